@@ -1,1 +1,18 @@
-//! x
+//! One `rules.toml` that guards and steers coding agents.
+//!
+//! Data flows one way; `docs/architecture.md` has the code map and the invariants.
+//!
+//! ```text
+//! stdin -> host -> event -> shell (effects) -> engine -> actions -> host -> stdout
+//!                  rules (parse, check, compile) --^       |-> git, affected, process, store
+//! ```
+
+pub mod cli;
+
+pub mod effects;
+
+pub mod event;
+
+pub mod paths;
+
+pub mod text;

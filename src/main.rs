@@ -1,2 +1,7 @@
-//! x
-fn main(){}
+//! The `rulehook` binary.
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    rulehook::cli::main()
+}

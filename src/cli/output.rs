@@ -1,0 +1,55 @@
+//! How commands write to the terminal. Colour is dropped for pipes and under `NO_COLOR`.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anstyle::{AnsiColor, Style};
+use miette::{Diagnostic, IntoDiagnostic};
+use serde::Serialize;
+
+use crate::text::printable;
+
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARN: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// The reader closed the pipe, as `head` does. The command ends, quietly.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+#[error("the output was closed")]
+struct ClosedPipe;
+
+/// `text` in `style`, with its control characters spelled out.
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", printable(&text.to_string()))
+}
+
+/// Writes `text` to standard output as it is.
+pub fn print(text: impl Display) -> miette::Result<()> {
+    match write!(anstream::stdout(), "{text}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ClosedPipe.into()),
+        other => other.into_diagnostic(),
+    }
+}
+
+/// Writes one line to standard output.
+pub fn line(text: impl Display) -> miette::Result<()> {
+    print(format_args!("{text}\n"))
+}
+
+/// Writes the `--json` form of a report.
+pub fn json(report: &impl Serialize) -> miette::Result<()> {
+    line(serde_json::to_string_pretty(report).into_diagnostic()?)
+}
+
+/// Reports the error that ended a command.
+pub fn fail(error: &miette::Report) -> ExitCode {
+    if error.is::<ClosedPipe>() {
+        return ExitCode::SUCCESS;
+    }
+    // With standard error gone there is nowhere left to report to.
+    let _ = writeln!(anstream::stderr(), "{error:?}");
+    ExitCode::FAILURE
+}

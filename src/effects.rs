@@ -1,0 +1,131 @@
+//! What a tool call would do: the commands it would run and the paths it would touch.
+//!
+//! Every tool and shell reduces to this one model, and rules are matched against nothing else. Any
+//! text in it may hold [`UNKNOWN`](crate::text::UNKNOWN).
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+/// Bytes of the call's shell text. What was found in nested text points at the nearest enclosing
+/// bytes that are known.
+pub type Span = Range<usize>;
+
+/// Everything that one call would do.
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+pub struct Effects {
+    /// The commands, in the order they would start. A wrapper and what it wraps both appear.
+    pub commands: Vec<Command>,
+    /// Paths that no command accounts for: a file tool's, or a redirect's on a compound command.
+    pub paths: Vec<PathUse>,
+    /// Shell text that would be run but does not parse.
+    pub unparsed: Vec<Unparsed>,
+}
+
+/// One program start, after expansion.
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+pub struct Command {
+    /// The program's name, without its directory or `.exe`.
+    pub program: String,
+    /// The program as written, then its arguments, unquoted.
+    pub words: Vec<Word>,
+    /// The options in force. Bundles are split, abbreviations spelled out and cancelled ones gone.
+    pub flags: Vec<Flag>,
+    /// Subcommand words and operands, without options or their values.
+    pub operands: Vec<Operand>,
+    /// The variables that the call sets for it, as `NAME=value`.
+    pub assigns: Vec<String>,
+    /// The text fed to it, where the call spells it out.
+    pub stdin: Option<String>,
+    /// A commit's message, however it is passed.
+    pub message: Option<String>,
+    /// The programs that its output reaches.
+    pub piped_to: Vec<String>,
+    /// The paths that it touches, through arguments or redirects.
+    pub paths: Vec<PathUse>,
+    /// What starts it, outermost first, such as `sudo` and `bash -c`.
+    pub via: Vec<String>,
+    /// It only prints help or rehearses, so `command` conditions pass it by.
+    pub inert: bool,
+    /// Where it is written.
+    pub span: Span,
+}
+
+/// One argument.
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+pub struct Word {
+    /// What the program receives.
+    pub text: String,
+    /// Where it is written.
+    pub span: Span,
+}
+
+/// One option.
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+pub struct Flag {
+    /// Its name with the dashes, such as `-f` or `--force`.
+    pub name: String,
+    /// Its value, attached or in the next word.
+    pub value: Option<String>,
+    /// Where it is written.
+    pub span: Span,
+}
+
+/// A subcommand word or an operand.
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+pub struct Operand {
+    /// What the program receives.
+    pub text: String,
+    /// It follows an option that the program table does not know, and may be that option's value.
+    pub may_be_value: bool,
+    /// Where it is written.
+    pub span: Span,
+}
+
+/// What is done to a path.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Access {
+    /// Its contents are read.
+    #[default]
+    Read,
+    /// It is created or changed.
+    Write,
+    /// It is removed or moved away, which counts as writing too.
+    Delete,
+}
+
+/// One use of a path.
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+pub struct PathUse {
+    /// The path as [`paths::join`](crate::paths::join) gives it.
+    pub path: String,
+    /// What is done to it.
+    pub access: Access,
+    /// `path` is a pattern of `*`, `?`, `[…]` and `**`, in which a backslash escapes.
+    pub glob: bool,
+    /// The pattern is a search tool's, whose wildcards also match a leading dot.
+    pub matches_hidden: bool,
+    /// Everything below the path is touched too.
+    pub recursive: bool,
+    /// The word may be something else, such as a branch, and counts only if the path exists.
+    pub only_if_exists: bool,
+    /// The shell opens it, not the program.
+    pub redirect: bool,
+    /// The text being added, where the call spells it out.
+    pub content: Option<String>,
+    /// Where it is written.
+    pub span: Span,
+}
+
+/// Shell text that does not parse.
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+pub struct Unparsed {
+    /// The text itself.
+    pub text: String,
+    /// What the parser objected to.
+    pub cause: String,
+    /// Where it is written.
+    pub span: Span,
+}

@@ -1,0 +1,57 @@
+//! The answer to an event, before a host's adapter gives it a wire format.
+
+use serde::{Deserialize, Serialize};
+
+/// What rulehook has to say. The default is no opinion, which never grants anything.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Answer {
+    /// Whether the call, prompt or stop may go ahead.
+    pub decision: Option<Decision>,
+    /// Shell text to run in place of the call's own.
+    pub rewritten: Option<String>,
+    /// Text for the model's context.
+    pub context: Vec<String>,
+    /// Text for the user alone.
+    pub notices: Vec<String>,
+}
+
+/// A verdict and its reason.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Decision {
+    /// The verdict. Denying a stop sends the model back to work.
+    pub verdict: Verdict,
+    /// Why, for the model.
+    pub reason: String,
+}
+
+/// Ordered so that the greater verdict wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    /// Skip the host's permission prompt.
+    Allow,
+    /// Put it to the user.
+    Ask,
+    /// Refuse.
+    Deny,
+}
+
+impl Answer {
+    /// Adds a verdict. The stricter one stands; equal ones pool their reasons.
+    pub fn decide(&mut self, verdict: Verdict, reason: String) {
+        match &mut self.decision {
+            Some(decision) if decision.verdict > verdict => {}
+            Some(decision) if decision.verdict == verdict => {
+                decision.reason.push('\n');
+                decision.reason.push_str(&reason);
+            }
+            _ => self.decision = Some(Decision { verdict, reason }),
+        }
+    }
+
+    /// The verdict so far.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.decision.as_ref().map(|decision| decision.verdict)
+    }
+}

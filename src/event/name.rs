@@ -1,0 +1,107 @@
+//! The events that rules can be `on`, and what each one holds and can carry back.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
+
+/// An event's name, the same for every host.
+///
+/// `WorktreeCreate` and `WorktreeRemove` are left out: a hook on them replaces the host's own work.
+#[derive(
+    Debug,
+    Default,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumIter,
+    EnumString,
+    IntoStaticStr,
+    VariantNames,
+)]
+#[expect(missing_docs, reason = "the names are the documentation")]
+pub enum EventName {
+    #[default]
+    PreToolUse,
+    PermissionRequest,
+    PermissionDenied,
+    PostToolUse,
+    PostToolUseFailure,
+    PostToolBatch,
+    UserPromptSubmit,
+    UserPromptExpansion,
+    Stop,
+    StopFailure,
+    SubagentStart,
+    SubagentStop,
+    SessionStart,
+    SessionEnd,
+    Setup,
+    PreCompact,
+    PostCompact,
+    ConfigChange,
+    CwdChanged,
+    DirectoryAdded,
+    FileChanged,
+    InstructionsLoaded,
+    MessageDisplay,
+    Notification,
+    Interrupt,
+    TaskCreated,
+    TaskCompleted,
+    TeammateIdle,
+    PreModelSwitch,
+    PostModelSwitch,
+    Elicitation,
+    ElicitationResult,
+}
+
+/// Something that an event holds, or that its answer can do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ability {
+    /// It is about tool calls.
+    Calls,
+    /// The calls have run, and left output.
+    Output,
+    /// It holds a prompt.
+    Prompt,
+    /// The answer can refuse.
+    Deny,
+    /// The answer can put the matter to the user, or change the command.
+    Ask,
+    /// The answer can skip a permission prompt.
+    Allow,
+    /// The answer can add to the model's context.
+    Inject,
+    /// It can be held until a check passes.
+    Gate,
+}
+
+impl EventName {
+    /// Whether the event has this ability, on a host that supports all of it.
+    pub fn can(self, ability: Ability) -> bool {
+        use Ability::*;
+        let abilities: &[Ability] = match self {
+            Self::PreToolUse => &[Calls, Deny, Ask, Allow, Inject, Gate],
+            Self::PermissionRequest => &[Calls, Deny, Allow],
+            Self::PermissionDenied => &[Calls],
+            Self::PostToolUse | Self::PostToolUseFailure | Self::PostToolBatch => &[Calls, Output, Inject],
+            Self::UserPromptSubmit | Self::UserPromptExpansion => &[Prompt, Deny, Inject],
+            Self::Stop | Self::SubagentStop => &[Deny, Gate],
+            Self::SessionStart | Self::SubagentStart => &[Inject],
+            Self::ConfigChange | Self::PreCompact => &[Deny],
+            _ => &[],
+        };
+        abilities.contains(&ability)
+    }
+
+    /// Whether an agent is about to stop, so that a refusal sends it back to work.
+    pub fn is_stop(self) -> bool {
+        matches!(self, Self::Stop | Self::SubagentStop)
+    }
+}

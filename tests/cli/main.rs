@@ -1,0 +1,7 @@
+//! Tests that run the real binary in throwaway repositories and homes.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod completions;
+
+mod sandbox;
