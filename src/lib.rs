@@ -15,4 +15,6 @@ pub mod event;
 
 pub mod paths;
 
+pub mod shell;
+
 pub mod text;
