@@ -17,4 +17,8 @@ pub mod paths;
 
 pub mod shell;
 
+pub mod process;
+
+pub mod store;
+
 pub mod text;

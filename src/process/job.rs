@@ -1,0 +1,192 @@
+//! Describes a program to run, and how it ended.
+
+use std::ffi::OsStr;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+use super::{REPOSITORY_VARIABLES, platform, supervise};
+
+pub(super) type LineWatcher<'a> = Box<dyn FnMut(Stream, &str) -> ControlFlow<()> + 'a>;
+
+/// A program to run in a process group of its own, with a deadline and its output captured.
+#[must_use]
+pub struct Job<'a> {
+    pub(super) command: Command,
+    pub(super) input: Option<Vec<u8>>,
+    pub(super) timeout: Duration,
+    pub(super) output_limit: usize,
+    pub(super) spares_leftovers: bool,
+    pub(super) watcher: Option<LineWatcher<'a>>,
+}
+
+/// One of a job's two outputs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    /// Standard output.
+    Stdout,
+    /// Standard error.
+    Stderr,
+}
+
+/// What a job did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finished {
+    /// How it ended.
+    pub ending: Ending,
+    /// Its standard output. Past the limit, the middle is replaced by a line that says so.
+    pub stdout: String,
+    /// Its standard error, bounded in the same way.
+    pub stderr: String,
+    /// The bytes of both that were left out.
+    pub omitted: u64,
+    /// How long it took.
+    pub elapsed: Duration,
+}
+
+/// How a job ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// It exited with this code.
+    Exited(i32),
+    /// A signal that was not ours ended it.
+    Signalled,
+    /// It was ended at its deadline.
+    TimedOut,
+    /// It was ended because its line watcher asked.
+    Stopped,
+}
+
+impl<'a> Job<'a> {
+    /// Runs `text` in the platform's shell.
+    pub fn shell(text: &str) -> Self {
+        Self::of(platform::shell(text))
+    }
+
+    /// Runs `program`, with no shell in between.
+    pub fn program(program: impl AsRef<OsStr>) -> Self {
+        Self::of(platform::program(program.as_ref()))
+    }
+
+    fn of(mut command: Command) -> Self {
+        for variable in REPOSITORY_VARIABLES {
+            command.env_remove(variable);
+        }
+        Self {
+            command,
+            input: None,
+            timeout: Duration::from_mins(1),
+            output_limit: 1 << 20,
+            spares_leftovers: false,
+            watcher: None,
+        }
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    /// Sets the directory to run in.
+    pub fn cwd(mut self, directory: impl AsRef<Path>) -> Self {
+        self.command.current_dir(directory);
+        self
+    }
+
+    /// Sets a variable.
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// Keeps a variable from being inherited.
+    pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
+        self.command.env_remove(name);
+        self
+    }
+
+    /// Feeds it `input`. Without this, its standard input is empty.
+    pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(input.into());
+        self
+    }
+
+    /// Sets how long it may take. The default is a minute.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Sets the timeout to what is left until `deadline`.
+    pub fn deadline(self, deadline: Instant) -> Self {
+        self.timeout(deadline.saturating_duration_since(Instant::now()))
+    }
+
+    /// Sets how many bytes of each output are kept. The default is 1 MiB.
+    pub fn output_limit(mut self, bytes: usize) -> Self {
+        self.output_limit = bytes;
+        self
+    }
+
+    /// Lets what it started in the background live on, if it exits by itself.
+    pub fn spare_leftovers(mut self) -> Self {
+        self.spares_leftovers = true;
+        self
+    }
+
+    /// Shows each line of output to `watcher` as it comes, without its line break. `Break` ends the job.
+    pub fn on_line(mut self, watcher: impl FnMut(Stream, &str) -> ControlFlow<()> + 'a) -> Self {
+        self.watcher = Some(Box::new(watcher));
+        self
+    }
+
+    /// Runs it to its end. An error means that it could not be started.
+    pub fn run(self) -> io::Result<Finished> {
+        let (ending, [stdout, stderr], elapsed) = supervise::run(self)?;
+        let omitted = stdout.omitted() + stderr.omitted();
+        Ok(Finished { ending, stdout: stdout.into_text(), stderr: stderr.into_text(), omitted, elapsed })
+    }
+
+    /// Runs it, and gives all the bytes of its standard output. A failure is an error.
+    pub fn read(self) -> io::Result<Vec<u8>> {
+        match supervise::run(self.output_limit(usize::MAX))? {
+            (Ending::Exited(0), [stdout, _], _) => Ok(stdout.into_bytes()),
+            (ending, [_, stderr], _) => {
+                Err(io::Error::other(format!("{ending}: {}", stderr.into_text().trim())))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Job<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Job").field("command", &self.command).finish_non_exhaustive()
+    }
+}
+
+impl Finished {
+    /// Whether it exited with 0.
+    pub fn succeeded(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+
+    /// Both outputs, one after the other.
+    pub fn output(&self) -> String {
+        let outputs = [self.stdout.trim_end(), self.stderr.trim_end()];
+        outputs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(code) => write!(out, "exited with {code}"),
+            Self::Signalled => out.write_str("was ended by a signal"),
+            Self::TimedOut => out.write_str("timed out"),
+            Self::Stopped => out.write_str("was stopped"),
+        }
+    }
+}

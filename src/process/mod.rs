@@ -1,0 +1,51 @@
+//! Runs other programs so that they can't hang the hook, flood it, or outlive it.
+//!
+//! ```
+//! use rulehook::process::Job;
+//! let finished = Job::shell("echo hello").run()?;
+//! assert!(finished.succeeded());
+//! assert_eq!(finished.stdout.trim(), "hello");
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod capture;
+mod job;
+mod supervise;
+#[cfg(all(test, unix))]
+mod tests;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::process::{Command, Stdio};
+
+pub use job::{Ending, Finished, Job, Stream};
+pub use platform::quote;
+
+/// The variables by which git tells its own hooks which repository to use. Inherited, they would
+/// turn any `git` that we start, or a test suite's, away from the directory that it runs in.
+const REPOSITORY_VARIABLES: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+/// Starts rulehook itself with `args` and `input`, and leaves it running.
+///
+/// It has a session of its own and none of our pipes, so the host neither waits for it nor ends it.
+pub fn detach(args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: &[u8]) -> io::Result<()> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(args).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut child = platform::spawn_detached(&mut command)?;
+    child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(input))
+}

@@ -1,0 +1,80 @@
+//! Shells, job objects and detached processes on Windows.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::windows::io::AsRawHandle;
+use std::os::windows::process::CommandExt;
+use std::process::{Child, Command};
+
+use win32job::{ExtendedLimitInfo, Job};
+
+const DETACHED_PROCESS: u32 = 0x8;
+const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+const CREATE_BREAKAWAY_FROM_JOB: u32 = 0x100_0000;
+
+/// `text` as one argument for the platform's shell.
+pub fn quote(text: &str) -> String {
+    let mut quoted = String::from('"');
+    let mut backslashes = 0;
+    for character in text.chars() {
+        // Backslashes are special only before a quote, and `%` can be escaped only outside quotes.
+        match character {
+            '"' => quoted.extend([&r"\".repeat(backslashes), r#""""#]),
+            '%' => quoted.extend([&r"\".repeat(backslashes), r#""^%""#]),
+            // A line break would end the command, and can't be escaped.
+            '\r' | '\n' => quoted.push(' '),
+            _ => quoted.push(character),
+        }
+        backslashes = if character == '\\' { backslashes + 1 } else { 0 };
+    }
+    quoted + &r"\".repeat(backslashes) + "\""
+}
+
+pub fn shell(text: &str) -> Command {
+    let mut command = Command::new("cmd.exe");
+    command.args(["/d", "/v:off", "/s", "/c"]).raw_arg(format!("\"{text}\""));
+    command
+}
+
+/// By itself, `Command` finds `npm.exe` but not `npm.cmd`.
+pub fn program(name: &OsStr) -> Command {
+    which::which(name).map_or_else(|_| Command::new(name), Command::new)
+}
+
+pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+    let detached = DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP;
+    // The host's own job object may forbid leaving it.
+    let outside_job = command.creation_flags(detached | CREATE_BREAKAWAY_FROM_JOB).spawn();
+    outside_job.or_else(|_| command.creation_flags(detached).spawn())
+}
+
+/// A job and everything that it starts. The system kills them all when this is dropped, or when we die.
+#[derive(Debug)]
+pub struct Group(Option<Job>);
+
+impl Group {
+    pub fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
+        let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
+        let child = command.spawn()?;
+        // This fails if the child has already exited.
+        let _ = job.assign_process(child.as_raw_handle() as isize);
+        Ok((Self(Some(job)), child))
+    }
+
+    /// Windows has no polite signal for a process that may lack a console.
+    pub fn terminate(&mut self) {
+        self.kill();
+    }
+
+    /// Ends every process at once.
+    pub fn kill(&mut self) {
+        self.0 = None;
+    }
+
+    /// Lets the processes that are left live on.
+    pub fn release(self) {
+        if let Some(job) = self.0 {
+            let _ = job.set_extended_limit_info(&ExtendedLimitInfo::new());
+        }
+    }
+}

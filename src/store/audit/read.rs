@@ -1,0 +1,170 @@
+//! Reads the log in either direction, a block at a time, while hooks go on writing it.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+
+use memchr::{memchr, memmem, memrchr};
+use serde::Deserialize;
+
+use super::{Log, Record};
+
+const BLOCK: u64 = 64 << 10;
+
+/// How every record starts.
+const RECORD_START: &[u8] = br#"{"v":"#;
+
+impl Log {
+    /// The lines of the log, from its start.
+    pub fn oldest_first(&self) -> io::Result<Lines> {
+        Ok(Lines::new(self.open_files()?.1, false))
+    }
+
+    /// The lines of the log, from its end.
+    pub fn newest_first(&self) -> io::Result<Lines> {
+        Ok(Lines::new(self.open_files()?.1, true))
+    }
+
+    /// The newest record whose id starts with `id`.
+    pub fn find(&self, id: &str) -> io::Result<Option<Record>> {
+        let records = self.newest_first()?.containing(&format!(r#""id":"{id}"#)).records();
+        records
+            .filter(|record| record.as_ref().map_or(true, |record| record.id.starts_with(id)))
+            .next()
+            .transpose()
+    }
+
+    /// Opens every file, oldest first, and gives the number that the current one will retire under.
+    fn open_files(&self) -> io::Result<(u64, VecDeque<Unread>)> {
+        loop {
+            let numbers = or_absent(self.retired_numbers())?.unwrap_or_default();
+            let mut files = VecDeque::new();
+            for path in numbers.iter().map(|number| self.retired(*number)).chain([self.current()]) {
+                if let Some(file) = or_absent(File::open(path))? {
+                    files.push_back(Unread { range: 0..file.metadata()?.len(), file });
+                }
+            }
+            // A rotation meanwhile would have hidden a file.
+            if or_absent(self.retired_numbers())?.unwrap_or_default() == numbers {
+                return Ok((numbers.last().map_or(1, |last| last + 1), files));
+            }
+        }
+    }
+}
+
+fn or_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// One line of the log, not yet parsed.
+#[derive(Debug, Clone, Copy)]
+pub struct Line<'a>(&'a [u8]);
+
+impl<'a> Line<'a> {
+    /// The record on this line, or a view of some of its fields. `None` if it is damaged.
+    ///
+    /// A write that was cut short has no line break, so the record after it starts in mid-line.
+    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
+        let parse_from = |start| serde_json::from_str(str::from_utf8(&self.0[start..]).ok()?).ok();
+        parse_from(0).or_else(|| memmem::find_iter(self.0, RECORD_START).find_map(parse_from))
+    }
+}
+
+/// The part of one file that is still to be read.
+#[derive(Debug)]
+struct Unread {
+    file: File,
+    range: Range<u64>,
+}
+
+impl Unread {
+    /// Takes about a block of whole lines from one end.
+    fn take_lines(&mut self, backward: bool, block: &mut Vec<u8>) -> io::Result<Range<usize>> {
+        let Range { start, end } = self.range;
+        let mut size = BLOCK;
+        loop {
+            size = size.min(end - start);
+            block.clear();
+            self.file.seek(SeekFrom::Start(if backward { end - size } else { start }))?;
+            (&self.file).take(size).read_to_end(block)?;
+            if size == end - start {
+                self.range.start = end;
+                return Ok(0..block.len());
+            }
+            if backward && let Some(at) = memchr(b'\n', block) {
+                self.range.end = end - size + at as u64;
+                return Ok(at + 1..block.len());
+            }
+            if !backward && let Some(at) = memrchr(b'\n', block) {
+                self.range.start += at as u64 + 1;
+                return Ok(0..at);
+            }
+            size *= 2;
+        }
+    }
+}
+
+/// The lines that the log held when it was opened.
+#[derive(Debug)]
+pub struct Lines {
+    files: VecDeque<Unread>,
+    backward: bool,
+    wanted: Vec<memmem::Finder<'static>>,
+    block: Vec<u8>,
+    /// The part of `block` that is still to be given out.
+    pending: Range<usize>,
+}
+
+impl Lines {
+    fn new(files: VecDeque<Unread>, backward: bool) -> Self {
+        Self { files, backward, wanted: Vec::new(), block: Vec::new(), pending: 0..0 }
+    }
+
+    /// Skips the lines whose JSON lacks `text`, which is far cheaper than parsing them.
+    #[must_use]
+    pub fn containing(mut self, text: &str) -> Self {
+        self.wanted.push(memmem::Finder::new(text).into_owned());
+        self
+    }
+
+    /// The records on these lines. Damaged ones are passed over.
+    pub fn records(mut self) -> impl Iterator<Item = io::Result<Record>> {
+        std::iter::from_fn(move || self.next_line().map(|line| line.map(Line::parse)).transpose())
+            .filter_map(Result::transpose)
+    }
+
+    /// The next line, if there is one.
+    pub fn next_line(&mut self) -> io::Result<Option<Line<'_>>> {
+        while !self.pending.is_empty() || self.refill()? {
+            let line = self.split_line();
+            if self.wanted.iter().all(|text| text.find(&self.block[line.clone()]).is_some()) {
+                return Ok(Some(Line(&self.block[line])));
+            }
+        }
+        Ok(None)
+    }
+
+    fn split_line(&mut self) -> Range<usize> {
+        let Range { start, end } = self.pending;
+        let rest = &self.block[start..end];
+        let (line, pending) = match if self.backward { memrchr(b'\n', rest) } else { memchr(b'\n', rest) } {
+            None => (start..end, 0..0),
+            Some(at) if self.backward => (start + at + 1..end, start..start + at),
+            Some(at) => (start..start + at, start + at + 1..end),
+        };
+        self.pending = pending;
+        line
+    }
+
+    fn refill(&mut self) -> io::Result<bool> {
+        self.files.retain(|file| !file.range.is_empty());
+        let next = if self.backward { self.files.back_mut() } else { self.files.front_mut() };
+        let Some(file) = next else { return Ok(false) };
+        self.pending = file.take_lines(self.backward, &mut self.block)?;
+        Ok(true)
+    }
+}

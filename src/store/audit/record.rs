@@ -1,0 +1,186 @@
+//! What one line of the audit log holds. Empty fields are left out, and unknown ones ignored.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::event::Verdict;
+
+/// The format's version. Adding a field does not change it.
+pub const VERSION: u32 = 1;
+
+/// One event and its answer, or the late result of a background command. Start from [`Record::new`].
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// The format's version. It comes first, and marks where a record starts.
+    pub v: u32,
+    /// What `rulehook explain` takes.
+    pub id: String,
+    /// When the event arrived, in milliseconds since 1970.
+    pub time: i64,
+    /// How long the hook took.
+    pub micros: u64,
+    /// The host's name.
+    pub host: String,
+    /// The event's name. It is text, since another version may know more of them.
+    pub event: String,
+    /// The agent's session.
+    pub session: String,
+    /// The subagent's type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// The host's permission mode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    /// The agent's directory.
+    pub cwd: String,
+    /// The directory of the project whose rules applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// This is the result of a background command, for which no host waited.
+    #[serde(skip_serializing_if = "is_default")]
+    pub background: bool,
+    /// The tool calls that the event is about.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Call>,
+    /// The start of the prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    /// The verdict; none for no opinion.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// The reason given with the verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The shell text that ran in place of the call's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rewritten: Option<String>,
+    /// What the user was told.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
+    /// The rules that matched.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hits: Vec<Hit>,
+}
+
+/// One use of a tool.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    /// The tool's name.
+    pub tool: String,
+    /// The host's id for the call, which ties its events together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// The tool's input, in the shape that rules see.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub input: Value,
+    /// Some of the input was left out, so judging it again may give another verdict.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cut: bool,
+}
+
+/// A rule that matched.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hit {
+    /// The rule's id.
+    pub rule: String,
+    /// Its action's key, such as `deny` or `gate`.
+    pub action: String,
+    /// The file that holds it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub file: String,
+    /// Its first line in that file, counted from 1.
+    #[serde(skip_serializing_if = "is_default")]
+    pub line: usize,
+    /// Its TOML, as it was then.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub source: String,
+    /// The match hangs on something that could not be known.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uncertain: bool,
+    /// Which of the record's calls matched.
+    #[serde(skip_serializing_if = "is_default")]
+    pub call: usize,
+    /// The bytes of that call's shell text that matched.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spans: Vec<Range<usize>>,
+    /// The path that matched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// How long its action took.
+    #[serde(skip_serializing_if = "is_default")]
+    pub micros: u64,
+    /// What came of an action that runs something.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<RunResult>,
+}
+
+/// What came of a command or a gate.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunResult {
+    /// The short of it.
+    pub outcome: Outcome,
+    /// The useful part of the output, or why nothing ran.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    /// The files that had changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<String>,
+    /// The tests or commands that ran.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ran: Vec<String>,
+    /// Those that failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<String>,
+}
+
+/// How a command or a gate ended.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Outcome {
+    /// It succeeded, now or earlier on the same content.
+    Passed,
+    /// It failed.
+    Failed,
+    /// It could not tell, as after a timeout.
+    NotVerified,
+    /// It still fails, and the agent was let go.
+    GaveUp,
+    /// It runs in the background; a later record has its result.
+    Started,
+    /// There was no need to run it.
+    Skipped,
+    /// An outcome that this version does not know.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl Record {
+    /// An empty record with a new id, for something that happens now.
+    pub fn new() -> Self {
+        static MADE: AtomicU32 = AtomicU32::new(0);
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let origin = [std::process::id(), MADE.fetch_add(1, Ordering::Relaxed)].map(u32::to_le_bytes);
+        let seed = u64::try_from(now.as_nanos()).unwrap_or_default();
+        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(origin.as_flattened(), seed);
+        Self {
+            v: VERSION,
+            id: format!("{:012x}", hash >> 16),
+            time: i64::try_from(now.as_millis()).unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

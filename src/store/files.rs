@@ -1,0 +1,90 @@
+//! Private files and directories, made on first use.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+#[cfg(unix)]
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+/// A short name for `text` that is safe in any file system.
+pub fn key(text: &str) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
+}
+
+/// Replaces the file at `path`, so that a reader sees either all of the old content or all of the new.
+///
+/// Nothing is synced: a power cut may lose the file, and readers treat a damaged one as absent.
+pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut draft = with_parent(path, || NamedTempFile::new_in(parent(path)))?;
+    draft.write_all(content)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// Opens `path` for appending, and creates it if need be.
+pub(super) fn open_to_append(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    // Windows locks only a handle that can read or overwrite.
+    options.read(true).append(true).create(true);
+    #[cfg(unix)]
+    options.mode(0o600);
+    with_parent(path, || options.open(path))
+}
+
+/// Tries `create` first and makes the directory only if that fails, which saves a call nearly always.
+fn with_parent<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match create() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let mut directories = DirBuilder::new();
+            #[cfg(unix)]
+            directories.mode(0o700);
+            directories.recursive(true).create(parent(path))?;
+            create()
+        }
+        other => other,
+    }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_write_makes_its_directories_and_leaves_one_file() {
+        let root = tempfile::tempdir().unwrap();
+        let path = root.path().join("a/b/file");
+        write_atomically(&path, b"old").unwrap();
+        write_atomically(&path, b"new").unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"new");
+        assert_eq!(fs::read_dir(parent(&path)).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_failed_write_leaves_no_draft() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("taken")).unwrap();
+        assert!(write_atomically(&root.path().join("taken"), b"new").is_err());
+        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn everything_made_is_private() {
+        use std::os::unix::fs::PermissionsExt;
+        let root = tempfile::tempdir().unwrap();
+        write_atomically(&root.path().join("a/written"), b"").unwrap();
+        open_to_append(&root.path().join("b/appended")).unwrap();
+        for name in ["a", "a/written", "b", "b/appended"] {
+            let mode = fs::metadata(root.path().join(name)).unwrap().permissions().mode();
+            assert_eq!(mode & 0o077, 0, "{name}");
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! What secrets look like, what they are called, and where programs take them.
+
+/// How the tokens of well-known services start. `eyJ` starts a JSON Web Token.
+#[rustfmt::skip]
+pub const TOKEN_PREFIXES: &[&str] = &[
+    "AGE-SECRET-KEY-", "AIza", "AKIA", "ASIA", "ATATT", "GOCSPX-", "SG.", "dapi", "dckr_pat_", "doo_v1_",
+    "dop_v1_", "dp.pt.", "dp.st.", "eyJ", "figd_", "gho_", "ghp_", "ghr_", "ghs_", "ghu_", "github_pat_",
+    "gldt-", "glpat-", "glptt-", "glrt-", "glsa_", "gsk_", "hf_", "hvs.", "lin_api_", "nfp_", "npm_", "ntn_",
+    "pplx-", "pul-", "pypi-", "r8_", "rk_live_", "rk_test_", "rubygems_", "sbp_", "shpat_", "shpss_", "sk-",
+    "sk_live_", "sk_test_", "sntrys_", "sq0atp-", "sq0csp-", "tskey-", "whsec_", "xai-", "xapp-", "xoxa-",
+    "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-", "ya29.",
+];
+
+/// A name with a part that ends in one of these is for a password, as in `PGPASSWORD`.
+pub const PASSWORD_ENDINGS: &[&str] =
+    &["password", "passwd", "passphrase", "storepass", "keypass", "sshpass"];
+
+/// A name with a part that ends in one of these is for some other secret.
+pub const SECRET_ENDINGS: &[&str] =
+    &["secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "credential", "credentials"];
+
+/// These mean a secret only as the whole last part of a name.
+pub const SECRET_LAST_PARTS: &[&str] = &["pass", "pwd", "pw", "pat", "auth", "sig", "signature"];
+
+/// The kinds of key that are secret.
+#[rustfmt::skip]
+pub const KEY_KINDS: &[&str] = &[
+    "access", "account", "admin", "api", "app", "auth", "client", "deploy", "encryption", "license", "master",
+    "private", "secret", "service", "session", "signing", "subscription",
+];
+
+/// A name that ends in one of these says something about a secret, and does not hold it.
+#[rustfmt::skip]
+pub const ABOUT_A_SECRET: &[&str] = &[
+    "count", "dir", "env", "file", "helper", "id", "length", "limit", "name", "path", "stdin", "type", "url",
+];
+
+/// HTTP headers whose whole value is secret.
+pub const HEADERS: &[&str] = &["Authorization", "Proxy-Authorization", "Cookie", "Set-Cookie"];
+
+/// What may come before the credentials in such a header.
+pub const SCHEMES: &[&str] = &["Basic", "Bearer", "Digest", "Token"];
+
+/// Programs or subcommands, and their options that take a secret under a name that does not say so.
+///
+/// A bare option has its value attached. A trailing space means that it may also be the next word,
+/// and a colon that it is `user:password`.
+pub const PROGRAM_OPTIONS: &[(&[&str], &[&str])] = &[
+    (&["mysql", "mysqladmin", "mysqldump", "mariadb", "mariadb-dump", "7z", "7za", "rar", "unrar"], &["-p"]),
+    (&["login", "sshpass", "mongo", "mongosh", "mongodump", "mongorestore", "cqlsh"], &["-p "]),
+    (&["curl"], &["-u:", "-U:", "--user:", "--proxy-user:", "--cookie ", "-b "]),
+    (&["http", "https", "xh"], &["-a:"]),
+    (&["redis-cli", "valkey-cli"], &["-a "]),
+    (&["sqlcmd", "bcp", "zip", "unzip", "mosquitto_pub", "mosquitto_sub"], &["-P "]),
+    (&["ldapadd", "ldapmodify", "ldapsearch", "add-generic-password"], &["-w "]),
+    (&["openssl"], &["-k ", "-K ", "-passin ", "-passout "]),
+    (&["ssh-keygen"], &["-N ", "-P "]),
+    (&["secret", "secrets"], &["-b ", "--body ", "--value ", "--from-literal "]),
+    (&["twine"], &["-p "]),
+];
+
+/// Words that show that what is piped to their command is a secret.
+pub const STDIN_READERS: &[&str] = &["--password-stdin", "--with-token", "--passphrase-fd", "chpasswd", "-S"];

@@ -1,0 +1,16 @@
+//! Everything that rulehook keeps on disk: where it lives, how it is written, and the audit log.
+//!
+//! Files here are private to the user, survive a kill at any moment, and are shared by hooks that
+//! run at the same time. `docs/state.md` describes them.
+
+pub mod audit;
+pub mod dirs;
+mod files;
+mod lock;
+mod mask;
+mod sweep;
+
+pub use files::{key, write_atomically};
+pub use lock::{Lock, Locked, peek};
+pub use mask::mask;
+pub use sweep::sweep;
