@@ -7,6 +7,8 @@
 //!                  rules (parse, check, compile) --^       |-> git, affected, process, store
 //! ```
 
+pub mod affected;
+
 pub mod cli;
 
 pub mod effects;

@@ -1,0 +1,30 @@
+//! What came of running the affected tests.
+
+use serde::Serialize;
+
+/// The verdict on a set of changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// Every affected test passed, or is proven to have failed before. Also when no test is affected.
+    Passed,
+    /// A test fails, and nothing proves that it did before.
+    Failed,
+    /// There is no verdict: time ran out, a runner is missing, or it ran no test.
+    NotVerified,
+}
+
+/// A verdict, with what to tell the model and the user.
+#[derive(Debug, Clone, Serialize)]
+pub struct Report {
+    /// The verdict.
+    pub outcome: Outcome,
+    /// The failing tests, their output and the command to rerun them; or why nothing is verified.
+    pub for_model: String,
+    /// Things that block nobody: older failures, deleted tests, newly skipped ones.
+    pub for_user: Vec<String>,
+    /// The test files that ran, from the repository's root.
+    pub ran: Vec<String>,
+    /// The names of the failing tests.
+    pub failed: Vec<String>,
+}
