@@ -15,6 +15,8 @@ pub mod effects;
 
 pub mod event;
 
+pub mod host;
+
 pub mod paths;
 
 pub mod shell;

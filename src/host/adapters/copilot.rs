@@ -1,0 +1,204 @@
+//! GitHub Copilot CLI.
+//!
+//! Its own entries get camelCase payloads that do not name their event. It also runs a project's Claude Code
+//! entries, with Claude Code's event and tool names but its own arguments.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::event::EventName::{self, *};
+use crate::host::adapter::Power::*;
+use crate::host::adapter::{Alias, Channel, Firing, Host, Reply};
+use crate::host::finding::Finding;
+use crate::host::payload::{Fields, FieldsExt};
+use crate::host::settings::layout::{Layout, Setup};
+use crate::host::settings::read;
+use crate::host::tools::mcp_name;
+
+pub static HOST: Host = Host {
+    name: "copilot",
+    title: "Copilot CLI",
+    tested_release: Some("1.0.102"),
+    recognises: |fields| {
+        fields.contains_key("sessionId")
+            || (fields.contains_key("timestamp") && !fields.contains_key("prompt_id"))
+    },
+    reshape,
+    refine: |_| {},
+    render,
+    silence: "{}",
+    channels: &[
+        Channel::everyday("preToolUse", PreToolUse, &[Deny, Ask, Allow, Rewrite, Inject]),
+        Channel::everyday("postToolUse", PostToolUse, &[Inject]),
+        Channel::everyday("postToolUseFailure", PostToolUseFailure, &[Inject]),
+        Channel::everyday("userPromptSubmitted", UserPromptSubmit, &[Deny, Inject]),
+        Channel::everyday("agentStop", Stop, &[Deny]),
+        Channel::everyday("subagentStart", SubagentStart, &[Inject]),
+        Channel::everyday("subagentStop", SubagentStop, &[Deny]),
+        Channel::everyday("sessionStart", SessionStart, &[Inject]),
+        Channel::everyday("sessionEnd", SessionEnd, &[]),
+        Channel::everyday("preCompact", PreCompact, &[]),
+        Channel::everyday("notification", Notification, &[]),
+        Channel::rare("permissionRequest", PermissionRequest, &[Deny, Allow]),
+    ],
+    tools: &[
+        Alias::new(&["bash"], "Bash", &[]),
+        Alias::new(&["powershell"], "PowerShell", &[]),
+        Alias::new(&["view", "Read"], "Read", &[("path", "file_path")]),
+        Alias::new(&["create", "Write"], "Write", &[("path", "file_path"), ("file_text", "content")]),
+        Alias::new(
+            &["edit", "Edit", "apply_patch", "str_replace", "insert"],
+            "Edit",
+            &[
+                ("path", "file_path"),
+                ("old_str", "old_string"),
+                ("new_str", "new_string"),
+                ("input", "patch"),
+            ],
+        ),
+        Alias::new(&["grep", "rg"], "Grep", &[]),
+        Alias::new(&["glob"], "Glob", &[]),
+        Alias::new(&["web_fetch"], "WebFetch", &[]),
+        Alias::new(&["web_search"], "WebSearch", &[]),
+        Alias::new(&["update_todo", "report_intent"], "TodoWrite", &[]),
+        Alias::new(&["ask_user"], "AskUserQuestion", &[]),
+        Alias::new(&["skill"], "Skill", &[]),
+        Alias::new(&["task", "Agent"], "Agent", &[("agent_type", "subagent_type")]),
+    ],
+    root_variable: Some("COPILOT_PROJECT_DIR"),
+    powershell_on_windows: true,
+    stop_returns_as_prompt: true,
+    layout: Layout {
+        project: ".github/hooks/rulehook.json",
+        personal: None,
+        home: ".copilot",
+        home_variable: Some("COPILOT_HOME"),
+        user: "hooks/rulehook.json",
+        machine: &["/etc/github-copilot/policy.d"],
+        signs: &[".github/copilot-instructions.md", ".github/copilot", ".github/hooks"],
+        grouped: false,
+        versioned: true,
+        comments: false,
+        judges: false,
+        entry: |slot| json!({"type": "command", "command": slot.command, "timeoutSec": slot.timeout.as_secs()}),
+        advice: &[TRUST, "It refuses every tool call for a teammate who has no rulehook on PATH."],
+        examine,
+    },
+};
+
+const TRUST: &str = "Start `copilot` here and trust the folder for future sessions. \
+                     Until then `copilot -p` skips the entries without a word.";
+
+/// The first row whose fields are all present names a camelCase payload's event.
+const EVENT_MARKS: &[(&[&str], &str)] = &[
+    (&["toolName", "toolResult"], "postToolUse"),
+    (&["toolName", "error"], "postToolUseFailure"),
+    (&["toolName"], "preToolUse"),
+    (&["transformedPrompt"], "userPromptTransformed"),
+    (&["prompt"], "userPromptSubmitted"),
+    (&["stopReason", "agentName"], "subagentStop"),
+    (&["stopReason"], "agentStop"),
+    (&["agentName"], "subagentStart"),
+    (&["trigger"], "preCompact"),
+    (&["source"], "sessionStart"),
+    (&["reason"], "sessionEnd"),
+    (&["error"], "errorOccurred"),
+];
+
+const FIELD_NAMES: &[(&str, &str)] = &[
+    ("sessionId", "session_id"),
+    ("transcriptPath", "transcript_path"),
+    ("toolName", "tool_name"),
+    ("toolArgs", "tool_input"),
+    ("toolInput", "tool_input"),
+    ("agentId", "agent_id"),
+    ("agentType", "agent_type"),
+    ("response", "last_assistant_message"),
+    // A subagent has a session of its own.
+    ("parentAgentId", "session_id"),
+    ("parent_agent_id", "session_id"),
+];
+
+fn reshape(fields: &mut Fields) -> Firing {
+    let through_claude_entry = fields.contains_key("session_id") || fields.contains_key("agent_id");
+    let Some(wire) = wire_name(fields) else { return Firing::Wanted };
+    fields.alias(FIELD_NAMES);
+    let subagent_stopped = wire == "agentStop" && fields.contains_key("agent_id");
+    if subagent_stopped || (through_claude_entry && has_own_entry(fields, &wire)) {
+        return Firing::Redundant;
+    }
+    fields.set("hook_event_name", wire);
+    let result = [("toolResult", "textResultForLlm"), ("tool_result", "text_result_for_llm")]
+        .into_iter()
+        .find_map(|(result, text)| fields.get(result)?.get(text).cloned());
+    fields.set_some("tool_response", result);
+    fields.set_some("tool_name", plain_tool_name(fields));
+    Firing::Wanted
+}
+
+fn wire_name(fields: &Fields) -> Option<String> {
+    let named = fields.text("hookName").or_else(|| fields.text("hook_event_name"));
+    let channel = named.and_then(|name| HOST.channels_for(name.parse::<EventName>().ok()?).next());
+    let marked = || EVENT_MARKS.iter().find(|(marks, _)| marks.iter().all(|mark| fields.contains_key(*mark)));
+    channel.map(|channel| channel.wire).or(named).or_else(|| Some(marked()?.1)).map(str::to_owned)
+}
+
+fn project_of(fields: &Fields) -> PathBuf {
+    let root = HOST.root_variable.and_then(std::env::var_os).map(PathBuf::from);
+    root.unwrap_or_else(|| fields.text("cwd").unwrap_or_default().into())
+}
+
+fn has_own_entry(fields: &Fields, wire: &str) -> bool {
+    let files = [Some(project_of(fields).join(HOST.layout.project)), HOST.layout.user_file()];
+    files.iter().flatten().any(|file| read::registers(file, wire))
+}
+
+fn plain_tool_name(fields: &Fields) -> Option<String> {
+    let name = fields.text("tool_name")?;
+    if name == "str_replace_editor" {
+        return Some(fields.get("tool_input")?["command"].as_str()?.to_owned());
+    }
+    let (server, tool) = name.split_once('/').or_else(|| split_mcp_name(name, &project_of(fields)))?;
+    Some(mcp_name(server, tool))
+}
+
+/// Splits `server-tool`. Both halves may hold hyphens, and then the configured servers decide.
+fn split_mcp_name<'a>(name: &'a str, project: &Path) -> Option<(&'a str, &'a str)> {
+    let (first, last) = (name.split_once('-')?, name.rsplit_once('-')?);
+    if first == last {
+        return Some(first);
+    }
+    let files = [
+        HOST.layout.home_directory().map(|home| home.join("mcp-config.json")),
+        Some(project.join(".mcp.json")),
+        Some(project.join(".github/mcp.json")),
+    ];
+    let configs: Vec<Value> = files.iter().flatten().filter_map(|file| read::lenient(file)).collect();
+    let configured = configs
+        .iter()
+        .flat_map(|config| config["mcpServers"].as_object().into_iter().flat_map(Fields::keys))
+        .filter_map(|server| Some((name.get(..server.len())?, name.strip_prefix(server)?.strip_prefix('-')?)))
+        .max_by_key(|(server, _)| server.len());
+    configured.or(Some(if last.1.contains('_') { last } else { first }))
+}
+
+fn render(reply: &Reply) -> Fields {
+    let mut answer = Fields::new();
+    if let Some(decision) = &reply.decision {
+        let (verdict_key, verdict, reason_key) = match reply.channel.event {
+            PreToolUse => ("permissionDecision", decision.verdict.to_string(), "permissionDecisionReason"),
+            PermissionRequest => ("behavior", decision.verdict.to_string(), "message"),
+            _ => ("decision", "block".to_owned(), "reason"),
+        };
+        answer.set(verdict_key, verdict);
+        answer.set(reason_key, decision.reason.as_str());
+    }
+    answer.set_some("modifiedArgs", reply.input.clone());
+    answer.set_some("additionalContext", reply.context.as_deref());
+    answer
+}
+
+fn examine(_setup: &Setup) -> Vec<Finding> {
+    Vec::new()
+}

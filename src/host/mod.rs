@@ -1,0 +1,28 @@
+//! The edge: each agent's payloads, answers and settings files. No other module names a host.
+//!
+//! A host is one [`Host`] value in `adapters/`, mostly tables. An adapter reshapes its payload to look like
+//! Claude Code's, whose names the rule language uses, and spells a ready answer in its own format. All the
+//! rest is shared.
+
+mod adapter;
+mod adapters;
+mod finding;
+mod patch;
+mod payload;
+mod reply;
+mod request;
+mod script;
+pub mod settings;
+mod support;
+mod tools;
+
+pub use adapter::Host;
+pub use adapters::{all, named, names};
+pub use finding::{Finding, Severity};
+pub use payload::PAYLOAD_LIMIT;
+pub use reply::CONTEXT_LIMIT;
+pub use request::{DecodeError, Request, decode};
+pub use script::script_answer;
+pub use settings::entries::{COMMAND, Judge, Wanted, entry_timeout};
+pub use support::{in_use, installed_for_user, stale_entries, unsupported};
+pub use tools::tool_call;

@@ -1,0 +1,87 @@
+//! The files that `apply_patch` text changes.
+
+use crate::event::Operation;
+
+const ADD: &str = "*** Add File:";
+const UPDATE: &str = "*** Update File:";
+const DELETE: &str = "*** Delete File:";
+const MOVE: &str = "*** Move to:";
+
+/// Whether `text` is a patch, not JSON or shell text.
+pub fn is_patch(text: &str) -> bool {
+    text.contains("*** Begin Patch")
+}
+
+/// Whether the patch does nothing but create files.
+pub fn only_adds(patch: &str) -> bool {
+    !patch.contains(UPDATE) && !patch.contains(DELETE)
+}
+
+/// What applying `patch` does.
+///
+/// Hosts forgive a missing envelope and indented headers, so this does too. An unchanged line that looks
+/// like a header then names one file too many, which is the safe mistake.
+pub fn operations(patch: &str) -> Vec<Operation> {
+    let mut operations = Vec::new();
+    // The writes that added lines may belong to: the last sure header's, and the last indented one's.
+    let (mut sure, mut doubtful) = (None, None);
+    for line in patch.lines() {
+        if let Some(text) = line.strip_prefix('+') {
+            for index in [sure, doubtful].into_iter().flatten() {
+                if let Some(Operation::Write { added, .. }) = operations.get_mut(index) {
+                    added.extend([text, "\n"]);
+                }
+            }
+            continue;
+        }
+        let header = [ADD, UPDATE, DELETE, MOVE]
+            .into_iter()
+            .find_map(|marker| Some((marker, line.trim_start().strip_prefix(marker)?.trim().to_owned())));
+        let Some((marker, path)) = header else { continue };
+        if marker == MOVE
+            && let Some(Operation::Write { path: source, .. }) = operations.last()
+        {
+            operations.push(Operation::Delete { path: source.clone() });
+        }
+        match line.starts_with(marker) {
+            true => (sure, doubtful) = (Some(operations.len()), None),
+            false => doubtful = Some(operations.len()),
+        }
+        operations.push(match marker {
+            DELETE => Operation::Delete { path },
+            _ => Operation::Write { path, added: String::new() },
+        });
+    }
+    operations
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn write(path: &str, added: &str) -> Operation {
+        Operation::Write { path: path.into(), added: added.into() }
+    }
+
+    fn delete(path: &str) -> Operation {
+        Operation::Delete { path: path.into() }
+    }
+
+    #[test]
+    fn every_file_is_named_with_the_lines_added_to_it() {
+        for (body, expected) in [
+            ("*** Add File: a b.txt\n+one\n++two\n", vec![write("a b.txt", "one\n+two\n")]),
+            ("*** Update File: a\r\n@@\r\n same\r\n-old\r\n+new\r\n", vec![write("a", "new\n")]),
+            ("*** Delete File: a\n*** Add File: b\n+x\n", vec![delete("a"), write("b", "x\n")]),
+            (
+                "*** Update File: a\n*** Move to: b\n+x\n",
+                vec![write("a", ""), delete("a"), write("b", "x\n")],
+            ),
+            ("  *** Add File: a  \n+x\n", vec![write("a", "x\n")]),
+            ("*** Add File: a\n+*** Delete File: b\n", vec![write("a", "*** Delete File: b\n")]),
+            ("*** Update File: a\n *** Add File: b\n+x\n", vec![write("a", "x\n"), write("b", "x\n")]),
+        ] {
+            assert_eq!(operations(&format!("*** Begin Patch\n{body}*** End Patch\n")), expected, "{body}");
+        }
+    }
+}

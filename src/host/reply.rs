@@ -1,0 +1,122 @@
+//! Fits an answer to what a host honours, so that nothing in it is silently ignored where that would do harm.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use super::adapter::{Channel, Host, Power, Reply};
+use super::payload::{Fields, FieldsExt};
+use crate::event::{Answer, Decision, Verdict};
+use crate::text::shorten;
+
+/// The most bytes of context in one answer. Hosts drop or file away what is over 10,000 characters.
+pub const CONTEXT_LIMIT: usize = 9_500;
+
+/// Starts the reason for a refused stop, so that it is known again if it comes back as a prompt.
+pub const STOP_MARK: &str = "[rulehook]";
+
+/// The part of `answer` that `channel` can carry. `arguments` are a shell call's, without its command.
+pub fn fit(host: &Host, channel: &'static Channel, answer: &Answer, arguments: Option<&Fields>) -> Reply {
+    let mut answer = answer.clone();
+    let mut input = None;
+    if let Some(command) = answer.rewritten.take().filter(|_| answer.verdict() != Some(Verdict::Deny)) {
+        match arguments.filter(|_| channel.can(Power::Rewrite)) {
+            Some(arguments) => input.insert(arguments.clone()).set("command", command),
+            None => answer
+                .decide(Verdict::Deny, format!("A rule changes this command. Run this instead: {command}")),
+        }
+    }
+    let decision =
+        answer.decision.take().and_then(|decision| fit_decision(host, channel, decision, &mut answer));
+    let refused = decision.as_ref().is_some_and(|decision| decision.verdict == Verdict::Deny);
+    let carried = |power, text: String| Some(text).filter(|text| channel.can(power) && !text.is_empty());
+    Reply {
+        channel,
+        decision,
+        input: input.filter(|_| !refused).map(Value::Object),
+        context: carried(Power::Inject, share(&answer.context, CONTEXT_LIMIT)),
+        notice: carried(Power::Notify, answer.notices.join("\n")),
+    }
+}
+
+fn fit_decision(host: &Host, channel: &Channel, decision: Decision, rest: &mut Answer) -> Option<Decision> {
+    let Decision { verdict, mut reason } = decision;
+    if reason.trim().is_empty() {
+        // A refusal without a reason is discarded by some hosts.
+        reason = format!("rulehook: {verdict}");
+    }
+    match verdict {
+        Verdict::Allow => return channel.can(Power::Allow).then_some(Decision { verdict, reason }),
+        Verdict::Ask if channel.can(Power::Ask) => return Some(Decision { verdict, reason }),
+        _ if !channel.can(Power::Deny) => {
+            let readers = if channel.can(Power::Inject) { &mut rest.context } else { &mut rest.notices };
+            readers.push(reason);
+            return None;
+        }
+        Verdict::Ask => {
+            reason = format!(
+                "{reason}\nThis needs the user's approval, and {} can't ask for it here, so it is refused. \
+                 Tell the user what you wanted to do.",
+                host.title
+            );
+        }
+        Verdict::Deny => {}
+    }
+    if channel.event.is_stop() && host.stop_returns_as_prompt {
+        reason = format!("{STOP_MARK} {reason}");
+    }
+    Some(Decision { verdict: Verdict::Deny, reason })
+}
+
+/// Joins `pieces` within `limit` bytes. Short ones stay whole, and long ones share what is left.
+fn share(pieces: &[String], limit: usize) -> String {
+    const BETWEEN: &str = "\n\n";
+    let mut lengths: Vec<usize> = pieces.iter().map(|piece| piece.len() + BETWEEN.len()).collect();
+    lengths.sort_unstable();
+    let (mut room, mut each) = (limit, limit);
+    for (index, length) in lengths.iter().enumerate() {
+        each = room / (lengths.len() - index);
+        room -= each.min(*length);
+    }
+    let cut = pieces.iter().map(|piece| shorten(piece, each.saturating_sub(BETWEEN.len())));
+    let joined = cut.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join(BETWEEN);
+    shorten(&joined, limit).into_owned()
+}
+
+/// One line of JSON in ASCII, which no Windows code page can garble.
+pub fn encode(fields: Fields) -> String {
+    let json = Value::Object(fields).to_string();
+    if json.is_ascii() {
+        return json;
+    }
+    json.encode_utf16().fold(String::with_capacity(json.len()), |mut ascii, unit| {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => ascii.push(char::from(byte)),
+            // Writing to a string can't fail.
+            _ => _ = write!(ascii, "\\u{unit:04x}"),
+        }
+        ascii
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_piece_does_not_crowd_out_a_short_one() {
+        let pieces = ["a".repeat(5000), "short".to_owned(), "é".repeat(5000)];
+        let shared = share(&pieces, 1000);
+        assert!((950..=1000).contains(&shared.len()), "{}", shared.len());
+        assert!(shared.contains("a\n\nshort\n\né"));
+        assert_eq!(share(&pieces, 20_000), pieces.join("\n\n"));
+    }
+
+    #[test]
+    fn answers_are_ascii_and_read_back_the_same() {
+        let fields = Fields::from_iter([("reason".to_owned(), "café 😀 \u{1b}".into())]);
+        let line = encode(fields.clone());
+        assert!(line.is_ascii());
+        assert_eq!(serde_json::from_str::<Fields>(&line).unwrap(), fields);
+    }
+}

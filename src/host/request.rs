@@ -1,0 +1,183 @@
+//! One call of the hook: the event in a payload, and the way back to the host that sent it.
+
+use serde_json::Value;
+
+use super::adapter::{Channel, Firing, Host};
+use super::payload::{self, Fields, FieldsExt};
+use super::reply::{self, STOP_MARK};
+use super::{adapters, patch, tools};
+use crate::event::{Ability, Answer, Dialect, Event, EventName, Operation, ToolCall};
+use crate::paths;
+
+/// A decoded payload.
+#[derive(Debug)]
+pub struct Request {
+    /// What happened. `None` for an event that rulehook does not know, or a firing that repeats another.
+    pub event: Option<Event>,
+    /// Why the event is incomplete and can't be judged.
+    pub fault: Option<String>,
+    host: &'static Host,
+    channel: Option<&'static Channel>,
+    /// A shell call's input without its command, which a rewrite has to repeat.
+    arguments: Option<Fields>,
+}
+
+/// A payload too broken to tell whom to answer, and in what form.
+#[derive(Debug, thiserror::Error)]
+#[error("the payload on standard input names no agent and event that rulehook knows: {cause}")]
+pub struct DecodeError {
+    cause: String,
+}
+
+/// Reads what a host wrote to the hook's standard input.
+pub fn decode(stdin: &[u8]) -> Result<Request, DecodeError> {
+    let (mut fields, damage) = payload::parse(stdin);
+    let nameless =
+        || DecodeError { cause: damage.clone().unwrap_or_else(|| "it has no `hook_event_name`".into()) };
+    let host = adapters::all().find(|host| (host.recognises)(&fields)).ok_or_else(nameless)?;
+    let firing = (host.reshape)(&mut fields);
+    let wire = fields.text("hook_event_name");
+    let channel = match firing {
+        Firing::Wanted => {
+            let wire = wire.ok_or_else(nameless)?;
+            host.channels.iter().find(|channel| channel.wire == wire)
+        }
+        Firing::Redundant => None,
+    };
+    let mut request = Request { event: None, fault: None, host, channel, arguments: None };
+    let Some(channel) = channel else { return Ok(request) };
+
+    translate_tool(host, &mut fields);
+    let event = read_event(host, channel, fields);
+    request.fault =
+        damage.or_else(|| gap(&event)).map(|cause| format!("the payload can't be judged: {cause}"));
+    if event.name == EventName::PreToolUse && event.calls.iter().any(|call| call.shell_text().is_some()) {
+        let input = event.payload["tool_input"].as_object().into_iter().flatten();
+        let others =
+            input.filter(|(key, _)| *key != "command").map(|(key, value)| (key.clone(), value.clone()));
+        request.arguments = Some(others.collect());
+    }
+    request.event = Some(event);
+    Ok(request)
+}
+
+impl Request {
+    /// The exact text to print for `answer`.
+    pub fn render(&self, answer: &Answer) -> String {
+        let reply = self
+            .channel
+            .filter(|_| *answer != Answer::default())
+            .map(|channel| reply::fit(self.host, channel, answer, self.arguments.as_ref()));
+        match reply.map(|reply| (self.host.render)(&reply)) {
+            Some(fields) if !fields.is_empty() => reply::encode(fields),
+            _ => self.host.silence.to_owned(),
+        }
+    }
+}
+
+/// Gives the payload's tool and its arguments Claude Code's names.
+fn translate_tool(host: &Host, fields: &mut Fields) {
+    let Some(wire) = fields.text("tool_name") else { return };
+    let alias = host.tools.iter().find(|alias| alias.wire.contains(&wire));
+    let mut name = alias.map(|alias| alias.name);
+    if let Some(input) = fields.get_mut("tool_input") {
+        if let Value::String(text) = input {
+            *input = match serde_json::from_str::<Fields>(text) {
+                Ok(arguments) => arguments.into(),
+                Err(_) if patch::is_patch(text) => serde_json::json!({"patch": text}),
+                Err(_) => std::mem::take(text).into(),
+            };
+        }
+        if let (Some(alias), Value::Object(input)) = (alias, input) {
+            input.alias(alias.arguments);
+            if let Some(patch) = input.text("patch").filter(|_| alias.name == "Edit") {
+                name = Some(if patch::only_adds(patch) { "Write" } else { "Edit" });
+                // Scripts and templates look for the file here.
+                if let Some(Operation::Write { path, .. }) = patch::operations(patch).into_iter().next() {
+                    input.entry("file_path").or_insert(path.into());
+                }
+            }
+        }
+    }
+    fields.set_some("tool_name", name);
+}
+
+fn read_event(host: &'static Host, channel: &Channel, mut fields: Fields) -> Event {
+    let name = channel.event;
+    let owned = |key| fields.text(key).map(str::to_owned);
+    let root = host.root_variable.and_then(std::env::var_os).map(|root| paths::from_native(root.as_ref()));
+    let roots: Vec<String> = root.into_iter().filter(|root| paths::is_absolute(root)).collect();
+    let prompt = owned("prompt").filter(|_| name.can(Ability::Prompt));
+    let returned_stop = |prompt: &String| prompt.lines().any(|line| line.starts_with(STOP_MARK));
+    let mut event = Event {
+        host: host.name,
+        name,
+        ends_batch: channel.follows_tool() && !host.has_batches(),
+        session: owned("session_id").unwrap_or_default(),
+        cwd: directory(fields.text("cwd"), &roots),
+        roots,
+        agent_id: owned("agent_id"),
+        agent_type: owned("agent_type"),
+        mode: owned("permission_mode"),
+        calls: match fields.get("tool_calls") {
+            _ if !name.can(Ability::Calls) => Vec::new(),
+            Some(Value::Array(batch)) => {
+                batch.iter().filter_map(Value::as_object).filter_map(read_call).collect()
+            }
+            _ => read_call(&fields).into_iter().collect(),
+        },
+        machine_prompt: prompt.as_ref().is_some_and(|prompt| {
+            fields.text("agent_id").is_some() || (host.stop_returns_as_prompt && returned_stop(prompt))
+        }),
+        prompt,
+        compacted: match name {
+            EventName::SessionStart => matches!(fields.text("source"), Some("compact" | "clear")),
+            _ => matches!(name, EventName::PreCompact | EventName::PostCompact),
+        },
+        interrupted: matches!(name, EventName::Interrupt | EventName::StopFailure),
+        ..Event::default()
+    };
+    if host.powershell_on_windows && paths::has_drive(&event.cwd) {
+        for operation in event.calls.iter_mut().flat_map(|call| &mut call.operations) {
+            if let Operation::Shell { dialect, .. } = operation {
+                *dialect = Dialect::PowerShell;
+            }
+        }
+    }
+    let spelled: &str = name.into();
+    if channel.wire != spelled {
+        fields.set("hook_event_name", spelled);
+    }
+    event.payload = Value::Object(fields);
+    (host.refine)(&mut event);
+    event
+}
+
+/// The agent's directory. Where the payload gives none, or a relative one, the host's own stands in.
+fn directory(given: Option<&str>, roots: &[String]) -> String {
+    let given = paths::standard(given.unwrap_or_default());
+    if paths::is_absolute(&given) {
+        return given;
+    }
+    let start = roots.first().cloned().or_else(|| Some(paths::from_native(&std::env::current_dir().ok()?)));
+    paths::tidy(&paths::join(start.as_deref().unwrap_or("/"), &given))
+}
+
+fn read_call(fields: &Fields) -> Option<ToolCall> {
+    Some(ToolCall {
+        id: fields.text("tool_use_id").map(str::to_owned),
+        output: fields.get("tool_response").or_else(|| fields.get("error")).map(tools::output_text),
+        ..tools::tool_call(fields.text("tool_name")?, fields.get("tool_input").unwrap_or(&Value::Null))
+    })
+}
+
+/// What a guard needs and the event lacks, as when a host has changed a tool's arguments.
+fn gap(event: &Event) -> Option<String> {
+    match event.calls.first() {
+        _ if event.name != EventName::PreToolUse => None,
+        None => Some("it names no tool".to_owned()),
+        Some(call) => {
+            tools::is_unreadable(call).then(|| format!("its {} call names no command or file", call.name))
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Where a host keeps its hook entries, and what they look like.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::event::EventName;
+use crate::host::finding::Finding;
+
+/// A host's settings files.
+#[derive(Debug)]
+pub struct Layout {
+    /// The committed file, from the project's root.
+    pub project: &'static str,
+    /// The project's file for one person, which stays out of git.
+    pub personal: Option<&'static str>,
+    /// The host's directory in the user's home.
+    pub home: &'static str,
+    /// The environment variable that moves that directory.
+    pub home_variable: Option<&'static str>,
+    /// The file for all of a user's projects, from that directory.
+    pub user: &'static str,
+    /// Files, and directories of them, that an administrator manages.
+    pub machine: &'static [&'static str],
+    /// Paths whose presence shows that a project is worked on with this host.
+    pub signs: &'static [&'static str],
+    /// An event lists groups, each with `hooks` of its own, and not the entries themselves.
+    pub grouped: bool,
+    /// The file needs `"version": 1`.
+    pub versioned: bool,
+    /// The file may hold comments.
+    pub comments: bool,
+    /// The host can put a stop to a model, as `judge` rules need.
+    pub judges: bool,
+    pub entry: fn(&Slot) -> Value,
+    /// What the user has to do or know once a project's entries are written.
+    pub advice: &'static [&'static str],
+    /// Looks for what keeps the host from running entries that are present.
+    pub examine: fn(&Setup) -> Vec<Finding>,
+}
+
+/// What one entry has to say.
+#[derive(Debug)]
+pub struct Slot {
+    pub wire: &'static str,
+    pub event: EventName,
+    pub command: &'static str,
+    pub timeout: Duration,
+    /// The host is to refuse the call if the hook fails.
+    pub fail_closed: bool,
+}
+
+/// Whom a settings file is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// Everyone who works on the project.
+    Project,
+    /// One person, in one project.
+    Personal,
+    /// One person, in every project.
+    User,
+    /// Everyone on the machine.
+    Machine,
+}
+
+/// The settings that a host loads in one project.
+#[derive(Debug)]
+pub struct Setup<'a> {
+    pub project: &'a Path,
+    /// The files that exist and can be read.
+    pub files: Vec<Loaded>,
+}
+
+/// One settings file.
+#[derive(Debug)]
+pub struct Loaded {
+    pub scope: Scope,
+    pub path: PathBuf,
+    pub json: Value,
+}
+
+impl Layout {
+    pub fn home_directory(&self) -> Option<PathBuf> {
+        let moved = self.home_variable.and_then(std::env::var_os).filter(|path| !path.is_empty());
+        moved.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(self.home)))
+    }
+
+    pub fn user_file(&self) -> Option<PathBuf> {
+        Some(self.home_directory()?.join(self.user))
+    }
+
+    /// The files of one project.
+    pub fn project_files(&self, project: &Path) -> Vec<(Scope, PathBuf)> {
+        let files = [(Scope::Project, Some(self.project)), (Scope::Personal, self.personal)];
+        files.into_iter().filter_map(|(scope, file)| Some((scope, project.join(file?)))).collect()
+    }
+
+    /// The files that hold in every project.
+    pub fn global_files(&self) -> Vec<(Scope, PathBuf)> {
+        let mut files = Vec::from_iter(self.user_file().map(|file| (Scope::User, file)));
+        // Another platform's paths are relative on this one, and a repository could supply them.
+        for path in self.machine.iter().map(Path::new).filter(|path| path.is_absolute()) {
+            match path.read_dir() {
+                Ok(listing) => files.extend(listing.flatten().map(|file| (Scope::Machine, file.path()))),
+                Err(_) => files.push((Scope::Machine, path.to_owned())),
+            }
+        }
+        files
+    }
+}
