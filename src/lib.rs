@@ -17,6 +17,8 @@ pub mod event;
 
 pub mod host;
 
+pub mod git;
+
 pub mod paths;
 
 pub mod shell;

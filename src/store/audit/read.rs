@@ -28,11 +28,8 @@ impl Log {
 
     /// The newest record whose id starts with `id`.
     pub fn find(&self, id: &str) -> io::Result<Option<Record>> {
-        let records = self.newest_first()?.containing(&format!(r#""id":"{id}"#)).records();
-        records
-            .filter(|record| record.as_ref().map_or(true, |record| record.id.starts_with(id)))
-            .next()
-            .transpose()
+        let mut records = self.newest_first()?.containing(&format!(r#""id":"{id}"#)).records();
+        records.find(|record| record.as_ref().map_or(true, |record| record.id.starts_with(id))).transpose()
     }
 
     /// Opens every file, oldest first, and gives the number that the current one will retire under.

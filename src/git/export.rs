@@ -1,0 +1,86 @@
+//! Writes out the files of a baseline, so that tests can be run on what was there before.
+
+use std::collections::BTreeMap;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Component, Path};
+
+use bstr::{BString, ByteSlice};
+
+use super::version::{Mode, Version};
+use super::{Baseline, Repo, Result};
+
+/// How faithful an exported baseline is.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Export {
+    /// The paths that are not as they were: submodules, files stored under a filter such as Git LFS,
+    /// and uncommitted files that have changed since.
+    pub inexact: Vec<String>,
+}
+
+impl Export {
+    /// Whether every file is as it was.
+    pub fn is_exact(&self) -> bool {
+        self.inexact.is_empty()
+    }
+}
+
+impl Repo {
+    /// Writes the baseline's files into `destination`, which is empty or absent. Ignored files are not among them.
+    pub fn export(&self, baseline: &Baseline, destination: &Path) -> Result<Export> {
+        let (mut files, mut export) = (BTreeMap::new(), Export::default());
+        match (self.tree_of(baseline)?, baseline.head()) {
+            (Some(tree), _) => self.each_file(
+                b"",
+                Version { id: tree.id(), mode: Mode::Directory },
+                &mut |path, version| {
+                    files.insert(path, Some(version));
+                },
+            )?,
+            (None, Some(_)) => export.inexact.push(".".to_owned()),
+            (None, None) => {}
+        }
+        files.extend(baseline.dirty.iter().map(|(path, id)| {
+            (
+                BString::from(path.as_str()),
+                id.as_ref().and_then(|id| Version::parse(id, self.settings.format)),
+            )
+        }));
+        let may_filter = files.keys().any(|path| path.ends_with(b".gitattributes"));
+
+        let mut files: Vec<_> =
+            files.into_iter().filter_map(|(path, version)| Some((path, version?))).collect();
+        // With links last, no file is written through one.
+        files.sort_by_key(|(_, version)| version.mode == Mode::Link);
+        fs::create_dir_all(destination)?;
+        for (path, version) in files {
+            let content = self.content_of(&path, version);
+            let written =
+                content.is_some_and(|content| write(destination, &path, version.mode, &content).is_ok());
+            if !written || (may_filter && self.is_filtered(&path)) {
+                export.inexact.push(path.to_string());
+            }
+        }
+        Ok(export)
+    }
+}
+
+fn write(destination: &Path, path: &[u8], mode: Mode, content: &[u8]) -> io::Result<()> {
+    let path = path.to_path_lossy();
+    if !path.components().all(|name| matches!(name, Component::Normal(_))) {
+        return Err(io::ErrorKind::InvalidFilename.into());
+    }
+    let path = destination.join(path);
+    fs::create_dir_all(path.parent().unwrap_or(destination))?;
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    match mode {
+        Mode::Link => return std::os::unix::fs::symlink(content.to_path_lossy(), path),
+        _ => std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode as u32 & 0o777),
+    };
+    #[cfg(not(unix))]
+    if mode == Mode::Link {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    options.write(true).create_new(true).open(path)?.write_all(content)
+}

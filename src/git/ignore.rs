@@ -1,0 +1,80 @@
+//! Decides which untracked paths git ignores. An ignore file is read only if a path needs it.
+
+use std::fs;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use bstr::ByteSlice;
+use gix_ignore::glob::pattern::Case;
+use gix_ignore::glob::{Pattern, wildmatch};
+
+use super::settings::Settings;
+
+/// The ignore rules in force in one directory.
+#[derive(Debug)]
+pub struct Ignores<'a> {
+    root: &'a Path,
+    settings: &'a Settings,
+    parent: Option<&'a Ignores<'a>>,
+    /// From the root, and ending in a slash; empty for the root.
+    pub directory: &'a [u8],
+    patterns: OnceLock<Vec<Pattern>>,
+    covers_all: OnceLock<bool>,
+}
+
+impl<'a> Ignores<'a> {
+    pub fn at_root(root: &'a Path, settings: &'a Settings) -> Self {
+        Self {
+            root,
+            settings,
+            parent: None,
+            directory: b"",
+            patterns: OnceLock::new(),
+            covers_all: false.into(),
+        }
+    }
+
+    pub fn enter(&'a self, directory: &'a [u8]) -> Self {
+        Self {
+            parent: Some(self),
+            directory,
+            patterns: OnceLock::new(),
+            covers_all: OnceLock::new(),
+            ..*self
+        }
+    }
+
+    /// Whether `path`, directly in this directory, is ignored. A directory's path ends in a slash.
+    pub fn covers(&self, path: &[u8]) -> bool {
+        // Nothing can be taken back out of an ignored directory.
+        let is_ignored = || self.parent.is_some_and(|parent| parent.covers(self.directory));
+        *self.covers_all.get_or_init(is_ignored)
+            || std::iter::successors(Some(self), |level| level.parent)
+                .find_map(|level| level.last_match(path))
+                .is_some_and(|pattern| !pattern.is_negative())
+    }
+
+    fn last_match(&self, path: &[u8]) -> Option<&Pattern> {
+        let is_directory = path.ends_with(b"/");
+        let relative = path[self.directory.len()..path.len() - usize::from(is_directory)].as_bstr();
+        let name_start = relative.rfind_byte(b'/').map(|slash| slash + 1);
+        let case = if self.settings.ignore_case { Case::Fold } else { Case::Sensitive };
+        let mode = wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
+        let mut patterns = self.patterns.get_or_init(|| self.read()).iter();
+        patterns.rfind(|pattern| {
+            pattern.matches_repo_relative_path(relative, name_start, Some(is_directory), case, mode)
+        })
+    }
+
+    fn read(&self) -> Vec<Pattern> {
+        let own = self.root.join(self.directory.to_path_lossy()).join(".gitignore");
+        // Git does not follow a link here.
+        let own = fs::symlink_metadata(&own).is_ok_and(|file| file.is_file()).then_some(&own);
+        let outside = self.settings.excludes.iter().filter(|_| self.parent.is_none());
+        let mut patterns = Vec::new();
+        for text in outside.chain(own).filter_map(|file| fs::read(self.root.join(file)).ok()) {
+            patterns.extend(gix_ignore::parse(&text, false).map(|(pattern, ..)| pattern));
+        }
+        patterns
+    }
+}

@@ -1,0 +1,42 @@
+//! Answers that a file or two can give, for the guard path, where starting libgit2 costs too much.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// The top directory of the working tree around `path`.
+pub fn worktree_root(path: &Path) -> Option<PathBuf> {
+    path.ancestors().find(|directory| directory.join(".git").exists()).map(Path::to_owned)
+}
+
+/// The first working tree of the repository around `path`: its own, unless it is a linked one.
+///
+/// A linked working tree of a bare repository has none.
+pub fn main_checkout(path: &Path) -> Option<PathBuf> {
+    let root = worktree_root(path)?;
+    let git = git_directory(&root);
+    let Ok(common) = fs::read_to_string(git.join("commondir")) else { return Some(root) };
+    let common = git.join(common.trim_end()).canonicalize().ok()?;
+    common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned)
+}
+
+/// The branch that is checked out around `path`, even if it has no commit yet.
+pub fn branch(path: &Path) -> Option<String> {
+    let root = worktree_root(path)?;
+    let head = fs::read_to_string(git_directory(&root).join("HEAD")).ok()?;
+    match head.trim_end().strip_prefix("ref: refs/heads/")? {
+        // A repository with reftables keeps only this placeholder in the file.
+        ".invalid" => branch_of(&git2::Repository::open(root).ok()?),
+        name => Some(name.to_owned()),
+    }
+}
+
+pub(super) fn branch_of(git: &git2::Repository) -> Option<String> {
+    let head = git.find_reference("HEAD").ok()?;
+    Some(String::from_utf8_lossy(head.symbolic_target_bytes()?.strip_prefix(b"refs/heads/")?).into_owned())
+}
+
+/// In a linked working tree or a submodule, `.git` is a file that names the real directory.
+fn git_directory(root: &Path) -> PathBuf {
+    let link = fs::read_to_string(root.join(".git")).unwrap_or_default();
+    root.join(link.trim_end().strip_prefix("gitdir: ").unwrap_or(".git"))
+}

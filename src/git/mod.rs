@@ -1,0 +1,125 @@
+//! What a git repository holds, and what has changed in it. Nothing here writes to one.
+//!
+//! libgit2 reads objects, references and configuration, and finds renames. The index is read and
+//! the working tree scanned here instead: libgit2's status runs on one thread, takes longer than
+//! `git status` itself, and fails on split and sparse indexes.
+//!
+//! ```text
+//! index ──> scan ──> survey (index against files) ──┬─> status ──> snapshot
+//!   └─────> trees (index against a commit) ─────────┴─> baseline ──> export
+//! ```
+
+mod baseline;
+mod export;
+mod ignore;
+mod index;
+mod locate;
+mod scan;
+mod settings;
+mod snapshot;
+mod status;
+mod survey;
+#[cfg(all(test, unix))]
+mod tests;
+mod trees;
+mod version;
+
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+pub use baseline::{Baseline, Change, ChangeKind, fingerprint};
+use bstr::ByteSlice;
+pub use export::Export;
+use git2::{Commit, ErrorCode, Repository, Tree};
+pub use locate::{branch, main_checkout, worktree_root};
+use settings::Settings;
+
+/// Why a repository could not be read.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+pub enum Error {
+    /// libgit2 refused.
+    #[error("git: {}", .0.message())]
+    Library(#[from] git2::Error),
+    /// A file could not be read or written.
+    #[error("git: {0}")]
+    Io(#[from] io::Error),
+    /// The index is cut short, or in a format that is not known.
+    #[error("git: the index is damaged, or was written by a newer git")]
+    Index,
+    /// Too much of the working tree is neither tracked nor ignored.
+    #[error("git: more than {0} files are untracked; add the generated ones to .gitignore")]
+    TooManyUntracked(usize),
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// One working tree of a repository. Paths in and out are relative to its root, with forward slashes.
+pub struct Repo {
+    git: Repository,
+    root: PathBuf,
+    settings: Settings,
+}
+
+impl Repo {
+    /// The working tree around `path`, which need not exist any more.
+    pub fn discover(path: &Path) -> Result<Option<Self>> {
+        let Some(existing) = path.ancestors().find(|path| path.is_dir()) else { return Ok(None) };
+        if_found(Repository::discover(existing))?.map_or(Ok(None), Self::of)
+    }
+
+    fn of(git: Repository) -> Result<Option<Self>> {
+        let Some(root) = git.workdir().map(|root| root.components().collect()) else { return Ok(None) };
+        // Or libgit2 would load the real index, to look for attributes in it.
+        git.set_index(&mut git2::Index::new_ext(git.object_format())?)?;
+        Ok(Some(Self { settings: Settings::read(&git)?, git, root }))
+    }
+
+    /// The top directory of the working tree.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The paths that the next commit would add, change or delete, in order.
+    pub fn staged(&self) -> Result<Vec<String>> {
+        let head = self.head_tree()?;
+        let differences = self.differences(&self.index()?, head.as_ref())?;
+        Ok(differences.keys().map(ToString::to_string).collect())
+    }
+
+    /// The files that are present, tracked or not, and are not ignored, in order.
+    pub fn files(&self) -> Result<Vec<String>> {
+        let survey = self.survey(scan::Untracked::Files)?;
+        let tracked = survey.index.entries.iter().filter(|entry| !entry.skipped).map(|entry| &entry.path);
+        let present = tracked.filter(|path| survey.version(path).is_some_and(|file| file.is_blob()));
+        let mut files: Vec<_> = present.chain(&survey.untracked).map(ToString::to_string).collect();
+        files.sort();
+        files.dedup();
+        Ok(files)
+    }
+
+    /// `None` on a branch that has no commit yet.
+    fn head(&self) -> Result<Option<Commit<'_>>> {
+        if_found(self.git.head().and_then(|head| head.peel_to_commit()))
+    }
+
+    fn head_tree(&self) -> Result<Option<Tree<'_>>> {
+        Ok(self.head()?.map(|commit| commit.tree()).transpose()?)
+    }
+
+    fn on_disk(&self, path: &[u8]) -> PathBuf {
+        self.root.join(path.to_path_lossy())
+    }
+}
+
+impl fmt::Debug for Repo {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_tuple("Repo").field(&self.root).finish()
+    }
+}
+
+fn if_found<T>(result: std::result::Result<T, git2::Error>) -> Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.code(), ErrorCode::NotFound | ErrorCode::UnbornBranch) => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}

@@ -1,0 +1,153 @@
+//! The state of a working tree in a few lines, for a model's context.
+
+use std::fs;
+
+use bstr::ByteSlice;
+use git2::{DiffOptions, Patch, RepositoryState};
+
+use super::locate::branch_of;
+use super::status::Row;
+use super::version::{Version, content};
+use super::{Repo, Result, if_found};
+use crate::text::{printable, shorten};
+
+const MOST_TRACKED_ROWS: usize = 30;
+const MOST_UNTRACKED_ROWS: usize = 10;
+const LONGEST_PATH: usize = 120;
+/// Lines are counted for so many files, of at most this size.
+const MOST_COUNTED: usize = 200;
+const LARGEST_COUNTED: usize = 1 << 20;
+
+impl Repo {
+    /// What `git status --short --branch` and `git diff --stat HEAD` would say, in bounded space.
+    ///
+    /// ```text
+    /// ## main...origin/main [ahead 1]
+    /// HEAD 3f2a91c Parse flags
+    ///  M src/lib.rs | +3 -1
+    /// ?? notes.txt
+    /// 1 file changed, +3 -1
+    /// ```
+    pub fn snapshot(&self) -> Result<String> {
+        let (rows, untracked) = self.status()?;
+        let mut lines = vec![format!("## {}", self.branch_line()?)];
+        if let Some(head) = self.head()? {
+            let subject = head.summary_bytes().unwrap_or_default().to_str_lossy();
+            lines.push(format!(
+                "HEAD {:.7} {}",
+                head.id().to_string(),
+                shorten(&printable(&subject), LONGEST_PATH)
+            ));
+        }
+        lines.extend(operation(self.git.state()).map(|name| format!("{name} in progress")));
+
+        let counts: Vec<_> = rows.iter().take(MOST_COUNTED).map(|row| self.count_lines(row)).collect();
+        let tracked_lines = rows.iter().zip(&counts).map(|(row, count)| row_line(row, *count));
+        lines.extend(bounded(tracked_lines, rows.len(), MOST_TRACKED_ROWS, "changed"));
+        let untracked_lines = untracked.iter().map(|path| format!("?? {}", quote(path)));
+        lines.extend(bounded(untracked_lines, untracked.len(), MOST_UNTRACKED_ROWS, "untracked"));
+
+        let (added, removed) =
+            counts.iter().flatten().fold((0, 0), |sum, count| (sum.0 + count.0, sum.1 + count.1));
+        lines.extend(match rows.len() {
+            0 => untracked.is_empty().then(|| "working tree clean".to_owned()),
+            1 => Some(format!("1 file changed, +{added} -{removed}")),
+            files @ ..=MOST_COUNTED => Some(format!("{files} files changed, +{added} -{removed}")),
+            files => Some(format!("{files} files changed")),
+        });
+        Ok(lines.join("\n"))
+    }
+
+    fn branch_line(&self) -> Result<String> {
+        let Some(branch) = branch_of(&self.git) else { return Ok("HEAD (no branch)".to_owned()) };
+        let Some(head) = self.head()? else { return Ok(format!("No commits yet on {branch}")) };
+        let Ok(upstream) = self.git.branch_upstream_name(&format!("refs/heads/{branch}")) else {
+            return Ok(branch);
+        };
+        let upstream = upstream.to_str_lossy();
+        let tip = if_found(self.git.refname_to_id(&upstream))?;
+        let distance = match tip.map(|tip| self.git.graph_ahead_behind(head.id(), tip)) {
+            None => " [gone]".to_owned(),
+            // A shallow clone may lack the history to tell.
+            Some(Ok((0, 0)) | Err(_)) => String::new(),
+            Some(Ok((ahead, 0))) => format!(" [ahead {ahead}]"),
+            Some(Ok((0, behind))) => format!(" [behind {behind}]"),
+            Some(Ok((ahead, behind))) => format!(" [ahead {ahead}, behind {behind}]"),
+        };
+        let short = ["refs/remotes/", "refs/heads/"].iter().find_map(|start| upstream.strip_prefix(start));
+        Ok(format!("{branch}...{}{distance}", short.unwrap_or(&upstream)))
+    }
+
+    /// The lines added and removed since `HEAD`, unless the file is large or not text.
+    fn count_lines(&self, row: &Row) -> Option<(usize, usize)> {
+        let old = row.committed.map_or(Some(Vec::new()), |version| self.small_blob(version))?;
+        let new = row.on_disk.map_or(Some(Vec::new()), |version| {
+            self.small_blob(version).or_else(|| self.small_file(&row.path))
+        })?;
+        if old.contains(&0) || new.contains(&0) {
+            return None;
+        }
+        let patch =
+            Patch::from_buffers(&old, None, &new, None, Some(DiffOptions::new().context_lines(0))).ok()?;
+        patch.line_stats().ok().map(|(_, added, removed)| (added, removed))
+    }
+
+    fn small_blob(&self, version: Version) -> Option<Vec<u8>> {
+        let (size, _) = self.git.odb().ok()?.read_header(version.id).ok()?;
+        (size <= LARGEST_COUNTED).then(|| Some(self.git.find_blob(version.id).ok()?.content().to_vec()))?
+    }
+
+    fn small_file(&self, path: &[u8]) -> Option<Vec<u8>> {
+        let on_disk = self.on_disk(path);
+        let file = fs::symlink_metadata(&on_disk).ok().filter(|file| file.len() <= LARGEST_COUNTED as u64)?;
+        let bytes = content(&on_disk, &file).ok()?;
+        Some(if bytes.contains(&b'\r') && self.is_normalized(path) {
+            bytes.replace("\r\n", "\n")
+        } else {
+            bytes
+        })
+    }
+}
+
+fn operation(state: RepositoryState) -> Option<&'static str> {
+    use RepositoryState::*;
+    Some(match state {
+        Clean => return None,
+        Merge => "merge",
+        Revert | RevertSequence => "revert",
+        CherryPick | CherryPickSequence => "cherry-pick",
+        Bisect => "bisect",
+        Rebase | RebaseInteractive | RebaseMerge => "rebase",
+        ApplyMailbox | ApplyMailboxOrRebase => "am",
+    })
+}
+
+fn row_line(row: &Row, count: Option<(usize, usize)>) -> String {
+    let [staged, unstaged] = row.code;
+    let source = row.renamed_from.as_ref().map(|source| format!("{} -> ", quote(source)));
+    let count =
+        count.filter(|count| *count != (0, 0)).map(|(added, removed)| format!(" | +{added} -{removed}"));
+    format!(
+        "{staged}{unstaged} {}{}{}",
+        source.unwrap_or_default(),
+        quote(&row.path),
+        count.unwrap_or_default()
+    )
+}
+
+fn bounded(
+    lines: impl Iterator<Item = String>,
+    count: usize,
+    most: usize,
+    what: &str,
+) -> impl Iterator<Item = String> {
+    lines.take(most).chain((count > most).then(|| format!("… and {} more {what}", count - most)))
+}
+
+/// Quotes a name that could pass for more than one, or for a line of its own.
+fn quote(path: &[u8]) -> String {
+    let name = path.to_str_lossy();
+    let escaped = name.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\t', r"\t");
+    let shown = shorten(&printable(&escaped), LONGEST_PATH).into_owned();
+    if shown == name && !name.contains(' ') { shown } else { format!("\"{shown}\"") }
+}

@@ -1,0 +1,123 @@
+//! How the working tree differs from the index, once conversions and submodules are allowed for.
+
+use std::collections::BTreeMap;
+use std::{fs, io};
+
+use bstr::{BString, ByteSlice};
+use git2::{AttrCheckFlags, AttrValue, Oid, Repository, SubmoduleIgnore};
+
+use super::index::{Entry, Index};
+use super::scan::{Finding, Untracked, scan};
+use super::version::{Mode, Version, hash};
+use super::{Repo, Result, fingerprint, if_found};
+use crate::process::Job;
+
+/// The attributes under which git stores something else than a file's bytes, line endings apart.
+const CONVERSIONS: &[&str] = &["filter", "ident", "working-tree-encoding"];
+/// Keeps a command line within every platform's limit.
+const PATHS_PER_COMMAND: usize = 100;
+
+#[derive(Debug)]
+pub struct Survey {
+    pub index: Index,
+    /// What is on disk at the tracked paths where that is not what is staged.
+    pub edited: BTreeMap<BString, Option<Version>>,
+    pub untracked: Vec<BString>,
+}
+
+impl Survey {
+    /// What is on disk at a tracked path.
+    pub fn version(&self, path: &BString) -> Option<Version> {
+        self.edited.get(path).copied().unwrap_or_else(|| self.index.version(path))
+    }
+}
+
+impl Repo {
+    pub(super) fn survey(&self, wanted: Untracked) -> Result<Survey> {
+        let index = self.index()?;
+        let (mut edited, mut untracked, mut converted) = (BTreeMap::new(), Vec::new(), Vec::new());
+        for finding in scan(&self.root, &self.settings, &index, wanted)? {
+            match finding {
+                Finding::Untracked(path) => untracked.push(path),
+                Finding::Edited(entry, Some(now)) if now.mode.is_file() && self.is_converted(entry) => {
+                    converted.push((&entry.path, now));
+                }
+                Finding::Edited(entry, now) => edited.extend([(entry.path.clone(), now)]),
+                Finding::Submodule(entry) => {
+                    edited.extend([(entry.path.clone(), Some(self.submodule(entry)?))])
+                }
+            }
+        }
+        for batch in converted.chunks(PATHS_PER_COMMAND) {
+            // If the conversion fails, the file's own bytes stand, and it counts as changed.
+            let ids = self.converted_ids(batch.iter().map(|(path, _)| *path)).unwrap_or_default();
+            edited.extend(batch.iter().enumerate().map(|(at, (path, now))| {
+                (BString::clone(path), Some(Version { id: ids.get(at).copied().unwrap_or(now.id), ..*now }))
+            }));
+        }
+        edited.retain(|path, now| now.is_none() || *now != index.version(path));
+        untracked.sort();
+        Ok(Survey { index, edited, untracked })
+    }
+
+    /// Whether git would store `path` under a filter, such as Git LFS.
+    pub(super) fn is_filtered(&self, path: &[u8]) -> bool {
+        CONVERSIONS.iter().any(|name| self.attribute(path, name) == Some(true))
+    }
+
+    /// Whether git would take the carriage returns out of `path`.
+    pub(super) fn is_normalized(&self, path: &[u8]) -> bool {
+        (self.attribute(path, "text"))
+            .unwrap_or_else(|| self.settings.auto_crlf || self.attribute(path, "eol").is_some())
+    }
+
+    fn is_converted(&self, entry: &Entry) -> bool {
+        let path = self.on_disk(&entry.path);
+        // Like git, run a filter only to find out whether a file of the same size changed.
+        let has_same_size =
+            || fs::metadata(&path).is_ok_and(|file| [0, file.len() as u32].contains(&entry.stat.size));
+        let has_crlf =
+            || fs::read(&path).is_ok_and(|bytes| bytes.contains_str("\r\n") && !bytes.contains(&0));
+        (has_same_size() && self.is_filtered(&entry.path)) || (self.is_normalized(&entry.path) && has_crlf())
+    }
+
+    /// Whether an attribute is on or off for `path`, if anything says.
+    fn attribute(&self, path: &[u8], name: &str) -> Option<bool> {
+        let value =
+            self.git.get_attr_bytes(&path.to_path_lossy(), name, AttrCheckFlags::FILE_THEN_INDEX).ok()?;
+        match AttrValue::from_bytes(value) {
+            AttrValue::Unspecified => None,
+            value => Some(value != AttrValue::False),
+        }
+    }
+
+    /// Filters are programs that only the `git` program runs.
+    fn converted_ids<'a>(&self, paths: impl Iterator<Item = &'a BString>) -> Result<Vec<Oid>> {
+        let job = Job::program("git").cwd(&self.root).args(["hash-object", "--"]);
+        let ids = String::from_utf8(job.args(paths.map(|path| path.to_os_str_lossy())).read()?);
+        ids.map_err(io::Error::other)?
+            .lines()
+            .map(|id| Ok(Oid::from_str_ext(id, self.settings.format)?))
+            .collect()
+    }
+
+    /// A submodule's commit; or, if it has changes of its own, an id that follows them.
+    fn submodule(&self, entry: &Entry) -> Result<Version> {
+        let rule =
+            self.git.find_submodule(&entry.path.to_str_lossy()).map(|submodule| submodule.ignore_rule());
+        let checkout =
+            if_found(Repository::open(self.on_disk(&entry.path)))?.map(Self::of).transpose()?.flatten();
+        let Some(checkout) = checkout else { return Ok(entry.version) };
+        let state = match rule {
+            Ok(SubmoduleIgnore::All) => return Ok(entry.version),
+            Ok(SubmoduleIgnore::Dirty) => checkout.baseline_at("HEAD")?,
+            Ok(SubmoduleIgnore::Untracked) => checkout.baseline_with(Untracked::None)?,
+            _ => checkout.baseline()?,
+        };
+        let id = match checkout.head()? {
+            Some(head) if state.is_clean() => head.id(),
+            _ => hash(fingerprint(&state, &[]).as_bytes(), self.settings.format)?,
+        };
+        Ok(Version { id, mode: Mode::Submodule })
+    }
+}
