@@ -1,0 +1,37 @@
+//! The patterns that rules are written in: wildcards, path patterns and regexes.
+//!
+//! Each is checked when the rules compile, and stored in a form that costs nothing to load. Unlike a
+//! glob library's, these also compare with text that is itself a glob, or partly unknown.
+
+mod path;
+mod regex;
+mod sequence;
+mod wildcard;
+
+use std::ops::Range;
+
+pub use self::regex::Regex;
+pub use path::{Anchor, Anchors, Name, PathPattern, Relation, Target};
+pub use wildcard::Wildcard;
+
+/// Why a pattern is refused.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct PatternError {
+    /// What is wrong.
+    pub message: String,
+    /// The bytes of the pattern that are at fault.
+    pub span: Range<usize>,
+}
+
+impl PatternError {
+    /// A mistake at `span` of a pattern.
+    pub fn new(message: impl Into<String>, span: Range<usize>) -> Self {
+        Self { message: message.into(), span }
+    }
+
+    /// The same mistake, in a text that has `by` more bytes in front.
+    pub fn shifted(self, by: usize) -> Self {
+        Self { span: self.span.start + by..self.span.end + by, ..self }
+    }
+}

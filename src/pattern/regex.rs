@@ -1,0 +1,132 @@
+//! Regexes that are built only when their literal text shows up.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use regex_syntax::hir::literal::{ExtractKind, Extractor};
+use regex_syntax::hir::{Hir, HirKind};
+use serde::{Deserialize, Serialize};
+
+use super::PatternError;
+
+/// A checked regex. Building one costs about as much as the rest of a hook call, so that waits until
+/// the text holds one of its [needles](Self::needles).
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Regex {
+    source: String,
+    needles: Vec<String>,
+    #[serde(skip)]
+    built: OnceCell<Option<regex::Regex>>,
+}
+
+impl Regex {
+    /// Checks `source`.
+    pub fn parse(source: &str) -> Result<Self, PatternError> {
+        let hir = regex_syntax::parse(source).map_err(|error| {
+            let (message, span) = match &error {
+                regex_syntax::Error::Parse(error) => (error.kind().to_string(), error.span()),
+                regex_syntax::Error::Translate(error) => (error.kind().to_string(), error.span()),
+                _ => return PatternError::new(error.to_string(), 0..source.len()),
+            };
+            PatternError::new(message, span.start.offset..span.end.offset)
+        })?;
+        // Only counted repetition makes a short regex too large to build.
+        if source.contains('{') || source.len() > 1000 {
+            regex::Regex::new(source)
+                .map_err(|error| PatternError::new(error.to_string(), 0..source.len()))?;
+        }
+        Ok(Self {
+            source: source.to_owned(),
+            needles: needles(&hir).unwrap_or_default(),
+            built: OnceCell::new(),
+        })
+    }
+
+    /// Text of which every match, once [folded](Self::fold), holds at least one. Empty if there is none.
+    pub fn needles(&self) -> &[String] {
+        &self.needles
+    }
+
+    /// `text` in the case that needles are kept in.
+    pub fn fold(text: &str) -> String {
+        // Upper case first: `(?i)s` also matches `ſ`, which is lower case already.
+        let fold = |character: char| character.to_uppercase().flat_map(char::to_lowercase);
+        if text.is_ascii() { text.to_ascii_lowercase() } else { text.chars().flat_map(fold).collect() }
+    }
+
+    /// The first match in `text`.
+    pub fn find(&self, text: &str) -> Option<Range<usize>> {
+        if !self.needles.is_empty() {
+            let folded = Self::fold(text);
+            self.needles.iter().find(|needle| folded.contains(*needle))?;
+        }
+        let built = self.built.get_or_init(|| regex::Regex::new(&self.source).ok());
+        Some(built.as_ref()?.find(text)?.range())
+    }
+}
+
+impl PartialEq for Regex {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
+
+/// The most telling set of literals that a match can't do without.
+fn needles(hir: &Hir) -> Option<Vec<String>> {
+    let inner = match hir.kind() {
+        HirKind::Concat(parts) => parts.iter().map(needles).collect(),
+        HirKind::Alternation(branches) => {
+            vec![branches.iter().map(needles).collect::<Option<Vec<_>>>().map(|sets| sets.concat())]
+        }
+        HirKind::Capture(capture) => vec![needles(&capture.sub)],
+        HirKind::Repetition(repetition) if repetition.min > 0 => vec![needles(&repetition.sub)],
+        _ => Vec::new(),
+    };
+    let edges = [ExtractKind::Prefix, ExtractKind::Suffix].map(|kind| edge_literals(hir, kind));
+    let shortest = |set: &Vec<String>| set.iter().map(String::len).min().unwrap_or_default();
+    let candidates = inner.into_iter().chain(edges).flatten().filter(|set| shortest(set) > 0);
+    candidates.max_by_key(|set| (shortest(set), std::cmp::Reverse(set.len())))
+}
+
+fn edge_literals(hir: &Hir, kind: ExtractKind) -> Option<Vec<String>> {
+    let sequence = Extractor::new().kind(kind).limit_class(4).limit_total(64).extract(hir);
+    let texts =
+        sequence.literals()?.iter().map(|literal| str::from_utf8(literal.as_bytes()).ok().map(Regex::fold));
+    let mut texts: Vec<String> = texts.collect::<Option<_>>()?;
+    texts.sort();
+    texts.dedup();
+    Some(texts)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn needles_come_from_the_longest_required_text() {
+        assert_eq!(Regex::parse(r"\w+\s+--Purge-all\s+\d+").unwrap().needles(), ["--purge-all"]);
+        assert!(Regex::parse(r"\d+|x").unwrap().needles().is_empty());
+    }
+
+    #[test]
+    fn mistakes_point_at_their_place() {
+        assert_eq!(Regex::parse("ab(cd").unwrap_err().span, 2..3);
+        assert!(Regex::parse(r"(\w{1000}){1000}").is_err());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn needles_never_hide_a_match(
+            source in r"(\(\?i\))?([aSkÉ.]{1,2}[?+*]?|\(ak\|S\)\??|\[ak\]|\|){1,4}",
+            text in "[aAsSſkK\u{212a}éÉ ]{0,8}",
+        ) {
+            let expected = regex::Regex::new(&source).unwrap().find(&text).map(|found| found.range());
+            prop_assert_eq!(Regex::parse(&source).unwrap().find(&text), expected);
+        }
+    }
+}

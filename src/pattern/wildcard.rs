@@ -1,0 +1,317 @@
+//! Globs on a single word or file name: `*`, `?`, `[a-z]`, `{a,b}` and backslash escapes.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use super::PatternError;
+use super::sequence::can_align;
+use crate::text::{UNKNOWN, is_known};
+
+const MAX_ALTERNATIVES: usize = 1024;
+const SPECIAL: [char; 5] = ['*', '?', '[', ']', '\\'];
+
+/// A glob without braces. `*` matches any text, slashes too.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Wildcard(String);
+
+#[derive(Debug, PartialEq)]
+enum Token {
+    Char(char),
+    /// One character; `?` is the negation of the empty set.
+    Set {
+        negated: bool,
+        ranges: Vec<RangeInclusive<char>>,
+    },
+    Star,
+}
+
+impl Wildcard {
+    /// Checks `pattern` and gives one wildcard for each alternative of its braces.
+    ///
+    /// ```
+    /// let wildcards = rulehook::pattern::Wildcard::parse("*.{rs,toml}")?;
+    /// assert!(wildcards.iter().any(|wildcard| wildcard.matches("Cargo.toml")));
+    /// # Ok::<(), rulehook::pattern::PatternError>(())
+    /// ```
+    pub fn parse(pattern: &str) -> Result<Vec<Self>, PatternError> {
+        let mut rest = pattern.char_indices();
+        while let Some((at, character)) = rest.next() {
+            if character == '\\' && rest.next().is_none() {
+                return Err(PatternError::new("this backslash escapes nothing", at..at + 1));
+            }
+            if character == '[' {
+                let Some((Token::Set { ranges, .. }, length)) = set(&pattern[at..]) else {
+                    return Err(PatternError::new(
+                        r"this `[` is never closed; write `\[` for the character",
+                        at..at + 1,
+                    ));
+                };
+                if ranges.iter().any(RangeInclusive::is_empty) {
+                    return Err(PatternError::new("this range runs backwards", at..at + length));
+                }
+            }
+        }
+        Ok(alternatives(pattern)?.into_iter().map(Self).collect())
+    }
+
+    /// A glob from a call, where whatever is malformed stands for itself.
+    pub fn lenient(glob: &str) -> Self {
+        Self(glob.to_owned())
+    }
+
+    /// A glob that matches `text` alone.
+    pub fn escape(text: &str) -> String {
+        let needs_escape = |character| SPECIAL.contains(&character) || matches!(character, '{' | '}');
+        text.chars()
+            .flat_map(|character| needs_escape(character).then_some('\\').into_iter().chain([character]))
+            .collect()
+    }
+
+    /// The glob's text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The only text that matches, if the glob is plain text.
+    pub fn literal(&self) -> Option<&str> {
+        (!self.0.contains(SPECIAL)).then_some(&self.0)
+    }
+
+    /// The plain text that every match starts with.
+    pub fn prefix(&self) -> &str {
+        self.0.split(SPECIAL).next().unwrap_or_default()
+    }
+
+    /// The same glob for lowercased text.
+    pub fn to_lowercase(&self) -> Self {
+        Self(self.0.to_lowercase())
+    }
+
+    /// Whether `text` matches, whatever its unknown parts turn out to be.
+    pub fn matches(&self, text: &str) -> bool {
+        if let Some(literal) = self.literal() {
+            return literal == text;
+        }
+        let suffix = self.0.rsplit(SPECIAL).next().unwrap_or_default();
+        text.starts_with(self.prefix()) && text.ends_with(suffix) && self.covers_tokens(&plain_tokens(text))
+    }
+
+    /// Whether `text` matches for some value of its unknown parts.
+    pub fn may_match(&self, text: &str) -> bool {
+        if is_known(text) { self.matches(text) } else { self.overlaps_tokens(&plain_tokens(text)) }
+    }
+
+    /// Whether all that `other` matches is matched by this glob too.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.covers_tokens(&tokens(&other.0))
+    }
+
+    /// Whether some text matches both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.overlaps_tokens(&tokens(&other.0))
+    }
+
+    /// Whether `other` overlaps on the strength of what it spells out: `.e*` aims at `.env`, while
+    /// `test*` only happens to overlap `*.pem`.
+    pub fn is_aimed_at_by(&self, other: &Self) -> bool {
+        let spelled_start = other.prefix().split(UNKNOWN).next().unwrap_or_default();
+        let same_start = !self.prefix().is_empty() && (spelled_start.len() > 1 || spelled_start == ".");
+        let spelled = other.0.replace(['*', UNKNOWN], "");
+        (same_start || (!spelled.is_empty() && self.matches(&spelled))) && self.overlaps(other)
+    }
+
+    fn covers_tokens(&self, theirs: &[Token]) -> bool {
+        can_align((&tokens(&self.0), Token::is_star), (theirs, |_| false), |ours, theirs| match theirs {
+            Token::Char(character) => ours.accepts(*character),
+            _ => ours == theirs,
+        })
+    }
+
+    fn overlaps_tokens(&self, theirs: &[Token]) -> bool {
+        can_align((&tokens(&self.0), Token::is_star), (theirs, Token::is_star), |ours, theirs| {
+            match (ours, theirs) {
+                (Token::Char(character), other) | (other, Token::Char(character)) => {
+                    other.accepts(*character)
+                }
+                _ => true,
+            }
+        })
+    }
+}
+
+impl Token {
+    fn is_star(&self) -> bool {
+        *self == Self::Star
+    }
+
+    fn accepts(&self, character: char) -> bool {
+        match self {
+            Self::Char(own) => *own == character,
+            Self::Set { negated, ranges } => {
+                ranges.iter().any(|range| range.contains(&character)) != *negated
+            }
+            Self::Star => true,
+        }
+    }
+}
+
+fn plain_tokens(text: &str) -> Vec<Token> {
+    text.chars()
+        .map(|character| if character == UNKNOWN { Token::Star } else { Token::Char(character) })
+        .collect()
+}
+
+fn tokens(glob: &str) -> Vec<Token> {
+    let mut tokens = Vec::with_capacity(glob.len());
+    let last_close = glob.rfind(']').unwrap_or_default();
+    let mut at = 0;
+    while let Some(first) = glob[at..].chars().next() {
+        let (token, length) = match first {
+            '*' | UNKNOWN => (Token::Star, 1),
+            '?' => (Token::Set { negated: true, ranges: Vec::new() }, 1),
+            '[' if at < last_close => set(&glob[at..]).unwrap_or((Token::Char('['), 1)),
+            '\\' => glob[at + 1..]
+                .chars()
+                .next()
+                .map_or((Token::Char('\\'), 1), |next| (Token::Char(next), 1 + next.len_utf8())),
+            _ => (Token::Char(first), first.len_utf8()),
+        };
+        tokens.push(token);
+        at += length;
+    }
+    tokens
+}
+
+/// The `[…]` that `glob` starts with, and its length.
+fn set(glob: &str) -> Option<(Token, usize)> {
+    let negated = glob[1..].starts_with(['!', '^']);
+    let start = 1 + usize::from(negated);
+    // A `]` in first place is a member.
+    let (length, _) = glob[start..].char_indices().skip(1).find(|(_, character)| *character == ']')?;
+    let members: Vec<char> = glob[start..start + length].chars().collect();
+    let mut ranges = Vec::new();
+    let mut rest = members.as_slice();
+    while let [low, '-', high, tail @ ..] | [low @ high, tail @ ..] = rest {
+        ranges.push(*low..=*high);
+        rest = tail;
+    }
+    Some((Token::Set { negated, ranges }, start + length + 1))
+}
+
+/// Spells out `{a,b}`. Braces without a comma, as in `stash@{0}`, are plain text.
+fn alternatives(pattern: &str) -> Result<Vec<String>, PatternError> {
+    let mut done = Vec::new();
+    let mut pending = vec![pattern.to_owned()];
+    while let Some(next) = pending.pop() {
+        match innermost_group(&next)?.as_deref() {
+            Some(marks @ [open, .., close]) => pending.extend(
+                marks
+                    .windows(2)
+                    .rev()
+                    .map(|pair| [&next[..*open], &next[pair[0] + 1..pair[1]], &next[close + 1..]].concat()),
+            ),
+            _ => done.push(next),
+        }
+        if done.len() + pending.len() > MAX_ALTERNATIVES {
+            let message = format!("these braces give more than {MAX_ALTERNATIVES} alternatives");
+            return Err(PatternError::new(message, 0..pattern.len()));
+        }
+    }
+    Ok(done)
+}
+
+/// The positions of the `{`, the commas and the `}` of a group that holds no other group.
+fn innermost_group(pattern: &str) -> Result<Option<Vec<usize>>, PatternError> {
+    let mut open: Vec<Vec<usize>> = Vec::new();
+    let mut found = None;
+    let mut rest = pattern.char_indices();
+    while let Some((at, character)) = rest.next() {
+        match (character, open.last_mut()) {
+            ('\\', _) => drop(rest.next()),
+            ('{', _) => open.push(vec![at]),
+            (',', Some(marks)) => marks.push(at),
+            ('}', Some(marks)) => {
+                marks.push(at);
+                found = found.or(open.pop().filter(|marks| marks.len() > 2));
+            }
+            _ => {}
+        }
+    }
+    match open.first() {
+        Some(marks) => Err(PatternError::new(
+            r"this `{` is never closed; write `\{` for the character",
+            marks[0]..marks[0] + 1,
+        )),
+        None => Ok(found),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn matches(pattern: &str, text: &str) -> bool {
+        Wildcard::parse(pattern).unwrap().iter().any(|wildcard| wildcard.matches(text))
+    }
+
+    #[test]
+    fn braces_expand_only_around_commas() {
+        assert!(matches("{a,b{c,d}}x", "bdx"));
+        assert!(matches("stash@{*}", "stash@{0}"));
+        assert!(matches(r"\{a,b\}", "{a,b}"));
+    }
+
+    #[test]
+    fn unknown_text_is_certain_only_under_a_star() {
+        let wildcard = Wildcard::lenient("prod-*");
+        assert!(wildcard.matches("prod-\0"));
+        assert!(!wildcard.matches("\0") && wildcard.may_match("\0"));
+        assert!(!wildcard.may_match("dev-\0"));
+    }
+
+    #[test]
+    fn a_glob_aims_at_a_pattern_through_what_it_spells_out() {
+        for (pattern, glob, aimed) in [
+            (".env", ".e*", true),
+            (".env", "*.env", true),
+            ("id_*", "id_?sa", true),
+            ("*.pem", "test*", false),
+            ("credentials.json", "*.json", false),
+            (".env", "*", false),
+        ] {
+            assert_eq!(Wildcard::lenient(pattern).is_aimed_at_by(&Wildcard::lenient(glob)), aimed, "{glob}");
+        }
+    }
+
+    #[test]
+    fn mistakes_point_at_their_place() {
+        for (pattern, span) in [("ab[cd", 2..3), ("a{b,c", 1..2), ("a\\", 1..2), ("x[z-a]", 1..6)] {
+            assert_eq!(Wildcard::parse(pattern).unwrap_err().span, span, "{pattern}");
+        }
+        assert!(Wildcard::parse(&"{a,b}".repeat(30)).is_err());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn matching_agrees_with_globset(
+            pattern in r"([ab.?]|\*[ab]|\[!?a-b\]|\{a,bb\}){0,5}\*?",
+            text in "[abc.]{0,6}",
+        ) {
+            let theirs = globset::Glob::new(&pattern).unwrap().compile_matcher();
+            prop_assert_eq!(matches(&pattern, &text), theirs.is_match(&text));
+        }
+
+        #[test]
+        fn globs_that_share_a_match_overlap(left in "[ab*?]{0,4}", right in "[ab*?]{0,4}", text in "[ab]{0,4}") {
+            let (left, right) = (Wildcard::lenient(&left), Wildcard::lenient(&right));
+            prop_assert!(!(left.matches(&text) && right.matches(&text)) || left.overlaps(&right));
+            prop_assert!(!(left.covers(&right) && right.matches(&text)) || left.matches(&text));
+        }
+    }
+}
