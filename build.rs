@@ -14,6 +14,9 @@ use program::{Program, Style};
 #[path = "src/shell/program.rs"]
 mod program;
 
+#[path = "build/packs.rs"]
+mod packs;
+
 const TABLES: &str = "rules/programs";
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -29,7 +32,9 @@ fn main() {
     // `program.rs` derives its JSON Schema in the crate, but not here.
     println!("cargo::rustc-cfg=json_schema");
     link_at_a_fixed_address();
-    if let Err(error) = read_tables().and_then(|programs| write_index(&programs)) {
+    if let Err(error) =
+        read_tables().and_then(|programs| write_index(&programs)).and_then(|()| packs::embed())
+    {
         error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
     }
 }

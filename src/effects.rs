@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Bytes of the call's shell text. What was found in nested text points at the nearest enclosing
 /// bytes that are known.
@@ -47,6 +47,8 @@ pub struct Command {
     pub via: Vec<String>,
     /// It only prints help or rehearses, so `command` conditions pass it by.
     pub inert: bool,
+    /// It is known to change no file and no git state.
+    pub read_only: bool,
     /// Where it is written.
     pub span: Span,
 }
@@ -83,7 +85,7 @@ pub struct Operand {
 }
 
 /// What is done to a path.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Access {
@@ -111,6 +113,8 @@ pub struct PathUse {
     pub recursive: bool,
     /// The word may be something else, such as a branch, and counts only if the path exists.
     pub only_if_exists: bool,
+    /// It is only added to, as by `>>`.
+    pub append: bool,
     /// The shell opens it, not the program.
     pub redirect: bool,
     /// The text being added, where the call spells it out.
@@ -128,4 +132,14 @@ pub struct Unparsed {
     pub cause: String,
     /// Where it is written.
     pub span: Span,
+}
+
+impl Effects {
+    /// Every use of a path, with the index of the command that it belongs to.
+    pub fn all_paths(&self) -> impl Iterator<Item = (Option<usize>, &PathUse)> {
+        let commands = self.commands.iter().enumerate();
+        let of_commands =
+            commands.flat_map(|(index, command)| command.paths.iter().map(move |used| (Some(index), used)));
+        of_commands.chain(self.paths.iter().map(|used| (None, used)))
+    }
 }

@@ -7,19 +7,30 @@
 //!                  rules (parse, check, compile) --^       |-> git, affected, process, store
 //! ```
 
+pub mod actions;
+
 pub mod affected;
 
 pub mod cli;
 
 pub mod effects;
 
+pub mod engine;
+
 pub mod event;
 
 pub mod host;
 
 pub mod git;
+pub mod hook;
 
 pub mod paths;
+
+pub mod pattern;
+
+pub mod rules;
+
+pub mod session;
 
 pub mod shell;
 
@@ -28,3 +39,5 @@ pub mod process;
 pub mod store;
 
 pub mod text;
+
+pub mod world;

@@ -1,8 +1,18 @@
 //! The command line: one file per command, each with its `Args` and its `run`.
 
+mod check;
+
 mod completions;
 
+mod hook;
+
 mod output;
+
+mod project;
+
+mod schema;
+
+mod trust;
 
 use std::process::ExitCode;
 
@@ -18,12 +28,24 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Check(check::Args),
+    Trust(trust::Args),
+    Hook(hook::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
 }
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    // The agent waits for every hook call, and building the whole parser would be a good part of one.
+    if std::env::args_os().skip(1).eq(["hook"]) {
+        return hook::run(&hook::Args::default());
+    }
     let outcome = match Cli::parse().command {
+        Command::Check(args) => check::run(&args),
+        Command::Trust(args) => trust::run(&args),
+        Command::Hook(args) => Ok(hook::run(&args)),
+        Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args),
     };
     outcome.unwrap_or_else(|error| output::fail(&error))

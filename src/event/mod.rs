@@ -108,6 +108,22 @@ pub enum Dialect {
     PowerShell,
 }
 
+impl Event {
+    /// The same event, with `text` as its shell command.
+    pub fn with_shell_text(&self, text: &str) -> Self {
+        let mut event = self.clone();
+        for operation in event.calls.iter_mut().flat_map(|call| &mut call.operations) {
+            if let Operation::Shell { text: old, .. } = operation {
+                text.clone_into(old);
+            }
+        }
+        if let Some(command) = event.payload.pointer_mut("/tool_input/command") {
+            *command = text.into();
+        }
+        event
+    }
+}
+
 impl ToolCall {
     /// The shell text that the call runs, if any.
     pub fn shell_text(&self) -> Option<&str> {

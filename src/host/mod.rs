@@ -22,7 +22,7 @@ pub use finding::{Finding, Severity};
 pub use payload::PAYLOAD_LIMIT;
 pub use reply::CONTEXT_LIMIT;
 pub use request::{DecodeError, Request, decode};
-pub use script::script_answer;
+pub use script::{SCRIPT_PROJECT_VARIABLE, script_answer};
 pub use settings::entries::{COMMAND, Judge, Wanted, entry_timeout};
 pub use support::{in_use, installed_for_user, stale_entries, unsupported};
 pub use tools::tool_call;

@@ -4,6 +4,9 @@ use serde_json::Value;
 
 use crate::event::{Ability, Answer, EventName, Verdict};
 
+/// The variable in which hook scripts expect the project's root.
+pub const SCRIPT_PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
+
 /// The exit status by which a script refuses.
 const REFUSAL: i32 = 2;
 

@@ -5,3 +5,13 @@
 mod completions;
 
 mod sandbox;
+
+mod actions;
+
+mod check;
+
+mod gate;
+
+mod layers;
+
+mod generated;

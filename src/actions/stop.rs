@@ -1,0 +1,95 @@
+//! The one budget for everything that sends the model back at a stop, so that it is never trapped.
+
+use super::{Performance, Stage};
+use crate::event::{Event, EventName, Verdict};
+use crate::rules::{Layer, Once};
+use crate::session::State;
+use crate::store::audit::Outcome;
+
+const DEFAULT_ATTEMPTS: u32 = 3;
+
+/// A rule's wish to send the model back.
+#[derive(Debug)]
+pub struct Complaint {
+    pub reason: String,
+    /// The index of the rule's hit.
+    pub hit: usize,
+    pub repeats: bool,
+    /// The rule's own budget.
+    pub attempts: Option<u32>,
+}
+
+impl Complaint {
+    pub fn once_a_turn(reason: String) -> Self {
+        Self { reason, hit: 0, repeats: false, attempts: None }
+    }
+
+    pub fn until_fixed(reason: String, attempts: Option<u32>) -> Self {
+        Self { reason, hit: 0, repeats: true, attempts }
+    }
+}
+
+/// Why this stop is not one to hold, if it isn't.
+pub fn reason_to_let_go(event: &Event) -> Option<&'static str> {
+    match event.name {
+        _ if event.interrupted => Some("the turn was cut short"),
+        EventName::Stop if event.background_agents => Some("background agents are still at work"),
+        // The host's own helpers, such as the one that compacts, have no type.
+        EventName::SubagentStop if event.agent_type.as_deref().unwrap_or_default().is_empty() => {
+            Some("this is the host's own helper")
+        }
+        _ => None,
+    }
+}
+
+/// Sends the model back with the complaints that the budget allows, and tells the user of the rest.
+pub fn settle(stage: &Stage, done: &mut Performance) {
+    let session = &stage.world.session;
+    let complaints = std::mem::take(&mut done.complaints);
+    if complaints.is_empty() || reason_to_let_go(stage.event).is_some() {
+        return;
+    }
+    let budget = stage
+        .layers
+        .iter()
+        .rev()
+        .filter(|layer| crate::engine::Facts::trusts(stage.world, layer))
+        .find_map(Layer::attempts);
+    let spend = |state: &mut State| {
+        let is_heard = |complaint: &Complaint| {
+            let speaker = format!(
+                "{}\0{}",
+                stage.event.agent_id.as_deref().unwrap_or_default(),
+                done.hits[complaint.hit].rule
+            );
+            state.turn.sent_back < complaint.attempts.or(budget).unwrap_or(DEFAULT_ATTEMPTS)
+                && (complaint.repeats || state.fire(&speaker, Once::Turn, ""))
+        };
+        let heard: Vec<bool> = complaints.iter().map(is_heard).collect();
+        state.turn.sent_back += u32::from(heard.contains(&true));
+        heard
+    };
+    // Attempts that can't be counted could go on for ever.
+    let (heard, lead) = match session.update(spend) {
+        Ok(heard) => (
+            heard,
+            format!(
+                "The agent may stop after {} attempts, but this still fails",
+                session.state().turn.sent_back
+            ),
+        ),
+        Err(error) => (
+            vec![false; complaints.len()],
+            format!("The agent may stop, as its attempts can't be counted ({error}), but this fails"),
+        ),
+    };
+    let is_let_go = !heard.contains(&true);
+    for (complaint, is_heard) in complaints.into_iter().zip(heard) {
+        if is_heard {
+            done.answer.decide(Verdict::Deny, complaint.reason);
+        } else if complaint.repeats && is_let_go {
+            done.answer.notices.push(format!("{lead}:\n{}", complaint.reason));
+            done.hits[complaint.hit].result.iter_mut().for_each(|result| result.outcome = Outcome::GaveUp);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! `rulehook check`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use super::output::{self, BAD, GOOD, WARN, paint};
+use super::project;
+use crate::engine::{Facts, Nowhere, sample};
+use crate::rules::{Layer, Problem, Scope, packs};
+use crate::world::World;
+use crate::{hook, host};
+
+/// Validate the rules, run their examples, and see that the hook entries are current
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    ok: bool,
+    rules: usize,
+    examples: usize,
+    #[serde(serialize_with = "serialize_problems")]
+    problems: Vec<Problem>,
+    /// Rules that a host in use can't honour.
+    unsupported: Vec<String>,
+    stale_entries: Vec<String>,
+}
+
+pub fn run(args: &Args) -> miette::Result<ExitCode> {
+    let layers = project::layers()?;
+    if layers.is_empty() {
+        return Err(project::no_rules());
+    }
+    let mut report = Report::default();
+    (0..layers.len()).for_each(|index| report.add(&layers[index], &layers[..index]));
+    let is_sound = report.problems.iter().all(|problem| problem.is_warning);
+    let projects: Vec<Layer> = layers.into_iter().filter(|layer| layer.scope == Scope::Project).collect();
+    if let Some(outermost) = projects.first().filter(|_| is_sound) {
+        report.stale_entries = host::stale_entries(Path::new(&outermost.anchor), &hook::wanted(&projects));
+    }
+    report.ok = is_sound && report.stale_entries.is_empty();
+    if args.json {
+        output::json(&report)?
+    } else {
+        report.print()?
+    }
+    Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Report {
+    fn add(&mut self, layer: &Layer, outer: &[Layer]) {
+        let compiled = layer.recompile(outer);
+        self.problems.extend(compiled.problems.iter().cloned());
+        self.rules += compiled.rules.len();
+        if layer.problems.is_some() {
+            return;
+        }
+        // An empty disk gives the same result on every machine.
+        let nowhere = Nowhere::new(World::outside_a_session().home());
+        let examples: Vec<_> =
+            compiled.examples.iter().filter(|example| !packs::is_built_in(example.file.name())).collect();
+        self.examples += examples.len();
+        self.problems.extend(sample::failures(&compiled, examples, &layer.anchor, &nowhere));
+        for rule in &compiled.rules {
+            let limits = rule.events.iter().flat_map(|event| {
+                host::unsupported(Path::new(&layer.anchor), *event, rule.action.kind().into())
+            });
+            self.unsupported.extend(limits.map(|limit| format!("{}: {limit}", rule.id)));
+        }
+    }
+
+    fn print(&self) -> miette::Result<()> {
+        for problem in &self.problems {
+            output::line(format_args!("{:?}", miette::Report::new(problem.clone())))?;
+        }
+        for limit in &self.unsupported {
+            output::line(format_args!("{} {}", paint(WARN, "!"), crate::text::printable(limit)))?;
+        }
+        for entry in &self.stale_entries {
+            output::line(format_args!("{} {}", paint(BAD, "✗"), crate::text::printable(entry)))?;
+        }
+        let mistakes =
+            self.problems.iter().filter(|problem| !problem.is_warning).count() + self.stale_entries.len();
+        match mistakes {
+            0 => output::line(format_args!(
+                "{} {}, {}",
+                paint(GOOD, "✓"),
+                count(self.rules, "rule"),
+                count(self.examples, "example")
+            )),
+            _ => output::line(paint(BAD, format_args!("{} to fix", count(mistakes, "thing")))),
+        }
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn serialize_problems<S: serde::Serializer>(problems: &[Problem], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(problems.iter().map(|problem| {
+        serde_json::json!({
+            "severity": if problem.is_warning { "warning" } else { "error" },
+            "file": problem.file.name(),
+            "line": problem.line(),
+            "span": problem.span,
+            "message": problem.message,
+            "help": problem.help,
+        })
+    }))
+}

@@ -1,0 +1,46 @@
+//! `rulehook hook`.
+
+use std::io::{self, Read, Write};
+use std::process::ExitCode;
+
+use crate::actions::background;
+use crate::{hook, host};
+
+/// To a host, this exit code means "refuse".
+const REFUSE: u8 = 2;
+
+/// Answer a host: its payload on stdin, the answer on stdout
+#[derive(Debug, Default, clap::Args)]
+pub struct Args {
+    /// Run the background command that stdin describes
+    #[arg(long, hide = true)]
+    background: bool,
+}
+
+pub fn run(args: &Args) -> ExitCode {
+    // A panic becomes an answer, and hosts take stderr for a failure.
+    std::panic::set_hook(Box::new(|_| {}));
+    match exchange(args) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // With standard error gone there is nowhere left to report to.
+            let _ = writeln!(io::stderr(), "rulehook: {error}");
+            ExitCode::from(REFUSE)
+        }
+    }
+}
+
+fn exchange(args: &Args) -> Result<(), Box<dyn std::error::Error>> {
+    let mut input = Vec::with_capacity(4096);
+    // One byte past the limit tells a payload that is too large from one that just fits.
+    let limit = if args.background { u64::MAX } else { host::PAYLOAD_LIMIT as u64 + 1 };
+    io::stdin().lock().take(limit).read_to_end(&mut input)?;
+    if args.background {
+        return Ok(background::serve(&input)?);
+    }
+    let answer = std::panic::catch_unwind(|| hook::answer(&input))
+        .map_err(|_| "can't read the payload: it hit a bug")??;
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(answer.as_bytes())?;
+    Ok(stdout.flush()?)
+}

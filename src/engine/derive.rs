@@ -1,0 +1,101 @@
+//! Reduces a tool call to its effects.
+
+use std::collections::BTreeMap;
+
+use super::Facts;
+use crate::effects::{Access, Effects, PathUse};
+use crate::event::{Operation, ToolCall};
+use crate::paths;
+use crate::pattern::Wildcard;
+use crate::shell::{self, PastLimit, Program};
+
+/// What `call` would do when made in `cwd`.
+pub fn effects(
+    call: &ToolCall,
+    cwd: &str,
+    programs: &BTreeMap<String, Program>,
+    facts: &dyn Facts,
+) -> Result<Effects, PastLimit> {
+    let locate = |path: &str| match path
+        .strip_prefix('~')
+        .filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']))
+    {
+        Some(rest) => paths::join(cwd, &format!("{}{rest}", facts.home())),
+        None => paths::join(cwd, path),
+    };
+    let plain = |path: &str, access| PathUse { path: locate(path), access, ..PathUse::default() };
+    let mut all = Effects::default();
+    for operation in &call.operations {
+        match operation {
+            Operation::Shell { dialect, text, cwd } => {
+                let cwd = paths::tidy(&locate(cwd.as_deref().unwrap_or(".")));
+                let temp = facts.temp_directories().first().map_or("/tmp", String::as_str);
+                let mut found = shell::analyze(
+                    text,
+                    *dialect,
+                    &shell::Context { cwd: &cwd, home: facts.home(), temp, programs },
+                )?;
+                all.commands.append(&mut found.commands);
+                all.paths.append(&mut found.paths);
+                all.unparsed.append(&mut found.unparsed);
+            }
+            Operation::Read { path } => all.paths.push(plain(path, Access::Read)),
+            Operation::Search { path, glob } => {
+                all.paths.extend(searched(locate(path), glob.as_deref().unwrap_or_default(), facts))
+            }
+            Operation::Write { path, added } => {
+                all.paths.push(PathUse { content: Some(added.clone()), ..plain(path, Access::Write) })
+            }
+            Operation::Delete { path } => all.paths.push(PathUse {
+                recursive: is_directory(&locate(path), facts),
+                ..plain(path, Access::Delete)
+            }),
+        }
+    }
+    Ok(all)
+}
+
+fn is_directory(path: &str, facts: &dyn Facts) -> bool {
+    facts.kind(path) == Some(super::Kind::Directory)
+}
+
+/// What a search tool reads. Its globs are set apart by spaces or commas.
+fn searched(root: String, globs: &str, facts: &dyn Facts) -> Vec<PathUse> {
+    let alternatives = |globs: &str| {
+        Wildcard::parse(&format!("{{{globs},}}")).unwrap_or_else(|_| vec![Wildcard::lenient(globs)])
+    };
+    let globs: Vec<Wildcard> = globs.split_whitespace().flat_map(alternatives).collect();
+    let selecting =
+        globs.iter().map(Wildcard::as_str).filter(|glob| !glob.is_empty() && !glob.starts_with('!'));
+    let mut uses: Vec<PathUse> = selecting
+        .map(|glob| {
+            let depth = if glob.contains('/') { "" } else { "**/" };
+            let path = format!("{}/{depth}{glob}", Wildcard::escape(&root));
+            PathUse { path, glob: true, matches_hidden: true, ..PathUse::default() }
+        })
+        .collect();
+    if uses.is_empty() || facts.kind(&root) == Some(super::Kind::File) {
+        uses = vec![PathUse { path: root, recursive: true, ..PathUse::default() }];
+    }
+    uses
+}
+
+/// Whether a call with these effects could change a file.
+pub fn may_write(call: &ToolCall, effects: &Effects) -> bool {
+    let is_understood = call.shell_text().is_some() && effects.unparsed.is_empty();
+    let only_reads = || {
+        effects.commands.iter().all(|command| command.read_only)
+            && !effects.all_paths().any(|(_, used)| changes_a_file(used))
+    };
+    !(call.read_only || (is_understood && only_reads()))
+}
+
+/// Whether `used` changes something other than a device such as `/dev/null`.
+pub fn changes_a_file(used: &PathUse) -> bool {
+    used.access != Access::Read && !is_stream(used)
+}
+
+/// Whether `used` is one of the devices that redirects name all the time.
+pub fn is_stream(used: &PathUse) -> bool {
+    matches!(used.path.as_str(), "/dev/null" | "/dev/stdin" | "/dev/stdout" | "/dev/stderr")
+}

@@ -1,0 +1,86 @@
+//! Finds what one rule matches in a scene.
+
+use super::conditions::Trial;
+use super::outcome::{Doubt, Match};
+use super::path_match::Ground;
+use super::scene::{Scene, Subject};
+use super::truth::{Finding, Stance, Truth};
+use super::unparsed;
+use crate::rules::{ActionKind, Once, Rule};
+
+/// A guard needs one sure match. A few more make a better explanation.
+const MAX_GUARD_MATCHES: usize = 16;
+
+pub fn stance(rule: &Rule) -> Stance {
+    match rule.action.kind() {
+        ActionKind::Deny | ActionKind::Ask | ActionKind::Gate => Stance::Guarding,
+        ActionKind::Allow => Stance::Excusing,
+        _ => Stance::Acting,
+    }
+}
+
+/// Everything that `rule` matches, the surest first.
+pub fn find<'a>(rule: &Rule, scene: &'a Scene<'a>, ground: &'a Ground<'a>) -> Vec<Match> {
+    let kind = rule.action.kind();
+    let has_fired =
+        |once, file: &str| rule.once == Some(once) && ground.facts.has_fired(&rule.id, once, file);
+    if has_fired(Once::Session, "") || has_fired(Once::Turn, "") {
+        return Vec::new();
+    }
+    let mut matches = Vec::new();
+    let mut sure = 0;
+    for subject in scene.subjects(&rule.conditions, ground) {
+        let mut trial = Trial::new(scene.event, ground, subject);
+        let finding = trial.table(&rule.conditions, stance(rule));
+        if !is_enough(finding, kind)
+            || subject.path.is_some_and(|(_, reading)| has_fired(Once::File, &reading.path))
+        {
+            continue;
+        }
+        matches.push(describe(subject, trial, finding));
+        sure += usize::from(finding.truth == Truth::Yes);
+        if kind.is_guard() && rule.once.is_none() && sure == MAX_GUARD_MATCHES {
+            break;
+        }
+    }
+    if kind.is_guard() && matches.is_empty() {
+        matches.extend(unparsed::mentions(rule, scene, ground));
+    }
+    matches.sort_by_key(|found| found.doubt);
+    matches
+}
+
+/// Whether an action of this kind goes ahead on `finding`.
+fn is_enough(finding: Finding, kind: ActionKind) -> bool {
+    let errs_towards_acting =
+        matches!(kind, ActionKind::Deny | ActionKind::Ask | ActionKind::Gate | ActionKind::Script);
+    match finding.truth {
+        Truth::No => false,
+        Truth::Unknown => finding.evidence && errs_towards_acting,
+        Truth::Unexcused => kind != ActionKind::Allow,
+        Truth::Yes => true,
+    }
+}
+
+fn describe(subject: Subject, trial: Trial, finding: Finding) -> Match {
+    let path_span = subject.path.map(|(readings, _)| readings.used.span.clone());
+    let mut spans: Vec<_> = trial
+        .marks
+        .iter()
+        .map(|mark| mark.span.clone())
+        .chain(path_span)
+        .filter(|span| !span.is_empty())
+        .collect();
+    if spans.is_empty() {
+        spans.extend(subject.command().map(|command| command.span.clone()));
+    }
+    Match {
+        doubt: (finding.truth != Truth::Yes).then_some(Doubt::Unknown),
+        call: subject.call.map(|call| call.index),
+        command: subject.command,
+        marks: trial.marks,
+        path: subject.path.map(|(readings, reading)| (readings.used.access, reading.path.clone())),
+        spans,
+        files: trial.files,
+    }
+}

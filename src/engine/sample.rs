@@ -1,0 +1,96 @@
+//! Events that never happened: dry runs, and the `examples` of rules.
+
+use serde_json::{Value, json};
+
+use super::judgement::Court;
+use super::path_match::Ground;
+use super::scene::Scene;
+use super::{Facts, matches};
+use crate::event::{Ability, Event, EventName};
+use crate::host;
+use crate::rules::written::{OrTable, Sample};
+use crate::rules::{Compilation, Condition, Conditions, Example, Needs, Problem, Rule};
+
+/// The agent is about to run `command` in `cwd`.
+pub fn bash(command: &str, cwd: &str) -> Event {
+    call("Bash", json!({"command": command}), cwd)
+}
+
+/// The agent is about to call `tool` in `cwd`.
+pub fn call(tool: &str, input: Value, cwd: &str) -> Event {
+    let calls = vec![host::tool_call(tool, &input)];
+    let name = EventName::PreToolUse;
+    let payload = json!({"hook_event_name": name, "cwd": cwd, "tool_name": tool, "tool_input": input});
+    Event {
+        host: host::names().next().unwrap_or_default(),
+        name,
+        cwd: cwd.to_owned(),
+        calls,
+        payload,
+        ..Event::default()
+    }
+}
+
+/// A problem for each of `examples` that its rule gets wrong in the project at `project`.
+///
+/// Conditions on the surroundings, such as `branch`, are taken to favour the rule.
+pub fn failures<'a>(
+    layer: &Compilation,
+    examples: impl IntoIterator<Item = &'a Example>,
+    project: &str,
+    facts: &dyn Facts,
+) -> Vec<Problem> {
+    let failure = |example: &Example| {
+        let rule = layer.rules.iter().find(|rule| rule.id == example.rule)?;
+        let rule = Rule { conditions: about_the_call(&rule.conditions), ..rule.clone() };
+        let event = event_of(&example.sample, *rule.events.first()?, project);
+        let effects =
+            Court { layers: &[], facts, is_indexed: false }.effects(&event, &layer.programs, &mut Vec::new());
+        let is_match =
+            !matches::find(&rule, &Scene::new(&event, &effects), &Ground::new(project, facts)).is_empty();
+        let fault = if is_match {
+            "a false alarm: `{}` matches this example"
+        } else {
+            "a miss: `{}` does not match this example"
+        };
+        (is_match != example.should_match)
+            .then(|| Problem::new(&example.file, example.span.clone(), fault.replace("{}", &rule.id)))
+    };
+    examples.into_iter().filter_map(failure).collect()
+}
+
+fn event_of(sample: &Sample, name: EventName, cwd: &str) -> Event {
+    let event = match sample {
+        OrTable::Short(text) if name.can(Ability::Prompt) => Event {
+            cwd: cwd.to_owned(),
+            prompt: Some(text.clone()),
+            payload: json!({"prompt": text}),
+            ..Event::default()
+        },
+        OrTable::Short(text) => bash(text, cwd),
+        OrTable::Table(sample) => {
+            let mut event = call(&sample.tool, sample.input.clone().into(), cwd);
+            event.calls.iter_mut().for_each(|call| call.output.clone_from(&sample.output));
+            event
+        }
+    };
+    Event { name, ..event }
+}
+
+/// `conditions` without those on the surroundings, and without the exceptions that hang on such.
+fn about_the_call(conditions: &Conditions) -> Conditions {
+    let is_ambient = |condition: &Condition| condition.key().needs().0 == Needs::Surroundings;
+    let kept =
+        conditions.0.iter().filter(|condition| !is_ambient(condition)).filter_map(
+            |condition| match condition {
+                Condition::Any(tables) => Some(Condition::Any(tables.iter().map(about_the_call).collect())),
+                Condition::Unless(tables) => {
+                    let tables: Vec<Conditions> =
+                        tables.iter().filter(|table| !table.mention(&is_ambient)).cloned().collect();
+                    (!tables.is_empty()).then_some(Condition::Unless(tables))
+                }
+                other => Some(other.clone()),
+            },
+        );
+    Conditions(kept.collect())
+}

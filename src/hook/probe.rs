@@ -1,0 +1,52 @@
+//! A delay on one event, which ends by itself. `doctor --probe` uses it to show whether a host waits.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+use std::{fs, io, thread};
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::EventName;
+use crate::store;
+
+/// How the notice of a delayed event starts, in the answer and in the log.
+pub const NOTICE: &str = "delayed by `rulehook doctor --probe`";
+
+#[derive(Serialize, Deserialize)]
+struct Probe {
+    event: EventName,
+    delay: Duration,
+    until: SystemTime,
+}
+
+/// Delays every `event` by `delay`, for the next `lifetime`.
+pub fn arm(event: EventName, delay: Duration, lifetime: Duration) -> io::Result<()> {
+    let path = path().ok_or_else(|| io::Error::other("there is no state directory"))?;
+    store::write_atomically(
+        &path,
+        &serde_json::to_vec(&Probe { event, delay, until: SystemTime::now() + lifetime })?,
+    )
+}
+
+/// Ends the probe ahead of its time.
+pub fn disarm() {
+    // What can't be removed still expires.
+    let _ = path().map(fs::remove_file);
+}
+
+/// Sleeps if a probe is on `event`, and says so.
+pub(super) fn delay(event: EventName) -> Option<String> {
+    let probe: Probe = serde_json::from_slice(&fs::read(path()?).ok()?).ok()?;
+    if SystemTime::now() > probe.until {
+        disarm();
+        return None;
+    }
+    (probe.event == event).then(|| {
+        thread::sleep(probe.delay);
+        format!("{NOTICE} for {} ms.", probe.delay.as_millis())
+    })
+}
+
+fn path() -> Option<PathBuf> {
+    Some(store::dirs::state()?.join("probe.json"))
+}

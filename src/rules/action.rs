@@ -1,0 +1,146 @@
+//! What a rule does when it matches.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::template::Template;
+use crate::event::{Ability, Verdict};
+
+/// A rule's one action.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Action {
+    /// `deny`, `ask` or `allow`, with the reason.
+    Decide(Verdict, Template),
+    /// Puts this text in place of the matched words.
+    Rewrite(Template),
+    /// Adds to the model's context.
+    Inject(Wording),
+    /// Tells the user.
+    Notify(Wording),
+    /// Runs a command and waits for it.
+    Run(Shell),
+    /// Starts a command that nobody waits for.
+    Background(Shell),
+    /// Holds the event until a check passes.
+    Gate(Gate),
+    /// Calls a hook script.
+    Script(Shell),
+    /// Has the host ask a model.
+    Judge(Judge),
+}
+
+/// An action's key in `rules.toml`.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "lowercase")]
+#[expect(missing_docs, reason = "see `written::ActionKeys`")]
+pub enum ActionKind {
+    Deny,
+    Ask,
+    Allow,
+    Rewrite,
+    Inject,
+    Notify,
+    Run,
+    Gate,
+    Script,
+    Judge,
+}
+
+/// Where the text of `inject` or `notify` comes from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Wording {
+    /// The rule itself.
+    Text(Template),
+    /// A command's output.
+    Output(Shell),
+}
+
+/// A command for the platform's shell.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Shell {
+    /// The command.
+    pub command: Template,
+    /// Where it runs, from the project root.
+    pub cwd: Option<Template>,
+    /// How long it may take.
+    pub timeout: Duration,
+}
+
+/// A check that must pass.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Gate {
+    /// The check.
+    pub check: Check,
+    /// What to tell the model when it fails, ahead of the output.
+    pub reason: Option<Template>,
+    /// This rule's own limit on sending the model back.
+    pub attempts: Option<u32>,
+}
+
+/// What a gate checks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Check {
+    /// The tests that the changes could affect, within this time.
+    AffectedTests(Duration),
+    /// A command's exit status.
+    Command(Shell),
+}
+
+/// A question that the host puts to a model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Judge {
+    /// The question.
+    pub prompt: String,
+    /// An agent with tools answers it, rather than one model call.
+    pub agent: bool,
+    /// How long the host waits.
+    pub timeout: Option<Duration>,
+}
+
+impl Action {
+    /// The key that the action is written under.
+    pub fn kind(&self) -> ActionKind {
+        match self {
+            Self::Decide(Verdict::Deny, _) => ActionKind::Deny,
+            Self::Decide(Verdict::Ask, _) => ActionKind::Ask,
+            Self::Decide(Verdict::Allow, _) => ActionKind::Allow,
+            Self::Rewrite(_) => ActionKind::Rewrite,
+            Self::Inject(_) => ActionKind::Inject,
+            Self::Notify(_) => ActionKind::Notify,
+            Self::Run(_) | Self::Background(_) => ActionKind::Run,
+            Self::Gate(_) => ActionKind::Gate,
+            Self::Script(_) => ActionKind::Script,
+            Self::Judge(_) => ActionKind::Judge,
+        }
+    }
+}
+
+impl ActionKind {
+    /// Whether the action only ever holds a call back, which needs no trust.
+    pub fn is_guard(self) -> bool {
+        matches!(self, Self::Deny | Self::Ask)
+    }
+
+    /// What an event must be able to do to carry the action.
+    pub fn needs(self) -> Option<Ability> {
+        match self {
+            Self::Deny => Some(Ability::Deny),
+            Self::Ask | Self::Rewrite => Some(Ability::Ask),
+            Self::Allow => Some(Ability::Allow),
+            Self::Inject => Some(Ability::Inject),
+            Self::Gate | Self::Judge => Some(Ability::Gate),
+            Self::Notify | Self::Run | Self::Script => None,
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The built-in packs: the files in `rules/`, embedded as they are.
+
+use std::sync::Arc;
+
+use super::Source;
+use super::written::PackHeader;
+
+/// Each pack's name and TOML, listed by the build script.
+const PACKS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/packs.rs"));
+const LABEL: &str = "built-in pack ";
+
+/// The packs' names.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    PACKS.iter().map(|(name, _)| *name)
+}
+
+/// Each pack's name and what it says of itself.
+pub fn all() -> impl Iterator<Item = (&'static str, PackHeader)> {
+    #[derive(serde::Deserialize)]
+    struct File {
+        pack: PackHeader,
+    }
+    PACKS.iter().filter_map(|(name, text)| Some((*name, toml::from_str::<File>(text).ok()?.pack)))
+}
+
+/// The text of the pack called `name`.
+pub fn source(name: &str) -> Option<Arc<Source>> {
+    let (_, text) = PACKS.iter().find(|(known, _)| *known == name)?;
+    Some(Source::new(&format!("{LABEL}{name}"), (*text).to_owned()))
+}
+
+/// Whether `file`, as an origin or a source names it, is a built-in pack.
+pub fn is_built_in(file: &str) -> bool {
+    file.starts_with(LABEL)
+}

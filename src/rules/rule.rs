@@ -1,0 +1,49 @@
+//! A rule, checked and ready to match.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Action, Conditions};
+use crate::event::EventName;
+
+/// An id, conditions and one action.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rule {
+    /// Its name, with its pack's in front if it has one.
+    pub id: String,
+    /// The events that it is on.
+    pub events: Vec<EventName>,
+    /// What must hold.
+    pub conditions: Conditions,
+    /// How often it may fire.
+    pub once: Option<Once>,
+    /// What it does.
+    pub action: Action,
+    /// Where it is written.
+    pub origin: Origin,
+    /// The `[override]` tables that changed it.
+    pub overrides: Vec<Origin>,
+}
+
+/// The stretch within which a rule fires only once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Once {
+    /// Once in an agent session.
+    Session,
+    /// Once between two prompts of the user.
+    Turn,
+    /// Once for each matched file in a session.
+    File,
+}
+
+/// A table at its place in a file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// The file's path, or the name of a built-in pack.
+    pub file: String,
+    /// The line that the table starts on, from 1.
+    pub line: usize,
+    /// The table's TOML.
+    pub text: String,
+}
