@@ -109,7 +109,7 @@ fn serialize_problems<S: serde::Serializer>(problems: &[Problem], serializer: S)
             "severity": if problem.is_warning { "warning" } else { "error" },
             "file": problem.file.name(),
             "line": problem.line(),
-            "span": problem.span,
+            "text": problem.file.text().get(problem.span.clone()),
             "message": problem.message,
             "help": problem.help,
         })

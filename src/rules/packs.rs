@@ -26,7 +26,7 @@ pub fn all() -> impl Iterator<Item = (&'static str, PackHeader)> {
 /// The text of the pack called `name`.
 pub fn source(name: &str) -> Option<Arc<Source>> {
     let (_, text) = PACKS.iter().find(|(known, _)| *known == name)?;
-    Some(Source::new(&format!("{LABEL}{name}"), (*text).to_owned()))
+    Some(Source::new(&format!("{LABEL}{name}"), text))
 }
 
 /// Whether `file`, as an origin or a source names it, is a built-in pack.

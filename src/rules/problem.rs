@@ -42,7 +42,9 @@ pub struct Problems {
 
 impl Source {
     /// `text`, known to the user as `name`.
-    pub fn new(name: &str, text: String) -> Arc<Self> {
+    pub fn new(name: &str, text: &str) -> Arc<Self> {
+        // The parser would keep the carriage returns of a multi-line command.
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         // One byte for one, so that spans hold and nothing steers the terminal.
         let shown = text.replace(|c: char| c.is_ascii_control() && !c.is_ascii_whitespace(), "?");
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();

@@ -81,7 +81,7 @@ impl Compiler<'_> {
             String::from_utf8(bytes).map_err(|error| io::Error::other(format!("{error}; save it as UTF-8")))
         });
         let failure = text.as_ref().err().map(|error| format!("can't read {}: {error}", path.display()));
-        let source = Source::new(&path.to_string_lossy(), text.unwrap_or_default());
+        let source = Source::new(&path.to_string_lossy(), &text.unwrap_or_default());
         self.done.problems.extend(failure.map(|message| Problem::new(&source, 0..0, message)));
         Some(source)
     }

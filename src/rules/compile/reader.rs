@@ -101,8 +101,12 @@ impl<'a> Reader<'a> {
     /// The whole file, or nothing if it is not TOML.
     pub fn parse(&mut self) -> Option<Spanned<DeValue<'a>>> {
         let text = self.source.text();
-        let (table, errors) = DeTable::parse_recoverable(text);
+        let (table, mut errors) = DeTable::parse_recoverable(text);
         let mut last_line = None;
+        // One slip often makes the parser stumble again in the same way.
+        errors.dedup_by(|next, first| {
+            next.message() == first.message() && first.message().contains("duplicate")
+        });
         for error in &errors {
             let span = error.span().unwrap_or_default();
             let line = self.source.line(span.start);
@@ -168,7 +172,7 @@ impl<'a> Reader<'a> {
     pub fn origin(&self, at: At) -> Origin {
         let text = self.source.text();
         let start = text[..at.span().start].rfind('\n').map_or(0, |newline| newline + 1);
-        let text = text[start..at.end()].trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = text[start..at.end()].to_owned();
         Origin { file: self.source.name().to_owned(), line: self.source.line(start), text }
     }
 }
