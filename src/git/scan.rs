@@ -98,18 +98,23 @@ impl<'a> Scanner<'a> {
             Err(error) => return Err(error.into()),
         };
         for child in children(ignores.directory, entries) {
-            let listed = self.find(&listing, &child).map(|at| &mut listing[at]).filter(|listed| {
-                let is_directory = listed.file.file_type().is_ok_and(|kind| kind.is_dir());
-                is_directory == child.is_directory() || child.entries[0].version.mode == Mode::Submodule
-            });
-            let Some(listed) = listed else {
+            let Some(listed) = self.find(&listing, &child).map(|at| &mut listing[at]) else {
                 findings.extend(child.entries.iter().filter_map(gone));
                 continue;
             };
+            let (first, is_directory) = (&child.entries[0], listed.file.file_type().is_ok_and(|kind| kind.is_dir()));
+            if is_directory && !child.is_directory() && first.version.mode != Mode::Submodule {
+                findings.extend(self.is_watched(first).then_some(Finding::Edited(first, None)));
+                continue;
+            }
+            if !is_directory && child.is_directory() {
+                findings.extend(child.entries.iter().filter_map(gone));
+                continue;
+            }
             listed.tracked = true;
             match child.is_directory() {
                 true => below.push((BString::from(child.path), child.entries)),
-                false => findings.extend(self.file(&child.entries[0], &listed.file)?),
+                false => findings.extend(self.file(first, &listed.file)?),
             }
         }
 
@@ -132,8 +137,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn file(&self, entry: &'a Entry, listed: &DirEntry) -> Result<Option<Finding<'a>>> {
-        // In a sparse checkout, a left-out file that is on disk after all counts again.
-        if entry.assumed_unchanged || (entry.skipped && !self.settings.sparse_checkout) {
+        if !self.is_watched(entry) {
             return Ok(None);
         }
         let found = listed.metadata().ok().and_then(|file| Some((self.mode(entry, &file)?, file)));
@@ -153,6 +157,12 @@ impl<'a> Scanner<'a> {
             mode,
         });
         Ok((now != entry.staged()).then_some(Finding::Edited(entry, now)))
+    }
+
+    /// Whether git looks at what is on disk for `entry`. In a sparse checkout, a left-out file that is
+    /// there after all counts again.
+    fn is_watched(&self, entry: &Entry) -> bool {
+        !entry.assumed_unchanged && (!entry.skipped || self.settings.sparse_checkout)
     }
 
     /// The mode that git would record. What the file system can't show is taken from the index.

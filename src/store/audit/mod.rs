@@ -6,13 +6,17 @@
 mod read;
 mod record;
 mod redact;
+mod summary;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::path::PathBuf;
 use std::{fs, io};
 
-pub use read::{Line, Lines};
+pub use read::{Line, Lines, Position};
 pub use record::{Call, Hit, Outcome, Record, RunResult, VERSION};
+pub use summary::{HitSummary, Summary};
 
 use super::dirs;
 
@@ -61,4 +65,9 @@ impl Log {
         numbers.sort_unstable();
         Ok(numbers)
     }
+}
+
+/// The number that the current file retires under.
+fn next_number(retired: &[u64]) -> u64 {
+    retired.last().map_or(1, |last| last.saturating_add(1))
 }

@@ -1,6 +1,6 @@
 //! Reads the log in either direction, a block at a time, while hooks go on writing it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -8,7 +8,7 @@ use std::ops::Range;
 use memchr::{memchr, memmem, memrchr};
 use serde::Deserialize;
 
-use super::{Log, Record};
+use super::{Log, Record, Summary, next_number};
 
 const BLOCK: u64 = 64 << 10;
 
@@ -18,12 +18,26 @@ const RECORD_START: &[u8] = br#"{"v":"#;
 impl Log {
     /// The lines of the log, from its start.
     pub fn oldest_first(&self) -> io::Result<Lines> {
-        Ok(Lines::new(self.open_files()?.1, false))
+        Ok(Lines::new(self.open_files()?, false))
     }
 
     /// The lines of the log, from its end.
     pub fn newest_first(&self) -> io::Result<Lines> {
-        Ok(Lines::new(self.open_files()?.1, true))
+        Ok(Lines::new(self.open_files()?, true))
+    }
+
+    /// The lines that were added after `position`, oldest first.
+    pub fn after(&self, position: &Position) -> io::Result<Lines> {
+        let mut files = self.open_files()?;
+        for file in &mut files {
+            // A file that is shorter than it was is a new one.
+            let seen = position.0.get(&file.number).filter(|seen| **seen <= file.range.end);
+            file.range.start = seen.copied().unwrap_or_default();
+            if !file.range.is_empty() && !file.ends_in_line_break()? {
+                file.range.end = file.range.start;
+            }
+        }
+        Ok(Lines::new(files, false))
     }
 
     /// The newest record whose id starts with `id`.
@@ -32,23 +46,30 @@ impl Log {
         records.find(|record| record.as_ref().map_or(true, |record| record.id.starts_with(id))).transpose()
     }
 
-    /// Opens every file, oldest first, and gives the number that the current one will retire under.
-    fn open_files(&self) -> io::Result<(u64, VecDeque<Unread>)> {
+    /// Opens every file, oldest first.
+    fn open_files(&self) -> io::Result<VecDeque<Unread>> {
         loop {
             let numbers = or_absent(self.retired_numbers())?.unwrap_or_default();
+            let current = (next_number(&numbers), self.current());
             let mut files = VecDeque::new();
-            for path in numbers.iter().map(|number| self.retired(*number)).chain([self.current()]) {
+            for (number, path) in
+                numbers.iter().map(|number| (*number, self.retired(*number))).chain([current])
+            {
                 if let Some(file) = or_absent(File::open(path))? {
-                    files.push_back(Unread { range: 0..file.metadata()?.len(), file });
+                    files.push_back(Unread { number, range: 0..file.metadata()?.len(), file });
                 }
             }
             // A rotation meanwhile would have hidden a file.
             if or_absent(self.retired_numbers())?.unwrap_or_default() == numbers {
-                return Ok((numbers.last().map_or(1, |last| last + 1), files));
+                return Ok(files);
             }
         }
     }
 }
+
+/// How far each of the log's files reached at some moment.
+#[derive(Debug, Default, Clone)]
+pub struct Position(BTreeMap<u64, u64>);
 
 fn or_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
@@ -62,10 +83,18 @@ fn or_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 pub struct Line<'a>(&'a [u8]);
 
 impl<'a> Line<'a> {
-    /// The record on this line, or a view of some of its fields. `None` if it is damaged.
-    ///
+    /// The record on this line, unless it is damaged.
+    pub fn record(self) -> Option<Record> {
+        self.parse().filter(|record: &Record| !record.id.is_empty())
+    }
+
+    /// The part of that record that is quick to read.
+    pub fn summary(self) -> Option<Summary<'a>> {
+        self.parse()
+    }
+
     /// A write that was cut short has no line break, so the record after it starts in mid-line.
-    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
+    fn parse<T: Deserialize<'a>>(self) -> Option<T> {
         let parse_from = |start| serde_json::from_str(str::from_utf8(&self.0[start..]).ok()?).ok();
         parse_from(0).or_else(|| memmem::find_iter(self.0, RECORD_START).find_map(parse_from))
     }
@@ -74,11 +103,20 @@ impl<'a> Line<'a> {
 /// The part of one file that is still to be read.
 #[derive(Debug)]
 struct Unread {
+    /// The number that it has been, or will be, retired under.
+    number: u64,
     file: File,
     range: Range<u64>,
 }
 
 impl Unread {
+    /// If it does not, a write is under way.
+    fn ends_in_line_break(&mut self) -> io::Result<bool> {
+        let mut last = [0];
+        self.file.seek(SeekFrom::Start(self.range.end - 1))?;
+        Ok(self.file.read(&mut last)? == 1 && last == *b"\n")
+    }
+
     /// Takes about a block of whole lines from one end.
     fn take_lines(&mut self, backward: bool, block: &mut Vec<u8>) -> io::Result<Range<usize>> {
         let Range { start, end } = self.range;
@@ -109,6 +147,7 @@ impl Unread {
 #[derive(Debug)]
 pub struct Lines {
     files: VecDeque<Unread>,
+    end: Position,
     backward: bool,
     wanted: Vec<memmem::Finder<'static>>,
     block: Vec<u8>,
@@ -118,7 +157,19 @@ pub struct Lines {
 
 impl Lines {
     fn new(files: VecDeque<Unread>, backward: bool) -> Self {
-        Self { files, backward, wanted: Vec::new(), block: Vec::new(), pending: 0..0 }
+        let end = Position(files.iter().map(|file| (file.number, file.range.end)).collect());
+        Self { files, end, backward, wanted: Vec::new(), block: Vec::new(), pending: 0..0 }
+    }
+
+    /// Where the log ended when it was opened, for [`Log::after`].
+    pub fn end(&self) -> Position {
+        self.end.clone()
+    }
+
+    /// Deals the unread files out to one reader each, oldest first, so that threads can share the work.
+    pub fn per_file(self) -> Vec<Self> {
+        let reader = |file| Self { wanted: self.wanted.clone(), ..Self::new([file].into(), self.backward) };
+        self.files.into_iter().map(reader).collect()
     }
 
     /// Skips the lines whose JSON lacks `text`, which is far cheaper than parsing them.
@@ -130,7 +181,7 @@ impl Lines {
 
     /// The records on these lines. Damaged ones are passed over.
     pub fn records(mut self) -> impl Iterator<Item = io::Result<Record>> {
-        std::iter::from_fn(move || self.next_line().map(|line| line.map(Line::parse)).transpose())
+        std::iter::from_fn(move || self.next_line().map(|line| line.map(Line::record)).transpose())
             .filter_map(Result::transpose)
     }
 

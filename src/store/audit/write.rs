@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Seek, Write};
 use std::time::Instant;
 
-use super::{Log, Record};
+use super::{Log, Record, next_number};
 use crate::store::Lock;
 use crate::store::files::open_to_append;
 
@@ -36,7 +36,7 @@ impl Log {
             return Ok(());
         }
         let numbers = self.retired_numbers()?;
-        fs::rename(self.current(), self.retired(numbers.last().map_or(1, |last| last + 1)))?;
+        fs::rename(self.current(), self.retired(next_number(&numbers)))?;
         numbers.iter().rev().skip(RETIRED_FILES - 1).try_for_each(|old| fs::remove_file(self.retired(*old)))
     }
 }

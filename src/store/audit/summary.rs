@@ -1,0 +1,42 @@
+//! The fields of a record that are counted or filtered on, read without copying the rest.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+
+use crate::event::Verdict;
+
+/// A view of a [`Record`](super::Record), whose fields these are.
+#[derive(Debug, Deserialize)]
+#[expect(missing_docs, reason = "they are documented in the record")]
+pub struct Summary<'a> {
+    pub time: i64,
+    pub micros: u64,
+    #[serde(borrow)]
+    pub host: Cow<'a, str>,
+    #[serde(borrow)]
+    pub event: Cow<'a, str>,
+    #[serde(borrow)]
+    pub session: Cow<'a, str>,
+    #[serde(borrow)]
+    pub cwd: Cow<'a, str>,
+    #[serde(borrow, default)]
+    pub project: Cow<'a, str>,
+    #[serde(default)]
+    pub background: bool,
+    pub verdict: Option<Verdict>,
+    #[serde(borrow, default)]
+    pub hits: Vec<HitSummary<'a>>,
+}
+
+/// A view of a [`Hit`](super::Hit), whose fields these are.
+#[derive(Debug, Deserialize)]
+#[expect(missing_docs, reason = "they are documented in the hit")]
+pub struct HitSummary<'a> {
+    #[serde(borrow)]
+    pub rule: Cow<'a, str>,
+    #[serde(borrow)]
+    pub action: Cow<'a, str>,
+    #[serde(default)]
+    pub micros: u64,
+}
