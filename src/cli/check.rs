@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::output::{self, BAD, GOOD, WARN, paint};
+use super::output::{self, BAD, GOOD, WARN, count, paint};
 use super::project;
 use crate::engine::{Facts, Nowhere, sample};
 use crate::rules::{Layer, Problem, Scope, packs};
@@ -97,10 +97,6 @@ impl Report {
             _ => output::line(paint(BAD, format_args!("{} to fix", count(mistakes, "thing")))),
         }
     }
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 fn serialize_problems<S: serde::Serializer>(problems: &[Problem], serializer: S) -> Result<S::Ok, S::Error> {

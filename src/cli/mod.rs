@@ -4,13 +4,21 @@ mod check;
 
 mod completions;
 
+mod figures;
+
 mod hook;
+
+mod log;
 
 mod output;
 
 mod project;
 
 mod schema;
+
+mod selection;
+
+mod stats;
 
 mod trust;
 
@@ -29,6 +37,8 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Check(check::Args),
+    Log(log::Args),
+    Stats(stats::Args),
     Trust(trust::Args),
     Hook(hook::Args),
     Schema(schema::Args),
@@ -43,6 +53,8 @@ pub fn main() -> ExitCode {
     }
     let outcome = match Cli::parse().command {
         Command::Check(args) => check::run(&args),
+        Command::Log(args) => log::run(&args),
+        Command::Stats(args) => stats::run(&args),
         Command::Trust(args) => trust::run(&args),
         Command::Hook(args) => Ok(hook::run(&args)),
         Command::Schema(args) => schema::run(&args),

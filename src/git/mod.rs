@@ -19,7 +19,8 @@ mod settings;
 mod snapshot;
 mod status;
 mod survey;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod trees;
 mod version;

@@ -102,7 +102,8 @@ impl<'a> Scanner<'a> {
                 findings.extend(child.entries.iter().filter_map(gone));
                 continue;
             };
-            let (first, is_directory) = (&child.entries[0], listed.file.file_type().is_ok_and(|kind| kind.is_dir()));
+            let (first, is_directory) =
+                (&child.entries[0], listed.file.file_type().is_ok_and(|kind| kind.is_dir()));
             if is_directory && !child.is_directory() && first.version.mode != Mode::Submodule {
                 findings.extend(self.is_watched(first).then_some(Finding::Edited(first, None)));
                 continue;

@@ -11,7 +11,8 @@
 mod capture;
 mod job;
 mod supervise;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 
 #[cfg_attr(unix, path = "unix.rs")]

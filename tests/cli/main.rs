@@ -15,3 +15,9 @@ mod gate;
 mod layers;
 
 mod generated;
+
+mod log;
+
+mod state;
+
+mod stats;

@@ -45,6 +45,11 @@ impl Sandbox {
         sandbox
     }
 
+    /// rulehook's state directory in this home.
+    pub fn state(&self) -> PathBuf {
+        self.home.join(if cfg!(windows) { "AppData/rulehook/state" } else { ".local/state/rulehook" })
+    }
+
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
         let path = self.project.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

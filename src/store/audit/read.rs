@@ -179,6 +179,13 @@ impl Lines {
         self
     }
 
+    /// Skips the lines on which no string holds `text`.
+    #[must_use]
+    pub fn mentioning(self, text: &str) -> Self {
+        let quoted = serde_json::Value::from(text).to_string();
+        self.containing(&quoted[1..quoted.len() - 1])
+    }
+
     /// The records on these lines. Damaged ones are passed over.
     pub fn records(mut self) -> impl Iterator<Item = io::Result<Record>> {
         std::iter::from_fn(move || self.next_line().map(|line| line.map(Line::record)).transpose())

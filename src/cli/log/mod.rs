@@ -1,0 +1,174 @@
+//! `rulehook log`.
+
+mod gates;
+mod show;
+
+use std::convert::Infallible;
+use std::process::ExitCode;
+use std::time::Duration;
+use std::{io, thread};
+
+use clap::builder::PossibleValuesParser;
+use miette::{IntoDiagnostic, miette};
+use strum::VariantNames;
+
+use super::selection::{self, Selection, with_log};
+use super::{output, project};
+use crate::event::{EventName, Verdict};
+use crate::pattern::Wildcard;
+use crate::store::audit::{Lines, Log, Record};
+
+const POLL: Duration = Duration::from_millis(200);
+
+/// Show the audit log: every event, whether or not a rule matched
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// How many of the newest records to show; 0 for all
+    #[arg(short = 'n', long, default_value_t = 30, value_name = "COUNT")]
+    limit: usize,
+    /// Keep showing records as they are written
+    #[arg(short, long)]
+    follow: bool,
+    /// Fail if a gate gave up, or still failed, the last time that a session ran it
+    #[arg(long, conflicts_with_all = ["limit", "follow", "call", "filter"])]
+    check: bool,
+    /// Show one tool call's events as a timeline. Takes the host's id for it, or a record's
+    #[arg(long, value_name = "ID", conflicts_with_all = ["limit", "follow", "filter", "selection"])]
+    call: Option<String>,
+    /// Report as JSON; records come one to a line
+    #[arg(long)]
+    json: bool,
+    #[command(flatten, next_help_heading = "Filters")]
+    selection: selection::Args,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(Debug, clap::Args)]
+#[group(id = "filter")]
+struct Filter {
+    /// Only this event
+    #[arg(long, value_parser = PossibleValuesParser::new(EventName::VARIANTS), hide_possible_values = true)]
+    event: Option<String>,
+    /// Only calls of the tools that match this glob
+    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    tool: Option<Wildcard>,
+    /// Only hits of the rules that match this glob, such as 'git/*'
+    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    rule: Option<Wildcard>,
+    /// Only this verdict
+    #[arg(long, value_parser = ["deny", "ask", "allow"])]
+    verdict: Option<String>,
+    /// Only events that some rule matched
+    #[arg(long)]
+    matched: bool,
+    /// Only records that hold this text anywhere
+    #[arg(long, value_name = "TEXT")]
+    grep: Option<String>,
+}
+
+pub fn run(args: &Args) -> miette::Result<ExitCode> {
+    let selection = args.selection.resolve(&project::layers()?)?;
+    if args.check {
+        return gates::check(&selection, args.json);
+    }
+    match &args.call {
+        Some(id) => timeline(id, args)?,
+        None => list(&selection, args)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(selection: &Selection<'_>, args: &Args) -> miette::Result<()> {
+    let limit = if args.limit == 0 { usize::MAX } else { args.limit };
+    let select = |lines: Lines, limit| Ok((lines.end(), args.filter.select(selection, lines, limit)?));
+    let (mut position, mut records) = with_log(|log| select(log.newest_first()?, limit))?;
+    records.reverse();
+    if records.is_empty() && !args.json && !args.follow {
+        return output::line(selection.nothing_found());
+    }
+    loop {
+        print(&records, args.json)?;
+        if !args.follow {
+            return Ok(());
+        }
+        thread::sleep(POLL);
+        (position, records) = with_log(|log| select(log.after(&position)?, usize::MAX))?;
+    }
+}
+
+fn timeline(id: &str, args: &Args) -> miette::Result<()> {
+    let records = with_log(|log| events_of_call(log, id))?;
+    if records.is_empty() {
+        return Err(miette!(
+            help = "`rulehook log` shows the ids",
+            "the log has no record or tool call {id:?}"
+        ));
+    }
+    if args.json { print(&records, true) } else { output::print(show::timeline(&records)) }
+}
+
+/// The records of the call that has this id, or that the record with this id is about.
+fn events_of_call(log: &Log, id: &str) -> io::Result<Vec<Record>> {
+    let found = log.find(id)?;
+    let call = match &found {
+        Some(record) => record.calls.first().and_then(|call| call.id.as_deref()),
+        None => Some(id),
+    };
+    let Some(call) = call else { return Ok(found.into_iter().collect()) };
+    let mut records = log.oldest_first()?.mentioning(call).records().collect::<io::Result<Vec<_>>>()?;
+    records.retain(|record| record.calls.iter().any(|other| other.id.as_deref() == Some(call)));
+    // Some hosts number their calls anew in each session.
+    let session = found.as_ref().or(records.last()).map(|record| record.session.clone());
+    records.retain(|record| Some(&record.session) == session.as_ref());
+    records.sort_by_key(|record| record.time);
+    Ok(records)
+}
+
+fn print(records: &[Record], as_json: bool) -> miette::Result<()> {
+    for batch in records.chunks(256) {
+        let lines = batch.iter().map(|record| match as_json {
+            true => serde_json::to_string(record).map(|json| json + "\n"),
+            false => Ok(show::entry(record)),
+        });
+        output::print(lines.collect::<Result<String, _>>().into_diagnostic()?)?;
+    }
+    Ok(())
+}
+
+fn glob(text: &str) -> Result<Wildcard, Infallible> {
+    Ok(Wildcard::lenient(text))
+}
+
+impl Filter {
+    /// The first `limit` records that pass. A line is parsed only as far as it takes to refuse it.
+    fn select(&self, selection: &Selection<'_>, lines: Lines, limit: usize) -> io::Result<Vec<Record>> {
+        let mut lines = self.narrow(selection.narrow(lines));
+        let mut records = Vec::new();
+        while records.len() < limit
+            && let Some(line) = lines.next_line()?
+        {
+            let Some(summary) = line.summary().filter(|summary| selection.holds(summary)) else { continue };
+            let passes = self.event.as_ref().is_none_or(|event| summary.event == *event)
+                && (self.verdict.is_none()
+                    || self.verdict == summary.verdict.as_ref().map(Verdict::to_string))
+                && (!self.matched || !summary.hits.is_empty())
+                && self
+                    .rule
+                    .as_ref()
+                    .is_none_or(|rule| summary.hits.iter().any(|hit| rule.matches(&hit.rule)));
+            let has_tool = |record: &Record| {
+                self.tool.as_ref().is_none_or(|tool| record.calls.iter().any(|call| tool.matches(&call.tool)))
+            };
+            records.extend(passes.then(|| line.record()).flatten().filter(has_tool));
+        }
+        Ok(records)
+    }
+
+    fn narrow(&self, lines: Lines) -> Lines {
+        let literals = [&self.tool, &self.rule].into_iter().flatten().map(Wildcard::prefix);
+        let texts = [&self.event, &self.verdict, &self.grep].into_iter().flatten().map(String::as_str);
+        let hits = (self.matched || self.rule.is_some()).then_some("hits");
+        texts.chain(literals).chain(hits).fold(lines, Lines::mentioning)
+    }
+}

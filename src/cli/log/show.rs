@@ -1,0 +1,97 @@
+//! Records as people read them.
+
+use anstyle::Style;
+use serde_json::Value;
+
+use crate::cli::figures::{duration, moment};
+use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
+use crate::event::Verdict;
+use crate::paths;
+use crate::store::audit::{Call, Hit, Outcome, Record};
+use crate::text::shorten;
+
+const LONGEST_SUBJECT: usize = 100;
+
+/// The fields of a tool's input that say most about a call, best first.
+const TELLING_FIELDS: &[&str] =
+    &["command", "file_path", "notebook_path", "pattern", "path", "url", "query", "skill", "description"];
+
+/// A line for the event, and one under it for each hit and notice.
+pub fn entry(record: &Record) -> String {
+    let start = paint(FAINT, format_args!("{}  {}", moment(record.time), record.id));
+    lines(&start, record, &subject(record))
+}
+
+/// The records of one tool call, each with the time since the first.
+pub fn timeline(records: &[Record]) -> String {
+    let Some(first) = records.first() else { return String::new() };
+    let mut text = format!("{}  {}\n", paint(FAINT, moment(first.time)), paint(STRONG, subject(first)));
+    for record in records {
+        let offset = duration(record.time.abs_diff(first.time).saturating_mul(1000));
+        text +=
+            &lines(&paint(FAINT, format_args!("{:>10}  {}", format!("+{offset}"), record.id)), record, "");
+    }
+    let waited = records.iter().filter(|record| !record.background).map(|record| record.micros);
+    text + &format!("Hooks added {}.\n", duration(waited.fold(0, u64::saturating_add)))
+}
+
+fn lines(start: &str, record: &Record, subject: &str) -> String {
+    let (style, verdict) = match record.verdict {
+        Some(Verdict::Deny) => (BAD, "deny"),
+        Some(Verdict::Ask) => (WARN, "ask"),
+        Some(Verdict::Allow) => (GOOD, "allow"),
+        None => (FAINT, "·"),
+    };
+    let took = if record.background { "later".to_owned() } else { duration(record.micros) };
+    let columns = [
+        start.to_owned(),
+        paint(Style::new(), format_args!("{:<16}", record.event)),
+        paint(style, format_args!("{verdict:<5}")),
+        paint(FAINT, format_args!("{took:>7}")),
+    ];
+    let subject = (!subject.is_empty()).then(|| paint(Style::new(), subject));
+    let head = columns.into_iter().chain(subject).collect::<Vec<_>>().join("  ");
+    let rewritten =
+        record.rewritten.iter().map(|text| paint(Style::new(), format_args!("→ {}", one_line(text))));
+    let notices = record.notices.iter().map(|notice| paint(WARN, one_line(notice)));
+    let details = record.hits.iter().map(hit).chain(rewritten).chain(notices);
+    details.fold(head, |text, detail| text + "\n    " + &detail) + "\n"
+}
+
+fn hit(hit: &Hit) -> String {
+    let mut text = format!("{} {}", paint(FAINT, &hit.action), paint(STRONG, &hit.rule));
+    if let Some(result) = &hit.result {
+        let style = match result.outcome {
+            Outcome::Passed => GOOD,
+            Outcome::Failed | Outcome::GaveUp => BAD,
+            Outcome::NotVerified => WARN,
+            Outcome::Started | Outcome::Skipped | Outcome::Unknown => FAINT,
+        };
+        text += &format!(": {} ({})", paint(style, result.outcome), duration(hit.micros));
+        if !result.failed.is_empty() {
+            text += &paint(Style::new(), format_args!(" {}", one_line(&result.failed.join(", "))));
+        }
+    }
+    text
+}
+
+fn subject(record: &Record) -> String {
+    let calls =
+        record.calls.iter().map(|call| describe(call, record.project.as_deref().unwrap_or(&record.cwd)));
+    let agent = record.agent.iter().filter(|agent| !agent.is_empty()).map(|agent| format!("[{agent}] "));
+    one_line(
+        &(agent.collect::<String>() + &calls.chain(record.prompt.clone()).collect::<Vec<_>>().join("; ")),
+    )
+}
+
+fn describe(call: &Call, project: &str) -> String {
+    let telling = TELLING_FIELDS.iter().find_map(|field| call.input.get(field).and_then(Value::as_str));
+    match telling {
+        Some(text) => format!("{} {}", call.tool, paths::below(text, project).unwrap_or(text)),
+        None => call.tool.clone(),
+    }
+}
+
+pub fn one_line(text: &str) -> String {
+    shorten(&text.trim().replace('\n', " ⏎ "), LONGEST_SUBJECT).into_owned()
+}

@@ -1,0 +1,132 @@
+//! `rulehook stats`.
+
+mod tally;
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use serde::Serialize;
+use tally::{Row, Tally};
+
+use super::figures::{bar, duration, moment};
+use super::output::{self, FAINT, GOOD, STRONG, paint};
+use super::project;
+use super::selection::{self, with_log};
+use crate::rules::{ActionKind, Layer};
+use crate::text::{printable, shorten};
+
+/// The terminal shows so many rows of each table; JSON has them all.
+const MOST_RULES: usize = 25;
+const MOST_SESSIONS: usize = 10;
+const NAME_WIDTH: usize = 36;
+const BAR_WIDTH: usize = 20;
+
+/// Count the hits of each rule, and the time that hooks added per event, rule and session
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Report as JSON, with times in microseconds
+    #[arg(long)]
+    json: bool,
+    #[command(flatten, next_help_heading = "Filters")]
+    selection: selection::Args,
+}
+
+#[derive(Debug, Serialize)]
+struct Report {
+    overall: Row,
+    denied: u64,
+    asked: u64,
+    events: Vec<Row>,
+    rules: Vec<Row>,
+    sessions: Vec<Row>,
+    /// The rules in force here that have no hit.
+    never_fired: BTreeSet<String>,
+}
+
+pub fn run(args: &Args) -> miette::Result<ExitCode> {
+    let layers = project::layers()?;
+    let selection = args.selection.resolve(&layers)?;
+    let report = Report::new(with_log(|log| Tally::of(log, &selection))?, &layers);
+    match report.overall.count {
+        _ if args.json => output::json(&report)?,
+        0 => output::line(selection.nothing_found())?,
+        _ => output::print(report.render())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Report {
+    fn new(tally: Tally, layers: &[Layer]) -> Self {
+        let overall = tally.events.combined("all events");
+        let (mut events, mut rules, mut sessions) =
+            (tally.events.rows(), tally.rules.rows(), tally.sessions.rows());
+        events.sort_by_key(|row| std::cmp::Reverse(row.total_micros));
+        rules.sort_by_key(|row| std::cmp::Reverse(row.count));
+        sessions.sort_by_key(|row| std::cmp::Reverse(row.last));
+        let mut never_fired = rules_that_can_be_logged(layers);
+        rules.iter().for_each(|row| _ = never_fired.remove(&row.name));
+        Self { overall, denied: tally.denied, asked: tally.asked, events, rules, sessions, never_fired }
+    }
+
+    fn render(&self) -> String {
+        let Row { count, first, last, total_micros, .. } = self.overall;
+        let mut text = format!(
+            "{} from {} to {}: {} denied, {} asked. Hooks added {}.\n",
+            output::count(count, "event"),
+            moment(first),
+            moment(last),
+            self.denied,
+            self.asked,
+            paint(STRONG, duration(total_micros)),
+        );
+        text += &table(["Event", "calls"], &self.events, usize::MAX, |row| row.total_micros);
+        text += &table(["Rule", "hits"], &self.rules, MOST_RULES, |row| row.count as u64);
+        text += &table(["Session", "calls"], &self.sessions, MOST_SESSIONS, |row| row.total_micros);
+        if !self.never_fired.is_empty() {
+            text += &format!("\n{}\n{}", paint(STRONG, "Never fired"), paragraph(&self.never_fired));
+        }
+        text
+    }
+}
+
+/// A `judge` is the host's own entry, and never passes through the hook.
+fn rules_that_can_be_logged(layers: &[Layer]) -> BTreeSet<String> {
+    let mut ids = BTreeSet::<String>::new();
+    for layer in layers {
+        ids.retain(|id| !layer.hides(id));
+        ids.extend(layer.rules().filter(|rule| rule.action.kind() != ActionKind::Judge).map(|rule| rule.id));
+    }
+    ids
+}
+
+/// The first `most` of `rows`, each with a bar for its `weight`.
+fn table([title, unit]: [&str; 2], rows: &[Row], most: usize, weight: fn(&Row) -> u64) -> String {
+    let shown = &rows[..rows.len().min(most)];
+    let Some(heaviest) = shown.iter().map(weight).max() else { return String::new() };
+    let line = |name: &str, count: &str, [median, p90, total]: [String; 3]| {
+        format!("{name:<NAME_WIDTH$} {count:>7} {median:>8} {p90:>8} {total:>8}")
+    };
+    let mut text =
+        format!("\n{}\n", paint(STRONG, line(title, unit, ["median", "p90", "total"].map(String::from))));
+    for row in shown {
+        let times = [row.median_micros, row.p90_micros, row.total_micros].map(duration);
+        let figures = line(&shorten(&printable(&row.name), NAME_WIDTH), &row.count.to_string(), times);
+        text += &format!("{figures}  {}\n", paint(GOOD, bar(weight(row), heaviest, BAR_WIDTH)));
+    }
+    if rows.len() > shown.len() {
+        text += &format!("{}\n", paint(FAINT, format_args!("… and {} more", rows.len() - shown.len())));
+    }
+    text
+}
+
+fn paragraph(names: &BTreeSet<String>) -> String {
+    const WIDTH: usize = 94;
+    let mut lines: Vec<String> = Vec::new();
+    for name in names {
+        match lines.last_mut().filter(|line| line.len() + 2 + name.len() <= WIDTH) {
+            Some(line) => *line += &format!("  {name}"),
+            None => lines.push(name.clone()),
+        }
+    }
+    lines.iter().map(|line| paint(FAINT, line) + "\n").collect()
+}

@@ -1,0 +1,139 @@
+//! `rulehook log`.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use rulehook::store::audit::{Hit, Log, Outcome, Record, RunResult};
+use serde_json::{Value, json};
+
+use crate::sandbox::{BINARY, Sandbox};
+
+const RULES: &str = "[[rule]]\nid = 'no-fetch'\ntool = 'WebFetch'\ndeny = 'Stay offline.'\n";
+
+/// A session with a prompt, a call that is let through, and one that is denied.
+fn worked_in() -> Sandbox {
+    let sandbox = Sandbox::with_rules(RULES);
+    sandbox.hook("UserPromptSubmit", json!({"prompt": "read \"it\""}));
+    let read = json!({"tool_name": "Read", "tool_input": {"file_path": sandbox.project.join("a.txt")}, "tool_use_id": "read-1"});
+    sandbox.hook("PreToolUse", read.clone());
+    sandbox.before_tool("WebFetch", json!({"url": "https://example.com"}));
+    sandbox.hook("PostToolUse", read);
+    sandbox
+}
+
+fn records(sandbox: &Sandbox, args: &[&str]) -> Vec<Value> {
+    let lines = sandbox.run(&[&["log", "--json"], args].concat()).success();
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn events(sandbox: &Sandbox, args: &[&str]) -> String {
+    records(sandbox, args)
+        .iter()
+        .map(|record| record["event"].as_str().unwrap())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn log_gate(sandbox: &Sandbox, session: &str, outcome: Outcome) {
+    let result = RunResult { outcome, failed: vec!["test_sum".into()], ..RunResult::default() };
+    let hit = Hit { rule: "tests".into(), action: "gate".into(), result: Some(result), ..Hit::default() };
+    let cwd = rulehook::paths::from_native(&sandbox.project);
+    Log::at(sandbox.state())
+        .append(Record { session: session.into(), cwd, hits: vec![hit], ..Record::new() })
+        .unwrap();
+}
+
+#[test]
+fn every_event_is_listed_in_order_with_its_hits() {
+    let shown = worked_in().run(&["log"]).success();
+    let lines: Vec<_> = shown.lines().collect();
+    assert_eq!(lines.len(), 5, "{shown}");
+    assert!(lines[0].ends_with("read \"it\"") && lines[1].ends_with("Read a.txt"), "{shown}");
+    assert!(lines[2].contains(" deny ") && lines[2].ends_with("WebFetch https://example.com"), "{shown}");
+    assert_eq!(lines[3], "    deny no-fetch");
+}
+
+#[test]
+fn filters_narrow_the_list() {
+    let sandbox = worked_in();
+    for (args, expected) in [
+        (&["-n", "2"][..], "PreToolUse PostToolUse"),
+        (&["--event", "PostToolUse"], "PostToolUse"),
+        (&["--tool", "Re*"], "PreToolUse PostToolUse"),
+        (&["--rule", "*fetch", "--verdict", "deny"], "PreToolUse"),
+        (&["--matched"], "PreToolUse"),
+        (&["--verdict", "ask"], ""),
+        (&["--grep", "\"it\""], "UserPromptSubmit"),
+        (&["--session", "sess", "--host", "claude", "--since", "2d", "-n", "1"], "PostToolUse"),
+        (&["--session", "other"], ""),
+        (&["--since", "2999-01-01"], ""),
+    ] {
+        assert_eq!(events(&sandbox, args), expected, "{args:?}");
+    }
+    assert!(sandbox.run(&["log", "--since", "soon"]).stderr.contains("such as 30m"));
+}
+
+#[test]
+fn other_projects_are_shown_only_on_request() {
+    let sandbox = Sandbox::new();
+    sandbox.hook("Stop", json!({"cwd": sandbox.home.join("project-two")}));
+    assert!(sandbox.run(&["log"]).success().contains("--all"));
+    assert_eq!(events(&sandbox, &["--all"]), "Stop");
+}
+
+#[test]
+fn logged_text_cannot_steer_the_terminal() {
+    let sandbox = Sandbox::new();
+    sandbox.hook("UserPromptSubmit", json!({"prompt": "a\x1b[2J\nb"}));
+    assert!(sandbox.run(&["log"]).success().ends_with("a\\u{1b}[2J ⏎ b\n"));
+}
+
+#[test]
+fn a_timeline_holds_the_events_of_one_call() {
+    let sandbox = worked_in();
+    let last = records(&sandbox, &["-n", "1"]).remove(0);
+    for id in ["read-1", last["id"].as_str().unwrap()] {
+        assert_eq!(events(&sandbox, &["--call", id]), "PreToolUse PostToolUse");
+    }
+    assert!(sandbox.run(&["log", "--call", "read-1"]).success().contains("Hooks added"));
+    assert!(sandbox.run(&["log", "--call", "none"]).failure().contains("no record or tool call"));
+}
+
+#[test]
+fn following_shows_what_is_written_later() {
+    let sandbox = worked_in();
+    let mut follower = sandbox.command(BINARY).args(["log", "-fn1"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let old = lines.next().unwrap();
+    sandbox.hook("Stop", json!({}));
+    let new = lines.next().unwrap();
+    follower.kill().and_then(|()| follower.wait()).unwrap();
+    assert!(old.contains("PostToolUse") && new.contains("Stop"), "{old}\n{new}");
+}
+
+#[test]
+fn the_check_fails_until_the_same_session_passes() {
+    let sandbox = Sandbox::new();
+    let check = || sandbox.run(&["log", "--check"]);
+    assert!(check().success().contains("No gate has run"));
+    log_gate(&sandbox, "one", Outcome::NotVerified);
+    assert!(check().success().contains("is not verified"));
+    log_gate(&sandbox, "one", Outcome::Failed);
+    assert!(check().failure().contains("still fails"));
+
+    for (session, outcome) in [
+        ("one", Outcome::GaveUp),
+        ("one", Outcome::Skipped),
+        ("one", Outcome::NotVerified),
+        ("two", Outcome::Passed),
+    ] {
+        log_gate(&sandbox, session, outcome);
+        let report = check().failure();
+        assert!(report.contains("tests gave up in session one") && report.contains("test_sum"), "{report}");
+    }
+    sandbox.run(&["log", "--check", "--session", "two"]).success();
+
+    log_gate(&sandbox, "one", Outcome::Passed);
+    let report: Value = serde_json::from_str(&sandbox.run(&["log", "--check", "--json"]).success()).unwrap();
+    assert_eq!((&report["ok"], &report["gates"][1]["outcome"]), (&json!(true), &json!("passed")));
+}
