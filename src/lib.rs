@@ -19,6 +19,8 @@ pub mod engine;
 
 pub mod event;
 
+pub mod explain;
+
 pub mod host;
 
 pub mod git;

@@ -11,7 +11,7 @@ mod stop;
 
 use std::time::Instant;
 
-pub use self::record::{logged, record_of};
+pub use self::record::{event_of, logged, record_of};
 use self::stop::Complaint;
 use crate::engine::{Facts, Hit, Outcome};
 use crate::event::{Ability, Answer, Event, Verdict};

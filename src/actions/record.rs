@@ -1,7 +1,10 @@
 //! Events and hits, as the audit log keeps them.
 
+use serde_json::json;
+
 use crate::engine::Hit;
-use crate::event::{Event, Verdict};
+use crate::event::{Event, ToolCall, Verdict};
+use crate::host;
 use crate::rules::{Action, Layer};
 use crate::store::audit::{self, Call, Record};
 use crate::text::printable;
@@ -25,6 +28,34 @@ pub fn record_of(event: &Event, layers: &[Layer]) -> Record {
     }
 }
 
+/// The event that `record` is of, as far as the log keeps it. None if this version does not know the event.
+pub fn event_of(record: &Record) -> Option<Event> {
+    let call = |call: &Call| ToolCall { id: call.id.clone(), ..host::tool_call(&call.tool, &call.input) };
+    let first = record.calls.first();
+    Some(Event {
+        host: host::names().find(|name| *name == record.host).unwrap_or_default(),
+        name: record.event.parse().ok()?,
+        session: record.session.clone(),
+        cwd: record.cwd.clone(),
+        roots: record.project.iter().cloned().collect(),
+        agent_type: record.agent.clone(),
+        mode: record.mode.clone(),
+        calls: record.calls.iter().map(call).collect(),
+        prompt: record.prompt.clone(),
+        payload: json!({
+            "hook_event_name": record.event,
+            "session_id": record.session,
+            "cwd": record.cwd,
+            "agent_type": record.agent,
+            "permission_mode": record.mode,
+            "prompt": record.prompt,
+            "tool_name": first.map(|call| &call.tool),
+            "tool_input": first.map(|call| &call.input),
+        }),
+        ..Event::default()
+    })
+}
+
 /// The log's entry for `hit`. A rule that can stand in the agent's way comes with its text.
 pub fn logged(hit: &Hit) -> audit::Hit {
     let first = hit.matches.first();
@@ -35,13 +66,12 @@ pub fn logged(hit: &Hit) -> audit::Hit {
             | Action::Script(_)
             | Action::Rewrite(_)
     );
-    let tables = [&hit.rule.origin].into_iter().chain(&hit.rule.overrides).map(|origin| origin.text.as_str());
     audit::Hit {
         rule: hit.rule.id.clone(),
         action: hit.rule.action.kind().to_string(),
         file: hit.rule.origin.file.clone(),
         line: hit.rule.origin.line,
-        source: if is_told { tables.collect::<Vec<_>>().join("\n\n") } else { String::new() },
+        source: if is_told { hit.rule.source() } else { String::new() },
         uncertain: hit.doubt().is_some(),
         call: first.and_then(|found| found.call).unwrap_or_default(),
         spans: first.filter(|_| !hit.after_rewrite).map(|found| found.spans.clone()).unwrap_or_default(),

@@ -4,9 +4,15 @@ mod check;
 
 mod completions;
 
+mod explain;
+
 mod figures;
 
 mod hook;
+
+mod layout;
+
+mod list;
 
 mod log;
 
@@ -36,9 +42,11 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Explain(explain::Args),
     Check(check::Args),
     Log(log::Args),
     Stats(stats::Args),
+    List(list::Args),
     Trust(trust::Args),
     Hook(hook::Args),
     Schema(schema::Args),
@@ -52,9 +60,11 @@ pub fn main() -> ExitCode {
         return hook::run(&hook::Args::default());
     }
     let outcome = match Cli::parse().command {
+        Command::Explain(args) => explain::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Log(args) => log::run(&args),
         Command::Stats(args) => stats::run(&args),
+        Command::List(args) => list::run(&args),
         Command::Trust(args) => trust::run(&args),
         Command::Hook(args) => Ok(hook::run(&args)),
         Command::Schema(args) => schema::run(&args),

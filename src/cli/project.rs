@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, WrapErr, miette};
 
-use crate::rules::{self, Layer, Places};
+use crate::rules::{self, Layer, Places, Scope};
+use crate::{git, paths};
 
 pub fn current_directory() -> miette::Result<PathBuf> {
     std::env::current_dir().into_diagnostic().wrap_err("can't tell the current directory")
@@ -30,4 +31,12 @@ pub fn no_rules() -> miette::Report {
         help = "`rulehook init` writes some to start from",
         "there are no rules here or in any directory above"
     )
+}
+
+/// The project that the current directory, whose rules are `layers`, is in: its outermost rules' or its repository.
+pub fn root(layers: &[Layer]) -> miette::Result<Option<String>> {
+    let worktree = git::worktree_root(&current_directory()?).map(|root| paths::from_native(&root));
+    let anchors =
+        layers.iter().filter(|layer| layer.scope == Scope::Project).map(|layer| layer.anchor.clone());
+    Ok(anchors.chain(worktree).min_by_key(String::len))
 }

@@ -6,9 +6,9 @@ use jiff::{Span, Timestamp, ZonedDateTime, civil, tz::TimeZone};
 use miette::{IntoDiagnostic, WrapErr};
 
 use super::project;
-use crate::rules::{Layer, Scope};
+use crate::paths;
+use crate::rules::Layer;
 use crate::store::audit::{Lines, Log, Summary};
-use crate::{git, paths};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "selection")]
@@ -37,11 +37,7 @@ pub struct Selection<'a> {
 impl Args {
     /// `layers` are those of the current directory.
     pub fn resolve(&self, layers: &[Layer]) -> miette::Result<Selection<'_>> {
-        let worktree =
-            git::worktree_root(&project::current_directory()?).map(|root| paths::from_native(&root));
-        let anchors =
-            layers.iter().filter(|layer| layer.scope == Scope::Project).map(|layer| layer.anchor.clone());
-        let project = anchors.chain(worktree).min_by_key(String::len);
+        let project = project::root(layers)?;
         Ok(Selection { args: self, project: project.filter(|_| !self.all && self.session.is_none()) })
     }
 }

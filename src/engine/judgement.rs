@@ -9,12 +9,18 @@ use super::{Facts, allow, derive, matches, rewrite};
 use crate::effects::{Access, Effects};
 use crate::event::{Decision, Event, EventName, Verdict};
 use crate::paths;
-use crate::rules::{Action, ActionKind, Entry, Layer, Scope};
+use crate::rules::{Action, ActionKind, Entry, Layer, Rule, Scope};
 use crate::shell::Program;
 
 /// Judges `event` by `layers`, which are given outermost first.
 pub fn judge(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Outcome {
     Court { layers, facts, is_indexed: true }.judge(event)
+}
+
+/// The rules of the layer at `index` that no project further in disables or overrides.
+pub fn in_force(layers: &[Layer], index: usize, facts: &dyn Facts) -> Vec<Rule> {
+    let court = Court { layers, facts, is_indexed: false };
+    layers[index].rules().filter(|rule| !court.is_hidden(index, &rule.id)).collect()
 }
 
 pub struct Court<'a> {
@@ -52,7 +58,8 @@ impl Court<'_> {
         let allows: Vec<&Hit> =
             outcome.hits.iter().filter(|hit| hit.verdict() == Some(Verdict::Allow)).collect();
         if !allows.is_empty() && !allow::covers(&allows, &scene, self.layers, self.facts) {
-            outcome.hits.retain(|hit| hit.verdict() != Some(Verdict::Allow));
+            let dropped = outcome.hits.extract_if(.., |hit| hit.verdict() == Some(Verdict::Allow));
+            outcome.partial_allows = dropped.map(|hit| hit.rule.id).collect();
         }
         let writes = event.calls.iter().zip(&effects).any(|(call, effects)| derive::may_write(call, effects));
         outcome.may_write = writes || !outcome.refusals.is_empty();

@@ -36,6 +36,7 @@ mod unparsed;
 pub use command_match::{Mark, Role};
 pub use conditions::field;
 pub use facts::{Facts, FileSet, Kind, Nowhere};
-pub use judgement::judge;
+pub use judgement::{in_force, judge};
 pub use misses::{Miss, near_misses};
 pub use outcome::{Doubt, Hit, Match, Outcome};
+pub use scene::joined;

@@ -18,6 +18,8 @@ pub struct Outcome {
     pub rewritten: Option<String>,
     /// The ids of rules that matched, but whose layer is not trusted.
     pub untrusted: Vec<String>,
+    /// The ids of allow rules that matched, but leave some of the call uncovered.
+    pub partial_allows: Vec<String>,
     /// Some call could change a file.
     pub may_write: bool,
 }

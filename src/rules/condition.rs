@@ -116,6 +116,16 @@ impl ConditionKey {
     }
 }
 
+impl From<Access> for ConditionKey {
+    fn from(access: Access) -> Self {
+        match access {
+            Access::Read => Self::Reads,
+            Access::Write => Self::Writes,
+            Access::Delete => Self::Deletes,
+        }
+    }
+}
+
 impl Condition {
     /// The key that the condition is written under.
     pub fn key(&self) -> ConditionKey {

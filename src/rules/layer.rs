@@ -58,6 +58,24 @@ impl Layer {
         Ok(Self::new(Location { scope: Scope::Project, anchor: anchor.to_owned(), files }, compiled))
     }
 
+    /// The layer that would be at `location` if the files in `texts` held those. Nothing is cached.
+    pub fn with_texts(
+        location: Location,
+        texts: &BTreeMap<PathBuf, String>,
+        outer: &[Layer],
+    ) -> Result<Self, Problems> {
+        let read = |path: &Path| {
+            texts.get(path).map_or_else(|| read_file(path), |text| Ok(Some(text.clone().into())))
+        };
+        let compiled = Compiled::build(&location.files, read, outer)?;
+        Ok(Self::new(location, compiled))
+    }
+
+    /// Where the layer is.
+    pub fn location(&self) -> Location {
+        Location { scope: self.scope, anchor: self.anchor.clone(), files: self.files.clone() }
+    }
+
     /// Compiles the files anew, for the examples and warnings that the cache leaves out.
     pub fn recompile(&self, outer: &[Layer]) -> Compilation {
         compile(&self.files, &mut read_file, outer)

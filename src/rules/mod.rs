@@ -8,6 +8,7 @@ mod action;
 mod cache;
 mod compile;
 mod condition;
+pub mod draft;
 mod index;
 mod layer;
 pub mod packs;
@@ -19,6 +20,7 @@ pub mod trust;
 pub mod written;
 
 pub use action::{Action, ActionKind, Check, Gate, Judge, Shell, Wording};
+pub use cache::read_file;
 pub use compile::{Compilation, Example, compile};
 pub use condition::{CommandPattern, Condition, ConditionKey, Conditions, FlagPattern, Needs, Words};
 pub use index::{Clue, Entry};

@@ -47,3 +47,15 @@ pub struct Origin {
     /// The table's TOML.
     pub text: String,
 }
+
+impl Rule {
+    /// The rule's own table, then those that override it.
+    pub fn tables(&self) -> impl Iterator<Item = &Origin> {
+        [&self.origin].into_iter().chain(&self.overrides)
+    }
+
+    /// The TOML of those tables.
+    pub fn source(&self) -> String {
+        self.tables().map(|table| table.text.as_str()).collect::<Vec<_>>().join("\n\n")
+    }
+}

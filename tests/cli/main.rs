@@ -10,7 +10,11 @@ mod actions;
 
 mod check;
 
+mod explain;
+
 mod gate;
+
+mod list;
 
 mod layers;
 

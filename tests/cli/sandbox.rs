@@ -56,6 +56,10 @@ impl Sandbox {
         fs::write(path, content).unwrap();
     }
 
+    pub fn write_user_rules(&self, rules: &str) {
+        self.write(self.home.join(".config/rulehook/rules.toml"), rules);
+    }
+
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         fs::read_to_string(self.project.join(path)).unwrap()
     }

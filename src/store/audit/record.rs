@@ -181,6 +181,18 @@ impl Record {
     }
 }
 
+impl Hit {
+    /// The verdict that the rule gave by itself, without running anything.
+    pub fn verdict(&self) -> Option<Verdict> {
+        match self.action.as_str() {
+            "deny" if !self.uncertain => Some(Verdict::Deny),
+            "deny" | "ask" => Some(Verdict::Ask),
+            "allow" => Some(Verdict::Allow),
+            _ => None,
+        }
+    }
+}
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -1,0 +1,107 @@
+//! `rulehook explain`.
+
+mod page;
+mod snippet;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use miette::{IntoDiagnostic, WrapErr, miette};
+
+use super::selection::with_log;
+use super::{output, project};
+use crate::engine::sample;
+use crate::explain::{self, Explanation};
+use crate::text::printable;
+use crate::{host, paths};
+
+/// Show why something was blocked, or why it was not
+///
+/// With no arguments, explains the last block. Never runs a rule's command.
+#[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("subject")))]
+pub struct Args {
+    /// A record's id from `rulehook log`, or a rule's id for the last time that it matched
+    #[arg(group = "subject")]
+    id: Option<String>,
+    /// Judge this shell text, without running it
+    #[arg(long, short, value_name = "TEXT", group = "subject", allow_hyphen_values = true)]
+    command: Option<String>,
+    /// Judge a saved hook payload, of any host; `-` is standard input
+    #[arg(long, value_name = "FILE", group = "subject")]
+    payload: Option<PathBuf>,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> miette::Result<ExitCode> {
+    let explanation = match (&args.command, &args.payload) {
+        (Some(command), _) => Some(Explanation::of_event(&sample::bash(
+            command,
+            &paths::from_native(&project::current_directory()?),
+        ))),
+        (_, Some(file)) => Some(of_payload(file)?),
+        _ => of_log(args.id.as_deref())?,
+    };
+    match explanation {
+        _ if args.json => output::json(&explanation)?,
+        Some(explanation) => output::print(page::render(&explanation))?,
+        None => output::line(
+            "Nothing has been blocked yet. Try `rulehook explain --command 'git reset --hard'`.",
+        )?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn of_payload(file: &Path) -> miette::Result<Explanation> {
+    let read = || {
+        let source: Box<dyn Read> = if file == Path::new("-") {
+            Box::new(std::io::stdin())
+        } else {
+            Box::new(std::fs::File::open(file)?)
+        };
+        let mut payload = Vec::new();
+        source.take(host::PAYLOAD_LIMIT as u64 + 1).read_to_end(&mut payload).map(|_| payload)
+    };
+    let name = printable(&file.to_string_lossy()).into_owned();
+    let payload = read().into_diagnostic().wrap_err_with(|| format!("can't read {name}"))?;
+    let request =
+        host::decode(&payload).into_diagnostic().wrap_err_with(|| format!("can't explain {name}"))?;
+    if let Some(fault) = request.fault {
+        return Err(miette!(
+            help = "before a tool, the hook answers `ask` to such a payload",
+            "{}",
+            printable(&fault)
+        ));
+    }
+    let mut event = request.event.ok_or_else(|| {
+        miette!("the hook keeps silent on this payload: its event is unknown, or another entry handles it")
+    })?;
+    // Rules on prompts are about what people type.
+    event.prompt.take_if(|_| event.machine_prompt);
+    Ok(Explanation::of_event(&event))
+}
+
+fn of_log(id: Option<&str>) -> miette::Result<Option<Explanation>> {
+    let root = project::root(&project::layers()?)?.unwrap_or_default();
+    let found = with_log(|log| match id {
+        Some(id) => {
+            explain::last_firing(log, &root, id)?.map_or_else(|| log.find(id), |record| Ok(Some(record)))
+        }
+        None => explain::last_block(log, &root),
+    })?;
+    match (found, id) {
+        (Some(record), _) => Explanation::of_record(&record)
+            .map(Some)
+            .ok_or_else(|| miette!("this version does not know the event `{}`", printable(&record.event))),
+        (None, Some(id)) => Err(miette!(
+            help =
+                "`rulehook log` lists the records; to try a command, use `rulehook explain --command TEXT`",
+            "the log has no record with the id `{}`, and none of such a rule",
+            printable(id)
+        )),
+        (None, None) => Ok(None),
+    }
+}

@@ -1,0 +1,302 @@
+//! An explanation as a page for the terminal: the verdict first, then its grounds, then what to do.
+
+use anstyle::Style;
+use serde_json::Value;
+
+use super::snippet::Snippet;
+use crate::cli::figures::moment;
+use crate::cli::layout::{self, clip, pad, paragraph, place};
+use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
+use crate::effects::Span;
+use crate::event::{EventName, Verdict};
+use crate::explain::{Call, Explanation, Hit, NearMiss, PathUse, Step};
+use crate::paths;
+use crate::rules::{ConditionKey, Scope};
+use crate::store::audit::{Outcome, RunResult};
+use crate::text::{printable, shorten};
+
+const PLAIN: Style = Style::new();
+/// How many items of a list are shown. `--json` has them all.
+const MAX_ITEMS: usize = 12;
+const MAX_NEAR_MISSES: usize = 4;
+
+struct Page<'a> {
+    about: &'a Explanation,
+    width: usize,
+    text: String,
+}
+
+pub fn render(about: &Explanation) -> String {
+    let mut page = Page { about, width: layout::width(), text: String::new() };
+    page.headline();
+    page.subject();
+    about.hits.iter().for_each(|hit| page.rule(hit));
+    page.derived();
+    page.near_misses();
+    page.notes();
+    page.exception();
+    page.text
+}
+
+impl Page<'_> {
+    fn say(&mut self, lead: &str, style: Style, text: &str) {
+        self.text += &paragraph(lead, style, text);
+    }
+
+    fn heading(&mut self, title: &str, aside: &str) {
+        let gap = if title.len() + aside.len() + 2 > self.width { "\n  " } else { "  " };
+        let aside = if aside.is_empty() { String::new() } else { format!("{gap}{}", paint(FAINT, aside)) };
+        self.text += &format!("\n{}{aside}\n", paint(STRONG, title));
+    }
+
+    /// One line of a table of two columns. A long value is cut.
+    fn row(&mut self, label: &str, value: &str) {
+        self.text += &format!("  {} {}\n", paint(FAINT, pad(label, 7)), clip(value, self.width - 10));
+    }
+
+    fn more(&mut self, all: usize, shown: usize) {
+        if all > shown {
+            self.say("  ", FAINT, &format!("and {} more, which --json lists", all - shown));
+        }
+    }
+
+    fn headline(&mut self) {
+        let about = self.about;
+        let is_stop = about.event.parse().is_ok_and(EventName::is_stop);
+        let is_pending =
+            |hit: &Hit| about.id.is_none() && matches!(hit.logged.action.as_str(), "gate" | "script");
+        let (sign, words) = match about.verdict {
+            Some(Verdict::Deny) if is_stop => ("✗", "deny: the agent is sent back to work"),
+            Some(Verdict::Deny) => ("✗", "deny: refused"),
+            Some(Verdict::Ask) => ("?", "ask: put to the user"),
+            _ if about.hits.iter().any(is_pending) => ("…", "undecided: a gate or script has the last word"),
+            Some(Verdict::Allow) => ("✓", "allow: runs without a permission prompt"),
+            None if about.rewritten.is_some() => ("✓", "rewritten, and not blocked"),
+            None => ("✓", "no opinion: not blocked"),
+        };
+        let style = style_of(about.verdict).bold();
+        self.say(&format!("{} ", paint(style, sign)), style, words);
+        if let Some(reason) =
+            about.reason.as_ref().filter(|_| about.hits.iter().all(|hit| detail(hit).is_none()))
+        {
+            self.say("  ", PLAIN, reason);
+        }
+        let facts = [
+            about.time.map_or("dry run".into(), moment),
+            about.host.clone(),
+            about.event.clone(),
+            place(&about.cwd),
+        ];
+        let facts: Vec<String> = facts.into_iter().chain(about.id.clone()).collect();
+        self.say("  ", FAINT, &facts.join(" · "));
+    }
+
+    fn subject(&mut self) {
+        let about = self.about;
+        let style = style_of(about.verdict);
+        for (index, call) in about.calls.iter().enumerate().take(MAX_ITEMS) {
+            // Where something decides, what else matched would only blur the picture.
+            let decides = |hit: &&Hit| hit.verdict() == about.hits.first().and_then(Hit::verdict);
+            let hits = about.hits.iter().filter(decides).filter(|hit| hit.logged.call == index);
+            let (text, marks) = match &call.command {
+                Some(command) => (command.clone(), hits.flat_map(|hit| hit.logged.spans.clone()).collect()),
+                None => fields(
+                    &call.input,
+                    &hits.filter_map(|hit| hit.logged.path.as_deref()).collect::<Vec<_>>(),
+                ),
+            };
+            self.heading("Call", &call.tool);
+            self.text +=
+                &Snippet { text: &text, marks: &marks, style, ..Snippet::default() }.render(self.width);
+        }
+        for (title, text) in [("Prompt", &about.prompt), ("Rewritten to", &about.rewritten)] {
+            if let Some(text) = text {
+                self.heading(title, "");
+                self.text += &Snippet { text, ..Snippet::default() }.render(self.width);
+            }
+        }
+    }
+
+    fn rule(&mut self, hit: &Hit) {
+        for (index, excerpt) in hit.excerpts.iter().enumerate() {
+            let title =
+                if index == 0 { format!("Rule {}", hit.logged.rule) } else { "Overridden".to_owned() };
+            self.heading(&title, &format!("{}:{}", place(&excerpt.origin.file), excerpt.origin.line));
+            let snippet = Snippet {
+                text: &excerpt.origin.text,
+                marks: &excerpt.marks,
+                style: style_of(hit.verdict().or(self.about.verdict.filter(|_| hit.logged.result.is_some()))),
+                first_line: Some(excerpt.origin.line),
+                omitted: &excerpt.examples,
+            };
+            self.text += &snippet.render(self.width);
+        }
+        if let Some(path) = &hit.logged.path {
+            self.row("path", &place(path));
+        }
+        if hit.logged.uncertain {
+            self.say("  ", WARN, "The match hangs on something that can't be known from the text.");
+        }
+        if let Some(result) = &hit.logged.result {
+            self.result(result);
+        }
+    }
+
+    fn result(&mut self, result: &RunResult) {
+        self.row("result", &result.outcome.to_string().replace('-', " "));
+        for (label, items) in [("changed", &result.changed), ("ran", &result.ran), ("failed", &result.failed)]
+        {
+            for (index, item) in items.iter().enumerate().take(MAX_ITEMS) {
+                self.row(if index == 0 { label } else { "" }, item);
+            }
+            self.more(items.len(), MAX_ITEMS);
+        }
+        for line in result.detail.lines() {
+            self.text += &format!("  {} {}\n", paint(FAINT, "│"), printable(line));
+        }
+    }
+
+    fn derived(&mut self) {
+        let calls = &self.about.calls;
+        let rows: Vec<(&str, String)> = calls.iter().flat_map(effects).collect();
+        if !rows.is_empty() {
+            self.heading("What rulehook sees", "");
+        }
+        for (label, value) in rows.iter().take(2 * MAX_ITEMS) {
+            self.say(&format!("  {} ", paint(FAINT, pad(label, 7))), PLAIN, value);
+        }
+        self.more(rows.len(), 2 * MAX_ITEMS);
+    }
+
+    fn near_misses(&mut self) {
+        let misses = &self.about.near_misses;
+        if !misses.is_empty() {
+            self.heading("Near misses", "");
+        }
+        for miss in misses.iter().take(MAX_NEAR_MISSES) {
+            let origin = format!("{}:{}", place(&miss.file), miss.line);
+            self.text += &format!("  {}  {}\n", printable(&miss.rule), paint(FAINT, origin));
+            for cause in causes(miss) {
+                self.text += &format!("    {}\n", clip(&cause, self.width - 4));
+            }
+        }
+        self.more(misses.len(), MAX_NEAR_MISSES);
+    }
+
+    fn notes(&mut self) {
+        if !self.about.notes.is_empty() {
+            self.text.push('\n');
+        }
+        for note in &self.about.notes {
+            self.say(&format!("{} ", paint(WARN, "!")), PLAIN, note);
+        }
+    }
+
+    /// The TOML is neither wrapped nor decorated, so that it can be copied.
+    fn exception(&mut self) {
+        let about = self.about;
+        let blocks = |hit: &&Hit| hit.verdict() >= Some(Verdict::Ask) || detail(hit).is_some();
+        let culprit = about
+            .hits
+            .iter()
+            .filter(blocks)
+            .find_map(|hit| Some((&hit.logged.rule, hit.disable_in.as_ref()?)));
+        let Some((rule, file)) = culprit.filter(|_| about.is_blocked()) else { return };
+        self.heading("To make an exception", "");
+        for addition in &about.exception {
+            let why = if addition.scope == Scope::User {
+                " (your own rules, which no project can weaken)"
+            } else {
+                ""
+            };
+            self.say("  ", PLAIN, &format!("Add this to the end of {}{why}:", place(&addition.file)));
+            let lines = addition.toml.lines().map(|line| format!("    {}", paint(GOOD, line)));
+            self.text += &format!("\n{}\n\n", lines.collect::<Vec<_>>().join("\n"));
+        }
+        let lead = if about.exception.is_empty() {
+            "Give the rule an `unless`, or turn it off"
+        } else {
+            "Or turn the rule off"
+        };
+        self.say("  ", FAINT, &format!("{lead}: add {rule:?} to `disable` at the top of {}.", place(file)));
+    }
+}
+
+fn style_of(verdict: Option<Verdict>) -> Style {
+    match verdict {
+        Some(Verdict::Deny) => BAD,
+        Some(Verdict::Ask) => WARN,
+        Some(Verdict::Allow) | None => GOOD,
+    }
+}
+
+/// What a gate that did not pass had to say, which is shown with its rule.
+fn detail(hit: &Hit) -> Option<&str> {
+    let result = hit.logged.result.as_ref().filter(|_| hit.logged.action == "gate")?;
+    matches!(result.outcome, Outcome::Failed | Outcome::NotVerified).then_some(&result.detail)
+}
+
+/// A tool's input, a line for each field, and the bytes of those that name one of the `matched` paths.
+fn fields(input: &Value, matched: &[&str]) -> (String, Vec<Span>) {
+    let (mut text, mut marks) = (String::new(), Vec::new());
+    for (name, value) in input.as_object().into_iter().flatten().filter(|(_, value)| *value != "") {
+        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        text += &format!("{name}: ");
+        let start = text.len();
+        text += &clip(&value, 300);
+        if matched.iter().any(|path| paths::file_name(path) == paths::file_name(&paths::standard(&value))) {
+            marks.push(start..text.len());
+        }
+        text.push('\n');
+    }
+    (text, marks)
+}
+
+/// What a call would do, as labels and values.
+fn effects(call: &Call) -> Vec<(&'static str, String)> {
+    let of_commands = call
+        .commands
+        .iter()
+        .flat_map(|step| [("runs", command(step))].into_iter().chain(step.paths.iter().map(path)));
+    let unparsed =
+        call.unparsed.iter().map(|cause| ("unknown", format!("text that does not parse: {cause}")));
+    of_commands.chain(call.paths.iter().map(path)).chain(unparsed).collect()
+}
+
+fn command(step: &Step) -> String {
+    let word = |word: &String| {
+        let is_plain = !word.is_empty() && !word.contains(char::is_whitespace);
+        if is_plain { clip(word, 80) } else { format!("'{}'", clip(word, 60)) }
+    };
+    let words: Vec<String> = step.assigns.iter().chain(&step.words).map(word).collect();
+    let list =
+        |lead: &str, items: &[String]| (!items.is_empty()).then(|| format!("{lead} {}", items.join(" → ")));
+    let traits = [
+        list("via", &step.via),
+        list("piped to", &step.piped_to),
+        step.inert.then(|| "inert: it only prints help or rehearses".to_owned()),
+    ];
+    with_traits(
+        &shorten(&words.join(" "), 300),
+        &traits.iter().flatten().map(String::as_str).collect::<Vec<_>>(),
+    )
+}
+
+fn path(used: &PathUse) -> (&'static str, String) {
+    (ConditionKey::from(used.access).into(), with_traits(&clip(&place(&used.path), 300), &used.traits))
+}
+
+fn with_traits(text: &str, traits: &[&str]) -> String {
+    if traits.is_empty() { text.to_owned() } else { format!("{text}  ({})", traits.join(", ")) }
+}
+
+fn causes(miss: &NearMiss) -> Vec<String> {
+    let unmet = miss.unmet.iter().map(|condition| format!("needs {condition}"));
+    let excepted = miss.excepted_by.iter().map(|exception| format!("let off by {exception}"));
+    let causes: Vec<String> = unmet.chain(excepted).collect();
+    match causes.is_empty() {
+        true if miss.inert => vec!["would match, but the command only prints help or rehearses".into()],
+        true => vec!["hangs on something that can't be known from the text".into()],
+        false => causes,
+    }
+}

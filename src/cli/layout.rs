@@ -1,0 +1,63 @@
+//! Fits text to the terminal.
+
+use std::path::Path;
+
+use anstyle::Style;
+use textwrap::core::display_width;
+use textwrap::{Options, WordSeparator, WordSplitter};
+
+use super::output::paint;
+use crate::text::printable;
+use crate::{paths, store};
+
+/// The columns to fill: the terminal's, else `COLUMNS`, within what reads well.
+pub fn width() -> usize {
+    let of_terminal =
+        terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0));
+    of_terminal.or_else(|| std::env::var("COLUMNS").ok()?.parse().ok()).unwrap_or(usize::MAX).clamp(30, 120)
+}
+
+/// `text` in lines that fit, the first after `lead` and the rest below that. Words stay whole.
+pub fn paragraph(lead: &str, style: Style, text: &str) -> String {
+    let indent = display_width(lead);
+    let options = Options::new(width().saturating_sub(indent))
+        .word_separator(WordSeparator::AsciiSpace)
+        .word_splitter(WordSplitter::NoHyphenation)
+        .break_words(false);
+    let lines: Vec<String> =
+        textwrap::wrap(&printable(text), options).iter().map(|line| paint(style, line)).collect();
+    format!("{lead}{}\n", lines.join(&format!("\n{:indent$}", "")))
+}
+
+/// `text` as one printable line of at most `columns`.
+pub fn clip(text: &str, columns: usize) -> String {
+    let line = printable(text).replace('\n', "⏎").replace('\t', " ");
+    if display_width(&line) <= columns {
+        return line;
+    }
+    let mut used = 1;
+    let fits = |character: &char| {
+        used += display_width(character.encode_utf8(&mut [0; 4]));
+        used <= columns
+    };
+    line.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// `text` with spaces after it, up to `columns`.
+pub fn pad(text: &str, columns: usize) -> String {
+    format!("{text}{}", " ".repeat(columns.saturating_sub(display_width(text))))
+}
+
+/// The short way to name `path` from here.
+pub fn place(path: impl AsRef<Path>) -> String {
+    let path = paths::from_native(path.as_ref());
+    let below = |directory: Option<std::path::PathBuf>| {
+        let directory = directory.filter(|directory| directory.parent().is_some())?;
+        paths::below(&path, &paths::from_native(&directory))
+    };
+    match (below(std::env::current_dir().ok()), below(store::dirs::home())) {
+        (Some(rest), _) if !rest.is_empty() => rest.to_owned(),
+        (_, Some(rest)) => format!("~/{rest}"),
+        _ => path.clone(),
+    }
+}

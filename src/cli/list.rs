@@ -1,0 +1,167 @@
+//! `rulehook list`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use super::layout::{self, pad, paragraph, place};
+use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, count, paint};
+use super::project;
+use crate::engine::{self, Facts};
+use crate::event::EventName;
+use crate::rules::{Layer, Problem, Rule, Scope, packs};
+use crate::text::printable;
+use crate::world::World;
+
+/// Show the rules in force here, and the packs on offer
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    layers: Vec<ListedLayer>,
+    rules: Vec<ListedRule>,
+    packs: Vec<ListedPack>,
+}
+
+#[derive(Serialize)]
+struct ListedLayer {
+    scope: Scope,
+    /// The shared file, whether or not it is there.
+    file: PathBuf,
+    trusted: bool,
+    /// While there are any, the rules listed are the last good ones.
+    mistakes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct ListedRule {
+    id: String,
+    /// Its index in `layers`.
+    layer: usize,
+    scope: Scope,
+    on: Vec<EventName>,
+    action: &'static str,
+    file: String,
+    line: usize,
+    overridden: bool,
+    /// It does nothing until its layer is trusted.
+    skipped: bool,
+}
+
+#[derive(Serialize)]
+struct ListedPack {
+    name: &'static str,
+    about: String,
+    in_use: bool,
+}
+
+pub fn run(args: &Args) -> miette::Result<ExitCode> {
+    let report = Report::new(&project::layers()?, &World::outside_a_session());
+    if args.json {
+        output::json(&report)?
+    } else {
+        output::print(report.page())?
+    }
+    let is_sound = report.layers.iter().all(|layer| layer.mistakes.is_empty());
+    Ok(if is_sound { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Report {
+    fn new(layers: &[Layer], world: &World) -> Self {
+        let listed_layer = |layer: &Layer| ListedLayer {
+            scope: layer.scope,
+            file: layer.files[0].clone(),
+            trusted: world.trusts(layer),
+            mistakes: layer.problems.iter().flat_map(|problems| &problems.all).map(Problem::brief).collect(),
+        };
+        let listed_rule = |layer: usize, rule: Rule| ListedRule {
+            layer,
+            scope: layers[layer].scope,
+            action: rule.action.kind().into(),
+            overridden: !rule.overrides.is_empty(),
+            skipped: !rule.action.kind().is_guard() && !world.trusts(&layers[layer]),
+            id: rule.id,
+            on: rule.events,
+            file: rule.origin.file,
+            line: rule.origin.line,
+        };
+        let rules: Vec<ListedRule> = (0..layers.len())
+            .flat_map(|layer| {
+                engine::in_force(layers, layer, world).into_iter().map(move |rule| listed_rule(layer, rule))
+            })
+            .collect();
+        let is_used = |pack: &str| {
+            packs::source(pack).is_some_and(|source| rules.iter().any(|rule| rule.file == source.name()))
+        };
+        let packs = packs::all().map(|(name, header)| ListedPack {
+            name,
+            about: header.about,
+            in_use: is_used(name),
+        });
+        Self { layers: layers.iter().map(listed_layer).collect(), packs: packs.collect(), rules }
+    }
+
+    fn page(&self) -> String {
+        let mut page = String::new();
+        if self.layers.is_empty() {
+            page += "There are no rules here or in any directory above. `rulehook init` writes some.\n\n";
+        }
+        for (index, layer) in self.layers.iter().enumerate() {
+            let rules: Vec<&ListedRule> = self.rules.iter().filter(|rule| rule.layer == index).collect();
+            let whose = if layer.scope == Scope::User { "user" } else { "project" };
+            let summary = format!("{whose} layer, {}", count(rules.len(), "rule"));
+            page += &format!("{}  {}\n", paint(STRONG, place(&layer.file)), paint(FAINT, summary));
+            for mistake in &layer.mistakes {
+                page += &paragraph("  ", BAD, &format!("{mistake}. Only the last good rules are in force."));
+            }
+            if rules.iter().any(|rule| rule.skipped) {
+                page += &paragraph(
+                    "  ",
+                    WARN,
+                    "These rules can only deny and ask until you run `rulehook trust`.",
+                );
+            }
+            page += &table(&rules);
+        }
+        page +=
+            &format!("{}  {}\n", paint(STRONG, "Packs"), paint(FAINT, "✓ is in use; add others to `use`"));
+        let widest = self.packs.iter().map(|pack| pack.name.len()).max().unwrap_or_default();
+        for pack in &self.packs {
+            let mark = paint(GOOD, if pack.in_use { "✓" } else { " " });
+            page += &paragraph(&format!("  {mark} {}  ", pad(pack.name, widest)), FAINT, &pack.about);
+        }
+        page
+    }
+}
+
+/// A line for each rule. A narrow terminal gets its place on a second one.
+fn table(rules: &[&ListedRule]) -> String {
+    let events = |rule: &ListedRule| rule.on.iter().map(EventName::to_string).collect::<Vec<_>>().join(",");
+    let origin = |rule: &ListedRule| {
+        let remarks = [(rule.overridden, ", overridden"), (rule.skipped, ", skipped")];
+        let remarks: String =
+            remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect();
+        format!("{}:{}{remarks}", place(&rule.file), rule.line)
+    };
+    let widest = |cell: &dyn Fn(&ListedRule) -> String| {
+        rules.iter().map(|rule| cell(rule).len()).max().unwrap_or_default()
+    };
+    let (ids, names) = (widest(&|rule| rule.id.clone()), widest(&events));
+    let gap = if ids + names + widest(&origin) + 15 > layout::width() { "\n    " } else { "  " };
+    let line = |rule: &&ListedRule| {
+        let style = match rule.action {
+            "deny" => BAD,
+            "ask" | "gate" => WARN,
+            _ => GOOD,
+        };
+        let (id, action) = (pad(&printable(&rule.id), ids), paint(style, pad(rule.action, 7)));
+        format!("  {id}  {action}  {}{gap}{}\n", pad(&events(rule), names), paint(FAINT, origin(rule)))
+    };
+    rules.iter().map(line).collect::<String>() + "\n"
+}

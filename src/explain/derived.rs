@@ -1,0 +1,111 @@
+//! What was derived from a call, in terms for people.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::effects::{self, Access, Command, Effects, Span};
+use crate::event::{Event, ToolCall};
+use crate::paths;
+use crate::text::{UNKNOWN, is_known, printable};
+
+/// One tool call.
+#[derive(Debug, Serialize)]
+pub struct Call {
+    /// The tool's name.
+    pub tool: String,
+    /// The shell text that it runs, which all spans point into.
+    pub command: Option<String>,
+    /// The input of a tool that runs none.
+    pub input: Value,
+    /// The commands that it would start.
+    pub commands: Vec<Step>,
+    /// The paths that it would touch outside those commands.
+    pub paths: Vec<PathUse>,
+    /// Why some of the shell text does not parse.
+    pub unparsed: Vec<String>,
+}
+
+/// One command that a call would start.
+#[derive(Debug, Serialize)]
+pub struct Step {
+    /// Its words after expansion, with `<unknown>` for what can't be known.
+    pub words: Vec<String>,
+    /// What starts it, outermost first.
+    pub via: Vec<String>,
+    /// The programs that its output reaches.
+    pub piped_to: Vec<String>,
+    /// The variables that it is run with.
+    pub assigns: Vec<String>,
+    /// Some word of it is not known until it runs.
+    pub unknown: bool,
+    /// It only prints help or rehearses.
+    pub inert: bool,
+    /// The paths that it touches.
+    pub paths: Vec<PathUse>,
+    /// Where it is written.
+    pub span: Span,
+}
+
+/// One use of a path.
+#[derive(Debug, Serialize)]
+pub struct PathUse {
+    /// What is done to it.
+    pub access: Access,
+    /// The absolute path.
+    pub path: String,
+    /// What else rules can tell about it, such as `recursive`.
+    pub traits: Vec<&'static str>,
+}
+
+impl Call {
+    pub(super) fn new(event: &Event, index: usize, call: &ToolCall, effects: Option<&Effects>) -> Self {
+        let holder = event.payload.get("tool_calls").map_or(&event.payload, |batch| &batch[index]);
+        let nothing = Effects::default();
+        let effects = effects.unwrap_or(&nothing);
+        Self {
+            tool: call.name.clone(),
+            command: call.shell_text().map(str::to_owned),
+            input: if call.shell_text().is_some() { Value::Null } else { holder["tool_input"].clone() },
+            commands: effects.commands.iter().map(Step::new).collect(),
+            paths: effects.paths.iter().map(PathUse::new).collect(),
+            unparsed: effects.unparsed.iter().map(|unparsed| unparsed.cause.clone()).collect(),
+        }
+    }
+}
+
+impl Step {
+    fn new(command: &Command) -> Self {
+        let all = |texts: &[String]| texts.iter().map(|text| spelled_out(text)).collect();
+        Self {
+            words: command.words.iter().map(|word| spelled_out(&word.text)).collect(),
+            via: all(&command.via),
+            piped_to: all(&command.piped_to),
+            assigns: all(&command.assigns),
+            unknown: !command.words.iter().all(|word| is_known(&word.text)),
+            inert: command.inert,
+            paths: command.paths.iter().map(PathUse::new).collect(),
+            span: command.span.clone(),
+        }
+    }
+}
+
+impl PathUse {
+    fn new(used: &effects::PathUse) -> Self {
+        let traits = [
+            (used.recursive, "recursive"),
+            (used.glob, "a pattern"),
+            (used.append, "appends"),
+            (used.redirect, "by a redirect"),
+            (used.only_if_exists, "if it exists"),
+        ];
+        Self {
+            access: used.access,
+            path: spelled_out(&paths::tidy(&used.path)),
+            traits: traits.into_iter().filter_map(|(holds, name)| holds.then_some(name)).collect(),
+        }
+    }
+}
+
+fn spelled_out(text: &str) -> String {
+    text.replace(UNKNOWN, &printable(&UNKNOWN.to_string()))
+}

@@ -1,0 +1,154 @@
+//! Finds a narrow exception that lets a blocked call through, and proves it by judging the call again.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::effects::Command;
+use crate::engine::{self, Facts, Hit, Match};
+use crate::event::{Event, Verdict};
+use crate::paths;
+use crate::pattern::Wildcard;
+use crate::rules::draft::{self, Draft};
+use crate::rules::{ConditionKey, Layer, Scope};
+use crate::store::mask;
+use crate::text::{is_known, printable};
+
+/// More exceptions than this are no longer narrow.
+const MAX_EXCEPTIONS: usize = 8;
+/// A longer text is no use to paste.
+const MAX_TEXT_BYTES: usize = 1000;
+/// A command that a rule matches on more paths than this is excepted as a whole.
+const MAX_PATHS: usize = 2;
+/// The log keeps a secret as at least this many stars.
+const MASK: &str = "****";
+
+/// TOML to append to a rules file.
+#[derive(Debug, Clone, Serialize)]
+pub struct Addition {
+    /// The file, which may not exist yet.
+    pub file: PathBuf,
+    /// Whose it is.
+    pub scope: Scope,
+    /// The tables.
+    pub toml: String,
+}
+
+/// The rules as they would be with some additions.
+#[derive(Clone)]
+struct Amended {
+    layers: Vec<Layer>,
+    texts: BTreeMap<PathBuf, String>,
+    additions: Vec<Addition>,
+}
+
+/// The additions after which `layers` no longer hold `event` back, if there are such.
+pub fn find(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Option<Vec<Addition>> {
+    let mut rules = Amended { layers: layers.to_vec(), texts: BTreeMap::new(), additions: Vec::new() };
+    for _ in 0..=MAX_EXCEPTIONS {
+        let outcome = engine::judge(&rules.layers, event, facts);
+        let Some(hit) = outcome.hits.iter().find(|hit| hit.verdict() >= Some(Verdict::Ask)) else {
+            return (outcome.verdict() < Some(Verdict::Ask)).then_some(rules.additions);
+        };
+        let found = hit.matches.first()?;
+        let still_matches = |amended: &Amended| {
+            let is_same = |other: &Match| {
+                (other.call, other.command, &other.path) == (found.call, found.command, &found.path)
+            };
+            let hits = engine::judge(&amended.layers, event, facts).hits;
+            hits.iter().any(|other| {
+                (other.layer, &other.rule.id) == (hit.layer, &hit.rule.id)
+                    && other.matches.iter().any(is_same)
+            })
+        };
+        // A hit on a rewritten command is about that command's words.
+        let rewritten =
+            outcome.rewritten.as_ref().filter(|_| hit.after_rewrite).map(|text| event.with_shell_text(text));
+        let judged = rewritten.as_ref().unwrap_or(event);
+        let effects = engine::judge(&rules.layers, judged, facts).effects;
+        let command = found
+            .call
+            .zip(found.command)
+            .and_then(|(call, command)| effects.get(call)?.commands.get(command));
+        let layer = &rules.layers[hit.layer];
+        let candidates = [of_path(hit, layer, facts), command.and_then(of_command), of_event(judged)];
+        let tables = candidates.into_iter().flatten().map(|unless| {
+            // This form can follow any number of its kind, where a second `[override]` table can't.
+            printable(&format!("[[override.{}.unless]]\n{unless}", draft::key(&hit.rule.id))).into_owned()
+        });
+        let mut trials =
+            tables.flat_map(|table| layer.files.each_ref().map(|file| rules.with(hit.layer, file, &table)));
+        rules = trials.find_map(|trial| trial.filter(|trial| !still_matches(trial)))?;
+    }
+    None
+}
+
+impl Amended {
+    /// The rules with `table` appended to a `file` of the layer at `index`, if they still compile.
+    fn with(&self, index: usize, file: &Path, table: &str) -> Option<Self> {
+        let mut next = self.clone();
+        let text = next.texts.remove(file).or_else(|| draft::current_text(file).ok())?;
+        next.texts.insert(file.to_owned(), format!("{text}{}", draft::appendix(&text, table)));
+        let location = self.layers[index].location();
+        let scope = location.scope;
+        next.layers[index] = Layer::with_texts(location, &next.texts, &self.layers[..index]).ok()?;
+        match next.additions.iter_mut().find(|addition| addition.file == file) {
+            Some(addition) => addition.toml.extend(["\n", table]),
+            None => next.additions.push(Addition { file: file.to_owned(), scope, toml: table.to_owned() }),
+        }
+        Some(next)
+    }
+}
+
+/// This use of this path. A pattern covers all below it, so the project, the home and what holds them won't do.
+fn of_path(hit: &Hit, layer: &Layer, facts: &dyn Facts) -> Option<Draft> {
+    let found = hit.matches.first()?;
+    let (access, path) = found.path.as_ref().filter(|(_, path)| is_known(path))?;
+    let path = facts.resolve(path);
+    let [project, home] = [layer.anchor.as_str(), facts.home()].map(|directory| facts.resolve(directory));
+    let of_same_command = hit.matches.iter().filter(|other| other.command == found.command).count();
+    if [&project, &home].iter().any(|directory| paths::below(directory, &path).is_some())
+        || (found.command.is_some() && of_same_command > MAX_PATHS)
+    {
+        return None;
+    }
+    // In the user's own rules `./` is whichever project the agent is in.
+    let in_project = paths::below(&path, &project).filter(|_| layer.scope == Scope::Project);
+    let pattern = (in_project.map(|rest| format!("./{rest}")))
+        .or_else(|| paths::below(&path, &home).map(|rest| format!("~/{rest}")))
+        .unwrap_or_else(|| path.clone());
+    Some(Draft::of(ConditionKey::from(*access).into(), Wildcard::escape(&pattern)))
+}
+
+/// This very command, wherever it stands in a call.
+fn of_command(command: &Command) -> Option<Draft> {
+    Some(Draft::of("command_regex", exactly(&engine::joined(command))?))
+}
+
+/// This very call or prompt, as it is written.
+fn of_event(event: &Event) -> Option<Draft> {
+    let Some(call) = event.calls.first() else {
+        return Some(Draft::of("prompt", exactly(event.prompt.as_ref()?)?));
+    };
+    let inputs = event.payload["tool_input"].as_object()?.iter();
+    let telling = inputs.filter(|(name, _)| call.shell_text().is_none() || *name == "command");
+    let mut fields = Draft::default();
+    for (name, text) in telling.filter_map(|(name, value)| Some((name, value.as_str()?))) {
+        fields = fields.with(&format!("tool_input.{name}"), exactly(text)?);
+    }
+    let tool = Draft::of("tool", Wildcard::escape(&call.name));
+    Some(if fields == Draft::default() { tool } else { tool.with("field", fields) })
+}
+
+/// A regex for all of `text`, in which any word stands in for a secret.
+fn exactly(text: &str) -> Option<String> {
+    let masked = mask(Some(text).filter(|text| is_known(text) && text.len() <= MAX_TEXT_BYTES)?);
+    let mut rest = masked.as_ref();
+    let mut regex = String::from("^");
+    while let Some((before, after)) = rest.split_once(MASK) {
+        regex.extend([&draft::literal(before), r"\S+"]);
+        rest = after.trim_start_matches('*');
+    }
+    Some(regex + &draft::literal(rest) + "$")
+}

@@ -1,0 +1,82 @@
+//! Finds the parts of a rule's TOML that an explanation points at.
+
+use serde::Serialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::effects::Span;
+use crate::rules::Origin;
+use crate::rules::written::{Conditions, field_names};
+
+/// The items of a longer list are not tried one by one.
+const MAX_TRIED_ITEMS: usize = 300;
+
+/// A table at its place in a file.
+#[derive(Debug, Serialize)]
+pub struct Excerpt {
+    /// The table.
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// The bytes of its text that matched.
+    pub marks: Vec<Span>,
+    /// The bytes of its examples, which explain nothing.
+    #[serde(skip)]
+    pub examples: Vec<Span>,
+}
+
+impl Excerpt {
+    /// Marks the conditions of a rule that matched. `matches` tells whether a variant of its text still does.
+    pub(super) fn new(origin: Origin, matches: &dyn Fn(&str) -> bool) -> Self {
+        let (mut marks, mut examples) = (Vec::new(), Vec::new());
+        for (key, value) in entries(&origin.text) {
+            if key == "examples" {
+                examples.push(extent(&value));
+            } else if key != "unless" && field_names::<Conditions>().contains(&key.as_str()) {
+                marks.extend(narrow(&origin.text, &value, matches));
+            }
+        }
+        Self { origin, marks, examples }
+    }
+}
+
+/// The lines of `rule` that give `key` its value, as one.
+pub fn condition(rule: &str, key: &str) -> Option<String> {
+    let span = extent(&entries(rule).into_iter().find(|(name, _)| name == key)?.1);
+    let start = rule[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
+    let lines = rule[start..span.end].lines().map(str::trim).filter(|line| !line.starts_with('#'));
+    Some(lines.collect::<Vec<_>>().join(" "))
+}
+
+/// The keys of the first `[[rule]]` in `text`.
+fn entries(text: &str) -> Vec<(String, Spanned<DeValue<'_>>)> {
+    let (file, _) = DeTable::parse_recoverable(text);
+    let rule = file.get_ref().get("rule").and_then(|rules| rules.get_ref().get(0)?.get_ref().as_table());
+    rule.into_iter().flatten().map(|(key, value)| (key.get_ref().to_string(), value.clone())).collect()
+}
+
+/// The bytes from the start of `value` to the end of all that it holds.
+fn extent(value: &Spanned<DeValue>) -> Span {
+    let inner = value.get_ref().as_table().into_iter().flat_map(|table| table.values());
+    inner.map(extent).fold(value.span(), |all, part| all.start.min(part.start)..all.end.max(part.end))
+}
+
+/// The parts of `value` that match: of a list, each item that is enough alone.
+fn narrow(text: &str, value: &Spanned<DeValue>, matches: &dyn Fn(&str) -> bool) -> Vec<Span> {
+    let items = match value.get_ref() {
+        DeValue::Table(table) => {
+            return table.values().flat_map(|inner| narrow(text, inner, matches)).collect();
+        }
+        DeValue::Array(items) if (2..=MAX_TRIED_ITEMS).contains(&items.len()) => items,
+        _ => return vec![value.span()],
+    };
+    let excepts =
+        |item: &&Spanned<DeValue>| item.get_ref().as_str().is_some_and(|item| item.starts_with('!'));
+    let is_enough = |(index, item): &(usize, &Spanned<DeValue>)| {
+        let kept = [*item].into_iter().chain(items[index + 1..].iter().filter(excepts));
+        let kept: Vec<&str> = kept.map(|item| &text[item.span()]).collect();
+        matches(&format!("{}[{}]{}", &text[..value.span().start], kept.join(","), &text[value.span().end..]))
+    };
+    let enough = items.iter().enumerate().filter(|(_, item)| !excepts(item)).filter(is_enough);
+    let marks: Vec<Span> = enough.map(|(_, item)| item.span()).collect();
+    if marks.is_empty() { vec![value.span()] } else { marks }
+}

@@ -1,0 +1,40 @@
+//! Finds the record to explain, from the end of the log, parsing only lines that could be it.
+
+use std::io;
+
+use crate::event::Verdict;
+use crate::paths;
+use crate::store::audit::{Log, Record};
+
+/// The last event that was refused or put to the user: in `project` if there is one, else anywhere.
+pub fn last_block(log: &Log, project: &str) -> io::Result<Option<Record>> {
+    last(log, r#""verdict":""#, project, |record| record.verdict >= Some(Verdict::Ask))
+}
+
+/// The last event that `rule` matched: in `project` if there is one, else anywhere.
+pub fn last_firing(log: &Log, project: &str, rule: &str) -> io::Result<Option<Record>> {
+    let clue = format!(r#""rule":{}"#, serde_json::Value::from(rule));
+    last(log, &clue, project, |record| record.hits.iter().any(|hit| hit.rule == rule))
+}
+
+fn last(
+    log: &Log,
+    clue: &str,
+    project: &str,
+    is_wanted: impl Fn(&Record) -> bool,
+) -> io::Result<Option<Record>> {
+    let first = |directory: &str, test: &dyn Fn(&Record) -> bool| {
+        let lines = log.newest_first()?.containing(clue).mentioning(directory);
+        lines
+            .records()
+            .find(|record| record.as_ref().map_or(true, |record| is_wanted(record) && test(record)))
+            .transpose()
+    };
+    let is_here = |record: &Record| {
+        record.project.iter().chain([&record.cwd]).any(|directory| paths::below(directory, project).is_some())
+    };
+    match first(project, &is_here)? {
+        None => first("", &|_| true),
+        here => Ok(here),
+    }
+}

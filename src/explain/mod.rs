@@ -1,0 +1,220 @@
+//! Says why an event got its answer: the facts that `rulehook explain` shows.
+//!
+//! Every claim comes from the engine. Which item of a list matched, whether an unused pack would have,
+//! whether an exception works: each is found by judging the event again with the rules changed.
+
+mod derived;
+mod exception;
+mod excerpt;
+mod lookup;
+mod silence;
+
+use std::time::Instant;
+
+use serde::Serialize;
+
+pub use self::derived::{Call, PathUse, Step};
+pub use self::exception::Addition;
+pub use self::excerpt::Excerpt;
+pub use self::lookup::{last_block, last_firing};
+pub use self::silence::NearMiss;
+use crate::actions::{self, Stage};
+use crate::engine::{self, Outcome};
+use crate::event::{Event, Verdict};
+use crate::rules::{self, Action, Layer, Origin, Places, Rule};
+use crate::session::Session;
+use crate::store::audit::{self, Record};
+use crate::store::mask;
+use crate::world::World;
+
+/// All that there is to say about one event.
+#[derive(Debug, Default, Serialize)]
+pub struct Explanation {
+    /// The verdict; none for no opinion. A dry run gives the rules' own, before any gate or script.
+    pub verdict: Option<Verdict>,
+    /// What the agent is told.
+    pub reason: Option<String>,
+    /// The audit record's id; none for a dry run.
+    pub id: Option<String>,
+    /// When it happened, in milliseconds since 1970.
+    pub time: Option<i64>,
+    /// The host's name.
+    pub host: String,
+    /// The event's name.
+    pub event: String,
+    /// The agent's directory.
+    pub cwd: String,
+    /// The tool calls, with what was derived from them.
+    pub calls: Vec<Call>,
+    /// The prompt.
+    pub prompt: Option<String>,
+    /// The shell text that runs in place of the call's own.
+    pub rewritten: Option<String>,
+    /// The rules that matched, the strictest first.
+    pub hits: Vec<Hit>,
+    /// The rules that nearly did, the closest first.
+    pub near_misses: Vec<NearMiss>,
+    /// Whatever else bears on the answer, such as rules that are broken, disabled or not trusted.
+    pub notes: Vec<String>,
+    /// What to add to the rules to let the call through. Empty if nothing narrow would.
+    pub exception: Vec<Addition>,
+}
+
+/// A rule that matched.
+#[derive(Debug, Serialize)]
+pub struct Hit {
+    /// What the audit log keeps of it.
+    #[serde(flatten)]
+    pub logged: audit::Hit,
+    /// The rule's table, then those that override it.
+    pub excerpts: Vec<Excerpt>,
+    /// The file in which `disable` would drop the rule, if it is still in force.
+    pub disable_in: Option<String>,
+}
+
+/// An event, with today's rules and their judgement.
+struct Case<'a> {
+    event: &'a Event,
+    layers: Vec<Layer>,
+    world: World,
+    outcome: Outcome,
+}
+
+impl Explanation {
+    /// What the rules make of `event` now. No rule's command is run, and no session is touched.
+    pub fn of_event(event: &Event) -> Self {
+        let case = Case::open(event);
+        let hit = |hit: &engine::Hit| {
+            let mut logged = actions::logged(hit);
+            let of_call =
+                hit.matches.iter().filter(|found| !hit.after_rewrite && found.call == Some(logged.call));
+            logged.spans = of_call.flat_map(|found| found.spans.clone()).collect();
+            case.describe(logged, tables(&hit.rule), Some(&case.layers[hit.layer]))
+        };
+        let hits = case.outcome.hits.iter().map(hit).collect();
+        let verdict = case.outcome.verdict();
+        Self {
+            verdict,
+            reason: case.reason(),
+            rewritten: case.outcome.rewritten.clone().filter(|_| verdict != Some(Verdict::Deny)),
+            ..case.explain(hits, Vec::new())
+        }
+    }
+
+    /// What happened at `record`, with the rules as they were then. None if this version does not know the event.
+    pub fn of_record(record: &Record) -> Option<Self> {
+        let event = actions::event_of(record)?;
+        let case = Case::open(&event);
+        let mut notes = record.notices.clone();
+        let hits = record.hits.iter().map(|logged| case.recall(logged, &mut notes)).collect();
+        if record.calls.iter().any(|call| call.cut) {
+            notes.push("The log keeps no file contents and only the start of a long input.".into());
+        } else if record.hits.iter().all(|hit| hit.result.is_none())
+            && !event.name.is_stop()
+            && case.outcome.verdict() != record.verdict
+        {
+            let today = case.outcome.verdict().map_or("no opinion".into(), |verdict| format!("`{verdict}`"));
+            notes.push(format!("Judged again today, this gets {today}."));
+        }
+        Some(Self {
+            verdict: record.verdict,
+            reason: record.reason.clone(),
+            id: Some(record.id.clone()),
+            time: Some(record.time),
+            host: record.host.clone(),
+            rewritten: record.rewritten.clone(),
+            ..case.explain(hits, notes)
+        })
+    }
+
+    /// Whether the event was refused, or put to the user.
+    pub fn is_blocked(&self) -> bool {
+        self.verdict >= Some(Verdict::Ask)
+    }
+}
+
+impl Hit {
+    /// The rule's verdict, if it gives one.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.logged.verdict()
+    }
+}
+
+impl<'a> Case<'a> {
+    fn open(event: &'a Event) -> Self {
+        let layers = rules::load(&Places::find(&event.cwd, &event.roots));
+        let world = World::new(event.host, Session::default());
+        let outcome = engine::judge(&layers, event, &world);
+        Self { event, layers, world, outcome }
+    }
+
+    fn explain(&self, mut hits: Vec<Hit>, mut notes: Vec<String>) -> Explanation {
+        hits.sort_by_key(|hit| std::cmp::Reverse(hit.verdict()));
+        let Self { event, layers, world, outcome } = self;
+        notes.extend(silence::notes(self));
+        notes.extend(world.take_faults());
+        let call = |(index, call)| Call::new(event, index, call, outcome.effects.get(index));
+        let is_hit = |miss: &NearMiss| hits.iter().any(|hit| hit.logged.rule == miss.rule);
+        Explanation {
+            host: event.host.to_owned(),
+            event: event.name.to_string(),
+            cwd: event.cwd.clone(),
+            calls: event.calls.iter().enumerate().map(call).collect(),
+            prompt: event.prompt.clone(),
+            near_misses: silence::near_misses(self).into_iter().filter(|miss| !is_hit(miss)).collect(),
+            exception: exception::find(layers, event, world).unwrap_or_default(),
+            hits,
+            notes,
+            ..Explanation::default()
+        }
+    }
+
+    /// The words of the hook's own answer. Only rules that decide are acted on, and they run nothing.
+    fn reason(&self) -> Option<String> {
+        let mut outcome = self.outcome.clone();
+        outcome.hits.retain(|hit| matches!(hit.rule.action, Action::Decide(..)));
+        let Self { event, layers, world, .. } = self;
+        let stage = Stage { event, layers, outcome: &outcome, world, deadline: Instant::now() };
+        Some(stage.perform().answer.decision?.reason)
+    }
+
+    /// A hit of the log. Its rule is shown at today's place only if it still reads the same.
+    fn recall(&self, logged: &audit::Hit, notes: &mut Vec<String>) -> Hit {
+        let namesakes = self.layers.iter().flat_map(|layer| {
+            layer.entries().filter(|entry| entry.id == logged.rule).map(move |entry| (layer, entry.rule()))
+        });
+        let today = namesakes.max_by_key(|(_, rule)| rule.origin.file == logged.file);
+        let is_same = |rule: &Rule| logged.source.is_empty() || mask(&rule.source()) == logged.source;
+        let tables = match &today {
+            Some((_, rule)) if is_same(rule) => tables(rule),
+            _ => {
+                let fate = if today.is_some() { "has changed since" } else { "is no longer in force" };
+                notes.push(format!("`{}` {fate}. It is shown as it was then.", logged.rule));
+                vec![Origin { file: logged.file.clone(), line: logged.line, text: logged.source.clone() }]
+            }
+        };
+        self.describe(logged.clone(), tables, today.map(|(layer, _)| layer))
+    }
+
+    fn describe(&self, logged: audit::Hit, tables: Vec<Origin>, layer: Option<&Layer>) -> Hit {
+        let anchor = layer.or(self.layers.last()).map_or(&self.event.cwd, |layer| &layer.anchor);
+        let matches = |rule: &str| {
+            let Ok(layer) = Layer::from_text(rule, anchor) else { return false };
+            let outcome = engine::judge(&[layer], self.event, &self.world);
+            !(outcome.hits.is_empty() && outcome.partial_allows.is_empty() && outcome.untrusted.is_empty())
+        };
+        let holder = |layer: &Layer| {
+            let own = layer.files.iter().find(|file| file.as_os_str() == logged.file.as_str());
+            own.unwrap_or(&layer.files[0]).to_string_lossy().into_owned()
+        };
+        Hit {
+            excerpts: tables.into_iter().map(|table| Excerpt::new(table, &matches)).collect(),
+            disable_in: layer.map(holder),
+            logged,
+        }
+    }
+}
+
+fn tables(rule: &Rule) -> Vec<Origin> {
+    rule.tables().cloned().collect()
+}

@@ -1,0 +1,122 @@
+//! Says why rules kept silent: they nearly matched, or they are missing, broken, disabled or not trusted.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{Case, excerpt};
+use crate::effects::Span;
+use crate::engine::{self, Miss};
+use crate::event::Verdict;
+use crate::host;
+use crate::rules::{ConditionKey, Layer, Rule, Scope, packs};
+
+/// A rule of which a telling part matched.
+#[derive(Debug, Serialize)]
+pub struct NearMiss {
+    /// The rule's id.
+    pub rule: String,
+    /// Its action's key.
+    pub action: String,
+    /// The file that holds it.
+    pub file: String,
+    /// Its first line there.
+    pub line: usize,
+    /// The keys of the conditions that held.
+    pub held: Vec<&'static str>,
+    /// The conditions that did not, as they are written.
+    pub unmet: Vec<String>,
+    /// The rule's exceptions, as they are written, if one of them applied.
+    pub excepted_by: Vec<String>,
+    /// The command only prints help or rehearses.
+    pub inert: bool,
+    /// The bytes of the command that came closest.
+    pub span: Option<Span>,
+}
+
+pub(super) fn near_misses(case: &Case) -> Vec<NearMiss> {
+    let mut misses = engine::near_misses(&case.layers, case.event, &case.world);
+    let mut seen = std::collections::HashSet::new();
+    misses.retain(|miss| seen.insert(miss.rule.id.clone()));
+    misses.into_iter().map(NearMiss::new).collect()
+}
+
+impl NearMiss {
+    fn new(Miss { rule, held, mut failed, is_inert, span }: Miss) -> Self {
+        let is_excepted = failed.contains(&ConditionKey::Unless);
+        failed.retain(|key| *key != ConditionKey::Unless);
+        failed.dedup();
+        let written =
+            |key: &ConditionKey| excerpt::condition(&rule.origin.text, key.into()).unwrap_or(key.to_string());
+        Self {
+            action: rule.action.kind().to_string(),
+            held: held.into_iter().filter(|key| *key != ConditionKey::Unless).map(Into::into).collect(),
+            unmet: failed.iter().map(written).collect(),
+            excepted_by: if is_excepted { exceptions(&rule) } else { Vec::new() },
+            inert: is_inert,
+            span,
+            rule: rule.id,
+            file: rule.origin.file,
+            line: rule.origin.line,
+        }
+    }
+}
+
+fn exceptions(rule: &Rule) -> Vec<String> {
+    let added = rule.overrides.iter().filter(|table| table.text.contains("unless"));
+    let added = added.map(|table| table.text.lines().collect::<Vec<_>>().join(" "));
+    added.chain(excerpt::condition(&rule.origin.text, "unless")).collect()
+}
+
+/// What bears on the answer besides the rules that matched or nearly did.
+pub(super) fn notes(case: &Case) -> Vec<String> {
+    let Case { layers, outcome, event, .. } = case;
+    let Some(innermost) = layers.last() else {
+        return vec![
+            "There are no rules here or in any directory above. `rulehook init` writes some.".into(),
+        ];
+    };
+    let mut notes: Vec<String> = layers.iter().filter_map(mistake).collect();
+    notes.extend(outcome.untrusted.iter().map(|id| {
+        format!("`{id}` matches, but this repository's rules can only deny and ask until you run `rulehook trust`.")
+    }));
+    notes.extend(outcome.partial_allows.iter().map(|id| {
+        format!("`{id}` allows a part of this call. A call is allowed only if every command and redirect in it is.")
+    }));
+    if outcome.verdict() < Some(Verdict::Ask) {
+        notes.extend(unused_guards(case, &innermost.anchor));
+    }
+    let is_called = |layer: &Layer| !host::in_use(Path::new(&layer.anchor)).is_empty();
+    if event.session.is_empty() && !layers.iter().any(is_called) {
+        notes.push("No agent calls rulehook here yet. `rulehook init` adds the hook entries.".into());
+    }
+    notes
+}
+
+fn mistake(layer: &Layer) -> Option<String> {
+    let first = layer.problems.as_ref()?.all.first()?.brief();
+    let outcome = if layer.is_lost { "every call needs approval" } else { "the last good ones are in force" };
+    Some(format!("The rules have a mistake, so {outcome}. {first}"))
+}
+
+/// The built-in rules that would hold the event back, if they were in force.
+fn unused_guards(case: &Case, anchor: &str) -> Vec<String> {
+    let every_pack = format!("use = {:?}", packs::names().collect::<Vec<_>>());
+    let Ok(built_in) = Layer::from_text(&every_pack, anchor) else { return Vec::new() };
+    let is_in_force = |id: &str| {
+        (0..case.layers.len())
+            .any(|index| engine::in_force(&case.layers, index, &case.world).iter().any(|rule| rule.id == id))
+    };
+    let hits = engine::judge(&[built_in], case.event, &case.world).hits;
+    let guards = hits.iter().filter(|hit| hit.verdict() >= Some(Verdict::Ask) && !is_in_force(&hit.rule.id));
+    let note = |id: &String| match case.layers.iter().rfind(|layer| layer.hides(id)).map(|layer| layer.scope)
+    {
+        Some(Scope::User) => format!("`{id}` would match, but your own rules disable it."),
+        Some(Scope::Project) => format!("`{id}` would match, but the project's rules disable it."),
+        None => format!(
+            "`{id}` would match. Add \"{}\" to `use` to turn it on.",
+            id.split('/').next().unwrap_or(id)
+        ),
+    };
+    guards.map(|hit| note(&hit.rule.id)).collect()
+}

@@ -1,0 +1,131 @@
+//! Writes TOML for a rules file, as a person would: the exceptions of `explain`, the rules of `import`.
+
+use std::fmt::{self, Write};
+use std::io;
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use super::read_file;
+use crate::text::printable;
+
+/// The keys of one table, in the order in which they were set.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Draft(Table);
+
+impl Draft {
+    /// A table of one key.
+    pub fn of(key: &str, value: impl Into<Value>) -> Self {
+        Self::default().with(key, value)
+    }
+
+    /// The table with `key` set.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.0.insert(key.to_owned(), value.into());
+        self
+    }
+
+    /// The conditions of both tables. Those of `other` whose keys are taken go into an `any` of their own.
+    #[must_use]
+    pub fn and(mut self, other: Self) -> Self {
+        let (taken, free): (Table, Table) =
+            other.0.into_iter().partition(|(key, _)| self.0.contains_key(key));
+        self.0.extend(free);
+        if taken.is_empty() {
+            return self;
+        }
+        let mut nested = Self(taken);
+        if let Some(earlier) = self.0.remove("any") {
+            nested = match earlier {
+                Value::Table(earlier) => nested.and(Self(earlier)),
+                choices => nested.and(Self::of("any", choices)),
+            };
+        }
+        self.with("any", nested)
+    }
+}
+
+impl From<Draft> for Value {
+    fn from(draft: Draft) -> Self {
+        Self::Table(draft.0)
+    }
+}
+
+/// One line for each key, with dotted keys in place of nested tables.
+impl fmt::Display for Draft {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write_keys(out, "", &self.0)
+    }
+}
+
+fn write_keys(out: &mut fmt::Formatter, parents: &str, table: &Table) -> fmt::Result {
+    table.iter().try_for_each(|(name, value)| match value {
+        Value::Table(inner) => write_keys(out, &format!("{parents}{}.", key(name)), inner),
+        _ => writeln!(out, "{parents}{} = {value}", key(name)),
+    })
+}
+
+/// `name` as a TOML key, quoted if it must be.
+pub fn key(name: &str) -> String {
+    let is_bare = |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '-');
+    if name.chars().all(is_bare) { name.to_owned() } else { Value::from(name).to_string() }
+}
+
+/// A regex for `text` itself, on one printable line, with no more backslashes than it needs.
+///
+/// ```
+/// assert_eq!(rulehook::rules::draft::literal("rm -f *.o\n"), r"rm -f \*\.o\n");
+/// ```
+pub fn literal(text: &str) -> String {
+    let mut regex = String::with_capacity(text.len());
+    for character in text.chars() {
+        let alone = character.to_string();
+        let _ = match character {
+            _ if r"\.+*?()|[]{}^$".contains(character) => write!(regex, "\\{character}"),
+            _ if character.is_control() || printable(&alone) != alone => {
+                write!(regex, "{}", character.escape_default())
+            }
+            _ => regex.write_char(character),
+        };
+    }
+    regex
+}
+
+/// The text of the rules file at `path`; empty if there is none.
+pub fn current_text(path: &Path) -> io::Result<String> {
+    String::from_utf8(read_file(path)?.unwrap_or_default()).map_err(io::Error::other)
+}
+
+/// What to append to `text` so that `tables` follow it after a blank line, with its own line ends.
+pub fn appendix(text: &str, tables: &str) -> String {
+    let gap = match text {
+        "" => "",
+        _ if text.ends_with('\n') => "\n",
+        _ => "\n\n",
+    };
+    let appendix = format!("{gap}{tables}");
+    if text.contains("\r\n") { appendix.replace('\n', "\r\n") } else { appendix }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn conditions_with_the_same_key_all_survive() {
+        let all = ["a", "b", "c"].map(|text| Draft::of("content", text)).into_iter().reduce(Draft::and);
+        assert_eq!(
+            all.unwrap().to_string(),
+            "content = \"a\"\nany.content = \"c\"\nany.any.content = \"b\"\n"
+        );
+    }
+
+    #[test]
+    fn a_literal_matches_its_own_text_and_is_safe_to_print() {
+        let text = "a\u{1b}[2J\t\u{202e} (b|c)* ^$ {1} \\d # é\r\n";
+        let regex = literal(text);
+        assert_eq!(printable(&regex), regex);
+        assert!(regex::Regex::new(&format!("^{regex}$")).unwrap().is_match(text));
+    }
+}
