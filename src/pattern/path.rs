@@ -223,7 +223,9 @@ impl PathPattern {
             Anchor::Root => Some(self.relation_from("/", target)),
             Anchor::Project => anchors.project.iter().map(from).max(),
             Anchor::Home => anchors.home.iter().map(from).max(),
-            Anchor::Temp => anchors.temp.iter().map(from).max(),
+            Anchor::Temp => {
+                anchors.temp.iter().filter(|temp| !is_workspace(temp, target, anchors)).map(from).max()
+            }
             Anchor::Anywhere => Some(self.relation_anywhere(target, &anchors.project)),
         }
         .unwrap_or(Relation::Apart)
@@ -319,6 +321,13 @@ impl PathPattern {
     }
 }
 
+/// Whether `target` shares an entry of `temp` with the project. That entry is where the work is, not scratch.
+fn is_workspace(temp: &str, target: &Target, anchors: &Anchors) -> bool {
+    let mut entries =
+        anchors.project.iter().filter_map(|project| paths::below(project, temp)?.split('/').next());
+    entries.any(|entry| matches!(strip(target, temp), Some([Name::Plain(name), ..]) if is_same_name(name, entry, target)))
+}
+
 fn is_depth(name: &Wildcard) -> bool {
     name.as_str() == "**"
 }
@@ -400,6 +409,15 @@ mod tests {
         ] {
             assert_eq!(relation(pattern, path), expected, "{pattern} against {path:?}");
         }
+    }
+
+    #[test]
+    fn what_surrounds_a_project_in_a_temporary_directory_is_not_scratch() {
+        let anchors =
+            Anchors { project: vec!["/tmp/job/app".into()], temp: vec!["/tmp".into()], ..Anchors::default() };
+        let scratch = &PathPattern::parse("$TMP/*").unwrap()[0];
+        let relation = |path| scratch.relation(&Target::new(path, false, false, true), &anchors);
+        assert_eq!([relation("/tmp/job/other"), relation("/tmp/other")], [Apart, Covers]);
     }
 
     #[test]

@@ -25,3 +25,5 @@ mod log;
 mod state;
 
 mod stats;
+
+mod robustness;
