@@ -9,6 +9,7 @@ use git2::{Oid, Tree};
 use serde::{Deserialize, Serialize};
 
 use super::scan::Untracked;
+use super::survey::Survey;
 use super::version::{Mode, Version, content, identify};
 use super::{Repo, Result, if_found};
 
@@ -73,7 +74,7 @@ impl Repo {
 
     pub(super) fn baseline_with(&self, untracked: Untracked) -> Result<Baseline> {
         let head = self.baseline_at("HEAD")?;
-        let dirty = self.departures(self.tree_of(&head)?.as_ref(), untracked)?;
+        let dirty = self.departures(&self.survey(untracked)?, self.tree_of(&head)?.as_ref())?;
         let dirty = dirty.into_iter().map(|(path, (_, now))| (path, now.map(|now| now.to_string())));
         Ok(Baseline { dirty: dirty.collect(), ..head })
     }
@@ -89,8 +90,12 @@ impl Repo {
 
     /// The files that are not as they were, whether the change is committed, staged or neither.
     pub fn changes_since(&self, baseline: &Baseline) -> Result<Vec<Change>> {
+        self.changes_in(&self.survey(Untracked::Files)?, baseline)
+    }
+
+    pub(super) fn changes_in(&self, survey: &Survey, baseline: &Baseline) -> Result<Vec<Change>> {
         let tree = self.tree_of(baseline)?;
-        let departures = self.departures(tree.as_ref(), Untracked::Files)?;
+        let departures = self.departures(survey, tree.as_ref())?;
         let paths: BTreeSet<_> = departures.keys().chain(baseline.dirty.keys()).collect();
         let changes = paths.into_iter().filter_map(|path| {
             let (committed, now) = departures.get(path).copied().unwrap_or_else(|| {
@@ -136,8 +141,7 @@ impl Repo {
         if_found(self.git.find_commit(id).and_then(|commit| commit.tree()))
     }
 
-    fn departures(&self, tree: Option<&Tree<'_>>, untracked: Untracked) -> Result<Departures> {
-        let survey = self.survey(untracked)?;
+    fn departures(&self, survey: &Survey, tree: Option<&Tree<'_>>) -> Result<Departures> {
         let staged = self.differences(&survey.index, tree)?;
         let mut on_disk: BTreeMap<&BString, _> =
             staged.iter().map(|(path, staged)| (path, staged.index)).collect();

@@ -13,6 +13,7 @@ mod baseline;
 mod export;
 mod ignore;
 mod index;
+mod listing;
 mod locate;
 mod scan;
 mod settings;
@@ -32,6 +33,7 @@ pub use baseline::{Baseline, Change, ChangeKind, fingerprint};
 use bstr::ByteSlice;
 pub use export::Export;
 use git2::{Commit, ErrorCode, Repository, Tree};
+pub use listing::Listing;
 pub use locate::{branch, main_checkout, worktree_root};
 use settings::Settings;
 
@@ -85,17 +87,6 @@ impl Repo {
         let head = self.head_tree()?;
         let differences = self.differences(&self.index()?, head.as_ref())?;
         Ok(differences.keys().map(ToString::to_string).collect())
-    }
-
-    /// The files that are present, tracked or not, and are not ignored, in order.
-    pub fn files(&self) -> Result<Vec<String>> {
-        let survey = self.survey(scan::Untracked::Files)?;
-        let tracked = survey.index.entries.iter().filter(|entry| !entry.skipped).map(|entry| &entry.path);
-        let present = tracked.filter(|path| survey.version(path).is_some_and(|file| file.is_blob()));
-        let mut files: Vec<_> = present.chain(&survey.untracked).map(ToString::to_string).collect();
-        files.sort();
-        files.dedup();
-        Ok(files)
     }
 
     /// `None` on a branch that has no commit yet.

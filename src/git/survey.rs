@@ -25,13 +25,6 @@ pub struct Survey {
     pub untracked: Vec<BString>,
 }
 
-impl Survey {
-    /// What is on disk at a tracked path.
-    pub fn version(&self, path: &BString) -> Option<Version> {
-        self.edited.get(path).copied().unwrap_or_else(|| self.index.version(path))
-    }
-}
-
 impl Repo {
     pub(super) fn survey(&self, wanted: Untracked) -> Result<Survey> {
         let index = self.index()?;

@@ -83,7 +83,9 @@ fn agrees(seed: u64, init_options: &str, setup: &str) {
                 _ => Some((path.clone(), ChangeKind::Modified)),
             });
             assert_eq!(checkout.changes(&baseline), changes.collect::<Vec<_>>());
-            assert_eq!(checkout.repo().files().unwrap(), now.into_keys().collect::<Vec<_>>());
+            let listing = checkout.repo().listing(&baseline).unwrap();
+            assert!(listing.files.iter().eq(now.keys()), "{listing:?}");
+            assert!(listing.symlinks.iter().eq(now.keys().filter(|path| now[*path].starts_with("link"))));
         }
         Ok(())
     });

@@ -1,0 +1,48 @@
+//! The files of a working tree.
+
+use super::scan::Untracked;
+use super::survey::Survey;
+use super::version::Mode;
+use super::{Baseline, Change, Repo, Result};
+
+/// What one scan of a working tree finds. Each list is in order.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Listing {
+    /// As [`Repo::files`] gives them.
+    pub files: Vec<String>,
+    /// Those of them that are symbolic links.
+    pub symlinks: Vec<String>,
+    /// As [`Repo::changes_since`] gives them.
+    pub changes: Vec<Change>,
+}
+
+impl Repo {
+    /// The files that are present, tracked or not, and are not ignored, in order.
+    pub fn files(&self) -> Result<Vec<String>> {
+        Ok(self.present(&self.survey(Untracked::Files)?).files)
+    }
+
+    /// The files and their changes since `baseline`, for the price of either.
+    pub fn listing(&self, baseline: &Baseline) -> Result<Listing> {
+        let survey = self.survey(Untracked::Files)?;
+        Ok(Listing { changes: self.changes_in(&survey, baseline)?, ..self.present(&survey) })
+    }
+
+    fn present(&self, survey: &Survey) -> Listing {
+        let tracked = survey.index.entries.iter().filter_map(|entry| {
+            let unedited = (!entry.skipped).then_some(entry.version);
+            let file = survey.edited.get(&entry.path).copied().unwrap_or(unedited)?;
+            file.is_blob().then_some((&entry.path, file.mode == Mode::Link))
+        });
+        let untracked = survey.untracked.iter().map(|path| (path, self.on_disk(path).is_symlink()));
+        let mut present: Vec<_> = tracked.chain(untracked).collect();
+        present.sort();
+        present.dedup();
+        let name = |(path, _): &(&bstr::BString, bool)| String::from_utf8_lossy(path).into_owned();
+        Listing {
+            files: present.iter().map(name).collect(),
+            symlinks: present.iter().filter(|(_, is_link)| *is_link).map(name).collect(),
+            changes: Vec::new(),
+        }
+    }
+}
