@@ -15,6 +15,7 @@ mod layout;
 mod list;
 
 mod log;
+mod man;
 
 mod output;
 
@@ -51,6 +52,7 @@ enum Command {
     Hook(hook::Args),
     Schema(schema::Args),
     Completions(completions::Args),
+    Man(man::Args),
 }
 
 /// Runs the command that the process was started with.
@@ -69,6 +71,7 @@ pub fn main() -> ExitCode {
         Command::Hook(args) => Ok(hook::run(&args)),
         Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args),
+        Command::Man(args) => man::run(&args),
     };
     outcome.unwrap_or_else(|error| output::fail(&error))
 }

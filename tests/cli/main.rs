@@ -4,6 +4,8 @@
 
 mod completions;
 
+mod man;
+
 mod sandbox;
 
 mod actions;
