@@ -1,0 +1,43 @@
+//! The benchmark's command line.
+
+use std::path::PathBuf;
+
+use crate::timing::Clock;
+
+/// Time rulehook as whole processes, beside /bin/cat, git, jq and its peers
+///
+/// With no binary named, this times the one that `cargo bench` has built, which is what
+/// `cargo install` gives, and on Linux also builds and times the static one.
+#[derive(Debug, clap::Parser)]
+#[command(bin_name = "cargo bench --bench latency --")]
+pub struct Options {
+    /// Only the rows whose "section: name" holds one of these texts, in any case
+    filters: Vec<String>,
+
+    /// Time this binary as the `cargo install` build
+    #[arg(long, value_name = "BINARY")]
+    pub installed: Option<PathBuf>,
+
+    /// Time this binary as the static build
+    #[arg(long = "static", value_name = "BINARY")]
+    pub static_build: Option<PathBuf>,
+
+    /// Runs of each process, in place of each section's own number
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    pub rounds: Option<u16>,
+
+    /// What to measure
+    #[arg(long, value_enum, default_value_t = Clock::Wall)]
+    pub clock: Clock,
+
+    /// `cargo bench` passes this. `cargo test --all-targets` does not, and so times nothing.
+    #[arg(long, hide = true)]
+    pub bench: bool,
+}
+
+impl Options {
+    pub fn selects(&self, section: &str, row: &str) -> bool {
+        let name = format!("{section}: {row}").to_lowercase();
+        self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(&filter.to_lowercase()))
+    }
+}

@@ -1,0 +1,117 @@
+//! What has to look at every file of a large repository, beside `git status --short` doing the same.
+
+use std::cell::LazyCell;
+use std::time::Duration;
+use std::{fs, thread};
+
+use serde_json::json;
+
+use super::FEW_ROUNDS;
+use crate::Bench;
+use crate::call::Call;
+use crate::payload;
+use crate::programs::Program;
+use crate::scratch::{RULES, Root, Scratch};
+use crate::table::{Table, Target};
+
+const GIT_STATUS: &str = "`git status --short`";
+const FILES_PER_DIRECTORY: usize = 20;
+const DIRECTORIES_PER_PACKAGE: usize = 25;
+const EDITED: &str = "package0/module0/file1.py";
+
+/// The default rules, but with a check that needs no test runner. Both kinds are remembered alike.
+const SNAPSHOT_AND_GATE: &str = r#"
+use = ["git", "filesystem", "secrets", "self"]
+
+[[rule]]
+id = "snapshot"
+on = "PostToolBatch"
+inject = "{git.snapshot}"
+
+[[rule]]
+id = "tests"
+on = "Stop"
+gate = { run = "true" }
+"#;
+
+pub fn measure(bench: &Bench) {
+    measure_at(bench, "Repository of 20,000 files", 20_000, 4 * FEW_ROUNDS);
+    measure_at(bench, "Repository of 200,000 files", 200_000, FEW_ROUNDS);
+}
+
+fn measure_at(bench: &Bench, title: &str, files: usize, rounds: u16) {
+    let shared = LazyCell::new(|| repository(&bench.root, files));
+    let mut table = Table::new(bench, title);
+    let mut row = |name, target, call: fn(Scratch, &Program) -> Call| {
+        table.row(name, GIT_STATUS, Target::AtMost(target), |program| {
+            let scratch = Scratch { home: bench.root.directory(), project: shared.project.clone() };
+            scratch.begin_session(program);
+            let status = scratch.call("git", &["status", "--short"]).answers(EDITED);
+            [call(scratch, program), status]
+        });
+    };
+    row("Snapshot after an arbitrary command", 1.0, snapshot);
+    row("Stop when everything already passed", 1.5, remembered_stop);
+    row("Recording the baseline", 1.5, baseline);
+    table.measure(rounds);
+}
+
+/// A packed repository with a settled index, one edited file and one untracked.
+fn repository(root: &Root, files: usize) -> Scratch {
+    let scratch = Scratch::empty(root);
+    for number in 0..files {
+        let (directory, file) = (number / FILES_PER_DIRECTORY, number % FILES_PER_DIRECTORY);
+        let (package, module) = (directory / DIRECTORIES_PER_PACKAGE, directory % DIRECTORIES_PER_PACKAGE);
+        // One file of its own makes each directory a tree of its own, without an object for every file.
+        let content = if file == 0 { format!("MODULE = {directory}\n") } else { "pass\n".to_owned() };
+        scratch.write(format!("package{package}/module{module}/file{file}.py"), content);
+    }
+    scratch.write(".gitignore", "__pycache__/\n*.log\n/build\n");
+    scratch.write(RULES, SNAPSHOT_AND_GATE);
+    // Files as new as the index would be hashed by every status.
+    thread::sleep(Duration::from_secs(2));
+    scratch.commit_all();
+    scratch.git(&["repack", "-a", "-d", "--quiet"]);
+    scratch.write("notes.txt", "Untracked.\n");
+    edit(&scratch, 0);
+    scratch
+}
+
+/// Puts the edited file in one of two states, which differ in their diff stat.
+fn edit(scratch: &Scratch, run: usize) {
+    scratch.write(EDITED, "edited = True\n".repeat(1 + run % 2));
+}
+
+fn snapshot(scratch: Scratch, program: &Program) -> Call {
+    let payload = payload::batch(&scratch, payload::bash("./generate.sh"));
+    scratch.hook(program).answers(EDITED).input_by_run(move |run| {
+        edit(&scratch, run);
+        payload.to_string()
+    })
+}
+
+fn remembered_stop(scratch: Scratch, program: &Program) -> Call {
+    scratch.send(program, payload::before_bash(&scratch, "./generate.sh"));
+    // The snapshot's row leaves the file in either state.
+    for run in 0..2 {
+        edit(&scratch, run);
+        scratch.send(program, payload::stop(&scratch));
+    }
+    scratch.hook(program).input(payload::stop(&scratch)).logs(scratch.log(), "It passed earlier")
+}
+
+fn baseline(scratch: Scratch, program: &Program) -> Call {
+    let sessions = scratch.state().join("sessions");
+    let baselines = move || {
+        let files = fs::read_dir(&sessions).unwrap().map(|file| file.unwrap().path());
+        files.filter(|file| file.extension().is_some_and(|extension| extension == "baseline"))
+    };
+    let recorded = baselines.clone();
+    let new_session = scratch.hook(program).checked_by(move |_| recorded().count() == 1);
+    new_session.input_by_run(move |run| {
+        baselines().for_each(|file| fs::remove_file(file).unwrap());
+        let mut payload = payload::session_start(&scratch);
+        payload["session_id"] = json!(format!("session-{run}"));
+        payload.to_string()
+    })
+}
