@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Packs this machine's release binary as an archive, a wheel and npm tarballs, in target/dist.
+# Needs maturin and npm. Publishes nothing.
+set -euo pipefail
+# shellcheck source=packaging/target.sh
+source "$(dirname "$0")/target.sh"
+
+pack_archive() {
+    local name=rulehook-$version-$target
+    local stage=$dist/$name
+    mkdir -p "$stage/completions"
+    cp "$binary" LICENSE README.md "$stage"
+    "$binary" man --into "$stage/man"
+    "$binary" completions bash >"$stage/completions/rulehook.bash"
+    "$binary" completions zsh >"$stage/completions/_rulehook"
+    "$binary" completions fish >"$stage/completions/rulehook.fish"
+    "$binary" completions powershell >"$stage/completions/_rulehook.ps1"
+    (cd "$dist" && tar -czf "$name.tar.gz" "$name")
+    rm -r "$stage"
+}
+
+pack_wheel() {
+    local options=(--release --target "$target" --out "$dist")
+    # A static binary needs no C library, so one wheel serves glibc and musl systems.
+    [[ $target != *-linux-* ]] || options+=(--compatibility manylinux2014 musllinux_1_1)
+    RUSTFLAGS=$release_flags maturin build "${options[@]}"
+}
+
+rm -rf "$dist"
+# Maturin builds the binary that the others then take.
+pack_wheel
+pack_archive
+node packaging/npm/pack.mjs "$binary" "$dist"
+ls "$dist"
