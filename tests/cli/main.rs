@@ -8,6 +8,8 @@ mod man;
 
 mod sandbox;
 
+mod terminal;
+
 mod actions;
 
 mod check;
