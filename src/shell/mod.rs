@@ -1,12 +1,37 @@
 //! Works out what shell text would do, without running it or touching the disk.
+//!
+//! [`syntax`] parses the text, [`run`] walks the tree as a shell would, [`options`] reads each
+//! command's arguments by its [`Program`] table, and [`inline`] looks into other languages'
+//! code. `docs/programs.md` describes the tables and the limits.
+//!
+//! ```
+//! use rulehook::event::Dialect;
+//! use rulehook::shell::{Context, analyze};
+//!
+//! let programs = Default::default();
+//! let context = Context { cwd: "/srv/app", home: "/home/dev", temp: "/tmp", programs: &programs };
+//! let effects = analyze("cd ~ && sudo rm -r notes", Dialect::Posix, &context)?;
+//! assert_eq!(effects.commands[2].program, "rm");
+//! assert_eq!(effects.commands[2].paths[0].path, "/home/dev/notes");
+//! # Ok::<(), rulehook::shell::PastLimit>(())
+//! ```
 
+mod find;
+mod inline;
+mod limits;
+mod marks;
+mod options;
 mod program;
+mod run;
+mod syntax;
+mod table;
 
 use std::collections::BTreeMap;
 
+pub use limits::PastLimit;
 pub use program::Program;
 
-use crate::effects::{Command, Effects, Flag, Operand, Word};
+use crate::effects::Effects;
 use crate::event::Dialect;
 
 /// Where the text would run.
@@ -22,30 +47,11 @@ pub struct Context<'a> {
     pub programs: &'a BTreeMap<String, Program>,
 }
 
-/// The text is past a limit of the analysis.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum PastLimit {
-    /// Too much nesting.
-    #[error("the command nests too deeply")]
-    Depth,
-}
-
 /// The commands that `text` would run and the paths that it would touch.
-pub fn analyze(text: &str, _dialect: Dialect, _context: &Context) -> Result<Effects, PastLimit> {
-    let command = |line: &str| {
-        let words = shlex::split(line)?;
-        let (flags, operands): (Vec<_>, Vec<_>) =
-            words.iter().skip(1).cloned().partition(|word| word.starts_with('-'));
-        Some(Command {
-            program: words.first()?.clone(),
-            flags: flags.into_iter().map(|name| Flag { name, ..Flag::default() }).collect(),
-            operands: operands.into_iter().map(|text| Operand { text, ..Operand::default() }).collect(),
-            words: words.into_iter().map(|text| Word { text, span: 0..0 }).collect(),
-            ..Command::default()
-        })
+pub fn analyze(text: &str, dialect: Dialect, context: &Context) -> Result<Effects, PastLimit> {
+    let language = match dialect {
+        Dialect::Posix => program::Language::Shell,
+        Dialect::PowerShell => program::Language::PowerShell,
     };
-    Ok(Effects {
-        commands: text.split(['\n', ';', '&', '|']).filter_map(command).collect(),
-        ..Effects::default()
-    })
+    run::effects(text, language, context)
 }

@@ -38,6 +38,8 @@ pub struct Program {
     pub default: Option<String>,
     /// It touches everything below the paths that it is given.
     pub recursive: bool,
+    /// It changes no file and no repository, beyond the paths that its roles name.
+    pub read_only: bool,
     /// The language of its `code` and `script`, and of its input when it is given neither.
     pub language: Option<Language>,
     /// What it runs, it runs on another machine or in a container.
@@ -69,6 +71,8 @@ pub struct When {
     pub default: Option<String>,
     /// Replaces `recursive`.
     pub recursive: Option<bool>,
+    /// Replaces `read-only`.
+    pub read_only: Option<bool>,
     /// Replaces `prints`.
     pub prints: Option<Prints>,
 }
@@ -84,6 +88,8 @@ pub enum Role {
     Read,
     /// A path that is created or changed.
     Write,
+    /// A path that is both read and changed.
+    Edit,
     /// A path that is removed.
     Delete,
     /// A path that is read if it exists, and otherwise something else, such as a branch.
@@ -104,6 +110,8 @@ pub enum Role {
     Mirror,
     /// A file that receives what the program would print.
     Output,
+    /// An `output` that is added to.
+    Append,
     /// Text that names a file to read as `@file`, `name=@file`, `name=<file` or `file://…`.
     Upload,
     /// A git object, read if it is written `revision:path`.
@@ -120,6 +128,8 @@ pub enum Role {
     Code,
     /// A file of `code`. An option in this role stands in for the operand.
     Script,
+    /// `code` as Base64 of UTF-16.
+    Encoded,
     /// The text that stands for each item in the command that it `feeds`.
     Placeholder,
     /// `NAME=value`, for its `hooks` and for aliases.
@@ -128,7 +138,7 @@ pub enum Role {
     Message,
     /// A file that holds a commit's message; `-` is its input.
     MessageFile,
-    /// The text that it writes to its `write` paths.
+    /// The text that it writes to its `output`.
     Content,
 }
 
@@ -173,6 +183,8 @@ pub enum Language {
     Php,
     /// awk.
     Awk,
+    /// sed.
+    Sed,
 }
 
 /// What a program prints.

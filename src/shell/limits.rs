@@ -1,0 +1,72 @@
+//! Bounds on the analysis, so that no text can exhaust the stack, the memory or the hook's time.
+
+use std::cell::Cell;
+
+/// Levels of compound commands, substitutions, wrappers and function calls, counted together.
+const MAX_DEPTH: usize = 48;
+/// Commands that one call may start.
+pub(super) const MAX_COMMANDS: usize = 250_000;
+
+// Work is counted in bytes handled. The allowance grows with the text, which keeps time linear.
+const BASE_WORK: usize = 4 << 20;
+const WORK_PER_BYTE: usize = 64;
+const MAX_WORK: usize = 256 << 20;
+/// What one word, command or step counts for, beside its text.
+pub(super) const STEP: usize = 24;
+
+/// The text is past a limit of the analysis.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum PastLimit {
+    /// Too many levels of nesting.
+    #[error("the command nests more than {MAX_DEPTH} levels deep")]
+    Depth,
+    /// Too many commands.
+    #[error("the call starts more than {MAX_COMMANDS} commands")]
+    Commands,
+    /// Braces, variables, loops or functions multiply the text too far.
+    #[error(
+        "the command expands past the limit of {} MB plus {WORK_PER_BYTE} times its length",
+        BASE_WORK >> 20
+    )]
+    Expansion,
+    /// A function is piped into itself.
+    #[error("a function starts copies of itself without end (a fork bomb)")]
+    ForkBomb,
+}
+
+pub(super) type Limited<T = ()> = Result<T, PastLimit>;
+
+/// What one analysis may still use.
+pub(super) struct Budget {
+    work: Cell<usize>,
+    depth: Cell<usize>,
+}
+
+/// One level of nesting, given back when dropped.
+pub(super) struct Level<'a>(&'a Budget);
+
+impl Budget {
+    pub fn for_text(text: &str) -> Self {
+        let work = text.len().saturating_mul(WORK_PER_BYTE).saturating_add(BASE_WORK);
+        Self { work: Cell::new(work.min(MAX_WORK)), depth: Cell::new(0) }
+    }
+
+    pub fn spend(&self, work: usize) -> Limited {
+        self.work.set(self.work.get().checked_sub(work).ok_or(PastLimit::Expansion)?);
+        Ok(())
+    }
+
+    pub fn descend(&self) -> Limited<Level<'_>> {
+        if self.depth.get() == MAX_DEPTH {
+            return Err(PastLimit::Depth);
+        }
+        self.depth.set(self.depth.get() + 1);
+        Ok(Level(self))
+    }
+}
+
+impl Drop for Level<'_> {
+    fn drop(&mut self) {
+        self.0.depth.set(self.0.depth.get() - 1);
+    }
+}

@@ -1,0 +1,398 @@
+//! Sorts a command's words into options and operands as the program itself would, and gives each
+//! the role that the program's table names.
+
+use std::collections::BTreeSet;
+
+use super::marks;
+use super::program::{Names, Operands, Program, Role, Style, When};
+use super::table::{Entry, Tables};
+use crate::effects::{Flag, Operand, Span, Word};
+use crate::text::is_known;
+
+/// A command's arguments, understood.
+#[derive(Default)]
+pub struct Arguments {
+    /// The table of the last subcommand found, as the options change it.
+    pub entry: Entry,
+    pub flags: Vec<Flag>,
+    pub operands: Vec<Operand>,
+    /// Options' values in their roles.
+    pub values: Vec<(Role, Word)>,
+    /// Operands in their roles, without subcommand words.
+    pub positions: Vec<(Role, Word)>,
+    /// The command that it runs.
+    pub command: Vec<Word>,
+    /// An unknown option came before `command`, whose first word may so be something else.
+    pub command_in_doubt: bool,
+    /// How many words come after the last subcommand.
+    pub words_after: usize,
+    pub inert: bool,
+}
+
+impl Arguments {
+    /// Every value and operand with a role.
+    pub fn all(&self) -> impl Iterator<Item = (Role, &Word)> {
+        self.values.iter().chain(&self.positions).map(|(role, word)| (*role, word))
+    }
+
+    pub fn in_role(&self, wanted: Role) -> impl Iterator<Item = &Word> {
+        self.all().filter(move |(role, _)| *role == wanted).map(|(_, word)| word)
+    }
+
+    /// Whether one of the options in `names` is in force.
+    pub fn has(&self, names: &str) -> bool {
+        self.flags.iter().any(|flag| names.split(' ').any(|name| name == flag.name))
+    }
+}
+
+/// Reads `words`, which come after the program's name.
+pub fn parse(entry: Entry, words: &[Word], tables: Tables) -> Arguments {
+    let (style, abbreviates) = (entry.program.style, entry.program.abbreviates);
+    let found = Arguments { entry, words_after: words.len(), ..Arguments::default() };
+    let mut parser = Parser { found, words, style, abbreviates, ..Parser::default() };
+    parser.read(tables);
+    parser.finish()
+}
+
+/// What a table says of one option.
+#[derive(Clone, Copy, Default)]
+struct Known {
+    role: Option<Role>,
+    attached: bool,
+    pair: bool,
+}
+
+#[derive(Default)]
+struct Parser<'a> {
+    found: Arguments,
+    /// The words not yet read.
+    words: &'a [Word],
+    /// The tables of the parents whose options still hold.
+    parents: Vec<Program>,
+    style: Style,
+    abbreviates: bool,
+    /// The option that gave each of `found.values`.
+    givers: Vec<String>,
+    /// The `when` entries of the current table that an option has met.
+    met: BTreeSet<usize>,
+    options_ended: bool,
+    after_unknown_option: bool,
+    past_subcommands: bool,
+}
+
+impl<'a> Parser<'a> {
+    fn read(&mut self, tables: Tables) {
+        if let (Style::Tar, [first, ..]) = (self.style, self.words)
+            && first.text.bytes().all(|byte| byte.is_ascii_alphabetic())
+        {
+            self.next_word();
+            self.tar_bundle(first);
+        }
+        while let Some(word) = self.next_word() {
+            let may_be_value = std::mem::take(&mut self.after_unknown_option);
+            if self.options_ended || !self.is_option(&word.text) {
+                self.operand(word, may_be_value, tables);
+            } else if word.text == "--" {
+                self.flag("--", None, &word.span);
+                self.options_ended = true;
+            } else {
+                self.option(word);
+            }
+        }
+    }
+
+    fn next_word(&mut self) -> Option<&'a Word> {
+        self.words.split_off_first()
+    }
+
+    fn is_option(&self, text: &str) -> bool {
+        match text.as_bytes() {
+            [b'-', _, ..] => true,
+            [b'+' | b'/', _, ..] => {
+                self.known(&self.spelled_out(text.split(':').next().unwrap_or(text))).is_some()
+            }
+            _ => false,
+        }
+    }
+
+    /// The tables in force, innermost first.
+    fn tables(&self) -> impl Iterator<Item = &Program> {
+        [&self.found.entry.program].into_iter().chain(self.parents.iter().rev())
+    }
+
+    fn known(&self, name: &str) -> Option<Known> {
+        self.tables().find_map(|table| {
+            let role = table.values.iter().find(|(_, names)| names.contains(name)).map(|(role, _)| *role);
+            let (attached, pair) = (table.attached.contains(name), table.pairs.contains(name));
+            let role = role.or((attached || pair).then_some(Role::Text));
+            let listed = role.is_some() || switches(table).any(|names| names.contains(name));
+            listed.then_some(Known { role, attached, pair })
+        })
+    }
+
+    /// The listed option that `typed` is short for, or else `typed`.
+    fn spelled_out(&self, typed: &str) -> String {
+        let windows = self.style == Style::Windows;
+        if !(windows || (self.abbreviates && typed.starts_with("--"))) {
+            return typed.to_owned();
+        }
+        let lists = self.tables().flat_map(|table| {
+            table.values.values().chain(switches(table)).chain([&table.attached, &table.pairs])
+        });
+        let fits = |name: &&str| match name.get(..typed.len()) {
+            Some(start) if windows => start.eq_ignore_ascii_case(typed),
+            start => start == Some(typed),
+        };
+        // The program refuses a start that is ambiguous, so any choice is safe then.
+        let shortest = lists.flat_map(Names::iter).filter(fits).min_by_key(|name| name.len());
+        shortest.map(str::to_owned).unwrap_or_else(|| match typed.strip_prefix("--no-") {
+            Some(rest) if !rest.is_empty() && !rest.starts_with("no-") => {
+                format!("--no-{}", &self.spelled_out(&format!("--{rest}"))[2..])
+            }
+            _ => typed.to_owned(),
+        })
+    }
+
+    fn option(&mut self, word: &Word) {
+        let is_long = word.text.starts_with("--");
+        let separator = if self.style == Style::Windows && !is_long { ':' } else { '=' };
+        let (typed, attached) = word.text.split_once(separator).unzip();
+        let name = self.spelled_out(typed.unwrap_or(&word.text));
+        let is_whole = is_long || matches!(self.style, Style::Words | Style::Windows);
+        if is_whole || (name.len() > 2 && self.known(&name).is_some()) {
+            self.named(&name, attached, word);
+        } else {
+            self.bundle(word);
+        }
+    }
+
+    fn bundle(&mut self, word: &Word) {
+        let (dash, letters) = word.text.split_at(1);
+        let mut all_known = true;
+        for (index, letter) in letters.char_indices() {
+            let name = format!("{dash}{letter}");
+            let rest = &letters[index + letter.len_utf8()..];
+            let known = self.known(&name);
+            all_known &= known.is_some();
+            let takes_value = known.is_some_and(|known| known.role.is_some());
+            // No program has this many switches in one word; what is left is some option's value.
+            let goes_on = index < 16 && rest.starts_with(|next: char| next.is_ascii_alphanumeric());
+            if takes_value || !goes_on {
+                self.named(&name, (!rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest)), word);
+                break;
+            }
+            self.flag(&name, None, &word.span);
+        }
+        // It may as well be one option with a single dash.
+        let (whole, value) = word.text.split_once('=').unzip();
+        let whole = whole.unwrap_or(&word.text);
+        if !all_known && whole.chars().count() > 2 {
+            self.found.flags.push(flag(whole, value, &word.span));
+            self.after_unknown_option |= value.is_none() && self.found.values.is_empty();
+        }
+    }
+
+    /// In `tar czf out dir`, each letter that takes a value takes the next word.
+    fn tar_bundle(&mut self, word: &Word) {
+        for letter in word.text.chars().take(16) {
+            self.named(&format!("-{letter}"), None, word);
+        }
+    }
+
+    fn named(&mut self, name: &str, attached: Option<&str>, word: &Word) {
+        // Go's flag package takes one dash or two.
+        let single = name
+            .strip_prefix('-')
+            .filter(|single| self.style == Style::Words && self.known(single).is_some());
+        let name = single.unwrap_or(name);
+        let known = self.known(name);
+        let Known { role, attached: only_attached, pair } = known.unwrap_or_default();
+        let mut value = attached.map(|text| Word { text: text.to_owned(), span: word.span.clone() });
+        if value.is_none() && role.is_some() && !only_attached {
+            if pair {
+                self.next_word();
+            }
+            value = self.next_word().cloned();
+        }
+        self.after_unknown_option = known.is_none() && value.is_none();
+        self.flag(name, value.as_ref().map(|value| value.text.as_str()), &word.span);
+        match (role, value) {
+            (Some(Role::Command), Some(program)) => self.hand_over(program),
+            (Some(role), Some(value)) => self.give(name, role, value),
+            _ => {}
+        }
+    }
+
+    fn give(&mut self, name: &str, role: Role, value: Word) {
+        self.givers.push(name.to_owned());
+        self.found.values.push((role, value));
+    }
+
+    fn flag(&mut self, name: &str, value: Option<&str>, span: &Span) {
+        let flag = flag(name, value, span);
+        let entries = self.found.entry.program.when.iter().enumerate();
+        self.met.extend(entries.filter(|(_, when)| when.flags.is_met_by(&flag)).map(|(index, _)| index));
+        self.found.flags.push(flag);
+    }
+
+    fn operand(&mut self, word: &Word, may_be_value: bool, tables: Tables) {
+        let subcommand =
+            (!self.past_subcommands).then(|| tables.subcommand(&self.found.entry.name, &word.text));
+        let key = word.text.split_inclusive('=').next().filter(|key| key.ends_with('='));
+        if let Some(entry) = subcommand.flatten() {
+            self.enter(entry);
+        } else if let Some((key, role)) = key.and_then(|key| Some((key, self.known(key)?.role?))) {
+            self.give(key, role, Word { text: word.text[key.len()..].to_owned(), span: word.span.clone() });
+        } else {
+            self.past_subcommands |= !may_be_value;
+            self.found.command_in_doubt |= may_be_value;
+            match self.slots().slots.get(self.found.positions.len()) {
+                Some((Role::Command, _)) => return self.hand_over(word.clone()),
+                Some((Role::Shell, true)) => self.options_ended = true,
+                _ => self.options_ended |= self.found.entry.program.options_first && !may_be_value,
+            }
+            self.found.positions.push((Role::Text, word.clone()));
+        }
+        self.found.operands.push(operand(word, may_be_value));
+    }
+
+    fn enter(&mut self, subcommand: Entry) {
+        let parent = std::mem::replace(&mut self.found.entry, subcommand).program;
+        let program = &mut self.found.entry.program;
+        program.elsewhere |= parent.elsewhere;
+        program.hooks.0 = format!("{} {}", program.hooks.0, parent.hooks.0);
+        self.found.inert |=
+            self.found.flags.iter().any(|flag| parent.options_first && parent.inert.is_surely_met_by(flag));
+        if !parent.options_first {
+            self.parents.push(parent);
+        }
+        self.found.words_after = self.words.len();
+        self.met.clear();
+        self.found.positions.clear();
+        self.found.command_in_doubt = false;
+    }
+
+    /// Takes `program` and all that is left for the command that this one runs.
+    fn hand_over(&mut self, program: Word) {
+        self.found.command =
+            [program].into_iter().chain(std::mem::take(&mut self.words).iter().cloned()).collect();
+        let plain = self.found.command.iter().filter(|word| !word.text.starts_with('-'));
+        self.found.operands.extend(plain.map(|word| operand(word, false)));
+    }
+
+    fn slots(&self) -> &Operands {
+        let program = &self.found.entry.program;
+        let changed = self.met.iter().rev().find_map(|index| program.when[*index].operands.as_ref());
+        changed.unwrap_or(&program.operands)
+    }
+
+    fn finish(mut self) -> Arguments {
+        self.cancel_flags();
+        for when in std::mem::take(&mut self.found.entry.program.when) {
+            if self.found.flags.iter().any(|flag| when.flags.is_met_by(flag)) {
+                self.apply(when);
+            }
+        }
+        self.assign_roles();
+        let runs_code =
+            self.found.entry.program.language.is_some() && self.found.in_role(Role::Code).next().is_some();
+        let is_inert = |flag: &Flag| {
+            (flag.name == "--help" && !runs_code)
+                || self.tables().any(|table| table.inert.is_surely_met_by(flag))
+        };
+        self.found.inert |= self.found.flags.iter().any(is_inert);
+        self.found.entry.program.style = self.style;
+        self.found
+    }
+
+    /// Of `--x` and `--no-x`, only the later one stays.
+    fn cancel_flags(&mut self) {
+        if !self.found.flags.iter().any(|flag| flag.name.starts_with("--no-")) {
+            return;
+        }
+        let mut cancelled = BTreeSet::new();
+        let mut kept = Vec::new();
+        for flag in std::mem::take(&mut self.found.flags).into_iter().rev() {
+            if cancelled.contains(&flag.name) {
+                continue;
+            }
+            let opposite = match flag.name.strip_prefix("--no-") {
+                Some(rest) => format!("--{rest}"),
+                None => flag.name.replacen("--", "--no-", usize::from(flag.name.starts_with("--"))),
+            };
+            if opposite != flag.name {
+                let lists = self.tables().flat_map(switches);
+                cancelled.extend(lists.flat_map(|names| names.spellings(&opposite)).map(str::to_owned));
+                cancelled.insert(opposite);
+            }
+            kept.push(flag);
+        }
+        self.found.flags = kept.into_iter().rev().collect();
+    }
+
+    fn apply(&mut self, when: When) {
+        let program = &mut self.found.entry.program;
+        program.operands = when.operands.unwrap_or_else(|| std::mem::take(&mut program.operands));
+        program.default = when.default.or(program.default.take());
+        program.recursive = when.recursive.unwrap_or(program.recursive);
+        program.read_only = when.read_only.unwrap_or(program.read_only);
+        program.prints = when.prints.or(program.prints);
+        for (giver, (role, _)) in self.givers.iter().zip(&mut self.found.values) {
+            *role =
+                when.values.iter().find(|(_, names)| names.contains(giver)).map_or(*role, |(role, _)| *role);
+        }
+    }
+
+    fn assign_roles(&mut self) {
+        let given = |wanted: &[Role]| self.found.values.iter().any(|(role, _)| wanted.contains(role));
+        let is_open = |(role, repeats): &(Role, bool)| match role {
+            Role::Code | Role::Script => !given(&[Role::Code, Role::Script]),
+            Role::Destination => !given(&[Role::Destination]),
+            // PowerShell takes any parameter by name or by position.
+            _ => *repeats || self.style != Style::Windows || !given(&[*role]),
+        };
+        let slots: Vec<_> = self.found.entry.program.operands.slots.iter().copied().filter(is_open).collect();
+        let extra = self.found.positions.len().saturating_sub(slots.len());
+        let roles = slots
+            .iter()
+            .flat_map(|(role, repeats)| std::iter::repeat_n(*role, 1 + extra * usize::from(*repeats)));
+        self.found.positions.iter_mut().zip(roles).for_each(|((slot, _), role)| *slot = role);
+    }
+}
+
+/// The lists in a table that name options without a value.
+fn switches(table: &Program) -> impl Iterator<Item = &Names> {
+    [&table.flags, &table.inert].into_iter().chain(table.when.iter().map(|when| &when.flags))
+}
+
+pub fn flag(name: &str, value: Option<&str>, span: &Span) -> Flag {
+    Flag { name: marks::plain(name), value: value.map(marks::plain), span: span.clone() }
+}
+
+pub fn operand(word: &Word, may_be_value: bool) -> Operand {
+    Operand { text: marks::plain(&word.text), may_be_value, span: word.span.clone() }
+}
+
+impl Names {
+    pub(super) fn contains(&self, name: &str) -> bool {
+        self.iter().any(|listed| listed == name)
+    }
+
+    /// All the spellings of the option `name`.
+    fn spellings(&self, name: &str) -> impl Iterator<Item = &str> {
+        let groups = self.0.split_ascii_whitespace().map(|group| group.split('|'));
+        groups.filter(move |group| group.clone().any(|listed| listed == name)).flatten()
+    }
+
+    /// Whether `flag` is listed and not switched off, as in `--dry-run=false`.
+    fn is_met_by(&self, flag: &Flag) -> bool {
+        let is_off = |value: &str| value.eq_ignore_ascii_case("false");
+        self.contains(&flag.name) && !flag.value.as_deref().is_some_and(is_off)
+    }
+
+    /// Whether `flag` is listed and certain to be on, which `--dry-run=$MODE` is not.
+    fn is_surely_met_by(&self, flag: &Flag) -> bool {
+        self.is_met_by(flag)
+            && flag.value.as_deref().is_none_or(|value| is_known(value) && !["none", "0"].contains(&value))
+    }
+}

@@ -1,0 +1,108 @@
+//! Redirects: the paths that they open, and the text that flows through them.
+
+use std::mem;
+use std::rc::Rc;
+
+use super::Shell;
+use crate::effects::{Access, PathUse, Word};
+use crate::shell::limits::Limited;
+use crate::shell::syntax::{self, Redirect};
+
+/// Redirects, opened.
+#[derive(Default)]
+pub struct Opened {
+    paths: Vec<PathUse>,
+    /// Set when a redirect replaces the input.
+    stdin: Option<Option<Rc<Word>>>,
+    inputs: Vec<Word>,
+    /// Set when the output goes elsewhere: to these files, each perhaps appended to.
+    outputs: Option<Vec<(Word, bool)>>,
+}
+
+impl Shell<'_> {
+    /// Runs a compound command under `redirects`.
+    pub(super) fn redirected(
+        &mut self,
+        redirects: &[Redirect],
+        body: impl FnOnce(&mut Self) -> Limited,
+    ) -> Limited {
+        let _level = self.budget.descend()?;
+        let opened = self.open(redirects)?;
+        let paths = self.with_opened(opened, body)?;
+        self.effects.paths.extend(paths);
+        Ok(())
+    }
+
+    pub(super) fn open(&mut self, redirects: &[Redirect]) -> Limited<Opened> {
+        let mut opened = Opened::default();
+        for redirect in redirects {
+            match redirect {
+                Redirect::Read { stdin, target } => {
+                    for target in self.targets(target)? {
+                        opened.paths.extend(self.path_use(&target, Access::Read)?);
+                        if *stdin {
+                            opened.stdin = Some(self.contents(&target));
+                        }
+                        opened.inputs.push(target);
+                    }
+                }
+                Redirect::Write { stdout: true, append, target } => {
+                    let targets = self.targets(target)?.into_iter().map(|target| (target, *append));
+                    opened.outputs.get_or_insert_default().extend(targets);
+                }
+                Redirect::Write { stdout: false, append, target } => {
+                    for target in self.targets(target)? {
+                        let path = self.path_use(&target, Access::Write)?;
+                        opened.paths.extend(path.map(|path| PathUse { append: *append, ..path }));
+                    }
+                }
+                Redirect::HereString(word) => opened.stdin = Some(Some(self.here_text(word, "\n")?)),
+                Redirect::HereDocument(body) => {
+                    opened.stdin = Some(body.get().map(|body| self.here_text(body, "")).transpose()?);
+                }
+                Redirect::Duplicate { stdout: true } => drop(opened.outputs.get_or_insert_default()),
+                Redirect::Duplicate { stdout: false } => {}
+            }
+        }
+        Ok(opened)
+    }
+
+    /// The files that `target` names, made absolute now since the command may change directory.
+    fn targets(&mut self, target: &syntax::Word) -> Limited<Vec<Word>> {
+        let mut targets = Vec::new();
+        self.expand(target, &mut targets)?;
+        targets.retain(|target| !target.text.is_empty());
+        targets.iter_mut().for_each(|target| target.text = self.absolute(&target.text));
+        Ok(targets)
+    }
+
+    fn here_text(&mut self, word: &syntax::Word, ending: &str) -> Limited<Rc<Word>> {
+        self.files.last_here = Some(word.span.clone());
+        Ok(Rc::new(Word { text: self.expand_whole(&word.parts)? + ending, span: word.span.clone() }))
+    }
+
+    /// Runs `body` with the input and output that were `opened`, and returns the paths touched.
+    pub(super) fn with_opened(
+        &mut self,
+        opened: Opened,
+        body: impl FnOnce(&mut Self) -> Limited,
+    ) -> Limited<Vec<PathUse>> {
+        let Opened { mut paths, stdin, inputs, outputs } = opened;
+        let start = self.effects.commands.len();
+        let outer_stdin = stdin.map(|stdin| mem::replace(&mut self.stdin, stdin));
+        let outer_stdout = outputs.is_some().then(|| mem::take(&mut self.stdout));
+        body(self)?;
+        if let Some(stdin) = outer_stdin {
+            self.stdin = stdin;
+        }
+        inputs.iter().try_for_each(|input| self.consume(input, self.commands_since(start)))?;
+        if let Some(stdout) = outer_stdout {
+            let output = mem::replace(&mut self.stdout, stdout);
+            for (target, append) in outputs.unwrap_or_default() {
+                paths.extend(self.write(&target, &output, append, self.commands_since(start))?);
+            }
+        }
+        paths.iter_mut().for_each(|path| path.redirect = true);
+        Ok(paths)
+    }
+}

@@ -1,0 +1,74 @@
+//! Settings that hold commands: git's aliases, pagers, `ProxyCommand` and the like.
+
+use super::Shell;
+use super::command::Started;
+use crate::effects::Word;
+use crate::shell::limits::Limited;
+use crate::shell::program::{Language, Role};
+
+impl Shell<'_> {
+    /// Runs the settings that are hooks, and the alias that `started` may be calling.
+    pub(super) fn run_settings(&mut self, started: &Started) -> Limited {
+        let entry = &started.arguments.entry;
+        if entry.program.hooks.iter().next().is_none() {
+            return Ok(());
+        }
+        let settings = self.settings_of(started);
+        for (key, value) in &settings {
+            if entry.program.hooks.iter().any(|hook| hook.eq_ignore_ascii_case(key)) {
+                let text =
+                    Word { text: value.text.trim_start_matches('!').to_owned(), span: value.span.clone() };
+                let name = format!("hook {key}");
+                self.entering(&name, None, |shell| {
+                    shell.child(Language::Shell, None, |shell| shell.evaluate(&text))
+                })?;
+            }
+        }
+        let Some((_, called)) = started.arguments.positions.first() else { return Ok(()) };
+        let key = format!("alias.{}", called.text.to_lowercase());
+        let given =
+            settings.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(&key)).map(|(_, value)| value);
+        let alias = given.or(self.settings.get(&(entry.name.clone(), key.clone()))).cloned();
+        alias
+            .filter(|_| !entry.name.contains(' '))
+            .map_or(Ok(()), |alias| self.run_alias(started, called, &key, &alias))
+    }
+
+    /// The settings in a command's options and environment. Those in its operands are also stored.
+    fn settings_of(&mut self, started: &Started) -> Vec<(String, Word)> {
+        let arguments = &started.arguments;
+        let word = |text: &str| Word { text: text.to_owned(), span: started.span.clone() };
+        let mut settings = Vec::new();
+        for (name, value) in self.variables.environment().filter_map(|(name, value)| Some((name, value?))) {
+            settings.push(match name.strip_prefix("GIT_CONFIG_KEY_") {
+                Some(number) => (value.to_owned(), word(&self.value(&format!("GIT_CONFIG_VALUE_{number}")))),
+                None => (name.to_owned(), word(value)),
+            });
+        }
+        for (_, setting) in arguments.values.iter().filter(|(role, _)| *role == Role::Setting) {
+            let (key, value) = setting.text.split_once(['=', ' ']).unwrap_or_default();
+            settings.push((key.to_owned(), Word { text: value.to_owned(), span: setting.span.clone() }));
+        }
+        if let [.., (Role::Setting, key), (Role::Setting, value)] = arguments.positions.as_slice() {
+            let program = arguments.entry.name.split(' ').next().unwrap_or_default().to_owned();
+            self.settings.insert((program, key.text.to_lowercase()), value.clone());
+            settings.push((key.text.clone(), value.clone()));
+        }
+        settings
+    }
+
+    fn run_alias(&mut self, started: &Started, called: &Word, name: &str, alias: &Word) -> Limited {
+        let at = started.words.iter().skip(1).position(|word| word == called).map_or(0, |at| at + 1);
+        let (before, after) = (&started.words[..at], &started.words[at + 1..]);
+        let word = |text| Word { text, span: alias.span.clone() };
+        if let Some(text) = alias.text.strip_prefix('!') {
+            let rest = after.iter().map(|word| word.text.clone()).collect();
+            return self.child(Language::Shell, None, |shell| {
+                shell.evaluate_with(name, &word(text.to_owned()), rest)
+            });
+        }
+        let expansion = shlex::split(&alias.text).unwrap_or_default().into_iter().map(word);
+        let words: Vec<_> = before.iter().cloned().chain(expansion).chain(after.iter().cloned()).collect();
+        self.entering(name, None, |shell| shell.start(&words, &started.span))
+    }
+}

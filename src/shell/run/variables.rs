@@ -1,0 +1,133 @@
+//! The variables that the call sets, with a journal that lets subshells and branches be undone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use crate::text::UNKNOWN;
+
+/// The working directory is kept as a variable, under a name that no script can write.
+pub const CWD: &str = ".";
+/// The positional parameters, as an array.
+pub const ARGUMENTS: &str = "@";
+
+#[derive(Clone, PartialEq)]
+pub struct Variable {
+    /// One value, an array's elements, or none after `unset`.
+    values: Rc<[String]>,
+    exported: bool,
+    /// How many shells deep it was set.
+    shell: usize,
+}
+
+/// A point in the journal.
+#[derive(Clone, Copy)]
+pub struct Mark(usize);
+
+/// Variables as they were at some time; `None` where the call had not set them.
+pub type Saved = BTreeMap<String, Option<Variable>>;
+
+#[derive(Default)]
+pub struct Variables {
+    current: BTreeMap<String, Variable>,
+    journal: Vec<(String, Option<Variable>)>,
+    ever_exported: BTreeSet<String>,
+    /// How many shells deep the analysis is. An inner shell sees only what is exported.
+    pub shell: usize,
+}
+
+impl Variables {
+    /// The values of `name`, if the call has set it.
+    pub fn get(&self, name: &str) -> Option<&Rc<[String]>> {
+        let is_visible =
+            |variable: &&Variable| variable.exported || variable.shell == self.shell || name == CWD;
+        self.current.get(name).filter(is_visible).map(|variable| &variable.values)
+    }
+
+    pub fn first(&self, name: &str) -> Option<&str> {
+        self.get(name).map(|values| values.first().map_or("", String::as_str))
+    }
+
+    pub fn set(&mut self, name: &str, values: Vec<String>) {
+        let exported = self.current.get(name).is_some_and(|old| old.exported);
+        self.put(name, Some(Variable { values: values.into(), exported, shell: self.shell }));
+    }
+
+    pub fn set_one(&mut self, name: &str, value: impl Into<String>) {
+        self.set(name, vec![value.into()]);
+    }
+
+    pub fn export(&mut self, name: &str) {
+        if let Some(variable) = self.current.get(name) {
+            self.put(name, Some(Variable { exported: true, ..variable.clone() }));
+            self.ever_exported.insert(name.to_owned());
+        }
+    }
+
+    /// Every name that may be exported now, with its value if it is.
+    pub fn environment(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.ever_exported.iter().map(|name| {
+            let variable = self.current.get(name).filter(|variable| variable.exported);
+            (name.as_str(), variable.and_then(|variable| variable.values.first()).map(String::as_str))
+        })
+    }
+
+    fn put(&mut self, name: &str, variable: Option<Variable>) {
+        let old = self.replace(name, variable);
+        self.journal.push((name.to_owned(), old));
+    }
+
+    fn replace(&mut self, name: &str, variable: Option<Variable>) -> Option<Variable> {
+        match variable {
+            Some(variable) => self.current.insert(name.to_owned(), variable),
+            None => self.current.remove(name),
+        }
+    }
+
+    /// Notes `name` in `saved`, unless it is there already.
+    pub fn save(&self, name: &str, saved: &mut Saved) {
+        saved.entry(name.to_owned()).or_insert_with(|| self.current.get(name).cloned());
+    }
+
+    pub fn restore(&mut self, saved: Saved) {
+        saved.into_iter().for_each(|(name, variable)| self.put(&name, variable));
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.journal.len())
+    }
+
+    /// Goes back to `mark`, and returns what had become of the variables that were set since.
+    pub fn undo(&mut self, mark: Mark) -> Saved {
+        let mut undone = Saved::new();
+        for (name, old) in self.journal.split_off(mark.0).into_iter().rev() {
+            let new = self.replace(&name, old);
+            undone.entry(name).or_insert(new);
+        }
+        undone
+    }
+
+    /// Takes on the outcome of one of `arms`, without knowing which. Returns whether that made any
+    /// variable unknown.
+    pub fn merge(&mut self, arms: Vec<Saved>) -> bool {
+        let count = arms.len();
+        let mut outcomes: BTreeMap<String, Vec<Option<Variable>>> = BTreeMap::new();
+        for (name, variable) in arms.into_iter().flatten() {
+            outcomes.entry(name).or_default().push(variable);
+        }
+        let mut blurred = false;
+        for (name, mut outcomes) in outcomes {
+            let before = self.current.get(&name).cloned();
+            outcomes.extend((outcomes.len() < count).then(|| before.clone()));
+            outcomes.dedup();
+            if let [agreed] = outcomes.as_slice() {
+                self.put(&name, agreed.clone());
+                continue;
+            }
+            let exported = outcomes.iter().flatten().any(|variable| variable.exported);
+            let unknown = Variable { values: [UNKNOWN.to_string()].into(), exported, shell: self.shell };
+            blurred |= before.is_some_and(|before| before.values != unknown.values);
+            self.put(&name, Some(unknown));
+        }
+        blurred
+    }
+}

@@ -1,0 +1,50 @@
+//! Backslash escapes, as `$'…'`, `printf`, `echo -e` and most languages' strings read them.
+
+/// Whose escapes they are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Escapes {
+    /// `$'…'`, a `printf` format or a string literal: `\101` is a letter, and `\'` a quote.
+    Quote,
+    /// `echo -e` and `%b`: `\0101` is a letter.
+    Echo,
+}
+
+/// `text` with its escapes replaced. A NUL, which only ever separates items, becomes a line break.
+pub fn decode(text: &str, kind: Escapes) -> String {
+    let mut decoded = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once('\\') {
+        decoded.push_str(before);
+        let (character, length) = escape(after, kind).unwrap_or(('\\', 0));
+        decoded.push(if character == '\0' { '\n' } else { character });
+        rest = &after[length..];
+    }
+    decoded + rest
+}
+
+/// The character for the escape that `text` starts with, and that escape's length.
+fn escape(text: &str, kind: Escapes) -> Option<(char, usize)> {
+    let number = |skip: usize, radix: u32, most: usize| {
+        let end = skip + text[skip..].chars().take(most).take_while(|digit| digit.is_digit(radix)).count();
+        Some((char::from_u32(u32::from_str_radix(&text[skip..end], radix).ok()?)?, end))
+    };
+    let character = match text.chars().next()? {
+        'x' => return number(1, 16, 2),
+        'u' => return number(1, 16, 4),
+        'U' => return number(1, 16, 8),
+        '0' if kind == Escapes::Echo => return number(0, 8, 4),
+        '0'..='7' => return number(0, 8, 3),
+        'a' => '\x07',
+        'b' => '\x08',
+        'e' | 'E' => '\x1b',
+        'f' => '\x0c',
+        'n' => '\n',
+        'r' => '\r',
+        't' => '\t',
+        'v' => '\x0b',
+        '\\' => '\\',
+        quote @ ('\'' | '"' | '?') if kind == Escapes::Quote => quote,
+        _ => return None,
+    };
+    Some((character, 1))
+}

@@ -1,0 +1,85 @@
+//! Here-documents. A quoted body costs one search for its end and one copy.
+
+use std::cell::OnceCell;
+use std::mem;
+use std::rc::Rc;
+
+use super::cursor::Parsed;
+use super::posix::Lexer;
+use super::{Part, Redirect, Word};
+use crate::effects::Span;
+
+/// A here-document whose body has not been reached.
+pub struct Pending {
+    delimiter: String,
+    expands: bool,
+    strips_tabs: bool,
+    body: Rc<OnceCell<Word>>,
+}
+
+impl Lexer<'_> {
+    /// Reads the delimiter after `<<`.
+    pub fn here_document(&mut self, strips_tabs: bool) -> Parsed<Redirect> {
+        self.skip_blanks();
+        let start = self.cursor.at;
+        let word = self.required_word()?;
+        let written = &self.cursor.text[start..self.cursor.at];
+        let literal = word.parts.iter().map(|part| match part {
+            Part::Bare(text) | Part::Quoted(text) => Some(text.as_str()),
+            _ => None,
+        });
+        let body = Rc::default();
+        self.pending.push(Pending {
+            delimiter: literal
+                .collect::<Option<_>>()
+                .unwrap_or_else(|| written.replace(['"', '\'', '\\'], "")),
+            expands: !written.replace("\\\n", "").contains(['"', '\'', '\\']),
+            strips_tabs,
+            body: Rc::clone(&body),
+        });
+        Ok(Redirect::HereDocument(body))
+    }
+
+    /// Steps over a line break, and over the bodies that follow it.
+    pub fn line_break(&mut self) -> Parsed {
+        self.cursor.eat("\n");
+        for pending in mem::take(&mut self.pending) {
+            let range = self.body(&pending);
+            let written = &self.cursor.text[range.clone()];
+            let text = match pending.strips_tabs {
+                true => written.split_inclusive('\n').map(|line| line.trim_start_matches('\t')).collect(),
+                false => written.to_owned(),
+            };
+            let parts = match pending.expands {
+                true => Lexer::new(self.cursor.over(range.clone(), &text)).expanding_text()?,
+                false => vec![Part::Quoted(text)],
+            };
+            pending.body.get_or_init(|| Word { parts, span: self.cursor.origin.span(range) });
+        }
+        Ok(())
+    }
+
+    /// Steps over a body and its delimiter. Without one the body runs to the end, as in Bash.
+    fn body(&mut self, pending: &Pending) -> Span {
+        let start = self.cursor.at;
+        let mut continued = false;
+        while self.cursor.peek().is_some() {
+            let end = self.cursor.at;
+            let rest = self.cursor.rest();
+            let line = self.cursor.take(memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len()));
+            let bare = if pending.strips_tabs { line.trim_start_matches('\t') } else { line };
+            let after = bare.strip_prefix(&pending.delimiter).filter(|_| !continued);
+            if let Some(after) = after.filter(|after| self.in_substitution && after.starts_with(')')) {
+                self.cursor.at -= after.len();
+                return start..end;
+            }
+            self.cursor.eat("\n");
+            if after == Some("") {
+                return start..end;
+            }
+            continued =
+                pending.expands && line.bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
+        }
+        start..self.cursor.at
+    }
+}

@@ -1,0 +1,100 @@
+//! Finds a program's table: the user's own, or one that the build compiled from `rules/programs/`.
+
+use std::collections::BTreeMap;
+
+use super::program::Program;
+
+/// For each key in order: where it starts and ends in [`KEYS`], and where its blob starts.
+static INDEX: &[[u32; 3]] = &include!(concat!(env!("OUT_DIR"), "/programs.index"));
+static KEYS: &str = include_str!(concat!(env!("OUT_DIR"), "/programs.keys"));
+static BLOBS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/programs.blobs"));
+
+/// A table, and the name that it stands under, such as `git push`.
+#[derive(Debug, Default)]
+pub struct Entry {
+    pub name: String,
+    pub program: Program,
+}
+
+/// The user's tables over the built-in ones.
+#[derive(Clone, Copy)]
+pub struct Tables<'a>(pub &'a BTreeMap<String, Program>);
+
+impl Tables<'_> {
+    /// The table for a program's name. `python3.12` and `mkfs.ext4` fall back on their stems.
+    pub fn program(self, name: &str, windows_first: bool) -> Option<Entry> {
+        if name.contains(' ') {
+            return None;
+        }
+        let windows = || built_in(&format!("/{}", name.to_lowercase()));
+        let stem = name.split('.').next()?.trim_end_matches(|last: char| last.is_ascii_digit());
+        (windows_first.then(windows).flatten())
+            .or_else(|| self.named(name))
+            .or_else(|| (stem != name && !is_script(name)).then(|| self.named(stem)).flatten())
+            // Cmdlets have a dash in their names, and mean the same wherever they are typed.
+            .or_else(|| name.contains('-').then(windows).flatten())
+    }
+
+    /// The table for `word` as a subcommand of `parent`.
+    pub fn subcommand(self, parent: &str, word: &str) -> Option<Entry> {
+        (!word.contains(' ')).then(|| self.named(&format!("{parent} {word}"))).flatten()
+    }
+
+    fn named(self, name: &str) -> Option<Entry> {
+        let (parent, last) = name.split_at(name.rfind(' ').map_or(0, |space| space + 1));
+        let own = self.0.iter().find(|(key, program)| {
+            let is_sibling = key.strip_prefix(parent).is_some_and(|rest| !rest.contains(' '));
+            *key == name || (is_sibling && program.also.iter().any(|other| other == last))
+        });
+        let has_subcommands = |key: &String| key.strip_prefix(name).is_some_and(|rest| rest.starts_with(' '));
+        own.map(|(name, program)| Entry { name: name.clone(), program: program.clone() })
+            .or_else(|| built_in(name))
+            .or_else(|| {
+                self.0
+                    .keys()
+                    .any(has_subcommands)
+                    .then(|| Entry { name: name.to_owned(), ..Entry::default() })
+            })
+    }
+}
+
+/// A project's `install.sh` has nothing to do with `install`.
+fn is_script(name: &str) -> bool {
+    let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+    matches!(extension, Some("sh" | "bash" | "zsh" | "py" | "js" | "mjs" | "ts" | "rb" | "pl" | "ps1"))
+}
+
+fn built_in(key: &str) -> Option<Entry> {
+    let found = INDEX.binary_search_by_key(&key, |&[start, end, _]| &KEYS[start as usize..end as usize]);
+    let [_, _, blob] = INDEX[found.ok()?];
+    let (name, program) = postcard::from_bytes(&BLOBS[blob as usize..]).ok()?;
+    Some(Entry { name, program })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_built_in_table_decodes_and_survives_json() {
+        for &[start, end, _] in INDEX {
+            let key = &KEYS[start as usize..end as usize];
+            let program = built_in(key).unwrap_or_else(|| panic!("{key} does not decode")).program;
+            let json = serde_json::to_string(&program).unwrap();
+            assert_eq!(serde_json::from_str::<Program>(&json).unwrap(), program, "{key}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_in_a_table_is_named() {
+        for (table, expected) in [
+            ("operands = 'raed...'", "unknown variant `raed`"),
+            ("operands = 'read... write...'", "only one role"),
+            ("values.writ = '-o'", "unknown variant `writ`"),
+            ("flag = '-f'", "unknown field `flag`"),
+        ] {
+            let error = toml::from_str::<Program>(table).unwrap_err().to_string();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+}
