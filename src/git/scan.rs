@@ -69,59 +69,22 @@ struct Scanner<'a> {
     untracked_count: AtomicUsize,
 }
 
-/// One name in a directory on disk.
-struct Listed {
-    name: Vec<u8>,
-    file: DirEntry,
-    tracked: bool,
-}
-
-impl Listed {
-    /// Its path from the root, which ends in a slash for a directory. `None` if git could not track it.
-    fn path_in(&self, directory: &[u8]) -> Option<BString> {
-        let kind =
-            self.file.file_type().ok().filter(|kind| kind.is_dir() || kind.is_file() || kind.is_symlink())?;
-        (self.name != b".git")
-            .then(|| [directory, &self.name, if kind.is_dir() { b"/" } else { b"" }].concat().into())
-    }
+/// What one directory's listing gave.
+#[derive(Default)]
+struct Visit<'a> {
+    findings: Vec<Finding<'a>>,
+    /// The directories to scan next, with the entries in and below each.
+    below: Vec<(BString, &'a [Entry])>,
+    /// What is on disk and not in the index.
+    strangers: Vec<DirEntry>,
 }
 
 impl<'a> Scanner<'a> {
     /// Scans one directory, in and below which the index has `entries`.
     fn directory(&self, ignores: &Ignores<'_>, entries: &'a [Entry]) -> Findings<'a> {
-        let (mut findings, mut below) = (Vec::new(), Vec::new());
-        let mut listing = match self.list(ignores.directory) {
-            Ok(listing) => listing,
-            // Git passes over a directory that it may not read.
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(findings),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            Err(error) => return Err(error.into()),
-        };
-        for child in children(ignores.directory, entries) {
-            let Some(listed) = self.find(&listing, &child).map(|at| &mut listing[at]) else {
-                findings.extend(child.entries.iter().filter_map(gone));
-                continue;
-            };
-            let (first, is_directory) =
-                (&child.entries[0], listed.file.file_type().is_ok_and(|kind| kind.is_dir()));
-            if is_directory && !child.is_directory() && first.version.mode != Mode::Submodule {
-                findings.extend(self.is_watched(first).then_some(Finding::Edited(first, None)));
-                continue;
-            }
-            if !is_directory && child.is_directory() {
-                findings.extend(child.entries.iter().filter_map(gone));
-                continue;
-            }
-            listed.tracked = true;
-            match child.is_directory() {
-                true => below.push((BString::from(child.path), child.entries)),
-                false => findings.extend(self.file(first, &listed.file)?),
-            }
-        }
-
-        let strangers =
-            listing.into_iter().filter(|listed| !listed.tracked && self.untracked != Untracked::None);
-        for path in strangers.filter_map(|listed| listed.path_in(ignores.directory)) {
+        let Visit { mut findings, mut below, strangers } = self.compare(ignores.directory, entries)?;
+        let strangers = strangers.into_iter().filter(|_| self.untracked != Untracked::None);
+        for path in strangers.filter_map(|file| path_of(&file, ignores.directory)) {
             if ignores.covers(&path) {
                 continue;
             }
@@ -131,10 +94,66 @@ impl<'a> Scanner<'a> {
                 below.push((path, &[]));
             }
         }
-
         let deeper = below.par_iter().map(|(path, entries)| self.directory(&ignores.enter(path), entries));
         findings.extend(deeper.collect::<Result<Vec<_>>>()?.into_iter().flatten());
         Ok(findings)
+    }
+
+    /// Pairs each name in `directory` with its entries.
+    fn compare(&self, directory: &[u8], entries: &'a [Entry]) -> Result<Visit<'a>> {
+        let mut visit = Visit::default();
+        let listing = match fs::read_dir(self.on_disk(directory)) {
+            // Git passes over a directory that it may not read.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(visit),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            other => Some(other?),
+        };
+        let children: Vec<_> = children(directory, entries).collect();
+        let mut seen = vec![false; children.len()];
+        for file in listing.into_iter().flatten().flatten() {
+            let find =
+                |name: &[u8]| children.binary_search_by(|child| child.path[directory.len()..].cmp(name)).ok();
+            let name = file.file_name().into_encoded_bytes();
+            match is_directory(&file)
+                .then(|| find(&[&name, &b"/"[..]].concat()))
+                .flatten()
+                .or_else(|| find(&name))
+            {
+                Some(at) => {
+                    seen[at] = true;
+                    self.pair(&children[at], file, &mut visit)?;
+                }
+                None => visit.strangers.push(file),
+            }
+        }
+        for (child, _) in children.iter().zip(seen).filter(|(_, seen)| !seen) {
+            match self.take_other_spelling(child, &mut visit.strangers) {
+                Some(file) => self.pair(child, file, &mut visit)?,
+                None => visit.findings.extend(child.entries.iter().filter_map(gone)),
+            }
+        }
+        Ok(visit)
+    }
+
+    fn pair(&self, child: &Child<'a>, file: DirEntry, visit: &mut Visit<'a>) -> Result<()> {
+        let first = &child.entries[0];
+        if child.is_directory() {
+            visit.below.push((child.path.into(), child.entries));
+        } else if is_directory(&file) && first.version.mode != Mode::Submodule {
+            visit.findings.extend(self.is_watched(first).then_some(Finding::Edited(first, None)));
+            visit.strangers.push(file);
+        } else {
+            visit.findings.extend(self.file(first, &file)?);
+        }
+        Ok(())
+    }
+
+    /// Only the file system knows which spellings it takes for the same name.
+    fn take_other_spelling(&self, child: &Child<'_>, strangers: &mut Vec<DirEntry>) -> Option<DirEntry> {
+        let real = self.settings.ignore_case.then(|| self.on_disk(child.path).canonicalize().ok())??;
+        let is_it =
+            |file: &DirEntry| real.ends_with(file.file_name()) && is_directory(file) == child.is_directory();
+        Some(strangers.swap_remove(strangers.iter().position(is_it)?))
     }
 
     fn file(&self, entry: &'a Entry, listed: &DirEntry) -> Result<Option<Finding<'a>>> {
@@ -178,10 +197,10 @@ impl<'a> Scanner<'a> {
     /// Whether this untracked directory is to be reported in place of what it holds.
     fn is_worth_a_summary(&self, ignores: &Ignores<'_>) -> bool {
         let holds_something = || {
-            let listing = self.list(ignores.directory).unwrap_or_default().into_iter();
-            let paths: Vec<_> = listing.filter_map(|listed| listed.path_in(ignores.directory)).collect();
-            let mut shown = paths.iter().filter(|path| !ignores.covers(path));
-            shown.any(|path| !path.ends_with(b"/") || self.is_worth_a_summary(&ignores.enter(path)))
+            let listing = fs::read_dir(self.on_disk(ignores.directory)).into_iter().flatten().flatten();
+            let paths = listing.filter_map(|file| path_of(&file, ignores.directory));
+            let mut shown = paths.filter(|path| !ignores.covers(path));
+            shown.any(|path| !path.ends_with(b"/") || self.is_worth_a_summary(&ignores.enter(&path)))
         };
         self.untracked == Untracked::Summary && (self.is_repository(ignores.directory) || holds_something())
     }
@@ -198,24 +217,6 @@ impl<'a> Scanner<'a> {
         git.is_file() || git.join("HEAD").exists()
     }
 
-    /// The names in `directory`, in order.
-    fn list(&self, directory: &[u8]) -> io::Result<Vec<Listed>> {
-        let listed =
-            |file: DirEntry| Listed { name: file.file_name().into_encoded_bytes(), file, tracked: false };
-        let mut listing: Vec<_> = fs::read_dir(self.on_disk(directory))?.flatten().map(listed).collect();
-        listing.sort_unstable_by(|left, right| left.name.cmp(&right.name));
-        Ok(listing)
-    }
-
-    fn find(&self, listing: &[Listed], child: &Child<'_>) -> Option<usize> {
-        let position = |name: &[u8]| listing.binary_search_by(|listed| listed.name.as_slice().cmp(name)).ok();
-        position(child.name).or_else(|| {
-            // Only the file system knows which spellings it takes for the same name.
-            let real = self.settings.ignore_case.then(|| self.on_disk(child.path).canonicalize().ok())??;
-            position(real.file_name()?.as_encoded_bytes())
-        })
-    }
-
     fn on_disk(&self, path: &[u8]) -> PathBuf {
         self.root.join(path.to_path_lossy())
     }
@@ -223,4 +224,15 @@ impl<'a> Scanner<'a> {
 
 fn gone(entry: &Entry) -> Option<Finding<'_>> {
     (!entry.skipped && !entry.assumed_unchanged).then_some(Finding::Edited(entry, None))
+}
+
+fn is_directory(file: &DirEntry) -> bool {
+    file.file_type().is_ok_and(|kind| kind.is_dir())
+}
+
+/// The path from the root, which ends in a slash for a directory. `None` if git could not track it.
+fn path_of(file: &DirEntry, directory: &[u8]) -> Option<BString> {
+    let kind = file.file_type().ok().filter(|kind| kind.is_dir() || kind.is_file() || kind.is_symlink())?;
+    let name = file.file_name().into_encoded_bytes();
+    (name != b".git").then(|| [directory, &name, if kind.is_dir() { b"/" } else { b"" }].concat().into())
 }

@@ -100,7 +100,6 @@ impl Entry {
 pub struct Child<'a> {
     /// From the root. Ends in a slash for a directory.
     pub path: &'a [u8],
-    pub name: &'a [u8],
     pub entries: &'a [Entry],
 }
 
@@ -121,8 +120,7 @@ pub fn children<'a>(directory: &[u8], mut entries: &'a [Entry]) -> impl Iterator
             Some(_) => entries.partition_point(|entry| entry.path.starts_with(path)),
             None => entries.iter().take_while(|entry| entry.path == path).count(),
         };
-        let name = &first[start..slash.unwrap_or(first.len())];
-        Some(Child { path, name, entries: entries.split_off(..count)? })
+        Some(Child { path, entries: entries.split_off(..count)? })
     })
 }
 
