@@ -21,8 +21,8 @@ pub struct Host {
     pub(super) reshape: fn(&mut Fields) -> Firing,
     /// Adds to the event what the shared decoding can't know.
     pub(super) refine: fn(&mut Event),
-    /// Spells a reply in the host's format.
-    pub(super) render: fn(&Reply) -> Fields,
+    /// Spells a reply that is not empty in the host's format.
+    pub(super) render: fn(&Reply) -> String,
     /// The answer that means no opinion.
     pub(super) silence: &'static str,
     pub(super) channels: &'static [Channel],
@@ -99,6 +99,12 @@ impl Host {
 
     pub(super) fn has_batches(&self) -> bool {
         self.channels.iter().any(|channel| channel.event == EventName::PostToolBatch)
+    }
+}
+
+impl Reply {
+    pub fn is_empty(&self) -> bool {
+        self.decision.is_none() && self.input.is_none() && self.context.is_none() && self.notice.is_none()
     }
 }
 

@@ -68,10 +68,9 @@ impl Request {
             .channel
             .filter(|_| *answer != Answer::default())
             .map(|channel| reply::fit(self.host, channel, answer, self.arguments.as_ref()));
-        match reply.map(|reply| (self.host.render)(&reply)) {
-            Some(fields) if !fields.is_empty() => reply::encode(fields),
-            _ => self.host.silence.to_owned(),
-        }
+        reply
+            .filter(|reply| !reply.is_empty())
+            .map_or_else(|| self.host.silence.to_owned(), |reply| (self.host.render)(&reply))
     }
 }
 

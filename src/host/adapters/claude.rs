@@ -8,7 +8,10 @@ use crate::host::adapter::Power::*;
 use crate::host::adapter::{Channel, Firing, Host, Reply};
 use crate::host::finding::Finding;
 use crate::host::payload::{Fields, FieldsExt};
-use crate::host::settings::layout::{Layout, Setup, Slot};
+use crate::host::reply::encode;
+use crate::host::settings::layout::{Layout, Slot};
+use crate::host::settings::read::Scope;
+use crate::host::settings::setup::{Setup, dotted};
 
 pub static HOST: Host = Host {
     name: "claude",
@@ -17,7 +20,7 @@ pub static HOST: Host = Host {
     recognises: |fields| fields.contains_key("hook_event_name"),
     reshape,
     refine,
-    render,
+    render: |reply| encode(answer(reply)),
     silence: "",
     channels: &[
         Channel::everyday("PreToolUse", PreToolUse, &[Deny, Ask, Allow, Rewrite, Inject, Notify]),
@@ -104,7 +107,7 @@ fn refine(event: &mut Event) {
     }
 }
 
-pub(super) fn render(reply: &Reply) -> Fields {
+pub(super) fn answer(reply: &Reply) -> Fields {
     let (mut answer, mut specific) = (Fields::new(), Fields::new());
     if let Some(decision) = &reply.decision {
         let (verdict, reason) = (decision.verdict.to_string(), decision.reason.as_str());
@@ -142,6 +145,59 @@ fn entry(slot: &Slot) -> Value {
     entry
 }
 
-fn examine(_setup: &Setup) -> Vec<Finding> {
-    Vec::new()
+/// Whether a value has the type that its setting needs.
+type TypeCheck = fn(&Value) -> bool;
+
+/// Common settings. A wrong type in any one makes the client skip the whole file without a word.
+const TYPES: &[(&str, &str, TypeCheck)] = &[
+    ("/cleanupPeriodDays", "a number", Value::is_number),
+    ("/model", "a string", Value::is_string),
+    ("/env", "an object", Value::is_object),
+    ("/permissions", "an object", Value::is_object),
+    ("/permissions/allow", "a list", Value::is_array),
+    ("/permissions/ask", "a list", Value::is_array),
+    ("/permissions/deny", "a list", Value::is_array),
+    ("/hooks/PreToolUse", "a list of groups, each with complete `hooks`", is_list_of_groups),
+];
+
+fn is_list_of_groups(list: &Value) -> bool {
+    let is_complete = |entry: &Value| {
+        let kind = entry["type"].as_str();
+        kind.is_some() && (kind != Some("command") || entry["command"].is_string())
+    };
+    let is_group =
+        |group: &Value| group["hooks"].as_array().is_some_and(|entries| entries.iter().all(is_complete));
+    list.as_array().is_some_and(|groups| groups.iter().all(is_group))
+}
+
+fn examine(setup: &Setup) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(setup.switched_off("/disableAllHooks", true));
+    if !setup.installed().any(|file| file.scope == Scope::Machine) {
+        let mut managed = setup.files.iter().filter(|file| file.scope == Scope::Machine);
+        findings.extend(managed.find(|file| file.json["allowManagedHooksOnly"] == true).map(|file| {
+            Finding::problem(
+                format!("{} allows only managed hooks", setup.show(&file.path)),
+                "Have an administrator add the output of `rulehook sync --print` to it.",
+            )
+        }));
+    }
+    for file in setup.installed() {
+        let wrong =
+            TYPES.iter().filter(|(pointer, _, fits)| file.json.pointer(pointer).is_some_and(|it| !fits(it)));
+        findings.extend(wrong.map(|(pointer, kind, _)| {
+            let key = dotted(pointer);
+            let message = format!(
+                "`{key}` in {} is malformed, so the file's hooks are skipped",
+                setup.show(&file.path)
+            );
+            Finding::problem(message, format!("Make it {kind}."))
+        }));
+    }
+    if setup.installed().all(|file| file.scope == Scope::Project) {
+        findings.push(Finding::warning(
+            "only the committed settings have entries, and they do not load on a launch from a subdirectory",
+            "Run `rulehook sync` to write the personal ones.",
+        ));
+    }
+    findings
 }

@@ -1,6 +1,10 @@
 //! Codex CLI. Its format is Claude Code's, read strictly: an answer with one unknown key is discarded.
 
-use serde_json::json;
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::claude;
 use crate::event::Event;
@@ -9,7 +13,10 @@ use crate::host::adapter::Power::*;
 use crate::host::adapter::{Alias, Channel, Firing, Host, Reply};
 use crate::host::finding::Finding;
 use crate::host::payload::{Fields, FieldsExt};
-use crate::host::settings::layout::{Layout, Setup};
+use crate::host::reply::encode;
+use crate::host::settings::layout::Layout;
+use crate::host::settings::read::{self, Own, Scope};
+use crate::host::settings::setup::Setup;
 use crate::paths;
 
 pub static HOST: Host = Host {
@@ -67,7 +74,7 @@ const TRUST: &str = "Start `codex` here, trust the folder, then approve rulehook
 
 fn recognises(fields: &Fields) -> bool {
     match fields.text("transcript_path") {
-        Some(path) if path.contains("rollout-") && path.rsplit(['/', '\\']).take(1).any(is_rollout) => true,
+        Some(path) if path.rsplit(['/', '\\']).take(1).any(|name| name.starts_with("rollout-")) => true,
         // Claude Code has a `turn_id` too, on one event.
         _ if fields.contains_key("turn_id") => {
             !fields.contains_key("prompt_id") && !fields.contains_key("message_id")
@@ -80,24 +87,64 @@ fn recognises(fields: &Fields) -> bool {
     }
 }
 
-fn is_rollout(file_name: &str) -> bool {
-    file_name.starts_with("rollout-")
-}
-
 /// `cwd` follows each call's own directory, while the hook starts where Codex did.
 fn refine(event: &mut Event) {
     event.roots.extend(std::env::current_dir().ok().map(|start| paths::from_native(&start)));
 }
 
-fn render(reply: &Reply) -> Fields {
-    let mut answer = claude::render(reply);
+fn render(reply: &Reply) -> String {
+    let mut answer = claude::answer(reply);
     if reply.input.is_some() {
         // A rewrite is only taken with `allow`, which here does not skip the user's approval.
         answer["hookSpecificOutput"]["permissionDecision"] = "allow".into();
     }
-    answer
+    encode(answer)
 }
 
-fn examine(_setup: &Setup) -> Vec<Finding> {
-    Vec::new()
+fn examine(setup: &Setup) -> Vec<Finding> {
+    let path = HOST.layout.home_directory().unwrap_or_default().join("config.toml");
+    let config: Value =
+        fs::read_to_string(&path).ok().and_then(|text| toml::from_str(&text).ok()).unwrap_or_default();
+    let mut findings = Vec::from_iter(setup.fires_twice());
+    if config["features"]["hooks"] == false {
+        findings.push(Finding::problem(
+            format!("`features.hooks` is off in {}", setup.show(&path)),
+            "Remove it.",
+        ));
+    }
+    let projects = config["projects"].as_object().into_iter().flatten();
+    let nearest =
+        projects.filter(|(folder, _)| setup.is_within(folder)).max_by_key(|(folder, _)| folder.len());
+    if setup.relies_on_project() && nearest.is_none_or(|(_, project)| project["trust_level"] != "trusted") {
+        findings.push(Finding::problem("this folder is not trusted, so its entries are skipped", TRUST));
+    }
+    for file in setup.installed().filter(|file| file.scope != Scope::Machine) {
+        let entries = read::own_entries(&file.json);
+        let skipped: Vec<&str> =
+            entries.filter(|own| !is_approved(&config, &file.path, own)).map(|own| own.wire).collect();
+        let shown = setup.show(&file.path);
+        findings.push(match skipped.as_slice() {
+            [] => Finding::ok(format!("the entries in {shown} are approved")),
+            _ => Finding::problem(
+                format!("entries in {shown} are not approved: {}", skipped.join(", ")),
+                TRUST,
+            ),
+        });
+    }
+    findings
+}
+
+/// Codex records an approval under the entry's position, with a hash of its text.
+fn is_approved(config: &Value, file: &Path, own: &Own) -> bool {
+    let words =
+        own.wire.chars().flat_map(|letter| [letter.is_uppercase().then_some('_'), Some(letter)]).flatten();
+    let event = words.skip(1).collect::<String>().to_lowercase();
+    let mut identity = json!({"event_name": event, "hooks": [own.entry]});
+    identity["hooks"][0]["async"] = false.into();
+    identity.sort_all_objects();
+    let hash: String =
+        Sha256::digest(identity.to_string()).iter().map(|byte| format!("{byte:02x}")).collect();
+    let state =
+        &config["hooks"]["state"][format!("{}:{event}:{}:{}", file.display(), own.item, own.position)];
+    state["trusted_hash"] == format!("sha256:{hash}") && state["enabled"] != false
 }

@@ -12,8 +12,10 @@ use crate::host::adapter::Power::*;
 use crate::host::adapter::{Alias, Channel, Firing, Host, Reply};
 use crate::host::finding::Finding;
 use crate::host::payload::{Fields, FieldsExt};
-use crate::host::settings::layout::{Layout, Setup};
-use crate::host::settings::read;
+use crate::host::reply::encode;
+use crate::host::settings::layout::Layout;
+use crate::host::settings::read::{self, Scope};
+use crate::host::settings::setup::Setup;
 use crate::host::tools::mcp_name;
 
 pub static HOST: Host = Host {
@@ -29,18 +31,18 @@ pub static HOST: Host = Host {
     render,
     silence: "{}",
     channels: &[
-        Channel::everyday("preToolUse", PreToolUse, &[Deny, Ask, Allow, Rewrite, Inject]),
-        Channel::everyday("postToolUse", PostToolUse, &[Inject]),
-        Channel::everyday("postToolUseFailure", PostToolUseFailure, &[Inject]),
-        Channel::everyday("userPromptSubmitted", UserPromptSubmit, &[Deny, Inject]),
-        Channel::everyday("agentStop", Stop, &[Deny]),
-        Channel::everyday("subagentStart", SubagentStart, &[Inject]),
-        Channel::everyday("subagentStop", SubagentStop, &[Deny]),
-        Channel::everyday("sessionStart", SessionStart, &[Inject]),
+        Channel::everyday("preToolUse", PreToolUse, &[Deny, Ask, Allow, Rewrite, Inject, Notify]),
+        Channel::everyday("postToolUse", PostToolUse, &[Inject, Notify]),
+        Channel::everyday("postToolUseFailure", PostToolUseFailure, &[Inject, Notify]),
+        Channel::everyday("userPromptSubmitted", UserPromptSubmit, &[Deny, Inject, Notify]),
+        Channel::everyday("agentStop", Stop, &[Deny, Notify]),
+        Channel::everyday("subagentStart", SubagentStart, &[Inject, Notify]),
+        Channel::everyday("subagentStop", SubagentStop, &[Deny, Notify]),
+        Channel::everyday("sessionStart", SessionStart, &[Inject, Notify]),
         Channel::everyday("sessionEnd", SessionEnd, &[]),
         Channel::everyday("preCompact", PreCompact, &[]),
         Channel::everyday("notification", Notification, &[]),
-        Channel::rare("permissionRequest", PermissionRequest, &[Deny, Allow]),
+        Channel::rare("permissionRequest", PermissionRequest, &[Deny, Allow, Notify]),
     ],
     tools: &[
         Alias::new(&["bash"], "Bash", &[]),
@@ -183,22 +185,49 @@ fn split_mcp_name<'a>(name: &'a str, project: &Path) -> Option<(&'a str, &'a str
     configured.or(Some(if last.1.contains('_') { last } else { first }))
 }
 
-fn render(reply: &Reply) -> Fields {
+fn render(reply: &Reply) -> String {
     let mut answer = Fields::new();
-    if let Some(decision) = &reply.decision {
-        let (verdict_key, verdict, reason_key) = match reply.channel.event {
-            PreToolUse => ("permissionDecision", decision.verdict.to_string(), "permissionDecisionReason"),
-            PermissionRequest => ("behavior", decision.verdict.to_string(), "message"),
-            _ => ("decision", "block".to_owned(), "reason"),
-        };
-        answer.set(verdict_key, verdict);
-        answer.set(reason_key, decision.reason.as_str());
-    }
     answer.set_some("modifiedArgs", reply.input.clone());
     answer.set_some("additionalContext", reply.context.as_deref());
-    answer
+    let Some(decision) = &reply.decision else {
+        // A progress line is the one way to address the user.
+        let progress = reply.notice.as_deref().map(|notice| {
+            Fields::from_iter([("type".to_owned(), "progress".into()), ("message".to_owned(), notice.into())])
+        });
+        let lines = progress.into_iter().chain([answer]).filter(|line| !line.is_empty());
+        return lines.map(encode).collect::<Vec<_>>().join("\n");
+    };
+    let (verdict_key, verdict, reason_key) = match reply.channel.event {
+        PreToolUse => ("permissionDecision", decision.verdict.to_string(), "permissionDecisionReason"),
+        PermissionRequest => ("behavior", decision.verdict.to_string(), "message"),
+        _ => ("decision", "block".to_owned(), "reason"),
+    };
+    answer.set(verdict_key, verdict);
+    // A verdict goes alone, lest a release without progress lines discard it. The user sees its reason.
+    let reasons: Vec<&str> =
+        [Some(&decision.reason), reply.notice.as_ref()].into_iter().flatten().map(String::as_str).collect();
+    answer.set(reason_key, reasons.join("\n"));
+    encode(answer)
 }
 
-fn examine(_setup: &Setup) -> Vec<Finding> {
-    Vec::new()
+fn examine(setup: &Setup) -> Vec<Finding> {
+    let home = HOST.layout.home_directory().unwrap_or_default();
+    let mut setup = setup.clone();
+    // The switch is in the general settings, apart from the entries.
+    setup.files.extend(read::load([
+        (Scope::User, home.join("settings.json")),
+        (Scope::Project, setup.project.join(".github/copilot/settings.json")),
+        (Scope::Personal, setup.project.join(".github/copilot/settings.local.json")),
+    ]));
+    let mut findings =
+        Vec::from_iter(setup.switched_off("/disableAllHooks", true).into_iter().chain(setup.fires_twice()));
+    if setup.relies_on_project() {
+        let config = read::lenient(&home.join("config.json")).unwrap_or_default();
+        let mut trusted = config["trustedFolders"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        findings.push(match trusted.any(|folder| setup.is_within(folder)) {
+            true => Finding::ok("this folder is trusted"),
+            false => Finding::problem("this folder is not trusted, so its entries are skipped", TRUST),
+        });
+    }
+    findings
 }

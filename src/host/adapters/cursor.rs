@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -14,7 +15,9 @@ use crate::host::adapter::Power::*;
 use crate::host::adapter::{Alias, Channel, Firing, Host, Reply};
 use crate::host::finding::Finding;
 use crate::host::payload::{Fields, FieldsExt, PAYLOAD_LIMIT};
-use crate::host::settings::layout::{Layout, Setup, Slot};
+use crate::host::reply::encode;
+use crate::host::settings::layout::{Layout, Slot};
+use crate::host::settings::setup::Setup;
 use crate::host::tools::mcp_name;
 use crate::paths;
 
@@ -49,6 +52,7 @@ pub static HOST: Host = Host {
         Alias::new(&["StrReplace"], "Edit", &[("path", "file_path")]),
         Alias::new(&["ApplyPatch"], "Edit", &[("input", "patch"), ("command", "patch")]),
         Alias::new(&["EditNotebook"], "NotebookEdit", &[("target_notebook", "notebook_path")]),
+        Alias::new(&["ListMcpResources"], "ListMcpResourcesTool", &[]),
         Alias::new(&["List"], "LS", &[]),
         Alias::new(&["ReadLints"], "LSP", &[]),
         Alias::new(&["Fetch"], "WebFetch", &[]),
@@ -80,6 +84,10 @@ pub static HOST: Host = Host {
 };
 
 const TRUST: &str = "Open this folder as a trusted workspace (`cursor-agent` takes `--trust`).";
+
+/// The events that rulehook has no use for.
+const OTHER_EVENTS: &str = "beforeShellExecution afterShellExecution afterMCPExecution beforeReadFile afterFileEdit \
+                            afterAgentResponse afterAgentThought beforeTabFileRead afterTabFileEdit workspaceOpen";
 
 fn reshape(fields: &mut Fields) -> Firing {
     fields.alias(&[
@@ -148,7 +156,7 @@ fn new_lines(before: &str, after: &str) -> String {
     lines(after).filter(is_new).flat_map(|line| [line, "\n"]).collect()
 }
 
-fn render(reply: &Reply) -> Fields {
+fn render(reply: &Reply) -> String {
     let mut answer = Fields::new();
     answer.set_some("user_message", reply.notice.as_deref());
     if let Some(reason) = reply.decision.as_ref().map(|decision| decision.reason.as_str()) {
@@ -168,7 +176,7 @@ fn render(reply: &Reply) -> Fields {
     }
     answer.set_some("updated_input", reply.input.clone());
     answer.set_some("additional_context", reply.context.as_deref());
-    answer
+    encode(answer)
 }
 
 fn entry(slot: &Slot) -> Value {
@@ -186,6 +194,32 @@ fn entry(slot: &Slot) -> Value {
     entry
 }
 
-fn examine(_setup: &Setup) -> Vec<Finding> {
-    Vec::new()
+/// Cursor skips a whole file for any of these, without a word.
+fn examine(setup: &Setup) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(setup.fires_twice());
+    for file in setup.installed() {
+        let mut refuse = |cause: &str, fix| {
+            findings.push(Finding::problem(format!("Cursor skips {}: {cause}", setup.show(&file.path)), fix));
+        };
+        if file.path.ancestors().take(2).any(Path::is_symlink) {
+            refuse("it is reached through a link", "Replace the link with a copy.");
+        }
+        if fs::read_to_string(&file.path).is_ok_and(|text| text.starts_with('\u{feff}')) {
+            refuse("it starts with a byte order mark", "Save it as UTF-8 without one.");
+        }
+        let events = file.json["hooks"].as_object().into_iter().flat_map(Fields::keys);
+        let registered = |event: &str| HOST.channels.iter().any(|channel| channel.wire == event);
+        for event in
+            events.filter(|event| !registered(event) && !OTHER_EVENTS.split(' ').any(|it| it == *event))
+        {
+            refuse(&format!("`{event}` is not one of its events"), "Correct or remove that key.");
+        }
+    }
+    if setup.relies_on_project() {
+        findings.push(Finding::warning(
+            "whether this workspace is trusted can't be read from outside Cursor",
+            TRUST,
+        ));
+    }
+    findings
 }

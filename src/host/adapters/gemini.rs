@@ -1,5 +1,7 @@
 //! Gemini CLI.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::event::Event;
@@ -8,7 +10,10 @@ use crate::host::adapter::Power::*;
 use crate::host::adapter::{Alias, Channel, Firing, Host, Reply};
 use crate::host::finding::Finding;
 use crate::host::payload::{Fields, FieldsExt};
-use crate::host::settings::layout::{Layout, Setup, Slot};
+use crate::host::reply::encode;
+use crate::host::settings::layout::{Layout, Slot};
+use crate::host::settings::read::{self, Loaded, Scope};
+use crate::host::settings::setup::Setup;
 use crate::host::tools::mcp_name;
 
 pub static HOST: Host = Host {
@@ -103,7 +108,7 @@ fn refine(event: &mut Event) {
     }
 }
 
-fn render(reply: &Reply) -> Fields {
+fn render(reply: &Reply) -> String {
     let (mut answer, mut specific) = (Fields::new(), Fields::new());
     if let Some(decision) = &reply.decision {
         answer.set("decision", if reply.channel.event == PreToolUse { "deny" } else { "block" });
@@ -117,7 +122,7 @@ fn render(reply: &Reply) -> Fields {
         answer.set("hookSpecificOutput", specific);
     }
     answer.set_some("systemMessage", reply.notice.as_deref());
-    answer
+    encode(answer)
 }
 
 fn entry(slot: &Slot) -> Value {
@@ -125,6 +130,34 @@ fn entry(slot: &Slot) -> Value {
     json!({"name": "rulehook", "type": "command", "command": slot.command, "timeout": milliseconds})
 }
 
-fn examine(_setup: &Setup) -> Vec<Finding> {
-    Vec::new()
+fn examine(setup: &Setup) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(setup.switched_off("/hooksConfig/enabled", false));
+    for file in &setup.files {
+        let mut disabled = file.json["hooksConfig"]["disabled"].as_array().into_iter().flatten();
+        if disabled.any(|name| name == "rulehook") {
+            let message = format!("`hooksConfig.disabled` in {} lists rulehook", setup.show(&file.path));
+            findings.push(Finding::problem(message, "Run `/hooks enable rulehook` in Gemini CLI."));
+        }
+    }
+    if setup.relies_on_project() {
+        findings.push(match is_trusted(setup) {
+            true => Finding::ok("this folder is trusted; start Gemini CLI in it, not below it"),
+            false => Finding::problem("this folder is not trusted, so its entries are skipped", TRUST),
+        });
+    }
+    findings
+}
+
+fn is_trusted(setup: &Setup) -> bool {
+    let list = HOST.layout.home_directory().and_then(|home| read::lenient(&home.join("trustedFolders.json")));
+    let covers = |(folder, level): &(&String, &Value)| match Path::new(folder).parent() {
+        Some(parent) if *level == "TRUST_PARENT" => setup.is_within(parent),
+        _ => setup.is_within(folder),
+    };
+    let rules = list.iter().filter_map(Value::as_object).flatten();
+    let nearest = rules.filter(covers).max_by_key(|(folder, _)| folder.len());
+    let waived = |file: &Loaded| {
+        file.scope != Scope::Project && file.json["security"]["folderTrust"]["enabled"] == false
+    };
+    nearest.is_some_and(|(_, level)| level != "DO_NOT_TRUST") || setup.files.iter().any(waived)
 }

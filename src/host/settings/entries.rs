@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::layout::{Scope, Slot};
-use super::read::{self, JUDGE_MARK};
+use super::layout::Slot;
+use super::read::{self, JUDGE_MARK, Scope};
 use crate::event::EventName;
 use crate::host::adapter::Host;
 
@@ -79,7 +79,7 @@ pub fn is_strict(host: &Host, settings: &Value) -> bool {
     let [lax, strict] =
         [false, true].map(|strict| expected(host, Scope::Project, &Wanted::default(), strict));
     let mut telling = strict.iter().filter(|entry| !lax.contains(entry));
-    telling.any(|(wire, entry)| read::own_entries(settings).any(|own| own == (*wire, entry)))
+    telling.any(|(wire, entry)| read::own_entries(settings).any(|own| own.is(wire, entry)))
 }
 
 fn judge_entry(judge: &Judge) -> Value {

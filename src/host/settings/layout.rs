@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Serialize;
 use serde_json::Value;
 
+use super::read::Scope;
+use super::setup::Setup;
 use crate::event::EventName;
 use crate::host::finding::Finding;
 
@@ -50,36 +51,6 @@ pub struct Slot {
     pub timeout: Duration,
     /// The host is to refuse the call if the hook fails.
     pub fail_closed: bool,
-}
-
-/// Whom a settings file is for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Scope {
-    /// Everyone who works on the project.
-    Project,
-    /// One person, in one project.
-    Personal,
-    /// One person, in every project.
-    User,
-    /// Everyone on the machine.
-    Machine,
-}
-
-/// The settings that a host loads in one project.
-#[derive(Debug)]
-pub struct Setup<'a> {
-    pub project: &'a Path,
-    /// The files that exist and can be read.
-    pub files: Vec<Loaded>,
-}
-
-/// One settings file.
-#[derive(Debug)]
-pub struct Loaded {
-    pub scope: Scope,
-    pub path: PathBuf,
-    pub json: Value,
 }
 
 impl Layout {

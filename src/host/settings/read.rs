@@ -6,10 +6,56 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
-use super::layout::{Loaded, Scope};
-
 /// The `statusMessage` of an entry made for a `judge` rule, which has no command to be known by.
 pub const JUDGE_MARK: &str = "rulehook judge";
+
+/// Whom a settings file is for. Of two files, the later one here overrules the other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    /// One person, in every project.
+    User,
+    /// Everyone who works on the project.
+    Project,
+    /// One person, in one project.
+    Personal,
+    /// Everyone on the machine.
+    Machine,
+}
+
+/// One settings file.
+#[derive(Debug, Clone)]
+pub struct Loaded {
+    pub scope: Scope,
+    pub path: PathBuf,
+    pub json: Value,
+}
+
+impl Loaded {
+    pub fn is_in_project(&self) -> bool {
+        matches!(self.scope, Scope::Project | Scope::Personal)
+    }
+}
+
+/// An entry of ours.
+#[derive(Debug)]
+pub struct Own<'a> {
+    /// The host's name for its event.
+    pub wire: &'a str,
+    /// Its item in that event's list.
+    pub item: usize,
+    /// Its position in that item, if the item is a group.
+    pub position: usize,
+    pub entry: &'a Value,
+    /// Its group lets only some calls through to it.
+    narrowed: bool,
+}
+
+impl Own<'_> {
+    /// Whether it does the job of `entry` on `wire`.
+    pub fn is(&self, wire: &str, entry: &Value) -> bool {
+        self.wire == wire && self.entry == entry && !self.narrowed
+    }
+}
 
 /// The JSON in a file, comments or not. `None` if it is missing or broken.
 pub fn lenient(path: &Path) -> Option<Value> {
@@ -27,7 +73,7 @@ pub fn load(files: impl IntoIterator<Item = (Scope, PathBuf)>) -> Vec<Loaded> {
 
 /// Whether the file has an entry of ours on the event that its host calls `wire`.
 pub fn registers(path: &Path, wire: &str) -> bool {
-    lenient(path).is_some_and(|settings| own_entries(&settings).any(|(event, _)| event == wire))
+    lenient(path).is_some_and(|settings| own_entries(&settings).any(|own| own.wire == wire))
 }
 
 /// Whether the settings hold any entry of ours.
@@ -35,11 +81,17 @@ pub fn is_installed(settings: &Value) -> bool {
     own_entries(settings).next().is_some()
 }
 
-/// Our entries, each with the host's name for its event.
-pub fn own_entries(settings: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    settings["hooks"].as_object().into_iter().flatten().flat_map(|(wire, items)| {
-        let entries = items.as_array().into_iter().flatten().flat_map(entries_of);
-        entries.filter(|entry| is_own(entry)).map(move |entry| (wire.as_str(), entry))
+/// Our entries, in the order in which they are written.
+pub fn own_entries(settings: &Value) -> impl Iterator<Item = Own<'_>> {
+    let lists = settings["hooks"].as_object().into_iter().flatten();
+    let items = lists.flat_map(|(wire, list)| {
+        list.as_array().into_iter().flatten().enumerate().map(move |item| (wire, item))
+    });
+    items.flat_map(|(wire, (item, group))| {
+        let narrowed =
+            group["hooks"].is_array() && !matches!(group["matcher"].as_str(), None | Some("" | "*"));
+        let own = entries_of(group).iter().enumerate().filter(|(_, entry)| is_own(entry));
+        own.map(move |(position, entry)| Own { wire, item, position, entry, narrowed })
     })
 }
 
@@ -49,7 +101,7 @@ pub fn entries_of(item: &Value) -> &[Value] {
 }
 
 /// Whether the entry does nothing but start `rulehook hook`, by any path, or is a judge's.
-pub fn is_own(entry: &Value) -> bool {
+fn is_own(entry: &Value) -> bool {
     let command = entry["command"].as_str().unwrap_or_default().trim();
     let program = match entry["args"].as_array() {
         Some(arguments) => (*arguments == ["hook"]).then_some(command),

@@ -1,0 +1,105 @@
+//! Which hosts call rulehook, and whether their entries are current and in force.
+
+use std::path::Path;
+
+use super::adapter::Host;
+use super::adapters;
+use super::finding::Finding;
+use super::settings::check_syntax;
+use super::settings::entries::{self, Wanted};
+use super::settings::read::{self, Loaded, Own};
+use super::settings::setup::Setup;
+
+/// The hosts that have left traces in `project`, if one is given, or in the user's home.
+pub fn found(project: Option<&Path>) -> Vec<&'static Host> {
+    let is_found = |host: &&Host| {
+        let signs =
+            project.into_iter().flat_map(|project| host.layout.signs.iter().map(|sign| project.join(sign)));
+        signs.chain(host.layout.home_directory()).any(|trace| trace.exists())
+    };
+    adapters::all().rev().filter(is_found).collect()
+}
+
+/// The hosts that would call rulehook in `project`.
+pub fn in_use(project: &Path) -> Vec<&'static Host> {
+    adapters::all().rev().filter(|host| setup(host, project).installed().next().is_some()).collect()
+}
+
+/// Whether `host` calls rulehook in every project, a stranger's clone included.
+pub fn installed_for_user(host: &str) -> bool {
+    let files = adapters::named(host).map(|host| read::load(host.layout.global_files())).unwrap_or_default();
+    files.iter().any(|file| read::is_installed(&file.json))
+}
+
+/// What `sync` would have to put right, one message for each file. Empty when all is current.
+pub fn stale_entries(project: &Path, wanted: &Wanted) -> Vec<String> {
+    let stale = adapters::all().rev().flat_map(|host| stale(host, &setup(host, project), wanted));
+    stale.map(|(message, command)| format!("{message}: run {command}")).collect()
+}
+
+/// Checks that the host would load rulehook's entries in `project`, and run them.
+pub fn examine(host: &Host, project: &Path, wanted: &Wanted) -> Vec<Finding> {
+    let setup = setup(host, project);
+    let mut findings = Vec::new();
+    let own_files = host.layout.project_files(project).into_iter().map(|(_, path)| path);
+    for path in own_files.chain(host.layout.user_file()) {
+        findings.extend(check_syntax(&host.layout, &path).err().map(|error| {
+            let message =
+                format!("{} can't be loaded, so its hooks are off: {}", setup.show(&path), error.cause);
+            Finding::problem(message, "Correct the file.")
+        }));
+    }
+    let installed: Vec<String> = setup.installed().map(|file| setup.show(&file.path)).collect();
+    if installed.is_empty() {
+        findings.push(Finding::warning(
+            "it has no entries",
+            format!("Run `rulehook init --host {}`.", host.name),
+        ));
+        return findings;
+    }
+    let stale = stale(host, &setup, wanted);
+    if stale.is_empty() && findings.is_empty() {
+        findings.push(Finding::ok(format!("the entries are current in {}", installed.join(" and "))));
+    }
+    findings.extend(
+        stale.into_iter().map(|(message, command)| Finding::problem(message, format!("Run {command}."))),
+    );
+    findings.extend((host.layout.examine)(&setup));
+    findings
+}
+
+fn setup<'a>(host: &Host, project: &'a Path) -> Setup<'a> {
+    let mut files = host.layout.global_files();
+    // In the home directory, the project's file is the user's.
+    let local = host.layout.project_files(project);
+    files.retain(|(_, global)| local.iter().all(|(_, path)| path != global));
+    Setup { project, files: read::load(local.into_iter().chain(files)) }
+}
+
+/// What is out of date, and the command that puts it right.
+fn stale(host: &Host, setup: &Setup, wanted: &Wanted) -> Vec<(String, &'static str)> {
+    // Wider settings count only where they are all there is.
+    let (responsible, command): (Vec<&Loaded>, _) = match setup.installed().any(Loaded::is_in_project) {
+        true => (setup.installed().filter(|file| file.is_in_project()).collect(), "`rulehook sync`"),
+        false => (setup.installed().take(1).collect(), "`rulehook sync`, with `--user` for your own rules"),
+    };
+    let messages = responsible.into_iter().filter_map(|file| {
+        let events = outdated_events(host, file, wanted).join(", ");
+        (!events.is_empty())
+            .then(|| (format!("{} is out of date for {events}", setup.show(&file.path)), command))
+    });
+    messages.collect()
+}
+
+/// An entry on an event that no rule is on any more does no harm, and may serve a teammate's local rules.
+fn outdated_events<'a>(host: &Host, file: &'a Loaded, wanted: &Wanted) -> Vec<&'a str> {
+    let expected = entries::expected(host, file.scope, wanted, entries::is_strict(host, &file.json));
+    let present: Vec<Own> = read::own_entries(&file.json).collect();
+    let missing = expected.iter().filter(|(wire, entry)| !present.iter().any(|own| own.is(wire, entry)));
+    let is_expected = |own: &Own| expected.iter().any(|(wire, entry)| own.is(wire, entry));
+    let retired = present.iter().filter(|own| read::is_judge(own.entry) && !is_expected(own));
+    let mut events: Vec<&str> = missing.map(|(wire, _)| *wire).chain(retired.map(|own| own.wire)).collect();
+    events.sort_unstable();
+    events.dedup();
+    events
+}
