@@ -40,9 +40,9 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let mut report = Report::default();
     (0..layers.len()).for_each(|index| report.add(&layers[index], &layers[..index]));
     let is_sound = report.problems.iter().all(|problem| problem.is_warning);
-    let projects: Vec<Layer> = layers.into_iter().filter(|layer| layer.scope == Scope::Project).collect();
-    if let Some(outermost) = projects.first().filter(|_| is_sound) {
-        report.stale_entries = host::stale_entries(Path::new(&outermost.anchor), &hook::wanted(&projects));
+    let outermost = layers.iter().find(|layer| layer.scope == Scope::Project);
+    if let Some(outermost) = outermost.filter(|_| is_sound) {
+        report.stale_entries = host::stale_entries(Path::new(&outermost.anchor), &hook::wanted(&layers));
     }
     report.ok = is_sound && report.stale_entries.is_empty();
     if args.json {

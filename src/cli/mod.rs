@@ -4,17 +4,24 @@ mod check;
 
 mod completions;
 
+mod doctor;
+
+mod entries;
+
 mod explain;
 
 mod figures;
 
 mod hook;
 
+mod init;
+
 mod layout;
 
 mod list;
 
 mod log;
+
 mod man;
 
 mod output;
@@ -27,7 +34,11 @@ mod selection;
 
 mod stats;
 
+mod sync;
+
 mod trust;
+
+mod uninstall;
 
 use std::process::ExitCode;
 
@@ -44,6 +55,10 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Explain(explain::Args),
+    Init(init::Args),
+    Sync(sync::Args),
+    Uninstall(uninstall::Args),
+    Doctor(doctor::Args),
     Check(check::Args),
     Log(log::Args),
     Stats(stats::Args),
@@ -63,6 +78,10 @@ pub fn main() -> ExitCode {
     }
     let outcome = match Cli::parse().command {
         Command::Explain(args) => explain::run(&args),
+        Command::Init(args) => init::run(&args),
+        Command::Sync(args) => sync::run(&args),
+        Command::Uninstall(args) => uninstall::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Log(args) => log::run(&args),
         Command::Stats(args) => stats::run(&args),

@@ -13,6 +13,8 @@ pub struct Host {
     pub name: &'static str,
     /// Its name in prose.
     pub title: &'static str,
+    /// Its payload before the shell command `true`, in whatever directory the hook starts in.
+    pub sample: &'static str,
     /// The release that the real-client tests run, if they can run one.
     pub(super) tested_release: Option<&'static str>,
     /// Whether a payload is this host's, given that it belongs to no host listed before it.
@@ -28,7 +30,7 @@ pub struct Host {
     pub(super) channels: &'static [Channel],
     pub(super) tools: &'static [Alias],
     /// The environment variable that holds the directory it was started on.
-    pub(super) root_variable: Option<&'static str>,
+    pub root_variable: Option<&'static str>,
     /// On Windows, its one shell tool speaks PowerShell.
     pub(super) powershell_on_windows: bool,
     /// A refused stop comes back as a prompt, which must not pass for a person's.
@@ -52,8 +54,18 @@ pub struct Channel {
     pub event: EventName,
     /// What the host honours in an answer.
     pub powers: &'static [Power],
-    /// It is registered even while no rule is on it, so that a new rule needs no `sync`.
-    pub everyday: bool,
+    pub registered: Registered,
+}
+
+/// When a channel gets an entry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Registered {
+    /// Even while no rule is on it, so that a new rule needs no `sync`.
+    Always,
+    /// While a rule is on it.
+    OnDemand,
+    /// It repeats another channel. Someone who registers it by hand is still guarded.
+    Never,
 }
 
 /// Something that an answer can do.
@@ -88,7 +100,23 @@ pub struct Reply {
     pub notice: Option<String>,
 }
 
+impl PartialEq for Host {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
 impl Host {
+    /// What the user has to do or know once a project has entries.
+    pub fn advice(&self) -> impl Iterator<Item = &'static str> {
+        self.layout.advice.iter().copied()
+    }
+
+    /// What the user has to do once their own settings have entries.
+    pub fn user_advice(&self) -> Option<&'static str> {
+        self.layout.user_advice
+    }
+
     /// The channels through which rules on `event` are served.
     pub(super) fn channels_for(&self, event: EventName) -> impl Iterator<Item = &'static Channel> {
         let after_each_tool = event == EventName::PostToolBatch && !self.has_batches();
@@ -110,11 +138,15 @@ impl Reply {
 
 impl Channel {
     pub const fn everyday(wire: &'static str, event: EventName, powers: &'static [Power]) -> Self {
-        Self { wire, event, powers, everyday: true }
+        Self { wire, event, powers, registered: Registered::Always }
     }
 
     pub const fn rare(wire: &'static str, event: EventName, powers: &'static [Power]) -> Self {
-        Self { wire, event, powers, everyday: false }
+        Self { wire, event, powers, registered: Registered::OnDemand }
+    }
+
+    pub const fn spare(wire: &'static str, event: EventName, powers: &'static [Power]) -> Self {
+        Self { wire, event, powers, registered: Registered::Never }
     }
 
     pub fn can(&self, power: Power) -> bool {

@@ -1,14 +1,36 @@
 //! Which hosts call rulehook, and whether their entries are current and in force.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::adapter::Host;
 use super::adapters;
 use super::finding::Finding;
-use super::settings::check_syntax;
 use super::settings::entries::{self, Wanted};
 use super::settings::read::{self, Loaded, Own};
 use super::settings::setup::Setup;
+use super::settings::{Level, check_syntax};
+use crate::{git, store};
+
+/// The directory whose settings serve `directory`: the nearest with entries, or else the working tree's top.
+pub fn project_root(directory: &Path) -> PathBuf {
+    // The settings in the home directory are the user's, even if it is a repository.
+    let home = store::dirs::home();
+    let is_below_home = |path: &&Path| home.as_ref().is_none_or(|home| !home.starts_with(path));
+    let top = git::worktree_root(directory).filter(|top| is_below_home(&top.as_path()));
+    let candidates = directory.ancestors().take_while(is_below_home);
+    let mut candidates = candidates.take_while(|path| top.as_ref().is_none_or(|top| path.starts_with(top)));
+    let installed =
+        candidates.find(|path| adapters::all().any(|host| Level::Project(path).has_entries(host)));
+    installed.or(top.as_deref()).unwrap_or(directory).to_owned()
+}
+
+/// Whether `level` is a project without entries for `host`, whose wider entries do all that is wanted.
+pub fn is_served_from_outside(host: &Host, level: Level, wanted: &Wanted) -> bool {
+    let Level::Project(project) = level else { return false };
+    !level.has_entries(host)
+        && installed_for_user(host.name)
+        && stale(host, &setup(host, project), wanted).is_empty()
+}
 
 /// The hosts that have left traces in `project`, if one is given, or in the user's home.
 pub fn found(project: Option<&Path>) -> Vec<&'static Host> {
@@ -22,6 +44,7 @@ pub fn found(project: Option<&Path>) -> Vec<&'static Host> {
 
 /// The hosts that would call rulehook in `project`.
 pub fn in_use(project: &Path) -> Vec<&'static Host> {
+    let project = &project_root(project);
     adapters::all().rev().filter(|host| setup(host, project).installed().next().is_some()).collect()
 }
 
@@ -33,6 +56,7 @@ pub fn installed_for_user(host: &str) -> bool {
 
 /// What `sync` would have to put right, one message for each file. Empty when all is current.
 pub fn stale_entries(project: &Path, wanted: &Wanted) -> Vec<String> {
+    let project = &project_root(project);
     let stale = adapters::all().rev().flat_map(|host| stale(host, &setup(host, project), wanted));
     stale.map(|(message, command)| format!("{message}: run {command}")).collect()
 }

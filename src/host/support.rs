@@ -3,30 +3,100 @@
 use std::path::Path;
 
 use super::adapter::{Host, Power};
+use super::adapters;
 use super::installation::in_use;
-use crate::event::EventName;
+use crate::event::EventName::{self, *};
+
+/// How a host takes an action on an event.
+#[derive(Debug, PartialEq)]
+enum Support {
+    Full,
+    /// It can't do this, and refuses the call instead.
+    Refuses(&'static str),
+    /// It can't do this, and nothing happens.
+    Ignores(&'static str),
+    NoEvent,
+}
+
+const ALL_CLIENTS: &str = "claude codex gemini copilot";
+
+/// The table's rows: an action, an event, and the hosts whose real clients `tests/clients` tries it on.
+const ROWS: &[(&str, EventName, &str)] = &[
+    ("deny", PreToolUse, ALL_CLIENTS),
+    ("ask", PreToolUse, ALL_CLIENTS),
+    ("allow", PreToolUse, "claude copilot"),
+    ("rewrite", PreToolUse, ALL_CLIENTS),
+    ("gate", PreToolUse, "claude"),
+    ("inject", PreToolUse, "claude codex copilot"),
+    ("allow", PermissionRequest, "claude"),
+    ("run", PostToolUse, ALL_CLIENTS),
+    ("inject", PostToolUse, ALL_CLIENTS),
+    ("notify", PostToolUse, "claude copilot"),
+    ("inject", PostToolUseFailure, "claude gemini copilot"),
+    ("inject", PostToolBatch, ALL_CLIENTS),
+    ("deny", UserPromptSubmit, ALL_CLIENTS),
+    ("inject", UserPromptSubmit, ALL_CLIENTS),
+    ("inject", SessionStart, ALL_CLIENTS),
+    ("gate", Stop, ALL_CLIENTS),
+    ("judge", Stop, "claude"),
+    ("inject", SubagentStart, "claude"),
+    ("gate", SubagentStop, "claude"),
+    ("run", PreCompact, ""),
+    ("run", SessionEnd, "claude"),
+];
 
 /// For each host in use that can't honour `action` (a rule's key, such as `deny`) on `event`, why not.
 pub fn unsupported(project: &Path, event: EventName, action: &str) -> Vec<String> {
-    in_use(project).into_iter().filter_map(|host| shortfall(host, event, action)).collect()
+    let explain = |host: &Host| match support(host, event, action) {
+        Support::Full => None,
+        Support::Refuses(act) => {
+            Some(format!("{} can't {act} on {event}, so it refuses the call", host.title))
+        }
+        Support::Ignores(act) => Some(format!("{} can't {act} on {event}", host.title)),
+        Support::NoEvent => {
+            Some(format!("{} has no {event} event, so the rule never fires there", host.title))
+        }
+    };
+    // Most rules are honoured everywhere, and then no settings need reading.
+    if adapters::all().all(|host| support(host, event, action) == Support::Full) {
+        return Vec::new();
+    }
+    in_use(project).into_iter().filter_map(explain).collect()
 }
 
-fn shortfall(host: &Host, event: EventName, action: &str) -> Option<String> {
-    let title = host.title;
-    let Some(channel) = host.channels_for(event).next() else {
-        return Some(format!("{title} has no {event} event, so the rule never fires there"));
+/// What each host honours, as a Markdown table.
+pub fn support_table() -> String {
+    let line = |first: &str, cell: &dyn Fn(&Host) -> String| {
+        format!("| {first} | {} |\n", adapters::all().rev().map(cell).collect::<Vec<_>>().join(" | "))
     };
-    let (power, outcome) = match action {
-        "judge" if !host.layout.judges => {
-            return Some(format!("{title} can't put a stop to a model; it is skipped"));
-        }
-        "deny" | "gate" => (Power::Deny, "can't refuse"),
-        "ask" => (Power::Ask, "refuses, since it can't ask,"),
-        "allow" => (Power::Allow, "can't skip its approval prompt"),
-        "rewrite" => (Power::Rewrite, "refuses, since it can't change a command,"),
-        "inject" => (Power::Inject, "can't add to the model's context"),
-        "notify" => (Power::Notify, "can't show the user a message"),
-        _ => return None,
+    let heading = |host: &Host| {
+        [Some(host.title), host.tested_release].into_iter().flatten().collect::<Vec<_>>().join(" ")
     };
-    (!channel.can(power)).then(|| format!("{title} {outcome} on {event}"))
+    let rows = ROWS.iter().map(|(action, event, tried)| {
+        line(&format!("`{action}` on {event}"), &|host| {
+            let cell = match support(host, *event, action) {
+                Support::Full if *event == PostToolBatch && !host.has_batches() => "per tool",
+                Support::Full => "yes",
+                Support::Refuses(_) => "denies",
+                Support::Ignores(_) | Support::NoEvent => "no",
+            };
+            format!("{cell}{}", if tried.split(' ').any(|name| name == host.name) { " ✓" } else { "" })
+        })
+    });
+    [line("Rule", &heading), line("---", &|_| "---".to_owned())].into_iter().chain(rows).collect()
+}
+
+fn support(host: &Host, event: EventName, action: &str) -> Support {
+    let Some(channel) = host.channels_for(event).next() else { return Support::NoEvent };
+    let (honoured, otherwise) = match action {
+        "deny" | "gate" => (channel.can(Power::Deny), Support::Ignores("refuse")),
+        "ask" => (channel.can(Power::Ask), Support::Refuses("ask")),
+        "allow" => (channel.can(Power::Allow), Support::Ignores("skip its approval prompt")),
+        "rewrite" => (channel.can(Power::Rewrite), Support::Refuses("change a command")),
+        "inject" => (channel.can(Power::Inject), Support::Ignores("add to the model's context")),
+        "notify" => (channel.can(Power::Notify), Support::Ignores("show the user a message")),
+        "judge" => (host.layout.judges, Support::Ignores("consult a model")),
+        _ => return Support::Full,
+    };
+    if honoured { Support::Full } else { otherwise }
 }

@@ -28,6 +28,12 @@ mod log;
 
 mod state;
 
+mod doctor;
 mod stats;
 
+mod entries;
 mod robustness;
+
+mod hosts;
+
+mod payloads;

@@ -16,6 +16,7 @@ use crate::host::settings::setup::{Setup, dotted};
 pub static HOST: Host = Host {
     name: "claude",
     title: "Claude Code",
+    sample: r#"{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"true"}}"#,
     tested_release: Some("2.1.358"),
     recognises: |fields| fields.contains_key("hook_event_name"),
     reshape,
@@ -82,6 +83,7 @@ pub static HOST: Host = Host {
         judges: true,
         entry,
         advice: &[],
+        user_advice: None,
         examine,
     },
 };

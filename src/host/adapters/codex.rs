@@ -22,6 +22,8 @@ use crate::paths;
 pub static HOST: Host = Host {
     name: "codex",
     title: "Codex CLI",
+    sample: r#"{"turn_id":"1","hook_event_name":"PreToolUse",
+        "tool_name":"Bash","tool_input":{"command":"true"}}"#,
     tested_release: Some("0.177.4"),
     recognises,
     reshape: |_| Firing::Wanted,
@@ -65,6 +67,7 @@ pub static HOST: Host = Host {
         judges: false,
         entry: |slot| json!({"type": "command", "command": slot.command, "timeout": slot.timeout.as_secs()}),
         advice: &[TRUST],
+        user_advice: Some("Start `codex` and approve rulehook's entries in `/hooks`."),
         examine,
     },
 };

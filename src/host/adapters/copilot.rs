@@ -21,6 +21,7 @@ use crate::host::tools::mcp_name;
 pub static HOST: Host = Host {
     name: "copilot",
     title: "Copilot CLI",
+    sample: r#"{"sessionId":"1","toolName":"bash","toolArgs":{"command":"true"}}"#,
     tested_release: Some("1.0.102"),
     recognises: |fields| {
         fields.contains_key("sessionId")
@@ -85,6 +86,7 @@ pub static HOST: Host = Host {
         judges: false,
         entry: |slot| json!({"type": "command", "command": slot.command, "timeoutSec": slot.timeout.as_secs()}),
         advice: &[TRUST, "It refuses every tool call for a teammate who has no rulehook on PATH."],
+        user_advice: None,
         examine,
     },
 };

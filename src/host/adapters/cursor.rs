@@ -24,6 +24,8 @@ use crate::paths;
 pub static HOST: Host = Host {
     name: "cursor",
     title: "Cursor",
+    sample: r#"{"cursor_version":"3","hook_event_name":"preToolUse",
+        "tool_name":"Shell","tool_input":{"command":"true"}}"#,
     tested_release: None,
     recognises: |fields| fields.contains_key("cursor_version") || fields.contains_key("conversation_id"),
     reshape,
@@ -44,6 +46,8 @@ pub static HOST: Host = Host {
         Channel::everyday("sessionEnd", SessionEnd, &[]),
         Channel::everyday("preCompact", PreCompact, &[Notify]),
         Channel::rare("subagentStart", SubagentStart, &[]),
+        Channel::spare("beforeShellExecution", PreToolUse, &[Deny]),
+        Channel::spare("beforeReadFile", PreToolUse, &[Deny]),
     ],
     tools: &[
         Alias::new(&["Shell"], "Bash", &[("working_directory", "cwd")]),
@@ -79,6 +83,7 @@ pub static HOST: Host = Host {
         judges: false,
         entry,
         advice: &[TRUST],
+        user_advice: None,
         examine,
     },
 };
@@ -86,8 +91,12 @@ pub static HOST: Host = Host {
 const TRUST: &str = "Open this folder as a trusted workspace (`cursor-agent` takes `--trust`).";
 
 /// The events that rulehook has no use for.
-const OTHER_EVENTS: &str = "beforeShellExecution afterShellExecution afterMCPExecution beforeReadFile afterFileEdit \
-                            afterAgentResponse afterAgentThought beforeTabFileRead afterTabFileEdit workspaceOpen";
+const OTHER_EVENTS: &str = "afterShellExecution afterMCPExecution afterFileEdit afterAgentResponse \
+                            afterAgentThought beforeTabFileRead afterTabFileEdit workspaceOpen";
+
+/// Events that stand for one tool, and hold its one argument among their own fields.
+const TOOL_EVENTS: [(&str, &str, &str); 2] =
+    [("beforeShellExecution", "Shell", "command"), ("beforeReadFile", "Read", "file_path")];
 
 fn reshape(fields: &mut Fields) -> Firing {
     fields.alias(&[
@@ -99,6 +108,12 @@ fn reshape(fields: &mut Fields) -> Firing {
     ]);
     if fields.text("cwd").is_none() {
         fields.set_some("cwd", roots(fields.get("workspace_roots")).into_iter().next());
+    }
+    if let Some((_, tool, key)) =
+        TOOL_EVENTS.iter().find(|(event, ..)| fields.text("hook_event_name") == Some(event))
+    {
+        fields.set("tool_name", *tool);
+        fields.set("tool_input", json!({*key: fields.get(*key)}));
     }
     let output = fields.text("tool_output");
     let response = output.map(|text| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text)));

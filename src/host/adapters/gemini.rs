@@ -19,6 +19,8 @@ use crate::host::tools::mcp_name;
 pub static HOST: Host = Host {
     name: "gemini",
     title: "Gemini CLI",
+    sample: r#"{"hook_event_name":"BeforeTool",
+        "tool_name":"run_shell_command","tool_input":{"command":"true"}}"#,
     tested_release: Some("0.72.0"),
     recognises,
     reshape,
@@ -73,6 +75,7 @@ pub static HOST: Host = Host {
         judges: false,
         entry,
         advice: &[TRUST, "It refuses every tool call for a teammate who has no rulehook on PATH."],
+        user_advice: None,
         examine,
     },
 };

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::layout::Slot;
 use super::read::{self, JUDGE_MARK, Scope};
 use crate::event::EventName;
-use crate::host::adapter::Host;
+use crate::host::adapter::{Channel, Host, Registered};
 
 /// What every entry runs. Hosts differ in how they quote, expand and split, so it is kept bare.
 pub const COMMAND: &str = "rulehook hook";
@@ -55,8 +55,13 @@ pub fn entry_timeout(event: EventName) -> Duration {
 pub fn expected(host: &Host, scope: Scope, wanted: &Wanted, strict: bool) -> Vec<(&'static str, Value)> {
     let needed =
         |wire| wanted.events.iter().flat_map(|event| host.channels_for(*event)).any(|it| it.wire == wire);
+    let is_registered = |channel: &&Channel| match channel.registered {
+        Registered::Always => true,
+        Registered::OnDemand => needed(channel.wire),
+        Registered::Never => false,
+    };
     let mut entries = Vec::new();
-    for channel in host.channels.iter().filter(|channel| channel.everyday || needed(channel.wire)) {
+    for channel in host.channels.iter().filter(is_registered) {
         let slot = Slot {
             wire: channel.wire,
             event: channel.event,

@@ -38,6 +38,8 @@ pub struct Layout {
     pub entry: fn(&Slot) -> Value,
     /// What the user has to do or know once a project's entries are written.
     pub advice: &'static [&'static str],
+    /// The same for entries at user level.
+    pub user_advice: Option<&'static str>,
     /// Looks for what keeps the host from running entries that are present.
     pub examine: fn(&Setup) -> Vec<Finding>,
 }

@@ -92,10 +92,7 @@ impl Plan {
 
     /// Writes a file that is all rulehook's, unless there is one already.
     pub fn create(&mut self, path: PathBuf, text: &str) {
-        if path.symlink_metadata().is_ok() {
-            let change = Change { path, effect: Effect::Unchanged, host: None };
-            self.steps.push(Step { change, text: None, receipt: Receipt::default(), stays: true });
-        } else {
+        if path.symlink_metadata().is_err() {
             let receipt = Receipt { content: Some(store::key(text)), ..Receipt::begin(&path) };
             self.push(None, path, None, Some(text.to_owned()), receipt, true);
         }

@@ -1,0 +1,198 @@
+//! One set of rules through every host's payloads, with the real binary.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::generated::assert_current;
+use crate::payloads::altered;
+use crate::sandbox::Sandbox;
+
+/// Sends a recorded payload, moved into the sandbox, and gives the answer's text.
+#[track_caller]
+fn send(sandbox: &Sandbox, name: &str, fields: Value) -> String {
+    let project = json!(sandbox.project).to_string();
+    let payload = altered(name, fields).to_string().replace("/home/dev/project", project.trim_matches('"'));
+    sandbox.run_with_input(&["hook"], payload.as_bytes()).success()
+}
+
+#[track_caller]
+fn assert_denied_by(condition: &str, names: &[&str]) {
+    let sandbox = Sandbox::with_rules(&format!("[[rule]]\nid = 'r'\n{condition}\ndeny = 'Not that.'"));
+    for name in names {
+        let answer = send(&sandbox, name, json!({}));
+        assert!(answer.contains(r#":"deny""#) && answer.contains("Not that."), "{name}: {answer}");
+    }
+}
+
+#[test]
+fn a_command_rule_holds_on_every_host() {
+    assert_denied_by(
+        "tool = 'Bash'\ncommand = 'echo hi'",
+        &[
+            "claude/PreToolUse-Bash",
+            "codex/PreToolUse-Bash",
+            "gemini/BeforeTool-run_shell_command",
+            "copilot/preToolUse-bash",
+            "copilot/claude-entry/PreToolUse-Bash",
+            "cursor/preToolUse-Shell",
+            "cursor/beforeShellExecution",
+        ],
+    );
+}
+
+#[test]
+fn a_path_rule_holds_through_every_hosts_tools() {
+    assert_denied_by(
+        "writes = './notes.txt'",
+        &[
+            "codex/PreToolUse-apply_patch",
+            "gemini/BeforeTool-write_file",
+            "gemini/BeforeTool-replace",
+            "copilot/preToolUse-create",
+            "copilot/preToolUse-edit",
+            "copilot/preToolUse-apply_patch-gpt5",
+            "copilot/claude-entry/PreToolUse-Write",
+            "copilot/claude-entry/PreToolUse-Edit",
+            "copilot/claude-entry/PreToolUse-Edit-gpt5",
+            "cursor/preToolUse-Write",
+            "cursor/preToolUse-Delete",
+        ],
+    );
+    assert_denied_by(
+        "reads = '*.txt'",
+        &[
+            "claude/PreToolUse-Read",
+            "gemini/BeforeTool-read_file",
+            "copilot/preToolUse-view",
+            "cursor/preToolUse-Read",
+            "cursor/beforeReadFile",
+        ],
+    );
+}
+
+#[test]
+fn an_mcp_tool_has_one_name_on_every_host() {
+    assert_denied_by(
+        "tool = 'mcp__demo__echo_text'\nfield.'tool_input.text' = 'hi'",
+        &[
+            "codex/PreToolUse-mcp__demo__echo_text",
+            "gemini/BeforeTool-mcp_demo_echo_text",
+            "copilot/preToolUse-demo-echo_text",
+            "cursor/beforeMCPExecution",
+        ],
+    );
+}
+
+#[test]
+fn hyphens_in_an_mcp_name_are_settled_by_the_configured_servers() {
+    let sandbox =
+        Sandbox::with_rules("[[rule]]\nid = 'r'\ntool = 'mcp__my-db__drop-all'\ndeny = 'Not that.'");
+    sandbox.write(".mcp.json", r#"{"mcpServers": {"my": {}, "my-db": {}}}"#);
+    assert!(
+        send(&sandbox, "copilot/preToolUse-demo-echo_text", json!({"toolName": "my-db-drop-all"}))
+            .contains("Not that.")
+    );
+}
+
+#[test]
+fn content_sees_only_what_a_whole_file_edit_adds() {
+    let sandbox = Sandbox::with_rules("[[rule]]\nid = 'r'\ncontent = 'TODO'\ndeny = 'Not that.'");
+    sandbox.write("notes.txt", "a\r\nTODO\r\nb\r\n");
+    for (content, denied) in [("TODO\na\nc\n", false), ("a\nTODO\nTODO\n", true), ("a\nTODO: more\n", true)] {
+        let input = json!({"file_path": "notes.txt", "content": content});
+        let answer = send(&sandbox, "cursor/preToolUse-Write", json!({"tool_input": input}));
+        assert_eq!(answer.contains("Not that."), denied, "{content:?}");
+    }
+}
+
+#[test]
+fn windows_paths_match_whatever_their_case_and_slashes() {
+    let sandbox = Sandbox::new();
+    let rules = "[[rule]]\nid = 'r'\nwrites = 'src/gen/**'\ndeny = 'Not that.'";
+    let directory = if cfg!(windows) { "AppData/rulehook" } else { ".config/rulehook" };
+    sandbox.write(sandbox.home.join(directory).join("rules.toml"), rules);
+    for (path, denied) in
+        [(r"C:\USERS\dev\Project\Src\gen\a.rs", true), (r"src\x\..\gen\a.rs", true), (r"src\a.rs", false)]
+    {
+        let payload =
+            altered("cursor/preToolUse-Write-windows-bom", json!({"tool_input": {"file_path": path}}));
+        let answer = sandbox.run_with_input(&["hook"], format!("\u{feff}{payload}\r\n").as_bytes()).success();
+        assert_eq!(answer.contains("Not that."), denied, "{path}: {answer}");
+    }
+}
+
+#[test]
+fn a_claude_entry_is_silent_under_a_host_that_has_its_own() {
+    let sandbox = Sandbox::with_rules("[[rule]]\nid = 'r'\ncommand = 'echo'\ndeny = 'Not that.'");
+    sandbox.run(&["init", "--host", "claude,copilot"]).success();
+    assert_eq!(send(&sandbox, "copilot/claude-entry/PreToolUse-Bash", json!({})), "{}");
+    assert!(send(&sandbox, "copilot/preToolUse-bash", json!({})).contains("Not that."));
+
+    sandbox.write(".github/hooks/rulehook.json", "{");
+    assert!(send(&sandbox, "copilot/claude-entry/PreToolUse-Bash", json!({})).contains("Not that."));
+}
+
+#[test]
+fn without_batches_the_snapshot_follows_a_tool_and_only_on_change() {
+    let sandbox = Sandbox::with_rules("[[rule]]\nid = 'r'\non = 'PostToolBatch'\ninject = '{git.snapshot}'");
+    sandbox.write("fresh.txt", "");
+    for name in [
+        "codex/PostToolUse-Bash",
+        "gemini/AfterTool-replace",
+        "copilot/postToolUse-edit",
+        "cursor/postToolUse-Write",
+    ] {
+        assert!(send(&sandbox, name, json!({})).contains("fresh.txt"), "{name}");
+        assert_eq!(send(&sandbox, name, json!({})), "{}", "{name}");
+    }
+}
+
+#[test]
+fn the_gate_ends_although_its_refusals_come_back_as_prompts() {
+    let sandbox = Sandbox::with_rules("[[rule]]\nid = 'r'\non = 'Stop'\ngate = { run = 'exit 1' }");
+    send(&sandbox, "cursor/beforeSubmitPrompt", json!({}));
+    sandbox.write("notes.txt", "");
+    let refusals = std::iter::from_fn(|| {
+        send(&sandbox, "cursor/preToolUse-Write", json!({}));
+        let answer: Value = serde_json::from_str(&send(&sandbox, "cursor/stop", json!({}))).unwrap();
+        Some(send(&sandbox, "cursor/beforeSubmitPrompt", json!({"prompt": answer.get("followup_message")?})))
+    });
+    assert_eq!(refusals.take(10).count(), 3);
+}
+
+#[test]
+fn a_payload_of_no_host_is_refused_loudly() {
+    let sandbox = Sandbox::new();
+    for input in [&b""[..], b" \r\n", b"[]", b"null", b"{}", b"{\"session_id\": \"a", b"\xff\xfe{\0}\0"] {
+        let ran = sandbox.run_with_input(&["hook"], input);
+        assert!(
+            ran.code == Some(2) && ran.stdout.is_empty() && ran.stderr.contains("names no agent"),
+            "{ran:?}"
+        );
+    }
+}
+
+#[test]
+fn check_names_the_rules_that_a_host_in_use_can_not_honour() {
+    let sandbox = Sandbox::with_rules("[[rule]]\nid = 'quick'\ncommand = 'ls'\nallow = 'Harmless.'");
+    sandbox.run(&["sync", "--host", "claude"]).success();
+    assert!(!sandbox.run(&["check"]).success().contains("quick"));
+    sandbox.run(&["sync", "--host", "gemini"]).success();
+    assert!(sandbox.run(&["check"]).success().contains("quick: Gemini CLI can't skip its approval prompt"));
+}
+
+#[test]
+fn the_support_table_is_current_and_names_the_releases_that_are_tested() {
+    let read = |path| fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
+    let (page, table) = (read("docs/hosts.md").replace("\r\n", "\n"), rulehook::host::support_table());
+    let start = page.find("| Rule |").unwrap();
+    let end = start + page[start..].find("\n\n").unwrap() + 1;
+    assert_current("docs/hosts.md", &[&page[..start], &table, &page[end..]].concat());
+
+    let package: Value = serde_json::from_str(&read("tests/clients/package.json")).unwrap();
+    for release in package["devDependencies"].as_object().unwrap().values() {
+        assert!(table.contains(release.as_str().unwrap()), "{release}");
+    }
+}

@@ -1,0 +1,14 @@
+//! The real clients, driven offline by a scripted model, with the files that `init` wrote.
+//!
+//! These need what `.ci/run` installs, so they are ignored by default; `docs/hosts.md` says how to run them.
+//! A scripted call runs if the guard fails, so each is harmless even then.
+
+#![cfg(target_os = "linux")]
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod claude;
+mod every_host;
+#[path = "../cli/sandbox.rs"]
+#[expect(dead_code, reason = "it also serves the tests that call the hook directly")]
+mod sandbox;
+mod session;
