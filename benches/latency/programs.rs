@@ -59,7 +59,8 @@ pub fn python_script() -> Result<Program, String> {
         name: "Python script".to_owned(),
         kind: Kind::Peer,
         path: python.into(),
-        hook_args: vec![format!("{CHECKOUT}/benches/latency/hook.py")],
+        // Without `-S`, whatever packages are installed would slow its start.
+        hook_args: vec!["-S".to_owned(), format!("{CHECKOUT}/benches/latency/hook.py")],
     })
 }
 
