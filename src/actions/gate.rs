@@ -153,16 +153,8 @@ impl Act<'_> {
 
     fn affected_tests(&mut self, changes: &Changes, deadline: Instant) -> RunResult {
         let project = Path::new(&self.layer.anchor);
-        let report = {
-            let _ = (changes, project, deadline);
-            affected::Report {
-                outcome: affected::Outcome::NotVerified,
-                for_model: "Not verified: no test runner is known.".into(),
-                for_user: vec![],
-                ran: vec![],
-                failed: vec![],
-            }
-        }; // AWAITS verify
+        let Changes { repo, baseline, files } = changes;
+        let report = affected::verify(repo, baseline, files, &self.test_settings(), project, deadline);
         report.for_user.iter().for_each(|notice| self.tell_user(notice));
         let outcome = match report.outcome {
             affected::Outcome::Passed => Outcome::Passed,

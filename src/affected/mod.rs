@@ -1,7 +1,44 @@
-//! Chooses the tests that a change can affect, and runs them.
+//! Chooses the tests that a change can affect, and runs them. `docs/affected-tests.md` is the manual.
+//!
+//! ```text
+//! git -> tree -> ecosystems -> survey -> place -> select -> order -> run -> report
+//!                (parsers)     (graph)   (fallbacks)
+//! ```
+//!
+//! Safety comes before sharpness. Only `place` and `select` may leave a test out, and what they can't
+//! place selects its whole project. Guesses that are merely likely belong in `order`.
 
+mod ecosystems;
+mod model;
+mod order;
+mod place;
+mod projects;
 mod report;
+mod request;
+mod run;
+mod select;
 mod settings;
 
+use std::path::Path;
+use std::time::Instant;
+
+pub use projects::{RunnerCheck, check_runners, describe};
 pub use report::{Outcome, Report};
+pub use request::{Error, Listing, Request, Selected, Subject};
+pub use run::Progress;
 pub use settings::{Mapping, Project, RunnerName, Settings};
+
+use crate::git::{Baseline, Change, Repo};
+
+/// Runs the tests that `changes` affect, for the gate. `anchor` is the directory of the rules.
+pub fn verify(
+    repo: &Repo,
+    baseline: &Baseline,
+    changes: &[Change],
+    settings: &Settings,
+    anchor: &Path,
+    deadline: Instant,
+) -> Report {
+    let request = Request { repo, baseline, subject: Subject::These(changes), settings, anchor };
+    request.run(deadline, &mut |_| {}).unwrap_or_else(|error| Report::not_verified(&error.to_string()))
+}

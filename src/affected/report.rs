@@ -28,3 +28,15 @@ pub struct Report {
     /// The names of the failing tests.
     pub failed: Vec<String>,
 }
+
+impl Report {
+    pub(super) fn not_verified(cause: &str) -> Self {
+        Self {
+            outcome: Outcome::NotVerified,
+            for_model: format!("Not verified: {cause}"),
+            for_user: Vec::new(),
+            ran: Vec::new(),
+            failed: Vec::new(),
+        }
+    }
+}

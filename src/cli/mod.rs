@@ -1,5 +1,7 @@
 //! The command line: one file per command, each with its `Args` and its `run`.
 
+mod affected;
+
 mod check;
 
 mod completions;
@@ -60,6 +62,7 @@ enum Command {
     Uninstall(uninstall::Args),
     Doctor(doctor::Args),
     Check(check::Args),
+    Affected(affected::Args),
     Log(log::Args),
     Stats(stats::Args),
     List(list::Args),
@@ -83,6 +86,7 @@ pub fn main() -> ExitCode {
         Command::Uninstall(args) => uninstall::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Affected(args) => affected::run(&args),
         Command::Log(args) => log::run(&args),
         Command::Stats(args) => stats::run(&args),
         Command::List(args) => list::run(&args),

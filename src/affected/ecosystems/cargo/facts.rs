@@ -1,0 +1,59 @@
+//! Reads one Rust file's tokens for its modules, its tests and the files that it names.
+
+use proc_macro2::{TokenStream, TokenTree};
+use serde::{Deserialize, Serialize};
+
+use crate::affected::model::mentions::Mentions;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Facts {
+    /// The names in its `mod name;` items.
+    pub modules: Vec<String>,
+    /// Its strings that could be paths, as in `include_str!`, `#[path]` or a build script.
+    pub paths: Vec<String>,
+    pub has_tests: bool,
+    pub has_doctests: bool,
+    pub mentions: Mentions,
+}
+
+impl Facts {
+    pub fn has_any_test(&self) -> bool {
+        self.has_tests || self.has_doctests
+    }
+
+    fn scan(&mut self, tokens: TokenStream) {
+        let mut follows_mod = false;
+        for token in tokens {
+            match &token {
+                TokenTree::Group(group) => self.scan(group.stream()),
+                TokenTree::Ident(name) if follows_mod => {
+                    self.modules.push(name.to_string().replace("r#", ""))
+                }
+                TokenTree::Literal(literal) => self.literal(&literal.to_string()),
+                _ => {}
+            }
+            follows_mod = matches!(token, TokenTree::Ident(word) if word == "mod");
+        }
+    }
+
+    fn literal(&mut self, written: &str) {
+        let Some((_, text)) =
+            written.trim_end_matches('#').strip_suffix('"').and_then(|it| it.split_once('"'))
+        else {
+            return;
+        };
+        let text = text.rsplit(['=', '}']).next().unwrap_or(text);
+        if text.len() < 200 && text.contains(['.', '/']) && !text.starts_with(' ') {
+            self.mentions.add(text);
+            self.paths.push(text.to_owned());
+        }
+    }
+}
+
+pub fn read(_file: &str, text: &str) -> Option<Facts> {
+    let has_tests = ["#[test", "test]", "test(", "cfg(test)"].iter().any(|mark| text.contains(mark));
+    let has_doctests = text.contains("```") || text.contains("doc = include_str");
+    let mut facts = Facts { has_tests, has_doctests, ..Facts::default() };
+    facts.scan(text.parse().unwrap_or_default());
+    Some(facts)
+}

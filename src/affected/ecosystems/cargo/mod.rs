@@ -1,0 +1,198 @@
+//! Rust, tested by `cargo test` or nextest. Changes select packages, and Cargo's own cache does the rest.
+
+mod facts;
+mod output;
+mod runner;
+mod workspace;
+
+use std::collections::HashMap;
+
+use facts::Facts;
+use runner::Cargo;
+use workspace::{Kind, Package, Workspace};
+
+use super::whole::WholeCommand;
+use crate::affected::model::graph::{Link, Node};
+use crate::affected::model::runner::{Suite, Unit};
+use crate::affected::model::survey::{Directories, Ecosystem, Survey};
+use crate::affected::model::tree::FileId;
+use crate::affected::model::{index, path};
+
+pub static ECOSYSTEM: Ecosystem = Ecosystem {
+    name: "Cargo",
+    extensions: &["rs"],
+    configuration: &["Cargo.", "rust-toolchain"],
+    test: r"#\[(?:\w+::)*(?:test|rstest)\b[^\]]*\]\s*(?:#\[[^\]]*\]\s*)*(?:pub\s+)?(?:async\s+)?fn\s+(\w+)",
+    skip: r"#\[ignore\b|#\[cfg_attr\([^\]]*\bignore\b",
+    survey,
+};
+
+/// A package's directories whose code is no part of what its dependents build.
+const TARGET_DIRECTORIES: &[&str] = &["tests", "examples", "benches"];
+
+/// A package's nodes.
+#[derive(Clone, Copy)]
+struct Nodes {
+    /// What its dependents see.
+    code: Node,
+    /// What all its tests see: the code, and its dev-dependencies.
+    tested: Node,
+}
+
+fn survey(survey: &mut Survey<'_>) {
+    let tree = survey.tree;
+    if tree.directories_with(&["Cargo.toml"]).is_empty() {
+        return;
+    }
+    let files = tree.with_extension(ECOSYSTEM.extensions);
+    let (workspaces, facts) =
+        rayon::join(|| workspace::find(tree, &files), || index::facts(tree, "rust", &files, facts::read));
+    let facts: HashMap<FileId, Facts> =
+        files.into_iter().zip(facts.into_iter().map(Option::unwrap_or_default)).collect();
+
+    let mut nodes: HashMap<&str, Nodes> = HashMap::new();
+    let mut roots = Vec::new();
+    for workspace in &workspaces {
+        let root = survey.project(&ECOSYSTEM, &workspace.directory);
+        roots.push(root);
+        for package in &workspace.packages {
+            let [code, tested] =
+                [(); 2].map(|()| survey.graph.group(format!("the package {}", package.name)));
+            survey.graph.link(code, Link::BelongsTo, root);
+            survey.graph.link(tested, Link::Same, code);
+            survey.scope(&ECOSYSTEM, &package.directory, code);
+            nodes.insert(&package.directory, Nodes { code, tested });
+        }
+    }
+    for package in workspaces.iter().flat_map(|workspace| &workspace.packages) {
+        let own = nodes[package.directory.as_str()];
+        for dependency in &package.dependencies {
+            if let Some(other) = nodes.get(dependency.directory.as_str()) {
+                let dependent = if dependency.is_for_tests { own.tested } else { own.code };
+                survey.graph.link(dependent, Link::DependsOn, other.code);
+            }
+        }
+    }
+    let tested_files = link_sources(survey, &nodes, &facts);
+    for (workspace, root) in workspaces.iter().zip(roots) {
+        let has_tests = |package: &Package| {
+            tree.below(&package.directory).any(|file| facts.get(&file).is_some_and(Facts::has_any_test))
+        };
+        if workspace.packages.is_empty() {
+            survey.suites.push(unreadable(survey, workspace, root));
+        } else if workspace
+            .packages
+            .iter()
+            .any(|package| has_tests(package) || package.targets.iter().any(|it| it.kind == Kind::Test))
+        {
+            let units = workspace.packages.iter().flat_map(|package| {
+                let directory = package.directory.as_str();
+                units(
+                    survey,
+                    package,
+                    nodes[directory],
+                    tested_files.get(directory).map_or(&[], Vec::as_slice),
+                )
+            });
+            let units = units.collect();
+            let runner = Box::new(Cargo::new(survey, workspace.clone()));
+            survey.suites.push(Suite { directory: workspace.directory.clone(), runner, units });
+        }
+    }
+    survey.mentions.extend(facts.into_iter().map(|(file, facts)| (file, facts.mentions)));
+    survey.mentions.sort_by_key(|(node, _)| *node);
+}
+
+/// Ties each file to its package and to what it includes. Gives each package's files with unit tests.
+fn link_sources<'a>(
+    survey: &mut Survey<'_>,
+    nodes: &HashMap<&'a str, Nodes>,
+    facts: &HashMap<FileId, Facts>,
+) -> HashMap<&'a str, Vec<FileId>> {
+    let tree = survey.tree;
+    let mut directories = Directories::default();
+    let mut tested_files: HashMap<&str, Vec<FileId>> = HashMap::new();
+    for (file, facts) in tree.below("").filter_map(|file| Some((file, facts.get(&file)?))) {
+        let (path, here) = (tree.path(file), path::parent(tree.path(file)));
+        let owner = path::ancestors(path).find_map(|directory| nodes.get_key_value(directory));
+        let package = owner.map_or("", |(directory, _)| directory);
+        let top = path::within(path, package).and_then(|inside| inside.split('/').next()).unwrap_or_default();
+        if let Some((_, nodes)) = owner.filter(|_| !TARGET_DIRECTORIES.contains(&top)) {
+            survey.graph.link(nodes.code, Link::Contains, file);
+            tested_files.entry(package).or_default().extend(facts.has_tests.then_some(file));
+        }
+        for name in &facts.modules {
+            let homes = [here.to_owned(), path::child(here, path::stem(path))];
+            let places = homes
+                .iter()
+                .flat_map(|home| [".rs", "/mod.rs"].map(|end| path::child(home, &format!("{name}{end}"))));
+            places
+                .filter_map(|place| tree.find(&place))
+                .for_each(|module| survey.graph.link(file, Link::Contains, module));
+        }
+        // Macros read from the file's directory, and running code from the package's.
+        let named =
+            facts.paths.iter().flat_map(|text| [here, package].map(|start| path::follow(start, text)));
+        for named in named.flatten() {
+            let is_elsewhere =
+                path::within(&named, package).is_none() && path::within(package, &named).is_none();
+            match tree.find(&named) {
+                Some(input) if path::extension(&named) == "rs" || is_elsewhere => {
+                    survey.graph.link(file, Link::Reads, input)
+                }
+                None if is_elsewhere && !tree.below(&named).is_empty() => {
+                    let directory = directories.node(survey, &named, Some);
+                    survey.graph.link(file, Link::Reads, directory);
+                }
+                _ => {}
+            }
+        }
+    }
+    tested_files
+}
+
+fn units(survey: &mut Survey<'_>, package: &Package, nodes: Nodes, tested_files: &[FileId]) -> Vec<Unit> {
+    let mut units = Vec::new();
+    for target in &package.targets {
+        let Some(root) = survey.tree.find(&target.path) else { continue };
+        let is_inner = matches!(target.kind, Kind::Lib | Kind::Bin | Kind::Doc);
+        let node = if is_inner { survey.graph.aspect(root) } else { root };
+        survey.graph.link(node, Link::DependsOn, nodes.tested);
+        if is_inner {
+            survey.graph.link(nodes.code, Link::Contains, root);
+        }
+        let has_library = package.targets.iter().any(|target| target.kind == Kind::Lib);
+        let holds_unit_tests = target.kind == Kind::Lib || (target.kind == Kind::Bin && !has_library);
+        for file in tested_files.iter().filter(|_| holds_unit_tests) {
+            survey.graph.link(node, Link::Contains, *file);
+        }
+        let runs_last = target.kind != Kind::Test && (!holds_unit_tests || tested_files.is_empty());
+        units.push(Unit {
+            path: target.path.clone(),
+            name: target.unit_name(),
+            node,
+            runs_last: runs_last || !target.is_enabled,
+        });
+    }
+    units
+}
+
+/// A workspace that Cargo can't describe is run whole, and Cargo then says what is wrong.
+fn unreadable(survey: &Survey<'_>, workspace: &Workspace, root: Node) -> Suite {
+    let is_target = |path: &&str| {
+        path.ends_with("src/lib.rs")
+            || path.ends_with("Cargo.toml")
+            || (path::parent(path).ends_with("tests") && path.ends_with(".rs"))
+    };
+    let paths = survey.tree.below(&workspace.directory).map(|file| survey.tree.path(file)).filter(is_target);
+    Suite {
+        directory: workspace.directory.clone(),
+        runner: Box::new(WholeCommand {
+            name: "cargo".to_owned(),
+            text: "cargo test --workspace".to_owned(),
+        }),
+        units: paths
+            .map(|path| Unit { path: path.to_owned(), name: path.to_owned(), node: root, runs_last: false })
+            .collect(),
+    }
+}

@@ -1,0 +1,210 @@
+//! Go, tested by `go test`. Changes select packages.
+//!
+//! Every file counts, whatever its build tags, so the graph holds for any platform and needs no toolchain.
+
+mod facts;
+mod runner;
+
+use std::collections::BTreeMap;
+
+use facts::Facts;
+
+use crate::affected::model::graph::{Link, Node};
+use crate::affected::model::runner::{Suite, Unit};
+use crate::affected::model::survey::{Ecosystem, Survey};
+use crate::affected::model::tree::{FileId, Tree};
+use crate::affected::model::{index, path};
+
+pub static ECOSYSTEM: Ecosystem = Ecosystem {
+    name: "Go",
+    extensions: &["go"],
+    configuration: &["go.mod", "go.sum", "go.work"],
+    test: r"(?m)^func ((?:Test|Fuzz|Example)\w*)\(",
+    skip: r"\.Skip(?:f|Now)?\(|//go:build ignore",
+    survey,
+};
+
+/// The other sources that a package is built from.
+const NATIVE: &[&str] = &["c", "h", "cc", "cpp", "hpp", "m", "s", "S", "syso"];
+
+struct Module<'a> {
+    directory: &'a str,
+    /// Its own import path, then those that `replace` lines give it.
+    names: Vec<String>,
+    node: Node,
+}
+
+struct Package {
+    module: usize,
+    code: Node,
+    /// The code with its test files.
+    tests: Node,
+    testdata: Node,
+    files: Vec<(FileId, Facts)>,
+}
+
+fn survey(survey: &mut Survey<'_>) {
+    let tree = survey.tree;
+    let modules = modules(survey);
+    if modules.is_empty() {
+        return;
+    }
+    let packages = packages(survey, &modules);
+    for (directory, package) in &packages {
+        link(survey, &modules, &packages, directory, package);
+    }
+    for (place, module) in modules.iter().enumerate() {
+        let (mut units, mut uncached) = (Vec::new(), Vec::new());
+        for (directory, package) in packages.iter().filter(|(_, package)| package.module == place) {
+            let inside = path::within(directory, module.directory).unwrap_or_default();
+            let name = path::child(&module.names[0], inside);
+            let tests =
+                || package.files.iter().filter(|(file, _)| is_test(tree, *file) && !tree.is_deleted(*file));
+            uncached.extend(tests().any(|(_, facts)| facts.starts_process).then(|| name.clone()));
+            units.extend(tests().next().map(|_| Unit {
+                path: (*directory).to_owned(),
+                name,
+                node: package.tests,
+                runs_last: false,
+            }));
+        }
+        if !units.is_empty() {
+            let runner = Box::new(runner::GoTest { uncached });
+            survey.suites.push(Suite { directory: module.directory.to_owned(), runner, units });
+        }
+    }
+    survey.mentions.extend(
+        packages.into_values().flat_map(|package| package.files).map(|(file, facts)| (file, facts.mentions)),
+    );
+}
+
+fn is_test(tree: &Tree, file: FileId) -> bool {
+    tree.path(file).ends_with("_test.go")
+}
+
+/// Whether `./...` passes over `directory`.
+fn is_hidden(directory: &str) -> bool {
+    directory.split('/').any(|name| name.starts_with(['.', '_']) || matches!(name, "testdata" | "vendor"))
+}
+
+fn modules<'a>(survey: &mut Survey<'a>) -> Vec<Module<'a>> {
+    let tree = survey.tree;
+    let mut replacements = Vec::new();
+    let mut modules = Vec::new();
+    for directory in tree.directories_with(&["go.mod", "go.work"]).into_iter().filter(|it| !is_hidden(it)) {
+        let text = ["go.mod", "go.work"]
+            .map(|name| tree.read(&path::child(directory, name)).unwrap_or_default())
+            .join("\n");
+        let mut name = String::from(".");
+        for line in text.lines() {
+            let words: Vec<&str> = line.split_whitespace().map(|word| word.trim_matches('"')).collect();
+            match *words.strip_prefix(&["replace"]).unwrap_or(&words) {
+                ["module", own, ..] => own.clone_into(&mut name),
+                [old, "=>", new, ..] | [old, _, "=>", new, ..] => {
+                    replacements.push((path::follow(directory, new), old.to_owned()))
+                }
+                _ => {}
+            }
+        }
+        if tree.has(directory, "go.mod") {
+            modules.push(Module {
+                directory,
+                names: vec![name],
+                node: survey.project(&ECOSYSTEM, directory),
+            });
+        }
+    }
+    for (directory, name) in replacements {
+        modules
+            .iter_mut()
+            .filter(|it| Some(it.directory) == directory.as_deref())
+            .for_each(|it| it.names.push(name.clone()));
+    }
+    modules
+}
+
+fn packages<'a>(survey: &mut Survey<'a>, modules: &[Module<'_>]) -> BTreeMap<&'a str, Package> {
+    let tree = survey.tree;
+    let files = tree.with_extension(ECOSYSTEM.extensions);
+    let mut packages: BTreeMap<&str, Package> = BTreeMap::new();
+    for (facts, &file) in index::facts(tree, "go", &files, facts::read).into_iter().zip(&files) {
+        let directory = path::parent(tree.path(file));
+        let module = modules.iter().rposition(|module| path::within(directory, module.directory).is_some());
+        let Some(module) = module.filter(|_| !is_hidden(directory)) else { continue };
+        let package = packages.entry(directory).or_insert_with(|| {
+            let [code, tests] =
+                [(); 2].map(|()| survey.graph.group(format!("the package in {}", path::shown(directory))));
+            let testdata = survey.graph.group(path::child(directory, "testdata/"));
+            Package { module, code, tests, testdata, files: Vec::new() }
+        });
+        let unread = || Facts { imports_anything: !tree.is_deleted(file), ..Facts::default() };
+        package.files.push((file, facts.unwrap_or_else(unread)));
+    }
+    packages
+}
+
+fn link(
+    survey: &mut Survey<'_>,
+    modules: &[Module<'_>],
+    packages: &BTreeMap<&str, Package>,
+    directory: &str,
+    package: &Package,
+) {
+    let tree = survey.tree;
+    survey.scope(&ECOSYSTEM, &path::child(directory, "testdata"), package.testdata);
+    let graph = &mut survey.graph;
+    graph.link(package.code, Link::BelongsTo, modules[package.module].node);
+    graph.link(package.tests, Link::Same, package.code);
+    graph.link(package.tests, Link::Reads, package.testdata);
+    let is_native = |file: &FileId| {
+        path::parent(tree.path(*file)) == directory && NATIVE.contains(&path::extension(tree.path(*file)))
+    };
+    // Another package's cgo may include a header, so only what is compiled here counts as placed.
+    for file in tree
+        .below(directory)
+        .filter(is_native)
+        .filter(|file| !path::extension(tree.path(*file)).starts_with('h'))
+    {
+        graph.link(package.code, Link::Contains, file);
+    }
+
+    let siblings = || packages.values().filter(|other| other.module == package.module);
+    for (file, facts) in &package.files {
+        graph.link(if is_test(tree, *file) { package.tests } else { package.code }, Link::Contains, *file);
+        for import in &facts.imports {
+            let names = modules.iter().flat_map(|module| module.names.iter().map(move |name| (module, name)));
+            let homes = names.filter_map(|(module, name)| {
+                Some(path::child(module.directory, path::within(import, name)?))
+            });
+            homes
+                .filter_map(|home| packages.get(home.as_str()))
+                .for_each(|other| graph.link(*file, Link::Imports, other.code));
+        }
+        for pattern in &facts.embeds {
+            let fixed = pattern
+                .split('/')
+                .take_while(|name| !name.contains(['*', '?', '[']))
+                .collect::<Vec<_>>()
+                .join("/");
+            let start = path::child(directory, &fixed);
+            let kind = pattern
+                .rsplit_once("*.")
+                .map(|(_, kind)| kind)
+                .filter(|kind| kind.chars().all(char::is_alphanumeric));
+            let is_match =
+                |embedded: &FileId| kind.is_none_or(|kind| path::extension(tree.path(*embedded)) == kind);
+            tree.below(&start)
+                .chain(tree.find(&start))
+                .filter(is_match)
+                .for_each(|embedded| graph.link(*file, Link::Reads, embedded));
+        }
+        for other in siblings() {
+            if facts.imports_anything || (facts.starts_process && facts.names_go) {
+                graph.link(*file, Link::MayRun, other.code);
+            }
+            if facts.reaches_out {
+                graph.link(*file, Link::MayRun, other.testdata);
+            }
+        }
+    }
+}

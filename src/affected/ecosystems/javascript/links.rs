@@ -1,0 +1,302 @@
+//! Ties JavaScript files to one another, by name where an edit stays inside function bodies.
+//!
+//! A barrel loads all that it re-exports, but a test calls only what it names. So each file has
+//! several nodes, and an edit enters the graph at the narrowest one that it can affect.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::facts::{self, Facts};
+use super::packages::{self, Package};
+use super::resolve::{self, Meaning, Resolved};
+use super::runner::NodeRunner;
+use super::suites::Plan;
+use super::{ECOSYSTEM, Sources};
+use crate::affected::ecosystems::whole::WholeCommand;
+use crate::affected::model::graph::{Link, Node};
+use crate::affected::model::path;
+use crate::affected::model::runner::{Runner, Suite, Unit};
+use crate::affected::model::survey::{Directories, Survey};
+use crate::affected::model::tree::{EditKind, FileId};
+use crate::affected::settings::RunnerName;
+
+/// Modules that make code available with no import.
+const AUTO_IMPORTERS: &[&str] = &["unplugin-auto-import", "unplugin-vue-components", "@nuxt/test-utils"];
+
+/// What can be asked of a file. Its own node stands for loading it.
+#[derive(Clone, Copy)]
+struct Aspects {
+    /// Calling its own functions.
+    code: Node,
+    /// Using anything that it exports, forwarded or not.
+    exports: Node,
+    /// Checking its types.
+    types: Node,
+}
+
+struct Linker<'s, 'a> {
+    survey: &'s mut Survey<'a>,
+    packages: &'s [Package],
+    sources: &'s Sources,
+    resolved: &'s Resolved,
+    aspects: HashMap<FileId, Aspects>,
+    tests: HashSet<FileId>,
+    directories: Directories,
+    /// The nodes behind each export that has been looked up.
+    origins: HashMap<(FileId, &'s str, &'s str), Vec<Node>>,
+}
+
+pub fn add(
+    survey: &mut Survey<'_>,
+    packages: &[Package],
+    plans: Vec<Plan>,
+    sources: &Sources,
+    resolved: &Resolved,
+) {
+    let tests: HashSet<FileId> = plans.iter().flat_map(|plan| plan.tests.iter().copied()).collect();
+    let aspects = |&file: &FileId| {
+        let [code, exports, types] = [(); 3].map(|()| survey.graph.aspect(file));
+        // A test file runs all its code, and is its unit's node.
+        (file, Aspects { code: if tests.contains(&file) { file } else { code }, exports, types })
+    };
+    let aspects = sources.keys().map(aspects).collect();
+    let is_claimed =
+        |place: usize| !packages[place].is_implied || plans.iter().any(|plan| plan.package == place);
+    let project =
+        |place: usize| is_claimed(place).then(|| survey.project(&ECOSYSTEM, &packages[place].directory));
+    let projects: Vec<Option<Node>> = (0..packages.len()).map(project).collect();
+    let mut linker = Linker {
+        survey,
+        packages,
+        sources,
+        resolved,
+        aspects,
+        tests,
+        directories: Directories::default(),
+        origins: HashMap::new(),
+    };
+
+    let configuration: HashSet<FileId> = plans.iter().flat_map(|plan| plan.files.iter().copied()).collect();
+    for (&file, facts) in sources {
+        if let Some(project) = projects[packages::owner(packages, linker.survey.tree.path(file))] {
+            linker.survey.graph.link(file, Link::BelongsTo, project);
+        }
+        linker.link_imports(file, facts);
+        if !configuration.contains(&file) {
+            linker.link_unimported(file, facts);
+        }
+        linker.narrow(file, facts);
+    }
+    for (plan, setup) in plans.into_iter().zip(&resolved.setup).filter(|(plan, _)| !plan.tests.is_empty()) {
+        let suite = linker.suite(plan, setup, &projects);
+        linker.survey.suites.push(suite);
+    }
+}
+
+impl<'s> Linker<'s, '_> {
+    fn link_imports(&mut self, file: FileId, facts: &'s Facts) {
+        let own = self.aspects[&file];
+        let graph = &mut self.survey.graph;
+        graph.link(own.code, Link::Same, file);
+        graph.link(own.exports, Link::Same, own.code);
+        graph.link(own.types, Link::Same, own.code);
+        if facts.runs_at_load {
+            graph.link(file, Link::Same, own.code);
+        }
+        let resolved = self.resolved;
+        for (place, (import, meaning)) in facts.imports.iter().zip(&resolved.imports[&file]).enumerate() {
+            if let Some(package) = meaning.package {
+                let dependent = if import.is_types_only { own.types } else { file };
+                self.link_directory(dependent, Link::MayLoad, &self.packages[package].directory);
+            }
+            for &target in &meaning.files {
+                self.survey.graph.link(
+                    own.types,
+                    Link::Imports,
+                    self.aspects.get(&target).map_or(target, |it| it.types),
+                );
+                if import.is_types_only {
+                    continue;
+                }
+                self.survey.graph.link(file, Link::Imports, target);
+                let user = if import.is_used_at_load { file } else { own.code };
+                for (export, member) in &import.uses {
+                    self.origins(target, export, member)
+                        .into_iter()
+                        .for_each(|it| self.survey.graph.link(user, Link::Uses, it));
+                }
+                let forwarded =
+                    facts.forwards.iter().filter(|it| it.from == place).map(|it| it.imported.as_str());
+                for export in forwarded.chain(facts.stars.contains(&place).then_some("")) {
+                    self.origins(target, export, "")
+                        .into_iter()
+                        .for_each(|it| self.survey.graph.link(own.exports, Link::Imports, it));
+                }
+            }
+        }
+    }
+
+    /// Ties `file` to what it reaches by other means than imports.
+    fn link_unimported(&mut self, file: FileId, facts: &Facts) {
+        let tree = self.survey.tree;
+        let (path, code) = (tree.path(file), self.aspects[&file].code);
+        let package = &self.packages[packages::owner(self.packages, path)].directory;
+        for text in &facts.paths {
+            let starts = path::ancestors(path).filter(|start| start.len() >= package.len());
+            for target in starts.filter_map(|start| resolve::source_at(tree, &path::follow(start, text)?)) {
+                self.survey.graph.link(code, Link::Names, self.everything_in(target));
+            }
+        }
+        for written in &facts.draws_from {
+            match path::follow(path::parent(path), written)
+                .filter(|it| written.starts_with('.') && !tree.below(it).is_empty())
+            {
+                Some(directory) => self.link_directory(file, Link::Loads, &directory),
+                None => self.link_directory(file, Link::MayLoad, package),
+            }
+        }
+        for (applies, link) in [(facts.loads_anything, Link::MayLoad), (facts.starts_process, Link::MayRun)] {
+            if applies {
+                self.link_directory(code, link, package);
+            }
+        }
+        let (directory, name) = (path::parent(path), crate::paths::file_name(path));
+        if let Some(mock) =
+            resolve::source_at(tree, &path::child(directory, &format!("__mocks__/{}", path::stem(path))))
+        {
+            self.survey.graph.link(file, Link::SetUpBy, self.everything_in(mock));
+        }
+        if let Some(snapshot) = tree.find(&path::child(directory, &format!("__snapshots__/{name}.snap"))) {
+            self.survey.graph.link(code, Link::Reads, snapshot);
+        }
+        self.survey.mentions.push((code, facts.mentions.clone()));
+    }
+
+    /// Lets an edit that stays inside function bodies enter at the file's code. A supposed edit is taken to.
+    fn narrow(&mut self, file: FileId, facts: &Facts) {
+        let tree = self.survey.tree;
+        let Some(edit) = tree.edits.get(&file).filter(|_| facts.outline != 0) else { return };
+        let before = edit.before.as_deref().and_then(|text| facts::read(tree.path(file), text));
+        if edit.kind == EditKind::Supposed || before.is_some_and(|before| before.outline == facts.outline) {
+            self.survey.entries.insert(file, self.aspects[&file].code);
+        }
+    }
+
+    fn everything_in(&self, file: FileId) -> Node {
+        self.aspects.get(&file).map_or(file, |aspects| aspects.exports)
+    }
+
+    fn link_directory(&mut self, dependent: Node, link: Link, directory: &str) {
+        let (tree, aspects, tests) = (self.survey.tree, &self.aspects, &self.tests);
+        let member = |file: FileId| match aspects.get(&file) {
+            Some(aspects) => (!tests.contains(&file)).then_some(aspects.exports),
+            None => tree.path(file).ends_with(".json").then_some(file),
+        };
+        let node = self.directories.node(self.survey, directory, member);
+        self.survey.graph.link(dependent, link, node);
+    }
+
+    /// The nodes whose code stands behind `file`'s `export`, or behind that export's `member`.
+    fn origins(&mut self, file: FileId, export: &'s str, member: &'s str) -> Vec<Node> {
+        if let Some(known) = self.origins.get(&(file, export, member)) {
+            return known.clone();
+        }
+        let mut found = Vec::new();
+        self.search(file, export, member, &mut BTreeSet::new(), &mut found);
+        if found.is_empty() {
+            found.push(self.everything_in(file));
+        }
+        self.origins.insert((file, export, member), found.clone());
+        found
+    }
+
+    fn search(
+        &self,
+        file: FileId,
+        export: &'s str,
+        member: &'s str,
+        seen: &mut BTreeSet<(FileId, &'s str)>,
+        found: &mut Vec<Node>,
+    ) {
+        let Some(facts) = self.sources.get(&file).filter(|_| !export.is_empty()) else {
+            return found.push(self.everything_in(file));
+        };
+        if !seen.insert((file, export)) {
+            return;
+        }
+        let targets = |import: usize| self.resolved.imports[&file][import].files.iter().copied();
+        let is_opaque = facts.exports.is_empty() && facts.forwards.is_empty() && facts.stars.is_empty();
+        if facts.exports.contains(export) || is_opaque {
+            found.push(self.aspects[&file].code);
+        } else if let Some(forward) = facts.forwards.iter().find(|forward| forward.exported == export) {
+            let (export, member) =
+                if forward.imported.is_empty() { (member, "") } else { (forward.imported.as_str(), member) };
+            for target in targets(forward.from) {
+                let known = found.len();
+                self.search(target, export, member, seen, found);
+                found.extend((found.len() == known).then(|| self.everything_in(target)));
+            }
+            // Loading the file covers what comes from outside the repository.
+            found.extend(targets(forward.from).next().is_none().then_some(file));
+        } else {
+            for target in facts
+                .stars
+                .iter()
+                .filter(|star| !facts.imports[**star].is_types_only)
+                .flat_map(|star| targets(*star))
+            {
+                self.search(target, export, member, seen, found);
+            }
+        }
+    }
+
+    fn suite(&mut self, plan: Plan, setup: &[FileId], projects: &[Option<Node>]) -> Suite {
+        let (tree, package) = (self.survey.tree, &self.packages[plan.package]);
+        let settings = self.survey.graph.group(format!("the configuration of {}", plan.invocation.runner));
+        // A mock of an installed package applies with no call to ask for it.
+        let mocks = ["__mocks__", "src/__mocks__"]
+            .into_iter()
+            .flat_map(|it| tree.below(&path::child(&package.directory, it)));
+        let has_original =
+            |mock: FileId| resolve::source_at(tree, &tree.path(mock).replace("__mocks__/", "")).is_some();
+        let mocks = mocks.filter(|mock| !has_original(*mock));
+        for file in plan.files.iter().chain(setup).copied().chain(mocks) {
+            self.survey.graph.link(settings, Link::Names, self.everything_in(file));
+        }
+        projects[plan.package]
+            .into_iter()
+            .for_each(|project| self.survey.graph.link(settings, Link::BelongsTo, project));
+        let imports =
+            plan.files.iter().filter_map(|file| self.sources.get(file)).flat_map(|facts| &facts.imports);
+        if imports
+            .into_iter()
+            .any(|import| AUTO_IMPORTERS.iter().any(|name| import.specifier.starts_with(name)))
+        {
+            self.link_directory(settings, Link::MayLoad, &package.directory);
+        }
+
+        let mut units = Vec::new();
+        for &test in &plan.tests {
+            let path = tree.path(test);
+            self.survey.graph.link(test, Link::SetUpBy, settings);
+            if plan.checks_types(path) {
+                self.survey.graph.link(test, Link::Same, self.aspects[&test].types);
+            }
+            let name = path::within(path, &package.directory).unwrap_or_default().to_owned();
+            units.push(Unit { path: path.to_owned(), name, node: test, runs_last: path.contains("-d.") });
+        }
+        Suite { directory: package.directory.clone(), runner: self.runner(plan, package), units }
+    }
+
+    fn runner(&self, plan: Plan, package: &Package) -> Box<dyn Runner> {
+        let scripts = ["pretest", "test"].into_iter().filter_map(|name| package.scripts.get(name));
+        let builds = scripts.into_iter().any(|script| script.contains("build") || script.contains("tsc"));
+        let imports_built =
+            |test: &FileId| self.resolved.imports[test].iter().any(|meaning: &Meaning| meaning.is_built);
+        // Tests of built output would see stale code unless the script builds it first.
+        if plan.invocation.runner == RunnerName::Script || (builds && plan.tests.iter().any(imports_built)) {
+            let text = format!("{} run test", package.manager);
+            return Box::new(WholeCommand { name: RunnerName::Script.to_string(), text });
+        }
+        Box::new(NodeRunner { invocation: plan.invocation })
+    }
+}

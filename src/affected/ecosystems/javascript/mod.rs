@@ -1,0 +1,78 @@
+//! JavaScript and TypeScript, tested by Vitest, Jest, Node's own runner or a package's `test` script.
+
+mod facts;
+mod links;
+mod packages;
+mod resolve;
+mod runner;
+mod script;
+mod settings;
+mod suites;
+
+use std::collections::BTreeMap;
+
+use facts::Facts;
+
+use crate::affected::model::index;
+use crate::affected::model::survey::{Ecosystem, Survey};
+use crate::affected::model::tree::FileId;
+
+pub static ECOSYSTEM: Ecosystem = Ecosystem {
+    name: "JavaScript",
+    extensions: &["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "vue", "svelte", "astro", "mdx"],
+    configuration: &[
+        "package.json",
+        "package-lock.json",
+        "npm-shrinkwrap.json",
+        "pnpm-",
+        "yarn.lock",
+        ".yarnrc",
+        "bun.lock",
+        ".npmrc",
+        ".nvmrc",
+        ".node-version",
+        "tsconfig",
+        "jsconfig",
+        "vite.config.",
+        "vitest.config.",
+        "vitest.workspace.",
+        "jest.config.",
+        "jest.preset.",
+        "babel.config.",
+        ".babelrc",
+        ".swcrc",
+        ".mocharc",
+    ],
+    test: r#"(?m)^[ \t]*(?:it|test)(?:\.\w+)*\(\s*(?:'([^'\n]*)'|"([^"\n]*)"|`([^`\n]*)`)"#,
+    skip: r"\b(?:it|test|describe|suite)\.(?:skip|skipIf|todo|only|fails|failing)\b|\bx(?:it|test|describe)\(|\bskip: true",
+    survey,
+};
+
+/// The facts of every source file.
+type Sources = BTreeMap<FileId, Facts>;
+
+fn survey(survey: &mut Survey<'_>) {
+    let tree = survey.tree;
+    let files = tree.with_extension(ECOSYSTEM.extensions);
+    let packages = packages::find(tree);
+    // Loose scripts make a project only if some look like tests.
+    if packages.iter().all(|package| package.is_implied)
+        && !files.iter().any(|file| tree.path(*file).contains("test"))
+    {
+        return;
+    }
+    let facts = index::facts(tree, "javascript", &files, facts::read);
+    let unread = |file: FileId| Facts { loads_anything: !tree.is_deleted(file), ..Facts::default() };
+    let sources: Sources = files
+        .into_iter()
+        .zip(facts)
+        .map(|(file, facts)| (file, facts.unwrap_or_else(|| unread(file))))
+        .collect();
+
+    let plans = suites::find(tree, &packages, &sources);
+    if plans.is_empty() && packages.iter().all(|package| package.is_implied) {
+        return;
+    }
+    let resolved = resolve::all(tree, &packages, &plans, &sources);
+    links::add(survey, &packages, plans, &sources, &resolved);
+}

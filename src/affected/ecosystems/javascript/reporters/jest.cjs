@@ -1,0 +1,15 @@
+// Reports to rulehook from Jest.
+const { failed, finished } = require("./report.cjs");
+
+module.exports = class Reporter {
+  onTestResult(_test, { testFilePath: file, testExecError, failureMessage, testResults }) {
+    if (testExecError) {
+      process.stdout.write(failed(file, "", testExecError.message || failureMessage, failureMessage));
+    }
+    for (const { status, fullName, failureMessages } of testResults) {
+      const text = failureMessages.join("\n");
+      if (status === "failed") process.stdout.write(failed(file, fullName, text, text));
+    }
+    process.stdout.write(finished(file, testResults.filter(({ status }) => status === "passed").length));
+  }
+};

@@ -1,0 +1,66 @@
+// Reports to rulehook from Vitest 1 and later.
+import { createRequire } from "node:module";
+
+const { failed, finished } = createRequire(import.meta.url)("./report.cjs");
+
+function describe(file, test, error) {
+  const message = `${error.name ?? "Error"}: ${error.message}`;
+  const detail = [error.stack?.includes(error.message) ? error.stack : message, error.diff];
+  return failed(file, test, message, detail.filter(Boolean).join("\n"));
+}
+
+/** Each task below `task`, and itself, with its name as Vitest shows it. */
+function* walk(task, names = []) {
+  yield [task, names.join(" > ")];
+  for (const child of task.tasks ?? []) yield* walk(child, [...names, child.name]);
+}
+
+export default class Reporter {
+  reported = new Set();
+  // With --bail, files that were cancelled can end before the one that failed.
+  pending = [];
+  isCancelled = false;
+
+  report(file) {
+    if (this.reported.has(file.id)) return;
+    this.reported.add(file.id);
+    let passed = 0;
+    for (const [task, name] of walk(file)) {
+      const { state, errors = [] } = task.result ?? {};
+      if (state === "fail" && errors.length > 0) process.stdout.write(describe(file.filepath, name, errors[0]));
+      if (state === "pass" && !task.tasks) passed += 1;
+    }
+    this.pending.push(finished(file.filepath, passed));
+  }
+
+  flush() {
+    if (!this.isCancelled) process.stdout.write(this.pending.splice(0).join(""));
+  }
+
+  onInit(vitest) {
+    vitest.onCancel?.(() => {
+      this.isCancelled = true;
+    });
+  }
+
+  onTestModuleEnd(module) {
+    this.report(module.task);
+    this.flush();
+  }
+
+  onTestRunEnd(modules, errors) {
+    this.onFinished(
+      modules.map((module) => module.task),
+      errors,
+    );
+  }
+
+  onFinished(files = [], errors = []) {
+    for (const file of files) this.report(file);
+    for (const error of errors.filter((error) => !this.reported.has(error))) {
+      this.reported.add(error);
+      process.stdout.write(describe(error.VITEST_TEST_PATH, "", error));
+    }
+    this.flush();
+  }
+}

@@ -1,0 +1,115 @@
+//! Reads a runner's configuration without running it: each string, with the keys that it stands under.
+
+use oxc_ast::ast::{
+    CallExpression, ObjectProperty, RegExpLiteral, StringLiteral, TemplateLiteral, VariableDeclarator,
+};
+use oxc_ast::ast::{ImportDeclaration, NewExpression};
+use oxc_ast_visit::{Visit, walk};
+use oxc_span::SourceType;
+
+use super::facts;
+use crate::affected::model::{index, path};
+
+/// Functions whose arguments are the parts of one path.
+const JOINERS: &[&str] = &["resolve", "join"];
+
+#[derive(Debug, Clone)]
+pub struct Setting {
+    /// The directory that its paths start from.
+    pub directory: String,
+    /// From the outermost to the innermost.
+    pub keys: Vec<String>,
+    pub value: String,
+    pub is_regex: bool,
+}
+
+impl Setting {
+    pub fn key(&self) -> &str {
+        self.keys.last().map_or("", String::as_str)
+    }
+
+    pub fn is_under(&self, keys: &[&str]) -> bool {
+        self.keys.iter().any(|key| keys.iter().any(|wanted| key.starts_with(wanted)))
+    }
+
+    /// The value as a path or glob from the repository's root.
+    pub fn path(&self) -> Option<String> {
+        path::follow(&self.directory, self.value.trim_start_matches("<rootDir>"))
+    }
+}
+
+/// The settings in a file of JavaScript, TypeScript or JSON.
+pub fn read(name: &str, text: &str, directory: &str) -> Vec<Setting> {
+    let text = if name.ends_with(".json") { format!("({text})") } else { text.to_owned() };
+    let mut reader = Reader { directory, keys: Vec::new(), settings: Vec::new() };
+    if index::is_parsable(&text) {
+        facts::parse(SourceType::ts(), &text, |program| reader.visit_program(program));
+    }
+    reader.settings
+}
+
+struct Reader<'d> {
+    directory: &'d str,
+    keys: Vec<String>,
+    settings: Vec<Setting>,
+}
+
+impl Reader<'_> {
+    fn add(&mut self, value: &str, is_regex: bool) {
+        let (directory, keys) = (self.directory.to_owned(), self.keys.clone());
+        self.settings.push(Setting { directory, keys, value: value.to_owned(), is_regex });
+    }
+
+    fn under(&mut self, key: String, visit: impl FnOnce(&mut Self)) {
+        self.keys.push(key);
+        visit(self);
+        self.keys.pop();
+    }
+}
+
+impl<'a> Visit<'a> for Reader<'_> {
+    fn visit_import_declaration(&mut self, _: &ImportDeclaration<'a>) {}
+
+    fn visit_object_property(&mut self, it: &ObjectProperty<'a>) {
+        self.under(it.key.static_name().unwrap_or_default().into_owned(), |reader| {
+            reader.visit_expression(&it.value)
+        });
+    }
+
+    fn visit_variable_declarator(&mut self, it: &VariableDeclarator<'a>) {
+        let name = it.id.get_identifier_name().map(|name| name.to_string()).unwrap_or_default();
+        self.under(name, |reader| walk::walk_variable_declarator(reader, it));
+    }
+
+    fn visit_call_expression(&mut self, it: &CallExpression<'a>) {
+        let start = self.settings.len();
+        walk::walk_call_expression(self, it);
+        if it.callee_name().is_some_and(|name| JOINERS.contains(&name)) && self.settings.len() > start {
+            let parts: Vec<_> = self.settings.drain(start..).map(|part| part.value).collect();
+            self.add(&parts.join("/"), false);
+        }
+    }
+
+    fn visit_new_expression(&mut self, it: &NewExpression<'a>) {
+        let start = self.settings.len();
+        walk::walk_new_expression(self, it);
+        self.settings[start..]
+            .iter_mut()
+            .for_each(|setting| setting.is_regex |= it.callee.is_specific_id("RegExp"));
+    }
+
+    fn visit_string_literal(&mut self, it: &StringLiteral<'a>) {
+        self.add(&it.value, false);
+    }
+
+    fn visit_template_literal(&mut self, it: &TemplateLiteral<'a>) {
+        // A hole at the start is a directory; any other may be anything.
+        let pieces: Vec<&str> =
+            it.quasis.iter().map(|piece| piece.value.raw.as_str()).skip_while(|it| it.is_empty()).collect();
+        self.add(&pieces.join("*"), false);
+    }
+
+    fn visit_reg_exp_literal(&mut self, it: &RegExpLiteral<'a>) {
+        self.add(&it.regex.pattern.text, true);
+    }
+}

@@ -1,0 +1,277 @@
+//! Decides which packages run tests, with which runner, and which files are their tests.
+
+use globset::GlobSet;
+use regex::Regex;
+
+use super::Sources;
+use super::packages::{self, Package};
+use super::script::{self, Invocation};
+use super::settings::{self, Setting};
+use crate::affected::model::path;
+use crate::affected::model::patterns::globs;
+use crate::affected::model::tree::{FileId, Tree};
+use crate::affected::settings::RunnerName;
+use crate::paths::file_name;
+
+/// What is known of one runner's configuration.
+struct Conventions {
+    runner: RunnerName,
+    /// How the names of its configuration files start.
+    files: &'static [&'static str],
+    /// The globs for its tests, unless the configuration has its own.
+    tests: &'static [&'static str],
+}
+
+const CONVENTIONS: &[Conventions] = &[
+    Conventions {
+        runner: RunnerName::Vitest,
+        files: &["vitest.config.", "vitest.workspace.", "vitest.projects.", "vite.config."],
+        tests: &["**/*.{test,spec}.*"],
+    },
+    Conventions {
+        runner: RunnerName::Jest,
+        files: &["jest.config."],
+        tests: &["**/__tests__/**", "**/{*.,}{test,spec}.*"],
+    },
+    Conventions {
+        runner: RunnerName::Node,
+        files: &[],
+        tests: &["**/test/**", "**/*[._-]test.*", "**/test-*", "**/test.*"],
+    },
+    Conventions {
+        runner: RunnerName::Script,
+        files: &[".mocharc.", "ava.config."],
+        tests: &["**/{test,tests,spec,__tests__}/**", "**/*[._-]{test,spec}.*", "**/test.*"],
+    },
+];
+
+/// Keys whose globs are about something other than which files are tests.
+const OTHER_CONCERNS: &[&str] =
+    &["coverage", "deps", "optimizeDeps", "benchmark", "build", "plugins", "css", "server", "esbuild"];
+
+/// How far configuration files are followed into those that they import.
+const IMPORT_DEPTH: usize = 2;
+
+/// A suite, before it has a place in the graph.
+#[derive(Debug)]
+pub struct Plan {
+    /// Its package's place.
+    pub package: usize,
+    pub invocation: Invocation,
+    /// The configuration files, with those that they import.
+    pub files: Vec<FileId>,
+    pub settings: Vec<Setting>,
+    pub tests: Vec<FileId>,
+}
+
+impl Plan {
+    /// Whether a type error in what `test` imports makes it fail.
+    pub fn checks_types(&self, test: &str) -> bool {
+        let uses_ts_jest = self.settings.iter().any(|it| it.value.starts_with("ts-jest"));
+        let checks_tests =
+            self.settings.iter().any(|it| it.is_under(&["typecheck"]) && it.key() == "include");
+        uses_ts_jest || checks_tests || test.contains("-d.")
+    }
+
+    fn has_projects(&self, tree: &Tree) -> bool {
+        self.settings.iter().any(|it| it.is_under(&["projects", "workspace"]))
+            || self.files.iter().any(|file| {
+                ["vitest.workspace.", "vitest.projects."].iter().any(|it| tree.path(*file).contains(it))
+            })
+    }
+}
+
+pub fn find(tree: &Tree, packages: &[Package], sources: &Sources) -> Vec<Plan> {
+    let mut owned: Vec<Vec<FileId>> = vec![Vec::new(); packages.len()];
+    for &file in sources.keys() {
+        owned[packages::owner(packages, tree.path(file))].push(file);
+    }
+    let mut plans: Vec<Plan> = Vec::new();
+    let mut candidates: Vec<Vec<FileId>> = Vec::new();
+    for (place, (package, files)) in packages.iter().zip(owned).enumerate() {
+        let outer = plans
+            .iter()
+            .rposition(|plan| path::within(&package.directory, &packages[plan.package].directory).is_some());
+        let is_gathered = outer.is_some_and(|outer| plans[outer].has_projects(tree));
+        let uses_node =
+            || files.iter().any(|file| sources[file].imports.iter().any(|it| it.specifier == "node:test"));
+        let own = Invocation::of(package)
+            .or_else(|| configured(tree, package).filter(|_| !is_gathered))
+            .or_else(|| scripted(package))
+            .or_else(|| declared(package).filter(|_| outer.is_none()))
+            .or_else(|| (outer.is_none() && uses_node()).then(|| Invocation::plain(RunnerName::Node)));
+        let joined = match (own, outer) {
+            (Some(invocation), _) => {
+                plans.push(Plan {
+                    package: place,
+                    invocation,
+                    files: Vec::new(),
+                    settings: Vec::new(),
+                    tests: Vec::new(),
+                });
+                candidates.push(Vec::new());
+                plans.len() - 1
+            }
+            (None, Some(outer)) => outer,
+            (None, None) => continue,
+        };
+        if plans[joined].package == place || is_gathered {
+            configure(&mut plans[joined], tree, package, sources);
+        }
+        candidates[joined].extend(files);
+    }
+    for (plan, candidates) in plans.iter_mut().zip(candidates) {
+        plan.tests = tests(plan, tree, &packages[plan.package].directory, &candidates);
+    }
+    plans
+}
+
+fn conventions(runner: RunnerName) -> impl Iterator<Item = &'static Conventions> {
+    CONVENTIONS.iter().filter(move |it| it.runner == runner)
+}
+
+/// The files directly in `directory` whose names start with one of `starts`.
+fn files_named(tree: &Tree, directory: &str, starts: &[&str]) -> Vec<FileId> {
+    let is_named = |path: &str| {
+        path::parent(path) == directory && starts.iter().any(|start| file_name(path).starts_with(start))
+    };
+    tree.below(directory).filter(|file| is_named(tree.path(*file)) && !tree.is_deleted(*file)).collect()
+}
+
+fn configured(tree: &Tree, package: &Package) -> Option<Invocation> {
+    let has = |starts: &[&str]| !files_named(tree, &package.directory, starts).is_empty();
+    let is_jest = package.jest.is_some() || has(&["jest.config."]);
+    let runner = if has(&["vitest.config.", "vitest.workspace."]) {
+        RunnerName::Vitest
+    } else {
+        is_jest.then_some(RunnerName::Jest)?
+    };
+    Some(Invocation::plain(runner))
+}
+
+fn scripted(package: &Package) -> Option<Invocation> {
+    let is_real = |script: &&String| !script.starts_with("echo") && !script::delegates(script);
+    package.scripts.get("test").filter(is_real).map(|_| Invocation::plain(RunnerName::Script))
+}
+
+fn declared(package: &Package) -> Option<Invocation> {
+    [RunnerName::Vitest, RunnerName::Jest]
+        .into_iter()
+        .find(|it| package.dependencies.contains(&it.to_string()))
+        .map(Invocation::plain)
+}
+
+/// Adds the configuration that `package` holds to `plan`.
+fn configure(plan: &mut Plan, tree: &Tree, package: &Package, sources: &Sources) {
+    let directory = package.directory.as_str();
+    let named =
+        plan.invocation.values(&["-c", "--config"]).filter_map(|it| tree.find(&path::follow(directory, it)?));
+    let mut files: Vec<FileId> = named.collect();
+    if files.is_empty() {
+        files.extend(
+            conventions(plan.invocation.runner).flat_map(|it| files_named(tree, directory, it.files)),
+        );
+    }
+    for _ in 0..IMPORT_DEPTH {
+        let imports = files.iter().filter_map(|file| Some((tree.path(*file), sources.get(file)?)));
+        let specifiers =
+            imports.flat_map(|(file, facts)| facts.imports.iter().map(move |it| (file, &it.specifier)));
+        let relative = specifiers.filter(|(_, specifier)| specifier.starts_with('.'));
+        let imported = relative
+            .filter_map(|(file, it)| super::resolve::source_at(tree, &path::follow(path::parent(file), it)?));
+        let imported: Vec<_> =
+            imported.filter(|file| !files.contains(file) && !tree.path(*file).contains("src/")).collect();
+        files.extend(imported);
+    }
+    for path in files.iter().map(|file| tree.path(*file)) {
+        plan.settings.extend(settings::read(path, &tree.read(path).unwrap_or_default(), directory));
+    }
+    plan.settings
+        .extend(package.jest.iter().flat_map(|json| settings::read("package.json", json, directory)));
+    plan.files.extend(files);
+}
+
+/// The runner's tests among `candidates`. One too many is harmless, since the runner passes over it.
+fn tests(plan: &Plan, tree: &Tree, directory: &str, candidates: &[FileId]) -> Vec<FileId> {
+    let runner = plan.invocation.runner;
+    let settings = || plan.settings.iter().filter(|it| !it.is_under(OTHER_CONCERNS));
+    let values = |keys: &'static [&str]| {
+        settings().filter(move |it| keys.contains(&it.key()) && !it.value.starts_with('!'))
+    };
+    let operands = plan
+        .invocation
+        .operands
+        .iter()
+        .filter(|_| runner == RunnerName::Node)
+        .map(|it| format!("{}{{,/**}}", it.trim_end_matches('/')));
+    let own = values(&["include", "testMatch"]).filter(|it| !it.is_under(&["typecheck"]));
+    let own = anywhere(own.map(|it| it.value.clone()).chain(operands));
+    let own_regexes = regexes(values(&["testRegex"]));
+    let usual = globs(conventions(runner).flat_map(|it| it.tests));
+    let in_source = anywhere(values(&["includeSource"]).map(|it| it.value.clone()));
+    let checks_types = plan.invocation.options.iter().any(|it| it.starts_with("--typecheck"))
+        || plan
+            .files
+            .iter()
+            .any(|file| tree.read(tree.path(*file)).is_some_and(|text| text.contains("typecheck")));
+
+    // With several projects, what one leaves out may be another's.
+    let is_single = !plan.has_projects(tree);
+    let excluded = values(&["exclude"]).filter(|it| is_single && !it.is_under(&["typecheck"]));
+    let excluded = globs(excluded.filter_map(Setting::path).map(|it| format!("{}{{,/**}}", plain_glob(&it))));
+    let excluded_regexes = regexes(values(&["testPathIgnorePatterns"]).filter(|_| is_single));
+
+    let inside = |file: &FileId| path::within(tree.path(*file), directory).unwrap_or_default();
+    let matches = |regexes: &[Regex], file: &FileId| {
+        regexes.iter().any(|regex| regex.is_match(&format!("/{}", inside(file))))
+    };
+    let is_own = |file: &FileId| own.is_match(inside(file)) || matches(&own_regexes, file);
+    let has_own = candidates.iter().any(is_own);
+    let is_test = |file: &&FileId| {
+        let path = tree.path(**file);
+        let is_usual = (!has_own || !is_single)
+            && usual.is_match(inside(file))
+            && (runner != RunnerName::Script || !path::is_fixture(path));
+        let is_for_types = checks_types && (path.contains(".test-d.") || path.contains(".spec-d."));
+        let holds_tests = in_source.is_match(inside(file))
+            && tree.read(path).is_some_and(|text| text.contains("import.meta.vitest"));
+        let is_excluded =
+            path.ends_with(".d.ts") || excluded.is_match(path) || matches(&excluded_regexes, file);
+        (is_own(file) || is_usual || is_for_types || holds_tests) && !is_excluded
+    };
+    candidates.iter().filter(is_test).copied().collect()
+}
+
+/// Globs that match at any depth, since options such as `root` and `dir` move where they start.
+fn anywhere(written: impl Iterator<Item = String>) -> GlobSet {
+    globs(written.map(|glob| {
+        format!("**/{}", plain_glob(glob.trim_start_matches("<rootDir>").trim_start_matches(['.', '/'])))
+    }))
+}
+
+fn regexes<'a>(settings: impl Iterator<Item = &'a Setting>) -> Vec<Regex> {
+    settings.filter_map(|it| Regex::new(&it.value.replace("<rootDir>", "^")).ok()).collect()
+}
+
+/// Respells the extended forms `?(a|b)`, `+(a|b)`, `@(a|b)` and `(a|b)` with braces.
+fn plain_glob(glob: &str) -> String {
+    let Some((before, rest)) = glob.split_once('(') else { return glob.to_owned() };
+    let Some((choices, after)) = rest.split_once(')') else { return glob.to_owned() };
+    let (choices, after) = (choices.replace('|', ","), plain_glob(after));
+    match before.strip_suffix(['?', '+', '@']) {
+        Some(start) if before.ends_with('?') => format!("{start}{{{choices},}}{after}"),
+        start => format!("{}{{{choices}}}{after}", start.unwrap_or(before)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extended_globs_match_as_in_the_runners() {
+        let set = anywhere(["<rootDir>/src/**/?(*.)+(spec|test).[jt]s?(x)".to_owned()].into_iter());
+        assert!(["src/a.test.ts", "src/b/spec.jsx"].iter().all(|path| set.is_match(path)));
+        assert!(!set.is_match("src/latest.ts"));
+    }
+}

@@ -1,0 +1,67 @@
+//! Python, tested by pytest.
+
+mod facts;
+mod links;
+mod projects;
+mod pytest;
+mod recordings;
+mod shape;
+
+use crate::affected::model::runner::{Suite, Unit};
+use crate::affected::model::survey::{Ecosystem, Survey};
+use crate::affected::model::{index, path};
+
+pub static ECOSYSTEM: Ecosystem = Ecosystem {
+    name: "Python",
+    extensions: &["py"],
+    configuration: &[
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "tox.ini",
+        "pytest.",
+        ".pytest.",
+        "requirements",
+        "constraints",
+        "uv.lock",
+        "uv.toml",
+        "poetry.lock",
+        "pdm.lock",
+        "pylock.",
+        "Pipfile",
+        ".python-version",
+    ],
+    test: r"(?m)^[ \t]*(?:async )?def (test\w*)",
+    skip: r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail)\(|\bunittest\.(?:skip|expectedFailure)|@skip|\.skipTest\(",
+    survey,
+};
+
+fn survey(survey: &mut Survey<'_>) {
+    let tree = survey.tree;
+    let files = tree.with_extension(ECOSYSTEM.extensions);
+    if files.is_empty() {
+        return;
+    }
+    let (projects, facts) =
+        rayon::join(|| projects::find(tree, &files), || index::facts(tree, "python", &files, facts::read));
+    links::add(survey, &projects, &files, facts);
+
+    for project in projects.iter().filter(|project| !project.tests.is_empty()) {
+        let unit = |&file: &usize| Unit {
+            path: tree.path(file).to_owned(),
+            name: path::within(tree.path(file), &project.directory).unwrap_or_default().to_owned(),
+            node: file,
+            runs_last: false,
+        };
+        let runner = pytest::Pytest::new(&projects, survey.settings.learn);
+        let units = project.tests.iter().map(unit).collect();
+        let suite = Suite { directory: project.directory.clone(), runner: Box::new(runner), units };
+        if survey.settings.learn {
+            let place = survey.suites.len();
+            survey
+                .recordings
+                .extend(recordings::recall(tree, &suite).into_iter().map(|recording| (place, recording)));
+        }
+        survey.suites.push(suite);
+    }
+}

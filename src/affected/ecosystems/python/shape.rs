@@ -1,0 +1,251 @@
+//! Splits a Python file into its functions' bodies and the outline around them, and hashes each.
+//!
+//! The hashes are of syntax trees, so comments and layout do not count.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use ruff_python_ast::comparable::ComparableStmt;
+use ruff_python_ast::visitor::transformer::{self, Transformer};
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Expr, ExprContext, Stmt, StmtFunctionDef};
+use ruff_text_size::{Ranged, TextSize};
+use serde::{Deserialize, Serialize};
+
+use crate::affected::model::index::hash_of;
+
+/// Parts of the names of decorators that keep a function's result, so that later callers do not run it.
+const CACHING: &[&str] = &["cache", "memo", "lazy", "once", "reify", "singleton"];
+
+/// Methods by which a container is looked into, and filled.
+const LOOKUPS: &[&str] = &["get", "setdefault"];
+const FILLS: &[&str] = &["setdefault", "update", "append", "extend", "add"];
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Shape {
+    /// All that importing the file runs or defines.
+    pub outline: u64,
+    /// The file's path and text, for those who read it as data.
+    pub text: u64,
+    /// Inner functions come before the function around them.
+    pub functions: Vec<Function>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    pub name: String,
+    /// From its first decorator to its end.
+    pub lines: (u32, u32),
+    /// Its file, its place there, and its body without the bodies of inner functions.
+    pub fingerprint: u64,
+    pub keeps: Keeps,
+}
+
+/// Whether a function keeps what it computed for later callers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Keeps {
+    Nothing,
+    /// It checks a store and fills it, so later callers run it, but not what it called.
+    InItsBody,
+    /// Later callers do not run it at all.
+    ByDecorator,
+}
+
+impl Shape {
+    /// Any file has a shape. One that is not valid Python is all outline.
+    pub fn of(path: &str, text: &str) -> Self {
+        let whole = hash_of((path, text));
+        let parsed = path.ends_with(".py").then(|| ruff_python_parser::parse_module(text).ok()).flatten();
+        let Some(parsed) = parsed else { return Self { outline: whole, text: whole, functions: Vec::new() } };
+        let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+        let splitter = Splitter { path, breaks, scope: RefCell::default(), functions: RefCell::default() };
+        let mut body = parsed.into_suite();
+        splitter.visit_body(&mut body);
+        Self { outline: hash_of(comparable(&body)), text: whole, functions: splitter.functions.into_inner() }
+    }
+
+    /// The innermost function at `line`.
+    pub fn function_at(&self, line: u32) -> Option<&Function> {
+        self.functions.iter().find(|function| (function.lines.0..=function.lines.1).contains(&line))
+    }
+
+    pub fn fingerprints(&self) -> impl Iterator<Item = u64> {
+        self.functions.iter().map(|function| function.fingerprint).chain([self.text])
+    }
+}
+
+fn comparable(body: &[Stmt]) -> Vec<ComparableStmt<'_>> {
+    body.iter().map(ComparableStmt::from).collect()
+}
+
+/// Takes the bodies out of a tree's functions.
+struct Splitter<'a> {
+    path: &'a str,
+    breaks: Vec<usize>,
+    scope: RefCell<Vec<String>>,
+    functions: RefCell<Vec<Function>>,
+}
+
+impl Transformer for Splitter<'_> {
+    fn visit_stmt(&self, statement: &mut Stmt) {
+        let name = match statement {
+            Stmt::FunctionDef(function) => function.name.to_string(),
+            Stmt::ClassDef(class) => class.name.to_string(),
+            _ => return transformer::walk_stmt(self, statement),
+        };
+        self.scope.borrow_mut().push(name);
+        transformer::walk_stmt(self, statement);
+        if let Stmt::FunctionDef(function) = statement {
+            self.split(function);
+        }
+        self.scope.borrow_mut().pop();
+    }
+}
+
+impl Splitter<'_> {
+    fn split(&self, function: &mut StmtFunctionDef) {
+        let mut habits = Habits::default();
+        habits.visit_body(&function.body);
+        let is_caching = |name: &str| CACHING.iter().any(|part| name.to_lowercase().contains(part));
+        let keeps =
+            if function.decorator_list.iter().any(|it| last_name(&it.expression).is_some_and(is_caching)) {
+                Keeps::ByDecorator
+            } else if habits.filled.is_disjoint(&habits.checked) && !habits.has_global {
+                Keeps::Nothing
+            } else {
+                Keeps::InItsBody
+            };
+        let yields = habits.yields;
+
+        let name = self.scope.borrow().join(".");
+        let mut functions = self.functions.borrow_mut();
+        let namesakes = functions.iter().filter(|other| other.name == name).count();
+        let fingerprint = hash_of((self.path, &name, namesakes, comparable(&function.body)));
+        let line = |offset: TextSize| self.breaks.partition_point(|at| *at < offset.to_usize()) as u32 + 1;
+        functions.push(Function {
+            name,
+            lines: (line(function.start()), line(function.end())),
+            fingerprint,
+            keeps,
+        });
+
+        // Two things about a body show without its running: its docstring, and whether it is a generator.
+        let is_text =
+            |statement: &Stmt| statement.as_expr_stmt().is_some_and(|it| it.value.is_string_literal_expr());
+        let searched = if function.decorator_list.is_empty() { function.body.len() } else { 1 };
+        let docstring = function.body.iter().take(searched).find(|statement| is_text(statement)).cloned();
+        function.body = docstring.into_iter().collect();
+        if yields {
+            function.name.id = format!("{} yields", function.name).into();
+        }
+    }
+}
+
+/// What a function's body does with state.
+#[derive(Default)]
+struct Habits<'a> {
+    checked: HashSet<&'a str>,
+    filled: HashSet<&'a str>,
+    has_global: bool,
+    yields: bool,
+    is_checking: bool,
+}
+
+impl<'a> Visitor<'a> for Habits<'a> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        self.has_global |= matches!(statement, Stmt::Global(_) | Stmt::Nonlocal(_));
+        self.is_checking = true;
+        match statement {
+            Stmt::If(branch) => self.visit_expr(&branch.test),
+            Stmt::Try(attempt) => match attempt.body.first() {
+                Some(Stmt::Return(it)) => it.value.iter().for_each(|value| self.visit_expr(value)),
+                Some(Stmt::Assign(it)) => self.visit_expr(&it.value),
+                _ => {}
+            },
+            _ => {}
+        }
+        self.is_checking = false;
+        visitor::walk_stmt(self, statement);
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        match expression {
+            Expr::Yield(_) | Expr::YieldFrom(_) => self.yields = true,
+            Expr::Attribute(it) if it.ctx == ExprContext::Store => self.filled.extend(last_name(expression)),
+            Expr::Subscript(it) if it.ctx == ExprContext::Store => self.filled.extend(last_name(&it.value)),
+            Expr::Attribute(method)
+                if method.value.is_attribute_expr()
+                    || last_name(&method.value).is_some_and(is_module_level) =>
+            {
+                self.checked
+                    .extend(last_name(&method.value).filter(|_| LOOKUPS.contains(&method.attr.as_str())));
+                self.filled
+                    .extend(last_name(&method.value).filter(|_| FILLS.contains(&method.attr.as_str())));
+            }
+            Expr::Attribute(method) if method.attr.as_str() == "get" => {
+                self.checked.extend(last_name(&method.value))
+            }
+            Expr::StringLiteral(name) if self.is_checking => drop(self.checked.insert(name.value.to_str())),
+            _ => {}
+        }
+        self.checked.extend(last_name(expression).filter(|_| self.is_checking));
+        visitor::walk_expr(self, expression);
+    }
+}
+
+/// Whether a plain name looks like a module's own store rather than a local variable.
+fn is_module_level(name: &str) -> bool {
+    name.starts_with(|first: char| first == '_' || first.is_uppercase())
+}
+
+/// `c`, for `a.b.c` or `a.b.c(d)`.
+fn last_name(expression: &Expr) -> Option<&str> {
+    match expression {
+        Expr::Name(name) => Some(name.id.as_str()),
+        Expr::Attribute(attribute) => Some(attribute.attr.as_str()),
+        Expr::Call(call) => last_name(&call.func),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SOURCE: &str =
+        "LIMIT = 1\ndef outer(a=1):\n    'Doc.'\n    def inner():\n        return 2\n    return 3\n";
+
+    #[test]
+    fn an_edit_changes_the_outline_or_the_one_function_that_holds_it() {
+        let before = Shape::of("a.py", SOURCE);
+        for (from, to, outline, functions) in [
+            ("return 2", "return 5", false, vec!["outer.inner"]),
+            ("return 3", "return 5", false, vec!["outer"]),
+            ("return 3", "return (3)  # why", false, vec![]),
+            ("LIMIT = 1", "LIMIT = 2", true, vec![]),
+            ("a=1", "a=2", true, vec![]),
+            ("Doc", "Text", true, vec!["outer"]),
+            ("return 3", "yield 3", true, vec!["outer"]),
+        ] {
+            let now = Shape::of("a.py", &SOURCE.replace(from, to));
+            let pairs = now.functions.iter().zip(&before.functions);
+            let edited: Vec<_> =
+                pairs.filter(|(a, b)| a.fingerprint != b.fingerprint).map(|(a, _)| &*a.name).collect();
+            assert_eq!((now.outline != before.outline, edited), (outline, functions), "{to}");
+        }
+    }
+
+    #[test]
+    fn functions_that_keep_results_are_known() {
+        for (source, keeps) in [
+            ("@functools.lru_cache(None)\ndef f(): return load()", Keeps::ByDecorator),
+            ("def f():\n global T\n T = T or load()", Keeps::InItsBody),
+            ("def f(s):\n if s._t is None: s._t = load()\n return s._t", Keeps::InItsBody),
+            ("def f(k):\n try: return seen[k]\n except KeyError: seen[k] = load()", Keeps::InItsBody),
+            ("def f(k):\n v = seen.get(k)\n seen[k] = v or load()", Keeps::InItsBody),
+            ("def f(s, a):\n if a: s.b = load()", Keeps::Nothing),
+        ] {
+            assert_eq!(Shape::of("a.py", source).functions[0].keeps, keeps, "{source}");
+        }
+    }
+}

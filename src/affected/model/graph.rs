@@ -1,0 +1,214 @@
+//! What depends on what, and the shortest way from a change to everything that it reaches.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::OnceLock;
+
+use super::tree::{FileId, Tree};
+
+/// A file, one aspect of a file, or a group such as a package. A [`FileId`] is its file's node.
+pub type Node = usize;
+
+/// From this distance on, a way holds a guess.
+pub const GUESS: u32 = 1_000;
+
+/// Why one node depends on another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Link {
+    /// Joins aspects of one thing. It is not shown.
+    Same,
+    Contains,
+    BelongsTo,
+    Imports,
+    Uses,
+    DependsOn,
+    Reads,
+    Names,
+    SetUpBy,
+    /// By a name that is put together at run time, from a known start.
+    Loads,
+    /// The code can't be read, or computes the whole name.
+    MayLoad,
+    /// It starts a process, or reads sources as data.
+    MayRun,
+}
+
+impl Link {
+    fn length(self) -> u32 {
+        match self {
+            Self::Same | Self::Contains | Self::BelongsTo => 0,
+            Self::Imports | Self::Uses | Self::DependsOn | Self::Reads => 1,
+            Self::Names | Self::Loads => 2,
+            Self::SetUpBy => 3,
+            Self::MayLoad | Self::MayRun => GUESS,
+        }
+    }
+
+    fn verb(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Same => return None,
+            Self::Contains => "includes",
+            Self::BelongsTo => "is part of",
+            Self::Imports => "imports",
+            Self::Uses => "uses",
+            Self::DependsOn => "depends on",
+            Self::Reads => "reads",
+            Self::Names => "names",
+            Self::SetUpBy => "is set up by",
+            Self::Loads => "loads by a computed name from",
+            Self::MayLoad => "may load anything in",
+            Self::MayRun => "may run or read anything in",
+        })
+    }
+}
+
+#[derive(Debug)]
+enum Label {
+    File(FileId),
+    Text(String),
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Edge {
+    dependency: u32,
+    dependent: u32,
+    link: Link,
+}
+
+#[derive(Debug)]
+pub struct Graph {
+    labels: Vec<Label>,
+    edges: Vec<Edge>,
+    /// The edges grouped by dependency, and where each node's group starts.
+    grouped: OnceLock<(Vec<Edge>, Vec<usize>)>,
+}
+
+/// The nodes that some starting nodes reach.
+#[derive(Debug)]
+pub struct Reach(Vec<Option<Step>>);
+
+#[derive(Debug, Clone, Copy)]
+struct Step {
+    distance: u32,
+    by: Option<Edge>,
+}
+
+impl Graph {
+    pub fn new(tree: &Tree) -> Self {
+        Self {
+            labels: tree.below("").map(Label::File).collect(),
+            edges: Vec::new(),
+            grouped: OnceLock::new(),
+        }
+    }
+
+    /// A further node that is shown as `file`.
+    pub fn aspect(&mut self, file: FileId) -> Node {
+        self.add(Label::File(file))
+    }
+
+    /// A node that is shown as `name`.
+    pub fn group(&mut self, name: String) -> Node {
+        self.add(Label::Text(name))
+    }
+
+    fn add(&mut self, label: Label) -> Node {
+        self.grouped.take();
+        self.labels.push(label);
+        self.labels.len() - 1
+    }
+
+    pub fn link(&mut self, dependent: Node, link: Link, dependency: Node) {
+        self.grouped.take();
+        self.edges.push(Edge { dependency: dependency as u32, dependent: dependent as u32, link });
+    }
+
+    /// Everything that depends on one of `starts`, each of which comes with its own distance.
+    pub fn reach(&self, starts: impl IntoIterator<Item = (Node, u32)>) -> Reach {
+        let (edges, offsets) = self.grouped.get_or_init(|| self.group_edges());
+        let mut steps: Vec<Option<Step>> = vec![None; self.labels.len()];
+        let mut queue = BinaryHeap::new();
+        let mut offer = |queue: &mut BinaryHeap<_>, node: Node, step: Step| {
+            if steps[node].is_none_or(|known| step.distance < known.distance) {
+                steps[node] = Some(step);
+                queue.push(Reverse((step.distance, node)));
+            }
+        };
+        for (node, distance) in starts {
+            offer(&mut queue, node, Step { distance, by: None });
+        }
+        while let Some(Reverse((distance, node))) = queue.pop() {
+            for edge in &edges[offsets[node]..offsets[node + 1]] {
+                let step = Step { distance: distance + edge.link.length(), by: Some(*edge) };
+                offer(&mut queue, edge.dependent as Node, step);
+            }
+        }
+        Reach(steps)
+    }
+
+    fn group_edges(&self) -> (Vec<Edge>, Vec<usize>) {
+        let mut offsets = vec![0; self.labels.len() + 1];
+        for edge in &self.edges {
+            offsets[edge.dependency as Node] += 1;
+        }
+        for node in 1..offsets.len() {
+            offsets[node] += offsets[node - 1];
+        }
+        let mut grouped = self.edges.clone();
+        for edge in self.edges.iter().rev() {
+            offsets[edge.dependency as Node] -= 1;
+            grouped[offsets[edge.dependency as Node]] = *edge;
+        }
+        (grouped, offsets)
+    }
+
+    pub fn name<'a>(&'a self, node: Node, tree: &'a Tree) -> &'a str {
+        match &self.labels[node] {
+            Label::File(file) => tree.path(*file),
+            Label::Text(text) => text,
+        }
+    }
+
+    /// The start from which `node` was reached, and the way from there in sentences.
+    pub fn explain(&self, reach: &Reach, mut node: Node, tree: &Tree) -> (Node, Vec<String>) {
+        let mut sentences = Vec::new();
+        while let Some(edge) = reach.0[node].and_then(|step| step.by) {
+            let dependent = self.name(node, tree);
+            node = edge.dependency as Node;
+            let dependency = self.name(node, tree);
+            if let Some(verb) = edge.link.verb().filter(|_| dependent != dependency) {
+                sentences.push([dependent, verb, dependency].join(" "));
+            }
+        }
+        sentences.reverse();
+        (node, sentences)
+    }
+}
+
+impl Reach {
+    pub fn distance(&self, node: Node) -> Option<u32> {
+        self.0[node].map(|step| step.distance)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    #[test]
+    fn a_long_known_way_beats_a_short_guess_and_cycles_end() {
+        let tree = Tree::new(Path::new("/"), ["a", "b", "c", "d"].map(String::from).into(), Vec::new());
+        let mut graph = Graph::new(&tree);
+        graph.link(2, Link::MayLoad, 0);
+        graph.link(1, Link::Imports, 0);
+        graph.link(2, Link::Uses, 1);
+        graph.link(0, Link::Imports, 2);
+
+        let reach = graph.reach([(0, 0)]);
+
+        assert_eq!(graph.explain(&reach, 2, &tree), (0, vec!["b imports a".into(), "c uses b".into()]));
+        assert_eq!(reach.distance(3), None);
+    }
+}

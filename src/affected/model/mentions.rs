@@ -1,0 +1,89 @@
+//! The file names that a source file spells out in strings. They tie code to data in any language.
+
+use serde::{Deserialize, Serialize};
+
+use super::{index, path};
+use crate::paths::file_name;
+
+/// Words that are taken for a path without a dot or a slash to show it.
+const BARE_NAMES: &[&str] = &["docs", "doc", "README", "LICENSE", "CHANGELOG", "Makefile", "Dockerfile"];
+
+/// Hashes of names, and of extensions with their dot.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Mentions(Vec<u32>);
+
+/// The ways in which strings can stand for one file.
+#[derive(Debug)]
+pub struct Spellings {
+    name: u32,
+    /// Its extension and its directories, which stand for other files too.
+    loose: Vec<u32>,
+}
+
+impl Mentions {
+    /// Notes a string literal, or one fixed piece of a template.
+    pub fn add(&mut self, text: &str) {
+        let is_path = text.contains(['.', '/']) || BARE_NAMES.contains(&text);
+        if text.len() > 200 || !is_path || text.contains(['\n', ':']) {
+            return;
+        }
+        for name in text.rsplit(['/', '\\']).filter(|name| !name.trim_matches('.').is_empty()) {
+            if !name.contains(['*', '{', '%']) {
+                return self.insert(name);
+            }
+            // A pattern stands for its extension, and for the directory that it starts in.
+            if let Some(dot) = name.rfind('.') {
+                self.insert(&name[dot..]);
+            }
+        }
+    }
+
+    fn insert(&mut self, name: &str) {
+        if let Err(place) = self.0.binary_search(&key(name)) {
+            self.0.insert(place, key(name));
+        }
+    }
+
+    pub fn has_name(&self, file: &Spellings) -> bool {
+        self.0.binary_search(&file.name).is_ok()
+    }
+
+    pub fn has_kind(&self, file: &Spellings) -> bool {
+        file.loose.iter().any(|key| self.0.binary_search(key).is_ok())
+    }
+}
+
+impl Spellings {
+    pub fn of(file: &str) -> Self {
+        let directories = path::ancestors(file).map(|directory| key(file_name(directory)));
+        let extension = key(&format!(".{}", path::extension(file)));
+        Self { name: key(file_name(file)), loose: directories.chain([extension]).collect() }
+    }
+}
+
+fn key(name: &str) -> u32 {
+    index::hash(name) as u32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn strings_name_a_file_or_its_kind() {
+        let file = Spellings::of("docs/guide/intro.md");
+        for (text, name, kind) in [
+            ("../docs/guide/intro.md", true, false),
+            ("*.md", false, true),
+            (".md", false, true),
+            ("docs", false, true),
+            ("guide/**/*.txt", false, true),
+            ("docs/other.md", false, false),
+            ("https://example.com/intro.md", false, false),
+        ] {
+            let mut mentions = Mentions::default();
+            mentions.add(text);
+            assert_eq!((mentions.has_name(&file), mentions.has_kind(&file)), (name, kind), "{text}");
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! What the gate needs from a test runner.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::fmt::Debug;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::graph::Node;
+use super::tree::{self, Tree};
+use crate::{process, store, text};
+
+/// The tests that one runner runs from one directory.
+#[derive(Debug)]
+pub struct Suite {
+    pub directory: String,
+    pub runner: Box<dyn Runner>,
+    pub units: Vec<Unit>,
+}
+
+/// The least that is selected: a test file, a Cargo target or a Go package.
+#[derive(Debug)]
+pub struct Unit {
+    /// What users know it by, from the repository's root.
+    pub path: String,
+    /// What its runner knows it by.
+    pub name: String,
+    pub node: Node,
+    /// It seldom is the first to show a fault.
+    pub runs_last: bool,
+}
+
+pub trait Runner: Debug + Send + Sync {
+    /// Its name in the `[tests]` table and in messages.
+    fn name(&self) -> String;
+
+    /// What people call one of its units.
+    fn unit_noun(&self) -> &'static str {
+        "test file"
+    }
+
+    /// How to start it from `directory`, or what is missing.
+    fn launcher(&self, directory: &Path) -> Result<Launcher, String>;
+
+    /// The commands that run `call`, in order.
+    fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>>;
+
+    /// What to put after the launcher to run `unit` by hand.
+    fn rerun_arguments(&self, unit: &Unit) -> Vec<String> {
+        vec![unit.name.clone()]
+    }
+
+    /// The argument that makes it print its version, if it has one.
+    fn version_argument(&self) -> Option<&'static str> {
+        Some("--version")
+    }
+
+    /// Whether it can run part of its suite.
+    fn runs_parts(&self) -> bool {
+        true
+    }
+
+    /// Whether its units share a process, so that one can pass only thanks to another.
+    fn shares_state(&self) -> bool {
+        false
+    }
+
+    /// Whether it ends a run by itself after a failure. Otherwise it is stopped.
+    fn stops_itself(&self) -> bool {
+        true
+    }
+
+    /// Takes note of what a finished call left in its scratch directory about the units that `passed`.
+    fn learn(&self, _call: &Call<'_>, _passed: &[&Unit]) {}
+}
+
+/// The start of a runner's command line.
+#[derive(Debug, Clone, Default)]
+pub struct Launcher {
+    /// Shell text.
+    pub text: String,
+    /// The program that it starts. Its directory goes first on the `PATH`.
+    pub program: Option<PathBuf>,
+}
+
+impl Launcher {
+    /// A program on the `PATH`, with `arguments` as shell text.
+    pub fn on_path(name: &str, arguments: &str) -> Result<Self, String> {
+        let program = which::which(name).map_err(|_| format!("`{name}` is not on the PATH"))?;
+        Ok(Self { text: format!("{name} {arguments}").trim_end().to_owned(), program: Some(program) })
+    }
+
+    /// The program at `place`, with `arguments` as shell text.
+    pub fn at(place: PathBuf, arguments: &str) -> Self {
+        let text = format!("{} {arguments}", process::quote(&place.to_string_lossy()));
+        Self { text: text.trim_end().to_owned(), program: Some(place) }
+    }
+}
+
+/// One request to run tests.
+#[derive(Debug, Clone, Copy)]
+pub struct Call<'a> {
+    pub tree: &'a Tree,
+    pub suite: &'a Suite,
+    /// In running order.
+    pub units: &'a [&'a Unit],
+    pub extent: Extent,
+    pub stops_at_failure: bool,
+    /// A copy of the baseline to run in, in place of the user's tree.
+    pub copy: Option<&'a Path>,
+    /// An empty directory that lasts as long as the call.
+    pub scratch: &'a Path,
+}
+
+/// How much of its suite a [`Call`] is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Extent {
+    /// Its units alone.
+    Units,
+    /// Its units, and any test that the runner finds and rulehook does not know of.
+    Rest,
+    /// Everything, in the runner's own order.
+    Suite,
+}
+
+impl Call<'_> {
+    /// The directory to run in.
+    pub fn directory(&self) -> PathBuf {
+        tree::locate(self.copy.unwrap_or(self.tree.root()), &self.suite.directory)
+    }
+
+    /// The units' names, unless the runner is to find the tests itself.
+    pub fn named_units(&self) -> impl Iterator<Item = &str> {
+        self.units.iter().filter(|_| self.extent == Extent::Units).map(|unit| unit.name.as_str())
+    }
+
+    /// Puts one of rulehook's own helpers where a runner can load it.
+    pub fn supply(&self, name: &str, content: &str) -> io::Result<PathBuf> {
+        let place = self.scratch.join(name);
+        store::write_atomically(&place, content.as_bytes())?;
+        Ok(place)
+    }
+}
+
+/// One process to start.
+pub struct Command<'a> {
+    pub arguments: Vec<String>,
+    pub env: Vec<(Cow<'static, str>, OsString)>,
+    pub reader: Box<dyn Reader + 'a>,
+    /// Starts it in place of the suite's launcher.
+    pub launcher: Option<Launcher>,
+}
+
+impl<'a> Command<'a> {
+    pub fn new(arguments: Vec<String>, reader: impl Reader + 'a) -> Self {
+        Self { arguments, env: Vec::new(), reader: Box::new(reader), launcher: None }
+    }
+}
+
+/// Turns a runner's output into events.
+pub trait Reader {
+    /// What one more line of output says.
+    fn line(&mut self, line: &str) -> Vec<Event>;
+
+    /// What is left to say once the runner has exited.
+    fn end(&mut self, _succeeded: bool) -> Vec<Event> {
+        Vec::new()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Event {
+    Failed(Failure),
+    /// A unit ran to its end, and this many of its tests passed.
+    Finished {
+        unit: String,
+        passed: usize,
+    },
+    /// The run proves nothing, for this reason.
+    Void(String),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+pub struct Failure {
+    /// The unit's name; empty if the runner broke down as a whole.
+    pub unit: String,
+    /// The test's name; empty if the unit could not be built or loaded.
+    pub test: String,
+    /// The error alone, by which the same failure is known again.
+    pub message: String,
+    /// The error with its place and context.
+    pub detail: String,
+}
+
+/// Reads the events that rulehook's own plugin and reporters print as JSON.
+pub struct Reported;
+
+impl Reported {
+    pub const MARK: &str = "##rulehook ";
+}
+
+impl Reader for Reported {
+    fn line(&mut self, line: &str) -> Vec<Event> {
+        line.split_once(Self::MARK)
+            .and_then(|(_, json)| serde_json::from_str(json).ok())
+            .into_iter()
+            .collect()
+    }
+}
+
+/// The start and the end of some output, however long it gets.
+#[derive(Debug, Default)]
+pub struct Transcript {
+    head: Vec<String>,
+    tail: VecDeque<String>,
+    has_gap: bool,
+}
+
+impl Transcript {
+    const HEAD: usize = 12;
+    const TAIL: usize = 25;
+    const LINE_BYTES: usize = 400;
+
+    pub fn push(&mut self, line: &str) {
+        if line.trim().is_empty() {
+            return;
+        }
+        let line = text::shorten(line.trim_end(), Self::LINE_BYTES).into_owned();
+        if self.head.len() < Self::HEAD {
+            return self.head.push(line);
+        }
+        self.tail.push_back(line);
+        if self.tail.len() > Self::TAIL {
+            self.has_gap = self.tail.pop_front().is_some();
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let (head, tail) = (self.head.iter().map(String::as_str), self.tail.iter().map(String::as_str));
+        head.chain(self.has_gap.then_some("[…]")).chain(tail).collect::<Vec<_>>().join("\n")
+    }
+}

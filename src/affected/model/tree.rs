@@ -1,0 +1,178 @@
+//! The repository's files, and how they differ from the baseline.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::path;
+use crate::{paths, store};
+
+/// A file's place in the [`Tree`].
+pub type FileId = usize;
+
+/// Directories that tools fill. What appears in them is no one's work, even where git does not ignore it.
+const LITTER: &[&str] = &["__pycache__", "node_modules"];
+
+/// Files by which other such directories, a virtual environment or Cargo's `target`, make themselves known.
+const LITTER_MARKERS: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG"];
+
+/// How a file differs from the baseline.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum EditKind {
+    #[strum(to_string = "was added")]
+    Added,
+    #[strum(to_string = "changed")]
+    Modified,
+    #[strum(to_string = "was deleted")]
+    Deleted,
+    /// It does not differ. The user asks what a change to it would affect.
+    #[strum(to_string = "may change")]
+    Supposed,
+}
+
+/// A changed file.
+#[derive(Debug, Clone)]
+pub struct Edit {
+    pub kind: EditKind,
+    /// Stands for the new content.
+    pub id: String,
+    /// The content at the baseline, where it is known.
+    pub before: Option<String>,
+}
+
+/// The files that git does not ignore, in sorted order.
+///
+/// Deleted files are among them, so that an import still finds what it used to name.
+#[derive(Debug)]
+pub struct Tree {
+    root: PathBuf,
+    paths: Vec<String>,
+    pub edits: BTreeMap<FileId, Edit>,
+}
+
+impl Tree {
+    pub fn new(root: &Path, mut files: Vec<String>, mut edits: Vec<(String, Edit)>) -> Self {
+        let marked: Vec<String> = (files.iter())
+            .filter(|file| LITTER_MARKERS.iter().any(|marker| file.ends_with(marker)))
+            .filter(|marker| !path::is_among_tests(marker))
+            .map(|marker| format!("{}/", path::parent(marker)))
+            .collect();
+        let is_litter = |file: &str| {
+            (LITTER.iter().any(|name| file.contains(name)) && path::passes_through(file, LITTER))
+                || marked.iter().any(|directory| file.starts_with(directory))
+        };
+        files.retain(|file| !is_litter(file));
+        edits.retain(|(file, _)| !is_litter(file) || (path::is_fixture(file) && !file.ends_with(".pyc")));
+        files.extend(edits.iter().map(|(file, _)| file.clone()));
+        files.sort();
+        files.dedup();
+
+        let mut tree = Self { root: root.to_owned(), paths: files, edits: BTreeMap::new() };
+        tree.edits = edits.into_iter().filter_map(|(file, edit)| Some((tree.find(&file)?, edit))).collect();
+        tree
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Where rulehook keeps what it knows about this worktree's tests.
+    pub fn cache(&self) -> Option<PathBuf> {
+        Some(store::dirs::cache()?.join("tests").join(store::key(&self.root.to_string_lossy())))
+    }
+
+    pub fn path(&self, file: FileId) -> &str {
+        &self.paths[file]
+    }
+
+    /// The place on disk of a path in the repository.
+    pub fn locate(&self, path: &str) -> PathBuf {
+        locate(&self.root, path)
+    }
+
+    /// The path in the repository of a place on disk.
+    pub fn relative(&self, place: &Path) -> Option<String> {
+        Some(paths::from_native(place.strip_prefix(&self.root).ok()?).replace(std::path::MAIN_SEPARATOR, "/"))
+    }
+
+    pub fn find(&self, path: &str) -> Option<FileId> {
+        self.paths.binary_search_by(|known| known.as_str().cmp(path)).ok()
+    }
+
+    /// Whether `directory` holds a file called `name` now.
+    pub fn has(&self, directory: &str, name: &str) -> bool {
+        self.find(&path::child(directory, name)).is_some_and(|file| !self.is_deleted(file))
+    }
+
+    pub fn is_deleted(&self, file: FileId) -> bool {
+        self.edits.get(&file).is_some_and(|edit| edit.kind == EditKind::Deleted)
+    }
+
+    /// The files below `directory`, at any depth.
+    pub fn below(&self, directory: &str) -> Range<FileId> {
+        if directory.is_empty() {
+            return 0..self.paths.len();
+        }
+        let prefix = format!("{directory}/");
+        let start = self.paths.partition_point(|path| *path < prefix);
+        start..start + self.paths[start..].partition_point(|path| path.starts_with(&prefix))
+    }
+
+    pub fn with_extension(&self, extensions: &[&str]) -> Vec<FileId> {
+        let has_one = |path: &str| path.rsplit_once('.').is_some_and(|(_, end)| extensions.contains(&end));
+        self.below("").filter(|file| has_one(self.path(*file))).collect()
+    }
+
+    /// The directories that hold a file called one of `names`, outermost first. Fixtures are left out.
+    pub fn directories_with(&self, names: &[&str]) -> Vec<&str> {
+        let mut directories: Vec<&str> = (self.below("").map(|file| (file, self.path(file))))
+            .filter(|(_, path)| names.iter().any(|name| path.ends_with(name)))
+            .filter(|(file, path)| names.contains(&paths::file_name(path)) && !self.is_deleted(*file))
+            .map(|(_, path)| path::parent(path))
+            .filter(|directory| !path::is_fixture(directory))
+            .collect();
+        directories.sort_unstable();
+        directories.dedup();
+        directories
+    }
+
+    /// The text of the file at `path`.
+    pub fn read(&self, path: &str) -> Option<String> {
+        let place = self.locate(path);
+        // Opening a named pipe would wait for a writer.
+        place.is_file().then(|| fs::read(place).ok().map(decode))?
+    }
+}
+
+/// The place on disk of `path` below `root`.
+pub fn locate(root: &Path, path: &str) -> PathBuf {
+    if path.is_empty() { root.to_owned() } else { root.join(path) }
+}
+
+/// The text in `bytes`, without a byte order mark.
+pub fn decode(bytes: Vec<u8>) -> String {
+    let text = String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into());
+    text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tree(files: &[&str]) -> Tree {
+        Tree::new(Path::new("/"), files.iter().map(ToString::to_string).collect(), Vec::new())
+    }
+
+    #[test]
+    fn a_directory_is_not_confused_with_a_longer_name() {
+        let tree = tree(&["a-b/x", "a.py", "a/x", "a/y/z", "ab/x"]);
+        assert_eq!(tree.below("a").map(|file| tree.path(file)).collect::<Vec<_>>(), ["a/x", "a/y/z"]);
+    }
+
+    #[test]
+    fn what_tools_leave_behind_is_not_part_of_the_tree() {
+        let tree = tree(&["a.py", "__pycache__/a.pyc", "env/pyvenv.cfg", "env/b.py", "x/node_modules/c.js"]);
+        assert_eq!(tree.paths, ["a.py"]);
+    }
+}

@@ -1,0 +1,200 @@
+//! The two things that can be asked about a change: which tests it affects, and whether they pass.
+
+use std::path::Path;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::model::patterns::BadPattern;
+use super::model::survey::Survey;
+use super::model::tree::{self, Edit, EditKind, Tree};
+use super::model::{index, path};
+use super::order;
+use super::place::Placer;
+use super::report::Report;
+use super::run::{self, Memory, Progress};
+use super::select::{self, Pick};
+use super::settings::Settings;
+use crate::git::{self, Baseline, Change, ChangeKind, Repo};
+
+/// A question about the tests of a repository.
+#[derive(Debug, Clone, Copy)]
+pub struct Request<'a> {
+    /// The repository.
+    pub repo: &'a Repo,
+    /// What its files are compared with.
+    pub baseline: &'a Baseline,
+    /// What to choose tests for.
+    pub subject: Subject<'a>,
+    /// The `[tests]` table.
+    pub settings: &'a Settings,
+    /// The directory that the patterns in `settings` start from.
+    pub anchor: &'a Path,
+}
+
+/// What tests are chosen for.
+#[derive(Debug, Clone, Copy)]
+pub enum Subject<'a> {
+    /// Every change since the baseline.
+    Changes,
+    /// The same, already found.
+    These(&'a [Change]),
+    /// These files or directories, from the repository's root, whether they have changed or not.
+    Paths(&'a [String]),
+    /// Nothing is left out.
+    Everything,
+}
+
+/// A test file, Cargo target or Go package that a change affects.
+#[derive(Debug, Clone, Serialize)]
+pub struct Selected {
+    /// Its path from the repository's root; for a mapped command, the command.
+    pub path: String,
+    /// The way from the change to it, or the fallback that applied.
+    pub why: Vec<String>,
+    /// What runs it.
+    pub runner: String,
+    /// The directory that it is run from.
+    pub project: String,
+}
+
+/// The answer to [`Request::list`].
+#[derive(Debug, Clone, Serialize)]
+pub struct Listing {
+    /// In running order.
+    pub tests: Vec<Selected>,
+    /// How many there are to choose from.
+    pub total: usize,
+    /// Why some tests may be missing.
+    pub problems: Vec<String>,
+}
+
+/// Why no tests could be chosen.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+pub enum Error {
+    /// The repository could not be read.
+    #[error(transparent)]
+    Git(#[from] git::Error),
+    /// The settings are mistaken.
+    #[error(transparent)]
+    Pattern(#[from] BadPattern),
+    /// A path that was asked about names nothing.
+    #[error("`{0}` does not exist, and did not at the baseline")]
+    NoSuchPath(String),
+}
+
+impl Request<'_> {
+    /// The affected tests. No test and no configured command is run.
+    pub fn list(&self) -> Result<Listing, Error> {
+        let (tree, symlinks) = self.tree()?;
+        let placer = self.placer(&tree, &symlinks)?;
+        let picks = self.picks(&placer, &Memory::load(&tree));
+        let mut listed = std::collections::HashSet::new();
+        let tests = (order::batches(&picks).into_iter().flat_map(|batch| batch.picks))
+            .filter(|pick| listed.insert(&pick.unit.path))
+            .map(|pick| Selected {
+                path: path::shown(&pick.unit.path).to_owned(),
+                why: pick.why.clone(),
+                runner: pick.suite.runner.name(),
+                project: path::shown(&pick.suite.directory).to_owned(),
+            })
+            .collect();
+        Ok(Listing { tests, total: select::total(&placer), problems: placer.survey.problems.clone() })
+    }
+
+    /// Runs the affected tests until one fails that did not before, or until `deadline`.
+    pub fn run(&self, deadline: Instant, progress: &mut dyn FnMut(Progress<'_>)) -> Result<Report, Error> {
+        let (tree, symlinks) = self.tree()?;
+        let placer = self.placer(&tree, &symlinks)?;
+        let Some(_lock) = Memory::lock(&tree, deadline) else {
+            return Ok(Report::not_verified("another run of this worktree's tests did not end in time."));
+        };
+        let memory = Memory::load(&tree);
+        let picks = self.picks(&placer, &memory);
+        let context = run::Context {
+            repo: self.repo,
+            baseline: self.baseline,
+            placer: &placer,
+            anchor: self.anchor,
+            deadline,
+            // Someone who names what to run wants it run, and wants its plain result.
+            is_gate: matches!(self.subject, Subject::Changes | Subject::These(_)),
+            settings_by_suite: Default::default(),
+        };
+        Ok(run::run(&context, &picks, memory, progress))
+    }
+
+    pub(super) fn placer<'a>(
+        &'a self,
+        tree: &'a Tree,
+        symlinks: &[String],
+    ) -> Result<Placer<'a>, BadPattern> {
+        let (settings, anchor) = (self.settings, self.anchor);
+        index::with_parsers(|| Placer::new(Survey::new(tree, settings), anchor, symlinks))
+    }
+
+    fn picks<'a>(&self, placer: &'a Placer<'_>, memory: &Memory) -> Vec<Pick<'a>> {
+        let mut picks = match self.subject {
+            Subject::Everything => select::all(placer, "every test was asked for"),
+            _ => select::affected(placer),
+        };
+        order::sort(&mut picks, placer.survey.tree, |suite, unit| memory.has_failed(suite, &unit.name));
+        picks
+    }
+
+    /// The repository's files with the subject's edits, and the symlinks among them.
+    pub(super) fn tree(&self) -> Result<(Tree, Vec<String>), Error> {
+        let git::Listing { files, symlinks, changes } = self.repo.listing(self.baseline)?;
+        let edits = match self.subject {
+            Subject::Changes | Subject::Everything => self.edits(&changes),
+            Subject::These(changes) => self.edits(changes),
+            Subject::Paths(paths) => {
+                let edits = paths.iter().map(|path| self.edits_at(path, &files, &changes));
+                edits.collect::<Result<Vec<_>, _>>()?.concat()
+            }
+        };
+        Ok((Tree::new(self.repo.root(), files, edits), symlinks))
+    }
+
+    fn edits<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Vec<(String, Edit)> {
+        let edit = |(count, change): (usize, &Change)| {
+            let kind = match change.kind {
+                ChangeKind::Added => EditKind::Added,
+                ChangeKind::Modified => EditKind::Modified,
+                ChangeKind::Deleted => EditKind::Deleted,
+            };
+            let is_wanted = kind != EditKind::Added && count < select::MOST_EDITS;
+            let before = is_wanted.then(|| self.repo.content_at(self.baseline, &change.path)).flatten();
+            let before = before.map(tree::decode).filter(|text| index::is_parsable(text));
+            (change.path.clone(), Edit { kind, id: change.id.clone(), before })
+        };
+        changes.into_iter().enumerate().map(edit).collect()
+    }
+
+    /// The changes at or below `asked`; without any, a supposed change to each file there.
+    fn edits_at(
+        &self,
+        asked: &str,
+        files: &[String],
+        changes: &[Change],
+    ) -> Result<Vec<(String, Edit)>, Error> {
+        let is_asked = |path: &str| path::within(path, asked).is_some();
+        let real = self.edits(changes.iter().filter(|change| is_asked(&change.path)));
+        if !real.is_empty() {
+            return Ok(real);
+        }
+        let edit = |path: &str, kind| (path.to_owned(), Edit { kind, id: String::new(), before: None });
+        let present: Vec<_> =
+            files.iter().filter(|file| is_asked(file)).map(|file| edit(file, EditKind::Supposed)).collect();
+        let was_just_deleted = || {
+            let before = self.repo.baseline_at("HEAD~").ok();
+            before.is_some_and(|before| self.repo.content_at(&before, asked).is_some())
+        };
+        match () {
+            () if !present.is_empty() => Ok(present),
+            () if self.repo.root().join(asked).exists() => Ok(vec![edit(asked, EditKind::Supposed)]),
+            () if was_just_deleted() => Ok(vec![edit(asked, EditKind::Deleted)]),
+            () => Err(Error::NoSuchPath(asked.to_owned())),
+        }
+    }
+}

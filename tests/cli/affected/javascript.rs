@@ -1,0 +1,258 @@
+//! JavaScript and TypeScript: resolving, barrels, and what runners load without an import.
+
+use super::{Files, check, project, replace, selected};
+
+const VITEST: (&str, &str) = (
+    "package.json",
+    r##"{"name": "lib", "scripts": {"test": "vitest"},
+    "exports": {".": "./src/index.ts", "./extra": "./src/more.ts"}, "imports": {"#own/*": "./src/own/*.ts"}}"##,
+);
+const A: &str = "a.test.ts";
+const BOTH: &str = "a.test.ts b.test.ts";
+
+/// Checks that each of `inputs` selects `a.test.ts` and not a test that has nothing to do with it.
+#[track_caller]
+fn reach_only_a(files: Files<'_>, inputs: &[&str]) {
+    let empty: Vec<_> = inputs.iter().chain(&["b.test.ts"]).map(|file| (*file, "")).collect();
+    check(
+        &[&[VITEST][..], &empty, files].concat(),
+        &inputs.iter().map(|file| (*file, A)).collect::<Vec<_>>(),
+    );
+}
+
+const BARREL: Files<'_> = &[
+    VITEST,
+    ("src/index.ts", "export * from './a'\nexport { b as bee } from './b'"),
+    ("src/a.ts", "export const LIMIT = 1\nexport function a() { return 10 }"),
+    ("src/b.ts", "export const b = () => 20"),
+    (A, "import { a } from './src'\na()"),
+    ("b.test.ts", "import { bee } from './src'\nbee()"),
+];
+
+/// What is selected once the barrel project, with `more`, has `from` replaced in `src/a.ts`.
+#[track_caller]
+fn after_edit(more: Files<'_>, from: &str, to: &str) -> String {
+    let sandbox = project(&[BARREL, more].concat());
+    replace(&sandbox, "src/a.ts", from, to);
+    selected(&sandbox, &[])
+}
+
+#[test]
+fn an_edit_inside_a_function_selects_by_name_through_a_barrel() {
+    assert_eq!(after_edit(&[], "10", "11"), A);
+}
+
+#[test]
+fn any_other_edit_selects_all_that_load_the_file() {
+    for (from, to) in [
+        ("= 1", "= 2"),
+        ("function a", "function c"),
+        ("10 }", "10"),
+        ("export const", "import 'x'\nexport const"),
+    ] {
+        assert_eq!(after_edit(&[], from, to), BOTH, "{to}");
+    }
+}
+
+#[test]
+fn a_deletion_behind_a_barrel_selects_all_that_load_it() {
+    let sandbox = project(&[BARREL, &[("c.test.ts", "")]].concat());
+    sandbox.git(&["rm", "--quiet", "src/a.ts"]);
+    assert_eq!(selected(&sandbox, &[]), BOTH);
+}
+
+#[test]
+fn a_function_that_runs_while_a_barrel_loads_selects_all_that_load_it() {
+    for eager in [
+        "import { a } from './a'\nexport const c = a()",
+        "import { a } from './a'\nconst make = () => a()\nexport const c = make()",
+        "import { a } from './a'\nglobalThis.hook = a",
+    ] {
+        let more = [
+            ("src/c.ts", eager),
+            ("src/index.ts", "export * from './a'\nexport * from './c'\nexport { b as bee } from './b'"),
+        ];
+        assert_eq!(after_edit(&more, "10", "11"), BOTH, "{eager}");
+    }
+}
+
+#[test]
+fn names_are_followed_through_namespaces_and_local_reexports() {
+    let index = ("src/index.ts", "import { a } from './a'\nexport { a }\nexport * as all from './all'");
+    let all = ("src/all.ts", "export * from './a'\nexport * from './b'");
+    for (test, expected) in [
+        ("import * as lib from './src'\nlib.all.b()", BOTH),
+        ("import { all } from './src'\nall.b()", A),
+        ("import * as all from './src/all'\nall.b()", A),
+        ("import * as all from './src/all'\nObject.values(all)", BOTH),
+        ("const { b } = await import('./src/all')", BOTH),
+        ("const { b } = require('./src/all')", BOTH),
+    ] {
+        assert_eq!(after_edit(&[index, all, ("b.test.ts", test)], "10", "11"), expected, "{test}");
+    }
+}
+
+#[test]
+fn tsconfig_paths_resolve_through_extends_and_references() {
+    let files = [
+        ("tsconfig.json", r#"{"files": [], "references": [{"path": "./tsconfig.app.json"}]}"#),
+        ("tsconfig.app.json", r#"{"extends": "./tsconfig.base.json", "include": ["**/*"]} // comment"#),
+        ("tsconfig.base.json", r#"{"compilerOptions": {"paths": {"shared": ["./deep/down/there.ts"]}}}"#),
+        (A, "import 'shared'"),
+    ];
+    reach_only_a(&files, &["deep/down/there.ts"]);
+}
+
+#[test]
+fn exports_imports_and_compiled_extensions_resolve() {
+    let test = "import 'lib'\nimport 'lib/extra'\nimport '#own/x'\nimport './src/typed.js'";
+    reach_only_a(&[(A, test)], &["src/index.ts", "src/more.ts", "src/own/x.ts", "src/typed.ts"]);
+}
+
+#[test]
+fn the_aliases_of_vite_and_jest_resolve() {
+    let vite = "export default { resolve: { alias: { ui: path.resolve(__dirname, 'x', 'y') } }, \
+                test: { alias: [{ find: /^react$/, replacement: './z/shim.ts' }] } }";
+    reach_only_a(
+        &[("vitest.config.ts", vite), (A, "import 'ui/button'\nimport 'react'")],
+        &["x/y/button.ts", "z/shim.ts"],
+    );
+    let jest =
+        r#"{"scripts": {"test": "jest"}, "jest": {"moduleNameMapper": {"^ui/(.*)$": "<rootDir>/x/y/$1"}}}"#;
+    reach_only_a(&[("package.json", jest), (A, "import 'ui/button'")], &["x/y/button.ts"]);
+}
+
+#[test]
+fn an_alias_that_cannot_be_read_is_guessed_or_may_be_anything() {
+    reach_only_a(&[(A, "import '@/parts/x'")], &["src/parts/x.ts"]);
+    check(
+        &[VITEST, (A, "import '$odd/name'"), ("b.test.ts", "import './x'"), ("x.ts", "")],
+        &[("x.ts", BOTH)],
+    );
+}
+
+const WORKSPACE: Files<'_> = &[
+    (".gitignore", "dist\nnode_modules"),
+    ("package.json", r#"{"workspaces": ["*"], "scripts": {"test": "turbo run test"}}"#),
+    ("package-lock.json", ""),
+    ("core/package.json", r#"{"name": "@x/core", "main": "dist/index.js", "scripts": {"test": "vitest"}}"#),
+    ("core/src/index.ts", "export const one = () => 1"),
+    ("core/core.test.ts", "import { one } from './src'\none()"),
+    ("app/package.json", r#"{"name": "app", "scripts": {"test": "jest"}}"#),
+    ("app/app.test.ts", "import { one } from '@x/core'\none()"),
+    ("app/other.test.ts", ""),
+];
+
+#[test]
+fn a_workspace_package_leads_to_its_source_even_if_it_resolves_to_built_output() {
+    let sandbox = project(WORKSPACE);
+    let expected = "app/app.test.ts core/core.test.ts";
+    assert_eq!(selected(&sandbox, &["core/src/index.ts"]), expected);
+    sandbox.write("core/dist/index.js", "");
+    sandbox.write("node_modules/@x/.keep", "");
+    #[cfg(unix)]
+    std::os::unix::fs::symlink("../../core", sandbox.project.join("node_modules/@x/core")).unwrap();
+    assert_eq!(selected(&sandbox, &["core/src/index.ts"]), expected);
+    assert_eq!(selected(&sandbox, &["core/package.json"]), expected);
+    assert_eq!(
+        selected(&sandbox, &["package-lock.json"]),
+        "app/app.test.ts app/other.test.ts core/core.test.ts"
+    );
+}
+
+#[test]
+fn setup_files_and_their_imports_serve_every_test() {
+    let config = "export default { test: { setupFiles: ['./setup'], globalSetup: 'global.ts', coverage: { include: ['x.ts'] } } }";
+    check(
+        &[
+            VITEST,
+            ("vitest.config.ts", config),
+            ("setup.ts", "import { h } from './helper'\nh()"),
+            ("global.ts", "import { g } from './other'\nexport default () => g()"),
+            ("helper.ts", "export const h = () => 1"),
+            ("other.ts", "export const g = () => 1"),
+            ("x.ts", ""),
+            (A, "import { h } from './helper'\nimport { g } from './other'\nimport './x'\nh(g())"),
+            ("b.test.ts", ""),
+        ],
+        &[("helper.ts", BOTH), ("other.ts", BOTH), ("x.ts", A)],
+    );
+}
+
+#[test]
+fn mocks_are_edges() {
+    reach_only_a(
+        &[(A, "vi.mock('./src/db')\njest.requireActual('./src/real')")],
+        &["src/db.ts", "src/__mocks__/db.ts", "src/real.ts"],
+    );
+}
+
+#[test]
+fn every_way_of_loading_is_an_edge() {
+    let test = "import './effect'\nrequire('./old')\nimport('./lazy')\nimport(`./kinds/${k}.ts`)\n\
+                import.meta.glob('./pages/*.ts')\nnew URL('./worker.ts', import.meta.url)\nimport e = require('./equal')";
+    reach_only_a(
+        &[(A, test)],
+        &["effect.ts", "old.js", "lazy.ts", "kinds/a.ts", "pages/a.ts", "worker.ts", "equal.ts"],
+    );
+}
+
+#[test]
+fn a_new_file_can_match_a_glob() {
+    let sandbox =
+        project(&[VITEST, (A, "import.meta.glob('./pages/*.ts')"), ("pages/a.ts", ""), ("b.test.ts", "")]);
+    sandbox.write("pages/new.ts", "");
+    assert_eq!(selected(&sandbox, &[]), A);
+}
+
+#[test]
+fn snapshots_data_styles_and_components_are_edges() {
+    let files = [
+        (
+            A,
+            "import d from './d.json'\nimport './s.css?inline'\nimport V from './V.vue'\nimport S from './S.svelte'",
+        ),
+        ("V.vue", "<template><p/></template><script setup lang='ts'>import { v } from './v'</script>"),
+        ("S.svelte", "<script>import { s } from './s'</script><p>{s()}</p>"),
+    ];
+    reach_only_a(&files, &["d.json", "s.css", "v.ts", "s.ts", "__snapshots__/a.test.ts.snap"]);
+}
+
+#[test]
+fn type_only_imports_count_if_the_runner_checks_types() {
+    let files =
+        [("x.ts", "export type X = 1"), (A, "import './x'"), ("b.test.ts", "import type { X } from './x'")];
+    check(&[&[VITEST][..], &files].concat(), &[("x.ts", A)]);
+    check(
+        &[&[("package.json", r#"{"jest": {"preset": "ts-jest"}}"#)][..], &files].concat(),
+        &[("x.ts", BOTH)],
+    );
+}
+
+#[test]
+fn a_test_that_calls_a_bundler_or_a_program_or_lists_sources_may_use_anything() {
+    for test in
+        ["import { build } from 'esbuild'", "import cp from 'node:child_process'", "fs.readdirSync(src)"]
+    {
+        assert_eq!(after_edit(&[("b.test.ts", test)], "10", "11"), BOTH, "{test}");
+    }
+}
+
+#[test]
+fn the_configuration_or_the_script_says_which_files_are_tests() {
+    let files = ["checks/a.ts", "checks/old/b.ts", "c.test.ts"].map(|file| (file, ""));
+    for configuration in [
+        (
+            "vitest.config.ts",
+            "export default { test: { include: ['checks/**/*.ts'], exclude: ['checks/old'] } }",
+        ),
+        (
+            "jest.config.js",
+            "module.exports = { testRegex: '/checks/', testPathIgnorePatterns: ['<rootDir>/checks/old'] }",
+        ),
+        ("package.json", r#"{"scripts": {"test": "node --import tsx --test checks/*.ts"}}"#),
+    ] {
+        let sandbox = project(&[&files[..], &[("package.json", "{}"), configuration]].concat());
+        assert_eq!(selected(&sandbox, &["--all"]), "checks/a.ts", "{}", configuration.0);
+    }
+}

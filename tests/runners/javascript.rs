@@ -1,0 +1,119 @@
+//! Vitest, Jest and Node's own runner.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
+use super::{Files, Project, assert_says, installed};
+
+/// Each runner's script, and the line by which its tests get `test`.
+const RUNNERS: [(&str, &str); 3] = [
+    (
+        "vitest --watch --update",
+        "import { test } from 'vitest'\nimport { createRequire } from 'node:module'\nconst require = createRequire(import.meta.url)\n",
+    ),
+    ("jest --watchAll -u", ""),
+    ("node --test", "const { test } = require('node:test')\n"),
+];
+
+fn project(script: &str, files: Files<'_>) -> Project {
+    let manifest = json!({"scripts": {"test": script}}).to_string();
+    let project = Project::new(
+        &[&[("package.json", manifest.as_str()), (".gitignore", "node_modules")], files].concat(),
+    );
+    let packages = project.sandbox.project.join("node_modules");
+    fs::create_dir(&packages).unwrap();
+    for name in [".bin", "vitest", "jest"] {
+        symlink(installed("node/node_modules").join(name), packages.join(name)).unwrap();
+    }
+    project
+}
+
+fn test_file(preamble: &str, module: &str, more: &str) -> String {
+    let check = format!("require('node:assert').equal(require('{module}').total(), 10)");
+    format!("{preamble}{more}\ntest('adds up', () => {{ {check} }})\n")
+}
+
+const CART: (&str, &str) = ("cart.js", "exports.total = () => 10\n");
+
+#[test]
+#[ignore = "needs vitest, jest and node"]
+fn each_runner_gives_verdicts_and_runs_only_what_is_affected() {
+    for (script, preamble) in RUNNERS {
+        let other = format!("{preamble}test('other', () => {{}})");
+        let project = project(
+            script,
+            &[CART, ("cart.test.js", &test_file(preamble, "./cart.js", "")), ("other.test.js", &other)],
+        );
+        project.replace(CART.0, "10", "11");
+        let report = project.expect("failed");
+        assert_eq!(report["failed"], json!(["cart.test.js::adds up"]), "{script}");
+        assert_says(&report["for_model"], &["11", "cart.test.js:", "Rerun with: "]);
+
+        project.replace(CART.0, "11", "5 + 5");
+        assert_eq!(project.expect("passed")["ran"], json!(["cart.test.js"]), "{script}");
+        assert_eq!(project.affected(&["--all", "--run"])["ran"].as_array().unwrap().len(), 2, "{script}");
+        assert_eq!(project.dirt(), " M cart.js\n!! node_modules/\n");
+
+        project.sandbox.write("other.test.js", "syntax error(");
+        assert_eq!(project.expect("failed")["failed"], json!(["other.test.js"]), "{script}");
+        project.sandbox.write("other.test.js", other.replace("test('other'", "test.skip('other'"));
+        project.replace(CART.0, "5 + 5", "10");
+        project.expect("not-verified");
+    }
+}
+
+#[test]
+#[ignore = "needs vitest, jest and node"]
+fn an_old_failure_is_reported_and_hides_no_new_one() {
+    for (script, preamble) in RUNNERS {
+        let old = "test('old', () => { throw new Error('long ago') })";
+        let project = project(script, &[CART, ("cart.test.js", &test_file(preamble, "./cart.js", old))]);
+        project.replace(CART.0, "10", "5 + 5");
+        assert_says(&project.expect("passed")["for_user"], &["already failing", "cart.test.js::old"]);
+        project.replace(CART.0, "5 + 5", "11");
+        assert_eq!(project.expect("failed")["failed"], json!(["cart.test.js::adds up"]), "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_linked_workspace_package_does_not_make_a_new_failure_look_old() {
+    let (script, preamble) = RUNNERS[2];
+    let test = test_file(preamble, "@shop/cart", "");
+    let project = project(
+        script,
+        &[
+            ("cart/package.json", r#"{"name": "@shop/cart"}"#),
+            ("cart/index.js", CART.1),
+            ("app.test.js", &test),
+        ],
+    );
+    fs::create_dir(project.sandbox.project.join("node_modules/@shop")).unwrap();
+    symlink("../../cart", project.sandbox.project.join("node_modules/@shop/cart")).unwrap();
+    project.replace("cart/index.js", "10", "11");
+    project.expect("failed");
+}
+
+#[test]
+#[ignore = "needs vitest and jest"]
+fn snapshots_are_neither_updated_nor_written() {
+    for (script, preamble) in [("vitest -u --globals", ""), RUNNERS[1]] {
+        let project = project(script, &[]);
+        project.sandbox.write("a.test.js", format!("{preamble}test('a', () => expect(1).toMatchSnapshot())"));
+        project.expect("failed");
+        assert_eq!(project.dirt(), "?? a.test.js\n!! node_modules/\n");
+    }
+}
+
+#[test]
+#[ignore = "needs node"]
+fn any_other_runner_is_run_whole_by_the_test_script() {
+    let check = "require('node:assert').equal(require('../cart.js').total(), 10)";
+    let project = project("node test/check.js", &[CART, ("test/check.js", check)]);
+    project.replace(CART.0, "10", "11");
+    assert_says(&project.expect("failed")["for_model"], &["11 == 10", "Rerun with: npm run test"]);
+    project.replace(CART.0, "11", "5 + 5");
+    project.expect("passed");
+}

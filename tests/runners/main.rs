@@ -1,0 +1,96 @@
+//! Tests with the real runners, which `tests/runners/setup DIR` installs.
+//!
+//! Run them with `RULEHOOK_TEST_RUNNERS=DIR cargo test --test runners -- --ignored`.
+
+#![cfg(unix)]
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod compiled;
+mod javascript;
+mod learning;
+mod pytest;
+#[allow(dead_code, reason = "it is shared with the other tests, which use more of it")]
+#[path = "../cli/sandbox.rs"]
+mod sandbox;
+
+use std::env;
+use std::path::PathBuf;
+
+use sandbox::{BINARY, Sandbox, finish};
+use serde_json::Value;
+
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+/// The environments with a Python that has `sys.monitoring`, and with one that has not.
+const NEW_PYTHON: &str = "conda";
+const OLD_PYTHON: &str = "conda-old";
+
+fn installed(path: &str) -> PathBuf {
+    PathBuf::from(env::var_os("RULEHOOK_TEST_RUNNERS").expect("RULEHOOK_TEST_RUNNERS is not set")).join(path)
+}
+
+/// A repository with committed files, and an environment of installed programs.
+struct Project {
+    sandbox: Sandbox,
+    programs: PathBuf,
+}
+
+impl Project {
+    fn new(files: Files<'_>) -> Self {
+        Self::in_environment(NEW_PYTHON, files)
+    }
+
+    fn in_environment(environment: &str, files: Files<'_>) -> Self {
+        let sandbox = Sandbox::new();
+        files.iter().for_each(|(path, content)| sandbox.write(path, content));
+        sandbox.commit_all();
+        Self { sandbox, programs: installed(environment).join("bin") }
+    }
+
+    #[track_caller]
+    fn replace(&self, path: &str, from: &str, to: &str) {
+        let text = self.sandbox.read(path);
+        assert!(text.contains(from), "{path} lacks {from}");
+        self.sandbox.write(path, text.replace(from, to));
+    }
+
+    #[track_caller]
+    fn affected(&self, arguments: &[&str]) -> Value {
+        let inherited = env::var_os("PATH").unwrap();
+        let path = env::join_paths([self.programs.clone()].into_iter().chain(env::split_paths(&inherited)));
+        let mut command = self.sandbox.command(BINARY);
+        command.args(["affected", "--json"]).args(arguments).env("PATH", path.unwrap());
+        // Go's build cache would otherwise start empty in each throwaway home.
+        let ran = finish(command.env("GOCACHE", installed("go-cache")).env("GOTOOLCHAIN", "local"), b"");
+        serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:?}"))
+    }
+
+    /// Runs the affected tests, checks the outcome, and gives the report.
+    #[track_caller]
+    fn expect(&self, outcome: &str) -> Value {
+        let report = self.affected(&["--run"]);
+        assert_eq!(report["outcome"], outcome, "{report:#}");
+        report
+    }
+
+    /// The selected paths, sorted and joined by spaces.
+    #[track_caller]
+    fn selected(&self) -> String {
+        let listing = self.affected(&[]);
+        let mut paths: Vec<_> =
+            listing["tests"].as_array().unwrap().iter().map(|it| it["path"].as_str().unwrap()).collect();
+        paths.sort_unstable();
+        paths.join(" ")
+    }
+
+    /// Everything in the tree that is not as committed, ignored or not.
+    fn dirt(&self) -> String {
+        self.sandbox.git(&["status", "--short", "--ignored"])
+    }
+}
+
+#[track_caller]
+fn assert_says(text: &Value, parts: &[&str]) {
+    let text = text.to_string();
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part} is not in {text}"));
+}
