@@ -21,8 +21,8 @@ pack_archive() {
 
 pack_wheel() {
     local options=(--release --target "$target" --out "$dist")
-    # A static binary needs no C library, so one wheel serves glibc and musl systems.
-    [[ $target != *-linux-* ]] || options+=(--compatibility manylinux2014 musllinux_1_1)
+    # A static binary needs no C library, so it can claim the oldest one that Rust supports.
+    [[ $target != *-linux-* ]] || options+=(--compatibility manylinux2014)
     RUSTFLAGS=$release_flags maturin build "${options[@]}"
 }
 
