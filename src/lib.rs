@@ -30,6 +30,8 @@ pub mod paths;
 
 pub mod pattern;
 
+pub mod replay;
+
 pub mod rules;
 
 pub mod session;

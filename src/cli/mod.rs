@@ -30,6 +30,8 @@ mod output;
 
 mod project;
 
+mod replay;
+
 mod schema;
 
 mod selection;
@@ -66,6 +68,7 @@ enum Command {
     Log(log::Args),
     Stats(stats::Args),
     List(list::Args),
+    Replay(replay::Args),
     Trust(trust::Args),
     Hook(hook::Args),
     Schema(schema::Args),
@@ -90,6 +93,7 @@ pub fn main() -> ExitCode {
         Command::Log(args) => log::run(&args),
         Command::Stats(args) => stats::run(&args),
         Command::List(args) => list::run(&args),
+        Command::Replay(args) => replay::run(&args),
         Command::Trust(args) => trust::run(&args),
         Command::Hook(args) => Ok(hook::run(&args)),
         Command::Schema(args) => schema::run(&args),

@@ -3,7 +3,6 @@
 use std::io;
 
 use crate::event::Verdict;
-use crate::paths;
 use crate::store::audit::{Log, Record};
 
 /// The last event that was refused or put to the user: in `project` if there is one, else anywhere.
@@ -30,10 +29,7 @@ fn last(
             .find(|record| record.as_ref().map_or(true, |record| is_wanted(record) && test(record)))
             .transpose()
     };
-    let is_here = |record: &Record| {
-        record.project.iter().chain([&record.cwd]).any(|directory| paths::below(directory, project).is_some())
-    };
-    match first(project, &is_here)? {
+    match first(project, &|record| record.is_in(project))? {
         None => first("", &|_| true),
         here => Ok(here),
     }

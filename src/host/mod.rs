@@ -16,6 +16,7 @@ mod script;
 pub mod settings;
 mod support;
 mod tools;
+pub mod transcript;
 
 pub use adapter::Host;
 pub use adapters::{all, named, names};

@@ -22,6 +22,8 @@ mod gate;
 
 mod list;
 
+mod replay;
+
 mod layers;
 
 mod generated;

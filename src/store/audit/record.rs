@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::event::Verdict;
+use crate::paths;
 
 /// The format's version. Adding a field does not change it.
 pub const VERSION: u32 = 1;
@@ -165,6 +166,11 @@ pub enum Outcome {
 }
 
 impl Record {
+    /// Whether the record was made in or for the project at `root`.
+    pub fn is_in(&self, root: &str) -> bool {
+        self.project.iter().chain([&self.cwd]).any(|directory| paths::below(directory, root).is_some())
+    }
+
     /// An empty record with a new id, for something that happens now.
     pub fn new() -> Self {
         static MADE: AtomicU32 = AtomicU32::new(0);

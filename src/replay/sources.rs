@@ -1,0 +1,85 @@
+//! Feeds a replay from transcripts, or from the audit log.
+
+use std::io::{self, BufRead};
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Fate, Past, Replay};
+use crate::engine::sample;
+use crate::event::{EventName, Verdict};
+use crate::host::transcript::{self, Calls};
+use crate::store::audit::{Hit, Record};
+use crate::{actions, paths};
+
+/// `path` if it is a file, else the transcripts below it.
+pub fn transcripts_in(path: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in WalkDir::new(path).sort_by_file_name() {
+        let entry = entry?;
+        let is_named =
+            entry.depth() == 0 || entry.path().extension().is_some_and(|it| it == transcript::EXTENSION);
+        if is_named && !entry.path().is_dir() {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(files)
+}
+
+/// Replays one transcript. With `only_here`, that of a session which started outside the project is left out.
+pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: bool) -> io::Result<()> {
+    let mut calls = Calls::new(source);
+    let mut start = None;
+    replay.tally.transcripts += 1;
+    while let Some(call) = calls.next_call()? {
+        let cwd = paths::tidy(&paths::join(&replay.project, &call.cwd));
+        let start = start.get_or_insert_with(|| cwd.clone());
+        if only_here && !replay.holds(start) {
+            replay.tally.transcripts -= 1;
+            return Ok(());
+        }
+        // A forked session starts with a copy of the old one.
+        let identity = xxh3_64(format!("{}\0{}", call.id, call.time).as_bytes());
+        if !call.time.is_empty() && replay.tally.is_repeat(identity) {
+            continue;
+        }
+        let mut event = sample::call(&call.tool, call.input, &cwd);
+        event.session = call.session;
+        let fate = if call.was_refused { Fate::Blocked } else { Fate::Pass };
+        replay.judge(&Past {
+            event,
+            start: start.clone(),
+            branch: call.branch,
+            fate,
+            decided_by: Vec::new(),
+            is_cut: false,
+        });
+    }
+    replay.tally.damaged_lines += calls.damaged;
+    Ok(())
+}
+
+/// Replays one record of the log, if it is of a tool call about to be made or of a prompt.
+pub fn from_log(replay: &mut Replay, record: &Record) {
+    let is_decisive = |name| matches!(name, EventName::PreToolUse | EventName::UserPromptSubmit);
+    let Some(event) = actions::event_of(record).filter(|event| is_decisive(event.name) && !record.background)
+    else {
+        return;
+    };
+    // Gates and scripts are not run again, so what they said is left out of the comparison.
+    let has_run = record.hits.iter().any(|hit| matches!(hit.action.as_str(), "gate" | "script"));
+    let verdict: Option<Verdict> =
+        if has_run { record.hits.iter().filter_map(Hit::verdict).max() } else { record.verdict };
+    let rewrites = |hit: &Hit| hit.action == "rewrite";
+    let fate = Fate::new(verdict, record.hits.iter().any(rewrites));
+    let deciding = record.hits.iter().filter(|hit| Fate::new(hit.verdict(), rewrites(hit)) == fate);
+    replay.judge(&Past {
+        event,
+        start: record.project.clone().unwrap_or_else(|| record.cwd.clone()),
+        branch: None,
+        fate,
+        decided_by: deciding.map(|hit| hit.rule.clone()).collect(),
+        is_cut: record.calls.iter().any(|call| call.cut),
+    });
+}

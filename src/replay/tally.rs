@@ -1,0 +1,205 @@
+//! Counts what would change, by rule, with a few examples of each.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use super::Past;
+use crate::engine::{Hit, Outcome};
+use crate::event::Verdict;
+use crate::rules::ActionKind;
+use crate::store::mask;
+use crate::text::shorten;
+
+const MAX_EXAMPLES: usize = 5;
+const MAX_EXAMPLE_BYTES: usize = 400;
+/// Calls are told from copies of them among this many.
+const MAX_REMEMBERED_CALLS: usize = 400_000;
+
+/// What becomes of a call, from the mildest to the strictest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Fate {
+    /// No hook has an opinion.
+    Pass,
+    /// It runs in another form.
+    Rewrite,
+    /// It skips the permission prompt.
+    Allow,
+    /// A hook refused it, by a denial or by a question. Transcripts don't say which.
+    Blocked,
+    /// It is put to the user.
+    Ask,
+    /// It is refused.
+    Deny,
+}
+
+/// The counts of a replay.
+#[derive(Debug, Default, Serialize)]
+pub struct Tally {
+    /// The transcripts that were read.
+    pub transcripts: u32,
+    /// The calls that were judged.
+    pub calls: u64,
+    /// Those whose fate would be another today.
+    pub changed: u64,
+    /// The same, by that fate.
+    pub changed_to: BTreeMap<Fate, u64>,
+    /// Calls that were held back, and of which the log keeps too little to judge them again.
+    pub incomplete: u64,
+    /// Lines of transcripts that could not be read.
+    pub damaged_lines: u64,
+    /// For each gate or script, the calls that it would have the last word on.
+    pub not_run: BTreeMap<String, u64>,
+    /// The changes by rule. A call counts for each rule that decides it.
+    pub changes: Vec<Change>,
+    /// The transcript that each call was first seen in.
+    #[serde(skip)]
+    seen: HashMap<u64, u32>,
+}
+
+/// The calls that one rule changes in one way.
+#[derive(Debug, Serialize)]
+pub struct Change {
+    /// The rule that decides today, or that no longer does. None where no rule can be named.
+    pub rule: Option<String>,
+    /// Their fate then.
+    pub from: Fate,
+    /// Their fate today.
+    pub to: Fate,
+    /// How many there are.
+    pub count: u64,
+    /// The first few that differ.
+    pub examples: Vec<Example>,
+}
+
+/// A call, with its secrets masked.
+#[derive(Debug, Serialize)]
+pub struct Example {
+    /// Its shell text, or its tool with the path or input.
+    pub call: String,
+    /// Where it was made.
+    pub cwd: String,
+    /// The first session that made it.
+    pub session: String,
+    /// How often it was made.
+    pub count: u64,
+}
+
+impl Fate {
+    pub(super) fn new(verdict: Option<Verdict>, is_rewritten: bool) -> Self {
+        match verdict {
+            Some(Verdict::Deny) => Self::Deny,
+            Some(Verdict::Ask) => Self::Ask,
+            _ if is_rewritten => Self::Rewrite,
+            Some(Verdict::Allow) => Self::Allow,
+            None => Self::Pass,
+        }
+    }
+
+    fn of_hit(hit: &Hit) -> Self {
+        Self::new(hit.verdict(), hit.rule.action.kind() == ActionKind::Rewrite)
+    }
+}
+
+impl Tally {
+    /// Whether an earlier transcript had the call with this `identity`.
+    pub(super) fn is_repeat(&mut self, identity: u64) -> bool {
+        if self.seen.len() == MAX_REMEMBERED_CALLS {
+            self.seen.clear();
+        }
+        *self.seen.entry(identity).or_insert(self.transcripts) != self.transcripts
+    }
+
+    pub(super) fn add(&mut self, past: &Past, outcome: &Outcome) {
+        self.calls += 1;
+        let (from, to) = (past.fate, Fate::new(outcome.verdict(), outcome.rewritten.is_some()));
+        let mut is_open = false;
+        for hit in outcome.hits.iter().filter(|_| to != Fate::Deny) {
+            if matches!(hit.rule.action.kind(), ActionKind::Gate | ActionKind::Script) {
+                *self.not_run.entry(hit.rule.id.clone()).or_default() += 1;
+                is_open = true;
+            }
+        }
+        if from == to || (from == Fate::Blocked && (to > from || is_open)) {
+            return;
+        }
+        if past.is_cut && to < from {
+            self.incomplete += 1;
+            return;
+        }
+        self.changed += 1;
+        *self.changed_to.entry(to).or_default() += 1;
+        let deciding = outcome
+            .hits
+            .iter()
+            .filter(|hit| Fate::of_hit(hit) == to)
+            .map(|hit| (Some(&hit.rule.id), Some(hit)));
+        let mut causes: Vec<_> = match to {
+            Fate::Pass => past.decided_by.iter().map(|rule| (Some(rule), None)).collect(),
+            _ => deciding.collect(),
+        };
+        if causes.is_empty() {
+            causes.push((None, None));
+        }
+        for (rule, hit) in causes {
+            self.change(rule, from, to).add(past, hit);
+        }
+    }
+
+    /// Puts the strictest changes first, and of those the commonest.
+    pub fn sort(&mut self) {
+        self.changes.sort_by_key(|change| std::cmp::Reverse((change.to, change.count)));
+        for change in &mut self.changes {
+            change.examples.sort_by_key(|example| std::cmp::Reverse(example.count));
+        }
+    }
+
+    fn change(&mut self, rule: Option<&String>, from: Fate, to: Fate) -> &mut Change {
+        match self
+            .changes
+            .iter()
+            .position(|change| (change.rule.as_ref(), change.from, change.to) == (rule, from, to))
+        {
+            Some(index) => &mut self.changes[index],
+            None => self.changes.push_mut(Change {
+                rule: rule.cloned(),
+                from,
+                to,
+                count: 0,
+                examples: Vec::new(),
+            }),
+        }
+    }
+}
+
+impl Change {
+    fn add(&mut self, past: &Past, hit: Option<&Hit>) {
+        self.count += 1;
+        let call = shorten(&mask(&describe(past, hit)), MAX_EXAMPLE_BYTES).into_owned();
+        if let Some(example) = self.examples.iter_mut().find(|example| example.call == call) {
+            example.count += 1;
+        } else if self.examples.len() < MAX_EXAMPLES {
+            self.examples.push(Example {
+                call,
+                cwd: past.event.cwd.clone(),
+                session: past.event.session.clone(),
+                count: 1,
+            });
+        }
+    }
+}
+
+/// Of a script, the line that matched stands for the whole.
+fn describe(Past { event, .. }: &Past, hit: Option<&Hit>) -> String {
+    let Some(call) = event.calls.first() else { return event.prompt.clone().unwrap_or_default() };
+    let found = hit.filter(|hit| !hit.after_rewrite).and_then(|hit| hit.matches.first());
+    let Some(text) = call.shell_text() else {
+        let path = found.and_then(|found| Some(found.path.as_ref()?.1.clone()));
+        return format!("{} {}", call.name, path.unwrap_or_else(|| event.payload["tool_input"].to_string()));
+    };
+    let line = found
+        .and_then(|found| text.lines().nth(text.get(..found.spans.first()?.start)?.matches('\n').count()));
+    line.unwrap_or(text).trim().to_owned()
+}
