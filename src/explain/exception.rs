@@ -16,7 +16,7 @@ use crate::store::mask;
 use crate::text::{is_known, printable};
 
 /// More exceptions than this are no longer narrow.
-const MAX_EXCEPTIONS: usize = 8;
+const MAX_EXCEPTIONS: usize = 24;
 /// A longer text is no use to paste.
 const MAX_TEXT_BYTES: usize = 1000;
 /// A command that a rule matches on more paths than this is excepted as a whole.

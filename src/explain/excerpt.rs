@@ -21,21 +21,22 @@ pub struct Excerpt {
     pub marks: Vec<Span>,
     /// The bytes of its examples, which explain nothing.
     #[serde(skip)]
-    pub examples: Vec<Span>,
+    pub examples: Option<Span>,
 }
 
 impl Excerpt {
-    /// Marks the conditions of a rule that matched. `matches` tells whether a variant of its text still does.
-    pub(super) fn new(origin: Origin, matches: &dyn Fn(&str) -> bool) -> Self {
-        let (mut marks, mut examples) = (Vec::new(), Vec::new());
-        for (key, value) in entries(&origin.text) {
-            if key == "examples" {
-                examples.push(extent(&value));
-            } else if key != "unless" && field_names::<Conditions>().contains(&key.as_str()) {
-                marks.extend(narrow(&origin.text, &value, matches));
-            }
-        }
-        Self { origin, marks, examples }
+    pub(super) fn new(origin: Origin) -> Self {
+        let examples =
+            entries(&origin.text).iter().find(|(key, _)| key == "examples").map(|(_, value)| extent(value));
+        Self { origin, marks: Vec::new(), examples }
+    }
+
+    /// Marks the conditions that matched. `matches` tells whether a variant of the rule's text still does.
+    pub(super) fn mark(&mut self, matches: &dyn Fn(&str) -> bool) {
+        let text = &self.origin.text;
+        let is_condition = |key: &str| key != "unless" && field_names::<Conditions>().contains(&key);
+        let conditions = entries(text).into_iter().filter(|(key, _)| is_condition(key));
+        self.marks = conditions.flat_map(|(_, value)| narrow(text, &value, matches)).collect();
     }
 }
 

@@ -27,6 +27,9 @@ use crate::store::audit::{self, Record};
 use crate::store::mask;
 use crate::world::World;
 
+/// How many hits are explained in full. A wide delete can match a dozen rules.
+pub const MAIN_HITS: usize = 2;
+
 /// All that there is to say about one event.
 #[derive(Debug, Default, Serialize)]
 pub struct Explanation {
@@ -66,10 +69,12 @@ pub struct Hit {
     /// What the audit log keeps of it.
     #[serde(flatten)]
     pub logged: audit::Hit,
-    /// The rule's table, then those that override it.
+    /// The rule's table, then those that override it. Only the first few hits have marks.
     pub excerpts: Vec<Excerpt>,
     /// The file in which `disable` would drop the rule, if it is still in force.
     pub disable_in: Option<String>,
+    #[serde(skip)]
+    anchor: Option<String>,
 }
 
 /// An event, with today's rules and their judgement.
@@ -89,7 +94,7 @@ impl Explanation {
             let of_call =
                 hit.matches.iter().filter(|found| !hit.after_rewrite && found.call == Some(logged.call));
             logged.spans = of_call.flat_map(|found| found.spans.clone()).collect();
-            case.describe(logged, tables(&hit.rule), Some(&case.layers[hit.layer]))
+            Hit::new(logged, tables(&hit.rule), Some(&case.layers[hit.layer]))
         };
         let hits = case.outcome.hits.iter().map(hit).collect();
         let verdict = case.outcome.verdict();
@@ -134,6 +139,26 @@ impl Explanation {
 }
 
 impl Hit {
+    fn new(logged: audit::Hit, tables: Vec<Origin>, layer: Option<&Layer>) -> Self {
+        let holder = |layer: &Layer| {
+            let own = layer.files.iter().find(|file| file.as_os_str() == logged.file.as_str());
+            own.unwrap_or(&layer.files[0]).to_string_lossy().into_owned()
+        };
+        Self {
+            excerpts: tables.into_iter().map(Excerpt::new).collect(),
+            disable_in: layer.map(holder),
+            anchor: layer.map(|layer| layer.anchor.clone()),
+            logged,
+        }
+    }
+
+    /// Whether the rule is a gate whose check did not pass.
+    pub fn is_failed_gate(&self) -> bool {
+        use audit::Outcome::{Failed, GaveUp, NotVerified};
+        let outcome = self.logged.result.as_ref().map(|result| result.outcome);
+        self.logged.action == "gate" && matches!(outcome, Some(Failed | NotVerified | GaveUp))
+    }
+
     /// The rule's verdict, if it gives one.
     pub fn verdict(&self) -> Option<Verdict> {
         self.logged.verdict()
@@ -143,13 +168,16 @@ impl Hit {
 impl<'a> Case<'a> {
     fn open(event: &'a Event) -> Self {
         let layers = rules::load(&Places::find(&event.cwd, &event.roots));
-        let world = World::new(event.host, Session::default());
+        let world = World::new(event.host, Session::default()).held_still();
         let outcome = engine::judge(&layers, event, &world);
         Self { event, layers, world, outcome }
     }
 
     fn explain(&self, mut hits: Vec<Hit>, mut notes: Vec<String>) -> Explanation {
-        hits.sort_by_key(|hit| std::cmp::Reverse(hit.verdict()));
+        hits.sort_by_key(|hit| {
+            std::cmp::Reverse((hit.is_failed_gate(), hit.verdict(), !hit.logged.uncertain))
+        });
+        hits.iter_mut().take(MAIN_HITS).for_each(|hit| self.mark(hit));
         let Self { event, layers, world, outcome } = self;
         notes.extend(silence::notes(self));
         notes.extend(world.take_faults());
@@ -193,25 +221,19 @@ impl<'a> Case<'a> {
                 vec![Origin { file: logged.file.clone(), line: logged.line, text: logged.source.clone() }]
             }
         };
-        self.describe(logged.clone(), tables, today.map(|(layer, _)| layer))
+        Hit::new(logged.clone(), tables, today.map(|(layer, _)| layer))
     }
 
-    fn describe(&self, logged: audit::Hit, tables: Vec<Origin>, layer: Option<&Layer>) -> Hit {
-        let anchor = layer.or(self.layers.last()).map_or(&self.event.cwd, |layer| &layer.anchor);
+    /// Marks the conditions of `hit` that matched.
+    fn mark(&self, hit: &mut Hit) {
+        let anchor =
+            hit.anchor.as_ref().or(self.layers.last().map(|layer| &layer.anchor)).unwrap_or(&self.event.cwd);
         let matches = |rule: &str| {
             let Ok(layer) = Layer::from_text(rule, anchor) else { return false };
             let outcome = engine::judge(&[layer], self.event, &self.world);
             !(outcome.hits.is_empty() && outcome.partial_allows.is_empty() && outcome.untrusted.is_empty())
         };
-        let holder = |layer: &Layer| {
-            let own = layer.files.iter().find(|file| file.as_os_str() == logged.file.as_str());
-            own.unwrap_or(&layer.files[0]).to_string_lossy().into_owned()
-        };
-        Hit {
-            excerpts: tables.into_iter().map(|table| Excerpt::new(table, &matches)).collect(),
-            disable_in: layer.map(holder),
-            logged,
-        }
+        hit.excerpts.iter_mut().for_each(|excerpt| excerpt.mark(&matches));
     }
 }
 

@@ -2,8 +2,7 @@
 //!
 //! Every layer counts as trusted, since a replay is how one decides whether to trust it.
 
-use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use crate::engine::{Facts, FileSet, Kind, Outcome};
@@ -13,45 +12,31 @@ use crate::world::World;
 /// What was learned of the disk is forgotten after this many calls, to bound it.
 const CALLS_PER_MEMORY: u32 = 20_000;
 
-type Listing = Vec<(String, Kind)>;
-
 pub struct Hindsight {
-    disk: Disk,
+    world: World,
+    calls: u32,
     session: String,
     branch: Option<String>,
     /// The session, rule and file of each firing of a rule with `once`.
     fired: HashSet<[String; 3]>,
 }
 
-/// The machine, with each question asked once.
-struct Disk {
-    world: World,
-    calls: u32,
-    kinds: RefCell<HashMap<String, Option<Kind>>>,
-    listings: RefCell<HashMap<(String, usize), Listing>>,
-}
-
-impl Disk {
-    fn new() -> Self {
-        Self {
-            world: World::outside_a_session(),
-            calls: 0,
-            kinds: RefCell::default(),
-            listings: RefCell::default(),
-        }
-    }
-}
-
 impl Hindsight {
     pub fn new() -> Self {
-        Self { disk: Disk::new(), session: String::new(), branch: None, fired: HashSet::new() }
+        Self {
+            world: World::outside_a_session().held_still(),
+            calls: 0,
+            session: String::new(),
+            branch: None,
+            fired: HashSet::new(),
+        }
     }
 
     /// Makes ready for the next call.
     pub fn turn_to(&mut self, session: &str, branch: Option<String>) {
-        self.disk.calls += 1;
-        if self.disk.calls == CALLS_PER_MEMORY {
-            self.disk = Disk::new();
+        self.calls += 1;
+        if self.calls == CALLS_PER_MEMORY {
+            (self.world, self.calls) = (World::outside_a_session().held_still(), 0);
         }
         session.clone_into(&mut self.session);
         self.branch = branch;
@@ -73,36 +58,35 @@ impl Hindsight {
 
 impl Facts for Hindsight {
     fn home(&self) -> &str {
-        self.disk.world.home()
+        self.world.home()
     }
 
     fn temp_directories(&self) -> &[String] {
-        self.disk.world.temp_directories()
+        self.world.temp_directories()
     }
 
     fn env(&self, name: &str) -> Option<String> {
-        self.disk.world.env(name)
+        self.world.env(name)
     }
 
     fn resolve(&self, path: &str) -> String {
-        self.disk.world.resolve(path)
+        self.world.resolve(path)
     }
 
     fn kind(&self, path: &str) -> Option<Kind> {
-        *self.disk.kinds.borrow_mut().entry(path.to_owned()).or_insert_with(|| self.disk.world.kind(path))
+        self.world.kind(path)
     }
 
-    fn entries(&self, directory: &str, limit: usize) -> Listing {
-        let list = || self.disk.world.entries(directory, limit);
-        self.disk.listings.borrow_mut().entry((directory.to_owned(), limit)).or_insert_with(list).clone()
+    fn entries(&self, directory: &str, limit: usize) -> Vec<(String, Kind)> {
+        self.world.entries(directory, limit)
     }
 
     fn branch(&self, project: &str) -> Option<String> {
-        self.branch.clone().or_else(|| self.disk.world.branch(project))
+        self.branch.clone().or_else(|| self.world.branch(project))
     }
 
     fn files(&self, project: &str, set: FileSet) -> Rc<[String]> {
-        self.disk.world.files(project, set)
+        self.world.files(project, set)
     }
 
     fn has_fired(&self, rule: &str, _: Once, file: &str) -> bool {

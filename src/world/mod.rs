@@ -21,6 +21,7 @@ use crate::text::UNKNOWN;
 const SHARED_TEMP: [&str; 3] = ["/tmp", "/var/tmp", "/private/tmp"];
 
 type Files = Rc<[String]>;
+type Listing = Vec<(String, Kind)>;
 
 /// This machine, as one event finds it. Each question about a repository is answered once.
 #[derive(Default)]
@@ -34,6 +35,14 @@ pub struct World {
     files: RefCell<HashMap<(String, FileSet), Files>>,
     faults: RefCell<Vec<String>>,
     links: Links,
+    memory: Option<Memory>,
+}
+
+/// What has been seen of a disk that nothing changes.
+#[derive(Default)]
+struct Memory {
+    kinds: RefCell<HashMap<String, Option<Kind>>>,
+    listings: RefCell<HashMap<(String, usize), Listing>>,
 }
 
 /// What has changed in a repository since the session began.
@@ -67,6 +76,12 @@ impl World {
     /// The machine as a person at the terminal finds it: changes count from `HEAD`.
     pub fn outside_a_session() -> Self {
         Self::new(crate::host::names().next().unwrap_or_default(), Session::default())
+    }
+
+    /// The same machine for dry runs, which judge over and over and change nothing. It looks at each path once.
+    #[must_use]
+    pub fn held_still(self) -> Self {
+        Self { memory: Some(Memory::default()), ..self }
     }
 
     /// Records the state of the repository at `project`, unless the session has already.
@@ -152,17 +167,15 @@ impl Facts for World {
     }
 
     fn kind(&self, path: &str) -> Option<Kind> {
-        Some(kind_of(fs::metadata(path).ok()?.file_type()))
+        let look = || Some(kind_of(fs::metadata(path).ok()?.file_type()));
+        let Some(memory) = &self.memory else { return look() };
+        *memory.kinds.borrow_mut().entry(path.to_owned()).or_insert_with(look)
     }
 
-    fn entries(&self, directory: &str, limit: usize) -> Vec<(String, Kind)> {
-        let entries = fs::read_dir(directory).into_iter().flatten().flatten().take(limit);
-        let named = entries.filter_map(|entry| {
-            Some((entry.file_name().to_string_lossy().into_owned(), kind_of(entry.file_type().ok()?)))
-        });
-        let mut entries: Vec<_> = named.collect();
-        entries.sort_by(|left, right| left.0.cmp(&right.0));
-        entries
+    fn entries(&self, directory: &str, limit: usize) -> Listing {
+        let look = || listing(directory, limit);
+        let Some(memory) = &self.memory else { return look() };
+        memory.listings.borrow_mut().entry((directory.to_owned(), limit)).or_insert_with(look).clone()
     }
 
     fn branch(&self, project: &str) -> Option<String> {
@@ -187,6 +200,16 @@ impl Facts for World {
         let key = layer.files[0].to_string_lossy().into_owned();
         *self.trusted.borrow_mut().entry(key).or_insert_with(|| trust::holds(layer, self.host))
     }
+}
+
+fn listing(directory: &str, limit: usize) -> Listing {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten().take(limit);
+    let named = entries.filter_map(|entry| {
+        Some((entry.file_name().to_string_lossy().into_owned(), kind_of(entry.file_type().ok()?)))
+    });
+    let mut entries: Vec<_> = named.collect();
+    entries.sort_by(|left, right| left.0.cmp(&right.0));
+    entries
 }
 
 fn kind_of(file_type: fs::FileType) -> Kind {

@@ -142,13 +142,13 @@ fn the_projects_subdirectories_and_subagents_count_but_not_neighbours_or_copies(
     Transcript::new(&sandbox.project, "helper").bash("ls").save(&sandbox, "one/subagents/agent-a.jsonl");
     Transcript::new(&sandbox.project.join("web"), "web").bash("ls").save(&sandbox, "web.jsonl");
     let mut neighbour = Transcript::new(&sandbox.home.join("project-two"), "other");
-    neighbour.bash("rm -rf build").bash("rm -rf .").save(&sandbox, "other.jsonl");
+    neighbour.bash("rm -rf build").bash("rm -rf .git").save(&sandbox, "other.jsonl");
 
     let here = report(&sandbox, &[]);
     assert_eq!((&here["calls"], changes(&here)), (&json!(3), vec!["nested pass ask 1".to_owned()]));
     assert_eq!(
         changes(&report(&sandbox, &["--all"])),
-        ["filesystem/delete-project pass deny 1", "nested pass ask 1"]
+        ["filesystem/delete-repository pass deny 1", "nested pass ask 1"]
     );
 }
 

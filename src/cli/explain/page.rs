@@ -9,10 +9,10 @@ use crate::cli::layout::{self, clip, pad, paragraph, place};
 use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
 use crate::effects::Span;
 use crate::event::{EventName, Verdict};
-use crate::explain::{Call, Explanation, Hit, NearMiss, PathUse, Step};
+use crate::explain::{Call, Explanation, Hit, MAIN_HITS, NearMiss, PathUse, Step};
 use crate::paths;
 use crate::rules::{ConditionKey, Scope};
-use crate::store::audit::{Outcome, RunResult};
+use crate::store::audit::RunResult;
 use crate::text::{printable, shorten};
 
 const PLAIN: Style = Style::new();
@@ -30,7 +30,8 @@ pub fn render(about: &Explanation) -> String {
     let mut page = Page { about, width: layout::width(), text: String::new() };
     page.headline();
     page.subject();
-    about.hits.iter().for_each(|hit| page.rule(hit));
+    about.hits.iter().take(MAIN_HITS).for_each(|hit| page.rule(hit));
+    page.other_rules();
     page.derived();
     page.near_misses();
     page.notes();
@@ -77,9 +78,11 @@ impl Page<'_> {
         let style = style_of(about.verdict).bold();
         self.say(&format!("{} ", paint(style, sign)), style, words);
         if let Some(reason) =
-            about.reason.as_ref().filter(|_| about.hits.iter().all(|hit| detail(hit).is_none()))
+            about.reason.as_ref().filter(|_| about.hits.iter().all(|hit| !hit.is_failed_gate()))
         {
-            self.say("  ", PLAIN, reason);
+            // The reasons of many rules come one to a line.
+            let lines = if about.hits.len() > MAIN_HITS { MAIN_HITS } else { usize::MAX };
+            reason.lines().take(lines).for_each(|line| self.say("  ", PLAIN, line));
         }
         let facts = [
             about.time.map_or("dry run".into(), moment),
@@ -127,7 +130,7 @@ impl Page<'_> {
                 marks: &excerpt.marks,
                 style: style_of(hit.verdict().or(self.about.verdict.filter(|_| hit.logged.result.is_some()))),
                 first_line: Some(excerpt.origin.line),
-                omitted: &excerpt.examples,
+                omitted: excerpt.examples.as_slice(),
             };
             self.text += &snippet.render(self.width);
         }
@@ -139,6 +142,17 @@ impl Page<'_> {
         }
         if let Some(result) = &hit.logged.result {
             self.result(result);
+        }
+    }
+
+    fn other_rules(&mut self) {
+        let others = self.about.hits.get(MAIN_HITS..).unwrap_or_default();
+        if !others.is_empty() {
+            self.heading("Also matched", "");
+        }
+        for Hit { logged, .. } in others {
+            self.row(&logged.action, &format!("{}  {}:{}", logged.rule, place(&logged.file), logged.line));
+            logged.result.iter().for_each(|result| self.result(result));
         }
     }
 
@@ -195,7 +209,7 @@ impl Page<'_> {
     /// The TOML is neither wrapped nor decorated, so that it can be copied.
     fn exception(&mut self) {
         let about = self.about;
-        let blocks = |hit: &&Hit| hit.verdict() >= Some(Verdict::Ask) || detail(hit).is_some();
+        let blocks = |hit: &&Hit| hit.verdict() >= Some(Verdict::Ask) || hit.is_failed_gate();
         let culprit = about
             .hits
             .iter()
@@ -210,7 +224,7 @@ impl Page<'_> {
                 ""
             };
             self.say("  ", PLAIN, &format!("Add this to the end of {}{why}:", place(&addition.file)));
-            let lines = addition.toml.lines().map(|line| format!("    {}", paint(GOOD, line)));
+            let lines = addition.toml.lines().map(|line| paint(GOOD, format!("    {line}").trim_end()));
             self.text += &format!("\n{}\n\n", lines.collect::<Vec<_>>().join("\n"));
         }
         let lead = if about.exception.is_empty() {
@@ -228,12 +242,6 @@ fn style_of(verdict: Option<Verdict>) -> Style {
         Some(Verdict::Ask) => WARN,
         Some(Verdict::Allow) | None => GOOD,
     }
-}
-
-/// What a gate that did not pass had to say, which is shown with its rule.
-fn detail(hit: &Hit) -> Option<&str> {
-    let result = hit.logged.result.as_ref().filter(|_| hit.logged.action == "gate")?;
-    matches!(result.outcome, Outcome::Failed | Outcome::NotVerified).then_some(&result.detail)
 }
 
 /// A tool's input, a line for each field, and the bytes of those that name one of the `matched` paths.
