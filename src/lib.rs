@@ -26,6 +26,8 @@ pub mod host;
 pub mod git;
 pub mod hook;
 
+pub mod import;
+
 pub mod paths;
 
 pub mod pattern;

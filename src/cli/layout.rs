@@ -6,7 +6,7 @@ use anstyle::Style;
 use textwrap::core::display_width;
 use textwrap::{Options, WordSeparator, WordSplitter};
 
-use super::output::paint;
+use super::output::{WARN, paint};
 use crate::text::printable;
 use crate::{paths, store};
 
@@ -60,4 +60,11 @@ pub fn place(path: impl AsRef<Path>) -> String {
         (_, Some(rest)) => format!("~/{rest}"),
         _ => path.clone(),
     }
+}
+
+/// Things to know, set off from the report above them.
+pub fn notes(notes: &[String]) -> String {
+    let lead = format!("{} ", paint(WARN, "!"));
+    let paragraphs = notes.iter().map(|note| paragraph(&lead, Style::new(), note));
+    (!notes.is_empty()).then(|| "\n".to_owned()).into_iter().chain(paragraphs).collect()
 }

@@ -16,6 +16,8 @@ mod figures;
 
 mod hook;
 
+mod import;
+
 mod init;
 
 mod layout;
@@ -69,6 +71,7 @@ enum Command {
     Stats(stats::Args),
     List(list::Args),
     Replay(replay::Args),
+    Import(import::Args),
     Trust(trust::Args),
     Hook(hook::Args),
     Schema(schema::Args),
@@ -94,6 +97,7 @@ pub fn main() -> ExitCode {
         Command::Stats(args) => stats::run(&args),
         Command::List(args) => list::run(&args),
         Command::Replay(args) => replay::run(&args),
+        Command::Import(args) => import::run(&args),
         Command::Trust(args) => trust::run(&args),
         Command::Hook(args) => Ok(hook::run(&args)),
         Command::Schema(args) => schema::run(&args),

@@ -130,15 +130,10 @@ fn page(tally: &Tally) -> String {
         ),
         (tally.damaged_lines, "line", "could not be read".into()),
     ];
-    let notes = not_run.chain(gaps).filter(|(number, ..)| *number > 0).map(|(number, noun, rest)| {
-        paragraph(
-            &format!("{} ", paint(WARN, "!")),
-            anstyle::Style::new(),
-            &format!("{} {rest}.", count(number as usize, noun)),
-        )
-    });
-    let notes: String = notes.collect();
-    if notes.is_empty() { page } else { format!("{page}\n{notes}") }
+    let notes = not_run.chain(gaps).filter(|(number, ..)| *number > 0);
+    let notes: Vec<String> =
+        notes.map(|(number, noun, rest)| format!("{} {rest}.", count(number as usize, noun))).collect();
+    page + &layout::notes(&notes)
 }
 
 fn group(change: &Change) -> String {

@@ -80,6 +80,8 @@ impl<'a> Grant<'a> {
         let is_this = |found: &Match| {
             found.path.as_ref().is_some_and(|(how, matched)| *how == access && matched == path)
         };
-        self.is_blanket() || (is_known(path) && self.hit.matches.iter().any(is_this))
+        // A path that only an `unless` looked at is not one that the rule vouches for.
+        let names_paths = self.hit.rule.conditions.suggest(&|condition| condition.paths().map(|_| true));
+        self.is_blanket() || (names_paths && is_known(path) && self.hit.matches.iter().any(is_this))
     }
 }

@@ -6,6 +6,7 @@
 
 mod adapter;
 mod adapters;
+pub mod existing;
 mod finding;
 mod installation;
 mod patch;

@@ -20,6 +20,8 @@ mod explain;
 
 mod gate;
 
+mod import;
+
 mod list;
 
 mod replay;

@@ -34,7 +34,7 @@ pub fn render(about: &Explanation) -> String {
     page.other_rules();
     page.derived();
     page.near_misses();
-    page.notes();
+    page.text += &layout::notes(&about.notes);
     page.exception();
     page.text
 }
@@ -195,15 +195,6 @@ impl Page<'_> {
             }
         }
         self.more(misses.len(), MAX_NEAR_MISSES);
-    }
-
-    fn notes(&mut self) {
-        if !self.about.notes.is_empty() {
-            self.text.push('\n');
-        }
-        for note in &self.about.notes {
-            self.say(&format!("{} ", paint(WARN, "!")), PLAIN, note);
-        }
     }
 
     /// The TOML is neither wrapped nor decorated, so that it can be copied.

@@ -1,6 +1,6 @@
 //! The hosts. To add one, write its file and list it here.
 
-mod claude;
+pub(super) mod claude;
 mod codex;
 mod copilot;
 mod cursor;

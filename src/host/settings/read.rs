@@ -101,7 +101,7 @@ pub fn entries_of(item: &Value) -> &[Value] {
 }
 
 /// Whether the entry does nothing but start `rulehook hook`, by any path, or is a judge's.
-fn is_own(entry: &Value) -> bool {
+pub fn is_own(entry: &Value) -> bool {
     let command = entry["command"].as_str().unwrap_or_default().trim();
     let program = match entry["args"].as_array() {
         Some(arguments) => (*arguments == ["hook"]).then_some(command),
