@@ -58,6 +58,8 @@ fn read_json(json: &Value, event: EventName, answer: &mut Answer) -> Result<(), 
         (&specific["permissionDecision"], &specific["permissionDecisionReason"]),
         (&specific["decision"]["behavior"], &specific["decision"]["message"]),
         (&json["decision"], &json["reason"]),
+        // Cursor's spelling. Passing over it would switch such a guard off in silence.
+        (&json["permission"], json.get("agent_message").unwrap_or(&json["user_message"])),
     ] {
         let reason = text(reason).unwrap_or_default();
         match verdict.as_str() {
