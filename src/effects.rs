@@ -35,6 +35,8 @@ pub struct Command {
     pub operands: Vec<Operand>,
     /// The variables that the call sets for it, as `NAME=value`.
     pub assigns: Vec<String>,
+    /// The directory that it works in, after any `cd` and options such as `git -C`.
+    pub directory: String,
     /// The text fed to it, where the call spells it out.
     pub stdin: Option<String>,
     /// A commit's message, however it is passed.

@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::FileSet;
 use super::command_match::{self, Mark};
 use super::path_match::Ground;
+use super::reading::Reading;
 use super::scene::{Subject, joined, joined_as_written};
 use super::truth::{Finding, Stance, Truth};
+use super::{FileSet, Kind};
 use crate::effects::Access;
 use crate::event::{Event, EventName};
 use crate::pattern::{PathPattern, Regex, Wildcard};
@@ -117,6 +118,12 @@ impl<'a> Trial<'a> {
             }
             Condition::PipedTo(programs) => any_of(programs, &subject.command()?.piped_to)?,
             Condition::Assigns(variables) => any_of(variables, &subject.command()?.assigns)?,
+            Condition::Directory(patterns) => {
+                let directory =
+                    Reading::plain(&ground.facts.resolve(&subject.command()?.directory), Kind::Directory);
+                // Being in a directory does not make an unknown command suspect.
+                Finding { evidence: false, ..ground.finding(patterns, &directory, Access::Read, stance) }
+            }
             Condition::Recursive(wanted) => Finding::found((used()?.recursive || used()?.glob) == *wanted),
             Condition::Appends(wanted) => Finding::given(used()?.append == *wanted),
             Condition::Touches(_) | Condition::Reads(_) | Condition::Writes(_) | Condition::Deletes(_) => {

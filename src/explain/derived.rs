@@ -32,6 +32,8 @@ pub struct Step {
     pub words: Vec<String>,
     /// What starts it, outermost first.
     pub via: Vec<String>,
+    /// The directory that it works in, if that is not the agent's.
+    pub directory: Option<String>,
     /// The programs that its output reaches.
     pub piped_to: Vec<String>,
     /// The variables that it is run with.
@@ -66,7 +68,7 @@ impl Call {
             tool: call.name.clone(),
             command: call.shell_text().map(str::to_owned),
             input: if call.shell_text().is_some() { Value::Null } else { holder["tool_input"].clone() },
-            commands: effects.commands.iter().map(Step::new).collect(),
+            commands: effects.commands.iter().map(|command| Step::new(command, &event.cwd)).collect(),
             paths: effects.paths.iter().map(PathUse::new).collect(),
             unparsed: effects.unparsed.iter().map(|unparsed| unparsed.cause.clone()).collect(),
         }
@@ -74,11 +76,13 @@ impl Call {
 }
 
 impl Step {
-    fn new(command: &Command) -> Self {
+    fn new(command: &Command, cwd: &str) -> Self {
         let all = |texts: &[String]| texts.iter().map(|text| spelled_out(text)).collect();
         Self {
             words: command.words.iter().map(|word| spelled_out(&word.text)).collect(),
             via: all(&command.via),
+            directory: Some(spelled_out(&paths::tidy(&command.directory)))
+                .filter(|own| *own != paths::tidy(cwd)),
             piped_to: all(&command.piped_to),
             assigns: all(&command.assigns),
             unknown: !command.words.iter().all(|word| is_known(&word.text)),

@@ -33,6 +33,7 @@ pub enum Condition {
     Args(Vec<Words>),
     PipedTo(Words),
     Assigns(Words),
+    Directory(Vec<PathPattern>),
     Recursive(bool),
     Appends(bool),
     Touches(Vec<PathPattern>),
@@ -106,7 +107,7 @@ impl ConditionKey {
             Prompt => (Needs::Event, Some(Ability::Prompt)),
             Tool => (Needs::Call, Some(Ability::Calls)),
             Output => (Needs::Call, Some(Ability::Output)),
-            Command | Flags | Args | PipedTo | Assigns | CommandRegex | Stdin | Message => {
+            Command | Flags | Args | PipedTo | Assigns | Directory | CommandRegex | Stdin | Message => {
                 (Needs::Command, Some(Ability::Calls))
             }
             Touches | Reads | Writes | Deletes | Recursive | Appends | Content => {

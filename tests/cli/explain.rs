@@ -95,7 +95,8 @@ fn the_last_block_is_shown_with_the_command_and_the_rule_underlined() {
     let page = page(&sandbox, &[]);
     assert!(page.starts_with("✗ deny"), "{page}");
     assert_eq!(underlined(&page), ["npm publish", r#""npm publish""#]);
-    for words in ["Releases go through CI.", ".rulehook/rules.toml:2", "4 │ command", "(via sudo)"] {
+    for words in ["Releases go through CI.", ".rulehook/rules.toml:2", "4 │ command", "(via sudo, in web)"]
+    {
         assert_says(&page, words);
     }
     assert!(!page.contains("examples"));

@@ -272,6 +272,7 @@ fn command(step: &Step) -> String {
         |lead: &str, items: &[String]| (!items.is_empty()).then(|| format!("{lead} {}", items.join(" → ")));
     let traits = [
         list("via", &step.via),
+        step.directory.as_ref().map(|directory| format!("in {}", clip(&place(directory), 300))),
         list("piped to", &step.piped_to),
         step.inert.then(|| "inert: it only prints help or rehearses".to_owned()),
     ];

@@ -34,6 +34,8 @@ pub struct Conditions {
     pub piped_to: Option<Many<String>>,
     /// That command is run with this variable set: "NAME" or "NAME=glob".
     pub assigns: Option<Many<String>>,
+    /// That command works in a matching directory, after any `cd`. `["./", "!./*"]` is the project root alone.
+    pub directory: Option<Many<String>>,
     /// The call would read the contents of a matching path, through any tool.
     pub reads: Option<Many<String>>,
     /// The call would create, change, delete or move away a matching path, through any tool.

@@ -140,7 +140,7 @@ impl Shell<'_> {
         }
         let stdin = self.stdin.as_ref().and_then(|input| spelled_out(&input.text));
         let via: usize = self.via.iter().map(|starter| STEP + starter.len()).sum();
-        self.budget.spend(via + stdin.as_ref().map_or(0, String::len))?;
+        self.budget.spend(via + self.cwd().len() + stdin.as_ref().map_or(0, String::len))?;
         self.effects.commands.push(Command {
             program: name.to_owned(),
             words: words
@@ -148,6 +148,7 @@ impl Shell<'_> {
                 .map(|word| Word { text: marks::plain(&word.text), span: word.span.clone() })
                 .collect(),
             assigns,
+            directory: marks::plain(self.cwd()),
             stdin,
             message: self.message(arguments)?,
             via: self.via.clone(),
@@ -203,6 +204,7 @@ impl Shell<'_> {
             self.variables.save(CWD, &mut hidden);
             self.variables.set_one(CWD, self.absolute(&directory.text));
             self.budget.spend(self.cwd().len())?;
+            self.effects.commands[started.index].directory = marks::plain(self.cwd());
         }
         let output = self.output(&started.arguments)?;
         self.touch_paths(started, output.as_deref().unwrap_or(UNKNOWN_LINE))?;
