@@ -16,6 +16,8 @@ mod actions;
 
 mod check;
 
+mod examples;
+
 mod explain;
 
 mod gate;
