@@ -107,6 +107,8 @@ impl Act<'_> {
         let reason = self.signed(&reason);
         match self.hit.verdict() {
             _ if self.stage.event.name.is_stop() => self.complain(Complaint::once_a_turn(reason)),
+            // An unknown path could be that of any rule, and one such reason is enough.
+            Some(_) if self.hit.doubt().is_some() && self.done.answer.verdict() >= Some(Verdict::Ask) => {}
             Some(verdict) => self.done.answer.decide(verdict, reason),
             None => {}
         }

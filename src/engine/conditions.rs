@@ -117,6 +117,9 @@ impl<'a> Trial<'a> {
                     .reduce(Finding::and)?
             }
             Condition::PipedTo(programs) => any_of(programs, &subject.command()?.piped_to)?,
+            Condition::Via(wrappers) => {
+                Finding::given(subject.command()?.via.iter().any(|wrapper| wrappers.matches(wrapper)))
+            }
             Condition::Assigns(variables) => any_of(variables, &subject.command()?.assigns)?,
             Condition::Directory(patterns) => {
                 let directory =
@@ -124,7 +127,8 @@ impl<'a> Trial<'a> {
                 // Being in a directory does not make an unknown command suspect.
                 Finding { evidence: false, ..ground.finding(patterns, &directory, Access::Read, stance) }
             }
-            Condition::Recursive(wanted) => Finding::found((used()?.recursive || used()?.glob) == *wanted),
+            Condition::Recursive(true) => Finding::found(used()?.recursive || used()?.glob),
+            Condition::Recursive(false) => Finding::given(!(used()?.recursive || used()?.glob)),
             Condition::Appends(wanted) => Finding::given(used()?.append == *wanted),
             Condition::Touches(_) | Condition::Reads(_) | Condition::Writes(_) | Condition::Deletes(_) => {
                 let (accesses, patterns) = condition.paths()?;

@@ -6,7 +6,7 @@ use super::path_match::Ground;
 use super::scene::{Scene, Subject};
 use super::truth::{Finding, Stance, Truth};
 use super::unparsed;
-use crate::rules::{ActionKind, Once, Rule};
+use crate::rules::{ActionKind, IfUnknown, Once, Rule};
 
 /// A guard needs one sure match. A few more make a better explanation.
 const MAX_GUARD_MATCHES: usize = 16;
@@ -32,7 +32,7 @@ pub fn find<'a>(rule: &Rule, scene: &'a Scene<'a>, ground: &'a Ground<'a>) -> Ve
     for subject in scene.subjects(&rule.conditions, ground) {
         let mut trial = Trial::new(scene.event, ground, subject);
         let finding = trial.table(&rule.conditions, stance(rule));
-        if !is_enough(finding, kind)
+        if !is_enough(finding, rule)
             || subject.path.is_some_and(|(_, reading)| has_fired(Once::File, &reading.path))
         {
             continue;
@@ -50,13 +50,14 @@ pub fn find<'a>(rule: &Rule, scene: &'a Scene<'a>, ground: &'a Ground<'a>) -> Ve
     matches
 }
 
-/// Whether an action of this kind goes ahead on `finding`.
-fn is_enough(finding: Finding, kind: ActionKind) -> bool {
+/// Whether `rule` goes ahead on `finding`.
+fn is_enough(finding: Finding, rule: &Rule) -> bool {
+    let kind = rule.action.kind();
     let errs_towards_acting =
         matches!(kind, ActionKind::Deny | ActionKind::Ask | ActionKind::Gate | ActionKind::Script);
     match finding.truth {
         Truth::No => false,
-        Truth::Unknown => finding.evidence && errs_towards_acting,
+        Truth::Unknown => finding.evidence && errs_towards_acting && rule.if_unknown == IfUnknown::Ask,
         Truth::Unexcused => kind != ActionKind::Allow,
         Truth::Yes => true,
     }

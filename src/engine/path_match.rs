@@ -92,8 +92,7 @@ impl<'a> Ground<'a> {
                 Finding::NO
             }
             Relation::Possible if !is_known(&reading.path) => {
-                let wipes_anything =
-                    access == Access::Delete && reading.descends && reading.path.ends_with([UNKNOWN, '*']);
+                let wipes_anything = reading.is_wiped && reading.path.ends_with([UNKNOWN, '*']);
                 if wipes_anything && !pattern.floats() { Finding::LIKELY } else { Finding::OPEN }
             }
             // A search of a whole tree, narrowed by a glob.

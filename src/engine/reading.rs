@@ -48,6 +48,8 @@ pub struct Reading {
     pub is_glob: bool,
     /// What lies below it is touched too.
     pub descends: bool,
+    /// It is a tree that is deleted, and not put somewhere else.
+    pub is_wiped: bool,
     /// It is touched only if something unknown turns out empty.
     pub is_doubtful: bool,
 }
@@ -58,6 +60,8 @@ pub struct Readings<'a> {
     pub used: &'a PathUse,
     /// The index of the command that it belongs to.
     pub command: Option<usize>,
+    /// Its command also writes a path, as a move does.
+    has_destination: bool,
     own: OnceCell<Vec<Reading>>,
     inside: OnceCell<Vec<Reading>>,
 }
@@ -72,6 +76,7 @@ impl Reading {
             resolved: None,
             is_glob: false,
             descends: false,
+            is_wiped: false,
             is_doubtful: false,
         }
     }
@@ -96,14 +101,15 @@ impl Reading {
             path: tidy,
             is_glob,
             descends: used.recursive,
+            is_wiped: false,
             is_doubtful: false,
         }
     }
 }
 
 impl<'a> Readings<'a> {
-    pub fn new(used: &'a PathUse, command: Option<usize>) -> Self {
-        Self { used, command, own: OnceCell::new(), inside: OnceCell::new() }
+    pub fn new(used: &'a PathUse, command: Option<usize>, has_destination: bool) -> Self {
+        Self { used, command, has_destination, own: OnceCell::new(), inside: OnceCell::new() }
     }
 
     /// The path, what it expands to, and the directory that it empties.
@@ -113,7 +119,8 @@ impl<'a> Readings<'a> {
             if used.only_if_exists && !used.glob && facts.kind(&used.path).is_none() {
                 return Vec::new();
             }
-            let itself = Reading::new(&used.path, used.glob, used, facts);
+            let is_wiped = used.access == Access::Delete && used.recursive && !self.has_destination;
+            let itself = Reading { is_wiped, ..Reading::new(&used.path, used.glob, used, facts) };
             // A search of a whole tree is judged without walking it.
             let is_tree_search = used.access == Access::Read && itself.written.names().contains(&Name::Depth);
             let found = if used.glob && is_known(&used.path) && !is_tree_search {

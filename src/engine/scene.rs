@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::path_match::Ground;
 use super::reading::{Reading, Readings};
-use crate::effects::{Access, Command, Effects};
+use crate::effects::{Access, Command, Effects, PathUse};
 use crate::event::{Event, EventName, ToolCall};
 use crate::pattern::{PathPattern, Regex};
 use crate::rules::{Clue, Condition, Conditions, Entry, Needs};
@@ -54,8 +54,13 @@ pub fn joined_as_written(command: &Command) -> Option<String> {
 impl<'a> Scene<'a> {
     pub fn new(event: &'a Event, effects: &'a [Effects]) -> Self {
         let calls = event.calls.iter().zip(effects).enumerate().map(|(index, (tool, effects))| {
-            let paths = effects.all_paths().map(|(command, used)| Readings::new(used, command)).collect();
-            Call { index, tool, effects, paths }
+            let is_destination = |used: &PathUse| used.access == Access::Write && !used.redirect;
+            let moves: Vec<bool> =
+                effects.commands.iter().map(|command| command.paths.iter().any(is_destination)).collect();
+            let paths = effects.all_paths().map(|(command, used)| {
+                Readings::new(used, command, command.is_some_and(|command| moves[command]))
+            });
+            Call { index, tool, effects, paths: paths.collect() }
         });
         Self { event, calls: calls.collect(), folded_words: OnceCell::new() }
     }

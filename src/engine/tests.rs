@@ -78,6 +78,18 @@ fn harm_that_hangs_on_the_unknown_is_a_question() {
 }
 
 #[test]
+fn a_rule_can_let_the_unknown_pass_or_except_a_wrapper() {
+    check(
+        "command = 'tool'\nargs = 'prod'\nif_unknown = 'pass'\ndeny = 'no'",
+        &[("tool $X", "-"), ("tool prod $X", "deny")],
+    );
+    check(
+        "command = 'rm'\nunless.via = 'docker*'\ndeny = 'no'",
+        &[("docker exec web rm x", "-"), ("sudo rm x", "deny")],
+    );
+}
+
+#[test]
 fn paths_are_judged_one_at_a_time() {
     check(
         "writes = 'src/**'\nunless.writes = 'src/free'\ndeny = 'no'",
@@ -90,6 +102,7 @@ fn paths_are_judged_one_at_a_time() {
             ("cp src/a /tmp", "-"),
             ("echo > \"$OUT\"", "-"),
             ("rm -rf \"$DIR\"", "ask"),
+            ("mv \"$A\" \"$B\"", "-"),
         ],
     );
     check(

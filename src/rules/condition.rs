@@ -32,6 +32,7 @@ pub enum Condition {
     /// Each list must be met by some operand.
     Args(Vec<Words>),
     PipedTo(Words),
+    Via(Words),
     Assigns(Words),
     Directory(Vec<PathPattern>),
     Recursive(bool),
@@ -107,7 +108,7 @@ impl ConditionKey {
             Prompt => (Needs::Event, Some(Ability::Prompt)),
             Tool => (Needs::Call, Some(Ability::Calls)),
             Output => (Needs::Call, Some(Ability::Output)),
-            Command | Flags | Args | PipedTo | Assigns | Directory | CommandRegex | Stdin | Message => {
+            Command | Flags | Args | PipedTo | Via | Assigns | Directory | CommandRegex | Stdin | Message => {
                 (Needs::Command, Some(Ability::Calls))
             }
             Touches | Reads | Writes | Deletes | Recursive | Appends | Content => {

@@ -27,5 +27,5 @@ pub use index::{Clue, Entry};
 pub use layer::{Layer, load};
 pub use places::{DIRECTORY, FILES, Location, Places, Scope};
 pub use problem::{Problem, Problems, Source};
-pub use rule::{Once, Origin, Rule};
+pub use rule::{IfUnknown, Once, Origin, Rule};
 pub use written::schema;

@@ -17,6 +17,8 @@ pub struct Rule {
     pub conditions: Conditions,
     /// How often it may fire.
     pub once: Option<Once>,
+    /// What it does where the match hangs on something unknown.
+    pub if_unknown: IfUnknown,
     /// What it does.
     pub action: Action,
     /// Where it is written.
@@ -35,6 +37,17 @@ pub enum Once {
     Turn,
     /// Once for each matched file in a session.
     File,
+}
+
+/// What a rule does where the known parts of a call match and the rest can't be known.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum IfUnknown {
+    /// Put the call to the user.
+    #[default]
+    Ask,
+    /// Let it go.
+    Pass,
 }
 
 /// A table at its place in a file.

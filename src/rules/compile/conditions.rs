@@ -29,7 +29,8 @@ impl Reader<'_> {
         compile! {
             on => On(event_words), host => Host(host_words), agent => Agent(words), mode => Mode(words),
             tool => Tool(tool_words), command => Command(commands), flags => Flags(flags), args => Args(args),
-            piped_to => PipedTo(words), assigns => Assigns(assignments), directory => Directory(paths),
+            piped_to => PipedTo(words), via => Via(words), assigns => Assigns(assignments),
+            directory => Directory(paths),
         }
         all.extend(table.recursive.map(Condition::Recursive));
         all.extend(table.appends.map(Condition::Appends));

@@ -78,6 +78,7 @@ impl Reader<'_> {
             events,
             conditions,
             once: own.once,
+            if_unknown: own.if_unknown.unwrap_or_default(),
             action,
             origin: self.origin(at),
             overrides: Vec::new(),

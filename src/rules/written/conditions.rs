@@ -32,6 +32,8 @@ pub struct Conditions {
     pub message: Option<Many<String>>,
     /// That command's output goes to this program.
     pub piped_to: Option<Many<String>>,
+    /// That command is started through this wrapper, such as "sudo" or "docker*".
+    pub via: Option<Many<String>>,
     /// That command is run with this variable set: "NAME" or "NAME=glob".
     pub assigns: Option<Many<String>>,
     /// That command works in a matching directory, after any `cd`. `["./", "!./*"]` is the project root alone.

@@ -13,7 +13,7 @@ pub use action::{ActionKeys, GateTable, JudgeTable, RunTable, Timeout};
 pub use conditions::{AllOrAny, Conditions, Field};
 pub use shapes::{Many, OrTable, TextOrTrue, field_names};
 
-use super::Once;
+use super::{IfUnknown, Once};
 use crate::{affected, shell};
 
 /// The keys of a rules file, apart from `rule` and `override`.
@@ -56,6 +56,8 @@ pub struct RuleKeys {
     pub id: Option<String>,
     /// Fire only once in a session, in a turn, or for a file.
     pub once: Option<Once>,
+    /// What to do where the match hangs on something unknown, such as "$X". Default "ask".
+    pub if_unknown: Option<IfUnknown>,
     /// Calls that `rulehook check` tries against the rule.
     pub examples: Examples,
 }
