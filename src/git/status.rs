@@ -13,6 +13,8 @@ use super::{Repo, Result};
 
 /// With more paths added or deleted than this, renames are not looked for.
 const RENAME_LIMIT: usize = 1000;
+/// With more pairs than this to compare, only files that were moved unchanged are found.
+const SIMILARITY_LIMIT: usize = 10_000;
 
 #[derive(Debug)]
 pub struct Row {
@@ -74,6 +76,11 @@ impl Repo {
             return Ok(BTreeMap::new());
         }
 
+        let mut search = DiffFindOptions::new();
+        search
+            .renames(true)
+            .dont_ignore_whitespace(true)
+            .exact_match_only(added.len() * deleted.len() > SIMILARITY_LIMIT);
         let (mut index, mut options) = (git2::Index::new_ext(self.settings.format)?, DiffOptions::new());
         for (path, version) in &added {
             index.add(&bare_entry(path, *version))?;
@@ -84,7 +91,7 @@ impl Repo {
         let mut diff =
             self.git.diff_tree_to_index(head, Some(&index), Some(options.disable_pathspec_match(true)))?;
         // A partial clone may lack the contents to compare.
-        let _ = diff.find_similar(Some(DiffFindOptions::new().renames(true).dont_ignore_whitespace(true)));
+        let _ = diff.find_similar(Some(&mut search));
         let renamed = diff.deltas().filter(|delta| delta.status() == Delta::Renamed);
         Ok(renamed
             .filter_map(|delta| {

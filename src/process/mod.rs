@@ -10,6 +10,8 @@
 
 mod capture;
 mod job;
+#[cfg(unix)]
+mod strays;
 mod supervise;
 #[cfg(test)]
 #[cfg(unix)]

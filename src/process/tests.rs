@@ -1,7 +1,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
 use super::{Ending, Finished, Job, quote};
 
@@ -10,9 +10,14 @@ fn stop_when_ready(script: &str) -> Finished {
     Job::shell(script).on_line(|_, _| ControlFlow::Break(())).run().unwrap()
 }
 
+fn process(pid: &str) -> Pid {
+    Pid::from_raw(pid.trim().parse().unwrap()).unwrap()
+}
+
+/// In a container, nobody may be there to collect a process that has ended.
 fn is_alive(pid: &str) -> bool {
-    let state = Job::program("ps").args(["-o", "stat=", "-p", pid.trim()]).run().unwrap().stdout;
-    !state.trim().is_empty() && !state.contains('Z')
+    let state = std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).unwrap_or_default();
+    test_kill_process(process(pid)).is_ok() && !state.contains(") Z ")
 }
 
 #[track_caller]
@@ -61,6 +66,16 @@ fn a_job_that_ignores_the_signal_is_killed_with_its_children() {
     assert_ends(&stop_when_ready("trap '' TERM; sleep 600 & echo $!; wait").stdout);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_descendant_in_a_group_of_its_own_is_ended_too() {
+    for script in
+        ["exec timeout 600 sh -c 'echo $$; exec sleep 600'", "(setsid sh -c 'echo $$; exec sleep 600'; :); :"]
+    {
+        assert_ends(&stop_when_ready(script).stdout);
+    }
+}
+
 #[test]
 fn what_a_job_leaves_running_is_ended_and_not_waited_for() {
     let finished = Job::shell("sleep 600 & echo $!").run().unwrap();
@@ -72,7 +87,7 @@ fn what_a_job_leaves_running_is_ended_and_not_waited_for() {
 fn leftovers_can_be_spared() {
     let pid = Job::shell("sleep 600 & echo $!").spare_leftovers().run().unwrap().stdout;
     assert!(is_alive(&pid));
-    kill_process(Pid::from_raw(pid.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+    kill_process(process(&pid), Signal::KILL).unwrap();
 }
 
 #[test]

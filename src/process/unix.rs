@@ -1,16 +1,20 @@
 //! Shells, process groups and sessions on Unix.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 
+use super::strays;
+
 const SHELL: &str = "/bin/sh";
 
-/// Waits for its input to close, which happens when we die, even by SIGKILL. Then it ends its group.
-const WATCHDOG: &str = "trap '' HUP INT TERM; read -r _; kill -s TERM 0; sleep 1; kill -s KILL 0";
+/// Reads the job's id, then waits for its input to close, which happens when we die, even by SIGKILL.
+/// Then it ends the job's own group, if it made one, and the one that the two share.
+const WATCHDOG: &str = "trap '' HUP INT TERM; read -r job; read -r _
+    end() { kill -s $1 -- -$job; kill -s $1 0; }; end TERM; sleep 1; end KILL";
 
 /// `text` as one argument for the platform's shell.
 ///
@@ -49,6 +53,9 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
 #[derive(Debug)]
 pub struct Group {
     watchdog: Child,
+    job: Option<Pid>,
+    /// The other groups that the job had made when it was asked to end.
+    strays: Vec<Pid>,
     released: bool,
 }
 
@@ -56,13 +63,18 @@ impl Group {
     pub fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
         let mut watchdog = shell(WATCHDOG);
         watchdog.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        let group = Self { watchdog: watchdog.process_group(0).spawn()?, released: false };
+        let watchdog = watchdog.process_group(0).spawn()?;
+        let mut group = Self { watchdog, job: None, strays: Vec::new(), released: false };
         let child = command.process_group(group.id().as_raw_pid()).spawn()?;
+        group.job = Some(Pid::from_child(&child));
+        // A job that signals its whole group may have ended the watchdog already.
+        let _ = group.watchdog.stdin.as_ref().map(|mut input| writeln!(input, "{}", child.id()));
         Ok((group, child))
     }
 
     /// Asks every process to end.
     pub fn terminate(&mut self) {
+        self.strays = self.job.map(strays::groups_below).unwrap_or_default();
         self.signal(Signal::TERM);
     }
 
@@ -81,8 +93,10 @@ impl Group {
     }
 
     fn signal(&self, signal: Signal) {
-        // This fails only when nothing is left to signal.
-        let _ = kill_process_group(self.id(), signal);
+        for group in self.strays.iter().chain([&self.id()]) {
+            // This fails only when nothing is left to signal.
+            let _ = kill_process_group(*group, signal);
+        }
     }
 }
 

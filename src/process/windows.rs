@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::windows::io::AsRawHandle;
+use std::os::windows::io::{AsRawHandle, RawHandle};
 use std::os::windows::process::CommandExt;
 use std::process::{Child, Command};
 
@@ -42,10 +42,25 @@ pub fn program(name: &OsStr) -> Command {
 }
 
 pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+    keep_standard_streams_to_ourselves();
     let detached = DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP;
     // The host's own job object may forbid leaving it.
     let outside_job = command.creation_flags(detached | CREATE_BREAKAWAY_FROM_JOB).spawn();
     outside_job.or_else(|_| command.creation_flags(detached).spawn())
+}
+
+/// A child inherits every handle that allows it, and the host waits for ours to be closed by all.
+#[expect(unsafe_code, reason = "the standard library can't change a handle's flags")]
+fn keep_standard_streams_to_ourselves() {
+    const HANDLE_FLAG_INHERIT: u32 = 1;
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        fn SetHandleInformation(handle: RawHandle, mask: u32, flags: u32) -> i32;
+    }
+    for handle in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
+        // SAFETY: the call reads no memory of ours, and only fails on a handle that is not valid.
+        unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+    }
 }
 
 /// A job and everything that it starts. The system kills them all when this is dropped, or when we die.

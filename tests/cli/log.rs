@@ -85,7 +85,7 @@ fn other_projects_are_shown_only_on_request() {
 fn logged_text_cannot_steer_the_terminal() {
     let sandbox = Sandbox::new();
     sandbox.hook("UserPromptSubmit", json!({"prompt": "a\x1b[2J\nb"}));
-    assert!(sandbox.run(&["log"]).success().ends_with("a\\u{1b}[2J ⏎ b\n"));
+    assert!(sandbox.run(&["log"]).success().ends_with("a\\u{1b}[2J⏎b\n"));
 }
 
 #[test]

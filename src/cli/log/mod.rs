@@ -140,6 +140,12 @@ fn glob(text: &str) -> Result<Wildcard, Infallible> {
     Ok(Wildcard::lenient(text))
 }
 
+/// Text that every match of `glob` holds.
+fn longest_literal(glob: &Wildcard) -> &str {
+    let simple = glob.as_str().split(['[', '\\']).next().unwrap_or_default();
+    simple.split(['*', '?']).max_by_key(|literal| literal.len()).unwrap_or_default()
+}
+
 impl Filter {
     /// The first `limit` records that pass. A line is parsed only as far as it takes to refuse it.
     fn select(&self, selection: &Selection<'_>, lines: Lines, limit: usize) -> io::Result<Vec<Record>> {
@@ -166,7 +172,7 @@ impl Filter {
     }
 
     fn narrow(&self, lines: Lines) -> Lines {
-        let literals = [&self.tool, &self.rule].into_iter().flatten().map(Wildcard::prefix);
+        let literals = [&self.tool, &self.rule].into_iter().flatten().map(longest_literal);
         let texts = [&self.event, &self.verdict, &self.grep].into_iter().flatten().map(String::as_str);
         let hits = (self.matched || self.rule.is_some()).then_some("hits");
         texts.chain(literals).chain(hits).fold(lines, Lines::mentioning)

@@ -4,13 +4,15 @@ use anstyle::Style;
 use serde_json::Value;
 
 use crate::cli::figures::{duration, moment};
+use crate::cli::layout::{clip, width};
 use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
 use crate::event::Verdict;
 use crate::paths;
 use crate::store::audit::{Call, Hit, Outcome, Record};
-use crate::text::shorten;
 
-const LONGEST_SUBJECT: usize = 100;
+/// The columns before an entry's subject, and the fewest that the subject gets.
+const LEAD_WIDTH: usize = 65;
+const NARROWEST_SUBJECT: usize = 30;
 
 /// The fields of a tool's input that say most about a call, best first.
 const TELLING_FIELDS: &[&str] =
@@ -19,13 +21,15 @@ const TELLING_FIELDS: &[&str] =
 /// A line for the event, and one under it for each hit and notice.
 pub fn entry(record: &Record) -> String {
     let start = paint(FAINT, format_args!("{}  {}", moment(record.time), record.id));
-    lines(&start, record, &subject(record))
+    let room = width().saturating_sub(LEAD_WIDTH).max(NARROWEST_SUBJECT);
+    lines(&start, record, &clip(&subject(record), room))
 }
 
 /// The records of one tool call, each with the time since the first.
 pub fn timeline(records: &[Record]) -> String {
     let Some(first) = records.first() else { return String::new() };
-    let mut text = format!("{}  {}\n", paint(FAINT, moment(first.time)), paint(STRONG, subject(first)));
+    let mut text =
+        format!("{}  {}\n", paint(FAINT, moment(first.time)), paint(STRONG, one_line(&subject(first))));
     for record in records {
         let offset = duration(record.time.abs_diff(first.time).saturating_mul(1000));
         text +=
@@ -79,9 +83,7 @@ fn subject(record: &Record) -> String {
     let calls =
         record.calls.iter().map(|call| describe(call, record.project.as_deref().unwrap_or(&record.cwd)));
     let agent = record.agent.iter().filter(|agent| !agent.is_empty()).map(|agent| format!("[{agent}] "));
-    one_line(
-        &(agent.collect::<String>() + &calls.chain(record.prompt.clone()).collect::<Vec<_>>().join("; ")),
-    )
+    agent.collect::<String>() + &calls.chain(record.prompt.clone()).collect::<Vec<_>>().join("; ")
 }
 
 fn describe(call: &Call, project: &str) -> String {
@@ -92,6 +94,7 @@ fn describe(call: &Call, project: &str) -> String {
     }
 }
 
+/// `text` as one indented line.
 pub fn one_line(text: &str) -> String {
-    shorten(&text.trim().replace('\n', " ⏎ "), LONGEST_SUBJECT).into_owned()
+    clip(text.trim(), width() - 6)
 }

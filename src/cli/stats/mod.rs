@@ -9,16 +9,19 @@ use serde::Serialize;
 use tally::{Row, Tally};
 
 use super::figures::{bar, duration, moment};
+use super::layout::{clip, pad, paragraph, width};
 use super::output::{self, FAINT, GOOD, STRONG, paint};
 use super::project;
 use super::selection::{self, with_log};
+use crate::engine;
 use crate::rules::{ActionKind, Layer};
-use crate::text::{printable, shorten};
+use crate::world::World;
 
 /// The terminal shows so many rows of each table; JSON has them all.
 const MOST_RULES: usize = 25;
 const MOST_SESSIONS: usize = 10;
 const NAME_WIDTH: usize = 36;
+const FIGURES_WIDTH: usize = 36;
 const BAR_WIDTH: usize = 20;
 
 /// Count the hits of each rule, and the time that hooks added per event, rule and session
@@ -83,7 +86,8 @@ impl Report {
         text += &table(["Rule", "hits"], &self.rules, MOST_RULES, |row| row.count as u64);
         text += &table(["Session", "calls"], &self.sessions, MOST_SESSIONS, |row| row.total_micros);
         if !self.never_fired.is_empty() {
-            text += &format!("\n{}\n{}", paint(STRONG, "Never fired"), paragraph(&self.never_fired));
+            let ids = self.never_fired.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+            text += &format!("\n{}\n{}", paint(STRONG, "Never fired"), paragraph("", FAINT, &ids));
         }
         text
     }
@@ -91,42 +95,29 @@ impl Report {
 
 /// A `judge` is the host's own entry, and never passes through the hook.
 fn rules_that_can_be_logged(layers: &[Layer]) -> BTreeSet<String> {
-    let mut ids = BTreeSet::<String>::new();
-    for layer in layers {
-        ids.retain(|id| !layer.hides(id));
-        ids.extend(layer.rules().filter(|rule| rule.action.kind() != ActionKind::Judge).map(|rule| rule.id));
-    }
-    ids
+    let world = World::outside_a_session();
+    let rules = (0..layers.len()).flat_map(|index| engine::in_force(layers, index, &world));
+    rules.filter(|rule| rule.action.kind() != ActionKind::Judge).map(|rule| rule.id).collect()
 }
 
 /// The first `most` of `rows`, each with a bar for its `weight`.
 fn table([title, unit]: [&str; 2], rows: &[Row], most: usize, weight: fn(&Row) -> u64) -> String {
     let shown = &rows[..rows.len().min(most)];
     let Some(heaviest) = shown.iter().map(weight).max() else { return String::new() };
+    let bar_width = width().saturating_sub(NAME_WIDTH + FIGURES_WIDTH).clamp(4, BAR_WIDTH);
     let line = |name: &str, count: &str, [median, p90, total]: [String; 3]| {
-        format!("{name:<NAME_WIDTH$} {count:>7} {median:>8} {p90:>8} {total:>8}")
+        let name = pad(&clip(name, NAME_WIDTH), NAME_WIDTH);
+        format!("{name} {count:>6} {median:>8} {p90:>8} {total:>8}")
     };
     let mut text =
         format!("\n{}\n", paint(STRONG, line(title, unit, ["median", "p90", "total"].map(String::from))));
     for row in shown {
         let times = [row.median_micros, row.p90_micros, row.total_micros].map(duration);
-        let figures = line(&shorten(&printable(&row.name), NAME_WIDTH), &row.count.to_string(), times);
-        text += &format!("{figures}  {}\n", paint(GOOD, bar(weight(row), heaviest, BAR_WIDTH)));
+        let figures = line(&row.name, &row.count.to_string(), times);
+        text += &format!("{figures}  {}\n", paint(GOOD, bar(weight(row), heaviest, bar_width)));
     }
     if rows.len() > shown.len() {
         text += &format!("{}\n", paint(FAINT, format_args!("… and {} more", rows.len() - shown.len())));
     }
     text
-}
-
-fn paragraph(names: &BTreeSet<String>) -> String {
-    const WIDTH: usize = 94;
-    let mut lines: Vec<String> = Vec::new();
-    for name in names {
-        match lines.last_mut().filter(|line| line.len() + 2 + name.len() <= WIDTH) {
-            Some(line) => *line += &format!("  {name}"),
-            None => lines.push(name.clone()),
-        }
-    }
-    lines.iter().map(|line| paint(FAINT, line) + "\n").collect()
 }

@@ -31,6 +31,9 @@ const FILE_CONTENT: &[&str] = &[
     "patch",
 ];
 
+/// How the lines of a patch start that name its files. The rest are contents.
+const PATCH_HEADING: &str = "*** ";
+
 impl Record {
     /// Every field is named, here and below, so that a new one does not compile until it is handled.
     pub(super) fn redact(&mut self) {
@@ -118,6 +121,11 @@ impl InputCleaner<'_> {
                 if secret {
                     *text = "*".repeat(text.len());
                 }
+                if text.starts_with(PATCH_HEADING) {
+                    *text =
+                        text.split_inclusive('\n').filter(|line| line.starts_with(PATCH_HEADING)).collect();
+                    *self.cut = true;
+                }
                 *self.cut |= clean(text, self.limit);
                 self.room = self.room.saturating_sub(text.len());
             }
@@ -193,6 +201,12 @@ mod tests {
         let call = redacted(json!({"file_path": "a", "edits": [{"old_string": "x", "new_string": "y"}]}));
         assert_eq!(call.input, json!({"file_path": "a", "edits": [{"old_string": "", "new_string": ""}]}));
         assert!(call.cut);
+    }
+
+    #[test]
+    fn a_patch_keeps_only_the_names_of_its_files() {
+        let call = redacted(json!({"command": "*** Begin Patch\n*** Add File: a\n+private\n*** End Patch"}));
+        assert_eq!(call.input["command"], "*** Begin Patch\n*** Add File: a\n*** End Patch");
     }
 
     #[test]

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 pub(super) use names::is_secret_name;
-use tables::{HEADERS, PROGRAM_OPTIONS, SCHEMES, STDIN_READERS, TOKEN_PREFIXES};
+use tables::{HEADERS, PROGRAM_OPTIONS, SCHEMES, STDIN_READERS, TOKEN_PREFIXES, VAGUE_NAMES};
 
 /// `text` with each byte of every secret replaced by `*`, so that spans into it still hold.
 ///
@@ -53,7 +53,8 @@ impl<'a> Scanner<'a> {
         while let Some(byte) = self.byte(at) {
             if !is_word(byte) {
                 self.note_punctuation(at);
-                at += 1;
+                // The letter of an escape such as `\n` is not the start of the next word.
+                at += 1 + usize::from(byte == b'\\' && matches!(self.byte(at + 1), Some(b'n' | b'r' | b't')));
                 continue;
             }
             let word = at..self.skip(at, is_word);
@@ -113,8 +114,9 @@ impl<'a> Scanner<'a> {
         if word.len() < SHORTEST && self.byte(word.end) != Some(b'.') {
             return None;
         }
-        let start = word.start + TOKEN_PREFIXES.iter().find(|prefix| rest.starts_with(**prefix))?.len();
-        let in_token = |byte| is_word(byte) || byte == b'.';
+        let prefix = TOKEN_PREFIXES.iter().find(|prefix| rest.starts_with(**prefix))?;
+        let start = word.start + prefix.len();
+        let in_token = |byte| is_word(byte) || byte == b'.' || (byte == b'/' && prefix.ends_with('/'));
         // Only the start is examined, so that a near miss costs a bounded time.
         let sample = self.text.as_bytes()[start..].iter().take(64).take_while(|byte| in_token(**byte));
         let is_random = sample.clone().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
@@ -158,11 +160,13 @@ impl<'a> Scanner<'a> {
         if option.len() > name.len() {
             start = self.skip(start, is_blank);
         }
-        let value = self.value(start)?;
-        match option.ends_with(':') {
-            true => Some(value.start + self.text[value.clone()].find(':')? + 1..value.end),
-            false => Some(value),
+        if !option.ends_with(':') {
+            return self.value(start);
         }
+        const LONGEST_USER: usize = 256;
+        let password =
+            start + self.text[start..].bytes().take(LONGEST_USER).position(|byte| byte == b':')? + 1;
+        self.value(start).filter(|value| value.contains(&password)).map(|value| password..value.end)
     }
 
     /// What follows `Authorization:` and its scheme, or `Bearer` anywhere.
@@ -183,11 +187,23 @@ impl<'a> Scanner<'a> {
     /// The value given to a secret name: `NAME=value`, `"name": "value"`, `--name value`, `name is value`.
     fn named_value(&self, word: &Span) -> Option<Span> {
         let name = &self.text[word.clone()];
-        if !is_secret_name(name) && (self.previous, name) != ("IDENTIFIED", "BY") {
+        let is_secret = is_secret_name(name) || (self.previous, name) == ("IDENTIFIED", "BY");
+        let is_vague = VAGUE_NAMES.contains(&name);
+        if !is_secret && !is_vague {
             return None;
         }
         if let Some(start) = self.after_separator(word.end) {
-            return self.value(start);
+            // A value that is passed over is scanned again, so only a bounded part of it is judged.
+            let sample = Scanner {
+                text: &self.text[..self.text.ceil_char_boundary(start + 64)],
+                ..Scanner::default()
+            };
+            let value = sample.value(start)?;
+            let is_assigned = is_secret && &self.text[word.end..start] == "=";
+
+            let is_hidden =
+                !is_vague || is_assigned || self.looks_random(&value) || (is_secret && value.len() >= 16);
+            return is_hidden.then(|| self.value(start))?;
         }
         let start = self.skip(word.end, is_blank);
         if start == word.end || self.byte(start)? == b'-' {
@@ -199,7 +215,8 @@ impl<'a> Scanner<'a> {
         }
         let value = self.value(start)?;
         let is_quoted = value.start > start;
-        let is_setting = name.starts_with('-') || matches!(self.previous, "set" | "setenv" | "setx");
+        let is_setting =
+            name.starts_with('-') || (is_secret && matches!(self.previous, "set" | "setenv" | "setx"));
         (is_setting || (is_quoted && !name.contains(char::is_lowercase)) || self.looks_random(&value))
             .then_some(value)
     }
@@ -225,6 +242,10 @@ impl<'a> Scanner<'a> {
         if quote != Some("'") && b"$`".contains(&self.byte(start)?) {
             return None;
         }
+        // This is the quote that closes a prompt such as `"Password: "`.
+        if quote.is_some() && self.byte(start)?.is_ascii_whitespace() {
+            return None;
+        }
         let mut end = start;
         while let Some(byte) = self.byte(end) {
             let ends = match quote {
@@ -244,7 +265,12 @@ impl<'a> Scanner<'a> {
     fn looks_random(&self, value: &Span) -> bool {
         let text = &self.text[value.clone()];
         let is_path = text.contains(['/', '.']) && !text.contains(char::is_uppercase);
-        text.len() >= 6 && !is_path && text.contains(char::is_numeric) && text.contains(char::is_alphabetic)
+        let is_code = text.contains(['(', '[', '{']);
+        text.len() >= 6
+            && !is_path
+            && !is_code
+            && text.contains(char::is_numeric)
+            && text.contains(char::is_alphabetic)
     }
 
     fn byte(&self, at: usize) -> Option<u8> {

@@ -9,6 +9,7 @@ pub const TOKEN_PREFIXES: &[&str] = &[
     "pplx-", "pul-", "pypi-", "r8_", "rk_live_", "rk_test_", "rubygems_", "sbp_", "shpat_", "shpss_", "sk-",
     "sk_live_", "sk_test_", "sntrys_", "sq0atp-", "sq0csp-", "tskey-", "whsec_", "xai-", "xapp-", "xoxa-",
     "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-", "ya29.",
+    "hooks.slack.com/services/", "discord.com/api/webhooks/",
 ];
 
 /// A name with a part that ends in one of these is for a password, as in `PGPASSWORD`.
@@ -21,6 +22,9 @@ pub const SECRET_ENDINGS: &[&str] =
 
 /// These mean a secret only as the whole last part of a name.
 pub const SECRET_LAST_PARTS: &[&str] = &["pass", "pwd", "pw", "pat", "auth", "sig", "signature"];
+
+/// Code and prose use these for much else, so their value must also look like a secret.
+pub const VAGUE_NAMES: &[&str] = &["auth", "key", "pass", "pat", "sig", "signature", "token"];
 
 /// The kinds of key that are secret.
 #[rustfmt::skip]

@@ -25,6 +25,7 @@ fn a_value_with_a_secret_name_is_masked() {
         "db:\n  password: «hunter»\n  port: 5432",
         r#"config["secret"] = '«abc»'"#,
         "curl 'https://example.com/?access_token=«abc»&page=2'",
+        "token=«abc» token: «a1b2c3d4» my key is «a1b2c3d4»",
         "Server=db;Password=«abc»;Database=app",
         "aws configure set aws_secret_access_key «abc/def»",
         "npm config set //example.com/:_authToken «a1b2c3d4»",
@@ -70,6 +71,8 @@ fn a_secret_with_a_known_shape_is_masked() {
     for prefix in super::TOKEN_PREFIXES {
         check(&format!("use {prefix}«0123456789ABCDEFghij» here"));
     }
+    check(r"printf 'a\nghp_«0123456789ABCDEFghij»'");
+    check("https://hooks.slack.com/services/«T0000000/B0000000/XXXXXXXX» next");
     check("eyJ«hbGciOiJub25lIn0.eyJzdWIiOiIxIn0.c2ln» é");
     check("-----BEGIN RSA PRIVATE KEY-----\n«abc»\n«def»\n-----END RSA PRIVATE KEY-----\nafter");
     check("-----BEGIN PRIVATE KEY-----\n«cut sho»");
@@ -87,9 +90,22 @@ fn ordinary_text_is_left_alone() {
         "npm_config_registry_setting=1 sk-learn-is-not-a-token-at-all",
         "the token is expired; fix auth::token::parse",
         "PWD=/srv GIT_AUTHOR_NAME=dev",
+        r#"read -p "Password: " word && rm -rf "$word""#,
+        "assert token == 'plus'; Parsed { token: Ident(x1), key: name }; sort(key=len)",
     ]
     .into_iter()
     .for_each(check);
+}
+
+/// A scan that went back over the text would take hours here.
+#[test]
+fn repeated_near_misses_are_passed_in_one_go() {
+    for piece in
+        ["-u,", "key:", "sk-.", "a://", "token ", "'", "Bearer ", "Cookie:$", "echo ", "KEY BLOCK----- "]
+    {
+        let text = format!("curl {}", piece.repeat(100_000));
+        assert_eq!(mask(&text).len(), text.len());
+    }
 }
 
 proptest! {
@@ -97,7 +113,7 @@ proptest! {
 
     #[test]
     fn masking_only_ever_turns_bytes_into_stars(
-        text in r#"(token|password|curl|-u|mysql|-p|echo|-S|is|Cookie|Bearer|://|sk-|A1|é|[ =:@|;$"'\\\n]){0,24}"#
+        text in r#"(token|key|password|curl|-u|mysql|-p|echo|-S|is|Cookie|Bearer|://|sk-|A1|é|[ =:@|;$"'\\\n]){0,24}"#
     ) {
         let masked = mask(&text);
         prop_assert_eq!(masked.len(), text.len());
