@@ -25,6 +25,8 @@ mod program;
 mod run;
 mod syntax;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

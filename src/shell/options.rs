@@ -208,7 +208,9 @@ impl<'a> Parser<'a> {
         let known = self.known(name);
         let Known { role, attached: only_attached, pair } = known.unwrap_or_default();
         let mut value = attached.map(|text| Word { text: text.to_owned(), span: word.span.clone() });
-        if value.is_none() && role.is_some() && !only_attached {
+        // BSD's `sed -i ''` takes the next word where GNU's takes none.
+        let is_next_empty = self.words.first().is_some_and(|next| next.text.is_empty());
+        if value.is_none() && role.is_some() && (!only_attached || is_next_empty) {
             if pair {
                 self.next_word();
             }

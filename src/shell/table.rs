@@ -31,8 +31,7 @@ impl Tables<'_> {
         (windows_first.then(windows).flatten())
             .or_else(|| self.named(name))
             .or_else(|| (stem != name && !is_script(name)).then(|| self.named(stem)).flatten())
-            // Cmdlets have a dash in their names, and mean the same wherever they are typed.
-            .or_else(|| name.contains('-').then(windows).flatten())
+            .or_else(windows)
     }
 
     /// The table for `word` as a subcommand of `parent`.

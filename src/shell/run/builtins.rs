@@ -85,10 +85,14 @@ impl Shell<'_> {
             Some("-") => self.value("OLDPWD"),
             Some(directory) => directory.to_owned(),
         };
-        let to = paths::tidy(&self.absolute(&to));
-        self.budget.spend(from.len() + to.len())?;
         self.variables.set_one("OLDPWD", from);
-        self.variables.set_one(CWD, to);
+        self.move_to(&to)
+    }
+
+    pub(super) fn move_to(&mut self, directory: &str) -> Limited {
+        let directory = self.absolute(directory);
+        self.budget.spend(self.cwd().len() + directory.len())?;
+        self.variables.set_one(CWD, paths::tidy(&directory));
         Ok(())
     }
 
@@ -123,7 +127,7 @@ impl Shell<'_> {
     fn source(&mut self, started: &Started) -> Limited {
         self.touch_paths(started, UNKNOWN_LINE)?;
         let Some(script) = started.arguments.in_role(Role::Script).next() else { return Ok(()) };
-        self.consume(script, started.index..started.index + 1)?;
+
         let Some(code) = self.contents(script) else { return Ok(()) };
         let arguments: Vec<_> = started.arguments.in_role(Role::Text).map(|word| word.text.clone()).collect();
         self.entering(&self.absolute(&script.text), (!arguments.is_empty()).then_some(arguments), |shell| {

@@ -1,7 +1,7 @@
 //! Simple commands: expands them, records them, and follows what their tables say they do.
 
 use super::variables::{CWD, Saved};
-use super::{Shell, UNKNOWN_LINE, builtins};
+use super::{Commands, Shell, UNKNOWN_LINE, builtins};
 use crate::effects::{Access, Command, Span, Word};
 use crate::shell::find::{self, Actions};
 use crate::shell::limits::{Limited, MAX_COMMANDS, PastLimit, STEP};
@@ -19,6 +19,12 @@ pub struct Started<'w> {
     pub words: &'w [Word],
     pub arguments: Arguments,
     pub span: Span,
+}
+
+impl Started<'_> {
+    pub fn itself(&self) -> Commands {
+        self.index..self.index + 1
+    }
 }
 
 impl Shell<'_> {
@@ -118,7 +124,10 @@ impl Shell<'_> {
         // File names on macOS and Windows ignore case.
         for name in [name.to_owned(), name.to_lowercase()] {
             match self.tables.program(&name, windows_first) {
-                Some(entry) if entry.program.style == Style::Windows => {
+                // A cmdlet's aliases mean nothing in Bash, where `start` may be anything.
+                Some(entry)
+                    if entry.program.style == Style::Windows && (windows_first || name.contains('-')) =>
+                {
                     return (entry.name.clone(), Some(entry));
                 }
                 Some(entry) => return (name, Some(entry)),
@@ -202,8 +211,7 @@ impl Shell<'_> {
         }
         for directory in started.arguments.in_role(Role::Directory) {
             self.variables.save(CWD, &mut hidden);
-            self.variables.set_one(CWD, self.absolute(&directory.text));
-            self.budget.spend(self.cwd().len())?;
+            self.move_to(&directory.text)?;
             self.effects.commands[started.index].directory = marks::plain(self.cwd());
         }
         let output = self.output(&started.arguments)?;

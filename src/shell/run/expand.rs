@@ -9,6 +9,7 @@ use crate::effects::Word;
 use crate::paths;
 use crate::shell::limits::{Limited, STEP};
 use crate::shell::marks::{self, ELEMENT, STAMP};
+use crate::shell::program::Language;
 use crate::shell::syntax::{self, Node, Part, split_name};
 
 pub const DEFAULT_SEPARATORS: &str = " \t\n";
@@ -120,6 +121,10 @@ impl Shell<'_> {
     }
 
     pub(super) fn separators(&self) -> &str {
+        if self.language != Language::Shell {
+            // PowerShell passes objects, which are kept here as lines.
+            return "\n";
+        }
         let values = self.variables.get("IFS").and_then(|values| values.first());
         let is_usable = |separators: &&String| separators.len() <= 16 && crate::text::is_known(separators);
         values.filter(is_usable).map_or(DEFAULT_SEPARATORS, String::as_str)

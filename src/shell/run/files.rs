@@ -1,16 +1,15 @@
-//! The paths that a command touches, and what the call has written to them so far.
+//! Where paths lead, and what the call has written to them so far.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::command::{Started, spelled_out};
-use super::{Commands, Shell, UNKNOWN_LINE, braces};
+use super::command::spelled_out;
+use super::{Commands, Shell};
 use crate::effects::{Access, PathUse, Span, Word};
 use crate::paths;
 use crate::shell::limits::{Limited, STEP};
-use crate::shell::marks::{self, ALL, HIDDEN, STAR};
-use crate::shell::options::Arguments;
-use crate::shell::program::{Language, Role, Style};
+use crate::shell::marks;
+use crate::shell::program::Language;
 use crate::text::is_known;
 
 /// Names for the input, which a program may be given in place of a file.
@@ -36,6 +35,7 @@ pub struct Files {
 struct File {
     text: Option<Rc<Word>>,
     writers: Commands,
+    original: Option<String>,
 }
 
 impl Shell<'_> {
@@ -85,7 +85,7 @@ impl Shell<'_> {
     }
 
     pub(super) fn was_written(&self, word: &Word) -> bool {
-        self.file(word).is_some()
+        self.file(word).is_some() || self.original(word).is_some()
     }
 
     /// Notes that `readers` take in whatever was written to the file in `word`.
@@ -103,7 +103,7 @@ impl Shell<'_> {
         } else {
             self.files.written.insert(
                 name.clone(),
-                File { text: Some(Rc::new(Word { text: output, span })), writers: commands },
+                File { text: Some(Rc::new(Word { text: output, span })), writers: commands, original: None },
             );
         }
         name
@@ -123,7 +123,7 @@ impl Shell<'_> {
         let Some(path) = self.path_use(word, Access::Write)? else { return Ok(None) };
         let content = spelled_out(text);
         let before = self.contents(word).filter(|_| append);
-        self.budget.spend(text.len() + before.as_ref().map_or(0, |before| before.text.len() / 16))?;
+        self.budget.spend(text.len() + before.as_ref().map_or(0, |before| before.text.len()))?;
         // Text that came from a here-document is found there.
         let command = self.effects.commands.get(writers.start).map_or(&word.span, |command| &command.span);
         let span = self
@@ -136,151 +136,34 @@ impl Shell<'_> {
             Some(before) => Some(Word { text: format!("{}{text}", before.text), span }),
             None => content.is_some().then(|| Word { text: text.to_owned(), span }),
         };
-        self.files.written.insert(self.opened(&word.text), File { text: text.map(Rc::new), writers });
+        self.files
+            .written
+            .insert(self.opened(&word.text), File { text: text.map(Rc::new), writers, original: None });
         Ok(Some(PathUse { content, append, ..path }))
     }
 
-    /// Records the paths in a command's arguments. `output` is what it would print.
-    pub(super) fn touch_paths(&mut self, started: &Started, output: &str) -> Limited {
-        let arguments = &started.arguments;
-        let program = &arguments.entry.program;
-        let itself = started.index..started.index + 1;
-        let content: Vec<_> = arguments.in_role(Role::Content).map(|word| word.text.as_str()).collect();
-        let content = (!content.is_empty()).then(|| content.join("\n") + "\n");
-        let filters = self.filters(arguments)?;
-        let mut touched = Vec::new();
-        for (position, (role, word)) in arguments.all().enumerate() {
-            if program.remote_paths && is_remote(&word.text) {
-                continue;
-            }
-            let is_operand = position >= arguments.values.len() || program.style == Style::Windows;
-            let recursive = program.recursive && is_operand && role != Role::Script;
-            match role {
-                Role::Output | Role::Append => {
-                    let text = content.as_deref().unwrap_or(output);
-                    touched.extend(self.write(word, text, role == Role::Append, itself.clone())?);
-                }
-                Role::Destination | Role::Mirror => touched.extend(self.deliver(started, role, word)?),
-                Role::Read | Role::Delete if recursive && !filters.is_empty() => {
-                    let access = if role == Role::Read { Access::Read } else { Access::Delete };
-                    // A file that is named outright is searched whatever the filter.
-                    touched.extend(self.path_use(word, access)?.filter(|_| role == Role::Read));
-                    for filter in &filters {
-                        let text = format!("{}/{filter}", word.text.trim_end_matches('/'));
-                        touched.extend(self.path_use(&Word { text, span: word.span.clone() }, access)?);
-                    }
-                }
-                _ => {
-                    let Some((access, word)) = opened_as(role, word) else { continue };
-                    let Some(path) = self.path_use(&word, access)? else { continue };
-                    let only_if_exists = matches!(role, Role::MaybeRead | Role::MaybeWrite);
-                    let path = PathUse { recursive: recursive || path.recursive, only_if_exists, ..path };
-                    touched.extend(
-                        (role == Role::Edit).then(|| PathUse { access: Access::Write, ..path.clone() }),
-                    );
-                    touched.push(path);
-                    if role == Role::Write && is_known(&word.text) {
-                        let file = File { text: None, writers: itself.clone() };
-                        self.files.written.entry(self.opened(&word.text)).or_insert(file);
-                    } else if access == Access::Read {
-                        self.consume(&word, itself.clone())?;
-                    }
-                }
-            }
+    /// Notes that `writers` change the file in `word` in some way, perhaps not its text.
+    pub(super) fn change(&mut self, word: &Word, writers: Commands) {
+        if is_known(&word.text) {
+            let path = self.opened(&word.text);
+            self.files.written.entry(path).or_insert(File { text: None, writers, original: None });
         }
-        self.effects.commands[started.index].paths.extend(touched);
-        Ok(())
     }
 
-    /// The patterns, from any directory down, that a search is confined to.
-    fn filters(&self, arguments: &Arguments) -> Limited<Vec<String>> {
-        let mut filters = Vec::new();
-        for filter in arguments.in_role(Role::Filter).filter(|filter| !filter.text.starts_with('!')) {
-            let globs = braces::expand_text(&filter.text, self.budget)?;
-            filters.extend(globs.iter().map(|glob| {
-                format!("{HIDDEN}{STAR}{STAR}/{}", marks::pattern(glob.trim_start_matches("**/")))
-            }));
+    /// Notes that the file in `word` is a copy of `original`, or a symbolic link to it.
+    pub(super) fn duplicate(&mut self, word: &Word, original: &str, is_link: bool) {
+        let path = self.opened(&word.text);
+        if let Some(file) = self.files.written.get_mut(&path) {
+            file.original = Some(original.to_owned());
         }
-        Ok(filters)
+        if is_link {
+            let directory = path.rsplit_once('/').map_or("/", |(directory, _)| directory);
+            self.files.links.insert(path.clone(), paths::tidy(&paths::join(directory, original)));
+        }
     }
 
-    /// The paths that copying, moving or linking to `destination` changes.
-    fn deliver(&mut self, started: &Started, role: Role, destination: &Word) -> Limited<Vec<PathUse>> {
-        let arguments = &started.arguments;
-        let sources: Vec<_> = arguments
-            .all()
-            .filter(|(role, _)| matches!(role, Role::Copy | Role::Move | Role::Link))
-            .collect();
-        self.budget.spend(arguments.values.len() + arguments.positions.len())?;
-        let place = paths::tidy(&self.absolute(&destination.text));
-        let is_directory = destination.text.ends_with(['/', '.'])
-            || sources.len() > 1
-            || sources.iter().any(|(_, source)| marks::is_pattern(&source.text))
-            || [self.context.home, self.context.temp, self.cwd()].contains(&place.as_str());
-        // A name without an extension may be a directory's, so both readings count.
-        let may_be_directory =
-            is_directory || !paths::file_name(&place).trim_start_matches('.').contains('.');
-        let access = if role == Role::Mirror { Access::Delete } else { Access::Write };
-        let mut touched = Vec::new();
-        if sources.is_empty() {
-            touched.extend(self.path_use(destination, access)?);
-        }
-        for (source_role, source) in sources {
-            let name = source.text.rsplit(['/', '\\', ':']).find(|name| !name.is_empty()).unwrap_or(".");
-            let gives_contents = matches!(name, "." | "..")
-                || (arguments.entry.program.remote_paths && source.text.ends_with('/'));
-            let inside = format!(
-                "{}/{}",
-                destination.text.trim_end_matches('/'),
-                name.replace(ALL, &STAR.to_string())
-            );
-            let inside = Word { text: inside, span: destination.span.clone() };
-            let whole = (gives_contents || (!is_directory && role != Role::Mirror))
-                .then_some((destination, role == Role::Mirror));
-            let part =
-                (!gives_contents && may_be_directory).then_some((&inside, arguments.entry.program.recursive));
-            for (target, recursive) in whole.into_iter().chain(part) {
-                let text = self.contents(source);
-                let text = text.as_ref().map_or(UNKNOWN_LINE, |text| &text.text);
-                let path = self.write(target, text, false, started.index..started.index + 1)?;
-                touched.extend(path.map(|path| PathUse { access, recursive, ..path }));
-                if source_role == Role::Link {
-                    let link = paths::tidy(&self.absolute(&target.text));
-                    let directory = link.rsplit_once('/').map_or("/", |(directory, _)| directory);
-                    let leads_to = paths::tidy(&paths::join(directory, &source.text));
-                    self.files.links.insert(link, leads_to);
-                }
-            }
-        }
-        Ok(touched)
+    /// What the file in `word` is a copy of, or a link to.
+    pub(super) fn original(&self, word: &Word) -> Option<&str> {
+        self.files.written.get(&paths::tidy(&self.absolute(&word.text)))?.original.as_deref()
     }
-}
-
-/// What is done to the path that `word` holds in `role`, and that path.
-fn opened_as(role: Role, word: &Word) -> Option<(Access, Word)> {
-    let text = word.text.as_str();
-    let (access, path) = match role {
-        Role::Read | Role::Edit | Role::MaybeRead | Role::Copy | Role::Script | Role::MessageFile => {
-            (Access::Read, text)
-        }
-        Role::Write | Role::MaybeWrite => (Access::Write, text),
-        Role::Delete | Role::Move => (Access::Delete, text),
-        Role::Revision => (Access::Read, text.rsplit(':').next()?),
-        Role::Upload => (Access::Read, uploaded(text)?),
-        _ => return None,
-    };
-    Some((access, Word { text: path.to_owned(), span: word.span.clone() }))
-}
-
-/// The file in `@file`, `name@file`, `name=@file;type=…`, `name=<file` or `file://…`.
-fn uploaded(text: &str) -> Option<&str> {
-    let (name, rest) =
-        text.split_at(text.find(|next: char| !next.is_alphanumeric() && !"_-[]".contains(next))?);
-    let marked = ["@", "=@", "=<", ":=@"].iter().find_map(|mark| rest.strip_prefix(mark));
-    let is_url = name.eq_ignore_ascii_case("file") || name == "fileb";
-    marked.or_else(|| rest.strip_prefix("://").filter(|_| is_url))?.split(';').next()
-}
-
-fn is_remote(path: &str) -> bool {
-    path.split_once(':').is_some_and(|(host, _)| !host.contains('/') && !paths::has_drive(path))
 }

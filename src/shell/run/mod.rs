@@ -15,6 +15,7 @@ mod parameter;
 mod printf;
 mod redirect;
 mod settings;
+mod touch;
 mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -116,6 +117,7 @@ impl<'a> Shell<'a> {
             Node::Redirected(body, redirects) => self.redirected(redirects, |shell| shell.run(body)),
             Node::Function(name, body) => self.define(name, body),
             Node::Test(words) => self.test(words),
+            Node::Values(words) => self.values_of(words),
             Node::Unparsed(unparsed) => self.give_up(unparsed),
         }
     }
@@ -131,6 +133,12 @@ impl<'a> Shell<'a> {
         words.iter().try_for_each(|word| self.expand_whole(&word.parts).map(drop))?;
         self.tested = true;
         Ok(())
+    }
+
+    fn values_of(&mut self, words: &[syntax::Word]) -> Limited {
+        let mut values = Vec::new();
+        words.iter().try_for_each(|word| self.expand(word, &mut values))?;
+        values.into_iter().try_for_each(|value| self.print(&(value.text + "\n")))
     }
 
     fn give_up(&mut self, unparsed: &Unparsed) -> Limited {

@@ -7,7 +7,8 @@ use super::Shell;
 use super::command::Started;
 use super::variables::{ARGUMENTS, CWD, Saved};
 use crate::effects::{PathUse, Word};
-use crate::shell::inline::{self, Action};
+use crate::paths;
+use crate::shell::inline::{self, Action, Touch};
 use crate::shell::limits::Limited;
 use crate::shell::program::{Language, Role};
 use crate::shell::syntax::split_name;
@@ -52,6 +53,9 @@ impl Shell<'_> {
         let arguments = &started.arguments;
         let mut texts: Vec<_> = arguments.in_role(Role::Shell).cloned().collect();
         if arguments.entry.program.operands.slots.contains(&(Role::Shell, true)) {
+            // `Start-Process` names its parameters in the midst of the command.
+            let own = arguments.entry.program.values.get(&Role::Shell);
+            texts.retain(|word| !own.is_some_and(|names| names.contains(&word.text)));
             texts = joined(&texts, " ").into_iter().collect();
         }
         let command = arguments.command.as_slice();
@@ -119,7 +123,11 @@ impl Shell<'_> {
         let encoded = arguments.in_role(Role::Encoded).next().map(super::output::decoded_command);
         let script = arguments.in_role(Role::Script).next();
         let (name, code) = match (inline.filter(|code| code.text != "-").or(encoded), script) {
-            (Some(code), _) => ((!rest.is_empty()).then(|| rest.remove(0)), Some(Rc::new(code))),
+            // The first word after a shell's text becomes `$0`.
+            (Some(code), _) => (
+                (language == Language::Shell && !rest.is_empty()).then(|| rest.remove(0)),
+                Some(Rc::new(code)),
+            ),
             (None, Some(script)) => (Some(script.text.clone()), self.contents(script)),
             (None, None) => (None, self.stdin.clone()),
         };
@@ -136,7 +144,7 @@ impl Shell<'_> {
                     })
                 })?;
             }
-            _ => self.run_inline(started, language, &code)?,
+            _ => self.run_inline(started.index, language, &code, &rest)?,
         }
         self.stdin = input.or(self.stdin.take());
         Ok(())
@@ -179,6 +187,11 @@ impl Shell<'_> {
         if !path.text.contains(['/', '\\']) || !self.was_written(path) {
             return Ok(false);
         }
+        if let Some(original) = self.original(path).filter(|original| self.identify(original).1.is_some()) {
+            let renamed = Word { text: paths::file_name(original).to_owned(), span: path.span.clone() };
+            let words: Vec<_> = [renamed].into_iter().chain(rest.iter().cloned()).collect();
+            return self.through(&path.text, |shell| shell.start(&words, &started.span)).map(|()| true);
+        }
         let contents = self.contents(path);
         let first_line = contents.as_ref().and_then(|contents| contents.text.lines().next());
         let interpreter = match first_line.and_then(|line| line.strip_prefix("#!")) {
@@ -198,36 +211,33 @@ impl Shell<'_> {
         Ok(true)
     }
 
-    fn run_inline(&mut self, started: &Started, language: Language, code: &Word) -> Limited {
-        let surroundings =
-            inline::Surroundings { home: &self.value("HOME"), temp: self.context.temp, budget: self.budget };
+    fn run_inline(&mut self, index: usize, language: Language, code: &Word, arguments: &[String]) -> Limited {
+        let (home, temp) = (&self.value("HOME"), self.context.temp);
+        let surroundings = inline::Surroundings { home, temp, arguments, budget: self.budget };
         let actions = inline::actions(&code.text, language, &surroundings)?;
         let word = |text| Word { text, span: code.span.clone() };
-        let mark = self.variables.mark();
-        self.effects.commands[started.index].read_only &= actions.is_empty();
-        for action in actions {
-            match action {
-                Action::Shell(text) => {
-                    self.child(Language::Shell, None, |shell| shell.evaluate(&word(text)))?
-                }
-                Action::Command(words) => {
-                    self.start_wrapped(&words.into_iter().map(word).collect::<Vec<_>>())?
-                }
-                Action::ChangeDirectory(path) => self.variables.set_one(CWD, self.absolute(&path)),
-                Action::Touch { path, access, recursive, append, content } => {
-                    let path = self.path_use(&word(path), access)?;
-                    let path = path.map(|path| PathUse {
-                        recursive: recursive || path.recursive,
-                        append,
-                        content,
-                        ..path
-                    });
-                    self.effects.commands[started.index].paths.extend(path);
+        self.subshell(|shell| {
+            for action in actions {
+                match action {
+                    Action::Run { words, directory } => shell.child(Language::Shell, None, |shell| {
+                        directory.iter().try_for_each(|path| shell.move_to(path))?;
+                        shell.start_wrapped(&words.into_iter().map(word).collect::<Vec<_>>())
+                    })?,
+                    Action::ChangeDirectory(path) => shell.move_to(&path)?,
+                    Action::Touch(Touch { path, access, recursive, append, content }) => {
+                        let path = shell.path_use(&word(path), access)?;
+                        let path = path.map(|path| PathUse {
+                            recursive: recursive || path.recursive,
+                            append,
+                            content,
+                            ..path
+                        });
+                        shell.effects.commands[index].paths.extend(path);
+                    }
                 }
             }
-        }
-        self.variables.undo(mark);
-        Ok(())
+            Ok(())
+        })
     }
 }
 

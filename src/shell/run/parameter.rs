@@ -8,6 +8,7 @@ use super::variables::ARGUMENTS;
 use crate::paths;
 use crate::shell::limits::{Limited, STEP};
 use crate::shell::marks::{self, CLASS, ELEMENT, ONE, STAMP, STAR};
+use crate::shell::program::Language;
 use crate::shell::syntax::{Parameter, split_name};
 use crate::text::{UNKNOWN, is_known};
 
@@ -55,6 +56,13 @@ impl Shell<'_> {
             "PWD" => self.cwd().to_owned(),
             "TMPDIR" => self.context.temp.to_owned(),
             "USER" | "LOGNAME" => paths::file_name(self.context.home).to_owned(),
+            "TEMP" | "TMP" if self.language != Language::Shell => self.context.temp.to_owned(),
+            "_" if self.language != Language::Shell => self.stdin.as_ref()?.text.trim_end().to_owned(),
+            "APPDATA" => format!("{}/AppData/Roaming", self.context.home),
+            "LOCALAPPDATA" => format!("{}/AppData/Local", self.context.home),
+            "SYSTEMDRIVE" | "HOMEDRIVE" => "c:".to_owned(),
+            "SYSTEMROOT" | "WINDIR" => "c:/Windows".to_owned(),
+            "PROGRAMFILES" => "c:/Program Files".to_owned(),
             "IFS" => DEFAULT_SEPARATORS.to_owned(),
             "SHELL" | "BASH" => "/bin/bash".to_owned(),
             "$" | "!" | "?" | "#" | "RANDOM" | "SRANDOM" | "BASHPID" | "PPID" | "UID" | "EUID"

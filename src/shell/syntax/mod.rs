@@ -9,6 +9,7 @@ mod grammar;
 mod here;
 mod posix;
 mod windows;
+mod windows_word;
 mod word;
 
 use std::cell::OnceCell;
@@ -47,6 +48,8 @@ pub enum Node {
     Redirected(Box<Node>, Vec<Redirect>),
     /// Words that are expanded but not run, as in `[[ … ]]`.
     Test(Vec<Word>),
+    /// A PowerShell expression, which prints its words.
+    Values(Vec<Word>),
     Unparsed(Unparsed),
 }
 

@@ -1,8 +1,317 @@
-//! PowerShell and cmd.
+//! The statements of PowerShell and cmd: enough to find commands, their words and their pipes.
+//!
+//! Expressions are not evaluated. They print their words, and the commands inside them run.
 
-use super::cursor::Cursor;
-use super::{Language, Limited, Node, posix};
+use std::rc::Rc;
 
-pub fn parse(cursor: Cursor, _language: Language) -> Limited<Node> {
-    posix::Lexer::new(cursor).script()
+use super::cursor::{Cursor, Fault, Parsed};
+use super::{Link, Loop, Node, Part, Redirect, Simple, Word};
+use crate::shell::limits::{Limited, STEP};
+use crate::shell::program::Language;
+
+/// Keywords that are followed by conditions and blocks.
+const BLOCK_KEYWORDS: &[&str] = &[
+    "if", "elseif", "else", "switch", "while", "until", "for", "do", "try", "catch", "finally", "trap",
+    "begin", "process", "end", "param",
+];
+
+pub struct Parser<'a> {
+    pub cursor: Cursor<'a>,
+    pub is_cmd: bool,
+}
+
+pub fn parse(cursor: Cursor, language: Language) -> Limited<Node> {
+    let mut parser = Parser { cursor, is_cmd: language == Language::Cmd };
+    let mut statements = Vec::new();
+    while parser.skip_separators() {
+        let start = parser.cursor.at;
+        statements.push(parser.statement().or_else(|fault| parser.cursor.abandon(start, fault))?);
+    }
+    Ok(Node::grouped(statements, Node::Sequence))
+}
+
+impl<'a> Parser<'a> {
+    /// The statements up to `close`.
+    pub fn block(&mut self, close: &str) -> Parsed<Node> {
+        let _level = self.cursor.budget.descend()?;
+        let mut statements = Vec::new();
+        loop {
+            if !self.skip_separators() {
+                return Err(Fault::Syntax(format!("a `{close}` is missing")));
+            } else if self.cursor.eat(close) {
+                return Ok(Node::grouped(statements, Node::Sequence));
+            }
+            statements.push(self.statement()?);
+        }
+    }
+
+    fn statement(&mut self) -> Parsed<Node> {
+        let _level = self.cursor.budget.descend()?;
+        self.cursor.budget.spend(STEP)?;
+        let start = self.cursor.at;
+        let keyword = self.keyword();
+        let special =
+            if self.is_cmd { self.cmd_statement(&keyword)? } else { self.powershell_statement(&keyword)? };
+        if let Some(node) = special {
+            return Ok(node);
+        }
+        self.cursor.at = start;
+        let first = self.pipeline()?;
+        let mut links = Vec::new();
+        while let Some(link) = self.cursor.eat_any(&["&&", "||"]) {
+            links.push((if link == "&&" { Link::And } else { Link::Or }, self.pipeline()?));
+        }
+        Ok(if links.is_empty() { first } else { Node::Chain(Box::new(first), links) })
+    }
+
+    /// The next word in lower case, if it is set off as a keyword is.
+    fn keyword(&mut self) -> String {
+        self.skip_blanks();
+        let start = self.cursor.at;
+        let word = self.cursor.take_while(|byte| byte.is_ascii_alphabetic());
+        if self.cursor.peek().is_some_and(|next| !next.is_ascii_whitespace() && !matches!(next, b'(' | b'{'))
+        {
+            self.cursor.at = start;
+            return String::new();
+        }
+        word.to_lowercase()
+    }
+
+    fn powershell_statement(&mut self, keyword: &str) -> Parsed<Option<Node>> {
+        self.skip_blanks();
+        Ok(match keyword {
+            "function" | "filter" => {
+                let name =
+                    self.cursor.take_while(|byte| !byte.is_ascii_whitespace() && !b"({".contains(&byte));
+                Some(Node::Function(name.to_owned(), Rc::new(self.clauses(false)?)))
+            }
+            "foreach" if self.cursor.eat("(") => {
+                self.skip_blanks();
+                self.cursor.eat("$");
+                let variable = self.variable_name();
+                self.keyword();
+                Some(self.each(variable, |parser| parser.clauses(false))?)
+            }
+            "return" | "throw" => Some(Node::NOTHING),
+            "" => self.assignment()?,
+            _ if BLOCK_KEYWORDS.contains(&keyword) => Some(self.clauses(keyword != "try")?),
+            _ => None,
+        })
+    }
+
+    fn cmd_statement(&mut self, keyword: &str) -> Parsed<Option<Node>> {
+        self.skip_blanks();
+        Ok(match keyword {
+            "rem" => {
+                self.cursor.take_while(|byte| byte != b'\n');
+                Some(Node::NOTHING)
+            }
+            "else" => Some(Node::NOTHING),
+            "set" => Some(export(self.words()?.words)),
+            "if" => {
+                let is_modifier =
+                    |word: &str| ["not", "/i", "exist", "defined", "errorlevel"].contains(&word);
+                while self
+                    .word()?
+                    .is_some_and(|word| word.bare().is_some_and(|bare| is_modifier(&bare.to_lowercase())))
+                {
+                }
+                Some(Node::Choice(vec![self.statement()?, Node::NOTHING]))
+            }
+            "for" => {
+                self.cursor.take_until("%")?;
+                let variable = self.cursor.take_until("(")?.trim_start_matches('%').chars().take(1).collect();
+                let values = self.words()?.words;
+                self.cursor.eat(")");
+                self.keyword();
+                Some(Node::For(Loop { variable, values }, Box::new(self.statement()?)))
+            }
+            _ => None,
+        })
+    }
+
+    /// The values of a loop up to their `)`, and then its body.
+    fn each(&mut self, variable: String, body: impl FnOnce(&mut Self) -> Parsed<Node>) -> Parsed<Node> {
+        let start = self.cursor.at;
+        let parts = vec![Part::Substitution { body: Box::new(self.block(")")?), quoted: false }];
+        let values = vec![Word { parts, span: self.cursor.span_from(start) }];
+        Ok(Node::For(Loop { variable, values }, Box::new(body(self)?)))
+    }
+
+    /// Conditions in parentheses, then one block, which may be `optional`.
+    fn clauses(&mut self, optional: bool) -> Parsed<Node> {
+        let mut nodes = Vec::new();
+        loop {
+            self.skip_lines();
+            match self.cursor.eat_any(&["(", "[", "{"]) {
+                Some("(") => nodes.push(Node::Subshell(Box::new(self.block(")")?))),
+                Some("[") => drop(self.cursor.take_until("]")?),
+                Some(_) => {
+                    let body = self.block("}")?;
+                    nodes.push(if optional { Node::Choice(vec![body, Node::NOTHING]) } else { body });
+                    break;
+                }
+                None => break,
+            }
+        }
+        Ok(Node::Sequence(nodes))
+    }
+
+    fn assignment(&mut self) -> Parsed<Option<Node>> {
+        let start = self.cursor.at;
+        if !self.cursor.eat("$") {
+            return Ok(None);
+        }
+        let exports = self.cursor.rest().get(..4).is_some_and(|scope| scope.eq_ignore_ascii_case("env:"));
+        let name = self.variable_name();
+        self.skip_blanks();
+        let Some(operator) = self.cursor.eat_any(&["=", "+="]) else { return Ok(None) };
+        self.skip_lines();
+        let value = Part::Substitution { body: Box::new(self.statement()?), quoted: true };
+        let span = self.cursor.span_from(start);
+        let words = vec![Word { parts: vec![Part::Bare(name + operator), value], span: span.clone() }];
+        Ok(Some(if exports {
+            export(words)
+        } else {
+            Node::Simple(Simple { assignments: words, span, ..Simple::default() })
+        }))
+    }
+
+    fn pipeline(&mut self) -> Parsed<Node> {
+        let mut stages = vec![self.command()?];
+        while !self.cursor.sees("||") && self.cursor.eat("|") {
+            stages.push(self.command()?);
+        }
+        Ok(Node::grouped(stages, Node::Pipeline))
+    }
+
+    fn command(&mut self) -> Parsed<Node> {
+        self.skip_lines();
+        let called = self.cursor.eat_any(if self.is_cmd { &["@"] } else { &["&", ". "] }).is_some();
+        self.skip_blanks();
+        let start = self.cursor.at;
+        let (open, close) = if self.is_cmd { ("(", ")") } else { ("{", "}") };
+        let (mut simple, block) = match self.cursor.eat(open) {
+            true => self.block(close).and_then(|block| Ok((self.words()?, Some(block))))?,
+            false => (self.words()?, None),
+        };
+        if self.cursor.at == start {
+            return Err(self.cursor.unexpected());
+        }
+        let starts_value = |first: char| first.is_ascii_digit() || "$'\"(@[-!".contains(first);
+        let is_value = !self.is_cmd && !called && self.cursor.text[start..].starts_with(starts_value);
+        let node = match block {
+            Some(block) => Node::Sequence(vec![block, Node::Test(simple.words)]),
+            None if is_value => Node::Values(concatenated(simple.words)),
+            None => {
+                simple.span = self.cursor.span_from(start);
+                return Ok(Node::Simple(simple));
+            }
+        };
+        Ok(Node::Redirected(Box::new(node), simple.redirects))
+    }
+
+    fn words(&mut self) -> Parsed<Simple> {
+        let mut simple = Simple::default();
+        loop {
+            if let Some(redirect) = self.redirect()? {
+                simple.redirects.push(redirect);
+            } else if let Some(word) = self.word()? {
+                simple.words.push(word);
+            } else {
+                return Ok(simple);
+            }
+        }
+    }
+
+    fn redirect(&mut self) -> Parsed<Option<Redirect>> {
+        self.skip_blanks();
+        let start = self.cursor.at;
+        let stdout =
+            matches!(self.cursor.eat_any(&["*", "1", "2", "3", "4", "5", "6"]), None | Some("*" | "1"));
+        let Some(operator) = self.cursor.eat_any(&[">&1", ">&2", ">>", ">", "<"]) else {
+            self.cursor.at = start;
+            return Ok(None);
+        };
+        self.skip_blanks();
+        let discards = ["$null", "nul"].iter().find(|name| {
+            self.cursor
+                .rest()
+                .split([' ', ';', '\n', '\r', '&', '|', ')', '}'])
+                .next()
+                .is_some_and(|next| next.eq_ignore_ascii_case(name))
+        });
+        if operator.starts_with(">&") || discards.is_some() {
+            self.cursor.at += discards.map_or(0, |name| name.len());
+            return Ok(Some(Redirect::Duplicate { stdout }));
+        }
+        let target = self.word()?.ok_or_else(|| self.cursor.unexpected())?;
+        Ok(Some(match operator {
+            "<" => Redirect::Read { stdin: true, target },
+            _ => Redirect::Write { stdout, append: operator == ">>", target },
+        }))
+    }
+
+    pub fn skip_blanks(&mut self) {
+        let continuations: &[_] =
+            if self.is_cmd { &["^\r\n", "^\n", ";"] } else { &["`\r\n", "`\n", ",\r\n", ",\n"] };
+        loop {
+            if !self.is_cmd && self.cursor.eat("<#") {
+                let rest = self.cursor.rest();
+                self.cursor.take(rest.find("#>").map_or(rest.len(), |end| end + "#>".len()));
+            } else if !self.is_cmd && self.cursor.eat("#") {
+                self.cursor.take_while(|byte| byte != b'\n');
+            } else if self
+                .cursor
+                .eat_any(continuations)
+                .or_else(|| self.cursor.eat_any(&[" ", "\t", "\r", ","]))
+                .is_none()
+            {
+                return;
+            }
+        }
+    }
+
+    fn skip_lines(&mut self) {
+        self.skip_blanks();
+        while self.cursor.eat("\n") {
+            self.skip_blanks();
+        }
+    }
+
+    /// Skips to the next statement, and returns whether there is one.
+    fn skip_separators(&mut self) -> bool {
+        loop {
+            self.skip_lines();
+            // In PowerShell a `&` with something after it calls that.
+            let ends_job = self.cursor.rest().strip_prefix('&').is_some_and(|rest| {
+                self.is_cmd || rest.trim_start_matches(' ').lines().next().is_none_or(str::is_empty)
+            });
+            if !(self.cursor.eat(";") || (ends_job && self.cursor.eat("&"))) {
+                return self.cursor.peek().is_some();
+            }
+        }
+    }
+}
+
+fn export(mut words: Vec<Word>) -> Node {
+    let span = words.first().map(|word| word.span.clone()).unwrap_or_default();
+    words.insert(0, Word { parts: vec![Part::Bare("export".to_owned())], span: span.clone() });
+    Node::Simple(Simple { words, span, ..Simple::default() })
+}
+
+/// Joins the words on either side of each `+`.
+fn concatenated(words: Vec<Word>) -> Vec<Word> {
+    let mut joined: Vec<Word> = Vec::new();
+    let mut after_plus = false;
+    for word in words {
+        let is_plus = word.bare() == Some("+");
+        match joined.last_mut() {
+            _ if is_plus => {}
+            Some(last) if after_plus => last.parts.extend(word.parts),
+            _ => joined.push(word),
+        }
+        after_plus = is_plus;
+    }
+    joined
 }

@@ -188,6 +188,13 @@ impl Lexer<'_> {
             parts.push(sum);
         } else if self.cursor.eat("$(") {
             parts.push(Part::Substitution { body: self.substitution()?, quoted });
+        } else if self.cursor.eat_any(&["${ ", "${\n", "${|"]).is_some() {
+            // Bash 5.3's substitution without a subshell.
+            let _level = self.cursor.budget.descend()?;
+            let start = self.cursor.at;
+            let text = self.cursor.take_until("}")?;
+            let body = Box::new(Lexer::new(self.cursor.over(start..start + text.len(), text)).script()?);
+            parts.push(Part::Substitution { body, quoted });
         } else if self.cursor.eat("${") {
             parts.push(Part::Parameter { parameter: self.parameter(quoted)?, quoted });
         } else {
