@@ -10,7 +10,6 @@ use std::{env, fs};
 
 use program::{Program, Style};
 
-#[expect(dead_code, reason = "the build only checks and encodes the tables")]
 #[path = "src/shell/program.rs"]
 mod program;
 

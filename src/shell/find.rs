@@ -1,7 +1,7 @@
 //! `find`'s expression: which paths reach which actions.
 
 use super::limits::{Budget, Limited, STEP};
-use super::marks::{self, ALL, ANY_BELOW, HIDDEN, STAR};
+use super::marks::{self, ALL, HIDDEN, SOME, STAR};
 use super::options::{Arguments, flag, operand};
 use super::program::Role;
 use super::table::Entry;
@@ -197,9 +197,9 @@ impl Find<'_> {
         let any_depth = if self.shallow { String::new() } else { format!("{STAR}{STAR}/") };
         match choice {
             _ if self.itself => root.to_owned(),
-            Choice::Everything | Choice::Some if self.shallow => format!("{directory}/{HIDDEN}{STAR}"),
+            Choice::Everything if self.shallow => format!("{directory}/{HIDDEN}{STAR}"),
             Choice::Everything => format!("{directory}/{ALL}"),
-            Choice::Some => format!("{directory}/{HIDDEN}{ANY_BELOW}"),
+            Choice::Some => format!("{directory}/{HIDDEN}{any_depth}{SOME}"),
             Choice::Name(name) => format!("{directory}/{HIDDEN}{any_depth}{name}"),
             Choice::Path(path) => match path.strip_prefix(STAR) {
                 Some(end) => {

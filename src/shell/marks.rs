@@ -22,8 +22,8 @@ pub const STAMP: char = '\u{fdd5}';
 /// Starts an array's text, and ends each of its elements.
 pub const ELEMENT: char = '\u{fdd6}';
 
-/// Any path below a directory, as live wildcards.
-pub const ANY_BELOW: &str = "\u{fdd0}\u{fdd0}/\u{fdd0}";
+/// `?*`: some of the names in a directory, where a plain `*` would say all of them.
+pub const SOME: &str = "\u{fdd1}\u{fdd0}";
 
 /// Every mark starts with this byte, so that a quick search rules them all out.
 const LEAD_BYTE: u8 = 0xef;

@@ -95,6 +95,9 @@ impl<'a> Parser<'a> {
             } else if word.text == "--" {
                 self.flag("--", None, &word.span);
                 self.options_ended = true;
+                if let Some(program) = self.waits_for_dashes().then(|| self.next_word()).flatten() {
+                    self.hand_over(program.clone());
+                }
             } else {
                 self.option(word);
             }
@@ -248,10 +251,15 @@ impl<'a> Parser<'a> {
         } else {
             self.past_subcommands |= !may_be_value;
             self.found.command_in_doubt |= may_be_value;
+            let ends_options = self.found.entry.program.options_first && !may_be_value;
             match self.slots().slots.get(self.found.positions.len()) {
-                Some((Role::Command, _)) => return self.hand_over(word.clone()),
+                Some((Role::Command, _)) if !self.waits_for_dashes() => return self.hand_over(word.clone()),
                 Some((Role::Shell, true)) => self.options_ended = true,
-                _ => self.options_ended |= self.found.entry.program.options_first && !may_be_value,
+                // A subcommand without a table has options all the same.
+                None if ends_options && self.slots().slots.is_empty() => {
+                    self.enter(Entry { name: self.found.entry.name.clone(), ..Entry::default() });
+                }
+                _ => self.options_ended |= ends_options,
             }
             self.found.positions.push((Role::Text, word.clone()));
         }
@@ -280,6 +288,11 @@ impl<'a> Parser<'a> {
             [program].into_iter().chain(std::mem::take(&mut self.words).iter().cloned()).collect();
         let plain = self.found.command.iter().filter(|word| !word.text.starts_with('-'));
         self.found.operands.extend(plain.map(|word| operand(word, false)));
+    }
+
+    /// Whether a command comes after a role that repeats, so that only `--` can tell where.
+    fn waits_for_dashes(&self) -> bool {
+        matches!(self.slots().slots[..], [.., (_, true), (Role::Command, _)])
     }
 
     fn slots(&self) -> &Operands {

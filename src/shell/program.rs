@@ -185,6 +185,8 @@ pub enum Language {
     Awk,
     /// sed.
     Sed,
+    /// Any other, in which only the usual names for running a command are recognised.
+    Other,
 }
 
 /// What a program prints.

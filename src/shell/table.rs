@@ -21,16 +21,19 @@ pub struct Entry {
 pub struct Tables<'a>(pub &'a BTreeMap<String, Program>);
 
 impl Tables<'_> {
-    /// The table for a program's name. `python3.12` and `mkfs.ext4` fall back on their stems.
+    /// The table for a program's name, in any case, as macOS and Windows find files.
+    /// `python3.12` and `mkfs.ext4` fall back on their stems.
     pub fn program(self, name: &str, windows_first: bool) -> Option<Entry> {
         if name.contains(' ') {
             return None;
         }
-        let windows = || built_in(&format!("/{}", name.to_lowercase()));
-        let stem = name.split('.').next()?.trim_end_matches(|last: char| last.is_ascii_digit());
+        let lower = name.to_lowercase();
+        let windows = || built_in(&format!("/{lower}"));
+        let stem = lower.split('.').next()?.trim_end_matches(|last: char| last.is_ascii_digit());
         (windows_first.then(windows).flatten())
             .or_else(|| self.named(name))
-            .or_else(|| (stem != name && !is_script(name)).then(|| self.named(stem)).flatten())
+            .or_else(|| (lower != name).then(|| self.named(&lower)).flatten())
+            .or_else(|| (stem != lower && !is_script(&lower)).then(|| self.named(stem)).flatten())
             .or_else(windows)
     }
 

@@ -49,6 +49,7 @@ pub fn table(language: Language) -> Table {
         Language::Ruby => RUBY,
         Language::Perl => PERL,
         Language::Php => PHP,
+        Language::Other => &[(Call::Run, "system os.execute popen script")],
         _ => &[(Call::Run, "system")],
     }
 }

@@ -7,7 +7,7 @@ use super::tokens::{Literal, Token, is_name, tokens};
 use super::{Action, Surroundings};
 use crate::effects::Access;
 use crate::shell::limits::{Limited, STEP};
-use crate::shell::program::Language::{self, Awk, JavaScript, Perl, Php, Python, Ruby};
+use crate::shell::program::Language::{self, Awk, JavaScript, Other, Perl, Php, Python, Ruby};
 use crate::shell::syntax::escapes::{Escapes, decode};
 use crate::text::UNKNOWN;
 
@@ -227,7 +227,7 @@ impl Reader<'_> {
                 Some(self.group(rest)?)
             }
             [Token::Text(_) | Token::Name(_), ..]
-                if call.is_some() && matches!(self.language, Ruby | Perl) =>
+                if call.is_some() && matches!(self.language, Ruby | Perl | Other) =>
             {
                 let mut arguments = vec![self.expression(rest)?];
                 while let [Token::Sign(','), after @ ..] = *rest {

@@ -1,6 +1,6 @@
 //! Splits code into names, strings and signs, and drops its comments and regex literals.
 
-use crate::shell::program::Language::{self, Awk, JavaScript, Perl, Php, Python, Ruby};
+use crate::shell::program::Language::{self, Awk, JavaScript, Other, Perl, Php, Python, Ruby};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Token<'a> {
@@ -92,7 +92,7 @@ fn string(code: &str, language: Language, follows_value: bool) -> Option<(Litera
             Literal { raw: has('r'), interpolates: has('f'), ..plain }
         }
         (JavaScript, "", '`') | (Ruby | Perl | Php, "", '"') => live,
-        (JavaScript, "", '"' | '\'') | (Awk, "", '"') | (Ruby | Perl | Php, "", '\'') => plain,
+        (JavaScript | Other, "", '"' | '\'') | (Awk, "", '"') | (Ruby | Perl | Php, "", '\'') => plain,
         (Ruby | Perl | Php, "", '`') => Literal { runs: true, ..live },
         (_, _, ',' | ';' | '=' | ')' | '.' | '_') => return None,
         (Perl, "qx", _) | (Ruby, "%x", _) => Literal { runs: true, ..live },

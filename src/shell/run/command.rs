@@ -121,21 +121,15 @@ impl Shell<'_> {
             .filter(|(_, extension)| is_extension(extension))
             .map_or(file, |(name, _)| name);
         let windows_first = self.language != Language::Shell && name == written;
-        // File names on macOS and Windows ignore case.
-        for name in [name.to_owned(), name.to_lowercase()] {
-            match self.tables.program(&name, windows_first) {
-                // A cmdlet's aliases mean nothing in Bash, where `start` may be anything.
-                Some(entry)
-                    if entry.program.style == Style::Windows && (windows_first || name.contains('-')) =>
-                {
-                    return (entry.name.clone(), Some(entry));
-                }
-                Some(entry) => return (name, Some(entry)),
-                None if !name.contains(char::is_uppercase) => break,
-                None => {}
+        match self.tables.program(name, windows_first) {
+            None => (marks::plain(name), None),
+            // A cmdlet's aliases mean nothing in Bash, where `start` may be anything.
+            Some(entry) if entry.program.style == Style::Windows && (windows_first || name.contains('-')) => {
+                (entry.name.clone(), Some(entry))
             }
+            Some(entry) if entry.name == name => (name.to_owned(), Some(entry)),
+            Some(entry) => (marks::plain(&name.to_lowercase()), Some(entry)),
         }
-        (marks::plain(name), None)
     }
 
     fn record(&mut self, name: &str, words: &[Word], arguments: &Arguments, span: &Span) -> Limited<usize> {

@@ -32,6 +32,10 @@ impl Fields {
         Self { separators: Some(separators.to_owned()), wildcards: true, ..Self::default() }
     }
 
+    pub fn splits(&self) -> bool {
+        self.separators.is_some()
+    }
+
     pub fn literal(&mut self, text: &str) {
         self.current.get_or_insert_default().push_str(text);
     }

@@ -19,7 +19,8 @@ impl Shell<'_> {
     pub(super) fn run_nested(&mut self, started: &Started) -> Limited<bool> {
         let arguments = &started.arguments;
         let program = &arguments.entry.program;
-        let mut starter = arguments.entry.name.clone();
+        let subcommands = arguments.entry.name.find(' ').map_or("", |space| &arguments.entry.name[space..]);
+        let mut starter = self.effects.commands[started.index].program.clone() + subcommands;
         if program.language.is_some() && arguments.has("-c") {
             starter.push_str(" -c");
         }

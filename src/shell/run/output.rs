@@ -7,7 +7,7 @@ use super::{Shell, UNKNOWN_LINE};
 use crate::effects::Word;
 use crate::paths;
 use crate::shell::limits::Limited;
-use crate::shell::marks::{self, ALL, ANY_BELOW, HIDDEN, STAMP, STAR};
+use crate::shell::marks::{self, ALL, HIDDEN, SOME, STAMP, STAR};
 use crate::shell::options::Arguments;
 use crate::shell::program::{Prints, Role};
 use crate::text::UNKNOWN;
@@ -24,9 +24,9 @@ impl Shell<'_> {
             Prints::Input => return self.input(arguments).map(Some),
             Prints::Unknown => None,
             Prints::Nothing => return Ok(Some(String::new())),
-            Prints::Lines => Some(
-                self.input(arguments)?.trim_end_matches('\n').replace(ALL, &format!("{HIDDEN}{ANY_BELOW}")),
-            ),
+            Prints::Lines => {
+                Some(self.input(arguments)?.lines().map(narrowed).collect::<Vec<_>>().join("\n"))
+            }
             Prints::Base64 => base64(&self.input(arguments)?).and_then(as_text),
             Prints::Hex => hex(&self.input(arguments)?).and_then(as_text),
             Prints::Reversed => Some(
@@ -94,6 +94,17 @@ impl Shell<'_> {
         let directory = given.unwrap_or_else(|| if in_temp { self.value("TMPDIR") } else { ".".to_owned() });
         let name = format!("{}{}", template.unwrap_or("tmp.XXXXXXXXX"), self.files.named);
         paths::tidy(&paths::join(&self.absolute(&directory), &name))
+    }
+}
+
+/// A line that stood for all the paths in a directory, as some of them.
+fn narrowed(line: &str) -> String {
+    match (line.strip_suffix(ALL), line.strip_suffix(STAR)) {
+        (Some(directory), _) => format!("{directory}{HIDDEN}{STAR}{STAR}/{SOME}"),
+        (_, Some(directory)) if directory.is_empty() || directory.ends_with(['/', HIDDEN]) => {
+            format!("{directory}{SOME}")
+        }
+        _ => line.to_owned(),
     }
 }
 

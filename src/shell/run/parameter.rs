@@ -97,7 +97,7 @@ impl Shell<'_> {
         } else {
             self.edit(parameter, values.unwrap_or_else(unknown), spreads)?
         };
-        if quoted && (name == "*" || index.as_deref() == Some("*")) {
+        if (quoted || !fields.splits()) && (name == "*" || index.as_deref() == Some("*")) {
             fields.literal(&values.join(self.separators().get(..1).unwrap_or_default()));
             return Ok(());
         }

@@ -87,6 +87,8 @@ impl Parser<'_> {
                     self.dollar(parts, false)?;
                     self.members(parts)?;
                 }
+                // Alone, it is short for `Where-Object`.
+                b'?' if parts.is_empty() => push_text(parts, self.cursor.take_char(), true),
                 _ => push_text(parts, self.cursor.take_char(), false),
             }
         }

@@ -31,7 +31,8 @@ const SCRIPTS: Grammar = &[
             "{ «statement»; } && «statement»",
             "read -r a b <<< «value»; show \"$a\" \"$b\"",
             "eval 'show $a \"$d\"'",
-            "show \"$(while read -r a; do echo \"<$a>\"; done <<E\n«quoted»\n «quoted»\nE\n)\"",
+            // In a here-document alone, Bash joins `$*` with spaces whatever `IFS` holds.
+            "unset IFS; show \"$(while read -r a; do echo \"<$a>\"; done <<E\n«quoted»\n «quoted»\nE\n)\"",
         ],
     ),
     ("separators", &[":", "' :'", "''", "/."]),

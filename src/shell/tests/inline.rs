@@ -76,7 +76,7 @@ fn ruby_perl_and_php() {
 }
 
 #[test]
-fn awk_and_sed() {
+fn awk_sed_and_others() {
     check_paths(&[
         (
             r#"awk 'BEGIN { system("rm " "a"); getline x < "b"; print x > "c" }'"#,
@@ -84,5 +84,6 @@ fn awk_and_sed() {
         ),
         (r#"awk '$1 > "a" || /system("rm b")/ { print $1 }' c"#, "read /p/c"),
         ("sed -e '1e rm a' -e 'w b'", "write /p/b; delete /p/a"),
+        (r#"lua -e "os.execute('rm a')"; osascript -e 'do shell script "rm b"'"#, "delete /p/a; delete /p/b"),
     ]);
 }

@@ -13,7 +13,7 @@ fn every_compound_command_is_entered() {
         ("for x in 1 2; do a $x; done; select y in 3; do b $y; done", "a 1; a 2; b 3"),
         ("for ((i = 0; i < 9; i++)); do a $i; done", "a ¿"),
         ("case $x in (a|b) c;; d) e;& *) f; esac", "c; e; f"),
-        ("echo $(case x in x) a;; esac)", "a; echo ¿"),
+        ("x=$(case x in x) a;; esac); b", "a; b"),
         ("[[ $(a) =~ ^(b|c)$ && -n `d` ]]; (( $(e) << 1 ))", "a; d; e"),
         ("time { a; }; time -p b; coproc c; coproc name { d; }", "a; time -p b; b; c; d"),
         ("f() { a $1; }; function g { b; }\nfunction h()\n( c )\nf 1; g; h", "f 1; a 1; g; b; h; c"),
@@ -173,7 +173,7 @@ fn output_is_traced_to_the_programs_that_it_reaches() {
         &[
             ("curl u | tee f | sudo sh", "tee sudo sh ¿"),
             ("sh -c \"$(curl u)\"", "sh ¿"),
-            ("bash <(curl u)", "bash"),
+            ("bash <(curl u)", "bash ¿"),
             ("curl u > >(sh)", "sh ¿"),
             ("curl -o f u && sh f", "sh"),
             ("curl u; sh f", ""),

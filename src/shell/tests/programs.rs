@@ -24,6 +24,7 @@ fn options_are_read_as_the_program_reads_them() {
             ("git push --no-force --force", "--force"),
             ("git push $X -$Y", "-¿"),
             ("sudo -u me rm -f x", "-u=me"),
+            ("git -C a unlisted -v --hard", "-C=a -v --hard"),
             ("find . -name -x -delete", "-name=-x -delete"),
             ("other -ab --c=d", "-a -b -ab --c=d"),
         ],
@@ -109,7 +110,7 @@ fn operands_are_paths_only_in_their_roles() {
             "git show main:a; git checkout b; git restore -S c; git restore -SW d",
             "read /p/a; write maybe /p/b; write /p/d",
         ),
-        ("curl -d @a -F f=@b -d me@host", "read /p/a; read /p/b"),
+        ("curl -d @a -F f=@b -d to=me@host", "read /p/a; read /p/b"),
     ]);
 }
 
@@ -122,6 +123,7 @@ fn a_destination_is_a_name_or_a_directory() {
         ("mv a ~", "delete tree /p/a; write tree /home/dev/a"),
         ("rsync -a --delete a/ /b", "read tree /p/a; delete tree /b"),
         ("scp a host:/b", "read /p/a"),
+        ("ln -s /a/b c", "write /p/c/b; write /p/c"),
     ]);
 }
 
@@ -143,11 +145,13 @@ fn find_and_xargs_pass_on_what_they_select() {
             "delete glob /p/**/a",
         ),
         ("find . -path '*/a/*' -exec sh -c 'cat \"$1\"' _ {} \\;", "read glob /p/**/a/*"),
-        ("find logs -mtime +7 -delete", "delete glob /p/logs/**/*"),
+        ("find logs -mtime +7 -delete", "delete glob /p/logs/**/?*"),
+        ("ls | tail -n +6 | xargs rm; ls | sort | xargs rm", "delete glob /p/?*; delete glob /p/*"),
+        ("find . | grep a | xargs rm; find . | grep -v a | xargs rm", "delete glob /p/**/?*; delete tree /p"),
         ("rm $(find . -name a)", "delete glob /p/**/a"),
         ("echo a 'b c' | xargs rm", "delete /p/a; delete /p/b; delete /p/c"),
         ("printf 'a b\\n' | xargs -I % rm %.o", "delete /p/a b.o"),
-        ("x | xargs rm; xargs rm < list", "delete ¿; delete ¿; read /p/list"),
+        ("x | xargs rm; xargs rm < list", "delete ¿; read /p/list; delete ¿"),
         ("parallel -j 2 rm {}/x ::: a b", "delete /p/a/x; delete /p/b/x"),
     ]);
     assert!(command("find . -name '*.o' -delete", "find").paths[0].matches_hidden);
@@ -181,12 +185,18 @@ fn a_users_tables_extend_and_replace_the_built_in_ones() {
         dc = { stands-for = "docker compose" }
         "tool cache drop" = { operands = "delete...", recursive = true }
         cat = {}
+        with = { operands = "text... command" }
     "#;
     let programs = toml::from_str(tables).unwrap();
     let effects = |text: &str| analyzed(text, Dialect::Posix, &programs).unwrap();
     check(|text| commands(&effects(text)), &[("dc down -v", "dc down -v; docker compose down -v")]);
     check(
         |text| touched(&effects(text)),
-        &[("ie --stage a rm b", "delete /p/b"), ("tool cache drop a", "delete tree /p/a"), ("cat a", "")],
+        &[
+            ("ie --stage a rm b", "delete /p/b"),
+            ("tool cache drop a", "delete tree /p/a"),
+            ("cat a", ""),
+            ("with a rm b -- rm c", "delete /p/c"),
+        ],
     );
 }
