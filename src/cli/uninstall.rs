@@ -1,5 +1,6 @@
 //! `rulehook uninstall`.
 
+use std::fs;
 use std::process::ExitCode;
 
 use serde_json::json;
@@ -34,10 +35,12 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let directory = site.rules_directory()?;
     let [rules, local_rules] = FILES.map(|name| directory.join(name));
     let mut plan = Plan::default();
-    if site.installed_hosts().is_empty() && !local_rules.exists() && plan.take_back(rules.clone()) {
-        for name in [SCHEMA_FILE, IGNORE_FILE] {
-            plan.take_back(directory.join(name));
+    if site.installed_hosts().is_empty() && !local_rules.exists() {
+        let rules_go = plan.take_back(rules.clone());
+        if rules_go || !fs::read_to_string(&rules).is_ok_and(|text| text.contains(SCHEMA_FILE)) {
+            plan.take_back(directory.join(SCHEMA_FILE));
         }
+        plan.take_back(directory.join(IGNORE_FILE));
     }
     changes.extend(plan.apply()?);
     changes.retain(|change| change.effect != Effect::Unchanged);

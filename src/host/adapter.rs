@@ -42,6 +42,8 @@ pub struct Host {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Firing {
     Wanted,
+    /// Two entries get this very payload, in turn.
+    Doubled,
     /// It repeats another firing, or is the host's own housekeeping.
     Redundant,
 }

@@ -18,6 +18,7 @@ pub mod settings;
 mod support;
 mod tools;
 pub mod transcript;
+mod twin;
 
 pub use adapter::Host;
 pub use adapters::{all, named, names};

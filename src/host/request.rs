@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::adapter::{Channel, Firing, Host};
 use super::payload::{self, Fields, FieldsExt};
 use super::reply::{self, STOP_MARK};
+use super::twin::Twin;
 use super::{adapters, patch, tools};
 use crate::event::{Ability, Answer, Dialect, Event, EventName, Operation, ToolCall};
 use crate::paths;
@@ -20,6 +21,7 @@ pub struct Request {
     channel: Option<&'static Channel>,
     /// A shell call's input without its command, which a rewrite has to repeat.
     arguments: Option<Fields>,
+    twin: Option<Twin>,
 }
 
 /// A payload too broken to tell whom to answer, and in what form.
@@ -36,15 +38,14 @@ pub fn decode(stdin: &[u8]) -> Result<Request, DecodeError> {
         || DecodeError { cause: damage.clone().unwrap_or_else(|| "it has no `hook_event_name`".into()) };
     let host = adapters::all().find(|host| (host.recognises)(&fields)).ok_or_else(nameless)?;
     let firing = (host.reshape)(&mut fields);
-    let wire = fields.text("hook_event_name");
-    let channel = match firing {
-        Firing::Wanted => {
-            let wire = wire.ok_or_else(nameless)?;
-            host.channels.iter().find(|channel| channel.wire == wire)
-        }
-        Firing::Redundant => None,
+    let twin = (firing == Firing::Doubled).then(|| Twin::first(stdin)).flatten();
+    let channel = if firing == Firing::Wanted || twin.is_some() {
+        let wire = fields.text("hook_event_name").ok_or_else(nameless)?;
+        host.channels.iter().find(|channel| channel.wire == wire)
+    } else {
+        None
     };
-    let mut request = Request { event: None, fault: None, host, channel, arguments: None };
+    let mut request = Request { event: None, fault: None, host, channel, arguments: None, twin };
     let Some(channel) = channel else { return Ok(request) };
 
     translate_tool(host, &mut fields);
@@ -62,8 +63,11 @@ pub fn decode(stdin: &[u8]) -> Result<Request, DecodeError> {
 }
 
 impl Request {
-    /// The exact text to print for `answer`.
+    /// The exact text to print for `answer`. If a second entry is about to get the same payload, it is let off.
     pub fn render(&self, answer: &Answer) -> String {
+        if let (Some(twin), Some(channel)) = (&self.twin, self.channel) {
+            twin.answered(channel.event, answer);
+        }
         let reply = self
             .channel
             .filter(|_| *answer != Answer::default())

@@ -32,7 +32,7 @@ const ROWS: &[(&str, EventName, &str)] = &[
     ("run", PostToolUse, ALL_CLIENTS),
     ("inject", PostToolUse, ALL_CLIENTS),
     ("notify", PostToolUse, "claude copilot"),
-    ("inject", PostToolUseFailure, "claude gemini copilot"),
+    ("inject", PostToolUseFailure, ALL_CLIENTS),
     ("inject", PostToolBatch, ALL_CLIENTS),
     ("deny", UserPromptSubmit, ALL_CLIENTS),
     ("inject", UserPromptSubmit, ALL_CLIENTS),

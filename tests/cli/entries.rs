@@ -107,6 +107,7 @@ fn uninstall_undoes_init_to_the_byte() {
     let foreign = "\u{feff}{\r\n\t\"env\": {\"A\": \"é\"},\r\n\t\"hooks\": {\"Stop\": [{\"hooks\": [{\"command\": \"x\"}]}]}\r\n}";
     for files in [
         &[][..],
+        &[(RULES, "use = ['git']")],
         &[(SHARED, foreign), (PERSONAL, ""), (".codex/hooks.json", "{\"hooks\": {}}\n")],
         &[
             (".gemini/settings.json", "{\n  // mine\n}\n"),

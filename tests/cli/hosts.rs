@@ -135,6 +135,16 @@ fn a_claude_entry_is_silent_under_a_host_that_has_its_own() {
 }
 
 #[test]
+fn of_two_entries_that_get_the_same_payload_one_acts_but_a_refusal_is_repeated() {
+    let rules = "[[rule]]\nid = 'a'\ncommand = 'echo'\ninject = 'Hint.'\n[[rule]]\nid = 'b'\nwrites = '*'\ndeny = 'No.'";
+    let sandbox = Sandbox::with_rules(rules);
+    sandbox.run(&["init", "--host", "claude"]).success();
+    let answered = |name| [(); 4].map(|()| send(&sandbox, name, json!({})) != "{}");
+    assert_eq!(answered("copilot/claude-entry/PreToolUse-Bash"), [true, false, true, false]);
+    assert_eq!(answered("copilot/claude-entry/PreToolUse-Write"), [true; 4]);
+}
+
+#[test]
 fn without_batches_the_snapshot_follows_a_tool_and_only_on_change() {
     let sandbox = Sandbox::with_rules("[[rule]]\nid = 'r'\non = 'PostToolBatch'\ninject = '{git.snapshot}'");
     sandbox.write("fresh.txt", "");

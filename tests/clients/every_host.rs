@@ -52,7 +52,7 @@ fn calls_are_refused_or_rewritten(client: &str) {
     let shown =
         ["DENY-REASON é", "ASK-REASON", "PATH-REASON", "FOR-THE-USER"].map(|text| run.first_showing(text));
     assert_eq!(shown, [Some(1), Some(2), Some(3), None]);
-    // The others show notices only in their interactive mode.
+    // The others print no notices when headless.
     if matches!(client, "claude" | "copilot") {
         assert!(run.output.contains("FOR-THE-USER"), "{}", run.output);
     }
@@ -121,8 +121,12 @@ fn copilot_takes_each_rule_once_through_either_hosts_entries() {
         { id = "deny", command = "touch denied", deny = "No." },
         { id = "start", on = "SessionStart", inject = "AT-START" },
     ]"#;
-    for hosts in ["claude", "claude,copilot"] {
+    for (hosts, for_user) in [("claude", false), ("claude,copilot", false), ("copilot", true)] {
         let sandbox = project(hosts, rules);
+        if for_user {
+            sandbox.run(&["sync", "--user", "--host", hosts]).success();
+            sandbox.run(&["trust"]).success();
+        }
         let run =
             Session::new("copilot", &sandbox, &["true", "touch denied"].map(|it| shell("copilot", it))).run();
         assert_eq!((sandbox.read("count").as_str(), run.times_shown("AT-START")), ("once\n", 1), "{hosts}");

@@ -60,9 +60,9 @@ impl History {
             }
         }
         let findings = shortest.into_iter().map(|((host, event), gap)| {
-            let evidence = format!("its next event came {gap} ms into a delay of {} ms", delay.as_millis());
+            let evidence = format!("its next event came {gap} ms after the start of a {} ms delay", delay.as_millis());
             match i128::from(gap) >= delay.as_millis().cast_signed() {
-                true => Finding::ok(format!("{host} waited for {event}: its next event came {gap} ms after")),
+                true => Finding::ok(format!("{host} waited for {event}: {evidence}")),
                 false => Finding::warning(
                     format!("{host} did not wait for {event}: {evidence}"),
                     "Rules on this event can record, but not steer. If its entry is `async`, run `rulehook sync`.",

@@ -3,6 +3,7 @@
 mod history;
 mod round_trip;
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -13,11 +14,12 @@ use self::history::History;
 use super::entries::{self, Site};
 use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use super::project;
+use crate::affected::{self, RunnerCheck};
 use crate::event::EventName;
 use crate::hook::{self, probe};
 use crate::host::{self, Finding, Host, Severity};
 use crate::process::Job;
-use crate::rules::{Layer, trust};
+use crate::rules::{Action, Check, Gate, Layer, Rule, trust};
 use crate::store;
 use crate::text::printable;
 
@@ -87,6 +89,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         }
         sections.push(Section { subject: host.title, findings });
     }
+    sections.push(Section { subject: "Tests", findings: runners(&layers, &in_use) });
     sections.push(Section { subject: "Probe", findings: probing(args.probe, &history)? });
     sections.retain(|section| !section.findings.is_empty());
 
@@ -146,8 +149,31 @@ fn rules(site: &Site, layers: &[Layer], hosts: &[&Host]) -> Vec<Finding> {
                 "Read it, then run `rulehook trust`.",
             )
         } else {
-            Finding::ok(format!("{file}: {} in force", layer.entries().count()))
+            Finding::ok(format!("{file} is sound"))
         }
+    });
+    findings.collect()
+}
+
+/// Whether the runners start that a test gate in force would use.
+fn runners(layers: &[Layer], hosts: &[&Host]) -> Vec<Finding> {
+    let is_test_gate =
+        |rule: Rule| matches!(rule.action, Action::Gate(Gate { check: Check::AffectedTests(_), .. }));
+    let in_force = |layer: &&Layer| {
+        layer.rules().any(is_test_gate) && hosts.iter().any(|host| trust::holds(layer, host.name))
+    };
+    let Some(layer) = layers.iter().rfind(in_force) else { return Vec::new() };
+    let checks = affected::check_runners(Path::new(&layer.anchor), &layer.tests().unwrap_or_default());
+    if checks.is_empty() {
+        let fix = "Gate on a command instead, as in `gate = { run = \"make test\" }`.";
+        return vec![Finding::warning("no test runner was found, so the test gate verifies nothing", fix)];
+    }
+    let findings = checks.into_iter().map(|RunnerCheck { project, problem }| match problem {
+        None => Finding::ok(project),
+        Some(problem) => Finding::warning(
+            format!("{project} can't be verified: {problem}"),
+            "Install the runner, or say how to start it in `[tests]`.",
+        ),
     });
     findings.collect()
 }

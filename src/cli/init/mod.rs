@@ -12,6 +12,7 @@ use self::starter::Offer;
 use super::entries::{self, IGNORE_FILE, SCHEMA_FILE, Selection, Site, Strictness};
 use super::output::{self, STRONG, WARN, paint};
 use super::sync;
+use crate::affected;
 use crate::host::settings::{Change, Level, Plan};
 use crate::host::{self, Host, Wanted};
 use crate::rules::{self, FILES, Layer, trust};
@@ -74,7 +75,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         rules,
         hosts: hosts.iter().map(|host| host.name).collect(),
         files,
-        tests: None,
+        tests: (!args.selection.user).then(|| affected::describe(&site.project)),
         offers,
         on_path: entries::binary_on_path().is_some(),
         advice,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::claude;
 use crate::event::EventName::{self, *};
 use crate::host::adapter::Power::*;
 use crate::host::adapter::{Alias, Channel, Firing, Host, Reply};
@@ -128,17 +129,18 @@ fn reshape(fields: &mut Fields) -> Firing {
     let through_claude_entry = fields.contains_key("session_id") || fields.contains_key("agent_id");
     let Some(wire) = wire_name(fields) else { return Firing::Wanted };
     fields.alias(FIELD_NAMES);
-    let subagent_stopped = wire == "agentStop" && fields.contains_key("agent_id");
-    if subagent_stopped || (through_claude_entry && has_own_entry(fields, &wire)) {
-        return Firing::Redundant;
-    }
+    let firing = match wire.as_str() {
+        // `subagentStop` follows.
+        "agentStop" if fields.contains_key("agent_id") => Firing::Redundant,
+        _ => firing(&project_of(fields), &wire, through_claude_entry),
+    };
     fields.set("hook_event_name", wire);
     let result = [("toolResult", "textResultForLlm"), ("tool_result", "text_result_for_llm")]
         .into_iter()
         .find_map(|(result, text)| fields.get(result)?.get(text).cloned());
     fields.set_some("tool_response", result);
     fields.set_some("tool_name", plain_tool_name(fields));
-    Firing::Wanted
+    firing
 }
 
 fn wire_name(fields: &Fields) -> Option<String> {
@@ -153,9 +155,18 @@ fn project_of(fields: &Fields) -> PathBuf {
     root.unwrap_or_else(|| fields.text("cwd").unwrap_or_default().into())
 }
 
-fn has_own_entry(fields: &Fields, wire: &str) -> bool {
-    let files = [Some(project_of(fields).join(HOST.layout.project)), HOST.layout.user_file()];
-    files.iter().flatten().any(|file| read::registers(file, wire))
+/// Copilot runs every entry that it finds, equal or not: the user's, the project's, and Claude Code's two.
+fn firing(project: &Path, wire: &str, through_claude_entry: bool) -> Firing {
+    let own = [HOST.layout.user_file(), Some(project.join(HOST.layout.project))];
+    let registers = |file: &Option<PathBuf>| file.as_ref().is_some_and(|file| read::registers(file, wire));
+    let is_installed =
+        |(_, file): &(Scope, PathBuf)| read::lenient(file).is_some_and(|it| read::is_installed(&it));
+    let doubled = match through_claude_entry {
+        true if own.iter().any(registers) => return Firing::Redundant,
+        true => claude::HOST.layout.project_files(project).iter().all(is_installed),
+        false => own.iter().all(registers),
+    };
+    if doubled { Firing::Doubled } else { Firing::Wanted }
 }
 
 fn plain_tool_name(fields: &Fields) -> Option<String> {
@@ -221,8 +232,7 @@ fn examine(setup: &Setup) -> Vec<Finding> {
         (Scope::Project, setup.project.join(".github/copilot/settings.json")),
         (Scope::Personal, setup.project.join(".github/copilot/settings.local.json")),
     ]));
-    let mut findings =
-        Vec::from_iter(setup.switched_off("/disableAllHooks", true).into_iter().chain(setup.fires_twice()));
+    let mut findings = Vec::from_iter(setup.switched_off("/disableAllHooks", true));
     if setup.relies_on_project() {
         let config = read::lenient(&home.join("config.json")).unwrap_or_default();
         let mut trusted = config["trustedFolders"].as_array().into_iter().flatten().filter_map(Value::as_str);

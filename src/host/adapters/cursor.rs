@@ -106,7 +106,7 @@ fn reshape(fields: &mut Fields) -> Firing {
         ("subagent_type", "agent_type"),
         ("error_message", "error"),
     ]);
-    if fields.text("cwd").is_none() {
+    if !fields.text("cwd").is_some_and(paths::is_absolute) {
         fields.set_some("cwd", roots(fields.get("workspace_roots")).into_iter().next());
     }
     if let Some((_, tool, key)) =

@@ -31,7 +31,7 @@ pub static HOST: Host = Host {
     channels: &[
         Channel::everyday("BeforeTool", PreToolUse, &[Deny, Rewrite, Notify]),
         Channel::everyday("AfterTool", PostToolUse, &[Inject, Notify]),
-        Channel::everyday("AfterTool", PostToolUseFailure, &[Inject, Notify]),
+        Channel::everyday("AfterTool", PostToolUseFailure, &[Notify]),
         Channel::everyday("BeforeAgent", UserPromptSubmit, &[Deny, Inject, Notify]),
         Channel::everyday("AfterAgent", Stop, &[Deny, Notify]),
         Channel::everyday("SessionStart", SessionStart, &[Inject, Notify]),
@@ -107,6 +107,8 @@ fn reshape(fields: &mut Fields) -> Firing {
 fn refine(event: &mut Event) {
     if event.name == PostToolUse && !event.payload["tool_response"]["error"].is_null() {
         event.name = PostToolUseFailure;
+        // Context is dropped here, so a snapshot has to wait for the next tool.
+        event.ends_batch = false;
         event.payload["hook_event_name"] = event.name.to_string().into();
     }
 }

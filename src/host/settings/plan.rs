@@ -166,10 +166,10 @@ impl Plan {
 
     /// Committed by accident, personal entries would refuse every call of a teammate without rulehook.
     fn hide_from_git(&mut self, project: &Path, file: &Path, hidden: bool) -> Result<(), Error> {
-        let git_directory = git::main_checkout(project).unwrap_or_else(|| project.to_owned()).join(".git");
-        let (Ok(relative), true) = (file.strip_prefix(project), git_directory.is_dir()) else {
-            return Ok(());
-        };
+        let git_directory =
+            git::main_checkout(project).map(|main| main.join(".git")).filter(|path| path.is_dir());
+        let relative = git::worktree_root(project).and_then(|top| file.strip_prefix(top).ok());
+        let (Some(git_directory), Some(relative)) = (git_directory, relative) else { return Ok(()) };
         let lines = format!(
             "# rulehook's personal hook entries\n/{}\n",
             paths::from_native(relative).replace('\\', "/")

@@ -80,10 +80,15 @@ def _codex_hooks(launch: Launch) -> list[Json]:
 
 
 def _gemini(launch: Launch) -> list[str]:
-    launch.env.update(GOOGLE_GEMINI_BASE_URL=launch.url, GEMINI_API_KEY="dummy", GEMINI_CLI_NO_RELAUNCH="true")
+    launch.env.update(
+        GOOGLE_GEMINI_BASE_URL=launch.url, GEMINI_API_KEY="dummy", GEMINI_CLI_NO_RELAUNCH="true"
+    )
     launch.write(
         ".gemini/settings.json",
-        {"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": False}},
+        {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+        },
     )
     launch.write(".gemini/trustedFolders.json", {str(launch.project): "TRUST_FOLDER"})
     return ["gemini", "-m", "gemini-2.5-pro", *([] if launch.needs_approval else ["--yolo"]), "-p", PROMPT]

@@ -42,13 +42,10 @@ def _run(job: Json) -> Json:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     model = Model(job["script"])
     # A file, not a pipe: a background command that outlives the client must not hold up the run.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryDirectory() as scratch:
         env = {"HOME": job["home"], "PATH": job["path"], "XDG_CACHE_HOME": job["cache"], "TMPDIR": scratch}
         env.update(SHELL="/bin/bash", LANG="C.UTF-8", TERM="dumb")
         launch = Launch(Path(job["home"]), Path(job["project"]), model.url, env, job["needs_approval"])
-        # Some clients run commands in a login shell, whose system profile may reset PATH.
-        launch.write(".bash_profile", 'PATH="$SCRIPTED_PATH"\n')
-        env["SCRIPTED_PATH"] = job["path"]
         client = subprocess.Popen(
             CLIENTS[job["client"]](launch),
             cwd=job["cwd"],
