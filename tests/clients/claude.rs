@@ -101,6 +101,17 @@ fn a_judge_sends_the_model_back_until_it_is_content() {
 
 #[test]
 #[ignore = "needs the real client"]
+fn a_judge_can_be_an_agent_with_tools() {
+    let sandbox =
+        project(CLIENT, r#"rule = [{ id = "done", on = "Stop", judge = { agent = "JUDGE-QUESTION" } }]"#);
+    let verdicts = [json!({"ok": false, "reason": "JUDGE-REASON"}), json!({"ok": true})];
+    let turns = verdicts.map(|verdict| call("StructuredOutput", verdict));
+    let run = Session::new(CLIENT, &sandbox, &[]).with_side("JUDGE-QUESTION", &turns).run();
+    assert_eq!(run.first_showing("JUDGE-REASON"), Some(1));
+}
+
+#[test]
+#[ignore = "needs the real client"]
 fn a_subagent_is_briefed_guarded_and_gated_by_its_whole_name() {
     let sandbox = project(
         CLIENT,

@@ -122,18 +122,17 @@ impl Document {
         // What follows on the member's line must not end up inside a comment.
         let line_goes_on = !self.text[member.end..].lines().next()?.trim_matches([' ', '\t', ',']).is_empty();
         let keeps_gap = matches!(previous.token, Token::CommentLine(_)) && line_goes_on;
-        let mut cuts = Vec::from([if keeps_gap { member.start } else { gap_start }..member.end]);
+        let cut = if keeps_gap { member.start } else { gap_start }..member.end;
         let comma_after = |end: usize| {
             let comma =
                 tokens.iter().find(|token| token.range.start >= end && token.token == Token::Comma)?;
             Some(comma.range.start..comma.range.end)
         };
-        if place.position + 1 < parent.members.len() {
-            cuts.insert(0, comma_after(member.end)?);
-        } else if let Some(before) = place.position.checked_sub(1) {
-            cuts.push(comma_after(parent.members.get(before)?.end)?);
-        }
-        Some(cuts)
+        Some(match place.position.checked_sub(1) {
+            _ if place.position + 1 < parent.members.len() => vec![comma_after(member.end)?, cut],
+            Some(before) => vec![cut, comma_after(parent.members.get(before)?.end)?],
+            None => vec![cut],
+        })
     }
 
     fn tree(&self) -> Result<(Option<ast::Value<'_>>, Vec<TokenAndRange<'_>>), String> {
