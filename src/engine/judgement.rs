@@ -112,7 +112,8 @@ impl Court<'_> {
         let layer = &self.layers[index];
         let ground = Ground::new(&layer.anchor, self.facts);
         let is_candidate = |entry: &Entry| {
-            scene.concerns(entry) && (!self.is_indexed || entry.could_match(|clue| scene.shows(clue)))
+            scene.concerns(entry)
+                && (!self.is_indexed || entry.could_match(|clue| scene.shows(clue, self.facts)))
         };
         for entry in layer.entries().filter(|entry| is_candidate(entry) && !self.is_hidden(index, entry.id)) {
             let rule = entry.rule();

@@ -46,7 +46,8 @@ impl<'a> Ground<'a> {
         stance: Stance,
     ) -> Finding {
         let known = is_known(&reading.path);
-        let resolved = reading.resolved.as_ref().unwrap_or(&reading.written);
+        let [written, resolved] = [Some(&reading.written), reading.resolved.as_ref()]
+            .map(|target| Some(target?.place(self.anchors())));
         let mut finding = Finding::NO;
         for pattern in patterns {
             if pattern.excepts && finding.is_no() {
@@ -54,10 +55,8 @@ impl<'a> Ground<'a> {
             }
             // What lets a path off must take in all of it, where it really is.
             let lets_off = pattern.excepts != (stance == Stance::Excusing);
-            let mut relation = pattern.relation(resolved, self.anchors());
-            if !lets_off && reading.resolved.is_some() {
-                relation = relation.max(pattern.relation(&reading.written, self.anchors()));
-            }
+            let spellings = [&resolved, &written].into_iter().flatten().take(if lets_off { 1 } else { 2 });
+            let relation = spellings.map(|placed| pattern.relation(placed)).max().unwrap_or(Relation::Apart);
             let matched = match relation {
                 Relation::Covers => Finding::YES,
                 Relation::Apart => Finding::NO,

@@ -62,6 +62,8 @@ pub struct Readings<'a> {
     pub command: Option<usize>,
     /// Its command also writes a path, as a move does.
     has_destination: bool,
+    /// The names in it, if it is just one path.
+    spellings: OnceCell<Option<String>>,
     own: OnceCell<Vec<Reading>>,
     inside: OnceCell<Vec<Reading>>,
 }
@@ -109,7 +111,14 @@ impl Reading {
 
 impl<'a> Readings<'a> {
     pub fn new(used: &'a PathUse, command: Option<usize>, has_destination: bool) -> Self {
-        Self { used, command, has_destination, own: OnceCell::new(), inside: OnceCell::new() }
+        Self {
+            used,
+            command,
+            has_destination,
+            spellings: OnceCell::new(),
+            own: OnceCell::new(),
+            inside: OnceCell::new(),
+        }
     }
 
     /// The path, what it expands to, and the directory that it empties.
@@ -132,6 +141,25 @@ impl<'a> Readings<'a> {
             let found = found.iter().map(|path| Reading::new(path, false, used, facts));
             [itself].into_iter().chain(emptied).chain(found).collect()
         })
+    }
+
+    /// Whether some path that it stands for could have `text` in it, in any ASCII case.
+    pub fn could_hold(&self, text: &str, facts: &dyn Facts) -> bool {
+        let spellings = self.spellings.get_or_init(|| {
+            let is_one_path = !self.used.recursive && !self.used.glob && is_known(&self.used.path);
+            let targets = || {
+                self.own(facts)
+                    .iter()
+                    .flat_map(|reading| [&reading.written].into_iter().chain(&reading.resolved))
+            };
+            let names = || targets().flat_map(Target::names).filter_map(Name::plain).collect::<Vec<_>>();
+            is_one_path.then(|| names().join("/").to_ascii_lowercase())
+        });
+        let holds = |spellings: &String| match text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            true => spellings.contains(&text.to_ascii_lowercase()),
+            false => spellings.contains(text),
+        };
+        spellings.as_ref().is_none_or(holds)
     }
 
     /// What lies inside the directories that are deleted. Scratch directories outside `project` are passed over.

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use super::Facts;
 use super::path_match::Ground;
 use super::reading::{Reading, Readings};
 use crate::effects::{Access, Command, Effects, PathUse};
@@ -70,7 +71,7 @@ impl<'a> Scene<'a> {
         entry.is_on(self.event.name) || (self.event.ends_batch && entry.is_on(EventName::PostToolBatch))
     }
 
-    pub fn shows(&self, clue: Clue) -> bool {
+    pub fn shows(&self, clue: Clue, facts: &dyn Facts) -> bool {
         let mut commands = self.calls.iter().flat_map(|call| &call.effects.commands);
         let could_be = |text: &str, wanted: &str| text == wanted || !is_known(text);
         self.calls.iter().any(|call| !call.effects.unparsed.is_empty())
@@ -80,8 +81,9 @@ impl<'a> Scene<'a> {
                         && (operand.is_empty()
                             || command.operands.iter().any(|given| could_be(&given.text, operand)))
                 }),
-                Clue::Path(access) => {
-                    self.calls.iter().flat_map(|call| &call.paths).any(|path| path.used.access == access)
+                Clue::Path(accesses, needle) => {
+                    let mut paths = self.calls.iter().flat_map(|call| &call.paths);
+                    paths.any(|path| accesses.contains(path.used.access) && path.could_hold(needle, facts))
                 }
                 Clue::Words(needle) => {
                     let lines = || {

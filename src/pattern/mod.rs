@@ -6,12 +6,14 @@
 mod path;
 mod regex;
 mod sequence;
+mod target;
 mod wildcard;
 
 use std::ops::Range;
 
 pub use self::regex::Regex;
-pub use path::{Anchor, Anchors, Name, PathPattern, Relation, Target};
+pub use path::{Anchor, PathPattern, Relation};
+pub use target::{Anchors, Name, Placed, Target};
 pub use wildcard::Wildcard;
 
 /// Why a pattern is refused.

@@ -1,13 +1,11 @@
 //! Path patterns, and how one relates to a path that may itself be a glob or partly unknown.
 
-use std::borrow::Cow;
-
 use serde::{Deserialize, Serialize};
 
 use super::sequence::can_align;
-use super::{PatternError, Wildcard};
+use super::target::Footing;
+use super::{Name, PatternError, Placed, Target, Wildcard};
 use crate::paths;
-use crate::text::{UNKNOWN, is_known};
 
 /// Where a pattern starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,17 +31,6 @@ const PREFIXES: [(&str, Anchor); 6] = [
     ("**", Anchor::Anywhere),
 ];
 
-/// The directories that the anchors stand for, each in all its spellings.
-#[derive(Debug, Default, Clone)]
-pub struct Anchors {
-    /// The directory of the rules.
-    pub project: Vec<String>,
-    /// The user's home.
-    pub home: Vec<String>,
-    /// The temporary directories.
-    pub temp: Vec<String>,
-}
-
 /// One line of a path condition.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PathPattern {
@@ -54,30 +41,6 @@ pub struct PathPattern {
     names: Vec<Wildcard>,
     /// It ends with `/`.
     pub directory_only: bool,
-}
-
-/// One name of a [`Target`].
-#[derive(Debug, Clone, PartialEq)]
-pub enum Name {
-    /// This very name.
-    Plain(String),
-    /// Whatever name fits.
-    Open {
-        /// What is spelled out of it.
-        glob: Wildcard,
-        /// The name may start with a dot that the glob does not spell out.
-        hidden: bool,
-    },
-    /// Any number of names.
-    Depth,
-}
-
-/// A path from a call, split for matching.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Target {
-    names: Vec<Name>,
-    directory: bool,
-    ignore_case: bool,
 }
 
 /// How much of a target a pattern takes in. Ordered from least to most.
@@ -93,72 +56,6 @@ pub enum Relation {
     Aimed,
     /// All of it.
     Covers,
-}
-
-impl Target {
-    /// Splits an absolute `path`, or one with an unknown start.
-    pub fn new(path: &str, glob: bool, matches_hidden: bool, directory: bool) -> Self {
-        let ignore_case = paths::has_drive(path) || cfg!(any(target_os = "macos", windows));
-        let path = if ignore_case { Cow::Owned(path.to_lowercase()) } else { Cow::Borrowed(path) };
-        let names = paths::components(&path).into_iter().map(|name| match name {
-            "**" if glob => Name::Depth,
-            _ if glob && name.contains(['*', '?', '[', '\\']) => Name::Open {
-                glob: Wildcard::lenient(name),
-                hidden: matches_hidden || name.starts_with(UNKNOWN),
-            },
-            _ if !is_known(name) => {
-                Name::Open { glob: Wildcard::lenient(&Wildcard::escape(name)), hidden: true }
-            }
-            _ => Name::Plain(name.to_owned()),
-        });
-        let start = path.starts_with(UNKNOWN).then_some(Name::Depth);
-        Self { names: start.into_iter().chain(names).collect(), directory, ignore_case }
-    }
-
-    /// The names, from the root.
-    pub fn names(&self) -> &[Name] {
-        &self.names
-    }
-}
-
-impl Name {
-    /// Whether a directory entry called `name` is meant.
-    pub fn accepts(&self, name: &str) -> bool {
-        match self {
-            Self::Plain(own) => own == name,
-            Self::Open { glob, .. } => self.can_start_like(name) && glob.matches(name),
-            Self::Depth => true,
-        }
-    }
-
-    /// A shell's wildcard passes over names that start with a dot.
-    fn can_start_like(&self, text: &str) -> bool {
-        !matches!(self, Self::Open { glob, hidden: false } if text.starts_with('.') && !glob.as_str().starts_with('.'))
-    }
-
-    fn is_depth(&self) -> bool {
-        *self == Self::Depth
-    }
-
-    fn is_covered_by(&self, pattern: &Wildcard) -> bool {
-        match self {
-            Self::Plain(name) => pattern.matches(name),
-            Self::Open { glob, .. } => pattern.covers(glob),
-            Self::Depth => pattern.as_str() == "*",
-        }
-    }
-
-    fn overlaps(&self, pattern: &Wildcard) -> bool {
-        match self {
-            Self::Open { glob, .. } => self.can_start_like(pattern.as_str()) && pattern.overlaps(glob),
-            _ => self.is_covered_by(pattern),
-        }
-    }
-
-    fn aims_at(&self, pattern: &Wildcard) -> bool {
-        let by_spelling = matches!(self, Self::Open { glob, .. } if pattern.is_aimed_at_by(glob));
-        self.is_covered_by(pattern) || (by_spelling && self.can_start_like(pattern.as_str()))
-    }
 }
 
 impl PathPattern {
@@ -213,43 +110,37 @@ impl PathPattern {
     }
 
     /// How much of `target` the pattern takes in.
-    pub fn relation(&self, target: &Target, anchors: &Anchors) -> Relation {
+    pub fn relation(&self, placed: &Placed) -> Relation {
+        let target = placed.target;
         if target.ignore_case && self.names.iter().any(|name| name.as_str().contains(char::is_uppercase)) {
             let names = self.names.iter().map(Wildcard::to_lowercase).collect();
-            return Self { names, ..*self }.relation(target, anchors);
+            return Self { names, ..*self }.relation(placed);
         }
-        let from = |directory: &String| self.relation_from(directory, target);
-        match self.anchor {
-            Anchor::Root => Some(self.relation_from("/", target)),
-            Anchor::Project => anchors.project.iter().map(from).max(),
-            Anchor::Home => anchors.home.iter().map(from).max(),
-            Anchor::Temp => {
-                anchors.temp.iter().filter(|temp| !is_workspace(temp, target, anchors)).map(from).max()
+        let footings = placed.footings.iter().filter(|(anchor, _)| *anchor == self.anchor);
+        let relations = footings.map(|(_, footing)| match *footing {
+            Footing::Above => Relation::Below,
+            Footing::Inside(names) if self.anchor == Anchor::Anywhere => {
+                self.relation_anywhere(names, target)
             }
-            Anchor::Anywhere => Some(self.relation_anywhere(target, &anchors.project)),
-        }
-        .unwrap_or(Relation::Apart)
+            Footing::Inside(names) => self.relation_from_anchor(names, target),
+            Footing::PartlyInside(names) => self.relation_from_anchor(names, target).min(Relation::Aimed),
+            Footing::Adrift(names) => self.relation_at_unknown_depth(names, target),
+        });
+        relations.max().unwrap_or(Relation::Apart)
     }
 
-    fn relation_from(&self, directory: &str, target: &Target) -> Relation {
-        let mut rest = target.names.as_slice();
-        let mut most = Relation::Covers;
-        for step in directory.split('/').filter(|step| !step.is_empty()) {
-            match rest {
-                [] => return Relation::Below,
-                [Name::Depth, ..] => return self.relation_at_unknown_depth(&rest[1..], target),
-                [Name::Plain(name), ..] if is_same_name(name, step, target) => {}
-                [name @ Name::Open { glob, .. }, ..]
-                    if name.can_start_like(step) && glob.overlaps(&Wildcard::lenient(step)) =>
-                {
-                    most = Relation::Aimed;
-                }
-                _ => return Relation::Apart,
-            }
-            rest = &rest[1..];
-        }
+    /// The longest plain text that every path that the pattern covers must hold.
+    pub fn needle(&self) -> &str {
+        self.names
+            .iter()
+            .flat_map(|name| [name.prefix(), name.suffix()])
+            .max_by_key(|text| text.len())
+            .unwrap_or_default()
+    }
+
+    fn relation_from_anchor(&self, rest: &[Name], target: &Target) -> Relation {
         if self.leads(rest, target, Name::is_covered_by) {
-            most
+            Relation::Covers
         } else if is_plain(rest) {
             if self.passes_through(rest) { Relation::Below } else { Relation::Apart }
         } else if let Some(depth) = rest.iter().position(Name::is_depth) {
@@ -279,9 +170,7 @@ impl PathPattern {
         if spelled { Relation::Aimed } else { Relation::Possible }
     }
 
-    fn relation_anywhere(&self, target: &Target, projects: &[String]) -> Relation {
-        // The names of the directories above the project say nothing about its files.
-        let names = projects.iter().find_map(|project| strip(target, project)).unwrap_or(&target.names);
+    fn relation_anywhere(&self, names: &[Name], target: &Target) -> Relation {
         if self.names.is_empty() || self.occurs(names, target, Name::is_covered_by) {
             Relation::Covers
         } else if is_plain(names) {
@@ -321,13 +210,6 @@ impl PathPattern {
     }
 }
 
-/// Whether `target` shares an entry of `temp` with the project. That entry is where the work is, not scratch.
-fn is_workspace(temp: &str, target: &Target, anchors: &Anchors) -> bool {
-    let mut entries =
-        anchors.project.iter().filter_map(|project| paths::below(project, temp)?.split('/').next());
-    entries.any(|entry| matches!(strip(target, temp), Some([Name::Plain(name), ..]) if is_same_name(name, entry, target)))
-}
-
 fn is_depth(name: &Wildcard) -> bool {
     name.as_str() == "**"
 }
@@ -336,30 +218,17 @@ fn is_plain(names: &[Name]) -> bool {
     names.iter().all(|name| matches!(name, Name::Plain(_)))
 }
 
-fn is_same_name(name: &str, step: &str, target: &Target) -> bool {
-    name == step || (target.ignore_case && name == step.to_lowercase())
-}
-
 /// Whether the backslash at `at` is followed by something that needs no escape.
 fn is_windows_separator(pattern: &str, at: usize) -> bool {
     !pattern[..at].ends_with('\\')
         && pattern[at + 1..].starts_with(|next: char| next.is_alphanumeric() || next == '.')
 }
 
-/// The target's names below `directory`.
-fn strip<'a>(target: &'a Target, directory: &str) -> Option<&'a [Name]> {
-    directory.split('/').filter(|step| !step.is_empty()).try_fold(target.names.as_slice(), |names, step| {
-        match names {
-            [Name::Plain(name), rest @ ..] if is_same_name(name, step, target) => Some(rest),
-            _ => None,
-        }
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::Relation::*;
     use super::*;
+    use crate::pattern::Anchors;
 
     fn relation(pattern: &str, path: &str) -> Relation {
         let project = if paths::has_drive(path) { "c:/Build/app" } else { "/build/app" };
@@ -372,7 +241,7 @@ mod tests {
         PathPattern::parse(pattern)
             .unwrap()
             .iter()
-            .map(|pattern| pattern.relation(&target, &anchors))
+            .map(|pattern| pattern.relation(&target.place(&anchors)))
             .max()
             .unwrap()
     }
@@ -416,7 +285,7 @@ mod tests {
         let anchors =
             Anchors { project: vec!["/tmp/job/app".into()], temp: vec!["/tmp".into()], ..Anchors::default() };
         let scratch = &PathPattern::parse("$TMP/*").unwrap()[0];
-        let relation = |path| scratch.relation(&Target::new(path, false, false, true), &anchors);
+        let relation = |path| scratch.relation(&Target::new(path, false, false, true).place(&anchors));
         assert_eq!([relation("/tmp/job/other"), relation("/tmp/other")], [Apart, Covers]);
     }
 

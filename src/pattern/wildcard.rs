@@ -9,7 +9,6 @@ use super::sequence::can_align;
 use crate::text::{UNKNOWN, is_known};
 
 const MAX_ALTERNATIVES: usize = 1024;
-const SPECIAL: [char; 5] = ['*', '?', '[', ']', '\\'];
 
 /// A glob without braces. `*` matches any text, slashes too.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -62,7 +61,8 @@ impl Wildcard {
 
     /// A glob that matches `text` alone.
     pub fn escape(text: &str) -> String {
-        let needs_escape = |character| SPECIAL.contains(&character) || matches!(character, '{' | '}');
+        let needs_escape =
+            |character| u8::try_from(character).is_ok_and(is_special) || matches!(character, '{' | '}');
         text.chars()
             .flat_map(|character| needs_escape(character).then_some('\\').into_iter().chain([character]))
             .collect()
@@ -75,12 +75,17 @@ impl Wildcard {
 
     /// The only text that matches, if the glob is plain text.
     pub fn literal(&self) -> Option<&str> {
-        (!self.0.contains(SPECIAL)).then_some(&self.0)
+        (self.prefix().len() == self.0.len()).then_some(&self.0)
     }
 
     /// The plain text that every match starts with.
     pub fn prefix(&self) -> &str {
-        self.0.split(SPECIAL).next().unwrap_or_default()
+        &self.0[..self.0.bytes().position(is_special).unwrap_or(self.0.len())]
+    }
+
+    /// The plain text that every match ends with.
+    pub fn suffix(&self) -> &str {
+        &self.0[self.0.bytes().rposition(is_special).map_or(0, |last| last + 1)..]
     }
 
     /// The same glob for lowercased text.
@@ -90,11 +95,15 @@ impl Wildcard {
 
     /// Whether `text` matches, whatever its unknown parts turn out to be.
     pub fn matches(&self, text: &str) -> bool {
-        if let Some(literal) = self.literal() {
-            return literal == text;
+        let prefix = self.prefix();
+        if prefix.len() == self.0.len() {
+            return prefix == text;
         }
-        let suffix = self.0.rsplit(SPECIAL).next().unwrap_or_default();
-        text.starts_with(self.prefix()) && text.ends_with(suffix) && self.covers_tokens(&plain_tokens(text))
+        let suffix = self.suffix();
+        let middle = text.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
+        middle.is_some()
+            && (&self.0[prefix.len()..self.0.len() - suffix.len()] == "*"
+                || self.covers_tokens(&plain_tokens(text)))
     }
 
     /// Whether `text` matches for some value of its unknown parts.
@@ -154,6 +163,10 @@ impl Token {
             Self::Star => true,
         }
     }
+}
+
+fn is_special(byte: u8) -> bool {
+    matches!(byte, b'*' | b'?' | b'[' | b']' | b'\\')
 }
 
 fn plain_tokens(text: &str) -> Vec<Token> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Condition, Conditions, Rule};
 use crate::effects::Access;
 use crate::event::EventName;
-use crate::pattern::Regex;
+use crate::pattern::{PathPattern, Regex};
 
 /// One rule in the index.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -24,10 +24,25 @@ pub struct Entry<'a> {
 pub enum Clue<'a> {
     /// A command of this program, with this among its operands if that is not empty.
     Command(&'a str, &'a str),
-    /// A path that is used this way.
-    Path(Access),
+    /// A path that is used in one of these ways, and has this text in it, in any ASCII case.
+    Path(Accesses, &'a str),
     /// This [folded](Regex::fold) text in a command's words.
     Words(&'a str),
+}
+
+/// A set of kinds of access.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Accesses(u8);
+
+impl Accesses {
+    fn of(accesses: &[Access]) -> Self {
+        Self(accesses.iter().fold(0, |all, access| all | 1 << *access as u8))
+    }
+
+    /// Whether `access` is among them.
+    pub fn contains(self, access: Access) -> bool {
+        self.0 & Self::of(&[access]).0 != 0
+    }
 }
 
 /// Encodes `rules` as a run of entries.
@@ -83,7 +98,7 @@ fn bit(event: EventName) -> u64 {
 fn clues(conditions: &Conditions) -> Option<Vec<Clue<'_>>> {
     // The rarer the clue, the fewer rules are decoded for nothing.
     let rarity = |clue: &Clue| match clue {
-        Clue::Path(_) => 0,
+        Clue::Path(_, text) => text.len().min(1),
         Clue::Command(program, operand) => program.len() + operand.len(),
         Clue::Words(text) => text.len(),
     };
@@ -105,11 +120,19 @@ fn clues_of(condition: &Condition) -> Option<Vec<Clue<'_>>> {
             .collect(),
         Condition::CommandRegex(regexes) => regexes.iter().map(needles).collect(),
         Condition::Any(tables) => tables.iter().map(clues).collect(),
-        _ => condition.paths().map(|(accesses, _)| vec![accesses.iter().copied().map(Clue::Path).collect()]),
+        _ => condition.paths().map(|(accesses, patterns)| vec![path_clues(Accesses::of(accesses), patterns)]),
     };
     Some(alternatives?.concat())
 }
 
 fn needles(regex: &Regex) -> Option<Vec<Clue<'_>>> {
     (!regex.needles().is_empty()).then(|| regex.needles().iter().map(|needle| Clue::Words(needle)).collect())
+}
+
+fn path_clues(accesses: Accesses, patterns: &[PathPattern]) -> Vec<Clue<'_>> {
+    let needles = patterns.iter().filter(|pattern| !pattern.excepts).map(PathPattern::needle);
+    let mut needles: Vec<&str> = needles.map(|needle| if needle.is_ascii() { needle } else { "" }).collect();
+    needles.sort_unstable();
+    needles.dedup_by(|longer, shorter| longer.starts_with(*shorter));
+    needles.into_iter().map(|needle| Clue::Path(accesses, needle)).collect()
 }

@@ -23,7 +23,7 @@ pub use action::{Action, ActionKind, Check, Gate, Judge, Shell, Wording};
 pub use cache::read_file;
 pub use compile::{Compilation, Example, compile};
 pub use condition::{CommandPattern, Condition, ConditionKey, Conditions, FlagPattern, Needs, Words};
-pub use index::{Clue, Entry};
+pub use index::{Accesses, Clue, Entry};
 pub use layer::{Layer, load};
 pub use places::{DIRECTORY, FILES, Location, Places, Scope};
 pub use problem::{Problem, Problems, Source};

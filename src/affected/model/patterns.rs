@@ -41,7 +41,8 @@ impl Patterns {
             return false;
         }
         let target = Target::new(&paths::from_native(&tree.locate(path)), false, false, false);
-        let covers = |pattern: &&PathPattern| pattern.relation(&target, &self.anchors) == Relation::Covers;
+        let placed = target.place(&self.anchors);
+        let covers = |pattern: &&PathPattern| pattern.relation(&placed) == Relation::Covers;
         self.patterns.iter().rfind(covers).is_some_and(|pattern| !pattern.excepts)
     }
 }
