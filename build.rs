@@ -13,6 +13,8 @@ use program::{Program, Style};
 #[path = "src/shell/program.rs"]
 mod program;
 
+#[path = "build/link.rs"]
+mod link;
 #[path = "build/packs.rs"]
 mod packs;
 
@@ -30,20 +32,15 @@ fn main() {
     println!("cargo::rerun-if-changed={TABLES}");
     // `program.rs` derives its JSON Schema in the crate, but not here.
     println!("cargo::rustc-cfg=json_schema");
-    link_at_a_fixed_address();
-    if let Err(error) =
-        read_tables().and_then(|programs| write_index(&programs)).and_then(|()| packs::embed())
-    {
+    if let Err(error) = build() {
         error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
     }
 }
 
-/// Spares each start of a dynamically linked hook the work of relocating the whole binary.
-fn link_at_a_fixed_address() {
-    let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
-    if target("OS") == "linux" && target("ENV") == "gnu" && !target("FEATURE").contains("crt-static") {
-        println!("cargo::rustc-link-arg-bins=-no-pie");
-    }
+fn build() -> Result<()> {
+    write_index(&read_tables()?)?;
+    packs::embed()?;
+    link::for_a_quick_start()
 }
 
 fn read_tables() -> Result<BTreeMap<String, Program>> {

@@ -1,0 +1,46 @@
+//! Links the binary so that it starts quickly. The agent waits for that on every call.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use super::Result;
+
+/// The shared libraries that rustc asks for, and the archives that stand in for each.
+const ARCHIVES: [(&str, &[&str]); 3] = [
+    ("libc.so", &["libc.a", "libgcc.a", "libgcc_eh.a"]),
+    ("libgcc_s.so", &["libgcc_eh.a"]),
+    ("libm.so", &["libm.a"]),
+];
+
+pub fn for_a_quick_start() -> Result<()> {
+    let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
+    if target("OS") != "linux" || target("ENV") != "gnu" || target("FEATURE").contains("crt-static") {
+        return Ok(());
+    }
+    // At a fixed address there is nothing to relocate.
+    println!("cargo::rustc-link-arg-bins=-no-pie");
+    let is_native = env::var("HOST")? == env::var("TARGET")? && env::var_os("RUSTC_LINKER").is_none();
+    if is_native && ARCHIVES.iter().flat_map(|(_, archives)| *archives).all(|archive| is_installed(archive)) {
+        link_statically()?;
+    }
+    Ok(())
+}
+
+/// Loading shared libraries takes as long as all the rest of a call. A crate can't turn on
+/// `crt-static` for `cargo install`, so linker scripts named like those libraries lead to archives.
+fn link_statically() -> Result<()> {
+    let directory = PathBuf::from(env::var("OUT_DIR")?).join("static");
+    fs::create_dir_all(&directory)?;
+    for (shared, archives) in ARCHIVES {
+        fs::write(directory.join(shared), format!("GROUP(-l:{})\n", archives.join(" -l:")))?;
+    }
+    println!("cargo::rustc-link-arg-bins=-L{}", directory.display());
+    println!("cargo::rustc-link-arg-bins=-static");
+    Ok(())
+}
+
+fn is_installed(archive: &str) -> bool {
+    let located = Command::new("cc").arg(format!("-print-file-name={archive}")).output();
+    located.is_ok_and(|located| Path::new(String::from_utf8_lossy(&located.stdout).trim()).is_absolute())
+}
