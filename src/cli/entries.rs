@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use miette::miette;
 
-use super::output::{self, FAINT, GOOD, paint};
+use super::output::{self, FAINT, GOOD, WARN, paint};
 use super::project;
 use crate::host::settings::{Change, Effect, Level};
 use crate::host::{self, Host, Wanted};
@@ -117,7 +117,13 @@ impl Site {
                 paint(style, format_args!("{:>9}", change.effect)),
                 crate::text::printable(&self.show(&change.path)),
                 owner.unwrap_or_default(),
-            ))
+            ))?;
+            change.warning.map_or(Ok(()), |warning| {
+                output::line(paint(
+                    WARN,
+                    format_args!("{:>9} the agent will not load this file: {warning}", "!"),
+                ))
+            })
         })
     }
 }

@@ -181,6 +181,16 @@ fn settings_that_do_not_parse_stop_init_before_it_writes_anything() {
     }
 }
 
+#[test]
+fn a_byte_order_mark_is_kept_with_a_warning_where_the_host_chokes_on_it() {
+    for (host, file, warned) in [("claude", SHARED, false), ("codex", ".codex/hooks.json", true)] {
+        let sandbox = Sandbox::new();
+        sandbox.write(file, "\u{feff}{}");
+        assert_eq!(sandbox.run(&["init", "--host", host]).success().contains("byte order mark"), warned);
+        assert!(sandbox.read(file).starts_with('\u{feff}'));
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn a_linked_file_stays_linked_and_keeps_its_permissions() {

@@ -80,6 +80,7 @@ pub static HOST: Host = Host {
         grouped: true,
         versioned: false,
         comments: false,
+        byte_order_mark: true,
         judges: true,
         entry,
         advice: &[],

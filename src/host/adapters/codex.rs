@@ -64,6 +64,7 @@ pub static HOST: Host = Host {
         grouped: true,
         versioned: false,
         comments: false,
+        byte_order_mark: false,
         judges: false,
         entry: |slot| json!({"type": "command", "command": slot.command, "timeout": slot.timeout.as_secs()}),
         advice: &[TRUST],

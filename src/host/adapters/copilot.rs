@@ -84,6 +84,7 @@ pub static HOST: Host = Host {
         grouped: false,
         versioned: true,
         comments: false,
+        byte_order_mark: false,
         judges: false,
         entry: |slot| json!({"type": "command", "command": slot.command, "timeoutSec": slot.timeout.as_secs()}),
         advice: &[TRUST, "It refuses every tool call for a teammate who has no rulehook on PATH."],

@@ -80,6 +80,7 @@ pub static HOST: Host = Host {
         grouped: false,
         versioned: true,
         comments: true,
+        byte_order_mark: false,
         judges: false,
         entry,
         advice: &[TRUST],
@@ -218,9 +219,6 @@ fn examine(setup: &Setup) -> Vec<Finding> {
         };
         if file.path.ancestors().take(2).any(Path::is_symlink) {
             refuse("it is reached through a link", "Replace the link with a copy.");
-        }
-        if fs::read_to_string(&file.path).is_ok_and(|text| text.starts_with('\u{feff}')) {
-            refuse("it starts with a byte order mark", "Save it as UTF-8 without one.");
         }
         let events = file.json["hooks"].as_object().into_iter().flat_map(Fields::keys);
         let registered = |event: &str| HOST.channels.iter().any(|channel| channel.wire == event);

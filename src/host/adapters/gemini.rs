@@ -72,6 +72,7 @@ pub static HOST: Host = Host {
         grouped: true,
         versioned: false,
         comments: true,
+        byte_order_mark: false,
         judges: false,
         entry,
         advice: &[TRUST, "It refuses every tool call for a teammate who has no rulehook on PATH."],

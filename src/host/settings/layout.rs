@@ -33,6 +33,8 @@ pub struct Layout {
     pub versioned: bool,
     /// The file may hold comments.
     pub comments: bool,
+    /// The file may start with a byte order mark.
+    pub byte_order_mark: bool,
     /// The host can put a stop to a model, as `judge` rules need.
     pub judges: bool,
     pub entry: fn(&Slot) -> Value,

@@ -40,6 +40,9 @@ pub struct Change {
     pub effect: Effect,
     /// The host whose settings it holds.
     pub host: Option<&'static str>,
+    /// Why that host will not load it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<&'static str>,
 }
 
 /// What can happen to a file.
@@ -160,7 +163,7 @@ impl Plan {
         {
             self.hide_from_git(project, &path, after.is_some())?;
         }
-        self.push(Some(host.name), path, before.as_deref(), after, receipt, !expected.is_empty());
+        self.push(Some(host), path, before.as_deref(), after, receipt, !expected.is_empty());
         Ok(())
     }
 
@@ -187,7 +190,7 @@ impl Plan {
 
     fn push(
         &mut self,
-        host: Option<&'static str>,
+        host: Option<&Host>,
         path: PathBuf,
         before: Option<&str>,
         text: Option<String>,
@@ -200,7 +203,14 @@ impl Plan {
             (_, None) => Effect::Removed,
             _ => Effect::Updated,
         };
-        self.steps.push(Step { change: Change { path, effect, host }, text, receipt, stays });
+        let warning =
+            host.zip(text.as_deref()).filter(|_| stays).and_then(|(host, text)| obstacle(&host.layout, text));
+        self.steps.push(Step {
+            change: Change { path, effect, host: host.map(|host| host.name), warning },
+            text,
+            receipt,
+            stays,
+        });
     }
 }
 
@@ -234,5 +244,13 @@ pub fn printed(host: &Host, wanted: &Wanted, strict: bool) -> String {
 /// Fails if the file exists and its host could not load it.
 pub fn check_syntax(layout: &Layout, path: &Path) -> Result<(), Error> {
     let text = files::read(path)?.unwrap_or_default();
-    Document::parse(&text, layout.comments).map(drop).map_err(|cause| Error::malformed(path, cause))
+    let parsed = Document::parse(&text, layout.comments).err();
+    let cause = parsed.or_else(|| obstacle(layout, &text).map(str::to_owned));
+    cause.map_or(Ok(()), |cause| Err(Error::malformed(path, cause)))
+}
+
+/// What keeps a host from loading a file that parses.
+fn obstacle(layout: &Layout, text: &str) -> Option<&'static str> {
+    let refused = !layout.byte_order_mark && text.starts_with('\u{feff}');
+    refused.then_some("it starts with a byte order mark; save it as UTF-8 without one")
 }

@@ -59,7 +59,7 @@ impl Own<'_> {
 
 /// The JSON in a file, comments or not. `None` if it is missing or broken.
 pub fn lenient(path: &Path) -> Option<Value> {
-    let text = fs::read_to_string(Some(path).filter(|path| path.is_file())?).ok()?;
+    let text = text(path)?;
     jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &ParseOptions::default()).ok()
 }
 
@@ -71,9 +71,15 @@ pub fn load(files: impl IntoIterator<Item = (Scope, PathBuf)>) -> Vec<Loaded> {
         .collect()
 }
 
-/// Whether the file has an entry of ours on the event that its host calls `wire`.
+/// Whether the file is plain JSON, which any host loads, with an entry of ours on the event called `wire`.
 pub fn registers(path: &Path, wire: &str) -> bool {
-    lenient(path).is_some_and(|settings| own_entries(&settings).any(|own| own.wire == wire))
+    let settings = text(path).and_then(|text| serde_json::from_str(&text).ok());
+    settings.is_some_and(|settings| own_entries(&settings).any(|own| own.wire == wire))
+}
+
+/// A repository could link the path to a device that never ends.
+fn text(path: &Path) -> Option<String> {
+    path.is_file().then(|| fs::read_to_string(path).ok())?
 }
 
 /// Whether the settings hold any entry of ours.
