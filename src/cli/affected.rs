@@ -149,11 +149,10 @@ fn run_tests(request: &Request<'_>, args: &Args) -> miette::Result<ExitCode> {
         Outcome::Failed => ExitCode::FAILURE,
         Outcome::NotVerified => ExitCode::from(NOT_VERIFIED),
     };
-    // As above, a closed pipe must not turn a failure into a success.
-    let _ = match listing {
-        Some(listing) => output::json(&Both { listing, report }),
-        None => conclude(&report),
-    };
+    match listing {
+        Some(listing) => output::json(&Both { listing, report })?,
+        None => conclude(&report)?,
+    }
     Ok(code)
 }
 

@@ -16,7 +16,7 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARN: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
-/// The reader closed the pipe, as `head` does. The command ends, quietly.
+/// The reader closed the pipe, as `head` does.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 #[error("the output was closed")]
 struct ClosedPipe;
@@ -31,8 +31,14 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Writes `text` to standard output as it is.
+/// Writes `text` to standard output as it is. Without a reader the command goes on, so that its
+/// work is finished and its exit code still tells a failure.
 pub fn print(text: impl Display) -> miette::Result<()> {
+    stream(text).or_else(|error| if error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })
+}
+
+/// Like [`print()`], for output that has no end of its own: a closed pipe ends the command, quietly.
+pub fn stream(text: impl Display) -> miette::Result<()> {
     match write!(anstream::stdout(), "{text}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ClosedPipe.into()),
         other => other.into_diagnostic(),

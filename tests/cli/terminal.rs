@@ -8,6 +8,7 @@ use crate::sandbox::{BINARY, Sandbox, finish};
 
 const ESCAPE: char = '\x1b';
 const RULES: &str = "[[rule]]\nid = 'no-publish'\ncommand = 'npm publish'\ndeny = 'Push a tag.'\n";
+const BROKEN_RULES: &str = "[[rule]]\nid = 1\n";
 
 /// Each command's arguments, with and without `--json` where it takes that.
 fn invocations() -> Vec<Vec<String>> {
@@ -45,7 +46,7 @@ fn output(command: &mut Command) -> String {
 fn colour_is_off_in_a_pipe_and_under_no_color() {
     let mut coloured = Vec::new();
     for args in invocations() {
-        for rules in [RULES, "[[rule]]\nid = 1\n"] {
+        for rules in [RULES, BROKEN_RULES] {
             let sandbox = project(rules);
             // Forcing colour stands in for a terminal, and NO_COLOR outranks both.
             let refused = output(sandbox.command(BINARY).args(&args).env("CLICOLOR_FORCE", "1"));
@@ -65,15 +66,23 @@ fn colour_is_off_in_a_pipe_and_under_no_color() {
 }
 
 #[test]
-fn a_closed_pipe_adds_no_complaint() {
+fn a_closed_pipe_adds_no_complaint_and_hides_no_failure() {
     for args in invocations() {
-        let [open, closed] = [project(RULES), project(RULES)];
-        let expected = finish(open.command(BINARY).args(&args), b"");
-        let ended = closed.command(BINARY).args(&args).stdout(closed_pipe()).output().unwrap();
-        let complaint = String::from_utf8_lossy(&ended.stderr);
-        assert_eq!(complaint.lines().count(), expected.stderr.lines().count(), "{args:?}: {complaint}");
-        assert!(ended.status.code().is_some(), "{args:?}: {}", ended.status);
+        for rules in [RULES, BROKEN_RULES] {
+            let expected = finish(project(rules).command(BINARY).args(&args), b"");
+            let ended = project(rules).command(BINARY).args(&args).stdout(closed_pipe()).output().unwrap();
+            let complaint = String::from_utf8_lossy(&ended.stderr);
+            assert_eq!(complaint.is_empty(), expected.stderr.is_empty(), "{args:?}: {complaint}");
+            assert_eq!(ended.status.code(), expected.code, "{args:?}: {complaint}");
+        }
     }
+}
+
+#[test]
+fn following_the_log_ends_with_its_reader() {
+    let ended =
+        project(RULES).command(BINARY).args(["log", "--follow"]).stdout(closed_pipe()).output().unwrap();
+    assert!(ended.status.success() && ended.stderr.is_empty(), "{ended:?}");
 }
 
 fn closed_pipe() -> Stdio {

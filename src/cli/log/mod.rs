@@ -131,7 +131,7 @@ fn print(records: &[Record], as_json: bool) -> miette::Result<()> {
             true => serde_json::to_string(record).map(|json| json + "\n"),
             false => Ok(show::entry(record)),
         });
-        output::print(lines.collect::<Result<String, _>>().into_diagnostic()?)?;
+        output::stream(lines.collect::<Result<String, _>>().into_diagnostic()?)?;
     }
     Ok(())
 }
