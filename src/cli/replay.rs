@@ -42,7 +42,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let layers = project::sound_layers()?;
     let root = project::root(&layers)?.unwrap_or(paths::from_native(&project::current_directory()?));
     let scope = if args.all { "" } else { &root };
-    let mut replay = Replay::new(&root, layers);
+    let mut replay = Replay::new(&root, &layers);
     if args.log {
         of_log(&mut replay, scope)?;
     } else if args.paths.is_empty() {
@@ -50,9 +50,9 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     } else {
         of_transcripts(&mut replay, &args.paths, false)?;
     }
-    replay.tally.sort();
-    match replay.tally.calls {
-        _ if args.json => output::json(&replay.tally)?,
+    let tally = replay.finish();
+    match tally.calls {
+        _ if args.json => output::json(&tally)?,
         0 if args.paths.is_empty() => output::line(
             "Found no past tool calls to replay. `--all` looks at every project, and `--log` at the audit log.",
         )?,
@@ -62,7 +62,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
                 "found no tool calls there"
             ));
         }
-        _ => output::print(page(&replay.tally))?,
+        _ => output::print(page(&tally))?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -115,17 +115,20 @@ impl Court<'_> {
             scene.concerns(entry)
                 && (!self.is_indexed || entry.could_match(|clue| scene.shows(clue, self.facts)))
         };
-        for entry in layer.entries().filter(|entry| is_candidate(entry) && !self.is_hidden(index, entry.id)) {
-            let rule = entry.rule();
-            let matches = matches::find(&rule, scene, &ground);
+        let entries = layer.entries().enumerate();
+        for (position, entry) in
+            entries.filter(|(_, entry)| is_candidate(entry) && !self.is_hidden(index, entry.id))
+        {
+            let rule = layer.rule_at(position, &entry);
+            let matches = matches::find(rule, scene, &ground);
             if matches.is_empty() || matches!(rule.action, Action::Judge(_)) {
                 continue;
             }
             if !rule.action.kind().is_guard() && !self.facts.trusts(layer) {
-                outcome.untrusted.push(rule.id);
+                outcome.untrusted.push(rule.id.clone());
                 continue;
             }
-            let hit = Hit { layer: index, rule, matches, after_rewrite: false };
+            let hit = Hit { layer: index, rule: rule.clone(), matches, after_rewrite: false };
             // Two layers often have the same rule, which should act once.
             let is_twin = |known: &Hit| {
                 known.rule.id == hit.rule.id

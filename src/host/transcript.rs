@@ -38,6 +38,8 @@ pub struct Call {
     pub branch: Option<String>,
     /// When it was made.
     pub time: String,
+    /// The length of its line.
+    pub bytes: usize,
     /// A hook refused it.
     pub was_refused: bool,
 }
@@ -141,6 +143,7 @@ impl<R: BufRead> Calls<R> {
                     session: line.session_id.clone().unwrap_or_default(),
                     branch: line.git_branch.clone().filter(|branch| !branch.is_empty()),
                     time: line.timestamp.clone().unwrap_or_default(),
+                    bytes: self.line.len(),
                     was_refused: false,
                 });
             } else if block.is_error

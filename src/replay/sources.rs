@@ -13,6 +13,9 @@ use crate::host::transcript::{self, Calls};
 use crate::store::audit::{Hit, Record};
 use crate::{actions, paths};
 
+/// About the size of a record. The log bounds them, so the exact one does not matter.
+const RECORD_BYTES: usize = 1 << 10;
+
 /// `path` if it is a file, else the transcripts below it.
 pub fn transcripts_in(path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
@@ -35,7 +38,7 @@ pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: boo
     while let Some(call) = calls.next_call()? {
         let cwd = paths::tidy(&paths::join(&replay.project, &call.cwd));
         let start = start.get_or_insert_with(|| cwd.clone());
-        if only_here && !replay.holds(start) {
+        if only_here && paths::below(start, &replay.project).is_none() {
             replay.tally.transcripts -= 1;
             return Ok(());
         }
@@ -47,14 +50,15 @@ pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: boo
         let mut event = sample::call(&call.tool, call.input, &cwd);
         event.session = call.session;
         let fate = if call.was_refused { Fate::Blocked } else { Fate::Pass };
-        replay.judge(&Past {
+        let past = Past {
             event,
             start: start.clone(),
             branch: call.branch,
             fate,
             decided_by: Vec::new(),
             is_cut: false,
-        });
+        };
+        replay.add(past, call.bytes);
     }
     replay.tally.damaged_lines += calls.damaged;
     Ok(())
@@ -74,12 +78,13 @@ pub fn from_log(replay: &mut Replay, record: &Record) {
     let rewrites = |hit: &Hit| hit.action == "rewrite";
     let fate = Fate::new(verdict, record.hits.iter().any(rewrites));
     let deciding = record.hits.iter().filter(|hit| Fate::new(hit.verdict(), rewrites(hit)) == fate);
-    replay.judge(&Past {
+    let past = Past {
         event,
         start: record.project.clone().unwrap_or_else(|| record.cwd.clone()),
         branch: None,
         fate,
         decided_by: deciding.map(|hit| hit.rule.clone()).collect(),
         is_cut: record.calls.iter().any(|call| call.cut),
-    });
+    };
+    replay.add(past, RECORD_BYTES);
 }

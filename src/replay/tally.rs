@@ -149,7 +149,7 @@ impl Tally {
     }
 
     /// Puts the strictest changes first, and of those the commonest.
-    pub fn sort(&mut self) {
+    pub(super) fn sort(&mut self) {
         self.changes.sort_by_key(|change| std::cmp::Reverse((change.to, change.count)));
         for change in &mut self.changes {
             change.examples.sort_by_key(|example| std::cmp::Reverse(example.count));

@@ -1,5 +1,6 @@
 //! The rules of one directory, ready for a call.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -22,6 +23,8 @@ pub struct Layer {
     /// There are mistakes, and no good rules to fall back on.
     pub is_lost: bool,
     compiled: Compiled,
+    /// The rules that have been decoded, with the regexes that they have built, for the next judgement.
+    decoded: OnceCell<Vec<OnceCell<Box<Rule>>>>,
 }
 
 /// The layers at `places`, outermost first. A directory without rules files gives none.
@@ -48,7 +51,7 @@ pub fn load(places: &Places) -> Vec<Layer> {
 
 impl Layer {
     fn new(Location { scope, anchor, files }: Location, compiled: Compiled) -> Self {
-        Self { scope, anchor, files, problems: None, is_lost: false, compiled }
+        Self { scope, anchor, files, problems: None, is_lost: false, compiled, decoded: OnceCell::new() }
     }
 
     /// The layer that `text` would give as the rules of the project at `anchor`. The disk plays no part.
@@ -84,6 +87,12 @@ impl Layer {
     /// The index.
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         index::each(self.compiled.index())
+    }
+
+    /// The rule of `entry`, which is at `position` in the index. It is decoded only once.
+    pub fn rule_at(&self, position: usize, entry: &Entry) -> &Rule {
+        let decoded = self.decoded.get_or_init(|| self.entries().map(|_| OnceCell::new()).collect());
+        decoded[position].get_or_init(|| Box::new(entry.rule()))
     }
 
     /// Every rule, in the order in which they act.

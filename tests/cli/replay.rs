@@ -185,6 +185,22 @@ fn the_log_shows_both_what_is_stricter_and_what_is_milder() {
 }
 
 #[test]
+fn every_call_of_a_long_transcript_is_counted_in_order() {
+    let sandbox = Sandbox::with_rules(RULES);
+    let mut past = Transcript::new(&sandbox.project, "one");
+    for number in 0..1000 {
+        past.call(
+            "Bash",
+            json!({"command": format!("npm install p{number}"), "description": " ".repeat(4000)}),
+        );
+    }
+    past.save(&sandbox, "one.jsonl");
+    let report = report(&sandbox, &[]);
+    assert_eq!(changes(&report), ["pnpm pass rewrite 1000"]);
+    assert_eq!(report["changes"][0]["examples"][0]["call"], "npm install p0");
+}
+
+#[test]
 fn what_is_missing_is_named() {
     assert!(Sandbox::new().run(&["replay"]).failure().contains("no rules"));
     let sandbox = Sandbox::with_rules(RULES);

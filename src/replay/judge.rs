@@ -1,0 +1,53 @@
+//! Judges past calls on one thread, each by the rules of its own directory.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::Past;
+use super::hindsight::Hindsight;
+use crate::engine::{self, Outcome};
+use crate::rules::{self, Layer, Places};
+use crate::{git, paths};
+
+/// The rules of this many directories are kept at hand.
+const MAX_DIRECTORIES: usize = 64;
+
+pub struct Judge {
+    project: String,
+    /// The rules where the command was given.
+    layers: Vec<Layer>,
+    /// The rules for each directory that calls were made in.
+    by_directory: HashMap<[String; 2], Vec<Layer>>,
+    facts: Hindsight,
+}
+
+impl Judge {
+    pub fn new(project: String, layers: Vec<Layer>) -> Self {
+        Self { project, layers, by_directory: HashMap::new(), facts: Hindsight::new() }
+    }
+
+    pub fn hear(&mut self, past: Past) -> (Past, Outcome) {
+        let key = [past.event.cwd.clone(), past.start.clone()];
+        if !self.by_directory.contains_key(&key) {
+            if self.by_directory.len() == MAX_DIRECTORIES {
+                self.by_directory.clear();
+            }
+            self.by_directory.insert(key.clone(), self.layers_for(&past));
+        }
+        self.facts.turn_to(past.branch.clone());
+        let outcome = engine::judge(&self.by_directory[&key], &past.event, &self.facts);
+        (past, Outcome { effects: Vec::new(), ..outcome })
+    }
+
+    /// In this project, the rules that the hook would load. In another, these rules as if they were its own.
+    fn layers_for(&self, past: &Past) -> Vec<Layer> {
+        if paths::below(&past.start, &self.project).is_some() {
+            return rules::load(&Places::find(&past.event.cwd, std::slice::from_ref(&past.start)));
+        }
+        let root = git::worktree_root(Path::new(&past.start))
+            .map_or(past.start.clone(), |root| paths::from_native(&root));
+        let mut layers = self.layers.clone();
+        layers.iter_mut().for_each(|layer| layer.anchor.clone_from(&root));
+        layers
+    }
+}
