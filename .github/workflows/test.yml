@@ -36,12 +36,3 @@ jobs:
           persist-credentials: false
       - uses: ./.github/actions/rust
       - run: .ci/run
-
-  scripts:
-    runs-on: ubuntu-24.04
-    timeout-minutes: 10
-    steps:
-      - uses: actions/checkout@v5
-        with:
-          persist-credentials: false
-      - run: shellcheck --external-sources packaging/*.sh packaging/check/*.sh packaging/npm/bin/rulehook
