@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::model::graph::GUESS;
 use super::model::path;
-use super::model::runner::{Suite, Unit};
+use super::model::runner::Suite;
 use super::model::tree::{FileId, Tree};
 use super::select::Pick;
 use crate::paths::file_name;
@@ -34,7 +34,7 @@ pub struct Batch<'a> {
 }
 
 /// Sorts `picks`. `failed_last` tells the units that failed when they last ran.
-pub fn sort(picks: &mut Vec<Pick<'_>>, tree: &Tree, failed_last: impl Fn(&Suite, &Unit) -> bool) {
+pub fn sort(picks: &mut Vec<Pick<'_>>, tree: &Tree, failed_last: impl Fn(&Pick<'_>) -> bool) {
     let edited = tree.edits.keys().take(MOST_EDITS);
     let subjects: HashMap<FileId, Subject> = edited.map(|file| (*file, Subject::of(tree, *file))).collect();
     let causes =
@@ -46,7 +46,7 @@ pub fn sort(picks: &mut Vec<Pick<'_>>, tree: &Tree, failed_last: impl Fn(&Suite,
             let likeness =
                 causes(&pick).iter().map(|subject| subject.likeness(&title, &pick.unit.path)).max();
             let nearness = if pick.distance >= GUESS { 0 } else { 80 / (pick.distance as i32 + 1) + 10 };
-            let score = 2_000 * i32::from(failed_last(pick.suite, pick.unit))
+            let score = 2_000 * i32::from(failed_last(&pick))
                 + 1_000 * i32::from(pick.causes.contains(&pick.unit.node))
                 + 400 * i32::from(pick.was_seen)
                 - 300 * i32::from(pick.unit.runs_last);

@@ -12,7 +12,7 @@ use super::model::{index, path};
 use super::order;
 use super::place::Placer;
 use super::report::Report;
-use super::run::{self, Memory, Progress};
+use super::run::{self, Memory, Mode, Progress};
 use super::select::{self, Pick};
 use super::settings::Settings;
 use crate::git::{self, Baseline, Change, ChangeKind, Repo};
@@ -111,14 +111,22 @@ impl Request<'_> {
         };
         let memory = Memory::load(&tree);
         let picks = self.picks(&placer, &memory);
+        let mode = match self.subject {
+            Subject::Changes | Subject::These(_) => Mode::Gate,
+            Subject::Paths(_)
+                if tree.edits.values().all(|edit| !edit.id.is_empty() || edit.before.is_some()) =>
+            {
+                Mode::Partial
+            }
+            Subject::Paths(_) | Subject::Everything => Mode::Plain,
+        };
         let context = run::Context {
             repo: self.repo,
             baseline: self.baseline,
             placer: &placer,
             anchor: self.anchor,
             deadline,
-            // Someone who names what to run wants it run, and wants its plain result.
-            is_gate: matches!(self.subject, Subject::Changes | Subject::These(_)),
+            mode,
             settings_by_suite: Default::default(),
         };
         Ok(run::run(&context, &picks, memory, progress))
@@ -138,7 +146,8 @@ impl Request<'_> {
             Subject::Everything => select::all(placer, "every test was asked for"),
             _ => select::affected(placer),
         };
-        order::sort(&mut picks, placer.survey.tree, |suite, unit| memory.has_failed(suite, &unit.name));
+        let tree = placer.survey.tree;
+        order::sort(&mut picks, tree, |pick| memory.has_failed(tree, pick));
         picks
     }
 

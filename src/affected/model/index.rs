@@ -20,6 +20,7 @@ const LARGEST: u64 = 1 << 20;
 /// Nor are files whose brackets nest deeper. Within both limits, [`STACK`] is enough for any parser.
 const DEEPEST: usize = 2_000;
 const STACK: usize = 512 << 20;
+const MOST_THREADS: usize = 8;
 
 /// A file younger than this could change again without its timestamps showing it.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -35,7 +36,8 @@ struct Entry<T> {
 
 /// Runs `work` where it can parse in parallel, on stacks that deeply nested source can't overflow.
 pub fn with_parsers<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    match rayon::ThreadPoolBuilder::new().stack_size(STACK).build() {
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
+    match rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK).build() {
         Ok(pool) => pool.install(work),
         Err(_) => work(),
     }

@@ -13,6 +13,7 @@ use super::memory::Memory;
 use super::trial::{Plan, Trial};
 use super::{Context, Progress};
 use crate::affected::model::index::hash_of;
+use crate::affected::model::path;
 use crate::affected::model::runner::{Extent, Failure, Suite, Unit};
 use crate::affected::model::tree::EditKind;
 use crate::affected::select::Pick;
@@ -42,7 +43,7 @@ struct Case<'c, 'a> {
     suite: &'a Suite,
     /// The selected units that the failures lie in.
     picks: Vec<&'a Pick<'a>>,
-    /// These units failed in the run before this one too.
+    /// The last report was of these same failures.
     is_repeat: bool,
     memory: &'c mut Memory,
     progress: &'c mut dyn FnMut(Progress<'_>),
@@ -61,7 +62,7 @@ impl<'a> Judge<'a> {
         memory: &mut Memory,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Verdict {
-        let suite = plan.suite;
+        let (suite, root) = (plan.suite, self.context.placer.survey.tree.root());
         let unit_of = |failure: &Failure| suite.units.iter().find(|unit| unit.name == failure.unit);
         let failing = match trial.failures.iter().map(unit_of).collect::<Option<Vec<&Unit>>>() {
             Some(mut units) => {
@@ -72,17 +73,21 @@ impl<'a> Judge<'a> {
             None => Plan { stops_at_failure: false, ..plan.clone() },
         };
         let is_failing = |pick: &&Pick<'_>| failing.units.iter().any(|unit| std::ptr::eq(*unit, pick.unit));
-        let is_repeat = trial.failures.iter().all(|failure| memory.has_failed(suite, &failure.unit));
+        let is_repeat =
+            trial.failures.iter().all(|failure| memory.reported.contains(&signature(failure, root)));
         let picks = picks.iter().filter(is_failing).collect();
-        Case { judge: self, suite, picks, is_repeat, memory, progress }.decide(&failing, trial)
+        let verdict = Case { judge: self, suite, picks, is_repeat, memory, progress }.decide(&failing, trial);
+        if !verdict.new.is_empty() {
+            memory.reported = verdict.new.iter().map(|failure| signature(failure, root)).collect();
+        }
+        verdict
     }
 }
 
 impl<'a> Case<'_, 'a> {
     fn decide(&mut self, failing: &Plan<'a>, trial: &Trial) -> Verdict {
         let context = self.judge.context;
-        let has_passed = |unit: &&Unit| self.memory.has_ever_passed(context, self.suite, unit);
-        let before = if failing.units.iter().all(has_passed) { None } else { self.failures_before(failing) };
+        let before = if self.is_plainly_new(failing, trial) { None } else { self.failures_before(failing) };
         let verdict = self.split(&trial.failures, &before.unwrap_or_default());
         if !self.suite.runner.shares_state() || !self.may_depend_on_others(&verdict, failing, trial) {
             return verdict;
@@ -95,7 +100,7 @@ impl<'a> Case<'_, 'a> {
         let is_cleared =
             |failure: &&Failure| whole.finished.contains_key(&failure.unit) && !has_failed(failure);
         let dependent: Vec<Failure> = trial.failures.iter().filter(is_cleared).cloned().collect();
-        if whole.problem.is_some() || dependent.is_empty() {
+        if !verdict.new.is_empty() && (whole.problem.is_some() || dependent.is_empty()) {
             let root = self.root();
             self.memory.confirmed.extend(verdict.new.iter().map(|failure| signature(failure, root)));
             return verdict;
@@ -106,6 +111,19 @@ impl<'a> Case<'_, 'a> {
         };
         let verdict = self.split(&whole.failures, &before.unwrap_or_default());
         Verdict { dependent, whole: Some(whole), ..verdict }
+    }
+
+    /// Whether a look at the baseline would only delay the report.
+    fn is_plainly_new(&self, failing: &Plan<'a>, trial: &Trial) -> bool {
+        let context = self.judge.context;
+        let tree = context.placer.survey.tree;
+        let edited =
+            || tree.edits.keys().filter_map(|file| path::within(tree.path(*file), &self.suite.directory));
+        let shows_an_edit =
+            |failure: &Failure| edited().any(|file| file != failure.unit && failure.detail.contains(file));
+        // Where units share a process, the pass may have been thanks to the others.
+        failing.units.iter().all(|unit| self.memory.has_ever_passed(context, self.suite, unit))
+            && (!self.suite.runner.shares_state() || trial.failures.iter().all(shows_an_edit))
     }
 
     /// Whether there is cause to think that the failures come from running only part of the suite.
@@ -154,8 +172,8 @@ impl<'a> Case<'_, 'a> {
         let names: Vec<_> =
             units.iter().filter(|_| plan.extent != Extent::Suite).map(|unit| &unit.name).collect();
         let run = hash_of((context.setting(self.suite), &self.suite.directory, plan.extent, names));
-        if let Some(known) = self.memory.proof(run) {
-            return Some(known);
+        if let Some(known) = self.memory.proof(run).filter(|known| known.is_some() || !self.is_repeat) {
+            return known.clone();
         }
         if units.is_empty() || Instant::now() >= context.deadline {
             return None;
@@ -164,17 +182,12 @@ impl<'a> Case<'_, 'a> {
         if self.picks.iter().flat_map(|pick| &pick.causes).any(|file| copy.lacks(tree.path(*file))) {
             return None;
         }
-        let before = Plan { units, copy: Some(copy.root()), ..plan.clone() }.run(
-            context,
-            self.deadline(),
-            self.progress,
-        );
-        let failures: BTreeSet<u64> =
-            before.failures.iter().map(|failure| signature(failure, copy.root())).collect();
-        before.problem.is_none().then(|| {
-            self.memory.note_proof(run, failures.clone());
-            failures
-        })
+        let plan = Plan { units, copy: Some(copy.root()), ..plan.clone() };
+        let before = plan.run(context, self.deadline(), self.progress);
+        let signatures = before.failures.iter().map(|failure| signature(failure, copy.root()));
+        let failures = before.problem.is_none().then(|| signatures.collect());
+        self.memory.note_proof(run, failures.clone());
+        failures
     }
 
     fn root(&self) -> &'a Path {
@@ -189,12 +202,13 @@ impl<'a> Case<'_, 'a> {
 
 /// Stands for a failure, whichever copy of the tree it came from, and whatever numbers it holds.
 ///
-/// Numbers go because addresses, times and temporary names differ from run to run.
+/// Addresses, times, temporary names and the order of a set all differ from run to run.
 fn signature(failure: &Failure, root: &Path) -> u64 {
     let root = root.to_string_lossy();
     let message = failure.message.replace(root.as_ref(), "");
     let words = message.split(|character: char| !character.is_alphanumeric());
-    let words: Vec<_> = words.filter(|word| !word.is_empty() && !word.contains(char::is_numeric)).collect();
+    let words: BTreeSet<_> =
+        words.filter(|word| !word.is_empty() && !word.contains(char::is_numeric)).collect();
     hash_of((&failure.unit, failure.test.replace(root.as_ref(), ""), words))
 }
 

@@ -28,10 +28,12 @@ const VARIABLES: &[&str] =
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Memory {
     passes: BTreeMap<u64, Vec<Pass>>,
-    /// The units that failed when they last ran.
-    failed: BTreeSet<u64>,
-    /// The failures that a baseline showed, by a hash of the run.
-    proofs: Vec<(u64, BTreeSet<u64>)>,
+    /// The units that failed when they last ran, each with the files that were edited then.
+    failed: BTreeMap<u64, BTreeSet<u64>>,
+    /// The failures that a baseline showed, by a hash of the run. `None` if the run proved nothing.
+    proofs: Vec<(u64, Option<BTreeSet<u64>>)>,
+    /// The failures in the last report.
+    pub reported: BTreeSet<u64>,
     /// The failures that a run of the whole suite has confirmed.
     pub confirmed: BTreeSet<u64>,
 }
@@ -60,13 +62,18 @@ impl Memory {
         index::save(tree, FILE, self);
     }
 
-    /// Whether the unit of this name failed when it last ran.
-    pub fn has_failed(&self, suite: &Suite, unit: &str) -> bool {
-        !self.failed.is_empty() && self.failed.contains(&identity(suite, unit))
+    /// Whether `pick` failed when it last ran, over files that are still edited.
+    pub fn has_failed(&self, tree: &Tree, pick: &Pick<'_>) -> bool {
+        let edited =
+            (!self.failed.is_empty()).then(|| self.failed.get(&identity(pick.suite, &pick.unit.name)));
+        edited.flatten().is_some_and(|edited| {
+            pick.causes.iter().any(|file| edited.contains(&index::hash(tree.path(*file))))
+        })
     }
 
-    pub fn note_failure(&mut self, suite: &Suite, failure: &Failure) {
-        self.failed.insert(identity(suite, &failure.unit));
+    pub fn note_failure(&mut self, tree: &Tree, suite: &Suite, failure: &Failure) {
+        let edited = tree.edits.keys().map(|file| index::hash(tree.path(*file))).collect();
+        self.failed.insert(identity(suite, &failure.unit), edited);
     }
 
     fn passes(&self, suite: &Suite, unit: &Unit) -> &[Pass] {
@@ -87,20 +94,23 @@ impl Memory {
     pub fn note_pass(&mut self, context: &Context<'_>, pick: &Pick<'_>) {
         let identity = identity(pick.suite, &pick.unit.name);
         self.failed.remove(&identity);
-        self.failed.remove(&self::identity(pick.suite, ""));
+
         let passes = self.passes.entry(identity).or_default();
         passes.insert(0, Pass::of(context, pick));
         passes.truncate(PASSES_KEPT);
-        if self.failed.is_empty() {
-            self.confirmed.clear();
-        }
     }
 
-    pub fn proof(&self, run: u64) -> Option<BTreeSet<u64>> {
-        self.proofs.iter().find(|(known, _)| *known == run).map(|(_, failures)| failures.clone())
+    /// Ends a story of failures, so that the next is judged afresh.
+    pub fn note_all_well(&mut self) {
+        self.reported.clear();
+        self.confirmed.clear();
     }
 
-    pub fn note_proof(&mut self, run: u64, failures: BTreeSet<u64>) {
+    pub fn proof(&self, run: u64) -> Option<&Option<BTreeSet<u64>>> {
+        self.proofs.iter().find(|(known, _)| *known == run).map(|(_, failures)| failures)
+    }
+
+    pub fn note_proof(&mut self, run: u64, failures: Option<BTreeSet<u64>>) {
         self.proofs.insert(0, (run, failures));
         self.proofs.truncate(PROOFS_KEPT);
     }

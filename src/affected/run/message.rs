@@ -39,7 +39,7 @@ pub struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn doubt(&mut self, suite: &'a Suite, problem: String) {
+    pub fn doubt(&mut self, suite: &'a Suite, problem: &str) {
         self.doubts.push(format!("{}: {problem}", title(suite)));
         self.accounted.push(suite);
     }
@@ -73,7 +73,7 @@ impl<'a> Findings<'a> {
             Some(old) => format!("it fails as a whole, as it did before the changes:\n{}", old.detail()),
             None => "no tests ran: none was collected, or all were skipped.".to_owned(),
         };
-        self.doubt(suite, problem);
+        self.doubt(suite, &problem);
     }
 
     pub fn report(self, context: &Context<'_>, mut for_user: Vec<String>) -> Report {

@@ -48,10 +48,20 @@ pub struct Context<'a> {
     pub placer: &'a Placer<'a>,
     pub anchor: &'a Path,
     pub deadline: Instant,
-    /// Whether passes are remembered, and failures from before the changes are let off.
-    pub is_gate: bool,
+    pub mode: Mode,
     /// A cache that starts empty.
     pub settings_by_suite: RefCell<HashMap<u64, u64>>,
+}
+
+/// What a run is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// To judge all the changes. Earlier passes count, and old failures are let off.
+    Gate,
+    /// To judge some of them. Earlier passes can't count, since the other changes are out of view.
+    Partial,
+    /// To see how tests fare, with no change to judge. Everything runs, and every failure counts.
+    Plain,
 }
 
 struct Run<'a, 'p> {
@@ -72,7 +82,7 @@ pub fn run<'a>(
     memory: Memory,
     progress: &mut dyn FnMut(Progress<'_>),
 ) -> Report {
-    let has_passed = |pick: &&Pick<'_>| context.is_gate && memory.has_passed(context, pick);
+    let has_passed = |pick: &&Pick<'_>| context.mode == Mode::Gate && memory.has_passed(context, pick);
     let (remembered, pending): (Vec<_>, Vec<_>) = picks.iter().partition(has_passed);
     progress(Progress::Planned(pending.len()));
 
@@ -99,7 +109,8 @@ impl<'a> Run<'a, '_> {
         let mut units: Vec<&Unit> = batch.picks.iter().map(|pick| pick.unit).collect();
         while !units.is_empty() && !self.settled.iter().any(|settled| std::ptr::eq(*settled, suite)) {
             // An old failure must not hide a new one behind it.
-            let stops_at_failure = !self.findings.old.iter().any(|old| std::ptr::eq(old.suite, suite));
+            let has_old = self.findings.old.iter().any(|old| std::ptr::eq(old.suite, suite));
+            let stops_at_failure = !has_old && self.context.mode != Mode::Plain;
             let plan = Plan { suite, units, extent, stops_at_failure, copy: None };
             let trial = plan.run(self.context, self.context.deadline, self.progress);
             self.weigh(suite, &plan, &trial)?;
@@ -112,45 +123,53 @@ impl<'a> Run<'a, '_> {
     }
 
     fn weigh(&mut self, suite: &'a Suite, plan: &Plan<'a>, trial: &Trial) -> ControlFlow<()> {
-        self.note_passes(suite, trial);
-        if let Some(problem) = &trial.problem {
-            self.findings.doubt(suite, problem.clone());
-            self.settled.push(suite);
-        }
+        self.note(suite, trial);
         if trial.failures.is_empty() {
             return ControlFlow::Continue(());
         }
-        let verdict = match self.context.is_gate {
-            true => self.judge.judge(plan, trial, self.picks, &mut self.memory, self.progress),
-            false => Verdict { new: trial.failures.clone(), ..Verdict::default() },
+        let verdict = match self.context.mode {
+            Mode::Plain => Verdict { new: trial.failures.clone(), ..Verdict::default() },
+            _ => self.judge.judge(plan, trial, self.picks, &mut self.memory, self.progress),
         };
         if let Some(whole) = &verdict.whole {
-            self.note_passes(suite, whole);
+            self.note(suite, whole);
             self.settled.push(suite);
         }
         for failure in &verdict.new {
-            self.memory.note_failure(suite, failure);
+            self.memory.note_failure(self.context.placer.survey.tree, suite, failure);
         }
         let located = |failure| SuiteFailure { suite, failure };
         self.findings.add_old(verdict.old.into_iter().map(located));
         self.findings.dependent.extend(verdict.dependent.into_iter().map(located));
         self.findings.new.extend(verdict.new.into_iter().map(located));
-        if self.findings.new.is_empty() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        let goes_on = self.findings.new.is_empty() || self.context.mode == Mode::Plain;
+        if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 
-    fn note_passes(&mut self, suite: &'a Suite, trial: &Trial) {
+    fn note(&mut self, suite: &'a Suite, trial: &Trial) {
+        if let Some(problem) = &trial.problem {
+            self.findings.doubt(suite, problem);
+            self.settled.push(suite);
+        }
         self.findings.note_ran(suite, trial);
         let own = self.picks.iter().filter(|pick| std::ptr::eq(pick.suite, suite));
-        self.passed.extend(own.filter(|pick| trial.has_passed(pick.unit) && trial.passes(pick.unit) > 0));
+        // A void run tested some other code than the tree's.
+        self.passed.extend(
+            own.filter(|_| !trial.is_void)
+                .filter(|pick| trial.has_passed(pick.unit) && trial.passes(pick.unit) > 0),
+        );
     }
 
     fn finish(mut self, remembered: &[&Pick<'a>]) -> Report {
-        let Context { placer, is_gate, .. } = *self.context;
+        let Context { placer, mode, .. } = *self.context;
         let survey = &placer.survey;
         if !self.passed.is_empty() && self.tree_is_as_tested() {
             for pick in &self.passed {
                 self.memory.note_pass(self.context, pick);
             }
+        }
+        if self.findings.new.is_empty() {
+            self.memory.note_all_well();
         }
         self.memory.save(survey.tree);
 
@@ -161,7 +180,7 @@ impl<'a> Run<'a, '_> {
             }
         }
         let matters = survey.tree.edits.keys().any(|file| placer.matters(survey.tree.path(*file)));
-        if matters || !is_gate {
+        if matters || mode == Mode::Plain {
             self.findings.doubts.extend(survey.problems.iter().cloned());
             if survey.suites.is_empty() && survey.problems.is_empty() {
                 self.findings.doubts.push(message::NO_TESTS.to_owned());
@@ -174,12 +193,16 @@ impl<'a> Run<'a, '_> {
     fn tree_is_as_tested(&self) -> bool {
         let tree = self.context.placer.survey.tree;
         let Ok(now) = self.context.repo.changes_since(self.context.baseline) else { return false };
-        let tested = tree.edits.iter().map(|(file, edit)| (tree.path(*file), edit.id.as_str()));
+        let tested = tree
+            .edits
+            .iter()
+            .filter(|(_, edit)| edit.kind != EditKind::Supposed)
+            .map(|(file, edit)| (tree.path(*file), edit.id.as_str()));
         let tested: BTreeSet<_> = tested.collect();
         // What the tests themselves left behind is not an edit.
         let now =
             now.iter().filter(|change| change.kind != ChangeKind::Added || tree.find(&change.path).is_some());
-        let is_real = tree.edits.values().all(|edit| edit.kind != EditKind::Supposed);
-        is_real && tested == now.map(|change| (change.path.as_str(), change.id.as_str())).collect()
+
+        tested == now.map(|change| (change.path.as_str(), change.id.as_str())).collect()
     }
 }

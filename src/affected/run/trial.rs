@@ -46,6 +46,8 @@ pub struct Trial {
     pub was_cut_short: bool,
     /// Why it proves less than it was meant to.
     pub problem: Option<String>,
+    /// Even its passes prove nothing.
+    pub is_void: bool,
 }
 
 impl Trial {
@@ -144,7 +146,7 @@ impl Session<'_, '_> {
             }
         }
         let passed: Vec<&Unit> = units.iter().copied().filter(|unit| self.trial.has_passed(unit)).collect();
-        if copy.is_none() && !passed.is_empty() {
+        if copy.is_none() && !passed.is_empty() && !self.trial.is_void {
             suite.runner.learn(&call, &passed);
         }
         Ok(())
@@ -229,7 +231,7 @@ impl Session<'_, '_> {
                 }
                 *self.trial.finished.entry(unit).or_default() += passed;
             }
-            Event::Void(cause) => self.trial.problem = Some(cause),
+            Event::Void(cause) => (self.trial.problem, self.trial.is_void) = (Some(cause), true),
         }
     }
 }

@@ -139,13 +139,14 @@ impl Running {
 
 fn failure(unit: &str, test: &str, output: &str) -> Event {
     let lines = || output.lines().filter(|line| !line.trim_start().starts_with("note: run with"));
-    let panic = lines().skip_while(|line| !line.contains("panicked at")).nth(1);
-    let message = panic.or_else(|| lines().find(|line| !line.trim().is_empty())).unwrap_or_default();
+    let has_panic = output.contains("panicked at");
+    let error = lines().skip_while(|line| has_panic && !line.contains("panicked at")).skip(has_panic.into());
+    let message = error.take_while(|line| *line != "stack backtrace:").take(3).collect::<Vec<_>>().join("\n");
     Event::Failed(Failure {
         unit: unit.to_owned(),
         // A doctest's name holds its line, which any edit above it moves.
         test: test.split(" (line ").next().unwrap_or(test).to_owned(),
-        message: message.trim().to_owned(),
+        message,
         detail: lines().collect::<Vec<_>>().join("\n"),
     })
 }

@@ -116,6 +116,7 @@ impl Runner for Cargo {
             command.env = vec![
                 ("CARGO_TERM_QUIET".into(), "false".into()),
                 ("CARGO_TERM_VERBOSE".into(), "false".into()),
+                ("RUST_BACKTRACE".into(), "0".into()),
                 ("INSTA_UPDATE".into(), "no".into()),
             ];
             if call.copy.is_some() {

@@ -76,6 +76,7 @@ pub fn add(
     };
 
     let configuration: HashSet<FileId> = plans.iter().flat_map(|plan| plan.files.iter().copied()).collect();
+    let checks_on_load = plans.iter().any(Plan::checks_types_on_load);
     for (&file, facts) in sources {
         if let Some(project) = projects[packages::owner(packages, linker.survey.tree.path(file))] {
             linker.survey.graph.link(file, Link::BelongsTo, project);
@@ -84,7 +85,9 @@ pub fn add(
         if !configuration.contains(&file) {
             linker.link_unimported(file, facts);
         }
-        linker.narrow(file, facts);
+        if !checks_on_load {
+            linker.narrow(file, facts);
+        }
     }
     for (plan, setup) in plans.into_iter().zip(&resolved.setup).filter(|(plan, _)| !plan.tests.is_empty()) {
         let suite = linker.suite(plan, setup, &projects);
@@ -98,7 +101,7 @@ impl<'s> Linker<'s, '_> {
         let graph = &mut self.survey.graph;
         graph.link(own.code, Link::Same, file);
         graph.link(own.exports, Link::Same, own.code);
-        graph.link(own.types, Link::Same, own.code);
+        graph.link(own.types, Link::Same, file);
         if facts.runs_at_load {
             graph.link(file, Link::Same, own.code);
         }
@@ -114,10 +117,9 @@ impl<'s> Linker<'s, '_> {
                     Link::Imports,
                     self.aspects.get(&target).map_or(target, |it| it.types),
                 );
-                if import.is_types_only {
-                    continue;
+                if !import.is_types_only {
+                    self.survey.graph.link(file, Link::Imports, target);
                 }
-                self.survey.graph.link(file, Link::Imports, target);
                 let user = if import.is_used_at_load { file } else { own.code };
                 for (export, member) in &import.uses {
                     self.origins(target, export, member)
@@ -126,7 +128,8 @@ impl<'s> Linker<'s, '_> {
                 }
                 let forwarded =
                     facts.forwards.iter().filter(|it| it.from == place).map(|it| it.imported.as_str());
-                for export in forwarded.chain(facts.stars.contains(&place).then_some("")) {
+                let forwarded = forwarded.chain(facts.stars.contains(&place).then_some(""));
+                for export in forwarded.filter(|_| !import.is_types_only) {
                     self.origins(target, export, "")
                         .into_iter()
                         .for_each(|it| self.survey.graph.link(own.exports, Link::Imports, it));
@@ -274,11 +277,11 @@ impl<'s> Linker<'s, '_> {
             self.link_directory(settings, Link::MayLoad, &package.directory);
         }
 
-        let mut units = Vec::new();
+        let (mut units, type_tests) = (Vec::new(), plan.type_tests());
         for &test in &plan.tests {
             let path = tree.path(test);
             self.survey.graph.link(test, Link::SetUpBy, settings);
-            if plan.checks_types(path) {
+            if plan.checks_types_on_load() || type_tests.is_match(path) {
                 self.survey.graph.link(test, Link::Same, self.aspects[&test].types);
             }
             let name = path::within(path, &package.directory).unwrap_or_default().to_owned();

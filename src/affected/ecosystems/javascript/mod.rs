@@ -3,6 +3,7 @@
 mod facts;
 mod links;
 mod packages;
+mod reader;
 mod resolve;
 mod runner;
 mod script;

@@ -172,6 +172,7 @@ impl Finder<'_> {
             names[..1 + usize::from(names[0] == "index")].contains(&path::stem(&wanted))
                 && (!is_relative || path::within(path, path::parent(&wanted)).is_some())
         };
+        meaning.is_built &= meaning.files.is_empty();
         meaning.files.extend(self.deleted.iter().filter(could_be));
         if meaning.files.is_empty() || meaning.is_built {
             self.guess(importer, specifier, is_outside, &mut meaning);

@@ -32,7 +32,7 @@ const PROTOCOLS: [Protocol; 3] = [
         runner: RunnerName::Vitest,
         reporter: ("vitest.mjs", include_str!("reporters/vitest.mjs")),
         reporter_option: "--reporter=",
-        once: &["run"],
+        once: &["--run"],
         quiet: &["--passWithNoTests", "--coverage.enabled=false", "--allowOnly"],
         bail: Some("--bail=1"),
         by_path: None,

@@ -1,9 +1,10 @@
 //! Reads a runner's configuration without running it: each string, with the keys that it stands under.
 
 use oxc_ast::ast::{
-    CallExpression, ObjectProperty, RegExpLiteral, StringLiteral, TemplateLiteral, VariableDeclarator,
+    BooleanLiteral, CallExpression, ImportDeclaration, NewExpression, ObjectProperty, RegExpLiteral,
+    StringLiteral, TemplateLiteral, VariableDeclarator,
 };
-use oxc_ast::ast::{ImportDeclaration, NewExpression};
+
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::SourceType;
 
@@ -96,6 +97,10 @@ impl<'a> Visit<'a> for Reader<'_> {
         self.settings[start..]
             .iter_mut()
             .for_each(|setting| setting.is_regex |= it.callee.is_specific_id("RegExp"));
+    }
+
+    fn visit_boolean_literal(&mut self, it: &BooleanLiteral) {
+        self.add(it.as_str(), false);
     }
 
     fn visit_string_literal(&mut self, it: &StringLiteral<'a>) {

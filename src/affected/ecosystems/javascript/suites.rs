@@ -65,12 +65,22 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Whether a type error in what `test` imports makes it fail.
-    pub fn checks_types(&self, test: &str) -> bool {
-        let uses_ts_jest = self.settings.iter().any(|it| it.value.starts_with("ts-jest"));
-        let checks_tests =
-            self.settings.iter().any(|it| it.is_under(&["typecheck"]) && it.key() == "include");
-        uses_ts_jest || checks_tests || test.contains("-d.")
+    /// Whether each file is checked as it loads, so that a type error anywhere in it fails its importers.
+    pub fn checks_types_on_load(&self) -> bool {
+        let has =
+            |key: &str, value: &str| self.settings.iter().any(|it| it.key() == key && it.value == value);
+        self.settings.iter().any(|it| it.value.starts_with("ts-jest"))
+            && !has("diagnostics", "false")
+            && !has("isolatedModules", "true")
+    }
+
+    /// The globs for the tests that Vitest gives to the type checker.
+    pub fn type_tests(&self) -> GlobSet {
+        let settings = || self.settings.iter().filter(|it| it.is_under(&["typecheck"]));
+        let is_on = self.invocation.options.iter().any(|it| it.starts_with("--typecheck"))
+            || settings().any(|it| it.key() == "enabled" && it.value != "false");
+        let own = settings().filter(|it| it.key() == "include").map(|it| it.value.clone());
+        anywhere(own.chain(["*.{test,spec}-d.*".to_owned()]).filter(|_| is_on))
     }
 
     fn has_projects(&self, tree: &Tree) -> bool {
@@ -209,11 +219,7 @@ fn tests(plan: &Plan, tree: &Tree, directory: &str, candidates: &[FileId]) -> Ve
     let own_regexes = regexes(values(&["testRegex"]));
     let usual = globs(conventions(runner).flat_map(|it| it.tests));
     let in_source = anywhere(values(&["includeSource"]).map(|it| it.value.clone()));
-    let checks_types = plan.invocation.options.iter().any(|it| it.starts_with("--typecheck"))
-        || plan
-            .files
-            .iter()
-            .any(|file| tree.read(tree.path(*file)).is_some_and(|text| text.contains("typecheck")));
+    let type_tests = plan.type_tests();
 
     // With several projects, what one leaves out may be another's.
     let is_single = !plan.has_projects(tree);
@@ -232,7 +238,7 @@ fn tests(plan: &Plan, tree: &Tree, directory: &str, candidates: &[FileId]) -> Ve
         let is_usual = (!has_own || !is_single)
             && usual.is_match(inside(file))
             && (runner != RunnerName::Script || !path::is_fixture(path));
-        let is_for_types = checks_types && (path.contains(".test-d.") || path.contains(".spec-d."));
+        let is_for_types = type_tests.is_match(path);
         let holds_tests = in_source.is_match(inside(file))
             && tree.read(path).is_some_and(|text| text.contains("import.meta.vitest"));
         let is_excluded =

@@ -143,7 +143,7 @@ fn directories(tree: &Tree) -> Vec<&str> {
         // A sample project among another's tests, or a module that happens to be called `setup`.
         let is_sample = inside.is_some_and(path::is_among_tests);
         let is_package = tree.has(directory, "__init__.py") && !tree.has(directory, "pyproject.toml");
-        if !is_sample && !(is_package && inside.is_some()) {
+        if !(is_sample || (is_package && inside.is_some())) {
             found.push(directory);
         }
     }

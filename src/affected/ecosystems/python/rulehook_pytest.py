@@ -26,6 +26,7 @@ DETAIL_LIMIT = 4000
 # A failing file runs on for a fuller report, until it has failed this often or for this long.
 ENOUGH_FAILURES = 5
 ENOUGH_SECONDS = 0.5
+FEW_FILES = 3
 
 ORDERS = json.loads(Path(os.environ["RULEHOOK_PYTEST"]).read_text(encoding="utf-8"))
 ROOT = os.path.realpath(ORDERS["root"])
@@ -113,6 +114,10 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Wrapper
         early_config.known_args_namespace.no_cov = True
         early_config.known_args_namespace.cov_source = []
         args.append("--no-cov")
+    # Workers are slow to start, and what they import is out of this process's sight.
+    is_small = 0 < len(ORDERS["order"]) <= FEW_FILES
+    if hasattr(early_config.known_args_namespace, "numprocesses") and (is_small or ORDERS["original"]):
+        args.append("--numprocesses=0")
     yield
 
 

@@ -30,7 +30,7 @@ exports.failed = (file, test, message, detail) => {
     failed: {
       unit: file ? unitName(file) : "",
       test: plain(test),
-      message: plain(message).trim().split("\n")[0],
+      message: plain(message).split(/\n\s+at /)[0].trim(),
       detail: lines.filter((text) => !isForeignFrame(text)).join("\n"),
     },
   });
