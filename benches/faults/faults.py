@@ -81,7 +81,9 @@ def constant(file: str, text: str) -> Iterator[Fault]:
     for node in ast.parse(text).body:
         if isinstance(node, ast.Assign) and isinstance(node.value, (ast.Constant, ast.Dict, ast.Set)):
             emptied = f"{ast.unparse(node.targets[0])} = type({ast.unparse(node.targets[0])})()\n"
-            yield Fault("constant", file, "".join([*lines[: node.end_lineno], emptied, *lines[node.end_lineno :]]))
+            yield Fault(
+                "constant", file, "".join([*lines[: node.end_lineno], emptied, *lines[node.end_lineno :]])
+            )
 
 
 def deletion(file: str, _text: str) -> Iterator[Fault]:

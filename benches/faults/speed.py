@@ -1,6 +1,6 @@
 """Times selection on Django's source package, beside `ruff analyze graph`.
 
-    python3.12 benches/faults/speed.py target/release/rulehook WORK_DIR
+python3.12 benches/faults/speed.py target/release/rulehook WORK_DIR
 """
 
 from __future__ import annotations
@@ -41,10 +41,15 @@ def main(binary: Path, work: Path) -> None:
             cpu = timed(partial(run, *command, cwd=place, env={"XDG_CACHE_HOME": str(cache)}))[1]
             times[name].append((time.perf_counter() - start, cpu))
 
-    medians = {name: [statistics.median(kind) for kind in zip(*runs)] for name, runs in times.items()}
+    medians = {
+        name: [statistics.median(kind) for kind in zip(*runs, strict=False)] for name, runs in times.items()
+    }
     print("| | Wall | CPU |\n|---|---|---|")
     for name, pair in medians.items():
-        cells = (f"{own * 1000:.0f} ms ({own / ruff:.2f})" for own, ruff in zip(pair, medians["ruff"]))
+        cells = (
+            f"{own * 1000:.0f} ms ({own / ruff:.2f})"
+            for own, ruff in zip(pair, medians["ruff"], strict=False)
+        )
         print(f"| {name} | {' | '.join(cells)} |")
 
 

@@ -165,5 +165,7 @@ SUBJECTS = [
     PythonSubject("jinja", "pypi", "jinja2==3.1.6", "src/**/*.py", "tests/res/**/*.html", ("trio",)),
     PythonSubject("marshmallow", "pypi", "marshmallow==3.26.1", "src/**/*.py", "", ("simplejson", "tzdata")),
     PythonSubject("tomlkit", "pypi", "tomlkit==0.13.2", "tomlkit/*.py", "tests/examples/*.toml", ("pyyaml",)),
-    VitestSubject("d3-array", "debian", "node-d3-array", "src/**/*.js", "test/data/*", ("d3-dsv@3", "d3-random@3")),
+    VitestSubject(
+        "d3-array", "debian", "node-d3-array", "src/**/*.js", "test/data/*", ("d3-dsv@3", "d3-random@3")
+    ),
 ]

@@ -214,7 +214,7 @@ fn file_names_stay_data_and_long_lists_are_split() {
 
 #[test]
 #[ignore = "needs ruff and mypy"]
-fn the_plugin_is_linted_and_typed() {
+fn the_plugin_and_the_benchmark_are_linted_and_typed() {
     let cache = tempfile::tempdir().unwrap();
     for check in [
         &["ruff", "check", "--no-cache"][..],
@@ -222,7 +222,10 @@ fn the_plugin_is_linted_and_typed() {
         &["mypy", "--strict"],
     ] {
         let mut command = Command::new(installed(NEW_PYTHON).join("bin").join(check[0]));
-        command.args(&check[1..]).arg("src/affected/ecosystems/python").env("MYPY_CACHE_DIR", cache.path());
+        command
+            .args(&check[1..])
+            .args(["src/affected/ecosystems/python", "benches/faults"])
+            .env("MYPY_CACHE_DIR", cache.path());
         let output = command.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
     }

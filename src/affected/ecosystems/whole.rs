@@ -25,8 +25,8 @@ impl Runner for WholeCommand {
         Ok(vec![Command::new(Vec::new(), ExitCode(call.units))])
     }
 
-    fn rerun_arguments(&self, _unit: &Unit) -> Vec<String> {
-        Vec::new()
+    fn rerun(&self, launcher: &str, _unit: &Unit) -> String {
+        launcher.to_owned()
     }
 
     fn version_argument(&self) -> Option<&'static str> {

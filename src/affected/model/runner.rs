@@ -48,9 +48,9 @@ pub trait Runner: Debug + Send + Sync {
     /// The commands that run `call`, in order.
     fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>>;
 
-    /// What to put after the launcher to run `unit` by hand.
-    fn rerun_arguments(&self, unit: &Unit) -> Vec<String> {
-        vec![unit.name.clone()]
+    /// The command that runs `unit` by hand.
+    fn rerun(&self, launcher: &str, unit: &Unit) -> String {
+        command_line(launcher, [&unit.name])
     }
 
     /// The argument that makes it print its version, if it has one.
@@ -98,6 +98,13 @@ impl Launcher {
         let text = format!("{} {arguments}", process::quote(&place.to_string_lossy()));
         Self { text: text.trim_end().to_owned(), program: Some(place) }
     }
+}
+
+/// `launcher` with `arguments`, as shell text.
+pub fn command_line(launcher: &str, arguments: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    arguments
+        .into_iter()
+        .fold(launcher.to_owned(), |line, argument| line + " " + &process::quote(argument.as_ref()))
 }
 
 /// One request to run tests.

@@ -156,8 +156,7 @@ impl SuiteFailure<'_> {
         let directory = context.placer.survey.tree.locate(&self.suite.directory);
         let launcher = trial::launcher(context, self.suite).unwrap_or_default().text;
         let launcher = launcher.replace(&format!("{}{}", directory.display(), std::path::MAIN_SEPARATOR), "");
-        let arguments = self.unit().map(|unit| self.suite.runner.rerun_arguments(unit)).unwrap_or_default();
-        let command = trial::command_line(&launcher, &arguments);
+        let command = self.unit().map(|unit| self.suite.runner.rerun(&launcher, unit)).unwrap_or(launcher);
         match self.suite.directory.as_str() {
             "" => command,
             directory => format!("cd {} && {command}", process::quote(directory)),

@@ -10,11 +10,11 @@ use super::message::counted;
 use super::{Context, Progress};
 use crate::affected::model::path;
 use crate::affected::model::runner::{
-    Call, Command, Event, Extent, Failure, Launcher, Reported, Suite, Transcript, Unit,
+    Call, Command, Event, Extent, Failure, Launcher, Reported, Suite, Transcript, Unit, command_line,
 };
 use crate::affected::model::survey::Survey;
 use crate::affected::settings::RunnerName;
-use crate::process::{self, Ending, Job};
+use crate::process::{Ending, Job};
 
 /// The most bytes of test names on one command line. `cmd.exe` takes 8 KB, and Linux 128 KB.
 const NAMES_LIMIT: usize = if cfg!(windows) { 6_000 } else { 90_000 };
@@ -78,11 +78,6 @@ pub fn launcher(context: &Context<'_>, suite: &Suite) -> Result<Launcher, String
         Some(text) => Ok(Launcher { text: text.to_owned(), program: None }),
         None => suite.runner.launcher(&survey.tree.locate(&suite.directory)),
     }
-}
-
-/// `launcher` with `arguments`, as shell text.
-pub fn command_line(launcher: &str, arguments: &[String]) -> String {
-    arguments.iter().fold(launcher.to_owned(), |line, argument| line + " " + &process::quote(argument))
 }
 
 impl<'a> Plan<'a> {

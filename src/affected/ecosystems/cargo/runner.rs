@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::output::{Libtest, Nextest};
 use super::workspace::{Kind, Package, Target, Workspace};
-use crate::affected::model::runner::{Call, Command, Extent, Launcher, Runner, Unit};
+use crate::affected::model::runner::{Call, Command, Extent, Launcher, Runner, Unit, command_line};
 use crate::affected::model::survey::Survey;
 use crate::affected::model::tree;
 use crate::affected::settings::RunnerName;
@@ -132,13 +132,14 @@ impl Runner for Cargo {
         Ok(commands)
     }
 
-    fn rerun_arguments(&self, unit: &Unit) -> Vec<String> {
+    fn rerun(&self, launcher: &str, unit: &Unit) -> String {
         let Some((package, target)) = self.targets().find(|(_, target)| target.unit_name() == unit.name)
         else {
-            return Vec::new();
+            return launcher.to_owned();
         };
         let choice =
             ["-p".to_owned(), package.name.clone()].into_iter().filter(|_| self.workspace.packages.len() > 1);
-        choice.chain(target.filter()).collect()
+        let launcher = if self.uses_nextest && target.kind == Kind::Doc { "cargo test" } else { launcher };
+        command_line(launcher, choice.chain(target.filter()))
     }
 }

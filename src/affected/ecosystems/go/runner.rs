@@ -83,7 +83,8 @@ impl Reader for Events {
             "fail" if test.is_empty() => {
                 return self.package_failure(&key).into_iter().chain([self.finished(package)]).collect();
             }
-            "fail" => return self.test_failure(key).into_iter().collect(),
+            "fail" if test.contains('/') => self.failed.push(key),
+            "fail" => return self.test_failures(key),
             _ => {}
         }
         Vec::new()
@@ -95,13 +96,18 @@ impl Events {
         Event::Finished { passed: self.passed.remove(&unit).unwrap_or_default(), unit }
     }
 
-    fn test_failure(&mut self, key: (String, String)) -> Option<Event> {
-        let subtests = format!("{}/", key.1);
-        let is_explained =
-            self.failed.iter().any(|(package, test)| *package == key.0 && test.starts_with(&subtests));
-        let detail = self.outputs.remove(&key).unwrap_or_default().text();
-        self.failed.push(key.clone());
-        (!is_explained).then(|| failure(key, detail))
+    /// The failures in a top-level test: its innermost failing subtests, or itself.
+    fn test_failures(&mut self, top: (String, String)) -> Vec<Event> {
+        let is_below = |inner: &(String, String), outer: &(String, String)| {
+            inner.0 == outer.0 && inner.1.strip_prefix(&outer.1).is_some_and(|rest| rest.starts_with('/'))
+        };
+        self.failed.push(top.clone());
+        let own = self.failed.iter().filter(|key| **key == top || is_below(key, &top));
+        let innermost = own.filter(|key| !self.failed.iter().any(|other| is_below(other, key)));
+        let output = |key| self.outputs.get(key).map(Transcript::text).unwrap_or_default();
+        // A subtest's panic is printed under the top-level test.
+        let panic = Some(output(&top)).filter(|text| text.contains("panic: "));
+        innermost.map(|key| failure(key.clone(), panic.clone().unwrap_or_else(|| output(key)))).collect()
     }
 
     /// A package fails with no failing test when it does not build, or its test binary dies.

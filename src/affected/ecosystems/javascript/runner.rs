@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::script::Invocation;
-use crate::affected::model::runner::{Call, Command, Launcher, Reported, Runner, Unit};
+use crate::affected::model::runner::{Call, Command, Launcher, Reported, Runner, Unit, command_line};
 use crate::affected::settings::RunnerName;
 use crate::{paths, process};
 
@@ -67,6 +67,17 @@ impl NodeRunner {
         PROTOCOLS.iter().find(|protocol| protocol.runner == self.invocation.runner).unwrap_or(&PROTOCOLS[0])
     }
 
+    fn variables(&self) -> impl Iterator<Item = (String, String)> {
+        let Invocation { variables, node_options, .. } = &self.invocation;
+        let for_node =
+            (!node_options.is_empty()).then(|| ("NODE_OPTIONS".to_owned(), node_options.join(" ")));
+        // A script may add to a variable, as in `A="$A more"`.
+        let expand = |(name, value): &(String, String)| {
+            (name.clone(), value.replace(&format!("${name}"), &std::env::var(name).unwrap_or_default()))
+        };
+        variables.iter().map(expand).chain(for_node)
+    }
+
     fn options(&self) -> impl Iterator<Item = String> {
         self.protocol().once.iter().map(ToString::to_string).chain(self.invocation.options.iter().cloned())
     }
@@ -113,20 +124,15 @@ impl Runner for NodeRunner {
         let mut command = Command::new(arguments, Reported);
         // Under `CI`, a missing snapshot fails and is not written.
         command.env.push(("CI".into(), "true".into()));
-        command.env.extend(
-            self.invocation
-                .variables
-                .iter()
-                .map(|(name, value)| (name.clone().into(), value.replace(&format!("${name}"), "").into())),
-        );
-        if !self.invocation.node_options.is_empty() {
-            command.env.push(("NODE_OPTIONS".into(), self.invocation.node_options.join(" ").into()));
-        }
+        command.env.extend(self.variables().map(|(name, value)| (name.into(), value.into())));
         Ok(vec![command])
     }
 
-    fn rerun_arguments(&self, unit: &Unit) -> Vec<String> {
-        self.options().chain([unit.name.clone()]).collect()
+    fn rerun(&self, launcher: &str, unit: &Unit) -> String {
+        let variables = self.variables().filter(|_| cfg!(unix));
+        let start: String =
+            variables.map(|(name, value)| format!("{name}={} ", process::quote(&value))).collect();
+        command_line(&(start + launcher), self.options().chain([unit.name.clone()]))
     }
 
     fn stops_itself(&self) -> bool {

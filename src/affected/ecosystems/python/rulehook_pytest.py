@@ -17,6 +17,7 @@ from typing import Any, Generator, Iterable
 
 import pytest
 from _pytest.reports import CollectReport
+
 from rulehook_recorder import Recorder, project_path
 
 Wrapper = Generator[None, Any, None]
