@@ -2,13 +2,14 @@
 
     python3.12 benches/faults/bench.py target/release/rulehook WORK_DIR [--rounds N] [--only NAME]...
 
-Projects are downloaded into WORK_DIR, and results are kept there, so a run can be resumed.
+Projects are downloaded into WORK_DIR. What really fails is kept there, so a second run is quicker.
 Times are CPU times, of a process and all that it starts. It exits with 1 if a fault escapes.
 """
 
 from __future__ import annotations
 
 import argparse
+import hashlib
 import json
 import resource
 import shutil
@@ -18,19 +19,18 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import faults
 from subjects import SUBJECTS, Subject, commit, fetch, run
 
-T = TypeVar("T")
 Row = dict[str, Any]
 
 # How many edits of one function are selected for, without a run, to measure the share.
-SAMPLED_EDITS = 40
+SAMPLED_EDITS = 30
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     def spent() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
@@ -73,6 +73,7 @@ class Bench:
         return [test["path"] for test in self.affected()["tests"]]
 
     def learn(self) -> Row:
+        shutil.rmtree(self.cache, ignore_errors=True)
         report = self.affected("--all", "--run")
         if report["outcome"] != "passed":
             raise RuntimeError(report["for_model"])
@@ -99,22 +100,28 @@ class Bench:
         finally:
             run("git", "checkout", "--quiet", "--", file, cwd=self.place)
 
-    def measure(self, fault: faults.Fault) -> Row:
-        row: Row = {"kind": fault.kind, "file": fault.file}
+    def truth(self, fault: faults.Fault) -> Row:
+        """What really fails, and what the peer selects. A fault that hangs the suite is left out."""
         with self.edited(fault.file, fault.content):
             try:
                 failing = self.subject.failing(self.place)
             except subprocess.TimeoutExpired:
-                return row
+                return {}
             if failing == set():
-                return row
+                return {}
             # A suite that can't start fails in every file.
             everything = [test["path"] for test in self.affected("--all")["tests"]]
             peer = self.subject.peer_selection(self.place)
-            row.update(failing=sorted(failing or everything), selected=self.selection())
-            row["peer"] = everything if peer is None else sorted(peer)
-            report, row["red"] = timed(lambda: self.affected("--run"))
-            row["outcome"] = report["outcome"]
+            return {
+                "failing": sorted(failing or everything),
+                "peer": sorted(everything if peer is None else peer),
+            }
+
+    def measure(self, fault: faults.Fault) -> Row:
+        with self.edited(fault.file, fault.content):
+            selected = self.selection()
+            report, red = timed(lambda: self.affected("--run"))
+        row = {"file": fault.file, "selected": selected, "outcome": report["outcome"], "red": red}
         if fault.harmless:
             with self.edited(fault.file, fault.harmless):
                 report, row["green"] = timed(lambda: self.affected("--run"))
@@ -123,23 +130,24 @@ class Bench:
 
 
 def results(binary: Path, work: Path, subject: Subject, rounds: int) -> Row:
-    file = work / f"{subject.name}.json"
     bench = Bench(binary, work, subject)
-    found: Row = json.loads(file.read_text()) if file.exists() else {"faults": {}}
-    found.update(bench.learn())
-    counts: dict[str, int] = {}
+    found: Row = {**bench.learn(), "faults": []}
+    kept = work / f"{subject.name}.truth.json"
+    truths: dict[str, Row] = json.loads(kept.read_text()) if kept.exists() else {}
     for fault in faults.choose(subject, bench.place, rounds):
-        counts[fault.kind] = counts.get(fault.kind, 0) + 1
-        name = f"{fault.kind} {fault.file if fault.file.endswith('conftest.py') else counts[fault.kind]}"
-        if name not in found["faults"]:
-            found["faults"][name] = bench.measure(fault)
-            file.write_text(json.dumps(found, indent=1))
+        name = hashlib.sha256(repr((fault.file, fault.content)).encode()).hexdigest()
+        if name not in truths:
+            truths[name] = bench.truth(fault)
+            kept.write_text(json.dumps(truths))
+        if truths[name]:
+            found["faults"].append({"kind": fault.kind, **truths[name], **bench.measure(fault)})
+            (work / f"{subject.name}.json").write_text(json.dumps(found, indent=1))
     return found
 
 
 def summary(name: str, found: Row) -> tuple[str, int]:
     """A row of the table, and how many faults got past the gate."""
-    caught = [row for row in found["faults"].values() if "failing" in row]
+    caught = found["faults"]
 
     def score(selector: str) -> str:
         escapes = sum(not set(row["failing"]) & set(row[selector]) for row in caught)

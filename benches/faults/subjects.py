@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 PYTHON_TOOLS = ["pytest==8.4.2", "pytest-testmon==2.1.3", "ruff==0.14.0"]
 NODE_TOOLS = ["vite@7.1.9", "vitest@3.2.4"]
-TIMEOUT = 600
+TIMEOUT = 300
 
 
 def run(

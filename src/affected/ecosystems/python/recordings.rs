@@ -8,7 +8,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::shape::{Function, Keeps, Shape};
+use super::shape::{Function, Shape};
 use crate::affected::model::index;
 use crate::affected::model::runner::{Suite, Unit};
 use crate::affected::model::survey::{Recording, Usage};
@@ -17,7 +17,7 @@ use crate::affected::model::tree::{EditKind, FileId, Tree};
 /// How many runs are kept for one suite.
 const RUNS_KEPT: usize = 32;
 
-/// A function by its file and first line, as the plugin writes it. Line 0 is the file read as data.
+/// A file and a line, as the plugin writes them. Line 0 is the file read as data.
 type Place = (String, u32);
 
 /// What one pytest process wrote down. Numbers are indexes into `places`.
@@ -32,7 +32,7 @@ pub struct Trace {
     imports: BTreeMap<String, Vec<usize>>,
     /// The modules that were imported before recording began.
     early: Vec<String>,
-    /// Functions, each with those that were on the stack when it was called.
+    /// Functions, each with the lines that were on the stack when it was called.
     callers: Vec<(usize, Vec<usize>)>,
 }
 
@@ -115,24 +115,22 @@ impl Run {
         };
 
         // What ran beneath a function that keeps its result serves later callers too.
-        let mut beneath: HashMap<usize, Vec<usize>> = HashMap::new();
+        let mut beneath: HashMap<u64, Vec<u64>> = HashMap::new();
         for (called, callers) in &trace.callers {
-            for &caller in callers.iter().chain([called]) {
-                match function(caller).map(|caller| caller.keeps) {
-                    Some(Keeps::InItsBody) => beneath.entry(caller).or_default().push(*called),
-                    Some(Keeps::ByDecorator) => {
-                        self.shared
-                            .entry(trace.places[caller].0.clone())
-                            .or_default()
-                            .extend(fingerprint(called));
-                    }
-                    _ => {}
+            for (place, caller) in
+                callers.iter().chain([called]).filter_map(|place| Some((*place, function(*place)?)))
+            {
+                let (path, line) = &trace.places[place];
+                if caller.is_cached {
+                    self.shared.entry(path.clone()).or_default().extend(fingerprint(called));
+                } else if caller.fills.iter().any(|lines| lines.contains(line)) {
+                    beneath.entry(caller.fingerprint).or_default().extend(fingerprint(called));
                 }
             }
         }
         let with_kept = |places: &[usize]| -> BTreeSet<u64> {
-            let kept = places.iter().filter_map(|place| beneath.get(place)).flatten();
-            places.iter().chain(kept).filter_map(fingerprint).collect()
+            let own = || places.iter().filter_map(fingerprint);
+            own().chain(own().filter_map(|function| beneath.get(&function)).flatten().copied()).collect()
         };
         for (module, places) in &trace.imports {
             self.shared.entry(module.clone()).or_default().extend(with_kept(places));

@@ -17,7 +17,7 @@ from os.path import realpath
 from types import CodeType, FrameType
 from typing import Any, Iterable, Iterator, Tuple
 
-# A path from the project's root, and a function's first line. Line 0 is the file read as data.
+# A path from the project's root, and a line in a function. Line 0 is the file read as data.
 Place = Tuple[str, int]
 
 # Stands among the places for something that can't be followed.
@@ -162,7 +162,7 @@ class Recorder:
                 self.imports[path].add(place)
                 break
             if path:
-                callers.add((path, code.co_firstlineno))
+                callers.add((path, frame.f_lineno or code.co_firstlineno))
         else:
             if self.unit is None:
                 self.imports[place[0]].add(place)

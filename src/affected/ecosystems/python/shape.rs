@@ -3,13 +3,14 @@
 //! The hashes are of syntax trees, so comments and layout do not count.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use ruff_python_ast::comparable::ComparableStmt;
 use ruff_python_ast::visitor::transformer::{self, Transformer};
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Expr, ExprContext, Stmt, StmtFunctionDef};
-use ruff_text_size::{Ranged, TextSize};
+use ruff_python_ast::{Expr, Identifier, Stmt, StmtFunctionDef};
+use ruff_text_size::{Ranged, TextRange, TextSize};
 use serde::{Deserialize, Serialize};
 
 use crate::affected::model::index::hash_of;
@@ -35,21 +36,16 @@ pub struct Shape {
 pub struct Function {
     pub name: String,
     /// From its first decorator to its end.
-    pub lines: (u32, u32),
+    pub lines: Lines,
     /// Its file, its place there, and its body without the bodies of inner functions.
     pub fingerprint: u64,
-    pub keeps: Keeps,
+    /// A decorator keeps its result, so later callers do not run it at all.
+    pub is_cached: bool,
+    /// The stretches from where it checks a store to where it fills it. Later callers skip what these call.
+    pub fills: Vec<Lines>,
 }
 
-/// Whether a function keeps what it computed for later callers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Keeps {
-    Nothing,
-    /// It checks a store and fills it, so later callers run it, but not what it called.
-    InItsBody,
-    /// Later callers do not run it at all.
-    ByDecorator,
-}
+pub type Lines = RangeInclusive<u32>;
 
 impl Shape {
     /// Any file has a shape. One that is not valid Python is all outline.
@@ -66,7 +62,7 @@ impl Shape {
 
     /// The innermost function at `line`.
     pub fn function_at(&self, line: u32) -> Option<&Function> {
-        self.functions.iter().find(|function| (function.lines.0..=function.lines.1).contains(&line))
+        self.functions.iter().find(|function| function.lines.contains(&line))
     }
 
     pub fn fingerprints(&self) -> impl Iterator<Item = u64> {
@@ -107,14 +103,8 @@ impl Splitter<'_> {
         let mut habits = Habits::default();
         habits.visit_body(&function.body);
         let is_caching = |name: &str| CACHING.iter().any(|part| name.to_lowercase().contains(part));
-        let keeps =
-            if function.decorator_list.iter().any(|it| last_name(&it.expression).is_some_and(is_caching)) {
-                Keeps::ByDecorator
-            } else if habits.filled.is_disjoint(&habits.checked) && !habits.has_global {
-                Keeps::Nothing
-            } else {
-                Keeps::InItsBody
-            };
+        let is_cached =
+            function.decorator_list.iter().any(|it| last_name(&it.expression).is_some_and(is_caching));
         let yields = habits.yields;
 
         let name = self.scope.borrow().join(".");
@@ -122,12 +112,9 @@ impl Splitter<'_> {
         let namesakes = functions.iter().filter(|other| other.name == name).count();
         let fingerprint = hash_of((self.path, &name, namesakes, comparable(&function.body)));
         let line = |offset: TextSize| self.breaks.partition_point(|at| *at < offset.to_usize()) as u32 + 1;
-        functions.push(Function {
-            name,
-            lines: (line(function.start()), line(function.end())),
-            fingerprint,
-            keeps,
-        });
+        let lines = |range: TextRange| line(range.start())..=line(range.end());
+        let fills = habits.fills().map(lines).collect();
+        functions.push(Function { name, lines: lines(function.range), fingerprint, is_cached, fills });
 
         // Two things about a body show without its running: its docstring, and whether it is a generator.
         let is_text =
@@ -144,18 +131,42 @@ impl Splitter<'_> {
 /// What a function's body does with state.
 #[derive(Default)]
 struct Habits<'a> {
-    checked: HashSet<&'a str>,
-    filled: HashSet<&'a str>,
-    has_global: bool,
+    /// Where each name is first tested or looked into.
+    checked: HashMap<&'a str, TextRange>,
+    /// The names of what it stores into, each with the statement that does it.
+    filled: Vec<(&'a str, TextRange)>,
+    /// The names that it declares `global` or `nonlocal`.
+    outer: Vec<&'a str>,
     yields: bool,
+    statement: TextRange,
     is_checking: bool,
+}
+
+impl<'a> Habits<'a> {
+    fn fills(&self) -> impl Iterator<Item = TextRange> {
+        self.filled.iter().filter_map(|(name, fill)| {
+            let check = self.checked.get(name).filter(|check| check.start() <= fill.end());
+            Some(check.or(self.outer.contains(name).then_some(fill))?.cover(*fill))
+        })
+    }
+
+    fn check(&mut self, name: Option<&'a str>) {
+        if let Some(name) = name {
+            self.checked.entry(name).or_insert(TextRange::empty(self.statement.start()));
+        }
+    }
+
+    fn fill(&mut self, name: Option<&'a str>) {
+        self.filled.extend(name.map(|name| (name, self.statement)));
+    }
 }
 
 impl<'a> Visitor<'a> for Habits<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
-        self.has_global |= matches!(statement, Stmt::Global(_) | Stmt::Nonlocal(_));
-        self.is_checking = true;
+        (self.statement, self.is_checking) = (statement.range(), true);
         match statement {
+            Stmt::Global(it) => self.outer.extend(it.names.iter().map(Identifier::as_str)),
+            Stmt::Nonlocal(it) => self.outer.extend(it.names.iter().map(Identifier::as_str)),
             Stmt::If(branch) => self.visit_expr(&branch.test),
             Stmt::Try(attempt) => match attempt.body.first() {
                 Some(Stmt::Return(it)) => it.value.iter().for_each(|value| self.visit_expr(value)),
@@ -171,24 +182,22 @@ impl<'a> Visitor<'a> for Habits<'a> {
     fn visit_expr(&mut self, expression: &'a Expr) {
         match expression {
             Expr::Yield(_) | Expr::YieldFrom(_) => self.yields = true,
-            Expr::Attribute(it) if it.ctx == ExprContext::Store => self.filled.extend(last_name(expression)),
-            Expr::Subscript(it) if it.ctx == ExprContext::Store => self.filled.extend(last_name(&it.value)),
-            Expr::Attribute(method)
-                if method.value.is_attribute_expr()
-                    || last_name(&method.value).is_some_and(is_module_level) =>
-            {
-                self.checked
-                    .extend(last_name(&method.value).filter(|_| LOOKUPS.contains(&method.attr.as_str())));
-                self.filled
-                    .extend(last_name(&method.value).filter(|_| FILLS.contains(&method.attr.as_str())));
+            Expr::Name(it) if it.ctx.is_store() && self.outer.contains(&it.id.as_str()) => {
+                self.fill(Some(&it.id))
             }
-            Expr::Attribute(method) if method.attr.as_str() == "get" => {
-                self.checked.extend(last_name(&method.value))
+            Expr::Attribute(it) if it.ctx.is_store() => self.fill(Some(&it.attr)),
+            Expr::Subscript(it) if it.ctx.is_store() => self.fill(last_name(&it.value)),
+            Expr::Attribute(method) => {
+                let store = last_name(&method.value);
+                self.check(store.filter(|_| LOOKUPS.contains(&method.attr.as_str())));
+                let lasts = method.value.is_attribute_expr() || store.is_some_and(is_module_level);
+                self.fill(store.filter(|_| lasts && FILLS.contains(&method.attr.as_str())));
             }
-            Expr::StringLiteral(name) if self.is_checking => drop(self.checked.insert(name.value.to_str())),
+            // As in `hasattr(self, "table")`.
+            Expr::StringLiteral(name) if self.is_checking => self.check(Some(name.value.to_str())),
             _ => {}
         }
-        self.checked.extend(last_name(expression).filter(|_| self.is_checking));
+        self.check(last_name(expression).filter(|_| self.is_checking));
         visitor::walk_expr(self, expression);
     }
 }
@@ -236,16 +245,16 @@ mod tests {
     }
 
     #[test]
-    fn functions_that_keep_results_are_known() {
-        for (source, keeps) in [
-            ("@functools.lru_cache(None)\ndef f(): return load()", Keeps::ByDecorator),
-            ("def f():\n global T\n T = T or load()", Keeps::InItsBody),
-            ("def f(s):\n if s._t is None: s._t = load()\n return s._t", Keeps::InItsBody),
-            ("def f(k):\n try: return seen[k]\n except KeyError: seen[k] = load()", Keeps::InItsBody),
-            ("def f(k):\n v = seen.get(k)\n seen[k] = v or load()", Keeps::InItsBody),
-            ("def f(s, a):\n if a: s.b = load()", Keeps::Nothing),
+    fn the_lines_that_fill_a_store_for_later_callers_are_known() {
+        for (body, fills) in [
+            ("global T\n T = T or load()\n use(T)", Some(3..=3)),
+            ("if s._t is None:\n  s._t = load()\n use(s._t)", Some(2..=3)),
+            ("try: return seen[k]\n except KeyError: seen[k] = load()", Some(2..=3)),
+            ("v = seen.get(k)\n v = v or load()\n seen[k] = v", Some(2..=4)),
+            ("if a: s.b = load()", None),
         ] {
-            assert_eq!(Shape::of("a.py", source).functions[0].keeps, keeps, "{source}");
+            let shape = Shape::of("a.py", &format!("def f():\n {body}"));
+            assert_eq!(shape.functions[0].fills, Vec::from_iter(fills), "{body}");
         }
     }
 }

@@ -1,0 +1,406 @@
+//! Walks a program for its [`Facts`], minding which code loading the file would run.
+
+use std::collections::{HashMap, HashSet};
+
+use oxc_ast::ast::{
+    Argument, ArrowFunctionBody, CallExpression, Declaration, Decorator, ExportDefaultDeclarationKind,
+    ExportSpecifier, Expression, FormalParameters, FunctionBody, IdentifierReference, ImportDeclaration,
+    ImportDeclarationSpecifier, ImportExpression, NewExpression, Program, PropertyDefinition, Statement,
+    StaticBlock, StaticMemberExpression, StringLiteral, TSExternalModuleReference, TSImportType, TSType,
+    TaggedTemplateExpression, TemplateLiteral,
+};
+use oxc_ast_visit::{Visit, walk};
+
+use oxc_span::{GetSpan, Span};
+
+use super::facts::{Facts, Forward, Import};
+use crate::affected::model::{index, path};
+
+/// Functions that load the module which their first argument names, and give its exports.
+const IMPORTERS: &[&str] =
+    &["require", "requireActual", "requireMock", "importActual", "importMock", "createMockFromModule"];
+
+/// Methods of `vi`, `jest` and `mock` that name a module to replace.
+const MOCKERS: &[&str] = &["mock", "doMock", "unmock", "doUnmock", "unstable_mockModule", "module"];
+
+/// Functions by which a test finds files that it does not name.
+const SEARCHERS: &[&str] =
+    &["readdir", "readdirSync", "opendir", "opendirSync", "glob", "globSync", "globby", "globbySync"];
+
+/// Modules that run or compile code which is not imported.
+const PROCESS_MODULES: &[&str] = &[
+    "child_process",
+    "worker_threads",
+    "execa",
+    "tinyexec",
+    "cross-spawn",
+    "nano-spawn",
+    "zx",
+    "shelljs",
+    "esbuild",
+    "rollup",
+    "rolldown",
+    "vite",
+    "webpack",
+    "tsup",
+    "typescript",
+    "ts-morph",
+    "jiti",
+    "fast-glob",
+    "tinyglobby",
+    "proxyquire",
+    "esmock",
+    "rewire",
+];
+
+#[derive(Default)]
+pub struct Reader {
+    facts: Facts,
+    is_for_tests: bool,
+    /// It is a test of types, so what its types refer to counts as used.
+    is_for_types: bool,
+    /// Each imported binding's import, and its name there. Empty for a namespace.
+    bindings: HashMap<String, (usize, String)>,
+    /// The file's own top-level names that may hold code.
+    locals: HashSet<String>,
+    /// Inside a function, or elsewhere that loading does not run.
+    is_deferred: bool,
+    /// Inside a call or statement that loading runs, and that may run any function within its reach.
+    is_at_load: bool,
+    is_in_type: bool,
+    bodies: Vec<Span>,
+}
+
+impl Reader {
+    pub fn new(file: &str) -> Self {
+        let is_for_tests = path::is_among_tests(file) || file.contains(".test") || file.contains(".spec");
+        Self { is_for_tests, is_for_types: file.contains("-d."), ..Self::default() }
+    }
+
+    pub fn program(mut self, program: &Program<'_>) -> Facts {
+        for statement in &program.body {
+            match statement {
+                Statement::ImportDeclaration(import) => self.bind(import),
+                Statement::ExportDeclaration(export) => {
+                    self.facts
+                        .exports
+                        .extend(declared(&export.declaration).into_iter().map(|(name, _)| name));
+                    self.declare(&export.declaration);
+                }
+                Statement::ExportDefaultDeclaration(export) => {
+                    self.locals.extend(match &export.declaration {
+                        ExportDefaultDeclarationKind::FunctionDeclaration(it) => {
+                            it.id.as_ref().map(|id| id.name.to_string())
+                        }
+                        ExportDefaultDeclarationKind::ClassDeclaration(it) => {
+                            it.id.as_ref().map(|id| id.name.to_string())
+                        }
+                        _ => None,
+                    })
+                }
+                _ => statement.as_declaration().into_iter().for_each(|it| self.declare(it)),
+            }
+        }
+        program.body.iter().for_each(|statement| self.statement(statement));
+
+        self.bodies.sort_by_key(|body| body.start);
+        let starts = [0].into_iter().chain(self.bodies.iter().map(|body| body.end as usize));
+        let ends = self.bodies.iter().map(|body| body.start as usize).chain([program.source_text.len()]);
+        let outline: Vec<_> =
+            starts.zip(ends).map(|(start, end)| program.source_text.get(start..end)).collect();
+        Facts { outline: index::hash_of(outline), ..self.facts }
+    }
+
+    fn declare(&mut self, declaration: &Declaration<'_>) {
+        self.locals.extend(
+            declared(declaration).into_iter().filter_map(|(name, holds_code)| holds_code.then_some(name)),
+        );
+    }
+
+    fn bind(&mut self, declaration: &ImportDeclaration<'_>) {
+        let import = self.import(&declaration.source.value, declaration.import_kind.is_type());
+        for specifier in declaration.specifiers.iter().flatten() {
+            let imported = match specifier {
+                ImportDeclarationSpecifier::ImportSpecifier(it) => it.imported.name().to_string(),
+                ImportDeclarationSpecifier::ImportDefaultSpecifier(_) => "default".to_owned(),
+                ImportDeclarationSpecifier::ImportNamespaceSpecifier(_) => String::new(),
+            };
+            self.bindings.insert(specifier.local().name.to_string(), (import, imported));
+        }
+    }
+
+    fn import(&mut self, specifier: &str, is_types_only: bool) -> usize {
+        let module = specifier.trim_start_matches("node:").split('/').next().unwrap_or_default();
+        self.facts.starts_process |= !is_types_only && PROCESS_MODULES.contains(&module);
+        self.facts.imports.push(Import {
+            specifier: specifier.to_owned(),
+            is_types_only,
+            ..Import::default()
+        });
+        self.facts.imports.len() - 1
+    }
+
+    fn statement(&mut self, statement: &Statement<'_>) {
+        match statement {
+            Statement::ImportDeclaration(_) => {}
+            Statement::ExportAllDeclaration(export) => {
+                let from = self.import(&export.source.value, export.export_kind.is_type());
+                match &export.exported {
+                    Some(name) => self.facts.forwards.push(Forward {
+                        exported: name.name().to_string(),
+                        from,
+                        imported: String::new(),
+                    }),
+                    None => self.facts.stars.push(from),
+                }
+            }
+            Statement::ExportFromDeclaration(export) => {
+                let from = self.import(&export.source.value, export.export_kind.is_type());
+                let forward = |it: &ExportSpecifier<'_>| Forward {
+                    exported: it.exported.name().to_string(),
+                    from,
+                    imported: it.local.name().to_string(),
+                };
+                self.facts.forwards.extend(export.specifiers.iter().map(forward));
+            }
+            Statement::ExportNamedDeclaration(export) => {
+                export.specifiers.iter().for_each(|it| self.export(&it.local.name(), &it.exported.name()));
+            }
+            Statement::ExportDefaultDeclaration(export) => match &export.declaration {
+                ExportDefaultDeclarationKind::Identifier(local) => self.export(&local.name, "default"),
+                _ => {
+                    self.facts.exports.insert("default".to_owned());
+                    self.visit_statement(statement);
+                }
+            },
+            Statement::ExportDeclaration(_) => self.visit_statement(statement),
+            _ if statement.is_declaration() || self.assigns_to_local(statement) => {
+                self.visit_statement(statement)
+            }
+            _ => self.at_load(|reader| reader.visit_statement(statement)),
+        }
+    }
+
+    /// Whether `statement` is like `f.label = g`, which hands nothing to other modules.
+    fn assigns_to_local(&self, statement: &Statement<'_>) -> bool {
+        let Statement::ExpressionStatement(it) = statement else { return false };
+        let Expression::AssignmentExpression(assignment) = &it.expression else { return false };
+        let owner = assignment
+            .left
+            .as_member_expression()
+            .and_then(|member| member.object().get_identifier_reference());
+        owner.is_some_and(|owner| self.locals.contains(owner.name.as_str()))
+    }
+
+    fn export(&mut self, local: &str, exported: &str) {
+        match self.bindings.get(local).cloned() {
+            Some((from, imported)) => {
+                self.facts.forwards.push(Forward { exported: exported.to_owned(), from, imported })
+            }
+            None => drop(self.facts.exports.insert(exported.to_owned())),
+        }
+    }
+
+    fn refer(&mut self, name: &str, member: &str) {
+        if self.is_in_type && !self.is_for_types {
+            return;
+        }
+        self.facts.runs_at_load |= self.is_at_load && self.locals.contains(name);
+        if let Some((import, imported)) = self.bindings.get(name) {
+            let import = &mut self.facts.imports[*import];
+            import.is_used_at_load |= self.is_at_load;
+            let (export, member) =
+                if imported.is_empty() { (member, "") } else { (imported.as_str(), member) };
+            import.uses.insert((export.to_owned(), member.to_owned()));
+        }
+    }
+
+    /// Notes a module that is loaded by an expression, and used in ways that can't be followed.
+    fn load(&mut self, specifier: &Expression<'_>) {
+        match known_start(specifier) {
+            (whole, true) => self.load_whole(whole),
+            (start, false) if start.contains('/') => self.draw_from(start),
+            _ => self.facts.loads_anything = true,
+        }
+    }
+
+    fn load_whole(&mut self, specifier: &str) {
+        let import = self.import(specifier, false);
+        self.facts.imports[import].uses.insert(Default::default());
+        self.facts.imports[import].is_used_at_load = self.is_at_load;
+    }
+
+    fn draw_from(&mut self, pattern: &str) {
+        let fixed = pattern.split(['*', '{', '[', '?']).next().unwrap_or_default();
+        self.facts.draws_from.push(fixed.rsplit_once('/').map_or(".", |(directory, _)| directory).to_owned());
+    }
+
+    fn call(&mut self, call: &CallExpression<'_>) -> bool {
+        let member = call.callee.as_member_expression();
+        let owner = member
+            .and_then(|member| member.object().get_identifier_reference())
+            .map_or("", |it| it.name.as_str());
+        let function = call.callee_name().unwrap_or_default();
+        self.facts.starts_process |=
+            self.is_for_tests && SEARCHERS.contains(&function) && !is_import_meta(call);
+        let Some(first) = call.arguments.first().and_then(Argument::as_expression) else { return false };
+        match (owner, function) {
+            (_, "glob" | "globEager") if is_import_meta(call) => match first {
+                Expression::ArrayExpression(all) => {
+                    all.elements
+                        .iter()
+                        .filter_map(|it| it.as_expression())
+                        .for_each(|it| self.draw_from(known_start(it).0));
+                }
+                _ => self.draw_from(known_start(first).0),
+            },
+            ("require", "context") => self.draw_from(&format!("{}/", known_start(first).0)),
+            ("require", "resolve") => self.load(first),
+            ("" | "vi" | "jest", _) if IMPORTERS.contains(&function) => self.load(first),
+            ("vi" | "jest" | "mock", _) if MOCKERS.contains(&function) && known_start(first).1 => {
+                self.load(first)
+            }
+            _ => return false,
+        }
+        known_start(first).1
+    }
+
+    fn at_load(&mut self, visit: impl FnOnce(&mut Self)) {
+        let outer = self.is_at_load;
+        self.is_at_load |= !self.is_deferred;
+        visit(self);
+        self.is_at_load = outer;
+    }
+
+    fn deferred(&mut self, body: Option<Span>, visit: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.is_deferred, true);
+        self.bodies.extend(body.filter(|_| !outer && !self.is_at_load));
+        visit(self);
+        self.is_deferred = outer;
+    }
+}
+
+impl<'a> Visit<'a> for Reader {
+    fn visit_identifier_reference(&mut self, it: &IdentifierReference<'a>) {
+        self.refer(&it.name, "");
+    }
+
+    fn visit_static_member_expression(&mut self, it: &StaticMemberExpression<'a>) {
+        match &it.object {
+            Expression::Identifier(object) => self.refer(&object.name, &it.property.name),
+            _ => walk::walk_static_member_expression(self, it),
+        }
+    }
+
+    fn visit_call_expression(&mut self, it: &CallExpression<'a>) {
+        self.at_load(|reader| match reader.call(it) {
+            true => it.arguments.iter().skip(1).for_each(|argument| reader.visit_argument(argument)),
+            false => walk::walk_call_expression(reader, it),
+        });
+    }
+
+    fn visit_import_expression(&mut self, it: &ImportExpression<'a>) {
+        self.at_load(|reader| reader.load(&it.source));
+        if !known_start(&it.source).1 {
+            walk::walk_import_expression(self, it);
+        }
+    }
+
+    fn visit_new_expression(&mut self, it: &NewExpression<'a>) {
+        self.at_load(|reader| walk::walk_new_expression(reader, it));
+    }
+
+    fn visit_tagged_template_expression(&mut self, it: &TaggedTemplateExpression<'a>) {
+        self.at_load(|reader| walk::walk_tagged_template_expression(reader, it));
+    }
+
+    fn visit_decorator(&mut self, it: &Decorator<'a>) {
+        // A decorator may register the class that it is on.
+        self.facts.runs_at_load = true;
+        walk::walk_decorator(self, it);
+    }
+
+    fn visit_static_block(&mut self, it: &StaticBlock<'a>) {
+        self.facts.runs_at_load = true;
+        walk::walk_static_block(self, it);
+    }
+
+    fn visit_function_body(&mut self, it: &FunctionBody<'a>) {
+        self.deferred(Some(it.span), |reader| walk::walk_function_body(reader, it));
+    }
+
+    fn visit_arrow_function_body(&mut self, it: &ArrowFunctionBody<'a>) {
+        self.deferred(Some(it.span()), |reader| walk::walk_arrow_function_body(reader, it));
+    }
+
+    fn visit_formal_parameters(&mut self, it: &FormalParameters<'a>) {
+        self.deferred(None, |reader| walk::walk_formal_parameters(reader, it));
+    }
+
+    fn visit_property_definition(&mut self, it: &PropertyDefinition<'a>) {
+        match it.value.as_ref().filter(|_| !it.r#static && !it.computed) {
+            Some(value) => {
+                self.deferred(Some(value.span()), |reader| walk::walk_property_definition(reader, it))
+            }
+            None => walk::walk_property_definition(self, it),
+        }
+    }
+
+    fn visit_ts_type(&mut self, it: &TSType<'a>) {
+        let outer = std::mem::replace(&mut self.is_in_type, true);
+        walk::walk_ts_type(self, it);
+        self.is_in_type = outer;
+    }
+
+    fn visit_ts_import_type(&mut self, it: &TSImportType<'a>) {
+        self.import(&it.source.value, true);
+    }
+
+    fn visit_ts_external_module_reference(&mut self, it: &TSExternalModuleReference<'a>) {
+        self.load_whole(&it.expression.value);
+    }
+
+    fn visit_string_literal(&mut self, it: &StringLiteral<'a>) {
+        if super::ECOSYSTEM.is_source(&it.value) && it.value.len() < 200 {
+            self.facts.paths.push(it.value.to_string());
+        } else {
+            self.facts.mentions.add(&it.value);
+        }
+    }
+
+    fn visit_template_literal(&mut self, it: &TemplateLiteral<'a>) {
+        it.quasis.iter().for_each(|piece| self.facts.mentions.add(&piece.value.raw));
+        walk::walk_template_literal(self, it);
+    }
+}
+
+fn is_import_meta(call: &CallExpression<'_>) -> bool {
+    call.callee
+        .as_member_expression()
+        .is_some_and(|member| matches!(member.object(), Expression::ImportMeta(_)))
+}
+
+/// The text that `expression` is known to start with, and whether that is all of it.
+fn known_start<'e>(expression: &'e Expression<'_>) -> (&'e str, bool) {
+    match expression {
+        Expression::StringLiteral(literal) => (&literal.value, true),
+        Expression::TemplateLiteral(it) => {
+            (it.quasis.first().map_or("", |piece| &piece.value.raw), it.expressions.is_empty())
+        }
+        Expression::BinaryExpression(sum) => (known_start(&sum.left).0, false),
+        _ => ("", false),
+    }
+}
+
+/// The names that `declaration` makes, each with whether it may hold code.
+fn declared(declaration: &Declaration<'_>) -> Vec<(String, bool)> {
+    match declaration {
+        Declaration::VariableDeclaration(variables) => (variables.declarations.iter())
+            .flat_map(|it| {
+                let holds_code = !it.init.as_ref().is_some_and(Expression::is_literal);
+                it.id.get_binding_identifiers().into_iter().map(move |id| (id.name.to_string(), holds_code))
+            })
+            .collect(),
+        _ => declaration.id().map(|id| (id.name.to_string(), true)).into_iter().collect(),
+    }
+}
