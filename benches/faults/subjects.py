@@ -55,11 +55,11 @@ def fetch_from_debian(package: str, downloads: Path) -> None:
     line = f"deb-src [signed-by={keyring}] $(REPO_URI) bookworm main"
     sources = run("apt-get", "indextargets", "--format", line, "Label: Debian", cwd=downloads).stdout
     (downloads / "sources.list").write_text(sources.partition("\n")[0])
-    (downloads / "partial").mkdir()
+    (downloads / "lists/partial").mkdir(parents=True)
     settings = {
         "Etc::SourceList": downloads / "sources.list",
         "Etc::SourceParts": "-",
-        "State::Lists": downloads,
+        "State::Lists": downloads / "lists",
         "Cache": downloads,
     }
     options = [f"-oDir::{name}={value}" for name, value in settings.items()]
