@@ -78,6 +78,6 @@ fn narrow(text: &str, value: &Spanned<DeValue>, matches: &dyn Fn(&str) -> bool) 
         matches(&format!("{}[{}]{}", &text[..value.span().start], kept.join(","), &text[value.span().end..]))
     };
     let enough = items.iter().enumerate().filter(|(_, item)| !excepts(item)).filter(is_enough);
-    let marks: Vec<Span> = enough.map(|(_, item)| item.span()).collect();
+    let marks: Vec<Span> = enough.flat_map(|(_, item)| narrow(text, item, matches)).collect();
     if marks.is_empty() { vec![value.span()] } else { marks }
 }

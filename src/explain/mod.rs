@@ -16,7 +16,7 @@ use serde::Serialize;
 pub use self::derived::{Call, PathUse, Step};
 pub use self::exception::Addition;
 pub use self::excerpt::Excerpt;
-pub use self::lookup::{last_block, last_firing};
+pub use self::lookup::{last_block, named};
 pub use self::silence::NearMiss;
 use crate::actions::{self, Stage};
 use crate::engine::{self, Outcome};

@@ -72,9 +72,7 @@ fn exceptions(rule: &Rule) -> Vec<String> {
 pub(super) fn notes(case: &Case) -> Vec<String> {
     let Case { layers, outcome, event, .. } = case;
     let Some(innermost) = layers.last() else {
-        return vec![
-            "There are no rules here or in any directory above. `rulehook init` writes some.".into(),
-        ];
+        return vec![format!("There are no rules in {} or above. `rulehook init` writes some.", event.cwd)];
     };
     let mut notes: Vec<String> = layers.iter().filter_map(mistake).collect();
     notes.extend(outcome.untrusted.iter().map(|id| {

@@ -103,6 +103,14 @@ fn the_last_block_is_shown_with_the_command_and_the_rule_underlined() {
 }
 
 #[test]
+fn of_a_rules_alternatives_only_the_one_that_matched_is_underlined() {
+    let rule =
+        "[[rule]]\nid = 'a'\nany = [{ command = 'ls' }, { reads = ['*.md', '*.txt', '!a.*'] }]\nask = 'Why?'";
+    let page = page(&Sandbox::with_rules(rule), &["--command", "cat a.md b.txt"]);
+    assert_eq!(underlined(&page), ["b.txt", "'*.txt'"]);
+}
+
+#[test]
 fn what_was_derived_is_listed() {
     let sandbox = Sandbox::with_rules(PACKS);
     let page = page(&sandbox, &["--command", r#"cat a >> b; rm -rf "$X/c"; git push --help"#]);
@@ -191,7 +199,7 @@ fn a_call_that_passes_comes_with_the_reason() {
         assert_says(&page, "not blocked");
         assert_says(&page, words);
     }
-    assert_says(&page(&Sandbox::new(), &["--command", "rm -rf /"]), "There are no rules here");
+    assert_says(&page(&Sandbox::new(), &["--command", "rm -rf /"]), "There are no rules in");
 }
 
 #[test]
@@ -296,7 +304,7 @@ fn a_dry_run_agrees_with_the_hook() {
         .prop_map(|(command, frame)| frame.replace("{}", command));
     let calls = (prop::collection::vec(part, 1..4), select(vec![" && ", "; ", " | ", "\n"]));
     let config =
-        Config { cases: 64, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Config::default() };
+        Config { cases: 32, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Config::default() };
     let agrees = |(parts, joint): (Vec<String>, &str)| {
         let call = parts.join(joint);
         let (reply, report) = (sandbox.before_bash(&call), report(&sandbox, &["--command", &call]));

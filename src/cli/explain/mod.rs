@@ -87,9 +87,7 @@ fn of_payload(file: &Path) -> miette::Result<Explanation> {
 fn of_log(id: Option<&str>) -> miette::Result<Option<Explanation>> {
     let root = project::root(&project::layers()?)?.unwrap_or_default();
     let found = with_log(|log| match id {
-        Some(id) => {
-            explain::last_firing(log, &root, id)?.map_or_else(|| log.find(id), |record| Ok(Some(record)))
-        }
+        Some(id) => explain::named(log, &root, id),
         None => explain::last_block(log, &root),
     })?;
     match (found, id) {
