@@ -5,7 +5,7 @@ use std::cell::Cell;
 /// Levels of compound commands, substitutions, wrappers and function calls, counted together.
 const MAX_DEPTH: usize = 48;
 /// Commands that one call may start.
-pub(super) const MAX_COMMANDS: usize = 250_000;
+const MAX_COMMANDS: usize = 250_000;
 
 // Work is counted in bytes handled. The allowance grows with the text, which keeps time linear.
 const BASE_WORK: usize = 4 << 20;
@@ -37,9 +37,24 @@ pub enum PastLimit {
 pub(super) type Limited<T = ()> = Result<T, PastLimit>;
 
 /// What one analysis may still use.
+#[derive(Default)]
 pub(super) struct Budget {
     work: Cell<usize>,
     depth: Cell<usize>,
+    /// The commands that have been parsed, and those that have been started.
+    pub parsed: Tally,
+    pub started: Tally,
+}
+
+/// A count of commands.
+#[derive(Default)]
+pub(super) struct Tally(Cell<usize>);
+
+impl Tally {
+    pub fn add_one(&self) -> Limited {
+        self.0.set(self.0.get() + 1);
+        if self.0.get() > MAX_COMMANDS { Err(PastLimit::Commands) } else { Ok(()) }
+    }
 }
 
 /// One level of nesting, given back when dropped.
@@ -48,7 +63,7 @@ pub(super) struct Level<'a>(&'a Budget);
 impl Budget {
     pub fn for_text(text: &str) -> Self {
         let work = text.len().saturating_mul(WORK_PER_BYTE).saturating_add(BASE_WORK);
-        Self { work: Cell::new(work.min(MAX_WORK)), depth: Cell::new(0) }
+        Self { work: Cell::new(work.min(MAX_WORK)), ..Self::default() }
     }
 
     pub fn spend(&self, work: usize) -> Limited {

@@ -7,6 +7,7 @@ use crate::effects::Access;
 use crate::paths;
 use crate::shell::limits::Limited;
 use crate::shell::marks::{self, HIDDEN, STAR};
+use crate::shell::syntax::escapes::from_base64;
 use crate::text::UNKNOWN;
 
 impl Reader<'_> {
@@ -64,6 +65,31 @@ impl Reader<'_> {
                     first.text().split_whitespace().map(|word| Value::Text(word.to_owned())).collect(),
                 );
             }
+            Call::Member => return arguments.get(1).map_or(Value::Unknown, |name| Value::Name(name.text())),
+            Call::Base64 => match from_base64(key).and_then(|bytes| String::from_utf8(bytes).ok()) {
+                Some(text) if matches!(first, Value::Text(_)) => text,
+                _ => return Value::Unknown,
+            },
+            Call::Format => {
+                let mut fillings = arguments.iter().skip(1).map(|filling| filling.text());
+                let stretches = key.split_inclusive('}').map(|stretch| match stretch.split_once('{') {
+                    Some((before, _)) => {
+                        before.to_owned() + &fillings.next().unwrap_or_else(|| UNKNOWN.into())
+                    }
+                    None => stretch.to_owned(),
+                });
+                stretches.collect()
+            }
+            // Python's is a method of the separator, and JavaScript's of the list.
+            Call::JoinWith => match arguments {
+                [Value::Text(separator), Value::List(items)]
+                | [Value::List(items), Value::Text(separator)]
+                    if separator.len() < 8 =>
+                {
+                    items.iter().map(Value::text).collect::<Vec<_>>().join(separator)
+                }
+                _ => return Value::Unknown,
+            },
             Call::Join if arguments.is_empty() => ".".to_owned(),
             Call::Join => joined(),
             Call::Parent if !arguments.is_empty() => format!("{}/..", first.text()),

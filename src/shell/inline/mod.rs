@@ -7,6 +7,7 @@
 mod calls;
 mod effects;
 mod reader;
+mod strings;
 mod tokens;
 
 use super::limits::{Budget, Limited};

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::calls::{self, Call};
-use super::tokens::{Literal, Token, is_name, tokens};
+use super::tokens::{Literal, Token, tokens};
 use super::{Action, Surroundings};
 use crate::effects::Access;
 use crate::shell::limits::{Limited, STEP};
-use crate::shell::program::Language::{self, Awk, JavaScript, Other, Perl, Php, Python, Ruby};
-use crate::shell::syntax::escapes::{Escapes, decode};
+use crate::shell::program::Language::{self, Awk, Other, Perl, Python, Ruby};
 use crate::text::UNKNOWN;
 
 /// What an expression comes to.
@@ -46,31 +45,32 @@ pub struct Reader<'a> {
     pub language: Language,
     pub surroundings: &'a Surroundings<'a>,
     pub actions: Vec<Action>,
-    /// The calls by their last names, each with its module and whether the code names that.
-    calls: BTreeMap<&'static str, Vec<(Option<&'static str>, bool, Call)>>,
+    /// The start of the code, where its imports stand.
+    top: &'a str,
+    /// Each call's last name and its module, sorted by that name.
+    calls: Vec<(&'static str, Option<&'static str>, Call)>,
     variables: BTreeMap<String, Value>,
 }
 
 type Tokens<'t, 'c> = &'t mut &'c [Token<'c>];
 
 pub fn read(code: &str, language: Language, surroundings: &Surroundings) -> Limited<Vec<Action>> {
+    let mut calls = Vec::new();
+    for (call, names) in calls::table(language) {
+        calls.extend(names.split_ascii_whitespace().map(|entry| match entry.split_once('.') {
+            Some((module, name)) => (name, Some(module), *call),
+            None => (entry, None, *call),
+        }));
+    }
+    calls.sort_by_key(|(name, ..)| *name);
     let mut reader = Reader {
         language,
         surroundings,
         actions: Vec::new(),
-        calls: BTreeMap::new(),
+        top: &code[..code.floor_char_boundary(4096)],
+        calls,
         variables: BTreeMap::new(),
     };
-    for (call, names) in calls::table(language) {
-        for entry in names.split_ascii_whitespace() {
-            let (module, name) =
-                entry.split_once('.').map_or((None, entry), |(module, name)| (Some(module), name));
-            if code.contains(name) {
-                let is_named = module.is_some_and(|module| !module.is_empty() && code.contains(module));
-                reader.calls.entry(name).or_default().push((module, is_named, *call));
-            }
-        }
-    }
     reader.code(code)?;
     Ok(reader.actions)
 }
@@ -172,13 +172,29 @@ impl Reader<'_> {
             }
             Token::Sign(_) => return Ok(Value::Unknown),
         };
-        while let [Token::Sign('.'), Token::Name(name), after @ ..]
-        | [Token::Sign('\n'), Token::Sign('.'), Token::Name(name), after @ ..] = *rest
-        {
-            *rest = after;
-            value = self.name(Some(value), name, rest)?;
+        loop {
+            (value, *rest) = match (value, *rest) {
+                (
+                    receiver,
+                    [Token::Sign('.'), Token::Name(name), after @ ..]
+                    | [Token::Sign('\n'), Token::Sign('.'), Token::Name(name), after @ ..]
+                    | [
+                        Token::Sign('['),
+                        Token::Text(Literal { written: name, .. }),
+                        Token::Sign(']'),
+                        after @ ..,
+                    ],
+                ) => {
+                    let mut after = after;
+                    (self.name(Some(receiver), name, &mut after)?, after)
+                }
+                // A function that was looked up by its name.
+                (Value::Name(name), mut call @ [Token::Sign('('), ..]) => {
+                    (self.name(None, &name, &mut call)?, call)
+                }
+                (value, _) => return Ok(value),
+            };
         }
-        Ok(value)
     }
 
     /// The values up to the next closing bracket.
@@ -255,53 +271,20 @@ impl Reader<'_> {
 
     /// The call that `name` is on `receiver`, and whether that is its first argument.
     fn call_for(&self, receiver: Option<&Value>, name: &str) -> Option<(Call, bool)> {
-        self.calls.get(name)?.iter().find_map(|&(module, is_named, call)| {
+        let from = self.calls.partition_point(|(listed, ..)| *listed < name);
+        for &(_, module, call) in self.calls[from..].iter().take_while(|(listed, ..)| *listed == name) {
             let fits = match (module, receiver) {
+                (None, _) => true,
                 (Some(""), receiver) => matches!(receiver, Some(Value::Text(_) | Value::List(_))),
                 (Some(module), Some(Value::Name(receiver))) => module == receiver,
-                (Some(_), receiver) => receiver.is_none() && is_named,
-                (None, _) => true,
+                (Some(_), Some(_)) => false,
+                (Some(module), None) => self.top.contains(module),
             };
-            fits.then_some((call, module == Some("")))
-        })
-    }
-
-    fn literal(&mut self, literal: &Literal) -> Limited<Value> {
-        let unescaped = |text: &str| if literal.raw { text.to_owned() } else { decode(text, Escapes::Quote) };
-        let mut text = String::new();
-        let mut rest = literal.written;
-        while let Some((before, inside, after)) =
-            literal.interpolates.then(|| self.interpolation(rest)).flatten()
-        {
-            text += &unescaped(before);
-            text += &self.code(inside)?.text();
-            rest = after;
+            if fits {
+                return Some((call, module == Some("")));
+            }
         }
-        text += &unescaped(rest);
-        Ok(match literal {
-            Literal { runs: true, .. } => self.call(Call::Run, &[Value::Text(text)])?,
-            Literal { splits: true, .. } => self.call(Call::Split, &[Value::Text(text)])?,
-            _ => Value::Text(text),
-        })
-    }
-
-    /// The text before the first expression in a string, that expression, and the text after it.
-    fn interpolation<'t>(&self, text: &'t str) -> Option<(&'t str, &'t str, &'t str)> {
-        if let Perl | Php = self.language {
-            let (before, rest) = text.split_at(text.find('$')?);
-            let length = if rest.starts_with("$ENV{") {
-                rest.find('}')? + 1
-            } else {
-                rest.find(|next| !is_name(next)).unwrap_or(rest.len())
-            };
-            return Some((before, &rest[..length], &rest[length..]));
-        }
-        let (before, rest) = text.split_once(match self.language {
-            JavaScript => "${",
-            Ruby => "#{",
-            _ => "{",
-        })?;
-        rest.split_once('}').map(|(inside, after)| (before, inside, after))
+        None
     }
 
     /// awk reaches files and commands through `>`, `<` and `|`.

@@ -4,7 +4,7 @@ use super::variables::{CWD, Saved};
 use super::{Commands, Shell, UNKNOWN_LINE, builtins};
 use crate::effects::{Access, Command, Span, Word};
 use crate::shell::find::{self, Actions};
-use crate::shell::limits::{Limited, MAX_COMMANDS, PastLimit, STEP};
+use crate::shell::limits::{Limited, STEP};
 use crate::shell::marks;
 use crate::shell::options::{self, Arguments};
 use crate::shell::program::{Language, Role, Style};
@@ -125,7 +125,9 @@ impl Shell<'_> {
             None => (marks::plain(name), None),
             // A cmdlet's aliases mean nothing in Bash, where `start` may be anything.
             Some(entry) if entry.program.style == Style::Windows && (windows_first || name.contains('-')) => {
-                (entry.name.clone(), Some(entry))
+                let is_cmdlet = |other: &&str| other.contains(['-', ':']) && other.eq_ignore_ascii_case(name);
+                let cmdlet = entry.program.also.iter().find(is_cmdlet).unwrap_or(&entry.name);
+                (cmdlet.to_owned(), Some(entry))
             }
             Some(entry) if entry.name == name => (name.to_owned(), Some(entry)),
             Some(entry) => (marks::plain(&name.to_lowercase()), Some(entry)),
@@ -133,9 +135,7 @@ impl Shell<'_> {
     }
 
     fn record(&mut self, name: &str, words: &[Word], arguments: &Arguments, span: &Span) -> Limited<usize> {
-        if self.effects.commands.len() == MAX_COMMANDS {
-            return Err(PastLimit::Commands);
-        }
+        self.budget.started.add_one()?;
         let mut assigns = Vec::new();
         for (name, value) in self.variables.environment() {
             self.budget.spend(STEP + name.len() + value.map_or(0, str::len))?;

@@ -2,6 +2,7 @@
 
 use super::command::Started;
 use super::nested::joined;
+use super::printf::quoted;
 use super::{Shell, UNKNOWN_LINE};
 use crate::effects::Word;
 use crate::shell::find::fill;
@@ -79,6 +80,11 @@ impl Shell<'_> {
         let outer = self.stdin.take();
         let one_by_one = is_text || placeholder.is_some() || arguments.has("-n --max-args -L");
         for batch in items.chunks(if one_by_one { 1 } else { items.len().max(1) }) {
+            // In shell text an item is one word, unless it is the command itself.
+            let is_argument =
+                is_text && command.first().is_some_and(|first| Some(first.text.as_str()) != placeholder);
+            let batch: Vec<_> =
+                batch.iter().map(|item| if is_argument { quoted(item) } else { item.clone() }).collect();
             let mut words = fill(command, placeholder.unwrap_or(ITEM_LIST), &batch[0], self.budget)?;
             if placeholder.is_none() {
                 words

@@ -6,6 +6,7 @@
 mod braces;
 mod builtins;
 mod command;
+mod control;
 mod expand;
 mod feed;
 mod files;
@@ -23,11 +24,11 @@ use std::mem;
 use std::ops::Range;
 use std::rc::Rc;
 
-use variables::{ARGUMENTS, CWD, Mark, Saved, Variables};
+use variables::{ARGUMENTS, CWD, Saved, Variables};
 
-use super::limits::{Budget, Limited, PastLimit, STEP};
+use super::limits::{Budget, Limited, STEP};
 use super::program::Language;
-use super::syntax::{self, Link, Loop, Node, Origin};
+use super::syntax::{self, Node, Origin};
 use super::table::Tables;
 use super::{Context, marks};
 use crate::effects::{Effects, Unparsed, Word};
@@ -124,6 +125,10 @@ impl<'a> Shell<'a> {
 
     fn define(&mut self, name: &str, body: &Rc<Node>) -> Limited {
         self.budget.spend(STEP + name.len())?;
+        // The definition that this one replaces may be another branch's.
+        if self.uncalled.remove(name) {
+            self.call_blindly(name)?;
+        }
         self.functions.insert(name.to_owned(), Rc::clone(body));
         self.uncalled.insert(name.to_owned());
         Ok(())
@@ -146,112 +151,6 @@ impl<'a> Shell<'a> {
         let (text, cause) = (marks::plain(&unparsed.text), marks::plain(&unparsed.cause));
         self.effects.unparsed.push(Unparsed { text, cause, span: unparsed.span.clone() });
         self.print(UNKNOWN_LINE)
-    }
-
-    /// Commands are taken to succeed, so `mkdir a && cd a` ends in `a`. Tests may go either way.
-    fn chain(&mut self, first: &Node, links: &[(Link, Node)]) -> Limited {
-        let _level = self.budget.descend()?;
-        self.run(first)?;
-        let mut doubt = None;
-        for (link, node) in links {
-            if *link == Link::Or {
-                doubt.take().into_iter().for_each(|start| self.may_not_have_run(start));
-            }
-            if doubt.is_none() && (*link == Link::Or || self.tested) {
-                doubt = Some((self.variables.mark(), self.stdout.len()));
-            }
-            self.run(node)?;
-        }
-        doubt.into_iter().for_each(|start| self.may_not_have_run(start));
-        Ok(())
-    }
-
-    fn may_not_have_run(&mut self, (mark, printed): (Mark, usize)) {
-        let changes = self.variables.undo(mark);
-        self.variables.merge(vec![changes, Saved::new()]);
-        self.doubt_output(printed);
-    }
-
-    /// What was printed from `start` on may not have been.
-    fn doubt_output(&mut self, start: usize) {
-        if self.stdout.len() > start {
-            self.stdout.insert_str(start, UNKNOWN_LINE);
-        }
-    }
-
-    fn choice(&mut self, arms: &[Node]) -> Limited {
-        let _level = self.budget.descend()?;
-        let (mark, printed) = (self.variables.mark(), self.stdout.len());
-        let outcomes = arms.iter().map(|arm| self.run(arm).map(|()| self.variables.undo(mark)));
-        let outcomes = outcomes.collect::<Limited<_>>()?;
-        self.variables.merge(outcomes);
-        self.doubt_output(printed);
-        Ok(())
-    }
-
-    fn for_loop(&mut self, header: &Loop, body: &Node) -> Limited {
-        let _level = self.budget.descend()?;
-        let mut values = Vec::new();
-        header.values.iter().try_for_each(|word| self.expand(word, &mut values))?;
-        for value in values {
-            self.variables.set_one(&header.variable, value.text);
-            self.run(body)?;
-        }
-        Ok(())
-    }
-
-    fn while_loop(&mut self, condition: &Node, body: &Node) -> Limited {
-        let _level = self.budget.descend()?;
-        if let Some(input) = self.stdin.take_if(|_| reads_a_line(condition)) {
-            for line in input.text.lines() {
-                self.stdin = Some(Rc::new(Word { text: line.to_owned(), span: input.span.clone() }));
-                self.run(condition)?;
-                self.stdin = None;
-                self.run(body)?;
-            }
-            return Ok(());
-        }
-        // A later round sees what an earlier one set, so the body runs again if that is anything new.
-        for _ in 0..2 {
-            let mark = self.variables.mark();
-            self.run(condition)?;
-            self.run(body)?;
-            let changes = self.variables.undo(mark);
-            if !self.variables.merge(vec![changes, Saved::new()]) {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn pipeline(&mut self, stages: &[Node]) -> Limited {
-        let outer = self.stdin.clone();
-        let first = self.effects.commands.len();
-        let mut output = String::new();
-        for (position, stage) in stages.iter().enumerate() {
-            let start = self.effects.commands.len();
-            if position > 0 {
-                let span = self.effects.commands.last().map(|last| last.span.clone()).unwrap_or_default();
-                self.stdin = Some(Rc::new(Word { text: output, span }));
-            }
-            output = self.capture(|shell| shell.run(stage))?;
-            self.flow(first..start, self.commands_since(start))?;
-        }
-        self.stdin = outer;
-        let is_active = |stage: &&Node| {
-            program_of(stage).is_some_and(|name| self.active.iter().any(|active| active == name))
-        };
-        if stages
-            .iter()
-            .filter(is_active)
-            .filter_map(program_of)
-            .filter(|name| self.functions.contains_key(*name))
-            .count()
-            > 1
-        {
-            return Err(PastLimit::ForkBomb);
-        }
-        self.print(&output)
     }
 
     fn commands_since(&self, start: usize) -> Commands {
@@ -311,9 +210,14 @@ impl<'a> Shell<'a> {
     /// A function can be called in ways that the text doesn't show, such as by a later call.
     fn run_uncalled_functions(&mut self) -> Limited {
         while let Some(name) = self.uncalled.pop_first() {
-            self.subshell(|shell| shell.call(&name, vec![UNKNOWN.to_string(); 9]))?;
+            self.call_blindly(&name)?;
         }
         Ok(())
+    }
+
+    /// Calls a function with unknown arguments, and keeps nothing that it sets or prints.
+    fn call_blindly(&mut self, name: &str) -> Limited {
+        self.capture(|shell| shell.call(name, vec![UNKNOWN.to_string(); 9])).map(drop)
     }
 
     /// Runs the function `name`, if there is one that is not running already.
@@ -362,16 +266,4 @@ impl<'a> Shell<'a> {
         let origin = Origin::At(0).of_derived(code.span.clone(), written, &code.text);
         self.run(&syntax::parse(&code.text, self.language, origin, self.budget)?)
     }
-}
-
-fn program_of(node: &Node) -> Option<&str> {
-    match node {
-        Node::Simple(simple) => simple.words.first()?.bare(),
-        Node::Chain(first, _) => program_of(first),
-        _ => None,
-    }
-}
-
-fn reads_a_line(condition: &Node) -> bool {
-    program_of(condition) == Some("read")
 }

@@ -1,8 +1,5 @@
 //! What programs print, as far as their tables tell.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
-
 use super::{Shell, UNKNOWN_LINE};
 use crate::effects::Word;
 use crate::paths;
@@ -10,6 +7,7 @@ use crate::shell::limits::Limited;
 use crate::shell::marks::{self, ALL, HIDDEN, SOME, STAMP, STAR};
 use crate::shell::options::Arguments;
 use crate::shell::program::{Prints, Role};
+use crate::shell::syntax::escapes::from_base64;
 use crate::text::UNKNOWN;
 
 impl Shell<'_> {
@@ -27,7 +25,7 @@ impl Shell<'_> {
             Prints::Lines => {
                 Some(self.input(arguments)?.lines().map(narrowed).collect::<Vec<_>>().join("\n"))
             }
-            Prints::Base64 => base64(&self.input(arguments)?).and_then(as_text),
+            Prints::Base64 => from_base64(&self.input(arguments)?).and_then(as_text),
             Prints::Hex => hex(&self.input(arguments)?).and_then(as_text),
             Prints::Reversed => Some(
                 self.input(arguments)?
@@ -68,7 +66,8 @@ impl Shell<'_> {
         let filter = arguments.in_role(Role::Filter).next().map(|filter| marks::pattern(&filter.text));
         let recursive = arguments.entry.program.recursive;
         let mut lines = Vec::new();
-        for directory in arguments.in_role(Role::Name).map(|word| word.text.trim_end_matches('/')) {
+        for word in arguments.in_role(Role::Name) {
+            let directory = &marks::pattern(word.text.trim_end_matches('/'));
             let (parent, last) = directory.rsplit_once('/').unwrap_or((".", directory));
             let line = match (&filter, recursive) {
                 (None, false) if marks::is_pattern(last) => directory.to_owned(),
@@ -112,9 +111,15 @@ fn narrowed(line: &str) -> String {
 fn listing(operands: &[&str]) -> String {
     match operands {
         [] | ["."] => STAR.into(),
-        _ if operands.iter().all(|operand| marks::is_pattern(operand)) => operands.join("\n"),
+        _ if operands.iter().all(|operand| marks::is_pattern(operand) || names_a_file(operand)) => {
+            operands.join("\n")
+        }
         _ => UNKNOWN.into(),
     }
+}
+
+fn names_a_file(path: &str) -> bool {
+    !path.ends_with(['/', '.']) && paths::file_name(path).contains('.')
 }
 
 fn dirname(path: &str) -> String {
@@ -129,15 +134,11 @@ fn dirname(path: &str) -> String {
 
 /// The text of PowerShell's `-EncodedCommand`, which is Base64 of UTF-16.
 pub fn decoded_command(encoded: &Word) -> Word {
-    let text = base64(&encoded.text).and_then(|bytes| {
+    let text = from_base64(&encoded.text).and_then(|bytes| {
         let units: Vec<_> = bytes.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair)).collect();
         String::from_utf16(&units).ok()
     });
     Word { text: text.unwrap_or_else(|| UNKNOWN.into()), span: encoded.span.clone() }
-}
-
-fn base64(text: &str) -> Option<Vec<u8>> {
-    STANDARD_NO_PAD.decode(text.replace([' ', '\n', '\r', '='], "")).ok()
 }
 
 fn hex(text: &str) -> Option<Vec<u8>> {

@@ -40,7 +40,7 @@ pub fn format(words: &[Word], budget: &Budget) -> Limited<String> {
                 Some('s') => printed.push_str(argument()),
                 Some('b') => printed.push_str(&decode(argument(), Escapes::Echo)),
                 Some('c') => printed.extend(argument().chars().next()),
-                Some('q') => printed.push_str(&format!("'{}'", argument().replace('\'', r"'\''"))),
+                Some('q') => printed.push_str(&quoted(argument())),
                 Some('d' | 'i' | 'u' | 'x' | 'o' | 'f') => {
                     argument();
                     printed.push(STAMP);
@@ -53,4 +53,9 @@ pub fn format(words: &[Word], budget: &Budget) -> Limited<String> {
             return Ok(printed);
         }
     }
+}
+
+/// `text` as one word of shell text.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -37,9 +37,12 @@ impl Shell<'_> {
         let mut opened = Opened::default();
         for redirect in redirects {
             match redirect {
-                Redirect::Read { stdin, target } => {
+                Redirect::Read { stdin, writes, target } => {
                     for target in self.targets(target)? {
                         opened.paths.extend(self.path_use(&target, Access::Read)?);
+                        if *writes {
+                            opened.paths.extend(self.path_use(&target, Access::Write)?);
+                        }
                         if *stdin {
                             opened.stdin = Some(self.contents(&target));
                         }

@@ -96,8 +96,8 @@ impl Shell<'_> {
             || sources.iter().any(|(_, source)| marks::is_pattern(&source.text))
             || [self.context.home, self.context.temp, self.cwd()].contains(&place.as_str());
         // A name without an extension may be a directory's, so both readings count.
-        let may_be_directory =
-            is_directory || !paths::file_name(&place).trim_start_matches('.').contains('.');
+        let has_extension = paths::file_name(&place).trim_start_matches('.').contains('.');
+        let may_be_directory = is_directory || !(has_extension || place.starts_with("/dev/"));
         let mut touched = Vec::new();
         for (source_role, source) in sources {
             let name = source.text.rsplit(['/', '\\', ':']).find(|name| !name.is_empty()).unwrap_or(".");

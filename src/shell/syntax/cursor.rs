@@ -26,7 +26,11 @@ impl Origin {
     pub fn of_derived(&self, range: Span, written: &str, derived: &str) -> Self {
         // Only quotes or an option's name may surround it, which also keeps the search short.
         const SURROUNDINGS: usize = 32;
-        let offset = (written.len() <= derived.len() + SURROUNDINGS).then(|| written.find(derived)).flatten();
+        let offset = match written.len().checked_sub(derived.len()) {
+            Some(0) => (written == derived).then_some(0),
+            Some(1..=SURROUNDINGS) => written.find(derived),
+            _ => None,
+        };
         match (self, offset) {
             (Self::At(start), Some(offset)) => Self::At(start + range.start + offset),
             _ => Self::Within(self.span(range)),

@@ -1,4 +1,7 @@
-//! Backslash escapes, as `$'…'`, `printf`, `echo -e` and most languages' strings read them.
+//! Encoded text: Base64, and backslash escapes as `$'…'`, `printf` and most languages read them.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 /// Whose escapes they are.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,4 +50,9 @@ fn escape(text: &str, kind: Escapes) -> Option<(char, usize)> {
         _ => return None,
     };
     Some((character, 1))
+}
+
+/// The bytes that `text` encodes, however it is wrapped and padded.
+pub fn from_base64(text: &str) -> Option<Vec<u8>> {
+    STANDARD_NO_PAD.decode(text.replace([' ', '\n', '\r', '='], "")).ok()
 }

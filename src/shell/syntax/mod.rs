@@ -6,8 +6,8 @@
 mod cursor;
 pub mod escapes;
 mod grammar;
-mod here;
 mod posix;
+mod redirect;
 mod windows;
 mod windows_word;
 mod word;
@@ -85,8 +85,8 @@ pub struct Loop {
 
 #[derive(Debug)]
 pub enum Redirect {
-    /// `<`. With `stdin` unset, it opens another descriptor.
-    Read { stdin: bool, target: Word },
+    /// `<`, or `<>` if it `writes` too. With `stdin` unset, it opens another descriptor.
+    Read { stdin: bool, writes: bool, target: Word },
     /// `>` and `>>`.
     Write { stdout: bool, append: bool, target: Word },
     /// `<<<`.

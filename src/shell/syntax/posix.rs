@@ -7,13 +7,12 @@ use std::mem;
 
 use super::cursor::{Cursor, Fault, Parsed};
 use super::grammar::{Item, Line};
-use super::here::Pending;
+use super::redirect::Pending;
 use super::word::ends_word;
-use super::{Loop, Node, Part, Redirect, Simple, Word, split_name};
+use super::{Loop, Node, Part, Simple, Word, split_name};
 use crate::shell::limits::{Level, Limited, STEP};
 
 const OPERATORS: &[&str] = &[";;&", ";;", ";&", ";", "&&", "&|", "&!", "&", "||", "|&", "|"];
-const REDIRECTS: &[&str] = &["<<<", "<<-", "<<", "<&", "<>", "<", "&>>", "&>", ">>", ">&", ">|", ">"];
 const COMPOUND_STARTS: &[&str] = &["{", "if", "for", "while", "until", "case", "select", "[[", "!"];
 
 pub struct Lexer<'a> {
@@ -267,6 +266,7 @@ impl<'a> Lexer<'a> {
 
     fn simple(&mut self, line: &mut Line) -> Parsed {
         let start = self.cursor.at;
+        self.cursor.budget.parsed.add_one()?;
         let mut simple = Simple::default();
         loop {
             if let Some(redirect) = self.redirect()? {
@@ -293,33 +293,6 @@ impl<'a> Lexer<'a> {
         let rest = self.cursor.rest().trim_start_matches([' ', '\t']).strip_prefix('(');
         let rest = rest.and_then(|rest| rest.trim_start_matches([' ', '\t']).strip_prefix(')'));
         rest.inspect(|rest| self.cursor.at = self.cursor.text.len() - rest.len()).is_some()
-    }
-
-    fn redirect(&mut self) -> Parsed<Option<Redirect>> {
-        self.skip_blanks();
-        let start = self.cursor.at;
-        let descriptor = self.cursor.take_while(|byte| byte.is_ascii_digit());
-        let is_word = ["<(", ">("].iter().any(|start| self.cursor.sees(start))
-            || (!descriptor.is_empty() && self.cursor.sees("&"));
-        let Some(operator) = (!is_word).then(|| self.cursor.eat_any(REDIRECTS)).flatten() else {
-            self.cursor.at = start;
-            return Ok(None);
-        };
-        if let "<<" | "<<-" = operator {
-            return self.here_document(operator == "<<-").map(Some);
-        }
-        let target = self.required_word()?;
-        let (stdin, stdout) = (matches!(descriptor, "" | "0"), matches!(descriptor, "" | "1"));
-        let is_descriptor = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-        Ok(Some(match operator {
-            "<<<" => Redirect::HereString(target),
-            "<&" | ">&" if target.bare().is_some_and(is_descriptor) => {
-                Redirect::Duplicate { stdout: stdout && operator == ">&" && target.bare() != Some("1") }
-            }
-            "<" | "<&" => Redirect::Read { stdin, target },
-            "<>" if descriptor != "1" => Redirect::Read { stdin, target },
-            _ => Redirect::Write { stdout, append: operator.ends_with(">>"), target },
-        }))
     }
 
     fn next_word(&mut self) -> Parsed<Option<Word>> {

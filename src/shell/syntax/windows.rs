@@ -159,6 +159,9 @@ impl<'a> Parser<'a> {
 
     fn assignment(&mut self) -> Parsed<Option<Node>> {
         let start = self.cursor.at;
+        if self.cursor.eat("[") {
+            self.cursor.take_while(|byte| byte.is_ascii_alphanumeric() || b".[]".contains(&byte));
+        }
         if !self.cursor.eat("$") {
             return Ok(None);
         }
@@ -186,6 +189,7 @@ impl<'a> Parser<'a> {
     }
 
     fn command(&mut self) -> Parsed<Node> {
+        self.cursor.budget.parsed.add_one()?;
         self.skip_lines();
         let called = self.cursor.eat_any(if self.is_cmd { &["@"] } else { &["&", ". "] }).is_some();
         self.skip_blanks();
@@ -234,20 +238,17 @@ impl<'a> Parser<'a> {
             return Ok(None);
         };
         self.skip_blanks();
-        let discards = ["$null", "nul"].iter().find(|name| {
-            self.cursor
-                .rest()
-                .split([' ', ';', '\n', '\r', '&', '|', ')', '}'])
-                .next()
-                .is_some_and(|next| next.eq_ignore_ascii_case(name))
-        });
-        if operator.starts_with(">&") || discards.is_some() {
-            self.cursor.at += discards.map_or(0, |name| name.len());
+        let target_start = self.cursor.at;
+        if operator.starts_with(">&") {
             return Ok(Some(Redirect::Duplicate { stdout }));
         }
         let target = self.word()?.ok_or_else(|| self.cursor.unexpected())?;
+        let written = &self.cursor.text[target_start..self.cursor.at];
         Ok(Some(match operator {
-            "<" => Redirect::Read { stdin: true, target },
+            _ if ["$null", "nul"].iter().any(|nowhere| written.eq_ignore_ascii_case(nowhere)) => {
+                Redirect::Duplicate { stdout }
+            }
+            "<" => Redirect::Read { stdin: true, writes: false, target },
             _ => Redirect::Write { stdout, append: operator == ">>", target },
         }))
     }
@@ -285,7 +286,12 @@ impl<'a> Parser<'a> {
             self.skip_lines();
             // In PowerShell a `&` with something after it calls that.
             let ends_job = self.cursor.rest().strip_prefix('&').is_some_and(|rest| {
-                self.is_cmd || rest.trim_start_matches(' ').lines().next().is_none_or(str::is_empty)
+                self.is_cmd
+                    || rest
+                        .trim_start_matches(' ')
+                        .chars()
+                        .next()
+                        .is_none_or(|next| matches!(next, '\r' | '\n'))
             });
             if !(self.cursor.eat(";") || (ends_job && self.cursor.eat("&"))) {
                 return self.cursor.peek().is_some();

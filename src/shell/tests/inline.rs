@@ -24,6 +24,11 @@ fn python() {
             ("from os import remove as r, unlink\nunlink('a'); r('b')", "delete /p/a; delete /p/b"),
             ("exec(\"os.chdir('/a'); os.remove('b')\")", "delete /a/b"),
             ("# os.remove('a')\ns = '''\nos.remove('a')\n'''\nnames.remove('a'); s.replace('a', 'b')", ""),
+            (
+                "getattr(os, 'system')('rm {}'.format('a')); os.system(' '.join(['rm', 'b']))",
+                "delete /p/a; delete /p/b",
+            ),
+            ("exec(base64.b64decode('b3MucmVtb3ZlKCJhIik=').decode())", "delete /p/a"),
             ("def clean(d): shutil.rmtree(d + '/x')", ""),
         ],
     );
@@ -41,6 +46,7 @@ fn javascript() {
                 "delete /home/dev/a",
             ),
             ("const { exec } = require('child_process'); exec('rm a')", "delete /p/a"),
+            ("require('child_process')['exec'](['rm', 'a'].join(' '))", "delete /p/a"),
             ("spawnSync('rm', ['-r', 'a'], { stdio: 'inherit' })", "delete tree /p/a"),
             (
                 "fs.writeFileSync(path.join('a', 'b'), fs.readFileSync('c', 'utf8'))",

@@ -18,6 +18,7 @@ fn every_compound_command_is_entered() {
         ("time { a; }; time -p b; coproc c; coproc name { d; }", "a; time -p b; b; c; d"),
         ("f() { a $1; }; function g { b; }\nfunction h()\n( c )\nf 1; g; h", "f 1; a 1; g; b; h; c"),
         ("never() { a; }", "a"),
+        ("if t; then f() { a; }; else f() { b; }; fi; f", "t; a; f; b"),
         ("again() { a; again; }; again", "again; a; again"),
         ("alias l='ls -l'; l x", "alias l=ls -l; l x; ls -l x"),
         ("trap 'a $x' EXIT; x=late; trap - INT", "trap a $x EXIT; trap - INT; a late"),
@@ -87,6 +88,7 @@ fn variables_keep_their_scope() {
         ("d=a; f() { local d=b; e=c; }; f; rm $d $e", "delete /p/a; delete /p/c"),
         ("d=a; sh -c 'rm $d/x'", "delete ¿/x"),
         ("export d=a; e=b sh -c 'rm $d $e $1' _ c", "delete /p/a; delete /p/b; delete /p/c"),
+        ("rm \"$(pwd || echo /)/a\"", "delete /p/a"),
         ("d=a; unset d; rm $d/x", "delete /x"),
         ("d=a; if t; then d=b; fi; rm $d", "delete ¿"),
         ("if t; then d=a; else d=a; fi; rm $d", "delete /p/a"),
@@ -136,7 +138,7 @@ fn redirects_open_paths() {
         ("x < a > b 2>> c 2>&1", "read /p/a; write end /p/c; write /p/b"),
         ("x &> /dev/null; x >&2; x >| a; x >& b", "write /p/a; write /p/b"),
         ("> a; { x; } > b; exec 3< c", "read /p/c; write /p/a; write /p/b"),
-        ("x $(< .env)", "read /p/.env"),
+        ("x $(< .env) 3<> a", "read /p/a; write /p/a; read /p/.env"),
     ]);
     let written = &command("cat >> notes <<E\nin $PWD\nE", "cat").paths[0];
     assert_eq!((written.content.as_deref(), written.redirect), (Some("in /p\n"), true));

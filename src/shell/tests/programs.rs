@@ -152,6 +152,9 @@ fn find_and_xargs_pass_on_what_they_select() {
         ("echo a 'b c' | xargs rm", "delete /p/a; delete /p/b; delete /p/c"),
         ("printf 'a b\\n' | xargs -I % rm %.o", "delete /p/a b.o"),
         ("x | xargs rm; xargs rm < list", "delete ¿; read /p/list; delete ¿"),
+        ("parallel sh -c ::: 'rm a'; parallel ::: 'rm b'", "delete /p/a; delete /p/b"),
+        ("git ls-files | xargs rm; git ls-files '*.o' | xargs rm", "delete tree /p; delete glob /p/**/*.o"),
+        ("cat $(ls .env)", "read /p/.env"),
         ("parallel -j 2 rm {}/x ::: a b", "delete /p/a/x; delete /p/b/x"),
     ]);
     assert!(command("find . -name '*.o' -delete", "find").paths[0].matches_hidden);

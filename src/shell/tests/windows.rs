@@ -22,6 +22,7 @@ fn statements_yield_their_commands() {
             ("if (a) { b }\nelse { c }; try { d } catch [E] { e }", "a; b; c; d; e"),
             ("$x = a; \"$(b)\"; '$(c)'; <# d #>", "a; b"),
             ("function f { a }; f", "f; a"),
+            ("[string]$a = 'b'; get-process $a | sort", "Get-Process b; Sort-Object"),
             ("iex ('git ' + 'gc')", "Invoke-Expression git gc; git gc"),
             ("Start-Process git -ArgumentList 'gc','-q'", "Start-Process git -ArgumentList gc -q; git gc -q"),
             ("git commit -m @'\nrm 'a'\n'@", "git commit -m rm 'a'"),

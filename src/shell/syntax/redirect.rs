@@ -1,4 +1,4 @@
-//! Here-documents. A quoted body costs one search for its end and one copy.
+//! Redirects and here-documents. A quoted body costs one search for its end and one copy.
 
 use std::cell::OnceCell;
 use std::mem;
@@ -9,6 +9,8 @@ use super::posix::Lexer;
 use super::{Part, Redirect, Word};
 use crate::effects::Span;
 
+const REDIRECTS: &[&str] = &["<<<", "<<-", "<<", "<&", "<>", "<", "&>>", "&>", ">>", ">&", ">|", ">"];
+
 /// A here-document whose body has not been reached.
 pub struct Pending {
     delimiter: String,
@@ -18,8 +20,35 @@ pub struct Pending {
 }
 
 impl Lexer<'_> {
+    /// The redirect that comes next, if one does.
+    pub fn redirect(&mut self) -> Parsed<Option<Redirect>> {
+        self.skip_blanks();
+        let start = self.cursor.at;
+        let descriptor = self.cursor.take_while(|byte| byte.is_ascii_digit());
+        let is_word = ["<(", ">("].iter().any(|start| self.cursor.sees(start))
+            || (!descriptor.is_empty() && self.cursor.sees("&"));
+        let Some(operator) = (!is_word).then(|| self.cursor.eat_any(REDIRECTS)).flatten() else {
+            self.cursor.at = start;
+            return Ok(None);
+        };
+        if let "<<" | "<<-" = operator {
+            return self.here_document(operator == "<<-").map(Some);
+        }
+        let target = self.required_word()?;
+        let (stdin, stdout) = (matches!(descriptor, "" | "0"), matches!(descriptor, "" | "1"));
+        let is_descriptor = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+        Ok(Some(match operator {
+            "<<<" => Redirect::HereString(target),
+            "<&" | ">&" if target.bare().is_some_and(is_descriptor) => {
+                Redirect::Duplicate { stdout: stdout && operator == ">&" && target.bare() != Some("1") }
+            }
+            "<" | "<&" | "<>" => Redirect::Read { stdin, writes: operator == "<>", target },
+            _ => Redirect::Write { stdout, append: operator.ends_with(">>"), target },
+        }))
+    }
+
     /// Reads the delimiter after `<<`.
-    pub fn here_document(&mut self, strips_tabs: bool) -> Parsed<Redirect> {
+    fn here_document(&mut self, strips_tabs: bool) -> Parsed<Redirect> {
         self.skip_blanks();
         let start = self.cursor.at;
         let word = self.required_word()?;

@@ -1,0 +1,82 @@
+//! What only the whole command line decides: cancelled options, `when` entries and operands' roles.
+
+use std::collections::BTreeSet;
+
+use super::{Arguments, Parser, switches};
+use crate::effects::Flag;
+use crate::shell::program::{Role, Style, When};
+
+impl Parser<'_> {
+    pub(super) fn finish(mut self) -> Arguments {
+        self.cancel_flags();
+        for when in std::mem::take(&mut self.found.entry.program.when) {
+            if self.found.flags.iter().any(|flag| when.flags.is_met_by(flag)) {
+                self.apply(when);
+            }
+        }
+        self.assign_roles();
+        let runs_code =
+            self.found.entry.program.language.is_some() && self.found.in_role(Role::Code).next().is_some();
+        let is_inert = |flag: &Flag| {
+            (flag.name == "--help" && !runs_code)
+                || self.tables().any(|table| table.inert.is_surely_met_by(flag))
+        };
+        self.found.inert |= self.found.flags.iter().any(is_inert);
+        self.found.entry.program.style = self.style;
+        self.found
+    }
+
+    /// Of `--x` and `--no-x`, only the later one stays.
+    fn cancel_flags(&mut self) {
+        if !self.found.flags.iter().any(|flag| flag.name.starts_with("--no-")) {
+            return;
+        }
+        let mut cancelled = BTreeSet::new();
+        let mut kept = Vec::new();
+        for flag in std::mem::take(&mut self.found.flags).into_iter().rev() {
+            if cancelled.contains(&flag.name) {
+                continue;
+            }
+            let opposite = match flag.name.strip_prefix("--no-") {
+                Some(rest) => format!("--{rest}"),
+                None => flag.name.replacen("--", "--no-", usize::from(flag.name.starts_with("--"))),
+            };
+            if opposite != flag.name {
+                let lists = self.tables().flat_map(switches);
+                cancelled.extend(lists.flat_map(|names| names.spellings(&opposite)).map(str::to_owned));
+                cancelled.insert(opposite);
+            }
+            kept.push(flag);
+        }
+        self.found.flags = kept.into_iter().rev().collect();
+    }
+
+    fn apply(&mut self, when: When) {
+        let program = &mut self.found.entry.program;
+        program.operands = when.operands.unwrap_or_else(|| std::mem::take(&mut program.operands));
+        program.default = when.default.or(program.default.take());
+        program.recursive = when.recursive.unwrap_or(program.recursive);
+        program.read_only = when.read_only.unwrap_or(program.read_only);
+        program.prints = when.prints.or(program.prints);
+        for (giver, (role, _)) in self.givers.iter().zip(&mut self.found.values) {
+            *role =
+                when.values.iter().find(|(_, names)| names.contains(giver)).map_or(*role, |(role, _)| *role);
+        }
+    }
+
+    fn assign_roles(&mut self) {
+        let given = |wanted: &[Role]| self.found.values.iter().any(|(role, _)| wanted.contains(role));
+        let is_open = |(role, repeats): &(Role, bool)| match role {
+            Role::Code | Role::Script => !given(&[Role::Code, Role::Script]),
+            Role::Destination => !given(&[Role::Destination]),
+            // PowerShell takes any parameter by name or by position.
+            _ => *repeats || self.style != Style::Windows || !given(&[*role]),
+        };
+        let slots: Vec<_> = self.found.entry.program.operands.slots.iter().copied().filter(is_open).collect();
+        let extra = self.found.positions.len().saturating_sub(slots.len());
+        let roles = slots
+            .iter()
+            .flat_map(|(role, repeats)| std::iter::repeat_n(*role, 1 + extra * usize::from(*repeats)));
+        self.found.positions.iter_mut().zip(roles).for_each(|((slot, _), role)| *slot = role);
+    }
+}
