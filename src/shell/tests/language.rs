@@ -94,7 +94,7 @@ fn variables_keep_their_scope() {
         ("if t; then d=a; else d=a; fi; rm $d", "delete /p/a"),
         ("d=/; [ -e x ] && d=a; rm $d", "delete ¿"),
         ("d=a; while t; do rm $d; d=b; done", "delete /p/a; delete ¿"),
-        ("rm \"$(t && echo a || echo /)\"", "delete ¿\na\n¿\n"),
+        ("rm \"$([ t ] && echo a || echo b)\"", "delete ¿\na\n¿\nb"),
         (
             "rm -r \"$X/build\" /tmp/run-$$ log-$(date +%s)",
             "delete tree ¿/build; delete tree /tmp/run-0; delete tree /p/log-0",
