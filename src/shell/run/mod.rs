@@ -254,7 +254,7 @@ impl<'a> Shell<'a> {
     /// Runs `body`, whose commands are started by `starter`.
     fn through(&mut self, starter: &str, body: impl FnOnce(&mut Self) -> Limited) -> Limited {
         let _level = self.budget.descend()?;
-        self.via.push(starter.to_owned());
+        self.via.push(marks::plain(starter));
         body(self)?;
         self.via.pop();
         Ok(())
