@@ -229,12 +229,16 @@ impl Reader<'_> {
 
     /// Reads a variable, a member or a call.
     fn name(&mut self, receiver: Option<Value>, name: &str, rest: Tokens) -> Limited<Value> {
+        // A bracket after one of these starts a value, not a call.
+        if matches!(name, "in" | "of" | "return") {
+            return Ok(Value::Unknown);
+        }
         let variable = self.variables.get(name).filter(|_| receiver.is_none()).cloned();
         self.surroundings.budget.spend(variable.as_ref().map_or(1, Value::size))?;
         let called = if let Some(Value::Name(alias)) = &variable { alias } else { name };
         let call = self.call_for(receiver.as_ref(), called);
         let arguments = match *rest {
-            [Token::Sign('(' | '['), after @ ..] if !matches!(name, "in" | "of" | "return") => {
+            [Token::Sign('(' | '['), after @ ..] => {
                 *rest = after;
                 Some(self.group(rest)?)
             }

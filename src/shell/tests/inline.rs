@@ -29,6 +29,7 @@ fn python() {
                 "delete /p/a; delete /p/b",
             ),
             ("exec(base64.b64decode('b3MucmVtb3ZlKCJhIik=').decode())", "delete /p/a"),
+            ("def f(x):\n    if x in (1, 2): return (os.remove('a'), 1)", "delete /p/a"),
             ("def clean(d): shutil.rmtree(d + '/x')", ""),
         ],
     );
