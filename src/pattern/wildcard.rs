@@ -125,7 +125,9 @@ impl Wildcard {
     /// `test*` only happens to overlap `*.pem`.
     pub fn is_aimed_at_by(&self, other: &Self) -> bool {
         let spelled_start = other.prefix().split(UNKNOWN).next().unwrap_or_default();
-        let same_start = !self.prefix().is_empty() && (spelled_start.len() > 1 || spelled_start == ".");
+        // `.*.swp` overlaps `.env.*` only where each one's star takes the other's letters.
+        let is_all_hidden = spelled_start == "." && (other.0.ends_with('*') || !self.0.ends_with('*'));
+        let same_start = !self.prefix().is_empty() && (spelled_start.len() > 1 || is_all_hidden);
         let spelled = other.0.replace(['*', UNKNOWN], "");
         (same_start || (!spelled.is_empty() && self.matches(&spelled))) && self.overlaps(other)
     }
@@ -295,6 +297,8 @@ mod tests {
             ("*.pem", "test*", false),
             ("credentials.json", "*.json", false),
             (".env", "*", false),
+            (".env.*", ".*", true),
+            (".env.*", ".*.swp", false),
         ] {
             assert_eq!(Wildcard::lenient(pattern).is_aimed_at_by(&Wildcard::lenient(glob)), aimed, "{glob}");
         }

@@ -161,6 +161,8 @@ impl Find<'_> {
                 Choice::Everything
             }
             "-type" | "-xtype" if text == "l" => Choice::Some,
+            // What is empty holds nothing to read or lose, so it stands under a name that no rule guards.
+            "-empty" => Choice::Name("(empty)".to_owned()),
             _ if WIDE_TESTS.contains(&name) || !name.starts_with('-') => Choice::Everything,
             _ if matches!(text.as_str(), "*" | "**" | ".*" | "./*") && !NAME_TESTS.contains(&name) => {
                 Choice::Everything

@@ -44,4 +44,5 @@ mod robustness;
 
 mod hosts;
 
+mod packs;
 mod payloads;
