@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import faults
-from subjects import SUBJECTS, Subject, commit, fetch, run
+from subjects import SUBJECTS, PythonSubject, Subject, commit, fetch, run
 
 Row = dict[str, Any]
 
@@ -86,6 +86,16 @@ class Bench:
         suite = timed(lambda: self.subject.failing(self.place))[1]
         return {"total": report["total"], "suite": suite, "function_share": statistics.mean(shares)}
 
+    def overhead(self) -> float:
+        """How much longer a run of everything takes when it records, at best of two."""
+        rules = self.cache / "rulehook/rules.toml"
+        times: dict[str, list[float]] = {"true": [], "false": []}
+        for learns in [*times] * 2:
+            rules.write_text(f"[tests]\nlearn = {learns}\n")
+            times[learns].append(timed(lambda: self.affected("--all", "--run"))[1])
+        rules.unlink()
+        return min(times["true"]) / min(times["false"]) - 1
+
     @contextmanager
     def edited(self, file: str, content: str | None, restores_cache: bool = True) -> Iterator[None]:
         if restores_cache:
@@ -132,6 +142,7 @@ class Bench:
 def results(binary: Path, work: Path, subject: Subject, rounds: int) -> Row:
     bench = Bench(binary, work, subject)
     found: Row = {**bench.learn(), "faults": []}
+    found["overhead"] = f"{bench.overhead():.0%}" if isinstance(subject, PythonSubject) else ""
     kept = work / f"{subject.name}.truth.json"
     truths: dict[str, Row] = json.loads(kept.read_text()) if kept.exists() else {}
     for fault in faults.choose(subject, bench.place, rounds):
@@ -169,6 +180,7 @@ def summary(name: str, found: Row) -> tuple[str, int]:
         median(row["red"] for row in caught),
         median(row["green"] for row in caught if "green" in row),
         median([found["suite"]]),
+        found["overhead"],
     ]
     return f"| {' | '.join(cells)} |", sum(row["outcome"] != "failed" for row in caught)
 
@@ -183,9 +195,9 @@ def main() -> int:
 
     print(
         "| Project (test files) | Faults caught (failing files) | rulehook: escapes / misses / selected "
-        "| Peer: the same | Selected for one function | First file fails | Red | Green | Whole suite |"
+        "| Peer: the same | Selected for one function | First file fails | Red | Green | Whole suite | Recording |"
     )
-    print("|---" * 9 + "|")
+    print("|---" * 10 + "|")
     escapes = 0
     for subject in SUBJECTS:
         if not args.only or subject.name in args.only:

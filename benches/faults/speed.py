@@ -15,7 +15,7 @@ from pathlib import Path
 from bench import timed
 from subjects import PYTHON_TOOLS, commit, fetch, run
 
-ROUNDS = 15
+ROUNDS = 9
 EDITED = "django/utils/text.py"
 
 
@@ -30,7 +30,7 @@ def main(binary: Path, work: Path) -> None:
     original = (place / EDITED).read_text()
 
     ours = (binary, "affected", "--json")
-    commands = {"ruff": (tools / "bin/ruff", "analyze", "graph", "--no-cache"), "cold": ours, "warm": ours}
+    commands = {"ruff": (tools / "bin/ruff", "analyze", "graph"), "cold": ours, "warm": ours}
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
     for number in range(ROUNDS):
         shutil.rmtree(cache, ignore_errors=True)

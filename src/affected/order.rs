@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::model::graph::GUESS;
+use super::model::graph::{GUESS, IDLE};
 use super::model::path;
 use super::model::runner::Suite;
 use super::model::tree::{FileId, Tree};
@@ -45,7 +45,11 @@ pub fn sort(picks: &mut Vec<Pick<'_>>, tree: &Tree, failed_last: impl Fn(&Pick<'
             let title = words(subject_name(&pick.unit.path));
             let likeness =
                 causes(&pick).iter().map(|subject| subject.likeness(&title, &pick.unit.path)).max();
-            let nearness = if pick.distance >= GUESS { 0 } else { 80 / (pick.distance as i32 + 1) + 10 };
+            let nearness = match pick.distance {
+                GUESS.. => 0,
+                IDLE.. => -50,
+                near => 80 / (near as i32 + 1) + 10,
+            };
             let score = 2_000 * i32::from(failed_last(&pick))
                 + 1_000 * i32::from(pick.causes.contains(&pick.unit.node))
                 + 400 * i32::from(pick.was_seen)

@@ -63,10 +63,19 @@ pub fn affected<'a>(placer: &'a Placer<'_>) -> Vec<Pick<'a>> {
     for (&file, edit) in &tree.edits {
         let placement = placer.place(file, survey.entries.get(&file).copied().unwrap_or(file));
         let changed = format!("{} {}", tree.path(file), edit.kind);
+        // An edit to code that no test has run can still break the import of its file, so one importer stays.
+        let has_run_it = |id: &UnitId| {
+            records.get(id).is_some_and(|it| it.edits.iter().any(|(edited, _)| *edited == file))
+        };
+        let reached =
+            units.iter().filter_map(|(id, _, unit)| Some((placement.reach.distance(unit.node)?, *id)));
+        let witness = reached.min().map(|(_, id)| id).filter(|_| !records.keys().any(has_run_it));
         for &(id, suite, unit) in &units {
             let record = records.get(&id).filter(|_| !placer.is_ignored(tree.path(file)));
             let seen = record.and_then(|record| record.edits.iter().find(|(edited, _)| *edited == file));
-            let is_cleared = record.is_some_and(|record| record.clears.contains(&file)) && unit.node != file;
+            let is_cleared = record.is_some_and(|record| record.clears.contains(&file))
+                && unit.node != file
+                && witness != Some(id);
             let distance = match (placement.reach.distance(unit.node), seen) {
                 (distance, Some(_)) => distance.unwrap_or(GUESS),
                 (Some(distance), None) if !is_cleared => distance,

@@ -124,3 +124,12 @@ fn a_record_is_not_trusted_once_what_it_saw_has_changed() {
 fn learning_can_be_turned_off() {
     editing_a_selects(&[(".rulehook/rules.toml", "[tests]\nlearn = false")], ALL);
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn an_edit_to_a_function_that_no_test_runs_still_selects_one_importer() {
+    let project = learned(NEW_PYTHON, &[("test_a.py", "import lib\ndef test_a(): pass")]);
+    project.replace("lib.py", "return 10", "nonlocal unbound");
+    assert_eq!(project.selected(), "test_a.py");
+    project.expect("failed");
+}

@@ -10,7 +10,10 @@ use super::tree::{FileId, Tree};
 pub type Node = usize;
 
 /// From this distance on, a way holds a guess.
-pub const GUESS: u32 = 1_000;
+pub const GUESS: u32 = 100_000;
+
+/// From this distance on, a way holds a file that is loaded but not called.
+pub const IDLE: u32 = 100;
 
 /// Why one node depends on another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,6 +23,8 @@ pub enum Link {
     Contains,
     BelongsTo,
     Imports,
+    /// An import for its loading alone. What is called has a `Uses` link as well.
+    ImportsIdly,
     Uses,
     DependsOn,
     Reads,
@@ -40,6 +45,7 @@ impl Link {
             Self::Imports | Self::Uses | Self::DependsOn | Self::Reads => 1,
             Self::Names | Self::Loads => 2,
             Self::SetUpBy => 3,
+            Self::ImportsIdly => IDLE,
             Self::MayLoad | Self::MayRun => GUESS,
         }
     }
@@ -49,7 +55,7 @@ impl Link {
             Self::Same => return None,
             Self::Contains => "includes",
             Self::BelongsTo => "is part of",
-            Self::Imports => "imports",
+            Self::Imports | Self::ImportsIdly => "imports",
             Self::Uses => "uses",
             Self::DependsOn => "depends on",
             Self::Reads => "reads",

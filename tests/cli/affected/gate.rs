@@ -157,3 +157,15 @@ fn a_pass_is_forgotten_if_the_files_changed_while_it_ran() {
         assert_eq!(run(&sandbox)["ran"].as_array().unwrap().len(), 1);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn runs_in_one_worktree_take_turns() {
+    let alone = "[[tests.map]]\npaths = ['*.lua']\nrun = 'mkdir ../busy && sleep 1 && rmdir ../busy'";
+    let sandbox = project(&[(".rulehook/rules.toml", alone), ("a.lua", "")]);
+    std::thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| sandbox.run(&["affected", "--all", "--run"]).success());
+        }
+    });
+}

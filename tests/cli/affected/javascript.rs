@@ -1,6 +1,6 @@
 //! JavaScript and TypeScript: resolving, barrels, and what runners load without an import.
 
-use super::{Files, check, project, replace, selected};
+use super::{Files, check, in_order, project, replace, selected};
 
 const VITEST: (&str, &str) = (
     "package.json",
@@ -255,4 +255,51 @@ fn the_configuration_or_the_script_says_which_files_are_tests() {
         let sandbox = project(&[&files[..], &[("package.json", "{}"), configuration]].concat());
         assert_eq!(selected(&sandbox, &["--all"]), "checks/a.ts", "{}", configuration.0);
     }
+}
+
+#[test]
+fn a_setting_that_is_not_surely_about_tests_rules_none_out() {
+    for settings in [
+        "export default { test: { include: [...configDefaults.include, 'checks/*.ts'] } }",
+        "const report = { include: ['checks/*.ts'], exclude: ['*.test.ts'] }",
+        "export default { test: { exclude: process.env.QUICK ? ['*.test.ts'] : [] } }",
+    ] {
+        let sandbox = project(&[VITEST, ("vitest.config.ts", settings), ("checks/x.ts", ""), (A, "")]);
+        assert!(selected(&sandbox, &["--all"]).contains(A), "{settings}");
+    }
+}
+
+#[test]
+fn a_member_without_configuration_takes_its_workspace_s() {
+    let shared = [
+        ("vitest.config.ts", "export default { test: { setupFiles: './core/src/index.ts' } }"),
+        ("app/package.json", r#"{"name": "app", "scripts": {"test": "vitest"}}"#),
+    ];
+    check(
+        &[WORKSPACE, &shared].concat(),
+        &[("core/src/index.ts", "app/app.test.ts app/other.test.ts core/core.test.ts")],
+    );
+}
+
+#[test]
+fn type_tests_are_selected_by_name_like_any_other() {
+    let more = [
+        ("vitest.config.ts", "export default { test: { typecheck: { enabled: true } } }"),
+        ("a.test-d.ts", "import type { a } from './src'\nexpectTypeOf<typeof a>()"),
+        ("b.test-d.ts", "import { bee } from './src'\nexpectTypeOf(bee())"),
+    ];
+    assert_eq!(after_edit(&more, "10", "11"), "a.test-d.ts a.test.ts");
+}
+
+#[test]
+fn tests_that_call_a_file_run_before_those_that_only_load_it() {
+    let more = [
+        ("src/b.ts", "import { a } from './a'\nexport const b = () => a()"),
+        ("0.test.ts", "import './src' // LIMIT"),
+        (A, ""),
+    ];
+    let sandbox = project(&[BARREL, &more].concat());
+
+    replace(&sandbox, "src/a.ts", "= 1", "= 2");
+    assert_eq!(in_order(&sandbox, &[]), ["b.test.ts", "0.test.ts"]);
 }

@@ -118,7 +118,7 @@ impl<'s> Linker<'s, '_> {
                     self.aspects.get(&target).map_or(target, |it| it.types),
                 );
                 if !import.is_types_only {
-                    self.survey.graph.link(file, Link::Imports, target);
+                    self.survey.graph.link(file, Link::ImportsIdly, target);
                 }
                 let user = if import.is_used_at_load { file } else { own.code };
                 for (export, member) in &import.uses {

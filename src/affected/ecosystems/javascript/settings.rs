@@ -1,8 +1,8 @@
 //! Reads a runner's configuration without running it: each string, with the keys that it stands under.
 
 use oxc_ast::ast::{
-    BooleanLiteral, CallExpression, ImportDeclaration, NewExpression, ObjectProperty, RegExpLiteral,
-    StringLiteral, TemplateLiteral, VariableDeclarator,
+    ArrayExpression, BooleanLiteral, CallExpression, ConditionalExpression, Expression, ImportDeclaration,
+    NewExpression, ObjectProperty, RegExpLiteral, StringLiteral, TemplateLiteral, VariableDeclarator,
 };
 
 use oxc_ast_visit::{Visit, walk};
@@ -10,6 +10,7 @@ use oxc_span::SourceType;
 
 use super::facts;
 use crate::affected::model::{index, path};
+use crate::text::UNKNOWN;
 
 /// Functions whose arguments are the parts of one path.
 const JOINERS: &[&str] = &["resolve", "join"];
@@ -20,6 +21,7 @@ pub struct Setting {
     pub directory: String,
     /// From the outermost to the innermost.
     pub keys: Vec<String>,
+    /// [`UNKNOWN`] says that the key's other values may not be all, or may not apply.
     pub value: String,
     pub is_regex: bool,
 }
@@ -27,6 +29,11 @@ pub struct Setting {
 impl Setting {
     pub fn key(&self) -> &str {
         self.keys.last().map_or("", String::as_str)
+    }
+
+    /// Whether it surely is about tests. Coverage and plugins have an `include` and an `exclude` too.
+    pub fn is_about_tests(&self) -> bool {
+        self.keys.iter().rev().take(2).any(|key| key.starts_with("test"))
     }
 
     pub fn is_under(&self, keys: &[&str]) -> bool {
@@ -97,6 +104,18 @@ impl<'a> Visit<'a> for Reader<'_> {
         self.settings[start..]
             .iter_mut()
             .for_each(|setting| setting.is_regex |= it.callee.is_specific_id("RegExp"));
+    }
+
+    fn visit_array_expression(&mut self, it: &ArrayExpression<'a>) {
+        if !it.elements.iter().all(|element| element.as_expression().is_some_and(Expression::is_literal)) {
+            self.add(&UNKNOWN.to_string(), false);
+        }
+        walk::walk_array_expression(self, it);
+    }
+
+    fn visit_conditional_expression(&mut self, it: &ConditionalExpression<'a>) {
+        self.add(&UNKNOWN.to_string(), false);
+        walk::walk_conditional_expression(self, it);
     }
 
     fn visit_boolean_literal(&mut self, it: &BooleanLiteral) {

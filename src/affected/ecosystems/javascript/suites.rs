@@ -12,6 +12,7 @@ use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::{FileId, Tree};
 use crate::affected::settings::RunnerName;
 use crate::paths::file_name;
+use crate::text::is_known;
 
 /// What is known of one runner's configuration.
 struct Conventions {
@@ -46,8 +47,18 @@ const CONVENTIONS: &[Conventions] = &[
 ];
 
 /// Keys whose globs are about something other than which files are tests.
-const OTHER_CONCERNS: &[&str] =
-    &["coverage", "deps", "optimizeDeps", "benchmark", "build", "plugins", "css", "server", "esbuild"];
+const OTHER_CONCERNS: &[&str] = &[
+    "coverage",
+    "typecheck",
+    "deps",
+    "optimizeDeps",
+    "benchmark",
+    "build",
+    "plugins",
+    "css",
+    "server",
+    "esbuild",
+];
 
 /// How far configuration files are followed into those that they import.
 const IMPORT_DEPTH: usize = 2;
@@ -103,13 +114,18 @@ pub fn find(tree: &Tree, packages: &[Package], sources: &Sources) -> Vec<Plan> {
             .iter()
             .rposition(|plan| path::within(&package.directory, &packages[plan.package].directory).is_some());
         let is_gathered = outer.is_some_and(|outer| plans[outer].has_projects(tree));
-        let uses_node =
-            || files.iter().any(|file| sources[file].imports.iter().any(|it| it.specifier == "node:test"));
+        let imports = |module: &str| {
+            files.iter().flat_map(|file| &sources[file].imports).any(|it| it.specifier == module)
+        };
+        // Its own script may only check types, while the workspace's runner has its tests.
+        let is_served = is_gathered || (outer.is_some() && imports("vitest"));
         let own = Invocation::of(package)
             .or_else(|| configured(tree, package).filter(|_| !is_gathered))
-            .or_else(|| scripted(package))
+            .or_else(|| scripted(package).filter(|_| !is_served))
             .or_else(|| declared(package).filter(|_| outer.is_none()))
-            .or_else(|| (outer.is_none() && uses_node()).then(|| Invocation::plain(RunnerName::Node)));
+            .or_else(|| {
+                (outer.is_none() && imports("node:test")).then(|| Invocation::plain(RunnerName::Node))
+            });
         let joined = match (own, outer) {
             (Some(invocation), _) => {
                 plans.push(Plan {
@@ -173,14 +189,20 @@ fn declared(package: &Package) -> Option<Invocation> {
 
 /// Adds the configuration that `package` holds to `plan`.
 fn configure(plan: &mut Plan, tree: &Tree, package: &Package, sources: &Sources) {
-    let directory = package.directory.as_str();
+    let mut directory = package.directory.as_str();
     let named =
         plan.invocation.values(&["-c", "--config"]).filter_map(|it| tree.find(&path::follow(directory, it)?));
     let mut files: Vec<FileId> = named.collect();
-    if files.is_empty() {
-        files.extend(
-            conventions(plan.invocation.runner).flat_map(|it| files_named(tree, directory, it.files)),
-        );
+    // Runners look upward for their configuration.
+    for home in path::upward(directory) {
+        if !files.is_empty() || package.jest.is_some() {
+            break;
+        }
+        files.extend(conventions(plan.invocation.runner).flat_map(|it| files_named(tree, home, it.files)));
+        directory = home;
+    }
+    if files.first().is_some_and(|file| plan.files.contains(file)) {
+        return;
     }
     for _ in 0..IMPORT_DEPTH {
         let imports = files.iter().filter_map(|file| Some((tree.path(*file), sources.get(file)?)));
@@ -208,13 +230,15 @@ fn tests(plan: &Plan, tree: &Tree, directory: &str, candidates: &[FileId]) -> Ve
     let values = |keys: &'static [&str]| {
         settings().filter(move |it| keys.contains(&it.key()) && !it.value.starts_with('!'))
     };
+    // Only what is surely about tests, and is spelled out in full, may rule a file out.
+    let is_sure = |keys| values(keys).all(|it| it.is_about_tests() && is_known(&it.value));
     let operands = plan
         .invocation
         .operands
         .iter()
         .filter(|_| runner == RunnerName::Node)
         .map(|it| format!("{}{{,/**}}", it.trim_end_matches('/')));
-    let own = values(&["include", "testMatch"]).filter(|it| !it.is_under(&["typecheck"]));
+    let own = values(&["include", "testMatch"]);
     let own = anywhere(own.map(|it| it.value.clone()).chain(operands));
     let own_regexes = regexes(values(&["testRegex"]));
     let usual = globs(conventions(runner).flat_map(|it| it.tests));
@@ -223,16 +247,18 @@ fn tests(plan: &Plan, tree: &Tree, directory: &str, candidates: &[FileId]) -> Ve
 
     // With several projects, what one leaves out may be another's.
     let is_single = !plan.has_projects(tree);
-    let excluded = values(&["exclude"]).filter(|it| is_single && !it.is_under(&["typecheck"]));
+    let excluded = values(&["exclude"]).filter(|_| is_single && is_sure(&["exclude"]));
     let excluded = globs(excluded.filter_map(Setting::path).map(|it| format!("{}{{,/**}}", plain_glob(&it))));
-    let excluded_regexes = regexes(values(&["testPathIgnorePatterns"]).filter(|_| is_single));
+    let excluded_regexes = regexes(
+        values(&["testPathIgnorePatterns"]).filter(|_| is_single && is_sure(&["testPathIgnorePatterns"])),
+    );
 
     let inside = |file: &FileId| path::within(tree.path(*file), directory).unwrap_or_default();
     let matches = |regexes: &[Regex], file: &FileId| {
         regexes.iter().any(|regex| regex.is_match(&format!("/{}", inside(file))))
     };
     let is_own = |file: &FileId| own.is_match(inside(file)) || matches(&own_regexes, file);
-    let has_own = candidates.iter().any(is_own);
+    let has_own = is_sure(&["include", "testMatch", "testRegex"]) && candidates.iter().any(is_own);
     let is_test = |file: &&FileId| {
         let path = tree.path(**file);
         let is_usual = (!has_own || !is_single)

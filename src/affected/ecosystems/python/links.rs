@@ -16,7 +16,7 @@ use crate::affected::model::tree::{FileId, Tree};
 use crate::paths::file_name;
 
 /// Directories that are put on `sys.path` even when they are packages.
-const USUAL_ROOTS: &[&str] = &["src", "lib", "tests", "test"];
+const USUAL_ROOTS: &[&str] = &["src", "lib", "tests", "test", "vendor", "_vendor", "scripts", "tools"];
 
 /// Words in pytest's settings that show a plugin which finds tests in prose.
 const PROSE_PLUGINS: &[&str] =

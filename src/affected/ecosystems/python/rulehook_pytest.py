@@ -2,6 +2,8 @@
 
 It orders the test files, reports results as lines of JSON, keeps the run from leaving files in
 the project, and has the recorder note what each test file uses. It runs on Python 3.8 and later.
+
+PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations

@@ -18,6 +18,9 @@ use crate::affected::model::index::hash_of;
 /// Parts of the names of decorators that keep a function's result, so that later callers do not run it.
 const CACHING: &[&str] = &["cache", "memo", "lazy", "once", "reify", "singleton"];
 
+/// Parts of the names of decorators that compile a function, so that Python never runs its body.
+const COMPILING: &[&str] = &["jit", "vectorize", "kernel", "cfunc", "compile", "cython"];
+
 /// Methods by which a container is looked into, and filled.
 const LOOKUPS: &[&str] = &["get", "setdefault"];
 const FILLS: &[&str] = &["setdefault", "update", "append", "extend", "add"];
@@ -74,6 +77,11 @@ fn comparable(body: &[Stmt]) -> Vec<ComparableStmt<'_>> {
     body.iter().map(ComparableStmt::from).collect()
 }
 
+fn is_decorated(function: &StmtFunctionDef, parts: &[&str]) -> bool {
+    let mut names = function.decorator_list.iter().filter_map(|decorator| last_name(&decorator.expression));
+    names.any(|name| parts.iter().any(|part| name.to_lowercase().contains(part)))
+}
+
 /// Takes the bodies out of a tree's functions.
 struct Splitter<'a> {
     path: &'a str,
@@ -91,7 +99,9 @@ impl Transformer for Splitter<'_> {
         };
         self.scope.borrow_mut().push(name);
         transformer::walk_stmt(self, statement);
-        if let Stmt::FunctionDef(function) = statement {
+        if let Stmt::FunctionDef(function) = statement
+            && !is_decorated(function, COMPILING)
+        {
             self.split(function);
         }
         self.scope.borrow_mut().pop();
@@ -102,9 +112,7 @@ impl Splitter<'_> {
     fn split(&self, function: &mut StmtFunctionDef) {
         let mut habits = Habits::default();
         habits.visit_body(&function.body);
-        let is_caching = |name: &str| CACHING.iter().any(|part| name.to_lowercase().contains(part));
-        let is_cached =
-            function.decorator_list.iter().any(|it| last_name(&it.expression).is_some_and(is_caching));
+        let is_cached = is_decorated(function, CACHING);
         let yields = habits.yields;
 
         let name = self.scope.borrow().join(".");
@@ -242,6 +250,13 @@ mod tests {
                 pairs.filter(|(a, b)| a.fingerprint != b.fingerprint).map(|(a, _)| &*a.name).collect();
             assert_eq!((now.outline != before.outline, edited), (outline, functions), "{to}");
         }
+    }
+
+    #[test]
+    fn a_compiled_function_is_all_outline() {
+        let [one, two] =
+            ["1", "2"].map(|value| Shape::of("a.py", &format!("@numba.njit\ndef f(): return {value}")));
+        assert_ne!(one.outline, two.outline);
     }
 
     #[test]
