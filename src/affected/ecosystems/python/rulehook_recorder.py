@@ -67,6 +67,8 @@ class Recorder:
         # For the trace function, the code that it has seen since the last restart.
         self.seen: dict[int, CodeType] = {}
         self.is_busy = False
+        # Some function of interest has reported, and will not again before a restart.
+        self.has_silenced = False
         self.tracer = None if self.monitor() else self.trace()
         self.audit()
 
@@ -76,7 +78,8 @@ class Recorder:
             return False
 
         def on_start(code: CodeType, _offset: int) -> object:
-            self.note_call(code, sys._getframe(1))
+            if self.is_of_interest(code):
+                self.note_call(code, sys._getframe(1))
             return MONITORING.DISABLE
 
         events = MONITORING.events
@@ -94,7 +97,8 @@ class Recorder:
         def on_call(frame: FrameType, _event: str, _argument: object) -> None:
             code = frame.f_code
             if identity(code) not in seen:
-                self.note_call(code, frame)
+                if self.is_of_interest(code):
+                    self.note_call(code, frame)
                 seen[identity(code)] = code
 
         # A debugger or a coverage tool keeps its place, and every unit is then opaque.
@@ -116,11 +120,14 @@ class Recorder:
 
     def restart(self) -> None:
         """Makes every function report its next call again."""
-        if self.tracer is None:
-            MONITORING.restart_events()
-        elif sys.gettrace() is not self.tracer:
+        if self.tracer is not None and sys.gettrace() is not self.tracer:
             self.credit(OPAQUE)
-        self.seen.clear()
+        # A restart slows all code for a while, pytest's own included.
+        if self.has_silenced:
+            self.has_silenced = False
+            self.seen.clear()
+            if self.tracer is None:
+                MONITORING.restart_events()
 
     def path_of(self, file: str) -> str | None:
         try:
@@ -130,21 +137,26 @@ class Recorder:
         try:
             path = project_path(file, self.root)
         except Exception:  # A test may have replaced what `realpath` calls.
+            self.has_silenced = True
             self.credit(OPAQUE)
             return None
         if path is None or os.path.isabs(file):
             self.paths[file] = path
         return path
 
+    def is_of_interest(self, code: CodeType) -> bool:
+        if self.path_of(code.co_filename) is not None:
+            return True
+        return code.co_name == "start" and code.co_filename.endswith(MULTIPROCESSING)
+
     def note_call(self, code: CodeType, frame: FrameType) -> None:
+        if code.co_name == "<module>":
+            return self.restart()
+        self.has_silenced = True
         path = self.path_of(code.co_filename)
         if path is None:
-            if code.co_name == "start" and code.co_filename.endswith(MULTIPROCESSING):
-                self.credit(OPAQUE)
-        elif code.co_name == "<module>":
-            self.restart()
-        else:
-            self.note_use((path, code.co_firstlineno), frame.f_back)
+            return self.credit(OPAQUE)
+        return self.note_use((path, code.co_firstlineno), frame.f_back)
 
     def note_open(self, file: str, frame: FrameType) -> None:
         if file.endswith(".pyc") or frame.f_code.co_filename.startswith(IMPORTERS):
