@@ -195,7 +195,8 @@ def main() -> int:
 
     print(
         "| Project (test files) | Faults caught (failing files) | rulehook: escapes / misses / selected "
-        "| Peer: the same | Selected for one function | First file fails | Red | Green | Whole suite | Recording |"
+        "| Peer: the same | Selected for one function | First file fails "
+        "| Red | Green | Whole suite | Recording |"
     )
     print("|---" * 10 + "|")
     escapes = 0
