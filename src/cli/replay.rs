@@ -5,6 +5,7 @@ use std::io::{self, BufReader};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anstyle::Style;
 use indicatif::{ProgressBar, ProgressStyle};
 use miette::{IntoDiagnostic, WrapErr, miette};
 
@@ -53,9 +54,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let tally = replay.finish();
     match tally.calls {
         _ if args.json => output::json(&tally)?,
-        0 if args.paths.is_empty() => output::line(
-            "Found no past tool calls to replay. `--all` looks at every project, and `--log` at the audit log.",
-        )?,
+        0 if args.paths.is_empty() => output::print(paragraph("", Style::new(), &nothing_found(args)))?,
         0 => {
             return Err(miette!(
                 help = "`replay` reads Claude Code's transcripts",
@@ -65,6 +64,14 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         _ => output::print(page(&tally))?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Names only the options that were not tried.
+fn nothing_found(args: &Args) -> String {
+    let hints =
+        [(args.all, " `--all` looks at every project."), (args.log, " `--log` looks at the audit log.")];
+    let untried: String = hints.into_iter().filter_map(|(tried, hint)| (!tried).then_some(hint)).collect();
+    format!("Found no past tool calls to replay.{untried}")
 }
 
 /// A bar on standard error, if that is a terminal.

@@ -40,8 +40,8 @@ pub struct Call {
     pub time: String,
     /// The length of its line.
     pub bytes: usize,
-    /// A hook refused it.
-    pub was_refused: bool,
+    /// A hook refused it, or put it to the user.
+    pub was_held_back: bool,
 }
 
 /// The calls in one transcript, in order.
@@ -65,6 +65,8 @@ struct Line<'a> {
     timestamp: Option<String>,
     #[serde(default)]
     permission_decision: Value,
+    #[serde(default)]
+    attachment: Value,
 }
 
 #[derive(Deserialize)]
@@ -97,6 +99,12 @@ pub fn directories(project: &str) -> Vec<PathBuf> {
     named.map(|entry| entry.path()).collect()
 }
 
+/// The id of the call that a hook put to the user. Only the hook's own output tells: the result is the user's answer.
+fn call_asked_about(attachment: &Value) -> Option<&str> {
+    let answer: Value = serde_json::from_str(attachment["stdout"].as_str()?).ok()?;
+    attachment["toolUseID"].as_str().filter(|_| answer["hookSpecificOutput"]["permissionDecision"] == "ask")
+}
+
 impl<R: BufRead> Calls<R> {
     /// The calls in the transcript that `source` gives.
     pub fn new(source: R) -> Self {
@@ -107,7 +115,7 @@ impl<R: BufRead> Calls<R> {
     pub fn next_call(&mut self) -> io::Result<Option<Call>> {
         while self.open.len() <= MAX_OPEN_CALLS && self.read_line()? {
             // Most of a transcript is output and bookkeeping, which is far cheaper to skip than to parse.
-            let is_of_interest = [r#""tool_use""#, r#""hook""#]
+            let is_of_interest = [r#""tool_use""#, r#""hook""#, r#"\"ask\""#]
                 .iter()
                 .any(|clue| memmem::find(&self.line, clue.as_bytes()).is_some());
             if is_of_interest && self.parse_line().is_err() {
@@ -131,6 +139,11 @@ impl<R: BufRead> Calls<R> {
     fn parse_line(&mut self) -> serde_json::Result<()> {
         let line: Line =
             serde_json::from_slice(self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line))?;
+        if let Some(id) = call_asked_about(&line.attachment)
+            && let Some(call) = self.open.iter_mut().rfind(|call| call.id == id)
+        {
+            call.was_held_back = true;
+        }
         let content = line.message.as_ref().map(|message| message.content.get());
         let Some(blocks) = content.filter(|content| content.starts_with('[')) else { return Ok(()) };
         for block in serde_json::from_str::<Vec<Block>>(blocks)? {
@@ -144,13 +157,13 @@ impl<R: BufRead> Calls<R> {
                     branch: line.git_branch.clone().filter(|branch| !branch.is_empty()),
                     time: line.timestamp.clone().unwrap_or_default(),
                     bytes: self.line.len(),
-                    was_refused: false,
+                    was_held_back: false,
                 });
             } else if block.is_error
                 && line.permission_decision["source"] == "hook"
                 && let Some(call) = self.open.iter_mut().rfind(|call| call.id == block.tool_use_id)
             {
-                call.was_refused = true;
+                call.was_held_back = true;
             }
         }
         Ok(())

@@ -20,7 +20,8 @@ const RECORD_BYTES: usize = 1 << 10;
 pub fn transcripts_in(path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(path).sort_by_file_name() {
-        let entry = entry?;
+        // walkdir's own error has no words for the cause.
+        let entry = entry.map_err(|error| error.into_io_error().unwrap_or(io::ErrorKind::Other.into()))?;
         let is_named =
             entry.depth() == 0 || entry.path().extension().is_some_and(|it| it == transcript::EXTENSION);
         if is_named && !entry.path().is_dir() {
@@ -49,7 +50,7 @@ pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: boo
         }
         let mut event = sample::call(&call.tool, call.input, &cwd);
         event.session = call.session;
-        let fate = if call.was_refused { Fate::Blocked } else { Fate::Pass };
+        let fate = if call.was_held_back { Fate::Blocked } else { Fate::Pass };
         let past = Past {
             event,
             start: start.clone(),

@@ -27,7 +27,7 @@ pub enum Fate {
     Rewrite,
     /// It skips the permission prompt.
     Allow,
-    /// A hook refused it, by a denial or by a question. Transcripts don't say which.
+    /// A hook held it back, by a denial or by a question. It may not have been rulehook's.
     Blocked,
     /// It is put to the user.
     Ask,

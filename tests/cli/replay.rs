@@ -68,6 +68,16 @@ impl Transcript {
         self
     }
 
+    fn answered(&mut self, decision: &str) -> &mut Self {
+        let id = self.lines.last().unwrap()["message"]["content"][0]["id"].clone();
+        let stdout = json!({"hookSpecificOutput": {"permissionDecision": decision, "permissionDecisionReason": "ask"}});
+        self.lines.push(json!({
+            "type": "attachment",
+            "attachment": {"type": "hook_success", "toolUseID": id, "stdout": stdout.to_string()},
+        }));
+        self
+    }
+
     fn text(&self) -> String {
         self.lines.iter().map(|line| format!("{line}\n")).collect()
     }
@@ -119,6 +129,15 @@ fn changes_are_grouped_by_rule_and_nothing_is_run() {
     let page = sandbox.run(&["replay"]).success();
     assert!(page.contains("git/reset-hard  pass → deny  2 calls\n  2× git reset --hard\n"), "{page}");
     assert!(!sandbox.project.join("ran").exists());
+}
+
+#[test]
+fn a_call_that_was_asked_about_then_too_is_no_change() {
+    let sandbox = Sandbox::with_rules(RULES);
+    let mut past = Transcript::new(&sandbox.project, "one");
+    past.bash("cat .env").answered("ask").bash("ls").answered("ask").bash("pwd").answered("allow");
+    past.save(&sandbox, "one.jsonl");
+    assert_eq!(changes(&report(&sandbox, &[])), ["null blocked pass 1"]);
 }
 
 #[test]
@@ -205,6 +224,9 @@ fn what_is_missing_is_named() {
     assert!(Sandbox::new().run(&["replay"]).failure().contains("no rules"));
     let sandbox = Sandbox::with_rules(RULES);
     assert!(sandbox.run(&["replay"]).success().contains("no past tool calls"));
+    assert!(!sandbox.run(&["replay", "--log"]).success().contains("--log"));
     assert!(sandbox.run(&["replay", "lost.jsonl"]).failure().contains("can't read lost.jsonl"));
+    let long = "a-long/path/".repeat(10);
+    assert!(sandbox.run(&["replay", &long]).failure().contains(&long));
     assert!(sandbox.run(&["replay", ".rulehook/rules.toml"]).failure().contains("no tool calls"));
 }
