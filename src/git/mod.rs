@@ -41,8 +41,8 @@ use settings::Settings;
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub enum Error {
     /// libgit2 refused.
-    #[error("git: {}", .0.message())]
-    Library(#[from] git2::Error),
+    #[error("git: {}{}", .0.message(), remedy(.0))]
+    Library(git2::Error),
     /// A file could not be read or written.
     #[error("git: {0}")]
     Io(#[from] io::Error),
@@ -52,6 +52,21 @@ pub enum Error {
     /// Too much of the working tree is neither tracked nor ignored.
     #[error("git: more than {0} files are untracked; add the generated ones to .gitignore")]
     TooManyUntracked(usize),
+}
+
+// Not `#[from]`: as a source, the error would be reported a second time, with libgit2's codes.
+impl From<git2::Error> for Error {
+    fn from(error: git2::Error) -> Self {
+        Self::Library(error)
+    }
+}
+
+/// In a container, a mounted repository often belongs to another user.
+fn remedy(error: &git2::Error) -> &'static str {
+    match error.code() {
+        ErrorCode::Owner => "; if you trust it, add it with `git config --global --add safe.directory PATH`",
+        _ => "",
+    }
 }
 
 type Result<T> = std::result::Result<T, Error>;
