@@ -56,9 +56,6 @@ send UserPromptSubmit '"prompt": "Tidy the cart."' >/dev/null
 say 'The agent tries: git status && git reset --hard'
 send PreToolUse '"tool_name": "Bash", "tool_input": {"command": "git status && git reset --hard"}'
 
-say 'rulehook explain'
-rulehook explain
-
 say 'It edits cart/src/lib.rs, and its next request holds a snapshot'
 set_price 6
 
@@ -69,3 +66,6 @@ send Stop '"stop_hook_active": false'
 say 'It fixes the code and tries again'
 set_price 5 >/dev/null
 send Stop '"stop_hook_active": true'
+
+say 'rulehook explain'
+rulehook explain

@@ -136,7 +136,7 @@ impl Report {
             let mark = paint(GOOD, if pack.in_use { "✓" } else { " " });
             page += &paragraph(&format!("  {mark} {}  ", pad(pack.name, widest)), FAINT, &pack.about);
         }
-        page
+        page + "\n" + &paragraph("", FAINT, "`rulehook explain RULE` shows a rule.")
     }
 }
 

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, WrapErr, miette};
 
-use crate::rules::{self, Layer, Places, Scope};
-use crate::{git, paths};
+use crate::rules::{self, Layer, Places, Problem, Rule, Scope};
+use crate::world::World;
+use crate::{engine, git, paths};
 
 pub fn current_directory() -> miette::Result<PathBuf> {
     std::env::current_dir().into_diagnostic().wrap_err("can't tell the current directory")
@@ -19,11 +20,20 @@ pub fn layers() -> miette::Result<Vec<Layer>> {
 /// The layers of the current directory, of which there must be some, all without mistakes.
 pub fn sound_layers() -> miette::Result<Vec<Layer>> {
     let layers = layers()?;
-    match layers.iter().find_map(|layer| layer.problems.clone()) {
-        Some(problems) => Err(problems.into()),
-        None if layers.is_empty() => Err(no_rules()),
-        None => Ok(layers),
-    }
+    if layers.is_empty() { Err(no_rules()) } else { if_sound(layers) }
+}
+
+/// `layers`, unless one of them has mistakes.
+pub fn if_sound(layers: Vec<Layer>) -> miette::Result<Vec<Layer>> {
+    let Some(problems) = layers.iter().find_map(|layer| layer.problems.as_ref()) else { return Ok(layers) };
+    let mistakes: Vec<String> = problems.all.iter().map(Problem::brief).collect();
+    Err(miette!(help = "`rulehook check` shows them in place", "{problems}:\n{}", mistakes.join("\n")))
+}
+
+/// The rules of all `layers`, without those that are disabled.
+pub fn rules_in_force(layers: &[Layer]) -> Vec<Rule> {
+    let world = World::outside_a_session();
+    (0..layers.len()).flat_map(|index| engine::in_force(layers, index, &world)).collect()
 }
 
 pub fn no_rules() -> miette::Report {

@@ -1,13 +1,47 @@
 //! Finds the record to explain, from the end of the log, parsing only lines that could be it.
 
+use std::collections::HashMap;
 use std::io;
 
-use crate::event::Verdict;
-use crate::store::audit::{Log, Record};
+use crate::event::{EventName, Verdict};
+use crate::store::audit::{Hit, Log, Record};
 
 /// The last event that was refused or put to the user: in `project` if there is one, else anywhere.
+///
+/// A refused stop that the agent has since made good counts only if there is nothing else.
 pub fn last_block(log: &Log, project: &str) -> io::Result<Option<Record>> {
-    last(log, r#""verdict":""#, project, |record| record.verdict >= Some(Verdict::Ask))
+    const CLUE: &str = r#""verdict":""#;
+    let is_block = |record: &Record| record.verdict >= Some(Verdict::Ask);
+    let latest = last(log, CLUE, project, is_block)?;
+    let Some(stop) = latest.as_ref().filter(|record| is_stop(record)) else { return Ok(latest) };
+    let clean = stopped_cleanly(log)?;
+    let is_made_good = |record: &Record| is_stop(record) && clean.get(&stopper(record)) == Some(&true);
+    let other = last(log, CLUE, project, |record| is_block(record) && !is_made_good(record))?;
+    Ok(other.filter(|other| other.is_in(project) || !stop.is_in(project)).or(latest))
+}
+
+/// An agent that can stop: its session, and its type if it is a subagent.
+type Stopper = (String, Option<String>);
+
+fn stopper(record: &Record) -> Stopper {
+    (record.session.clone(), record.agent.clone())
+}
+
+fn is_stop(record: &Record) -> bool {
+    !record.background && record.event.parse().is_ok_and(EventName::is_stop)
+}
+
+/// For each agent, whether nothing was amiss at its last stop.
+fn stopped_cleanly(log: &Log) -> io::Result<HashMap<Stopper, bool>> {
+    let mut clean = HashMap::new();
+    for record in log.newest_first()?.containing(r#"Stop""#).records() {
+        let record = record?;
+        if is_stop(&record) {
+            let is_clean = record.verdict.is_none() && !record.hits.iter().any(Hit::is_failed_gate);
+            clean.entry(stopper(&record)).or_insert(is_clean);
+        }
+    }
+    Ok(clean)
 }
 
 /// The record whose id starts with `id`, or the last firing of the rule of that name.

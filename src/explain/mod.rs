@@ -6,6 +6,7 @@
 mod derived;
 mod exception;
 mod excerpt;
+mod lookalike;
 mod lookup;
 mod silence;
 
@@ -17,7 +18,7 @@ pub use self::derived::{Call, PathUse, Step};
 pub use self::exception::Addition;
 pub use self::excerpt::Excerpt;
 pub use self::lookup::{last_block, named};
-pub use self::silence::NearMiss;
+pub use self::silence::{NearMiss, every_pack};
 use crate::actions::{self, Stage};
 use crate::engine::{self, Outcome};
 use crate::event::{Event, Verdict};
@@ -154,9 +155,7 @@ impl Hit {
 
     /// Whether the rule is a gate whose check did not pass.
     pub fn is_failed_gate(&self) -> bool {
-        use audit::Outcome::{Failed, GaveUp, NotVerified};
-        let outcome = self.logged.result.as_ref().map(|result| result.outcome);
-        self.logged.action == "gate" && matches!(outcome, Some(Failed | NotVerified | GaveUp))
+        self.logged.is_failed_gate()
     }
 
     /// The rule's verdict, if it gives one.

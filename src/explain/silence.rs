@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Case, excerpt};
+use super::{Case, excerpt, lookalike};
 use crate::effects::Span;
 use crate::engine::{self, Miss};
 use crate::event::Verdict;
@@ -36,6 +36,7 @@ pub struct NearMiss {
 
 pub(super) fn near_misses(case: &Case) -> Vec<NearMiss> {
     let mut misses = engine::near_misses(&case.layers, case.event, &case.world);
+    misses.extend(lookalike::misses(case));
     let mut seen = std::collections::HashSet::new();
     misses.retain(|miss| seen.insert(miss.rule.id.clone()));
     misses.into_iter().map(NearMiss::new).collect()
@@ -97,10 +98,14 @@ fn mistake(layer: &Layer) -> Option<String> {
     Some(format!("The rules have a mistake, so {outcome}. {first}"))
 }
 
+/// A layer that uses all the built-in packs, for a project at `anchor`.
+pub fn every_pack(anchor: &str) -> Option<Layer> {
+    Layer::from_text(&format!("use = {:?}", packs::names().collect::<Vec<_>>()), anchor).ok()
+}
+
 /// The built-in rules that would hold the event back, if they were in force.
 fn unused_guards(case: &Case, anchor: &str) -> Vec<String> {
-    let every_pack = format!("use = {:?}", packs::names().collect::<Vec<_>>());
-    let Ok(built_in) = Layer::from_text(&every_pack, anchor) else { return Vec::new() };
+    let Some(built_in) = every_pack(anchor) else { return Vec::new() };
     let is_in_force = |id: &str| {
         (0..case.layers.len())
             .any(|index| engine::in_force(&case.layers, index, &case.world).iter().any(|rule| rule.id == id))

@@ -315,3 +315,48 @@ fn a_dry_run_agrees_with_the_hook() {
     };
     TestRunner::new(config).run(&calls, agrees).unwrap();
 }
+
+#[test]
+fn a_rule_that_never_matched_is_shown_by_itself() {
+    let sandbox = Sandbox::with_rules(&format!("use = 'git'\n{NO_PUBLISH}"));
+    assert_says(&page(&sandbox, &["no-publish"]), r#"unless.flags = "--dry-run""#);
+    assert_eq!(report(&sandbox, &["git/reset-hard"])["in_force"], true);
+    assert_says(&page(&sandbox, &["secrets/env-file"]), "not in force here");
+    for (typed, help) in [
+        ("git/reset-hrad", "`git/reset-hard`?"),
+        ("force-push", "`git/force-push`?"),
+        ("git push", "explain --command"),
+    ] {
+        assert_says(&sandbox.run(&["explain", typed]).failure(), help);
+    }
+}
+
+#[test]
+fn a_path_rule_that_names_a_part_of_the_path_is_a_near_miss() {
+    let sandbox = Sandbox::with_rules("[[rule]]\nid = 'generated'\nwrites = 'generated/**'\ndeny = 'No.'");
+    let misses = |command| report(&sandbox, &["-c", command])["near_misses"].clone();
+    assert_eq!(misses("touch src/Generated/a.ts")[0]["unmet"], json!(["writes = 'generated/**'"]));
+    for command in ["touch generated/a.ts", "cat src/generated/a.ts", "touch src/a.ts"] {
+        assert_eq!(misses(command), json!([]), "{command}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_refused_stop_that_was_made_good_gives_way_to_another_block() {
+    let gate = "[[rule]]\nid = 'check'\non = 'Stop'\ngate.run = 'test -f fixed'";
+    for is_refused_first in [true, false] {
+        let sandbox = Sandbox::with_rules(&format!("{gate}\n{NO_PUBLISH}"));
+        sandbox.commit_all();
+        if is_refused_first {
+            sandbox.before_bash("npm publish");
+        }
+        sandbox.before_bash("touch lib.py");
+        sandbox.write("lib.py", "");
+        assert_eq!(sandbox.hook("Stop", json!({})).verdict(), "block");
+        assert_eq!(report(&sandbox, &[])["event"], "Stop");
+        sandbox.write("fixed", "");
+        assert_eq!(sandbox.hook("Stop", json!({})).verdict(), "");
+        assert_eq!(report(&sandbox, &[])["event"], if is_refused_first { "PreToolUse" } else { "Stop" });
+    }
+}

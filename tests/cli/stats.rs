@@ -65,3 +65,15 @@ fn the_terminal_gets_tables_with_bars() {
 fn an_empty_log_is_no_error() {
     assert!(Sandbox::new().run(&["stats"]).success().contains("No such events"));
 }
+
+#[test]
+fn idle_rules_of_ones_own_come_before_those_of_packs() {
+    let sandbox = measured();
+    sandbox.write(
+        "team.toml",
+        "[[rule]]\nid = 'one'\ncommand = 'a'\nask = 'A?'\n[[rule]]\nid = 'two'\ncommand = 'b'\nask = 'B?'",
+    );
+    sandbox.write(".rulehook/rules.toml", format!("use = 'team.toml'\n{RULES}"));
+    let shown = sandbox.run(&["stats"]).success();
+    assert!(shown.ends_with("Never fired\nidle\nteam/ one, two\n"), "{shown}");
+}

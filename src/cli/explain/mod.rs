@@ -1,6 +1,7 @@
 //! `rulehook explain`.
 
 mod page;
+mod rule;
 mod snippet;
 
 use std::io::Read;
@@ -16,13 +17,19 @@ use crate::explain::{self, Explanation};
 use crate::text::printable;
 use crate::{host, paths};
 
+const EXAMPLES: &str = "\
+Examples:
+  rulehook explain                        # the last block
+  rulehook explain -c 'git push --force'  # a dry run
+  rulehook explain git/force-push         # a rule";
+
 /// Show why something was blocked, or why it was not
 ///
 /// With no arguments, explains the last block. Never runs a rule's command.
 #[derive(Debug, clap::Args)]
-#[command(group(clap::ArgGroup::new("subject")))]
+#[command(group(clap::ArgGroup::new("subject")), after_help = EXAMPLES)]
 pub struct Args {
-    /// A record's id from `rulehook log`, or a rule's id for the last time that it matched
+    /// A record's id from `rulehook log`, or a rule's id for its last match or else its text
     #[arg(group = "subject")]
     id: Option<String>,
     /// Judge this shell text, without running it
@@ -38,21 +45,24 @@ pub struct Args {
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let explanation = match (&args.command, &args.payload) {
-        (Some(command), _) => Some(Explanation::of_event(&sample::bash(
-            command,
-            &paths::from_native(&project::current_directory()?),
-        ))),
+        (Some(command), _) => Some(of_command(command)?),
         (_, Some(file)) => Some(of_payload(file)?),
         _ => of_log(args.id.as_deref())?,
     };
-    match explanation {
-        _ if args.json => output::json(&explanation)?,
-        Some(explanation) => output::print(page::render(&explanation))?,
-        None => output::line(
+    match (explanation, &args.id) {
+        (None, Some(id)) => rule::show(id, args.json)?,
+        (explanation, _) if args.json => output::json(&explanation)?,
+        (Some(explanation), _) => output::print(page::render(&explanation))?,
+        (None, None) => output::line(
             "Nothing has been blocked yet. Try `rulehook explain --command 'git reset --hard'`.",
         )?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn of_command(command: &str) -> miette::Result<Explanation> {
+    let directory = paths::from_native(&project::current_directory()?);
+    Ok(Explanation::of_event(&sample::bash(command, &directory)))
 }
 
 fn of_payload(file: &Path) -> miette::Result<Explanation> {
@@ -90,16 +100,8 @@ fn of_log(id: Option<&str>) -> miette::Result<Option<Explanation>> {
         Some(id) => explain::named(log, &root, id),
         None => explain::last_block(log, &root),
     })?;
-    match (found, id) {
-        (Some(record), _) => Explanation::of_record(&record)
-            .map(Some)
-            .ok_or_else(|| miette!("this version does not know the event `{}`", printable(&record.event))),
-        (None, Some(id)) => Err(miette!(
-            help =
-                "`rulehook log` lists the records; to try a command, use `rulehook explain --command TEXT`",
-            "the log has no record with the id `{}`, and none of such a rule",
-            printable(id)
-        )),
-        (None, None) => Ok(None),
-    }
+    let Some(record) = found else { return Ok(None) };
+    Explanation::of_record(&record)
+        .map(Some)
+        .ok_or_else(|| miette!("this version does not know the event `{}`", printable(&record.event)))
 }

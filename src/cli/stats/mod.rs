@@ -2,9 +2,10 @@
 
 mod tally;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
+use anstyle::Style;
 use serde::Serialize;
 use tally::{Row, Tally};
 
@@ -13,9 +14,8 @@ use super::layout::{clip, pad, paragraph, width};
 use super::output::{self, FAINT, GOOD, STRONG, paint};
 use super::project;
 use super::selection::{self, with_log};
-use crate::engine;
 use crate::rules::{ActionKind, Layer};
-use crate::world::World;
+use crate::text::printable;
 
 /// The terminal shows so many rows of each table; JSON has them all.
 const MOST_RULES: usize = 25;
@@ -24,7 +24,7 @@ const NAME_WIDTH: usize = 36;
 const FIGURES_WIDTH: usize = 36;
 const BAR_WIDTH: usize = 20;
 
-/// Count the hits of each rule, and the time that hooks added per event, rule and session
+/// Count the hits of each rule, and the time that hooks added
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Report as JSON, with times in microseconds
@@ -86,8 +86,7 @@ impl Report {
         text += &table(["Rule", "hits"], &self.rules, MOST_RULES, |row| row.count as u64);
         text += &table(["Session", "calls"], &self.sessions, MOST_SESSIONS, |row| row.total_micros);
         if !self.never_fired.is_empty() {
-            let ids = self.never_fired.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-            text += &format!("\n{}\n{}", paint(STRONG, "Never fired"), paragraph("", FAINT, &ids));
+            text += &format!("\n{}\n{}", paint(STRONG, "Never fired"), by_pack(&self.never_fired));
         }
         text
     }
@@ -95,9 +94,22 @@ impl Report {
 
 /// A `judge` is the host's own entry, and never passes through the hook.
 fn rules_that_can_be_logged(layers: &[Layer]) -> BTreeSet<String> {
-    let world = World::outside_a_session();
-    let rules = (0..layers.len()).flat_map(|index| engine::in_force(layers, index, &world));
+    let rules = project::rules_in_force(layers).into_iter();
     rules.filter(|rule| rule.action.kind() != ActionKind::Judge).map(|rule| rule.id).collect()
+}
+
+/// The user's own `ids` first, where dozens of a pack's can't bury them, then each pack's.
+fn by_pack(ids: &BTreeSet<String>) -> String {
+    let mut packs: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for id in ids {
+        let (pack, name) = id.split_at(id.find('/').map_or(0, |slash| slash + 1));
+        packs.entry(pack).or_default().push(name);
+    }
+    let group = |(pack, names): (&str, Vec<&str>)| match pack {
+        "" => paragraph("", Style::new(), &names.join(", ")),
+        _ => paragraph(&format!("{} ", printable(pack)), FAINT, &names.join(", ")),
+    };
+    packs.into_iter().map(group).collect()
 }
 
 /// The first `most` of `rows`, each with a bar for its `weight`.

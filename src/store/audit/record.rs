@@ -188,6 +188,13 @@ impl Record {
 }
 
 impl Hit {
+    /// Whether the rule is a gate whose check did not pass.
+    pub fn is_failed_gate(&self) -> bool {
+        let outcome = self.result.as_ref().map(|result| result.outcome);
+        self.action == "gate"
+            && matches!(outcome, Some(Outcome::Failed | Outcome::NotVerified | Outcome::GaveUp))
+    }
+
     /// The verdict that the rule gave by itself, without running anything.
     pub fn verdict(&self) -> Option<Verdict> {
         match self.action.as_str() {

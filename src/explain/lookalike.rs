@@ -1,0 +1,53 @@
+//! Finds the user's path rules that name a part of a path in the call, and still don't match it.
+//!
+//! That is how most new rules go wrong: `generated/**` for `src/generated/api.ts`.
+
+use super::Case;
+use crate::engine::{self, Miss};
+use crate::paths;
+use crate::pattern::PathPattern;
+use crate::rules::{Condition, Rule, packs};
+
+pub(super) fn misses(case: &Case) -> Vec<Miss> {
+    let Case { layers, world, .. } = case;
+    let of_layer = |index: usize| {
+        let rules = engine::in_force(layers, index, world).into_iter();
+        rules.filter_map(move |rule| miss(case, &layers[index].anchor, rule))
+    };
+    (0..layers.len()).flat_map(of_layer).collect()
+}
+
+fn miss(Case { event, outcome, .. }: &Case, anchor: &str, rule: Rule) -> Option<Miss> {
+    let matched = outcome.hits.iter().map(|hit| &hit.rule.id);
+    let has_matched =
+        matched.chain(&outcome.untrusted).chain(&outcome.partial_allows).any(|id| *id == rule.id);
+    // Beside another condition that fails, the path may well have matched.
+    let is_on_paths_alone = rule.conditions.0.iter().all(|condition| {
+        condition.paths().is_some() || matches!(condition, Condition::On(_) | Condition::Unless(_))
+    });
+    if has_matched
+        || !is_on_paths_alone
+        || !rule.events.contains(&event.name)
+        || packs::is_built_in(&rule.origin.file)
+    {
+        return None;
+    }
+    let is_alike = |condition: &&Condition| {
+        let Some((accesses, patterns)) = condition.paths() else { return false };
+        let used = outcome.effects.iter().flat_map(|effects| effects.all_paths());
+        used.filter(|(_, used)| accesses.contains(&used.access)).any(|(_, used)| {
+            let path = paths::tidy(&used.path);
+            let path = paths::below(&path, anchor).unwrap_or(&path);
+            patterns.iter().any(|pattern| resembles(pattern, path))
+        })
+    };
+    let failed = vec![rule.conditions.0.iter().find(is_alike)?.key()];
+    Some(Miss { rule, held: Vec::new(), failed, is_inert: false, span: None })
+}
+
+/// Whether `path` has the last name that `pattern` spells out. The first ones, such as `src`, tell too little.
+fn resembles(pattern: &PathPattern, path: &str) -> bool {
+    let fixed = pattern.fixed_tail();
+    let telling = paths::file_name(&fixed);
+    !pattern.excepts && paths::components(path).iter().any(|name| name.eq_ignore_ascii_case(telling))
+}
