@@ -1,8 +1,10 @@
 //! Fits text to the terminal.
 
+use std::io;
 use std::path::Path;
 
 use anstyle::Style;
+use terminal_size::{Height, Width, terminal_size_of};
 use textwrap::core::display_width;
 use textwrap::{Options, WordSeparator, WordSplitter};
 
@@ -12,9 +14,13 @@ use crate::{paths, store};
 
 /// The columns to fill: the terminal's, else `COLUMNS`, within what reads well.
 pub fn width() -> usize {
-    let of_terminal =
-        terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0));
-    of_terminal.or_else(|| std::env::var("COLUMNS").ok()?.parse().ok()).unwrap_or(usize::MAX).clamp(30, 120)
+    let columns = |size: Option<(Width, Height)>| size.map(|(width, _)| usize::from(width.0));
+    columns(terminal_size_of(io::stdout()))
+        .or_else(|| std::env::var("COLUMNS").ok()?.parse().ok())
+        // What goes through `less` or `head` ends on the terminal too.
+        .or_else(|| columns(terminal_size_of(io::stderr())))
+        .unwrap_or(usize::MAX)
+        .clamp(30, 120)
 }
 
 /// `text` in lines that fit, the first after `lead` and the rest below that. Words stay whole.

@@ -50,9 +50,12 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+const FIRST_STEP: &str =
+    "To start, run `rulehook init` in a repository. After a block, run `rulehook explain`.";
+
 /// One rules.toml that guards and steers coding agents.
 #[derive(Debug, Parser)]
-#[command(name = "rulehook", version, max_term_width = 100)]
+#[command(name = "rulehook", version, max_term_width = 100, after_help = FIRST_STEP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -60,19 +63,19 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    Explain(explain::Args),
     Init(init::Args),
-    Sync(sync::Args),
-    Uninstall(uninstall::Args),
     Doctor(doctor::Args),
     Check(check::Args),
+    Explain(explain::Args),
+    List(list::Args),
     Affected(affected::Args),
     Log(log::Args),
     Stats(stats::Args),
-    List(list::Args),
     Replay(replay::Args),
     Import(import::Args),
     Trust(trust::Args),
+    Sync(sync::Args),
+    Uninstall(uninstall::Args),
     Hook(hook::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -85,6 +88,7 @@ pub fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq(["hook"]) {
         return hook::run(&hook::Args::default());
     }
+    output::keep_words_whole_in_errors();
     let outcome = match Cli::parse().command {
         Command::Explain(args) => explain::run(&args),
         Command::Init(args) => init::run(&args),

@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
-use miette::{Diagnostic, IntoDiagnostic};
+use miette::{Diagnostic, IntoDiagnostic, MietteHandlerOpts};
 use serde::Serialize;
+use textwrap::{WordSeparator, WordSplitter};
 
 use crate::text::printable;
 
@@ -53,6 +54,16 @@ pub fn line(text: impl Display) -> miette::Result<()> {
 /// Writes the `--json` form of a report.
 pub fn json(report: &impl Serialize) -> miette::Result<()> {
     line(serde_json::to_string_pretty(report).into_diagnostic()?)
+}
+
+/// An error names paths and commands to copy, which miette would break at any `/` or `-`.
+pub fn keep_words_whole_in_errors() {
+    let options = MietteHandlerOpts::new()
+        .word_separator(WordSeparator::AsciiSpace)
+        .word_splitter(WordSplitter::NoHyphenation)
+        .break_words(false);
+    // This fails only if a handler is in place already.
+    let _ = miette::set_hook(Box::new(move |_| Box::new(options.clone().build())));
 }
 
 /// Reports the error that ended a command.

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use miette::{IntoDiagnostic, WrapErr};
 use serde_json::json;
 
+use super::layout::place;
 use super::output::{self, FAINT, STRONG, paint};
 use super::project;
 use crate::rules::{Layer, Scope, trust};
@@ -40,7 +41,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
 }
 
 fn describe(layer: &Layer, revoked: bool) -> miette::Result<()> {
-    let file = paint(STRONG, layer.files[0].display());
+    let file = paint(STRONG, place(&layer.files[0]));
     if revoked {
         return output::line(format_args!("{file} is no longer trusted."));
     }

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use rulehook::store::audit::{Hit, Log, Outcome, Record, RunResult};
 use serde_json::{Value, json};
 
-use crate::sandbox::{BINARY, Sandbox};
+use crate::sandbox::{BINARY, Sandbox, finish};
 
 const RULES: &str = "[[rule]]\nid = 'no-fetch'\ntool = 'WebFetch'\ndeny = 'Stay offline.'\n";
 
@@ -136,4 +136,12 @@ fn the_check_fails_until_the_same_session_passes() {
     log_gate(&sandbox, "one", Outcome::Passed);
     let report: Value = serde_json::from_str(&sandbox.run(&["log", "--check", "--json"]).success()).unwrap();
     assert_eq!((&report["ok"], &report["gates"][1]["outcome"]), (&json!(true), &json!("passed")));
+}
+
+#[test]
+fn a_narrow_terminal_gets_the_call_on_a_line_of_its_own() {
+    let sandbox = worked_in();
+    let shown = finish(sandbox.command(BINARY).arg("log").env("COLUMNS", "70"), b"").success();
+    assert!(shown.contains("\n    WebFetch https://example.com\n"), "{shown}");
+    assert!(shown.lines().all(|line| line.chars().count() <= 70), "{shown}");
 }

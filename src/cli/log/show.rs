@@ -2,6 +2,7 @@
 
 use anstyle::Style;
 use serde_json::Value;
+use textwrap::core::display_width;
 
 use crate::cli::figures::{duration, moment};
 use crate::cli::layout::{clip, width};
@@ -10,7 +11,7 @@ use crate::event::Verdict;
 use crate::paths;
 use crate::store::audit::{Call, Hit, Outcome, Record};
 
-/// The columns before an entry's subject, and the fewest that the subject gets.
+/// The columns before an entry's subject, and the fewest that it takes beside them.
 const LEAD_WIDTH: usize = 65;
 const NARROWEST_SUBJECT: usize = 30;
 
@@ -21,8 +22,7 @@ const TELLING_FIELDS: &[&str] =
 /// A line for the event, and one under it for each hit and notice.
 pub fn entry(record: &Record) -> String {
     let start = paint(FAINT, format_args!("{}  {}", moment(record.time), record.id));
-    let room = width().saturating_sub(LEAD_WIDTH).max(NARROWEST_SUBJECT);
-    lines(&start, record, &clip(&subject(record), room))
+    lines(&start, record, &subject(record))
 }
 
 /// The records of one tool call, each with the time since the first.
@@ -53,8 +53,13 @@ fn lines(start: &str, record: &Record, subject: &str) -> String {
         paint(style, format_args!("{verdict:<5}")),
         paint(FAINT, format_args!("{took:>7}")),
     ];
-    let subject = (!subject.is_empty()).then(|| paint(Style::new(), subject));
-    let head = columns.into_iter().chain(subject).collect::<Vec<_>>().join("  ");
+    let room = width().saturating_sub(LEAD_WIDTH);
+    let subject = match subject {
+        "" => String::new(),
+        _ if room >= NARROWEST_SUBJECT => format!("  {}", clip(subject, room)),
+        _ => format!("\n    {}", one_line(subject)),
+    };
+    let head = columns.join("  ") + &subject;
     let rewritten =
         record.rewritten.iter().map(|text| paint(Style::new(), format_args!("→ {}", one_line(text))));
     let notices = record.notices.iter().map(|notice| paint(WARN, one_line(notice)));
@@ -73,7 +78,8 @@ fn hit(hit: &Hit) -> String {
         };
         text += &format!(": {} ({})", paint(style, result.outcome), duration(hit.micros));
         if !result.failed.is_empty() {
-            text += &paint(Style::new(), format_args!(" {}", one_line(&result.failed.join(", "))));
+            let room = width().saturating_sub(display_width(&text) + 5);
+            text += &format!(" {}", clip(&result.failed.join(", "), room));
         }
     }
     text
