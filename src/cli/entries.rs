@@ -19,7 +19,7 @@ pub const IGNORE_FILE: &str = ".gitignore";
 
 #[derive(Debug, clap::Args)]
 pub struct Selection {
-    /// An agent to do it for; may be repeated
+    /// Only this agent; may be repeated
     #[arg(long = "host", value_name = "HOST", value_delimiter = ',', value_parser = host_parser())]
     pub hosts: Vec<&'static Host>,
     /// In your own settings, which hold in every project
@@ -29,7 +29,7 @@ pub struct Selection {
 
 #[derive(Debug, clap::Args)]
 pub struct Strictness {
-    /// Refuse tool calls when the hook fails in committed settings too, as for a teammate without rulehook
+    /// Make the committed entries fail closed too: without a working rulehook, every tool call is refused
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     pub strict: Option<bool>,
 }
@@ -76,10 +76,7 @@ impl Site {
     pub fn layers(&self) -> miette::Result<Vec<Layer>> {
         let mut layers = project::layers()?;
         layers.retain(|layer| !self.user || layer.scope == Scope::User);
-        layers
-            .iter()
-            .find_map(|layer| layer.problems.clone())
-            .map_or(Ok(layers), |problems| Err(problems.into()))
+        project::if_sound(layers)
     }
 
     /// What the rules need of the entries here, counting the events of a monorepo's nested rules.
@@ -98,6 +95,15 @@ impl Site {
     pub fn files(&self) -> Vec<String> {
         let repository = git::Repo::discover(&self.project).ok().flatten();
         repository.and_then(|repository| repository.files().ok()).unwrap_or_default()
+    }
+
+    /// Why git can't tell what changes in the project, if it can't.
+    pub fn repository_fault(&self) -> Option<String> {
+        match git::Repo::discover(&self.project) {
+            Ok(Some(_)) => None,
+            Ok(None) => Some("this is not a git repository".to_owned()),
+            Err(error) => Some(error.to_string()),
+        }
     }
 
     /// A path as the user would write it here.

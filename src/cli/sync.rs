@@ -6,14 +6,14 @@ use miette::ensure;
 use serde_json::json;
 
 use super::entries::{SCHEMA_FILE, Selection, Site, Strictness};
-use super::output;
+use super::{output, project};
 use crate::host::settings::{self, Change, Plan};
 use crate::host::{self, Host, Wanted};
 use crate::rules;
 
 /// Write rulehook's hook entries, leaving all else in the settings as it is
 ///
-/// By default, for the agents that have entries already.
+/// By default, for the agents that have entries already, or else for those that `init` would find.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -39,6 +39,10 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
             output::print(settings::printed(host, &site.wanted()?, strict))?;
         }
         return Ok(ExitCode::SUCCESS);
+    }
+    // This is most likely the wrong directory, or `init` was meant.
+    if args.selection.hosts.is_empty() && site.installed_hosts().is_empty() && site.layers()?.is_empty() {
+        return Err(project::no_rules());
     }
     let wanted = site.wanted()?;
     // A second set beside the user's own would be of no use, and some hosts would run both.

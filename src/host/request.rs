@@ -26,7 +26,7 @@ pub struct Request {
 
 /// A payload too broken to tell whom to answer, and in what form.
 #[derive(Debug, thiserror::Error)]
-#[error("the payload on standard input names no agent and event that rulehook knows: {cause}")]
+#[error("the payload names no agent and event that rulehook knows: {cause}")]
 pub struct DecodeError {
     cause: String,
 }

@@ -100,3 +100,13 @@ fn a_probe_shows_that_the_caller_waited() {
     );
     assert!(sandbox.run(&["doctor"]).success().contains("claude waited for PreToolUse"));
 }
+
+#[test]
+fn a_missing_repository_is_not_blamed_on_the_test_runner() {
+    let sandbox = Sandbox::new();
+    std::fs::remove_dir_all(sandbox.project.join(".git")).unwrap();
+    for command in ["init", "doctor"] {
+        let said = sandbox.run(&[command]).success();
+        assert!(said.contains("not a git repository") && !said.contains("test runner"), "{said}");
+    }
+}

@@ -251,3 +251,10 @@ fn print_gives_the_entries_and_writes_nothing() {
     );
     assert!(tree(&sandbox) == before);
 }
+
+#[test]
+fn sync_writes_nothing_where_there_are_neither_rules_nor_entries() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.run(&["sync"]).failure().contains("rulehook init"));
+    assert!(!sandbox.project.join(".claude").exists());
+}

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use self::history::History;
 use super::entries::{self, Site};
-use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
+use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, count, paint};
 use super::project;
 use crate::affected::{self, RunnerCheck};
 use crate::event::EventName;
@@ -89,7 +89,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         }
         sections.push(Section { subject: host.title, findings });
     }
-    sections.push(Section { subject: "Tests", findings: runners(&layers, &in_use) });
+    sections.push(Section { subject: "Tests", findings: runners(&site, &layers, &in_use) });
     sections.push(Section { subject: "Probe", findings: probing(args.probe, &history)? });
     sections.retain(|section| !section.findings.is_empty());
 
@@ -156,13 +156,17 @@ fn rules(site: &Site, layers: &[Layer], hosts: &[&Host]) -> Vec<Finding> {
 }
 
 /// Whether the runners start that a test gate in force would use.
-fn runners(layers: &[Layer], hosts: &[&Host]) -> Vec<Finding> {
+fn runners(site: &Site, layers: &[Layer], hosts: &[&Host]) -> Vec<Finding> {
     let is_test_gate =
         |rule: Rule| matches!(rule.action, Action::Gate(Gate { check: Check::AffectedTests(_), .. }));
     let in_force = |layer: &&Layer| {
         layer.rules().any(is_test_gate) && hosts.iter().any(|host| trust::holds(layer, host.name))
     };
     let Some(layer) = layers.iter().rfind(in_force) else { return Vec::new() };
+    if let Some(fault) = site.repository_fault() {
+        let fix = "The gate needs `git status` to work here.";
+        return vec![Finding::warning(format!("the test gate verifies nothing: {fault}"), fix)];
+    }
     let checks = affected::check_runners(Path::new(&layer.anchor), &layer.tests().unwrap_or_default());
     if checks.is_empty() {
         let fix = "Gate on a command instead, as in `gate = { run = \"make test\" }`.";
@@ -205,10 +209,13 @@ impl Report {
                 fix.iter().try_for_each(|fix| output::line(format_args!("    {}", paint(FAINT, fix))))?;
             }
         }
-        let verdict = if self.ok {
-            paint(GOOD, "Nothing keeps the guard off.")
-        } else {
-            paint(BAD, "The guard is not fully on.")
+        let findings = self.sections.iter().flat_map(|section| &section.findings);
+        let verdict = match findings.filter(|finding| finding.severity == Severity::Warning).count() {
+            _ if !self.ok => paint(BAD, "The guard is not fully on."),
+            0 => paint(GOOD, "The guard is on."),
+            warnings => {
+                paint(WARN, format_args!("The guard is set up, with {}.", count(warnings, "warning")))
+            }
         };
         output::line(format_args!("\n{verdict}"))
     }

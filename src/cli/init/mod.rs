@@ -124,12 +124,13 @@ impl Report {
     fn print(&self, site: &Site) -> miette::Result<()> {
         site.print_changes(&self.files)?;
         let rules = site.show(&self.rules);
-        let tests = self.tests.clone().map(|found| match found.is_empty() {
-            true => vec![
-                "No test runner found. To gate on a command, use `gate = { run = \"make test\" }`.".into(),
-            ],
-            false => found,
-        });
+        let none_found = || match site.repository_fault() {
+            Some(fault) => format!("The test gate and the snapshot can't work yet: {fault}."),
+            None => {
+                "No test runner found. To gate on a command, use `gate = { run = \"make test\" }`.".into()
+            }
+        };
+        let tests = self.tests.clone().map(|found| if found.is_empty() { vec![none_found()] } else { found });
         section("Tests", tests.unwrap_or_default())?;
         let offers =
             self.offers.iter().map(|offer| format!("{} (found {}): {}", offer.pack, offer.sign, offer.about));
