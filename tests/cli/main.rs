@@ -46,3 +46,5 @@ mod hosts;
 
 mod packs;
 mod payloads;
+
+mod docs;
