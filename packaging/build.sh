@@ -4,5 +4,6 @@ set -euo pipefail
 # shellcheck source=packaging/target.sh
 source "$(dirname "$0")/target.sh"
 
-RUSTFLAGS=$release_flags cargo build --locked --release --target "$target"
+cargo build --locked --release
+require_static
 echo "$binary"

@@ -20,10 +20,11 @@ pack_archive() {
 }
 
 pack_wheel() {
-    local options=(--release --target "$target" --out "$dist")
+    local options=(--release --out "$dist")
     # A static binary needs no C library, so it can claim the oldest one that Rust supports.
     [[ $target != *-linux-* ]] || options+=(--compatibility manylinux2014)
-    RUSTFLAGS=$release_flags maturin build "${options[@]}"
+    maturin build "${options[@]}"
+    require_static
 }
 
 rm -rf "$dist"

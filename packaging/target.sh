@@ -7,20 +7,17 @@ target=$(rustc --print host-tuple)
 version=$(cargo pkgid | sed 's/.*[#@]//')
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
 dist=$CARGO_TARGET_DIR/dist
-executable=rulehook
+binary=$CARGO_TARGET_DIR/release/rulehook
 
-# Cargo keeps these flags away from build scripts and macros only when it is given a --target.
-case $target in
-*-linux-*)
-    # Loading shared libraries, or relocating a static PIE, is a good part of a whole hook call.
-    release_flags="-C target-feature=+crt-static -C relocation-model=static"
-    ;;
-*-windows-*)
-    release_flags="-C target-feature=+crt-static"
-    executable=rulehook.exe
-    ;;
-*)
-    release_flags=""
-    ;;
-esac
-binary=$CARGO_TARGET_DIR/$target/release/$executable
+if [[ $target == *-windows-* ]]; then
+    binary+=.exe
+    export RUSTFLAGS="-C target-feature=+crt-static"
+fi
+
+# On Linux, build/link.rs links statically where it can. A release must not depend on that luck.
+require_static() {
+    if [[ $target == *-linux-* ]] && ldd "$binary" >/dev/null 2>&1; then
+        echo "$binary is not static: install the C library's archives, and name no other linker" >&2
+        return 1
+    fi
+}

@@ -35,4 +35,5 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/rust
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run

@@ -7,20 +7,16 @@ use crate::timing::Clock;
 /// Time rulehook as whole processes, beside /bin/cat, git, jq and its peers
 ///
 /// With no binary named, this times the one that `cargo bench` has built, which is what
-/// `cargo install` gives, and on Linux also builds and times the static one.
+/// `cargo install` gives and the packages hold.
 #[derive(Debug, clap::Parser)]
 #[command(bin_name = "cargo bench --bench latency --")]
 pub struct Options {
     /// Only the rows whose "section: name" holds one of these texts, in any case
     filters: Vec<String>,
 
-    /// Time this binary as the `cargo install` build
-    #[arg(long, value_name = "BINARY")]
-    pub installed: Option<PathBuf>,
-
-    /// Time this binary as the static build
-    #[arg(long = "static", value_name = "BINARY")]
-    pub static_build: Option<PathBuf>,
+    /// Time this binary; repeat it to compare builds
+    #[arg(long = "binary", value_name = "BINARY")]
+    pub binaries: Vec<PathBuf>,
 
     /// Runs of each process, in place of each section's own number
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]

@@ -21,33 +21,22 @@ pub struct Program {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
-    Static,
-    Installed,
+    Rulehook,
     Peer,
 }
 
-/// The builds that the options name, or else all that can be had here.
+/// The builds that the options name, or else the one that Cargo has just made.
 pub fn builds(options: &Options, root: &Root) -> Vec<Program> {
-    let (static_build, installed) = match (options.static_build.clone(), options.installed.clone()) {
-        (None, None) => {
-            (cfg!(target_os = "linux").then(build_static), Some(env!("CARGO_BIN_EXE_rulehook").into()))
-        }
-        named => named,
-    };
-    let install = |name: &str, kind, binary: PathBuf| {
+    let install = |name: String, binary: &Path| {
         // A copy can't be replaced by a build that ends during the run.
         let path = root.directory().join("rulehook");
-        fs::copy(&binary, &path).unwrap_or_else(|error| panic!("{}: {error}", binary.display()));
-        Program { name: name.to_owned(), kind, path, hook_args: vec!["hook".to_owned()] }
+        fs::copy(binary, &path).unwrap_or_else(|error| panic!("{}: {error}", binary.display()));
+        Program { name, kind: Kind::Rulehook, path, hook_args: vec!["hook".to_owned()] }
     };
-    let static_build = static_build.map(|binary| install("Static build", Kind::Static, binary));
-    let installed = installed.map(|binary| install("`cargo install`", Kind::Installed, binary));
-    static_build.into_iter().chain(installed).collect()
-}
-
-fn build_static() -> PathBuf {
-    let script = Path::new(CHECKOUT).join("packaging/build.sh");
-    output_of(Command::new("bash").arg(script)).expect("the static build failed").into()
+    if options.binaries.is_empty() {
+        return vec![install("rulehook".to_owned(), Path::new(env!("CARGO_BIN_EXE_rulehook")))];
+    }
+    options.binaries.iter().map(|binary| install(binary.display().to_string(), binary)).collect()
 }
 
 /// `hook.py`, or how to get it running.

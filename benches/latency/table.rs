@@ -26,7 +26,6 @@ struct Row {
 pub enum Target {
     None,
     AtMost(f64),
-    ByBuild { static_build: f64, installed: f64 },
 }
 
 impl<'a> Table<'a> {
@@ -77,9 +76,7 @@ impl Target {
     fn of(self, kind: Kind) -> Option<f64> {
         match (self, kind) {
             (Self::None, _) | (_, Kind::Peer) => None,
-            (Self::AtMost(most), _)
-            | (Self::ByBuild { static_build: most, .. }, Kind::Static)
-            | (Self::ByBuild { installed: most, .. }, Kind::Installed) => Some(most),
+            (Self::AtMost(most), Kind::Rulehook) => Some(most),
         }
     }
 
@@ -87,7 +84,6 @@ impl Target {
         match self {
             Self::None => String::new(),
             Self::AtMost(most) => format!("{most}×"),
-            Self::ByBuild { static_build, installed } => format!("{static_build}× static, else {installed}×"),
         }
     }
 }
