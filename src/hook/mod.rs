@@ -92,6 +92,8 @@ fn respond(event: &mut Event, started: Instant) -> Answer {
     take_inputs(event, &mut record);
     let record =
         Record { hits, micros: started.elapsed().as_micros() as u64, ..with_answer(record, &answer) };
+    // The process is about to end, and freeing the rules piece by piece would only hold up the agent.
+    std::mem::forget(layers);
     // A full disk is worth a word, but not one on every call.
     if let Err(error) = audit::append(record)
         && (answer.decision.is_some() || matches!(event.name, EventName::SessionStart | EventName::Stop))

@@ -3,11 +3,15 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use regex_automata::meta;
+use regex_automata::util::syntax;
 use regex_syntax::hir::literal::{ExtractKind, Extractor};
 use regex_syntax::hir::{Hir, HirKind};
 use serde::{Deserialize, Serialize};
 
 use super::PatternError;
+
+const BRIEF_BYTES: usize = 1024;
 
 /// A checked regex. Building one costs about as much as the rest of a hook call, so that waits until
 /// the text holds one of its [needles](Self::needles).
@@ -16,7 +20,9 @@ pub struct Regex {
     source: String,
     needles: Vec<String>,
     #[serde(skip)]
-    built: OnceCell<Option<regex::Regex>>,
+    general: OnceCell<Option<meta::Regex>>,
+    #[serde(skip)]
+    brief: OnceCell<Option<meta::Regex>>,
 }
 
 impl Regex {
@@ -38,7 +44,8 @@ impl Regex {
         Ok(Self {
             source: source.to_owned(),
             needles: needles(&hir).unwrap_or_default(),
-            built: OnceCell::new(),
+            general: OnceCell::new(),
+            brief: OnceCell::new(),
         })
     }
 
@@ -60,8 +67,26 @@ impl Regex {
             let folded = Self::fold(text);
             self.needles.iter().find(|needle| folded.contains(*needle))?;
         }
-        let built = self.built.get_or_init(|| regex::Regex::new(&self.source).ok());
-        Some(built.as_ref()?.find(text)?.range())
+        let is_brief = text.len() <= BRIEF_BYTES && text.is_ascii();
+        let brief =
+            is_brief.then(|| self.brief.get_or_init(|| self.build_for_brief_ascii()).as_ref()).flatten();
+        let built = brief.or_else(|| self.general.get_or_init(|| self.build_for_any_text()).as_ref());
+        Some(built?.find(text)?.range())
+    }
+
+    /// Leaves out Unicode's tables and the quick engines, which take longer to build than a command takes to search.
+    fn build_for_brief_ascii(&self) -> Option<meta::Regex> {
+        let engines = meta::Config::new().auto_prefilter(false).dfa(false).hybrid(false).onepass(false);
+        let syntax = syntax::Config::new().unicode(false).utf8(false);
+        // Some letters beyond ASCII match ASCII ones when case is ignored.
+        let is_ascii = self.source.is_ascii()
+            && ![r"\x", r"\u", r"\U"].iter().any(|escape| self.source.contains(escape));
+        is_ascii.then(|| meta::Builder::new().configure(engines).syntax(syntax).build(&self.source).ok())?
+    }
+
+    fn build_for_any_text(&self) -> Option<meta::Regex> {
+        // Its size was judged when the rules compiled; failing now would switch the rule off.
+        meta::Builder::new().configure(meta::Config::new().nfa_size_limit(None)).build(&self.source).ok()
     }
 }
 
@@ -122,8 +147,8 @@ mod tests {
 
         #[test]
         fn needles_never_hide_a_match(
-            source in r"(\(\?i\))?([aSkÉ.]{1,2}[?+*]?|\(ak\|S\)\??|\[ak\]|\|){1,4}",
-            text in "[aAsSſkK\u{212a}éÉ ]{0,8}",
+            source in r"(\(\?i\))?([aSkÉſ.]{1,2}[?+*]?|\\[wWbs]|\(ak\|S\)\??|\[ak\]|\|){1,4}",
+            text in "[aAsSſkK\u{212a}éÉ ]{0,8}|[aAsSkK ]{0,8}",
         ) {
             let expected = regex::Regex::new(&source).unwrap().find(&text).map(|found| found.range());
             prop_assert_eq!(Regex::parse(&source).unwrap().find(&text), expected);

@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::compile::{Compilation, compile};
 use super::{Action, Condition, Layer, Problems, Rule, index};
-use crate::store;
+use crate::store::{self, Bytes};
 
 /// Rules files past this size are refused.
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -23,7 +23,7 @@ const CHECKSUM_BYTES: usize = size_of::<u64>();
 #[derive(Debug, Default, Clone)]
 pub struct Compiled {
     pub header: Header,
-    bytes: Vec<u8>,
+    bytes: Bytes,
     index_start: usize,
 }
 
@@ -57,7 +57,7 @@ impl Compiled {
     /// have mistakes, those come with the last form that had none.
     pub fn of(files: &[PathBuf], outer: &[Layer]) -> Result<Self, (Problems, Option<Box<Self>>)> {
         let path = cache_path(files);
-        match path.as_ref().and_then(|path| Self::decode(fs::read(path).ok()?)) {
+        match path.as_ref().and_then(|path| Self::decode(Bytes::of_file(path).ok()?)) {
             Some(cached) if cached.is_current(outer) => Ok(cached),
             stale => {
                 let fresh = Self::build(files, read_file, outer)
@@ -110,10 +110,10 @@ impl Compiled {
         bytes.extend(index::build(&layer.rules).expect("the rules encode"));
         let checksum = xxh3_64(&bytes[CHECKSUM_BYTES..]);
         bytes[..CHECKSUM_BYTES].copy_from_slice(&checksum.to_le_bytes());
-        Self { header, bytes, index_start }
+        Self { header, bytes: bytes.into(), index_start }
     }
 
-    fn decode(bytes: Vec<u8>) -> Option<Self> {
+    fn decode(bytes: Bytes) -> Option<Self> {
         let (checksum, body) = bytes.split_first_chunk()?;
         let body = (u64::from_le_bytes(*checksum) == xxh3_64(body)).then_some(body)?;
         let (header, index) = postcard::take_from_bytes(body).ok()?;

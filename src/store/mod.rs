@@ -4,12 +4,14 @@
 //! run at the same time. `docs/state.md` describes them.
 
 pub mod audit;
+mod bytes;
 pub mod dirs;
 mod files;
 mod lock;
 mod mask;
 mod sweep;
 
+pub use bytes::Bytes;
 pub use files::{key, write_atomically};
 pub use lock::{Lock, Locked, peek};
 pub use mask::mask;

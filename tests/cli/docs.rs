@@ -17,7 +17,9 @@ fn page(path: impl AsRef<Path>) -> String {
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     let files = [".", "docs"].into_iter().flat_map(|directory| fs::read_dir(root().join(directory)).unwrap());
-    let paths = files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let paths = files
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     paths.map(|path| (path.clone(), page(path)))
 }
 
@@ -38,7 +40,11 @@ fn every_link_leads_to_a_file() {
     for (path, text) in pages() {
         let prose: String = text.split('`').step_by(2).collect();
         for link in prose.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
-            assert!(link.contains("://") || path.parent().unwrap().join(link).exists(), "{}: {link}", path.display());
+            assert!(
+                link.contains("://") || path.parent().unwrap().join(link).exists(),
+                "{}: {link}",
+                path.display()
+            );
         }
     }
 }
@@ -56,7 +62,11 @@ fn the_commands_page_names_every_command() {
     let commands = page("docs/commands.md");
     let help = Sandbox::new().run(&["--help"]).success();
     let listed = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
-    for name in listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).filter(|name| !matches!(*name, "" | "help")) {
+    for name in listed
+        .lines()
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !matches!(*name, "" | "help"))
+    {
         assert!(commands.contains(&format!("`{name}")), "{name}");
     }
 }
