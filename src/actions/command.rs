@@ -158,6 +158,7 @@ fn as_typed(values: &[String], before: &str) -> String {
 fn quoting(text: &str) -> (Quoting, usize) {
     let mut current = (Quoting::Bare, 0);
     let mut around = Vec::new();
+    let mut in_backticks = false;
     let mut characters = text.char_indices();
     while let Some((at, character)) = characters.next() {
         match (current.0, character) {
@@ -168,6 +169,19 @@ fn quoting(text: &str) -> (Quoting, usize) {
             (Quoting::Bare, '"') => current = (Quoting::Double, at),
             (outer, '(') if cfg!(unix) && (outer == Quoting::Bare || text[..at].ends_with('$')) => {
                 around.push(std::mem::replace(&mut current, (Quoting::Bare, at)));
+            }
+            (_, '`') if cfg!(unix) => {
+                in_backticks = !in_backticks;
+                match in_backticks {
+                    true => around.push(std::mem::replace(&mut current, (Quoting::Bare, at))),
+                    false => current = around.pop().unwrap_or(current),
+                }
+            }
+            // An apostrophe in a comment opens nothing.
+            (Quoting::Bare, '#')
+                if cfg!(unix) && text[..at].chars().next_back().is_none_or(char::is_whitespace) =>
+            {
+                characters.find(|(_, character)| *character == '\n');
             }
             (Quoting::Bare, ')') => current = around.pop().unwrap_or(current),
             _ => {}

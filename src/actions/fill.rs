@@ -9,6 +9,7 @@ use crate::engine::{self, Facts, FileSet};
 use crate::git::Repo;
 use crate::paths;
 use crate::rules::template::{Placeholder, Template};
+use crate::text::printable;
 
 /// No host takes more context than this.
 const MAX_INCLUDED_BYTES: u64 = 64 << 10;
@@ -66,7 +67,7 @@ impl Act<'_> {
         if template.uses(Placeholder::is_about_files) {
             files = Some(self.existing_files())
                 .filter(|files| !files.is_empty())
-                .unwrap_or_else(|| self.matched_files());
+                .unwrap_or_else(|| self.matched_files().iter().map(|file| printable(file).into()).collect());
         }
         let fill = |one: &str| {
             template
@@ -91,6 +92,7 @@ impl Act<'_> {
             Placeholder::Snapshot => self.or_report("read the repository", self.snapshot()),
             Placeholder::Include(path) => self.or_report(&format!("include {path}"), self.include(path)),
             Placeholder::Field(path) => engine::field(&self.stage.event.payload, path)
+                .map(String::from)
                 .or_else(|| PAYLOAD_TABLES.iter().any(|table| path.starts_with(table)).then(String::new))?,
         };
         Some(vec![value])

@@ -15,6 +15,7 @@ pub use self::record::{event_of, logged, record_of};
 use self::stop::Complaint;
 use crate::engine::{Facts, Hit, Outcome};
 use crate::event::{Ability, Answer, Event, Verdict};
+use crate::paths;
 use crate::rules::template::Template;
 use crate::rules::{Action, Layer, Once};
 use crate::store::audit::{self, RunResult};
@@ -65,7 +66,12 @@ impl Stage<'_> {
             let started = Instant::now();
             let mut act = Act { stage: self, hit, layer: &self.layers[hit.layer], done: &mut done };
             let result = act.perform();
-            if result.as_ref().is_none_or(|result| result.outcome != audit::Outcome::Skipped) {
+            // A gate that still holds something back has yet to do its job.
+            let counts = |result: &RunResult| match hit.rule.action {
+                Action::Gate(_) => result.outcome == audit::Outcome::Passed,
+                _ => result.outcome != audit::Outcome::Skipped,
+            };
+            if result.as_ref().is_none_or(counts) {
                 act.count_firing();
             }
             done.hits.push(audit::Hit {
@@ -131,7 +137,9 @@ impl Act<'_> {
                 found
                     .path
                     .as_ref()
-                    .map(|(_, path)| path.as_str())
+                    .map(|(_, path)| {
+                        paths::below(path, &self.layer.anchor).filter(|rest| !rest.is_empty()).unwrap_or(path)
+                    })
                     .or_else(|| command().filter(|_| commands.len() > 1))
             });
         let part = part.map(|part| format!(", on `{}`", printable(&shorten(part, 120)))).unwrap_or_default();

@@ -1,8 +1,9 @@
 //! The one budget for everything that sends the model back at a stop, so that it is never trapped.
 
 use super::{Performance, Stage};
+use crate::engine::Facts;
 use crate::event::{Event, EventName, Verdict};
-use crate::rules::{Layer, Once};
+use crate::rules::{Layer, Once, Scope};
 use crate::session::State;
 use crate::store::audit::Outcome;
 
@@ -49,12 +50,6 @@ pub fn settle(stage: &Stage, done: &mut Performance) {
     if complaints.is_empty() || reason_to_let_go(stage.event).is_some() {
         return;
     }
-    let budget = stage
-        .layers
-        .iter()
-        .rev()
-        .filter(|layer| crate::engine::Facts::trusts(stage.world, layer))
-        .find_map(Layer::attempts);
     let spend = |state: &mut State| {
         let is_heard = |complaint: &Complaint| {
             let speaker = format!(
@@ -62,7 +57,7 @@ pub fn settle(stage: &Stage, done: &mut Performance) {
                 stage.event.agent_id.as_deref().unwrap_or_default(),
                 done.hits[complaint.hit].rule
             );
-            state.turn.sent_back < complaint.attempts.or(budget).unwrap_or(DEFAULT_ATTEMPTS)
+            state.turn.sent_back < complaint.attempts.unwrap_or_else(|| budget(stage, complaint))
                 && (complaint.repeats || state.fire(&speaker, Once::Turn, ""))
         };
         let heard: Vec<bool> = complaints.iter().map(is_heard).collect();
@@ -92,4 +87,17 @@ pub fn settle(stage: &Stage, done: &mut Performance) {
             done.hits[complaint.hit].result.iter_mut().for_each(|result| result.outcome = Outcome::GaveUp);
         }
     }
+}
+
+/// The innermost `attempts`. For a rule of the user's own, a project can only raise it.
+fn budget(stage: &Stage, complaint: &Complaint) -> u32 {
+    let trusted =
+        stage.layers.iter().rev().filter(|layer| layer.attempts().is_some() && stage.world.trusts(layer));
+    let innermost = trusted.filter_map(Layer::attempts).next().unwrap_or(DEFAULT_ATTEMPTS);
+    let id = &stage.outcome.hits[complaint.hit].rule.id;
+    let user = stage
+        .layers
+        .iter()
+        .find(|layer| layer.scope == Scope::User && layer.entries().any(|entry| entry.id == id));
+    user.map_or(innermost, |user| innermost.max(user.attempts().unwrap_or(DEFAULT_ATTEMPTS)))
 }

@@ -1,87 +1,117 @@
 //! Decides whether the allow rules that matched cover all of a call.
 
+use std::collections::BTreeSet;
+
+use super::Role;
+use super::conditions::Trial;
 use super::derive::is_stream;
-use super::outcome::{Hit, Match};
+use super::memo::Memo;
+use super::outcome::Hit;
 use super::path_match::Ground;
 use super::scene::{Call, Scene, Subject};
+use super::truth::{Stance, Truth};
+use crate::effects::Access;
+use crate::pattern::Regex;
 use crate::rules::{Condition, Layer, Needs};
 use crate::text::is_known;
 
 /// Whether `hits`, all of allow rules, leave no command, redirect or file of the call unaccounted for.
 pub fn covers<'a>(hits: &[&Hit], scene: &'a Scene<'a>, layers: &[Layer], facts: &dyn super::Facts) -> bool {
     let [call] = scene.calls.as_slice() else { return false };
-    let grants: Vec<Grant> = hits
+    if !call.effects.unparsed.is_empty() {
+        return false;
+    }
+    if hits.iter().any(|hit| is_blanket(hit, call)) {
+        return true;
+    }
+    let commands: BTreeSet<usize> = hits
         .iter()
-        .map(|hit| Grant::new(hit, scene, &Ground::new(&layers[hit.layer].anchor, facts)))
+        .flat_map(|hit| covered_commands(hit, call, scene, &Ground::new(&layers[hit.layer].anchor, facts)))
         .collect();
-    let every_command = (0..call.effects.commands.len())
-        .all(|index| grants.iter().any(|grant| grant.covers_command(call, index)));
+    let paths: BTreeSet<(Access, &str)> = hits.iter().flat_map(|hit| covered_paths(hit)).collect();
     let mut direct_paths = call
         .paths
         .iter()
         .filter(|path| (path.used.redirect || path.command.is_none()) && !is_stream(path.used));
-    let every_path = direct_paths.all(|path| {
-        path.own(facts)
-            .iter()
-            .all(|reading| grants.iter().any(|grant| grant.covers_path(path.used.access, &reading.path)))
+    commands.len() == call.effects.commands.len()
+        && direct_paths.all(|path| {
+            path.own(facts).iter().all(|reading| paths.contains(&(path.used.access, reading.path.as_str())))
+        })
+}
+
+/// A rule such as `tool = "WebFetch"` speaks for the call as a whole. An open regex on the raw shell text
+/// does so only for a lone command, since `^ls` says nothing of what follows a `;`.
+fn is_blanket(hit: &Hit, call: &Call) -> bool {
+    let conditions = &hit.rule.conditions;
+    let on_raw_text = conditions.mention(&|condition| match condition {
+        Condition::Field(path, regexes) => {
+            path == "tool_input.command" && !regexes.iter().all(Regex::is_closed)
+        }
+        _ => false,
     });
-    call.effects.unparsed.is_empty() && every_command && every_path
+    let is_lone = || {
+        call.effects.commands.len() <= 1
+            && call
+                .effects
+                .commands
+                .iter()
+                .flat_map(|command| &command.words)
+                .all(|word| is_known(&word.text))
+            && call.paths.iter().all(|path| !path.used.redirect || is_stream(path.used))
+    };
+    !conditions.mention(&|condition| condition.key().needs().0 >= Needs::Command)
+        && (!on_raw_text || is_lone())
 }
 
-/// What one allow rule vouches for.
-struct Grant<'a> {
-    hit: &'a Hit,
-    /// The commands for which the rule fails on some path.
-    partly: Vec<usize>,
+/// The commands that the rule of `hit` vouches for.
+fn covered_commands<'a>(
+    hit: &Hit,
+    call: &'a Call<'a>,
+    scene: &'a Scene<'a>,
+    ground: &'a Ground<'a>,
+) -> Vec<usize> {
+    let conditions = &hit.rule.conditions;
+    let matched: BTreeSet<(Option<usize>, Option<&str>)> = hit
+        .matches
+        .iter()
+        .map(|found| (found.command, found.path.as_ref().map(|(_, path)| path.as_str())))
+        .collect();
+    let fails_on_an_argument = |subject: &Subject| {
+        !matched.contains(&(subject.command, subject.file()))
+            && !subject.path.is_some_and(|(readings, _)| readings.used.redirect)
+    };
+    let missed = scene.subjects(conditions, ground).into_iter().filter(fails_on_an_argument);
+    let partly: BTreeSet<usize> = missed.filter_map(|subject| subject.command).collect();
+
+    // A variable such as PATH or LD_PRELOAD changes what the command is.
+    let expects_variables = conditions.mention(&|condition| matches!(condition, Condition::Assigns(_)));
+    let is_plain = |index: &usize| {
+        let command = &call.effects.commands[*index];
+        command.words.iter().all(|word| is_known(&word.text))
+            && (command.assigns.is_empty() || expects_variables)
+    };
+    // A match that rests on a path alone says nothing of the program that touches it.
+    let memo = Memo::default();
+    let holds_without_paths = |command| {
+        let subject = Subject { call: Some(call), command, ..Subject::default() };
+        Trial::new(scene, ground, &memo, subject).table(conditions, Stance::Excusing).truth == Truth::Yes
+    };
+    let names_commands = conditions.require(&|condition| condition.key().needs().0 == Needs::Command);
+    let mut by_program = BTreeSet::new();
+    let mut by_path = BTreeSet::new();
+    for found in &hit.matches {
+        let is_named = names_commands || found.marks.iter().any(|mark| mark.role == Role::Program);
+        if is_named { &mut by_program } else { &mut by_path }.insert(found.command);
+    }
+    by_program.extend(by_path.into_iter().filter(|command| holds_without_paths(*command)));
+    by_program.into_iter().flatten().filter(|index| !partly.contains(index)).filter(is_plain).collect()
 }
 
-impl<'a> Grant<'a> {
-    fn new(hit: &'a Hit, scene: &'a Scene<'a>, ground: &Ground) -> Self {
-        let is_matched = |subject: &Subject| {
-            let path = subject.path.map(|(_, reading)| &reading.path);
-            hit.matches.iter().any(|found| {
-                found.command == subject.command && found.path.as_ref().map(|(_, path)| path) == path
-            })
-        };
-        let missed =
-            scene.subjects(&hit.rule.conditions, ground).into_iter().filter(|subject| !is_matched(subject));
-        let of_programs =
-            missed.filter(|subject| !subject.path.is_some_and(|(readings, _)| readings.used.redirect));
-        Self { hit, partly: of_programs.filter_map(|subject| subject.command).collect() }
-    }
-
-    fn looks_at(&self, needs: Needs) -> bool {
-        self.hit.rule.conditions.mention(&|condition| condition.key().needs().0 == needs)
-    }
-
-    fn requires(&self, needs: Needs) -> bool {
-        self.hit.rule.conditions.require(&|condition| condition.key().needs().0 == needs)
-    }
-
-    /// A rule such as `tool = "WebFetch"` speaks for the call as a whole.
-    fn is_blanket(&self) -> bool {
-        !self.looks_at(Needs::Command) && !self.looks_at(Needs::Path)
-    }
-
-    fn covers_command(&self, call: &Call, index: usize) -> bool {
-        let command = &call.effects.commands[index];
-        // A variable such as PATH or LD_PRELOAD changes what the command is.
-        let expects_variables =
-            self.hit.rule.conditions.mention(&|condition| matches!(condition, Condition::Assigns(_)));
-        let is_plain = command.words.iter().all(|word| is_known(&word.text))
-            && (command.assigns.is_empty() || expects_variables);
-        let is_matched = self.hit.matches.iter().any(|found| found.command == Some(index))
-            && !self.partly.contains(&index);
-        let speaks_of_commands = self.requires(Needs::Command) || !self.requires(Needs::Path);
-        self.is_blanket() || (is_plain && is_matched && speaks_of_commands)
-    }
-
-    fn covers_path(&self, access: crate::effects::Access, path: &str) -> bool {
-        let is_this = |found: &Match| {
-            found.path.as_ref().is_some_and(|(how, matched)| *how == access && matched == path)
-        };
-        // A path that only an `unless` looked at is not one that the rule vouches for.
-        let names_paths = self.hit.rule.conditions.suggest(&|condition| condition.paths().map(|_| true));
-        self.is_blanket() || (names_paths && is_known(path) && self.hit.matches.iter().any(is_this))
-    }
+/// The paths that the rule of `hit` vouches for. One that only an `unless` looked at is not among them.
+fn covered_paths(hit: &Hit) -> impl Iterator<Item = (Access, &str)> {
+    let names_paths = hit.rule.conditions.suggest(&|condition| condition.paths().map(|_| true));
+    let paths = hit.matches.iter().filter_map(|found| found.path.as_ref());
+    paths
+        .filter(move |(_, path)| names_paths && is_known(path))
+        .map(|(access, path)| (*access, path.as_str()))
 }

@@ -13,6 +13,9 @@ const SYSTEM_DIRECTORIES: [&str; 5] =
 /// Values that switch a flag off.
 const OFF: [&str; 4] = ["false", "no", "none", "off"];
 
+/// After one dash, more letters than this are a word, as in `-delete`.
+const BUNDLE_LENGTHS: std::ops::RangeInclusive<usize> = 2..=4;
+
 /// An unknown word is taken for an ordinary name, not for one that starts with these.
 const UNUSUAL_STARTS: [char; 4] = ['+', '-', ':', '.'];
 
@@ -107,6 +110,11 @@ fn fit(pattern: &CommandPattern, command: &Command, stance: Stance) -> Option<Fi
     (!finding.is_no()).then_some(Fit { finding, marks, taken })
 }
 
+/// Whether the program's bare name can be taken at its word.
+pub fn is_what_its_name_says(command: &Command) -> bool {
+    command.words.first().is_some_and(|written| is_from(None, &written.text))
+}
+
 /// Whether the program is run from where the rule says. Anyone can leave a file called `ls` in `/tmp`.
 fn is_from(expected: Option<&str>, written: &str) -> bool {
     let directory = written.rsplit_once(['/', '\\']).map(|(directory, _)| directory);
@@ -128,7 +136,24 @@ pub fn flags(patterns: &[FlagPattern], command: &Command, stance: Stance, marks:
         marks.extend(mark(finding, &given.name, &given.span));
         finding
     });
-    findings.max().unwrap_or(Finding::NO)
+    let finding = findings.max().unwrap_or(Finding::NO);
+    if finding.truth != Truth::Yes
+        && let Some(letters) = patterns.iter().find_map(|pattern| bundle(pattern, command))
+    {
+        marks.extend(letters);
+        return Finding::YES;
+    }
+    finding
+}
+
+/// A pattern such as `-rf` also means its letters, in any order and apart.
+fn bundle(pattern: &FlagPattern, command: &Command) -> Option<Vec<Mark>> {
+    let name = pattern.name.literal().filter(|_| pattern.value.is_none())?;
+    let letters = name.strip_prefix('-').filter(|letters| {
+        BUNDLE_LENGTHS.contains(&letters.len()) && letters.bytes().all(|byte| byte.is_ascii_alphabetic())
+    })?;
+    let given = |letter| command.flags.iter().find(|flag| flag.name.as_bytes() == [b'-', letter]);
+    letters.bytes().map(|letter| mark(Finding::YES, name, &given(letter)?.span)).collect()
 }
 
 fn flag(pattern: &FlagPattern, given: &Flag, stance: Stance) -> Finding {

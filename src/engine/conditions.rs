@@ -1,46 +1,49 @@
 //! What each condition means.
 
+use std::borrow::Cow;
+use std::rc::Rc;
+
 use serde_json::Value;
 
-use super::command_match::{self, Mark};
+use super::Kind;
+use super::command_match;
+use super::memo::{Found, Memo};
 use super::path_match::Ground;
 use super::reading::Reading;
-use super::scene::{Subject, joined, joined_as_written};
+use super::scene::{Scene, Subject, joined, joined_as_written};
 use super::truth::{Finding, Stance, Truth};
-use super::{FileSet, Kind};
 use crate::effects::Access;
-use crate::event::{Event, EventName};
+use crate::event::EventName;
 use crate::pattern::{PathPattern, Regex, Wildcard};
 use crate::rules::template::Template;
-use crate::rules::{Condition, Conditions, Words};
+use crate::rules::{Condition, Conditions, Needs, Words};
 use crate::text::is_known;
 
 /// One rule being tried on one subject.
 pub struct Trial<'a> {
-    event: &'a Event,
+    scene: &'a Scene<'a>,
     ground: &'a Ground<'a>,
+    memo: &'a Memo,
     subject: Subject<'a>,
-    /// The words that matched.
-    pub marks: Vec<Mark>,
-    /// The files that `changed` and `staged` matched.
-    pub files: Vec<String>,
+    /// What the conditions that held have found.
+    pub found: Vec<Rc<Found>>,
     /// How many of the command's operands are its subcommand words.
     taken: usize,
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(event: &'a Event, ground: &'a Ground<'a>, subject: Subject<'a>) -> Self {
-        Self { event, ground, subject, marks: Vec::new(), files: Vec::new(), taken: 0 }
+    /// `memo` is shared by the trials of one rule.
+    pub fn new(scene: &'a Scene<'a>, ground: &'a Ground<'a>, memo: &'a Memo, subject: Subject<'a>) -> Self {
+        Self { scene, ground, memo, subject, found: Vec::new(), taken: 0 }
     }
 
     pub fn table(&mut self, table: &Conditions, stance: Stance) -> Finding {
-        let (marks, files, taken) = (self.marks.len(), self.files.len(), self.taken);
+        let (found, taken) = (self.found.len(), self.taken);
         let mut finding = Finding::GIVEN;
         for condition in &table.0 {
             finding = finding.and(self.condition_in(table, condition, stance));
             if finding.is_no() {
-                self.marks.truncate(marks);
-                self.files.truncate(files);
+                self.found.truncate(found);
                 break;
             }
         }
@@ -51,37 +54,61 @@ impl<'a> Trial<'a> {
     /// A table such as `reads` with `writes` is about two paths of one command: this one, and a partner.
     pub fn condition_in(&mut self, table: &Conditions, condition: &Condition, stance: Stance) -> Finding {
         let own = self.condition(condition, stance);
-        let is_other_half = |other: &Condition| other.paths().is_some() && other.key() != condition.key();
-        match (condition.paths(), self.subject.call) {
-            (Some((accesses, patterns)), Some(call))
-                if own.is_no()
-                    && table
-                        .0
-                        .iter()
-                        .any(|other| is_other_half(other) && !self.condition(other, stance).is_no()) =>
-            {
-                let partners = call.paths.iter().filter(|path| {
-                    path.command == self.subject.command && accesses.contains(&path.used.access)
-                });
-                let readings = partners.flat_map(|path| {
-                    path.own(self.ground.facts).iter().map(|reading| (path.used.access, reading))
-                });
-                readings
-                    .map(|(access, reading)| self.ground.finding(patterns, reading, access, stance))
-                    .max()
-                    .unwrap_or(Finding::NO)
-            }
-            _ => own,
+        let (Some((accesses, patterns)), Some(call)) = (condition.paths(), self.subject.call) else {
+            return own;
+        };
+        let mut halves =
+            table.0.iter().filter(|other| other.paths().is_some() && other.key() != condition.key());
+        if !own.is_no() || halves.all(|other| self.condition(other, stance).is_no()) {
+            return own;
         }
+        let best_partner = || {
+            let partners = call
+                .paths_of(self.subject.command)
+                .iter()
+                .filter(|path| accesses.contains(&path.used.access));
+            let readings = partners.flat_map(|path| {
+                path.own(self.ground.facts).iter().map(|reading| (path.used.access, reading))
+            });
+            let findings =
+                readings.map(|(access, reading)| self.ground.finding(patterns, reading, access, stance));
+            findings.max().unwrap_or(Finding::NO).into()
+        };
+        self.memo.recall((condition, Needs::Command, stance), self.subject, self.taken, best_partner).finding
     }
 
     fn condition(&mut self, condition: &Condition, stance: Stance) -> Finding {
-        self.test(condition, stance).unwrap_or(Finding::NO)
+        let best = match condition {
+            Condition::Any(tables) => tables.iter().map(|table| self.table(table, stance)).max(),
+            Condition::Unless(tables) => {
+                let mut aside = Trial { found: Vec::new(), ..*self };
+                tables
+                    .iter()
+                    .map(|table| aside.table(table, stance.opposite()))
+                    .max()
+                    .map(Finding::as_exception)
+            }
+            _ => {
+                let needs =
+                    if condition.looks_beside_a_file() { Needs::Path } else { condition.key().needs().0 };
+                let found = self.memo.recall((condition, needs, stance), self.subject, self.taken, || {
+                    let mut found = Found::from(Finding::NO);
+                    found.finding = self.test(condition, stance, &mut found).unwrap_or(Finding::NO);
+                    found
+                });
+                self.taken = found.taken.unwrap_or(self.taken);
+                Some(self.found.push_mut(found).finding)
+            }
+        };
+        best.unwrap_or(Finding::NO)
     }
 
     /// None where the subject lacks what the condition looks at.
-    fn test(&mut self, condition: &Condition, stance: Stance) -> Option<Finding> {
-        let (event, ground, subject) = (self.event, self.ground, self.subject);
+    fn test(&self, condition: &Condition, stance: Stance, found: &mut Found) -> Option<Finding> {
+        let (event, ground, subject) = (self.scene.event, self.ground, self.subject);
+        let search_in =
+            |regexes: &[Regex], text: &'a str| search(regexes, text, &self.scene.folded(text), stance);
+        let search_once = |regexes: &[Regex], text: &str| search(regexes, text, &Regex::fold(text), stance);
         let given = |words: &Words, text: &str| Finding::given(words.matches(text));
         let any_of = |words: &Words, texts: &[String]| {
             texts.iter().map(|text| command_match::words(words, text)).max()
@@ -97,23 +124,22 @@ impl<'a> Trial<'a> {
             Condition::Mode(names) => given(names, event.mode.as_deref()?),
             Condition::Tool(names) => given(names, &subject.call?.tool.name),
             Condition::Command(patterns) => {
-                let mut fit = command_match::command(patterns, subject.command()?, stance)?;
-                self.marks.append(&mut fit.marks);
-                self.taken = fit.taken;
+                let fit = command_match::command(patterns, subject.command()?, stance)?;
+                (found.marks, found.taken) = (fit.marks, Some(fit.taken));
                 fit.finding
             }
             Condition::Flags(groups) => {
                 let command = subject.command()?;
                 groups
                     .iter()
-                    .map(|group| command_match::flags(group, command, stance, &mut self.marks))
+                    .map(|group| command_match::flags(group, command, stance, &mut found.marks))
                     .reduce(Finding::and)?
             }
             Condition::Args(groups) => {
                 let operands = &subject.command()?.operands[self.taken..];
                 groups
                     .iter()
-                    .map(|group| command_match::args(group, operands, &mut self.marks))
+                    .map(|group| command_match::args(group, operands, &mut found.marks))
                     .reduce(Finding::and)?
             }
             Condition::PipedTo(programs) => any_of(programs, &subject.command()?.piped_to)?,
@@ -138,43 +164,40 @@ impl<'a> Trial<'a> {
             Condition::CommandRegex(regexes) => {
                 let command = subject.command()?;
                 // Any unknown operand could spell out anything, so only the text at hand counts.
-                let lines = [Some(joined(command)), joined_as_written(command)].into_iter().flatten();
+                let by_name = stance != Stance::Excusing || command_match::is_what_its_name_says(command);
+                let lines =
+                    [by_name.then(|| joined(command)), joined_as_written(command)].into_iter().flatten();
                 lines
-                    .map(|line| search(regexes, &line, stance))
+                    .map(|line| search_once(regexes, &line))
                     .filter(|finding| *finding != Finding::OPEN)
                     .max()?
             }
-            Condition::Stdin(regexes) => search(regexes, subject.command()?.stdin.as_ref()?, stance),
-            Condition::Message(regexes) => search(regexes, subject.command()?.message.as_ref()?, stance),
-            Condition::Content(regexes) => search(regexes, used()?.content.as_ref()?, stance),
-            Condition::Prompt(regexes) => search(regexes, event.prompt.as_ref()?, stance),
-            Condition::Output(regexes) => search(regexes, subject.call?.tool.output.as_ref()?, stance),
-            Condition::Field(path, regexes) => search(regexes, &field(&event.payload, path)?, stance),
+            Condition::Stdin(regexes) => search_in(regexes, subject.command()?.stdin.as_ref()?),
+            Condition::Message(regexes) => search_in(regexes, subject.command()?.message.as_ref()?),
+            Condition::Content(regexes) => search_in(regexes, used()?.content.as_ref()?),
+            Condition::Prompt(regexes) => search_in(regexes, event.prompt.as_ref()?),
+            Condition::Output(regexes) => search_in(regexes, subject.call?.tool.output.as_ref()?),
+            Condition::Field(path, regexes) => match field(&event.payload, path)? {
+                Cow::Borrowed(text) => search_in(regexes, text),
+                Cow::Owned(text) => search_once(regexes, &text),
+            },
             Condition::Env(name, regexes) => {
-                Finding::given(!search(regexes, &ground.facts.env(name)?, stance).is_no())
+                Finding::given(!search_once(regexes, &ground.facts.env(name)?).is_no())
             }
-            Condition::Any(tables) => tables.iter().map(|table| self.table(table, stance)).max()?,
             Condition::Branch(names) => given(names, &ground.facts.branch(ground.project)?),
             Condition::Exists(templates) => Finding::given(ground.exists(&self.patterns(templates))),
-            Condition::Changed(patterns) => self.repository_files(patterns, FileSet::Changed),
-            Condition::Staged(patterns) => self.repository_files(patterns, FileSet::Staged),
-            Condition::Unless(tables) => {
-                let mut aside = Trial { taken: self.taken, ..Trial::new(event, ground, subject) };
-                tables.iter().map(|table| aside.table(table, stance.opposite())).max()?.as_exception()
+            Condition::Changed(_) | Condition::Staged(_) => {
+                found.files = ground.listed_by(condition)?;
+                Finding::given(!found.files.is_empty())
             }
+            // They hold tables, which `condition` takes apart.
+            Condition::Any(_) | Condition::Unless(_) => return None,
         })
-    }
-
-    fn repository_files(&mut self, patterns: &[PathPattern], set: FileSet) -> Finding {
-        let files = self.ground.matching(patterns, set);
-        let finding = Finding::given(!files.is_empty());
-        self.files.extend(files);
-        finding
     }
 
     /// The patterns of `exists`, for the file at hand.
     fn patterns(&self, templates: &[Template]) -> Vec<PathPattern> {
-        let file = self.subject.path.map(|(_, reading)| reading.path.as_str()).unwrap_or_default();
+        let file = self.subject.file().unwrap_or_default();
         let filled = templates
             .iter()
             .map(|template| template.fill(|placeholder, _| placeholder.of_file(file).map(Wildcard::escape)));
@@ -182,8 +205,8 @@ impl<'a> Trial<'a> {
     }
 }
 
-fn search(regexes: &[Regex], text: &str, stance: Stance) -> Finding {
-    let finding = |regex: &Regex| match regex.find(text) {
+fn search(regexes: &[Regex], text: &str, folded: &str, stance: Stance) -> Finding {
+    let finding = |regex: &Regex| match regex.find_folded(text, folded) {
         Some(found) if stance == Stance::Excusing && !is_known(&text[found.clone()]) => Finding::OPEN,
         Some(_) => Finding::YES,
         None if is_known(text) => Finding::NO,
@@ -200,13 +223,13 @@ fn search(regexes: &[Regex], text: &str, stance: Stance) -> Finding {
 }
 
 /// The text of the payload's field at a dotted `path`. What is not a string is given as JSON.
-pub fn field(payload: &Value, path: &str) -> Option<String> {
+pub fn field<'a>(payload: &'a Value, path: &str) -> Option<Cow<'a, str>> {
     let value = path
         .split('.')
         .try_fold(payload, |value, key| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)))?;
     match value {
         Value::Null => None,
-        Value::String(text) => Some(text.clone()),
-        other => Some(other.to_string()),
+        Value::String(text) => Some(text.into()),
+        other => Some(other.to_string().into()),
     }
 }

@@ -69,6 +69,11 @@ pub trait Facts {
         false
     }
 
+    /// The limit that this judgement has run into, if it has. What is found from then on is incomplete.
+    fn exhaustion(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether `layer` may do more than deny and ask.
     fn trusts(&self, _layer: &Layer) -> bool {
         true

@@ -44,6 +44,10 @@ impl Court<'_> {
             self.rewrite(event, &mut outcome);
             self.refuse_writes_ahead_of_gates(&mut outcome);
         }
+        if event.name == EventName::PermissionRequest && outcome.verdict() == Some(Verdict::Allow) {
+            self.leave_questions_to_the_user(event, &mut outcome);
+        }
+        outcome.refusals.extend(self.facts.exhaustion().map(past_limit));
         outcome
     }
 
@@ -98,10 +102,7 @@ impl Court<'_> {
     ) -> Vec<Effects> {
         let derive = |call| {
             derive::effects(call, &event.cwd, programs, self.facts).unwrap_or_else(|limit| {
-                refusals.push(Decision {
-                    verdict: Verdict::Ask,
-                    reason: format!("rulehook can't check this call: {limit}."),
-                });
+                refusals.push(past_limit(limit));
                 Effects::default()
             })
         };
@@ -119,6 +120,9 @@ impl Court<'_> {
         for (position, entry) in
             entries.filter(|(_, entry)| is_candidate(entry) && !self.is_hidden(index, entry.id))
         {
+            if self.facts.exhaustion().is_some() {
+                return;
+            }
             let rule = layer.rule_at(position, &entry);
             let matches = matches::find(rule, scene, &ground);
             if matches.is_empty() || matches!(rule.action, Action::Judge(_)) {
@@ -143,16 +147,26 @@ impl Court<'_> {
         }
     }
 
-    /// A command or a gate works on its own layer's directory.
+    /// A command or a gate works on its own layer's directory, and on the files that its rule matched.
     fn act_alike(&self, left: &Hit, right: &Hit) -> bool {
         !matches!(left.rule.action.kind(), ActionKind::Run | ActionKind::Gate | ActionKind::Script)
-            || self.layers[left.layer].anchor == self.layers[right.layer].anchor
+            || (self.layers[left.layer].anchor == self.layers[right.layer].anchor
+                && left.matches == right.matches)
+    }
+
+    /// The host's permission prompt may be a guard's own question, which no `allow` answers.
+    fn leave_questions_to_the_user(&self, event: &Event, outcome: &mut Outcome) {
+        let mut before = self.hear(&Event { name: EventName::PreToolUse, ..event.clone() });
+        self.refuse_while_rules_are_lost(&mut before);
+        if before.verdict() >= Some(Verdict::Ask) {
+            outcome.hits.retain(|hit| hit.verdict() != Some(Verdict::Allow));
+        }
     }
 
     /// Whether a project further in disables or overrides a rule of the layer at `index`.
     pub fn is_hidden(&self, index: usize, id: &str) -> bool {
-        self.layers[index].scope == Scope::Project
-            && self.layers[index + 1..].iter().any(|inner| inner.hides(id) && self.facts.trusts(inner))
+        let outer = &self.layers[index];
+        self.layers[index + 1..].iter().any(|inner| inner.overrules(outer, id) && self.facts.trusts(inner))
     }
 
     /// With no good rules to go by, only a look at the broken file goes through unasked.
@@ -187,7 +201,8 @@ impl Court<'_> {
                 rewrite::replacement(template, event, &self.layers[hit.layer].anchor, self.facts);
             let Some(found) = hit
                 .matches
-                .iter()
+                .chunk_by(|left, right| left.command == right.command)
+                .map(|same_command| &same_command[0])
                 .map(|found| rewrite::edits(text, found, &replacement))
                 .collect::<Option<Vec<_>>>()
             else {
@@ -229,7 +244,8 @@ impl Court<'_> {
                     || paths::below(&paths::tidy(path), project)
                         .is_some_and(|rest| !rest.starts_with(".git/"))
             };
-            let written = hit.matches.iter().find_map(|found| {
+            // Whatever comes before one gated command comes before the last.
+            let written = hit.matches.iter().max_by_key(|found| found.command).and_then(|found| {
                 let effects = outcome.effects.get(found.call?)?;
                 let (gated, start) = (found.command?, effects.commands.get(found.command?)?.span.start);
                 let mut earlier = effects.all_paths().filter(|(command, used)| {
@@ -249,4 +265,8 @@ impl Court<'_> {
             }
         }
     }
+}
+
+fn past_limit(limit: impl std::fmt::Display) -> Decision {
+    Decision { verdict: Verdict::Ask, reason: format!("rulehook can't check this call: {limit}.") }
 }

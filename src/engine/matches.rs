@@ -1,6 +1,7 @@
 //! Finds what one rule matches in a scene.
 
 use super::conditions::Trial;
+use super::memo::Memo;
 use super::outcome::{Doubt, Match};
 use super::path_match::Ground;
 use super::scene::{Scene, Subject};
@@ -29,21 +30,28 @@ pub fn find<'a>(rule: &Rule, scene: &'a Scene<'a>, ground: &'a Ground<'a>) -> Ve
     }
     let mut matches = Vec::new();
     let mut sure = 0;
-    for subject in scene.subjects(&rule.conditions, ground) {
-        let mut trial = Trial::new(scene.event, ground, subject);
+    let memo = Memo::default();
+    let listed = rule.conditions.listing().and_then(|condition| ground.listed_by(condition));
+    let files: Vec<Option<&str>> =
+        listed.as_ref().map_or(vec![None], |files| files.iter().map(|file| Some(file.as_str())).collect());
+    let subjects = scene.subjects(&rule.conditions, ground).into_iter();
+    let subjects =
+        subjects.flat_map(|subject| files.iter().map(move |listed| Subject { listed: *listed, ..subject }));
+    for subject in subjects.take_while(|_| ground.facts.exhaustion().is_none()) {
+        let mut trial = Trial::new(scene, ground, &memo, subject);
         let finding = trial.table(&rule.conditions, stance(rule));
         if !is_enough(finding, rule)
             || subject.path.is_some_and(|(_, reading)| has_fired(Once::File, &reading.path))
         {
             continue;
         }
-        matches.push(describe(subject, trial, finding));
+        matches.push(describe(subject, &trial, finding));
         sure += usize::from(finding.truth == Truth::Yes);
         if kind.is_guard() && rule.once.is_none() && sure == MAX_GUARD_MATCHES {
             break;
         }
     }
-    if kind.is_guard() && matches.is_empty() {
+    if stance(rule) == Stance::Guarding && matches.is_empty() {
         matches.extend(unparsed::mentions(rule, scene, ground));
     }
     matches.sort_by_key(|found| found.doubt);
@@ -63,15 +71,12 @@ fn is_enough(finding: Finding, rule: &Rule) -> bool {
     }
 }
 
-fn describe(subject: Subject, trial: Trial, finding: Finding) -> Match {
+fn describe(subject: Subject, trial: &Trial, finding: Finding) -> Match {
+    let (marks, files): (Vec<_>, Vec<_>) = trial.found.iter().map(|found| found.tell()).unzip();
+    let marks = marks.concat();
     let path_span = subject.path.map(|(readings, _)| readings.used.span.clone());
-    let mut spans: Vec<_> = trial
-        .marks
-        .iter()
-        .map(|mark| mark.span.clone())
-        .chain(path_span)
-        .filter(|span| !span.is_empty())
-        .collect();
+    let mut spans: Vec<_> =
+        marks.iter().map(|mark| mark.span.clone()).chain(path_span).filter(|span| !span.is_empty()).collect();
     if spans.is_empty() {
         spans.extend(subject.command().map(|command| command.span.clone()));
     }
@@ -79,9 +84,9 @@ fn describe(subject: Subject, trial: Trial, finding: Finding) -> Match {
         doubt: (finding.truth != Truth::Yes).then_some(Doubt::Unknown),
         call: subject.call.map(|call| call.index),
         command: subject.command,
-        marks: trial.marks,
+        marks,
         path: subject.path.map(|(readings, reading)| (readings.used.access, reading.path.clone())),
         spans,
-        files: trial.files,
+        files: subject.listed.map_or_else(|| files.concat(), |file| vec![file.to_owned()]),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::conditions::Trial;
 use super::judgement::Court;
+use super::memo::Memo;
 use super::path_match::Ground;
 use super::scene::{Scene, Subject};
 use super::truth::{Finding, Stance};
@@ -38,10 +39,11 @@ pub fn near_misses(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Vec<Mi
             .filter(|entry| scene.concerns(entry) && !court.is_hidden(index, entry.id))
             .map(|entry| entry.rule());
         for rule in rules.filter(|rule| matches::find(rule, &scene, &ground).is_empty()) {
+            let memo = Memo::default();
             let subjects = scene.subjects(&rule.conditions, &ground).into_iter();
             misses.extend(
                 subjects
-                    .filter_map(|subject| miss(&rule, subject, Trial::new(event, &ground, subject)))
+                    .filter_map(|subject| miss(&rule, subject, Trial::new(&scene, &ground, &memo, subject)))
                     .min_by_key(|miss| miss.failed.len()),
             );
         }

@@ -21,6 +21,7 @@ mod derive;
 mod facts;
 mod judgement;
 mod matches;
+mod memo;
 mod misses;
 mod outcome;
 mod path_match;

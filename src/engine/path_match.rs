@@ -8,6 +8,7 @@ use super::{Facts, FileSet, Kind};
 use crate::effects::Access;
 use crate::paths;
 use crate::pattern::{Anchor, Anchors, PathPattern, Relation, Target, Wildcard};
+use crate::rules::Condition;
 use crate::text::{UNKNOWN, is_known};
 
 /// Where one layer's patterns start.
@@ -84,9 +85,13 @@ impl<'a> Ground<'a> {
         access: Access,
     ) -> Finding {
         // Any project could hold a protected file; a search of one that doesn't is harmless.
-        let protected = || self.facts.kind(&paths::join(self.project, &pattern.fixed_tail()));
+        let fixed = || paths::join(self.project, &pattern.fixed_tail());
+        let protected = || self.facts.kind(&fixed());
         let is_in_project = pattern.anchor == Anchor::Project && !pattern.fixed_tail().is_empty();
         match relation {
+            Relation::Below if access == Access::Write && reading.path == fixed() && is_in_project => {
+                Finding::YES
+            }
             Relation::Below if is_in_project && access != Access::Delete && protected().is_none() => {
                 Finding::NO
             }
@@ -112,8 +117,17 @@ impl<'a> Ground<'a> {
         }
     }
 
+    /// The files that `condition` matches, if it is `changed` or `staged`.
+    pub fn listed_by(&self, condition: &Condition) -> Option<Vec<String>> {
+        match condition {
+            Condition::Changed(patterns) => Some(self.matching(patterns, FileSet::Changed)),
+            Condition::Staged(patterns) => Some(self.matching(patterns, FileSet::Staged)),
+            _ => None,
+        }
+    }
+
     /// Those files of the repository's `set` that match.
-    pub fn matching(&self, patterns: &[PathPattern], set: FileSet) -> Vec<String> {
+    fn matching(&self, patterns: &[PathPattern], set: FileSet) -> Vec<String> {
         let files = self.facts.files(self.project, set);
         files
             .iter()

@@ -227,7 +227,7 @@ impl Walk<'_> {
     fn step(&mut self, directory: String, name: &Name) -> Vec<String> {
         match name {
             Name::Plain(name) if directory.is_empty() && paths::has_drive(name) => vec![name.clone()],
-            Name::Plain(name) => vec![format!("{directory}/{name}")],
+            Name::Plain(name) => vec![directory + "/" + name],
             Name::Open { .. } => self
                 .list(&directory)
                 .into_iter()

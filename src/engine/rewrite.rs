@@ -15,7 +15,7 @@ pub fn replacement(template: &Template, event: &Event, project: &str, facts: &dy
     template.fill(|placeholder, _| {
         let value = match placeholder {
             Placeholder::Branch => facts.branch(project).unwrap_or_default(),
-            Placeholder::Field(path) => field(&event.payload, path)?,
+            Placeholder::Field(path) => field(&event.payload, path)?.into_owned(),
             _ => return None,
         };
         Some(shlex::try_quote(&value).ok()?.into_owned())

@@ -11,6 +11,8 @@ use crate::host;
 use crate::rules::written::{OrTable, Sample};
 use crate::rules::{Compilation, Condition, Conditions, Example, Needs, Problem, Rule};
 
+const EXPLAIN_HELP: &str = "`rulehook explain --command '…'` shows how the command is read";
+
 /// The agent is about to run `command` in `cwd`.
 pub fn bash(command: &str, cwd: &str) -> Event {
     call("Bash", json!({"command": command}), cwd)
@@ -53,8 +55,10 @@ pub fn failures<'a>(
         } else {
             "a miss: `{}` does not match this example"
         };
-        (is_match != example.should_match)
-            .then(|| Problem::new(&example.file, example.span.clone(), fault.replace("{}", &rule.id)))
+        (is_match != example.should_match).then(|| Problem {
+            help: event.calls.first().and_then(|call| call.shell_text()).map(|_| EXPLAIN_HELP.into()),
+            ..Problem::new(&example.file, example.span.clone(), fault.replace("{}", &rule.id))
+        })
     };
     examples.into_iter().filter_map(failure).collect()
 }

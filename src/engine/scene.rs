@@ -1,10 +1,13 @@
 //! An event laid out for matching, and the subjects that a rule is judged on one at a time.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::Facts;
 use super::path_match::Ground;
 use super::reading::{Reading, Readings};
+use super::unparsed::Stretch;
 use crate::effects::{Access, Command, Effects, PathUse};
 use crate::event::{Event, EventName, ToolCall};
 use crate::pattern::{PathPattern, Regex};
@@ -16,6 +19,8 @@ pub struct Scene<'a> {
     pub event: &'a Event,
     pub calls: Vec<Call<'a>>,
     folded_words: OnceCell<String>,
+    folded_texts: RefCell<BTreeMap<(*const u8, usize), Rc<str>>>,
+    stretches: OnceCell<Vec<Stretch>>,
 }
 
 /// One call and what it would do.
@@ -32,9 +37,24 @@ pub struct Subject<'a> {
     pub call: Option<&'a Call<'a>>,
     pub command: Option<usize>,
     pub path: Option<(&'a Readings<'a>, &'a Reading)>,
+    /// One of the files that `changed` or `staged` matched, for an `exists` to look beside.
+    pub listed: Option<&'a str>,
+}
+
+impl<'a> Call<'a> {
+    /// The paths of one command, or those of none.
+    pub fn paths_of(&self, command: Option<usize>) -> &[Readings<'a>] {
+        let order = |command: Option<usize>| command.unwrap_or(usize::MAX);
+        let rest = &self.paths[self.paths.partition_point(|path| order(path.command) < order(command))..];
+        &rest[..rest.partition_point(|path| path.command == command)]
+    }
 }
 
 impl<'a> Subject<'a> {
+    pub fn file(&self) -> Option<&'a str> {
+        self.listed.or(self.path.map(|(_, reading)| reading.path.as_str()))
+    }
+
     pub fn command(&self) -> Option<&'a Command> {
         self.call?.effects.commands.get(self.command?)
     }
@@ -63,7 +83,30 @@ impl<'a> Scene<'a> {
             });
             Call { index, tool, effects, paths: paths.collect() }
         });
-        Self { event, calls: calls.collect(), folded_words: OnceCell::new() }
+        Self {
+            event,
+            calls: calls.collect(),
+            folded_words: OnceCell::new(),
+            folded_texts: RefCell::default(),
+            stretches: OnceCell::new(),
+        }
+    }
+
+    /// `text` [folded](Regex::fold), once for all rules. It outlives the scene, so its address names it.
+    pub fn folded(&self, text: &'a str) -> Rc<str> {
+        let mut texts = self.folded_texts.borrow_mut();
+        Rc::clone(texts.entry((text.as_ptr(), text.len())).or_insert_with(|| Regex::fold(text).into()))
+    }
+
+    /// The shell text that does not parse.
+    pub fn stretches(&self) -> &[Stretch] {
+        self.stretches.get_or_init(|| {
+            let of_call = |call: &Call<'a>| {
+                let index = call.index;
+                call.effects.unparsed.iter().map(move |unparsed| Stretch::new(index, unparsed))
+            };
+            self.calls.iter().flat_map(of_call).collect()
+        })
     }
 
     /// Whether the rule of `entry` is on this event.
@@ -104,7 +147,9 @@ impl<'a> Scene<'a> {
             return vec![Subject::default()];
         }
         let looks_at = |needs| conditions.mention(&|condition| condition.key().needs().0 == needs);
-        let (on_commands, on_paths) = (looks_at(Needs::Command), looks_at(Needs::Path));
+        let on_commands = looks_at(Needs::Command);
+        let on_paths = looks_at(Needs::Path)
+            || (conditions.mention(&Condition::looks_beside_a_file) && conditions.listing().is_none());
         let names_paths = conditions.mention(&|condition| condition.paths().is_some());
         let is_about = |access: Access| {
             conditions

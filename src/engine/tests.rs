@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::judgement::Court;
 use super::*;
-use crate::event::Verdict;
+use crate::event::{Event, EventName, Verdict};
 use crate::rules::{ConditionKey, Layer, packs};
 
 const PROJECT: &str = "/home/dev/project";
@@ -47,10 +47,19 @@ fn a_command_is_matched_on_its_parse() {
 }
 
 #[test]
+fn a_pasted_no_break_space_parts_the_words_of_a_command() {
+    check("command = 'npm\u{a0}publish'\ndeny = 'no'", &[("npm publish", "deny")]);
+}
+
+#[test]
 fn flags_are_matched_singly_together_and_by_value() {
     check(
         "command = 'tool'\nflags.all = ['-r', '-f']\ndeny = 'no'",
         &[("tool -fr x", "deny"), ("tool -r x; tool -f", "-")],
+    );
+    check(
+        "command = 'rm'\nflags = '-rf'\ndeny = 'no'",
+        &[("rm -rf x", "deny"), ("rm -f x -vr", "deny"), ("rm -r x", "-")],
     );
     check(
         "command = 'tool'\nflags = '--method=DEL*'\ndeny = 'no'",
@@ -100,6 +109,7 @@ fn paths_are_judged_one_at_a_time() {
             ("mv src/a /tmp", "deny"),
             ("rm -r src", "deny"),
             ("cp src/a /tmp", "-"),
+            ("cp -r /tmp/src ./", "deny"),
             ("echo > \"$OUT\"", "-"),
             ("rm -rf \"$DIR\"", "ask"),
             ("mv \"$A\" \"$B\"", "-"),
@@ -181,6 +191,9 @@ fn text_that_does_not_parse_is_a_question_only_if_it_names_a_concern() {
         &[("if ( git clean \"", "ask"), ("if ( ls \"", "-"), ("git clean\nif ( \"", "deny")],
     );
     check("reads = '.env'\ndeny = 'no'", &[("if ( cat .env \"", "ask")]);
+    check("agent = 'reviewer'\nwrites = './'\ndeny = 'no'", &[("if ( ls \"", "-")]);
+    let gate = "[[rule]]\nid = 'a'\ncommand = 'git commit'\ngate = { run = 'make' }";
+    assert_eq!(outcome(gate, "if ( git commit \"").hits.len(), 1);
 }
 
 #[test]
@@ -207,6 +220,60 @@ fn allow_must_cover_every_command_and_redirect() {
         "command = 'ls'\nallow = true\n[[rule]]\nid = 'logs'\nwrites = '*.log'\nallow = true",
         &[("ls > a.log", "allow")],
     );
+}
+
+#[test]
+fn allow_grants_no_more_than_its_rule_speaks_of() {
+    check(
+        "any = [{ command = 'ls' }, { writes = 'docs' }]\nallow = true",
+        &[("ls > docs/list", "allow"), ("make > docs/log", "-"), ("rm -r docs", "-")],
+    );
+    check("command_regex = '^ls'\nallow = true", &[("/bin/ls", "allow"), ("/tmp/ls", "-")]);
+    check(
+        "field.tool_input.command = '^ls'\nallow = true",
+        &[("ls -l", "allow"), ("ls; make", "-"), ("ls > list", "-"), ("ls $X", "-")],
+    );
+}
+
+#[test]
+fn allow_does_not_answer_a_guards_question() {
+    let layers = layers(
+        "[[rule]]\nid = 'a'\non = 'PermissionRequest'\ncommand = 'git'\nallow = true\n[[rule]]\nid = 'b'\ncommand = 'git push'\nask = 'sure?'",
+    );
+    let verdict = |command| {
+        let event = Event { name: EventName::PermissionRequest, ..sample::bash(command, PROJECT) };
+        judge(&layers, &event, &Nowhere::new("/home/dev")).verdict()
+    };
+    assert_eq!([verdict("git status"), verdict("git push")], [Some(Verdict::Allow), None]);
+}
+
+#[test]
+fn the_paths_of_one_command_share_its_marks() {
+    let rule = "[[rule]]\nid = 'a'\ncommand = 'rm'\nargs = '*'\ndeletes = '*'\nnotify = 'gone'";
+    let names: String = (0..500).map(|number| format!(" f{number}")).collect();
+    let outcome = outcome(rule, &format!("rm{names}"));
+    let marks: Vec<usize> = outcome.hits[0].matches.iter().map(|found| found.marks.len()).collect();
+    assert_eq!((marks.len(), marks[0], marks[499]), (500, 501, 17));
+}
+
+#[test]
+fn what_could_never_match_or_be_built_is_a_mistake() {
+    let nested = format!(
+        "unless = {}{{ args = 'x' }}{}",
+        format!("{{ {}unless = ", "unless.".repeat(9)).repeat(9),
+        "}".repeat(9)
+    );
+    for (condition, said) in [
+        ("command = 'CI=1 make'", "assigns"),
+        ("writes = '$CLAUDE_PROJECT_DIR/src'", "no variables"),
+        ("on = 'Stop'\nexists = '{dir}/x'", "no file to look beside"),
+        (&format!("content = '{}'", r"\w".repeat(400)), "size limit"),
+        (&nested, "levels deep"),
+    ] {
+        let problems =
+            Layer::from_text(&format!("[[rule]]\nid = 'a'\n{condition}\ndeny = 'no'"), PROJECT).unwrap_err();
+        assert!(problems.all[0].brief().contains(said), "{}", problems.all[0].brief());
+    }
 }
 
 #[test]

@@ -60,7 +60,7 @@ impl Finding {
 }
 
 /// Which way a condition errs where the call is ambiguous.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stance {
     /// It holds a call back, so any plausible reading counts. Help and dry runs pass.
     Guarding,

@@ -3,45 +3,67 @@
 use std::collections::HashSet;
 
 use super::Kind;
+use super::conditions::Trial;
+use super::memo::Memo;
 use super::outcome::{Doubt, Match};
 use super::path_match::Ground;
 use super::reading::Reading;
-use super::scene::Scene;
+use super::scene::{Scene, Subject};
 use super::truth::Stance;
+use crate::effects::{Span, Unparsed};
 use crate::paths;
-use crate::rules::{Condition, Rule};
+use crate::rules::{Condition, Needs, Rule};
 
-/// A match for each stretch of unparsed text that names a program, path or text that `rule` looks for.
-pub fn mentions(rule: &Rule, scene: &Scene, ground: &Ground) -> Vec<Match> {
-    let stretches = scene
-        .calls
-        .iter()
-        .flat_map(|call| call.effects.unparsed.iter().map(|unparsed| (call.index, unparsed)));
-    let named = stretches.filter(|(_, unparsed)| {
+/// One stretch of text that does not parse, without its quotes.
+pub struct Stretch {
+    call: usize,
+    span: Span,
+    text: String,
+    words: Vec<String>,
+}
+
+impl Stretch {
+    pub fn new(call: usize, unparsed: &Unparsed) -> Self {
         let text = unparsed.text.replace(['"', '\'', '\\'], "").replace("${HOME}", "~").replace("$HOME", "~");
         let words: HashSet<&str> = text
             .split(|c: char| c.is_whitespace() || ";&|()<>`=".contains(c))
             .filter(|word| !word.is_empty())
             .collect();
-        rule.conditions.suggest(&|condition| is_named(condition, &text, &words, &scene.event.cwd, ground))
+        let words = words.into_iter().map(str::to_owned).collect();
+        Self { call, span: unparsed.span.clone(), text, words }
+    }
+}
+
+/// A match for each stretch that names a program, path or text that `rule` looks for.
+pub fn mentions<'a>(rule: &Rule, scene: &'a Scene<'a>, ground: &'a Ground<'a>) -> Vec<Match> {
+    let memo = Memo::default();
+    // A rule for another agent, tool or branch stays one, whatever the text is.
+    let applies = |stretch: &Stretch| {
+        let subject = Subject { call: scene.calls.get(stretch.call), ..Subject::default() };
+        let mut trial = Trial::new(scene, ground, &memo, subject);
+        let table = &rule.conditions;
+        let is_in_the_text = |condition: &Condition| {
+            condition.key().needs().0 >= Needs::Command || condition.looks_beside_a_file()
+        };
+        let mut circumstances = table.0.iter().filter(|condition| !condition.mentions(&is_in_the_text));
+        circumstances.all(|condition| !trial.condition_in(table, condition, Stance::Guarding).is_no())
+    };
+    let named = scene.stretches().iter().filter(|stretch| {
+        rule.conditions.suggest(&|condition| is_named(condition, stretch, &scene.event.cwd, ground))
+            && applies(stretch)
     });
-    let found = |(call, unparsed): (usize, &crate::effects::Unparsed)| Match {
+    let found = |stretch: &Stretch| Match {
         doubt: Some(Doubt::Unparsed),
-        call: Some(call),
-        spans: vec![unparsed.span.clone()],
+        call: Some(stretch.call),
+        spans: vec![stretch.span.clone()],
         ..Match::default()
     };
     named.map(found).collect()
 }
 
 /// None for a condition that says nothing about the text.
-fn is_named(
-    condition: &Condition,
-    text: &str,
-    words: &HashSet<&str>,
-    cwd: &str,
-    ground: &Ground,
-) -> Option<bool> {
+fn is_named(condition: &Condition, stretch: &Stretch, cwd: &str, ground: &Ground) -> Option<bool> {
+    let Stretch { text, words, .. } = stretch;
     if let Some((accesses, patterns)) = condition.paths() {
         let locate = |word: &str| match word.strip_prefix('~') {
             Some(rest) => format!("{}{rest}", ground.facts.home()),

@@ -74,9 +74,9 @@ fn respond(event: &mut Event, started: Instant) -> Answer {
         turn::begin(event, &layers, &world);
     }
 
-    let outcome = engine::judge(&layers, event, &world);
+    let outcome = world.bounded(|| engine::judge(&layers, event, &world));
     if !layers.is_empty() {
-        turn::note_writes(event, &outcome, &world.session);
+        turn::note_writes(event, &outcome, &layers, &world);
     }
     let deadline = started + host::entry_timeout(event.name).mul_f32(USABLE_SHARE);
     let Performance { mut answer, hits, .. } =
@@ -104,14 +104,15 @@ fn respond(event: &mut Event, started: Instant) -> Answer {
 }
 
 fn places(event: &Event, session: &Session) -> Places {
-    let places = Places::find(&event.cwd, &event.roots);
-    match &session.state().root {
-        // Not every host says where it was started, and a `cd` must not shed that project's rules.
-        Some(root) if places.locations.iter().all(|location| location.scope == Scope::User) => {
-            Places::find(&event.cwd, std::slice::from_ref(root))
-        }
-        _ => places,
+    // Not every host says where it was started, and a `cd` must not shed that project's rules.
+    let state = session.state();
+    let from_first_sight = || Places::find(&event.cwd, state.root.as_slice());
+    if event.roots.is_empty() {
+        return from_first_sight();
     }
+    let places = Places::find(&event.cwd, &event.roots);
+    let has_project = places.locations.iter().any(|location| location.scope == Scope::Project);
+    if has_project || state.root.is_none() { places } else { from_first_sight() }
 }
 
 /// A script's rewrite must get past the guards, like a rule's.
@@ -124,7 +125,7 @@ fn judge_scripted_rewrite(
 ) {
     let Some(text) = answer.rewritten.as_ref().filter(|_| outcome.rewritten.is_none()) else { return };
     let event = event.with_shell_text(text);
-    let mut again = engine::judge(layers, &event, world);
+    let mut again = world.bounded(|| engine::judge(layers, &event, world));
     again.hits.retain(|hit| hit.rule.action.kind().is_guard());
     let stage = Stage { event: &event, layers, outcome: &again, world, deadline: Instant::now() };
     if let Some(decision) = stage.perform().answer.decision {

@@ -31,6 +31,9 @@ pub fn changes(event: &Event, layers: &[Layer], session: &Session) -> Vec<String
             None if last.is_some() => {
                 notices.push(format!("the rules in {} have changed.", directory_of(file)))
             }
+            None if !state.rules.is_empty() && weakens_another(layer, layers) => {
+                notices.push(format!("the rules in {} switch off some of the project's.", directory_of(file)))
+            }
             None => {}
         }
         if layer.scope == Scope::Project && (last.is_some() || event.name == EventName::SessionStart) {
@@ -54,6 +57,11 @@ pub fn changes(event: &Event, layers: &[Layer], session: &Session) -> Vec<String
         });
     }
     notices
+}
+
+fn weakens_another(layer: &Layer, layers: &[Layer]) -> bool {
+    let mut outer = layers.iter().take_while(|outer| outer.files != layer.files);
+    outer.any(|outer| outer.entries().any(|entry| layer.overrules(outer, entry.id)))
 }
 
 fn directory_of(file: &Path) -> std::path::Display<'_> {

@@ -74,6 +74,10 @@ impl PathPattern {
             let at = pattern.find("..").unwrap_or_default();
             return Err(PatternError::new("`..` never matches; start from `/` or `~/` instead", at..at + 2));
         }
+        if let Some(variable) = foreign_variable(body) {
+            let message = "a pattern takes no variables; start from `./`, `~/`, `$TMP/` or `/`";
+            return Err(PatternError::new(message, offset..offset + variable.len()));
+        }
         let alternatives = Wildcard::parse(body).map_err(|error| error.shifted(offset))?;
         Ok(alternatives.iter().map(|body| Self::from_body(body.as_str(), offset > 0)).collect())
     }
@@ -185,19 +189,33 @@ impl PathPattern {
     }
 
     fn occurs(&self, names: &[Name], target: &Target, meet: fn(&Name, &Wildcard) -> bool) -> bool {
+        if self.names.iter().any(is_depth) {
+            return self.aligns(true, self.within_reach(names, target), meet);
+        }
         (0..names.len()).any(|start| self.leads(&names[start..], target, meet))
     }
 
     /// Whether the pattern matches `names`, or a directory that they pass through.
     fn leads(&self, names: &[Name], target: &Target, meet: fn(&Name, &Wildcard) -> bool) -> bool {
-        let may_be_file = self.directory_only && !target.directory;
-        let names = &names[..names.len().saturating_sub(usize::from(may_be_file))];
+        let names = self.within_reach(names, target);
         if !self.names.iter().any(is_depth) {
             return names.len() >= self.names.len()
                 && names.iter().zip(&self.names).all(|(name, own)| meet(name, own));
         }
+        self.aligns(false, names, meet)
+    }
+
+    /// `names` without the last, if that may be a file and the pattern wants a directory.
+    fn within_reach<'a>(&self, names: &'a [Name], target: &Target) -> &'a [Name] {
+        let may_be_file = self.directory_only && !target.directory;
+        &names[..names.len().saturating_sub(usize::from(may_be_file))]
+    }
+
+    /// Whether a pattern with `**` matches the start of `names`, or if `anywhere` some run of them.
+    fn aligns(&self, anywhere: bool, names: &[Name], meet: fn(&Name, &Wildcard) -> bool) -> bool {
+        let own = self.names.iter().map(|own| (!is_depth(own)).then_some(own));
         let own: Vec<Option<&Wildcard>> =
-            self.names.iter().map(|own| (!is_depth(own)).then_some(own)).chain([None]).collect();
+            anywhere.then_some(None).into_iter().chain(own).chain([None]).collect();
         can_align((&own, Option::is_none), (names, |_| false), |own, name| {
             own.is_some_and(|own| meet(name, own))
         })
@@ -216,6 +234,14 @@ fn is_depth(name: &Wildcard) -> bool {
 
 fn is_plain(names: &[Name]) -> bool {
     names.iter().all(|name| matches!(name, Name::Plain(_)))
+}
+
+/// The start of `pattern`, if it reads like `$PROJECT/` and is no anchor.
+fn foreign_variable(pattern: &str) -> Option<&str> {
+    let (first, _) = pattern.split_once('/')?;
+    let name = first.strip_prefix('$')?.trim_matches(['{', '}']);
+    let is_variable = !name.is_empty() && name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    (is_variable && PREFIXES.iter().all(|(prefix, _)| *prefix != first)).then_some(first)
 }
 
 /// Whether the backslash at `at` is followed by something that needs no escape.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use regex_automata::meta;
 use regex_automata::util::syntax;
 use regex_syntax::hir::literal::{ExtractKind, Extractor};
-use regex_syntax::hir::{Hir, HirKind};
+use regex_syntax::hir::{Hir, HirKind, Look};
 use serde::{Deserialize, Serialize};
 
 use super::PatternError;
@@ -36,8 +36,8 @@ impl Regex {
             };
             PatternError::new(message, span.start.offset..span.end.offset)
         })?;
-        // Only counted repetition makes a short regex too large to build.
-        if source.contains('{') || source.len() > 1000 {
+        // Only counted repetition, or scores of classes such as `\w`, make a regex too large to build.
+        if source.contains('{') || source.len() > 1000 || source.matches('\\').count() > 50 {
             regex::Regex::new(source)
                 .map_err(|error| PatternError::new(error.to_string(), 0..source.len()))?;
         }
@@ -54,6 +54,16 @@ impl Regex {
         &self.needles
     }
 
+    /// Whether it spells out a whole text: anchored at both ends, with no open repetition between.
+    pub fn is_closed(&self) -> bool {
+        regex_syntax::parse(&self.source).is_ok_and(|hir| {
+            let shape = hir.properties();
+            shape.look_set_prefix().contains(Look::Start)
+                && shape.look_set_suffix().contains(Look::End)
+                && shape.maximum_len().is_some()
+        })
+    }
+
     /// `text` in the case that needles are kept in.
     pub fn fold(text: &str) -> String {
         // Upper case first: `(?i)s` also matches `ſ`, which is lower case already.
@@ -63,8 +73,12 @@ impl Regex {
 
     /// The first match in `text`.
     pub fn find(&self, text: &str) -> Option<Range<usize>> {
+        self.find_folded(text, &Self::fold(text))
+    }
+
+    /// The same, for a caller that has [folded](Self::fold) `text` already.
+    pub fn find_folded(&self, text: &str, folded: &str) -> Option<Range<usize>> {
         if !self.needles.is_empty() {
-            let folded = Self::fold(text);
             self.needles.iter().find(|needle| folded.contains(*needle))?;
         }
         let is_brief = text.len() <= BRIEF_BYTES && text.is_ascii();

@@ -132,10 +132,12 @@ impl Compiled {
 
 /// The bytes of a rules file, or none if it is not there.
 pub fn read_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    let metadata = match fs::metadata(path) {
+    let metadata = match fs::symlink_metadata(path) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             return Ok(None);
         }
+        // A link to nothing is a mistake, not a wish for no rules.
+        Ok(link) if link.is_symlink() => fs::metadata(path)?,
         other => other?,
     };
     if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::template::Template;
+use super::template::{Placeholder, Template};
 use crate::effects::Access;
 use crate::event::Ability;
 use crate::pattern::{PathPattern, Regex, Wildcard};
@@ -134,6 +134,19 @@ impl Condition {
         self.into()
     }
 
+    /// Whether `test` holds for it, or for a condition in its tables.
+    pub fn mentions(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        match self {
+            Self::Any(tables) | Self::Unless(tables) => tables.iter().any(|table| table.mention(test)),
+            _ => test(self),
+        }
+    }
+
+    /// Whether it is an `exists` that takes `{file}`, `{dir}` or `{stem}`.
+    pub fn looks_beside_a_file(&self) -> bool {
+        matches!(self, Self::Exists(templates) if templates.iter().any(|template| template.uses(Placeholder::is_per_file)))
+    }
+
     /// For a condition on the call's paths, the kinds of access that it is about, and its patterns.
     pub fn paths(&self) -> Option<(&'static [Access], &[PathPattern])> {
         match self {
@@ -149,12 +162,18 @@ impl Condition {
 impl Conditions {
     /// Whether `test` holds for a condition here or in a nested table.
     pub fn mention(&self, test: &impl Fn(&Condition) -> bool) -> bool {
-        self.0.iter().any(|condition| match condition {
-            Condition::Any(tables) | Condition::Unless(tables) => {
-                tables.iter().any(|table| table.mention(test))
-            }
-            _ => test(condition),
-        })
+        self.0.iter().any(|condition| condition.mentions(test))
+    }
+
+    /// The `changed` or `staged` whose files an `exists` looks beside, one at a time.
+    pub fn listing(&self) -> Option<&Condition> {
+        let takes_them = || {
+            self.mention(&Condition::looks_beside_a_file)
+                && !self.mention(&|condition| condition.paths().is_some())
+        };
+        let mut all = self.0.iter();
+        all.find(|condition| matches!(condition, Condition::Changed(_) | Condition::Staged(_)))
+            .filter(|_| takes_them())
     }
 
     /// Whether `test` says yes of some condition that the table needs, and no of none.

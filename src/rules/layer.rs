@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::cache::{Compiled, read_file};
 use super::places::{DIRECTORY, FILES};
 use super::{Compilation, Entry, Location, Places, Problems, Rule, Scope, compile, index};
-use crate::{affected, shell};
+use crate::{affected, paths, shell};
 
 /// The user's rules, or those of one `.rulehook` directory.
 #[derive(Debug, Clone)]
@@ -113,6 +113,12 @@ impl Layer {
     /// Whether the layer disables or overrides `id`.
     pub fn hides(&self, id: &str) -> bool {
         self.compiled.header.hidden.iter().any(|hidden| hidden == id)
+    }
+
+    /// Whether that takes the rule `id` of `outer` out of force. A layer has this say only over a
+    /// project that it lies in, and not over one that the agent has left for it.
+    pub fn overrules(&self, outer: &Self, id: &str) -> bool {
+        self.hides(id) && outer.scope == Scope::Project && paths::below(&self.anchor, &outer.anchor).is_some()
     }
 
     /// The `attempts` key.

@@ -78,6 +78,9 @@ impl Places {
                 .then(|| git::main_checkout(directory))
                 .flatten()
                 .filter(|main| main != directory);
+            if main.as_deref().is_some_and(|main| self.has_rules_of_a_checkout(main)) {
+                return;
+            }
             self.look_in(directory, main.as_deref());
             // A linked worktree stands in for its main checkout, even when it lies inside it.
             if let Some(main) = main {
@@ -88,6 +91,15 @@ impl Places {
                 }
             }
         }
+    }
+
+    /// Whether another checkout of the repository at `main` has given its rules. They stand in for
+    /// those of a worktree that the agent has left, to which all that it now does would be outside.
+    fn has_rules_of_a_checkout(&self, main: &Path) -> bool {
+        let is_checkout =
+            |anchor: &Path| anchor == main || git::main_checkout(anchor).as_deref() == Some(main);
+        self.visited.iter().any(|visited| visited == main)
+            && self.locations.iter().any(|location| is_checkout(Path::new(&location.anchor)))
     }
 
     fn look_in(&mut self, directory: &Path, main: Option<&Path>) {

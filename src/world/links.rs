@@ -6,11 +6,19 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::ErrorKind;
 
 use crate::paths;
 
 /// As many links as the kernel follows in one path.
 const MAX_LINKS: usize = 40;
+
+/// No system takes a longer path.
+const MAX_PATH_BYTES: usize = 32 << 10;
+
+/// After one of these, nothing further down can be looked at either.
+const DEAD_ENDS: [ErrorKind; 4] =
+    [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::InvalidFilename, ErrorKind::PermissionDenied];
 
 /// Where these point depends on the process that asks.
 const PER_PROCESS: [&str; 2] = ["/dev", "/proc"];
@@ -66,7 +74,7 @@ impl Links {
         let step = match fs::read_link(path) {
             _ if PER_PROCESS.contains(&path) => Step::Absent,
             Ok(target) => Step::Link(paths::from_native(&target)),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Step::Absent,
+            Err(error) if DEAD_ENDS.contains(&error.kind()) || path.len() > MAX_PATH_BYTES => Step::Absent,
             Err(_) => Step::Plain,
         };
         self.seen.borrow_mut().insert(path.to_owned(), step.clone());
@@ -94,5 +102,10 @@ mod tests {
         assert_eq!(resolve("dangling"), format!("{root}/a/new"));
         assert_eq!(resolve("loop/x"), format!("{root}/loop/x"));
         assert_eq!(resolve("top"), "/");
+
+        fs::write(format!("{root}/file"), "").unwrap();
+        let (links, long) = (Links::default(), format!("{root}/file{}", "/x".repeat(1000)));
+        assert_eq!(links.resolve(&long), long);
+        assert!(links.seen.borrow().len() < 100);
     }
 }

@@ -1,5 +1,6 @@
 //! The real answers to the engine's questions: the disk, the repository and the session.
 
+mod allowance;
 mod links;
 
 use std::cell::RefCell;
@@ -8,6 +9,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::{env, fs};
 
+use self::allowance::Allowance;
 use self::links::Links;
 use crate::engine::{Facts, FileSet, Kind};
 use crate::git::{self, Baseline, Change, Repo};
@@ -35,6 +37,7 @@ pub struct World {
     files: RefCell<HashMap<(String, FileSet), Files>>,
     faults: RefCell<Vec<String>>,
     links: Links,
+    allowance: Allowance,
     memory: Option<Memory>,
 }
 
@@ -84,10 +87,22 @@ impl World {
         Self { memory: Some(Memory::default()), ..self }
     }
 
-    /// Records the state of the repository at `project`, unless the session has already.
-    pub fn record_baseline(&self, project: &str) -> Result<(), git::Error> {
+    /// Gives `judgement` a bounded time and share of the disk, and tells the user if they run out.
+    pub fn bounded<T>(&self, judgement: impl FnOnce() -> T) -> T {
+        self.allowance.start();
+        let outcome = judgement();
+        if let Some(limit) = self.exhaustion() {
+            self.report(format!("some rules were not applied to this event: {limit}."));
+        }
+        self.allowance.stop();
+        outcome
+    }
+
+    /// Records the state of the repository at `project`, unless the session has already. If the agent
+    /// `has_worked` there, everything uncommitted may be its own.
+    pub fn record_baseline(&self, project: &str, has_worked: bool) -> Result<(), git::Error> {
         if let Some(repo) = Repo::discover(Path::new(project))? {
-            self.baseline(&repo, Repo::baseline)?;
+            self.baseline(&repo, |repo| if has_worked { repo.baseline_at("HEAD") } else { repo.baseline() })?;
         }
         Ok(())
     }
@@ -173,7 +188,11 @@ impl Facts for World {
     }
 
     fn entries(&self, directory: &str, limit: usize) -> Listing {
-        let look = || listing(directory, limit);
+        let look = || {
+            let entries = if self.exhaustion().is_none() { listing(directory, limit) } else { Vec::new() };
+            self.allowance.count_entries(entries.len());
+            entries
+        };
         let Some(memory) = &self.memory else { return look() };
         memory.listings.borrow_mut().entry((directory.to_owned(), limit)).or_insert_with(look).clone()
     }
@@ -194,6 +213,10 @@ impl Facts for World {
 
     fn has_fired(&self, rule: &str, once: Once, file: &str) -> bool {
         self.session.state().has_fired(rule, once, file)
+    }
+
+    fn exhaustion(&self) -> Option<&'static str> {
+        self.allowance.exhaustion()
     }
 
     fn trusts(&self, layer: &Layer) -> bool {

@@ -27,6 +27,8 @@ fn a_file_name_stays_one_harmless_argument_however_it_is_quoted() {
         "printf '<%s>' \"{files}\"",
         "printf '<%s>' '{file}'",
         "printf '<%s>' \"$(printf %s \"{dir}/{stem}\").rs\"",
+        "printf '<%s>' \"`printf %s {file}`\"",
+        "# don't split\nprintf '<%s>' {file}",
         "sh -c 'printf \"<%s>\" {files}'",
         "sh -c \"printf '<%s>' '{file}'\"",
     ] {
@@ -117,6 +119,34 @@ fn exists_looks_beside_the_matched_file() {
     sandbox.write("p [1]/a_test.go", "");
     assert_eq!(after_write(&sandbox, "p [1]/a.go").context(), "");
     assert_eq!(after_write(&sandbox, "p [1]/b.go").context(), "b has no test");
+}
+
+#[test]
+fn exists_looks_beside_each_changed_file() {
+    let sandbox = with_rule(
+        "on = 'Stop'\nchanged = '*.c'\nunless.exists = '{dir}/{stem}.h'\nnotify = '{stem} has no header'",
+    );
+    ["a.c", "a.h", "b.c"].into_iter().for_each(|file| sandbox.write(file, ""));
+    assert_eq!(sandbox.hook("Stop", json!({})).notice(), "b has no header");
+}
+
+#[test]
+fn wildcards_past_the_limit_are_a_question() {
+    let sandbox = with_rule("reads = '*.key'\ndeny = 'no'");
+    (0..1000).for_each(|number| sandbox.write(format!("many/{number}"), ""));
+    assert_eq!(sandbox.before_bash("cat many/x*").verdict(), "");
+    let globs: String = (0..300).map(|number| format!(" many/x{number}*")).collect();
+    let reply = sandbox.before_bash(&format!("cat{globs}"));
+    assert!(reply.verdict() == "ask" && reply.reason().contains("250,000"), "{reply:?}");
+}
+
+#[test]
+fn a_reason_shows_its_path_from_the_root_and_marks_what_is_unknown() {
+    let sandbox = with_rule("writes = 'gen'\ndeny = '{stem}?'");
+    assert_eq!(
+        sandbox.before_bash("touch gen/a$X").reason(),
+        "a<unknown>? [rulehook: rule, on `gen/a<unknown>`]"
+    );
 }
 
 #[test]

@@ -133,3 +133,44 @@ fn attempts_that_cannot_be_counted_let_the_agent_go_loudly() {
     let reply = stop(&sandbox);
     assert!(reply.verdict().is_empty() && reply.notice().contains("can't be counted"), "{reply:?}");
 }
+
+#[test]
+fn a_gate_with_once_holds_until_it_has_passed() {
+    let sandbox = begun(
+        "[[rule]]\nid = 'a'\ncommand = 'make'\nonce = 'session'\ngate = { run = 'grep -q good state' }",
+    );
+    let verdicts = ["broken", "broken", "good", "broken"].map(|state| {
+        edit(&sandbox, state);
+        sandbox.before_bash("make").verdict().to_owned()
+    });
+    assert_eq!(verdicts, ["deny", "deny", "", ""]);
+}
+
+#[test]
+fn a_project_cannot_lower_the_attempts_of_the_users_gate() {
+    let sandbox = begun("attempts = 0");
+    sandbox.write_user_rules(GATE);
+    edit(&sandbox, "broken");
+    assert_eq!(stop(&sandbox).verdict(), "block");
+}
+
+#[test]
+fn work_before_the_first_sight_of_a_session_is_not_older_dirt() {
+    let sandbox = Sandbox::with_rules("[[rule]]\nid = 'a'\non = 'Stop'\nchanged = 'state'\ndeny = 'changed'");
+    sandbox.commit_all();
+    sandbox.write("state", "new");
+    sandbox.hook(
+        "PostToolUse",
+        json!({"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_response": {}}),
+    );
+    sandbox.before_bash("git commit -am x");
+    sandbox.commit_all();
+    assert_eq!(stop(&sandbox).verdict(), "block");
+}
+
+#[test]
+fn the_affected_tests_can_be_named_in_a_gates_table() {
+    let sandbox =
+        begun("[[rule]]\nid = 'a'\ncommand = 'make'\ngate = { run = 'affected-tests', timeout = '1m' }");
+    assert_eq!(sandbox.before_bash("make").verdict(), "");
+}

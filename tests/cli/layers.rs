@@ -70,6 +70,7 @@ fn a_linked_worktree_takes_the_main_checkouts_rules_as_its_own() {
         assert_eq!(verdict_in(&sandbox, worktree, "touch src/gen/a"), "deny");
         assert_eq!(verdict_in(&sandbox, worktree, "rm -rf build"), "");
     }
+    assert_eq!(verdict_in(&sandbox, ".", "rm -rf build"), "");
 }
 
 #[test]
@@ -78,6 +79,27 @@ fn leaving_the_project_does_not_shed_its_rules() {
     sandbox.hook("SessionStart", json!({"source": "startup"}));
     assert_eq!(verdict_in(&sandbox, "..", "make"), "deny");
     assert_eq!(verdict_in(&sandbox, "deleted/directory", "make"), "deny");
+    sandbox.write("../other/.rulehook/rules.toml", "disable = 'make'");
+    assert_eq!(verdict_in(&sandbox, "../other", "make"), "deny");
+}
+
+#[test]
+fn new_nested_rules_that_switch_some_off_are_told() {
+    let sandbox = Sandbox::with_rules(&deny("make"));
+    sandbox.before_bash("ls");
+    sandbox.write("web/.rulehook/rules.toml", "disable = 'make'");
+    let call =
+        json!({"cwd": sandbox.project.join("web"), "tool_name": "Bash", "tool_input": {"command": "make"}});
+    assert!(sandbox.hook("PreToolUse", call).notice().contains("switch off"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_missing_rules_is_a_mistake() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.project.join(".rulehook")).unwrap();
+    std::os::unix::fs::symlink("moved.toml", sandbox.project.join(RULES)).unwrap();
+    assert_eq!(sandbox.before_bash("make").verdict(), "ask");
 }
 
 #[test]

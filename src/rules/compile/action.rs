@@ -35,6 +35,11 @@ impl Reader<'_> {
             self.report(at.key_span(), format!("a rule has one action, and this one has `{first}` already"))
                 .help(format!("give `{key}` a rule of its own"));
         }
+        if matches!(first, "deny" | "ask")
+            && let Some(problem) = self.problems.iter_mut().rfind(|problem| problem.span == here.span())
+        {
+            problem.help(format!(r#"give the reason that the model reads: {first} = "why""#));
+        }
         let owner = Owner { keys: &keys, at, events, conditions };
         let action = match first.parse().ok()? {
             ActionKind::Deny => {
@@ -181,7 +186,10 @@ impl Reader<'_> {
                 }
             }
             OrTable::Table(table) => Gate {
-                check: Check::Command(self.shell(&table.run, table.timeout, table.cwd.as_ref(), at, owner)),
+                check: match table.run.as_str() {
+                    AFFECTED_TESTS => Check::AffectedTests(self.timeout(table.timeout, at, owner)),
+                    run => Check::Command(self.shell(run, table.timeout, table.cwd.as_ref(), at, owner)),
+                },
                 reason: table.reason.as_ref().map(|reason| self.template(reason, at.key("reason"), owner)),
                 attempts: table.attempts.or(owner.keys.attempts),
             },

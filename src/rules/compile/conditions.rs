@@ -281,9 +281,10 @@ fn word(text: &str) -> Result<Vec<(bool, Wildcard)>, PatternError> {
 fn command(text: &str) -> Result<Vec<CommandPattern>, PatternError> {
     let mut start = 0;
     let mut words = Vec::new();
-    for word in text.split([' ', '\t']) {
+    for spaced in text.split_inclusive(char::is_whitespace) {
+        let word = spaced.trim_end();
         let span = start..start + word.len();
-        start = span.end + 1;
+        start += spaced.len();
         if word.starts_with('-') {
             return Err(PatternError::new(
                 format!("`command` takes no options; add `flags = \"{word}\"` instead"),
@@ -291,6 +292,11 @@ fn command(text: &str) -> Result<Vec<CommandPattern>, PatternError> {
             ));
         } else if matches!(word, "|" | "&&" | "||" | ";" | ">") {
             return Err(PatternError::new("`command` names one command; for a pipe, add `piped_to`", span));
+        } else if words.is_empty() && word.contains('=') {
+            return Err(PatternError::new(
+                format!("`command` starts with a program; add `assigns = \"{word}\"` instead"),
+                span,
+            ));
         } else if !word.is_empty() {
             words.push(wildcards(word, span.start)?);
         }
@@ -311,8 +317,8 @@ fn flag(text: &str) -> Result<Vec<FlagPattern>, PatternError> {
     if text.starts_with(char::is_alphanumeric) || text.is_empty() {
         return Err(PatternError::new("a flag starts with `-`; for other words, use `args`", 0..text.len()));
     }
-    if let Some(space) = text.split('=').next().and_then(|name| name.find(' ')) {
-        return Err(PatternError::new("write one flag per item, and `=` before a value", space..space + 1));
+    if let Some(space) = text.split('=').next().and_then(|name| name.find(char::is_whitespace)) {
+        return Err(PatternError::new("write one flag per item, and `=` before a value", space..text.len()));
     }
     let pattern = |whole: Wildcard| {
         let (name, value) = whole.as_str().split_once('=').unzip();

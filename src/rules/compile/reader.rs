@@ -11,6 +11,22 @@ use crate::pattern::PatternError;
 use crate::rules::written::field_names;
 use crate::rules::{Origin, Problem, Source};
 
+/// The parser bounds dotted keys and inline tables each, but not their product, which can overflow the stack.
+const MAX_DEPTH: usize = 64;
+
+/// Keys that other tools have in a rule, and what to write for them here.
+const BORROWED_KEYS: [(&[&str], &str); 6] = [
+    (
+        &["action", "decision", "reason", "block"],
+        r#"the action is the key, and the reason its value: deny = "why""#,
+    ),
+    (&["name"], "a rule is named by its `id`"),
+    (&["description", "comment"], "write a comment, after `#`"),
+    (&["pattern", "regex"], "say what to match: `command`, `command_regex`, `writes`, `reads` or `content`"),
+    (&["matcher"], r#"name the tools, as in tool = ["Edit", "Write"]"#),
+    (&["event"], r#"name the event with `on`, as in on = "Stop""#),
+];
+
 /// One file being compiled, and the mistakes found in it.
 pub struct Reader<'a> {
     pub source: &'a Arc<Source>,
@@ -66,10 +82,18 @@ impl<'a> At<'a> {
         self.key.map_or_else(|| self.span(), Spanned::span)
     }
 
+    fn inner(self) -> impl Iterator<Item = Self> {
+        self.entries().map(|(_, at)| at).chain(self.items().into_iter().flatten())
+    }
+
+    /// The place of something that lies more than `levels` down.
+    fn deeper_than(self, levels: usize) -> Option<Range<usize>> {
+        self.inner().find_map(|at| if levels == 0 { Some(at.key_span()) } else { at.deeper_than(levels - 1) })
+    }
+
     /// A `[table]`'s own span is its header alone.
     fn end(self) -> usize {
-        let inner = self.entries().map(|(_, at)| at).chain(self.items().into_iter().flatten());
-        inner.map(Self::end).fold(self.span().end, usize::max)
+        self.inner().map(Self::end).fold(self.span().end, usize::max)
     }
 }
 
@@ -115,13 +139,26 @@ impl<'a> Reader<'a> {
                 self.report(span, error.message()).help = help;
             }
         }
-        errors.is_empty().then(|| Spanned::new(table.span(), DeValue::Table(table.into_inner())))
+        let parsed =
+            errors.is_empty().then(|| Spanned::new(table.span(), DeValue::Table(table.into_inner())))?;
+        if let Some(span) = At::root(&parsed).deeper_than(MAX_DEPTH) {
+            self.report(span, format!("tables and lists nest more than {MAX_DEPTH} levels deep"));
+            return None;
+        }
+        Some(parsed)
     }
 
     /// Reports each key of the table at `at` that is in none of the `known` lists.
     pub fn refuse_other_keys(&mut self, at: At, known: &[&[&str]]) {
         for (key, at) in at.entries().filter(|(key, _)| !known.iter().any(|names| names.contains(key))) {
-            self.report(at.key_span(), format!("unknown key `{key}`")).suggest(key, known.concat());
+            let problem = self.report(at.key_span(), format!("unknown key `{key}`"));
+            match BORROWED_KEYS
+                .iter()
+                .find(|(keys, _)| keys.contains(&key) && known.concat().contains(&"deny"))
+            {
+                Some((_, help)) => problem.help(*help),
+                None => problem.suggest(key, known.concat()),
+            };
         }
     }
 
@@ -162,6 +199,7 @@ impl<'a> Reader<'a> {
             Some(((_, what), typed)) => {
                 self.report(span, format!("unknown {what} `{typed}`")).suggest(typed, quoted)
             }
+            None if message == "wanted string or table" => self.report(span, "expected a word in quotes"),
             None => self.report(
                 span,
                 message.replace("field", "key").replace("sequence", "list").replace("map", "table"),
@@ -207,6 +245,8 @@ fn syntax_help(line: &str) -> Option<String> {
     } else if line.contains('\\') && line.contains('"') {
         Some(format!("in single quotes a backslash is itself: {}", line.replace('"', "'")))
     } else {
-        None
+        let (key, value) = line.split_once('=')?;
+        let is_bare = value.trim().starts_with(char::is_alphabetic) && value.trim().parse::<bool>().is_err();
+        is_bare.then(|| format!("put text in quotes: {} = {:?}", key.trim(), value.trim()))
     }
 }

@@ -4,7 +4,7 @@ use strum::VariantNames;
 
 use super::Example;
 use super::reader::{At, Reader};
-use crate::event::EventName;
+use crate::event::{Ability, EventName};
 use crate::rules::written::{self, ActionKeys, OverrideKeys, RuleKeys, field_names};
 use crate::rules::{ActionKind, Condition, Needs, Once, Rule};
 
@@ -57,6 +57,13 @@ impl Reader<'_> {
         {
             self.report(at.key("once").span(), "this rule matches no files")
                 .help("add `reads`, `writes` or `deletes`");
+        }
+        if conditions.mention(&Condition::looks_beside_a_file)
+            && conditions.listing().is_none()
+            && !events.iter().all(|event| event.can(Ability::Calls))
+        {
+            self.report(at.key("exists").span(), "`exists` has no file to look beside")
+                .help("add `changed` or `staged`");
         }
         let Some(action) = self.action(at, &events, &conditions) else {
             if self.problems.len() == sound_so_far {
