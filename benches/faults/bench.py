@@ -3,7 +3,7 @@
     python3.12 benches/faults/bench.py target/release/rulehook WORK_DIR [--rounds N] [--only NAME]...
 
 Projects are downloaded into WORK_DIR. What really fails is kept there, so a second run is quicker.
-Times are CPU times, of a process and all that it starts. It exits with 1 if a fault escapes.
+Times are CPU times, of a process and all that it starts. It exits with 1 on a wrong verdict.
 """
 
 from __future__ import annotations
@@ -156,8 +156,12 @@ def results(binary: Path, work: Path, subject: Subject, rounds: int) -> Row:
     return found
 
 
+def is_misjudged(row: Row) -> bool:
+    return bool(row["outcome"] != "failed" or row.get("harmless_outcome", "passed") != "passed")
+
+
 def summary(name: str, found: Row) -> tuple[str, int]:
-    """A row of the table, and how many faults got past the gate."""
+    """A row of the table, and how many verdicts were wrong."""
     caught = found["faults"]
 
     def score(selector: str) -> str:
@@ -182,7 +186,7 @@ def summary(name: str, found: Row) -> tuple[str, int]:
         median([found["suite"]]),
         found["overhead"],
     ]
-    return f"| {' | '.join(cells)} |", sum(row["outcome"] != "failed" for row in caught)
+    return f"| {' | '.join(cells)} |", sum(map(is_misjudged, caught))
 
 
 def main() -> int:
@@ -199,15 +203,15 @@ def main() -> int:
         "| Red | Green | Whole suite | Recording |"
     )
     print("|---" * 10 + "|")
-    escapes = 0
+    wrong = 0
     for subject in SUBJECTS:
         if not args.only or subject.name in args.only:
             found = results(args.binary.resolve(), args.work.resolve(), subject, args.rounds)
-            line, escaped = summary(subject.name, found)
-            escapes += escaped
+            line, misjudged = summary(subject.name, found)
+            wrong += misjudged
             print(line, flush=True)
-    print(f"\nFaults that did not fail the gate: {escapes}")
-    return int(escapes > 0)
+    print(f"\nWrong verdicts, on faults or on harmless edits: {wrong}")
+    return int(wrong > 0)
 
 
 if __name__ == "__main__":

@@ -82,8 +82,8 @@ def arrange_imports() -> None:
 
 def loaded_files() -> Iterable[tuple[str, str]]:
     for name, module in list(sys.modules.items()):
-        # A lazy module would run on any ordinary look at it.
-        if isinstance(module, type(sys)):
+        # A lazy module would run on any ordinary look at it, and a proxy only claims to be a module.
+        if issubclass(type(module), type(sys)):
             file = object.__getattribute__(module, "__dict__").get("__file__")
             if isinstance(file, str):
                 yield name, file

@@ -161,7 +161,11 @@ class Recorder:
     def note_open(self, file: str, frame: FrameType) -> None:
         if file.endswith(".pyc") or frame.f_code.co_filename.startswith(IMPORTERS):
             return
-        path = self.path_of(os.path.abspath(file))
+        try:
+            path = self.path_of(os.path.abspath(file))
+        except Exception:  # The working directory is gone, or a test has replaced `os.getcwd`.
+            self.credit(OPAQUE)
+            return
         if path and not any(it.f_code.co_filename.endswith(REWRITER) for it in stack(frame, 4)):
             self.note_use((path, 0), frame)
 
