@@ -208,6 +208,7 @@ fn allow_must_cover_every_command_and_redirect() {
             ("ls $X", "-"),
             ("/tmp/ls", "-"),
             ("PATH=. ls", "-"),
+            ("PATH=.; ls", "-"),
             ("npm --unheard-of test publish", "-"),
         ],
     );

@@ -10,6 +10,19 @@ pub const CWD: &str = ".";
 /// The positional parameters, as an array.
 pub const ARGUMENTS: &str = "@";
 
+/// Variables that steer what programs run and are often in the environment, so that setting one exports it.
+const INHERITED: [&str; 9] = [
+    "PATH",
+    "HOME",
+    "SHELL",
+    "EDITOR",
+    "PAGER",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "PYTHONPATH",
+    "NODE_OPTIONS",
+];
+
 #[derive(Clone, PartialEq)]
 pub struct Variable {
     /// One value, an array's elements, or none after `unset`.
@@ -50,6 +63,9 @@ impl Variables {
     pub fn set(&mut self, name: &str, values: Vec<String>) {
         let exported = self.current.get(name).is_some_and(|old| old.exported);
         self.put(name, Some(Variable { values: values.into(), exported, shell: self.shell }));
+        if !exported && INHERITED.contains(&name) {
+            self.export(name);
+        }
     }
 
     pub fn set_one(&mut self, name: &str, value: impl Into<String>) {
