@@ -8,7 +8,7 @@ use super::model::runner::Suite;
 use super::model::survey::Survey;
 use super::request::{Request, Subject};
 use super::run;
-use super::settings::Settings;
+use super::settings::{RunnerName, Settings};
 use crate::git::Repo;
 use crate::process::Job;
 
@@ -51,7 +51,9 @@ fn description(suite: &Suite) -> String {
     let place =
         if suite.directory.is_empty() { "the repository's root" } else { path::shown(&suite.directory) };
     let count = suite.units.iter().map(|unit| &unit.path).collect::<std::collections::HashSet<_>>().len();
-    format!("{} in {place} ({})", suite.runner.name(), run::counted(count, suite.runner.unit_noun()))
+    let name = suite.runner.name();
+    let name = if name == RunnerName::Script.to_string() { "the package's `test` script" } else { &name };
+    format!("{name} in {place} ({})", run::counted(count, suite.runner.unit_noun()))
 }
 
 /// What can't be read has no projects.

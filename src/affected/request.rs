@@ -65,6 +65,8 @@ pub struct Listing {
     pub tests: Vec<Selected>,
     /// How many there are to choose from.
     pub total: usize,
+    /// How many files they were chosen for.
+    pub changed: usize,
     /// Why some tests may be missing.
     pub problems: Vec<String>,
 }
@@ -99,7 +101,12 @@ impl Request<'_> {
                 project: path::shown(&pick.suite.directory).to_owned(),
             })
             .collect();
-        Ok(Listing { tests, total: select::total(&placer), problems: placer.survey.problems.clone() })
+        Ok(Listing {
+            tests,
+            total: select::total(&placer),
+            changed: tree.edits.len(),
+            problems: placer.survey.problems.clone(),
+        })
     }
 
     /// Runs the affected tests until one fails that did not before, or until `deadline`.

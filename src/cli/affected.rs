@@ -111,6 +111,9 @@ fn show(listing: &Listing) -> miette::Result<()> {
     listing.problems.iter().try_for_each(|problem| output::line(paint(WARN, problem)))?;
     output::line(match (listing.tests.len(), listing.total) {
         (_, 0) => "rulehook found no tests in this repository.".to_owned(),
+        (0, _) if listing.changed == 0 => {
+            "Nothing has changed. Name a file, or try --since REV or --all.".to_owned()
+        }
         (0, _) => "No test is affected by this, as far as rulehook can see.".to_owned(),
         (selected, total) => format!("\n{selected} of {total} selected, in running order."),
     })

@@ -81,8 +81,11 @@ impl<'a> Findings<'a> {
             (&self.old, "already failing before these changes"),
             (&self.dependent, "failing alone but passing with the whole suite"),
         ] {
+            // A runner that breaks down as a whole is no failing test.
+            let failures: Vec<_> =
+                failures.iter().filter(|it| !it.failure.unit.is_empty() || !self.ran.is_empty()).collect();
             if !failures.is_empty() {
-                let names = listed(failures.iter().map(SuiteFailure::name));
+                let names = listed(failures.iter().map(|it| it.name()));
                 for_user.push(format!("{} {what}: {names}", counted(failures.len(), "test")));
             }
         }

@@ -26,6 +26,8 @@ const NOT_STARTED: [i32; 3] = [126, 127, 9009];
 const NOT_INSTALLED: [&str; 3] =
     ["No module named pytest", "Failed to spawn: `pytest`", "no such command: `nextest`"];
 
+const WAY_OUT: &str = "Install it, or name another command under `[tests.command]` in rules.toml.";
+
 /// What to run.
 #[derive(Debug, Clone)]
 pub struct Plan<'a> {
@@ -194,7 +196,7 @@ impl Session<'_, '_> {
         {
             // The events have said it all.
         } else if is_missing {
-            self.trial.problem = Some(format!("it could not be started: {output}"));
+            self.trial.problem = Some(format!("it could not be started: {output}\n{WAY_OUT}"));
         } else {
             let detail = format!("{output}\nIt {}.", finished.ending).trim_start().to_owned();
             self.trial.failures.push(Failure { message: detail.clone(), detail, ..Failure::default() });

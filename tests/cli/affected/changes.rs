@@ -34,11 +34,11 @@ fn each_test_comes_with_the_way_from_the_change() {
 }
 
 #[test]
-fn a_clean_tree_selects_nothing_and_claims_no_more_than_it_sees() {
-    assert_eq!(
-        with(&[]).run(&["affected"]).success(),
-        "No test is affected by this, as far as rulehook can see.\n"
-    );
+fn selecting_nothing_claims_no_more_than_is_known() {
+    let sandbox = with(&[]);
+    assert!(sandbox.run(&["affected"]).success().starts_with("Nothing has changed."));
+    sandbox.write("README.md", "");
+    assert!(sandbox.run(&["affected"]).success().ends_with("as far as rulehook can see.\n"));
 }
 
 #[test]
