@@ -12,14 +12,17 @@ const PLATFORMS = ["darwin-arm64", "darwin-x64", "linux-arm64", "linux-x64", "wi
 const [binary, destination] = process.argv.slice(2).map((argument) => path.resolve(argument));
 const here = path.dirname(fileURLToPath(import.meta.url));
 const checkout = path.join(here, "../..");
-const metadata = execSync("cargo metadata --no-deps --format-version 1", { cwd: checkout });
+const metadata = execSync("cargo metadata --no-deps --format-version 1", { cwd: checkout, encoding: "utf8" });
 const { version, description, license, keywords } = JSON.parse(metadata).packages[0];
 
 // Trusted publishing wants each package to name the repository that it was built from.
 const { GITHUB_SERVER_URL: server, GITHUB_REPOSITORY: slug } = process.env;
 const repository = slug && { type: "git", url: `git+${server}/${slug}.git` };
 
-/** Packs `manifest` with `files`, which maps paths in the package to their sources. */
+/**
+ * Packs `manifest` with `files`, which maps paths in the package to their sources.
+ * @type {(manifest: Record<string, unknown>, files: Record<string, string>) => void}
+ */
 function pack(manifest, files) {
   const stage = fs.mkdtempSync(path.join(os.tmpdir(), "rulehook-npm-"));
   try {

@@ -1,7 +1,13 @@
 // Reports to rulehook from Jest.
 const { failed, finished } = require("./report.cjs");
 
+/**
+ * @typedef {{ status: string, fullName: string, failureMessages: string[] }} TestResult
+ * @typedef {{ testFilePath: string, testExecError?: Error, failureMessage: string, testResults: TestResult[] }} FileResult
+ */
+
 module.exports = class Reporter {
+  /** @type {(test: unknown, result: FileResult) => void} */
   onTestResult(_test, { testFilePath: file, testExecError, failureMessage, testResults }) {
     if (testExecError) {
       process.stdout.write(failed(file, "", testExecError.message || failureMessage, failureMessage));

@@ -5,6 +5,7 @@ import report from "./report.cjs";
 // A test that fails for these reasons has another test's failure behind it.
 const SECONDARY = new Set(["subtestsFailed", "cancelledByParent"]);
 
+/** @param {AsyncIterable<{ type: string, data: any }>} events The data differ by type and by release. */
 export default async function* reporter(events) {
   const passed = new Map();
   const output = new Map();
