@@ -8,42 +8,23 @@
 //! ```
 
 pub mod actions;
-
 pub mod affected;
-
 pub mod cli;
-
 pub mod effects;
-
 pub mod engine;
-
 pub mod event;
-
 pub mod explain;
-
-pub mod host;
-
 pub mod git;
 pub mod hook;
-
+pub mod host;
 pub mod import;
-
 pub mod paths;
-
 pub mod pattern;
-
-pub mod replay;
-
-pub mod rules;
-
-pub mod session;
-
-pub mod shell;
-
 pub mod process;
-
+pub mod replay;
+pub mod rules;
+pub mod session;
+pub mod shell;
 pub mod store;
-
 pub mod text;
-
 pub mod world;

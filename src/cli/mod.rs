@@ -1,49 +1,27 @@
 //! The command line: one file per command, each with its `Args` and its `run`.
 
 mod affected;
-
 mod check;
-
 mod completions;
-
 mod doctor;
-
 mod entries;
-
 mod explain;
-
 mod figures;
-
 mod hook;
-
 mod import;
-
 mod init;
-
 mod layout;
-
 mod list;
-
 mod log;
-
 mod man;
-
 mod output;
-
 mod project;
-
 mod replay;
-
 mod schema;
-
 mod selection;
-
 mod stats;
-
 mod sync;
-
 mod trust;
-
 mod uninstall;
 
 use std::process::ExitCode;

@@ -8,8 +8,8 @@
 //! use rulehook::event::Verdict;
 //! use rulehook::rules::Layer;
 //!
-//! let rules = Layer::from_text("use = ['git']", "/work/app")?;
-//! let event = sample::bash("git status && git reset --hard", "/work/app");
+//! let rules = Layer::from_text("use = ['git']", "/home/dev/app")?;
+//! let event = sample::bash("git status && git reset --hard", "/home/dev/app");
 //! assert_eq!(judge(&[rules], &event, &Nowhere::new("/home/dev")).verdict(), Some(Verdict::Deny));
 //! # Ok::<(), rulehook::rules::Problems>(())
 //! ```

@@ -2,49 +2,28 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
-mod affected;
-
-mod completions;
-
-mod man;
-
-mod sandbox;
-
-mod terminal;
-
 mod actions;
-
+mod affected;
 mod check;
-
-mod examples;
-
-mod explain;
-
-mod gate;
-
-mod import;
-
-mod list;
-
-mod replay;
-
-mod layers;
-
-mod generated;
-
-mod log;
-
-mod state;
-
+mod completions;
+mod docs;
 mod doctor;
-mod stats;
-
 mod entries;
-mod robustness;
-
+mod examples;
+mod explain;
+mod gate;
+mod generated;
 mod hosts;
-
+mod import;
+mod layers;
+mod list;
+mod log;
+mod man;
 mod packs;
 mod payloads;
-
-mod docs;
+mod replay;
+mod robustness;
+mod sandbox;
+mod state;
+mod stats;
+mod terminal;
