@@ -14,6 +14,8 @@ pub fn measure(bench: &Bench) {
         ("Quiet command", QUIET, GUARD_CALL),
         ("Near miss", NEAR_MISS, GUARD_CALL),
         ("Denied command", DENIED, GUARD_CALL),
+        ("Command that reads a file", "sed -n 1,20p src/main.rs", GUARD_CALL),
+        ("Command that reads, writes and deletes a tree", "sort names > sorted && rm -rf build", GUARD_CALL),
         ("20 KB here-document", &here_document(20_000), Target::AtMost(2.5)),
     ] {
         table.row(name, CAT, target, |program| {
