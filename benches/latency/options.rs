@@ -6,7 +6,7 @@ use crate::timing::Clock;
 
 /// Time rulehook as whole processes, beside /bin/cat, git, jq and its peers
 ///
-/// With no binary named, this times the one that `cargo bench` has built, which is what
+/// With no binary named, this builds and times the one that
 /// `cargo install` gives and the packages hold.
 #[derive(Debug, clap::Parser)]
 #[command(bin_name = "cargo bench --bench latency --")]

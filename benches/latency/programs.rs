@@ -25,7 +25,7 @@ pub enum Kind {
     Peer,
 }
 
-/// The builds that the options name, or else the one that Cargo has just made.
+/// The builds that the options name, or else a release build of the checkout.
 pub fn builds(options: &Options, root: &Root) -> Vec<Program> {
     let install = |name: String, binary: &Path| {
         // A copy can't be replaced by a build that ends during the run.
@@ -34,9 +34,15 @@ pub fn builds(options: &Options, root: &Root) -> Vec<Program> {
         Program { name, kind: Kind::Rulehook, path, hook_args: vec!["hook".to_owned()] }
     };
     if options.binaries.is_empty() {
-        return vec![install("rulehook".to_owned(), Path::new(env!("CARGO_BIN_EXE_rulehook")))];
+        return vec![install("rulehook".to_owned(), &release_build())];
     }
     options.binaries.iter().map(|binary| install(binary.display().to_string(), binary)).collect()
+}
+
+/// The binary that `cargo bench` makes is not quite what users get: the tests' dependencies change it.
+fn release_build() -> PathBuf {
+    let script = Path::new(CHECKOUT).join("packaging/build.sh");
+    output_of(Command::new("bash").arg(script)).expect("the release build failed").into()
 }
 
 /// `hook.py`, or how to get it running.

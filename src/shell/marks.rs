@@ -29,7 +29,8 @@ pub const SOME: &str = "\u{fdd1}\u{fdd0}";
 const LEAD_BYTE: u8 = 0xef;
 
 fn may_have_marks(text: &str) -> bool {
-    memchr::memchr(LEAD_BYTE, text.as_bytes()).is_some()
+    // The `memchr` crate would first probe the processor, which is slow in a virtual machine.
+    text.as_bytes().contains(&LEAD_BYTE)
 }
 
 /// Whether `text` stands for any number of paths.

@@ -95,7 +95,7 @@ impl Lexer<'_> {
         while self.cursor.peek().is_some() {
             let end = self.cursor.at;
             let rest = self.cursor.rest();
-            let line = self.cursor.take(memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len()));
+            let line = self.cursor.take(rest.find('\n').unwrap_or(rest.len()));
             let bare = if pending.strips_tabs { line.trim_start_matches('\t') } else { line };
             let after = bare.strip_prefix(&pending.delimiter).filter(|_| !continued);
             if let Some(after) = after.filter(|after| self.in_substitution && after.starts_with(')')) {
