@@ -92,6 +92,26 @@ pub fn parse(entry: Entry, words: &[Word], budget: &Budget) -> Limited<(Argument
     Ok((find.found, find.actions))
 }
 
+/// What is left of `entering` after a test that picks `picked`.
+fn narrowed(entering: &[Choice], picked: &Choice) -> Vec<Choice> {
+    let narrower = |choice: &Choice| match (choice, picked) {
+        (Choice::Everything, _) | (Choice::Some, Choice::Name(_) | Choice::Path(_)) => picked.clone(),
+        _ => choice.clone(),
+    };
+    entering.iter().map(narrower).collect()
+}
+
+/// The names that a regex such as `.*\.\(o\|a\)$` picks, if it ends in extensions.
+fn extensions(regex: &str) -> Option<Vec<Choice>> {
+    let (stem, end) = regex.rsplit_once(r"\.")?;
+    let end = end.replace(['\\', '(', ')', '$'], "");
+    let name = |extension: &str| {
+        let is_plain = !extension.is_empty() && extension.chars().all(char::is_alphanumeric);
+        is_plain.then(|| Choice::Name(marks::pattern(&format!("*.{extension}"))))
+    };
+    (!stem.contains('|')).then(|| end.split('|').map(name).collect())?
+}
+
 struct Find<'a> {
     /// The words not yet read.
     words: &'a [Word],
@@ -162,7 +182,12 @@ impl Find<'_> {
             }
             "-type" | "-xtype" if text == "l" => Choice::Some,
             // What is empty holds nothing to read or lose, so it stands under a name that no rule guards.
-            "-empty" => Choice::Name("(empty)".to_owned()),
+            "-empty" | "-size" if matches!(text.as_str(), "" | "0" | "0c") => {
+                Choice::Name("(empty)".to_owned())
+            }
+            "-regex" | "-iregex" if let Some(names) = extensions(&text) => {
+                return Ok(names.iter().flat_map(|name| narrowed(entering, name)).collect());
+            }
             _ if WIDE_TESTS.contains(&name) || !name.starts_with('-') => Choice::Everything,
             _ if matches!(text.as_str(), "*" | "**" | ".*" | "./*") && !NAME_TESTS.contains(&name) => {
                 Choice::Everything
@@ -174,11 +199,7 @@ impl Find<'_> {
             _ if PATH_TESTS.contains(&name) => Choice::Path(marks::pattern(&text)),
             _ => Choice::Some,
         };
-        let narrower = |choice: &Choice| match (choice, &picked) {
-            (Choice::Everything, _) | (Choice::Some, Choice::Name(_) | Choice::Path(_)) => picked.clone(),
-            _ => choice.clone(),
-        };
-        Ok(entering.iter().map(narrower).collect())
+        Ok(narrowed(entering, &picked))
     }
 
     /// The patterns for `chosen` below every root, each with its root's span if it has one.

@@ -209,12 +209,24 @@ fn paths_are_judged_on_what_is_on_the_disk() {
         std::os::unix::fs::symlink(sandbox.project.join("data/deep/app.db"), sandbox.project.join(link))
             .unwrap();
     }
-    for command in
-        ["cat innocent", "cat scratch/link.db", "cat data/*/*", "rm -r data", "find . -name 'app*' -delete"]
-    {
+    for command in [
+        "cat innocent",
+        "cat scratch/link.db",
+        "cat data/*/*",
+        "rm -r data",
+        "find . -name 'app*' -delete",
+        r"find . -regex '.*\.\(o\|db\)' -delete",
+    ] {
         assert_eq!(sandbox.before_bash(command).verdict(), "deny", "{command}");
     }
-    for command in ["rm innocent", "cat scratch/own.db", "rm -r node_modules scratch", "grep -r x ."] {
+    for command in [
+        "rm innocent",
+        "cat scratch/own.db",
+        "rm -r node_modules scratch",
+        "grep -r x .",
+        r"find . -regex '.*\.bak$' -delete",
+        "find . -size 0 -delete",
+    ] {
         assert_eq!(sandbox.before_bash(command).verdict(), "", "{command}");
     }
 }
