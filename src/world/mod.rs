@@ -110,10 +110,15 @@ impl World {
     /// What has changed at `project`, or none outside a repository.
     pub fn changes(&self, project: &str) -> Result<Option<Changes>, git::Error> {
         let Some(repo) = Repo::discover(Path::new(project))? else { return Ok(None) };
-        // With no record from before the work, everything uncommitted may be the agent's.
-        let baseline = self.baseline(&repo, |repo| repo.baseline_at("HEAD"))?;
-        let files = repo.changes_since(&baseline)?;
+        let (baseline, files) = self.changes_in(&repo)?;
         Ok(Some(Changes { repo, baseline, files }))
+    }
+
+    fn changes_in(&self, repo: &Repo) -> Result<(Baseline, Vec<Change>), git::Error> {
+        // With no record from before the work, everything uncommitted may be the agent's.
+        let baseline = self.baseline(repo, |repo| repo.baseline_at("HEAD"))?;
+        let files = repo.changes_since(&baseline)?;
+        Ok((baseline, files))
     }
 
     /// The session's baseline for `repo`. If there is none yet, `first` gives it.
@@ -150,12 +155,10 @@ impl World {
     fn list(&self, project: &str, set: FileSet) -> Result<Vec<String>, git::Error> {
         let Some(repo) = Repo::discover(Path::new(project))? else { return Ok(Vec::new()) };
         let relative = match set {
-            FileSet::Changed => self
-                .changes(project)?
-                .into_iter()
-                .flat_map(|changes| changes.files)
-                .map(|change| change.path)
-                .collect(),
+            FileSet::Changed => {
+                let (_, changes) = self.changes_in(&repo)?;
+                changes.into_iter().map(|change| change.path).collect()
+            }
             FileSet::Staged => repo.staged()?,
             FileSet::Present => repo.files()?,
         };
