@@ -105,6 +105,11 @@ pub fn below<'a>(path: &'a str, directory: &str) -> Option<&'a str> {
     }
 }
 
+/// What follows the `~` of a path that starts at the user's own home, with either kind of slash.
+pub fn after_tilde(path: &str) -> Option<&str> {
+    path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']))
+}
+
 /// The last name in `path`.
 pub fn file_name(path: &str) -> &str {
     path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()

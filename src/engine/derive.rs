@@ -16,10 +16,7 @@ pub fn effects(
     programs: &BTreeMap<String, Program>,
     facts: &dyn Facts,
 ) -> Result<Effects, PastLimit> {
-    let locate = |path: &str| match path
-        .strip_prefix('~')
-        .filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']))
-    {
+    let locate = |path: &str| match paths::after_tilde(path) {
         Some(rest) => paths::join(cwd, &format!("{}{rest}", facts.home())),
         None => paths::join(cwd, path),
     };

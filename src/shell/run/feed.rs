@@ -5,6 +5,7 @@ use super::nested::joined;
 use super::printf::quoted;
 use super::{Shell, UNKNOWN_LINE};
 use crate::effects::Word;
+use crate::paths;
 use crate::shell::find::fill;
 use crate::shell::limits::Limited;
 use crate::shell::marks;
@@ -40,8 +41,7 @@ impl Shell<'_> {
         for (_, word) in
             paths.filter(|(role, _)| !matches!(role, Role::Text | Role::Content | Role::Code | Role::Encoded))
         {
-            let below_home =
-                word.text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']));
+            let below_home = paths::after_tilde(&word.text);
             let path = below_home.map_or_else(|| word.text.clone(), |rest| self.value("HOME") + rest);
             word.text = marks::pattern(&path.replace('\\', "/"));
         }
