@@ -11,6 +11,7 @@ use super::run;
 use super::settings::{RunnerName, Settings};
 use crate::git::Repo;
 use crate::process::Job;
+use crate::text::counted;
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -53,7 +54,7 @@ fn description(suite: &Suite) -> String {
     let count = suite.units.iter().map(|unit| &unit.path).collect::<std::collections::HashSet<_>>().len();
     let name = suite.runner.name();
     let name = if name == RunnerName::Script.to_string() { "the package's `test` script" } else { &name };
-    format!("{name} in {place} ({})", run::counted(count, suite.runner.unit_noun()))
+    format!("{name} in {place} ({})", counted(count, suite.runner.unit_noun()))
 }
 
 /// What can't be read has no projects.

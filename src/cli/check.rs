@@ -5,10 +5,11 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::output::{self, BAD, GOOD, WARN, count, paint};
+use super::output::{self, BAD, GOOD, WARN, paint};
 use super::project;
 use crate::engine::{Facts, Nowhere, sample};
 use crate::rules::{Layer, Problem, Scope, packs};
+use crate::text::counted;
 use crate::world::World;
 use crate::{hook, host};
 
@@ -91,10 +92,10 @@ impl Report {
             0 => output::line(format_args!(
                 "{} {}, {}",
                 paint(GOOD, "✓"),
-                count(self.rules, "rule"),
-                count(self.examples, "example")
+                counted(self.rules, "rule"),
+                counted(self.examples, "example")
             )),
-            _ => output::line(paint(BAD, format_args!("{} to fix", count(mistakes, "thing")))),
+            _ => output::line(paint(BAD, format_args!("{} to fix", counted(mistakes, "thing")))),
         }
     }
 }

@@ -10,13 +10,13 @@ use serde::Serialize;
 
 use super::entries::{IGNORE_FILE, Site};
 use super::layout::{self, clip, pad, paragraph, place};
-use super::output::{self, FAINT, GOOD, STRONG, count, paint};
+use super::output::{self, FAINT, GOOD, STRONG, paint};
 use super::sync;
 use crate::host::{self, existing};
 use crate::import::{self, Plan};
 use crate::paths;
 use crate::rules::{FILES, Location, Scope, draft, trust};
-use crate::text::printable;
+use crate::text::{counted, printable};
 
 /// Turn Claude Code's permission rules, hook entries and hookify files into rules
 ///
@@ -142,7 +142,7 @@ impl Report {
             page += &format!(
                 "{} Added {} to {}\n",
                 paint(GOOD, "✓"),
-                count(rules.len(), "rule"),
+                counted(rules.len(), "rule"),
                 paint(STRONG, place(file))
             );
             for rule in rules {
@@ -155,7 +155,7 @@ impl Report {
                 page += "Found no permission rules, hook entries or hookify files.\n"
             }
             0 => {}
-            _ => page += &format!("{} Already there: {}\n", paint(GOOD, "✓"), count(*present, "rule")),
+            _ => page += &format!("{} Already there: {}\n", paint(GOOD, "✓"), counted(*present, "rule")),
         }
         if !skipped.is_empty() {
             page += &format!("\n{}\n", paint(STRONG, "Not carried over"));

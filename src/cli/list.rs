@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::layout::{self, pad, paragraph, place};
-use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, count, paint};
+use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use super::project;
 use crate::engine::{self, Facts};
 use crate::event::EventName;
 use crate::rules::{Layer, Problem, Rule, Scope, packs};
-use crate::text::printable;
+use crate::text::{counted, printable};
 use crate::world::World;
 
 /// Show the rules in force here, and the packs on offer
@@ -115,7 +115,7 @@ impl Report {
         for (index, layer) in self.layers.iter().enumerate() {
             let rules: Vec<&ListedRule> = self.rules.iter().filter(|rule| rule.layer == index).collect();
             let whose = if layer.scope == Scope::User { "user" } else { "project" };
-            let summary = format!("{whose} layer, {}", count(rules.len(), "rule"));
+            let summary = format!("{whose} layer, {}", counted(rules.len(), "rule"));
             page += &format!("{}  {}\n", paint(STRONG, place(&layer.file)), paint(FAINT, summary));
             for mistake in &layer.mistakes {
                 page += &paragraph("  ", BAD, &format!("{mistake}. Only the last good rules are in force."));

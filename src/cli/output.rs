@@ -27,11 +27,6 @@ pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", printable(&text.to_string()))
 }
 
-/// A number with its noun, in the plural if need be.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// Writes `text` to standard output as it is. Without a reader the command goes on, so that its
 /// work is finished and its exit code still tells a failure.
 pub fn print(text: impl Display) -> miette::Result<()> {

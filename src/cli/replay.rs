@@ -10,13 +10,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use miette::{IntoDiagnostic, WrapErr, miette};
 
 use super::layout::{self, clip, pad, paragraph};
-use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, count, paint};
+use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use super::project;
 use super::selection::with_log;
 use crate::host::transcript;
 use crate::paths;
 use crate::replay::{self, Change, Fate, Replay, Tally};
-use crate::text::printable;
+use crate::text::{counted, printable};
 
 const READ_BUFFER_BYTES: usize = 256 << 10;
 
@@ -113,7 +113,7 @@ fn page(tally: &Tally) -> String {
     let source = if tally.transcripts == 0 {
         "the log".into()
     } else {
-        count(tally.transcripts as usize, "transcript")
+        counted(tally.transcripts as usize, "transcript")
     };
     let fates: Vec<String> =
         tally.changed_to.iter().rev().map(|(fate, calls)| format!("{calls} to {fate}")).collect();
@@ -121,8 +121,11 @@ fn page(tally: &Tally) -> String {
         0 => "none would change".to_owned(),
         changed => format!("{changed} would change: {}", fates.join(", ")),
     };
-    let mut page =
-        paragraph("", STRONG, &format!("Of {} in {source}, {outcome}.", count(tally.calls as usize, "call")));
+    let mut page = paragraph(
+        "",
+        STRONG,
+        &format!("Of {} in {source}, {outcome}.", counted(tally.calls as usize, "call")),
+    );
     page.extend(tally.changes.iter().map(group));
 
     let not_run = tally
@@ -139,7 +142,7 @@ fn page(tally: &Tally) -> String {
     ];
     let notes = not_run.chain(gaps).filter(|(number, ..)| *number > 0);
     let notes: Vec<String> =
-        notes.map(|(number, noun, rest)| format!("{} {rest}.", count(number as usize, noun))).collect();
+        notes.map(|(number, noun, rest)| format!("{} {rest}.", counted(number as usize, noun))).collect();
     page + &layout::notes(&notes)
 }
 
@@ -153,7 +156,7 @@ fn group(change: &Change) -> String {
         "\n{}  {}  {}\n",
         paint(STRONG, change.rule.as_deref().unwrap_or("(no rule)")),
         paint(style, format_args!("{} → {}", change.from, change.to)),
-        count(change.count as usize, "call"),
+        counted(change.count as usize, "call"),
     );
     let gutter = change.count.to_string().len() + 1;
     for example in &change.examples {

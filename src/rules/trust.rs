@@ -9,6 +9,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::{Layer, Scope};
+use crate::text::hex;
 use crate::{host, store};
 
 const FORMAT: u32 = 1;
@@ -66,8 +67,4 @@ fn record_path(layer: &Layer) -> io::Result<PathBuf> {
 
 fn sha256(layer: &Layer) -> String {
     hex(layer.digest())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

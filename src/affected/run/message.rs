@@ -8,6 +8,7 @@ use super::trial::{self, Trial};
 use crate::affected::model::path;
 use crate::affected::model::runner::{Failure, Suite, Unit};
 use crate::affected::report::{Outcome, Report};
+use crate::text::counted;
 use crate::{process, text};
 
 pub const NO_TESTS: &str =
@@ -172,11 +173,6 @@ fn title(suite: &Suite) -> String {
         "" => suite.runner.name(),
         directory => format!("{} in {directory}", suite.runner.name()),
     }
-}
-
-/// `1 test`, `2 tests`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The first few of `names`, and how many more there are.

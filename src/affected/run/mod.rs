@@ -16,7 +16,6 @@ use std::time::Instant;
 
 use fairness::{Judge, Verdict};
 pub use memory::Memory;
-pub use message::counted;
 use message::{Findings, SuiteFailure};
 pub use trial::configured_command;
 use trial::{Plan, Trial};

@@ -6,7 +6,6 @@ use std::path::Path;
 use std::time::Instant;
 use std::{env, io};
 
-use super::message::counted;
 use super::{Context, Progress};
 use crate::affected::model::path;
 use crate::affected::model::runner::{
@@ -15,6 +14,7 @@ use crate::affected::model::runner::{
 use crate::affected::model::survey::Survey;
 use crate::affected::settings::RunnerName;
 use crate::process::{Ending, Job};
+use crate::text::counted;
 
 /// The most bytes of test names on one command line. `cmd.exe` takes 8 KB, and Linux 128 KB.
 const NAMES_LIMIT: usize = if cfg!(windows) { 6_000 } else { 90_000 };

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use regex::Regex;
 
-use super::message::{counted, listed};
+use super::message::listed;
 use crate::affected::ecosystems;
 use crate::affected::model::survey::Ecosystem;
 use crate::affected::model::tree::{EditKind, Tree};
+use crate::text::counted;
 
 /// One sentence for each file that lost tests, and one for each that gained skips.
 pub fn notices(tree: &Tree) -> Vec<String> {

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use self::history::History;
 use super::entries::{self, Site};
-use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, count, paint};
+use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use super::project;
 use crate::affected::{self, RunnerCheck};
 use crate::event::EventName;
@@ -21,7 +21,7 @@ use crate::host::{self, Finding, Host, Severity};
 use crate::process::Job;
 use crate::rules::{Action, Check, Gate, Layer, Rule, trust};
 use crate::store;
-use crate::text::printable;
+use crate::text::{counted, printable};
 
 const PROBE_DELAY: Duration = Duration::from_secs(2);
 const PROBE_LIFETIME: Duration = Duration::from_mins(2);
@@ -214,7 +214,7 @@ impl Report {
             _ if !self.ok => paint(BAD, "The guard is not fully on."),
             0 => paint(GOOD, "The guard is on."),
             warnings => {
-                paint(WARN, format_args!("The guard is set up, with {}.", count(warnings, "warning")))
+                paint(WARN, format_args!("The guard is set up, with {}.", counted(warnings, "warning")))
             }
         };
         output::line(format_args!("\n{verdict}"))

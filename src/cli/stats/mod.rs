@@ -15,7 +15,7 @@ use super::output::{self, FAINT, GOOD, STRONG, paint};
 use super::project;
 use super::selection::{self, with_log};
 use crate::rules::{ActionKind, Layer};
-use crate::text::printable;
+use crate::text::{counted, printable};
 
 /// The terminal shows so many rows of each table; JSON has them all.
 const MOST_RULES: usize = 25;
@@ -75,7 +75,7 @@ impl Report {
         let Row { count, first, last, total_micros, .. } = self.overall;
         let mut text = format!(
             "{} from {} to {}: {} denied, {} asked. Hooks added {}.\n",
-            output::count(count, "event"),
+            counted(count, "event"),
             moment(first),
             moment(last),
             self.denied,

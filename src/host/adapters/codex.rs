@@ -18,6 +18,7 @@ use crate::host::settings::layout::Layout;
 use crate::host::settings::read::{self, Own, Scope};
 use crate::host::settings::setup::Setup;
 use crate::paths;
+use crate::text::hex;
 
 pub static HOST: Host = Host {
     name: "codex",
@@ -146,8 +147,7 @@ fn is_approved(config: &Value, file: &Path, own: &Own) -> bool {
     let mut identity = json!({"event_name": event, "hooks": [own.entry]});
     identity["hooks"][0]["async"] = false.into();
     identity.sort_all_objects();
-    let hash: String =
-        Sha256::digest(identity.to_string()).iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash = hex(&Sha256::digest(identity.to_string()));
     let state =
         &config["hooks"]["state"][format!("{}:{event}:{}:{}", file.display(), own.item, own.position)];
     state["trusted_hash"] == format!("sha256:{hash}") && state["enabled"] != false
