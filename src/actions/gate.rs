@@ -158,7 +158,7 @@ impl Act<'_> {
         report.for_user.iter().for_each(|notice| self.tell_user(notice));
         let outcome = match report.outcome {
             affected::Outcome::Passed => Outcome::Passed,
-            affected::Outcome::Failed => Outcome::Failed,
+            affected::Outcome::Failed | affected::Outcome::Weakened => Outcome::Failed,
             affected::Outcome::NotVerified => Outcome::NotVerified,
         };
         RunResult { ran: report.ran, failed: report.failed, ..result(outcome, report.for_model) }

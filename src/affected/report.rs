@@ -10,6 +10,8 @@ pub enum Outcome {
     Passed,
     /// A test fails, and nothing proves that it did before.
     Failed,
+    /// The tests that ran pass, but one that passed before was switched off and fails on the new code.
+    Weakened,
     /// There is no verdict: time ran out, a runner is missing, or it ran no test.
     NotVerified,
 }
@@ -21,6 +23,8 @@ pub struct Report {
     pub outcome: Outcome,
     /// The failing tests, their output and the command to rerun them; or why nothing is verified.
     pub for_model: String,
+    /// One line for the user, such as `12 of 229 test files passed in 9 s`. Empty if there is nothing to say.
+    pub summary: String,
     /// Things that block nobody: older failures, deleted tests, newly skipped ones.
     pub for_user: Vec<String>,
     /// The test files that ran, from the repository's root.
@@ -34,6 +38,7 @@ impl Report {
         Self {
             outcome: Outcome::NotVerified,
             for_model: format!("Not verified: {cause}"),
+            summary: String::new(),
             for_user: Vec::new(),
             ran: Vec::new(),
             failed: Vec::new(),

@@ -53,6 +53,14 @@ pub enum RunnerName {
     Jest,
     /// `node --test`.
     Node,
+    /// Mocha.
+    Mocha,
+    /// `bun test`.
+    Bun,
+    /// Django's `manage.py test`.
+    Django,
+    /// `python -m unittest`.
+    Unittest,
     /// A package's `test` script that starts some other runner. It always runs whole.
     Script,
     /// `cargo test`.
@@ -68,6 +76,8 @@ pub enum RunnerName {
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "TestsProject")]
 pub struct Project {
+    /// `true` turns on a suite that was left off because it may reach state outside itself. `false` turns it off.
+    pub enabled: Option<bool>,
     /// As `tests.command`, for this project alone.
     pub command: BTreeMap<RunnerName, String>,
 }
@@ -85,4 +95,7 @@ pub struct Mapping {
     /// A shell command to run for them. It passes by exiting with 0.
     #[serde(default)]
     pub run: Option<String>,
+    /// The JUnit XML files that `run` writes, as a glob. They tell single failures apart, and old ones from new.
+    #[serde(default)]
+    pub report: Option<String>,
 }

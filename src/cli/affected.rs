@@ -149,7 +149,7 @@ fn run_tests(request: &Request<'_>, args: &Args) -> miette::Result<ExitCode> {
 
     let code = match report.outcome {
         Outcome::Passed => ExitCode::SUCCESS,
-        Outcome::Failed => ExitCode::FAILURE,
+        Outcome::Failed | Outcome::Weakened => ExitCode::FAILURE,
         Outcome::NotVerified => ExitCode::from(NOT_VERIFIED),
     };
     match listing {

@@ -47,6 +47,8 @@ impl Reader for ExitCode<'_> {
 
     fn end(&mut self, succeeded: bool) -> Vec<Event> {
         let passed = self.0.iter().filter(|_| succeeded);
-        passed.map(|unit| Event::Finished { unit: unit.name.clone(), passed: 1 }).collect()
+        passed
+            .map(|unit| Event::Finished { unit: unit.name.clone(), passed: vec![unit.name.clone()] })
+            .collect()
     }
 }

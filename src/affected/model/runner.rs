@@ -45,6 +45,12 @@ pub trait Runner: Debug + Send + Sync {
     /// How to start it from `directory`, or what is missing.
     fn launcher(&self, directory: &Path) -> Result<Launcher, String>;
 
+    /// Every command that a run may start, as the project wrote it: scripts are followed into those they call.
+    /// It is searched for signs of state outside the suite, such as an env file or a browser.
+    fn script_text(&self) -> String {
+        String::new()
+    }
+
     /// The commands that run `call`, in order.
     fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>>;
 
@@ -178,29 +184,44 @@ pub trait Reader {
     }
 }
 
+/// What a runner reports.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Event {
     Failed(Failure),
-    /// A unit ran to its end, and this many of its tests passed.
+    /// A unit ran to its end. It may do so more than once, as in several projects of one runner.
     Finished {
         unit: String,
-        passed: usize,
+        /// The names of the tests that ran and passed. Skipped tests and expected failures are not among them.
+        passed: Vec<String>,
     },
     /// The run proves nothing, for this reason.
     Void(String),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
 pub struct Failure {
-    /// The unit's name; empty if the runner broke down as a whole.
+    pub kind: FailureKind,
+    /// The unit's name; empty if the failure belongs to no unit.
     pub unit: String,
-    /// The test's name; empty if the unit could not be built or loaded.
+    /// The test's name, with its parameters, subtest and project. It is the same in every copy of the tree.
     pub test: String,
-    /// The error alone, by which the same failure is known again.
+    /// The whole error with its values, and no stack. The same failure is known again by it.
     pub message: String,
-    /// The error with its place and context.
+    /// The error with its stack and context, for the model. Its `path:line` pairs give the failure's place.
     pub detail: String,
+}
+
+/// How far a failing test got. Only a test that ran can be an old failure.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FailureKind {
+    /// The test's own body failed.
+    Test,
+    /// A fixture, hook, import or build failed, or the runner did. Some tests may never have run.
+    #[default]
+    Setup,
 }
 
 /// Reads the events that rulehook's own plugin and reporters print as JSON.

@@ -102,7 +102,7 @@ impl<'a> Findings<'a> {
             (Outcome::Passed, self.pass_text())
         };
         let failed = self.new.iter().map(SuiteFailure::name).collect();
-        Report { outcome, for_model, for_user, ran: self.ran, failed }
+        Report { outcome, for_model, summary: String::new(), for_user, ran: self.ran, failed }
     }
 
     fn pass_text(&self) -> String {

@@ -226,7 +226,7 @@ impl Session<'_, '_> {
                 if !has_failed(&unit) && !self.trial.finished.contains_key(&unit) {
                     tell(&unit, |path| Progress::Passed(path));
                 }
-                *self.trial.finished.entry(unit).or_default() += passed;
+                *self.trial.finished.entry(unit).or_default() += passed.len();
             }
             Event::Void(cause) => (self.trial.problem, self.trial.is_void) = (Some(cause), true),
         }

@@ -58,7 +58,7 @@ fn standings(log: &Log, selection: &Selection<'_>) -> io::Result<Vec<Standing>> 
             let Some(result) = hit.result else { continue };
             let key = (record.session.clone(), record.project.clone(), hit.rule.clone());
             let settles = match result.outcome {
-                Outcome::Passed | Outcome::Failed | Outcome::GaveUp => true,
+                Outcome::Passed | Outcome::Failed | Outcome::GaveUp | Outcome::Weakened => true,
                 Outcome::NotVerified => !standings.get(&key).is_some_and(Standing::fails),
                 Outcome::Started | Outcome::Skipped | Outcome::Unknown => false,
             };

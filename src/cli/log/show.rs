@@ -72,7 +72,7 @@ fn hit(hit: &Hit) -> String {
     if let Some(result) = &hit.result {
         let style = match result.outcome {
             Outcome::Passed => GOOD,
-            Outcome::Failed | Outcome::GaveUp => BAD,
+            Outcome::Failed | Outcome::GaveUp | Outcome::Weakened => BAD,
             Outcome::NotVerified => WARN,
             Outcome::Started | Outcome::Skipped | Outcome::Unknown => FAINT,
         };

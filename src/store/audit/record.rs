@@ -155,7 +155,9 @@ pub enum Outcome {
     NotVerified,
     /// It still fails, and the agent was let go.
     GaveUp,
-    /// It runs in the background; a later record has its result.
+    /// The tests pass only because some were switched off, and the agent was let go.
+    Weakened,
+    /// It has begun, as a gate or in the background. A later record has its result, unless it was cut off.
     Started,
     /// There was no need to run it.
     Skipped,

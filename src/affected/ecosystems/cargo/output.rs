@@ -9,7 +9,7 @@ use cargo_metadata::diagnostic::DiagnosticLevel;
 
 use super::workspace::{Kind, Package, Target, Workspace};
 use crate::affected::model::path;
-use crate::affected::model::runner::{Event, Failure, Reader, Transcript};
+use crate::affected::model::runner::{Event, Failure, FailureKind, Reader, Transcript};
 use crate::paths;
 
 /// The output of `cargo test`: Cargo's JSON messages, then each test binary's own text.
@@ -25,7 +25,8 @@ pub struct Libtest<'a> {
 struct Running {
     unit: String,
     /// Doctests of one crate may come as two runs, each with its own result.
-    passed: Option<usize>,
+    passed: Vec<String>,
+    has_result: bool,
     failing: BTreeMap<String, Transcript>,
     /// The failing test whose output is being printed.
     showing: Option<String>,
@@ -101,9 +102,8 @@ impl Running {
             self.showing = Some(test.to_owned());
         } else if line == "failures:" {
             self.showing = None;
-        } else if let Some(result) = line.strip_prefix("test result: ").filter(|_| self.showing.is_none()) {
-            let passed = result.split(' ').nth(1).and_then(|count| count.parse::<usize>().ok());
-            *self.passed.get_or_insert(0) += passed.unwrap_or_default();
+        } else if line.starts_with("test result: ") && self.showing.is_none() {
+            self.has_result = true;
             return self.failures();
         } else if line.starts_with("error: test failed") || line.starts_with("error: doctest failed") {
             // With no result, the binary crashed, or it has a harness of its own.
@@ -114,7 +114,9 @@ impl Running {
             return events;
         } else if let Some(test) = &self.showing {
             self.failing.entry(test.clone()).or_default().push(line);
-        } else if !line.ends_with(" ... ok") {
+        } else if let Some(test) = between("test ", " ... ok") {
+            self.passed.push(test.to_owned());
+        } else {
             self.other.push(line);
         }
         Vec::new()
@@ -131,8 +133,11 @@ impl Running {
     fn end(mut self, is_complete: bool) -> Vec<Event> {
         let mut events = self.failures();
         // A harness of its own prints no count, and passes by its exit code.
-        let passed = self.passed.or(is_complete.then_some(1));
-        events.extend(passed.map(|passed| Event::Finished { unit: self.unit, passed }));
+        if self.has_result {
+            events.push(Event::Finished { unit: self.unit, passed: self.passed });
+        } else if is_complete {
+            events.push(Event::Finished { passed: vec![self.unit.clone()], unit: self.unit });
+        }
         events
     }
 }
@@ -143,6 +148,7 @@ fn failure(unit: &str, test: &str, output: &str) -> Event {
     let error = lines().skip_while(|line| has_panic && !line.contains("panicked at")).skip(has_panic.into());
     let message = error.take_while(|line| *line != "stack backtrace:").take(3).collect::<Vec<_>>().join("\n");
     Event::Failed(Failure {
+        kind: if test.is_empty() { FailureKind::Setup } else { FailureKind::Test },
         unit: unit.to_owned(),
         // A doctest's name holds its line, which any edit above it moves.
         test: test.split(" (line ").next().unwrap_or(test).to_owned(),
@@ -154,7 +160,7 @@ fn failure(unit: &str, test: &str, output: &str) -> Event {
 /// The output of nextest: a line for each test, and after a failing one, what it printed.
 pub struct Nextest {
     /// Each binary's unit and how many of its tests passed, by nextest's id for it.
-    binaries: BTreeMap<String, (String, usize)>,
+    binaries: BTreeMap<String, (String, Vec<String>)>,
     failing: Option<(String, String, Transcript)>,
     is_complete: bool,
 }
@@ -176,7 +182,7 @@ impl Nextest {
                 Kind::Test => format!("{}::{}", package.name, target.name),
                 kind => format!("{}::{kind}/{}", package.name, target.name),
             };
-            (id, (target.unit_name(), 0))
+            (id, (target.unit_name(), Vec::new()))
         };
         Self { binaries: chosen.iter().map(binary).collect(), failing: None, is_complete: false }
     }
@@ -208,7 +214,7 @@ impl Reader for Nextest {
             let unit = known.map(|(unit, _)| unit.clone()).unwrap_or_default();
             self.failing = Some((unit, test.to_owned(), Transcript::default()));
         } else if let Some((_, passed)) = known.filter(|_| status.ends_with("PASS") || status == "LEAK") {
-            *passed += 1;
+            passed.push(test.to_owned());
         }
         events
     }

@@ -6,7 +6,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::affected::model::runner::{Call, Command, Event, Failure, Launcher, Reader, Runner, Transcript};
+use crate::affected::model::runner::{
+    Call, Command, Event, Failure, FailureKind, Launcher, Reader, Runner, Transcript,
+};
 
 #[derive(Debug)]
 pub struct GoTest {
@@ -61,7 +63,7 @@ struct Events {
     outputs: HashMap<(String, String), Transcript>,
     /// What the compiler and vet said.
     build: Transcript,
-    passed: HashMap<String, usize>,
+    passed: HashMap<String, Vec<String>>,
     failed: Vec<(String, String)>,
 }
 
@@ -78,7 +80,7 @@ impl Reader for Events {
             "pass" | "skip" if test.is_empty() => return vec![self.finished(package)],
             "pass" => {
                 self.outputs.remove(&key);
-                *self.passed.entry(package).or_default() += 1;
+                self.passed.entry(package).or_default().push(test);
             }
             "fail" if test.is_empty() => {
                 return self.package_failure(&key).into_iter().chain([self.finished(package)]).collect();
@@ -126,5 +128,6 @@ impl Events {
 fn failure((unit, test): (String, String), detail: String) -> Event {
     let is_telling = |line: &&str| !line.is_empty() && !line.starts_with(['-', '#']);
     let message = detail.lines().map(str::trim).filter(is_telling).take(3).collect::<Vec<_>>().join("\n");
-    Event::Failed(Failure { unit, test, message, detail })
+    let kind = if test.is_empty() { FailureKind::Setup } else { FailureKind::Test };
+    Event::Failed(Failure { kind, unit, test, message, detail })
 }

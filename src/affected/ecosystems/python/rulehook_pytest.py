@@ -12,7 +12,7 @@ import importlib.util
 import json
 import os
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from time import monotonic
 from typing import Any, Generator, Iterable
@@ -193,7 +193,7 @@ class Reporter:
     def __init__(self, config: Any) -> None:
         self.names = Names(config)
         self.remaining: Counter[str] = Counter()
-        self.passed: Counter[str] = Counter()
+        self.passed: defaultdict[str, list[str]] = defaultdict(list)
         self.collected: set[str] = set()
         self.first_failure: float | None = None
         self.session: Any = None
@@ -211,7 +211,7 @@ class Reporter:
     def pytest_collection_finish(self, session: Any) -> None:
         self.remaining = Counter(self.names.unit(item.nodeid) for item in session.items)
         for unit in sorted(self.collected - set(self.remaining) - set(ORDERS["omit"])):
-            emit("finished", {"unit": unit, "passed": 0})
+            emit("finished", {"unit": unit, "passed": []})
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -223,7 +223,7 @@ class Reporter:
         if report.failed:
             self.fail(report)
         elif report.passed and report.when == "call":
-            self.passed[unit] += 1
+            self.passed[unit].append(report.nodeid.partition("::")[2])
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         unit = self.names.unit(nodeid)
@@ -259,7 +259,8 @@ class Reporter:
             detail = f"{detail[: DETAIL_LIMIT // 2]}\n[…]\n{detail[-DETAIL_LIMIT // 2 :]}"
         test = report.nodeid.partition("::")[2]
         message = message.strip().partition("\n")[0][:DETAIL_LIMIT]
-        emit("failed", {"unit": unit, "test": test, "message": message, "detail": detail})
+        kind = "test" if getattr(report, "when", "") == "call" else "setup"
+        emit("failed", {"kind": kind, "unit": unit, "test": test, "message": message, "detail": detail})
 
 
 class Watcher:

@@ -16,6 +16,6 @@ module.exports = class Reporter {
       const text = failureMessages.join("\n");
       if (status === "failed") process.stdout.write(failed(file, fullName, text, text));
     }
-    process.stdout.write(finished(file, testResults.filter(({ status }) => status === "passed").length));
+    process.stdout.write(finished(file, testResults.filter(({ status }) => status === "passed").map((it) => it.fullName)));
   }
 };

@@ -18,12 +18,12 @@ export default async function* reporter(events) {
       output.set(file, ((output.get(file) ?? "") + data.message).slice(-4000));
     } else if (type === "test:pass") {
       const hasRun = !data.skip && !data.todo && data.details?.type !== "suite";
-      passed.set(file, (passed.get(file) ?? 0) + Number(hasRun));
+      passed.set(file, [...(passed.get(file) ?? []), ...(hasRun ? [data.name] : [])]);
     } else if (type === "test:fail" && !data.todo && !SECONDARY.has(data.details.error?.failureType)) {
       const error = data.details.error?.cause ?? data.details.error;
       const detail = (isFile && output.get(file)) || error?.stack || String(error);
       const message = (isFile && detail.match(/^\w*Error\b.*/m)?.[0]) || error?.message || detail;
-      passed.set(file, passed.get(file) ?? 0);
+      passed.set(file, passed.get(file) ?? []);
       yield report.failed(file, isFile ? "" : data.name, message, detail);
     }
   }

@@ -37,6 +37,7 @@ exports.failed = (file, test, message, detail) => {
   const lines = plain(detail).split("\n");
   return line({
     failed: {
+      kind: test ? "test" : "setup",
       unit: file ? unitName(file) : "",
       test: plain(test),
       message: plain(message).split(/\n\s+at /)[0].trim(),
@@ -45,5 +46,5 @@ exports.failed = (file, test, message, detail) => {
   });
 };
 
-/** @type {(file: string, passed: number) => string} */
+/** @type {(file: string, passed: string[]) => string} */
 exports.finished = (file, passed) => line({ finished: { unit: unitName(file), passed } });

@@ -38,11 +38,11 @@ export default class Reporter {
   report(file) {
     if (this.reported.has(file.id)) return;
     this.reported.add(file.id);
-    let passed = 0;
+    const passed = [];
     for (const [task, name] of walk(file)) {
       const { state, errors = [] } = task.result ?? {};
       if (state === "fail" && errors.length > 0) process.stdout.write(describe(file.filepath, name, errors[0]));
-      if (state === "pass" && !task.tasks) passed += 1;
+      if (state === "pass" && !task.tasks) passed.push(name);
     }
     this.pending.push(finished(file.filepath, passed));
   }
