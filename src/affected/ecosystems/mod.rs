@@ -3,6 +3,7 @@
 mod cargo;
 mod go;
 mod javascript;
+mod junit;
 pub mod mapped;
 mod python;
 mod whole;

@@ -22,6 +22,8 @@ pub struct Ecosystem {
     pub test: &'static str,
     /// A regex for what keeps a test from running.
     pub skip: &'static str,
+    /// For tests that share a file with the code: from its text before and now, the new code with the old tests.
+    pub with_old_tests: Option<fn(&str, &str) -> Option<String>>,
     /// Adds its projects to a survey.
     pub survey: fn(&mut Survey<'_>),
 }

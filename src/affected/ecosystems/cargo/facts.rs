@@ -55,5 +55,7 @@ pub fn read(_file: &str, text: &str) -> Option<Facts> {
     let has_doctests = text.contains("```") || text.contains("doc = include_str");
     let mut facts = Facts { has_tests, has_doctests, ..Facts::default() };
     facts.scan(text.parse().unwrap_or_default());
+    // The lexer keeps a copy of each text that it has read, until it is told to let go.
+    proc_macro2::extra::invalidate_current_thread_spans();
     Some(facts)
 }

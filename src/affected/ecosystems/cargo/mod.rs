@@ -1,6 +1,7 @@
 //! Rust, tested by `cargo test` or nextest. Changes select packages, and Cargo's own cache does the rest.
 
 mod facts;
+mod inline_tests;
 mod output;
 mod runner;
 mod workspace;
@@ -24,6 +25,7 @@ pub static ECOSYSTEM: Ecosystem = Ecosystem {
     configuration: &["Cargo.", "rust-toolchain"],
     test: r"#\[(?:\w+::)*(?:test|rstest)\b[^\]]*\]\s*(?:#\[[^\]]*\]\s*)*(?:pub\s+)?(?:async\s+)?fn\s+(\w+)",
     skip: r"#\[ignore\b|#\[cfg_attr\([^\]]*\bignore\b",
+    with_old_tests: Some(inline_tests::with_old_tests),
     survey,
 };
 

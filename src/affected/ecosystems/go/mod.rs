@@ -21,6 +21,7 @@ pub static ECOSYSTEM: Ecosystem = Ecosystem {
     configuration: &["go.mod", "go.sum", "go.work"],
     test: r"(?m)^func ((?:Test|Fuzz|Example)\w*)\(",
     skip: r"\.Skip(?:f|Now)?\(|//go:build ignore",
+    with_old_tests: None,
     survey,
 };
 

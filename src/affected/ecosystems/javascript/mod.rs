@@ -46,6 +46,7 @@ pub static ECOSYSTEM: Ecosystem = Ecosystem {
     ],
     test: r#"(?m)^[ \t]*(?:it|test)(?:\.\w+)*\(\s*(?:'([^'\n]*)'|"([^"\n]*)"|`([^`\n]*)`)"#,
     skip: r"\b(?:it|test|describe|suite)\.(?:skip|skipIf|todo|only|fails|failing)\b|\bx(?:it|test|describe)\(|\bskip: true",
+    with_old_tests: None,
     survey,
 };
 

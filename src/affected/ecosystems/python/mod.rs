@@ -33,6 +33,7 @@ pub static ECOSYSTEM: Ecosystem = Ecosystem {
     ],
     test: r"(?m)^[ \t]*(?:async )?def (test\w*)",
     skip: r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail)\(|\bunittest\.(?:skip|expectedFailure)|@skip|\.skipTest\(",
+    with_old_tests: None,
     survey,
 };
 
