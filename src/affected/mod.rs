@@ -9,6 +9,7 @@
 //! place selects its whole project. Guesses that are merely likely belong in `order`.
 
 mod ecosystems;
+mod external_state;
 mod model;
 mod order;
 mod place;
@@ -22,6 +23,7 @@ mod settings;
 use std::path::Path;
 use std::time::Instant;
 
+pub use external_state::{LeftOff, reason_left_off};
 pub use projects::{RunnerCheck, check_runners, describe};
 pub use report::{Outcome, Report};
 pub use request::{Error, Listing, Request, Selected, Subject};

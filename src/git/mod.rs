@@ -82,7 +82,10 @@ impl Repo {
     /// The working tree around `path`, which need not exist any more.
     pub fn discover(path: &Path) -> Result<Option<Self>> {
         let Some(existing) = path.ancestors().find(|path| path.is_dir()) else { return Ok(None) };
-        if_found(Repository::discover(existing))?.map_or(Ok(None), Self::of)
+        // `Repository::discover` would forget the `.git` file that leads to a separate git directory.
+        let no_ceiling: [&Path; 0] = [];
+        if_found(Repository::open_ext(existing, git2::RepositoryOpenFlags::CROSS_FS, no_ceiling))?
+            .map_or(Ok(None), Self::of)
     }
 
     fn of(git: Repository) -> Result<Option<Self>> {

@@ -1,0 +1,200 @@
+//! Finds the addresses that env files and compose files give, and tells whether tests replace them.
+//!
+//! Values can hold passwords. They are compared here, and never put in a message.
+
+use super::sources::{self, Code, Source, Sources};
+use super::table::{Pattern, Role, Store, TABLE};
+use crate::affected::model::path;
+
+/// The ends of variables that choose a database on the server that a `…HOST` variable names.
+const DATABASE_SUFFIXES: &[&str] = &["DB", "NAME", "DATABASE", "CONNECTION", "PORT"];
+
+/// A variable as a file sets it.
+pub struct Variable {
+    pub name: String,
+    pub file: String,
+    value: String,
+}
+
+/// What the files around a suite set.
+pub struct Environment {
+    /// For the developer's own processes.
+    pub variables: Vec<Variable>,
+    /// In the env files that the test command names.
+    from_command: Vec<Variable>,
+    /// In env files that are named for tests.
+    for_tests: Vec<Variable>,
+}
+
+impl Environment {
+    /// Reads from disk, since env files are mostly ignored and so not part of the tree.
+    pub fn read(sources: &Sources<'_>) -> Self {
+        let directories = directories(sources);
+        let read_all = |names: &[String]| -> Vec<Variable> {
+            let files =
+                directories.iter().flat_map(|place| names.iter().map(|name| path::child(place, name)));
+            files.flat_map(|file| variables_in(sources, &file)).collect()
+        };
+        let mut variables = read_all(&TABLE.env_files);
+        variables.extend(read_all(&TABLE.compose_files));
+        let mut from_command = Vec::new();
+        for command in sources.matching(|source| source.role == Role::Command) {
+            let named = sources::words(&command.text).filter(|word| word.contains(".env"));
+            for file in named.filter_map(|word| path::follow(&sources.suite.directory, word)) {
+                let list = if is_named_for_tests(&file) { &mut from_command } else { &mut variables };
+                list.extend(variables_in(sources, &file));
+            }
+        }
+        Self { variables, from_command, for_tests: read_all(&TABLE.test_env_files) }
+    }
+
+    /// Whether the whole suite gets another value for `variable`. `readers` is the code that reads it.
+    pub fn is_replaced(&self, variable: &Variable, sources: &Sources<'_>, readers: &[&Code]) -> bool {
+        let names = variable.related_names();
+        let is_own = |other: &&Variable| names.contains(&other.name);
+        if self.variables.iter().filter(is_own).any(|own| own.file == variable.file && own.is_for_tests()) {
+            return true;
+        }
+        let differs = |other: &Variable| {
+            !self.variables.iter().any(|own| own.name == other.name && own.value == other.value)
+        };
+        let is_found = |pattern: &Pattern| {
+            sources.any(|source| source.role != Role::Tests && pattern.is_match(&source.text))
+                || readers.iter().any(|code| pattern.is_match(&code.text))
+        };
+        let loads_test_env = || {
+            is_found(&TABLE.loads_test_env)
+                || sources.any(|source| TABLE.loads_test_env.is_match(&source.text))
+                || sources
+                    .code(|text| TABLE.loads_test_env.is_match(text))
+                    .iter()
+                    .any(|code| sources.loads(code.file))
+        };
+        let name = &variable.name;
+        let assignments = variable.assignments();
+        self.from_command.iter().filter(is_own).any(differs)
+            || (self.for_tests.iter().filter(is_own).any(differs) && loads_test_env())
+            || sources.any(|source| source.role != Role::Tests && assignments.is_in(source))
+            || is_found(&format!(r"(?i)\btest_{name}\b | \b{name}_test\b | _test_(url|uri)\b | \btest_(db|database)_(url|uri|name)\b").into())
+            || readers.iter().any(|code| TABLE.test_switch.is_match(&code.text))
+    }
+}
+
+impl Variable {
+    pub fn is_address_of(&self, store: &Store) -> bool {
+        let is_disposable =
+            self.value.is_empty() || self.value.contains("memory") || self.name.contains("TEST");
+        !is_disposable && (store.value.is_match(&self.value) || store.variable.is_match(&self.name))
+    }
+
+    pub fn is_web_address(&self) -> bool {
+        self.value.starts_with("http")
+            && !self.name.contains("TEST")
+            && TABLE.web_variables.is_match(&self.name)
+    }
+
+    /// Matches code that reads it. Settings classes read a variable by a field of the same name, in any case.
+    pub fn reads(&self) -> Pattern {
+        let (name, field) = (&self.name, self.name.to_lowercase());
+        format!(r#"['"`.{{]{name}\b | \b{name}\s*[:,}}] | (?s:BaseSettings.*\n\s+{field}\s*:)"#).into()
+    }
+
+    /// Matches code that takes it from the environment and makes a request.
+    pub fn calls(&self) -> Pattern {
+        let name = &self.name;
+        let read = format!(r#"(environ(\.get)?|[gG]etenv|\benv)[.(\[]['"]?{name}\b"#);
+        let request = r"\b(fetch|axios|requests|httpx|urlopen|request)[.(]";
+        format!("(?s) {read} .* {request} | {request} .* {read}").into()
+    }
+
+    pub fn assignments(&self) -> Assignments {
+        let names = self.related_names().join("|");
+        let code = format!(
+            r#"(?i) (environ|env|config)\[['"]({names})['"]\]\s*=[^=] | \b(env|settings|config)\.({names})\s*=[^=]
+            | (setenv|stubEnv|setdefault|set_var|setattr|setProperty|putenv)\([^)\n]*['"]({names})['"=]
+            | (environ\.update|patch\.dict|\benv\s*:|assign\(process\.env)[^}})]*\b({names})['"]?\s*[:=]
+            | <(env|server)\s+name="({names})""#
+        );
+        Assignments { code: code.into(), plain: format!(r"\b({names})\s*=\s*[^\s$=]").into() }
+    }
+
+    fn is_for_tests(&self) -> bool {
+        is_named_for_tests(&self.value)
+    }
+
+    /// Its name, and those of the variables that can lead its reader to another database.
+    fn related_names(&self) -> Vec<String> {
+        let mut names = vec![self.name.clone()];
+        if let Some(prefix) =
+            ["HOST", "HOSTNAME", "SERVER"].iter().find_map(|end| self.name.strip_suffix(end))
+        {
+            names.extend(DATABASE_SUFFIXES.iter().map(|suffix| format!("{prefix}{suffix}")));
+        }
+        names
+    }
+}
+
+/// The ways to set one variable.
+pub struct Assignments {
+    code: Pattern,
+    /// As commands and settings files do it. In code the same text only defines a constant.
+    plain: Pattern,
+}
+
+impl Assignments {
+    pub fn is_in(&self, source: &Source) -> bool {
+        let is_plain =
+            source.role == Role::Command || ["ini", "toml", "cfg"].contains(&path::extension(&source.name));
+        if is_plain { self.plain.is_match(&source.text) } else { self.code.is_match(&source.text) }
+    }
+}
+
+/// Whether the last part of a path or an address has `test` as a word, as in `postgres://host/app_test`.
+pub fn is_named_for_tests(address: &str) -> bool {
+    let location = address.split('?').next().unwrap_or_default();
+    let name = location.rsplit(['/', '@']).next().unwrap_or_default().to_lowercase();
+    name.split(|c: char| !c.is_ascii_alphabetic())
+        .any(|word| ["test", "tests", "testing", "testdb"].contains(&word))
+}
+
+/// Whether a compose file runs a `store` and publishes ports.
+pub fn is_run_by_compose(store: &Store, sources: &Sources<'_>) -> bool {
+    let places = path::upward(&sources.suite.directory);
+    let mut files =
+        places.flat_map(|place| TABLE.compose_files.iter().map(move |name| path::child(place, name)));
+    files.any(|file| {
+        let text = sources::read(sources.tree, &file).unwrap_or_default();
+        let mut images = text.lines().filter_map(|line| line.trim_start().strip_prefix("image:"));
+        text.contains("ports:") && images.any(|image| store.image.is_match(image))
+    })
+}
+
+/// The suite's directory, those above it, and those right below it that are no project of their own.
+fn directories(sources: &Sources<'_>) -> Vec<String> {
+    let (tree, own) = (sources.tree, sources.suite.directory.as_str());
+    let mut children: Vec<&str> = tree
+        .below(own)
+        .filter_map(|file| Some(path::within(tree.path(file), own)?.split_once('/')?.0))
+        .collect();
+    children.dedup();
+    children.retain(|name| {
+        !name.starts_with("example") && !path::is_among_tests(name) && !path::is_fixture(name)
+    });
+    let below = children.into_iter().map(|name| path::child(own, name));
+    path::upward(own).map(str::to_owned).chain(below).collect()
+}
+
+/// Reads `NAME=value` as env files have it, and `NAME: value` or `- NAME=value` as compose files do.
+fn variables_in(sources: &Sources<'_>, file: &str) -> Vec<Variable> {
+    let text = sources::read(sources.tree, file).unwrap_or_default();
+    let variable = |line: &str| {
+        let line = line.trim().trim_start_matches("export ").trim_start_matches(['-', ' ', '"', '\'']);
+        let (name, value) = line.split_once(['=', ':'])?;
+        let name = name.trim();
+        let is_name = name.starts_with(|c: char| c.is_ascii_uppercase())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
+        is_name.then(|| Variable { name: name.to_owned(), file: file.to_owned(), value: value.to_owned() })
+    };
+    text.lines().filter_map(variable).collect()
+}
