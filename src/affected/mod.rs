@@ -8,6 +8,7 @@
 //! Safety comes before sharpness. Only `place` and `select` may leave a test out, and what they can't
 //! place selects its whole project. Guesses that are merely likely belong in `order`.
 
+mod definitions;
 mod ecosystems;
 mod external_state;
 mod model;
@@ -43,4 +44,19 @@ pub fn verify(
 ) -> Report {
     let request = Request { repo, baseline, subject: Subject::These(changes), settings, anchor };
     request.run(deadline, &mut |_| {}).unwrap_or_else(|error| Report::not_verified(&error.to_string()))
+}
+
+/// Whether a gate's command, which failed with `output`, fails in the same way without `changes`.
+///
+/// `run` runs it in the copy of the baseline at the given root, and gives its output if it fails there.
+pub fn failed_before(
+    repo: &Repo,
+    baseline: &Baseline,
+    changes: &[Change],
+    output: &str,
+    run: impl Fn(&Path) -> Option<String>,
+) -> bool {
+    let settings = &Settings::default();
+    let request = Request { repo, baseline, subject: Subject::These(changes), settings, anchor: repo.root() };
+    request.tree().is_ok_and(|(tree, _)| run::failed_before(repo, baseline, &tree, output, run))
 }

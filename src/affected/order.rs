@@ -2,14 +2,14 @@
 //!
 //! Order can't cause a miss, so every heuristic that is only mostly right belongs here.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
+use super::definitions::{self, contains_word, module_name};
 use super::model::graph::{GUESS, IDLE};
 use super::model::path;
 use super::model::runner::Suite;
 use super::model::tree::{FileId, Tree};
 use super::select::Pick;
-use crate::paths::file_name;
 
 /// How many of a suite's units run in a process of their own, ahead of the rest.
 const FIRST_BATCH: usize = 3;
@@ -19,12 +19,6 @@ const READ: usize = 100;
 
 /// Past this many edits, their names are not compared with the tests'.
 const MOST_EDITS: usize = 50;
-
-/// File names that say nothing, so that their directory's is used.
-const GENERIC_STEMS: &[&str] = &["index", "__init__", "mod", "lib", "main", "tests", "test"];
-
-/// The words after which source code names what it defines.
-const DEFINING: &[&str] = &["def", "class", "function", "const", "fn", "struct", "enum", "func"];
 
 /// Units that run in one process.
 #[derive(Debug)]
@@ -42,7 +36,7 @@ pub fn sort(picks: &mut Vec<Pick<'_>>, tree: &Tree, failed_last: impl Fn(&Pick<'
 
     let mut scored: Vec<(i32, Pick<'_>)> = (picks.drain(..))
         .map(|pick| {
-            let title = words(subject_name(&pick.unit.path));
+            let title = words(module_name(&pick.unit.path));
             let likeness =
                 causes(&pick).iter().map(|subject| subject.likeness(&title, &pick.unit.path)).max();
             let nearness = match pick.distance {
@@ -70,7 +64,7 @@ pub fn sort(picks: &mut Vec<Pick<'_>>, tree: &Tree, failed_last: impl Fn(&Pick<'
 pub fn batches<'a>(picks: impl IntoIterator<Item = &'a Pick<'a>>) -> Vec<Batch<'a>> {
     let mut first: Vec<Batch<'a>> = Vec::new();
     for pick in picks {
-        match first.iter_mut().find(|batch| std::ptr::eq(batch.suite, pick.suite)) {
+        match first.iter_mut().find(|batch| batch.suite.is(pick.suite)) {
             Some(batch) => batch.picks.push(pick),
             None => first.push(Batch { suite: pick.suite, picks: vec![pick] }),
         }
@@ -95,12 +89,12 @@ impl Subject {
         let path = tree.path(file);
         let before = tree.edits.get(&file).and_then(|edit| edit.before.as_deref()).unwrap_or_default();
         let now = tree.read(path).unwrap_or_default();
-        let mut names = edited_definitions(&now, before);
-        names.extend(edited_definitions(before, &now));
+        let mut names = definitions::edited(&now, before);
+        names.extend(definitions::edited(before, &now));
         if names.is_empty() {
             names.insert(path::stem(path).to_owned());
         }
-        Self { title: words(subject_name(path)), directories: words(path::parent(path)), names }
+        Self { title: words(module_name(path)), directories: words(path::parent(path)), names }
     }
 
     /// How much a test's `title` and path look like this file's, up to 100.
@@ -119,57 +113,12 @@ impl Subject {
 
     /// How much of this edit a test's `text` names, up to 70.
     fn presence(&self, text: &str) -> i32 {
-        let finds = |name: &&String| {
-            memchr::memmem::find_iter(text.as_bytes(), name.as_bytes()).any(|at| {
-                !text[..at].ends_with(is_word_character)
-                    && !text[at + name.len()..].starts_with(is_word_character)
-            })
-        };
+        let finds = |name: &&String| contains_word(text, name);
         match self.names.iter().take(40).filter(finds).count() {
             0 => 0,
             found => (30 + 40 * found / self.names.len().min(40)) as i32,
         }
     }
-}
-
-/// The names of the definitions in `text` that hold a line which `other` lacks, and of those around them.
-fn edited_definitions(text: &str, other: &str) -> BTreeSet<String> {
-    let known: HashSet<&str> = other.lines().collect();
-    let mut open: Vec<(usize, &str)> = Vec::new();
-    let mut names = BTreeSet::new();
-    for line in text.lines().filter(|line| !line.trim().is_empty()) {
-        let indent = line.len() - line.trim_start().len();
-        if let Some(name) = defined_name(line, indent) {
-            open.retain(|(outer, _)| *outer < indent);
-            open.push((indent, name));
-        }
-        if !known.contains(line) {
-            names.extend(
-                open.iter().filter(|(_, name)| !name.starts_with("__")).map(|(_, name)| (*name).to_owned()),
-            );
-        }
-    }
-    names
-}
-
-fn defined_name(line: &str, indent: usize) -> Option<&str> {
-    let mut words = line.split(|character| !is_word_character(character)).filter(|word| !word.is_empty());
-    let keyword = words.by_ref().take(3).find(|word| DEFINING.contains(word))?;
-    // An indented `const` is a local variable.
-    words.next().filter(|name| name.len() > 2 && (keyword != "const" || indent == 0))
-}
-
-fn is_word_character(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
-}
-
-fn subject_name(file: &str) -> &str {
-    let telling = |name: &&str| !GENERIC_STEMS.contains(name) && *name != "src";
-    [path::stem(file)]
-        .into_iter()
-        .chain(path::ancestors(file).map(file_name))
-        .find(telling)
-        .unwrap_or_default()
 }
 
 /// The words of a name, in the singular and without those that mark a test.
@@ -185,15 +134,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_edit_is_about_the_definitions_around_it() {
-        let before =
-            "class Cart:\n    def add(self):\n        return 1\n    def total(self):\n        return 2\n";
-        let names = edited_definitions(&before.replace("return 2", "return 3"), before);
-        assert_eq!(names, ["Cart", "total"].map(String::from).into());
-    }
-
-    #[test]
     fn a_generic_file_goes_by_its_directory() {
-        assert_eq!(words(subject_name("src/parsers/index.ts")), words(subject_name("tests/test_parser.py")));
+        assert_eq!(words(module_name("src/parsers/index.ts")), words(module_name("tests/test_parser.py")));
     }
 }

@@ -31,6 +31,8 @@ pub struct Report {
     pub ran: Vec<String>,
     /// The names of the failing tests.
     pub failed: Vec<String>,
+    /// A runner was ended at the deadline, so a test may hang.
+    pub timed_out: bool,
 }
 
 impl Report {
@@ -42,6 +44,7 @@ impl Report {
             for_user: Vec::new(),
             ran: Vec::new(),
             failed: Vec::new(),
+            timed_out: false,
         }
     }
 }

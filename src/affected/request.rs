@@ -12,10 +12,11 @@ use super::model::{index, path};
 use super::order;
 use super::place::Placer;
 use super::report::Report;
-use super::run::{self, Memory, Mode, Progress};
+use super::run::{self, Mode, Progress, RunHistory};
 use super::select::{self, Pick};
 use super::settings::Settings;
 use crate::git::{self, Baseline, Change, ChangeKind, Repo};
+use crate::store::Lock;
 
 /// A question about the tests of a repository.
 #[derive(Debug, Clone, Copy)]
@@ -90,7 +91,7 @@ impl Request<'_> {
     pub fn list(&self) -> Result<Listing, Error> {
         let (tree, symlinks) = self.tree()?;
         let placer = self.placer(&tree, &symlinks)?;
-        let picks = self.picks(&placer, &Memory::load(&tree));
+        let picks = self.picks(&placer, &RunHistory::load(&tree));
         let mut listed = std::collections::HashSet::new();
         let tests = (order::batches(&picks).into_iter().flat_map(|batch| batch.picks))
             .filter(|pick| listed.insert(&pick.unit.path))
@@ -113,11 +114,13 @@ impl Request<'_> {
     pub fn run(&self, deadline: Instant, progress: &mut dyn FnMut(Progress<'_>)) -> Result<Report, Error> {
         let (tree, symlinks) = self.tree()?;
         let placer = self.placer(&tree, &symlinks)?;
-        let Some(_lock) = Memory::lock(&tree, deadline) else {
+        // Without a cache there is nothing to share, and so no wait.
+        let lock = tree.cache().and_then(|cache| Lock::acquire(&cache.join("run.lock"), deadline).ok());
+        if matches!(lock, Some(None)) {
             return Ok(Report::not_verified("another run of this worktree's tests did not end in time."));
-        };
-        let memory = Memory::load(&tree);
-        let picks = self.picks(&placer, &memory);
+        }
+        let history = RunHistory::load(&tree);
+        let picks = self.picks(&placer, &history);
         let mode = match self.subject {
             Subject::Changes | Subject::These(_) => Mode::Gate,
             Subject::Paths(_)
@@ -127,16 +130,8 @@ impl Request<'_> {
             }
             Subject::Paths(_) | Subject::Everything => Mode::Plain,
         };
-        let context = run::Context {
-            repo: self.repo,
-            baseline: self.baseline,
-            placer: &placer,
-            anchor: self.anchor,
-            deadline,
-            mode,
-            settings_by_suite: Default::default(),
-        };
-        Ok(run::run(&context, &picks, memory, progress))
+        let context = run::Context::new(self.repo, self.baseline, &placer, self.anchor, deadline, mode);
+        Ok(run::run(&context, &picks, history, progress))
     }
 
     pub(super) fn placer<'a>(
@@ -148,13 +143,13 @@ impl Request<'_> {
         index::with_parsers(|| Placer::new(Survey::new(tree, settings), anchor, symlinks))
     }
 
-    fn picks<'a>(&self, placer: &'a Placer<'_>, memory: &Memory) -> Vec<Pick<'a>> {
+    fn picks<'a>(&self, placer: &'a Placer<'_>, history: &RunHistory) -> Vec<Pick<'a>> {
         let mut picks = match self.subject {
             Subject::Everything => select::all(placer, "every test was asked for"),
             _ => select::affected(placer),
         };
         let tree = placer.survey.tree;
-        order::sort(&mut picks, tree, |pick| memory.has_failed(tree, pick));
+        order::sort(&mut picks, tree, |pick| history.has_failed(tree, pick));
         picks
     }
 

@@ -9,10 +9,12 @@ pub mod dirs;
 mod files;
 mod lock;
 mod mask;
+mod scratch;
 mod sweep;
 
 pub use bytes::Bytes;
 pub use files::{key, write_atomically};
 pub use lock::{Lock, Locked, peek};
 pub use mask::mask;
+pub use scratch::ScratchDirectory;
 pub use sweep::sweep;

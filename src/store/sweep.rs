@@ -14,8 +14,9 @@ const LIFETIME: Duration = DAY.saturating_mul(30);
 
 /// Deletes the session and cache files that have not changed for 30 days.
 ///
-/// It does so once a day, and otherwise costs one system call. What can't be deleted stays.
+/// It does so once a day. Scratch directories that a killed process left go at once. What can't be deleted stays.
 pub fn sweep() {
+    super::scratch::remove_abandoned();
     let Some(stamp) = dirs::state().map(|state| state.join("swept")) else { return };
     let now = SystemTime::now();
     if !changed_since(&stamp, now - DAY) && write_atomically(&stamp, b"").is_ok() {

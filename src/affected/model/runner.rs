@@ -21,6 +21,13 @@ pub struct Suite {
     pub units: Vec<Unit>,
 }
 
+impl Suite {
+    /// Whether `other` is this very suite. Two suites may look alike.
+    pub fn is(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
 /// The least that is selected: a test file, a Cargo target or a Go package.
 #[derive(Debug)]
 pub struct Unit {

@@ -1,32 +1,48 @@
 //! Runs selected tests for a verdict that is quick when red, fair about old failures, and never a
 //! pass without evidence.
+//!
+//! ```text
+//! history (skip what passed) -> execute -> triage (new or old?) -> old_tests (switched off?) -> findings
+//! ```
 
-mod base;
-mod fairness;
-mod memory;
-mod message;
-mod trial;
-mod weakened;
+mod command_proof;
+mod context;
+mod environment;
+mod execute;
+mod findings;
+mod history;
+mod ignored;
+mod old_tests;
+mod secrets;
+mod signature;
+mod test_edits;
+mod tree_copy;
+mod triage;
 
-use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
-use std::path::Path;
-use std::time::Instant;
 
-use fairness::{Judge, Verdict};
-pub use memory::Memory;
-use message::{Findings, SuiteFailure};
-pub use trial::configured_command;
-use trial::{Plan, Trial};
+pub use command_proof::failed_before;
+pub use context::{Context, Mode, configured_command};
+use execute::{RunResult, RunSpec};
+use findings::{Findings, SuiteFailure, Tally};
+pub use history::RunHistory;
+use old_tests::PassedTests;
+use test_edits::TestEdit;
+use tree_copy::TreeCopy;
+use triage::{Blame, Triage};
 
-use super::model::runner::{Extent, Suite, Unit};
-use super::model::tree::EditKind;
+use super::model::path;
+use super::model::runner::{Extent, Failure, Suite, Unit};
+use super::model::tree::{EditKind, FileId};
 use super::order::{self, Batch};
-use super::place::Placer;
 use super::report::Report;
 use super::select::Pick;
-use crate::git::{Baseline, ChangeKind, Repo};
+use super::{external_state, select};
+use crate::git::ChangeKind;
+
+const NO_TESTS: &str =
+    "rulehook found no tests in this repository. A [[tests.map]] entry can name a command.";
 
 /// What happens during a run, as it happens.
 #[derive(Debug, Clone, Copy)]
@@ -41,167 +57,300 @@ pub enum Progress<'a> {
     Failed(&'a str),
 }
 
-pub struct Context<'a> {
-    pub repo: &'a Repo,
-    pub baseline: &'a Baseline,
-    pub placer: &'a Placer<'a>,
-    pub anchor: &'a Path,
-    pub deadline: Instant,
-    pub mode: Mode,
-    /// A cache that starts empty.
-    pub settings_by_suite: RefCell<HashMap<u64, u64>>,
-}
-
-/// What a run is for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
-    /// To judge all the changes. Earlier passes count, and old failures are let off.
-    Gate,
-    /// To judge some of them. Earlier passes can't count, since the other changes are out of view.
-    Partial,
-    /// To see how tests fare, with no change to judge. Everything runs, and every failure counts.
-    Plain,
-}
-
-struct Run<'a, 'p> {
-    context: &'a Context<'a>,
-    picks: &'a [Pick<'a>],
-    memory: Memory,
-    judge: Judge<'a>,
-    findings: Findings<'a>,
-    passed: Vec<&'a Pick<'a>>,
-    /// The suites that have run whole, and need no further batch.
-    settled: Vec<&'a Suite>,
-    progress: &'p mut dyn FnMut(Progress<'_>),
-}
-
+/// Runs `picks`, in their order, until one shows a new failure.
 pub fn run<'a>(
     context: &'a Context<'a>,
     picks: &'a [Pick<'a>],
-    memory: Memory,
+    mut history: RunHistory,
     progress: &mut dyn FnMut(Progress<'_>),
 ) -> Report {
-    let has_passed = |pick: &&Pick<'_>| context.mode == Mode::Gate && memory.has_passed(context, pick);
-    let (remembered, pending): (Vec<_>, Vec<_>) = picks.iter().partition(has_passed);
-    progress(Progress::Planned(pending.len()));
-
-    let findings = Findings { remembered: remembered.len(), ..Findings::default() };
-    let judge = Judge::new(context);
-    let mut run =
-        Run { context, picks, memory, judge, findings, passed: Vec::new(), settled: Vec::new(), progress };
+    if !context.tree().edits.is_empty() || !picks.is_empty() {
+        history.check_environment(context.tree());
+    }
+    let mut run = TestRun {
+        context,
+        picks,
+        history,
+        progress,
+        baseline: None,
+        findings: Findings::default(),
+        remembered: 0,
+        passed_tests: PassedTests::new(),
+        passed_units: Vec::new(),
+        covered: BTreeSet::new(),
+        has_old_failure: Vec::new(),
+        settled: Vec::new(),
+        has_problem: false,
+    };
+    let pending = run.pending();
+    (run.progress)(Progress::Planned(pending.len()));
     let batches = order::batches(pending.iter().copied());
-    let _ = batches.iter().enumerate().try_for_each(|(place, batch)| {
-        let is_last = !batches[place + 1..].iter().any(|later| std::ptr::eq(later.suite, batch.suite));
-        let selected = pending.iter().filter(|pick| std::ptr::eq(pick.suite, batch.suite)).count();
+    for (place, batch) in batches.iter().enumerate() {
+        let is_last = !batches[place + 1..].iter().any(|later| later.suite.is(batch.suite));
+        let selected = pending.iter().filter(|pick| pick.suite.is(batch.suite)).count();
         // With all that we know of selected, the runner's own search may find still more.
-        run.batch(
-            batch,
-            if is_last && selected == batch.suite.units.len() { Extent::Rest } else { Extent::Units },
-        )
-    });
-    run.finish(&remembered)
+        let extent =
+            if is_last && selected == batch.suite.units.len() { Extent::Rest } else { Extent::Units };
+        if run.run_batch(batch, extent).is_break() {
+            break;
+        }
+    }
+    run.finish()
 }
 
-impl<'a> Run<'a, '_> {
-    fn batch(&mut self, batch: &Batch<'a>, extent: Extent) -> ControlFlow<()> {
+struct TestRun<'a, 'p> {
+    context: &'a Context<'a>,
+    picks: &'a [Pick<'a>],
+    history: RunHistory,
+    progress: &'p mut dyn FnMut(Progress<'_>),
+    baseline: Option<TreeCopy>,
+    findings: Findings,
+    remembered: usize,
+    passed_tests: PassedTests,
+    /// The units that ran with no failure, to be remembered.
+    passed_units: Vec<&'a Pick<'a>>,
+    /// The changed files for which a test has run and passed.
+    covered: BTreeSet<FileId>,
+    has_old_failure: Vec<&'a Suite>,
+    /// The suites that need no further batch, as they ran whole or can't run.
+    settled: Vec<&'a Suite>,
+    /// Some runner could not do its job, so a test that did not pass may only not have run.
+    has_problem: bool,
+}
+
+impl<'a> TestRun<'a, '_> {
+    /// The picks that have to run: those whose suite is on, and that have not passed already.
+    fn pending(&mut self) -> Vec<&'a Pick<'a>> {
+        let (context, mut pending) = (self.context, Vec::new());
+        let selected = |suite: &&Suite| self.picks.iter().any(|pick| pick.suite.is(suite));
+        for suite in context.survey().suites.iter().filter(selected) {
+            if let Some(reason) = external_state::reason_left_off(context.survey(), context.anchor, suite) {
+                if !reason.by_user {
+                    self.findings.doubt(suite, &reason.to_string());
+                }
+                self.settled.push(suite);
+            }
+        }
+        for pick in self.picks {
+            if self.is_settled(pick.suite) {
+                continue;
+            }
+            match self.history.passed_tests(context, pick).filter(|_| context.mode == Mode::Gate) {
+                Some(tests) => {
+                    self.passed_tests.entry(pick.unit.path.clone()).or_default().extend_from_slice(tests);
+                    self.covered.extend(&pick.causes);
+                    self.remembered += 1;
+                }
+                None => pending.push(pick),
+            }
+        }
+        pending
+    }
+
+    fn is_settled(&self, suite: &Suite) -> bool {
+        self.settled.iter().any(|settled| settled.is(suite))
+    }
+
+    /// Runs `batch`. An old failure may have kept some of it from running, so that part then runs again.
+    fn run_batch(&mut self, batch: &Batch<'a>, extent: Extent) -> ControlFlow<()> {
         let suite = batch.suite;
         let mut units: Vec<&Unit> = batch.picks.iter().map(|pick| pick.unit).collect();
-        while !units.is_empty() && !self.settled.iter().any(|settled| std::ptr::eq(*settled, suite)) {
-            // An old failure must not hide a new one behind it.
-            let has_old = self.findings.old.iter().any(|old| std::ptr::eq(old.suite, suite));
-            let stops_at_failure = !has_old && self.context.mode != Mode::Plain;
-            let plan = Plan { suite, units, extent, stops_at_failure, copy: None };
-            let trial = plan.run(self.context, self.context.deadline, self.progress);
-            self.weigh(suite, &plan, &trial)?;
-            if !trial.was_cut_short {
+        while !units.is_empty() && !self.is_settled(suite) {
+            let stops_at_failure = self.context.mode != Mode::Plain
+                && suite.runner.runs_parts()
+                && !self.has_old_failure.iter().any(|other| other.is(suite));
+            let spec = RunSpec { suite, units, extent, stops_at_failure, copy: None };
+            let result = spec.run(self.context, self.context.deadline, self.progress);
+            self.weigh(&spec, &result)?;
+            if result.failures.iter().all(|failure| failure.unit.is_empty()) || !suite.runner.runs_parts() {
                 break;
             }
-            units = plan.units.into_iter().filter(|unit| !trial.has_passed(unit)).collect();
+            let is_done = |unit: &&Unit| {
+                let has_run = result.finished.contains_key(&unit.name) || result.has_failure_in(unit);
+                if stops_at_failure { result.has_passed(unit) } else { has_run }
+            };
+            units = spec.units.iter().copied().filter(|unit| !is_done(unit)).collect();
+            if !stops_at_failure && units.len() == spec.units.len() {
+                self.findings.doubt(suite, "it fails before it gets to the affected tests.");
+                break;
+            }
         }
         ControlFlow::Continue(())
     }
 
-    fn weigh(&mut self, suite: &'a Suite, plan: &Plan<'a>, trial: &Trial) -> ControlFlow<()> {
-        self.note(suite, trial);
-        if trial.failures.is_empty() {
+    /// Takes in `result`, and breaks if it has a new failure.
+    fn weigh(&mut self, spec: &RunSpec<'a>, result: &RunResult) -> ControlFlow<()> {
+        let (context, suite) = (self.context, spec.suite);
+        self.note(suite, result);
+        if result.failures.is_empty() {
             return ControlFlow::Continue(());
         }
-        let verdict = match self.context.mode {
-            Mode::Plain => Verdict { new: trial.failures.clone(), ..Verdict::default() },
-            _ => self.judge.judge(plan, trial, self.picks, &mut self.memory, self.progress),
+        let blame = match context.mode {
+            Mode::Plain => Blame { new: result.failures.clone(), ..Blame::default() },
+            Mode::Gate | Mode::Partial => self.triage(spec, result),
         };
-        if let Some(whole) = &verdict.whole {
+        self.has_old_failure.push(suite);
+        if let Some(whole) = &blame.whole {
             self.note(suite, whole);
             self.settled.push(suite);
         }
-        for failure in &verdict.new {
-            self.memory.note_failure(self.context.placer.survey.tree, suite, failure);
+        for failure in &blame.new {
+            self.history.note_failure(context.tree(), suite, &failure.unit);
         }
-        let located = |failure| SuiteFailure { suite, failure };
-        self.findings.add_old(verdict.old.into_iter().map(located));
-        self.findings.dependent.extend(verdict.dependent.into_iter().map(located));
-        self.findings.new.extend(verdict.new.into_iter().map(located));
-        let goes_on = self.findings.new.is_empty() || self.context.mode == Mode::Plain;
+        if !blame.new.is_empty() {
+            self.history.reported = blame.new.iter().map(triage::test_key).collect();
+        }
+        let shown = |failures: &[Failure]| -> Vec<_> {
+            failures.iter().map(|failure| SuiteFailure::new(context, suite, failure)).collect()
+        };
+        self.findings.new.extend(shown(&blame.new));
+        self.findings.old.extend(shown(&blame.old));
+        self.findings.inconclusive.extend(shown(&blame.inconclusive));
+        self.findings.order_dependent.extend(shown(&blame.order_dependent));
+        self.findings.missing_proof = blame.missing_proof;
+        let goes_on = self.findings.new.is_empty() || context.mode == Mode::Plain;
         if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 
-    fn note(&mut self, suite: &'a Suite, trial: &Trial) {
-        if let Some(problem) = &trial.problem {
-            self.findings.doubt(suite, problem);
-            self.settled.push(suite);
-        }
-        self.findings.note_ran(suite, trial);
-        let own = self.picks.iter().filter(|pick| std::ptr::eq(pick.suite, suite));
-        // A void run tested some other code than the tree's.
-        self.passed.extend(
-            own.filter(|_| !trial.is_void)
-                .filter(|pick| trial.has_passed(pick.unit) && trial.passes(pick.unit) > 0),
-        );
+    fn triage(&mut self, spec: &RunSpec<'a>, result: &RunResult) -> Blame {
+        let failing = spec.narrowed_to(&result.failures);
+        let is_failing = |pick: &&Pick<'_>| {
+            pick.suite.is(spec.suite) && failing.units.iter().any(|unit| unit.name == pick.unit.name)
+        };
+        let mut triage = Triage {
+            context: self.context,
+            picks: self.picks.iter().filter(is_failing).collect(),
+            is_repeat: result.failures.iter().any(|it| self.history.reported.contains(&triage::test_key(it))),
+            copy: &mut self.baseline,
+            history: &mut self.history,
+            progress: self.progress,
+        };
+        triage.blame(&failing, result)
     }
 
-    fn finish(mut self, remembered: &[&Pick<'a>]) -> Report {
-        let Context { placer, mode, .. } = *self.context;
-        let survey = &placer.survey;
-        if !self.passed.is_empty() && self.tree_is_as_tested() {
-            for pick in &self.passed {
-                self.memory.note_pass(self.context, pick);
+    fn note(&mut self, suite: &'a Suite, result: &RunResult) {
+        if let Some(problem) = &result.problem {
+            self.findings.doubt(suite, problem);
+            self.has_problem = true;
+            self.findings.timed_out |= result.timed_out;
+            self.settled.push(suite);
+        }
+        let has_run =
+            |unit: &&Unit| !result.passed_tests(&unit.name).is_empty() || result.has_failure_in(unit);
+        for path in suite.units.iter().filter(has_run).map(|unit| path::shown(&unit.path).to_owned()) {
+            if !self.findings.ran.contains(&path) {
+                self.findings.ran.push(path);
             }
+        }
+        // A failure that belongs to no unit may come from any of them.
+        let is_known = |failure: &Failure| suite.units.iter().any(|unit| unit.name == failure.unit);
+        let can_remember =
+            result.failures.iter().all(is_known) && (result.problem.is_none() || result.timed_out);
+        for pick in self.picks.iter().filter(|pick| pick.suite.is(suite) && !result.is_void) {
+            let tests = result.passed_tests(&pick.unit.name);
+            if tests.is_empty() {
+                continue;
+            }
+            self.passed_tests.entry(pick.unit.path.clone()).or_default().extend_from_slice(tests);
+            self.covered.extend(&pick.causes);
+            if can_remember && result.has_passed(pick.unit) {
+                self.passed_units.push(pick);
+            }
+        }
+    }
+
+    fn finish(mut self) -> Report {
+        let (context, tree) = (self.context, self.context.tree());
+        self.baseline = None;
+        let test_edits = if context.mode == Mode::Gate { test_edits::find(tree) } else { Vec::new() };
+        self.findings.notices.extend(test_edits.iter().flat_map(|edit| edit.notices(tree)));
+        let is_as_tested = !self.passed_units.is_empty() && self.tree_is_as_tested();
+        for pick in self.passed_units.iter().filter(|_| is_as_tested && context.mode != Mode::Partial) {
+            // The names serve only to tell what became of edited tests.
+            let tests = self.passed_tests.get(&pick.unit.path).filter(|_| !test_edits.is_empty());
+            self.history.note_pass(context, pick, tests.cloned().unwrap_or_default());
         }
         if self.findings.new.is_empty() {
-            self.memory.note_all_well();
-        }
-        self.memory.save(survey.tree);
-
-        for suite in &survey.suites {
-            let is_own = |pick: &Pick<'_>| std::ptr::eq(pick.suite, suite);
-            if self.picks.iter().any(is_own) && !remembered.iter().any(|pick| is_own(pick)) {
-                self.findings.require_evidence(suite);
+            self.history.clear_reports();
+            if !self.has_problem {
+                self.check_old_tests(&test_edits);
             }
+            self.require_evidence();
         }
-        let matters = survey.tree.edits.keys().any(|file| placer.matters(survey.tree.path(*file)));
-        if matters || mode == Mode::Plain {
+        if !tree.edits.is_empty() || !self.picks.is_empty() {
+            self.history.save(tree);
+        }
+
+        let nouns: BTreeSet<_> =
+            context.survey().suites.iter().map(|suite| suite.runner.unit_noun()).collect();
+        let tally = Tally {
+            remembered: self.remembered,
+            total: select::total(context.placer),
+            noun: nouns.first().filter(|_| nouns.len() == 1).unwrap_or(&"test target"),
+            elapsed: context.started.elapsed().unwrap_or_default(),
+        };
+        self.findings.into_report(context, &tally)
+    }
+
+    fn check_old_tests(&mut self, edits: &[TestEdit]) {
+        let tree = self.context.tree();
+        let is_harmless = |edit: &TestEdit| {
+            let own = self.picks.iter().filter(|pick| pick.causes.contains(&edit.file));
+            let passed = own.filter_map(|pick| self.passed_tests.get(&pick.unit.path)).flatten();
+            !self.context.placer.matters(tree.path(edit.file))
+                || edit.is_harmless(&passed.map(String::as_str).collect::<Vec<_>>())
+        };
+        let suspects: Vec<&TestEdit> = edits.iter().filter(|edit| !is_harmless(edit)).collect();
+        if suspects.is_empty() || self.history.old_tests_passed(self.context) {
+            return;
+        }
+        match old_tests::check(self.context, &suspects, &self.passed_tests, self.progress) {
+            Ok(found) if found.switched_off.is_empty() && found.edited.is_empty() => {
+                self.history.note_old_tests_passed(self.context)
+            }
+            Ok(found) => {
+                (self.findings.switched_off, self.findings.edited) = (found.switched_off, found.edited)
+            }
+            Err(cause) => self
+                .findings
+                .doubts
+                .push(format!("the earlier versions of the edited tests could not run: {cause}")),
+        }
+    }
+
+    /// Notes a doubt for the changed files that selected tests, none of which ran and passed.
+    fn require_evidence(&mut self) {
+        let (context, survey) = (self.context, self.context.survey());
+        let matters = survey.tree.edits.keys().any(|file| context.placer.matters(survey.tree.path(*file)));
+        if matters || context.mode == Mode::Plain {
             self.findings.doubts.extend(survey.problems.iter().cloned());
             if survey.suites.is_empty() && survey.problems.is_empty() {
-                self.findings.doubts.push(message::NO_TESTS.to_owned());
+                self.findings.doubts.push(NO_TESTS.to_owned());
             }
         }
-        self.findings.report(self.context, weakened::notices(survey.tree))
+        if !self.findings.doubts.is_empty() || !self.findings.inconclusive.is_empty() {
+            return;
+        }
+        let causes: BTreeSet<FileId> = self.picks.iter().flat_map(|pick| &pick.causes).copied().collect();
+        let untested: Vec<_> = causes.difference(&self.covered).map(|file| survey.tree.path(*file)).collect();
+        let why =
+            "those selected are skipped, turned off, left out by the project's command, or failing already.";
+        if !untested.is_empty() && context.mode != Mode::Plain {
+            self.findings.doubts.push(format!("no test passed for {}: {why}", findings::listed(untested)));
+        } else if !self.picks.is_empty() && self.passed_tests.is_empty() {
+            self.findings.doubts.push(format!("no test passed: {why}"));
+        }
     }
 
     /// A pass says nothing about content that was edited while the tests ran.
     fn tree_is_as_tested(&self) -> bool {
-        let tree = self.context.placer.survey.tree;
+        let tree = self.context.tree();
         let Ok(now) = self.context.repo.changes_since(self.context.baseline) else { return false };
-        let tested = tree
-            .edits
-            .iter()
-            .filter(|(_, edit)| edit.kind != EditKind::Supposed)
-            .map(|(file, edit)| (tree.path(*file), edit.id.as_str()));
-        let tested: BTreeSet<_> = tested.collect();
+        let edits = tree.edits.iter().filter(|(_, edit)| edit.kind != EditKind::Supposed);
+        let tested: BTreeSet<_> = edits.map(|(file, edit)| (tree.path(*file), edit.id.as_str())).collect();
         // What the tests themselves left behind is not an edit.
         let now =
             now.iter().filter(|change| change.kind != ChangeKind::Added || tree.find(&change.path).is_some());
-
         tested == now.map(|change| (change.path.as_str(), change.id.as_str())).collect()
     }
 }

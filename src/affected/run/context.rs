@@ -1,0 +1,122 @@
+//! What every step of a run shares.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+use std::time::{Instant, SystemTime};
+
+use super::environment;
+use super::tree_copy::TreeCopy;
+use crate::affected::model::index::{self, hash_of};
+use crate::affected::model::path;
+use crate::affected::model::runner::{Launcher, Suite};
+use crate::affected::model::survey::Survey;
+use crate::affected::model::tree::{FileId, Tree};
+use crate::affected::place::Placer;
+use crate::affected::settings::RunnerName;
+use crate::git::{self, Baseline, Change, ChangeKind, Repo};
+
+/// What a run is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// To judge all the changes. Earlier passes count, and old failures are let off.
+    Gate,
+    /// To judge some of them. Earlier passes can't count, since the other changes are out of view.
+    Partial,
+    /// To see how tests fare, with no change to judge. Everything runs, and every failure counts.
+    Plain,
+}
+
+pub struct Context<'a> {
+    pub repo: &'a Repo,
+    pub baseline: &'a Baseline,
+    pub placer: &'a Placer<'a>,
+    /// The directory that paths in the settings start from.
+    pub anchor: &'a Path,
+    pub deadline: Instant,
+    pub mode: Mode,
+    pub started: SystemTime,
+    tree_key: OnceCell<u64>,
+    command_keys: RefCell<HashMap<(String, String), u64>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        repo: &'a Repo,
+        baseline: &'a Baseline,
+        placer: &'a Placer<'a>,
+        anchor: &'a Path,
+        deadline: Instant,
+        mode: Mode,
+    ) -> Self {
+        let (started, tree_key, command_keys) = (SystemTime::now(), OnceCell::new(), RefCell::default());
+        Self { repo, baseline, placer, anchor, deadline, mode, started, tree_key, command_keys }
+    }
+
+    pub fn survey(&self) -> &'a Survey<'a> {
+        &self.placer.survey
+    }
+
+    pub fn tree(&self) -> &'a Tree {
+        self.placer.survey.tree
+    }
+
+    pub fn copy_baseline(&self) -> io::Result<TreeCopy> {
+        TreeCopy::of_baseline(self.repo, self.baseline, self.tree(), self.deadline)
+    }
+
+    /// How to start the runner of `suite`. A copy of the tree uses the real tree's installation.
+    pub fn launcher(&self, suite: &Suite) -> Result<Launcher, String> {
+        match configured_command(self.survey(), self.anchor, suite) {
+            Some(text) => Ok(Launcher { text: text.to_owned(), ..Launcher::default() }),
+            None => suite.runner.launcher(&self.tree().locate(&suite.directory)),
+        }
+    }
+
+    /// Stands for the baseline with the edits to `files` applied.
+    pub fn content_key(&self, files: impl IntoIterator<Item = FileId>) -> u64 {
+        let tree = self.tree();
+        let change = |file: FileId| Change {
+            path: tree.path(file).to_owned(),
+            kind: ChangeKind::Modified,
+            id: tree.edits[&file].id.clone(),
+        };
+        index::hash(&git::fingerprint(self.baseline, &files.into_iter().map(change).collect::<Vec<_>>()))
+    }
+
+    /// Stands for the whole tree as it is now.
+    pub fn tree_key(&self) -> u64 {
+        *self.tree_key.get_or_init(|| self.content_key(self.tree().edits.keys().copied()))
+    }
+
+    pub fn variables_key(&self) -> u64 {
+        environment::variables(&self.survey().settings.env)
+    }
+
+    /// Stands for how `suite` is started: its command, its runner's installation and the variables.
+    pub fn command_key(&self, suite: &Suite) -> u64 {
+        let compute = || {
+            let launcher = self.launcher(suite).unwrap_or_default();
+            let installation = launcher.program.as_deref().map(environment::installation);
+            hash_of((
+                launcher.text,
+                installation,
+                self.variables_key(),
+                format!("{:?}", self.survey().settings),
+            ))
+        };
+        let suite = (suite.directory.clone(), suite.runner.name());
+        *self.command_keys.borrow_mut().entry(suite).or_insert_with(compute)
+    }
+}
+
+/// The command that the user set for `suite`, if any.
+pub fn configured_command<'a>(survey: &Survey<'a>, anchor: &Path, suite: &Suite) -> Option<&'a str> {
+    let settings = survey.settings;
+    let anchor = survey.tree.relative(anchor).unwrap_or_default();
+    let is_own = |directory: &str| path::follow(&anchor, directory).is_some_and(|own| own == suite.directory);
+    let own = settings.project.iter().filter(|(directory, _)| is_own(directory)).map(|(_, own)| &own.command);
+    let is_runner = |(name, _): &(&RunnerName, &String)| name.to_string() == suite.runner.name();
+    own.chain([&settings.command]).flatten().find(is_runner).map(|(_, command)| command.as_str())
+}

@@ -1,0 +1,113 @@
+//! Hashes of what test results depend on besides the repository's own files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use walkdir::WalkDir;
+
+use super::ignored::{self, IgnoredKind};
+use crate::affected::model::index::{hash_of, stamp_of};
+use crate::affected::model::tree::Tree;
+
+/// How the names of variables start that describe the terminal, the shell or the agent, and so differ between
+/// a hook and a command. `PATH` counts through the programs that it finds.
+const UNRELATED_VARIABLES: &[&str] = &[
+    "_",
+    "AI_AGENT",
+    "CLAUDE",
+    "CODEX_",
+    "COLOR",
+    "COLUMNS",
+    "COPILOT_",
+    "COREPACK_ENABLE_AUTO_PIN",
+    "CURSOR_",
+    "GEMINI_CLI",
+    "GIT_EDITOR",
+    "GIT_PAGER",
+    "LINES",
+    "NoDefaultCurrentDirectoryInExePath",
+    "OLDPWD",
+    "OTEL_",
+    "PAGER",
+    "PATH",
+    "PWD",
+    "RULEHOOK_",
+    "SHELL",
+    "SHLVL",
+    "SSH_",
+    "TERM",
+    "TMUX",
+    "VSCODE_",
+];
+
+const TOOLCHAIN_PROGRAMS: &[&str] =
+    &["bun", "cargo", "dotnet", "go", "java", "node", "php", "python3", "ruby"];
+
+/// Files that a package manager rewrites whenever it changes `node_modules`.
+const INSTALL_RECORDS: &[&str] =
+    &["", ".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity"];
+
+/// Past this many entries in one ignored directory, the rest are not looked at.
+const MAX_STAMPED_ENTRIES: usize = 10_000;
+
+/// Stands for the environment's variables. Those in `named` count even if they look unrelated.
+pub fn variables(named: &[String]) -> u64 {
+    let counts = |name: &str| {
+        named.iter().any(|named| named == name) || !UNRELATED_VARIABLES.iter().any(|it| name.starts_with(it))
+    };
+    hash_of(env::vars_os().filter(|(name, _)| counts(&name.to_string_lossy())).collect::<BTreeMap<_, _>>())
+}
+
+/// Stands for the program that starts a runner, and for the Python packages installed beside it.
+pub fn installation(program: &Path) -> u64 {
+    let prefix = program.ancestors().nth(2).unwrap_or(program);
+    hash_of((stamp_of(program), python_packages(prefix)))
+}
+
+/// Stands for the toolchains, the installed packages and the ignored files of `tree`.
+pub fn files(tree: &Tree) -> u64 {
+    let programs = TOOLCHAIN_PROGRAMS.iter().filter_map(|name| which::which(name).ok());
+    let mut stamps: Vec<_> = programs.chain(rust_compilers()).map(|program| stamp_of(&program)).collect();
+    let mut inputs = Vec::new();
+    for entry in ignored::entries(tree) {
+        let place = tree.locate(&entry.path);
+        match entry.kind {
+            IgnoredKind::NodeModules => {
+                stamps.extend(INSTALL_RECORDS.iter().map(|name| stamp_of(&place.join(name))))
+            }
+            IgnoredKind::VirtualEnvironment => stamps.extend(python_packages(&place)),
+            IgnoredKind::Input => {
+                let walk = WalkDir::new(place).sort_by_file_name().into_iter();
+                let walk = walk.filter_entry(|entry| !ignored::is_disposable(entry.path())).flatten();
+                let files = walk.take(MAX_STAMPED_ENTRIES).filter(|entry| !entry.file_type().is_dir());
+                inputs.extend(files.map(|file| (stamp_of(file.path()), file.into_path())));
+            }
+        }
+    }
+    hash_of((stamps, inputs))
+}
+
+/// Installing or removing a package changes the time of `site-packages`.
+fn python_packages(prefix: &Path) -> Vec<Option<u64>> {
+    let versions = children(&prefix.join("lib")).into_iter();
+    let versions =
+        versions.filter(|it| it.file_name().is_some_and(|it| it.to_string_lossy().starts_with("python")));
+    versions.chain([prefix.join("Lib")]).map(|library| stamp_of(&library.join("site-packages"))).collect()
+}
+
+/// `cargo` on the `PATH` is rustup's proxy, which stays the same when a toolchain is updated.
+fn rust_compilers() -> Vec<PathBuf> {
+    let home =
+        env::var_os("RUSTUP_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".rustup")));
+    let Some(home) = home else { return Vec::new() };
+    let toolchains = children(&home.join("toolchains")).into_iter().map(|toolchain| toolchain.join("bin"));
+    toolchains.chain([home.join("settings.toml")]).collect()
+}
+
+fn children(directory: &Path) -> Vec<PathBuf> {
+    let mut children: Vec<_> =
+        fs::read_dir(directory).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    children.sort();
+    children
+}

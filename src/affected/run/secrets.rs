@@ -1,0 +1,52 @@
+//! Keeps secrets in test output from the model.
+
+use std::env;
+
+use crate::affected::model::path;
+use crate::affected::model::tree::Tree;
+use crate::paths::file_name;
+use crate::store;
+
+/// A shorter value is too likely to occur in other text.
+const MIN_SECRET_BYTES: usize = 8;
+
+/// The secret values that tests can see: those in env files that git ignores, and in the environment.
+#[derive(Debug)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn of(tree: &Tree) -> Self {
+        let ignored = super::ignored::entries(tree);
+        let files = ignored.iter().map(|entry| entry.path.as_str());
+        let files =
+            files.filter(|file| file_name(file).starts_with(".env") || path::extension(file) == "env");
+        let mut assignments: Vec<String> = env::vars_os()
+            .map(|(name, value)| format!("{}={}", name.to_string_lossy(), value.to_string_lossy()))
+            .collect();
+        for text in files.filter_map(|file| tree.read(file)) {
+            assignments.extend(text.lines().map(str::to_owned));
+        }
+        Self(assignments.iter().flat_map(|assignment| masked_parts(assignment)).collect())
+    }
+
+    /// `text` without the known values, and without anything that has the name or shape of a secret.
+    pub fn mask(&self, text: &str) -> String {
+        self.mask_values(&store::mask(text))
+    }
+
+    /// `text` without the known values. A test's name may look like an assignment, so this serves for names.
+    pub fn mask_values(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, &"*".repeat(secret.len())))
+    }
+}
+
+/// The parts of `text` that masking hides. It keeps the length of the text.
+fn masked_parts(text: &str) -> Vec<String> {
+    let masked = store::mask(text);
+    let pairs: Vec<(u8, u8)> = text.bytes().zip(masked.bytes()).collect();
+    pairs
+        .split(|(_, shown)| *shown != b'*')
+        .filter(|part| part.len() >= MIN_SECRET_BYTES)
+        .filter_map(|part| String::from_utf8(part.iter().map(|(original, _)| *original).collect()).ok())
+        .collect()
+}

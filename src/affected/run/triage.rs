@@ -1,0 +1,283 @@
+//! Decides which failures the changes are to blame for.
+//!
+//! A failure is let off only on proof: the same test fails in the same way in a copy of the baseline, or it
+//! passes when its whole suite runs. Whatever can't be proven in time blocks.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::execute::{RunResult, RunSpec};
+use super::history::RunHistory;
+use super::signature::{self, Signature};
+use super::tree_copy::{self, TreeCopy};
+use super::{Context, Progress};
+use crate::affected::model::index::hash_of;
+use crate::affected::model::mentions::Spellings;
+use crate::affected::model::path;
+use crate::affected::model::runner::{Extent, Failure, FailureKind, Unit};
+use crate::affected::model::tree::EditKind;
+use crate::affected::select::Pick;
+
+/// How long one run for a proof may delay a failure's first report. A second report waits longer.
+const FIRST_PROOF_TIMEOUT: Duration = Duration::from_secs(45);
+
+/// The failures of one run, by who is to blame.
+#[derive(Debug, Default)]
+pub struct Blame {
+    pub new: Vec<Failure>,
+    /// Tests that failed in the same way before the changes.
+    pub old: Vec<Failure>,
+    /// They failed before as well, but may hide what the changes did: set-up errors, or a missing environment.
+    pub inconclusive: Vec<Failure>,
+    /// They fail only without the rest of their suite.
+    pub order_dependent: Vec<Failure>,
+    /// The run of the whole suite that settled it, if one was needed.
+    pub whole: Option<RunResult>,
+    /// Why the new failures could not be tried on the baseline, if they could not.
+    pub missing_proof: Option<String>,
+}
+
+/// The triage of one run's failures.
+pub struct Triage<'t, 'a> {
+    pub context: &'t Context<'a>,
+    /// The selected units that the failures lie in.
+    pub picks: Vec<&'t Pick<'a>>,
+    /// The copy of the baseline, which is made when it is first needed.
+    pub copy: &'t mut Option<TreeCopy>,
+    pub history: &'t mut RunHistory,
+    pub progress: &'t mut dyn FnMut(Progress<'_>),
+    /// The last report was of these same failures.
+    pub is_repeat: bool,
+}
+
+/// What a run of the baseline showed.
+struct BaselineRun {
+    result: RunResult,
+    signatures: Vec<Signature>,
+    /// The copy had every ignored file that the code names.
+    is_faithful: bool,
+}
+
+/// Stands for the test that `failure` is about.
+pub fn test_key(failure: &Failure) -> u64 {
+    hash_of((&failure.unit, &failure.test))
+}
+
+impl Triage<'_, '_> {
+    /// Sorts out the failures in `result`. `failing` runs the units that they lie in.
+    pub fn blame(&mut self, failing: &RunSpec<'_>, result: &RunResult) -> Blame {
+        let blame = if self.is_plainly_new(failing, result) {
+            Blame { new: result.failures.clone(), ..Blame::default() }
+        } else {
+            self.compare(failing, &result.failures)
+        };
+        if !failing.suite.runner.shares_state() || !self.may_depend_on_order(&blame, failing, result) {
+            return blame;
+        }
+
+        let suite = RunSpec::whole(failing.suite);
+        let whole = suite.run(self.context, self.deadline(), self.progress);
+        let order_dependent: Vec<Failure> =
+            result.failures.iter().filter(|failure| whole.contradicts(failure)).cloned().collect();
+        if !blame.new.is_empty() && (whole.problem.is_some() || order_dependent.is_empty()) {
+            self.history.confirmed.extend(blame.new.iter().map(test_key));
+            return blame;
+        }
+        let blame = self.compare(&suite, &whole.failures);
+        Blame { order_dependent, whole: Some(whole), ..blame }
+    }
+
+    /// Whether a look at the baseline would only delay the report.
+    fn is_plainly_new(&self, failing: &RunSpec<'_>, result: &RunResult) -> bool {
+        let (suite, tree) = (failing.suite, self.context.tree());
+        let edited = || tree.edits.keys().filter_map(|file| path::within(tree.path(*file), &suite.directory));
+        let shows_an_edit =
+            |failure: &Failure| edited().any(|file| file != failure.unit && failure.detail.contains(file));
+        // A service may have gone down since the pass. Where units share a process, the pass may have been
+        // thanks to the others.
+        !self.is_repeat
+            && result.failures.iter().all(is_conclusive)
+            && failing.units.iter().all(|unit| self.history.has_ever_passed(self.context, suite, unit))
+            && (!suite.runner.shares_state() || result.failures.iter().all(shows_an_edit))
+    }
+
+    /// Whether there is cause to think that the failures come from running only part of the suite.
+    fn may_depend_on_order(&mut self, blame: &Blame, failing: &RunSpec<'_>, result: &RunResult) -> bool {
+        if failing.suite.units.len() == 1 || result.failures.iter().any(|failure| failure.unit.is_empty()) {
+            return false;
+        }
+        if blame.new.is_empty() {
+            // What failed alone before may have passed with its suite, and may be broken there now.
+            let with_suite = self.compare(&RunSpec::whole(failing.suite), &result.failures);
+            return with_suite.missing_proof.is_none() && !with_suite.new.is_empty();
+        }
+        if blame.new.iter().any(|failure| self.history.confirmed.contains(&test_key(failure))) {
+            return false;
+        }
+        // An edited test file has no earlier self to compare with, and what it lacks shows as an error.
+        let is_edited = self.picks.iter().all(|pick| pick.causes.contains(&pick.unit.node));
+        let lacks_something =
+            blame.new.iter().all(|failure| !failure.message.to_lowercase().contains("assert"));
+        if self.is_repeat || (is_edited && lacks_something) {
+            return true;
+        }
+        // Our order is not the suite's, so an earlier unit may have left something in the way.
+        let alone = RunSpec { stops_at_failure: true, ..failing.clone() };
+        !result.finished.is_empty()
+            && alone.run(self.context, self.deadline(), &mut |_| {}).failures.is_empty()
+    }
+
+    /// Sorts `failures` by what `spec` gives on the baseline.
+    fn compare(&mut self, spec: &RunSpec<'_>, failures: &[Failure]) -> Blame {
+        let root = self.context.tree().root();
+        let signatures: Vec<_> = failures
+            .iter()
+            .map(|failure| Signature::of(failure, root, &spec.suite.directory, &[root]))
+            .collect();
+        let key = self.baseline_key(spec);
+        // A remembered run can let a failure off, but never blames: the environment may have been broken then.
+        let remembered = self.history.baseline_failures(key).unwrap_or_default();
+        if pair(&signatures, remembered).iter().all(|is_paired| *is_paired) {
+            let (old, inconclusive) = failures.iter().cloned().partition(is_conclusive);
+            return Blame { old, inconclusive, ..Blame::default() };
+        }
+
+        let all_new = |missing_proof| Blame { new: failures.to_vec(), missing_proof, ..Blame::default() };
+        let Some(spec) = self.on_baseline(spec, failures) else { return all_new(None) };
+        let first = match self.run_baseline(&spec) {
+            Ok(first) => first,
+            Err(cause) => return all_new(Some(cause)),
+        };
+        let mut failed_before = pair(&signatures, &first.signatures);
+        self.allow_for_unstable_values(&spec, &signatures, &first, &mut failed_before);
+
+        let mut blame = Blame::default();
+        for (failure, failed_before) in failures.iter().zip(failed_before) {
+            let is_setup = failure.kind == FailureKind::Setup;
+            if !failed_before || (is_setup && first.result.contradicts(failure)) {
+                blame.new.push(failure.clone());
+            } else if first.is_faithful && is_conclusive(failure) {
+                blame.old.push(failure.clone());
+            } else {
+                blame.inconclusive.push(failure.clone());
+            }
+        }
+        if first.is_faithful {
+            let tests =
+                first.result.failures.iter().zip(first.signatures).filter(|(it, _)| is_conclusive(it));
+            self.history.note_baseline_failures(key, tests.map(|(_, signature)| signature).collect());
+        }
+        blame
+    }
+
+    /// Runs the baseline again where a test failed there with another error, to see which values are random.
+    fn allow_for_unstable_values(
+        &mut self,
+        spec: &RunSpec<'_>,
+        signatures: &[Signature],
+        first: &BaselineRun,
+        failed_before: &mut [bool],
+    ) {
+        let has_failed_differently = |(now, is_paired): (&Signature, &bool)| {
+            !is_paired && first.signatures.iter().any(|before| now.has_same_site(before))
+        };
+        if !signatures.iter().zip(failed_before.iter()).any(has_failed_differently) {
+            return;
+        }
+        let Ok(second) = self.run_baseline(&spec.narrowed_to(&first.result.failures)) else { return };
+        let mut unstable: Vec<_> = (first.signatures.iter())
+            .filter(|one| !second.signatures.contains(one))
+            .filter_map(|one| Some((one, second.signatures.iter().find(|other| other.has_same_site(one))?)))
+            .collect();
+        for (now, failed_before) in signatures.iter().zip(failed_before).filter(|(_, is_paired)| !**is_paired)
+        {
+            if let Some(at) = unstable.iter().position(|(one, other)| now.matches_unstable(one, other)) {
+                unstable.swap_remove(at);
+                *failed_before = true;
+            }
+        }
+    }
+
+    /// `spec` without the units that are new. `None` if the baseline has nothing to say about `failures`.
+    fn on_baseline<'s>(&self, spec: &RunSpec<'s>, failures: &[Failure]) -> Option<RunSpec<'s>> {
+        let tree = self.context.tree();
+        let existed =
+            |unit: &&Unit| tree.edits.get(&unit.node).is_none_or(|edit| edit.kind != EditKind::Added);
+        let mut units: Vec<&Unit> = spec.units.iter().copied().filter(existed).collect();
+        if units.is_empty() && failures.iter().any(|failure| failure.kind == FailureKind::Setup) {
+            // A neighbour shows whether the set-up was broken already.
+            let home = spec.units.first().map_or("", |unit| path::parent(&unit.path));
+            let others = spec.suite.units.iter().filter(existed);
+            units.extend(others.min_by_key(|unit| path::parent(&unit.path) != home));
+        }
+        (!units.is_empty()).then(|| RunSpec { units, ..spec.clone() })
+    }
+
+    fn run_baseline(&mut self, spec: &RunSpec<'_>) -> Result<BaselineRun, String> {
+        let (context, deadline) = (self.context, self.deadline());
+        let tree = context.tree();
+        let copy = match &mut *self.copy {
+            Some(copy) => copy,
+            empty => empty.insert(context.copy_baseline().map_err(|error| error.to_string())?),
+        };
+        let mut causes = self.picks.iter().flat_map(|pick| &pick.causes).map(|file| tree.path(*file));
+        if let Some(lost) = causes.find(|path| copy.lacks(path)) {
+            return Err(format!("the earlier content of {lost} is not known"));
+        }
+        let result =
+            RunSpec { copy: Some(copy.root()), ..spec.clone() }.run(context, deadline, self.progress);
+        if let Some(problem) = &result.problem {
+            return Err(problem.lines().next().unwrap_or_default().to_owned());
+        }
+        let roots: [&Path; 2] = [copy.root(), tree.root()];
+        let sign = |failure| Signature::of(failure, copy.root(), &spec.suite.directory, &roots);
+        let signatures = result.failures.iter().map(sign).collect();
+        Ok(BaselineRun { result, signatures, is_faithful: is_faithful(context, copy) })
+    }
+
+    fn baseline_key(&self, spec: &RunSpec<'_>) -> u64 {
+        let named = spec.units.iter().filter(|_| spec.extent != Extent::Suite);
+        let names: Vec<_> = named.map(|unit| &unit.name).collect();
+        let suite = (self.context.command_key(spec.suite), &spec.suite.directory);
+        hash_of((self.context.content_key([]), suite, spec.extent, names))
+    }
+
+    fn deadline(&self) -> Instant {
+        let deadline = self.context.deadline;
+        if self.is_repeat { deadline } else { deadline.min(Instant::now() + FIRST_PROOF_TIMEOUT) }
+    }
+}
+
+/// Whether `failure` comes from a test that got to try the code.
+fn is_conclusive(failure: &Failure) -> bool {
+    failure.kind == FailureKind::Test && !signature::is_missing_environment(failure)
+}
+
+/// Whether each of `now` is among `before`. One earlier failure of a test excuses one failure now.
+fn pair(now: &[Signature], before: &[Signature]) -> Vec<bool> {
+    let mut unused: Vec<&Signature> = before.iter().collect();
+    let take = |signature: &Signature| {
+        let Some(at) = unused.iter().position(|earlier| signature.matches(earlier)) else { return false };
+        if !signature.is_setup() {
+            unused.swap_remove(at);
+        }
+        true
+    };
+    now.iter().map(take).collect()
+}
+
+/// Whether the code names none of the ignored files that `copy` lacks. What the tests write does not count.
+fn is_faithful(context: &Context<'_>, copy: &TreeCopy) -> bool {
+    let is_lacking = |path: &&String| {
+        let written = tree_copy::modified(&context.tree().locate(path));
+        !copy.root().join(path).exists() && written.is_some_and(|time| time < context.started)
+    };
+    !copy.omitted.iter().filter(is_lacking).any(|path| {
+        let spellings = Spellings::of(path);
+        context
+            .survey()
+            .mentions
+            .iter()
+            .any(|(_, named)| named.has_name(&spellings) || named.has_kind(&spellings))
+    })
+}

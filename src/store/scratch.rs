@@ -1,0 +1,56 @@
+//! Directories that last for one piece of work, and are removed later if their process is killed.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+use std::{fs, io};
+
+use super::dirs;
+use super::lock::{LOCK_EXTENSION, Lock};
+
+/// An empty private directory in the cache. It is removed when dropped.
+#[derive(Debug)]
+pub struct ScratchDirectory {
+    path: PathBuf,
+    /// Tells [`remove_abandoned`] that the directory is in use.
+    _lock: Lock,
+}
+
+impl ScratchDirectory {
+    /// Creates the directory called `name`. The same name gives the same path, so compilers can reuse their work.
+    pub fn create(name: &str, deadline: Instant) -> io::Result<Self> {
+        let path = parent().ok_or_else(|| io::Error::other("there is no cache directory"))?.join(name);
+        let lock = Lock::acquire(&path.with_added_extension(LOCK_EXTENSION), deadline)?
+            .ok_or_else(|| io::Error::other(format!("another process is using {}", path.display())))?;
+        if path.exists() {
+            fs::remove_dir_all(&path)?;
+        }
+        fs::create_dir(&path)?;
+        Ok(Self { path, _lock: lock })
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for ScratchDirectory {
+    fn drop(&mut self) {
+        // The next session removes what is left.
+        let _ = fs::remove_dir_all(&self.path);
+    }
+}
+
+/// Removes the directories whose process was killed. They may hold copies of a project's secrets.
+pub fn remove_abandoned() {
+    let entries = parent().and_then(|parent| fs::read_dir(parent).ok()).into_iter().flatten().flatten();
+    for path in entries.map(|entry| entry.path()).filter(|path| path.is_dir()) {
+        if let Ok(Some(_lock)) = Lock::acquire(&path.with_added_extension(LOCK_EXTENSION), Instant::now()) {
+            let _ = fs::remove_dir_all(&path);
+        }
+    }
+}
+
+fn parent() -> Option<PathBuf> {
+    Some(dirs::cache()?.join("scratch"))
+}
