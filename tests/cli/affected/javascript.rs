@@ -303,3 +303,54 @@ fn tests_that_call_a_file_run_before_those_that_only_load_it() {
     replace(&sandbox, "src/a.ts", "= 1", "= 2");
     assert_eq!(in_order(&sandbox, &[]), ["b.test.ts", "0.test.ts"]);
 }
+
+#[test]
+fn only_what_the_root_script_reaches_is_a_suite() {
+    let member = r#"{"scripts": {"test": "jest", "test:e2e": "playwright test"}}"#;
+    let members = ["packages/a", "packages/b", "examples/c", "site"];
+    let paths = members.map(|it| [format!("{it}/package.json"), format!("{it}/x.test.js")]);
+    let files: Vec<_> =
+        paths.iter().flat_map(|[manifest, test]| [(&**manifest, member), (&**test, "")]).collect();
+    for (script, expected) in [
+        ("npm test --workspaces", "packages/a/x.test.js packages/b/x.test.js"),
+        ("tsc -b && npm test --workspaces", "packages/a/x.test.js packages/b/x.test.js"),
+        ("npm test -w packages/b", "packages/b/x.test.js"),
+        ("tsc -b && cd packages/a && npm test", "packages/a/x.test.js"),
+    ] {
+        let root = format!(r#"{{"workspaces": ["packages/*"], "scripts": {{"test": "{script}"}}}}"#);
+        let sandbox = project(&[&files[..], &[("package.json", &root)]].concat());
+        assert_eq!(selected(&sandbox, &["--all"]), expected, "{script}");
+    }
+}
+
+#[test]
+fn a_script_that_runs_no_tests_is_no_suite() {
+    for script in ["true", "echo none && exit 1", "tsc --noEmit"] {
+        let manifest = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
+        assert_eq!(selected(&project(&[("package.json", &manifest), (A, "")]), &["--all"]), "", "{script}");
+    }
+}
+
+#[test]
+fn a_source_selects_the_tests_of_its_checked_in_build() {
+    let files = [
+        ("package.json", r#"{"scripts": {"pretest": "babel src -d lib", "test": "jest"}}"#),
+        ("src/x.js", ""),
+        ("lib/x.js", ""),
+        (A, "import './src/x'"),
+        ("b.test.ts", "import './lib/x'"),
+    ];
+    check(&files, &[("src/x.js", BOTH)]);
+}
+
+#[test]
+fn mocha_s_required_files_serve_every_test_and_are_none_themselves() {
+    let files = [
+        ("package.json", r#"{"scripts": {"test": "mocha"}}"#),
+        (".mocharc.yml", "require:\n  - test/env.js\n"),
+        ("test/env.js", ""),
+        ("test/a.js", "require('./env')\nit('a', () => {})"),
+        ("test/b.js", "describe('b', () => {})"),
+    ];
+    check(&files, &[("test/env.js", "test/a.js test/b.js")]);
+}

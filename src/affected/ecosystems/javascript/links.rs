@@ -7,20 +7,22 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::facts::{self, Facts};
 use super::packages::{self, Package};
-use super::resolve::{self, Meaning, Resolved};
-use super::runner::NodeRunner;
-use super::suites::Plan;
+use super::plan::Plan;
+use super::resolve::{self, Resolved};
+use super::runner::ScriptRunner;
+use super::suites::TestCommand;
 use super::{ECOSYSTEM, Sources};
-use crate::affected::ecosystems::whole::WholeCommand;
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::path;
-use crate::affected::model::runner::{Runner, Suite, Unit};
+use crate::affected::model::runner::{Suite, Unit};
 use crate::affected::model::survey::{Directories, Survey};
 use crate::affected::model::tree::{EditKind, FileId};
-use crate::affected::settings::RunnerName;
 
 /// Modules that make code available with no import.
 const AUTO_IMPORTERS: &[&str] = &["unplugin-auto-import", "unplugin-vue-components", "@nuxt/test-utils"];
+
+/// Directories that a build may write to. `lib` is one only beside `src`.
+const OUTPUT_DIRECTORIES: &[&str] = &["dist", "build", "out", "lib"];
 
 /// What can be asked of a file. Its own node stands for loading it.
 #[derive(Clone, Copy)]
@@ -48,7 +50,8 @@ struct Linker<'s, 'a> {
 pub fn add(
     survey: &mut Survey<'_>,
     packages: &[Package],
-    plans: Vec<Plan>,
+    plans: &[Plan],
+    commands: Vec<TestCommand>,
     sources: &Sources,
     resolved: &Resolved,
 ) {
@@ -89,9 +92,21 @@ pub fn add(
             linker.narrow(file, facts);
         }
     }
-    for (plan, setup) in plans.into_iter().zip(&resolved.setup).filter(|(plan, _)| !plan.tests.is_empty()) {
-        let suite = linker.suite(plan, setup, &projects);
-        linker.survey.suites.push(suite);
+    for command in commands {
+        let mut units: Vec<Unit> = Vec::new();
+        let directory = &packages[command.package].directory;
+        for place in command.plans.clone() {
+            units.extend(linker.units(&plans[place], &resolved.setup[place], &projects, directory));
+        }
+        units.sort_by_key(|unit| unit.node);
+        units.dedup_by_key(|unit| unit.node);
+        if command.has_other_steps() {
+            linker.link_tracked_output(directory);
+        }
+        if !units.is_empty() {
+            let runner = Box::new(ScriptRunner::new(command, packages, plans));
+            linker.survey.suites.push(Suite { directory: directory.clone(), runner, units });
+        }
     }
 }
 
@@ -252,7 +267,27 @@ impl<'s> Linker<'s, '_> {
         }
     }
 
-    fn suite(&mut self, plan: Plan, setup: &[FileId], projects: &[Option<Node>]) -> Suite {
+    /// Ties built files that are checked in to the sources that the script may rebuild them from.
+    fn link_tracked_output(&mut self, directory: &str) {
+        let tree = self.survey.tree;
+        for package in self.packages.iter().filter(|it| path::within(&it.directory, directory).is_some()) {
+            let sources = path::child(&package.directory, "src");
+            let outputs =
+                OUTPUT_DIRECTORIES.iter().flat_map(|it| tree.below(&path::child(&package.directory, it)));
+            for output in outputs.filter(|_| !tree.below(&sources).is_empty()) {
+                self.link_directory(output, Link::MayLoad, &sources);
+            }
+        }
+    }
+
+    /// The units of `plan`, named from `directory`.
+    fn units(
+        &mut self,
+        plan: &Plan,
+        setup: &[FileId],
+        projects: &[Option<Node>],
+        directory: &str,
+    ) -> Vec<Unit> {
         let (tree, package) = (self.survey.tree, &self.packages[plan.package]);
         let settings = self.survey.graph.group(format!("the configuration of {}", plan.invocation.runner));
         // A mock of an installed package applies with no call to ask for it.
@@ -284,22 +319,9 @@ impl<'s> Linker<'s, '_> {
             if plan.checks_types_on_load() || type_tests.is_match(path) {
                 self.survey.graph.link(test, Link::Same, self.aspects[&test].types);
             }
-            let name = path::within(path, &package.directory).unwrap_or_default().to_owned();
+            let Some(name) = path::within(path, directory).map(String::from) else { continue };
             units.push(Unit { path: path.to_owned(), name, node: test, runs_last: path.contains("-d.") });
         }
-        Suite { directory: package.directory.clone(), runner: self.runner(plan, package), units }
-    }
-
-    fn runner(&self, plan: Plan, package: &Package) -> Box<dyn Runner> {
-        let scripts = ["pretest", "test"].into_iter().filter_map(|name| package.scripts.get(name));
-        let builds = scripts.into_iter().any(|script| script.contains("build") || script.contains("tsc"));
-        let imports_built =
-            |test: &FileId| self.resolved.imports[test].iter().any(|meaning: &Meaning| meaning.is_built);
-        // Tests of built output would see stale code unless the script builds it first.
-        if plan.invocation.runner == RunnerName::Script || (builds && plan.tests.iter().any(imports_built)) {
-            let text = format!("{} run test", package.manager);
-            return Box::new(WholeCommand { name: RunnerName::Script.to_string(), text });
-        }
-        Box::new(NodeRunner { invocation: plan.invocation })
+        units
     }
 }

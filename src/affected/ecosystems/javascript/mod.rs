@@ -1,10 +1,16 @@
-//! JavaScript and TypeScript, tested by Vitest, Jest, Node's own runner or a package's `test` script.
+//! JavaScript and TypeScript, tested by a package's own `test` script, which is narrowed from inside its runner.
 
+mod bun;
 mod facts;
+mod invocation;
+mod launcher;
 mod links;
 mod packages;
+mod plan;
+mod preload;
 mod reader;
 mod resolve;
+mod results;
 mod runner;
 mod script;
 mod settings;
@@ -43,6 +49,7 @@ pub static ECOSYSTEM: Ecosystem = Ecosystem {
         ".babelrc",
         ".swcrc",
         ".mocharc",
+        "bunfig.toml",
     ],
     test: r#"(?m)^[ \t]*(?:it|test)(?:\.\w+)*\(\s*(?:'([^'\n]*)'|"([^"\n]*)"|`([^`\n]*)`)"#,
     skip: r"\b(?:it|test|describe|suite)\.(?:skip|skipIf|todo|only|fails|failing)\b|\bx(?:it|test|describe)\(|\bskip: true",
@@ -71,10 +78,10 @@ fn survey(survey: &mut Survey<'_>) {
         .map(|(file, facts)| (file, facts.unwrap_or_else(|| unread(file))))
         .collect();
 
-    let plans = suites::find(tree, &packages, &sources);
+    let suites::Found { plans, commands } = suites::find(tree, survey.settings, &packages, &sources);
     if plans.is_empty() && packages.iter().all(|package| package.is_implied) {
         return;
     }
     let resolved = resolve::all(tree, &packages, &plans, &sources);
-    links::add(survey, &packages, plans, &sources, &resolved);
+    links::add(survey, &packages, &plans, commands, &sources, &resolved);
 }

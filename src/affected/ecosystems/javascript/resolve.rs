@@ -8,9 +8,10 @@ use rayon::prelude::*;
 use regex::Regex;
 
 use super::Sources;
+use super::invocation::LOADING_OPTIONS;
 use super::packages::{self, Package};
+use super::plan::Plan;
 use super::settings::Setting;
-use super::suites::Plan;
 use crate::affected::model::path;
 use crate::affected::model::tree::{FileId, Tree};
 use crate::paths::file_name;
@@ -206,7 +207,6 @@ impl Finder<'_> {
         if specifier.starts_with('.') {
             // Built output, or a file that is generated or missing.
             let target = path::follow(path::parent(importer), specifier).unwrap_or_default();
-            meaning.is_built |= path::passes_through(&target, &["dist", "build", "lib", "out"]);
             meaning.package = Some(packages::owner(self.packages, &path::child(&target, "-")));
             return;
         }
@@ -219,6 +219,10 @@ impl Finder<'_> {
             match homes.iter().find_map(|home| source_at(self.tree, home)) {
                 Some(file) => meaning.files.push(file),
                 None => meaning.package = Some(place),
+            }
+            // A build may put any of the package's sources into its output.
+            if meaning.is_built {
+                meaning.package = Some(place);
             }
             return;
         }
@@ -260,12 +264,13 @@ impl Finder<'_> {
             "testSequencer",
             "reporters",
             "require",
+            "preload",
+            "file",
             "extends",
             "diff",
         ];
         let directory = &self.packages[plan.package].directory;
-        let options =
-            plan.invocation.values(&["--import", "-r", "--require", "--loader", "--setupFilesAfterEnv"]);
+        let options = plan.invocation.values(LOADING_OPTIONS);
         let options = options.map(|value| (directory, value));
         let settings = plan
             .settings

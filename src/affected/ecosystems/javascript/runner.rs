@@ -1,141 +1,196 @@
-//! Runs Vitest, Jest or Node's own runner, each with a small reporter that rulehook supplies.
+//! Runs the project's own test command. Test files are only ever removed from those that its runner collects.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
-use super::script::Invocation;
-use crate::affected::model::runner::{Call, Command, Launcher, Reported, Runner, Unit, command_line};
+use super::bun::BunReport;
+use super::invocation::{self, Invocation};
+use super::launcher::{self, Requirements};
+use super::packages::Package;
+use super::plan::Plan;
+use super::preload::{self, Request};
+use super::results::{Part, Results};
+use super::script::Script;
+use super::suites::TestCommand;
+use crate::affected::model::path;
+use crate::affected::model::runner::{Call, Command, Extent, Launcher, Runner, Unit, command_line};
 use crate::affected::settings::RunnerName;
-use crate::{paths, process};
 
-const SHARED: &str = include_str!("reporters/report.cjs");
-
-/// How one runner is driven.
-struct Protocol {
-    runner: RunnerName,
-    /// The reporter's file name and text.
-    reporter: (&'static str, &'static str),
-    /// The option that loads it, up to its path.
-    reporter_option: &'static str,
-    /// Options that make it run once. They go first.
-    once: &'static [&'static str],
-    /// Options that keep it from writing to the project, or failing over part of a suite.
-    quiet: &'static [&'static str],
-    /// The option that stops it at a failure, if it has one.
-    bail: Option<&'static str>,
-    /// The option that goes before the test files.
-    by_path: Option<&'static str>,
-}
-
-const PROTOCOLS: [Protocol; 3] = [
-    Protocol {
-        runner: RunnerName::Vitest,
-        reporter: ("vitest.mjs", include_str!("reporters/vitest.mjs")),
-        reporter_option: "--reporter=",
-        once: &["--run"],
-        quiet: &["--passWithNoTests", "--coverage.enabled=false", "--allowOnly"],
-        bail: Some("--bail=1"),
-        by_path: None,
-    },
-    Protocol {
-        runner: RunnerName::Jest,
-        reporter: ("jest.cjs", include_str!("reporters/jest.cjs")),
-        reporter_option: "--reporters=",
-        once: &[],
-        quiet: &["--ci", "--passWithNoTests", "--coverage=false", "--watchAll=false"],
-        bail: Some("--bail=1"),
-        by_path: Some("--runTestsByPath"),
-    },
-    Protocol {
-        runner: RunnerName::Node,
-        reporter: ("node.mjs", include_str!("reporters/node.mjs")),
-        reporter_option: "--test-reporter=file:///",
-        once: &["--test"],
-        quiet: &[],
-        bail: None,
-        by_path: None,
-    },
-];
+/// Arguments that would make a rerun by hand wait for edits, or rewrite snapshots.
+const INTERACTIVE: &[&str] =
+    &["watch", "dev", "-w", "--watch", "--watchAll", "-u", "--update", "--updateSnapshot"];
 
 #[derive(Debug)]
-pub struct NodeRunner {
-    pub invocation: Invocation,
+pub struct ScriptRunner {
+    command: TestCommand,
+    manager: &'static str,
+    /// The runners that the command starts. There is at least one, and the first gives the suite its name.
+    parts: Vec<Part>,
+    requirements: Requirements,
 }
 
-impl NodeRunner {
-    fn protocol(&self) -> &'static Protocol {
-        PROTOCOLS.iter().find(|protocol| protocol.runner == self.invocation.runner).unwrap_or(&PROTOCOLS[0])
-    }
-
-    fn variables(&self) -> impl Iterator<Item = (String, String)> {
-        let Invocation { variables, node_options, .. } = &self.invocation;
-        let for_node =
-            (!node_options.is_empty()).then(|| ("NODE_OPTIONS".to_owned(), node_options.join(" ")));
-        // A script may add to a variable, as in `A="$A more"`.
-        let expand = |(name, value): &(String, String)| {
-            (name.clone(), value.replace(&format!("${name}"), &std::env::var(name).unwrap_or_default()))
+impl ScriptRunner {
+    pub fn new(command: TestCommand, packages: &[Package], plans: &[Plan]) -> Self {
+        let package = &packages[command.package];
+        let home = |place: usize| {
+            path::within(&packages[place].directory, &package.directory).unwrap_or_default().to_owned()
         };
-        variables.iter().map(expand).chain(for_node)
+        let mut requirements = Requirements::default();
+        let mut parts = Vec::new();
+        for plan in &plans[command.plans.clone()] {
+            let invocation = plan.invocation.clone();
+            if !invocation.program.is_empty() {
+                requirements.programs.push((home(plan.package), invocation.program.to_owned()));
+            }
+            if !packages[plan.package].dependencies.is_empty() {
+                requirements.dependents.push(home(plan.package));
+            }
+            parts.push(Part {
+                invocation,
+                directory: home(plan.package),
+                tests: plan.tests.iter().copied().collect(),
+            });
+        }
+        if let Some(script) = &command.script {
+            requirements.install.clone_from(&script.install);
+            requirements
+                .programs
+                .extend(script.fetched.iter().map(|(place, name)| (home(*place), name.clone())));
+        }
+        Self { command, manager: package.manager, parts, requirements }
     }
 
-    fn options(&self) -> impl Iterator<Item = String> {
-        self.protocol().once.iter().map(ToString::to_string).chain(self.invocation.options.iter().cloned())
+    fn first(&self) -> &Invocation {
+        &self.parts[0].invocation
+    }
+
+    fn has_runner(&self, runner: RunnerName) -> bool {
+        self.parts.iter().any(|part| part.invocation.runner == runner)
+    }
+
+    fn is_cached(&self) -> bool {
+        self.command.script.as_ref().is_some_and(|script| script.is_cached)
+    }
+
+    /// Whether arguments after the launcher reach the one runner.
+    fn takes_arguments(&self) -> bool {
+        let is_direct = |script: &Script| script.ends_with_runner && self.parts.len() == 1;
+        self.command.is_configured || self.command.script.as_ref().is_none_or(is_direct)
+    }
+
+    /// What must stand between `launcher` and arguments for the runner.
+    fn separator(launcher: &str) -> Option<String> {
+        (launcher == "npm run test").then(|| "--".to_owned())
+    }
+
+    /// The script's own arguments, for a command from `[tests]` that starts the bare runner.
+    fn configured_arguments(&self) -> Vec<String> {
+        let is_mode = |word: &&String| {
+            self.first().runner == RunnerName::Vitest && ["run", "watch", "dev"].contains(&word.as_str())
+        };
+        let applies = self.command.is_configured
+            && !matches!(self.first().runner, RunnerName::Script | RunnerName::Bun);
+        self.first().arguments.iter().skip_while(is_mode).filter(|_| applies).cloned().collect()
+    }
+
+    fn request<'a>(&self, call: &Call<'a>) -> Request<'a> {
+        let selected: Vec<&str> = call.units.iter().map(|unit| unit.name.as_str()).collect();
+        let kept: HashSet<&str> = selected.iter().copied().collect();
+        let (dropped, rest): (Vec<_>, Vec<_>) = (call.suite.units.iter().map(|unit| unit.name.as_str()))
+            .filter(|name| !kept.contains(name))
+            .partition(|_| call.extent == Extent::Units && self.runs_parts());
+        let steps = self.command.script.iter().flat_map(|script| &script.steps);
+        Request {
+            directory: call.directory(),
+            selected: [selected, rest].concat(),
+            dropped,
+            bail: call.stops_at_failure && self.runs_parts(),
+            needs_coverage: steps.skip_while(|it| it.invocation.is_none()).any(|it| it.invocation.is_none()),
+            other_runners: invocation::other_runners(),
+        }
     }
 }
 
-impl Runner for NodeRunner {
+impl Runner for ScriptRunner {
     fn name(&self) -> String {
-        self.invocation.runner.to_string()
+        self.first().runner.to_string()
     }
 
     fn launcher(&self, directory: &Path) -> Result<Launcher, String> {
-        let program = &self.invocation.program;
-        let file = if cfg!(windows) { format!("{program}.cmd") } else { program.clone() };
-        let mut installed = directory.ancestors().map(|place| place.join("node_modules/.bin").join(&file));
-        if let Some(place) = installed.find(|place| place.is_file()) {
-            Ok(Launcher::at(place, ""))
-        } else if directory.ancestors().any(|place| place.join(".pnp.cjs").is_file()) {
-            Launcher::on_path("yarn", &process::quote(program))
-        } else {
-            Launcher::on_path(program, "").map_err(|_| format!("`{program}` is not installed"))
+        self.requirements.check(directory)?;
+        match self.command.script {
+            Some(_) => launcher::script(self.manager, directory),
+            None => launcher::plain(self.first(), directory),
+        }
+    }
+
+    fn script_text(&self) -> String {
+        match &self.command.script {
+            Some(script) => script.texts.join("\n"),
+            None => command_line(self.first().program, &self.first().arguments),
         }
     }
 
     fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
-        let protocol = self.protocol();
-        let is_node = protocol.runner == RunnerName::Node;
-        call.supply("report.cjs", SHARED)?;
-        let reporter = paths::from_native(&call.supply(protocol.reporter.0, protocol.reporter.1)?);
-        let reporter = if is_node { reporter.trim_start_matches('/') } else { &reporter };
-
-        // Node's own search differs between its versions, so it is always told the files.
-        let names: Vec<&str> = if is_node {
-            call.units.iter().map(|unit| unit.name.as_str()).collect()
-        } else {
-            call.named_units().collect()
-        };
-        let fixed = protocol.quiet.iter().copied().chain(protocol.bail.filter(|_| call.stops_at_failure));
-        let mut arguments: Vec<String> = self.options().collect();
-        arguments.push(format!("{}{reporter}", protocol.reporter_option));
-        arguments.extend(fixed.chain(protocol.by_path.filter(|_| !names.is_empty())).map(String::from));
-        // Vitest takes each as a filter. A whole path matches one file, and is no option.
-        arguments.extend(names.iter().map(|name| paths::from_native(&call.directory().join(name))));
-
-        let mut command = Command::new(arguments, Reported);
-        // Under `CI`, a missing snapshot fails and is not written.
-        command.env.push(("CI".into(), "true".into()));
-        command.env.extend(self.variables().map(|(name, value)| (name.into(), value.into())));
+        let launcher = self
+            .launcher(&call.tree.locate(&call.suite.directory))
+            .ok()
+            .filter(|_| !self.command.is_configured);
+        let request = self.request(call);
+        let mut arguments = self.configured_arguments();
+        let mut results = Results::new(*call, &self.parts);
+        results.may_bail = request.bail;
+        results.may_be_replayed = self.is_cached();
+        if self.first().runner == RunnerName::Bun && self.takes_arguments() {
+            let report = BunReport::new(call.scratch);
+            arguments.extend(launcher.as_ref().and_then(|it| Self::separator(&it.text)));
+            arguments.extend(report.options());
+            results.bun = Some(report);
+        }
+        let mut command = Command::new(arguments, results);
+        command.env = preload::supply(call, &request, launcher.as_ref())?;
+        command.env.extend(launcher::NO_INSTALLS.iter().map(|&(name, value)| (name.into(), value.into())));
         Ok(vec![command])
     }
 
     fn rerun(&self, launcher: &str, unit: &Unit) -> String {
-        let variables = self.variables().filter(|_| cfg!(unix));
-        let start: String =
-            variables.map(|(name, value)| format!("{name}={} ", process::quote(&value))).collect();
-        command_line(&(start + launcher), self.options().chain([unit.name.clone()]))
+        let first = self.first();
+        if first.arguments.iter().any(|word| INTERACTIVE.contains(&word.as_str()))
+            && !self.command.is_configured
+        {
+            let once = first.arguments.iter().filter(|word| !INTERACTIVE.contains(&word.as_str()));
+            return command_line(&format!("npx {}", first.program), once.chain([&unit.name]));
+        }
+        // A file would only be added to those that the script names.
+        let names_files = first
+            .operands()
+            .any(|word| !["run", "test"].contains(&word) || first.runner == RunnerName::Mocha);
+        if !self.takes_arguments() || names_files || first.runner == RunnerName::Script {
+            return command_line(launcher, self.configured_arguments());
+        }
+        let arguments = Self::separator(launcher).into_iter().chain(self.configured_arguments());
+        command_line(launcher, arguments.chain([unit.name.clone()]))
     }
 
-    fn stops_itself(&self) -> bool {
-        self.protocol().bail.is_some()
+    fn version_argument(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn runs_parts(&self) -> bool {
+        let is_narrowed =
+            |part: &Part| !matches!(part.invocation.runner, RunnerName::Script | RunnerName::Bun);
+        // Node's thresholds are checked in a process that the preload is not in.
+        let has_threshold =
+            |part: &Part| part.invocation.arguments.iter().any(|it| it.starts_with("--test-coverage-"));
+        !self.is_cached() && self.parts.iter().any(is_narrowed) && !self.parts.iter().any(has_threshold)
+    }
+
+    fn shares_state(&self) -> bool {
+        self.has_runner(RunnerName::Mocha)
+    }
+
+    fn starts_cheaply(&self) -> bool {
+        self.parts.len() == 1 && !self.command.has_other_steps()
     }
 }

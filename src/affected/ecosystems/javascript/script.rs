@@ -1,199 +1,303 @@
-//! Finds the runner in a package's scripts, with the options that say how its tests must run.
+//! Follows a package's `test` script through the scripts that it calls, to learn what a run would start.
 
+use std::collections::BTreeSet;
+
+use super::invocation::{Invocation, option_values};
 use super::packages::Package;
-use crate::affected::settings::RunnerName;
+use crate::affected::model::path;
+use crate::affected::model::patterns::globs;
 use crate::paths::file_name;
 
-/// Options that are kept, with a value. All others are dropped: watching, coverage, reporters, updating.
-const VALUED: &[&str] = &[
-    "-c",
-    "--config",
-    "--project",
-    "--projects",
-    "--selectProjects",
-    "--root",
-    "--rootDir",
-    "--dir",
-    "--env",
-    "--environment",
-    "--pool",
-    "--mode",
-    "--exclude",
-    "--testTimeout",
-    "--testPathIgnorePatterns",
-    "--maxWorkers",
-    "--setupFilesAfterEnv",
-    "--import",
-    "-r",
-    "--require",
-    "--loader",
-    "--experimental-loader",
-    "--conditions",
-    "--env-file",
-    "--test-timeout",
-    "--test-concurrency",
+const MANAGERS: &[&str] = &["npm", "pnpm", "yarn", "bun"];
+const INSTALLING: &[&str] = &["install", "i", "ci", "add", "install-test", "it", "update", "upgrade", "dlx"];
+
+/// Programs that run other packages' scripts, and cache the results.
+const TASK_RUNNERS: &[&str] = &["turbo", "nx", "lerna"];
+
+/// Programs whose arguments are the names of scripts, or globs for them.
+const SCRIPT_RUNNERS: &[&str] = &["npm-run-all", "npm-run-all2", "run-s", "run-p"];
+
+/// Programs whose arguments are commands.
+const SHELLS: &[&str] =
+    &["sh", "bash", "concurrently", "cross-env-shell", "start-server-and-test", "start-test"];
+
+/// Words by which a package manager is told to run a script in every member of the workspace.
+const RECURSIVE: &[&str] = &["-r", "--recursive", "--workspaces", "-ws", "--ws", "workspaces"];
+
+/// Options whose value picks the packages that a script runs in.
+const SELECTING: &[&str] =
+    &["--filter", "-F", "--workspace", "-w", "workspace", "--scope", "--prefix", "--cwd", "--dir", "-C"];
+
+/// Programs that run no tests, so that their success says nothing about any.
+const NOT_TESTING: &[&str] = &[
+    ":", "true", "false", "exit", "echo", "export", "cd", "rm", "rimraf", "mkdir", "cp", "tsc", "vue-tsc",
+    "eslint", "prettier", "biome", "oxlint", "standard", "xo",
 ];
 
-/// How the options start that are kept and have no value.
-const PLAIN: &[&str] = &[
-    "--globals",
-    "--dom",
-    "--typecheck",
-    "--runInBand",
-    "-i",
-    "--forceExit",
-    "--no-isolate",
-    "--no-file-parallelism",
-    "--no-threads",
-    "--experimental-vm",
-    "--experimental-strip",
-    "--experimental-transform",
-    "--experimental-test-module",
-    "--expose",
-    "--no-warnings",
-    "--test-force-exit",
-    "--no-experimental",
-];
-
-/// Dropped options that take a value, which must not be taken for a test file.
-const DROPPED_VALUED: &[&str] = &["--test-reporter", "--test-reporter-destination", "--test-name-pattern"];
-
-/// Words that show a script to do no more than run other packages' scripts.
-const DELEGATING: &[&str] =
-    &["turbo", "nx", "lerna", "-r", "--recursive", "--filter", "--workspaces", "-ws", "workspaces"];
-
-/// How a package starts its runner.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Invocation {
-    pub runner: RunnerName,
-    /// The program in `node_modules/.bin`, or `node`.
-    pub program: String,
-    pub variables: Vec<(String, String)>,
-    /// Options for Node itself.
-    pub node_options: Vec<String>,
-    pub options: Vec<String>,
-    /// The files and globs that it is given.
-    pub operands: Vec<String>,
+/// A command that is no call of another script.
+#[derive(Debug)]
+pub struct Step {
+    /// The place of the package that it runs in.
+    pub package: usize,
+    pub words: Vec<String>,
+    pub invocation: Option<Invocation>,
 }
 
-impl Invocation {
-    pub fn plain(runner: RunnerName) -> Self {
-        let program = runner.to_string();
-        Self {
-            runner,
-            program,
-            variables: Vec::new(),
-            node_options: Vec::new(),
-            options: Vec::new(),
-            operands: Vec::new(),
+impl Step {
+    pub fn may_test(&self) -> bool {
+        let program = self.words.iter().find(|word| !word.contains('=') && *word != "npx");
+        program.is_some_and(|program| !NOT_TESTING.contains(&program.as_str()))
+    }
+}
+
+/// All that a `test` script reaches.
+#[derive(Debug, Default)]
+pub struct Script {
+    /// The text of each script, in the order that they start.
+    pub texts: Vec<String>,
+    pub steps: Vec<Step>,
+    /// The first command that installs packages.
+    pub install: Option<String>,
+    /// The programs that `npx` or its like would download if they are missing, with their package's place.
+    pub fetched: Vec<(usize, String)>,
+    /// A task runner may replay an earlier result, and would store a partial run as a whole one.
+    pub is_cached: bool,
+    /// The `test` script itself ends with a runner, which gets any further arguments.
+    pub ends_with_runner: bool,
+    /// All that it does is run other packages' `test` scripts, so each of those can run by itself.
+    pub only_delegates: bool,
+}
+
+impl Script {
+    pub fn read(packages: &[Package], package: usize) -> Self {
+        let mut walker = Walker { packages, seen: BTreeSet::new(), script: Self::default() };
+        walker.run(package, "test");
+        let Walker { mut script, seen, .. } = walker;
+
+        let own = &packages[package].scripts;
+        let is_alone = !own.contains_key("pretest") && !own.contains_key("posttest");
+        let commands = own.get("test").map(|text| commands(text)).unwrap_or_default();
+        script.ends_with_runner =
+            script.steps.iter().any(|it| it.invocation.is_some() && Some(&it.words) == commands.last());
+        let is_bare = matches!(&commands[..], [words] if is_bare_delegation(words));
+        let has_task_graph = script.is_cached && packages[package].has_task_graph;
+        let reaches_others = seen.iter().any(|(other, _)| *other != package);
+        script.only_delegates = is_alone && is_bare && reaches_others && !has_task_graph;
+        script
+    }
+
+    pub fn may_test(&self) -> bool {
+        self.steps.iter().any(Step::may_test)
+    }
+}
+
+/// Whether `words` hand `test` on with no wrapper, variable or further argument.
+fn is_bare_delegation(words: &[String]) -> bool {
+    let starts_bare =
+        words.first().is_some_and(|it| [MANAGERS, TASK_RUNNERS].concat().contains(&it.as_str()));
+    let selectors: Vec<&str> = option_values(words, SELECTING).collect();
+    let is_exact = !selectors.iter().any(|it| it.contains(['*', '!', '[', '{']) || it.contains("..."));
+    let operands =
+        words.iter().skip(1).filter(|it| !it.starts_with('-') && !selectors.contains(&it.as_str()));
+    let names: Vec<_> =
+        operands.filter(|it| !["run", "workspace", "workspaces", "foreach"].contains(&it.as_str())).collect();
+    let passes_options = words
+        .iter()
+        .any(|word| word == "--" || word.starts_with("--ignore") || word.starts_with("--exclude"));
+    starts_bare && is_exact && !passes_options && names == ["test"]
+}
+
+struct Walker<'a> {
+    packages: &'a [Package],
+    seen: BTreeSet<(usize, String)>,
+    script: Script,
+}
+
+impl Walker<'_> {
+    /// Follows the script called `name` with its `pre` and `post` scripts, and says whether there is one.
+    fn run(&mut self, package: usize, name: &str) -> bool {
+        let scripts = &self.packages[package].scripts;
+        if !scripts.contains_key(name) {
+            return false;
+        }
+        if self.seen.insert((package, name.to_owned())) {
+            for text in ["pre", "", "post"].iter().filter_map(|start| scripts.get(&format!("{start}{name}")))
+            {
+                self.script.texts.push(text.clone());
+                self.follow_text(package, text);
+            }
+        }
+        true
+    }
+
+    fn follow_text(&mut self, mut package: usize, text: &str) {
+        for words in commands(text) {
+            match &words[..] {
+                [cd, directory] if cd == "cd" => package = self.at(package, directory).unwrap_or(package),
+                _ if self.follow_calls(package, &words) => {}
+                _ => self.script.steps.push(Step { package, invocation: Invocation::find(&words), words }),
+            }
         }
     }
 
-    /// The first invocation of a known runner in `test`, or failing that, in a script named like it.
-    pub fn of(package: &Package) -> Option<Self> {
-        let is_like = |name: &&str| ["test", "unit", "vitest", "jest"].iter().any(|word| name.contains(word));
-        let scripts = package.scripts.keys().map(String::as_str).filter(is_like);
-        let test = package.scripts.get("test");
-        // Where `test` starts another runner itself, a side script says nothing about the main tests.
-        let is_reached = |name: &&str| {
-            test.is_none_or(|test| test.contains(*name) || test.contains(":*") || delegates(test))
-        };
-        let names = ["test"].into_iter().chain(["test:unit"].into_iter().chain(scripts).filter(is_reached));
-        names.filter_map(|name| shlex::split(package.scripts.get(name)?)).find_map(|words| {
-            words.split(|word| matches!(word.as_str(), "&&" | "||" | ";" | "|")).find_map(Self::in_command)
-        })
-    }
-
-    fn in_command(words: &[String]) -> Option<Self> {
-        let has = |wanted: &str| words.iter().any(|word| word == wanted);
-        let runner = |(place, word): (usize, &String)| {
-            let is_script_name = place > 0 && words[place - 1] == "run";
-            match file_name(word).split('.').next()? {
-                _ if is_script_name || word.contains(['=', ':']) || word.contains(".config") => None,
-                "vitest" => Some((place, RunnerName::Vitest, "vitest")),
-                "jest" => Some((place, RunnerName::Jest, "jest")),
-                "react-scripts" if has("test") => Some((place, RunnerName::Jest, "react-scripts")),
-                "node" if has("--test") => Some((place, RunnerName::Node, "node")),
-                "tsx" if has("--test") => Some((place, RunnerName::Node, "tsx")),
-                _ => None,
-            }
-        };
-        let (place, runner, program) = words.iter().enumerate().find_map(runner)?;
-        let mut found = Self { program: program.to_owned(), ..Self::plain(runner) };
-        for word in &words[..place] {
-            match word.split_once('=') {
-                _ if word.starts_with("--experimental") => found.node_options.push(word.clone()),
-                Some((name, value)) if !name.starts_with('-') => {
-                    found.variables.push((name.to_owned(), value.to_owned()))
+    /// Follows the scripts that a command calls, and says whether it calls any.
+    fn follow_calls(&mut self, package: usize, words: &[String]) -> bool {
+        if words.first().is_some_and(|program| program == "echo") {
+            return false;
+        }
+        for (place, word) in words.iter().enumerate() {
+            let (program, arguments) = (file_name(word), &words[place + 1..]);
+            let mut operands = arguments.iter().filter(|it| !it.starts_with('-'));
+            if MANAGERS.contains(&program) && self.follow_manager(package, program, arguments) {
+                return true;
+            } else if ["npx", "bunx", "pnpx"].contains(&program) {
+                self.script.fetched.extend(operands.next().map(|name| (package, name.clone())));
+            } else if TASK_RUNNERS.contains(&program) {
+                self.script.is_cached = true;
+                let targets = arguments.iter().flat_map(|it| it.rsplit('=').next().unwrap_or(it).split(','));
+                let members = self.selected(package, arguments);
+                return self.run_all(&members, &targets.collect::<Vec<_>>());
+            } else if SCRIPT_RUNNERS.contains(&program) {
+                let wanted =
+                    globs(operands.filter_map(|it| it.split(' ').next()).map(|it| it.replace(':', "/")));
+                let names = self.packages[package].scripts.keys().map(String::as_str);
+                let names: Vec<_> = names.filter(|name| wanted.is_match(name.replace(':', "/"))).collect();
+                return self.run_all(&[package], &names);
+            } else if SHELLS.contains(&program) {
+                for operand in operands {
+                    match operand.split_once(':').filter(|(manager, _)| MANAGERS.contains(manager)) {
+                        Some((_, glob)) => self.follow_text(package, &format!("run-s {glob}")),
+                        None if self.run(package, operand) => {}
+                        None => self.follow_text(package, operand),
+                    }
                 }
-                _ => {}
+                return true;
             }
         }
-        found.options.extend((program == "react-scripts").then(|| "test".to_owned()));
-        let mut rest = words[place + 1..].iter();
-        while let Some(word) = rest.next() {
-            let (name, value) =
-                word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
-            if VALUED.contains(&name) {
-                let value = value.or_else(|| rest.next().map(String::as_str)).unwrap_or_default();
-                found.options.extend(if name.starts_with("--") {
-                    vec![format!("{name}={value}")]
-                } else {
-                    vec![name.to_owned(), value.to_owned()]
-                });
-            } else if PLAIN.iter().any(|start| name.starts_with(start)) {
-                found.options.push(word.clone());
-            } else if DROPPED_VALUED.contains(&word.as_str()) {
-                rest.next();
-            } else if !word.starts_with('-') {
-                found.operands.push(word.clone());
-            }
-        }
-        Some(found)
+        false
     }
 
-    /// The values of the options called one of `names`.
-    pub fn values<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a str> {
-        self.options.iter().enumerate().filter_map(|(place, option)| match option.split_once('=') {
-            Some((name, value)) => names.contains(&name).then_some(value),
-            None => {
-                self.options.get(place + 1).filter(|_| names.contains(&option.as_str())).map(String::as_str)
+    fn follow_manager(&mut self, package: usize, manager: &str, arguments: &[String]) -> bool {
+        let own = arguments.split(|word| word == "--").next().unwrap_or_default();
+        let selectors: Vec<&str> = option_values(own, SELECTING).collect();
+        let is_operand = |word: &&str| {
+            !word.starts_with('-')
+                && !selectors.contains(word)
+                && !["workspace", "workspaces", "foreach"].contains(word)
+        };
+        let operands: Vec<&str> = own.iter().map(String::as_str).filter(is_operand).collect();
+        let name = match operands[..] {
+            ["run" | "run-script", name, ..] => name,
+            ["test", ..] if manager == "bun" && selectors.is_empty() => return false,
+            ["t"] => "test",
+            ["exec" | "x", name, ..] if ["npm", "bun"].contains(&manager) => {
+                self.script.fetched.push((package, name.to_owned()));
+                return false;
             }
-        })
+            [name, ..] => name,
+            [] if manager == "yarn" && !own.iter().any(|it| it == "--version" || it == "-v") => "install",
+            [] => return false,
+        };
+        let is_builtin = operands.first().is_none_or(|first| *first == name);
+        let is_script =
+            manager != "npm" && name != "install" && self.packages[package].scripts.contains_key(name);
+        if is_builtin && !is_script && INSTALLING.contains(&name) {
+            self.script.install.get_or_insert_with(|| format!("{manager} {name}"));
+            return true;
+        }
+        let is_spread = !selectors.is_empty() || own.iter().any(|word| RECURSIVE.contains(&word.as_str()));
+        let packages = if is_spread { self.selected(package, own) } else { vec![package] };
+        self.run_all(&packages, &[name])
+    }
+
+    fn run_all(&mut self, packages: &[usize], names: &[&str]) -> bool {
+        let mut has_any = false;
+        for &package in packages {
+            for name in names {
+                has_any |= self.run(package, name);
+            }
+        }
+        has_any
+    }
+
+    /// The packages that `arguments` pick. A selector that can't be read may pick any member.
+    fn selected(&self, package: usize, arguments: &[String]) -> Vec<usize> {
+        let find = |selector: &str| {
+            self.packages.iter().position(|it| it.name == selector).or_else(|| self.at(package, selector))
+        };
+        match option_values(arguments, SELECTING).map(find).collect::<Option<Vec<_>>>() {
+            Some(named) if !named.is_empty() => named,
+            _ => (0..self.packages.len())
+                .filter(|it| self.packages[package].has_member(&self.packages[*it]))
+                .collect(),
+        }
+    }
+
+    fn at(&self, package: usize, relative: &str) -> Option<usize> {
+        let directory = path::follow(&self.packages[package].directory, relative)?;
+        self.packages.iter().position(|it| it.directory == directory)
     }
 }
 
-pub fn delegates(script: &str) -> bool {
-    let is_manager = |word: &str| ["pnpm", "npm", "yarn", "turbo", "nx", "lerna"].contains(&word);
-    script.split("&&").any(|command| {
-        let words = || command.split_whitespace();
-        words().any(is_manager) && words().any(|word| DELEGATING.contains(&word))
-    })
+/// The words of each simple command in `text`.
+fn commands(text: &str) -> Vec<Vec<String>> {
+    let (mut quote, mut previous) = (None, ' ');
+    let is_separator = |character: char| {
+        let before = std::mem::replace(&mut previous, character);
+        match (quote, character) {
+            _ if before == '\\' => {}
+            (None, '\'' | '"') => quote = Some(character),
+            (Some(open), _) if open == character => quote = None,
+            (None, '&') => return before != '>',
+            (None, '|' | ';' | '(' | ')' | '\n') => return true,
+            _ => {}
+        }
+        false
+    };
+    let words = |command: &str| {
+        shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(String::from).collect())
+    };
+    text.split(is_separator).map(words).filter(|words| !words.is_empty()).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn invocation(scripts: &[(&str, &str)]) -> Option<Invocation> {
+    fn read(scripts: &[(&str, &str)]) -> Script {
         let scripts = scripts.iter().map(|(name, text)| ((*name).to_owned(), (*text).to_owned())).collect();
-        Invocation::of(&Package { scripts, ..Package::default() })
+        Script::read(&[Package { scripts, ..Package::default() }], 0)
     }
 
     #[test]
-    fn options_that_watch_or_update_are_dropped_and_needed_ones_kept() {
-        let script = "tsc && cross-env TZ=UTC node --experimental-vm-modules node_modules/jest/bin/jest.js \
-                      --watch -u --coverage --config conf/j.js -i";
-        let found = invocation(&[("test", script)]).unwrap();
-        assert_eq!(found.runner, RunnerName::Jest);
-        assert_eq!(found.variables, [("TZ".to_owned(), "UTC".to_owned())]);
-        assert_eq!(found.node_options, ["--experimental-vm-modules"]);
-        assert_eq!(found.options, ["--config=conf/j.js", "-i"]);
+    fn runners_are_found_behind_wrappers_and_other_scripts() {
+        for (test, expected) in [
+            ("tsc&&cross-env TZ=UTC node --expose-gc node_modules/jest/bin/jest.js 2>&1", "jest"),
+            ("dotenv -e .env -- npm run unit; node --test", "mocha node"),
+            ("run-s 'check:*'", "vitest"),
+            ("concurrently 'npm:check:*' \"bun test\"", "vitest bun"),
+            ("yarn jest && npm test", "jest"),
+            ("node tools/jest.js", ""),
+        ] {
+            let script =
+                read(&[("test", test), ("unit", "nyc mocha"), ("check:a", "vitest"), ("test:e2e", "ava")]);
+            let programs: Vec<_> =
+                script.steps.iter().filter_map(|it| Some(it.invocation.as_ref()?.program)).collect();
+            assert_eq!(programs.join(" "), expected, "{test}");
+        }
     }
 
     #[test]
-    fn a_side_script_counts_only_if_the_test_script_leads_to_it() {
-        assert!(invocation(&[("test", "npm run lint && npm run test:js"), ("test:js", "vitest")]).is_some());
-        assert!(invocation(&[("test", "mocha"), ("test:browser", "vitest")]).is_none());
+    fn an_install_is_found_wherever_the_script_reaches_it() {
+        for install in ["npm ci", "cd x && yarn", "pnpm --silent install", "sh -c 'bun i'", "pnpm dlx jest"] {
+            assert!(
+                read(&[("test", "jest"), ("pretest", "npm run a"), ("a", install)]).install.is_some(),
+                "{install}"
+            );
+        }
+        assert_eq!(
+            read(&[("test", "echo npm install && npm run ci"), ("ci", "jest"), ("a", "npm i")]).install,
+            None
+        );
     }
 }

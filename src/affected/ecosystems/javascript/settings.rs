@@ -27,6 +27,15 @@ pub struct Setting {
 }
 
 impl Setting {
+    pub fn new(directory: &str, key: &str, value: &str) -> Self {
+        Self {
+            directory: directory.to_owned(),
+            keys: vec![key.to_owned()],
+            value: value.to_owned(),
+            is_regex: false,
+        }
+    }
+
     pub fn key(&self) -> &str {
         self.keys.last().map_or("", String::as_str)
     }
@@ -46,14 +55,34 @@ impl Setting {
     }
 }
 
-/// The settings in a file of JavaScript, TypeScript or JSON.
+/// The settings in a file of JavaScript, TypeScript, JSON, or flat YAML or TOML.
 pub fn read(name: &str, text: &str, directory: &str) -> Vec<Setting> {
-    let text = if name.ends_with(".json") { format!("({text})") } else { text.to_owned() };
+    if matches!(path::extension(name), "yml" | "yaml" | "toml") {
+        return read_flat(text, directory);
+    }
+    let text =
+        if matches!(path::extension(name), "json" | "jsonc") { format!("({text})") } else { text.to_owned() };
     let mut reader = Reader { directory, keys: Vec::new(), settings: Vec::new() };
     if index::is_parsable(&text) {
         facts::parse(SourceType::ts(), &text, |program| reader.visit_program(program));
     }
     reader.settings
+}
+
+/// Reads top-level keys whose values are strings or lists of strings.
+fn read_flat(text: &str, directory: &str) -> Vec<Setting> {
+    let (mut settings, mut key) = (Vec::new(), "");
+    for line in text.lines().map(|line| line.split('#').next().unwrap_or_default().trim()) {
+        let mut values = line.trim_start_matches("- ");
+        if let Some((name, rest)) =
+            line.split_once([':', '=']).filter(|_| line.starts_with(char::is_alphabetic))
+        {
+            (key, values) = (name.trim(), rest);
+        }
+        let values = values.split(", ").map(|value| value.trim_matches([' ', '[', ']', ',', '"', '\'']));
+        settings.extend(values.filter(|it| !it.is_empty()).map(|value| Setting::new(directory, key, value)));
+    }
+    settings
 }
 
 struct Reader<'d> {

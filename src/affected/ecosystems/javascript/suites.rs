@@ -1,309 +1,258 @@
-//! Decides which packages run tests, with which runner, and which files are their tests.
+//! Decides which packages have a test command of their own, and which runners each command starts.
 
-use globset::GlobSet;
-use regex::Regex;
+use std::ops::Range;
 
 use super::Sources;
+use super::invocation::Invocation;
 use super::packages::{self, Package};
-use super::script::{self, Invocation};
-use super::settings::{self, Setting};
+use super::plan::{self, Plan};
+use super::script::Script;
 use crate::affected::model::path;
-use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::{FileId, Tree};
-use crate::affected::settings::RunnerName;
-use crate::paths::file_name;
-use crate::text::is_known;
+use crate::affected::settings::{Project, RunnerName, Settings};
 
-/// What is known of one runner's configuration.
-struct Conventions {
-    runner: RunnerName,
-    /// How the names of its configuration files start.
-    files: &'static [&'static str],
-    /// The globs for its tests, unless the configuration has its own.
-    tests: &'static [&'static str],
-}
-
-const CONVENTIONS: &[Conventions] = &[
-    Conventions {
-        runner: RunnerName::Vitest,
-        files: &["vitest.config.", "vitest.workspace.", "vitest.projects.", "vite.config."],
-        tests: &["**/*.{test,spec}.*"],
-    },
-    Conventions {
-        runner: RunnerName::Jest,
-        files: &["jest.config."],
-        tests: &["**/__tests__/**", "**/{*.,}{test,spec}.*"],
-    },
-    Conventions {
-        runner: RunnerName::Node,
-        files: &[],
-        tests: &["**/test/**", "**/*[._-]test.*", "**/test-*", "**/test.*"],
-    },
-    Conventions {
-        runner: RunnerName::Script,
-        files: &[".mocharc.", "ava.config."],
-        tests: &["**/{test,tests,spec,__tests__}/**", "**/*[._-]{test,spec}.*", "**/test.*"],
-    },
+/// Directories whose packages are samples, unless a workspace lists them.
+const SAMPLE_DIRECTORIES: &[&str] = &[
+    "example",
+    "examples",
+    "demo",
+    "demos",
+    "sample",
+    "samples",
+    "template",
+    "templates",
+    "playground",
+    "fixtures",
+    "__fixtures__",
+    "test",
+    "tests",
+    "vendor",
+    "third_party",
 ];
 
-/// Keys whose globs are about something other than which files are tests.
-const OTHER_CONCERNS: &[&str] = &[
-    "coverage",
-    "typecheck",
-    "deps",
-    "optimizeDeps",
-    "benchmark",
-    "build",
-    "plugins",
-    "css",
-    "server",
-    "esbuild",
+/// How the names of each program's configuration files start. The first that a package has is its runner.
+const CONFIGURED: &[(&str, &[&str])] = &[
+    ("vitest", &["vitest.config.", "vitest.workspace."]),
+    ("jest", &["jest.config."]),
+    ("mocha", &[".mocharc."]),
 ];
 
-/// How far configuration files are followed into those that they import.
-const IMPORT_DEPTH: usize = 2;
+/// The same for browser runners, which count only where a package has no other tests.
+const BROWSER_RUNNERS: &[(&str, &[&str])] =
+    &[("playwright", &["playwright.config."]), ("cypress", &["cypress.config."])];
 
-/// A suite, before it has a place in the graph.
+/// Modules that only one program's tests import.
+const IMPORTED: &[(&str, &str)] = &[("bun", "bun:test"), ("node", "node:test")];
+
+/// The command that runs a suite.
 #[derive(Debug)]
-pub struct Plan {
-    /// Its package's place.
+pub struct TestCommand {
+    /// The place of the package that it runs in.
     pub package: usize,
-    pub invocation: Invocation,
-    /// The configuration files, with those that they import.
-    pub files: Vec<FileId>,
-    pub settings: Vec<Setting>,
-    pub tests: Vec<FileId>,
+    /// With no script, the one runner is started plainly.
+    pub script: Option<Script>,
+    /// The places of its plans. There is at least one.
+    pub plans: Range<usize>,
+    /// The user's `[tests]` table names the command that starts its runner.
+    pub is_configured: bool,
 }
 
-impl Plan {
-    /// Whether each file is checked as it loads, so that a type error anywhere in it fails its importers.
-    pub fn checks_types_on_load(&self) -> bool {
-        let has =
-            |key: &str, value: &str| self.settings.iter().any(|it| it.key() == key && it.value == value);
-        self.settings.iter().any(|it| it.value.starts_with("ts-jest"))
-            && !has("diagnostics", "false")
-            && !has("isolatedModules", "true")
-    }
-
-    /// The globs for the tests that Vitest gives to the type checker.
-    pub fn type_tests(&self) -> GlobSet {
-        let settings = || self.settings.iter().filter(|it| it.is_under(&["typecheck"]));
-        let is_on = self.invocation.options.iter().any(|it| it.starts_with("--typecheck"))
-            || settings().any(|it| it.key() == "enabled" && it.value != "false");
-        let own = settings().filter(|it| it.key() == "include").map(|it| it.value.clone());
-        anywhere(own.chain(["*.{test,spec}-d.*".to_owned()]).filter(|_| is_on))
-    }
-
-    fn has_projects(&self, tree: &Tree) -> bool {
-        self.settings.iter().any(|it| it.is_under(&["projects", "workspace"]))
-            || self.files.iter().any(|file| {
-                ["vitest.workspace.", "vitest.projects."].iter().any(|it| tree.path(*file).contains(it))
-            })
+impl TestCommand {
+    /// Whether it does more than run tests, such as a build or a type check.
+    pub fn has_other_steps(&self) -> bool {
+        self.script.iter().flat_map(|script| &script.steps).any(|step| step.invocation.is_none())
     }
 }
 
-pub fn find(tree: &Tree, packages: &[Package], sources: &Sources) -> Vec<Plan> {
-    let mut owned: Vec<Vec<FileId>> = vec![Vec::new(); packages.len()];
+#[derive(Debug, Default)]
+pub struct Found {
+    pub plans: Vec<Plan>,
+    pub commands: Vec<TestCommand>,
+}
+
+struct Finder<'a> {
+    tree: &'a Tree,
+    settings: &'a Settings,
+    packages: &'a [Package],
+    sources: &'a Sources,
+    /// Each package's source files.
+    files: Vec<Vec<FileId>>,
+    /// For each plan, the files that may be its tests.
+    candidates: Vec<Vec<FileId>>,
+    /// The members that their workspace's `test` script does not run.
+    left_out: Vec<usize>,
+    found: Found,
+}
+
+pub fn find(tree: &Tree, settings: &Settings, packages: &[Package], sources: &Sources) -> Found {
+    let mut files = vec![Vec::new(); packages.len()];
     for &file in sources.keys() {
-        owned[packages::owner(packages, tree.path(file))].push(file);
+        files[packages::owner(packages, tree.path(file))].push(file);
     }
-    let mut plans: Vec<Plan> = Vec::new();
-    let mut candidates: Vec<Vec<FileId>> = Vec::new();
-    for (place, (package, files)) in packages.iter().zip(owned).enumerate() {
-        let outer = plans
-            .iter()
-            .rposition(|plan| path::within(&package.directory, &packages[plan.package].directory).is_some());
-        let is_gathered = outer.is_some_and(|outer| plans[outer].has_projects(tree));
-        let imports = |module: &str| {
-            files.iter().flat_map(|file| &sources[file].imports).any(|it| it.specifier == module)
-        };
-        // Its own script may only check types, while the workspace's runner has its tests.
-        let is_served = is_gathered || (outer.is_some() && imports("vitest"));
-        let own = Invocation::of(package)
-            .or_else(|| configured(tree, package).filter(|_| !is_gathered))
-            .or_else(|| scripted(package).filter(|_| !is_served))
-            .or_else(|| declared(package).filter(|_| outer.is_none()))
-            .or_else(|| {
-                (outer.is_none() && imports("node:test")).then(|| Invocation::plain(RunnerName::Node))
-            });
-        let joined = match (own, outer) {
-            (Some(invocation), _) => {
-                plans.push(Plan {
-                    package: place,
-                    invocation,
-                    files: Vec::new(),
-                    settings: Vec::new(),
-                    tests: Vec::new(),
-                });
-                candidates.push(Vec::new());
-                plans.len() - 1
+    let (candidates, left_out, found) = Default::default();
+    let mut finder = Finder { tree, settings, packages, sources, files, candidates, left_out, found };
+    for package in 0..packages.len() {
+        finder.visit(package);
+    }
+    for (plan, candidates) in finder.found.plans.iter_mut().zip(&finder.candidates) {
+        plan.tests = plan::tests(plan, tree, &packages[plan.package].directory, candidates);
+    }
+    finder.found
+}
+
+impl Finder<'_> {
+    fn visit(&mut self, place: usize) {
+        let package = &self.packages[place];
+        let is_reached = self.found.plans.iter().any(|plan| plan.package == place);
+        let is_wanted =
+            self.own_settings(package).any(|own| own.enabled == Some(true) || !own.command.is_empty());
+        if !is_wanted && (is_reached || self.left_out.contains(&place) || self.is_sample(package)) {
+            return;
+        }
+        let outer = self.outer_plans(package);
+        let is_gathered =
+            !is_wanted && outer.iter().any(|plan| self.gathers(&self.found.plans[*plan], package));
+        if !is_gathered && self.add_command(place, outer.is_empty()) {
+            return;
+        }
+        for plan in outer {
+            if self.found.plans[plan].has_projects(self.tree) {
+                plan::configure(&mut self.found.plans[plan], self.tree, package, self.sources);
             }
-            (None, Some(outer)) => outer,
-            (None, None) => continue,
+            self.candidates[plan].extend(&self.files[place]);
+        }
+    }
+
+    /// Adds the package's own test command, and says whether it has one.
+    fn add_command(&mut self, place: usize, is_outermost: bool) -> bool {
+        let package = &self.packages[place];
+        let script = Script::read(self.packages, place);
+        let members = (0..self.packages.len()).filter(|it| package.has_member(&self.packages[*it]));
+        let (reached, unreached): (Vec<_>, Vec<_>) =
+            members.partition(|member| script.steps.iter().any(|step| step.package == *member));
+        if !reached.is_empty() {
+            self.left_out.extend(unreached);
+        }
+        if script.only_delegates {
+            return true;
+        }
+        let start = self.found.plans.len();
+        let script = Some(script).filter(Script::may_test);
+        let invocations = match &script {
+            Some(script) => self.scripted(script),
+            None => self.unscripted(place, is_outermost).map(|it| (place, it)).into_iter().collect(),
         };
-        if plans[joined].package == place || is_gathered {
-            configure(&mut plans[joined], tree, package, sources);
+        for (home, invocation) in invocations {
+            let mut plan = Plan::new(home, invocation);
+            plan::configure(&mut plan, self.tree, &self.packages[home], self.sources);
+            self.found.plans.push(plan);
+            self.candidates.push(self.files[home].clone());
         }
-        candidates[joined].extend(files);
+        let Some(first) = self.found.plans.get(start) else { return false };
+        let runner = first.invocation.runner;
+        let is_configured = self.settings.command.contains_key(&runner)
+            || self.own_settings(package).any(|own| own.command.contains_key(&runner));
+        let plans = start..self.found.plans.len();
+        self.found.commands.push(TestCommand { package: place, script, plans, is_configured });
+        true
     }
-    for (plan, candidates) in plans.iter_mut().zip(candidates) {
-        plan.tests = tests(plan, tree, &packages[plan.package].directory, &candidates);
-    }
-    plans
-}
 
-fn conventions(runner: RunnerName) -> impl Iterator<Item = &'static Conventions> {
-    CONVENTIONS.iter().filter(move |it| it.runner == runner)
-}
-
-/// The files directly in `directory` whose names start with one of `starts`.
-fn files_named(tree: &Tree, directory: &str, starts: &[&str]) -> Vec<FileId> {
-    let is_named = |path: &str| {
-        path::parent(path) == directory && starts.iter().any(|start| file_name(path).starts_with(start))
-    };
-    tree.below(directory).filter(|file| is_named(tree.path(*file)) && !tree.is_deleted(*file)).collect()
-}
-
-fn configured(tree: &Tree, package: &Package) -> Option<Invocation> {
-    let has = |starts: &[&str]| !files_named(tree, &package.directory, starts).is_empty();
-    let is_jest = package.jest.is_some() || has(&["jest.config."]);
-    let runner = if has(&["vitest.config.", "vitest.workspace."]) {
-        RunnerName::Vitest
-    } else {
-        is_jest.then_some(RunnerName::Jest)?
-    };
-    Some(Invocation::plain(runner))
-}
-
-fn scripted(package: &Package) -> Option<Invocation> {
-    let is_real = |script: &&String| !script.starts_with("echo") && !script::delegates(script);
-    package.scripts.get("test").filter(is_real).map(|_| Invocation::plain(RunnerName::Script))
-}
-
-fn declared(package: &Package) -> Option<Invocation> {
-    [RunnerName::Vitest, RunnerName::Jest]
-        .into_iter()
-        .find(|it| package.dependencies.contains(&it.to_string()))
-        .map(Invocation::plain)
-}
-
-/// Adds the configuration that `package` holds to `plan`.
-fn configure(plan: &mut Plan, tree: &Tree, package: &Package, sources: &Sources) {
-    let mut directory = package.directory.as_str();
-    let named =
-        plan.invocation.values(&["-c", "--config"]).filter_map(|it| tree.find(&path::follow(directory, it)?));
-    let mut files: Vec<FileId> = named.collect();
-    // Runners look upward for their configuration.
-    for home in path::upward(directory) {
-        if !files.is_empty() || package.jest.is_some() {
-            break;
+    /// The runners that `script` starts, each with its package's place.
+    fn scripted(&self, script: &Script) -> Vec<(usize, Invocation)> {
+        let mut found: Vec<_> =
+            script.steps.iter().filter_map(|it| Some((it.package, it.invocation.clone()?))).collect();
+        let known: Vec<usize> = found.iter().map(|(package, _)| *package).collect();
+        for step in script.steps.iter().filter(|step| step.may_test() && !known.contains(&step.package)) {
+            // In a workspace's root, such a step beside the members' tests is a build.
+            let is_root = known.iter().any(|it| self.packages[step.package].has_member(&self.packages[*it]));
+            if is_root {
+                continue;
+            }
+            let runner = self.configured(step.package, CONFIGURED).map_or(RunnerName::Script, |it| it.runner);
+            let files = step.words.iter().skip(1).filter(|word| super::ECOSYSTEM.is_source(word));
+            let files = files.filter(|_| runner == RunnerName::Script).cloned();
+            match found.iter_mut().find(|(package, _)| *package == step.package) {
+                Some((_, invocation)) => invocation.arguments.extend(files),
+                None => found.push((
+                    step.package,
+                    Invocation { arguments: files.collect(), ..Invocation::unread(runner) },
+                )),
+            }
         }
-        files.extend(conventions(plan.invocation.runner).flat_map(|it| files_named(tree, home, it.files)));
-        directory = home;
+        found
     }
-    if files.first().is_some_and(|file| plan.files.contains(file)) {
-        return;
+
+    /// The runner of a package that has no `test` script.
+    fn unscripted(&self, place: usize, is_outermost: bool) -> Option<Invocation> {
+        let configured = self.configured(place, CONFIGURED);
+        if configured.is_some() || !is_outermost {
+            return configured;
+        }
+        let imports = || self.files[place].iter().flat_map(|file| &self.sources[file].imports);
+        let declared = CONFIGURED
+            .iter()
+            .map(|(name, _)| name)
+            .find(|it| self.packages[place].dependencies.contains(**it));
+        let imported = || {
+            IMPORTED
+                .iter()
+                .find(|(_, module)| imports().any(|it| it.specifier == *module))
+                .map(|(name, _)| name)
+        };
+        match declared.or_else(imported) {
+            Some(program) => Invocation::plain(program),
+            None => self.configured(place, BROWSER_RUNNERS),
+        }
     }
-    for _ in 0..IMPORT_DEPTH {
-        let imports = files.iter().filter_map(|file| Some((tree.path(*file), sources.get(file)?)));
-        let specifiers =
-            imports.flat_map(|(file, facts)| facts.imports.iter().map(move |it| (file, &it.specifier)));
-        let relative = specifiers.filter(|(_, specifier)| specifier.starts_with('.'));
-        let imported = relative
-            .filter_map(|(file, it)| super::resolve::source_at(tree, &path::follow(path::parent(file), it)?));
-        let imported: Vec<_> =
-            imported.filter(|file| !files.contains(file) && !tree.path(*file).contains("src/")).collect();
-        files.extend(imported);
+
+    fn configured(&self, place: usize, programs: &[(&str, &[&str])]) -> Option<Invocation> {
+        let package = &self.packages[place];
+        let (program, _) = programs.iter().find(|(program, files)| {
+            package.configurations.contains_key(*program)
+                || !plan::files_named(self.tree, &package.directory, files).is_empty()
+        })?;
+        Invocation::plain(program)
     }
-    for path in files.iter().map(|file| tree.path(*file)) {
-        plan.settings.extend(settings::read(path, &tree.read(path).unwrap_or_default(), directory));
+
+    /// The plans of the nearest package around `package` that has any.
+    fn outer_plans(&self, package: &Package) -> Vec<usize> {
+        let home = |plan: &usize| self.packages[self.found.plans[*plan].package].directory.as_str();
+        let plans_in =
+            |directory| (0..self.found.plans.len()).filter(|it| home(it) == directory).collect::<Vec<_>>();
+        let around = path::ancestors(&package.directory).filter(|it| *it != package.directory);
+        around.map(plans_in).find(|plans| !plans.is_empty()).unwrap_or_default()
     }
-    plan.settings
-        .extend(package.jest.iter().flat_map(|json| settings::read("package.json", json, directory)));
-    plan.files.extend(files);
-}
 
-/// The runner's tests among `candidates`. One too many is harmless, since the runner passes over it.
-fn tests(plan: &Plan, tree: &Tree, directory: &str, candidates: &[FileId]) -> Vec<FileId> {
-    let runner = plan.invocation.runner;
-    let settings = || plan.settings.iter().filter(|it| !it.is_under(OTHER_CONCERNS));
-    let values = |keys: &'static [&str]| {
-        settings().filter(move |it| keys.contains(&it.key()) && !it.value.starts_with('!'))
-    };
-    // Only what is surely about tests, and is spelled out in full, may rule a file out.
-    let is_sure = |keys| values(keys).all(|it| it.is_about_tests() && is_known(&it.value));
-    let operands = plan
-        .invocation
-        .operands
-        .iter()
-        .filter(|_| runner == RunnerName::Node)
-        .map(|it| format!("{}{{,/**}}", it.trim_end_matches('/')));
-    let own = values(&["include", "testMatch"]);
-    let own = anywhere(own.map(|it| it.value.clone()).chain(operands));
-    let own_regexes = regexes(values(&["testRegex"]));
-    let usual = globs(conventions(runner).flat_map(|it| it.tests));
-    let in_source = anywhere(values(&["includeSource"]).map(|it| it.value.clone()));
-    let type_tests = plan.type_tests();
-
-    // With several projects, what one leaves out may be another's.
-    let is_single = !plan.has_projects(tree);
-    let excluded = values(&["exclude"]).filter(|_| is_single && is_sure(&["exclude"]));
-    let excluded = globs(excluded.filter_map(Setting::path).map(|it| format!("{}{{,/**}}", plain_glob(&it))));
-    let excluded_regexes = regexes(
-        values(&["testPathIgnorePatterns"]).filter(|_| is_single && is_sure(&["testPathIgnorePatterns"])),
-    );
-
-    let inside = |file: &FileId| path::within(tree.path(*file), directory).unwrap_or_default();
-    let matches = |regexes: &[Regex], file: &FileId| {
-        regexes.iter().any(|regex| regex.is_match(&format!("/{}", inside(file))))
-    };
-    let is_own = |file: &FileId| own.is_match(inside(file)) || matches(&own_regexes, file);
-    let has_own = is_sure(&["include", "testMatch", "testRegex"]) && candidates.iter().any(is_own);
-    let is_test = |file: &&FileId| {
-        let path = tree.path(**file);
-        let is_usual = (!has_own || !is_single)
-            && usual.is_match(inside(file))
-            && (runner != RunnerName::Script || !path::is_fixture(path));
-        let is_for_types = type_tests.is_match(path);
-        let holds_tests = in_source.is_match(inside(file))
-            && tree.read(path).is_some_and(|text| text.contains("import.meta.vitest"));
-        let is_excluded =
-            path.ends_with(".d.ts") || excluded.is_match(path) || matches(&excluded_regexes, file);
-        (is_own(file) || is_usual || is_for_types || holds_tests) && !is_excluded
-    };
-    candidates.iter().filter(is_test).copied().collect()
-}
-
-/// Globs that match at any depth, since options such as `root` and `dir` move where they start.
-fn anywhere(written: impl Iterator<Item = String>) -> GlobSet {
-    globs(written.map(|glob| {
-        format!("**/{}", plain_glob(glob.trim_start_matches("<rootDir>").trim_start_matches(['.', '/'])))
-    }))
-}
-
-fn regexes<'a>(settings: impl Iterator<Item = &'a Setting>) -> Vec<Regex> {
-    settings.filter_map(|it| Regex::new(&it.value.replace("<rootDir>", "^")).ok()).collect()
-}
-
-/// Respells the extended forms `?(a|b)`, `+(a|b)`, `@(a|b)` and `(a|b)` with braces.
-fn plain_glob(glob: &str) -> String {
-    let Some((before, rest)) = glob.split_once('(') else { return glob.to_owned() };
-    let Some((choices, after)) = rest.split_once(')') else { return glob.to_owned() };
-    let (choices, after) = (choices.replace('|', ","), plain_glob(after));
-    match before.strip_suffix(['?', '+', '@']) {
-        Some(start) if before.ends_with('?') => format!("{start}{{{choices},}}{after}"),
-        start => format!("{}{{{choices}}}{after}", start.unwrap_or(before)),
+    /// Whether `plan` runs the tests of `package` too, so that the package's own script is not the project's.
+    fn gathers(&self, plan: &Plan, package: &Package) -> bool {
+        let searches =
+            matches!(plan.invocation.runner, RunnerName::Vitest | RunnerName::Jest | RunnerName::Bun);
+        let is_member = self.packages[plan.package].has_member(package);
+        let is_scripted = self.packages[plan.package].scripts.contains_key("test");
+        plan.has_projects(self.tree) || (searches && is_member && is_scripted)
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    /// Whether `package` lies inside the project without being a part of it.
+    fn is_sample(&self, package: &Package) -> bool {
+        if self.packages.iter().any(|workspace| workspace.has_member(package)) {
+            return false;
+        }
+        let is_around = |outer: &Package| {
+            path::within(&package.directory, &outer.directory).is_some_and(|it| !it.is_empty())
+        };
+        let is_gathered =
+            || self.outer_plans(package).iter().any(|it| self.found.plans[*it].has_projects(self.tree));
+        path::passes_through(&path::child(&package.directory, "package.json"), SAMPLE_DIRECTORIES)
+            || (self.packages.iter().any(|outer| !outer.workspaces.is_empty() && is_around(outer))
+                && !is_gathered())
+    }
 
-    #[test]
-    fn extended_globs_match_as_in_the_runners() {
-        let set = anywhere(["<rootDir>/src/**/?(*.)+(spec|test).[jt]s?(x)".to_owned()].into_iter());
-        assert!(["src/a.test.ts", "src/b/spec.jsx"].iter().all(|path| set.is_match(path)));
-        assert!(!set.is_match("src/latest.ts"));
+    /// The `[tests.project]` tables for `package`. Their directories start at the rules file, wherever that is.
+    fn own_settings<'s>(&'s self, package: &'s Package) -> impl Iterator<Item = &'s Project> {
+        let is_own = |written: &str| match path::follow("", written) {
+            Some(end) => package.directory == end || package.directory.ends_with(&format!("/{end}")),
+            None => false,
+        };
+        self.settings.project.iter().filter(move |(directory, _)| is_own(directory)).map(|(_, own)| own)
     }
 }

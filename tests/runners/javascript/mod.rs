@@ -1,26 +1,33 @@
-//! Vitest, Jest and Node's own runner.
+//! Vitest, Jest, Mocha, Bun and Node's own runner, each started by the project's own script.
+
+mod scripts;
 
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Files, Project, assert_says, installed};
 
 /// Each runner's script, and the line by which its tests get `test`.
-const RUNNERS: [(&str, &str); 3] = [
+const RUNNERS: [(&str, &str); 4] = [
     (
         "vitest --watch --update",
         "import { test } from 'vitest'\nimport { createRequire } from 'node:module'\nconst require = createRequire(import.meta.url)\n",
     ),
     ("jest --watchAll -u", ""),
     ("node --test", "const { test } = require('node:test')\n"),
+    ("mocha --watch '*.test.js'", "const test = it\n"),
 ];
 
 fn project(script: &str, files: Files<'_>) -> Project {
-    let manifest = json!({"scripts": {"test": script}}).to_string();
+    with_manifest(&json!({"scripts": {"test": script}}), files)
+}
+
+fn with_manifest(manifest: &Value, files: Files<'_>) -> Project {
+    let manifest = manifest.to_string();
     let project = Project::new(
-        &[&[("package.json", manifest.as_str()), (".gitignore", "node_modules")], files].concat(),
+        &[&[("package.json", manifest.as_str()), (".gitignore", "node_modules\ndist")], files].concat(),
     );
     let packages = project.sandbox.project.join("node_modules");
     fs::create_dir(&packages).unwrap();
@@ -38,7 +45,7 @@ fn test_file(preamble: &str, module: &str, more: &str) -> String {
 const CART: (&str, &str) = ("cart.js", "exports.total = () => 10\n");
 
 #[test]
-#[ignore = "needs vitest, jest and node"]
+#[ignore = "needs vitest, jest, mocha and node"]
 fn each_runner_gives_verdicts_and_runs_only_what_is_affected() {
     for (script, preamble) in RUNNERS {
         let other = format!("{preamble}test('other', () => {{}})");
@@ -65,7 +72,7 @@ fn each_runner_gives_verdicts_and_runs_only_what_is_affected() {
 }
 
 #[test]
-#[ignore = "needs vitest, jest and node"]
+#[ignore = "needs vitest, jest, mocha and node"]
 fn an_old_failure_is_reported_and_hides_no_new_one() {
     for (script, preamble) in RUNNERS {
         let old = "test('old', () => { throw new Error('long ago') })";
@@ -116,4 +123,59 @@ fn any_other_runner_is_run_whole_by_the_test_script() {
     assert_says(&project.expect("failed")["for_model"], &["11 == 10", "Rerun with: npm run test"]);
     project.replace(CART.0, "11", "5 + 5");
     project.expect("passed");
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn bun_gives_single_failures_with_a_script_or_without() {
+    let old = "test('old', () => { throw new Error('long ago') })";
+    let test = test_file("const { test } = require('bun:test')\n", "./cart.js", old);
+    for manifest in [json!({"scripts": {"test": "bun test"}}), json!({})] {
+        let project = with_manifest(&manifest, &[CART, ("cart.test.js", &test)]);
+        project.replace(CART.0, "10", "5 + 5");
+        assert_says(&project.expect("passed")["for_user"], &["cart.test.js::old"]);
+        project.replace(CART.0, "5 + 5", "11");
+        assert_eq!(project.expect("failed")["failed"], json!(["cart.test.js::adds up"]), "{manifest}");
+    }
+}
+
+#[test]
+#[ignore = "needs vitest and jest"]
+fn a_failure_in_one_project_does_not_excuse_it_in_another() {
+    let test = "test('adds up', () => expect(require('./cart.js').total(process.env.KIND ?? KIND)).toBe(10))";
+    let vitest = "const project = (name) => ({ test: { name, globals: true, env: { KIND: name } } })\n\
+                  export default { test: { projects: ['a', 'b'].map(project) } }";
+    let jest =
+        "module.exports = { projects: ['a', 'b'].map((KIND) => ({ displayName: KIND, globals: { KIND } })) }";
+    let cart = ("cart.js", "exports.total = (kind) => kind === 'a' ? 11 : 10");
+    for (script, configuration) in
+        [("vitest", ("vitest.config.mjs", vitest)), ("jest", ("jest.config.js", jest))]
+    {
+        let project = project(script, &[cart, configuration, ("cart.test.js", test)]);
+        project.replace(cart.0, ": 10", ": 11");
+        assert_eq!(project.expect("failed")["failed"], json!(["cart.test.js::[b] adds up"]), "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs jest"]
+fn a_failing_teardown_fails_the_run() {
+    let teardown = "module.exports = () => { if (require('./cart.js').leaks) throw new Error('it leaks') }";
+    let test = test_file("", "./cart.js", "");
+    let project =
+        project("jest --globalTeardown ./end.js", &[CART, ("cart.test.js", &test), ("end.js", teardown)]);
+    project.replace(CART.0, "10", "10; exports.leaks = true");
+    assert_says(&project.expect("failed")["for_model"], &["it leaks"]);
+}
+
+#[test]
+#[ignore = "needs mocha"]
+fn mocha_keeps_the_root_hooks_of_files_that_are_not_selected() {
+    let hooks = "before(() => { global.ready = true })\nit('other', () => {})";
+    let test = test_file("const test = it\n", "../../cart.js", "it('is set up', () => { ready })");
+    let files =
+        [CART, ("test/a.js", hooks), ("test/deep/cart.js", &test), (".mocharc.yml", "recursive: true")];
+    let project = project("mocha --expose-gc", &files);
+    project.replace(CART.0, "10", "5 + 5");
+    assert_eq!(project.expect("passed")["ran"], json!(["test/deep/cart.js"]));
 }

@@ -1,0 +1,97 @@
+// Attaches to Jest once it has read the project's configuration. This file is also its reporter.
+const Module = require("node:module");
+const session = require("./session.cjs");
+
+/**
+ * @typedef {{ id?: string, displayName?: { name: string } }} Project
+ * @typedef {{ status: string, title: string, ancestorTitles: string[], failureMessages: string[], failing?: boolean }} TestResult
+ * @typedef {{ testFilePath: string, testExecError?: Error, failureMessage: string, testResults: TestResult[] }} FileResult
+ * @typedef {{ globalConfig: Record<string, any>, configs: Project[] }} Configuration
+ */
+
+/** @type {Project[]} */
+let projects = [];
+let hasStarted = false;
+
+/** @param {Configuration} configuration */
+function adjust(configuration) {
+  const own = configuration.globalConfig;
+  projects = configuration.configs;
+  require("./jest-sequencer.cjs").inner = own.testSequencer;
+  /** @type {Record<string, unknown>} */
+  const globalConfig = {
+    ...own,
+    bail: Number(session.request.bail),
+    reporters: [...(own.reporters ?? [["default", {}]]), [__filename, {}]],
+    testSequencer: require.resolve("./jest-sequencer.cjs"),
+    updateSnapshot: "none",
+  };
+  if (session.isPartial) {
+    globalConfig.passWithNoTests = true;
+    globalConfig.coverageThreshold = undefined;
+    globalConfig.collectCoverage &&= session.request.needsCoverage;
+  }
+  return { ...configuration, globalConfig: Object.freeze(globalConfig) };
+}
+
+/** @param {(...parameters: unknown[]) => Configuration | Promise<Configuration>} readConfigs */
+function wrapReadConfigs(readConfigs) {
+  return (/** @type {unknown[]} */ ...parameters) => {
+    const configuration = readConfigs(...parameters);
+    return "then" in configuration ? configuration.then(adjust) : adjust(configuration);
+  };
+}
+
+/** @param {(options: object, projects: string[]) => Promise<unknown>} runCLI */
+function wrapRunCLI(runCLI) {
+  return async (/** @type {object} */ options, /** @type {string[]} */ roots) => {
+    if (!hasStarted) session.start("jest");
+    hasStarted = true;
+    try {
+      return await runCLI({ ...options, watch: false, watchAll: false }, roots);
+    } catch (error) {
+      session.failed({ kind: "setup", text: session.errorText(error) });
+      throw error;
+    }
+  };
+}
+
+/** @param {Project} project */
+function projectName({ id, displayName }) {
+  // The id is a hash of the project's path, so it differs in a copy of the tree.
+  const number = projects.findIndex((project) => project.id === id) + 1;
+  return displayName?.name ?? (projects.length > 1 ? `project ${number}` : undefined);
+}
+
+module.exports = class Reporter {
+  static attach() {
+    const load = Module.prototype.require;
+    Module.prototype.require = function (/** @type {string} */ name) {
+      const loaded = load.call(this, name);
+      if (name === "@jest/core" && loaded.runCLI) {
+        return { __esModule: true, ...loaded, runCLI: wrapRunCLI(loaded.runCLI) };
+      }
+      if (name === "jest-config" && hasStarted && /@jest[\\/]core/.test(this.filename)) {
+        return { __esModule: true, ...loaded, readConfigs: wrapReadConfigs(loaded.readConfigs) };
+      }
+      return loaded;
+    };
+  }
+
+  /** @type {(test: { context: { config: Project } }, result: FileResult) => void} */
+  onTestResult({ context }, { testFilePath: file, testExecError, failureMessage, testResults }) {
+    const project = projectName(context.config);
+    if (testExecError) {
+      session.failed({ kind: "setup", file, text: failureMessage || session.errorText(testExecError) });
+    }
+    const passed = [];
+    for (const { status, title, ancestorTitles, failureMessages, failing } of testResults) {
+      const test = session.testName(project, [...ancestorTitles, title]);
+      const text = failureMessages.join("\n");
+      const isInHook = /_callCircusHook|Exceeded timeout of .* for a hook/.test(text);
+      if (status === "failed") session.failed({ kind: isInHook ? "setup" : "test", file, test, text });
+      if (status === "passed" && !failing) passed.push(test);
+    }
+    session.finished(file, passed);
+  }
+};

@@ -1,0 +1,104 @@
+// Reports from Vitest, and removes the dropped files from those that it collected.
+import { createRequire } from "node:module";
+
+/** @type {typeof import("./session.cjs")} */
+const session = createRequire(import.meta.url)("./session.cjs");
+
+/**
+ * @typedef {Error & { diff?: string, VITEST_TEST_PATH?: string }} Failure
+ * @typedef {{ state: string, errors?: Failure[], hooks?: Record<string, string> }} Result
+ * @typedef {{ name: string, tasks?: Task[], fails?: boolean, result?: Result }} Task
+ * @typedef {Task & { id: string, filepath: string, projectName?: string }} File
+ */
+
+/** @param {Failure} error */
+function errorText(error) {
+  return session.errorText(error, error.diff);
+}
+
+/**
+ * Each task below `task`, and itself, with the titles that lead to it.
+ * @param {Task} task
+ * @param {string[]} titles
+ * @returns {Generator<[Task, string[]]>}
+ */
+function* walk(task, titles = []) {
+  yield [task, titles];
+  for (const child of task.tasks ?? []) yield* walk(child, [...titles, child.name]);
+}
+
+/** @param {any} vitest Its shape differs by release. */
+function narrow(vitest) {
+  const owner = vitest.specifications ?? vitest;
+  const collect = owner.filterTestsBySource?.bind(owner);
+  // Shards are dealt afterwards, so with fewer files a shard would get others.
+  if (!collect || vitest.config.shard) return;
+  vitest.config.passWithNoTests = true;
+  owner.filterTestsBySource = async (/** @type {unknown} */ all) => {
+    /** @type {{ moduleId?: string, 1: string }[]} */
+    const specifications = await collect(all);
+    return specifications.filter((it) => !session.isDropped(it.moduleId ?? it[1]));
+  };
+}
+
+export default class Reporter {
+  reported = new Set();
+  isCancelled = false;
+
+  /** @param {any} vitest */
+  onInit(vitest) {
+    vitest.onCancel?.(() => {
+      this.isCancelled = true;
+    });
+    for (const { config } of [vitest, ...(vitest.projects ?? [])]) config.snapshotOptions.updateSnapshot = "none";
+    const coverage = vitest.coverageProvider?.options;
+    if (coverage?.thresholds) {
+      coverage.thresholds = session.isPartial ? undefined : { ...coverage.thresholds, autoUpdate: false };
+    }
+    if (session.isPartial) narrow(vitest);
+  }
+
+  /** @param {File} module */
+  report(module) {
+    if (this.reported.has(module.id)) return;
+    this.reported.add(module.id);
+    const file = module.filepath;
+    const passed = [];
+    for (const [task, titles] of walk(module)) {
+      const { state, errors = [], hooks = {} } = task.result ?? {};
+      const test = session.testName(module.projectName, titles);
+      if (state === "fail" && errors.length > 0) {
+        const isSetup = task.tasks || Object.values(hooks).some((hook) => hook !== "pass");
+        session.failed({ kind: isSetup ? "setup" : "test", file, test, text: errors.map(errorText).join("\n") });
+      }
+      if (state === "pass" && !task.tasks && !task.fails) passed.push(test);
+    }
+    // After a bail, files that were cancelled can end before the one that failed.
+    if (!this.isCancelled && module.result) session.finished(file, passed);
+  }
+
+  /** @param {{ task: File }} module */
+  onTestModuleEnd(module) {
+    this.report(module.task);
+  }
+
+  /** @type {(modules: { task: File }[], errors: Failure[]) => void} */
+  onTestRunEnd(modules, errors) {
+    this.onFinished(
+      modules.map((module) => module.task),
+      errors,
+    );
+  }
+
+  /**
+   * @param {File[]} files
+   * @param {Failure[]} errors
+   */
+  onFinished(files = [], errors = []) {
+    for (const file of files) this.report(file);
+    for (const error of errors.filter((error) => !this.reported.has(error))) {
+      this.reported.add(error);
+      session.failed({ kind: "setup", file: error.VITEST_TEST_PATH, text: errorText(error) });
+    }
+  }
+}
