@@ -12,9 +12,11 @@ mod pytest;
 #[allow(dead_code, reason = "it is shared with the other tests, which use more of it")]
 #[path = "../cli/sandbox.rs"]
 mod sandbox;
+mod verdicts;
 
 use std::env;
 use std::path::PathBuf;
+use std::process::Command;
 
 use sandbox::{BINARY, Sandbox, finish};
 use serde_json::Value;
@@ -54,14 +56,23 @@ impl Project {
         self.sandbox.write(path, text.replace(from, to));
     }
 
-    #[track_caller]
-    fn affected(&self, arguments: &[&str]) -> Value {
+    /// rulehook, with the environment's programs first on its `PATH`.
+    fn command(&self) -> Command {
+        self.command_for(BINARY)
+    }
+
+    fn command_for(&self, program: &str) -> Command {
         let inherited = env::var_os("PATH").unwrap();
         let path = env::join_paths([self.programs.clone()].into_iter().chain(env::split_paths(&inherited)));
-        let mut command = self.sandbox.command(BINARY);
-        command.args(["affected", "--json"]).args(arguments).env("PATH", path.unwrap());
+        let mut command = self.sandbox.command(program);
         // Go's build cache would otherwise start empty in each throwaway home.
-        let ran = finish(command.env("GOCACHE", installed("go-cache")).env("GOTOOLCHAIN", "local"), b"");
+        command.env("PATH", path.unwrap()).env("GOCACHE", installed("go-cache")).env("GOTOOLCHAIN", "local");
+        command
+    }
+
+    #[track_caller]
+    fn affected(&self, arguments: &[&str]) -> Value {
+        let ran = finish(self.command().args(["affected", "--json"]).args(arguments), b"");
         serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:?}"))
     }
 
