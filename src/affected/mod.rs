@@ -25,7 +25,7 @@ use std::path::Path;
 use std::time::Instant;
 
 pub use external_state::{LeftOff, reason_left_off};
-pub use projects::{RunnerCheck, check_runners, describe};
+pub use projects::{Overview, RunnerCheck, SuiteOverview, overview};
 pub use report::{Outcome, Report};
 pub use request::{Error, Listing, Request, Selected, Subject};
 pub use run::Progress;

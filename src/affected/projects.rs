@@ -1,47 +1,104 @@
-//! Tells `init` and `doctor` which projects a repository has, and whether their runners start.
+//! Tells `init` and `doctor` which suites a repository has, how each is run, and which are left off.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
+use serde::Serialize;
+
+use super::external_state::{LeftOff, reason_left_off};
 use super::model::path;
-use super::model::runner::Suite;
+use super::model::runner::{Launcher, Suite};
 use super::model::survey::Survey;
-use super::request::{Request, Subject};
+use super::request::{Error, Request, Subject};
 use super::run;
 use super::settings::{RunnerName, Settings};
 use crate::git::Repo;
-use crate::process::Job;
+use crate::process::{self, Job};
 use crate::text::counted;
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Whether one project's runner starts.
-#[derive(Debug, Clone, serde::Serialize)]
-pub struct RunnerCheck {
-    /// The runner and its project, as [`describe`] gives them.
-    pub project: String,
-    /// Why it does not start, if it does not.
+/// The suites of a repository.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Overview {
+    /// In the order in which they were found.
+    pub suites: Vec<SuiteOverview>,
+    /// Why some suites may be missing.
+    pub problems: Vec<String>,
+}
+
+/// One suite, as the gate would run it.
+#[derive(Debug, Clone, Serialize)]
+pub struct SuiteOverview {
+    /// Such as `pytest in backend (12 test files)`.
+    pub description: String,
+    /// Where its command runs, from the repository's root.
+    pub directory: String,
+    /// The command, before the gate narrows it to the affected tests.
+    pub command: Option<String>,
+    /// Why the gate does not run it.
+    pub left_off: Option<LeftOff>,
+    /// Why its runner can't start.
     pub problem: Option<String>,
 }
 
-/// One line for each project in the repository at `root`, such as `pytest in backend (12 test files)`.
-pub fn describe(root: &Path) -> Vec<String> {
-    each_suite(root, &Settings::default(), |_, suite| description(suite))
+/// How far [`overview`] goes to learn whether a runner works.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RunnerCheck {
+    /// It only looks for the program.
+    Find,
+    /// It also asks an installed program for its version.
+    Start,
 }
 
-/// Asks each project's runner for its version. A command from `settings` is never run here.
-pub fn check_runners(root: &Path, settings: &Settings) -> Vec<RunnerCheck> {
-    each_suite(root, settings, |survey, suite| {
-        let is_configured = run::configured_command(survey, root, suite).is_some();
-        let problem = if is_configured { None } else { start(survey, suite).err() };
-        RunnerCheck { project: description(suite), problem }
-    })
+/// The suites in `repo`. `anchor` is the directory of the rules. No test and no configured command is run.
+pub fn overview(
+    repo: &Repo,
+    anchor: &Path,
+    settings: &Settings,
+    check: RunnerCheck,
+) -> Result<Overview, Error> {
+    let baseline = repo.baseline_at("HEAD")?;
+    let request = Request { repo, baseline: &baseline, subject: Subject::These(&[]), settings, anchor };
+    let (tree, symlinks) = request.tree()?;
+    let survey = request.placer(&tree, &symlinks)?.survey;
+    let suites = survey.suites.iter().map(|suite| describe(&survey, anchor, suite, check)).collect();
+    Ok(Overview { suites, problems: survey.problems.clone() })
 }
 
-fn start(survey: &Survey<'_>, suite: &Suite) -> Result<(), String> {
-    let Some(argument) = suite.runner.version_argument() else { return Ok(()) };
+fn describe(survey: &Survey<'_>, anchor: &Path, suite: &Suite, check: RunnerCheck) -> SuiteOverview {
     let directory = survey.tree.locate(&suite.directory);
-    let command = format!("{} {argument}", suite.runner.launcher(&directory)?.text);
+    let left_off = reason_left_off(survey, anchor, suite);
+    let launcher = match run::configured_command(survey, anchor, suite) {
+        Some(text) => Ok(Launcher { text: text.to_owned(), ..Launcher::default() }),
+        None => suite.runner.launcher(&directory),
+    };
+    let problem = match &launcher {
+        Ok(launcher) if check == RunnerCheck::Start && left_off.is_none() => {
+            start(suite, launcher, &directory).err()
+        }
+        Ok(_) => None,
+        Err(problem) => Some(problem.clone()),
+    };
+    SuiteOverview {
+        description: description(suite),
+        directory: path::shown(&suite.directory).to_owned(),
+        command: launcher.ok().map(|launcher| launcher.text),
+        left_off,
+        problem,
+    }
+}
+
+/// Starts only a program that is named by its path. One such as `uv`, `npx` or `cargo` may install things first.
+fn start(suite: &Suite, launcher: &Launcher, directory: &Path) -> Result<(), String> {
+    let (Some(argument), Some(program)) = (suite.runner.version_argument(), &launcher.program) else {
+        return Ok(());
+    };
+    if !launcher.text.starts_with(&*process::quote(&program.to_string_lossy())) {
+        return Ok(());
+    }
+    let command = format!("{} {argument}", launcher.text);
     let job = Job::shell(&command).cwd(directory).env("PYTHONDONTWRITEBYTECODE", "1").timeout(START_TIMEOUT);
     let finished = job.run().map_err(|error| error.to_string())?;
     let last_line = finished.output().lines().last().unwrap_or_default().to_owned();
@@ -49,29 +106,12 @@ fn start(survey: &Survey<'_>, suite: &Suite) -> Result<(), String> {
 }
 
 fn description(suite: &Suite) -> String {
-    let place =
-        if suite.directory.is_empty() { "the repository's root" } else { path::shown(&suite.directory) };
-    let count = suite.units.iter().map(|unit| &unit.path).collect::<std::collections::HashSet<_>>().len();
+    let place = if suite.directory.is_empty() { "the repository's root" } else { &suite.directory };
     let name = suite.runner.name();
     let name = if name == RunnerName::Script.to_string() { "the package's `test` script" } else { &name };
+    if !suite.runner.runs_parts() {
+        return format!("{name} in {place} (runs whole)");
+    }
+    let count = suite.units.iter().map(|unit| &unit.path).collect::<HashSet<_>>().len();
     format!("{name} in {place} ({})", counted(count, suite.runner.unit_noun()))
-}
-
-/// What can't be read has no projects.
-fn each_suite<T>(root: &Path, settings: &Settings, tell: impl Fn(&Survey<'_>, &Suite) -> T) -> Vec<T> {
-    let survey = || {
-        let repo = Repo::discover(root).ok()??;
-        let baseline = repo.baseline_at("HEAD").ok()?;
-        let request = Request {
-            repo: &repo,
-            baseline: &baseline,
-            subject: Subject::These(&[]),
-            settings,
-            anchor: root,
-        };
-        let (tree, symlinks) = request.tree().ok()?;
-        let survey = request.placer(&tree, &symlinks).ok()?.survey;
-        Some(survey.suites.iter().map(|suite| tell(&survey, suite)).collect())
-    };
-    survey().unwrap_or_default()
 }

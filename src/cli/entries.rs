@@ -97,15 +97,6 @@ impl Site {
         repository.and_then(|repository| repository.files().ok()).unwrap_or_default()
     }
 
-    /// Why git can't tell what changes in the project, if it can't.
-    pub fn repository_fault(&self) -> Option<String> {
-        match git::Repo::discover(&self.project) {
-            Ok(Some(_)) => None,
-            Ok(None) => Some("this is not a git repository".to_owned()),
-            Err(error) => Some(error.to_string()),
-        }
-    }
-
     /// A path as the user would write it here.
     pub fn show(&self, path: &Path) -> String {
         let in_home = || Some(Path::new("~").join(path.strip_prefix(store::dirs::home()?).ok()?));

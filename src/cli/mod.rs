@@ -20,6 +20,7 @@ mod replay;
 mod schema;
 mod selection;
 mod stats;
+mod suites;
 mod sync;
 mod trust;
 mod uninstall;

@@ -9,6 +9,7 @@ use miette::{Diagnostic, IntoDiagnostic, MietteHandlerOpts};
 use serde::Serialize;
 use textwrap::{WordSeparator, WordSplitter};
 
+use crate::host::{Finding, Severity};
 use crate::text::printable;
 
 pub const STRONG: Style = Style::new().bold();
@@ -69,4 +70,15 @@ pub fn fail(error: &miette::Report) -> ExitCode {
     // With standard error gone there is nowhere left to report to.
     let _ = writeln!(anstream::stderr(), "{error:?}");
     ExitCode::FAILURE
+}
+
+/// Prints a finding under its heading, with the fix below it.
+pub fn finding(Finding { severity, message, fix }: &Finding) -> miette::Result<()> {
+    let mark = match severity {
+        Severity::Ok => paint(GOOD, "✓"),
+        Severity::Warning => paint(WARN, "!"),
+        Severity::Problem => paint(BAD, "✗"),
+    };
+    line(format_args!("  {mark} {}", printable(message).replace('\n', "\n      ")))?;
+    fix.iter().try_for_each(|fix| line(format_args!("    {}", paint(FAINT, fix))))
 }

@@ -4,19 +4,30 @@ use std::collections::HashMap;
 use std::io;
 
 use crate::event::{EventName, Verdict};
-use crate::store::audit::{Hit, Log, Record};
+use crate::store::audit::{GATE_CLUE, Hit, Log, OpenStarts, Record, RunResult};
 
-/// The last event that was refused or put to the user: in `project` if there is one, else anywhere.
+const VERDICT_CLUE: &str = r#""verdict":""#;
+
+/// The last event that was refused, put to the user, or let go with a gate unmet: in `project` if there is one,
+/// else anywhere.
 ///
-/// A refused stop that the agent has since made good counts only if there is nothing else.
+/// A stop that the agent has since made good counts only if there is nothing else.
 pub fn last_block(log: &Log, project: &str) -> io::Result<Option<Record>> {
-    const CLUE: &str = r#""verdict":""#;
-    let is_block = |record: &Record| record.verdict >= Some(Verdict::Ask);
-    let latest = last(log, CLUE, project, is_block)?;
+    let starts = OpenStarts::read(log)?;
+    let is_unmet = |hit: &Hit| hit.action == "gate" && hit.result.as_ref().is_some_and(RunResult::is_unmet);
+    let is_block = |record: &Record| {
+        record.verdict >= Some(Verdict::Ask)
+            || (record.hits.iter().any(is_unmet) && !starts.is_superseded(record))
+    };
+    let last_of = |is_wanted: &dyn Fn(&Record) -> bool| -> io::Result<Option<Record>> {
+        let found = [last(log, GATE_CLUE, project, is_wanted)?, last(log, VERDICT_CLUE, project, is_wanted)?];
+        Ok(found.into_iter().flatten().max_by_key(|record| (record.is_in(project), record.time)))
+    };
+    let latest = last_of(&is_block)?;
     let Some(stop) = latest.as_ref().filter(|record| is_stop(record)) else { return Ok(latest) };
     let clean = stopped_cleanly(log)?;
     let is_made_good = |record: &Record| is_stop(record) && clean.get(&stopper(record)) == Some(&true);
-    let other = last(log, CLUE, project, |record| is_block(record) && !is_made_good(record))?;
+    let other = last_of(&|record| is_block(record) && !is_made_good(record))?;
     Ok(other.filter(|other| other.is_in(project) || !stop.is_in(project)).or(latest))
 }
 

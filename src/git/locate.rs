@@ -25,7 +25,7 @@ pub fn branch(path: &Path) -> Option<String> {
     let head = fs::read_to_string(git_directory(&root).join("HEAD")).ok()?;
     match head.trim_end().strip_prefix("ref: refs/heads/")? {
         // A repository with reftables keeps only this placeholder in the file.
-        ".invalid" => branch_of(&git2::Repository::open(root).ok()?),
+        ".invalid" => branch_of(&super::open::at(&root).ok()??),
         name => Some(name.to_owned()),
     }
 }

@@ -15,6 +15,7 @@ mod ignore;
 mod index;
 mod listing;
 mod locate;
+mod open;
 mod scan;
 mod settings;
 mod snapshot;
@@ -82,10 +83,7 @@ impl Repo {
     /// The working tree around `path`, which need not exist any more.
     pub fn discover(path: &Path) -> Result<Option<Self>> {
         let Some(existing) = path.ancestors().find(|path| path.is_dir()) else { return Ok(None) };
-        // `Repository::discover` would forget the `.git` file that leads to a separate git directory.
-        let no_ceiling: [&Path; 0] = [];
-        if_found(Repository::open_ext(existing, git2::RepositoryOpenFlags::CROSS_FS, no_ceiling))?
-            .map_or(Ok(None), Self::of)
+        open::around(existing)?.map_or(Ok(None), Self::of)
     }
 
     fn of(git: Repository) -> Result<Option<Self>> {

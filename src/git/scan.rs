@@ -32,6 +32,8 @@ pub enum Untracked {
     Summary,
     /// Every file, except those in a repository of their own.
     Files,
+    /// As `git status --untracked-files=all` does: every file, and each repository as one path.
+    All,
 }
 
 #[derive(Debug)]
@@ -90,7 +92,9 @@ impl<'a> Scanner<'a> {
             }
             if !path.ends_with(b"/") || self.is_worth_a_summary(&ignores.enter(&path)) {
                 findings.push(self.count_untracked(path)?);
-            } else if self.untracked == Untracked::Files && !self.is_repository(&path) {
+            } else if matches!(self.untracked, Untracked::Files | Untracked::All)
+                && !self.is_repository(&path)
+            {
                 below.push((path, &[]));
             }
         }
@@ -202,7 +206,11 @@ impl<'a> Scanner<'a> {
             let mut shown = paths.filter(|path| !ignores.covers(path));
             shown.any(|path| !path.ends_with(b"/") || self.is_worth_a_summary(&ignores.enter(&path)))
         };
-        self.untracked == Untracked::Summary && (self.is_repository(ignores.directory) || holds_something())
+        match self.untracked {
+            Untracked::Summary => self.is_repository(ignores.directory) || holds_something(),
+            Untracked::All => self.is_repository(ignores.directory),
+            _ => false,
+        }
     }
 
     fn count_untracked(&self, path: BString) -> Result<Finding<'a>> {

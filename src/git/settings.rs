@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use git2::{ObjectFormat, Repository};
+use git2::{ObjectFormat, Repository, SubmoduleIgnore};
 
 use super::Result;
+use super::scan::Untracked;
 use crate::store::dirs;
 
 #[derive(Debug)]
@@ -20,7 +21,11 @@ pub struct Settings {
     pub trust_inode: bool,
     pub auto_crlf: bool,
     pub sparse_checkout: bool,
-    pub show_untracked: bool,
+    /// The untracked paths that `git status` lists.
+    pub show_untracked: Untracked,
+    pub show_renames: bool,
+    /// For submodules without a rule of their own.
+    pub ignore_submodules: SubmoduleIgnore,
     /// The ignore files outside the working tree, weakest first.
     pub excludes: Vec<PathBuf>,
 }
@@ -42,7 +47,18 @@ impl Settings {
             trust_inode: flag("core.trustCtime", true) && !is("core.checkStat", "minimal"),
             auto_crlf: flag("core.autocrlf", false) || is("core.autocrlf", "input"),
             sparse_checkout: flag("core.sparseCheckout", false),
-            show_untracked: flag("status.showUntrackedFiles", true),
+            show_untracked: match config.get_str("status.showUntrackedFiles") {
+                Ok("all") => Untracked::All,
+                _ if flag("status.showUntrackedFiles", true) => Untracked::Summary,
+                _ => Untracked::None,
+            },
+            show_renames: flag("status.renames", flag("diff.renames", true)),
+            ignore_submodules: match config.get_str("diff.ignoreSubmodules") {
+                Ok("all") => SubmoduleIgnore::All,
+                Ok("dirty") => SubmoduleIgnore::Dirty,
+                Ok("untracked") => SubmoduleIgnore::Untracked,
+                _ => SubmoduleIgnore::None,
+            },
             excludes: user_excludes.into_iter().chain([git.commondir().join("info/exclude")]).collect(),
         })
     }

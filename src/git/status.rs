@@ -1,15 +1,15 @@
 //! The rows of `git status --short`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use bstr::BString;
-use git2::{Delta, DiffFindOptions, DiffOptions, IndexEntry, IndexTime, Tree};
+use git2::{Delta, DiffFindOptions, DiffOptions, IndexEntry, IndexTime, Oid, Tree};
 
 use super::index::Entry;
 use super::scan::Untracked;
 use super::trees::Differences;
 use super::version::Version;
-use super::{Repo, Result};
+use super::{Error, Repo, Result};
 
 /// With more paths added or deleted than this, renames are not looked for.
 const RENAME_LIMIT: usize = 1000;
@@ -29,8 +29,12 @@ pub struct Row {
 impl Repo {
     /// The rows for tracked paths, and the untracked paths.
     pub(super) fn status(&self) -> Result<(Vec<Row>, Vec<BString>)> {
-        let survey =
-            self.survey(if self.settings.show_untracked { Untracked::Summary } else { Untracked::None })?;
+        let survey = match self.survey(self.settings.show_untracked) {
+            Err(Error::TooManyUntracked(_)) if self.settings.show_untracked == Untracked::All => {
+                self.survey(Untracked::Summary)?
+            }
+            survey => survey?,
+        };
         let head = self.head_tree()?;
         let staged = self.differences(&survey.index, head.as_ref())?;
         let mut renames = self.renames(head.as_ref(), &staged, |path| !survey.index.at(path).is_empty())?;
@@ -49,7 +53,10 @@ impl Repo {
             ]);
             Row { code, path: path.clone(), renamed_from, committed, on_disk }
         });
-        let rows = rows.collect();
+        let mut rows = rows.collect();
+        if self.settings.show_renames {
+            join_unstaged_renames(&mut rows);
+        }
         // Git does not list a directory that took the place of a tracked file.
         let is_new =
             |path: &BString| path.strip_suffix(b"/").is_none_or(|name| survey.index.at(name).is_empty());
@@ -72,7 +79,9 @@ impl Repo {
             .filter(|(path, staged)| staged.index.is_none() && !is_in_index(path))
             .map(|(path, _)| path)
             .collect();
-        if ![added.len(), deleted.len()].iter().all(|count| (1..=RENAME_LIMIT).contains(count)) {
+        if !self.settings.show_renames
+            || ![added.len(), deleted.len()].iter().all(|count| (1..=RENAME_LIMIT).contains(count))
+        {
             return Ok(BTreeMap::new());
         }
 
@@ -99,6 +108,22 @@ impl Repo {
             })
             .collect())
     }
+}
+
+/// A file that was moved unchanged, and named with `git add --intent-to-add`, takes one row.
+fn join_unstaged_renames(rows: &mut Vec<Row>) {
+    let mut deleted: HashMap<Oid, BString> = HashMap::new();
+    for row in rows.iter().filter(|row| row.code == [' ', 'D']) {
+        deleted.extend(row.committed.map(|version| (version.id, row.path.clone())));
+    }
+    let mut sources = BTreeSet::new();
+    for row in rows.iter_mut().filter(|row| row.code == [' ', 'A']) {
+        if let Some(source) = row.on_disk.and_then(|version| deleted.remove(&version.id)) {
+            sources.insert(source.clone());
+            (row.code, row.renamed_from, row.committed) = ([' ', 'R'], Some(source), row.on_disk);
+        }
+    }
+    rows.retain(|row| !sources.contains(&row.path));
 }
 
 fn letter(old: Option<Version>, new: Option<Version>) -> char {

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::{fs, io};
 
 use bstr::{BString, ByteSlice};
-use git2::{AttrCheckFlags, AttrValue, Oid, Repository, SubmoduleIgnore};
+use git2::{AttrCheckFlags, AttrValue, Oid, SubmoduleIgnore};
 
 use super::index::{Entry, Index};
 use super::scan::{Finding, Untracked, scan};
 use super::version::{Mode, Version, hash};
-use super::{Repo, Result, fingerprint, if_found};
+use super::{Repo, Result, fingerprint, open};
 use crate::process::Job;
 
 /// The attributes under which git stores something else than a file's bytes, line endings apart.
 const CONVERSIONS: &[&str] = &["filter", "ident", "working-tree-encoding"];
+/// A larger file is not read to look for carriage returns.
+const MAX_SEARCHED_BYTES: u64 = 4 << 20;
 /// Keeps a command line within every platform's limit.
 const PATHS_PER_COMMAND: usize = 100;
 
@@ -60,18 +62,24 @@ impl Repo {
 
     /// Whether git would take the carriage returns out of `path`.
     pub(super) fn is_normalized(&self, path: &[u8]) -> bool {
-        (self.attribute(path, "text"))
+        // `crlf` is the older name of `text`.
+        (self.attribute(path, "text").or_else(|| self.attribute(path, "crlf")))
             .unwrap_or_else(|| self.settings.auto_crlf || self.attribute(path, "eol").is_some())
     }
 
     fn is_converted(&self, entry: &Entry) -> bool {
         let path = self.on_disk(&entry.path);
-        // Like git, run a filter only to find out whether a file of the same size changed.
-        let has_same_size =
-            || fs::metadata(&path).is_ok_and(|file| [0, file.len() as u32].contains(&entry.stat.size));
-        let has_crlf =
-            || fs::read(&path).is_ok_and(|bytes| bytes.contains_str("\r\n") && !bytes.contains(&0));
-        (has_same_size() && self.is_filtered(&entry.path)) || (self.is_normalized(&entry.path) && has_crlf())
+        let Ok(file) = fs::metadata(&path) else { return false };
+        // Like git, convert a file that is costly to read only to find out whether one of the same size changed.
+        let has_same_size = [0, file.len() as u32].contains(&entry.stat.size);
+        let may_have_crlf = || match file.len() {
+            ..=MAX_SEARCHED_BYTES => {
+                fs::read(&path).is_ok_and(|bytes| bytes.contains_str("\r\n") && !bytes.contains(&0))
+            }
+            _ => has_same_size,
+        };
+        (has_same_size && self.is_filtered(&entry.path))
+            || (self.is_normalized(&entry.path) && may_have_crlf())
     }
 
     /// Whether an attribute is on or off for `path`, if anything says.
@@ -96,15 +104,18 @@ impl Repo {
 
     /// A submodule's commit; or, if it has changes of its own, an id that follows them.
     fn submodule(&self, entry: &Entry) -> Result<Version> {
-        let rule =
-            self.git.find_submodule(&entry.path.to_str_lossy()).map(|submodule| submodule.ignore_rule());
-        let checkout =
-            if_found(Repository::open(self.on_disk(&entry.path)))?.map(Self::of).transpose()?.flatten();
+        let rule = match self.git.find_submodule(&entry.path.to_str_lossy()).map(|it| it.ignore_rule()) {
+            Ok(SubmoduleIgnore::None | SubmoduleIgnore::Unspecified) | Err(_) => {
+                self.settings.ignore_submodules
+            }
+            Ok(rule) => rule,
+        };
+        let checkout = open::at(&self.on_disk(&entry.path))?.map(Self::of).transpose()?.flatten();
         let Some(checkout) = checkout else { return Ok(entry.version) };
         let state = match rule {
-            Ok(SubmoduleIgnore::All) => return Ok(entry.version),
-            Ok(SubmoduleIgnore::Dirty) => checkout.baseline_at("HEAD")?,
-            Ok(SubmoduleIgnore::Untracked) => checkout.baseline_with(Untracked::None)?,
+            SubmoduleIgnore::All => return Ok(entry.version),
+            SubmoduleIgnore::Dirty => checkout.baseline_at("HEAD")?,
+            SubmoduleIgnore::Untracked => checkout.baseline_with(Untracked::None)?,
             _ => checkout.baseline()?,
         };
         let id = match checkout.head()? {

@@ -68,7 +68,8 @@ pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: boo
 /// Replays one record of the log, if it is of a tool call about to be made or of a prompt.
 pub fn from_log(replay: &mut Replay, record: &Record) {
     let is_decisive = |name| matches!(name, EventName::PreToolUse | EventName::UserPromptSubmit);
-    let Some(event) = actions::event_of(record).filter(|event| is_decisive(event.name) && !record.background)
+    let Some(event) = actions::event_of(record)
+        .filter(|event| is_decisive(event.name) && !record.background && !record.is_gate_start())
     else {
         return;
     };

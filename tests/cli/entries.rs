@@ -258,3 +258,25 @@ fn sync_writes_nothing_where_there_are_neither_rules_nor_entries() {
     assert!(sandbox.run(&["sync"]).failure().contains("rulehook init"));
     assert!(!sandbox.project.join(".claude").exists());
 }
+
+#[test]
+fn stop_entries_without_a_status_message_stay_current_and_keep_their_approval() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["init", "--host", "claude,codex"]).success();
+    let files = [".claude/settings.json", ".codex/hooks.json"];
+    let settings = |file: &str| serde_json::from_str::<serde_json::Value>(&sandbox.read(file)).unwrap();
+    let has_status = |file: &str| settings(file)["hooks"]["Stop"][0]["hooks"][0]["statusMessage"].is_string();
+    for file in files {
+        assert!(has_status(file), "{file}");
+        let mut old = settings(file);
+        old["hooks"]["Stop"][0]["hooks"][0].as_object_mut().unwrap().remove("statusMessage");
+        sandbox.write(file, old.to_string());
+    }
+    assert!(!sandbox.run(&["check"]).success().contains("out of date"));
+
+    sandbox.run(&["sync"]).success();
+
+    assert_eq!(files.map(has_status), [true, false]);
+    sandbox.run(&["uninstall"]).success();
+    assert!(files.iter().all(|file| !sandbox.project.join(file).exists()));
+}

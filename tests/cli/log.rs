@@ -39,7 +39,13 @@ fn log_gate(sandbox: &Sandbox, session: &str, outcome: Outcome) {
     let hit = Hit { rule: "tests".into(), action: "gate".into(), result: Some(result), ..Hit::default() };
     let cwd = rulehook::paths::from_native(&sandbox.project);
     Log::at(sandbox.state())
-        .append(Record { session: session.into(), cwd, hits: vec![hit], ..Record::new() })
+        .append(Record {
+            event: "Stop".into(),
+            session: session.into(),
+            cwd,
+            hits: vec![hit],
+            ..Record::new()
+        })
         .unwrap();
 }
 
@@ -144,4 +150,45 @@ fn a_narrow_terminal_gets_the_call_on_a_line_of_its_own() {
     let shown = finish(sandbox.command(BINARY).arg("log").env("COLUMNS", "70"), b"").success();
     assert!(shown.contains("\n    WebFetch https://example.com\n"), "{shown}");
     assert!(shown.lines().all(|line| line.chars().count() <= 70), "{shown}");
+}
+
+#[test]
+fn the_check_fails_on_a_gate_that_was_cut_off_or_weakened_until_it_passes() {
+    for (outcome, words) in [(Outcome::Started, "was cut off"), (Outcome::Weakened, "tests switched off")] {
+        let sandbox = Sandbox::new();
+        log_gate(&sandbox, "one", outcome);
+        assert!(sandbox.run(&["explain"]).success().lines().next().unwrap().contains(words));
+        for later in [Outcome::Started, Outcome::NotVerified] {
+            log_gate(&sandbox, "one", later);
+        }
+        assert!(sandbox.run(&["log", "--check"]).failure().contains(words));
+        log_gate(&sandbox, "one", Outcome::Started);
+        log_gate(&sandbox, "one", Outcome::Passed);
+        sandbox.run(&["log", "--check"]).success();
+    }
+}
+
+#[test]
+fn a_pass_can_be_required() {
+    let sandbox = Sandbox::new();
+    let check = || sandbox.run(&["log", "--check", "--require-pass"]);
+    assert!(check().failure().contains("No gate has run"));
+    log_gate(&sandbox, "one", Outcome::NotVerified);
+    assert!(check().failure().contains("is not verified"));
+    log_gate(&sandbox, "one", Outcome::Passed);
+    check().success();
+}
+
+#[test]
+fn the_start_of_a_gate_shows_only_while_it_has_no_result() {
+    let sandbox = Sandbox::new();
+    log_gate(&sandbox, "one", Outcome::Started);
+    assert!(sandbox.run(&["log"]).success().contains("cut off"));
+
+    log_gate(&sandbox, "one", Outcome::Passed);
+
+    assert_eq!(records(&sandbox, &[]).len(), 1);
+    assert!(sandbox.run(&["explain"]).success().contains("Nothing has been blocked"));
+    let stats: Value = serde_json::from_str(&sandbox.run(&["stats", "--json"]).success()).unwrap();
+    assert_eq!(stats["rules"][0]["count"], 1, "{stats}");
 }

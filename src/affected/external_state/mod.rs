@@ -29,14 +29,23 @@ pub struct LeftOff {
     pub table: String,
 }
 
+impl LeftOff {
+    /// The sentence that says how to turn the suite on.
+    pub fn remedy(&self) -> String {
+        format!(
+            "If it is safe to run at every stop, put `enabled = true` under `{}` in rules.toml.",
+            self.table
+        )
+    }
+}
+
 impl fmt::Display for LeftOff {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { by_user, reason, table } = self;
         if *by_user {
             return write!(out, "The suite is turned off by `enabled = false` under `{table}`.");
         }
-        write!(out, "The suite is left off because {reason}. ")?;
-        write!(out, "If it is safe to run at every stop, put `enabled = true` under `{table}` in rules.toml.")
+        write!(out, "The suite is left off because {reason}. {}", self.remedy())
     }
 }
 

@@ -25,7 +25,9 @@ impl History {
         let project = paths::from_native(project);
         let lines = Log::open().and_then(|log| log.newest_first()).ok();
         let all = lines.into_iter().flat_map(|lines| lines.records().map_while(Result::ok));
-        let own = all.filter(|record| !record.background && paths::below(&record.cwd, &project).is_some());
+        let own = all.filter(|record| {
+            !record.background && !record.is_gate_start() && paths::below(&record.cwd, &project).is_some()
+        });
         let mut records: Vec<Record> = own.take(DEPTH).collect();
         // A record is written when its hook ends, and dated when it began.
         records.sort_by_key(|record| std::cmp::Reverse(record.time));

@@ -12,16 +12,16 @@ use serde::Serialize;
 
 use self::history::History;
 use super::entries::{self, Site};
-use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
-use super::project;
-use crate::affected::{self, RunnerCheck};
+use super::output::{self, BAD, GOOD, STRONG, WARN, paint};
+use super::{project, suites};
+use crate::affected::{RunnerCheck, SuiteOverview};
 use crate::event::EventName;
 use crate::hook::{self, probe};
 use crate::host::{self, Finding, Host, Severity};
 use crate::process::Job;
-use crate::rules::{Action, Check, Gate, Layer, Rule, trust};
+use crate::rules::{Layer, trust};
 use crate::store;
-use crate::text::{counted, printable};
+use crate::text::counted;
 
 const PROBE_DELAY: Duration = Duration::from_secs(2);
 const PROBE_LIFETIME: Duration = Duration::from_mins(2);
@@ -44,6 +44,7 @@ pub struct Args {
 struct Report {
     ok: bool,
     sections: Vec<Section>,
+    suites: Vec<SuiteOverview>,
 }
 
 #[derive(Serialize)]
@@ -89,12 +90,13 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         }
         sections.push(Section { subject: host.title, findings });
     }
-    sections.push(Section { subject: "Tests", findings: runners(&site, &layers, &in_use) });
+    let tests = tests(&layers, &in_use);
+    sections.push(Section { subject: "Tests", findings: tests.findings });
     sections.push(Section { subject: "Probe", findings: probing(args.probe, &history)? });
     sections.retain(|section| !section.findings.is_empty());
 
     let ok = sections.iter().flat_map(|section| &section.findings).all(|it| it.severity < Severity::Problem);
-    let report = Report { ok, sections };
+    let report = Report { ok, sections, suites: tests.suites };
     if args.json {
         output::json(&report)?
     } else {
@@ -155,31 +157,31 @@ fn rules(site: &Site, layers: &[Layer], hosts: &[&Host]) -> Vec<Finding> {
     findings.collect()
 }
 
-/// Whether the runners start that a test gate in force would use.
-fn runners(site: &Site, layers: &[Layer], hosts: &[&Host]) -> Vec<Finding> {
-    let is_test_gate =
-        |rule: Rule| matches!(rule.action, Action::Gate(Gate { check: Check::AffectedTests(_), .. }));
+#[derive(Default)]
+struct Tests {
+    findings: Vec<Finding>,
+    suites: Vec<SuiteOverview>,
+}
+
+/// What a test gate in force would run.
+fn tests(layers: &[Layer], hosts: &[&Host]) -> Tests {
     let in_force = |layer: &&Layer| {
-        layer.rules().any(is_test_gate) && hosts.iter().any(|host| trust::holds(layer, host.name))
+        suites::has_test_gate(layer) && hosts.iter().any(|host| trust::holds(layer, host.name))
     };
-    let Some(layer) = layers.iter().rfind(in_force) else { return Vec::new() };
-    if let Some(fault) = site.repository_fault() {
-        let fix = "The gate needs `git status` to work here.";
-        return vec![Finding::warning(format!("the test gate verifies nothing: {fault}"), fix)];
-    }
-    let checks = affected::check_runners(Path::new(&layer.anchor), &layer.tests().unwrap_or_default());
-    if checks.is_empty() {
-        let fix = "Gate on a command instead, as in `gate = { run = \"make test\" }`.";
-        return vec![Finding::warning("no test runner was found, so the test gate verifies nothing", fix)];
-    }
-    let findings = checks.into_iter().map(|RunnerCheck { project, problem }| match problem {
-        None => Finding::ok(project),
-        Some(problem) => Finding::warning(
-            format!("{project} can't be verified: {problem}"),
-            "Install the runner, or say how to start it in `[tests]`.",
+    let Some(layer) = layers.iter().rfind(in_force) else { return Tests::default() };
+    let warning =
+        |message: String, fix| Tests { findings: vec![Finding::warning(message, fix)], suites: Vec::new() };
+    match suites::find(Path::new(&layer.anchor), &layer.tests().unwrap_or_default(), RunnerCheck::Start) {
+        Err(fault) => warning(
+            format!("the test gate verifies nothing: {fault}"),
+            "The gate needs `git status` to work here, and sound `[tests]` settings.",
         ),
-    });
-    findings.collect()
+        Ok(found) if found.suites.is_empty() && found.problems.is_empty() => warning(
+            "no test runner was found, so the test gate verifies nothing".to_owned(),
+            "Gate on a command instead, as in `gate = { run = \"make test\" }`.",
+        ),
+        Ok(found) => Tests { findings: suites::findings(&found), suites: found.suites },
+    }
 }
 
 fn probing(event: Option<EventName>, history: &History) -> miette::Result<Vec<Finding>> {
@@ -199,15 +201,7 @@ impl Report {
     fn print(&self) -> miette::Result<()> {
         for Section { subject, findings } in &self.sections {
             output::line(paint(STRONG, subject))?;
-            for Finding { severity, message, fix } in findings {
-                let mark = match severity {
-                    Severity::Ok => paint(GOOD, "✓"),
-                    Severity::Warning => paint(WARN, "!"),
-                    Severity::Problem => paint(BAD, "✗"),
-                };
-                output::line(format_args!("  {mark} {}", printable(message).replace('\n', "\n      ")))?;
-                fix.iter().try_for_each(|fix| output::line(format_args!("    {}", paint(FAINT, fix))))?;
-            }
+            findings.iter().try_for_each(output::finding)?;
         }
         let findings = self.sections.iter().flat_map(|section| &section.findings);
         let verdict = match findings.filter(|finding| finding.severity == Severity::Warning).count() {

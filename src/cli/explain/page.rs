@@ -66,16 +66,22 @@ impl Page<'_> {
         let is_stop = about.event.parse().is_ok_and(EventName::is_stop);
         let is_pending =
             |hit: &Hit| about.id.is_none() && matches!(hit.logged.action.as_str(), "gate" | "script");
+        let shortfall = about.hits.iter().filter(|hit| hit.is_failed_gate()).find_map(|hit| {
+            Some(format!("gate {} {}", hit.logged.rule, hit.logged.result.as_ref()?.shortfall()?))
+        });
         let (sign, words) = match about.verdict {
             Some(Verdict::Deny) if is_stop => ("✗", "deny: the agent is sent back to work"),
             Some(Verdict::Deny) => ("✗", "deny: refused"),
             Some(Verdict::Ask) => ("?", "ask: put to the user"),
+            _ if let Some(shortfall) = &shortfall => ("!", shortfall.as_str()),
             _ if about.hits.iter().any(is_pending) => ("…", "undecided: a gate or script has the last word"),
             Some(Verdict::Allow) => ("✓", "allow: runs without a permission prompt"),
             None if about.rewritten.is_some() => ("✓", "rewritten, and not blocked"),
             None => ("✓", "no opinion: not blocked"),
         };
-        let style = style_of(about.verdict).bold();
+        let style =
+            if shortfall.is_some() && about.verdict.is_none() { WARN } else { style_of(about.verdict) }
+                .bold();
         self.say(&format!("{} ", paint(style, sign)), style, words);
         if let Some(reason) =
             about.reason.as_ref().filter(|_| about.hits.iter().all(|hit| !hit.is_failed_gate()))

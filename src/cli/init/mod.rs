@@ -2,17 +2,17 @@
 
 mod starter;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
 
-use self::starter::Offer;
+use self::starter::{Offer, TestGate};
 use super::entries::{self, IGNORE_FILE, SCHEMA_FILE, Selection, Site, Strictness};
 use super::output::{self, STRONG, WARN, paint};
-use super::sync;
-use crate::affected;
+use super::{suites, sync};
+use crate::affected::{self, Overview, RunnerCheck, Settings};
 use crate::host::settings::{Change, Level, Plan};
 use crate::host::{self, Host, Wanted};
 use crate::rules::{self, FILES, Layer, trust};
@@ -38,12 +38,22 @@ struct Report {
     rules: PathBuf,
     hosts: Vec<&'static str>,
     files: Vec<Change>,
-    /// The test runners found. None are looked for at user level.
-    tests: Option<Vec<String>>,
+    /// None are looked for at user level.
+    tests: Option<Tests>,
     offers: Vec<Offer>,
     on_path: bool,
     /// What is left for the user to do or know.
     advice: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Tests {
+    /// Whether the rules have a gate on the affected tests.
+    gate: bool,
+    #[serde(flatten)]
+    found: Overview,
+    /// Why no suites could be looked for.
+    error: Option<String>,
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
@@ -75,7 +85,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         rules,
         hosts: hosts.iter().map(|host| host.name).collect(),
         files,
-        tests: (!args.selection.user).then(|| affected::describe(&site.project)),
+        tests: (!args.selection.user).then(|| Tests::of(&site)).transpose()?,
         offers,
         on_path: entries::binary_on_path().is_some(),
         advice,
@@ -93,13 +103,24 @@ fn write_rules(site: &Site, offers: &[Offer]) -> miette::Result<Vec<Change>> {
     let mut plan = Plan::default();
     match site.level() {
         Level::Project(_) => {
-            plan.create(directory.join(FILES[0]), &starter::for_project(offers));
+            let rules = directory.join(FILES[0]);
+            if rules.symlink_metadata().is_err() {
+                plan.create(rules, &starter::for_project(offers, &test_gate(site)).into_diagnostic()?);
+            }
             plan.create(directory.join(IGNORE_FILE), &format!("{}\n", FILES[1]));
         }
         Level::User => plan.create(directory.join(FILES[0]), &starter::for_user()),
     }
     plan.create(directory.join(SCHEMA_FILE), &rules::schema());
     Ok(plan.apply()?)
+}
+
+/// A search that fails does not show that there are no tests, so the gate is written then too.
+fn test_gate(site: &Site) -> TestGate {
+    let mappings = Vec::new();
+    let found = suites::find(&site.project, &Settings::default(), RunnerCheck::Find);
+    let has_no_tests = found.is_ok_and(|found| found.suites.is_empty() && found.problems.is_empty());
+    if has_no_tests && mappings.is_empty() { TestGate::Example } else { TestGate::On(mappings) }
 }
 
 /// Trusts the project's rules if they are all of our writing. Otherwise says so, where trust is needed.
@@ -120,18 +141,43 @@ fn settle_trust(site: &Site, hosts: &[&Host], wrote_them: bool) -> miette::Resul
     }))
 }
 
+impl Tests {
+    fn of(site: &Site) -> miette::Result<Self> {
+        let layers = site.layers()?;
+        let gated = layers.iter().rfind(|layer| suites::has_test_gate(layer));
+        let anchor = gated.map_or(site.project.as_path(), |layer| Path::new(&layer.anchor));
+        let settings = gated.and_then(Layer::tests).unwrap_or_default();
+        let (found, error) = match suites::find(anchor, &settings, RunnerCheck::Find) {
+            Ok(found) => (found, None),
+            Err(error) => (Overview::default(), Some(error)),
+        };
+        Ok(Self { gate: gated.is_some(), found, error })
+    }
+
+    fn print(&self, rules: &str) -> miette::Result<()> {
+        output::line(format_args!("\n{}", paint(STRONG, "Tests")))?;
+        suites::findings(&self.found).iter().try_for_each(output::finding)?;
+        let note = match (&self.error, self.found.suites.is_empty(), self.gate) {
+            (Some(error), ..) => format!("The test gate and the snapshot can't work yet: {error}."),
+            (None, false, true) => return Ok(()),
+            (None, false, false) => {
+                format!("No gate runs these. To add one, put this in {rules}:\n{}", starter::GATE_RULE)
+            }
+            (None, true, true) => "No test runner found, so the test gate verifies nothing.".to_owned(),
+            (None, true, false) => format!(
+                "No test runner found, so there is no test gate. To gate on a command, put this in {rules}:\n{}",
+                starter::COMMAND_GATE_RULE
+            ),
+        };
+        output::line(format_args!("  {}", printable(note.trim_end()).replace('\n', "\n    ")))
+    }
+}
+
 impl Report {
     fn print(&self, site: &Site) -> miette::Result<()> {
         site.print_changes(&self.files)?;
         let rules = site.show(&self.rules);
-        let none_found = || match site.repository_fault() {
-            Some(fault) => format!("The test gate and the snapshot can't work yet: {fault}."),
-            None => {
-                "No test runner found. To gate on a command, use `gate = { run = \"make test\" }`.".into()
-            }
-        };
-        let tests = self.tests.clone().map(|found| if found.is_empty() { vec![none_found()] } else { found });
-        section("Tests", tests.unwrap_or_default())?;
+        self.tests.iter().try_for_each(|tests| tests.print(&rules))?;
         let offers =
             self.offers.iter().map(|offer| format!("{} (found {}): {}", offer.pack, offer.sign, offer.about));
         section("More packs that suit this repository; add them to `use`", offers.collect())?;

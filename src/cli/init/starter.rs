@@ -1,17 +1,42 @@
 //! The rules that `init` writes to start from.
 
+use crate::affected::Mapping;
 use crate::pattern::Wildcard;
 use crate::rules::packs;
 
 const TEMPLATE: &str = include_str!("starter.toml");
 
-const GATE: &str = r#"
-# Before the agent stops, run the tests that its changes can affect. A failure sends it back to work.
-[[rule]]
-id = "tests"
-on = "Stop"
-gate = "affected-tests"
-"#;
+const GATE_COMMENT: &str =
+    "# Before the agent stops, run the tests that its changes can affect. A failure sends it back to work.";
+pub const GATE_RULE: &str = "[[rule]]\nid = \"tests\"\non = \"Stop\"\ngate = \"affected-tests\"\n";
+pub const COMMAND_GATE_RULE: &str =
+    "[[rule]]\nid = \"tests\"\non = \"Stop\"\ngate = { run = \"make test\" }\n";
+
+/// What a project's first rules say about tests.
+#[derive(Debug)]
+pub enum TestGate {
+    /// A gate on the affected tests, with entries for the suites that only a command can run.
+    On(Vec<Mapping>),
+    /// A comment that shows how to add a gate.
+    Example,
+}
+
+impl TestGate {
+    fn text(&self) -> Result<String, toml::ser::Error> {
+        let Self::On(mappings) = self else {
+            let rule: String = COMMAND_GATE_RULE.lines().map(|line| format!("# {line}\n")).collect();
+            let advice = "# No test runner was found. To send the agent back to work while a command fails:";
+            return Ok(format!("\n{advice}\n{rule}"));
+        };
+        let mut text = format!("\n{GATE_COMMENT}\n{GATE_RULE}");
+        for mapping in mappings {
+            let mut entry = toml::Table::try_from(mapping)?;
+            entry.retain(|_, value| value.as_array().is_none_or(|items| !items.is_empty()));
+            text += &format!("\n[[tests.map]]\n{entry}");
+        }
+        Ok(text)
+    }
+}
 
 /// A pack that is not on by default, and a file that speaks for it.
 #[derive(Debug, serde::Serialize)]
@@ -40,13 +65,13 @@ fn stretches(path: &str) -> impl Iterator<Item = &str> {
 }
 
 /// A project's first rules.
-pub fn for_project(offers: &[Offer]) -> String {
+pub fn for_project(offers: &[Offer], gate: &TestGate) -> Result<String, toml::ser::Error> {
     let mut lines: Vec<String> =
         offers.iter().map(|offer| format!("#   \"{}\": {}\n", offer.pack, offer.about)).collect();
     if !lines.is_empty() {
         lines.insert(0, "# These suit this repository too. Add them to `use`:\n".to_owned());
     }
-    fill(&lines.concat(), GATE)
+    Ok(fill(&lines.concat(), &gate.text()?))
 }
 
 /// A user's first rules. They have no test gate, which would run the code of any clone.
@@ -75,11 +100,19 @@ mod tests {
 
     #[test]
     fn the_commented_examples_are_valid_rules() {
-        let starter = for_project(&[]);
+        let starter = for_project(&[], &TestGate::Example).unwrap();
         let (rules, examples) = starter.split_once("#\n").unwrap();
         let examples: Vec<&str> = examples.lines().map(|line| line.trim_start_matches('#')).collect();
         let layer = Layer::from_text(&format!("{rules}{}", examples.join("\n")), "/project").unwrap();
         assert!(layer.rules().any(|rule| rule.id == "generated"));
+    }
+
+    #[test]
+    fn a_mapping_is_read_back_as_it_was_given() {
+        let run = Some("./gradlew \"a b\" 'c'\n\\".to_owned());
+        let mappings = vec![Mapping { paths: vec!["*.java".into()], tests: Vec::new(), run, report: None }];
+        let starter = for_project(&[], &TestGate::On(mappings.clone())).unwrap();
+        assert_eq!(Layer::from_text(&starter, "/project").unwrap().tests().unwrap().map, mappings);
     }
 
     #[test]

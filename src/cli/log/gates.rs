@@ -10,7 +10,7 @@ use super::show::one_line;
 use crate::cli::figures::moment;
 use crate::cli::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use crate::cli::selection::{Selection, with_log};
-use crate::store::audit::{Log, Outcome, RunResult};
+use crate::store::audit::{GATE_CLUE, Log, OpenStarts, Outcome, RunResult};
 
 #[derive(Debug, Serialize)]
 struct Report {
@@ -30,15 +30,22 @@ struct Standing {
     result: RunResult,
 }
 
-impl Standing {
-    fn fails(&self) -> bool {
-        matches!(self.result.outcome, Outcome::Failed | Outcome::GaveUp)
-    }
+/// What the log must show.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Demand {
+    /// No gate was left unmet.
+    NoFailure,
+    /// Some gate ran, and every gate that ran has passed.
+    Pass,
 }
 
-pub fn check(selection: &Selection<'_>, as_json: bool) -> miette::Result<ExitCode> {
+pub fn check(selection: &Selection<'_>, demand: Demand, as_json: bool) -> miette::Result<ExitCode> {
     let gates = with_log(|log| standings(log, selection))?;
-    let report = Report { ok: !gates.iter().any(Standing::fails), gates };
+    let ok = match demand {
+        Demand::NoFailure => !gates.iter().any(|gate| gate.result.is_unmet()),
+        Demand::Pass => !gates.is_empty() && gates.iter().all(|gate| gate.result.outcome == Outcome::Passed),
+    };
+    let report = Report { ok, gates };
     if as_json {
         output::json(&report)?
     } else {
@@ -49,18 +56,23 @@ pub fn check(selection: &Selection<'_>, as_json: bool) -> miette::Result<ExitCod
 
 /// Only a pass clears a failure: a run that is skipped or can't tell does not.
 fn standings(log: &Log, selection: &Selection<'_>) -> io::Result<Vec<Standing>> {
-    let mut lines = selection.narrow(log.oldest_first()?).containing(r#""action":"gate""#);
+    let mut lines = selection.narrow(log.oldest_first()?).containing(GATE_CLUE);
+    let starts = OpenStarts::read(log)?;
     let mut standings: BTreeMap<_, Standing> = BTreeMap::new();
     while let Some(line) = lines.next_line()? {
         let is_selected = line.summary().is_some_and(|summary| selection.holds(&summary));
-        let Some(record) = line.record().filter(|_| is_selected) else { continue };
+        let Some(record) = line.record().filter(|record| is_selected && !starts.is_superseded(record)) else {
+            continue;
+        };
         for hit in record.hits.into_iter().filter(|hit| hit.action == "gate") {
             let Some(result) = hit.result else { continue };
             let key = (record.session.clone(), record.project.clone(), hit.rule.clone());
             let settles = match result.outcome {
                 Outcome::Passed | Outcome::Failed | Outcome::GaveUp | Outcome::Weakened => true,
-                Outcome::NotVerified => !standings.get(&key).is_some_and(Standing::fails),
-                Outcome::Started | Outcome::Skipped | Outcome::Unknown => false,
+                Outcome::NotVerified | Outcome::Started => {
+                    !standings.get(&key).is_some_and(|it| it.result.is_unmet())
+                }
+                Outcome::Skipped | Outcome::Unknown => false,
             };
             if settles {
                 let (session, id) = (record.session.clone(), record.id.clone());
@@ -77,12 +89,8 @@ fn standings(log: &Log, selection: &Selection<'_>) -> io::Result<Vec<Standing>> 
 impl Report {
     fn print(&self) -> miette::Result<()> {
         for gate in &self.gates {
-            let (mark, state) = match gate.result.outcome {
-                Outcome::GaveUp => (paint(BAD, "✗"), "gave up"),
-                Outcome::Failed => (paint(BAD, "✗"), "still fails"),
-                Outcome::NotVerified => (paint(WARN, "!"), "is not verified"),
-                _ => continue,
-            };
+            let Some(state) = gate.result.shortfall() else { continue };
+            let mark = if gate.result.is_unmet() { paint(BAD, "✗") } else { paint(WARN, "!") };
             let when = paint(FAINT, format_args!("in session {}, {}", gate.session, moment(gate.time)));
             output::line(format_args!("{mark} {} {state} {when}", paint(STRONG, &gate.rule)))?;
             for failed in &gate.result.failed {
@@ -93,6 +101,9 @@ impl Report {
         match self.ok {
             true if self.gates.is_empty() => output::line("No gate has run."),
             true => output::line(format_args!("{} No gate was left failing.", paint(GOOD, "✓"))),
+            false if self.gates.is_empty() => {
+                output::line(format_args!("{} No gate has run, so none has passed.", paint(BAD, "✗")))
+            }
             false => Ok(()),
         }
     }

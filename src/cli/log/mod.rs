@@ -12,11 +12,12 @@ use clap::builder::PossibleValuesParser;
 use miette::{IntoDiagnostic, miette};
 use strum::VariantNames;
 
+use self::gates::Demand;
 use super::selection::{self, Selection, with_log};
 use super::{output, project};
 use crate::event::{EventName, Verdict};
 use crate::pattern::Wildcard;
-use crate::store::audit::{Lines, Log, Record};
+use crate::store::audit::{Lines, Log, OpenStarts, Record};
 
 const POLL: Duration = Duration::from_millis(200);
 
@@ -29,9 +30,12 @@ pub struct Args {
     /// Keep showing records as they are written
     #[arg(short, long)]
     follow: bool,
-    /// Fail if a gate gave up, or still failed, the last time that a session ran it
+    /// Fail if a session's gate gave up, was cut off, still fails, or passed only with tests switched off
     #[arg(long, conflicts_with_all = ["limit", "follow", "call", "filter"])]
     check: bool,
+    /// As --check, and also fail if a gate is not verified, or if none has passed
+    #[arg(long, conflicts_with_all = ["limit", "follow", "call", "filter"])]
+    require_pass: bool,
     /// Show one tool call's events as a timeline. Takes the host's id for it, or a record's
     #[arg(long, value_name = "ID", conflicts_with_all = ["limit", "follow", "filter", "selection"])]
     call: Option<String>,
@@ -69,8 +73,9 @@ struct Filter {
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let selection = args.selection.resolve(&project::layers()?)?;
-    if args.check {
-        return gates::check(&selection, args.json);
+    if args.check || args.require_pass {
+        let demand = if args.require_pass { Demand::Pass } else { Demand::NoFailure };
+        return gates::check(&selection, demand, args.json);
     }
     match &args.call {
         Some(id) => timeline(id, args)?,
@@ -81,8 +86,11 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
 
 fn list(selection: &Selection<'_>, args: &Args) -> miette::Result<()> {
     let limit = if args.limit == 0 { usize::MAX } else { args.limit };
-    let select = |lines: Lines, limit| Ok((lines.end(), args.filter.select(selection, lines, limit)?));
-    let (mut position, mut records) = with_log(|log| select(log.newest_first()?, limit))?;
+    let select = |lines: Lines, limit, starts: &OpenStarts| {
+        Ok((lines.end(), args.filter.select(selection, lines, limit, starts)?))
+    };
+    let (mut position, mut records) =
+        with_log(|log| select(log.newest_first()?, limit, &OpenStarts::read(log)?))?;
     records.reverse();
     if records.is_empty() && !args.json && !args.follow {
         return output::line(selection.nothing_found());
@@ -93,7 +101,9 @@ fn list(selection: &Selection<'_>, args: &Args) -> miette::Result<()> {
             return Ok(());
         }
         thread::sleep(POLL);
-        (position, records) = with_log(|log| select(log.after(&position)?, usize::MAX))?;
+        // A gate that starts now is shown when its result comes.
+        (position, records) =
+            with_log(|log| select(log.after(&position)?, usize::MAX, &OpenStarts::default()))?;
     }
 }
 
@@ -121,6 +131,8 @@ fn events_of_call(log: &Log, id: &str) -> io::Result<Vec<Record>> {
     // Some hosts number their calls anew in each session.
     let session = found.as_ref().or(records.last()).map(|record| record.session.clone());
     records.retain(|record| Some(&record.session) == session.as_ref());
+    let starts = OpenStarts::read(log)?;
+    records.retain(|record| !starts.is_superseded(record));
     records.sort_by_key(|record| record.time);
     Ok(records)
 }
@@ -148,7 +160,13 @@ fn longest_literal(glob: &Wildcard) -> &str {
 
 impl Filter {
     /// The first `limit` records that pass. A line is parsed only as far as it takes to refuse it.
-    fn select(&self, selection: &Selection<'_>, lines: Lines, limit: usize) -> io::Result<Vec<Record>> {
+    fn select(
+        &self,
+        selection: &Selection<'_>,
+        lines: Lines,
+        limit: usize,
+        starts: &OpenStarts,
+    ) -> io::Result<Vec<Record>> {
         let mut lines = self.narrow(selection.narrow(lines));
         let mut records = Vec::new();
         while records.len() < limit
@@ -166,7 +184,12 @@ impl Filter {
             let has_tool = |record: &Record| {
                 self.tool.as_ref().is_none_or(|tool| record.calls.iter().any(|call| tool.matches(&call.tool)))
             };
-            records.extend(passes.then(|| line.record()).flatten().filter(has_tool));
+            records.extend(
+                passes
+                    .then(|| line.record())
+                    .flatten()
+                    .filter(|record| has_tool(record) && !starts.is_superseded(record)),
+            );
         }
         Ok(records)
     }

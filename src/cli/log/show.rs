@@ -69,7 +69,9 @@ fn lines(start: &str, record: &Record, subject: &str) -> String {
 
 fn hit(hit: &Hit) -> String {
     let mut text = format!("{} {}", paint(FAINT, &hit.action), paint(STRONG, &hit.rule));
-    if let Some(result) = &hit.result {
+    if hit.is_gate_start() {
+        text += &format!(": {}", paint(BAD, "cut off, or still running"));
+    } else if let Some(result) = &hit.result {
         let style = match result.outcome {
             Outcome::Passed => GOOD,
             Outcome::Failed | Outcome::GaveUp | Outcome::Weakened => BAD,

@@ -54,8 +54,10 @@ impl Tally {
         let mut tally = Self::default();
         while let Some(line) = lines.next_line()? {
             // Nobody waited for a background command, and its rule's hit is on the record that started it.
-            if let Some(record) =
-                line.summary().filter(|record| !record.background && selection.holds(record))
+            // A gate's start has no duration.
+            if let Some(record) = line
+                .summary()
+                .filter(|record| !record.background && !record.is_gate_start() && selection.holds(record))
             {
                 tally.add(&record);
             }

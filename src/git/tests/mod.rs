@@ -2,6 +2,7 @@
 
 mod agreement;
 mod cases;
+mod configuration;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -82,6 +82,7 @@ pub static HOST: Host = Host {
         comments: false,
         byte_order_mark: true,
         judges: true,
+        approves_text: false,
         entry,
         advice: &[],
         user_advice: None,
@@ -141,7 +142,7 @@ pub(super) fn answer(reply: &Reply) -> Fields {
 
 /// The shell form, not `args`: Copilot CLI runs these entries too, and drops that list.
 fn entry(slot: &Slot) -> Value {
-    let mut entry = json!({"type": "command", "command": slot.command, "timeout": slot.timeout.as_secs()});
+    let mut entry = slot.command_entry();
     if slot.fail_closed {
         entry["onFailure"] = "block".into();
     }

@@ -86,6 +86,7 @@ pub static HOST: Host = Host {
         comments: false,
         byte_order_mark: false,
         judges: false,
+        approves_text: false,
         entry: |slot| json!({"type": "command", "command": slot.command, "timeoutSec": slot.timeout.as_secs()}),
         advice: &[TRUST, "It refuses every tool call for a teammate who has no rulehook on PATH."],
         user_advice: None,

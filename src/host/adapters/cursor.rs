@@ -82,6 +82,7 @@ pub static HOST: Host = Host {
         comments: true,
         byte_order_mark: false,
         judges: false,
+        approves_text: false,
         entry,
         advice: &[TRUST],
         user_advice: None,

@@ -74,6 +74,7 @@ pub static HOST: Host = Host {
         comments: true,
         byte_order_mark: false,
         judges: false,
+        approves_text: false,
         entry,
         advice: &[TRUST, "It refuses every tool call for a teammate who has no rulehook on PATH."],
         user_advice: None,

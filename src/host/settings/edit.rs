@@ -34,7 +34,9 @@ pub fn reconcile(
     }
     let mut surplus: Vec<&Own> = present.iter().collect();
     for (wire, entry) in expected {
-        match surplus.iter().position(|own| own.is(wire, entry)) {
+        let is_kept =
+            |own: &&Own| own.is(wire, entry) && (layout.approves_text || !own.lacks_status_of(entry));
+        match surplus.iter().position(is_kept) {
             Some(position) => _ = surplus.remove(position),
             None => add(&mut document, layout, wire, entry, receipt)?,
         }

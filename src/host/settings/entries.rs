@@ -6,12 +6,15 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::layout::Slot;
-use super::read::{self, JUDGE_MARK, Scope};
+use super::read::{self, JUDGE_MARK, STATUS_KEY, Scope};
 use crate::event::EventName;
 use crate::host::adapter::{Channel, Host, Registered};
 
 /// What every entry runs. Hosts differ in how they quote, expand and split, so it is kept bare.
 pub const COMMAND: &str = "rulehook hook";
+
+/// What a host shows while the agent waits at a stop.
+const STOP_STATUS: &str = "rulehook: running tests and checks";
 
 /// What the rules need of the entries.
 #[derive(Debug, Default, Clone, PartialEq)]
@@ -68,6 +71,7 @@ pub fn expected(host: &Host, scope: Scope, wanted: &Wanted, strict: bool) -> Vec
             command: COMMAND,
             timeout: entry_timeout(channel.event),
             fail_closed: channel.event == EventName::PreToolUse && (strict || scope != Scope::Project),
+            status: channel.event.is_stop().then_some(STOP_STATUS),
         };
         entries.push((channel.wire, (host.layout.entry)(&slot)));
         let judges = wanted.judges.iter().filter(|judge| host.layout.judges && judge.on == channel.event);
@@ -89,7 +93,7 @@ pub fn is_strict(host: &Host, settings: &Value) -> bool {
 
 fn judge_entry(judge: &Judge) -> Value {
     let kind = if judge.agent { "agent" } else { "prompt" };
-    let mut entry = json!({"type": kind, "prompt": judge.prompt, "statusMessage": JUDGE_MARK});
+    let mut entry = json!({"type": kind, "prompt": judge.prompt, STATUS_KEY: JUDGE_MARK});
     if let Some(timeout) = judge.timeout {
         entry["timeout"] = timeout.as_secs().max(1).into();
     }

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::read::Scope;
+use super::read::{STATUS_KEY, Scope};
 use super::setup::Setup;
 use crate::event::EventName;
 use crate::host::finding::Finding;
@@ -37,6 +37,8 @@ pub struct Layout {
     pub byte_order_mark: bool,
     /// The host can put a stop to a model, as `judge` rules need.
     pub judges: bool,
+    /// The user approves each entry by its text, so a needless change would switch it off.
+    pub approves_text: bool,
     pub entry: fn(&Slot) -> Value,
     /// What the user has to do or know once a project's entries are written.
     pub advice: &'static [&'static str],
@@ -55,6 +57,20 @@ pub struct Slot {
     pub timeout: Duration,
     /// The host is to refuse the call if the hook fails.
     pub fail_closed: bool,
+    /// What to show while the hook runs, on a host that can.
+    pub status: Option<&'static str>,
+}
+
+impl Slot {
+    /// The entry in the form that Claude Code and Codex share.
+    pub fn command_entry(&self) -> Value {
+        let mut entry =
+            json!({"type": "command", "command": self.command, "timeout": self.timeout.as_secs()});
+        if let Some(status) = self.status {
+            entry[STATUS_KEY] = status.into();
+        }
+        entry
+    }
 }
 
 impl Layout {

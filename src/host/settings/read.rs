@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
+/// The key of the text that a host shows while an entry runs.
+pub const STATUS_KEY: &str = "statusMessage";
+
 /// The `statusMessage` of an entry made for a `judge` rule, which has no command to be known by.
 pub const JUDGE_MARK: &str = "rulehook judge";
 
@@ -51,10 +54,23 @@ pub struct Own<'a> {
 }
 
 impl Own<'_> {
-    /// Whether it does the job of `entry` on `wire`.
+    /// Whether it does the job of `entry` on `wire`. What the host shows meanwhile is no part of the job.
     pub fn is(&self, wire: &str, entry: &Value) -> bool {
-        self.wire == wire && self.entry == entry && !self.narrowed
+        self.wire == wire && !self.narrowed && without_status(self.entry) == without_status(entry)
     }
+
+    /// Whether `entry` has a status message, and this has none.
+    pub fn lacks_status_of(&self, entry: &Value) -> bool {
+        entry.get(STATUS_KEY).is_some() && self.entry.get(STATUS_KEY).is_none()
+    }
+}
+
+fn without_status(entry: &Value) -> Value {
+    let mut entry = entry.clone();
+    if let Some(fields) = entry.as_object_mut() {
+        fields.remove(STATUS_KEY);
+    }
+    entry
 }
 
 /// The JSON in a file, comments or not. `None` if it is missing or broken.
@@ -122,5 +138,5 @@ pub fn is_own(entry: &Value) -> bool {
 }
 
 pub fn is_judge(entry: &Value) -> bool {
-    entry["statusMessage"] == JUDGE_MARK
+    entry[STATUS_KEY] == JUDGE_MARK
 }

@@ -6,6 +6,7 @@
 mod read;
 mod record;
 mod redact;
+mod starts;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use std::{fs, io};
 
 pub use read::{Line, Lines, Position};
 pub use record::{Call, Hit, Outcome, Record, RunResult, VERSION};
+pub use starts::{GATE_CLUE, OpenStarts};
 pub use summary::{HitSummary, Summary};
 
 use super::dirs;

@@ -140,6 +140,34 @@ pub struct RunResult {
     /// Those that failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<String>,
+    /// Its time ran out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub timed_out: bool,
+}
+
+impl RunResult {
+    /// For a gate, whether it never came to its end. The result must not be a start that has been superseded.
+    pub fn is_cut_off(&self) -> bool {
+        self.outcome == Outcome::Started || (self.outcome == Outcome::NotVerified && self.timed_out)
+    }
+
+    /// For a gate, whether the agent may have stopped with the check unmet.
+    pub fn is_unmet(&self) -> bool {
+        self.is_cut_off() || matches!(self.outcome, Outcome::Failed | Outcome::GaveUp | Outcome::Weakened)
+    }
+
+    /// For a gate that did not pass, what became of it, to follow its name.
+    pub fn shortfall(&self) -> Option<&'static str> {
+        Some(match self.outcome {
+            Outcome::Failed => "still fails",
+            Outcome::GaveUp => "gave up",
+            Outcome::Weakened => "passed only with tests switched off",
+            Outcome::Started => "was cut off, or is still running",
+            Outcome::NotVerified if self.timed_out => "was cut off by its timeout",
+            Outcome::NotVerified => "is not verified",
+            Outcome::Passed | Outcome::Skipped | Outcome::Unknown => return None,
+        })
+    }
 }
 
 /// How a command or a gate ended.
@@ -190,11 +218,19 @@ impl Record {
 }
 
 impl Hit {
+    /// How the rule's check ended, if it is a gate.
+    pub fn gate_outcome(&self) -> Option<Outcome> {
+        self.result.as_ref().filter(|_| self.action == "gate").map(|result| result.outcome)
+    }
+
+    /// Whether the rule is a gate that had only started when this was written.
+    pub fn is_gate_start(&self) -> bool {
+        self.gate_outcome() == Some(Outcome::Started)
+    }
+
     /// Whether the rule is a gate whose check did not pass.
     pub fn is_failed_gate(&self) -> bool {
-        let outcome = self.result.as_ref().map(|result| result.outcome);
-        self.action == "gate"
-            && matches!(outcome, Some(Outcome::Failed | Outcome::NotVerified | Outcome::GaveUp))
+        !matches!(self.gate_outcome(), None | Some(Outcome::Passed | Outcome::Skipped | Outcome::Unknown))
     }
 
     /// The verdict that the rule gave by itself, without running anything.

@@ -97,7 +97,7 @@ impl Hit {
         clean_all([rule, action, file].into_iter().chain(path), NAME);
         clean(source, TEXT);
         spans.truncate(ITEMS);
-        if let Some(RunResult { outcome: _, detail, changed, ran, failed }) = result {
+        if let Some(RunResult { outcome: _, timed_out: _, detail, changed, ran, failed }) = result {
             clean(detail, TEXT);
             [changed, ran, failed].into_iter().for_each(|list| clean_list(list, NAME));
         }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
+use super::Outcome;
 use crate::event::Verdict;
 
 /// A view of a [`Record`](super::Record), whose fields these are.
@@ -39,4 +40,21 @@ pub struct HitSummary<'a> {
     pub action: Cow<'a, str>,
     #[serde(default)]
     pub micros: u64,
+    #[serde(default)]
+    result: Option<ResultSummary>,
+}
+
+#[derive(Debug, Deserialize)]
+struct ResultSummary {
+    #[serde(default)]
+    outcome: Outcome,
+}
+
+impl Summary<'_> {
+    /// As [`Record::is_gate_start`](super::Record::is_gate_start).
+    pub fn is_gate_start(&self) -> bool {
+        let has_started =
+            |hit: &HitSummary<'_>| hit.result.as_ref().is_some_and(|it| it.outcome == Outcome::Started);
+        self.hits.iter().any(|hit| hit.action == "gate" && has_started(hit))
+    }
 }

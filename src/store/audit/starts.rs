@@ -1,0 +1,44 @@
+//! Pairs the record that a gate leaves as it starts with the record of its result.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+
+use super::{Hit, Log, Record};
+
+/// Text that every record with a gate's hit holds.
+pub const GATE_CLUE: &str = r#""action":"gate""#;
+
+/// The starts that no result followed. Those gates were cut off, or are still running.
+#[derive(Debug, Default)]
+pub struct OpenStarts(HashSet<String>);
+
+impl OpenStarts {
+    /// Finds them in the whole of `log`.
+    pub fn read(log: &Log) -> io::Result<Self> {
+        let mut open: HashMap<_, Vec<String>> = HashMap::new();
+        for record in log.oldest_first()?.containing(GATE_CLUE).records() {
+            let record = record?;
+            for hit in record.hits.iter().filter(|hit| hit.action == "gate" && hit.result.is_some()) {
+                let starts = open.entry((record.session.clone(), hit.rule.clone())).or_default();
+                if hit.is_gate_start() {
+                    starts.push(record.id.clone());
+                } else {
+                    starts.pop();
+                }
+            }
+        }
+        Ok(Self(open.into_values().flatten().collect()))
+    }
+
+    /// Whether `record` only marks the start of a gate whose result has a record of its own.
+    pub fn is_superseded(&self, record: &Record) -> bool {
+        record.is_gate_start() && !self.0.contains(&record.id)
+    }
+}
+
+impl Record {
+    /// Whether it was written as a gate started, ahead of the record of its event.
+    pub fn is_gate_start(&self) -> bool {
+        self.hits.iter().any(Hit::is_gate_start)
+    }
+}
