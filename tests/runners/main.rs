@@ -6,6 +6,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod compiled;
+mod differential;
 mod javascript;
 mod learning;
 mod pytest;
