@@ -11,10 +11,19 @@ from pathlib import Path
 
 from subjects import Subject
 
-# The start of a JavaScript function's body, and a number that a module keeps.
-JS_FUNCTION = re.compile(r"^(?:export )?(?:default )?(?:async )?function\b[^\n]*\) \{$", re.MULTILINE)
+# The start of a function's body in JavaScript, TypeScript, Go or Rust, and a number that a module keeps.
+FUNCTION = re.compile(
+    r"^(?:[^\n/*]*\bfunction\b|export const \w+ = \(|func | *(?:pub\S* )?fn )[^\n]*\)[^\n]* \{$", re.MULTILINE
+)
 JS_CONSTANT = re.compile(r"^(?:export )?(?:const|var) \w+ = [^\n\d=]*(\d+)", re.MULTILINE)
 COMPARISON = re.compile(r"^[ \t]+(?:if|return) [^\n]*? (===?|<) ", re.MULTILINE)
+
+# A statement that fails, and that compilers and linters accept at the start of any function.
+RAISING = {
+    ".py": "raise RuntimeError('injected')",
+    ".go": 'if len("x") > 0 { panic("injected") }',
+    ".rs": 'assert!("x".is_empty(), "injected")',
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ def python_bodies(text: str) -> Iterator[tuple[int, str]]:
 def bodies(file: str, text: str) -> list[tuple[int, str]]:
     if file.endswith(".py"):
         return sorted(python_bodies(text))
-    return [(found.end(), " {};") for found in JS_FUNCTION.finditer(text)]
+    return [(found.end(), " {};") for found in FUNCTION.finditer(text)]
 
 
 def insert(text: str, places: list[tuple[int, str]], statement: str) -> str:
@@ -53,7 +62,7 @@ def insert(text: str, places: list[tuple[int, str]], statement: str) -> str:
 
 
 def raising(file: str) -> str:
-    return "raise RuntimeError('injected')" if file.endswith(".py") else "throw new Error('injected')"
+    return RAISING.get(Path(file).suffix, "if (Date.now()) throw new Error('injected')")
 
 
 def one_function(file: str, text: str) -> Iterator[Fault]:
