@@ -2,8 +2,8 @@
 
     python3.12 benches/faults/verdicts.py RULEHOOK CLONE --command 'npm test' --sources 'lib/**/*.js'
 
-The clone must be clean, with its dependencies installed. It gets `rulehook init` in a throwaway home, and each
-fault is one turn of a Claude Code session, sent to `rulehook hook`. It exits with 1 on a wrong verdict.
+The clone must be clean, with its dependencies installed. It gets `rulehook init` in a throwaway home.
+Each fault is one turn of a Claude Code session, sent to `rulehook hook`. It exits with 1 on a wrong verdict.
 """
 
 from __future__ import annotations
@@ -134,7 +134,8 @@ def main() -> int:
     unverified = tally["red not-verified"] + tally["green not-verified"]
     wrong = [tally["red passed"], tally["green failed"], tally["stray"]]
     print(
-        "| Project | Old failures | Red and blocked | Green and passed | Not verified | Escapes | False blocks | Stray files |"
+        "| Project | Old failures | Red and blocked | Green and passed "
+        "| Not verified | Escapes | False blocks | Stray files |"
     )
     cells = [clone.root.name, len(old), tally["red failed"], tally["green passed"], unverified, *wrong]
     print(f"| {' | '.join(map(str, cells))} |")

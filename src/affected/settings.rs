@@ -19,7 +19,7 @@ pub struct Settings {
     pub project: BTreeMap<String, Project>,
     /// What to run for paths that rulehook can't place, in any language.
     pub map: Vec<Mapping>,
-    /// Environment variables that tests depend on. A pass is remembered only for the same values.
+    /// Variables whose change ends a remembered pass. All do, except those that describe the terminal or the agent.
     pub env: Vec<String>,
     /// Whether pytest runs record the functions that each test file uses, so that later runs can be smaller.
     pub learn: bool,
