@@ -24,6 +24,7 @@ mod settings;
 use std::path::Path;
 use std::time::Instant;
 
+pub use ecosystems::build_tools::suggested_mappings;
 pub use external_state::{LeftOff, reason_left_off};
 pub use projects::{Overview, RunnerCheck, SuiteOverview, overview};
 pub use report::{Outcome, Report};

@@ -1,4 +1,4 @@
-//! Reads JUnit XML, the test report that nearly every build tool can write.
+//! Reads JUnit XML, the test report that nearly every build tool can write, and its .NET counterpart TRX.
 
 use roxmltree::{Document, Node, ParsingOptions};
 
@@ -38,7 +38,35 @@ pub fn parse(xml: &str) -> Result<Vec<TestCase>, roxmltree::Error> {
     let xml = xml.replace(|it: char| it < ' ' && !matches!(it, '\t' | '\n' | '\r'), "");
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
     let document = Document::parse_with_options(&xml, options)?;
-    Ok(document.descendants().filter(|node| node.has_tag_name("testcase")).map(test_case).collect())
+    let case = |node: Node<'_, '_>| match node.tag_name().name() {
+        "testcase" => Some(test_case(node)),
+        "UnitTestResult" => Some(trx_result(node)),
+        _ => None,
+    };
+    Ok(document.descendants().filter_map(case).collect())
+}
+
+fn trx_result(result: Node<'_, '_>) -> TestCase {
+    let text = |name: &str| {
+        let error = result.descendants().find(|node| node.has_tag_name("ErrorInfo"));
+        let part = error.and_then(|error| error.children().find(|node| node.has_tag_name(name)));
+        part.and_then(|node| node.text()).unwrap_or_default().to_owned()
+    };
+    TestCase {
+        class: String::new(),
+        name: attribute(result, "testName").unwrap_or_default(),
+        file: None,
+        line: None,
+        suites: Vec::new(),
+        outcome: match result.attribute("outcome") {
+            Some("Passed") => Outcome::Passed,
+            Some("Failed") => Outcome::Failed,
+            Some("Error" | "Timeout" | "Aborted") => Outcome::Error,
+            _ => Outcome::Skipped,
+        },
+        message: text("Message"),
+        body: text("StackTrace"),
+    }
 }
 
 fn test_case(case: Node<'_, '_>) -> TestCase {
@@ -112,6 +140,20 @@ mod tests {
             (cases[2].message.as_str(), cases[2].body.as_str()),
             ("Assertion: 1 < 2", "at Cart.java:7")
         );
+    }
+
+    #[test]
+    fn a_trx_report_is_read_too() {
+        let xml = "<TestRun xmlns='http://microsoft.com/schemas/VisualStudio/TeamTest/2010'><Results>
+            <UnitTestResult testName='Cart.Adds' outcome='Passed'/>
+            <UnitTestResult testName='Cart.Off' outcome='NotExecuted'/>
+            <UnitTestResult testName='Cart.Sums' outcome='Failed'>
+              <Output><ErrorInfo><Message>got 11</Message></ErrorInfo></Output>
+            </UnitTestResult></Results></TestRun>";
+        let cases = parse(xml).unwrap();
+        let outcomes: Vec<_> = cases.iter().map(|case| case.outcome).collect();
+        assert_eq!(outcomes, [Outcome::Passed, Outcome::Skipped, Outcome::Failed]);
+        assert_eq!((cases[2].name.as_str(), cases[2].message.as_str()), ("Cart.Sums", "got 11"));
     }
 
     #[test]

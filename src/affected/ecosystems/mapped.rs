@@ -1,12 +1,17 @@
 //! The user's `[[tests.map]]` entries, which serve any language.
 
 use std::path::Path;
+use std::{env, io};
 
-use super::whole::WholeCommand;
+use super::reports::{REPORTS_PLACEHOLDER, Reports};
+use super::task_runner::{Invocation, Recipe};
+use super::whole::WholeRun;
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::patterns::{BadPattern, Patterns};
-use crate::affected::model::runner::{Suite, Unit};
+use crate::affected::model::runner::{Call, Command, Launcher, Runner, Suite, Unit};
 use crate::affected::model::survey::Survey;
+use crate::affected::model::tree::Tree;
+use crate::process;
 
 /// Adds each entry to `survey`, and gives its paths with the node that they lead to.
 pub fn survey(survey: &mut Survey<'_>, anchor: &Path) -> Result<Vec<(Patterns, Node)>, BadPattern> {
@@ -27,9 +32,15 @@ pub fn survey(survey: &mut Survey<'_>, anchor: &Path) -> Result<Vec<(Patterns, N
             survey.graph.link(unit, Link::BelongsTo, entry);
         }
         if let Some(command) = &mapping.run {
+            let directory = survey.tree.relative(anchor).unwrap_or_default();
+            let recipe = called_recipe(survey.tree, &directory, command);
             survey.suites.push(Suite {
-                directory: survey.tree.relative(anchor).unwrap_or_default(),
-                runner: Box::new(WholeCommand { name: format!("`{command}`"), text: command.clone() }),
+                directory,
+                runner: Box::new(MappedCommand {
+                    run: command.clone(),
+                    report: mapping.report.clone(),
+                    recipe,
+                }),
                 units: vec![Unit {
                     path: command.clone(),
                     name: command.clone(),
@@ -41,4 +52,68 @@ pub fn survey(survey: &mut Survey<'_>, anchor: &Path) -> Result<Vec<(Patterns, N
         entries.push((Patterns::new(&mapping.paths, anchor)?, entry));
     }
     Ok(entries)
+}
+
+/// The target that `command` runs, if it is a plain `make test` or `just test`.
+fn called_recipe(tree: &Tree, directory: &str, command: &str) -> Option<Recipe> {
+    let invocation = Invocation::parse(command, directory)?;
+    let recipe = Recipe::find(tree, &invocation.directory)?;
+    (invocation.words[0] == recipe.program && invocation.words.iter().any(|word| word == "test"))
+        .then_some(recipe)
+}
+
+#[derive(Debug)]
+struct MappedCommand {
+    /// Shell text.
+    run: String,
+    report: Option<String>,
+    recipe: Option<Recipe>,
+}
+
+impl MappedCommand {
+    fn with_reports_in(&self, directory: &Path) -> Launcher {
+        let text = self.run.replace(REPORTS_PLACEHOLDER, &process::quote(&directory.to_string_lossy()));
+        Launcher { text, program: None }
+    }
+}
+
+impl Runner for MappedCommand {
+    fn name(&self) -> String {
+        format!("`{}`", self.run)
+    }
+
+    fn unit_noun(&self) -> &'static str {
+        "command"
+    }
+
+    fn launcher(&self, _directory: &Path) -> Result<Launcher, String> {
+        Ok(self.with_reports_in(&env::temp_dir()))
+    }
+
+    fn script_text(&self) -> String {
+        self.recipe.iter().fold(self.run.clone(), |run, recipe| format!("{run}\n{}", recipe.text))
+    }
+
+    fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
+        let mut command = match &self.report {
+            Some(glob) => {
+                Command::new(Vec::new(), Reports::new(&self.run, glob, &call.directory(), call.scratch))
+            }
+            None => Command::new(Vec::new(), WholeRun::new(call.units, None)),
+        };
+        command.launcher = Some(self.with_reports_in(call.scratch));
+        Ok(vec![command])
+    }
+
+    fn rerun(&self, launcher: &str, _unit: &Unit) -> String {
+        launcher.to_owned()
+    }
+
+    fn version_argument(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn runs_parts(&self) -> bool {
+        false
+    }
 }

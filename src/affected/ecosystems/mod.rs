@@ -1,11 +1,16 @@
 //! The languages and runners that rulehook knows. A new one is a module and a row in [`ALL`].
 
+pub mod build_tools;
 mod cargo;
 mod go;
 mod javascript;
 mod junit;
+mod left_out;
 pub mod mapped;
+mod output;
 mod python;
+mod reports;
+mod task_runner;
 mod whole;
 
 use super::model::survey::Ecosystem;

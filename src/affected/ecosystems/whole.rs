@@ -1,10 +1,17 @@
-//! A runner that is only a command: it runs whole, and its exit code is its verdict.
+//! Commands that can't be narrowed. They run whole, and their exit code has the last word.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
-use crate::affected::model::runner::{Call, Command, Event, Launcher, Reader, Runner, Unit};
+use super::output::{Output, excerpt};
+use super::task_runner::Recipe;
+use crate::affected::model::runner::{Call, Command, Event, Failure, Launcher, Reader, Runner, Unit};
 
+/// How shells say that a program is not there, or can't be run.
+const NOT_STARTED: &[&str] = &["not found", "is not recognized", "Permission denied", "No such file"];
+
+/// A command of which only the exit code is understood.
 #[derive(Debug)]
 pub struct WholeCommand {
     pub name: String,
@@ -21,8 +28,12 @@ impl Runner for WholeCommand {
         Ok(Launcher { text: self.text.clone(), program: None })
     }
 
+    fn script_text(&self) -> String {
+        self.text.clone()
+    }
+
     fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
-        Ok(vec![Command::new(Vec::new(), ExitCode(call.units))])
+        Ok(vec![Command::new(Vec::new(), WholeRun::new(call.units, None))])
     }
 
     fn rerun(&self, launcher: &str, _unit: &Unit) -> String {
@@ -38,17 +49,74 @@ impl Runner for WholeCommand {
     }
 }
 
-struct ExitCode<'a>(&'a [&'a Unit]);
+/// How to start `recipe` whole from `directory`, or why it can't be.
+pub fn recipe_launcher(recipe: &Recipe, directory: &str) -> Result<Launcher, String> {
+    let text = recipe.command(directory);
+    if let Some(install) = recipe.install_command() {
+        return Err(format!(
+            "`{text}` runs `{install}`, and rulehook installs nothing. \
+             Name a command that only tests under `[tests.command]` in rules.toml."
+        ));
+    }
+    Launcher::on_path(recipe.program, "").map(|_| Launcher { text, program: None })
+}
 
-impl Reader for ExitCode<'_> {
-    fn line(&mut self, _line: &str) -> Vec<Event> {
+/// The failure of a command that names no failing test.
+///
+/// There is none for a program that did not start, which the caller tells by the exit code and reports as such.
+pub fn command_failure(unit: &str, output: &Output) -> Option<Event> {
+    let message = output.text();
+    let is_missing = message.lines().count() == 1 && NOT_STARTED.iter().any(|words| message.contains(words));
+    let failure = Failure { unit: unit.to_owned(), detail: excerpt(&message), message, ..Failure::default() };
+    (!is_missing && !failure.message.is_empty()).then_some(Event::Failed(failure))
+}
+
+/// Reads a whole run. A runner's own reader may find single tests in it, which count once the exit code agrees.
+pub struct WholeRun<'a> {
+    units: &'a [&'a Unit],
+    runner: Option<Box<dyn Reader + 'a>>,
+    events: Vec<Event>,
+    output: Output,
+}
+
+impl<'a> WholeRun<'a> {
+    pub fn new(units: &'a [&'a Unit], runner: Option<Box<dyn Reader + 'a>>) -> Self {
+        Self { units, runner, events: Vec::new(), output: Output::default() }
+    }
+}
+
+impl Reader for WholeRun<'_> {
+    fn line(&mut self, line: &str) -> Vec<Event> {
+        self.output.push(line);
+        self.events.extend(self.runner.iter_mut().flat_map(|runner| runner.line(line)));
         Vec::new()
     }
 
     fn end(&mut self, succeeded: bool) -> Vec<Event> {
-        let passed = self.0.iter().filter(|_| succeeded);
-        passed
-            .map(|unit| Event::Finished { unit: unit.name.clone(), passed: vec![unit.name.clone()] })
-            .collect()
+        let mut events = std::mem::take(&mut self.events);
+        events.extend(self.runner.iter_mut().flat_map(|runner| runner.end(succeeded)));
+        let is_failure = |event: &Event| matches!(event, Event::Failed(_));
+        if !succeeded {
+            if !events.iter().any(is_failure) {
+                let unit = if let [only] = self.units { only.name.as_str() } else { "" };
+                events.extend(command_failure(unit, &self.output));
+            }
+            return events;
+        }
+
+        // Where the command names the units that it ran, it has left the others out.
+        let is_silent = events.is_empty();
+        events.retain(|event| !is_failure(event));
+        let mut unreported: BTreeSet<&str> = self.units.iter().map(|unit| unit.name.as_str()).collect();
+        for event in &events {
+            if let Event::Finished { unit, .. } = event {
+                unreported.remove(unit.as_str());
+            }
+        }
+        for unit in unreported {
+            let passed = if is_silent { vec![unit.to_owned()] } else { Vec::new() };
+            events.push(Event::Finished { unit: unit.to_owned(), passed });
+        }
+        events
     }
 }

@@ -1,0 +1,38 @@
+//! A test's or a command's output, kept whole so that two failures can be compared.
+
+use crate::affected::model::index;
+use crate::affected::model::runner::Transcript;
+
+const MAX_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Default, Clone)]
+pub struct Output {
+    text: String,
+    /// A hash of the lines that did not fit, so that outputs which differ only there still differ.
+    overflow: Option<u64>,
+}
+
+impl Output {
+    pub fn push(&mut self, line: &str) {
+        let line = line.trim_end();
+        if self.text.len() >= MAX_BYTES {
+            self.overflow = Some(index::hash_of((self.overflow, line)));
+        } else if !line.is_empty() {
+            self.text.extend([line, "\n"]);
+        }
+    }
+
+    pub fn text(&self) -> String {
+        match self.overflow {
+            Some(hash) => format!("{}[more output, with the hash {hash:x}]", self.text),
+            None => self.text.trim_end().to_owned(),
+        }
+    }
+}
+
+/// The start and the end of `text`, for the model.
+pub fn excerpt(text: &str) -> String {
+    let mut transcript = Transcript::default();
+    text.lines().for_each(|line| transcript.push(line));
+    transcript.text()
+}
