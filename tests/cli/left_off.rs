@@ -61,6 +61,8 @@ fn a_python_suite_is_off_only_while_it_gets_the_developers_database() {
     let overriding =
         "import os\nos.environ['DATABASE_URL'] = make()\ndef clean():\n    Base.metadata.drop_all(e)\n";
     let in_memory = "e = create_engine('sqlite:///:memory:')\ndef clean():\n    Base.metadata.drop_all(e)\n";
+    let falling_back =
+        "url = getenv('TEST_DATABASE_URL') or getenv('DATABASE_URL')\nBase.metadata.drop_all(url)\n";
     let written = ("db.py", "url = 'postgresql://localhost/app'\n");
     check(
         PYTHON,
@@ -79,6 +81,21 @@ fn a_python_suite_is_off_only_while_it_gets_the_developers_database() {
             (&[ENV, EMPTIES, ("pytest.ini", "[pytest]\nenv =\n  DATABASE_URL=postgres:///other\n")], None),
             (&[ENV, EMPTIES, ("pytest.ini", "[pytest]\nDJANGO_SETTINGS_MODULE = app.settings\n")], None),
             (&[(".env", "DATABASE_URL=postgres://localhost/app_test\n"), EMPTIES], None),
+            (&[ENV, ("tests/conftest.py", falling_back)], Some("empties")),
+            (&[ENV, EMPTIES, ("tests/unit/conftest.py", in_memory)], Some("empties")),
+            (&[ENV, EMPTIES, ("db.py", "class S(BaseSettings):\n    database_url: str\n")], Some("empties")),
+            (&[written, ("tests/test_b.py", "def test_b():\n    assert sql() == 'DELETE FROM a'\n")], None),
+            (
+                &[written, ("tests/test_b.py", "def test_b():\n    c.execute('DELETE FROM a')\n")],
+                Some("test_b.py"),
+            ),
+            (
+                &[
+                    ("db.py", "url = getenv('DATABASE_URL', 'mysql://localhost/app')\n"),
+                    ("tests/conftest.py", overriding),
+                ],
+                None,
+            ),
             (&[written], None),
             (&[written, COMPOSE], Some("db.py")),
             (&[written, EMPTIES], Some("empties")),
@@ -149,4 +166,16 @@ fn without_a_runner_no_gate_is_written() {
     let sandbox = Sandbox::new();
     assert!(sandbox.run(&["init"]).success().contains("gate = { run = \"make test\" }"));
     assert!(!sandbox.read(".rulehook/rules.toml").contains("\ngate ="));
+}
+
+#[test]
+fn a_make_target_gets_a_mapping_and_its_recipes_are_searched() {
+    let makefile = "test: up\n\t./check\nup:\n\tdocker compose up -d\n";
+    let sandbox = project(&[&[("Makefile", makefile), ("main.c", "")]]);
+
+    let suites = suites(&sandbox);
+
+    assert!(sandbox.read(".rulehook/rules.toml").contains("[[tests.map]]"));
+    assert_eq!(suites[0]["command"], "make test");
+    assert_eq!(suites[0]["left_off"]["reason"], "Makefile starts or enters containers");
 }

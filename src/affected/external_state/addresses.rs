@@ -48,35 +48,43 @@ impl Environment {
         Self { variables, from_command, for_tests: read_all(&TABLE.test_env_files) }
     }
 
-    /// Whether the whole suite gets another value for `variable`. `readers` is the code that reads it.
+    /// Whether an env file, or the code in `readers`, gives the whole suite another value for `variable`.
     pub fn is_replaced(&self, variable: &Variable, sources: &Sources<'_>, readers: &[&Code]) -> bool {
         let names = variable.related_names();
         let is_own = |other: &&Variable| names.contains(&other.name);
-        if self.variables.iter().filter(is_own).any(|own| own.file == variable.file && own.is_for_tests()) {
-            return true;
-        }
         let differs = |other: &Variable| {
             !self.variables.iter().any(|own| own.name == other.name && own.value == other.value)
         };
-        let is_found = |pattern: &Pattern| {
-            sources.any(|source| source.role != Role::Tests && pattern.is_match(&source.text))
-                || readers.iter().any(|code| pattern.is_match(&code.text))
-        };
         let loads_test_env = || {
-            is_found(&TABLE.loads_test_env)
-                || sources.any(|source| TABLE.loads_test_env.is_match(&source.text))
-                || sources
-                    .code(|text| TABLE.loads_test_env.is_match(text))
-                    .iter()
-                    .any(|code| sources.loads(code.file))
+            let is_loader = |text: &str| TABLE.loads_test_env.is_match(text);
+            sources.any(|source| is_loader(&source.text))
+                || sources.code(is_loader).iter().any(|code| sources.loads(code.file))
         };
-        let name = &variable.name;
-        let assignments = variable.assignments();
-        self.from_command.iter().filter(is_own).any(differs)
+        self.variables
+            .iter()
+            .filter(is_own)
+            .any(|own| own.file == variable.file && is_named_for_tests(&own.value))
+            || self.from_command.iter().filter(is_own).any(differs)
             || (self.for_tests.iter().filter(is_own).any(differs) && loads_test_env())
-            || sources.any(|source| source.role != Role::Tests && assignments.is_in(source))
-            || is_found(&format!(r"(?i)\btest_{name}\b | \b{name}_test\b | _test_(url|uri)\b | \btest_(db|database)_(url|uri|name)\b").into())
+            || self.prefers_test_variable(variable, sources, readers)
             || readers.iter().any(|code| TABLE.test_switch.is_match(&code.text))
+    }
+
+    /// Whether the tests take their address from a variable such as `TEST_DATABASE_URL`.
+    fn prefers_test_variable(&self, variable: &Variable, sources: &Sources<'_>, readers: &[&Code]) -> bool {
+        let name = &variable.name;
+        let names = format!(
+            r"(?i:\b(test_{name} | {name}_test | \w+_test_ur[il] | test_(db|database)_(ur[il]|name))\b)"
+        );
+        // `TEST_DATABASE_URL or DATABASE_URL` protects nothing while the first is not set.
+        let falls_back =
+            Pattern::from(format!(r"{names} [^\n:]* (\|\| | \?\? | \bor\b | ,) [^\n]* \b{name}\b"));
+        let names = Pattern::from(names);
+        let is_set =
+            self.variables.iter().any(|other| names.is_match(&other.name) && !other.value.is_empty());
+        let prefers = |text: &str| names.is_match(text) && (is_set || !falls_back.is_match(text));
+        sources.any(|source| prefers(&source.text))
+            || readers.iter().any(|code| prefers(&code.text) && TABLE.test_mode.is_match(&code.text))
     }
 }
 
@@ -93,10 +101,15 @@ impl Variable {
             && TABLE.web_variables.is_match(&self.name)
     }
 
-    /// Matches code that reads it. Settings classes read a variable by a field of the same name, in any case.
+    /// Matches code that reads it. Settings classes read a variable by a field of its name, or by its prefix.
     pub fn reads(&self) -> Pattern {
         let (name, field) = (&self.name, self.name.to_lowercase());
-        format!(r#"['"`.{{]{name}\b | \b{name}\s*[:,}}] | (?s:BaseSettings.*\n\s+{field}\s*:)"#).into()
+        let prefix = field.split('_').next().unwrap_or_default();
+        format!(
+            r#"['"`.{{]{name}\b | \b{name}\s*[:,}}] | (?s:BaseSettings.*\n\s+{field}\s*:)
+            | (?i:env_prefix\s*=\s*['"]{prefix}_)"#
+        )
+        .into()
     }
 
     /// Matches code that takes it from the environment and makes a request.
@@ -108,18 +121,7 @@ impl Variable {
     }
 
     pub fn assignments(&self) -> Assignments {
-        let names = self.related_names().join("|");
-        let code = format!(
-            r#"(?i) (environ|env|config)\[['"]({names})['"]\]\s*=[^=] | \b(env|settings|config)\.({names})\s*=[^=]
-            | (setenv|stubEnv|setdefault|set_var|setattr|setProperty|putenv)\([^)\n]*['"]({names})['"=]
-            | (environ\.update|patch\.dict|\benv\s*:|assign\(process\.env)[^}})]*\b({names})['"]?\s*[:=]
-            | <(env|server)\s+name="({names})""#
-        );
-        Assignments { code: code.into(), plain: format!(r"\b({names})\s*=\s*[^\s$=]").into() }
-    }
-
-    fn is_for_tests(&self) -> bool {
-        is_named_for_tests(&self.value)
+        Assignments::of(&self.related_names())
     }
 
     /// Its name, and those of the variables that can lead its reader to another database.
@@ -134,7 +136,7 @@ impl Variable {
     }
 }
 
-/// The ways to set one variable.
+/// The ways to set any of some variables.
 pub struct Assignments {
     code: Pattern,
     /// As commands and settings files do it. In code the same text only defines a constant.
@@ -142,6 +144,18 @@ pub struct Assignments {
 }
 
 impl Assignments {
+    /// `names` hold only letters, digits and underscores.
+    pub fn of(names: &[String]) -> Self {
+        let names = names.join("|");
+        let code = format!(
+            r#"(?i) (environ|env|config)\[['"]({names})['"]\]\s*=[^=] | \b(env|settings|config)\.({names})\s*=[^=]
+            | (setenv|stubEnv|setdefault|set_var|setattr|setProperty|putenv)\([^)\n]*['"]({names})['"=]
+            | (environ\.update|patch\.dict|\benv\s*:|assign\(process\.env)[^}})]*\b({names})['"]?\s*[:=]
+            | <(env|server)\s+name="({names})""#
+        );
+        Self { code: code.into(), plain: format!(r"\b({names})\s*=\s*[^\s$=]").into() }
+    }
+
     pub fn is_in(&self, source: &Source) -> bool {
         let is_plain =
             source.role == Role::Command || ["ini", "toml", "cfg"].contains(&path::extension(&source.name));

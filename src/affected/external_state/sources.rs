@@ -87,8 +87,17 @@ impl<'a> Sources<'a> {
         self.suite.units.iter().any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < GUESS))
     }
 
-    pub fn is_unit(&self, source: &Source) -> bool {
-        self.suite.units.iter().any(|unit| unit.path == source.name)
+    /// Whether what `source` sets up holds while `other` runs.
+    pub fn is_in_force(&self, source: &Source, other: &Source) -> bool {
+        if source.role == Role::Command || source.name == other.name {
+            return true;
+        }
+        // A command runs before any fixture, and one test does nothing for another.
+        if other.role == Role::Command || self.suite.units.iter().any(|unit| unit.path == source.name) {
+            return false;
+        }
+        !source.name.ends_with("conftest.py")
+            || path::within(&other.name, path::parent(&source.name)).is_some()
     }
 
     fn is_source(&self, file: &str) -> bool {
@@ -176,7 +185,8 @@ pub fn read(tree: &Tree, path: &str) -> Option<String> {
         return None;
     }
     let is_comment = |line: &str| {
-        ["#", "//", "/*", "* ", "<!--"].iter().any(|start| line.starts_with(start)) && !line.starts_with("#[")
+        ["#", "//", "/*", "* ", "<!--", ">>>"].iter().any(|start| line.starts_with(start))
+            && !line.starts_with("#[")
     };
     Some(
         tree.read(path)?.lines().filter(|line| !is_comment(line.trim_start())).collect::<Vec<_>>().join("\n"),

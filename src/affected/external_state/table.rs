@@ -21,6 +21,7 @@ pub struct Table {
     pub foreign_paths: Pattern,
     pub own_database: Pattern,
     pub test_switch: Pattern,
+    pub test_mode: Pattern,
     pub mocks: Pattern,
     pub web_variables: Pattern,
     #[serde(rename = "sign")]
@@ -55,6 +56,8 @@ pub enum Role {
 #[serde(deny_unknown_fields)]
 pub struct Store {
     pub noun: String,
+    #[serde(default)]
+    pub is_made_by_frameworks: bool,
     pub value: Pattern,
     pub variable: Pattern,
     pub literal: Pattern,
@@ -115,9 +118,9 @@ mod tests {
         let table = &*TABLE;
         let mut patterns = vec![&table.loads_test_env, &table.test_paths, &table.setup_paths];
         patterns.extend([&table.foreign_paths, &table.own_database, &table.test_switch]);
-        patterns.extend([&table.mocks, &table.web_variables]);
+        patterns.extend([&table.test_mode, &table.mocks, &table.web_variables]);
         patterns.extend(table.signs.iter().map(|sign| &sign.pattern));
-        for Store { noun: _, value, variable, literal, image, client, empties, stand_in } in &table.stores {
+        for Store { value, variable, literal, image, client, empties, stand_in, .. } in &table.stores {
             patterns.extend([value, variable, literal, image, client, empties, stand_in]);
         }
         for pattern in patterns {

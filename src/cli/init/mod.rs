@@ -117,7 +117,7 @@ fn write_rules(site: &Site, offers: &[Offer]) -> miette::Result<Vec<Change>> {
 
 /// A search that fails does not show that there are no tests, so the gate is written then too.
 fn test_gate(site: &Site) -> TestGate {
-    let mappings = Vec::new();
+    let mappings = affected::suggested_mappings(&site.project);
     let found = suites::find(&site.project, &Settings::default(), RunnerCheck::Find);
     let has_no_tests = found.is_ok_and(|found| found.suites.is_empty() && found.problems.is_empty());
     if has_no_tests && mappings.is_empty() { TestGate::Example } else { TestGate::On(mappings) }
