@@ -121,6 +121,7 @@ fn a_javascript_suite_is_judged_by_its_script_too() {
     .map(script);
     let [env_file, variable, compose, migrate, server, browser] =
         scripts.each_ref().map(|text| ("package.json", text.as_str()));
+    let names_setup = ("jest.config.js", "module.exports = {setupFiles: ['<rootDir>/boot.js']}\n");
     let unrelated = ("a.test.js", "test('a', () => 1)\n");
     check(
         JEST,
@@ -129,6 +130,11 @@ fn a_javascript_suite_is_judged_by_its_script_too() {
             (&[(".env", "DB=dev.db\n"), ("db.js", "exports.url = process.env.DB\n")], Some("`DB` in .env")),
             (&[ENV, TEST_ENV, env_file], None),
             (&[ENV, variable], None),
+            (&[ENV, names_setup, ("boot.js", "process.env.DATABASE_URL = 'postgres:///other'\n")], None),
+            (
+                &[ENV, unrelated, names_setup, ("boot.js", "require('./db').users.deleteMany()\n")],
+                Some("boot.js"),
+            ),
             (&[ENV, unrelated], None),
             (&[ENV, ("a.test.js", "jest.mock('./db')\nrequire('./db')\n")], None),
             (&[ENV, unrelated, migrate], Some("empties or migrates")),

@@ -52,6 +52,7 @@ impl<'a> Sources<'a> {
         sources.add_command(command);
         sources.add_settings();
         sources.add_tests();
+        sources.add_named_setup();
         sources
     }
 
@@ -137,6 +138,22 @@ impl<'a> Sources<'a> {
             let file = path::child(&self.suite.directory, name);
             if let Some(text) = read(self.tree, &file) {
                 self.add(&file, test_sections(name, text), Role::Setup);
+            }
+        }
+    }
+
+    /// Adds the set-up files that the command or the runner's settings name.
+    fn add_named_setup(&mut self) {
+        let settings = self.all.iter().filter(|source| source.role != Role::Tests && source.helper.is_none());
+        let named = settings.flat_map(|source| TABLE.names_setup.matches(&source.text)).flat_map(words);
+        let files: Vec<String> = named
+            .filter_map(|word| path::follow(&self.suite.directory, word.trim_start_matches("<rootDir>")))
+            .filter(|file| self.is_source(file))
+            .collect();
+        for file in files {
+            if let Some(text) = read(self.tree, &file) {
+                self.all.retain(|source| source.name != file);
+                self.add(&file, text, Role::Setup);
             }
         }
     }

@@ -102,7 +102,11 @@ impl Search<'_> {
         let Self { store, sources, emptiers, .. } = self;
         let reads = variable.reads();
         let is_usual = store.variable.is_match(&variable.name);
-        let is_reader = |text: &str| reads.is_match(text) || (is_usual && store.client.is_match(text));
+        let is_reader = |text: &str| {
+            reads.is_match(text)
+                || (is_usual && store.client.is_match(text))
+                || (!emptiers.is_empty() && TABLE.reads_env_file.is_match(text))
+        };
         let code = sources.code(is_reader);
         // What empties a database gets at it somehow, even if no import shows the way.
         let is_near =

@@ -18,6 +18,8 @@ pub struct Table {
     pub loads_test_env: Pattern,
     pub test_paths: Pattern,
     pub setup_paths: Pattern,
+    pub names_setup: Pattern,
+    pub reads_env_file: Pattern,
     pub foreign_paths: Pattern,
     pub own_database: Pattern,
     pub test_switch: Pattern,
@@ -119,6 +121,7 @@ mod tests {
         let mut patterns = vec![&table.loads_test_env, &table.test_paths, &table.setup_paths];
         patterns.extend([&table.foreign_paths, &table.own_database, &table.test_switch]);
         patterns.extend([&table.test_mode, &table.mocks, &table.web_variables]);
+        patterns.extend([&table.names_setup, &table.reads_env_file]);
         patterns.extend(table.signs.iter().map(|sign| &sign.pattern));
         for Store { value, variable, literal, image, client, empties, stand_in, .. } in &table.stores {
             patterns.extend([value, variable, literal, image, client, empties, stand_in]);
