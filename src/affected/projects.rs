@@ -37,6 +37,8 @@ pub struct SuiteOverview {
     pub directory: String,
     /// The command, before the gate narrows it to the affected tests.
     pub command: Option<String>,
+    /// What that command runs in turn, such as a package's scripts, one to a line.
+    pub script: Vec<String>,
     /// Why the gate does not run it.
     pub left_off: Option<LeftOff>,
     /// Why its runner can't start.
@@ -70,7 +72,8 @@ pub fn overview(
 fn describe(survey: &Survey<'_>, anchor: &Path, suite: &Suite, check: RunnerCheck) -> SuiteOverview {
     let directory = survey.tree.locate(&suite.directory);
     let left_off = reason_left_off(survey, anchor, suite);
-    let launcher = match run::configured_command(survey, anchor, suite) {
+    let configured = run::configured_command(survey, anchor, suite);
+    let launcher = match configured {
         Some(text) => Ok(Launcher { text: text.to_owned(), ..Launcher::default() }),
         None => suite.runner.launcher(&directory),
     };
@@ -81,10 +84,16 @@ fn describe(survey: &Survey<'_>, anchor: &Path, suite: &Suite, check: RunnerChec
         Ok(_) => None,
         Err(problem) => Some(problem.clone()),
     };
+    let command = launcher.ok().map(|launcher| launcher.text);
+    let script = if configured.is_some() { String::new() } else { suite.runner.script_text() };
+    let is_new =
+        |line: &&str| !line.is_empty() && command.as_ref().is_none_or(|command| !command.contains(line));
+    let script = script.lines().map(str::trim).filter(is_new).map(str::to_owned).collect();
     SuiteOverview {
         description: description(suite),
         directory: path::shown(&suite.directory).to_owned(),
-        command: launcher.ok().map(|launcher| launcher.text),
+        command,
+        script,
         left_off,
         problem,
     }

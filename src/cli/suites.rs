@@ -7,6 +7,8 @@ use crate::git::Repo;
 use crate::host::Finding;
 use crate::rules::{Action, Check, Gate, Layer, Rule};
 
+const MAX_SCRIPT_LINES: usize = 4;
+
 /// The suites below `anchor`, or why they can't be known.
 pub fn find(anchor: &Path, settings: &Settings, check: RunnerCheck) -> Result<Overview, String> {
     let repo = Repo::discover(anchor).map_err(|error| error.to_string())?;
@@ -32,12 +34,16 @@ pub fn findings(overview: &Overview) -> Vec<Finding> {
 }
 
 fn finding(suite: &SuiteOverview) -> Finding {
-    let SuiteOverview { description, directory, command, left_off, problem } = suite;
-    let command = match command {
+    let SuiteOverview { description, directory, command, script, left_off, problem } = suite;
+    let mut command = match command {
         Some(command) if directory == "." => format!("\n$ {command}"),
         Some(command) => format!("\n{directory}$ {command}"),
         None => String::new(),
     };
+    command.extend(script.iter().take(MAX_SCRIPT_LINES).map(|line| format!("\n> {line}")));
+    if script.len() > MAX_SCRIPT_LINES {
+        command += "\n> … (--json has the rest)";
+    }
     match (left_off, problem) {
         (Some(off), _) if off.by_user => {
             Finding::ok(format!("{description} is turned off under `{}`", off.table))

@@ -183,5 +183,5 @@ fn a_make_target_gets_a_mapping_and_its_recipes_are_searched() {
 
     assert!(sandbox.read(".rulehook/rules.toml").contains("[[tests.map]]"));
     assert_eq!(suites[0]["command"], "make test");
-    assert_eq!(suites[0]["left_off"]["reason"], "Makefile starts or enters containers");
+    assert_eq!(suites[0]["left_off"]["reason"], "its command starts or enters containers");
 }

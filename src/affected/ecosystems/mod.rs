@@ -10,7 +10,7 @@ pub mod mapped;
 mod output;
 mod python;
 mod reports;
-mod task_runner;
+pub mod task_runner;
 mod whole;
 
 use super::model::survey::Ecosystem;

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use rayon::prelude::*;
 
 use super::table::{Language, Role, TABLE};
+use crate::affected::ecosystems::task_runner::Recipe;
 use crate::affected::model::graph::GUESS;
 use crate::affected::model::path;
 use crate::affected::model::runner::Suite;
@@ -114,7 +115,7 @@ impl<'a> Sources<'a> {
         self.all.push(Source { name: name.to_owned(), text, role, helper: None });
     }
 
-    /// Adds the command, with the shell scripts and Make recipes that it names.
+    /// Adds the command, with the shell scripts and the `test` target that it names.
     fn add_command(&mut self, command: &str) {
         self.add("its command", command.to_owned(), Role::Command);
         let words: Vec<&str> = words(command).collect();
@@ -125,11 +126,11 @@ impl<'a> Sources<'a> {
                 self.add(&script, text, Role::Command);
             }
         }
-        let makefile = path::child(&self.suite.directory, "Makefile");
-        if words.contains(&"make")
-            && let Some(text) = read(self.tree, &makefile)
+        if let Some(recipe) = Recipe::find(self.tree, &self.suite.directory)
+            && words.contains(&recipe.program)
+            && words.contains(&"test")
         {
-            self.add(&makefile, recipes(&text, &words), Role::Command);
+            self.add("its `test` target", recipe.text, Role::Command);
         }
     }
 
@@ -226,29 +227,4 @@ fn test_sections(name: &str, text: String) -> String {
         }
     }
     kept.join("\n")
-}
-
-/// The recipes of `targets` in a Makefile, and of all that those depend on.
-fn recipes<'a>(makefile: &'a str, targets: &[&'a str]) -> String {
-    let mut wanted = targets.to_vec();
-    loop {
-        let known = wanted.len();
-        let mut is_wanted = false;
-        let mut kept = Vec::new();
-        for line in makefile.lines() {
-            if line.starts_with('\t') {
-                kept.extend(is_wanted.then_some(line));
-            } else if let Some((names, prerequisites)) = line.split_once(':') {
-                is_wanted = names.split_whitespace().any(|name| wanted.contains(&name));
-                for prerequisite in prerequisites.split_whitespace() {
-                    if is_wanted && !wanted.contains(&prerequisite) {
-                        wanted.push(prerequisite);
-                    }
-                }
-            }
-        }
-        if wanted.len() == known {
-            return kept.join("\n");
-        }
-    }
 }
