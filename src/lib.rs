@@ -9,6 +9,7 @@
 
 pub mod actions;
 pub mod affected;
+pub mod checkpoint;
 pub mod cli;
 pub mod effects;
 pub mod engine;

@@ -18,9 +18,6 @@ use crate::store::audit::{self, Outcome, Record, RunResult};
 /// The arguments that start the second process.
 pub const ARGUMENTS: [&str; 2] = ["hook", "--background"];
 
-/// The extension of a session's directory that holds a file for each unfinished order.
-const PENDING: &str = "pending";
-
 /// What the second process is told, through its stdin.
 #[derive(Serialize, Deserialize)]
 struct Order {
@@ -41,7 +38,8 @@ impl Act<'_> {
             hits: vec![logged(self.hit)],
             ..record_of(self.stage.event, self.stage.layers)
         };
-        let marker = self.stage.world.session.file(PENDING).map(|directory| directory.join(&record.id));
+        let marker =
+            self.stage.world.session.background_directory().map(|directory| directory.join(&record.id));
         let marker = marker.filter(|marker| store::write_atomically(marker, b"").is_ok());
         let order = Order { invocations, payload: self.payload(), record, marker };
         match serde_json::to_vec(&order)
@@ -80,7 +78,7 @@ pub fn serve(order: &[u8]) -> io::Result<()> {
 
 /// Waits until the session's background work is done, or until `deadline`.
 pub fn wait(session: &Session, deadline: Instant) {
-    let Some(directory) = session.file(PENDING) else { return };
+    let Some(directory) = session.background_directory() else { return };
     while Instant::now() < deadline
         && fs::read_dir(&directory).is_ok_and(|mut pending| pending.next().is_some())
     {

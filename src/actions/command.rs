@@ -43,27 +43,38 @@ enum Quoting {
 
 impl Act<'_> {
     /// The runs that `shell` comes to: one for each file if it takes them singly, and none without the files that it wants.
-    pub(super) fn invocations<'s>(&self, shell: &'s Shell) -> Vec<Invocation> {
+    pub(super) fn invocations(&self, shell: &Shell) -> Vec<Invocation> {
+        self.invocations_in(&self.layer.anchor, shell, || self.existing_files())
+    }
+
+    /// The same for the project at `anchor`, and for its `files`.
+    pub(super) fn invocations_in<'s>(
+        &self,
+        anchor: &str,
+        shell: &'s Shell,
+        files: impl Fn() -> Vec<String>,
+    ) -> Vec<Invocation> {
         let uses = |test: fn(Placeholder<'s>) -> bool| {
             shell.command.uses(test) || shell.cwd.as_ref().is_some_and(|cwd| cwd.uses(test))
         };
         if !uses(Placeholder::is_about_files) {
-            return vec![self.invocation(shell, Files { all: &[], one: "" })];
+            return vec![self.invocation(anchor, shell, Files { all: &[], one: "" })];
         }
-        let files = self.existing_files();
+        let files = files();
         if !uses(Placeholder::is_per_file) {
             return files
                 .chunks(MAX_FILES_PER_RUN)
-                .map(|all| self.invocation(shell, Files { all, one: "" }))
+                .map(|all| self.invocation(anchor, shell, Files { all, one: "" }))
                 .collect();
         }
         let mut seen = std::collections::HashSet::new();
-        let each =
-            files.iter().map(|one| self.invocation(shell, Files { all: std::slice::from_ref(one), one }));
+        let each = files
+            .iter()
+            .map(|one| self.invocation(anchor, shell, Files { all: std::slice::from_ref(one), one }));
         each.filter(|invocation| seen.insert(invocation.clone())).collect()
     }
 
-    fn invocation(&self, shell: &Shell, files: Files) -> Invocation {
+    fn invocation(&self, anchor: &str, shell: &Shell, files: Files) -> Invocation {
         let mut variables = Vec::new();
         let mut typed = Vec::new();
         let mut text = shell.command.fill(|placeholder, before| {
@@ -82,15 +93,15 @@ impl Act<'_> {
             // cmd.exe expands variables before it parses, so there quoting is the safe way.
             (text, variables) = (shown.clone(), Vec::new());
         }
-        variables.push(("RULEHOOK_PROJECT_DIR".into(), self.layer.anchor.clone()));
-        if std::env::var_os(host::SCRIPT_PROJECT_VARIABLE).is_none() {
-            variables.push((host::SCRIPT_PROJECT_VARIABLE.into(), self.layer.anchor.clone()));
+        variables.push(("RULEHOOK_PROJECT_DIR".into(), anchor.to_owned()));
+        if anchor != self.layer.anchor || std::env::var_os(host::SCRIPT_PROJECT_VARIABLE).is_none() {
+            variables.push((host::SCRIPT_PROJECT_VARIABLE.into(), anchor.to_owned()));
         }
         let cwd = shell
             .cwd
             .as_ref()
             .map(|cwd| cwd.fill(|placeholder, _| Some(self.values(placeholder, files)?.join(" "))));
-        let cwd = paths::tidy(&paths::join(&self.layer.anchor, cwd.as_deref().unwrap_or(".")));
+        let cwd = paths::tidy(&paths::join(anchor, cwd.as_deref().unwrap_or(".")));
         Invocation { text, variables, cwd, timeout: shell.timeout, shown }
     }
 }
@@ -102,6 +113,24 @@ impl Invocation {
             .cwd(&self.cwd)
             .timeout(self.timeout.min(deadline.saturating_duration_since(Instant::now())));
         self.variables.iter().fold(job, |job, (name, value)| job.env(name, value))
+    }
+
+    /// Whether it runs in the tree at `root` without spelling that out, so that it can run in a copy.
+    pub fn is_confined_to(&self, root: &str) -> bool {
+        paths::below(&self.cwd, root).is_some() && !self.text.contains(root)
+    }
+
+    /// The same run in a `copy` of the tree at `root`.
+    pub fn moved(&self, root: &str, copy: &str) -> Self {
+        let moved = |path: &str| {
+            paths::below(path, root)
+                .map_or_else(|| path.to_owned(), |rest| paths::tidy(&paths::join(copy, rest)))
+        };
+        let name = host::SCRIPT_PROJECT_VARIABLE;
+        let inherited = std::env::var(name).ok().map(|value| (name.to_owned(), value));
+        let variables =
+            inherited.iter().chain(&self.variables).map(|(name, value)| (name.clone(), moved(value)));
+        Self { cwd: moved(&self.cwd), variables: variables.collect(), ..self.clone() }
     }
 
     /// What went wrong, with the end of the output; none if nothing did.

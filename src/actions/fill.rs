@@ -1,12 +1,10 @@
 //! Gives templates their values.
 
 use std::io::Read;
-use std::path::Path;
 
 use super::Act;
 use crate::effects::Access;
 use crate::engine::{self, Facts, FileSet};
-use crate::git::Repo;
 use crate::paths;
 use crate::rules::template::{Placeholder, Template};
 use crate::text::printable;
@@ -89,17 +87,15 @@ impl Act<'_> {
                 placeholder.of_file(files.one).unwrap_or_default().to_owned()
             }
             Placeholder::Branch => self.stage.world.branch(&self.layer.anchor).unwrap_or_default(),
-            Placeholder::Snapshot => self.or_report("read the repository", self.snapshot()),
+            Placeholder::Snapshot => {
+                self.or_report("read the repository", self.stage.world.snapshot(&self.layer.anchor))
+            }
             Placeholder::Include(path) => self.or_report(&format!("include {path}"), self.include(path)),
             Placeholder::Field(path) => engine::field(&self.stage.event.payload, path)
                 .map(String::from)
                 .or_else(|| PAYLOAD_TABLES.iter().any(|table| path.starts_with(table)).then(String::new))?,
         };
         Some(vec![value])
-    }
-
-    fn snapshot(&self) -> Result<String, crate::git::Error> {
-        Repo::discover(Path::new(&self.layer.anchor))?.map_or(Ok(String::new()), |repo| repo.snapshot())
     }
 
     fn include(&self, path: &str) -> std::io::Result<String> {

@@ -32,6 +32,8 @@ pub struct Stage<'a> {
     pub outcome: &'a Outcome,
     /// The machine.
     pub world: &'a World,
+    /// The event's record in the audit log, so far.
+    pub record: &'a audit::Record,
     /// When the answer is due.
     pub deadline: Instant,
 }
@@ -52,6 +54,7 @@ struct Act<'a> {
     hit: &'a Hit,
     layer: &'a Layer,
     done: &'a mut Performance,
+    has_logged_start: bool,
 }
 
 impl Stage<'_> {
@@ -64,7 +67,13 @@ impl Stage<'_> {
         done.answer.rewritten.clone_from(&self.outcome.rewritten);
         for hit in &self.outcome.hits {
             let started = Instant::now();
-            let mut act = Act { stage: self, hit, layer: &self.layers[hit.layer], done: &mut done };
+            let mut act = Act {
+                stage: self,
+                hit,
+                layer: &self.layers[hit.layer],
+                done: &mut done,
+                has_logged_start: false,
+            };
             let result = act.perform();
             // A gate that still holds something back has yet to do its job.
             let counts = |result: &RunResult| match hit.rule.action {
@@ -82,6 +91,7 @@ impl Stage<'_> {
         }
         if self.event.name.is_stop() {
             stop::settle(self, &mut done);
+            gate::settle(self, &done);
         }
         if done.answer.verdict() == Some(Verdict::Deny) {
             done.answer.rewritten = None;

@@ -36,6 +36,7 @@ impl Act<'_> {
         let (mut failures, mut output) = (Vec::new(), String::new());
         for invocation in &invocations {
             let ran = invocation.job(self.stage.deadline).stdin(self.payload()).spare_leftovers().run();
+            self.stage.world.scans.invalidate();
             match invocation.failure(&ran) {
                 Some(failure) => failures.push(failure),
                 None => output.extend(ran.map(|finished| finished.stdout)),
@@ -54,6 +55,7 @@ impl Act<'_> {
         let mut all = result(Outcome::Skipped, "");
         for invocation in self.invocations(shell) {
             let ran = invocation.job(self.stage.deadline).stdin(self.payload()).spare_leftovers().run();
+            self.stage.world.scans.invalidate();
             let failure = || invocation.failure(&ran).unwrap_or_default();
             let (answer, gave_no_answer) = match ran.as_ref().map(|finished| (finished.ending, finished)) {
                 Ok((ending @ Ending::Exited(code), finished)) if !NOT_STARTED.contains(&ending) => (

@@ -5,9 +5,12 @@ use crate::engine::Facts;
 use crate::event::{Event, EventName, Verdict};
 use crate::rules::{Layer, Once, Scope};
 use crate::session::State;
-use crate::store::audit::Outcome;
+use crate::store::audit::{self, Outcome};
+use crate::text::{printable, shorten};
 
 const DEFAULT_ATTEMPTS: u32 = 3;
+const MAX_NAMED_FAILURES: usize = 3;
+const MAX_BRIEF_BYTES: usize = 240;
 
 /// A rule's wish to send the model back.
 #[derive(Debug)]
@@ -75,7 +78,9 @@ pub fn settle(stage: &Stage, done: &mut Performance) {
         ),
         Err(error) => (
             vec![false; complaints.len()],
-            format!("The agent may stop, as its attempts can't be counted ({error}), but this fails"),
+            format!(
+                "The agent may stop, as its attempts can't be counted ({error}), so its work is not verified. This fails"
+            ),
         ),
     };
     let is_let_go = !heard.contains(&true);
@@ -83,10 +88,33 @@ pub fn settle(stage: &Stage, done: &mut Performance) {
         if is_heard {
             done.answer.decide(Verdict::Deny, complaint.reason);
         } else if complaint.repeats && is_let_go {
-            done.answer.notices.push(format!("{lead}:\n{}", complaint.reason));
-            done.hits[complaint.hit].result.iter_mut().for_each(|result| result.outcome = Outcome::GaveUp);
+            let hit = &mut done.hits[complaint.hit];
+            let (what, id) = (brief(hit, &complaint.reason), &stage.record.id);
+            done.answer
+                .notices
+                .push(format!("{lead}: {what}. See `rulehook explain {id}`. [rulehook: {}]", hit.rule));
+            if let Some(result) = &mut hit.result {
+                result.outcome =
+                    if result.outcome == Outcome::Weakened { Outcome::Weakened } else { Outcome::GaveUp };
+                if result.detail.is_empty() {
+                    result.detail = complaint.reason;
+                }
+            }
         }
     }
+}
+
+/// What fails, in a few words: the first names, or else the first line of the `reason`.
+fn brief(hit: &audit::Hit, reason: &str) -> String {
+    let failed = hit.result.as_ref().map_or(&[][..], |result| &result.failed);
+    let (named, rest) = failed.split_at(failed.len().min(MAX_NAMED_FAILURES));
+    let names = if named.is_empty() {
+        reason.lines().next().unwrap_or_default().to_owned()
+    } else {
+        named.join(", ")
+    };
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    printable(&shorten(&names.replace('\n', " "), MAX_BRIEF_BYTES)).trim_end_matches('.').to_owned() + &more
 }
 
 /// The innermost `attempts`. For a rule of the user's own, a project can only raise it.

@@ -13,8 +13,8 @@ use super::project;
 use crate::affected::{Listing, Outcome, Progress, Report, Request, Settings, Subject};
 use crate::git::Repo;
 use crate::paths;
-use crate::rules::Scope;
 use crate::text::printable;
+use crate::world::World;
 
 /// The exit code of a run that gave no verdict. A failing one has 1, and clap uses 2.
 const NOT_VERIFIED: u8 = 3;
@@ -81,11 +81,12 @@ fn settings(repo: &Repo) -> miette::Result<(Settings, PathBuf)> {
     if let Some(problems) = layers.iter().find_map(|layer| layer.problems.clone()) {
         return Err(problems.into());
     }
-    let found = layers.iter().rev().find_map(|layer| Some((layer.tests()?, layer)));
-    Ok(match found {
-        Some((settings, layer)) if layer.scope == Scope::Project => (settings, layer.anchor.clone().into()),
-        other => (other.map(|(settings, _)| settings).unwrap_or_default(), repo.root().to_owned()),
-    })
+    let here = paths::from_native(&project::current_directory()?);
+    let found = World::outside_a_session().test_settings(&layers, &here);
+    Ok(found.map_or_else(
+        || (Settings::default(), repo.root().to_owned()),
+        |(settings, anchor)| (settings, anchor.into()),
+    ))
 }
 
 fn in_repository(repo: &Repo, here: &Path, file: &Path) -> miette::Result<String> {

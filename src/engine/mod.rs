@@ -34,6 +34,7 @@ mod tests;
 mod truth;
 mod unparsed;
 
+pub use self::derive::{changes_a_file, may_write};
 pub use command_match::{Mark, Role};
 pub use conditions::field;
 pub use facts::{Facts, FileSet, Kind, Nowhere};

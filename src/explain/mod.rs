@@ -201,7 +201,14 @@ impl<'a> Case<'a> {
         let mut outcome = self.outcome.clone();
         outcome.hits.retain(|hit| matches!(hit.rule.action, Action::Decide(..)));
         let Self { event, layers, world, .. } = self;
-        let stage = Stage { event, layers, outcome: &outcome, world, deadline: Instant::now() };
+        let stage = Stage {
+            event,
+            layers,
+            outcome: &outcome,
+            world,
+            record: &Default::default(),
+            deadline: Instant::now(),
+        };
         Some(stage.perform().answer.decision?.reason)
     }
 

@@ -1,24 +1,34 @@
 //! Remembers a working tree at one moment, and tells what has changed since.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::Path;
+use std::fs::{self, Metadata};
 
 use bstr::{BString, ByteSlice};
 use git2::{Oid, Tree};
 use serde::{Deserialize, Serialize};
 
 use super::scan::Untracked;
+use super::stat_cache::StatCache;
 use super::survey::Survey;
-use super::version::{Mode, Version, content, identify};
-use super::{Repo, Result, if_found};
+use super::version::{Mode, Version, identify};
+use super::{Edit, Objects, Repo, Result, if_found};
 
-/// A working tree at one moment: its commit, and the hashes of the files that differed from it.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// What a path holds, as its mode and git's id for its content: `100644:3f2a…`. `None` if it is absent.
+pub type FileVersion = Option<String>;
+
+pub(super) type Files = BTreeMap<String, FileVersion>;
+
+/// A working tree to compare with: a commit, and the versions of the files that differ from it.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Baseline {
     pub(super) head: Option<String>,
-    /// `None` for a file that had been deleted.
-    pub(super) dirty: BTreeMap<String, Option<String>>,
+    pub(super) dirty: Files,
+    /// The ignored files that are compared too.
+    pub(super) ignored: Files,
+    /// The repositories inside it that are compared file by file, by their directories.
+    pub(super) nested: BTreeMap<String, Baseline>,
+    pub(super) objects: Objects,
+    pub(super) stats: StatCache,
 }
 
 /// One path that differs from a baseline. A rename is a deletion and an addition.
@@ -44,6 +54,18 @@ pub enum ChangeKind {
     Deleted,
 }
 
+impl Change {
+    /// The change that `edit` made to `path`.
+    pub fn new(path: &str, edit: &Edit) -> Self {
+        let kind = match (&edit.before, &edit.after) {
+            (None, _) => ChangeKind::Added,
+            (_, None) => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        };
+        Self { path: path.to_owned(), kind, id: edit.after.clone().unwrap_or_default() }
+    }
+}
+
 impl Baseline {
     /// The id of its commit; `None` if the branch had none yet.
     pub fn head(&self) -> Option<&str> {
@@ -52,13 +74,25 @@ impl Baseline {
 
     /// Whether the working tree was exactly that commit.
     pub fn is_clean(&self) -> bool {
-        self.dirty.is_empty()
+        self.dirty.is_empty() && self.ignored.is_empty() && self.nested.is_empty()
+    }
+
+    fn uncommitted(&self, path: &str) -> Option<&FileVersion> {
+        self.ignored.get(path).or_else(|| self.dirty.get(path))
+    }
+
+    /// Makes the files of the repository at `directory` part of this baseline.
+    pub fn nest(&mut self, directory: &str, inner: Self) {
+        self.nested.insert(directory.to_owned(), inner);
     }
 }
 
 /// Stands for the content of the whole working tree: equal fingerprints mean equal files.
 pub fn fingerprint(baseline: &Baseline, changes: &[Change]) -> String {
-    let before = baseline.dirty.iter().map(|(path, id)| (path, id.as_deref().unwrap_or_default()));
+    let nested: Files =
+        baseline.nested.iter().map(|(path, inner)| (path.clone(), Some(fingerprint(inner, &[])))).collect();
+    let before = baseline.dirty.iter().chain(&baseline.ignored).chain(&nested);
+    let before = before.map(|(path, id)| (path, id.as_deref().unwrap_or_default()));
     let now: BTreeMap<_, _> =
         before.chain(changes.iter().map(|change| (&change.path, change.id.as_str()))).collect();
     let fields = now.into_iter().flat_map(|(path, id)| [path.as_str(), id]);
@@ -74,7 +108,8 @@ impl Repo {
 
     pub(super) fn baseline_with(&self, untracked: Untracked) -> Result<Baseline> {
         let head = self.baseline_at("HEAD")?;
-        let dirty = self.departures(&self.survey(untracked)?, self.tree_of(&head)?.as_ref())?;
+        let version_of = |path: &str| self.untracked_version(path, &head.stats);
+        let dirty = self.departures(&self.survey(untracked)?, self.tree_of(&head)?.as_ref(), version_of)?;
         let dirty = dirty.into_iter().map(|(path, (_, now))| (path, now.map(|now| now.to_string())));
         Ok(Baseline { dirty: dirty.collect(), ..head })
     }
@@ -85,69 +120,79 @@ impl Repo {
             "HEAD" => self.head()?,
             _ => Some(self.git.revparse_single(revision)?.peel_to_commit()?),
         };
-        Ok(Baseline { head: commit.map(|commit| commit.id().to_string()), dirty: BTreeMap::new() })
+        Ok(Baseline { head: commit.map(|commit| commit.id().to_string()), ..Baseline::default() })
     }
 
     /// The files that are not as they were, whether the change is committed, staged or neither.
     pub fn changes_since(&self, baseline: &Baseline) -> Result<Vec<Change>> {
-        self.changes_in(&self.survey(Untracked::Files)?, baseline)
+        Ok(self.listing(baseline)?.changes)
     }
 
+    /// The changes outside the baseline's nested repositories.
     pub(super) fn changes_in(&self, survey: &Survey, baseline: &Baseline) -> Result<Vec<Change>> {
         let tree = self.tree_of(baseline)?;
-        let departures = self.departures(survey, tree.as_ref())?;
-        let paths: BTreeSet<_> = departures.keys().chain(baseline.dirty.keys()).collect();
+        let version_of = |path: &str| self.untracked_version(path, &baseline.stats);
+        let mut departures = self.departures(survey, tree.as_ref(), version_of)?;
+        for path in baseline.ignored.keys() {
+            departures.insert(path.clone(), (None, version_of(path)?));
+        }
+        let mut paths: BTreeSet<_> = departures.keys().chain(baseline.dirty.keys()).collect();
+        paths.retain(|path| !baseline.nested.contains_key(*path));
         let changes = paths.into_iter().filter_map(|path| {
             let (committed, now) = departures.get(path).copied().unwrap_or_else(|| {
                 let committed = version_in(tree.as_ref(), path.as_bytes());
                 (committed, committed)
             });
             let [committed, now] = [committed, now].map(|version| version.map(|version| version.to_string()));
-            let kind = match (baseline.dirty.get(path).unwrap_or(&committed), &now) {
-                (before, now) if before == now => return None,
-                (None, _) => ChangeKind::Added,
-                (_, None) => ChangeKind::Deleted,
-                _ => ChangeKind::Modified,
-            };
-            Some(Change { path: path.clone(), kind, id: now.unwrap_or_default() })
+            let before = baseline.uncommitted(path).cloned().unwrap_or(committed);
+            (before != now).then(|| Change::new(path, &Edit { before, after: now, ignored: false }))
         });
         Ok(changes.collect())
     }
 
-    /// What `path` held at the baseline. `None` if it was absent, or uncommitted and since overwritten.
+    /// What `path` held at the baseline. `None` if it was absent, or its content was not kept.
     pub fn content_at(&self, baseline: &Baseline, path: &str) -> Option<Vec<u8>> {
-        let version = match baseline.dirty.get(path) {
+        for (directory, inner) in &baseline.nested {
+            if let Some(rest) = path.strip_prefix(directory).and_then(|rest| rest.strip_prefix('/')) {
+                return self.nested(directory).ok()?.content_at(inner, rest);
+            }
+        }
+        let version = match baseline.uncommitted(path) {
             Some(dirty) => Version::parse(dirty.as_ref()?, self.settings.format)?,
             None => version_in(self.tree_of(baseline).ok()?.as_ref(), path.as_bytes())?,
         };
-        self.content_of(path.as_bytes(), version)
+        self.content_of(&baseline.objects, path.as_bytes(), version)
     }
 
-    /// A baseline keeps no content. It is in the object store, or still at `path`, or lost.
-    pub(super) fn content_of(&self, path: &[u8], version: Version) -> Option<Vec<u8>> {
-        self.git.find_blob(version.id).map(|blob| blob.content().to_vec()).ok().or_else(|| {
-            let path = self.on_disk(path);
-            let file = fs::symlink_metadata(&path).ok()?;
-            (identify(&path, &file, false, self.settings.format).ok()? == version.id)
-                .then(|| content(&path, &file).ok())?
-        })
+    pub(super) fn nested(&self, directory: &str) -> Result<Self> {
+        let inner = Self::discover(&self.root.join(directory))?.filter(|inner| inner.root != self.root);
+        Ok(inner.ok_or_else(|| std::io::Error::other(format!("{directory} is no longer a repository")))?)
+    }
+
+    pub(super) fn tree_of(&self, baseline: &Baseline) -> Result<Option<Tree<'_>>> {
+        self.commit_tree(baseline.head())
     }
 
     /// A commit that is no longer there counts as empty, so that everything has changed.
-    pub(super) fn tree_of(&self, baseline: &Baseline) -> Result<Option<Tree<'_>>> {
-        let Some(Ok(id)) = baseline.head().map(|id| Oid::from_str_ext(id, self.settings.format)) else {
+    pub(super) fn commit_tree(&self, commit: Option<&str>) -> Result<Option<Tree<'_>>> {
+        let Some(Ok(id)) = commit.map(|id| Oid::from_str_ext(id, self.settings.format)) else {
             return Ok(None);
         };
         if_found(self.git.find_commit(id).and_then(|commit| commit.tree()))
     }
 
-    fn departures(&self, survey: &Survey, tree: Option<&Tree<'_>>) -> Result<Departures> {
+    pub(super) fn departures(
+        &self,
+        survey: &Survey,
+        tree: Option<&Tree<'_>>,
+        untracked_version: impl Fn(&str) -> Result<Option<Version>>,
+    ) -> Result<Departures> {
         let staged = self.differences(&survey.index, tree)?;
         let mut on_disk: BTreeMap<&BString, _> =
             staged.iter().map(|(path, staged)| (path, staged.index)).collect();
         on_disk.extend(survey.edited.iter().map(|(path, now)| (path, *now)));
         for path in &survey.untracked {
-            on_disk.insert(path, self.untracked_version(&self.on_disk(path))?);
+            on_disk.insert(path, untracked_version(&path.to_str_lossy())?);
         }
         let departures = on_disk.into_iter().filter_map(|(path, now)| {
             let committed = staged.get(path).map_or_else(|| survey.index.version(path), |staged| staged.tree);
@@ -156,18 +201,27 @@ impl Repo {
         Ok(departures.collect())
     }
 
-    fn untracked_version(&self, path: &Path) -> Result<Option<Version>> {
-        let found = fs::symlink_metadata(path).ok().and_then(|file| Some((Mode::of(&file)?, file)));
-        let Some((mode, file)) = found else { return Ok(None) };
-        let mode = if mode.is_file() && !self.settings.file_mode { Mode::File } else { mode };
-        Ok(Some(Version { id: identify(path, &file, false, self.settings.format)?, mode }))
+    fn untracked_version(&self, path: &str, stats: &StatCache) -> Result<Option<Version>> {
+        let on_disk = self.root.join(path);
+        let Ok(file) = fs::symlink_metadata(&on_disk) else { return Ok(None) };
+        let Some(mode) = self.untracked_mode(&file) else { return Ok(None) };
+        let id = match stats.id(path, &file, self.settings.format) {
+            Some(id) => id,
+            None => identify(&on_disk, &file, false, self.settings.format)?,
+        };
+        Ok(Some(Version { id, mode }))
+    }
+
+    pub(super) fn untracked_mode(&self, file: &Metadata) -> Option<Mode> {
+        let mode = Mode::of(file).filter(|mode| *mode != Mode::Directory)?;
+        Some(if mode.is_file() && !self.settings.file_mode { Mode::File } else { mode })
     }
 }
 
 /// The paths at which the working tree differs from a commit, with what each of the two holds.
 type Departures = BTreeMap<String, (Option<Version>, Option<Version>)>;
 
-fn version_in(tree: Option<&Tree<'_>>, path: &[u8]) -> Option<Version> {
+pub(super) fn version_in(tree: Option<&Tree<'_>>, path: &[u8]) -> Option<Version> {
     let version = Version::in_tree(&tree?.get_path(&path.to_path_lossy()).ok()?);
     (version.mode != Mode::Directory).then_some(version)
 }

@@ -14,7 +14,7 @@ use super::{Baseline, Repo, Result};
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Export {
     /// The paths that are not as they were: submodules, files stored under a filter such as Git LFS,
-    /// and uncommitted files that have changed since.
+    /// and uncommitted files whose content was not kept.
     pub inexact: Vec<String>,
 }
 
@@ -26,7 +26,8 @@ impl Export {
 }
 
 impl Repo {
-    /// Writes the baseline's files into `destination`, which is empty or absent. Ignored files are not among them.
+    /// Writes the baseline's files into `destination`, which is empty or absent.
+    /// Of the ignored files, only those that the baseline follows are among them.
     pub fn export(&self, baseline: &Baseline, destination: &Path) -> Result<Export> {
         let (mut files, mut export) = (BTreeMap::new(), Export::default());
         match (self.tree_of(baseline)?, baseline.head()) {
@@ -40,12 +41,17 @@ impl Repo {
             (None, Some(_)) => export.inexact.push(".".to_owned()),
             (None, None) => {}
         }
-        files.extend(baseline.dirty.iter().map(|(path, id)| {
+        files.extend(baseline.dirty.iter().chain(&baseline.ignored).map(|(path, id)| {
             (
                 BString::from(path.as_str()),
                 id.as_ref().and_then(|id| Version::parse(id, self.settings.format)),
             )
         }));
+        for (directory, inner) in &baseline.nested {
+            files.remove(directory.as_bytes().as_bstr());
+            let inner = self.nested(directory)?.export(inner, &destination.join(directory))?;
+            export.inexact.extend(inner.inexact.iter().map(|path| format!("{directory}/{path}")));
+        }
         let may_filter = files.keys().any(|path| path.ends_with(b".gitattributes"));
 
         let mut files: Vec<_> =
@@ -54,7 +60,7 @@ impl Repo {
         files.sort_by_key(|(_, version)| version.mode == Mode::Link);
         fs::create_dir_all(destination)?;
         for (path, version) in files {
-            let content = self.content_of(&path, version);
+            let content = self.content_of(&baseline.objects, &path, version);
             let written =
                 content.is_some_and(|content| write(destination, &path, version.mode, &content).is_ok());
             if !written || (may_filter && self.is_filtered(&path)) {

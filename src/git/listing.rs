@@ -22,10 +22,25 @@ impl Repo {
         Ok(self.present(&self.survey(Untracked::Files)?).files)
     }
 
-    /// The files and their changes since `baseline`, for the price of either.
+    /// The files and their changes since `baseline`, for the price of either. The ignored files and
+    /// nested repositories that the baseline follows are among them.
     pub fn listing(&self, baseline: &Baseline) -> Result<Listing> {
-        let survey = self.survey(Untracked::Files)?;
-        Ok(Listing { changes: self.changes_in(&survey, baseline)?, ..self.present(&survey) })
+        let survey = self.survey_with(Untracked::Files, &baseline.stats)?;
+        let mut listing = Listing { changes: self.changes_in(&survey, baseline)?, ..self.present(&survey) };
+        let ignored = baseline.ignored.keys().filter(|path| self.root.join(path).is_file());
+        listing.files.extend(ignored.cloned());
+        for (directory, inner) in &baseline.nested {
+            let inner = self.nested(directory)?.listing(inner)?;
+            let outer = |path: String| format!("{directory}/{path}");
+            listing.files.extend(inner.files.into_iter().map(outer));
+            listing.symlinks.extend(inner.symlinks.into_iter().map(outer));
+            listing.changes.extend(inner.changes.into_iter().map(|it| Change { path: outer(it.path), ..it }));
+        }
+        listing.files.sort();
+        listing.files.dedup();
+        listing.symlinks.sort();
+        listing.changes.sort_by(|left, right| left.path.cmp(&right.path));
+        Ok(listing)
     }
 
     fn present(&self, survey: &Survey) -> Listing {

@@ -19,6 +19,15 @@ pub fn main_checkout(path: &Path) -> Option<PathBuf> {
     common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned)
 }
 
+/// Whether the working trees at two top directories belong to one repository.
+pub fn is_same_repository(left: &Path, right: &Path) -> bool {
+    let common = |root: &Path| {
+        let git = git_directory(root);
+        git.join(fs::read_to_string(git.join("commondir")).unwrap_or_default().trim_end()).canonicalize().ok()
+    };
+    left == right || common(left).is_some_and(|directory| Some(directory) == common(right))
+}
+
 /// The branch that is checked out around `path`, even if it has no commit yet.
 pub fn branch(path: &Path) -> Option<String> {
     let root = worktree_root(path)?;

@@ -6,19 +6,24 @@
 //!
 //! ```text
 //! index ──> scan ──> survey (index against files) ──┬─> status ──> snapshot
-//!   └─────> trees (index against a commit) ─────────┴─> baseline ──> export
+//!   └─────> trees (index against a commit) ─────────┴─> state ──> baseline ──> export
 //! ```
 
 mod baseline;
 mod export;
+mod generated;
 mod ignore;
+mod incoming;
 mod index;
 mod listing;
 mod locate;
+mod objects;
 mod open;
 mod scan;
 mod settings;
 mod snapshot;
+mod stat_cache;
+mod state;
 mod status;
 mod survey;
 #[cfg(test)]
@@ -30,13 +35,18 @@ mod version;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-pub use baseline::{Baseline, Change, ChangeKind, fingerprint};
+pub use baseline::{Baseline, Change, ChangeKind, FileVersion, fingerprint};
 use bstr::ByteSlice;
 pub use export::Export;
+pub use generated::is_in_tool_directory;
 use git2::{Commit, ErrorCode, Repository, Tree};
+pub use incoming::Incoming;
 pub use listing::Listing;
-pub use locate::{branch, main_checkout, worktree_root};
+pub use locate::{branch, is_same_repository, main_checkout, worktree_root};
+pub use objects::Objects;
 use settings::Settings;
+pub use stat_cache::change_time;
+pub use state::{Edit, Edits, Scan, TreeState};
 
 /// Why a repository could not be read.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]

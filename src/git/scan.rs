@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use super::ignore::Ignores;
 use super::index::{Child, Entry, Index, children};
 use super::settings::Settings;
+use super::stat_cache::StatCache;
 use super::version::{Mode, Version, identify};
 use super::{Error, Result};
 
@@ -30,7 +31,7 @@ pub enum Untracked {
     None,
     /// As `git status` does: a directory without tracked files stands for all that is in it.
     Summary,
-    /// Every file, except those in a repository of their own.
+    /// Every file, except those in a repository of their own. What git is told to overlook is reported too.
     Files,
     /// As `git status --untracked-files=all` does: every file, and each repository as one path.
     All,
@@ -44,6 +45,10 @@ pub enum Finding<'a> {
     Submodule(&'a Entry),
     /// A directory's path ends in a slash.
     Untracked(BString),
+    /// An ignored file, or an ignored directory without tracked files.
+    Ignored(BString),
+    /// An untracked directory that is a repository of its own.
+    Repository(BString),
 }
 
 type Findings<'a> = Result<Vec<Finding<'a>>>;
@@ -53,8 +58,9 @@ pub fn scan<'a>(
     settings: &'a Settings,
     index: &'a Index,
     untracked: Untracked,
+    stats: &'a StatCache,
 ) -> Findings<'a> {
-    let scanner = Scanner { root, settings, index, untracked, untracked_count: AtomicUsize::new(0) };
+    let scanner = Scanner { root, settings, index, untracked, stats, untracked_count: AtomicUsize::new(0) };
     let threads = match index.entries.len() / FILES_PER_THREAD {
         0 | 1 => 1,
         wanted => wanted.min(MOST_THREADS).min(thread::available_parallelism().map_or(1, NonZero::get)),
@@ -68,6 +74,7 @@ struct Scanner<'a> {
     settings: &'a Settings,
     index: &'a Index,
     untracked: Untracked,
+    stats: &'a StatCache,
     untracked_count: AtomicUsize,
 }
 
@@ -88,10 +95,11 @@ impl<'a> Scanner<'a> {
         let strangers = strangers.into_iter().filter(|_| self.untracked != Untracked::None);
         for path in strangers.filter_map(|file| path_of(&file, ignores.directory)) {
             if ignores.covers(&path) {
-                continue;
-            }
-            if !path.ends_with(b"/") || self.is_worth_a_summary(&ignores.enter(&path)) {
+                findings.extend((self.untracked == Untracked::Files).then_some(Finding::Ignored(path)));
+            } else if !path.ends_with(b"/") || self.is_worth_a_summary(&ignores.enter(&path)) {
                 findings.push(self.count_untracked(path)?);
+            } else if self.untracked == Untracked::Files && self.is_repository(&path) {
+                findings.push(Finding::Repository(path));
             } else if matches!(self.untracked, Untracked::Files | Untracked::All)
                 && !self.is_repository(&path)
             {
@@ -133,7 +141,7 @@ impl<'a> Scanner<'a> {
         for (child, _) in children.iter().zip(seen).filter(|(_, seen)| !seen) {
             match self.take_other_spelling(child, &mut visit.strangers) {
                 Some(file) => self.pair(child, file, &mut visit)?,
-                None => visit.findings.extend(child.entries.iter().filter_map(gone)),
+                None => visit.findings.extend(child.entries.iter().filter_map(|entry| self.gone(entry))),
             }
         }
         Ok(visit)
@@ -165,7 +173,7 @@ impl<'a> Scanner<'a> {
             return Ok(None);
         }
         let found = listed.metadata().ok().and_then(|file| Some((self.mode(entry, &file)?, file)));
-        let Some((mode, file)) = found else { return Ok(gone(entry)) };
+        let Some((mode, file)) = found else { return Ok(self.gone(entry)) };
         if mode == Mode::Directory {
             return Ok(Some(Finding::Submodule(entry)));
         }
@@ -176,17 +184,20 @@ impl<'a> Scanner<'a> {
         }
         // Git zeroes the size of an entry that it has doubts about.
         let may_be_the_same = [0, file.len() as u32].contains(&entry.stat.size);
-        let now = Some(Version {
-            id: identify(&listed.path(), &file, may_be_the_same, self.settings.format)?,
-            mode,
-        });
+        let id = match self.stats.id(&entry.path.to_str_lossy(), &file, self.settings.format) {
+            Some(id) => id,
+            None => identify(&listed.path(), &file, may_be_the_same, self.settings.format)?,
+        };
+        let now = Some(Version { id, mode });
         Ok((now != entry.staged()).then_some(Finding::Edited(entry, now)))
     }
 
-    /// Whether git looks at what is on disk for `entry`. In a sparse checkout, a left-out file that is
-    /// there after all counts again.
     fn is_watched(&self, entry: &Entry) -> bool {
-        !entry.assumed_unchanged && (!entry.skipped || self.settings.sparse_checkout)
+        self.untracked == Untracked::Files || !is_overlooked(entry, self.settings)
+    }
+
+    fn gone(&self, entry: &'a Entry) -> Option<Finding<'a>> {
+        (!entry.skipped && self.is_watched(entry)).then_some(Finding::Edited(entry, None))
     }
 
     /// The mode that git would record. What the file system can't show is taken from the index.
@@ -230,8 +241,10 @@ impl<'a> Scanner<'a> {
     }
 }
 
-fn gone(entry: &Entry) -> Option<Finding<'_>> {
-    (!entry.skipped && !entry.assumed_unchanged).then_some(Finding::Edited(entry, None))
+/// Whether git does not look at what is on disk for `entry`. In a sparse checkout, a left-out file that
+/// is there after all counts again.
+pub fn is_overlooked(entry: &Entry, settings: &Settings) -> bool {
+    entry.assumed_unchanged || (entry.skipped && !settings.sparse_checkout)
 }
 
 fn is_directory(file: &DirEntry) -> bool {

@@ -6,9 +6,11 @@ use bstr::ByteSlice;
 use git2::{DiffOptions, Patch, RepositoryState};
 
 use super::locate::branch_of;
+use super::scan::Untracked;
 use super::status::Row;
+use super::survey::Survey;
 use super::version::{Version, content};
-use super::{Repo, Result, if_found};
+use super::{Error, Repo, Result, Scan, if_found};
 use crate::text::{printable, shorten};
 
 const MOST_TRACKED_ROWS: usize = 30;
@@ -29,7 +31,22 @@ impl Repo {
     /// 1 file changed, +3 -1
     /// ```
     pub fn snapshot(&self) -> Result<String> {
-        let (rows, untracked) = self.status()?;
+        let survey = match self.survey(self.settings.show_untracked) {
+            Err(Error::TooManyUntracked(_)) if self.settings.show_untracked == Untracked::All => {
+                self.survey(Untracked::Summary)?
+            }
+            survey => survey?,
+        };
+        self.describe(&survey)
+    }
+
+    /// The [`snapshot`](Self::snapshot) of a working tree that has just been scanned.
+    pub fn snapshot_of(&self, scan: &Scan) -> Result<String> {
+        self.describe(&scan.survey)
+    }
+
+    fn describe(&self, survey: &Survey) -> Result<String> {
+        let (rows, untracked) = self.status(survey)?;
         let mut lines = vec![format!("## {}", self.branch_line()?)];
         if let Some(head) = self.head()? {
             let subject = head.summary_bytes().unwrap_or_default().to_str_lossy();

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use git2::{Delta, DiffFindOptions, DiffOptions, IndexEntry, IndexTime, Oid, Tree};
 
 use super::index::Entry;
-use super::scan::Untracked;
+use super::scan::{Untracked, is_overlooked};
+use super::survey::Survey;
 use super::trees::Differences;
 use super::version::Version;
-use super::{Error, Repo, Result};
+use super::{Repo, Result};
 
 /// With more paths added or deleted than this, renames are not looked for.
 const RENAME_LIMIT: usize = 1000;
@@ -28,28 +29,26 @@ pub struct Row {
 
 impl Repo {
     /// The rows for tracked paths, and the untracked paths.
-    pub(super) fn status(&self) -> Result<(Vec<Row>, Vec<BString>)> {
-        let survey = match self.survey(self.settings.show_untracked) {
-            Err(Error::TooManyUntracked(_)) if self.settings.show_untracked == Untracked::All => {
-                self.survey(Untracked::Summary)?
-            }
-            survey => survey?,
-        };
+    pub(super) fn status(&self, survey: &Survey) -> Result<(Vec<Row>, Vec<BString>)> {
+        let mut edited = survey.edited.clone();
+        edited.retain(|path, _| {
+            !survey.index.at(path).iter().any(|entry| is_overlooked(entry, &self.settings))
+        });
         let head = self.head_tree()?;
         let staged = self.differences(&survey.index, head.as_ref())?;
         let mut renames = self.renames(head.as_ref(), &staged, |path| !survey.index.at(path).is_empty())?;
         let sources: BTreeSet<_> = renames.values().cloned().collect();
 
-        let paths: BTreeSet<_> = staged.keys().chain(survey.edited.keys()).collect();
+        let paths: BTreeSet<_> = staged.keys().chain(edited.keys()).collect();
         let rows = paths.into_iter().filter(|path| !sources.contains(*path)).map(|path| {
             let (entries, renamed_from) = (survey.index.at(path), renames.remove(path));
             let in_index = staged.get(path).map_or_else(|| survey.index.version(path), |staged| staged.index);
             let committed =
                 staged.get(renamed_from.as_ref().unwrap_or(path)).map_or(in_index, |staged| staged.tree);
-            let on_disk = survey.edited.get(path).copied().unwrap_or(in_index);
+            let on_disk = edited.get(path).copied().unwrap_or(in_index);
             let code = conflict_code(entries).unwrap_or([
                 if renamed_from.is_some() { 'R' } else { letter(committed, in_index) },
-                if survey.edited.get(path) == Some(&None) { 'D' } else { letter(in_index, on_disk) },
+                if edited.get(path) == Some(&None) { 'D' } else { letter(in_index, on_disk) },
             ]);
             Row { code, path: path.clone(), renamed_from, committed, on_disk }
         });
@@ -60,7 +59,14 @@ impl Repo {
         // Git does not list a directory that took the place of a tracked file.
         let is_new =
             |path: &BString| path.strip_suffix(b"/").is_none_or(|name| survey.index.at(name).is_empty());
-        Ok((rows, survey.untracked.iter().filter(|path| is_new(path)).cloned().collect()))
+        let shown = self.settings.show_untracked;
+        let untracked =
+            survey.untracked.iter().chain(&survey.repositories).filter(|_| shown != Untracked::None);
+        let summaries: BTreeSet<_> = untracked
+            .map(|path| if shown == Untracked::All { path.clone() } else { summary(survey, path) })
+            .filter(is_new)
+            .collect();
+        Ok((rows, summaries.into_iter().collect()))
     }
 
     /// Where each staged rename came from. libgit2 is shown an index of the added paths alone.
@@ -124,6 +130,16 @@ fn join_unstaged_renames(rows: &mut Vec<Row>) {
         }
     }
     rows.retain(|row| !sources.contains(&row.path));
+}
+
+/// The outermost directory around the untracked `path` that holds no tracked file, or else the path itself.
+fn summary(survey: &Survey, path: &[u8]) -> BString {
+    let entries = &survey.index.entries;
+    let is_untracked = |directory: &&[u8]| {
+        let next = entries.get(entries.partition_point(|entry| entry.path.as_slice() < *directory));
+        !next.is_some_and(|entry| entry.path.starts_with(directory))
+    };
+    path.find_iter("/").map(|slash| &path[..=slash]).find(is_untracked).unwrap_or(path).into()
 }
 
 fn letter(old: Option<Version>, new: Option<Version>) -> char {

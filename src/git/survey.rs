@@ -8,6 +8,7 @@ use git2::{AttrCheckFlags, AttrValue, Oid, SubmoduleIgnore};
 
 use super::index::{Entry, Index};
 use super::scan::{Finding, Untracked, scan};
+use super::stat_cache::StatCache;
 use super::version::{Mode, Version, hash};
 use super::{Repo, Result, fingerprint, open};
 use crate::process::Job;
@@ -25,15 +26,24 @@ pub struct Survey {
     /// What is on disk at the tracked paths where that is not what is staged.
     pub edited: BTreeMap<BString, Option<Version>>,
     pub untracked: Vec<BString>,
+    pub ignored: Vec<BString>,
+    pub repositories: Vec<BString>,
 }
 
 impl Repo {
     pub(super) fn survey(&self, wanted: Untracked) -> Result<Survey> {
+        self.survey_with(wanted, &StatCache::default())
+    }
+
+    pub(super) fn survey_with(&self, wanted: Untracked, stats: &StatCache) -> Result<Survey> {
         let index = self.index()?;
+        let (mut ignored, mut repositories) = (Vec::new(), Vec::new());
         let (mut edited, mut untracked, mut converted) = (BTreeMap::new(), Vec::new(), Vec::new());
-        for finding in scan(&self.root, &self.settings, &index, wanted)? {
+        for finding in scan(&self.root, &self.settings, &index, wanted, stats)? {
             match finding {
                 Finding::Untracked(path) => untracked.push(path),
+                Finding::Ignored(path) => ignored.push(path),
+                Finding::Repository(path) => repositories.push(path),
                 Finding::Edited(entry, Some(now)) if now.mode.is_file() && self.is_converted(entry) => {
                     converted.push((&entry.path, now));
                 }
@@ -52,7 +62,7 @@ impl Repo {
         }
         edited.retain(|path, now| now.is_none() || *now != index.version(path));
         untracked.sort();
-        Ok(Survey { index, edited, untracked })
+        Ok(Survey { index, edited, untracked, ignored, repositories })
     }
 
     /// Whether git would store `path` under a filter, such as Git LFS.

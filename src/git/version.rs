@@ -9,7 +9,7 @@ use git2::{ObjectFormat, ObjectType, Oid, TreeEntry};
 use super::Result;
 
 /// A file past this size that is known to differ from the index is not read.
-const LARGE: u64 = 4 << 20;
+pub const MAX_HASHED_BYTES: u64 = 4 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -81,14 +81,18 @@ impl fmt::Display for Version {
 
 /// The id that git gives the file or link at `path`, before any conversion.
 ///
-/// A file that can't be read, or a large one that need not be `exact`, gets an id made from its size
-/// and time. That changes whenever the file does, and equals the id of no content.
+/// A file that can't be read, or a large one that need not be `exact`, gets a [`stand_in`].
 pub fn identify(path: &Path, file: &Metadata, exact: bool, format: ObjectFormat) -> Result<Oid> {
     let id = match file.len() {
-        ..=LARGE => content(path, file).ok().map(|content| hash(&content, format)).transpose()?,
+        ..=MAX_HASHED_BYTES => content(path, file).ok().map(|content| hash(&content, format)).transpose()?,
         _ => exact.then(|| Oid::hash_file_ext(ObjectType::Blob, path, format).ok()).flatten(),
     };
-    id.map_or_else(|| hash(format!("\0{} {:?}", file.len(), file.modified().ok()).as_bytes(), format), Ok)
+    id.map_or_else(|| stand_in(file, format), Ok)
+}
+
+/// An id made from a file's size and time. It changes whenever the file does, and is the id of no content.
+pub fn stand_in(file: &Metadata, format: ObjectFormat) -> Result<Oid> {
+    hash(format!("\0{} {:?}", file.len(), file.modified().ok()).as_bytes(), format)
 }
 
 pub fn hash(content: &[u8], format: ObjectFormat) -> Result<Oid> {

@@ -6,6 +6,7 @@
 pub mod probe;
 mod turn;
 mod watch;
+mod writes;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
@@ -20,7 +21,7 @@ use crate::host::{self, DecodeError};
 use crate::rules::{self, Layer, Places, Scope};
 use crate::session::Session;
 use crate::store::audit::{self, Record};
-use crate::world::World;
+use crate::world::{Scans, World};
 
 /// The share of an entry's timeout that actions may use; the rest is for ending them and answering.
 const USABLE_SHARE: f32 = 0.9;
@@ -65,7 +66,8 @@ fn unchecked(event: Option<&Event>, cause: &str) -> Answer {
 }
 
 fn respond(event: &mut Event, started: Instant) -> Answer {
-    let world = World::new(event.host, Session::open(&event.session));
+    let mut world = World::new(event.host, Session::open(&event.session));
+    world.scans = Scans::new(event.agent_id.clone(), turn::follows_work(event));
     let layers = rules::load(&places(event, &world.session));
     let mut record = actions::record_of(event, &layers);
     let mut notices = watch::changes(event, &layers, &world.session);
@@ -75,13 +77,19 @@ fn respond(event: &mut Event, started: Instant) -> Answer {
     }
 
     let outcome = world.bounded(|| engine::judge(&layers, event, &world));
-    if !layers.is_empty() {
-        turn::note_writes(event, &outcome, &layers, &world);
+    if world.scans.follows_work {
+        writes::announce(event, &outcome, &layers, &world);
     }
     let deadline = started + host::entry_timeout(event.name).mul_f32(USABLE_SHARE);
     let Performance { mut answer, hits, .. } =
-        Stage { event, layers: &layers, outcome: &outcome, world: &world, deadline }.perform();
+        Stage { event, layers: &layers, outcome: &outcome, world: &world, record: &record, deadline }
+            .perform();
     judge_scripted_rewrite(event, &layers, &outcome, &world, &mut answer);
+    // A call is announced last, so that one that is refused or held by a gate is not in flight.
+    if !world.scans.follows_work && answer.verdict() != Some(Verdict::Deny) {
+        writes::announce(event, &outcome, &layers, &world);
+    }
+    writes::end_batch(event, &world);
     if event.name == EventName::SessionEnd {
         background::wait(&world.session, started + BACKGROUND_WAIT);
     }
@@ -106,11 +114,16 @@ fn respond(event: &mut Event, started: Instant) -> Answer {
 fn places(event: &Event, session: &Session) -> Places {
     // Not every host says where it was started, and a `cd` must not shed that project's rules.
     let state = session.state();
-    let from_first_sight = || Places::find(&event.cwd, state.root.as_slice());
+    // At a stop, every project that the session wrote in has its say.
+    let written = || state.activity.written_trees().filter(|_| event.name.is_stop());
+    let find = |roots: &[String]| {
+        Places::find(&event.cwd, &roots.iter().chain(written()).cloned().collect::<Vec<_>>())
+    };
+    let from_first_sight = || find(state.root.as_slice());
     if event.roots.is_empty() {
         return from_first_sight();
     }
-    let places = Places::find(&event.cwd, &event.roots);
+    let places = find(&event.roots);
     let has_project = places.locations.iter().any(|location| location.scope == Scope::Project);
     if has_project || state.root.is_none() { places } else { from_first_sight() }
 }
@@ -127,7 +140,14 @@ fn judge_scripted_rewrite(
     let event = event.with_shell_text(text);
     let mut again = world.bounded(|| engine::judge(layers, &event, world));
     again.hits.retain(|hit| hit.rule.action.kind().is_guard());
-    let stage = Stage { event: &event, layers, outcome: &again, world, deadline: Instant::now() };
+    let stage = Stage {
+        event: &event,
+        layers,
+        outcome: &again,
+        world,
+        record: &Record::default(),
+        deadline: Instant::now(),
+    };
     if let Some(decision) = stage.perform().answer.decision {
         answer.decide(decision.verdict, decision.reason);
         answer.rewritten.take_if(|_| decision.verdict == Verdict::Deny);

@@ -1,6 +1,6 @@
 //! Private files and directories, made on first use.
 
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -21,6 +21,29 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     draft.write_all(content)?;
     draft.persist(path)?;
     Ok(())
+}
+
+/// Copies `source` to `path` in the same way, unless `is_intact` turns the copy down.
+///
+/// The two share their blocks where the file system can clone files.
+pub fn copy_atomically(source: &Path, path: &Path, is_intact: impl Fn(&Path) -> bool) -> io::Result<()> {
+    let draft = with_parent(path, || NamedTempFile::new_in(parent(path)))?.into_temp_path();
+    let private = fs::metadata(&draft)?.permissions();
+    // macOS clones only to a name that is free.
+    fs::remove_file(&draft)?;
+    fs::copy(source, &draft)?;
+    fs::set_permissions(&draft, private)?;
+    if is_intact(&draft) {
+        draft.persist(path)?;
+    }
+    Ok(())
+}
+
+/// Adds `value` to a file of JSON lines, in one write. A line that was cut short does not spoil the next.
+pub fn append_line(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
+    let mut line = b"\n".to_vec();
+    serde_json::to_writer(&mut line, value)?;
+    open_to_append(path)?.write_all(&line)
 }
 
 /// Opens `path` for appending, and creates it if need be.
@@ -53,8 +76,6 @@ fn parent(path: &Path) -> &Path {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
     use super::*;
 
     #[test]

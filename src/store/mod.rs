@@ -13,7 +13,7 @@ mod scratch;
 mod sweep;
 
 pub use bytes::Bytes;
-pub use files::{key, write_atomically};
+pub use files::{append_line, copy_atomically, key, write_atomically};
 pub use lock::{Lock, Locked, peek};
 pub use mask::mask;
 pub use scratch::ScratchDirectory;

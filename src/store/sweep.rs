@@ -15,7 +15,8 @@ const LIFETIME: Duration = DAY.saturating_mul(30);
 /// Deletes the session and cache files that have not changed for 30 days.
 ///
 /// It does so once a day. Scratch directories that a killed process left go at once. What can't be deleted stays.
-pub fn sweep() {
+/// `also` is the other clearing up that is due at the same time.
+pub fn sweep(also: impl FnOnce()) {
     super::scratch::remove_abandoned();
     let Some(stamp) = dirs::state().map(|state| state.join("swept")) else { return };
     let now = SystemTime::now();
@@ -23,6 +24,7 @@ pub fn sweep() {
         for directory in [dirs::sessions(), dirs::cache()].into_iter().flatten() {
             remove_older(&directory, now - LIFETIME);
         }
+        also();
     }
 }
 

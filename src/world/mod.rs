@@ -2,6 +2,7 @@
 
 mod allowance;
 mod links;
+mod trees;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -11,12 +12,14 @@ use std::{env, fs};
 
 use self::allowance::Allowance;
 use self::links::Links;
+pub use self::trees::Scans;
+use crate::affected;
 use crate::engine::{Facts, FileSet, Kind};
-use crate::git::{self, Baseline, Change, Repo};
+use crate::git::{self, Repo};
 use crate::paths;
-use crate::rules::{Layer, Once, trust};
+use crate::rules::{Layer, Once, Scope, trust};
 use crate::session::Session;
-use crate::store::{self, Locked};
+use crate::store;
 use crate::text::UNKNOWN;
 
 /// Temporary directories that don't come from the environment.
@@ -30,6 +33,8 @@ type Listing = Vec<(String, Kind)>;
 pub struct World {
     /// The agent's session.
     pub session: Session,
+    /// The scans of working trees that this event makes.
+    pub scans: Scans,
     host: &'static str,
     home: String,
     temp: Vec<String>,
@@ -46,16 +51,6 @@ pub struct World {
 struct Memory {
     kinds: RefCell<HashMap<String, Option<Kind>>>,
     listings: RefCell<HashMap<(String, usize), Listing>>,
-}
-
-/// What has changed in a repository since the session began.
-pub struct Changes {
-    /// The repository.
-    pub repo: Repo,
-    /// Its state when the session began.
-    pub baseline: Baseline,
-    /// The files that differ from that.
-    pub files: Vec<Change>,
 }
 
 impl World {
@@ -98,48 +93,15 @@ impl World {
         outcome
     }
 
-    /// Records the state of the repository at `project`, unless the session has already. If the agent
-    /// `has_worked` there, everything uncommitted may be its own.
-    pub fn record_baseline(&self, project: &str, has_worked: bool) -> Result<(), git::Error> {
-        if let Some(repo) = Repo::discover(Path::new(project))? {
-            self.baseline(&repo, |repo| if has_worked { repo.baseline_at("HEAD") } else { repo.baseline() })?;
+    /// The innermost trusted `[tests]` table that holds in `directory`, and where its paths start.
+    pub fn test_settings(&self, layers: &[Layer], directory: &str) -> Option<(affected::Settings, String)> {
+        for layer in layers.iter().rev() {
+            let holds = layer.scope == Scope::User || paths::below(directory, &layer.anchor).is_some();
+            if let Some(settings) = layer.tests().filter(|_| holds && self.trusts(layer)) {
+                return Some((settings, layer.anchor.clone()));
+            }
         }
-        Ok(())
-    }
-
-    /// What has changed at `project`, or none outside a repository.
-    pub fn changes(&self, project: &str) -> Result<Option<Changes>, git::Error> {
-        let Some(repo) = Repo::discover(Path::new(project))? else { return Ok(None) };
-        let (baseline, files) = self.changes_in(&repo)?;
-        Ok(Some(Changes { repo, baseline, files }))
-    }
-
-    fn changes_in(&self, repo: &Repo) -> Result<(Baseline, Vec<Change>), git::Error> {
-        // With no record from before the work, everything uncommitted may be the agent's.
-        let baseline = self.baseline(repo, |repo| repo.baseline_at("HEAD"))?;
-        let files = repo.changes_since(&baseline)?;
-        Ok((baseline, files))
-    }
-
-    /// The session's baseline for `repo`. If there is none yet, `first` gives it.
-    fn baseline(
-        &self,
-        repo: &Repo,
-        first: impl Fn(&Repo) -> Result<Baseline, git::Error>,
-    ) -> Result<Baseline, git::Error> {
-        let path = self.session.file(&format!("{}.baseline", store::key(&repo.root().to_string_lossy())));
-        let Some(mut stored) = path.and_then(|path| Locked::<Option<Baseline>>::open(&path).ok()) else {
-            return first(repo);
-        };
-        if let Some(baseline) = stored.take() {
-            return Ok(baseline);
-        }
-        let baseline = first(repo)?;
-        *stored = Some(baseline.clone());
-        if let Err(error) = stored.save() {
-            self.report(format!("can't record where this session began: {error}"));
-        }
-        Ok(baseline)
+        None
     }
 
     /// Notes something that the user should hear of.
@@ -153,15 +115,11 @@ impl World {
     }
 
     fn list(&self, project: &str, set: FileSet) -> Result<Vec<String>, git::Error> {
+        if set == FileSet::Changed {
+            return self.changed_files(project);
+        }
         let Some(repo) = Repo::discover(Path::new(project))? else { return Ok(Vec::new()) };
-        let relative = match set {
-            FileSet::Changed => {
-                let (_, changes) = self.changes_in(&repo)?;
-                changes.into_iter().map(|change| change.path).collect()
-            }
-            FileSet::Staged => repo.staged()?,
-            FileSet::Present => repo.files()?,
-        };
+        let relative = if set == FileSet::Staged { repo.staged()? } else { repo.files()? };
         let root = paths::from_native(repo.root());
         Ok(relative.iter().map(|path| paths::join(&root, path)).collect())
     }

@@ -1,5 +1,7 @@
 //! What rulehook remembers of one agent session, from one hook call to the next.
 
+mod activity;
+
 use std::cell::{Ref, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -7,6 +9,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::activity::Activity;
 use crate::rules::Once;
 use crate::store::{self, Locked};
 
@@ -21,10 +24,12 @@ pub struct State {
     pub root: Option<String>,
     /// The version of each rules file that the user was last told about.
     pub rules: BTreeMap<PathBuf, String>,
-    /// The projects whose baseline has been recorded.
+    /// The projects whose working trees have been looked for.
     pub projects: BTreeSet<String>,
-    /// The agents that can't have written anything since their last prompt.
-    pub quiet: BTreeSet<String>,
+    /// Where the session wrote, and what was checked since.
+    pub activity: Activity,
+    /// How many prompts a person has given.
+    pub turns: u32,
     /// What lasts until a person's next prompt.
     pub turn: Turn,
     /// What has been done once, and must not be again.
@@ -46,6 +51,7 @@ pub struct Turn {
 /// A session's state, and the file that parallel hooks share it through.
 #[derive(Debug, Default)]
 pub struct Session {
+    id: Option<String>,
     stem: Option<PathBuf>,
     state: RefCell<State>,
 }
@@ -62,6 +68,11 @@ impl State {
     }
 }
 
+/// The lock that lets one command gate run at a time in `directory`, whatever its session.
+pub fn check_lock(directory: &str) -> Option<PathBuf> {
+    Some(store::dirs::sessions()?.join(store::key(directory)).with_extension("gate.lock"))
+}
+
 fn firing(rule: &str, file: &str) -> String {
     store::key(&format!("{rule}\0{file}"))
 }
@@ -71,7 +82,7 @@ impl Session {
     pub fn open(id: &str) -> Self {
         let stem = store::dirs::sessions().map(|directory| directory.join(store::key(id)));
         let state = stem.as_ref().map(|stem| store::peek(&stem.with_extension("json"))).unwrap_or_default();
-        Self { stem, state: RefCell::new(state) }
+        Self { id: Some(id.to_owned()), stem, state: RefCell::new(state) }
     }
 
     /// The state as last seen.
@@ -79,8 +90,22 @@ impl Session {
         self.state.borrow()
     }
 
-    /// The path of another file of this session.
-    pub fn file(&self, extension: &str) -> Option<PathBuf> {
+    /// The host's id for the session; none outside a session.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// The directory that holds a file for each of its unfinished background commands.
+    pub fn background_directory(&self) -> Option<PathBuf> {
+        self.file("pending")
+    }
+
+    /// Whether state can be written now. If not, what is stored may be out of date.
+    pub fn is_writable(&self) -> bool {
+        self.file("probe").is_some_and(|path| store::write_atomically(&path, b"\n").is_ok())
+    }
+
+    fn file(&self, extension: &str) -> Option<PathBuf> {
         Some(self.stem.as_ref()?.with_extension(extension))
     }
 

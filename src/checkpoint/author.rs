@@ -1,0 +1,83 @@
+//! Decides who made a change, from the calls that were in flight.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::calls::Batch;
+use super::{Observer, Suspicion};
+use crate::{git, paths};
+
+/// Who made a change.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Author {
+    /// A call of each of these sessions named the path.
+    Named(BTreeSet<String>),
+    /// These sessions were writing at the time, so it is taken to be theirs.
+    Presumed(BTreeSet<String>),
+    /// A pull, merge, rebase or switch.
+    Git,
+    /// A gate's check, or a tool that filled its own directory.
+    Tool,
+    /// No agent was at work.
+    User,
+}
+
+impl Author {
+    /// The author of a change to `path` in the working tree at `root`, where git did not make it.
+    pub fn of(root: &Path, path: &str, batches: &[Batch], observer: &Observer) -> Self {
+        let on_disk = root.join(path);
+        let absolute = paths::from_native(&on_disk);
+        let sessions = |holds: &dyn Fn(&Batch) -> bool| {
+            let found: BTreeSet<_> =
+                batches.iter().filter(|it| holds(it)).map(|it| it.session.clone()).collect();
+            (!found.is_empty()).then_some(found)
+        };
+        let names_it = |batch: &Batch| {
+            batch
+                .calls
+                .iter()
+                .flat_map(|call| &call.paths)
+                .any(|named| paths::below(&absolute, named).is_some())
+        };
+        if let Some(sessions) = sessions(&names_it) {
+            return Self::Named(sessions);
+        }
+        if git::is_in_tool_directory(path) {
+            return Self::Tool;
+        }
+        // An agent makes no calls while it waits for its gate.
+        let is_active = |batch: &Batch| !(batch.is_own && observer.suspicion == Suspicion::Check);
+        if let Some(sessions) =
+            sessions(&|batch| is_active(batch) && batch.calls.iter().any(|call| call.opaque))
+        {
+            return Self::Presumed(sessions);
+        }
+        if observer.suspicion == Suspicion::Check {
+            return Self::Tool;
+        }
+        // An edit can set off other writes, as by a formatter. A deletion shows in its directory's time.
+        let changed = on_disk.ancestors().find_map(|path| fs::symlink_metadata(path).ok());
+        let changed = changed.map(|file| git::change_time(&file));
+        match sessions(&|batch| changed.is_none_or(|changed| changed >= batch.started)) {
+            Some(sessions) => Self::Presumed(sessions),
+            None if observer.suspicion == Suspicion::Session => {
+                Self::Presumed([observer.session.to_owned()].into())
+            }
+            None => Self::User,
+        }
+    }
+
+    /// Whether the change is one for `session` to answer for. Programs write ignored files all the
+    /// time, so those count only by name.
+    pub fn blames(&self, session: &str, edit: &git::Edit) -> bool {
+        match self {
+            Self::Named(sessions) => sessions.contains(session),
+            Self::Presumed(sessions) => !edit.ignored && sessions.contains(session),
+            Self::Git | Self::Tool | Self::User => false,
+        }
+    }
+}

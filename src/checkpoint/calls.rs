@@ -1,0 +1,106 @@
+//! The writing calls that are in flight in a working tree, which the next scan credits with its changes.
+//!
+//! Each agent has one file, so announcing a call costs one append and needs no lock.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::{CALLS, TreeRecord};
+use crate::store;
+
+/// After this long, another session's call is taken to have died with its host.
+const CALL_TIMEOUT: Duration = Duration::from_hours(2);
+
+/// A tool call that may write.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    /// Its session.
+    pub session: String,
+    /// The number of the session's turn.
+    pub turn: u32,
+    /// The host's id for it.
+    pub id: Option<String>,
+    /// The files and directories that it is known to write or delete, absolute.
+    pub paths: Vec<String>,
+    /// It may write other paths too.
+    pub opaque: bool,
+}
+
+/// The calls of one agent since its last batch ended.
+#[derive(Debug)]
+pub(super) struct Batch {
+    pub session: String,
+    /// It is the observer's own.
+    pub is_own: bool,
+    pub started: SystemTime,
+    pub calls: Vec<Call>,
+}
+
+impl TreeRecord {
+    /// Notes that `agent` is about to make `call`.
+    pub fn announce(&self, agent: &str, call: &Call) -> io::Result<()> {
+        store::append_line(&self.calls_file(&call.session, agent)?, call)
+    }
+
+    /// Whether `session` has calls in flight: those of `agent`, or else any.
+    pub fn has_calls(&self, session: &str, agent: Option<&str>) -> bool {
+        !self.calls_files(session, agent).is_empty()
+    }
+
+    /// Forgets those calls, once a scan has recorded what they did.
+    pub fn end_calls(&self, session: &str, agent: Option<&str>) {
+        for file in self.calls_files(session, agent) {
+            // A call that stays is only credited with more.
+            let _ = fs::remove_file(file);
+        }
+    }
+
+    /// Everything in flight, as `agent` of `session` finds it.
+    pub(super) fn batches(&self, session: &str, agent: &str) -> Vec<Batch> {
+        let own = self.calls_file(session, agent).ok();
+        let mut batches = Vec::new();
+        for path in self.all_calls_files() {
+            let (Ok(file), Ok(text)) = (fs::metadata(&path), fs::read(&path)) else { continue };
+            let lines = text.split(|byte| *byte == b'\n').skip(1);
+            let parsed: Vec<Option<Call>> = lines.map(|line| serde_json::from_slice(line).ok()).collect();
+            let is_damaged = parsed.is_empty() || parsed.contains(&None);
+            let mut calls: Vec<Call> = parsed.into_iter().flatten().collect();
+            let age = file.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default();
+            let owner = match calls.first() {
+                _ if belongs_to(&path, session) => session.to_owned(),
+                Some(call) if age < CALL_TIMEOUT => call.session.clone(),
+                _ => continue,
+            };
+            // A full disk leaves the file without its text, and that call could have written anything.
+            if is_damaged {
+                calls.push(Call { session: owner.clone(), opaque: true, ..Call::default() });
+            }
+            let started = file.created().unwrap_or(SystemTime::UNIX_EPOCH);
+            batches.push(Batch { session: owner, is_own: own.as_ref() == Some(&path), started, calls });
+        }
+        batches
+    }
+
+    fn calls_file(&self, session: &str, agent: &str) -> io::Result<PathBuf> {
+        Ok(self.path(CALLS)?.join(store::key(session)).with_extension(store::key(agent)))
+    }
+
+    fn calls_files(&self, session: &str, agent: Option<&str>) -> Vec<PathBuf> {
+        match agent {
+            Some(agent) => self.calls_file(session, agent).into_iter().filter(|file| file.exists()).collect(),
+            None => self.all_calls_files().filter(|file| belongs_to(file, session)).collect(),
+        }
+    }
+
+    pub(super) fn all_calls_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.path(CALLS).and_then(fs::read_dir).into_iter().flatten().flatten().map(|entry| entry.path())
+    }
+}
+
+fn belongs_to(file: &Path, session: &str) -> bool {
+    file.file_stem().is_some_and(|stem| *stem == *store::key(session))
+}

@@ -1,0 +1,119 @@
+//! What pulls, merges, rebases and switches brought into a working tree, as the reflog tells it.
+
+use git2::{MergeFileInput, Oid, Tree};
+
+use super::baseline::version_in;
+use super::version::{Version, hash};
+use super::{FileVersion, Objects, Repo, TreeState};
+
+/// How the reflog's entries start for the commands that bring in existing commits.
+const INCOMING_COMMANDS: &[&str] = &["checkout:", "merge ", "pull", "rebase"];
+/// How its entry starts for a merge that was finished by hand.
+const MERGE_COMMIT: &str = "commit (merge)";
+
+/// The changes that git made between two states of a working tree.
+pub struct Incoming<'a> {
+    repo: &'a Repo,
+    /// The trees before and after each of them, oldest first.
+    moves: Vec<[Option<Tree<'a>>; 2]>,
+}
+
+impl Incoming<'_> {
+    /// What `path` would hold if nothing but git had changed it from `version`.
+    pub fn apply(&self, objects: &Objects, path: &str, version: &FileVersion) -> FileVersion {
+        let mut version = version.clone();
+        for trees in &self.moves {
+            let [from, to] =
+                [0, 1].map(|side| Some(version_in(trees[side].as_ref(), path.as_bytes())?.to_string()));
+            version = self.repo.carry_over(objects, path, [&from, &to], &version);
+        }
+        version
+    }
+}
+
+impl Repo {
+    /// What git brought in between two states. What the reflog does not explain is not part of it.
+    pub fn incoming(&self, old: &TreeState, new: &TreeState) -> Incoming<'_> {
+        let id = |text: &Option<String>| Oid::from_str_ext(text.as_ref()?, self.settings.format).ok();
+        let mut moves = Vec::new();
+        if old.head != new.head {
+            moves = self.head_moves(old, id(&old.head)).unwrap_or_default();
+        }
+        if let (Some(ours), Some(theirs), true) =
+            (id(&new.head), id(&new.merging), old.merging != new.merging)
+        {
+            moves.extend(self.git.merge_base(ours, theirs).map(|base| [base, theirs]));
+        }
+        let tree = |commit| self.git.find_commit(commit).and_then(|commit| commit.tree()).ok();
+        Incoming { repo: self, moves: moves.into_iter().map(|commits| commits.map(tree)).collect() }
+    }
+
+    fn head_moves(&self, old: &TreeState, start: Option<Oid>) -> Option<Vec<[Oid; 2]>> {
+        let reflog = self.git.reflog("HEAD").ok()?;
+        // HEAD may have come back to its start in between, so the first departure since the scan counts.
+        let mut first = None;
+        for (age, entry) in reflog.iter().enumerate() {
+            if first.is_some() && entry.committer().when().seconds() < old.time {
+                break;
+            }
+            if start.map_or(entry.id_old().is_zero(), |start| entry.id_old() == start) {
+                first = Some(age);
+            }
+        }
+        let mut moves: Vec<[Oid; 2]> = Vec::new();
+        for entry in (0..=first?).rev().filter_map(|age| reflog.get(age)) {
+            let is =
+                |command: &str| entry.message_bytes().unwrap_or_default().starts_with(command.as_bytes());
+            if INCOMING_COMMANDS.iter().any(|command| is(command)) {
+                match moves.last_mut() {
+                    Some([_, end]) if *end == entry.id_old() => *end = entry.id_new(),
+                    _ => moves.push([entry.id_old(), entry.id_new()]),
+                }
+            } else if is(MERGE_COMMIT) && old.merging.is_none() {
+                let theirs = self.git.find_commit(entry.id_new()).ok()?.parent_id(1).ok()?;
+                moves.push([self.git.merge_base(entry.id_old(), theirs).ok()?, theirs]);
+            }
+        }
+        Some(moves)
+    }
+
+    /// Makes the `change` from one version of `path` to another on a third, `onto`, by a three-way merge.
+    /// In a conflict, `onto` stays as it is.
+    pub fn carry_over(
+        &self,
+        objects: &Objects,
+        path: &str,
+        change: [&FileVersion; 2],
+        onto: &FileVersion,
+    ) -> FileVersion {
+        match change {
+            [from, to] if from == onto => to.clone(),
+            [Some(from), Some(to)] if from != to => {
+                let merged = onto.as_ref().and_then(|onto| self.merge(objects, path, [from, onto, to]));
+                merged.or_else(|| onto.clone())
+            }
+            _ => onto.clone(),
+        }
+    }
+
+    /// Merges in memory, since libgit2's merges of trees write to the repository.
+    fn merge(&self, objects: &Objects, path: &str, versions: [&String; 3]) -> Option<String> {
+        let [ancestor, ours, theirs] = versions.map(|version| Version::parse(version, self.settings.format));
+        let (ancestor, ours, theirs) = (ancestor?, ours?, theirs?);
+        let text = |version| self.content_of(objects, path.as_bytes(), version).filter(|it| !it.contains(&0));
+        let texts = [text(ancestor)?, text(ours)?, text(theirs)?];
+        let inputs = texts.each_ref().map(|text| {
+            let mut input = MergeFileInput::new();
+            input.content(text);
+            input
+        });
+        let merged = git2::merge_file(&inputs[0], &inputs[1], &inputs[2], None).ok()?;
+        if !merged.is_automergeable() {
+            return None;
+        }
+        let id = hash(merged.content(), self.settings.format).ok()?;
+        objects.write(id, merged.content()).ok()?;
+        let mode = if ours.mode == ancestor.mode { theirs.mode } else { ours.mode };
+        Some(Version { id, mode }.to_string())
+    }
+}

@@ -1,0 +1,246 @@
+//! The version of every file of a working tree, ignored ones included, and how two such states differ.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::time::SystemTime;
+
+use bstr::BString;
+use git2::Tree;
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::baseline::{Files, version_in};
+use super::generated::is_generated;
+use super::scan::Untracked;
+use super::stat_cache::StatCache;
+use super::survey::Survey;
+use super::version::{MAX_HASHED_BYTES, Mode, Version, identify, stand_in};
+use super::{Baseline, FileVersion, Objects, Repo, Result};
+
+/// An ignored directory with more entries than this holds data or output, and is not followed.
+const MAX_IGNORED_ENTRIES: usize = 2_000;
+/// How much of the new untracked and ignored files one scan reads. The largest are followed by size and time.
+const MAX_BYTES_PER_SCAN: u64 = 64 << 20;
+
+/// A working tree at one moment. This is part of a stored format.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TreeState {
+    /// When it was scanned, in seconds since 1970.
+    pub time: i64,
+    /// The commit; `None` if the branch had none yet.
+    pub head: Option<String>,
+    /// The other commit of an unfinished merge.
+    pub(super) merging: Option<String>,
+    dirty: Files,
+    ignored: Files,
+    /// The ignored directories that are too large to follow. Each ends in a slash.
+    too_large: BTreeSet<String>,
+    stats: StatCache,
+}
+
+/// One pass over a working tree.
+#[derive(Debug)]
+pub struct Scan {
+    /// What it found.
+    pub state: TreeState,
+    /// The submodules and other repositories inside it.
+    pub repositories: Vec<String>,
+    pub(super) survey: Survey,
+}
+
+/// One path's way from one version to another. This is part of a stored format.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edit {
+    /// What it held.
+    pub before: FileVersion,
+    /// What it holds.
+    pub after: FileVersion,
+    /// Git ignores the path.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignored: bool,
+}
+
+/// Edits, by path.
+pub type Edits = BTreeMap<String, Edit>;
+
+impl TreeState {
+    /// A clean checkout of the same commit.
+    pub fn committed(&self) -> Self {
+        Self { dirty: Files::new(), ..self.clone() }
+    }
+
+    /// The files that are not as in the commit, with their versions.
+    pub fn uncommitted(&self) -> impl Iterator<Item = (&str, &str)> {
+        let files = self.dirty.iter().chain(&self.ignored);
+        files.filter_map(|(path, version)| Some((path.as_str(), version.as_deref()?)))
+    }
+
+    /// Whether a change to `path` would be seen.
+    pub fn follows(&self, path: &str) -> bool {
+        !self.too_large.iter().any(|directory| path.starts_with(directory))
+    }
+
+    /// The Unix permissions of an uncommitted file.
+    pub fn permissions(&self, path: &str) -> Option<u32> {
+        self.stats.permissions(path)
+    }
+
+    /// This state with `edits` taken back. `objects` holds the contents that git does not.
+    pub fn without(&self, edits: &Edits, objects: Objects) -> Baseline {
+        let (head, dirty, stats) = (self.head.clone(), self.dirty.clone(), self.stats.clone());
+        let mut baseline = Baseline { head, dirty, stats, objects, ..Baseline::default() };
+        for (path, edit) in edits {
+            if edit.ignored || self.ignored.contains_key(path) {
+                baseline.dirty.remove(path);
+                baseline.ignored.insert(path.clone(), edit.before.clone());
+            } else {
+                baseline.dirty.insert(path.clone(), edit.before.clone());
+            }
+        }
+        baseline
+    }
+
+    /// What `path` holds, given the `tree` of this state's commit.
+    fn version(&self, tree: Option<&Tree<'_>>, path: &str) -> FileVersion {
+        let committed = || version_in(tree, path.as_bytes()).map(|version| version.to_string());
+        self.uncommitted_version(path).cloned().unwrap_or_else(committed)
+    }
+
+    fn uncommitted_version(&self, path: &str) -> Option<&FileVersion> {
+        self.ignored.get(path).or_else(|| self.dirty.get(path))
+    }
+}
+
+impl Repo {
+    /// Scans the working tree. Files that are untouched since `last` are not read.
+    pub fn scan(&self, last: &TreeState) -> Result<Scan> {
+        let started = SystemTime::now();
+        let head = self.baseline_at("HEAD")?;
+        let survey = self.survey_with(Untracked::Files, &last.stats)?;
+        let mut state = TreeState {
+            time: jiff::Timestamp::now().as_second(),
+            head: head.head.clone(),
+            merging: self.git.refname_to_id("MERGE_HEAD").ok().map(|id| id.to_string()),
+            ..TreeState::default()
+        };
+        let ignored = self.ignored_files(&survey.ignored, &mut state.too_large);
+        let untracked = survey.untracked.iter().map(ToString::to_string);
+        let versions =
+            self.identify_all(untracked.chain(ignored.clone()), last, &mut state.stats, started)?;
+        for (path, version) in &survey.edited {
+            if let (Some(version), Ok(file)) = (version, fs::symlink_metadata(self.on_disk(path))) {
+                state.stats.insert(path.to_string(), &file, version.id, Some(started));
+            }
+        }
+
+        let version_of = |path: &str| versions.get(path).copied();
+        let departures =
+            self.departures(&survey, self.tree_of(&head)?.as_ref(), |path| Ok(version_of(path)))?;
+        state.dirty =
+            departures.into_iter().map(|(path, (_, now))| (path, now.map(|it| it.to_string()))).collect();
+        for path in ignored {
+            state.ignored.extend(version_of(&path).map(|version| (path, Some(version.to_string()))));
+        }
+        let submodules = survey.index.entries.iter().filter(|entry| entry.version.mode == Mode::Submodule);
+        let repositories = survey.repositories.iter().chain(submodules.map(|entry| &entry.path));
+        let repositories =
+            repositories.map(|path| path.to_string().trim_end_matches('/').to_owned()).collect();
+        Ok(Scan { state, repositories, survey })
+    }
+
+    /// The paths whose versions differ between two states.
+    pub fn edits_between(&self, old: &TreeState, new: &TreeState) -> Result<Edits> {
+        let trees = [self.commit_tree(old.head.as_deref())?, self.commit_tree(new.head.as_deref())?];
+        let mut paths: BTreeSet<String> = BTreeSet::new();
+        for (state, other) in [(old, new), (new, old)] {
+            let differs =
+                |(path, version): &(&String, &FileVersion)| other.uncommitted_version(path) != Some(version);
+            let ignored = state.ignored.iter().filter(|(path, _)| other.follows(path));
+            paths.extend(state.dirty.iter().chain(ignored).filter(differs).map(|(path, _)| path.clone()));
+        }
+        // A commit that is gone can't be compared, and must not make every file look new.
+        if old.head != new.head && (old.head.is_none() || trees[0].is_some()) {
+            let diff = self.git.diff_tree_to_tree(trees[0].as_ref(), trees[1].as_ref(), None)?;
+            let changed = diff.deltas().filter_map(|delta| delta.new_file().path_bytes());
+            paths.extend(changed.map(|path| String::from_utf8_lossy(path).into_owned()));
+        }
+        let mut edits = Edits::new();
+        for path in paths {
+            let (before, after) =
+                (old.version(trees[0].as_ref(), &path), new.version(trees[1].as_ref(), &path));
+            if before != after {
+                let ignored = if after.is_some() { new } else { old }.ignored.contains_key(&path);
+                edits.insert(path, Edit { before, after, ignored });
+            }
+        }
+        Ok(edits)
+    }
+
+    /// Those of `edits` whose paths do not hold their `before` in `state`, each with what it does hold.
+    pub fn edits_in_effect(&self, state: &TreeState, edits: &Edits) -> Result<Edits> {
+        let tree = self.commit_tree(state.head.as_deref())?;
+        let mut edits = edits.clone();
+        edits.retain(|path, edit| {
+            edit.after = state.version(tree.as_ref(), path);
+            edit.after != edit.before
+        });
+        Ok(edits)
+    }
+
+    /// The files at and below the ignored `paths`, less what tools rebuild and other repositories.
+    fn ignored_files(&self, paths: &[BString], too_large: &mut BTreeSet<String>) -> Vec<String> {
+        let relative = |entry: &walkdir::DirEntry| {
+            let path =
+                crate::paths::from_native(entry.path().strip_prefix(&self.root).unwrap_or(entry.path()));
+            path.trim_end_matches('/').to_owned() + if entry.file_type().is_dir() { "/" } else { "" }
+        };
+        let is_followed = |entry: &walkdir::DirEntry| {
+            let is_repository = || entry.file_type().is_dir() && entry.path().join(".git").exists();
+            !is_generated(&self.root, &relative(entry)) && !is_repository()
+        };
+        let mut files = Vec::new();
+        for path in paths {
+            let walk = WalkDir::new(self.on_disk(path)).follow_root_links(false).into_iter();
+            let entries: Vec<_> =
+                walk.filter_entry(is_followed).flatten().take(MAX_IGNORED_ENTRIES + 1).collect();
+            if entries.len() > MAX_IGNORED_ENTRIES {
+                too_large.insert(path.to_string());
+            } else {
+                files.extend(entries.iter().filter(|entry| !entry.file_type().is_dir()).map(relative));
+            }
+        }
+        files
+    }
+
+    /// The versions of files that the index does not have. The smallest are read first.
+    fn identify_all(
+        &self,
+        paths: impl Iterator<Item = String>,
+        last: &TreeState,
+        stats: &mut StatCache,
+        started: SystemTime,
+    ) -> Result<BTreeMap<String, Version>> {
+        let mut files: Vec<_> = paths
+            .filter_map(|path| Some((fs::symlink_metadata(self.root.join(&path)).ok()?, path)))
+            .collect();
+        files.sort_by_key(|(file, _)| file.len());
+        let (mut versions, mut bytes_read) = (BTreeMap::new(), 0);
+        for (file, path) in files {
+            let Some(mode) = self.untracked_mode(&file) else { continue };
+            let format = self.settings.format;
+            let (id, read_after) = match last.stats.id(&path, &file, format) {
+                Some(id) => (id, None),
+                None if file.len() > MAX_HASHED_BYTES || bytes_read > MAX_BYTES_PER_SCAN => {
+                    (stand_in(&file, format)?, None)
+                }
+                None => {
+                    bytes_read += file.len();
+                    (identify(&self.root.join(&path), &file, false, format)?, Some(started))
+                }
+            };
+            stats.insert(path.clone(), &file, id, read_after);
+            versions.insert(path, Version { id, mode });
+        }
+        Ok(versions)
+    }
+}
