@@ -35,7 +35,7 @@ fn runs(sandbox: &Sandbox) -> usize {
 }
 
 #[test]
-fn a_stop_waits_for_the_check_and_a_pass_is_remembered_by_content() {
+fn a_stop_waits_for_the_check_which_runs_again_only_after_a_write() {
     let sandbox = begun(GATE);
     edit(&sandbox, "broken");
     sandbox.commit_all();
@@ -43,8 +43,7 @@ fn a_stop_waits_for_the_check_and_a_pass_is_remembered_by_content() {
     assert!(reply.verdict() == "block" && reply.reason().contains("broken"), "{reply:?}");
     edit(&sandbox, "good");
     assert_eq!(stop(&sandbox).0, json!({}));
-    edit(&sandbox, "good");
-    sandbox.commit_all();
+    prompt(&sandbox, "explain");
     assert_eq!(stop(&sandbox).0, json!({}));
     assert_eq!(runs(&sandbox), 2);
 }

@@ -23,6 +23,7 @@ mod log;
 mod man;
 mod packs;
 mod payloads;
+mod record;
 mod replay;
 mod robustness;
 mod sandbox;

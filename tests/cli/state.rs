@@ -44,7 +44,7 @@ fn sixty_four_hooks_at_once_are_all_logged() {
 }
 
 #[test]
-fn no_secret_reaches_the_disk_and_everything_is_private() {
+fn secrets_reach_only_the_kept_contents_and_everything_is_private() {
     const SECRET: &str = "s3cr3tValue42";
     let sandbox =
         Sandbox::with_rules("[[rule]]\nid = 'check'\non = 'Stop'\ngate = { run = 'cat .env; false' }");
@@ -59,7 +59,8 @@ fn no_secret_reaches_the_disk_and_everything_is_private() {
 
     for path in own_files(&sandbox) {
         let content = String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()).into_owned();
-        assert!(!content.contains(SECRET), "{}: {content}", path.display());
+        let is_kept_content = path.parent().unwrap().ends_with("objects");
+        assert!(is_kept_content || !content.contains(SECRET), "{}: {content}", path.display());
         assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
     }
 }

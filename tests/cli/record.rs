@@ -1,0 +1,267 @@
+//! A gate answers for the session's own edits, wherever and whenever they were made.
+
+#![cfg(unix)]
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{Reply, Sandbox};
+
+/// The check fails, and shows why, if any `.txt` file says "bad".
+const CHECK: &str = "echo >> ~/runs; ! grep -r --include=*.txt bad .";
+const LINES: &str = "one\n\n\n\n\n\n\ntwo\n";
+
+fn project() -> Sandbox {
+    let sandbox = Sandbox::with_rules(&format!(
+        "[[rule]]\nid = 'tests'\non = 'Stop'\ngate = 'affected-tests'\n\
+         [[rule]]\nid = 'commit'\ncommand = 'git commit'\ngate = {{ run = '{CHECK}' }}\n\
+         [[tests.map]]\npaths = ['*.txt']\nrun = 'sh check'\n"
+    ));
+    sandbox.write("check", CHECK);
+    sandbox.write("a.txt", LINES);
+    sandbox.write("../runs", "");
+    sandbox.commit_all();
+    sandbox
+}
+
+struct Agent<'a> {
+    sandbox: &'a Sandbox,
+    session: &'a str,
+}
+
+impl<'a> Agent<'a> {
+    fn start(sandbox: &'a Sandbox, session: &'a str, source: &str) -> Self {
+        let agent = Self { sandbox, session };
+        agent.send("SessionStart", json!({"source": source}));
+        agent.prompt();
+        agent
+    }
+
+    fn send(&self, event: &str, mut fields: Value) -> Reply {
+        fields["session_id"] = self.session.into();
+        self.sandbox.hook(event, fields)
+    }
+
+    fn prompt(&self) {
+        self.send("UserPromptSubmit", json!({"prompt": "go"}));
+    }
+
+    fn write(&self, path: &str, content: &str) {
+        let input = json!({"file_path": self.sandbox.project.join(path), "content": content});
+        self.send("PreToolUse", json!({"tool_name": "Write", "tool_input": input}));
+        self.sandbox.write(path, content);
+    }
+
+    fn announce(&self, command: &str) -> Reply {
+        self.send("PreToolUse", json!({"tool_name": "Bash", "tool_input": {"command": command}}))
+    }
+
+    fn end_batch(&self) {
+        self.send("PostToolBatch", json!({"tool_calls": []}));
+    }
+
+    fn stop(&self) -> Reply {
+        self.send("Stop", json!({}))
+    }
+
+    /// Stops, and gives the changes that the gate was given.
+    fn changes_at_stop(&self) -> Value {
+        self.stop();
+        let log = self.sandbox.read(self.sandbox.state().join("audit.jsonl"));
+        let last: Value = serde_json::from_str(log.lines().last().unwrap()).unwrap();
+        last["hits"][0]["result"]["changed"].clone()
+    }
+}
+
+/// Commits `content` as `a.txt` on the branch `upstream`.
+fn push_upstream(sandbox: &Sandbox, content: &str) {
+    sandbox.git(&["switch", "-qc", "upstream"]);
+    sandbox.write("a.txt", content);
+    sandbox.commit_all();
+    sandbox.git(&["switch", "-q", "main"]);
+}
+
+#[test]
+fn an_edit_stays_pending_across_prompts_clearing_and_forks() {
+    let sandbox = project();
+    let agent = Agent::start(&sandbox, "first", "startup");
+    agent.write("a.txt", "bad");
+    agent.prompt();
+    assert_eq!(agent.stop().verdict(), "block");
+    for source in ["clear", "fork"] {
+        assert_eq!(Agent::start(&sandbox, source, source).stop().verdict(), "block");
+    }
+    assert_eq!(Agent::start(&sandbox, "new", "startup").stop().0, json!({}));
+}
+
+#[test]
+fn a_pass_clears_what_is_pending_and_the_users_edits_never_are() {
+    let sandbox = project();
+    let agent = Agent::start(&sandbox, "s", "startup");
+    agent.write("b.txt", "good");
+    assert_eq!(agent.changes_at_stop(), json!(["b.txt"]));
+    sandbox.write("users.txt", "good");
+    agent.prompt();
+    agent.write("c.txt", "good");
+    assert_eq!(agent.changes_at_stop(), json!(["c.txt"]));
+}
+
+#[test]
+fn after_giving_up_a_turn_that_only_reads_is_free_and_the_edit_stays_pending() {
+    let sandbox = project();
+    let agent = Agent::start(&sandbox, "s", "startup");
+    agent.write("a.txt", "bad");
+    assert!((0..3).all(|_| agent.stop().verdict() == "block"));
+    let notice = agent.stop().notice().to_owned();
+    assert!(notice.contains("rulehook explain") && !notice.contains('\n'), "{notice}");
+    agent.prompt();
+    assert_eq!(agent.stop().0, json!({}));
+    agent.write("notes.md", "");
+    assert_eq!(agent.stop().verdict(), "block");
+}
+
+#[test]
+fn what_a_merge_brings_is_not_the_agents_but_its_own_commit_in_the_same_call_is() {
+    let sandbox = project();
+    push_upstream(&sandbox, "bad");
+    let agent = Agent::start(&sandbox, "s", "startup");
+    agent.announce("./sync");
+    sandbox.write("own.md", "");
+    sandbox.commit_all();
+    sandbox.git(&["merge", "-q", "--no-edit", "upstream"]);
+    assert_eq!(agent.changes_at_stop(), json!(["own.md"]));
+}
+
+#[test]
+fn a_failure_pulled_into_a_file_that_the_agent_edited_is_old() {
+    let sandbox = project();
+    push_upstream(&sandbox, &LINES.replace("two", "bad"));
+    let agent = Agent::start(&sandbox, "s", "startup");
+    agent.write("a.txt", &LINES.replace("one", "mine"));
+    agent.end_batch();
+    agent.announce("git rebase --autostash upstream");
+    sandbox.git(&["rebase", "-q", "--autostash", "upstream"]);
+    assert_eq!(agent.stop().verdict(), "");
+    agent.write("a.txt", &LINES.replace("two", "bad").replace("one", "bad too"));
+    assert_eq!(agent.stop().verdict(), "block");
+}
+
+#[test]
+fn an_edit_survives_a_switch_away_and_back() {
+    let sandbox = project();
+    let agent = Agent::start(&sandbox, "s", "startup");
+    sandbox.git(&["switch", "-qc", "work"]);
+    agent.write("a.txt", "bad");
+    sandbox.commit_all();
+    for branch in ["main", "work"] {
+        agent.end_batch();
+        agent.announce("git switch -");
+        sandbox.git(&["switch", "-q", branch]);
+    }
+    assert_eq!(agent.stop().verdict(), "block");
+}
+
+#[test]
+fn a_session_that_wrote_notes_is_not_blamed_for_another_sessions_edit() {
+    let sandbox = project();
+    let [writer, breaker] = ["writer", "breaker"].map(|name| Agent::start(&sandbox, name, "startup"));
+    writer.announce("./make-notes");
+    sandbox.write("notes.md", "");
+    breaker.write("a.txt", "bad");
+    assert_eq!(writer.changes_at_stop(), json!(["notes.md"]));
+    assert_eq!(breaker.stop().verdict(), "block");
+}
+
+#[test]
+fn gates_check_the_worktree_that_was_written_in() {
+    let sandbox = project();
+    let agent = Agent::start(&sandbox, "s", "startup");
+    sandbox.git(&["worktree", "add", "-q", "../wt"]);
+    agent.write("../wt/a.txt", "bad");
+    assert_eq!(agent.announce("cd ../wt && git commit -am x").verdict(), "deny");
+    assert_eq!(agent.announce("git -C ../wt commit -am x").verdict(), "deny");
+    assert_eq!(agent.announce("git commit -am x").verdict(), "");
+    assert_eq!(agent.stop().verdict(), "block");
+}
+
+#[test]
+fn edits_that_git_status_does_not_show_are_tested() {
+    let hidings: [fn(&Sandbox); 3] = [
+        |sandbox| _ = sandbox.git(&["init", "-q", "lib"]),
+        |sandbox| sandbox.write(".gitignore", "lib"),
+        |sandbox| {
+            sandbox.commit_all();
+            sandbox.git(&["update-index", "--assume-unchanged", "lib/b.txt"]);
+        },
+    ];
+    for hide in hidings {
+        let sandbox = project();
+        sandbox.write("lib/b.txt", "good");
+        hide(&sandbox);
+        let agent = Agent::start(&sandbox, "s", "startup");
+        agent.write("lib/b.txt", "bad");
+        assert_eq!(agent.stop().verdict(), "block");
+    }
+}
+
+#[test]
+fn an_edit_that_cannot_be_followed_is_not_verified() {
+    let sandbox = project();
+    sandbox.write(".gitignore", "data");
+    (0..2001).for_each(|number| sandbox.write(format!("data/{number}"), ""));
+    let agent = Agent::start(&sandbox, "s", "startup");
+    agent.write("data/0", "new");
+    assert!(agent.stop().notice().contains("Not verified: data/0"));
+}
+
+#[test]
+fn a_call_that_a_full_disk_left_unrecorded_is_still_tested() {
+    let sandbox = project();
+    let agent = Agent::start(&sandbox, "s", "startup");
+    let before = walkdir::WalkDir::new(sandbox.state()).into_iter().map(|file| file.unwrap().into_path());
+    let before: Vec<_> = before.filter_map(|path| Some((fs::read(&path).ok()?, path))).collect();
+    agent.write("a.txt", "bad");
+    // On a full disk, old files keep their content and new ones stay empty.
+    for file in walkdir::WalkDir::new(sandbox.state()).into_iter().map(Result::unwrap) {
+        let old = before.iter().find(|(_, path)| path == file.path());
+        let _ = fs::write(file.path(), old.map_or(&[][..], |(content, _)| content));
+    }
+    assert_eq!(agent.stop().verdict(), "block");
+}
+
+#[test]
+fn a_command_that_failed_on_the_users_uncommitted_work_is_let_off() {
+    let sandbox =
+        Sandbox::with_rules(&format!("[[rule]]\nid = 'a'\non = 'Stop'\ngate = {{ run = '{CHECK}' }}"));
+    sandbox.write("a.txt", "bad\n");
+    let agent = Agent::start(&sandbox, "s", "startup");
+    agent.write("a.txt", "bad\nmore\n");
+    let reply = agent.stop();
+    assert!(reply.verdict().is_empty() && reply.notice().contains("in the same way before"), "{reply:?}");
+    agent.write("a.txt", "bad\nmore bad\n");
+    assert_eq!(agent.stop().verdict(), "block");
+}
+
+#[test]
+fn a_commands_pass_is_forgotten_once_anything_could_have_been_written() {
+    let sandbox = project();
+    let agent = Agent::start(&sandbox, "s", "startup");
+    assert_eq!(agent.announce("git commit").verdict(), "");
+    assert_eq!(agent.announce("git commit").verdict(), "");
+    assert_eq!(sandbox.read("../runs").lines().count(), 2);
+}
+
+#[test]
+fn a_gate_is_logged_when_it_starts_and_only_if_it_runs_something() {
+    let sandbox = project();
+    let starts =
+        || sandbox.read(sandbox.state().join("audit.jsonl")).matches(r#""outcome":"started""#).count();
+    let agent = Agent::start(&sandbox, "s", "startup");
+    agent.announce("make");
+    agent.stop();
+    assert_eq!(starts(), 0);
+    agent.write("a.txt", "good");
+    agent.stop();
+    assert_eq!(starts(), 1);
+}
