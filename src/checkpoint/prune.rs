@@ -87,7 +87,7 @@ fn size(directory: &Path) -> u64 {
         .into_iter()
         .flatten()
         .filter_map(|it| it.metadata().ok())
-        .filter(fs::Metadata::is_file)
+        .filter(|it| it.is_file())
         .map(|it| it.len())
         .sum()
 }

@@ -115,10 +115,9 @@ fn places(event: &Event, session: &Session) -> Places {
     // Not every host says where it was started, and a `cd` must not shed that project's rules.
     let state = session.state();
     // At a stop, every project that the session wrote in has its say.
-    let written = || state.activity.written_trees().filter(|_| event.name.is_stop());
-    let find = |roots: &[String]| {
-        Places::find(&event.cwd, &roots.iter().chain(written()).cloned().collect::<Vec<_>>())
-    };
+    let written: Vec<String> =
+        state.activity.written_trees().filter(|_| event.name.is_stop()).cloned().collect();
+    let find = |roots: &[String]| Places::find(&event.cwd, &[roots, &written].concat());
     let from_first_sight = || find(state.root.as_slice());
     if event.roots.is_empty() {
         return from_first_sight();

@@ -86,12 +86,16 @@ pub fn announce(event: &Event, outcome: &Outcome, layers: &[Layer], world: &Worl
                 world.report(format!("can't record this call, so its changes are not verified: {error}"));
             }
         }
+        let mut unseen = trees.clone();
+        unseen.retain(|root| !world.session.state().activity.trees.contains_key(root));
         let is_only_git = is_only_git(effects);
         world.session.note(|state| {
             state.activity.note_write(world.scans.agent());
             state.activity.has_left_git |= !is_only_git;
             state.activity.trees.extend(trees.iter().map(|root| (root.clone(), true)));
         });
+        // What the missed call left uncommitted is recorded before a later one can commit it.
+        unseen.iter().for_each(|root| _ = world.checkpoint(root));
     }
 }
 

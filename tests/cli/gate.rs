@@ -129,6 +129,7 @@ fn a_gate_on_a_tool_call_never_gives_up() {
 fn attempts_that_cannot_be_counted_let_the_agent_go_loudly() {
     let sandbox = Sandbox::with_rules(GATE);
     sandbox.write("../.local", "not a directory");
+    sandbox.write("state", "broken");
     let reply = stop(&sandbox);
     assert!(reply.verdict().is_empty() && reply.notice().contains("can't be counted"), "{reply:?}");
 }

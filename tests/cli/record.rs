@@ -25,6 +25,10 @@ fn project() -> Sandbox {
     sandbox
 }
 
+fn command_gate() -> String {
+    format!("[[rule]]\nid = 'a'\non = 'Stop'\ngate = {{ run = '{CHECK}' }}")
+}
+
 struct Agent<'a> {
     sandbox: &'a Sandbox,
     session: &'a str,
@@ -136,6 +140,8 @@ fn what_a_merge_brings_is_not_the_agents_but_its_own_commit_in_the_same_call_is(
 #[test]
 fn a_failure_pulled_into_a_file_that_the_agent_edited_is_old() {
     let sandbox = project();
+    sandbox.write(".rulehook/rules.toml", command_gate());
+    sandbox.commit_all();
     push_upstream(&sandbox, &LINES.replace("two", "bad"));
     let agent = Agent::start(&sandbox, "s", "startup");
     agent.write("a.txt", &LINES.replace("one", "mine"));
@@ -232,8 +238,7 @@ fn a_call_that_a_full_disk_left_unrecorded_is_still_tested() {
 
 #[test]
 fn a_command_that_failed_on_the_users_uncommitted_work_is_let_off() {
-    let sandbox =
-        Sandbox::with_rules(&format!("[[rule]]\nid = 'a'\non = 'Stop'\ngate = {{ run = '{CHECK}' }}"));
+    let sandbox = Sandbox::with_rules(&command_gate());
     sandbox.write("a.txt", "bad\n");
     let agent = Agent::start(&sandbox, "s", "startup");
     agent.write("a.txt", "bad\nmore\n");
