@@ -1,5 +1,8 @@
 //! What pulls, merges, rebases and switches brought into a working tree, as the reflog tells it.
 
+use std::fs;
+use std::path::PathBuf;
+
 use git2::{MergeFileInput, Oid, Tree};
 
 use super::baseline::version_in;
@@ -48,18 +51,25 @@ impl Repo {
         Incoming { repo: self, moves: moves.into_iter().map(|commits| commits.map(tree)).collect() }
     }
 
+    pub(super) fn reflog_file(&self) -> PathBuf {
+        self.git.path().join("logs/HEAD")
+    }
+
+    fn reflog_entries_since(&self, state: &TreeState) -> Option<usize> {
+        let reflog = fs::read(self.reflog_file()).ok()?;
+        let added = reflog.get(usize::try_from(state.reflog_bytes?).ok()?..)?;
+        Some(memchr::memchr_iter(b'\n', added).count())
+    }
+
     fn head_moves(&self, old: &TreeState, start: Option<Oid>) -> Option<Vec<[Oid; 2]>> {
         let reflog = self.git.reflog("HEAD").ok()?;
+        let leaves_start = |age: &usize| {
+            let from = reflog.get(*age).map(|entry| entry.id_old());
+            from.is_some_and(|from| start.map_or(from.is_zero(), |start| from == start))
+        };
         // HEAD may have come back to its start in between, so the first departure since the scan counts.
-        let mut first = None;
-        for (age, entry) in reflog.iter().enumerate() {
-            if first.is_some() && entry.committer().when().seconds() < old.time {
-                break;
-            }
-            if start.map_or(entry.id_old().is_zero(), |start| entry.id_old() == start) {
-                first = Some(age);
-            }
-        }
+        let since_scan = (0..self.reflog_entries_since(old).unwrap_or_default()).rfind(leaves_start);
+        let first = since_scan.or_else(|| (0..reflog.len()).find(leaves_start));
         let mut moves: Vec<[Oid; 2]> = Vec::new();
         for entry in (0..=first?).rev().filter_map(|age| reflog.get(age)) {
             let is =

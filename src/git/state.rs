@@ -25,10 +25,10 @@ const MAX_BYTES_PER_SCAN: u64 = 64 << 20;
 /// A working tree at one moment. This is part of a stored format.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TreeState {
-    /// When it was scanned, in seconds since 1970.
-    pub time: i64,
     /// The commit; `None` if the branch had none yet.
     pub head: Option<String>,
+    /// The size of the reflog of `HEAD`, where that is a file.
+    pub(super) reflog_bytes: Option<u64>,
     /// The other commit of an unfinished merge.
     pub(super) merging: Option<String>,
     dirty: Files,
@@ -115,10 +115,11 @@ impl Repo {
     /// Scans the working tree. Files that are untouched since `last` are not read.
     pub fn scan(&self, last: &TreeState) -> Result<Scan> {
         let started = SystemTime::now();
+        let reflog_bytes = fs::metadata(self.reflog_file()).ok().map(|file| file.len());
         let head = self.baseline_at("HEAD")?;
         let survey = self.survey_with(Untracked::Files, &last.stats)?;
         let mut state = TreeState {
-            time: jiff::Timestamp::now().as_second(),
+            reflog_bytes,
             head: head.head.clone(),
             merging: self.git.refname_to_id("MERGE_HEAD").ok().map(|id| id.to_string()),
             ..TreeState::default()
