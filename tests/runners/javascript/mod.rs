@@ -165,7 +165,9 @@ fn a_failing_teardown_fails_the_run() {
     let project =
         project("jest --globalTeardown ./end.js", &[CART, ("cart.test.js", &test), ("end.js", teardown)]);
     project.replace(CART.0, "10", "10; exports.leaks = true");
-    assert_says(&project.expect("failed")["for_model"], &["it leaks"]);
+    for _ in 0..2 {
+        assert_says(&project.expect("failed")["for_model"], &["it leaks"]);
+    }
 }
 
 #[test]

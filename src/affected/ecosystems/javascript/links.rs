@@ -43,6 +43,8 @@ struct Linker<'s, 'a> {
     aspects: HashMap<FileId, Aspects>,
     tests: HashSet<FileId>,
     directories: Directories,
+    /// Some test script may build before it tests.
+    may_build: bool,
     /// The nodes behind each export that has been looked up.
     origins: HashMap<(FileId, &'s str, &'s str), Vec<Node>>,
 }
@@ -75,6 +77,7 @@ pub fn add(
         aspects,
         tests,
         directories: Directories::default(),
+        may_build: commands.iter().any(TestCommand::has_other_steps),
         origins: HashMap::new(),
     };
 
@@ -127,6 +130,10 @@ impl<'s> Linker<'s, '_> {
                 self.link_directory(dependent, Link::MayLoad, &self.packages[package].directory);
             }
             for &target in &meaning.files {
+                // The target is a guess at the build's entry, and the build may take in any file beside it.
+                if meaning.is_built && self.may_build {
+                    self.link_directory(file, Link::MayLoad, path::parent(self.survey.tree.path(target)));
+                }
                 self.survey.graph.link(
                     own.types,
                     Link::Imports,

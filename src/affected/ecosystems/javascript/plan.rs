@@ -198,6 +198,9 @@ pub fn tests(plan: &Plan, tree: &Tree, directory: &str, candidates: &[FileId]) -
     };
     let is_own = |file: &FileId| own.is_match(inside(file)) || matches(&own_regexes, file);
     let has_own = is_sure(&["include", "testMatch", "testRegex"]) && candidates.iter().any(is_own);
+    // These runners' directories hold helpers and fixtures too.
+    let has_helpers =
+        runner == RunnerName::Mocha || ["playwright", "cypress"].contains(&plan.invocation.program);
     let is_test = |file: &&FileId| {
         let path = tree.path(**file);
         let is_usual = (!has_own || !is_single || runner == RunnerName::Script)
@@ -208,9 +211,7 @@ pub fn tests(plan: &Plan, tree: &Tree, directory: &str, candidates: &[FileId]) -
             && tree.read(path).is_some_and(|text| text.contains("import.meta.vitest"));
         let is_excluded =
             path.ends_with(".d.ts") || excluded.is_match(path) || matches(&excluded_regexes, file);
-        // Mocha's directories hold helpers and fixtures too.
-        let is_helper =
-            || runner == RunnerName::Mocha && tree.read(path).is_some_and(|text| !defines_tests(&text));
+        let is_helper = || has_helpers && tree.read(path).is_some_and(|text| !defines_tests(&text));
         (is_own(file) || is_usual || is_for_types || holds_tests) && !is_excluded && !is_helper()
     };
     candidates.iter().filter(is_test).copied().collect()
@@ -220,7 +221,7 @@ fn defines_tests(text: &str) -> bool {
     let is_call = |(start, name): (usize, &str)| {
         let rest = &text[start + name.len()..];
         !text[..start].ends_with(|it: char| it.is_alphanumeric() || it == '.')
-            && ["(", " (", ".only", ".skip"].iter().any(|next| rest.starts_with(next))
+            && ["(", " (", ".only", ".skip", ".describe"].iter().any(|next| rest.starts_with(next))
     };
     ["describe", "context", "it", "suite", "test"].iter().any(|name| text.match_indices(name).any(is_call))
 }

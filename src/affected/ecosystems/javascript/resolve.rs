@@ -220,10 +220,6 @@ impl Finder<'_> {
                 Some(file) => meaning.files.push(file),
                 None => meaning.package = Some(place),
             }
-            // A build may put any of the package's sources into its output.
-            if meaning.is_built {
-                meaning.package = Some(place);
-            }
             return;
         }
         let is_declared =

@@ -11,7 +11,8 @@ function isKept({ file }) {
 
 /** @param {any} error */
 function errorText(error) {
-  const show = (/** @type {unknown} */ value) => inspect(value, { depth: 8, sorted: true });
+  // Mocha's own reporter may have turned the values into text already.
+  const show = (/** @type {unknown} */ it) => (typeof it === "string" ? it : inspect(it, { depth: 8, sorted: true }));
   const hasValues = error?.expected !== undefined || error?.actual !== undefined;
   return session.errorText(error, hasValues ? `expected: ${show(error.expected)}\nactual: ${show(error.actual)}` : "");
 }
