@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::ECOSYSTEM;
 use super::facts::{self, Facts, ModuleKey};
+use super::framework::Framework;
 use super::projects::{self, Project};
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::mentions::Mentions;
@@ -149,7 +150,7 @@ impl Linker<'_, '_> {
 
     fn link_tests(&mut self, place: usize) {
         let (tree, project) = (self.survey.tree, &self.projects[place]);
-        let settings = self.survey.graph.group("pytest's configuration".to_owned());
+        let settings = self.survey.graph.group(format!("{}'s configuration", project.framework));
         self.survey.graph.link(settings, Link::BelongsTo, self.nodes[place]);
         let is_name = |pair: &&[String]| pair[1].contains(['.', ':']) || pair[0] == "-p";
         let named =
@@ -162,6 +163,13 @@ impl Linker<'_, '_> {
             let mut mentions = Mentions::default();
             [".md", ".rst", "docs"].into_iter().for_each(|kind| mentions.add(kind));
             self.survey.mentions.push((settings, mentions));
+        }
+        // Django loads settings, URLs, models, template tags and much else by convention.
+        if project.manage_directory.is_some()
+            || project.has_django_settings
+            || project.framework == Framework::Django
+        {
+            self.link_directory(settings, Link::Loads, &project.directory);
         }
         if project.has_rust {
             let is_rust = |file: &FileId| {

@@ -1,10 +1,14 @@
-//! Python, tested by pytest.
+//! Python, tested by pytest, Django's runner or unittest.
 
+mod collection;
+mod command;
+mod environment;
 mod facts;
+mod framework;
 mod links;
 mod projects;
-mod pytest;
 mod recordings;
+mod runner;
 mod shape;
 
 use crate::affected::model::runner::{Suite, Unit};
@@ -38,13 +42,15 @@ pub static ECOSYSTEM: Ecosystem = Ecosystem {
 };
 
 fn survey(survey: &mut Survey<'_>) {
-    let tree = survey.tree;
+    let (tree, settings) = (survey.tree, survey.settings);
     let files = tree.with_extension(ECOSYSTEM.extensions);
     if files.is_empty() {
         return;
     }
-    let (projects, facts) =
-        rayon::join(|| projects::find(tree, &files), || index::facts(tree, "python", &files, facts::read));
+    let (projects, facts) = rayon::join(
+        || projects::find(tree, settings, &files),
+        || index::facts(tree, "python", &files, facts::read),
+    );
     links::add(survey, &projects, &files, facts);
 
     for project in projects.iter().filter(|project| !project.tests.is_empty()) {
@@ -54,10 +60,11 @@ fn survey(survey: &mut Survey<'_>) {
             node: file,
             runs_last: false,
         };
-        let runner = pytest::Pytest::new(&projects, survey.settings.learn);
+        let runner = runner::PythonRunner::new(project, settings.learn);
+        let learns = runner.learns;
         let units = project.tests.iter().map(unit).collect();
         let suite = Suite { directory: project.directory.clone(), runner: Box::new(runner), units };
-        if survey.settings.learn {
+        if learns {
             let place = survey.suites.len();
             survey
                 .recordings

@@ -1,13 +1,14 @@
-//! Finds the Python projects, their pytest settings, and the files that pytest would collect.
+//! Finds the Python projects, their settings, and the files that their runners would collect.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use globset::GlobSet;
-
+use super::collection::{Collection, SETTINGS, Section, section, split};
+use super::command::Script;
+use super::framework::{self, Discovery, Framework};
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::{FileId, Tree};
-use crate::paths::file_name;
+use crate::affected::settings::Settings;
 
 /// Files that make a project wherever they are.
 const MANIFESTS: &[&str] = &["pyproject.toml", "setup.py"];
@@ -16,28 +17,25 @@ const MANIFESTS: &[&str] = &["pyproject.toml", "setup.py"];
 const HINTS: &[&str] =
     &["pytest.ini", "pytest.toml", "setup.cfg", "tox.ini", "requirements.txt", "Pipfile", "manage.py"];
 
-/// Where pytest looks for its settings, in its own order, and the section that holds them.
-const SETTINGS: &[(&str, &str)] = &[
-    ("pytest.toml", "pytest"),
-    (".pytest.toml", "pytest"),
-    ("pytest.ini", "pytest"),
-    (".pytest.ini", "pytest"),
-    ("pyproject.toml", "tool.pytest.ini_options"),
-    ("pyproject.toml", "tool.pytest"),
-    ("tox.ini", "pytest"),
-    ("setup.cfg", "tool:pytest"),
-];
-
-/// pytest's defaults.
-const PYTHON_FILES: &[&str] = &["test_*.py", "*_test.py"];
-const NO_RECURSE: &[&str] = &["*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv"];
+/// Directories whose projects show how to use the repository's code, and are not tested with it.
+const EXAMPLES: &[&str] = &["examples", "example", "samples", "sample", "demos", "demo", "templates"];
 
 #[derive(Debug, Default)]
 pub struct Project {
     pub directory: String,
     /// No file marks it: it is only where pytest would be started.
     pub is_implied: bool,
-    /// The files that pytest would collect.
+    pub framework: Framework,
+    /// The test command that it declares, unless the user has set another.
+    pub script: Option<Script>,
+    /// Where its Django `manage.py` is.
+    pub manage_directory: Option<String>,
+    /// Where unittest's discovery starts, from its directory.
+    pub discovery_starts: Vec<String>,
+    pub has_pytest_settings: bool,
+    /// Its pytest settings name Django's.
+    pub has_django_settings: bool,
+    /// The files that its runner would collect.
     pub tests: Vec<FileId>,
     /// Those among them that are there for their doctests.
     pub doctests: Vec<FileId>,
@@ -49,25 +47,8 @@ pub struct Project {
     pub has_rust: bool,
 }
 
-/// One section of settings, with each value split into words.
-#[derive(Debug, Default)]
-struct Section(BTreeMap<String, Vec<String>>);
-
-/// Which files one set of settings collects.
-struct Collection {
-    directory: String,
-    section: Section,
-    /// Empty if anything below `directory` is collected.
-    test_paths: Vec<String>,
-    test_globs: GlobSet,
-    names: GlobSet,
-    closed_directories: GlobSet,
-    doctest_names: GlobSet,
-    ignored: Vec<String>,
-}
-
 /// The projects, outermost first. The first is at the root, if only by implication.
-pub fn find(tree: &Tree, python_files: &[FileId]) -> Vec<Project> {
+pub fn find(tree: &Tree, settings: &Settings, python_files: &[FileId]) -> Vec<Project> {
     let mut projects: Vec<Project> =
         directories(tree).into_iter().map(|directory| project(tree, directory)).collect();
     if projects.first().is_none_or(|first| !first.directory.is_empty()) {
@@ -75,9 +56,9 @@ pub fn find(tree: &Tree, python_files: &[FileId]) -> Vec<Project> {
     }
     let names: Vec<&str> = SETTINGS.iter().map(|(name, _)| *name).collect();
     let configured = tree.directories_with(&names).into_iter();
-    let collections: HashMap<&str, Collection> = configured
+    let mut collections: HashMap<String, Collection> = configured
         .filter_map(|directory| {
-            Some((directory, Collection::new(tree, directory, section(tree, directory)?)))
+            Some((directory.to_owned(), Collection::new(tree, directory, section(tree, directory)?)))
         })
         .collect();
     let default = Collection::new(tree, "", Section::default());
@@ -88,6 +69,8 @@ pub fn find(tree: &Tree, python_files: &[FileId]) -> Vec<Project> {
                 || path::parent(directory) == project.directory
         });
         for (directory, collection) in own {
+            project.has_pytest_settings = true;
+            project.has_django_settings |= collection.section.names_django_settings();
             let roots = collection.section.words("pythonpath").iter();
             project.import_roots.extend(roots.filter_map(|root| path::follow(directory, root)));
             project.words.extend(
@@ -99,6 +82,18 @@ pub fn find(tree: &Tree, python_files: &[FileId]) -> Vec<Project> {
                     .flat_map(|(_, words)| words.clone()),
             );
         }
+    }
+
+    let mut own_files = vec![Vec::new(); projects.len()];
+    python_files.iter().for_each(|file| own_files[owner(&projects, tree.path(*file))].push(*file));
+    for (project, files) in projects.iter_mut().zip(&own_files).filter(|(_, files)| !files.is_empty()) {
+        project.choose_runner(tree, settings, files);
+    }
+    for project in projects.iter().filter(|project| project.framework == Framework::Pytest) {
+        let Some(script) = &project.script else { continue };
+        let inherited = path::upward(&project.directory).find_map(|directory| section(tree, directory));
+        let new = || Collection::new(tree, &project.directory, inherited.unwrap_or_default());
+        collections.entry(project.directory.clone()).or_insert_with(new).follow(tree, script);
     }
 
     let has_text_tests = collections
@@ -121,14 +116,53 @@ pub fn find(tree: &Tree, python_files: &[FileId]) -> Vec<Project> {
             Some(false) if !is_inherited => continue,
             _ => innermost,
         };
-        if collection
-            .enters(path, if is_inherited { &projects[runs_from].directory } else { &collection.directory })
+        if projects[runs_from].framework == Framework::Pytest
+            && collection.enters(
+                path,
+                if is_inherited { &projects[runs_from].directory } else { &collection.directory },
+            )
         {
             projects[runs_from].tests.push(file);
             projects[runs_from].doctests.extend((!is_test).then_some(file));
         }
     }
+    for project in projects.iter_mut().filter(|project| is_example(tree, settings, &project.directory)) {
+        project.tests.clear();
+        project.doctests.clear();
+    }
     projects
+}
+
+impl Project {
+    /// Settles how the project is tested. pytest's files are found later, since workspaces share them.
+    fn choose_runner(&mut self, tree: &Tree, settings: &Settings, files: &[FileId]) {
+        self.manage_directory = framework::manage_directory(tree, self, files);
+        let script = Script::find(tree, &self.directory);
+        let used = script.as_ref().and_then(Script::framework);
+        let used = used.unwrap_or_else(|| Framework::detect(tree, self, files));
+        let configured = Framework::configured(settings, &self.directory);
+        self.framework = configured.first().copied().filter(|_| !configured.contains(&used)).unwrap_or(used);
+        self.script = script.filter(|_| configured.is_empty());
+        if self.framework != Framework::Pytest {
+            let discovery = Discovery::new(tree, self, files);
+            self.tests = discovery.tests;
+            self.discovery_starts = discovery.starts.into_iter().collect();
+        }
+    }
+}
+
+/// Whether the project in `directory` is an example that neither a workspace nor the user takes in.
+fn is_example(tree: &Tree, settings: &Settings, directory: &str) -> bool {
+    let has_as_member = |outer: &str| {
+        let manifest = tree.read(&path::child(outer, "pyproject.toml")).unwrap_or_default();
+        let workspace = Section::of_toml(&manifest, "tool.uv.workspace").unwrap_or_default();
+        let lists =
+            |key| globs(workspace.words(key)).is_match(path::within(directory, outer).unwrap_or_default());
+        lists("members") && !lists("exclude")
+    };
+    path::passes_through(directory, EXAMPLES)
+        && !settings.project.contains_key(directory)
+        && !path::ancestors(directory).any(has_as_member)
 }
 
 /// The place of the innermost project around `file`.
@@ -173,133 +207,4 @@ fn project(tree: &Tree, directory: &str) -> Project {
         .iter()
         .any(|tool| manifest.contains(tool) || setup.contains(tool));
     Project { directory: directory.to_owned(), words, has_rust, ..Project::default() }
-}
-
-fn section(tree: &Tree, directory: &str) -> Option<Section> {
-    SETTINGS.iter().find_map(|(file, name)| {
-        let text = tree.read(&path::child(directory, file))?;
-        let section = if file.ends_with(".toml") {
-            Section::of_toml(&text, name)
-        } else {
-            Section::of_ini(&text, name)
-        };
-        section.or_else(|| file.contains("pytest.").then(Section::default))
-    })
-}
-
-fn split(value: &str) -> Vec<String> {
-    let words = value.split(|character: char| character.is_whitespace() || "=\"',".contains(character));
-    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
-}
-
-impl Section {
-    fn of_toml(text: &str, name: &str) -> Option<Self> {
-        fn words(value: &toml::Value) -> Vec<String> {
-            match value {
-                toml::Value::String(text) => split(text),
-                toml::Value::Array(values) => values.iter().flat_map(words).collect(),
-                toml::Value::Table(table) => table.values().flat_map(words).collect(),
-                _ => Vec::new(),
-            }
-        }
-        let document =
-            toml::Value::Table(text.contains(name.rsplit('.').next()?).then(|| text.parse().ok())??);
-        let table = name.split('.').try_fold(&document, |value, key| value.get(key))?.as_table()?;
-        Some(Self(table.iter().map(|(key, value)| (key.clone(), words(value))).collect()))
-    }
-
-    fn of_ini(text: &str, name: &str) -> Option<Self> {
-        let mut lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
-        lines.find(|line| line.trim() == format!("[{name}]"))?;
-        let (mut section, mut key) = (Self::default(), "");
-        for mut line in lines.take_while(|line| !line.starts_with('[')) {
-            if let Some((name, value)) =
-                line.split_once(['=', ':']).filter(|_| !line.starts_with([' ', '\t']))
-            {
-                (key, line) = (name.trim(), value);
-            }
-            section.0.entry(key.to_owned()).or_default().extend(split(line));
-        }
-        Some(section)
-    }
-
-    fn words(&self, key: &str) -> &[String] {
-        self.0.get(key).map_or(&[], Vec::as_slice)
-    }
-
-    /// The words that follow `option` in `addopts`.
-    fn option(&self, option: &str) -> impl Iterator<Item = &String> {
-        self.words("addopts").windows(2).filter(move |pair| pair[0] == option).map(|pair| &pair[1])
-    }
-
-    fn globs(&self, key: &str, default: &[&str]) -> GlobSet {
-        self.0.get(key).map_or_else(|| globs(default), |words| globs(words.iter().map(|glob| anywhere(glob))))
-    }
-}
-
-/// pytest matches a pattern with a slash against the end of the path.
-fn anywhere(glob: &str) -> String {
-    if glob.contains('/') { format!("**/{}", glob.trim_end_matches('/')) } else { glob.to_owned() }
-}
-
-impl Collection {
-    fn new(tree: &Tree, directory: &str, section: Section) -> Self {
-        let resolve = |path: &String| path::follow(directory, path);
-        let exists =
-            |path: &String| path.contains('*') || tree.find(path).is_some() || !tree.below(path).is_empty();
-        let test_paths: Vec<String> =
-            section.words("testpaths").iter().filter_map(resolve).filter(exists).collect();
-        let default_doctests = "test*.txt".to_owned();
-        Self {
-            directory: directory.to_owned(),
-            test_globs: globs(
-                test_paths.iter().filter(|path| path.contains('*')).map(|glob| format!("{glob}{{,/**}}")),
-            ),
-            test_paths,
-            names: section.globs("python_files", PYTHON_FILES),
-            closed_directories: section.globs("norecursedirs", NO_RECURSE),
-            doctest_names: globs(section.option("--doctest-glob").chain([&default_doctests])),
-            ignored: section.option("--ignore").filter_map(resolve).collect(),
-            section,
-        }
-    }
-
-    fn is_test_name(&self, file: &str) -> bool {
-        let is_named =
-            self.names.is_match(file_name(file)) || self.names.is_match(file) || self.is_listed_itself(file);
-        is_named && file.ends_with(".py") && !matches!(file_name(file), "conftest.py" | "__init__.py")
-    }
-
-    fn is_listed_itself(&self, file: &str) -> bool {
-        self.test_paths.iter().any(|listed| listed == file)
-    }
-
-    fn has_doctests(&self, tree: &Tree, file: &str) -> bool {
-        let is_collected = match file.ends_with(".py") {
-            true => self
-                .section
-                .words("addopts")
-                .iter()
-                .any(|word| word.ends_with("doctest-modules") || word == "--xdoctest"),
-            false => self.doctest_names.is_match(file_name(file)) || self.is_listed_itself(file),
-        };
-        is_collected && tree.read(file).is_some_and(|text| text.contains(">>>"))
-    }
-
-    /// Whether `testpaths` takes in `file`, if it is set.
-    fn lists(&self, file: &str) -> Option<bool> {
-        let is_listed = || self.test_paths.iter().any(|listed| path::within(file, listed).is_some());
-        (!self.test_paths.is_empty()).then(|| is_listed() || self.test_globs.is_match(file))
-    }
-
-    /// Whether a search from `start`, or from the test path that holds `file`, gets to it.
-    fn enters(&self, file: &str, start: &str) -> bool {
-        let is_start = |directory: &&str| directory.len() <= start.len() || self.is_listed_itself(directory);
-        let is_closed = |directory: &str| {
-            self.closed_directories.is_match(file_name(directory))
-                || self.closed_directories.is_match(directory)
-        };
-        !path::ancestors(file).take_while(|directory| !is_start(directory)).any(is_closed)
-            && !self.ignored.iter().any(|ignored| path::within(file, ignored).is_some())
-    }
 }

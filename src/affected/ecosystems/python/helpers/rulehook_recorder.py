@@ -13,9 +13,10 @@ import sys
 import threading
 from collections import defaultdict
 from contextlib import contextmanager
-from os.path import realpath
 from types import CodeType, FrameType
 from typing import Any, Iterable, Iterator, Tuple
+
+from rulehook_environment import project_path
 
 # A path from the project's root, and a line in a function. Line 0 is the file read as data.
 Place = Tuple[str, int]
@@ -35,16 +36,6 @@ REWRITER = os.path.join("assertion", "rewrite.py")
 MONITORING: Any = getattr(sys, "monitoring", None)
 # The ids that Python reserves for no kind of tool.
 TOOL_IDS = (4, 3)
-
-
-def project_path(file: str, root: str) -> str | None:
-    """The path of `file` from `root`, if it is the project's own."""
-    if file.startswith("<") or "site-packages" in file:
-        return None
-    file = realpath(file)
-    if not file.startswith(root + os.sep):
-        return None
-    return file[len(root) + 1 :].replace(os.sep, "/")
 
 
 class Recorder:
@@ -209,6 +200,11 @@ class Recorder:
             yield
         finally:
             self.open_sets.pop()
+
+    def note_fixture_uses(self, name: str, others: Iterable[str]) -> None:
+        """Whoever gets the shared fixture `name` also depends on the `others`."""
+        for other in self.fixtures.keys() & set(others):
+            self.fixtures[name] |= self.fixtures[other]
 
     def write(self, file: str) -> None:
         self.is_busy = True

@@ -1,0 +1,82 @@
+//! What the programs in a test script do.
+
+use super::super::framework::Framework;
+use super::tasks::Tool;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Role {
+    Tests(Framework),
+    /// It starts a task that is declared in a file.
+    Task(Tool),
+    /// It runs the rest of its line in the project's environment, which it may first create or update.
+    Manager,
+    /// It runs the rest of its line as Python would.
+    Coverage,
+    Install,
+    Container,
+    /// It needs the data of a whole run.
+    CoverageReport,
+    /// A linter, formatter or type checker.
+    Check,
+    /// It runs tests that are a suite of their own.
+    OtherSuite,
+}
+
+/// How commands start, with commas between them. `python -m` is taken off first. The first match counts.
+const ROLES: &[(Role, &str)] = &[
+    (Role::Tests(Framework::Pytest), "pytest, py.test"),
+    (Role::Tests(Framework::Unittest), "unittest"),
+    (Role::Tests(Framework::Django), "manage.py test, django-admin test, django test"),
+    (Role::Task(Tool::Make), "make, gmake"),
+    (Role::Task(Tool::Just), "just"),
+    (Role::Task(Tool::Poe), "poe, poetry poe"),
+    (Role::Task(Tool::Taskipy), "task"),
+    (Role::Task(Tool::Tox), "tox"),
+    (Role::Manager, "uv run, poetry run, pdm run, pipenv run, hatch run, rye run, uvx, pipx run"),
+    (Role::Coverage, "coverage run"),
+    (Role::OtherSuite, "npm test, npm run test, yarn test, pnpm test, bun test, cargo test, go test"),
+    (Role::Install, "pip, pip3, pip-sync, pip-compile, pipx, uv, poetry, pdm, pipenv, hatch, rye, nox"),
+    (Role::Install, "venv, virtualenv, ensurepip, setup.py install, setup.py develop, maturin develop"),
+    (Role::Install, "conda install, conda create, conda env, mamba, micromamba, apt, apt-get, brew"),
+    (Role::Install, "npm install, npm i, npm ci, yarn install, pnpm install, bun install, flit install"),
+    (Role::Install, "playwright install, pre-commit, prek"),
+    (Role::Container, "docker, docker-compose, podman, podman-compose, kubectl, vagrant"),
+    (Role::CoverageReport, "coverage, codecov, coveralls, diff-cover, coverage-badge, genbadge"),
+    (Role::CoverageReport, "open, xdg-open"),
+    (Role::Check, "ruff, mypy, pyright, ty, flake8, pylint, black, isort, bandit, codespell, pycodestyle"),
+];
+
+/// Commands that run none of their arguments. Any other may be a wrapper.
+pub const NOT_WRAPPERS: &[&str] = &[
+    "echo", "printf", "[", "[[", "test", "which", "command", "type", "hash", "rm", "mkdir", "cd", "cp", "mv",
+    "touch", "cat", "grep", "find", "git", "export", "for", "case", "ls",
+];
+
+/// The words of the shell that can stand before a command.
+pub const KEYWORDS: &[&str] = &["if", "then", "elif", "else", "while", "until", "do", "{", "!"];
+
+pub const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash"];
+
+/// The options of managers, of `coverage run` and of Python that take a value.
+pub const VALUED_OPTIONS: &str = "--with --with-editable --with-requirements --group --only-group --no-group \
+    --extra --python --package --project --directory --env-file --from --source --rcfile --omit --include \
+    --data-file --context --concurrency -W -X";
+
+/// The role of the command that `names` start, and how many of them show it.
+pub fn role(names: &[String]) -> Option<(Role, usize)> {
+    ROLES.iter().find_map(|(role, starts)| {
+        let is_match = |start: &&str| {
+            start.split(' ').enumerate().all(|(at, word)| names.get(at).is_some_and(|name| name == word))
+        };
+        starts.split(", ").find(is_match).map(|start| (*role, start.split(' ').count()))
+    })
+}
+
+pub fn is_python(name: &str) -> bool {
+    let version = name.strip_prefix("python").or_else(|| name.strip_prefix("pypy"));
+    version.is_some_and(|version| version.chars().all(|it| it.is_ascii_digit() || it == '.'))
+}
+
+pub fn takes_value(option: &str) -> bool {
+    VALUED_OPTIONS.split(' ').any(|valued| valued == option)
+}

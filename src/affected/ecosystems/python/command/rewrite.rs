@@ -1,0 +1,372 @@
+//! Follows a test command into the tasks and scripts that it calls, and takes out the steps that a gate must not run.
+
+use std::collections::HashMap;
+
+use super::super::environment;
+use super::super::framework::Framework;
+use super::Run;
+use super::programs::{self, KEYWORDS, NOT_WRAPPERS, Role, SHELLS};
+use super::tasks::{self, Tool};
+use super::words::{self, assignment, unquoted};
+use crate::affected::model::path;
+use crate::affected::model::tree::Tree;
+use crate::paths::file_name;
+use crate::process::quote;
+
+const MAX_CALL_DEPTH: usize = 8;
+const MAX_CALLS: usize = 200;
+
+/// Stands for a step that is left out.
+const NOTHING: &str = ":";
+
+/// Keeps the helpers importable when a script sets the variable. Outside the gate it adds nothing.
+const PYTHONPATH_START: &str = "PYTHONPATH=\"${RULEHOOK_HELPERS:+$RULEHOOK_HELPERS:}\"";
+
+pub struct Rewriter<'a> {
+    tree: &'a Tree,
+    /// Where the step at hand runs.
+    directory: String,
+    variables: HashMap<String, String>,
+    skips_checks: bool,
+    depth: usize,
+    calls: usize,
+    /// How many steps were changed. A task or script with none is run as it is.
+    changes: usize,
+    /// Later runs of the tests would need an install that is left out.
+    has_missed_install: bool,
+    pub runs: Vec<Run>,
+    /// The roles of the steps that were left out.
+    pub skipped: Vec<Role>,
+    /// The steps that remain, with those of the tasks and scripts that they call.
+    pub reached: String,
+    /// What keeps the result from being faithful.
+    pub doubt: Option<String>,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(tree: &'a Tree, directory: &str, skips_checks: bool) -> Self {
+        Self {
+            tree,
+            directory: directory.to_owned(),
+            variables: HashMap::new(),
+            skips_checks,
+            depth: 0,
+            calls: 0,
+            changes: 0,
+            has_missed_install: false,
+            runs: Vec::new(),
+            skipped: Vec::new(),
+            reached: String::new(),
+            doubt: None,
+        }
+    }
+
+    /// Shell text that does what `text` does, less what must not run.
+    pub fn text(&mut self, text: &str) -> String {
+        let (mut result, mut outer_directories) = (String::new(), Vec::new());
+        for step in words::steps(text) {
+            let is_installer =
+                step.separator == "|" && step.words.iter().any(|it| it == "curl" || it == "wget");
+            let line = if is_installer { self.skip(Role::Install) } else { self.step(step.words) };
+            match step.separator.as_str() {
+                "(" => outer_directories.push(self.directory.clone()),
+                ")" => self.directory = outer_directories.pop().unwrap_or_else(|| self.directory.clone()),
+                _ => {}
+            }
+            if line == NOTHING && step.separator == "&&" && !result.ends_with("| ") {
+                continue;
+            }
+            result += &line;
+            result += &if step.separator == "\n" { step.separator } else { format!(" {} ", step.separator) };
+        }
+        result.trim().trim_end_matches(" && :").to_owned()
+    }
+
+    /// Shell text for the task, if `tool` declares one called `name`.
+    pub fn task(&mut self, tool: Tool, name: &str, arguments: &[String]) -> Option<String> {
+        let task = tasks::find(self.tree, &self.directory, tool, name)?;
+        let text = format!("{} {}", task.commands.join(" && "), arguments.join(" "));
+        let (changes, runs, skipped) = (self.changes, self.runs.len(), self.skipped.len());
+        let rewritten = self.call(&text);
+        if matches!(tool, Tool::Make | Tool::Just)
+            && self.changes == changes
+            && which::which(tool.to_string()).is_ok()
+        {
+            return Some(format!("{tool} {}", quote(name)));
+        }
+        self.changes += 1;
+        // A rule for a file such as `.venv/installed` would mark an install as done.
+        let is_marker = name.contains(['.', '/']) || environment::DIRECTORIES.contains(&name);
+        if is_marker && self.runs.len() == runs && self.skipped[skipped..].contains(&Role::Install) {
+            return Some(NOTHING.to_owned());
+        }
+        self.doubt = self.doubt.take().or(task.doubt);
+        Some(if rewritten.is_empty() { NOTHING.to_owned() } else { rewritten })
+    }
+
+    /// Rewrites text that runs in a shell of its own.
+    fn call(&mut self, text: &str) -> String {
+        self.calls += 1;
+        if self.depth >= MAX_CALL_DEPTH || self.calls > MAX_CALLS {
+            self.doubt = Some("scripts that call too many others".to_owned());
+            return self.skip(Role::Install);
+        }
+        let directory = self.directory.clone();
+        self.depth += 1;
+        let rewritten = self.text(text);
+        self.depth -= 1;
+        self.directory = directory;
+        rewritten
+    }
+
+    fn skip(&mut self, role: Role) -> String {
+        self.changes += 1;
+        self.has_missed_install |= role == Role::Install && !self.runs.is_empty();
+        self.skipped.push(role);
+        NOTHING.to_owned()
+    }
+
+    fn step(&mut self, mut words: Vec<String>) -> String {
+        let keywords = words.iter().take_while(|word| KEYWORDS.contains(&word.as_str())).count();
+        let mut command = words.split_off(keywords);
+        for word in &mut command {
+            if let Some((name, value)) = assignment(word) {
+                self.variables.insert(name.to_owned(), self.expand(value));
+            }
+            if let Some(value) = word.strip_prefix("PYTHONPATH=") {
+                *word = format!("{PYTHONPATH_START}{value}");
+                self.changes += 1;
+            }
+        }
+        let line = self.command(command);
+        self.reached += &format!("{line}\n");
+        words.push(line);
+        words.join(" ")
+    }
+
+    fn command(&mut self, mut words: Vec<String>) -> String {
+        let start = words.iter().take_while(|word| assignment(word).is_some()).count();
+        for at in start.. {
+            let Some(word) = words.get(at) else { break };
+            let value = self.expand(word);
+            if at == start && word.starts_with('$') && value.contains(' ') && !value.contains("$(") {
+                words.splice(at..=at, value.split_whitespace().map(str::to_owned));
+            }
+            let value = self.expand(&words[at]);
+            // The environment is first on the `PATH`, and a copy of the tree has none of its own.
+            let is_in_environment =
+                value.contains("bin/") && path::passes_through(&value, environment::DIRECTORIES);
+            if value.ends_with("bin/activate") {
+                self.changes += 1;
+                return NOTHING.to_owned();
+            } else if is_in_environment && at == start {
+                self.changes += 1;
+                words[at] = quote(file_name(&value));
+            }
+            if at == start && value == "cd" {
+                let target = words.get(at + 1).map(|word| self.expand(word)).filter(|it| !it.contains('$'));
+                let target = target.and_then(|target| path::follow(&self.directory, &target));
+                self.directory = target.unwrap_or_else(|| self.directory.clone());
+            }
+            if at == start && NOT_WRAPPERS.contains(&value.as_str()) {
+                break;
+            }
+            if let Some(line) = self.program(&words[..at], &words[at..]) {
+                return line;
+            }
+        }
+        words.join(" ")
+    }
+
+    /// Rewrites the line if `words` start with a known program. Variables and wrappers come `before` it.
+    fn program(&mut self, before: &[String], words: &[String]) -> Option<String> {
+        let names: Vec<String> = words.iter().map(|word| file_name(&self.expand(word)).to_owned()).collect();
+        let line = [before, words].concat().join(" ");
+        let is_python = programs::is_python(&names[0]);
+        let start = if is_python { after_options(words, 1) } else { 0 };
+        let start = start + usize::from(is_python && names.get(start).is_some_and(|name| name == "-m"));
+        let Some((role, length)) = programs::role(&names[start..]) else {
+            let is_own_runner =
+                |name: &String| name.ends_with(".py") && name.replace('_', "").contains("runtests");
+            if names.get(start).is_some_and(is_own_runner) {
+                return Some(self.run(None, &[], line));
+            }
+            return if is_python { Some(line) } else { self.script(before, words) };
+        };
+        let rest = &words[start + length..];
+        Some(match role {
+            Role::Tests(framework) => self.run(Some(framework), rest, line),
+            Role::Task(tool) => self.task_call(tool, before, rest).unwrap_or(line),
+            Role::Manager => self.managed(&names[start], before, rest),
+            Role::Coverage => {
+                self.changes += 1;
+                let is_target = |word: &String| word == "-m" || self.expand(word).ends_with(".py");
+                let target = rest.iter().position(is_target).unwrap_or_else(|| after_options(rest, 0));
+                self.command([before, &["python".to_owned()], &rest[target..]].concat())
+            }
+            Role::Check if !self.skips_checks => line,
+            _ => self.skip(role),
+        })
+    }
+
+    fn run(&mut self, framework: Option<Framework>, arguments: &[String], line: String) -> String {
+        if self.has_missed_install {
+            return self.skip(Role::Install);
+        }
+        // A variable may be set on only one branch of the script, so it stays unknown here.
+        let arguments = arguments.iter().map(|word| unquoted(word)).collect();
+        self.runs.push(Run { framework, directory: self.directory.clone(), arguments, line: line.clone() });
+        line
+    }
+
+    fn task_call(&mut self, tool: Tool, before: &[String], words: &[String]) -> Option<String> {
+        let values: Vec<String> = words.iter().map(|word| self.expand(word)).collect();
+        let option = |name: &str| values.windows(2).find(|pair| pair[0] == name).map(|pair| pair[1].as_str());
+        let inner = option("-C").filter(|_| tool == Tool::Make);
+        let directory = path::follow(&self.directory, inner.unwrap_or_default())?;
+        let (outer, changes) = (std::mem::replace(&mut self.directory, directory), self.changes);
+        let texts: Vec<String> = match tool {
+            Tool::Tox => {
+                self.skip(Role::Install);
+                vec![
+                    self.task(tool, option("-e").unwrap_or_default(), &[])
+                        .unwrap_or_else(|| NOTHING.to_owned()),
+                ]
+            }
+            Tool::Make | Tool::Just => values.iter().filter_map(|name| self.task(tool, name, &[])).collect(),
+            _ => values.first().and_then(|name| self.task(tool, name, &words[1..])).into_iter().collect(),
+        };
+        self.directory = outer;
+        if self.changes == changes {
+            return None;
+        }
+        if let Some(word) = values.iter().find(|word| tool == Tool::Make && assignment(word).is_some()) {
+            self.doubt = Some(format!("`make {word}`"));
+        }
+        let enter = inner.map(|inner| format!("cd {}", quote(inner)));
+        Some(subshell(before, &enter.into_iter().chain(texts).collect::<Vec<_>>().join(" && ")))
+    }
+
+    /// Takes `uv run` and its like off a line, since they may install.
+    fn managed(&mut self, manager: &str, before: &[String], words: &[String]) -> String {
+        self.changes += 1;
+        let (options, command) = words.split_at(after_options(words, 0));
+        let options: Vec<String> =
+            options.iter().flat_map(|word| word.splitn(2, '=')).map(|word| self.expand(word)).collect();
+        let mut before = before.to_vec();
+        for pair in options.windows(2) {
+            match pair[0].as_str() {
+                "--env-file" => before.insert(0, tasks::env_file_assignment(&pair[1])),
+                "--directory" => self.doubt = Some("`--directory`".to_owned()),
+                _ => {}
+            }
+        }
+        let tool = [Tool::Pdm, Tool::Pipenv, Tool::Hatch, Tool::Rye]
+            .into_iter()
+            .find(|it| it.to_string() == manager);
+        if let Some((tool, (name, arguments))) = tool.zip(command.split_first()) {
+            // A task may have the name of the program that it starts.
+            let is_running = self.depth > 0 && programs::role(std::slice::from_ref(name)).is_some();
+            if let Some(text) = (!is_running).then(|| self.task(tool, name, arguments)).flatten() {
+                return subshell(&before, &text);
+            }
+        }
+        if tool == Some(Tool::Pipenv) {
+            before.insert(0, tasks::env_file_assignment(".env"));
+        }
+        if command.first().is_some_and(|program| program.ends_with(".py")) {
+            before.push("python".to_owned());
+        }
+        self.command([&before, command].concat())
+    }
+
+    /// Follows a call of one of the repository's shell scripts.
+    fn script(&mut self, before: &[String], words: &[String]) -> Option<String> {
+        let first = self.expand(&words[0]);
+        let is_sourced = first == "." || first == "source";
+        let has_shell = SHELLS.contains(&file_name(&first));
+        if has_shell && words.get(1).is_some_and(|option| option.starts_with('-') && option.ends_with('c')) {
+            let changes = self.changes;
+            let text = quote(&self.call(&unquoted(words.get(2)?)));
+            let text = if self.changes == changes { words[2].clone() } else { text };
+            return Some([before, &words[..2], &[text], &words[3..]].concat().join(" "));
+        }
+        let at = if is_sourced || has_shell { after_options(words, 1) } else { 0 };
+        let name = self.expand(words.get(at)?);
+        // A script often finds its neighbours through its own path.
+        let tail =
+            name.rsplit_once([')', '}']).map_or(name.as_str(), |(_, tail)| tail).trim_start_matches('/');
+        let places = [self.directory.clone(), path::child(&self.directory, "scripts")];
+        let file =
+            places.iter().filter_map(|it| path::follow(it, tail)).find(|it| self.tree.find(it).is_some())?;
+        let text = self.tree.read(&file).filter(|_| at > 0 || name.contains('/'))?;
+        let shebang = text.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or_default();
+        let shebang: Vec<&str> =
+            shebang.split_whitespace().map(file_name).skip_while(|it| *it == "env").collect();
+        if at == 0 && !shebang.first().map_or(file.ends_with(".sh"), |shell| SHELLS.contains(shell)) {
+            return None;
+        }
+
+        let (changes, runs) = (self.changes, self.runs.len());
+        let rewritten = self.call(&text.replace("${BASH_SOURCE[0]}", "$0").replace("$BASH_SOURCE", "$0"));
+        if text.contains("\"$@\"")
+            && self.runs.len() == runs
+            && words.len() > at + 1
+            && self.changes == changes
+        {
+            // It may be a wrapper, so its arguments are read as a command.
+            return None;
+        }
+        if self.changes == changes {
+            return Some([before, words].concat().join(" "));
+        }
+        if text.contains("<<") {
+            self.doubt = Some(format!("the here-document in {file}"));
+        }
+        if is_sourced {
+            return Some(format!("eval {}", quote(&rewritten)));
+        }
+        let shell = if has_shell { words[..at].join(" ") } else { shebang.join(" ") };
+        let shell = if shell.is_empty() { "sh".to_owned() } else { shell };
+        Some([before, &[shell, "-c".to_owned(), quote(&rewritten)], &words[at..]].concat().join(" "))
+    }
+
+    /// The likely value of `word`. A variable that the script does not set is taken to be empty.
+    fn expand(&self, word: &str) -> String {
+        let word = unquoted(word);
+        let mut parts = word.split('$');
+        let mut value = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            let end = part.find(|it: char| !it.is_ascii_alphanumeric() && it != '_').unwrap_or(part.len());
+            let (name, rest) =
+                part.strip_prefix('{').and_then(|it| it.split_once('}')).unwrap_or(part.split_at(end));
+            let (name, default) = name.split_once(":-").unwrap_or((name, ""));
+            value +=
+                if name.is_empty() { "$" } else { self.variables.get(name).map_or(default, String::as_str) };
+            value += rest;
+        }
+        value
+    }
+}
+
+/// The place of the first word from `start` on that is neither an option nor its value. `-m` and `-c` end the options.
+fn after_options(words: &[String], start: usize) -> usize {
+    let mut at = start;
+    while let Some(word) =
+        words.get(at).filter(|word| word.starts_with('-') && *word != "-m" && *word != "-c")
+    {
+        at += 1 + usize::from(programs::takes_value(word));
+    }
+    at.min(words.len())
+}
+
+/// `text` as one command, with the variables and wrappers that come `before` it.
+fn subshell(before: &[String], text: &str) -> String {
+    if !before.is_empty() {
+        format!("{} sh -c {}", before.join(" "), quote(text))
+    } else if words::steps(text).len() > 1 {
+        format!("( {text} )")
+    } else {
+        text.to_owned()
+    }
+}

@@ -1,0 +1,263 @@
+"""The pytest plugin that rulehook supplies for one run.
+
+It leaves out the files that are not wanted, reports results, keeps the run from leaving files in
+the project, and has the recorder note what each test file uses.
+
+PYTEST_DONT_REWRITE
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Generator
+
+import pytest
+from _pytest.reports import CollectReport
+from _pytest.unittest import TestCaseFunction
+
+from rulehook_environment import ORDERS, ROOT, loaded_files, move_bytecode
+from rulehook_recorder import Recorder
+from rulehook_report import Failure, Report, is_in_fixture, is_wanted, subtest_label, unit_name
+
+Wrapper = Generator[None, Any, None]
+
+# Workers take longer to start than this many files take to run.
+MAX_FILES_WITHOUT_WORKERS = 3
+
+# Options that rewrite snapshots, skip tests by an earlier run, wait for a person, or write a report.
+DISABLED_OPTIONS = (
+    *("update_snapshots", "snapshot_update", "lf", "stepwise", "usepdb", "testmon", "looponfail"),
+    *("xmlpath", "htmlpath", "json_report", "report_log", "allure_report_dir"),
+)
+
+# Options of plugins for coverage and workers, which tox or its like would have installed.
+OPTIONAL_FLAGS = ("--cov-append", "--cov-branch", "--no-cov-on-fail")
+OPTIONAL_VALUES = (
+    *("--cov", "--cov-report", "--cov-config", "--cov-context", "--cov-fail-under"),
+    *("--numprocesses", "-n", "--dist"),
+)
+
+move_bytecode()
+RECORDER = Recorder(ROOT, (file for _, file in loaded_files())) if ORDERS["traces"] else None
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: Any, parser: Any, args: list[str]) -> Wrapper:
+    known = early_config.known_args_namespace
+    has_coverage, has_workers = hasattr(known, "no_cov"), hasattr(known, "numprocesses")
+    # Part of a suite can't meet a coverage threshold, and coverage leaves files behind.
+    if has_coverage:
+        known.no_cov, known.cov_source = True, []
+        args.append("--no-cov")
+    if has_workers and 0 < len(ORDERS["order"]) <= MAX_FILES_WITHOUT_WORKERS:
+        args.append("--numprocesses=0")
+    for option in (*OPTIONAL_FLAGS, *OPTIONAL_VALUES) if ORDERS["skips_steps"] else ():
+        is_known = has_coverage if "cov" in option else has_workers
+        if not is_known and any(word.partition("=")[0] == option for word in args):
+            arity = {"action": "store_true"} if option in OPTIONAL_FLAGS else {"nargs": "?"}
+            parser.getgroup("rulehook")._addoption(option, dest="rulehook_unused", **arity)
+    yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: Any) -> None:
+    config.option.continue_on_collection_errors = not ORDERS["stop"]
+    config.option.maxfail = 0
+    config.option.tbstyle = "short"
+    config.option.log_file = os.devnull
+    for option in DISABLED_OPTIONS:
+        if getattr(config.option, option, None):
+            setattr(config.option, option, None)
+    # A shortened assertion hides the values that tell two failures apart.
+    config._inicache.update(cache_dir=ORDERS["cache"], verbosity_assertions="2")
+    if not hasattr(TestCaseFunction, "addSubTest"):
+        setattr(TestCaseFunction, "addSubTest", add_subtest)  # noqa: B010
+    config.pluginmanager.register(Chooser(config))
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Reporter(config))
+    if RECORDER:
+        config.pluginmanager.register(Watcher(RECORDER))
+
+
+def add_subtest(item: Any, case: Any, subtest: Any, error: Any) -> None:
+    """Before version 9, pytest ends a test at its first failing subtest and does not name it."""
+    if error is None:
+        return
+    failures = vars(item).setdefault("rulehook_subtests", [])
+    failures.append(Failure.of_exception(subtest_label(subtest), error))
+    if len(failures) == 1:
+        item.addError(case, error)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: Any, call: Any) -> Wrapper:
+    report = (yield).get_result()
+    report.rulehook_subtests = [tuple(failure) for failure in vars(item).pop("rulehook_subtests", ())]
+    # pytest runs a TestCase's `setUp` as a part of the test.
+    report.rulehook_in_fixture = call.excinfo is not None and is_in_fixture(call.excinfo.tb)
+
+
+class Chooser:
+    """Leaves out the files that are not wanted, and orders the others."""
+
+    def __init__(self, config: Any) -> None:
+        self.config = config
+        self.ranks = {name: rank for rank, name in enumerate(ORDERS["order"])}
+
+    def pytest_collectstart(self) -> None:
+        # A pytest that a test starts is not rulehook's run. Workers have been started by now.
+        plugins = os.environ.get("PYTEST_PLUGINS", "").split(",")
+        os.environ["PYTEST_PLUGINS"] = ",".join(name for name in plugins if name != __name__)
+        if not os.environ["PYTEST_PLUGINS"]:
+            del os.environ["PYTEST_PLUGINS"]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        if not isinstance(collector, pytest.File) or isinstance(collector, pytest.Package):
+            return None
+        unit = unit_name(file_of(collector))
+        # pytest fails if it can't find a test that its command names.
+        named = (unit_name(word.partition("::")[0]) for word in self.config.args if "::" in word)
+        if is_wanted(unit) or unit in named:
+            return None
+        return CollectReport(collector.nodeid, "passed", None, [])
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        names = Names(self.config)
+        items[:] = [item for item in items if is_wanted(names.unit(item.nodeid))]
+        # A plugin that orders tests across files knows what they need.
+        if not any(item.get_closest_marker(name) for item in items for name in ("order", "dependency")):
+            items.sort(key=lambda item: self.ranks.get(names.unit(item.nodeid), len(self.ranks)))
+
+
+def file_of(node: Any) -> str:
+    return str(getattr(node, "path", None) or node.fspath)  # `path` came with pytest 7.
+
+
+class Names:
+    """Turns pytest's node ids into rulehook's names."""
+
+    def __init__(self, config: Any) -> None:
+        self.root = str(config.rootpath)
+        self.known: dict[str, str] = {}
+
+    def unit(self, node: str) -> str:
+        file = node.partition("::")[0]
+        if file not in self.known:
+            self.known[file] = unit_name(os.path.join(self.root, file))
+        return self.known[file]
+
+
+class Reporter:
+    """Passes pytest's results on. A worker's results reach it through the controller."""
+
+    def __init__(self, config: Any) -> None:
+        self.names = Names(config)
+        self.report = Report()
+        self.session: Any = None
+
+    def pytest_sessionstart(self, session: Any) -> None:
+        self.session = session
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self.fail(report)
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self.report.expect(self.names.unit(item.nodeid) for item in session.items)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self.report.expect(map(self.names.unit, ids))
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        is_subtest, is_expected_to_fail = hasattr(report, "context"), hasattr(report, "wasxfail")
+        if report.failed:
+            self.fail(report)
+        elif report.passed and report.when == "call" and not is_subtest and not is_expected_to_fail:
+            self.report.add_pass(self.names.unit(report.nodeid), report.nodeid.partition("::")[2])
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self.report.end_test(self.names.unit(nodeid))
+        if self.report.should_stop:
+            self.session.shouldfail = "stopping after a failure"
+            workers = self.session.config.pluginmanager.get_plugin("dsession")
+            if workers:
+                workers.shouldstop = self.session.shouldfail
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: Any) -> None:
+        codes = pytest.ExitCode
+        is_complete = session.exitstatus in (codes.OK, codes.TESTS_FAILED, codes.NO_TESTS_COLLECTED)
+        self.report.end(is_complete)
+        # rulehook counts the tests that ran, over all its calls.
+        if session.exitstatus == codes.NO_TESTS_COLLECTED or (is_complete and self.report.hides_failure()):
+            session.exitstatus = codes.OK
+
+    def fail(self, report: Any) -> None:
+        detail = report.longreprtext
+        errors = [line[1:].strip() for line in detail.splitlines() if line.startswith("E ")]
+        crash = getattr(report.longrepr, "reprcrash", None)
+        message = crash.message if crash else "\n".join(errors) or detail
+        in_body = getattr(report, "when", "") == "call" and not getattr(report, "rulehook_in_fixture", False)
+        label = ""
+        if hasattr(report, "context"):
+            label = f" {report.head_line[len(report.location[2]) :].strip()}"
+        subtests = [Failure(*fields) for fields in getattr(report, "rulehook_subtests", ())]
+        for failure in subtests or [Failure(label, "test" if in_body else "setup", message, detail)]:
+            self.report.add_failure(self.names.unit(report.nodeid), report.nodeid.partition("::")[2], failure)
+
+
+class Watcher:
+    """Tells the recorder on whose behalf code is running."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.names: Any = None
+
+    def pytest_sessionstart(self, session: Any) -> None:
+        self.names = Names(session.config)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: Any) -> Wrapper:
+        is_in_file = isinstance(collector, (pytest.File, pytest.Class))
+        if is_in_file and not isinstance(collector, pytest.Package):
+            self.recorder.enter_unit(self.names.unit(collector.nodeid))
+        else:
+            self.recorder.enter_unit(None)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection_modifyitems(self) -> Wrapper:
+        self.recorder.enter_unit(None)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: Any) -> Wrapper:
+        self.recorder.enter_unit(self.names.unit(item.nodeid))
+        # A doctest's examples are in no function, and doctest replaces the trace function.
+        self.recorder.note_test(getattr(item, "fixturenames", ()), hasattr(item, "dtest"))
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Wrapper:
+        if fixturedef.scope in ("session", "package"):
+            with self.recorder.shared_fixture(fixturedef.argname):
+                yield
+            if "request" in fixturedef.argnames:
+                self.recorder.note_fixture_uses(fixturedef.argname, request.fixturenames)
+        else:
+            yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_teardown(self, item: Any) -> Wrapper:
+        # By now the request also lists the fixtures that were asked for at run time.
+        self.recorder.note_test(getattr(getattr(item, "_request", None), "fixturenames", ()), False)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_sessionfinish(self) -> Wrapper:
+        self.recorder.enter_unit(None)
+        yield
+        self.recorder.write(os.path.join(ORDERS["traces"], f"{os.getpid()}.trace"))

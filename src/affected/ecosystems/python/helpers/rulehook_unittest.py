@@ -1,0 +1,162 @@
+"""Narrows and reports whatever runs unittest's suites: `python -m unittest`, and Django's runners.
+
+It hooks the loader and the outermost suite, so the project's own runner and result classes stay.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import unittest
+from fnmatch import fnmatch
+from typing import Any, Callable, Iterator
+
+from rulehook_environment import UNITTEST_SWITCH
+from rulehook_report import LISTED, OMITTED, Failure, Report, is_wanted, subtest_label, unit_name
+
+# The attribute of a test that names the file from which it was loaded.
+UNIT = "_rulehook_unit"
+
+
+def install() -> None:
+    loader: Any = unittest.TestLoader
+    suite: Any = unittest.BaseTestSuite
+    find, load, run = loader._find_test_path, loader.loadTestsFromModule, suite.__call__
+
+    def is_active() -> bool:
+        return UNITTEST_SWITCH in os.environ
+
+    def find_wanted(self: Any, path: str, pattern: str, *arguments: Any, **options: Any) -> Any:
+        is_test_file = is_active() and os.path.isfile(path) and fnmatch(os.path.basename(path), pattern)
+        if is_test_file and not is_wanted(unit_name(path)):
+            return None, False
+        tests, should_recurse = find(self, path, pattern, *arguments, **options)
+        if is_test_file and tests is not None:
+            label(tests, unit_name(path))
+        return tests, should_recurse
+
+    def load_wanted(self: Any, module: Any, *arguments: Any, **options: Any) -> Any:
+        unit = unit_name(getattr(module, "__file__", None) or "")
+        # A module that the command names is loaded without discovery.
+        if is_active() and unit in OMITTED and not hasattr(module, "load_tests"):
+            return self.suiteClass()
+        tests = load(self, module, *arguments, **options)
+        if unit in LISTED:
+            label(tests, unit)
+        return tests
+
+    def run_reported(self: Any, result: Any, *arguments: Any, **options: Any) -> Any:
+        if not is_active():
+            return run(self, result, *arguments, **options)
+        # Inner suites, workers, and whatever the tests start are not reported a second time.
+        switch = os.environ.pop(UNITTEST_SWITCH)
+        listener = Listener(self, result)
+        outcome = run(self, result, *arguments, **options)
+        listener.end()
+        os.environ[UNITTEST_SWITCH] = switch
+        return outcome
+
+    loader._find_test_path, loader.loadTestsFromModule = find_wanted, load_wanted
+    suite.__call__ = run_reported
+    # rulehook counts the tests that ran, over all its calls.
+    vars(sys.modules["unittest.main"])["_NO_TESTS_EXITCODE"] = 0
+
+
+def cases(suite: Any) -> Iterator[Any]:
+    if isinstance(suite, unittest.BaseTestSuite):
+        # Django's parallel suite keeps its tests apart.
+        for test in getattr(suite, "subsuites", suite):
+            yield from cases(test)
+    elif suite is not None:
+        yield suite
+
+
+def label(suite: Any, unit: str) -> None:
+    for test in cases(suite):
+        vars(test).setdefault(UNIT, unit)
+
+
+def unit_of(test: Any) -> str:
+    module = type(test).__module__
+    file = None if module.startswith("unittest.") else getattr(sys.modules.get(module), "__file__", None)
+    return getattr(test, UNIT, None) or (unit_name(file) if file else "")
+
+
+def name_of(test: Any) -> str:
+    return str(test.id()).replace(f"{type(test).__module__}.", "", 1)
+
+
+class Listener:
+    """Reports what a suite tells its result object."""
+
+    def __init__(self, suite: Any, result: Any) -> None:
+        self.result = result
+        self.report = Report()
+        # By id, since a worker's results may come with copies of the tests.
+        self.pending: dict[str, list[str]] = {}
+        for test in cases(suite):
+            self.pending.setdefault(test.id(), []).append(unit_of(test))
+        self.units = {test: units[0] for test, units in self.pending.items()}
+        self.report.expect(unit for units in self.pending.values() for unit in units)
+        # The report says when to stop.
+        result.failfast = suite.failfast = False
+        self.listen("addSuccess", lambda test: self.report.add_pass(self.unit(test), name_of(test)))
+        self.listen("addFailure", self.on_error)
+        self.listen("addError", self.on_error)
+        self.listen("addSubTest", self.on_subtest)
+        self.listen("addUnexpectedSuccess", self.on_unexpected_success)
+        self.listen("stopTest", self.on_stop)
+
+    def listen(self, method: str, listener: Callable[..., None]) -> None:
+        original = getattr(self.result, method, None)
+
+        def both(*arguments: Any, **options: Any) -> Any:
+            listener(*arguments, *options.values())
+            return original and original(*arguments, **options)
+
+        setattr(self.result, method, both)
+
+    def unit(self, test: Any) -> str:
+        waiting = self.pending.get(test.id())
+        return waiting[0] if waiting else self.units.get(test.id(), "")
+
+    def on_error(self, test: Any, error: Any) -> None:
+        failure = Failure.of_exception("", error)
+        if not isinstance(test, unittest.TestCase):
+            # A class's or module's fixture is described as `setUpClass (module.Class)`.
+            owner = test.id().partition("(")[2].rstrip(")") + "."
+            units = {unit for name, unit in self.units.items() if name.startswith(owner)}
+            for unit in sorted(units) or [""]:
+                self.report.add_failure(unit, test.id(), failure._replace(kind="setup"))
+        elif type(test).__name__ == "_FailedTest":
+            # The loader puts the traceback of a failed import in the message.
+            cause = failure.message.strip().rpartition("\n")[2]
+            self.report.add_failure(self.unit(test), "", Failure("", "setup", cause, failure.message))
+        else:
+            self.report.add_failure(self.unit(test), name_of(test), failure)
+
+    def on_subtest(self, test: Any, subtest: Any, error: Any) -> None:
+        if error is not None:
+            failure = Failure.of_exception(subtest_label(subtest), error)
+            self.report.add_failure(self.unit(test), name_of(test), failure)
+
+    def on_unexpected_success(self, test: Any) -> None:
+        message = "It passed, and is marked as an expected failure."
+        self.report.add_failure(self.unit(test), name_of(test), Failure("", "test", message, message))
+
+    def on_stop(self, test: Any) -> None:
+        if self.pending.get(test.id()):
+            self.report.end_test(self.pending[test.id()].pop(0))
+        if self.report.should_stop:
+            self.result.stop()
+
+    def end(self) -> None:
+        is_complete = not self.result.shouldStop
+        if is_complete:
+            # The tests of a class that was skipped, or could not be set up, never start.
+            for units in self.pending.values():
+                for unit in units:
+                    self.report.end_test(unit)
+        self.report.end(is_complete)
+        if self.report.hides_failure():
+            self.result.failures, self.result.errors, self.result.unexpectedSuccesses = [], [], []

@@ -1,0 +1,225 @@
+//! Runs a project's Python tests by its own command, with rulehook's helpers loaded from outside it.
+//!
+//! No test file is named on a command line, since that overrides the project's own choice of tests.
+//! The helpers read from a file of orders which ones to leave out.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+use std::{env, io};
+
+use serde_json::{Value, json};
+
+use super::command::Script;
+use super::environment;
+use super::framework::Framework;
+use super::projects::Project;
+use super::recordings::{self, Shapes};
+use crate::affected::model::runner::{
+    Call, Command, Event, Extent, Launcher, Reader, Reported, Runner, Unit, command_line,
+};
+use crate::affected::model::{index, path};
+use crate::process::quote;
+
+const HELPERS: [(&str, &str); 6] = [
+    ("sitecustomize.py", include_str!("helpers/sitecustomize.py")),
+    ("rulehook_environment.py", include_str!("helpers/rulehook_environment.py")),
+    ("rulehook_pytest.py", include_str!("helpers/rulehook_pytest.py")),
+    ("rulehook_recorder.py", include_str!("helpers/rulehook_recorder.py")),
+    ("rulehook_report.py", include_str!("helpers/rulehook_report.py")),
+    ("rulehook_unittest.py", include_str!("helpers/rulehook_unittest.py")),
+];
+
+#[derive(Debug)]
+pub struct PythonRunner {
+    framework: Framework,
+    script: Option<Script>,
+    /// Where `manage.py` is, from the project's directory.
+    manage_directory: String,
+    /// Where unittest's discovery starts, from the project's directory.
+    starts: Vec<String>,
+    pub learns: bool,
+    python: OnceLock<Result<Launcher, String>>,
+    /// The tree as it was when the run under way began.
+    shapes: Mutex<Option<Shapes>>,
+}
+
+impl PythonRunner {
+    pub fn new(project: &Project, may_learn: bool) -> Self {
+        let manage = project.manage_directory.as_deref().and_then(|it| path::within(it, &project.directory));
+        Self {
+            framework: project.framework,
+            script: project.script.clone(),
+            manage_directory: manage.unwrap_or_default().to_owned(),
+            starts: project.discovery_starts.clone(),
+            learns: may_learn && project.framework == Framework::Pytest,
+            python: OnceLock::new(),
+            shapes: Mutex::new(None),
+        }
+    }
+
+    /// The command of a project that declares none.
+    fn usual_command(&self, python: &str) -> String {
+        let discover = |start: &String| match start.as_str() {
+            "" => format!("{python} -m unittest"),
+            _ => format!("{python} -m unittest discover -s {}", quote(start)),
+        };
+        match (self.framework, self.manage_directory.as_str()) {
+            (Framework::Pytest, _) => format!("{python} -m pytest"),
+            (Framework::Django, "") => format!("{python} manage.py test"),
+            (Framework::Django, inner) => format!("cd {} && {python} manage.py test", quote(inner)),
+            (Framework::Unittest, _) => self.starts.iter().map(discover).collect::<Vec<_>>().join(" && "),
+        }
+    }
+
+    fn orders(&self, call: &Call<'_>, cache: &Path) -> Value {
+        let tree = call.tree;
+        let wanted: HashSet<&String> = call.units.iter().map(|unit| &unit.name).collect();
+        let is_narrowed = call.extent != Extent::Suite;
+        let known = call.suite.units.iter().map(|unit| &unit.name);
+        let edited = tree.edits.keys().map(|file| tree.path(*file)).filter(|path| path.ends_with(".py"));
+        let runs = self.script.as_ref().map_or(self.starts.len(), |script| script.runs.len());
+        json!({
+            "root": call.copy.unwrap_or(tree.root()),
+            "original": call.copy.map(|_| tree.root()),
+            "directory": call.suite.directory,
+            "bytecode": cache.join("bytecode"),
+            "cache": cache.join("pytest"),
+            "traces": self.records(call).then_some(call.scratch),
+            "order": call.units.iter().map(|unit| &unit.name).filter(|_| is_narrowed).collect::<Vec<_>>(),
+            "omit": known.filter(|name| is_narrowed && !wanted.contains(name)).collect::<Vec<_>>(),
+            "only_listed": call.extent == Extent::Units,
+            "edited": edited.collect::<Vec<_>>(),
+            "stop": call.stops_at_failure,
+            "has_several_runs": runs > 1,
+            "skips_steps": self.script.as_ref().is_some_and(|script| script.skips_steps),
+        })
+    }
+
+    fn records(&self, call: &Call<'_>) -> bool {
+        self.learns && call.copy.is_none()
+    }
+}
+
+impl Runner for PythonRunner {
+    fn name(&self) -> String {
+        self.framework.to_string()
+    }
+
+    fn launcher(&self, directory: &Path) -> Result<Launcher, String> {
+        let declared = self.script.as_ref().map(|script| script.command.clone()).transpose()?;
+        let python = self.python.get_or_init(|| environment::python(directory, self.framework)).clone()?;
+        let text = declared.unwrap_or_else(|| self.usual_command(&python.text));
+        Ok(Launcher { text, ..python })
+    }
+
+    fn script_text(&self) -> String {
+        self.script.as_ref().map_or_else(|| self.usual_command("python"), |script| script.reached.clone())
+    }
+
+    fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
+        if let Some(mut shapes) = self.shapes.lock().ok().filter(|_| self.records(call)) {
+            *shapes = Some(index::with_parsers(|| Shapes::of(call.tree)));
+        }
+        for (name, source) in HELPERS {
+            call.supply(name, source)?;
+        }
+        let cache = call.tree.cache().unwrap_or_else(|| call.scratch.to_owned());
+        let orders = call.supply("orders.json", &self.orders(call, &cache).to_string())?;
+        let inherited = env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty());
+        let search =
+            [PathBuf::from(call.scratch)].into_iter().chain(inherited.iter().flat_map(env::split_paths));
+        let switch: (&str, OsString) = if self.framework == Framework::Pytest {
+            let plugins = env::var("PYTEST_PLUGINS").unwrap_or_default();
+            ("PYTEST_PLUGINS", format!("rulehook_pytest,{plugins}").trim_end_matches(',').into())
+        } else {
+            ("RULEHOOK_UNITTEST", "1".into())
+        };
+
+        let mut command = Command::new(Vec::new(), Results::new(call));
+        command.env = vec![
+            ("PYTHONPATH".into(), env::join_paths(search).map_err(io::Error::other)?),
+            ("PYTHONDONTWRITEBYTECODE".into(), "1".into()),
+            ("RULEHOOK_HELPERS".into(), call.scratch.into()),
+            ("RULEHOOK_ORDERS".into(), orders.into()),
+            (switch.0.into(), switch.1),
+        ];
+        Ok(vec![command])
+    }
+
+    fn rerun(&self, launcher: &str, unit: &Unit) -> String {
+        if let Some(script) = &self.script {
+            // A whole script is too long to show.
+            let line = script.runs.first().filter(|_| launcher.contains('\n')).map(|run| run.line.as_str());
+            return line.unwrap_or(launcher).to_owned();
+        }
+        match self.framework {
+            Framework::Pytest => command_line(launcher, [&unit.name]),
+            Framework::Django => {
+                let file = path::within(&unit.name, &self.manage_directory).unwrap_or(&unit.name);
+                command_line(launcher, [file.trim_end_matches(".py").replace('/', ".")])
+            }
+            Framework::Unittest => {
+                command_line(launcher.split(" discover").next().unwrap_or(launcher), [&unit.name])
+            }
+        }
+    }
+
+    fn version_argument(&self) -> Option<&'static str> {
+        // Any other command would run the project's code.
+        (self.script.is_none() && self.framework == Framework::Pytest).then_some("--version")
+    }
+
+    fn shares_state(&self) -> bool {
+        true
+    }
+
+    fn learn(&self, call: &Call<'_>, passed: &[&Unit]) {
+        let Some(before) = self.shapes.lock().ok().and_then(|mut shapes| shapes.take()) else { return };
+        // Line numbers mean nothing in a file that was edited while the tests ran.
+        let is_steady = index::with_parsers(|| Shapes::of(call.tree)) == before;
+        if let Some(traces) = recordings::traces(call.scratch).filter(|_| is_steady) {
+            recordings::keep(call.tree, &before, call.suite, passed, &traces);
+        }
+    }
+}
+
+/// Reads the helpers' events, and accounts for the units in which the command found no test.
+struct Results<'a> {
+    unreported: Vec<&'a str>,
+    stops_at_failure: bool,
+    /// The runner got through all that it collected.
+    is_complete: bool,
+    has_failure: bool,
+}
+
+impl<'a> Results<'a> {
+    fn new(call: &Call<'a>) -> Self {
+        let unreported = call.units.iter().map(|unit| unit.name.as_str()).collect();
+        Self { unreported, stops_at_failure: call.stops_at_failure, is_complete: false, has_failure: false }
+    }
+}
+
+impl Reader for Results<'_> {
+    fn line(&mut self, line: &str) -> Vec<Event> {
+        self.is_complete |= line.strip_prefix(Reported::MARK).is_some_and(|it| it.trim() == "\"complete\"");
+        let events = Reported.line(line);
+        for event in &events {
+            let unit = match event {
+                Event::Failed(failure) => &failure.unit,
+                Event::Finished { unit, .. } => unit,
+                _ => continue,
+            };
+            self.has_failure |= matches!(event, Event::Failed(_));
+            self.unreported.retain(|name| name != unit);
+        }
+        events
+    }
+
+    fn end(&mut self, succeeded: bool) -> Vec<Event> {
+        let ran_to_end = if self.has_failure { !self.stops_at_failure } else { succeeded };
+        let empty = self.unreported.iter().filter(|_| self.is_complete && ran_to_end);
+        empty.map(|unit| Event::Finished { unit: (*unit).to_owned(), passed: Vec::new() }).collect()
+    }
+}
