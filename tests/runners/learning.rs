@@ -90,11 +90,13 @@ fn a_cached_result_counts_for_all_who_get_it() {
 #[ignore = "needs pytest"]
 fn a_session_fixture_counts_for_all_who_ask_for_it() {
     let conftest = "import lib, pytest\n@pytest.fixture(scope='session')\ndef value(): return lib.a()";
-    let user = "def test_it(value): assert value";
-    editing_a_selects(
-        &[("conftest.py", conftest), ("test_a.py", user), ("test_b.py", user)],
-        "test_a.py test_b.py",
-    );
+    for user in ["def test_it(value): assert value", "def test_it(request): request.getfixturevalue('value')"]
+    {
+        editing_a_selects(
+            &[("conftest.py", conftest), ("test_a.py", user), ("test_b.py", user)],
+            "test_a.py test_b.py",
+        );
+    }
 }
 
 #[test]

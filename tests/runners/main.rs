@@ -7,12 +7,14 @@
 
 mod compiled;
 mod differential;
+mod django;
 mod javascript;
 mod learning;
 mod pytest;
 #[allow(dead_code, reason = "it is shared with the other tests, which use more of it")]
 #[path = "../cli/sandbox.rs"]
 mod sandbox;
+mod unittest;
 mod verdicts;
 
 use std::env;

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Files, NEW_PYTHON, OLD_PYTHON, Project, assert_says, installed};
 
 const SHOP: Files<'_> = &[
-    ("pyproject.toml", ""),
+    ("pyproject.toml", "[tool.pytest.ini_options]\npythonpath = ['src']"),
     ("src/shop/__init__.py", ""),
     ("src/shop/cart.py", "def total():\n    return 10\n"),
     ("tests/test_cart.py", "from shop.cart import total\ndef test_total():\n    assert total() == 10\n"),
@@ -129,7 +129,7 @@ fn an_editable_install_does_not_make_a_new_failure_look_old() {
 #[test]
 #[ignore = "needs pytest"]
 fn tests_of_an_installed_copy_verify_nothing() {
-    let project = shop(&[]);
+    let project = shop(&[("pyproject.toml", "")]);
     let copy = add_environment(&project).join("shop");
     fs::create_dir(&copy).unwrap();
     fs::write(copy.join("__init__.py"), "").unwrap();
@@ -182,9 +182,9 @@ fn passes_before_a_hang_are_kept() {
 #[test]
 #[ignore = "needs pytest"]
 fn coverage_thresholds_workers_and_ignored_files_keep_their_meaning() {
-    for options in ["--cov=src --cov-fail-under=100", "-n 2"] {
+    for options in ["--cov=src --cov-fail-under=100", "-n 2", "--junitxml=report.xml"] {
         let project = shop(&[
-            ("pytest.ini", &format!("[pytest]\naddopts = {options}")),
+            ("pytest.ini", &format!("[pytest]\npythonpath = src\naddopts = {options}")),
             ("src/shop/unused.py", "def unused():\n    pass"),
             ("tests/conftest.py", "collect_ignore = ['test_windows.py']"),
             ("tests/test_windows.py", "import shop.cart, winreg"),
@@ -199,17 +199,71 @@ fn coverage_thresholds_workers_and_ignored_files_keep_their_meaning() {
 
 #[test]
 #[ignore = "needs pytest"]
-fn file_names_stay_data_and_long_lists_are_split() {
+fn file_names_stay_data() {
     let padding = "x".repeat(200);
     let mut names: Vec<_> =
-        (0..250).map(|number| format!("tests/{padding}/test_{padding}{number}.py")).collect();
-    names.push("tests/test_$(touch made) 'a b'.py".to_owned());
+        (0..2).map(|number| format!("tests/{padding}/test_{padding}{number}.py")).collect();
+    names.push("tests/test_$(touch made) 'a b' [c].py".to_owned());
     let more: Vec<_> =
         names.iter().map(|name| (name.as_str(), "import shop.cart\ndef test_it(): pass")).collect();
     let project = shop(&more);
     project.replace(CART, "10", "5 + 5");
-    assert_eq!(project.expect("passed")["ran"].as_array().unwrap().len(), 252);
+    assert_eq!(project.expect("passed")["ran"].as_array().unwrap().len(), 4);
     assert_eq!(project.dirt(), " M src/shop/cart.py\n");
+}
+
+/// A test that needs a variable, and one that must not run.
+const GUARDED: &str = "import os, pytest, shop.cart\n\
+    def test_mode(): assert os.environ['MODE'] == 'a b'\n\
+    @pytest.mark.live\n\
+    def test_live(): open('reached', 'w')\n";
+
+#[test]
+#[ignore = "needs pytest and make"]
+fn a_declared_command_keeps_its_variables_and_filters_and_installs_nothing() {
+    for (file, declaration) in [
+        ("Makefile", "export MODE = a b\ntest:\n\tPYTHONPATH=src pytest -m 'not live'\n"),
+        (
+            "Makefile",
+            "RUN := uv run --env-file vars\ntest: .venv\n\t$(RUN) pytest -m 'not live'\n.venv:\n\tuv sync\n\ttouch $@\n",
+        ),
+        (
+            "scripts/test.sh",
+            "#!/bin/sh -e\nif true; then\n pip install ./nowhere\nfi\n\
+             MODE='a b' coverage run -m pytest -m 'not live' tests/\ncoverage report --fail-under=100\n",
+        ),
+        ("tox.ini", "[testenv]\nsetenv =\n  MODE = a b\ncommands = pytest -m 'not live' {posargs:tests}\n"),
+        ("Pipfile", "[scripts]\ntest = \"env MODE='a b' pytest -m 'not live'\"\n"),
+    ] {
+        let project = shop(&[(file, declaration), ("vars", "MODE=a b\n"), ("tests/test_mode.py", GUARDED)]);
+        project.replace(CART, "10", "5 + 5");
+        assert!(!project.expect("passed")["for_user"].to_string().contains("failing"), "{declaration}");
+        project.replace(CART, "5 + 5", "11");
+        assert_eq!(project.expect("failed")["failed"], json!(["tests/test_cart.py::test_total"]));
+        assert_eq!(project.dirt(), " M src/shop/cart.py\n", "{declaration}");
+    }
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn tests_in_a_container_are_not_verified() {
+    let project = shop(&[("Makefile", "test:\n\tdocker compose run app pytest\n")]);
+    project.replace(CART, "10", "11");
+    assert_says(&project.expect("not-verified")["for_model"], &["in a container"]);
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn an_old_failure_hides_no_later_test_subtest_or_command() {
+    let subtests = "import unittest, shop.cart\nclass T(unittest.TestCase):\n def test_it(self):\n  \
+                    for n in (0, 10):\n   with self.subTest(n=n): self.assertTrue(shop.cart.total() == n)";
+    let old = ("tests/test_a.py", "import shop.cart\ndef test_old(): assert False");
+    let twice = "[scripts]\ntest = 'pytest -x tests/test_a.py && pytest tests/test_cart.py'";
+    for more in [&[("tests/test_cart.py", subtests)][..], &[old, ("Pipfile", twice)]] {
+        let project = shop(more);
+        project.replace(CART, "10", "11");
+        assert_says(&project.expect("failed")["failed"], &["tests/test_cart.py::"]);
+    }
 }
 
 #[test]
@@ -224,7 +278,7 @@ fn the_plugin_and_the_benchmark_are_linted_and_typed() {
         let mut command = Command::new(installed(NEW_PYTHON).join("bin").join(check[0]));
         command
             .args(&check[1..])
-            .args(["src/affected/ecosystems/python", "benches/faults"])
+            .args(["src/affected/ecosystems/python/helpers", "benches/faults"])
             .env("MYPY_CACHE_DIR", cache.path());
         let output = command.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));

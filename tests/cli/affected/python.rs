@@ -1,6 +1,6 @@
 //! Python's import graph and pytest's ways of collecting.
 
-use super::{Files, check, project, selected};
+use super::{Files, check, listing, project, selected};
 
 const A: &str = "tests/test_a.py";
 const BOTH: &str = "tests/test_a.py tests/test_other.py";
@@ -175,4 +175,42 @@ fn a_workspace_member_selects_its_dependents_and_not_its_namesakes() {
             ("app/tests/helper.py", "app/tests/test_app.py"),
         ],
     );
+}
+
+#[test]
+fn the_runner_is_the_one_that_the_project_shows_signs_of() {
+    let case = (A, "import unittest\nclass A(unittest.TestCase): pass");
+    let manage = ("manage.py", "import django");
+    let package = ("tests/__init__.py", "");
+    for (files, runner) in [
+        (&[case][..], "unittest"),
+        (&[case, ("requirements-dev.txt", "pytest")], "pytest"),
+        (&[case, ("tests/conftest.py", "")], "pytest"),
+        (&[case, ("requirements.txt", "pytest"), ("Makefile", "test:\n\tpython -m unittest")], "unittest"),
+        (&[case, package, manage, ("requirements.txt", "pytest-django")], "django"),
+        (&[case, package, manage, ("pytest.ini", "[pytest]\nDJANGO_SETTINGS_MODULE = s")], "pytest"),
+    ] {
+        assert_eq!(listing(&project(files), &["--all"])[0]["runner"], runner, "{files:?}");
+    }
+}
+
+#[test]
+fn tests_that_the_declared_command_leaves_out_and_examples_are_not_listed() {
+    for declaration in [
+        ("Makefile", "DIR = tests/unit\ntest:\n\tpytest -q $(DIR)"),
+        ("justfile", "test *args:\n    uv run pytest --ignore tests/live {{args}}"),
+        ("pyproject.toml", "[tool.pdm.scripts]\ntest = {composite = ['unit']}\nunit = 'pytest tests/unit'"),
+        ("pyproject.toml", "[tool.poe.tasks.test]\ncmd = 'pytest tests/unit'"),
+        ("pyproject.toml", "[tool.taskipy.tasks]\ntest = 'pytest tests/unit'"),
+        ("pyproject.toml", "[tool.hatch.envs.default.scripts]\ntest = 'pytest {args:tests/unit}'"),
+        (
+            "tox.toml",
+            "[env_run_base]\ncommands = [['pytest', {replace = 'posargs', default = ['tests/unit']}]]",
+        ),
+    ] {
+        let files =
+            ["tests/unit/test_a.py", "tests/live/test_b.py", "examples/x/setup.py", "examples/x/test_c.py"];
+        let sandbox = project(&[&files.map(|file| (file, ""))[..], &[declaration]].concat());
+        assert_eq!(selected(&sandbox, &["--all"]), "tests/unit/test_a.py", "{declaration:?}");
+    }
 }

@@ -33,9 +33,12 @@ impl Framework {
         }
     }
 
-    /// The one for which the user has set a command, in the project at `directory` or in all.
+    /// Those for which the user has set a command, in the project at `directory` or in all.
     pub fn configured(settings: &Settings, directory: &str) -> Vec<Self> {
-        let is_own = |name: &str| path::follow("", name).is_some_and(|name| directory.ends_with(&name));
+        let is_own = |name: &str| {
+            path::follow("", name)
+                .is_some_and(|name| directory == name || directory.ends_with(&format!("/{name}")))
+        };
         let own = settings.project.iter().filter(|(name, _)| is_own(name)).map(|(_, own)| &own.command);
         let framework = |name: &RunnerName| match name {
             RunnerName::Pytest => Some(Self::Pytest),

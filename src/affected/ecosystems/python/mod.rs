@@ -11,6 +11,7 @@ mod recordings;
 mod runner;
 mod shape;
 
+use super::left_out;
 use crate::affected::model::runner::{Suite, Unit};
 use crate::affected::model::survey::{Ecosystem, Survey};
 use crate::affected::model::{index, path};
@@ -47,10 +48,21 @@ fn survey(survey: &mut Survey<'_>) {
     if files.is_empty() {
         return;
     }
-    let (projects, facts) = rayon::join(
+    let (mut projects, facts) = rayon::join(
         || projects::find(tree, settings, &files),
         || index::facts(tree, "python", &files, facts::read),
     );
+    for project in projects.iter_mut().filter(|project| !project.tests.is_empty()) {
+        let directory = &project.directory;
+        if left_out::is_example(directory)
+            && !left_out::is_turned_on(survey, directory)
+            && !projects::is_member(tree, directory)
+        {
+            left_out::note_edits(survey, &ECOSYSTEM, directory);
+            project.tests.clear();
+            project.doctests.clear();
+        }
+    }
     links::add(survey, &projects, &files, facts);
 
     for project in projects.iter().filter(|project| !project.tests.is_empty()) {

@@ -17,9 +17,6 @@ const MANIFESTS: &[&str] = &["pyproject.toml", "setup.py"];
 const HINTS: &[&str] =
     &["pytest.ini", "pytest.toml", "setup.cfg", "tox.ini", "requirements.txt", "Pipfile", "manage.py"];
 
-/// Directories whose projects show how to use the repository's code, and are not tested with it.
-const EXAMPLES: &[&str] = &["examples", "example", "samples", "sample", "demos", "demo", "templates"];
-
 #[derive(Debug, Default)]
 pub struct Project {
     pub directory: String,
@@ -126,10 +123,6 @@ pub fn find(tree: &Tree, settings: &Settings, python_files: &[FileId]) -> Vec<Pr
             projects[runs_from].doctests.extend((!is_test).then_some(file));
         }
     }
-    for project in projects.iter_mut().filter(|project| is_example(tree, settings, &project.directory)) {
-        project.tests.clear();
-        project.doctests.clear();
-    }
     projects
 }
 
@@ -151,8 +144,8 @@ impl Project {
     }
 }
 
-/// Whether the project in `directory` is an example that neither a workspace nor the user takes in.
-fn is_example(tree: &Tree, settings: &Settings, directory: &str) -> bool {
+/// Whether a uv workspace has the project in `directory` as a member.
+pub fn is_member(tree: &Tree, directory: &str) -> bool {
     let has_as_member = |outer: &str| {
         let manifest = tree.read(&path::child(outer, "pyproject.toml")).unwrap_or_default();
         let workspace = Section::of_toml(&manifest, "tool.uv.workspace").unwrap_or_default();
@@ -160,9 +153,7 @@ fn is_example(tree: &Tree, settings: &Settings, directory: &str) -> bool {
             |key| globs(workspace.words(key)).is_match(path::within(directory, outer).unwrap_or_default());
         lists("members") && !lists("exclude")
     };
-    path::passes_through(directory, EXAMPLES)
-        && !settings.project.contains_key(directory)
-        && !path::ancestors(directory).any(has_as_member)
+    path::ancestors(directory).any(has_as_member)
 }
 
 /// The place of the innermost project around `file`.

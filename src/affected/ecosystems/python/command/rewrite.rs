@@ -76,7 +76,13 @@ impl<'a> Rewriter<'a> {
             if line == NOTHING && step.separator == "&&" && !result.ends_with("| ") {
                 continue;
             }
-            result += &line;
+            // A trace of the script would crowd the runner's error out of the report.
+            let line = match line.as_str() {
+                "set -x" => NOTHING,
+                "set -ex" => "set -e",
+                other => other,
+            };
+            result += line;
             result += &if step.separator == "\n" { step.separator } else { format!(" {} ", step.separator) };
         }
         result.trim().trim_end_matches(" && :").to_owned()
@@ -319,6 +325,10 @@ impl<'a> Rewriter<'a> {
         }
         if self.changes == changes {
             return Some([before, words].concat().join(" "));
+        }
+        let is_for_checks = ["check", "lint"].contains(&path::stem(&file));
+        if self.skips_checks && is_for_checks && self.runs.len() == runs {
+            return Some(self.skip(Role::Check));
         }
         if text.contains("<<") {
             self.doubt = Some(format!("the here-document in {file}"));
