@@ -164,7 +164,7 @@ fn nothing_collected_or_everything_skipped_is_not_verified() {
     let project = shop(&[]);
     for content in ["", "import pytest\n@pytest.mark.skip\ndef test_other(): pass"] {
         project.sandbox.write("tests/test_other.py", content);
-        assert_says(&project.expect("not-verified")["for_model"], &["no tests ran"]);
+        assert_says(&project.expect("not-verified")["for_model"], &["no test passed"]);
     }
 }
 

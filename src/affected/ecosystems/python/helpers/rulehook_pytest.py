@@ -72,6 +72,7 @@ def pytest_configure(config: Any) -> None:
     config._inicache.update(cache_dir=ORDERS["cache"], verbosity_assertions="2")
     if not hasattr(TestCaseFunction, "addSubTest"):
         setattr(TestCaseFunction, "addSubTest", add_subtest)  # noqa: B010
+        setattr(TestCaseFunction, "failfast", False)  # noqa: B010
     config.pluginmanager.register(Chooser(config))
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(Reporter(config))
