@@ -9,6 +9,7 @@ mod compiled;
 mod differential;
 mod django;
 mod javascript;
+mod junit;
 mod learning;
 mod pytest;
 #[allow(dead_code, reason = "it is shared with the other tests, which use more of it")]

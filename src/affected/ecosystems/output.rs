@@ -1,5 +1,7 @@
 //! A test's or a command's output, kept whole so that two failures can be compared.
 
+use regex::Regex;
+
 use crate::affected::model::index;
 use crate::affected::model::runner::Transcript;
 
@@ -28,6 +30,12 @@ impl Output {
             None => self.text.trim_end().to_owned(),
         }
     }
+}
+
+/// A regex for lines of output, from fixed alternatives.
+#[expect(clippy::unwrap_used, reason = "the patterns are fixed")]
+pub fn regex(alternatives: &[&str]) -> Regex {
+    Regex::new(&alternatives.join("|")).unwrap()
 }
 
 /// The start and the end of `text`, for the model.

@@ -10,7 +10,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 use super::junit::{self, Outcome, TestCase};
-use super::output::{Output, excerpt};
+use super::output::{Output, excerpt, regex};
 use super::whole::command_failure;
 use crate::affected::model::runner::{Event, Failure, FailureKind, Reader};
 use crate::affected::model::{patterns, tree};
@@ -27,11 +27,6 @@ const NOT_INSTALLED: &[&str] = &[
     "Run `bundle install`",
     "gem executables with `bundle install`",
 ];
-
-#[expect(clippy::unwrap_used, reason = "the pattern is fixed")]
-fn regex(alternatives: &[&str]) -> Regex {
-    Regex::new(&alternatives.join("|")).unwrap()
-}
 
 /// How build tools say that some tests never ran, which failing tests elsewhere must not hide.
 static INCOMPLETE: LazyLock<Regex> = LazyLock::new(|| {

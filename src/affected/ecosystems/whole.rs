@@ -61,6 +61,25 @@ pub fn recipe_launcher(recipe: &Recipe, directory: &str) -> Result<Launcher, Str
     Launcher::on_path(recipe.program, "").map(|_| Launcher { text, program: None })
 }
 
+/// A command that only reports `units` as having no tests under the project's settings, if there are any.
+pub fn nothing_to_run(units: Vec<&Unit>) -> Option<Command<'static>> {
+    let names: Vec<String> = units.into_iter().map(|unit| unit.name.clone()).collect();
+    let launcher = Some(Launcher { text: "exit 0".to_owned(), program: None });
+    (!names.is_empty()).then(|| Command { launcher, ..Command::new(Vec::new(), NoTests(names)) })
+}
+
+struct NoTests(Vec<String>);
+
+impl Reader for NoTests {
+    fn line(&mut self, _line: &str) -> Vec<Event> {
+        Vec::new()
+    }
+
+    fn end(&mut self, _succeeded: bool) -> Vec<Event> {
+        self.0.drain(..).map(|unit| Event::Finished { unit, passed: Vec::new() }).collect()
+    }
+}
+
 /// The failure of a command that names no failing test.
 ///
 /// There is none for a program that did not start, which the caller tells by the exit code and reports as such.

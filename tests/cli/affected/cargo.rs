@@ -107,3 +107,17 @@ fn the_workspace_s_own_files_and_a_broken_manifest_select_everything() {
     assert!(selected(&sandbox, &[]).contains("b/src/lib.rs"));
     assert!(sandbox.run(&["affected", "--run"]).failure().contains("a/Cargo.toml"));
 }
+
+#[test]
+fn only_default_members_are_selected_and_no_excluded_package() {
+    let outside = "[package]\nname = 'c'\nversion = '0.1.0'\n[dependencies]\na.path = '../a'";
+    let sandbox = workspace(
+        &[("a", "", TESTED), ("b", "[dependencies]\na.path = '../a'", TESTED)],
+        &[
+            ("Cargo.toml", "[workspace]\nmembers = ['a', 'b']\ndefault-members = ['a']\nexclude = ['c']"),
+            ("c/Cargo.toml", outside),
+            ("c/src/lib.rs", TESTED),
+        ],
+    );
+    assert_eq!(packages(&sandbox, "a/src/lib.rs"), "a");
+}

@@ -72,6 +72,23 @@ fn nested_modules_workspaces_and_replacements_are_followed() {
 }
 
 #[test]
+fn a_package_with_no_tests_is_selected_and_a_nested_module_is_not() {
+    let main = "package main\nimport _ \"example.com/m/c\"";
+    with(
+        &[("cmd/main.go", main), ("demo/go.mod", "module demo"), ("demo/d_test.go", main)],
+        &[("c/c.go", "c cmd")],
+    );
+}
+
+#[test]
+fn the_packages_of_a_makefile_bound_the_selection() {
+    with(
+        &[("Makefile", "test:\n\tgo test -short ./b/... example.com/m/c")],
+        &[("a/a.go", "b"), ("go.mod", "b c")],
+    );
+}
+
+#[test]
 fn a_test_that_starts_a_process_may_run_any_package() {
     with(&[("c/c_test.go", "package c\nimport \"os/exec\"")], &[("b/b.go", "b c")]);
 }

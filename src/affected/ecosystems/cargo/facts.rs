@@ -12,15 +12,10 @@ pub struct Facts {
     /// Its strings that could be paths, as in `include_str!`, `#[path]` or a build script.
     pub paths: Vec<String>,
     pub has_tests: bool,
-    pub has_doctests: bool,
     pub mentions: Mentions,
 }
 
 impl Facts {
-    pub fn has_any_test(&self) -> bool {
-        self.has_tests || self.has_doctests
-    }
-
     fn scan(&mut self, tokens: TokenStream) {
         let mut follows_mod = false;
         for token in tokens {
@@ -52,8 +47,7 @@ impl Facts {
 
 pub fn read(_file: &str, text: &str) -> Option<Facts> {
     let has_tests = ["#[test", "test]", "test(", "cfg(test)"].iter().any(|mark| text.contains(mark));
-    let has_doctests = text.contains("```") || text.contains("doc = include_str");
-    let mut facts = Facts { has_tests, has_doctests, ..Facts::default() };
+    let mut facts = Facts { has_tests, ..Facts::default() };
     facts.scan(text.parse().unwrap_or_default());
     // The lexer keeps a copy of each text that it has read, until it is told to let go.
     proc_macro2::extra::invalidate_current_thread_spans();

@@ -1,8 +1,10 @@
 //! Rust, tested by `cargo test` or nextest. Changes select packages, and Cargo's own cache does the rest.
 
+mod command;
 mod facts;
 mod inline_tests;
-mod output;
+mod libtest;
+mod nextest;
 mod runner;
 mod workspace;
 
@@ -12,6 +14,7 @@ use facts::Facts;
 use runner::Cargo;
 use workspace::{Kind, Package, Workspace};
 
+use super::left_out;
 use super::whole::WholeCommand;
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::runner::{Suite, Unit};
@@ -77,28 +80,32 @@ fn survey(survey: &mut Survey<'_>) {
     }
     let tested_files = link_sources(survey, &nodes, &facts);
     for (workspace, root) in workspaces.iter().zip(roots) {
-        let has_tests = |package: &Package| {
-            tree.below(&package.directory).any(|file| facts.get(&file).is_some_and(Facts::has_any_test))
+        let directory = workspace.directory.as_str();
+        let is_outer = |other: &Workspace| {
+            other.directory != directory && path::within(directory, &other.directory).is_some()
         };
-        if workspace.packages.is_empty() {
+        let is_left_out = (workspaces.iter().any(is_outer) || left_out::is_example(directory))
+            && !left_out::is_turned_on(survey, directory);
+        if is_left_out {
+            if tree.below(directory).any(|file| facts.get(&file).is_some_and(|facts| facts.has_tests)) {
+                left_out::note_edits(survey, &ECOSYSTEM, directory);
+            }
+        } else if workspace.packages.is_empty() {
             survey.suites.push(unreadable(survey, workspace, root));
-        } else if workspace
-            .packages
-            .iter()
-            .any(|package| has_tests(package) || package.targets.iter().any(|it| it.kind == Kind::Test))
-        {
-            let units = workspace.packages.iter().flat_map(|package| {
-                let directory = package.directory.as_str();
-                units(
+        } else {
+            let runner = Box::new(Cargo::new(survey, workspace.clone()));
+            let mut all = Vec::new();
+            for package in &workspace.packages {
+                let home = package.directory.as_str();
+                all.extend(units(
                     survey,
                     package,
-                    nodes[directory],
-                    tested_files.get(directory).map_or(&[], Vec::as_slice),
-                )
-            });
-            let units = units.collect();
-            let runner = Box::new(Cargo::new(survey, workspace.clone()));
-            survey.suites.push(Suite { directory: workspace.directory.clone(), runner, units });
+                    nodes[home],
+                    tested_files.get(home).map_or(&[], Vec::as_slice),
+                ));
+            }
+            all.retain(|unit| runner.includes(unit));
+            survey.suites.push(Suite { directory: directory.to_owned(), runner, units: all });
         }
     }
     survey.mentions.extend(facts.into_iter().map(|(file, facts)| (file, facts.mentions)));
@@ -189,10 +196,7 @@ fn unreadable(survey: &Survey<'_>, workspace: &Workspace, root: Node) -> Suite {
     let paths = survey.tree.below(&workspace.directory).map(|file| survey.tree.path(file)).filter(is_target);
     Suite {
         directory: workspace.directory.clone(),
-        runner: Box::new(WholeCommand {
-            name: "cargo".to_owned(),
-            text: "cargo test --workspace".to_owned(),
-        }),
+        runner: Box::new(WholeCommand { name: "cargo".to_owned(), text: "cargo test".to_owned() }),
         units: paths
             .map(|path| Unit { path: path.to_owned(), name: path.to_owned(), node: root, runs_last: false })
             .collect(),

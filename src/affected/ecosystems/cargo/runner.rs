@@ -3,9 +3,14 @@
 use std::io;
 use std::path::Path;
 
-use super::output::{Libtest, Nextest};
+use super::command::{self, CargoCommand};
+use super::libtest::Libtest;
+use super::nextest::Nextest;
 use super::workspace::{Kind, Package, Target, Workspace};
-use crate::affected::model::runner::{Call, Command, Extent, Launcher, Runner, Unit, command_line};
+use crate::affected::ecosystems::left_out;
+use crate::affected::ecosystems::task_runner::{Invocation, Recipe};
+use crate::affected::ecosystems::whole::{self, WholeRun};
+use crate::affected::model::runner::{Call, Command, Extent, Launcher, Reader, Runner, Unit, command_line};
 use crate::affected::model::survey::Survey;
 use crate::affected::model::tree;
 use crate::affected::settings::RunnerName;
@@ -16,23 +21,110 @@ type Chosen<'a> = (&'a Package, &'a Target);
 #[derive(Debug)]
 pub struct Cargo {
     workspace: Workspace,
-    uses_nextest: bool,
+    recipe: Option<Recipe>,
+    command: CargoCommand,
+    /// How to start the project's own command, if it can't be narrowed.
+    whole: Option<Result<Launcher, String>>,
 }
 
 impl Cargo {
     pub fn new(survey: &Survey<'_>, workspace: Workspace) -> Self {
-        let commands = &survey.settings.command;
-        let is_set_up = survey.tree.has(&workspace.directory, ".config/nextest.toml")
-            && !commands.contains_key(&RunnerName::Cargo)
-            && which::which("cargo-nextest").is_ok();
-        Self { uses_nextest: is_set_up || commands.contains_key(&RunnerName::Nextest), workspace }
+        let (tree, directory) = (survey.tree, workspace.directory.as_str());
+        let is_named = |runner| left_out::has_command(survey, directory, runner);
+        let is_replaced = is_named(RunnerName::Cargo) || is_named(RunnerName::Nextest);
+        let recipe = if is_replaced { None } else { Recipe::for_project(tree, directory, "cargo") };
+        // Cargo lets no alias replace `test`, so projects redefine its short form.
+        let alias = command::alias(tree, directory, "t").filter(|_| !is_replaced);
+
+        let (command, whole) = if let Some(recipe) = &recipe {
+            (CargoCommand::of_recipe(tree, recipe, &workspace), whole::recipe_launcher(recipe, directory))
+        } else if let Some(alias) = alias {
+            let words = ["cargo".to_owned()].into_iter().chain(alias).collect();
+            (
+                CargoCommand::parse(Invocation { words, ..Invocation::default() }, &workspace),
+                Launcher::on_path("cargo", "t"),
+            )
+        } else {
+            let is_set_up = !is_replaced
+                && tree.has(directory, ".config/nextest.toml")
+                && which::which("cargo-nextest").is_ok();
+            let command = CargoCommand::plain(&workspace, is_set_up || is_named(RunnerName::Nextest));
+            (Some(command), Launcher::on_path("cargo", "test"))
+        };
+        let can_narrow = command.as_ref().is_some_and(|command| command.can_narrow(&workspace));
+        let uses_nextest = recipe.as_ref().is_some_and(|recipe| recipe.names("nextest"));
+        let command = command.unwrap_or_else(|| CargoCommand::plain(&workspace, uses_nextest));
+        Self { workspace, recipe, command, whole: (!can_narrow).then_some(whole) }
+    }
+
+    /// Whether the project's command may build `unit`.
+    pub fn includes(&self, unit: &Unit) -> bool {
+        self.targets().any(|(_, target)| target.unit_name() == unit.name)
     }
 
     fn targets(&self) -> impl Iterator<Item = Chosen<'_>> {
-        self.workspace
+        let packages = self
+            .workspace
             .packages
             .iter()
-            .flat_map(|package| package.targets.iter().map(move |target| (package, target)))
+            .filter(|it| self.whole.is_some() || self.command.includes_package(it));
+        let targets =
+            packages.flat_map(|package| package.targets.iter().map(move |target| (package, target)));
+        targets.filter(|(_, target)| self.command.includes_target(target))
+    }
+
+    fn whole_command<'a>(&'a self, call: &Call<'a>, root: &Path) -> Command<'a> {
+        let reader: Box<dyn Reader> = match self.command.uses_nextest && self.recipe.is_some() {
+            true => Box::new(Nextest::new(&self.targets().collect::<Vec<_>>())),
+            false => Box::new(Libtest::new(&self.workspace, root)),
+        };
+        Command::new(Vec::new(), WholeRun::new(call.units, Some(reader)))
+    }
+
+    fn narrowed_commands<'a>(&'a self, call: &Call<'a>, root: &Path) -> Vec<Command<'a>> {
+        let is_asked = |target: &Target| call.units.iter().any(|unit| unit.name == target.unit_name());
+        let is_enabled = |target: &Target| target.is_enabled || self.command.has_all_features();
+        let chosen = self.targets().filter(|(_, target)| is_enabled(target) && is_asked(target));
+        let (run, only_built): (Vec<_>, Vec<_>) = chosen.partition(|(_, target)| target.is_run);
+        let (documented, compiled): (Vec<_>, Vec<_>) =
+            run.iter().partition(|(_, target)| target.kind == Kind::Doc);
+        let uses_nextest = self.command.uses_nextest;
+        let arguments = |chosen: &[Chosen<'_>], options: &[&str]| {
+            let mut arguments = self.choose(chosen, call);
+            arguments.extend(options.iter().map(ToString::to_string));
+            if !self.command.test_arguments.is_empty() {
+                arguments.push("--".to_owned());
+                arguments.extend(self.command.test_arguments.iter().cloned());
+            }
+            arguments
+        };
+        let libtest = || Libtest::new(&self.workspace, root);
+
+        let mut commands = Vec::new();
+        if !compiled.is_empty() {
+            commands.push(match uses_nextest {
+                true => Command::new(arguments(&compiled, Nextest::OPTIONS), Nextest::new(&compiled)),
+                false => Command::new(arguments(&compiled, Libtest::OPTIONS), libtest()),
+            });
+        }
+        if !documented.is_empty() {
+            // nextest runs no doctests.
+            let launcher = Launcher::on_path("cargo", "test").ok().filter(|_| uses_nextest);
+            commands.push(Command {
+                launcher,
+                ..Command::new(arguments(&documented, Libtest::OPTIONS), libtest())
+            });
+        }
+        if !only_built.is_empty() {
+            let mut arguments = self.choose(&only_built, call);
+            arguments.retain(|argument| argument != "--no-fail-fast");
+            arguments.push("--no-run".to_owned());
+            commands.push(Command::new(arguments, libtest()));
+        }
+        let is_run = |unit: &Unit| run.iter().any(|(_, target)| target.unit_name() == unit.name);
+        commands
+            .extend(whole::nothing_to_run(call.units.iter().copied().filter(|unit| !is_run(unit)).collect()));
+        commands
     }
 
     /// The options that choose `chosen`, and as little else as Cargo allows.
@@ -45,8 +137,8 @@ impl Cargo {
         let is_exact =
             self.targets().all(|(_, target)| is_chosen(target) || !filters.contains(&target.filter()));
         let mut arguments = Vec::new();
-        if is_exact || call.extent != Extent::Units {
-            arguments.push("--workspace".to_owned());
+        if is_exact || call.extent != Extent::Units || !self.command.has_usual_features(&self.workspace) {
+            arguments.extend(self.command.selection.iter().cloned());
         } else {
             let is_wanted =
                 |package: &&Package| chosen.iter().any(|(other, _)| std::ptr::eq(*other, *package));
@@ -73,7 +165,7 @@ fn specification(package: &Package, root: &Path) -> String {
 
 impl Runner for Cargo {
     fn name(&self) -> String {
-        if self.uses_nextest { RunnerName::Nextest } else { RunnerName::Cargo }.to_string()
+        if self.command.uses_nextest { RunnerName::Nextest } else { RunnerName::Cargo }.to_string()
     }
 
     fn unit_noun(&self) -> &'static str {
@@ -81,38 +173,30 @@ impl Runner for Cargo {
     }
 
     fn launcher(&self, _directory: &Path) -> Result<Launcher, String> {
-        Launcher::on_path("cargo", if self.uses_nextest { "nextest run" } else { "test" })
+        let narrowed = |launcher| Launcher { text: self.command.line(self.command.uses_nextest), ..launcher };
+        self.whole.clone().unwrap_or_else(|| Launcher::on_path("cargo", "").map(narrowed))
+    }
+
+    fn script_text(&self) -> String {
+        self.recipe.as_ref().map(|recipe| recipe.text.clone()).unwrap_or_default()
     }
 
     fn version_argument(&self) -> Option<&'static str> {
-        Some("--help")
+        self.runs_parts().then_some("--help")
+    }
+
+    fn runs_parts(&self) -> bool {
+        self.whole.is_none()
     }
 
     fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
-        let is_asked = |target: &Target| call.units.iter().any(|unit| unit.name == target.unit_name());
-        let chosen = self.targets().filter(|(_, target)| target.is_enabled && is_asked(target));
-        let (documented, compiled): (Vec<_>, Vec<_>) =
-            chosen.partition(|(_, target)| target.kind == Kind::Doc);
         let root = call.copy.unwrap_or(call.tree.root());
-
-        let mut commands = Vec::new();
-        for (chosen, by_nextest) in [(compiled, self.uses_nextest), (documented, false)] {
-            if chosen.is_empty() {
-                continue;
-            }
-            let with = |options: &[&str]| {
-                self.choose(&chosen, call)
-                    .into_iter()
-                    .chain(options.iter().map(ToString::to_string))
-                    .collect()
-            };
-            let mut command = match by_nextest {
-                true => Command::new(with(Nextest::OPTIONS), Nextest::new(&chosen)),
-                false => Command::new(with(Libtest::OPTIONS), Libtest::new(&self.workspace, root)),
-            };
-            // nextest runs no doctests.
-            command.launcher =
-                Launcher::on_path("cargo", "test").ok().filter(|_| self.uses_nextest && !by_nextest);
+        let mut commands = if self.runs_parts() {
+            self.narrowed_commands(call, root)
+        } else {
+            vec![self.whole_command(call, root)]
+        };
+        for command in &mut commands {
             command.env = vec![
                 ("CARGO_TERM_QUIET".into(), "false".into()),
                 ("CARGO_TERM_VERBOSE".into(), "false".into()),
@@ -127,19 +211,20 @@ impl Runner for Cargo {
                         .map(|name| (name.into(), target.clone().into())),
                 );
             }
-            commands.push(command);
         }
         Ok(commands)
     }
 
     fn rerun(&self, launcher: &str, unit: &Unit) -> String {
-        let Some((package, target)) = self.targets().find(|(_, target)| target.unit_name() == unit.name)
+        let Some((package, target)) =
+            self.targets().find(|(_, target)| self.runs_parts() && target.unit_name() == unit.name)
         else {
             return launcher.to_owned();
         };
         let choice =
             ["-p".to_owned(), package.name.clone()].into_iter().filter(|_| self.workspace.packages.len() > 1);
-        let launcher = if self.uses_nextest && target.kind == Kind::Doc { "cargo test" } else { launcher };
+        let launcher =
+            if self.command.uses_nextest && target.kind == Kind::Doc { "cargo test" } else { launcher };
         command_line(launcher, choice.chain(target.filter()))
     }
 }

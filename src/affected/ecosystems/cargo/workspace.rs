@@ -14,12 +14,15 @@ pub struct Workspace {
     pub directory: String,
     /// Empty if Cargo could not describe it.
     pub packages: Vec<Package>,
+    pub has_default_members: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Package {
     pub name: String,
     pub directory: String,
+    /// A bare `cargo test` at the root tests it.
+    pub is_default: bool,
     pub dependencies: Vec<Dependency>,
     /// The features that are on when the whole workspace is built.
     pub features: Vec<String>,
@@ -41,6 +44,9 @@ pub struct Target {
     pub path: String,
     /// The features that it requires are on.
     pub is_enabled: bool,
+    pub requires_features: bool,
+    /// `cargo test` runs its tests. An example is usually only built.
+    pub is_run: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -88,12 +94,18 @@ pub fn find(tree: &Tree, sources: &[FileId]) -> Vec<Workspace> {
         {
             continue;
         }
+        let has_default_members = manifest
+            .as_ref()
+            .is_some_and(|text| text.lines().any(|line| line.trim().starts_with("default-members")));
         let patches = manifest.is_some_and(|text| text.contains("[patch") || text.contains("[replace"));
         let packages = metadata(tree, directory).map(|metadata| packages(tree, &metadata, patches));
         // A stray package inside a workspace is one that Cargo refuses to build.
         if packages.is_some() || outer.is_none() {
-            workspaces
-                .push(Workspace { directory: directory.to_owned(), packages: packages.unwrap_or_default() });
+            workspaces.push(Workspace {
+                directory: directory.to_owned(),
+                packages: packages.unwrap_or_default(),
+                has_default_members,
+            });
         }
     }
     if workspaces.iter().all(|workspace| !workspace.packages.is_empty()) {
@@ -127,12 +139,16 @@ fn packages(tree: &Tree, metadata: &Metadata, patches: bool) -> Vec<Package> {
                     kind,
                     path,
                     is_enabled: target.required_features.iter().all(is_on),
+                    requires_features: !target.required_features.is_empty(),
+                    is_run: target.test || kind == Kind::Doc,
                 })
             })
         });
         Some(Package {
             name: package.name.to_string(),
             directory: directory(package)?,
+            is_default: !metadata.workspace_default_members.is_available()
+                || metadata.workspace_default_members.contains(&package.id),
             dependencies: dependencies.collect(),
             features: package
                 .features

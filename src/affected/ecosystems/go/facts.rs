@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use tree_sitter::{Node, Parser};
 
 use crate::affected::model::mentions::Mentions;
+use crate::affected::model::path;
 
 /// Packages by which a test runs code that it does not import.
 const PROCESS_PACKAGES: &[&str] = &["os/exec", "testscript", "icmd", "gexec"];
@@ -20,6 +21,8 @@ pub struct Facts {
     pub names_go: bool,
     /// It may read files outside its own directory.
     pub reaches_out: bool,
+    /// A build line, its name or cgo may keep it out of a build.
+    pub is_constrained: bool,
     pub mentions: Mentions,
 }
 
@@ -30,6 +33,9 @@ pub fn read(file: &str, text: &str) -> Option<Facts> {
     let is_test = file.ends_with("_test.go");
     let mut facts =
         Facts { names_go: is_test, reaches_out: text.contains("runtime.Caller(0)"), ..Facts::default() };
+    let has_suffix = path::stem(file).trim_end_matches("_test").contains('_');
+    facts.is_constrained =
+        has_suffix || ["//go:build ", "// +build ", "\"C\""].iter().any(|it| text.contains(it));
     let mut cursor = syntax.walk();
     'nodes: loop {
         facts.note(cursor.node(), text);

@@ -2,18 +2,24 @@
 //!
 //! Every file counts, whatever its build tags, so the graph holds for any platform and needs no toolchain.
 
+mod command;
 mod facts;
+mod output;
 mod runner;
 
 use std::collections::BTreeMap;
 
+use command::GoCommand;
 use facts::Facts;
 
+use super::left_out;
+use super::task_runner::Recipe;
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::runner::{Suite, Unit};
 use crate::affected::model::survey::{Ecosystem, Survey};
 use crate::affected::model::tree::{FileId, Tree};
 use crate::affected::model::{index, path};
+use crate::affected::settings::RunnerName;
 
 pub static ECOSYSTEM: Ecosystem = Ecosystem {
     name: "Go",
@@ -45,7 +51,6 @@ struct Package {
 }
 
 fn survey(survey: &mut Survey<'_>) {
-    let tree = survey.tree;
     let modules = modules(survey);
     if modules.is_empty() {
         return;
@@ -55,28 +60,75 @@ fn survey(survey: &mut Survey<'_>) {
         link(survey, &modules, &packages, directory, package);
     }
     for (place, module) in modules.iter().enumerate() {
-        let (mut units, mut uncached) = (Vec::new(), Vec::new());
-        for (directory, package) in packages.iter().filter(|(_, package)| package.module == place) {
-            let inside = path::within(directory, module.directory).unwrap_or_default();
-            let name = path::child(&module.names[0], inside);
-            let tests =
-                || package.files.iter().filter(|(file, _)| is_test(tree, *file) && !tree.is_deleted(*file));
-            uncached.extend(tests().any(|(_, facts)| facts.starts_process).then(|| name.clone()));
-            units.extend(tests().next().map(|_| Unit {
-                path: (*directory).to_owned(),
-                name,
-                node: package.tests,
-                runs_last: false,
-            }));
-        }
-        if !units.is_empty() {
-            let runner = Box::new(runner::GoTest { uncached });
-            survey.suites.push(Suite { directory: module.directory.to_owned(), runner, units });
+        let own: Vec<_> =
+            packages.iter().filter(|(_, it)| it.module == place).map(|(at, it)| (*at, it)).collect();
+        if is_tested(survey, &modules, module.directory) {
+            survey.suites.extend(suite(survey, module, &own));
+        } else if own.iter().flat_map(|(_, it)| &it.files).any(|(file, _)| is_test(survey.tree, *file)) {
+            left_out::note_edits(survey, &ECOSYSTEM, module.directory);
         }
     }
     survey.mentions.extend(
         packages.into_values().flat_map(|package| package.files).map(|(file, facts)| (file, facts.mentions)),
     );
+}
+
+/// Whether the module in `directory` is one of the project's own. `./...` stops at a nested module.
+fn is_tested(survey: &Survey<'_>, modules: &[Module<'_>], directory: &str) -> bool {
+    let is_used_by = |home: &str| {
+        let text = survey.tree.read(&path::child(home, "go.work")).unwrap_or_default();
+        let lines =
+            text.lines().filter(|line| !line.contains("=>")).filter_map(|line| line.split("//").next());
+        let words = lines.flat_map(str::split_whitespace).map(|word| word.trim_matches(['"', '(', ')']));
+        words
+            .filter(|word| !word.is_empty())
+            .any(|word| path::follow(home, word).as_deref() == Some(directory))
+    };
+    let is_nested = modules
+        .iter()
+        .any(|outer| outer.directory != directory && path::within(directory, outer.directory).is_some());
+    (!is_nested && !left_out::is_example(directory))
+        || path::upward(directory).any(is_used_by)
+        || left_out::is_turned_on(survey, directory)
+}
+
+/// A package with no tests is a unit too, since `go test` fails if it does not build.
+fn suite(survey: &Survey<'_>, module: &Module<'_>, packages: &[(&str, &Package)]) -> Option<Suite> {
+    let (tree, directory) = (survey.tree, module.directory.to_owned());
+    let is_replaced = left_out::has_command(survey, &directory, RunnerName::Go);
+    let recipe = if is_replaced { None } else { Recipe::for_project(tree, &directory, "go") };
+    let command = match &recipe {
+        Some(recipe) => {
+            recipe.invocation.as_ref().filter(|it| it.directory == directory).and_then(GoCommand::parse)
+        }
+        None => Some(GoCommand::plain()),
+    };
+
+    let (mut units, mut uncached, mut constrained) = (Vec::new(), Vec::new(), Vec::new());
+    for (home, package) in packages {
+        let inside = path::within(home, &directory).unwrap_or_default();
+        let name = path::child(&module.names[0], inside);
+        let files = || package.files.iter().filter(|(file, _)| !tree.is_deleted(*file));
+        let tests = || files().filter(|(file, _)| is_test(tree, *file));
+        if files().next().is_none() || command.as_ref().is_some_and(|it| !it.includes(&name, inside)) {
+            continue;
+        }
+        if tests().any(|(_, facts)| facts.starts_process) {
+            uncached.push(name.clone());
+        }
+        if files().all(|(_, facts)| facts.is_constrained) {
+            constrained.push(name.clone());
+        }
+        units.push(Unit {
+            path: (*home).to_owned(),
+            name,
+            node: package.tests,
+            runs_last: tests().next().is_none(),
+        });
+    }
+    let runner =
+        Box::new(runner::GoTest { directory: directory.clone(), recipe, command, uncached, constrained });
+    (!units.is_empty()).then(|| Suite { directory, runner, units })
 }
 
 fn is_test(tree: &Tree, file: FileId) -> bool {

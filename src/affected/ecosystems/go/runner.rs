@@ -1,19 +1,43 @@
-//! Runs `go test -json` and reads its events.
+//! Turns selected packages into `go test` commands.
 
-use std::collections::HashMap;
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
-use serde::Deserialize;
+use super::command::GoCommand;
+use super::output::GoOutput;
+use crate::affected::ecosystems::task_runner::Recipe;
+use crate::affected::ecosystems::whole::{self, WholeRun};
+use crate::affected::model::runner::{Call, Command, Launcher, Runner, Unit, command_line};
+use crate::process::Job;
 
-use crate::affected::model::runner::{
-    Call, Command, Event, Failure, FailureKind, Launcher, Reader, Runner, Transcript,
-};
+const LIST_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug)]
 pub struct GoTest {
+    pub directory: String,
+    pub recipe: Option<Recipe>,
+    /// `None` if the recipe can't be narrowed.
+    pub command: Option<GoCommand>,
     /// The packages whose tests start processes. Go's cache can't see what those read.
     pub uncached: Vec<String>,
+    /// The packages in which build constraints may exclude every file.
+    pub constrained: Vec<String>,
+}
+
+impl GoTest {
+    /// The packages of `call` that `./...` passes over in silence, and that are an error to name.
+    fn excluded<'a>(&self, command: &GoCommand, call: &Call<'a>) -> Vec<&'a Unit> {
+        let mut units = call.units.to_vec();
+        units.retain(|unit| self.constrained.contains(&unit.name));
+        if !units.is_empty() {
+            let job = Job::shell(&command.list_line()).cwd(call.directory()).timeout(LIST_TIMEOUT);
+            let Ok(listing) = job.read() else { return Vec::new() };
+            let listing = String::from_utf8_lossy(&listing);
+            units.retain(|unit| !listing.lines().any(|name| name == unit.name));
+        }
+        units
+    }
 }
 
 impl Runner for GoTest {
@@ -26,108 +50,53 @@ impl Runner for GoTest {
     }
 
     fn launcher(&self, _directory: &Path) -> Result<Launcher, String> {
-        Launcher::on_path("go", "test")
+        match (&self.command, &self.recipe) {
+            (None, Some(recipe)) => whole::recipe_launcher(recipe, &self.directory),
+            (None, None) => Launcher::on_path("go", "test"),
+            (Some(command), _) => Launcher::on_path(command.program(), "")
+                .map(|launcher| Launcher { text: command.test_line(), ..launcher }),
+        }
+    }
+
+    fn script_text(&self) -> String {
+        self.recipe.as_ref().map(|recipe| recipe.text.clone()).unwrap_or_default()
     }
 
     fn version_argument(&self) -> Option<&'static str> {
-        Some("-n errors")
+        self.runs_parts().then_some("-n errors")
     }
 
     fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
-        let (uncached, cached): (Vec<_>, Vec<_>) =
-            call.units.iter().map(|unit| unit.name.clone()).partition(|name| self.uncached.contains(name));
-        let groups = [(&["-json"][..], cached), (&["-json", "-count=1"][..], uncached)];
-        let command = |(options, names): (&[&str], Vec<String>)| {
-            Command::new(options.iter().map(ToString::to_string).chain(names).collect(), Events::default())
+        let output = || GoOutput::new(call.tree, &call.suite.units);
+        let Some(command) = &self.command else {
+            return Ok(vec![Command::new(Vec::new(), WholeRun::new(call.units, Some(Box::new(output()))))]);
         };
-        Ok(groups.into_iter().filter(|(_, names)| !names.is_empty()).map(command).collect())
+        let excluded = self.excluded(command, call);
+        let built = call.units.iter().filter(|unit| !excluded.iter().any(|other| other.name == unit.name));
+        let (uncached, cached): (Vec<_>, Vec<_>) = built
+            .map(|unit| unit.name.clone())
+            .partition(|name| self.uncached.contains(name) && !command.sets_count());
+
+        let mut commands = Vec::new();
+        for (options, names) in [(&["-json"][..], cached), (&["-json", "-count=1"][..], uncached)] {
+            if !names.is_empty() {
+                let arguments = options.iter().map(ToString::to_string).chain(names);
+                commands.push(Command::new(arguments.collect(), output()));
+            }
+        }
+        commands.extend(whole::nothing_to_run(excluded));
+        Ok(commands)
+    }
+
+    fn rerun(&self, launcher: &str, unit: &Unit) -> String {
+        command_line(launcher, self.runs_parts().then_some(&unit.name))
+    }
+
+    fn runs_parts(&self) -> bool {
+        self.command.is_some()
     }
 
     fn stops_itself(&self) -> bool {
-        false
+        !self.runs_parts()
     }
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "PascalCase")]
-struct Line {
-    action: String,
-    package: String,
-    test: String,
-    output: String,
-}
-
-#[derive(Default)]
-struct Events {
-    /// By package and test. The package's own output has an empty test.
-    outputs: HashMap<(String, String), Transcript>,
-    /// What the compiler and vet said.
-    build: Transcript,
-    passed: HashMap<String, Vec<String>>,
-    failed: Vec<(String, String)>,
-}
-
-impl Reader for Events {
-    fn line(&mut self, text: &str) -> Vec<Event> {
-        let Ok(Line { action, package, test, output }) = serde_json::from_str(text) else {
-            self.build.push(text);
-            return Vec::new();
-        };
-        let key = (package.clone(), test.clone());
-        match action.as_str() {
-            "build-output" => self.build.push(&output),
-            "output" if !output.starts_with("=== ") => self.outputs.entry(key).or_default().push(&output),
-            "pass" | "skip" if test.is_empty() => return vec![self.finished(package)],
-            "pass" => {
-                self.outputs.remove(&key);
-                self.passed.entry(package).or_default().push(test);
-            }
-            "fail" if test.is_empty() => {
-                return self.package_failure(&key).into_iter().chain([self.finished(package)]).collect();
-            }
-            "fail" if test.contains('/') => self.failed.push(key),
-            "fail" => return self.test_failures(key),
-            _ => {}
-        }
-        Vec::new()
-    }
-}
-
-impl Events {
-    fn finished(&mut self, unit: String) -> Event {
-        Event::Finished { passed: self.passed.remove(&unit).unwrap_or_default(), unit }
-    }
-
-    /// The failures in a top-level test: its innermost failing subtests, or itself.
-    fn test_failures(&mut self, top: (String, String)) -> Vec<Event> {
-        let is_below = |inner: &(String, String), outer: &(String, String)| {
-            inner.0 == outer.0 && inner.1.strip_prefix(&outer.1).is_some_and(|rest| rest.starts_with('/'))
-        };
-        self.failed.push(top.clone());
-        let own = self.failed.iter().filter(|key| **key == top || is_below(key, &top));
-        let innermost = own.filter(|key| !self.failed.iter().any(|other| is_below(other, key)));
-        let output = |key| self.outputs.get(key).map(Transcript::text).unwrap_or_default();
-        // A subtest's panic is printed under the top-level test.
-        let panic = Some(output(&top)).filter(|text| text.contains("panic: "));
-        innermost.map(|key| failure(key.clone(), panic.clone().unwrap_or_else(|| output(key)))).collect()
-    }
-
-    /// A package fails with no failing test when it does not build, or its test binary dies.
-    fn package_failure(&mut self, key: &(String, String)) -> Option<Event> {
-        let mut own: Vec<_> = self.outputs.iter().filter(|((package, _), _)| *package == key.0).collect();
-        own.sort_by_key(|(key, _)| std::cmp::Reverse(*key));
-        let parts = [self.build.text()].into_iter().chain(own.into_iter().map(|(_, output)| output.text()));
-        let detail = parts.filter(|part| !part.contains("--- SKIP")).collect::<Vec<_>>().join("\n");
-        let is_explained = self.failed.iter().any(|(package, _)| *package == key.0);
-        let is_for_another_platform =
-            detail.contains(&format!("package {}: build constraints exclude all", key.0));
-        (!is_explained && !is_for_another_platform).then(|| failure(key.clone(), detail))
-    }
-}
-
-fn failure((unit, test): (String, String), detail: String) -> Event {
-    let is_telling = |line: &&str| !line.is_empty() && !line.starts_with(['-', '#']);
-    let message = detail.lines().map(str::trim).filter(is_telling).take(3).collect::<Vec<_>>().join("\n");
-    let kind = if test.is_empty() { FailureKind::Setup } else { FailureKind::Test };
-    Event::Failed(Failure { kind, unit, test, message, detail })
 }

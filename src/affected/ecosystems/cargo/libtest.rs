@@ -1,4 +1,4 @@
-//! Reads what `cargo test` and nextest print.
+//! Reads what `cargo test` prints.
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
@@ -7,9 +7,10 @@ use std::path::Path;
 use cargo_metadata::Message;
 use cargo_metadata::diagnostic::DiagnosticLevel;
 
-use super::workspace::{Kind, Package, Target, Workspace};
+use super::workspace::{Kind, Target, Workspace};
+use crate::affected::ecosystems::output::{Output, excerpt};
 use crate::affected::model::path;
-use crate::affected::model::runner::{Event, Failure, FailureKind, Reader, Transcript};
+use crate::affected::model::runner::{Event, Failure, FailureKind, Reader};
 use crate::paths;
 
 /// The output of `cargo test`: Cargo's JSON messages, then each test binary's own text.
@@ -18,6 +19,7 @@ pub struct Libtest<'a> {
     root: String,
     /// The unit of each test binary, by its file name.
     binaries: HashMap<String, String>,
+    started: Vec<String>,
     running: Option<Running>,
 }
 
@@ -27,18 +29,28 @@ struct Running {
     /// Doctests of one crate may come as two runs, each with its own result.
     passed: Vec<String>,
     has_result: bool,
-    failing: BTreeMap<String, Transcript>,
+    failing: BTreeMap<String, Output>,
     /// The failing test whose output is being printed.
     showing: Option<String>,
     has_failed: bool,
-    other: Transcript,
+    /// The output that follows is that of failing tests, and not what `--show-output` adds.
+    is_among_failures: bool,
+    /// Tests have started, and their result has not come.
+    is_under_way: bool,
+    other: Output,
 }
 
 impl<'a> Libtest<'a> {
     pub const OPTIONS: &'static [&'static str] = &["--message-format=json"];
 
     pub fn new(workspace: &'a Workspace, root: &Path) -> Self {
-        Self { workspace, root: paths::from_native(root), binaries: HashMap::new(), running: None }
+        Self {
+            workspace,
+            root: paths::from_native(root),
+            binaries: HashMap::new(),
+            started: Vec::new(),
+            running: None,
+        }
     }
 
     fn message(&mut self, message: Message) -> Option<Event> {
@@ -68,7 +80,15 @@ impl<'a> Libtest<'a> {
             return targets.into_iter().find(is_it).map(Target::unit_name);
         }
         let binary = line.strip_prefix("     Running ")?.strip_suffix(')')?.rsplit(['/', '\\']).next()?;
-        self.binaries.get(binary).cloned()
+        self.binaries.get(binary).cloned().or_else(|| {
+            // A recipe's run has no JSON messages, so the target is known by its name and root file.
+            let name = binary.rsplit_once('-')?.0;
+            let file = line.rsplit_once(" (")?.0.rsplit(' ').next()?.replace('\\', "/");
+            let targets = self.workspace.packages.iter().flat_map(|package| &package.targets);
+            let is_it = |it: &&Target| it.name.replace('-', "_") == name && it.path.ends_with(&file);
+            let namesakes: Vec<String> = targets.filter(is_it).map(|target| target.path.clone()).collect();
+            namesakes.iter().find(|unit| !self.started.contains(unit)).or(namesakes.first()).cloned()
+        })
     }
 }
 
@@ -80,6 +100,7 @@ impl Reader for Libtest<'_> {
             return self.message(message).into_iter().collect();
         }
         if let Some(unit) = self.announced(line) {
+            self.started.push(unit.clone());
             let before = self.running.replace(Running { unit, ..Running::default() });
             return before.map(|running| running.end(true)).unwrap_or_default();
         }
@@ -94,29 +115,33 @@ impl Reader for Libtest<'_> {
 impl Running {
     fn line(&mut self, line: &str) -> Vec<Event> {
         let between = |start, end| line.strip_prefix(start).and_then(|rest: &str| rest.strip_suffix(end));
-        if let Some(test) = between("test ", " ... FAILED") {
-            self.failing
-                .entry(test.trim_end_matches(" - should panic").trim_end_matches(" - compile").to_owned())
-                .or_default();
-        } else if let Some(test) = between("---- ", " stdout ----") {
-            self.showing = Some(test.to_owned());
+        if let Some(test) = between("---- ", " stdout ----") {
+            self.showing = self.is_among_failures.then(|| test.to_owned());
         } else if line == "failures:" {
-            self.showing = None;
+            (self.showing, self.is_among_failures) = (None, true);
         } else if line.starts_with("test result: ") && self.showing.is_none() {
-            self.has_result = true;
+            (self.has_result, self.is_under_way, self.is_among_failures) = (true, false, false);
+            // With `--quiet`, tests that pass are not named.
+            if self.passed.is_empty() && !line.contains(". 0 passed") {
+                self.passed.push(self.unit.clone());
+            }
             return self.failures();
         } else if line.starts_with("error: test failed") || line.starts_with("error: doctest failed") {
             // With no result, the binary crashed, or it has a harness of its own.
             let mut events = self.failures();
-            if !mem::replace(&mut self.has_failed, true) {
+            if !mem::replace(&mut self.has_failed, true) || self.is_under_way {
                 events.push(failure(&self.unit, "", &self.other.text()));
             }
             return events;
         } else if let Some(test) = &self.showing {
             self.failing.entry(test.clone()).or_default().push(line);
+        } else if let Some(test) = between("test ", " ... FAILED").or(line.strip_suffix(" --- FAILED")) {
+            self.failing.entry(without_mode(test).to_owned()).or_default();
         } else if let Some(test) = between("test ", " ... ok") {
-            self.passed.push(test.to_owned());
-        } else {
+            self.passed.push(stable_name(test).to_owned());
+        } else if between("running ", " tests").or(between("running ", " test")).is_some() {
+            self.is_under_way = true;
+        } else if !self.is_among_failures {
             self.other.push(line);
         }
         Vec::new()
@@ -124,105 +149,53 @@ impl Running {
 
     fn failures(&mut self) -> Vec<Event> {
         self.has_failed |= !self.failing.is_empty();
-        mem::take(&mut self.failing)
-            .into_iter()
-            .map(|(test, output)| failure(&self.unit, &test, &output.text()))
-            .collect()
+        let mut events = Vec::new();
+        for (test, output) in mem::take(&mut self.failing) {
+            // With `--nocapture`, a test's output is mixed in with the rest.
+            let own = output.text();
+            events.push(failure(&self.unit, &test, &if own.is_empty() { self.other.text() } else { own }));
+        }
+        events
     }
 
     fn end(mut self, is_complete: bool) -> Vec<Event> {
         let mut events = self.failures();
-        // A harness of its own prints no count, and passes by its exit code.
-        if self.has_result {
+        if self.has_result && !self.is_under_way {
             events.push(Event::Finished { unit: self.unit, passed: self.passed });
-        } else if is_complete {
+        } else if is_complete && !self.has_failed && !self.is_under_way {
+            // A harness of its own prints no result, and passes by its exit code.
             events.push(Event::Finished { passed: vec![self.unit.clone()], unit: self.unit });
         }
         events
     }
 }
 
-fn failure(unit: &str, test: &str, output: &str) -> Event {
+fn without_mode(test: &str) -> &str {
+    [" - should panic", " - compile fail", " - compile"]
+        .iter()
+        .fold(test, |name, mode| name.trim_end_matches(mode))
+}
+
+/// A doctest's name holds its line, which any edit above it moves.
+fn stable_name(test: &str) -> &str {
+    without_mode(test.split(" (line ").next().unwrap_or(test))
+}
+
+pub fn failure(unit: &str, test: &str, output: &str) -> Event {
     let lines = || output.lines().filter(|line| !line.trim_start().starts_with("note: run with"));
     let has_panic = output.contains("panicked at");
-    let error = lines().skip_while(|line| has_panic && !line.contains("panicked at")).skip(has_panic.into());
-    let message = error.take_while(|line| *line != "stack backtrace:").take(3).collect::<Vec<_>>().join("\n");
+    let error = lines().skip_while(|line| has_panic && !line.contains("panicked at"));
+    let error =
+        error.take_while(|line| *line != "stack backtrace:").filter(|line| !line.contains("panicked at"));
+    let mut detail = excerpt(&lines().collect::<Vec<_>>().join("\n"));
+    if let Some(((file, _), (_, line))) = test.split_once(" - ").zip(test.split_once("(line ")) {
+        detail += &format!("\nThe doctest is at {file}:{}", line.trim_end_matches(')'));
+    }
     Event::Failed(Failure {
         kind: if test.is_empty() { FailureKind::Setup } else { FailureKind::Test },
         unit: unit.to_owned(),
-        // A doctest's name holds its line, which any edit above it moves.
-        test: test.split(" (line ").next().unwrap_or(test).to_owned(),
-        message,
-        detail: lines().collect::<Vec<_>>().join("\n"),
+        test: stable_name(test).to_owned(),
+        message: error.collect::<Vec<_>>().join("\n"),
+        detail,
     })
-}
-
-/// The output of nextest: a line for each test, and after a failing one, what it printed.
-pub struct Nextest {
-    /// Each binary's unit and how many of its tests passed, by nextest's id for it.
-    binaries: BTreeMap<String, (String, Vec<String>)>,
-    failing: Option<(String, String, Transcript)>,
-    is_complete: bool,
-}
-
-impl Nextest {
-    pub const OPTIONS: &'static [&'static str] = &[
-        "--status-level=pass",
-        "--final-status-level=none",
-        "--failure-output=immediate",
-        "--no-tests=pass",
-    ];
-
-    const FAILURES: &'static [&'static str] = &["FAIL", "SIG", "ABORT", "TIMEOUT", "LEAK-FAIL"];
-
-    pub fn new(chosen: &[(&Package, &Target)]) -> Self {
-        let binary = |(package, target): &(&Package, &Target)| {
-            let id = match target.kind {
-                Kind::Lib | Kind::Doc => package.name.clone(),
-                Kind::Test => format!("{}::{}", package.name, target.name),
-                kind => format!("{}::{kind}/{}", package.name, target.name),
-            };
-            (id, (target.unit_name(), Vec::new()))
-        };
-        Self { binaries: chosen.iter().map(binary).collect(), failing: None, is_complete: false }
-    }
-
-    fn close(&mut self) -> Vec<Event> {
-        self.failing
-            .take()
-            .map(|(unit, test, output)| failure(&unit, &test, &output.text()))
-            .into_iter()
-            .collect()
-    }
-}
-
-impl Reader for Nextest {
-    fn line(&mut self, line: &str) -> Vec<Event> {
-        // `PASS [   0.004s] (1/9) binary test`
-        let parts =
-            line.split_once(" [").and_then(|(status, rest)| Some((status.trim(), rest.split_once("s] ")?.1)));
-        let Some((status, rest)) = parts else {
-            self.failing.iter_mut().for_each(|(_, _, output)| output.push(line));
-            return Vec::new();
-        };
-        let events = self.close();
-        self.is_complete |= status == "Summary";
-        let rest = rest.split_once(") ").filter(|_| rest.starts_with('(')).map_or(rest, |(_, rest)| rest);
-        let (binary, test) = rest.split_once(' ').unwrap_or_default();
-        let known = self.binaries.get_mut(binary);
-        if Self::FAILURES.iter().any(|word| status.starts_with(word)) {
-            let unit = known.map(|(unit, _)| unit.clone()).unwrap_or_default();
-            self.failing = Some((unit, test.to_owned(), Transcript::default()));
-        } else if let Some((_, passed)) = known.filter(|_| status.ends_with("PASS") || status == "LEAK") {
-            passed.push(test.to_owned());
-        }
-        events
-    }
-
-    fn end(&mut self, _succeeded: bool) -> Vec<Event> {
-        let mut events = self.close();
-        let finished = mem::take(&mut self.binaries).into_values().filter(|_| self.is_complete);
-        events.extend(finished.map(|(unit, passed)| Event::Finished { unit, passed }));
-        events
-    }
 }
