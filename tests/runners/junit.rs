@@ -9,7 +9,7 @@ const TESTS: &str = "import pathlib\n\
 fn project(run: &str, report: &str) -> Project {
     let rules = format!("[[tests.map]]\npaths = ['*.txt']\nrun = '{run}'\nreport = '{report}'");
     Project::new(&[
-        ("rules.toml", &rules),
+        (".rulehook/rules.toml", &rules),
         (".gitignore", "build"),
         ("checks.py", TESTS),
         ("old.txt", "wrong"),
