@@ -15,7 +15,7 @@ use crate::paths::file_name;
 use crate::process;
 
 /// What `make test` is taken to depend on: everything but prose and the settings of other tools.
-const RECIPE_PATHS: &[&str] = &["**", "!**/*.{md,rst,adoc}", "!docs/**", "!.*/**", "!rules.toml"];
+const RECIPE_PATHS: &[&str] = &["**", "!**/*.{md,rst,adoc}", "!docs/**", "!.*/**"];
 
 #[derive(Deserialize, Default)]
 struct Table {
