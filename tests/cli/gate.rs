@@ -115,6 +115,15 @@ fn a_check_without_a_verdict_is_not_a_pass() {
 }
 
 #[test]
+fn a_gate_that_times_out_is_logged_once_and_fails_the_check() {
+    let sandbox = begun("[[rule]]\nid = 'a'\non = 'Stop'\ngate = { run = 'sleep 600', timeout = '200ms' }");
+    edit(&sandbox, "new");
+    stop(&sandbox);
+    assert!(sandbox.run(&["log", "--check"]).failure().contains("cut off by its timeout"));
+    assert_eq!(sandbox.run(&["log", "--json", "--event", "Stop"]).success().lines().count(), 1);
+}
+
+#[test]
 fn a_gate_on_a_tool_call_never_gives_up() {
     let sandbox = begun(
         "[[rule]]\nid = 'suite'\ncommand = 'git commit'\ngate = { run = 'grep -q good state', reason = 'Fix it.' }",

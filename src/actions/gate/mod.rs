@@ -67,7 +67,8 @@ impl Act<'_> {
         if let Some(why) = self.reason_to_skip() {
             return result(Outcome::Skipped, why);
         }
-        let Checked { result, summary, timed_out, .. } = self.check_everywhere(&gate.check);
+        let Checked { mut result, summary, timed_out, .. } = self.check_everywhere(&gate.check);
+        result.timed_out = timed_out;
         let preface = gate.reason.as_ref().map(|reason| self.text(reason) + "\n").unwrap_or_default();
         let report = self.signed(&format!("{preface}{}", result.detail));
         match result.outcome {
