@@ -356,7 +356,7 @@ fn the_policy_for_typescript_checks_types_once_they_change() {
     example.make_tools_fail("error TS1");
     assert_eq!(example.stop().verdict(), "");
     example.edit("a.ts");
-    assert!(example.stop().reason().contains("error TS1"));
+    assert!(example.stop().notice().contains("failed in the same way before"));
 }
 
 #[test]

@@ -243,8 +243,9 @@ fn this_projects_last_block_comes_before_a_later_one_elsewhere() {
 #[cfg(unix)]
 #[test]
 fn a_gate_shows_what_changed_ran_and_failed() {
-    let sandbox =
-        Sandbox::with_rules("[[rule]]\nid = 'check'\non = 'Stop'\ngate.run = 'echo one is not two; false'");
+    let sandbox = Sandbox::with_rules(
+        "[[rule]]\nid = 'check'\non = 'Stop'\ngate.run = 'echo one is not two; test ! -e lib.py'",
+    );
     sandbox.commit_all();
     sandbox.write("lib.py", "");
     assert_eq!(sandbox.hook("Stop", json!({})).verdict(), "block");

@@ -79,7 +79,10 @@ impl Act<'_> {
             return result(Outcome::Skipped, NO_FILES).into();
         }
         let key = store::key(&serde_json::to_string(&invocations).unwrap_or_default());
-        if is_complete && session.state().activity.passes.contains(&key) && session.is_writable() {
+        if (is_complete || is_unedited)
+            && session.state().activity.passes.contains(&key)
+            && session.is_writable()
+        {
             return result(Outcome::Passed, "It passed earlier, and nothing was written since.").into();
         }
 
