@@ -198,6 +198,10 @@ fn the_runner_is_the_one_that_the_project_shows_signs_of() {
 fn tests_that_the_declared_command_leaves_out_and_examples_are_not_listed() {
     for declaration in [
         ("Makefile", "DIR = tests/unit\ntest:\n\tpytest -q $(DIR)"),
+        (
+            "noxfile.py",
+            "def tests(session):\n session.install('.')\n session.run('pytest', 'tests/unit', *session.posargs)",
+        ),
         ("justfile", "test *args:\n    uv run pytest --ignore tests/live {{args}}"),
         ("pyproject.toml", "[tool.pdm.scripts]\ntest = {composite = ['unit']}\nunit = 'pytest tests/unit'"),
         ("pyproject.toml", "[tool.poe.tasks.test]\ncmd = 'pytest tests/unit'"),

@@ -3,6 +3,7 @@
 //! A command that only prepares and runs tests is run as it is. One that also installs, starts containers or
 //! measures coverage is run without those steps.
 
+mod nox;
 mod programs;
 mod recipes;
 mod rewrite;
@@ -41,6 +42,8 @@ const SOURCES: &[Source] = &[
     Source::Task(Tool::Hatch, "test:test"),
     Source::Task(Tool::Hatch, "test:run"),
     Source::Task(Tool::Tox, ""),
+    Source::Task(Tool::Nox, "tests"),
+    Source::Task(Tool::Nox, "test"),
 ];
 
 /// Runners' options that take no value, so that a path after one says what to run.
@@ -103,7 +106,7 @@ impl Script {
         };
         let (mut text, mut rewriter) = rewrite(false)?;
         // A pipeline that is cut down to its tests has no use for its linters, which may not be installed.
-        let is_isolated = matches!(source, Source::Task(Tool::Tox | Tool::Hatch, _));
+        let is_isolated = matches!(source, Source::Task(Tool::Tox | Tool::Nox | Tool::Hatch, _));
         let skips_steps = is_isolated || !rewriter.skipped.is_empty();
         if skips_steps {
             (text, rewriter) = rewrite(true)?;

@@ -3,7 +3,7 @@
 use toml::Value;
 
 use super::words::expandable;
-use super::{recipes, tox};
+use super::{nox, recipes, tox};
 use crate::affected::model::path;
 use crate::affected::model::tree::Tree;
 
@@ -20,6 +20,7 @@ pub enum Tool {
     Rye,
     Hatch,
     Tox,
+    Nox,
 }
 
 #[derive(Debug, Default)]
@@ -54,6 +55,7 @@ pub fn find(tree: &Tree, directory: &str, tool: Tool, name: &str) -> Option<Task
     let (tasks, call) = match tool {
         Tool::Make | Tool::Just => return recipes::find(tree, directory, tool, name),
         Tool::Tox => return tox::find(tree, directory, name),
+        Tool::Nox => return nox::find(tree, directory, name),
         Tool::Hatch => {
             let environments = table("hatch.toml", "envs").or_else(|| manifest("tool.hatch.envs"))?;
             return hatch(&environments, name);
