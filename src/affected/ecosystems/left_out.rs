@@ -1,4 +1,4 @@
-//! Go modules and Cargo packages that the project's own test command does not reach.
+//! Projects that the repository's own test command does not reach.
 
 use crate::affected::model::path;
 use crate::affected::model::survey::{Ecosystem, Survey};

@@ -320,6 +320,8 @@ fn only_what_the_root_script_reaches_is_a_suite() {
         let root = format!(r#"{{"workspaces": ["packages/*"], "scripts": {{"test": "{script}"}}}}"#);
         let sandbox = project(&[&files[..], &[("package.json", &root)]].concat());
         assert_eq!(selected(&sandbox, &["--all"]), expected, "{script}");
+        sandbox.write("site/new.js", "");
+        assert!(sandbox.run(&["affected", "--json"]).success().contains("site/ changed"), "{script}");
     }
 }
 

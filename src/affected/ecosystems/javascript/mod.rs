@@ -78,7 +78,10 @@ fn survey(survey: &mut Survey<'_>) {
         .map(|(file, facts)| (file, facts.unwrap_or_else(|| unread(file))))
         .collect();
 
-    let suites::Found { plans, commands } = suites::find(tree, survey.settings, &packages, &sources);
+    let suites::Found { plans, commands, unreached } = suites::find(survey, &packages, &sources);
+    for package in unreached {
+        super::left_out::note_edits(survey, &ECOSYSTEM, &packages[package].directory);
+    }
     if plans.is_empty() && packages.iter().all(|package| package.is_implied) {
         return;
     }

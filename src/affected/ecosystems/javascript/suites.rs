@@ -7,9 +7,11 @@ use super::invocation::Invocation;
 use super::packages::{self, Package};
 use super::plan::{self, Plan};
 use super::script::Script;
+use crate::affected::ecosystems::left_out;
 use crate::affected::model::path;
+use crate::affected::model::survey::Survey;
 use crate::affected::model::tree::{FileId, Tree};
-use crate::affected::settings::{Project, RunnerName, Settings};
+use crate::affected::settings::RunnerName;
 
 /// Directories whose packages are samples, unless a workspace lists them.
 const SAMPLE_DIRECTORIES: &[&str] = &[
@@ -68,11 +70,13 @@ impl TestCommand {
 pub struct Found {
     pub plans: Vec<Plan>,
     pub commands: Vec<TestCommand>,
+    /// The packages with a `test` script that the project's own command does not run.
+    pub unreached: Vec<usize>,
 }
 
 struct Finder<'a> {
     tree: &'a Tree,
-    settings: &'a Settings,
+    survey: &'a Survey<'a>,
     packages: &'a [Package],
     sources: &'a Sources,
     /// Each package's source files.
@@ -84,13 +88,14 @@ struct Finder<'a> {
     found: Found,
 }
 
-pub fn find(tree: &Tree, settings: &Settings, packages: &[Package], sources: &Sources) -> Found {
+pub fn find(survey: &Survey<'_>, packages: &[Package], sources: &Sources) -> Found {
+    let tree = survey.tree;
     let mut files = vec![Vec::new(); packages.len()];
     for &file in sources.keys() {
         files[packages::owner(packages, tree.path(file))].push(file);
     }
     let (candidates, left_out, found) = Default::default();
-    let mut finder = Finder { tree, settings, packages, sources, files, candidates, left_out, found };
+    let mut finder = Finder { tree, survey, packages, sources, files, candidates, left_out, found };
     for package in 0..packages.len() {
         finder.visit(package);
     }
@@ -104,9 +109,15 @@ impl Finder<'_> {
     fn visit(&mut self, place: usize) {
         let package = &self.packages[place];
         let is_reached = self.found.plans.iter().any(|plan| plan.package == place);
-        let is_wanted =
-            self.own_settings(package).any(|own| own.enabled == Some(true) || !own.command.is_empty());
-        if !is_wanted && (is_reached || self.left_out.contains(&place) || self.is_sample(package)) {
+        let is_wanted = left_out::is_turned_on(self.survey, &package.directory);
+        if !is_wanted && is_reached {
+            return;
+        }
+        if !is_wanted && (self.left_out.contains(&place) || self.is_sample(package)) {
+            let is_fixture = path::is_among_tests(&path::child(&package.directory, "package.json"));
+            if !is_fixture && Script::read(self.packages, place).may_test() {
+                self.found.unreached.push(place);
+            }
             return;
         }
         let outer = self.outer_plans(package);
@@ -149,9 +160,7 @@ impl Finder<'_> {
             self.candidates.push(self.files[home].clone());
         }
         let Some(first) = self.found.plans.get(start) else { return false };
-        let runner = first.invocation.runner;
-        let is_configured = self.settings.command.contains_key(&runner)
-            || self.own_settings(package).any(|own| own.command.contains_key(&runner));
+        let is_configured = left_out::has_command(self.survey, &package.directory, first.invocation.runner);
         let plans = start..self.found.plans.len();
         self.found.commands.push(TestCommand { package: place, script, plans, is_configured });
         true
@@ -245,14 +254,5 @@ impl Finder<'_> {
         path::passes_through(&path::child(&package.directory, "package.json"), SAMPLE_DIRECTORIES)
             || (self.packages.iter().any(|outer| !outer.workspaces.is_empty() && is_around(outer))
                 && !is_gathered())
-    }
-
-    /// The `[tests.project]` tables for `package`. Their directories start at the rules file, wherever that is.
-    fn own_settings<'s>(&'s self, package: &'s Package) -> impl Iterator<Item = &'s Project> {
-        let is_own = |written: &str| match path::follow("", written) {
-            Some(end) => package.directory == end || package.directory.ends_with(&format!("/{end}")),
-            None => false,
-        };
-        self.settings.project.iter().filter(move |(directory, _)| is_own(directory)).map(|(_, own)| own)
     }
 }
