@@ -73,7 +73,7 @@ fn state_that_is_cut_short_is_made_anew() {
     for file in walkdir::WalkDir::new(sandbox.home.join(STATE))
         .into_iter()
         .flatten()
-        .filter(|file| file.file_type().is_file() && !file.path().parent().unwrap().ends_with("objects"))
+        .filter(|file| file.file_type().is_file())
     {
         let content = fs::read(file.path()).unwrap();
         fs::write(file.path(), &content[..content.len() / 2]).unwrap();
@@ -120,6 +120,7 @@ fn secrets_reach_no_file_but_the_kept_contents() {
             .into_iter()
             .flatten()
             .filter(|file| file.file_type().is_file())
+            .filter(|file| !file.path().parent().unwrap().ends_with("objects"))
         {
             assert!(
                 !String::from_utf8_lossy(&fs::read(file.path()).unwrap()).contains(&token),
