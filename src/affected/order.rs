@@ -70,7 +70,8 @@ pub fn batches<'a>(picks: impl IntoIterator<Item = &'a Pick<'a>>) -> Vec<Batch<'
         }
     }
     let rest: Vec<_> = (first.iter_mut())
-        .filter(|batch| batch.suite.runner.runs_parts() && batch.picks.len() > FIRST_BATCH)
+        .filter(|batch| batch.suite.runner.runs_parts() && batch.suite.runner.starts_cheaply())
+        .filter(|batch| batch.picks.len() > FIRST_BATCH)
         .map(|batch| Batch { suite: batch.suite, picks: batch.picks.split_off(FIRST_BATCH) })
         .collect();
     first.into_iter().chain(rest).collect()

@@ -75,7 +75,12 @@ impl SuiteFailure {
         let launcher = launcher.replace(&format!("{}{MAIN_SEPARATOR}", directory.display()), "");
         let command = unit.map(|unit| suite.runner.rerun(&launcher, unit)).unwrap_or(launcher);
         Self {
-            name: if failure.test.is_empty() { place } else { format!("{place}::{}", failure.test) },
+            name: match failure.test.as_str() {
+                "" => place,
+                // A mapped command's one unit is the command itself, which is too long for a name.
+                test if suite.runner.unit_noun() == "command" => test.to_owned(),
+                test => format!("{place}::{test}"),
+            },
             message: failure.message.clone(),
             detail: failure.detail.clone(),
             rerun: match suite.directory.as_str() {

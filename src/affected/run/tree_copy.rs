@@ -118,13 +118,10 @@ impl TreeCopy {
             if self.root.join(&path).symlink_metadata().is_ok() {
                 continue;
             }
+            let is_newer = || modified(entry.path()).is_none_or(|time| time >= first_edit);
             if entry.file_type().is_dir() {
                 fs::create_dir(self.vacate(&path)?)?;
-            } else if entry.file_type().is_file()
-                && modified(entry.path()).is_none_or(|time| time >= first_edit)
-            {
-                self.omitted.push(path);
-            } else if self.update(tree, &path).is_err() {
+            } else if (entry.file_type().is_file() && is_newer()) || self.update(tree, &path).is_err() {
                 self.omitted.push(path);
             }
         }

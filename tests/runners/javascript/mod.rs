@@ -105,12 +105,14 @@ fn a_linked_workspace_package_does_not_make_a_new_failure_look_old() {
 
 #[test]
 #[ignore = "needs vitest and jest"]
-fn snapshots_are_neither_updated_nor_written() {
-    for (script, preamble) in [("vitest -u --globals", ""), RUNNERS[1]] {
+fn a_missing_snapshot_is_written_and_none_is_updated() {
+    for script in ["vitest -u --globals", "jest -u"] {
         let project = project(script, &[]);
-        project.sandbox.write("a.test.js", format!("{preamble}test('a', () => expect(1).toMatchSnapshot())"));
+        project.sandbox.write("a.test.js", "test('a', () => expect(1).toMatchSnapshot())");
+        project.expect("passed");
+        project.replace("a.test.js", "(1)", "(2)");
         project.expect("failed");
-        assert_eq!(project.dirt(), "?? a.test.js\n!! node_modules/\n");
+        assert!(project.sandbox.read("__snapshots__/a.test.js.snap").contains("`1`"));
     }
 }
 

@@ -24,7 +24,7 @@ function adjust(configuration) {
     bail: Number(session.request.bail),
     reporters: [...(own.reporters ?? [["default", {}]]), [__filename, {}]],
     testSequencer: require.resolve("./jest-sequencer.cjs"),
-    updateSnapshot: "none",
+    updateSnapshot: own.updateSnapshot === "all" ? "new" : own.updateSnapshot,
   };
   if (session.isPartial) {
     globalConfig.passWithNoTests = true;

@@ -50,7 +50,9 @@ export default class Reporter {
     vitest.onCancel?.(() => {
       this.isCancelled = true;
     });
-    for (const { config } of [vitest, ...(vitest.projects ?? [])]) config.snapshotOptions.updateSnapshot = "none";
+    for (const { config } of [vitest, ...(vitest.projects ?? [])]) {
+      if (config.snapshotOptions.updateSnapshot === "all") config.snapshotOptions.updateSnapshot = "new";
+    }
     const coverage = vitest.coverageProvider?.options;
     if (coverage?.thresholds) {
       coverage.thresholds = session.isPartial ? undefined : { ...coverage.thresholds, autoUpdate: false };
