@@ -7,18 +7,20 @@
 //!                  rules (parse, check, compile) --^       |-> git, affected, process, store
 //! ```
 
-pub mod actions;
 pub mod affected;
+pub mod audit;
 pub mod checkpoint;
 pub mod cli;
 pub mod effects;
 pub mod engine;
 pub mod event;
+pub mod execute;
 pub mod explain;
 pub mod git;
 pub mod hook;
 pub mod host;
 pub mod import;
+pub mod mask;
 pub mod paths;
 pub mod pattern;
 pub mod process;
@@ -27,5 +29,5 @@ pub mod rules;
 pub mod session;
 pub mod shell;
 pub mod store;
+pub mod system;
 pub mod text;
-pub mod world;

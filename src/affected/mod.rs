@@ -1,7 +1,7 @@
 //! Chooses the tests that a change can affect, and runs them. `docs/affected-tests.md` is the manual.
 //!
 //! ```text
-//! git -> tree -> ecosystems -> survey -> place -> select -> order -> run -> report
+//! git -> tree -> ecosystems -> discovery -> place -> select -> order -> run -> report
 //!                (parsers)     (graph)   (fallbacks)
 //! ```
 //!
@@ -11,26 +11,25 @@
 mod definitions;
 mod ecosystems;
 mod external_state;
+mod impact;
+mod inspect;
 mod model;
 mod order;
-mod place;
-mod projects;
 mod report;
 mod request;
 mod run;
 mod select;
-mod settings;
 
 use std::path::Path;
 use std::time::Instant;
 
+use crate::rules::test_settings::TestSettings;
 pub use ecosystems::build_tools::suggested_mappings;
 pub use external_state::{LeftOff, reason_left_off};
-pub use projects::{Overview, RunnerCheck, SuiteOverview, overview};
+pub use inspect::{Overview, RunnerCheck, SuiteOverview, overview};
 pub use report::{Outcome, Report};
-pub use request::{Error, Listing, Request, Selected, Subject};
+pub use request::{Error, ListedTest, Listing, Request, Subject};
 pub use run::Progress;
-pub use settings::{Mapping, Project, RunnerName, Settings};
 
 use crate::git::{Baseline, Change, Repo};
 
@@ -39,7 +38,7 @@ pub fn verify(
     repo: &Repo,
     baseline: &Baseline,
     changes: &[Change],
-    settings: &Settings,
+    settings: &TestSettings,
     anchor: &Path,
     deadline: Instant,
 ) -> Report {
@@ -57,7 +56,7 @@ pub fn failed_before(
     output: &str,
     run: impl Fn(&Path) -> Option<String>,
 ) -> bool {
-    let settings = &Settings::default();
+    let settings = &TestSettings::default();
     let request = Request { repo, baseline, subject: Subject::These(changes), settings, anchor: repo.root() };
     request.tree().is_ok_and(|(tree, _)| run::failed_before(repo, baseline, &tree, output, run))
 }

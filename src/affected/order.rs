@@ -9,7 +9,7 @@ use super::model::graph::{GUESS, IDLE};
 use super::model::path;
 use super::model::runner::Suite;
 use super::model::tree::{FileId, Tree};
-use super::select::Pick;
+use super::select::Selection;
 
 /// How many of a suite's units run in a process of their own, ahead of the rest.
 const FIRST_BATCH: usize = 3;
@@ -18,61 +18,62 @@ const FIRST_BATCH: usize = 3;
 const READ: usize = 100;
 
 /// Past this many edits, their names are not compared with the tests'.
-const MOST_EDITS: usize = 50;
+const MAX_EDITS: usize = 50;
 
 /// Units that run in one process.
 #[derive(Debug)]
 pub struct Batch<'a> {
     pub suite: &'a Suite,
-    pub picks: Vec<&'a Pick<'a>>,
+    pub selections: Vec<&'a Selection<'a>>,
 }
 
-/// Sorts `picks`. `failed_last` tells the units that failed when they last ran.
-pub fn sort(picks: &mut Vec<Pick<'_>>, tree: &Tree, failed_last: impl Fn(&Pick<'_>) -> bool) {
-    let edited = tree.edits.keys().take(MOST_EDITS);
+/// Sorts `selections`. `failed_last` tells the units that failed when they last ran.
+pub fn sort(selections: &mut Vec<Selection<'_>>, tree: &Tree, failed_last: impl Fn(&Selection<'_>) -> bool) {
+    let edited = tree.edits.keys().take(MAX_EDITS);
     let subjects: HashMap<FileId, Subject> = edited.map(|file| (*file, Subject::of(tree, *file))).collect();
-    let causes =
-        |pick: &Pick<'_>| pick.causes.iter().filter_map(|file| subjects.get(file)).collect::<Vec<_>>();
+    let causes = |selection: &Selection<'_>| {
+        selection.causes.iter().filter_map(|file| subjects.get(file)).collect::<Vec<_>>()
+    };
 
-    let mut scored: Vec<(i32, Pick<'_>)> = (picks.drain(..))
-        .map(|pick| {
-            let title = words(module_name(&pick.unit.path));
+    let mut scored: Vec<(i32, Selection<'_>)> = (selections.drain(..))
+        .map(|selection| {
+            let title = words(module_name(&selection.unit.path));
             let likeness =
-                causes(&pick).iter().map(|subject| subject.likeness(&title, &pick.unit.path)).max();
-            let nearness = match pick.distance {
+                causes(&selection).iter().map(|subject| subject.likeness(&title, &selection.unit.path)).max();
+            let nearness = match selection.distance {
                 GUESS.. => 0,
                 IDLE.. => -50,
                 near => 80 / (near as i32 + 1) + 10,
             };
-            let score = 2_000 * i32::from(failed_last(&pick))
-                + 1_000 * i32::from(pick.causes.contains(&pick.unit.node))
-                + 400 * i32::from(pick.was_seen)
-                - 300 * i32::from(pick.unit.runs_last);
-            (score + likeness.unwrap_or_default() + nearness, pick)
+            let score = 2_000 * i32::from(failed_last(&selection))
+                + 1_000 * i32::from(selection.causes.contains(&selection.unit.node))
+                + 400 * i32::from(selection.was_seen)
+                - 300 * i32::from(selection.unit.runs_last);
+            (score + likeness.unwrap_or_default() + nearness, selection)
         })
         .collect();
     scored.sort_by_key(|(score, _)| -score);
-    for (score, pick) in scored.iter_mut().take(READ) {
-        let Some(text) = tree.read(&pick.unit.path) else { continue };
-        *score += causes(pick).iter().map(|subject| subject.presence(&text)).max().unwrap_or_default();
+    for (score, selection) in scored.iter_mut().take(READ) {
+        let Some(text) = tree.read(&selection.unit.path) else { continue };
+        *score += causes(selection).iter().map(|subject| subject.presence(&text)).max().unwrap_or_default();
     }
     scored.sort_by_key(|(score, _)| -score);
-    picks.extend(scored.into_iter().map(|(_, pick)| pick));
+    selections.extend(scored.into_iter().map(|(_, selection)| selection));
 }
 
-/// Splits sorted picks into batches: each suite's best few, then each suite's rest.
-pub fn batches<'a>(picks: impl IntoIterator<Item = &'a Pick<'a>>) -> Vec<Batch<'a>> {
+/// Splits sorted selections into batches: each suite's best few, then each suite's rest.
+pub fn batches<'a>(selections: impl IntoIterator<Item = &'a Selection<'a>>) -> Vec<Batch<'a>> {
     let mut first: Vec<Batch<'a>> = Vec::new();
-    for pick in picks {
-        match first.iter_mut().find(|batch| batch.suite.is(pick.suite)) {
-            Some(batch) => batch.picks.push(pick),
-            None => first.push(Batch { suite: pick.suite, picks: vec![pick] }),
+    for selection in selections {
+        match first.iter_mut().find(|batch| batch.suite.is(selection.suite)) {
+            Some(batch) => batch.selections.push(selection),
+            None => first.push(Batch { suite: selection.suite, selections: vec![selection] }),
         }
     }
     let rest: Vec<_> = (first.iter_mut())
         .filter(|batch| batch.suite.runner.runs_parts() && batch.suite.runner.starts_cheaply())
-        .filter(|batch| batch.picks.len() > FIRST_BATCH)
-        .map(|batch| Batch { suite: batch.suite, picks: batch.picks.split_off(FIRST_BATCH) })
+        .filter(|batch| batch.selections.len() > FIRST_BATCH)
+        .map(|batch| Batch { suite: batch.suite, selections: batch.selections.split_off(FIRST_BATCH) })
         .collect();
     first.into_iter().chain(rest).collect()
 }

@@ -5,17 +5,17 @@ use std::time::Instant;
 
 use serde::Serialize;
 
+use super::impact::ImpactAnalyzer;
+use super::model::discovery::Discovery;
 use super::model::patterns::BadPattern;
-use super::model::survey::Survey;
 use super::model::tree::{self, Edit, EditKind, Tree};
 use super::model::{index, path};
 use super::order;
-use super::place::Placer;
 use super::report::Report;
 use super::run::{self, Mode, Progress, RunHistory};
-use super::select::{self, Pick};
-use super::settings::Settings;
+use super::select::{self, Selection};
 use crate::git::{self, Baseline, Change, ChangeKind, Repo};
+use crate::rules::test_settings::TestSettings;
 use crate::store::Lock;
 
 /// A question about the tests of a repository.
@@ -28,7 +28,7 @@ pub struct Request<'a> {
     /// What to choose tests for.
     pub subject: Subject<'a>,
     /// The `[tests]` table.
-    pub settings: &'a Settings,
+    pub settings: &'a TestSettings,
     /// The directory that the patterns in `settings` start from.
     pub anchor: &'a Path,
 }
@@ -48,7 +48,7 @@ pub enum Subject<'a> {
 
 /// A test file, Cargo target or Go package that a change affects.
 #[derive(Debug, Clone, Serialize)]
-pub struct Selected {
+pub struct ListedTest {
     /// Its path from the repository's root; for a mapped command, the command.
     pub path: String,
     /// The way from the change to it, or the fallback that applied.
@@ -63,7 +63,7 @@ pub struct Selected {
 #[derive(Debug, Clone, Serialize)]
 pub struct Listing {
     /// In running order.
-    pub tests: Vec<Selected>,
+    pub tests: Vec<ListedTest>,
     /// How many there are to choose from.
     pub total: usize,
     /// How many files they were chosen for.
@@ -90,37 +90,37 @@ impl Request<'_> {
     /// The affected tests. No test and no configured command is run.
     pub fn list(&self) -> Result<Listing, Error> {
         let (tree, symlinks) = self.tree()?;
-        let placer = self.placer(&tree, &symlinks)?;
-        let picks = self.picks(&placer, &RunHistory::load(&tree));
+        let analyzer = self.analyzer(&tree, &symlinks)?;
+        let selections = self.selections(&analyzer, &RunHistory::load(&tree));
         let mut listed = std::collections::HashSet::new();
-        let tests = (order::batches(&picks).into_iter().flat_map(|batch| batch.picks))
-            .filter(|pick| listed.insert(&pick.unit.path))
-            .map(|pick| Selected {
-                path: path::shown(&pick.unit.path).to_owned(),
-                why: pick.why.clone(),
-                runner: pick.suite.runner.name(),
-                project: path::shown(&pick.suite.directory).to_owned(),
+        let tests = (order::batches(&selections).into_iter().flat_map(|batch| batch.selections))
+            .filter(|selection| listed.insert(&selection.unit.path))
+            .map(|selection| ListedTest {
+                path: path::shown(&selection.unit.path).to_owned(),
+                why: selection.why.clone(),
+                runner: selection.suite.runner.name(),
+                project: path::shown(&selection.suite.directory).to_owned(),
             })
             .collect();
         Ok(Listing {
             tests,
-            total: select::total(&placer),
+            total: select::total(&analyzer),
             changed: tree.edits.len(),
-            problems: placer.survey.problems.clone(),
+            problems: analyzer.discovery.problems.clone(),
         })
     }
 
     /// Runs the affected tests until one fails that did not before, or until `deadline`.
     pub fn run(&self, deadline: Instant, progress: &mut dyn FnMut(Progress<'_>)) -> Result<Report, Error> {
         let (tree, symlinks) = self.tree()?;
-        let placer = self.placer(&tree, &symlinks)?;
+        let analyzer = self.analyzer(&tree, &symlinks)?;
         // Without a cache there is nothing to share, and so no wait.
         let lock = tree.cache().and_then(|cache| Lock::acquire(&cache.join("run.lock"), deadline).ok());
         if matches!(lock, Some(None)) {
             return Ok(Report::not_verified("another run of this worktree's tests did not end in time."));
         }
         let history = RunHistory::load(&tree);
-        let picks = self.picks(&placer, &history);
+        let selections = self.selections(&analyzer, &history);
         let mode = match self.subject {
             Subject::Changes | Subject::These(_) => Mode::Gate,
             Subject::Paths(_)
@@ -130,27 +130,27 @@ impl Request<'_> {
             }
             Subject::Paths(_) | Subject::Everything => Mode::Plain,
         };
-        let context = run::Context::new(self.repo, self.baseline, &placer, self.anchor, deadline, mode);
-        Ok(run::run(&context, &picks, history, progress))
+        let context = run::Context::new(self.repo, self.baseline, &analyzer, self.anchor, deadline, mode);
+        Ok(run::run(&context, &selections, history, progress))
     }
 
-    pub(super) fn placer<'a>(
+    pub(super) fn analyzer<'a>(
         &'a self,
         tree: &'a Tree,
         symlinks: &[String],
-    ) -> Result<Placer<'a>, BadPattern> {
+    ) -> Result<ImpactAnalyzer<'a>, BadPattern> {
         let (settings, anchor) = (self.settings, self.anchor);
-        index::with_parsers(|| Placer::new(Survey::new(tree, settings), anchor, symlinks))
+        index::with_parsers(|| ImpactAnalyzer::new(Discovery::new(tree, settings), anchor, symlinks))
     }
 
-    fn picks<'a>(&self, placer: &'a Placer<'_>, history: &RunHistory) -> Vec<Pick<'a>> {
-        let mut picks = match self.subject {
-            Subject::Everything => select::all(placer, "every test was asked for"),
-            _ => select::affected(placer),
+    fn selections<'a>(&self, analyzer: &'a ImpactAnalyzer<'_>, history: &RunHistory) -> Vec<Selection<'a>> {
+        let mut selections = match self.subject {
+            Subject::Everything => select::all(analyzer, "every test was asked for"),
+            _ => select::affected(analyzer),
         };
-        let tree = placer.survey.tree;
-        order::sort(&mut picks, tree, |pick| history.has_failed(tree, pick));
-        picks
+        let tree = analyzer.discovery.tree;
+        order::sort(&mut selections, tree, |selection| history.has_failed(tree, selection));
+        selections
     }
 
     /// The repository's files with the subject's edits, and the symlinks among them.
@@ -174,7 +174,7 @@ impl Request<'_> {
                 ChangeKind::Modified => EditKind::Modified,
                 ChangeKind::Deleted => EditKind::Deleted,
             };
-            let is_wanted = kind != EditKind::Added && count < select::MOST_EDITS;
+            let is_wanted = kind != EditKind::Added && count < select::MAX_EDITS;
             let before = is_wanted.then(|| self.repo.content_at(self.baseline, &change.path)).flatten();
             let before = before.map(tree::decode).filter(|text| index::is_parsable(text));
             (change.path.clone(), Edit { kind, id: change.id.clone(), before })

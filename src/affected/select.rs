@@ -2,21 +2,21 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::impact::{Impact, ImpactAnalyzer};
+use super::model::discovery::Recording;
 use super::model::graph::GUESS;
 use super::model::runner::{Suite, Unit};
-use super::model::survey::Recording;
 use super::model::tree::FileId;
-use super::place::{Placement, Placer};
 
 /// With more edits than this, every test is selected without a look at them.
-pub const MOST_EDITS: usize = 1_000;
+pub const MAX_EDITS: usize = 1_000;
 
 /// With more files than this changed since a recording, it is not used.
-const MOST_DRIFT: usize = 200;
+const MAX_DRIFTED_FILES: usize = 200;
 
 /// A selected unit.
 #[derive(Debug)]
-pub struct Pick<'a> {
+pub struct Selection<'a> {
     pub suite: &'a Suite,
     pub unit: &'a Unit,
     /// The edits that select it. Its result depends on no other.
@@ -28,13 +28,13 @@ pub struct Pick<'a> {
     pub was_seen: bool,
 }
 
-/// The suite's place in the survey, and the unit's place in the suite.
+/// The suite's place in the discovery, and the unit's place in the suite.
 type UnitId = (usize, usize);
 
 /// Every unit, for the reason `why`.
-pub fn all<'a>(placer: &'a Placer<'_>, why: &str) -> Vec<Pick<'a>> {
-    let causes: Vec<FileId> = placer.survey.tree.edits.keys().copied().collect();
-    let pick = |(_, suite, unit)| Pick {
+pub fn all<'a>(analyzer: &'a ImpactAnalyzer<'_>, why: &str) -> Vec<Selection<'a>> {
+    let causes: Vec<FileId> = analyzer.discovery.tree.edits.keys().copied().collect();
+    let selection = |(_, suite, unit)| Selection {
         suite,
         unit,
         causes: causes.clone(),
@@ -42,46 +42,45 @@ pub fn all<'a>(placer: &'a Placer<'_>, why: &str) -> Vec<Pick<'a>> {
         distance: GUESS,
         was_seen: false,
     };
-    runnable(placer).map(pick).collect()
+    runnable(analyzer).map(selection).collect()
 }
 
 /// How many tests there are to choose from.
-pub fn total(placer: &Placer<'_>) -> usize {
-    runnable(placer).map(|(_, _, unit)| &unit.path).collect::<HashSet<_>>().len()
+pub fn total(analyzer: &ImpactAnalyzer<'_>) -> usize {
+    runnable(analyzer).map(|(_, _, unit)| &unit.path).collect::<HashSet<_>>().len()
 }
 
 /// The units that the tree's edits affect.
-pub fn affected<'a>(placer: &'a Placer<'_>) -> Vec<Pick<'a>> {
-    let survey = &placer.survey;
-    let tree = survey.tree;
-    if tree.edits.len() > MOST_EDITS {
-        return all(placer, &format!("more than {MOST_EDITS} files changed"));
+pub fn affected<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> Vec<Selection<'a>> {
+    let discovery = &analyzer.discovery;
+    let tree = discovery.tree;
+    if tree.edits.len() > MAX_EDITS {
+        return all(analyzer, &format!("more than {MAX_EDITS} files changed"));
     }
-    let units: Vec<_> = runnable(placer).collect();
-    let records = records(placer);
-    let mut picks: BTreeMap<UnitId, Pick<'a>> = BTreeMap::new();
+    let units: Vec<_> = runnable(analyzer).collect();
+    let records = records(analyzer);
+    let mut selections: BTreeMap<UnitId, Selection<'a>> = BTreeMap::new();
     for (&file, edit) in &tree.edits {
-        let placement = placer.place(file, survey.entries.get(&file).copied().unwrap_or(file));
+        let impact = analyzer.place(file, discovery.entries.get(&file).copied().unwrap_or(file));
         let changed = format!("{} {}", tree.path(file), edit.kind);
         // An edit to code that no test has run can still break the import of its file, so one importer stays.
         let has_run_it = |id: &UnitId| {
             records.get(id).is_some_and(|it| it.edits.iter().any(|(edited, _)| *edited == file))
         };
-        let reached =
-            units.iter().filter_map(|(id, _, unit)| Some((placement.reach.distance(unit.node)?, *id)));
+        let reached = units.iter().filter_map(|(id, _, unit)| Some((impact.reach.distance(unit.node)?, *id)));
         let witness = reached.min().map(|(_, id)| id).filter(|_| !records.keys().any(has_run_it));
         for &(id, suite, unit) in &units {
-            let record = records.get(&id).filter(|_| !placer.is_ignored(tree.path(file)));
+            let record = records.get(&id).filter(|_| !analyzer.is_ignored(tree.path(file)));
             let seen = record.and_then(|record| record.edits.iter().find(|(edited, _)| *edited == file));
             let is_cleared = record.is_some_and(|record| record.clears.contains(&file))
                 && unit.node != file
                 && witness != Some(id);
-            let distance = match (placement.reach.distance(unit.node), seen) {
+            let distance = match (impact.reach.distance(unit.node), seen) {
                 (distance, Some(_)) => distance.unwrap_or(GUESS),
                 (Some(distance), None) if !is_cleared => distance,
                 _ => continue,
             };
-            let blank = || Pick {
+            let blank = || Selection {
                 suite,
                 unit,
                 causes: Vec::new(),
@@ -89,30 +88,33 @@ pub fn affected<'a>(placer: &'a Placer<'_>) -> Vec<Pick<'a>> {
                 distance: u32::MAX,
                 was_seen: false,
             };
-            let pick = picks.entry(id).or_insert_with(blank);
-            pick.causes.push(file);
-            if (seen.is_none(), distance) < (!pick.was_seen, pick.distance) {
-                let way = seen.map_or_else(|| way(placer, &placement, unit), |(_, how)| vec![how.clone()]);
-                pick.why = [changed.clone()].into_iter().chain(way).collect();
-                (pick.was_seen, pick.distance) = (seen.is_some(), distance);
+            let selection = selections.entry(id).or_insert_with(blank);
+            selection.causes.push(file);
+            if (seen.is_none(), distance) < (!selection.was_seen, selection.distance) {
+                let way = seen.map_or_else(|| way(analyzer, &impact, unit), |(_, how)| vec![how.clone()]);
+                selection.why = [changed.clone()].into_iter().chain(way).collect();
+                (selection.was_seen, selection.distance) = (seen.is_some(), distance);
             }
         }
     }
-    picks.into_values().collect()
+    selections.into_values().collect()
 }
 
-fn way(placer: &Placer<'_>, placement: &Placement, unit: &Unit) -> Vec<String> {
-    let (start, sentences) = placer.survey.graph.explain(&placement.reach, unit.node, placer.survey.tree);
-    placement.starts.get(&start).cloned().into_iter().chain(sentences).collect()
+fn way(analyzer: &ImpactAnalyzer<'_>, impact: &Impact, unit: &Unit) -> Vec<String> {
+    let (start, sentences) =
+        analyzer.discovery.graph.explain(&impact.reach, unit.node, analyzer.discovery.tree);
+    impact.starts.get(&start).cloned().into_iter().chain(sentences).collect()
 }
 
 /// The units that exist and are not ignored.
-fn runnable<'a>(placer: &'a Placer<'_>) -> impl Iterator<Item = (UnitId, &'a Suite, &'a Unit)> {
-    let suites = placer.survey.suites.iter().enumerate();
+fn runnable<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> impl Iterator<Item = (UnitId, &'a Suite, &'a Unit)> {
+    let suites = analyzer.discovery.suites.iter().enumerate();
     let units = suites.flat_map(|(outer, suite)| {
         suite.units.iter().enumerate().map(move |(inner, unit)| ((outer, inner), suite, unit))
     });
-    units.filter(|(_, _, unit)| !placer.survey.tree.is_deleted(unit.node) && !placer.is_ignored(&unit.path))
+    units.filter(|(_, _, unit)| {
+        !analyzer.discovery.tree.is_deleted(unit.node) && !analyzer.is_ignored(&unit.path)
+    })
 }
 
 /// What an earlier run says about one unit.
@@ -122,17 +124,17 @@ struct Record<'a> {
     clears: &'a [FileId],
 }
 
-fn records<'a>(placer: &'a Placer<'_>) -> HashMap<UnitId, Record<'a>> {
-    let mut placements: HashMap<FileId, Placement> = HashMap::new();
+fn records<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> HashMap<UnitId, Record<'a>> {
+    let mut impacts: HashMap<FileId, Impact> = HashMap::new();
     let mut records = HashMap::new();
-    for (suite, Recording { drifted, understood, units }) in &placer.survey.recordings {
-        let is_usable = drifted.len() <= MOST_DRIFT;
+    for (suite, Recording { drifted, understood, units }) in &analyzer.discovery.recordings {
+        let is_usable = drifted.len() <= MAX_DRIFTED_FILES;
         for file in drifted.iter().filter(|_| is_usable) {
-            placements.entry(*file).or_insert_with(|| placer.place(*file, *file));
+            impacts.entry(*file).or_insert_with(|| analyzer.place(*file, *file));
         }
-        for (place, unit) in placer.survey.suites[*suite].units.iter().enumerate() {
+        for (place, unit) in analyzer.discovery.suites[*suite].units.iter().enumerate() {
             let Some(usage) = units.get(&unit.name) else { continue };
-            let is_reached = |file: &FileId| placements[file].reach.distance(unit.node).is_some();
+            let is_reached = |file: &FileId| impacts[file].reach.distance(unit.node).is_some();
             let holds = is_usable && usage.holds && !drifted.iter().any(is_reached);
             records.insert(
                 (*suite, place),

@@ -10,11 +10,12 @@ use serde::Serialize;
 
 use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use super::project;
-use crate::affected::{Listing, Outcome, Progress, Report, Request, Settings, Subject};
+use crate::affected::{Listing, Outcome, Progress, Report, Request, Subject};
 use crate::git::Repo;
 use crate::paths;
+use crate::rules::test_settings::TestSettings;
+use crate::system::SystemFacts;
 use crate::text::printable;
-use crate::world::World;
 
 /// The exit code of a run that gave no verdict. A failing one has 1, and clap uses 2.
 const NOT_VERIFIED: u8 = 3;
@@ -76,15 +77,15 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
 }
 
 /// The innermost `[tests]` table, and the directory that its paths start from.
-fn settings(repo: &Repo) -> miette::Result<(Settings, PathBuf)> {
+fn settings(repo: &Repo) -> miette::Result<(TestSettings, PathBuf)> {
     let layers = project::layers()?;
     if let Some(problems) = layers.iter().find_map(|layer| layer.problems.clone()) {
         return Err(problems.into());
     }
     let here = paths::from_native(&project::current_directory()?);
-    let found = World::outside_a_session().test_settings(&layers, &here);
+    let found = SystemFacts::outside_a_session().test_settings(&layers, &here);
     Ok(found.map_or_else(
-        || (Settings::default(), repo.root().to_owned()),
+        || (TestSettings::default(), repo.root().to_owned()),
         |(settings, anchor)| (settings, anchor.into()),
     ))
 }

@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use super::output::{self, BAD, GOOD, WARN, paint};
 use super::project;
-use crate::engine::{Facts, Nowhere, sample};
+use crate::engine::{EmptyFacts, Facts, sample};
 use crate::rules::{Layer, Problem, Scope, packs};
+use crate::system::SystemFacts;
 use crate::text::counted;
-use crate::world::World;
 use crate::{hook, host};
 
 /// Validate the rules, run their examples, and see that the hook entries are current
@@ -63,7 +63,7 @@ impl Report {
             return;
         }
         // An empty disk gives the same result on every machine.
-        let nowhere = Nowhere::new(World::outside_a_session().home());
+        let nowhere = EmptyFacts::new(SystemFacts::outside_a_session().home());
         let examples: Vec<_> =
             compiled.examples.iter().filter(|example| !packs::is_built_in(example.file.name())).collect();
         self.examples += examples.len();

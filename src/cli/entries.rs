@@ -9,7 +9,7 @@ use super::output::{self, FAINT, GOOD, WARN, paint};
 use super::project;
 use crate::host::settings::{Change, Effect, Level};
 use crate::host::{self, Host, Wanted};
-use crate::rules::{self, DIRECTORY, FILES, Layer, Places, Scope};
+use crate::rules::{self, DIRECTORY, FILES, Layer, LayerPaths, Scope};
 use crate::{git, hook, store};
 
 /// The file beside the rules that their `#:schema` line points to.
@@ -35,7 +35,7 @@ pub struct Strictness {
 }
 
 /// The project, or the user's own configuration, that a command works on.
-pub struct Site {
+pub struct InstallTarget {
     /// The root of the project around the current directory.
     pub project: PathBuf,
     user: bool,
@@ -45,7 +45,7 @@ pub fn host_parser() -> impl TypedValueParser<Value = &'static Host> {
     PossibleValuesParser::new(host::names()).try_map(|name| host::named(&name).ok_or("no such host"))
 }
 
-impl Site {
+impl InstallTarget {
     pub fn new(user: bool) -> miette::Result<Self> {
         Ok(Self { project: host::project_root(&project::current_directory()?), user })
     }
@@ -85,7 +85,7 @@ impl Site {
         let files = if self.user { Vec::new() } else { self.files() };
         let shared_rules = format!("/{DIRECTORY}/{}", FILES[0]);
         for directory in files.iter().filter_map(|file| file.strip_suffix(&shared_rules)) {
-            let nested = rules::load(&Places::for_directory(&self.project.join(directory)));
+            let nested = rules::load(&LayerPaths::for_directory(&self.project.join(directory)));
             wanted.events.extend(hook::wanted(&nested).events);
         }
         Ok(wanted)

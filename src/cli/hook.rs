@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
-use crate::actions::background;
+use crate::execute::background;
 use crate::{hook, host};
 
 /// To a host, this exit code means "refuse".

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
 
-use super::entries::{IGNORE_FILE, Site};
+use super::entries::{IGNORE_FILE, InstallTarget};
 use super::layout::{self, clip, pad, paragraph, place};
 use super::output::{self, FAINT, GOOD, STRONG, paint};
 use super::sync;
@@ -44,7 +44,7 @@ struct Report {
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
-    let site = Site::new(args.user)?;
+    let site = InstallTarget::new(args.user)?;
     let directory = site.rules_directory()?;
     let location = Location {
         scope: if args.user { Scope::User } else { Scope::Project },
@@ -87,7 +87,7 @@ fn write(plan: &Plan, location: &Location) -> io::Result<()> {
 }
 
 /// Registers the events that the new rules need, and says what remains to be done.
-fn follow_up(plan: &Plan, site: &Site, location: &Location) -> miette::Result<Vec<String>> {
+fn follow_up(plan: &Plan, site: &InstallTarget, location: &Location) -> miette::Result<Vec<String>> {
     let mut notes = Vec::new();
     let wanted = site.wanted()?;
     if !host::stale_entries(&site.project, &wanted).is_empty() {

@@ -11,8 +11,8 @@ use super::project;
 use crate::engine::{self, Facts};
 use crate::event::EventName;
 use crate::rules::{Layer, Problem, Rule, Scope, packs};
+use crate::system::SystemFacts;
 use crate::text::{counted, printable};
-use crate::world::World;
 
 /// Show the rules in force here, and the packs on offer
 #[derive(Debug, clap::Args)]
@@ -62,7 +62,7 @@ struct ListedPack {
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
-    let report = Report::new(&project::layers()?, &World::outside_a_session());
+    let report = Report::new(&project::layers()?, &SystemFacts::outside_a_session());
     if args.json {
         output::json(&report)?
     } else {
@@ -73,7 +73,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
 }
 
 impl Report {
-    fn new(layers: &[Layer], world: &World) -> Self {
+    fn new(layers: &[Layer], world: &SystemFacts) -> Self {
         let listed_layer = |layer: &Layer| ListedLayer {
             scope: layer.scope,
             file: layer.files[0].clone(),

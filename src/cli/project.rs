@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, WrapErr, miette};
 
-use crate::rules::{self, Layer, Places, Problem, Rule, Scope};
-use crate::world::World;
+use crate::rules::{self, Layer, LayerPaths, Problem, Rule, Scope};
+use crate::system::SystemFacts;
 use crate::{engine, git, paths};
 
 pub fn current_directory() -> miette::Result<PathBuf> {
@@ -14,7 +14,7 @@ pub fn current_directory() -> miette::Result<PathBuf> {
 
 /// The layers of the current directory, sound or not. There may be none.
 pub fn layers() -> miette::Result<Vec<Layer>> {
-    Ok(rules::load(&Places::for_directory(&current_directory()?)))
+    Ok(rules::load(&LayerPaths::for_directory(&current_directory()?)))
 }
 
 /// The layers of the current directory, of which there must be some, all without mistakes.
@@ -32,7 +32,7 @@ pub fn if_sound(layers: Vec<Layer>) -> miette::Result<Vec<Layer>> {
 
 /// The rules of all `layers`, without those that are disabled.
 pub fn rules_in_force(layers: &[Layer]) -> Vec<Rule> {
-    let world = World::outside_a_session();
+    let world = SystemFacts::outside_a_session();
     (0..layers.len()).flat_map(|index| engine::in_force(layers, index, &world)).collect()
 }
 

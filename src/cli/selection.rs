@@ -6,9 +6,9 @@ use jiff::{Span, Timestamp, ZonedDateTime, civil, tz::TimeZone};
 use miette::{IntoDiagnostic, WrapErr};
 
 use super::project;
+use crate::audit::{Lines, Log, Summary};
 use crate::paths;
 use crate::rules::Layer;
-use crate::store::audit::{Lines, Log, Summary};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "selection")]

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use crate::affected::{self, Overview, RunnerCheck, Settings, SuiteOverview};
+use crate::affected::{self, Overview, RunnerCheck, SuiteOverview};
 use crate::git::Repo;
 use crate::host::Finding;
+use crate::rules::test_settings::TestSettings;
 use crate::rules::{Action, Check, Gate, Layer, Rule};
 
 const MAX_SCRIPT_LINES: usize = 4;
 
 /// The suites below `anchor`, or why they can't be known.
-pub fn find(anchor: &Path, settings: &Settings, check: RunnerCheck) -> Result<Overview, String> {
+pub fn find(anchor: &Path, settings: &TestSettings, check: RunnerCheck) -> Result<Overview, String> {
     let repo = Repo::discover(anchor).map_err(|error| error.to_string())?;
     let repo = repo.ok_or("this is not a git repository")?;
     affected::overview(&repo, anchor, settings, check).map_err(|error| error.to_string())

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use miette::ensure;
 use serde_json::json;
 
-use super::entries::{SCHEMA_FILE, Selection, Site, Strictness};
+use super::entries::{InstallTarget, SCHEMA_FILE, Selection, Strictness};
 use super::{output, project};
 use crate::host::settings::{self, Change, Plan};
 use crate::host::{self, Host, Wanted};
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
-    let site = Site::new(args.selection.user)?;
+    let site = InstallTarget::new(args.selection.user)?;
     let hosts = [args.selection.hosts.clone(), site.installed_hosts(), site.found_hosts()];
     let hosts = hosts.into_iter().find(|hosts| !hosts.is_empty()).unwrap_or_default();
     if args.print {
@@ -63,7 +63,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
 
 /// Brings the hosts' entries, and the schema beside the rules, up to date.
 pub fn synchronise(
-    site: &Site,
+    site: &InstallTarget,
     hosts: &[&Host],
     wanted: &Wanted,
     strict: Option<bool>,

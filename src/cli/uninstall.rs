@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::entries::{IGNORE_FILE, SCHEMA_FILE, Selection, Site};
+use super::entries::{IGNORE_FILE, InstallTarget, SCHEMA_FILE, Selection};
 use super::output::{self, STRONG, paint};
 use crate::host;
 use crate::host::settings::{Effect, Plan};
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
-    let site = Site::new(args.selection.user)?;
+    let site = InstallTarget::new(args.selection.user)?;
     let chosen = &args.selection.hosts;
     let mut plan = Plan::default();
     for host in host::all().rev().filter(|host| chosen.is_empty() || chosen.contains(host)) {

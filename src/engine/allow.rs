@@ -4,19 +4,24 @@ use std::collections::BTreeSet;
 
 use super::Role;
 use super::conditions::Trial;
+use super::context::{Call, EventContext, Subject};
 use super::derive::is_stream;
 use super::memo::Memo;
 use super::outcome::Hit;
-use super::path_match::Ground;
-use super::scene::{Call, Scene, Subject};
-use super::truth::{Stance, Truth};
+use super::path_match::PathMatcher;
+use super::truth::{MatchMode, Truth};
 use crate::effects::Access;
 use crate::pattern::Regex;
-use crate::rules::{Condition, Layer, Needs};
+use crate::rules::{Condition, Granularity, Layer};
 use crate::text::is_known;
 
 /// Whether `hits`, all of allow rules, leave no command, redirect or file of the call unaccounted for.
-pub fn covers<'a>(hits: &[&Hit], scene: &'a Scene<'a>, layers: &[Layer], facts: &dyn super::Facts) -> bool {
+pub fn covers<'a>(
+    hits: &[&Hit],
+    scene: &'a EventContext<'a>,
+    layers: &[Layer],
+    facts: &dyn super::Facts,
+) -> bool {
     let [call] = scene.calls.as_slice() else { return false };
     if !call.effects.unparsed.is_empty() {
         return false;
@@ -26,7 +31,9 @@ pub fn covers<'a>(hits: &[&Hit], scene: &'a Scene<'a>, layers: &[Layer], facts: 
     }
     let commands: BTreeSet<usize> = hits
         .iter()
-        .flat_map(|hit| covered_commands(hit, call, scene, &Ground::new(&layers[hit.layer].anchor, facts)))
+        .flat_map(|hit| {
+            covered_commands(hit, call, scene, &PathMatcher::new(&layers[hit.layer].anchor, facts))
+        })
         .collect();
     let paths: BTreeSet<(Access, &str)> = hits.iter().flat_map(|hit| covered_paths(hit)).collect();
     let mut direct_paths = call
@@ -59,7 +66,7 @@ fn is_blanket(hit: &Hit, call: &Call) -> bool {
                 .all(|word| is_known(&word.text))
             && call.paths.iter().all(|path| !path.used.redirect || is_stream(path.used))
     };
-    !conditions.mention(&|condition| condition.key().needs().0 >= Needs::Command)
+    !conditions.mention(&|condition| condition.key().needs().0 >= Granularity::Command)
         && (!on_raw_text || is_lone())
 }
 
@@ -67,8 +74,8 @@ fn is_blanket(hit: &Hit, call: &Call) -> bool {
 fn covered_commands<'a>(
     hit: &Hit,
     call: &'a Call<'a>,
-    scene: &'a Scene<'a>,
-    ground: &'a Ground<'a>,
+    scene: &'a EventContext<'a>,
+    ground: &'a PathMatcher<'a>,
 ) -> Vec<usize> {
     let conditions = &hit.rule.conditions;
     let matched: BTreeSet<(Option<usize>, Option<&str>)> = hit
@@ -94,9 +101,9 @@ fn covered_commands<'a>(
     let memo = Memo::default();
     let holds_without_paths = |command| {
         let subject = Subject { call: Some(call), command, ..Subject::default() };
-        Trial::new(scene, ground, &memo, subject).table(conditions, Stance::Excusing).truth == Truth::Yes
+        Trial::new(scene, ground, &memo, subject).table(conditions, MatchMode::Excusing).truth == Truth::Yes
     };
-    let names_commands = conditions.require(&|condition| condition.key().needs().0 == Needs::Command);
+    let names_commands = conditions.require(&|condition| condition.key().needs().0 == Granularity::Command);
     let mut by_program = BTreeSet::new();
     let mut by_path = BTreeSet::new();
     for found in &hit.matches {

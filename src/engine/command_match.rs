@@ -1,6 +1,6 @@
 //! Matches a command's program, flags and operands.
 
-use super::truth::{Finding, Stance, Truth};
+use super::truth::{Finding, MatchMode, Truth};
 use crate::effects::{Command, Flag, Operand, Span};
 use crate::pattern::Wildcard;
 use crate::rules::{CommandPattern, FlagPattern, Words};
@@ -71,8 +71,8 @@ pub fn words(words: &Words, text: &str) -> Finding {
 }
 
 /// The best fit of `command` to one of `patterns`.
-pub fn command(patterns: &[CommandPattern], command: &Command, stance: Stance) -> Option<Fit> {
-    if command.inert && stance == Stance::Guarding {
+pub fn command(patterns: &[CommandPattern], command: &Command, stance: MatchMode) -> Option<Fit> {
+    if command.inert && stance == MatchMode::Guarding {
         return None;
     }
     patterns
@@ -81,13 +81,13 @@ pub fn command(patterns: &[CommandPattern], command: &Command, stance: Stance) -
         .max_by_key(|fit| (fit.finding, fit.taken))
 }
 
-fn fit(pattern: &CommandPattern, command: &Command, stance: Stance) -> Option<Fit> {
+fn fit(pattern: &CommandPattern, command: &Command, stance: MatchMode) -> Option<Fit> {
     let mut finding = word(&pattern.program, &command.program);
     if finding.is_no() {
         return None;
     }
     let written = command.words.first()?;
-    if stance == Stance::Excusing && !is_from(pattern.directory.as_deref(), &written.text) {
+    if stance == MatchMode::Excusing && !is_from(pattern.directory.as_deref(), &written.text) {
         return None;
     }
     let mut marks =
@@ -102,7 +102,7 @@ fn fit(pattern: &CommandPattern, command: &Command, stance: Stance) -> Option<Fi
         let sure = rest.iter().position(|operand| !operand.may_be_value);
         let candidates = rest.iter().enumerate().take(sure.map_or(rest.len(), |sure| sure + 1));
         let (index, operand) = candidates.rev().max_by_key(|(_, operand)| test(operand))?;
-        let is_ambiguous = stance == Stance::Excusing && sure != Some(0) && rest.len() > 1;
+        let is_ambiguous = stance == MatchMode::Excusing && sure != Some(0) && rest.len() > 1;
         finding = finding.and(test(operand)).and(if is_ambiguous { Finding::OPEN } else { Finding::GIVEN });
         marks.push(Mark { role: Role::Subcommand, text: operand.text.clone(), span: operand.span.clone() });
         taken += index + 1;
@@ -129,7 +129,12 @@ fn is_from(expected: Option<&str>, written: &str) -> bool {
 }
 
 /// Whether some flag of `command` is among `patterns`.
-pub fn flags(patterns: &[FlagPattern], command: &Command, stance: Stance, marks: &mut Vec<Mark>) -> Finding {
+pub fn flags(
+    patterns: &[FlagPattern],
+    command: &Command,
+    stance: MatchMode,
+    marks: &mut Vec<Mark>,
+) -> Finding {
     let findings = command.flags.iter().map(|given| {
         let finding =
             patterns.iter().map(|pattern| flag(pattern, given, stance)).max().unwrap_or(Finding::NO);
@@ -156,7 +161,7 @@ fn bundle(pattern: &FlagPattern, command: &Command) -> Option<Vec<Mark>> {
     letters.bytes().map(|letter| mark(Finding::YES, name, &given(letter)?.span)).collect()
 }
 
-fn flag(pattern: &FlagPattern, given: &Flag, stance: Stance) -> Finding {
+fn flag(pattern: &FlagPattern, given: &Flag, stance: MatchMode) -> Finding {
     let name = word(&pattern.name, &given.name);
     let value = match (&pattern.value, &given.value) {
         _ if name.is_no() => Finding::NO,
@@ -164,7 +169,7 @@ fn flag(pattern: &FlagPattern, given: &Flag, stance: Stance) -> Finding {
         (Some(_), None) => Finding::NO,
         (None, Some(value)) if given.name.starts_with("--") => match stance {
             _ if OFF.iter().any(|off| off.eq_ignore_ascii_case(value)) => Finding::NO,
-            Stance::Excusing if value == "0" || !is_known(value) => Finding::OPEN,
+            MatchMode::Excusing if value == "0" || !is_known(value) => Finding::OPEN,
             _ => Finding::GIVEN,
         },
         (None, _) => Finding::GIVEN,

@@ -7,22 +7,22 @@ use serde_json::Value;
 
 use super::Kind;
 use super::command_match;
+use super::context::{EventContext, Subject, joined, joined_as_written};
 use super::memo::{Found, Memo};
-use super::path_match::Ground;
-use super::reading::Reading;
-use super::scene::{Scene, Subject, joined, joined_as_written};
-use super::truth::{Finding, Stance, Truth};
+use super::path_candidates::PathCandidate;
+use super::path_match::PathMatcher;
+use super::truth::{Finding, MatchMode, Truth};
 use crate::effects::Access;
 use crate::event::EventName;
 use crate::pattern::{PathPattern, Regex, Wildcard};
 use crate::rules::template::Template;
-use crate::rules::{Condition, Conditions, Needs, Words};
+use crate::rules::{Condition, Conditions, Granularity, Words};
 use crate::text::is_known;
 
 /// One rule being tried on one subject.
 pub struct Trial<'a> {
-    scene: &'a Scene<'a>,
-    ground: &'a Ground<'a>,
+    scene: &'a EventContext<'a>,
+    ground: &'a PathMatcher<'a>,
     memo: &'a Memo,
     subject: Subject<'a>,
     /// What the conditions that held have found.
@@ -33,11 +33,16 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     /// `memo` is shared by the trials of one rule.
-    pub fn new(scene: &'a Scene<'a>, ground: &'a Ground<'a>, memo: &'a Memo, subject: Subject<'a>) -> Self {
+    pub fn new(
+        scene: &'a EventContext<'a>,
+        ground: &'a PathMatcher<'a>,
+        memo: &'a Memo,
+        subject: Subject<'a>,
+    ) -> Self {
         Self { scene, ground, memo, subject, found: Vec::new(), taken: 0 }
     }
 
-    pub fn table(&mut self, table: &Conditions, stance: Stance) -> Finding {
+    pub fn table(&mut self, table: &Conditions, stance: MatchMode) -> Finding {
         let (found, taken) = (self.found.len(), self.taken);
         let mut finding = Finding::GIVEN;
         for condition in &table.0 {
@@ -52,7 +57,7 @@ impl<'a> Trial<'a> {
     }
 
     /// A table such as `reads` with `writes` is about two paths of one command: this one, and a partner.
-    pub fn condition_in(&mut self, table: &Conditions, condition: &Condition, stance: Stance) -> Finding {
+    pub fn condition_in(&mut self, table: &Conditions, condition: &Condition, stance: MatchMode) -> Finding {
         let own = self.condition(condition, stance);
         let (Some((accesses, patterns)), Some(call)) = (condition.paths(), self.subject.call) else {
             return own;
@@ -74,10 +79,12 @@ impl<'a> Trial<'a> {
                 readings.map(|(access, reading)| self.ground.finding(patterns, reading, access, stance));
             findings.max().unwrap_or(Finding::NO).into()
         };
-        self.memo.recall((condition, Needs::Command, stance), self.subject, self.taken, best_partner).finding
+        self.memo
+            .recall((condition, Granularity::Command, stance), self.subject, self.taken, best_partner)
+            .finding
     }
 
-    fn condition(&mut self, condition: &Condition, stance: Stance) -> Finding {
+    fn condition(&mut self, condition: &Condition, stance: MatchMode) -> Finding {
         let best = match condition {
             Condition::Any(tables) => tables.iter().map(|table| self.table(table, stance)).max(),
             Condition::Unless(tables) => {
@@ -89,8 +96,11 @@ impl<'a> Trial<'a> {
                     .map(Finding::as_exception)
             }
             _ => {
-                let needs =
-                    if condition.looks_beside_a_file() { Needs::Path } else { condition.key().needs().0 };
+                let needs = if condition.looks_beside_a_file() {
+                    Granularity::Path
+                } else {
+                    condition.key().needs().0
+                };
                 let found = self.memo.recall((condition, needs, stance), self.subject, self.taken, || {
                     let mut found = Found::from(Finding::NO);
                     found.finding = self.test(condition, stance, &mut found).unwrap_or(Finding::NO);
@@ -104,7 +114,7 @@ impl<'a> Trial<'a> {
     }
 
     /// None where the subject lacks what the condition looks at.
-    fn test(&self, condition: &Condition, stance: Stance, found: &mut Found) -> Option<Finding> {
+    fn test(&self, condition: &Condition, stance: MatchMode, found: &mut Found) -> Option<Finding> {
         let (event, ground, subject) = (self.scene.event, self.ground, self.subject);
         let search_in =
             |regexes: &[Regex], text: &'a str| search(regexes, text, &self.scene.folded(text), stance);
@@ -148,8 +158,10 @@ impl<'a> Trial<'a> {
             }
             Condition::Assigns(variables) => any_of(variables, &subject.command()?.assigns)?,
             Condition::Directory(patterns) => {
-                let directory =
-                    Reading::plain(&ground.facts.resolve(&subject.command()?.directory), Kind::Directory);
+                let directory = PathCandidate::plain(
+                    &ground.facts.resolve(&subject.command()?.directory),
+                    Kind::Directory,
+                );
                 // Being in a directory does not make an unknown command suspect.
                 Finding { evidence: false, ..ground.finding(patterns, &directory, Access::Read, stance) }
             }
@@ -164,7 +176,7 @@ impl<'a> Trial<'a> {
             Condition::CommandRegex(regexes) => {
                 let command = subject.command()?;
                 // Any unknown operand could spell out anything, so only the text at hand counts.
-                let by_name = stance != Stance::Excusing || command_match::is_what_its_name_says(command);
+                let by_name = stance != MatchMode::Excusing || command_match::is_what_its_name_says(command);
                 let lines =
                     [by_name.then(|| joined(command)), joined_as_written(command)].into_iter().flatten();
                 lines
@@ -205,9 +217,9 @@ impl<'a> Trial<'a> {
     }
 }
 
-fn search(regexes: &[Regex], text: &str, folded: &str, stance: Stance) -> Finding {
+fn search(regexes: &[Regex], text: &str, folded: &str, stance: MatchMode) -> Finding {
     let finding = |regex: &Regex| match regex.find_folded(text, folded) {
-        Some(found) if stance == Stance::Excusing && !is_known(&text[found.clone()]) => Finding::OPEN,
+        Some(found) if stance == MatchMode::Excusing && !is_known(&text[found.clone()]) => Finding::OPEN,
         Some(_) => Finding::YES,
         None if is_known(text) => Finding::NO,
         None => Finding::OPEN,

@@ -70,7 +70,7 @@ pub trait Facts {
     }
 
     /// The limit that this judgement has run into, if it has. What is found from then on is incomplete.
-    fn exhaustion(&self) -> Option<&'static str> {
+    fn limit_reached(&self) -> Option<&'static str> {
         None
     }
 
@@ -82,19 +82,19 @@ pub trait Facts {
 
 /// A machine with nothing on it, for judging calls that never happened.
 #[derive(Debug, Clone)]
-pub struct Nowhere {
+pub struct EmptyFacts {
     home: String,
     temp: [String; 2],
 }
 
-impl Nowhere {
+impl EmptyFacts {
     /// The empty machine of a user whose home is `home`.
     pub fn new(home: &str) -> Self {
         Self { home: home.to_owned(), temp: ["/tmp".into(), "/var/tmp".into()] }
     }
 }
 
-impl Facts for Nowhere {
+impl Facts for EmptyFacts {
     fn home(&self) -> &str {
         &self.home
     }

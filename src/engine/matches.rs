@@ -1,27 +1,27 @@
 //! Finds what one rule matches in a scene.
 
 use super::conditions::Trial;
+use super::context::{EventContext, Subject};
 use super::memo::Memo;
 use super::outcome::{Doubt, Match};
-use super::path_match::Ground;
-use super::scene::{Scene, Subject};
-use super::truth::{Finding, Stance, Truth};
+use super::path_match::PathMatcher;
+use super::truth::{Finding, MatchMode, Truth};
 use super::unparsed;
 use crate::rules::{ActionKind, IfUnknown, Once, Rule};
 
 /// A guard needs one sure match. A few more make a better explanation.
 const MAX_GUARD_MATCHES: usize = 16;
 
-pub fn stance(rule: &Rule) -> Stance {
+pub fn stance(rule: &Rule) -> MatchMode {
     match rule.action.kind() {
-        ActionKind::Deny | ActionKind::Ask | ActionKind::Gate => Stance::Guarding,
-        ActionKind::Allow => Stance::Excusing,
-        _ => Stance::Acting,
+        ActionKind::Deny | ActionKind::Ask | ActionKind::Gate => MatchMode::Guarding,
+        ActionKind::Allow => MatchMode::Excusing,
+        _ => MatchMode::Acting,
     }
 }
 
 /// Everything that `rule` matches, the surest first.
-pub fn find<'a>(rule: &Rule, scene: &'a Scene<'a>, ground: &'a Ground<'a>) -> Vec<Match> {
+pub fn find<'a>(rule: &Rule, scene: &'a EventContext<'a>, ground: &'a PathMatcher<'a>) -> Vec<Match> {
     let kind = rule.action.kind();
     let has_fired =
         |once, file: &str| rule.once == Some(once) && ground.facts.has_fired(&rule.id, once, file);
@@ -37,7 +37,7 @@ pub fn find<'a>(rule: &Rule, scene: &'a Scene<'a>, ground: &'a Ground<'a>) -> Ve
     let subjects = scene.subjects(&rule.conditions, ground).into_iter();
     let subjects =
         subjects.flat_map(|subject| files.iter().map(move |listed| Subject { listed: *listed, ..subject }));
-    for subject in subjects.take_while(|_| ground.facts.exhaustion().is_none()) {
+    for subject in subjects.take_while(|_| ground.facts.limit_reached().is_none()) {
         let mut trial = Trial::new(scene, ground, &memo, subject);
         let finding = trial.table(&rule.conditions, stance(rule));
         if !is_enough(finding, rule)
@@ -51,7 +51,7 @@ pub fn find<'a>(rule: &Rule, scene: &'a Scene<'a>, ground: &'a Ground<'a>) -> Ve
             break;
         }
     }
-    if stance(rule) == Stance::Guarding && matches.is_empty() {
+    if stance(rule) == MatchMode::Guarding && matches.is_empty() {
         matches.extend(unparsed::mentions(rule, scene, ground));
     }
     matches.sort_by_key(|found| found.doubt);

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::command_match::Mark;
-use super::scene::Subject;
-use super::truth::{Finding, Stance};
-use crate::rules::{Condition, Needs};
+use super::context::Subject;
+use super::truth::{Finding, MatchMode};
+use crate::rules::{Condition, Granularity};
 
 /// How many marks a match repeats from an earlier match on the same command.
 const MAX_REPEATED_MARKS: usize = 16;
@@ -43,7 +43,7 @@ impl Found {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Question {
     condition: *const Condition,
-    stance: Stance,
+    stance: MatchMode,
     call: Option<usize>,
     /// The command, and how many of its operands are taken.
     command: Option<(usize, usize)>,
@@ -57,20 +57,24 @@ impl Memo {
     /// What `find` gives for `condition`, which looks at no more of `subject` than `needs`.
     pub fn recall(
         &self,
-        (condition, needs, stance): (&Condition, Needs, Stance),
+        (condition, needs, stance): (&Condition, Granularity, MatchMode),
         subject: Subject,
         taken: usize,
         find: impl FnOnce() -> Found,
     ) -> Rc<Found> {
-        let is_shared = needs < Needs::Command || (needs == Needs::Command && subject.path.is_some());
+        let is_shared =
+            needs < Granularity::Command || (needs == Granularity::Command && subject.path.is_some());
         if !is_shared {
             return Rc::new(find());
         }
         let question = Question {
             condition,
             stance,
-            call: subject.call.filter(|_| needs >= Needs::Call).map(|call| call.index),
-            command: subject.command.filter(|_| needs >= Needs::Command).map(|command| (command, taken)),
+            call: subject.call.filter(|_| needs >= Granularity::Call).map(|call| call.index),
+            command: subject
+                .command
+                .filter(|_| needs >= Granularity::Command)
+                .map(|command| (command, taken)),
         };
         if let Some(found) = self.0.borrow().get(&question) {
             return Rc::clone(found);

@@ -1,11 +1,11 @@
 //! The rules that nearly matched, for explaining why a call went through.
 
 use super::conditions::Trial;
-use super::judgement::Court;
+use super::context::{EventContext, Subject};
+use super::evaluator::Evaluator;
 use super::memo::Memo;
-use super::path_match::Ground;
-use super::scene::{Scene, Subject};
-use super::truth::{Finding, Stance};
+use super::path_match::PathMatcher;
+use super::truth::{Finding, MatchMode};
 use super::{Facts, matches};
 use crate::effects::Span;
 use crate::event::Event;
@@ -28,12 +28,12 @@ pub struct Miss {
 
 /// The rules that don't match `event`, though their command, path or text does. Closest first.
 pub fn near_misses(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Vec<Miss> {
-    let court = Court { layers, facts, is_indexed: false };
+    let court = Evaluator { layers, facts, is_indexed: false };
     let effects = court.effects(event, &court.programs(layers), &mut Vec::new());
-    let scene = Scene::new(event, &effects);
+    let scene = EventContext::new(event, &effects);
     let mut misses = Vec::new();
     for (index, layer) in layers.iter().enumerate() {
-        let ground = Ground::new(&layer.anchor, facts);
+        let ground = PathMatcher::new(&layer.anchor, facts);
         let rules = layer
             .entries()
             .filter(|entry| scene.concerns(entry) && !court.is_hidden(index, entry.id))
@@ -53,7 +53,8 @@ pub fn near_misses(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Vec<Mi
 }
 
 fn miss(rule: &Rule, subject: Subject, mut trial: Trial) -> Option<Miss> {
-    let stance = if matches::stance(rule) == Stance::Excusing { Stance::Excusing } else { Stance::Acting };
+    let stance =
+        if matches::stance(rule) == MatchMode::Excusing { MatchMode::Excusing } else { MatchMode::Acting };
     let findings: Vec<(&Condition, Finding)> = rule
         .conditions
         .0

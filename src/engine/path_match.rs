@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 
-use super::reading::{Reading, expand};
-use super::truth::{Finding, Stance, Truth};
+use super::path_candidates::{PathCandidate, expand};
+use super::truth::{Finding, MatchMode, Truth};
 use super::{Facts, FileSet, Kind};
 use crate::effects::Access;
 use crate::paths;
@@ -12,13 +12,13 @@ use crate::rules::Condition;
 use crate::text::{UNKNOWN, is_known};
 
 /// Where one layer's patterns start.
-pub struct Ground<'a> {
+pub struct PathMatcher<'a> {
     pub project: &'a str,
     pub facts: &'a dyn Facts,
     anchors: OnceCell<Anchors>,
 }
 
-impl<'a> Ground<'a> {
+impl<'a> PathMatcher<'a> {
     pub fn new(project: &'a str, facts: &'a dyn Facts) -> Self {
         Self { project, facts, anchors: OnceCell::new() }
     }
@@ -42,9 +42,9 @@ impl<'a> Ground<'a> {
     pub fn finding(
         &self,
         patterns: &[PathPattern],
-        reading: &Reading,
+        reading: &PathCandidate,
         access: Access,
-        stance: Stance,
+        stance: MatchMode,
     ) -> Finding {
         let known = is_known(&reading.path);
         let [written, resolved] = [Some(&reading.written), reading.resolved.as_ref()]
@@ -55,7 +55,7 @@ impl<'a> Ground<'a> {
                 continue;
             }
             // What lets a path off must take in all of it, where it really is.
-            let lets_off = pattern.excepts != (stance == Stance::Excusing);
+            let lets_off = pattern.excepts != (stance == MatchMode::Excusing);
             let spellings = [&resolved, &written].into_iter().flatten().take(if lets_off { 1 } else { 2 });
             let relation = spellings.map(|placed| pattern.relation(placed)).max().unwrap_or(Relation::Apart);
             let matched = match relation {
@@ -81,7 +81,7 @@ impl<'a> Ground<'a> {
         &self,
         pattern: &PathPattern,
         relation: Relation,
-        reading: &Reading,
+        reading: &PathCandidate,
         access: Access,
     ) -> Finding {
         // Any project could hold a protected file; a search of one that doesn't is harmless.
@@ -171,6 +171,6 @@ impl<'a> Ground<'a> {
     fn matches_file(&self, patterns: &[PathPattern], file: &str) -> bool {
         let wants_directory = patterns.iter().any(|pattern| pattern.directory_only);
         let kind = wants_directory.then(|| self.facts.kind(file)).flatten().unwrap_or(Kind::File);
-        !self.finding(patterns, &Reading::plain(file, kind), Access::Read, Stance::Acting).is_no()
+        !self.finding(patterns, &PathCandidate::plain(file, kind), Access::Read, MatchMode::Acting).is_no()
     }
 }

@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::judgement::Court;
-use super::path_match::Ground;
-use super::scene::Scene;
+use super::context::EventContext;
+use super::evaluator::Evaluator;
+use super::path_match::PathMatcher;
 use super::{Facts, matches};
 use crate::event::{Ability, Event, EventName};
 use crate::host;
-use crate::rules::written::{OrTable, Sample};
-use crate::rules::{Compilation, Condition, Conditions, Example, Needs, Problem, Rule};
+use crate::rules::raw::{OrTable, Sample};
+use crate::rules::{Compilation, Condition, Conditions, Example, Granularity, Problem, Rule};
 
 const EXPLAIN_HELP: &str = "`rulehook explain --command '…'` shows how the command is read";
 
@@ -46,10 +46,14 @@ pub fn failures<'a>(
         let rule = layer.rules.iter().find(|rule| rule.id == example.rule)?;
         let rule = Rule { conditions: about_the_call(&rule.conditions), ..rule.clone() };
         let event = event_of(&example.sample, *rule.events.first()?, project);
-        let effects =
-            Court { layers: &[], facts, is_indexed: false }.effects(&event, &layer.programs, &mut Vec::new());
+        let effects = Evaluator { layers: &[], facts, is_indexed: false }.effects(
+            &event,
+            &layer.programs,
+            &mut Vec::new(),
+        );
         let is_match =
-            !matches::find(&rule, &Scene::new(&event, &effects), &Ground::new(project, facts)).is_empty();
+            !matches::find(&rule, &EventContext::new(&event, &effects), &PathMatcher::new(project, facts))
+                .is_empty();
         let fault = if is_match {
             "a false alarm: `{}` matches this example"
         } else {
@@ -83,7 +87,7 @@ fn event_of(sample: &Sample, name: EventName, cwd: &str) -> Event {
 
 /// `conditions` without those on the surroundings, and without the exceptions that hang on such.
 fn about_the_call(conditions: &Conditions) -> Conditions {
-    let is_ambient = |condition: &Condition| condition.key().needs().0 == Needs::Surroundings;
+    let is_ambient = |condition: &Condition| condition.key().needs().0 == Granularity::Surroundings;
     let kept =
         conditions.0.iter().filter(|condition| !is_ambient(condition)).filter_map(
             |condition| match condition {

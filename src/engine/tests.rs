@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use super::judgement::Court;
+use super::evaluator::Evaluator;
 use super::*;
 use crate::event::{Event, EventName, Verdict};
 use crate::rules::{ConditionKey, Layer, packs};
@@ -17,7 +17,7 @@ fn layers(rules: &str) -> [Layer; 1] {
 }
 
 fn outcome(rules: &str, command: &str) -> Outcome {
-    judge(&layers(rules), &sample::bash(command, PROJECT), &Nowhere::new("/home/dev"))
+    evaluate(&layers(rules), &sample::bash(command, PROJECT), &EmptyFacts::new("/home/dev"))
 }
 
 /// Checks the verdict, or `-` for none, of one rule on each command.
@@ -154,7 +154,8 @@ fn one_path_rule_covers_every_tool() {
         ("Grep", json!({"pattern": ".env"}), false),
     ] {
         let verdict =
-            judge(&layers, &sample::call(tool, input.clone(), PROJECT), &Nowhere::new("/home/dev")).verdict();
+            evaluate(&layers, &sample::call(tool, input.clone(), PROJECT), &EmptyFacts::new("/home/dev"))
+                .verdict();
         assert_eq!(verdict.is_some(), expected, "{tool} {input}");
     }
 }
@@ -243,7 +244,7 @@ fn allow_does_not_answer_a_guards_question() {
     );
     let verdict = |command| {
         let event = Event { name: EventName::PermissionRequest, ..sample::bash(command, PROJECT) };
-        judge(&layers, &event, &Nowhere::new("/home/dev")).verdict()
+        evaluate(&layers, &event, &EmptyFacts::new("/home/dev")).verdict()
     };
     assert_eq!([verdict("git status"), verdict("git push")], [Some(Verdict::Allow), None]);
 }
@@ -334,7 +335,8 @@ fn a_gate_refuses_a_write_ahead_of_its_command() {
 #[test]
 fn a_near_miss_says_which_condition_failed() {
     let layers = layers("[[rule]]\nid = 'force'\ncommand = 'git push'\nflags = '-f'\ndeny = 'no'");
-    let misses = |command| near_misses(&layers, &sample::bash(command, PROJECT), &Nowhere::new("/home/dev"));
+    let misses =
+        |command| near_misses(&layers, &sample::bash(command, PROJECT), &EmptyFacts::new("/home/dev"));
     assert_eq!(misses("git push")[0].failed, [ConditionKey::Flags]);
     assert!(misses("rm -f x").is_empty());
 }
@@ -375,10 +377,10 @@ fn seeded() -> ProptestConfig {
 fn the_index_hides_no_match() {
     let own = "[[rule]]\nid = 'regex'\ncommand_regex = ['(?i)RM -r', 'git +(push|clean)']\nask = 'why'";
     let layers = layers(&format!("use = {:?}\n{own}", packs::names().collect::<Vec<_>>()));
-    let facts = Nowhere::new("/home/dev");
+    let facts = EmptyFacts::new("/home/dev");
     proptest!(seeded(), |(command in commands())| {
         let event = sample::bash(&command, PROJECT);
-        prop_assert_eq!(judge(&layers, &event, &facts), Court { layers: &layers, facts: &facts, is_indexed: false }.judge(&event));
+        prop_assert_eq!(evaluate(&layers, &event, &facts), Evaluator { layers: &layers, facts: &facts, is_indexed: false }.evaluate(&event));
     });
 }
 

@@ -61,7 +61,7 @@ impl Finding {
 
 /// Which way a condition errs where the call is ambiguous.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stance {
+pub enum MatchMode {
     /// It holds a call back, so any plausible reading counts. Help and dry runs pass.
     Guarding,
     /// It does something about a call, so any plausible reading counts.
@@ -70,7 +70,7 @@ pub enum Stance {
     Excusing,
 }
 
-impl Stance {
+impl MatchMode {
     /// The stance of an `unless` inside a table with this one.
     pub fn opposite(self) -> Self {
         if self == Self::Excusing { Self::Acting } else { Self::Excusing }

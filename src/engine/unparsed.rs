@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use super::Kind;
 use super::conditions::Trial;
+use super::context::{EventContext, Subject};
 use super::memo::Memo;
 use super::outcome::{Doubt, Match};
-use super::path_match::Ground;
-use super::reading::Reading;
-use super::scene::{Scene, Subject};
-use super::truth::Stance;
+use super::path_candidates::PathCandidate;
+use super::path_match::PathMatcher;
+use super::truth::MatchMode;
 use crate::effects::{Span, Unparsed};
 use crate::paths;
-use crate::rules::{Condition, Needs, Rule};
+use crate::rules::{Condition, Granularity, Rule};
 
 /// One stretch of text that does not parse, without its quotes.
 pub struct Stretch {
@@ -35,7 +35,7 @@ impl Stretch {
 }
 
 /// A match for each stretch that names a program, path or text that `rule` looks for.
-pub fn mentions<'a>(rule: &Rule, scene: &'a Scene<'a>, ground: &'a Ground<'a>) -> Vec<Match> {
+pub fn mentions<'a>(rule: &Rule, scene: &'a EventContext<'a>, ground: &'a PathMatcher<'a>) -> Vec<Match> {
     let memo = Memo::default();
     // A rule for another agent, tool or branch stays one, whatever the text is.
     let applies = |stretch: &Stretch| {
@@ -43,10 +43,10 @@ pub fn mentions<'a>(rule: &Rule, scene: &'a Scene<'a>, ground: &'a Ground<'a>) -
         let mut trial = Trial::new(scene, ground, &memo, subject);
         let table = &rule.conditions;
         let is_in_the_text = |condition: &Condition| {
-            condition.key().needs().0 >= Needs::Command || condition.looks_beside_a_file()
+            condition.key().needs().0 >= Granularity::Command || condition.looks_beside_a_file()
         };
         let mut circumstances = table.0.iter().filter(|condition| !condition.mentions(&is_in_the_text));
-        circumstances.all(|condition| !trial.condition_in(table, condition, Stance::Guarding).is_no())
+        circumstances.all(|condition| !trial.condition_in(table, condition, MatchMode::Guarding).is_no())
     };
     let named = scene.stretches().iter().filter(|stretch| {
         rule.conditions.suggest(&|condition| is_named(condition, stretch, &scene.event.cwd, ground))
@@ -62,7 +62,7 @@ pub fn mentions<'a>(rule: &Rule, scene: &'a Scene<'a>, ground: &'a Ground<'a>) -
 }
 
 /// None for a condition that says nothing about the text.
-fn is_named(condition: &Condition, stretch: &Stretch, cwd: &str, ground: &Ground) -> Option<bool> {
+fn is_named(condition: &Condition, stretch: &Stretch, cwd: &str, ground: &PathMatcher) -> Option<bool> {
     let Stretch { text, words, .. } = stretch;
     if let Some((accesses, patterns)) = condition.paths() {
         let locate = |word: &str| match word.strip_prefix('~') {
@@ -70,10 +70,10 @@ fn is_named(condition: &Condition, stretch: &Stretch, cwd: &str, ground: &Ground
             None => paths::join(cwd, word),
         };
         let mut readings =
-            words.iter().map(|word| Reading::plain(&paths::tidy(&locate(word)), Kind::Directory));
+            words.iter().map(|word| PathCandidate::plain(&paths::tidy(&locate(word)), Kind::Directory));
         return Some(
             readings
-                .any(|reading| !ground.finding(patterns, &reading, accesses[0], Stance::Guarding).is_no()),
+                .any(|reading| !ground.finding(patterns, &reading, accesses[0], MatchMode::Guarding).is_no()),
         );
     }
     match condition {

@@ -8,11 +8,11 @@ use serde::Serialize;
 use crate::effects::Command;
 use crate::engine::{self, Facts, Hit, Match};
 use crate::event::{Event, Verdict};
+use crate::mask;
 use crate::paths;
 use crate::pattern::Wildcard;
 use crate::rules::draft::{self, Draft};
 use crate::rules::{ConditionKey, Layer, Scope};
-use crate::store::mask;
 use crate::text::{is_known, printable};
 
 /// More exceptions than this are no longer narrow.
@@ -47,7 +47,7 @@ struct Amended {
 pub fn find(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Option<Vec<Addition>> {
     let mut rules = Amended { layers: layers.to_vec(), texts: BTreeMap::new(), additions: Vec::new() };
     for _ in 0..=MAX_EXCEPTIONS {
-        let outcome = engine::judge(&rules.layers, event, facts);
+        let outcome = engine::evaluate(&rules.layers, event, facts);
         let Some(hit) = outcome.hits.iter().find(|hit| hit.verdict() >= Some(Verdict::Ask)) else {
             return (outcome.verdict() < Some(Verdict::Ask)).then_some(rules.additions);
         };
@@ -56,7 +56,7 @@ pub fn find(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Option<Vec<Ad
             let is_same = |other: &Match| {
                 (other.call, other.command, &other.path) == (found.call, found.command, &found.path)
             };
-            let hits = engine::judge(&amended.layers, event, facts).hits;
+            let hits = engine::evaluate(&amended.layers, event, facts).hits;
             hits.iter().any(|other| {
                 (other.layer, &other.rule.id) == (hit.layer, &hit.rule.id)
                     && other.matches.iter().any(is_same)
@@ -66,7 +66,7 @@ pub fn find(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Option<Vec<Ad
         let rewritten =
             outcome.rewritten.as_ref().filter(|_| hit.after_rewrite).map(|text| event.with_shell_text(text));
         let judged = rewritten.as_ref().unwrap_or(event);
-        let effects = engine::judge(&rules.layers, judged, facts).effects;
+        let effects = engine::evaluate(&rules.layers, judged, facts).effects;
         let command = found
             .call
             .zip(found.command)
@@ -143,7 +143,7 @@ fn of_event(event: &Event) -> Option<Draft> {
 
 /// A regex for all of `text`, in which any word stands in for a secret.
 fn exactly(text: &str) -> Option<String> {
-    let masked = mask(Some(text).filter(|text| is_known(text) && text.len() <= MAX_TEXT_BYTES)?);
+    let masked = mask::mask(Some(text).filter(|text| is_known(text) && text.len() <= MAX_TEXT_BYTES)?);
     let mut rest = masked.as_ref();
     let mut regex = String::from("^");
     while let Some((before, after)) = rest.split_once(MASK) {

@@ -6,7 +6,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::effects::Span;
 use crate::rules::Origin;
-use crate::rules::written::{Conditions, field_names};
+use crate::rules::raw::{Conditions, field_names};
 
 /// The items of a longer list are not tried one by one.
 const MAX_TRIED_ITEMS: usize = 300;

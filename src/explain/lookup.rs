@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::io;
 
+use crate::audit::{GATE_CLUE, Hit, Log, OpenStarts, Record, RunResult};
 use crate::event::{EventName, Verdict};
-use crate::store::audit::{GATE_CLUE, Hit, Log, OpenStarts, Record, RunResult};
 
 const VERDICT_CLUE: &str = r#""verdict":""#;
 

@@ -19,14 +19,14 @@ pub use self::exception::Addition;
 pub use self::excerpt::Excerpt;
 pub use self::lookup::{last_block, named};
 pub use self::silence::{NearMiss, every_pack};
-use crate::actions::{self, Stage};
+use crate::audit::{self, Record};
 use crate::engine::{self, Outcome};
 use crate::event::{Event, Verdict};
-use crate::rules::{self, Action, Layer, Origin, Places, Rule};
+use crate::execute::{self, Executor};
+use crate::mask;
+use crate::rules::{self, Action, Layer, LayerPaths, Origin, Rule};
 use crate::session::Session;
-use crate::store::audit::{self, Record};
-use crate::store::mask;
-use crate::world::World;
+use crate::system::SystemFacts;
 
 /// How many hits are explained in full. A wide delete can match a dozen rules.
 pub const MAIN_HITS: usize = 2;
@@ -82,7 +82,7 @@ pub struct Hit {
 struct Case<'a> {
     event: &'a Event,
     layers: Vec<Layer>,
-    world: World,
+    world: SystemFacts,
     outcome: Outcome,
 }
 
@@ -91,7 +91,7 @@ impl Explanation {
     pub fn of_event(event: &Event) -> Self {
         let case = Case::open(event);
         let hit = |hit: &engine::Hit| {
-            let mut logged = actions::logged(hit);
+            let mut logged = execute::logged(hit);
             let of_call =
                 hit.matches.iter().filter(|found| !hit.after_rewrite && found.call == Some(logged.call));
             logged.spans = of_call.flat_map(|found| found.spans.clone()).collect();
@@ -109,7 +109,7 @@ impl Explanation {
 
     /// What happened at `record`, with the rules as they were then. None if this version does not know the event.
     pub fn of_record(record: &Record) -> Option<Self> {
-        let event = actions::event_of(record)?;
+        let event = execute::event_of(record)?;
         let case = Case::open(&event);
         let mut notes = record.notices.clone();
         let hits = record.hits.iter().map(|logged| case.recall(logged, &mut notes)).collect();
@@ -166,9 +166,9 @@ impl Hit {
 
 impl<'a> Case<'a> {
     fn open(event: &'a Event) -> Self {
-        let layers = rules::load(&Places::find(&event.cwd, &event.roots));
-        let world = World::new(event.host, Session::default()).held_still();
-        let outcome = engine::judge(&layers, event, &world);
+        let layers = rules::load(&LayerPaths::find(&event.cwd, &event.roots));
+        let world = SystemFacts::new(event.host, Session::default()).cached();
+        let outcome = engine::evaluate(&layers, event, &world);
         Self { event, layers, world, outcome }
     }
 
@@ -201,7 +201,7 @@ impl<'a> Case<'a> {
         let mut outcome = self.outcome.clone();
         outcome.hits.retain(|hit| matches!(hit.rule.action, Action::Decide(..)));
         let Self { event, layers, world, .. } = self;
-        let stage = Stage {
+        let stage = Executor {
             event,
             layers,
             outcome: &outcome,
@@ -218,7 +218,7 @@ impl<'a> Case<'a> {
             layer.entries().filter(|entry| entry.id == logged.rule).map(move |entry| (layer, entry.rule()))
         });
         let today = namesakes.max_by_key(|(_, rule)| rule.origin.file == logged.file);
-        let is_same = |rule: &Rule| logged.source.is_empty() || mask(&rule.source()) == logged.source;
+        let is_same = |rule: &Rule| logged.source.is_empty() || mask::mask(&rule.source()) == logged.source;
         let tables = match &today {
             Some((_, rule)) if is_same(rule) => tables(rule),
             _ => {
@@ -236,7 +236,7 @@ impl<'a> Case<'a> {
             hit.anchor.as_ref().or(self.layers.last().map(|layer| &layer.anchor)).unwrap_or(&self.event.cwd);
         let matches = |rule: &str| {
             let Ok(layer) = Layer::from_text(rule, anchor) else { return false };
-            let outcome = engine::judge(&[layer], self.event, &self.world);
+            let outcome = engine::evaluate(&[layer], self.event, &self.world);
             !(outcome.hits.is_empty() && outcome.partial_allows.is_empty() && outcome.untrusted.is_empty())
         };
         hit.excerpts.iter_mut().for_each(|excerpt| excerpt.mark(&matches));

@@ -110,7 +110,7 @@ fn unused_guards(case: &Case, anchor: &str) -> Vec<String> {
         (0..case.layers.len())
             .any(|index| engine::in_force(&case.layers, index, &case.world).iter().any(|rule| rule.id == id))
     };
-    let hits = engine::judge(&[built_in], case.event, &case.world).hits;
+    let hits = engine::evaluate(&[built_in], case.event, &case.world).hits;
     let guards = hits.iter().filter(|hit| hit.verdict() >= Some(Verdict::Ask) && !is_in_force(&hit.rule.id));
     let note = |id: &String| match case.layers.iter().rfind(|layer| layer.hides(id)).map(|layer| layer.scope)
     {

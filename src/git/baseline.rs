@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::scan::Untracked;
 use super::stat_cache::StatCache;
-use super::survey::Survey;
 use super::version::{Mode, Version, identify};
+use super::worktree::WorktreeStatus;
 use super::{Edit, Objects, Repo, Result, if_found};
 
 /// What a path holds, as its mode and git's id for its content: `100644:3f2a…`. `None` if it is absent.
@@ -109,7 +109,11 @@ impl Repo {
     pub(super) fn baseline_with(&self, untracked: Untracked) -> Result<Baseline> {
         let head = self.baseline_at("HEAD")?;
         let version_of = |path: &str| self.untracked_version(path, &head.stats);
-        let dirty = self.departures(&self.survey(untracked)?, self.tree_of(&head)?.as_ref(), version_of)?;
+        let dirty = self.differences_from_commit(
+            &self.worktree_status(untracked)?,
+            self.tree_of(&head)?.as_ref(),
+            version_of,
+        )?;
         let dirty = dirty.into_iter().map(|(path, (_, now))| (path, now.map(|now| now.to_string())));
         Ok(Baseline { dirty: dirty.collect(), ..head })
     }
@@ -129,17 +133,18 @@ impl Repo {
     }
 
     /// The changes outside the baseline's nested repositories.
-    pub(super) fn changes_in(&self, survey: &Survey, baseline: &Baseline) -> Result<Vec<Change>> {
+    pub(super) fn changes_in(&self, worktree: &WorktreeStatus, baseline: &Baseline) -> Result<Vec<Change>> {
         let tree = self.tree_of(baseline)?;
         let version_of = |path: &str| self.untracked_version(path, &baseline.stats);
-        let mut departures = self.departures(survey, tree.as_ref(), version_of)?;
+        let mut differences_from_commit =
+            self.differences_from_commit(worktree, tree.as_ref(), version_of)?;
         for path in baseline.ignored.keys() {
-            departures.insert(path.clone(), (None, version_of(path)?));
+            differences_from_commit.insert(path.clone(), (None, version_of(path)?));
         }
-        let mut paths: BTreeSet<_> = departures.keys().chain(baseline.dirty.keys()).collect();
+        let mut paths: BTreeSet<_> = differences_from_commit.keys().chain(baseline.dirty.keys()).collect();
         paths.retain(|path| !baseline.nested.contains_key(*path));
         let changes = paths.into_iter().filter_map(|path| {
-            let (committed, now) = departures.get(path).copied().unwrap_or_else(|| {
+            let (committed, now) = differences_from_commit.get(path).copied().unwrap_or_else(|| {
                 let committed = version_in(tree.as_ref(), path.as_bytes());
                 (committed, committed)
             });
@@ -181,24 +186,25 @@ impl Repo {
         if_found(self.git.find_commit(id).and_then(|commit| commit.tree()))
     }
 
-    pub(super) fn departures(
+    pub(super) fn differences_from_commit(
         &self,
-        survey: &Survey,
+        worktree: &WorktreeStatus,
         tree: Option<&Tree<'_>>,
         untracked_version: impl Fn(&str) -> Result<Option<Version>>,
-    ) -> Result<Departures> {
-        let staged = self.differences(&survey.index, tree)?;
+    ) -> Result<CommitDifferences> {
+        let staged = self.differences(&worktree.index, tree)?;
         let mut on_disk: BTreeMap<&BString, _> =
             staged.iter().map(|(path, staged)| (path, staged.index)).collect();
-        on_disk.extend(survey.edited.iter().map(|(path, now)| (path, *now)));
-        for path in &survey.untracked {
+        on_disk.extend(worktree.edited.iter().map(|(path, now)| (path, *now)));
+        for path in &worktree.untracked {
             on_disk.insert(path, untracked_version(&path.to_str_lossy())?);
         }
-        let departures = on_disk.into_iter().filter_map(|(path, now)| {
-            let committed = staged.get(path).map_or_else(|| survey.index.version(path), |staged| staged.tree);
+        let differences_from_commit = on_disk.into_iter().filter_map(|(path, now)| {
+            let committed =
+                staged.get(path).map_or_else(|| worktree.index.version(path), |staged| staged.tree);
             (committed != now).then(|| (path.to_string(), (committed, now)))
         });
-        Ok(departures.collect())
+        Ok(differences_from_commit.collect())
     }
 
     fn untracked_version(&self, path: &str, stats: &StatCache) -> Result<Option<Version>> {
@@ -219,7 +225,7 @@ impl Repo {
 }
 
 /// The paths at which the working tree differs from a commit, with what each of the two holds.
-type Departures = BTreeMap<String, (Option<Version>, Option<Version>)>;
+type CommitDifferences = BTreeMap<String, (Option<Version>, Option<Version>)>;
 
 pub(super) fn version_in(tree: Option<&Tree<'_>>, path: &[u8]) -> Option<Version> {
     let version = Version::in_tree(&tree?.get_path(&path.to_path_lossy()).ok()?);

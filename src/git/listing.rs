@@ -1,8 +1,8 @@
 //! The files of a working tree.
 
 use super::scan::Untracked;
-use super::survey::Survey;
 use super::version::Mode;
+use super::worktree::WorktreeStatus;
 use super::{Baseline, Change, Repo, Result};
 
 /// What one scan of a working tree finds. Each list is in order.
@@ -19,14 +19,15 @@ pub struct Listing {
 impl Repo {
     /// The files that are present, tracked or not, and are not ignored, in order.
     pub fn files(&self) -> Result<Vec<String>> {
-        Ok(self.present(&self.survey(Untracked::Files)?).files)
+        Ok(self.present(&self.worktree_status(Untracked::Files)?).files)
     }
 
     /// The files and their changes since `baseline`, for the price of either. The ignored files and
     /// nested repositories that the baseline follows are among them.
     pub fn listing(&self, baseline: &Baseline) -> Result<Listing> {
-        let survey = self.survey_with(Untracked::Files, &baseline.stats)?;
-        let mut listing = Listing { changes: self.changes_in(&survey, baseline)?, ..self.present(&survey) };
+        let worktree = self.survey_with(Untracked::Files, &baseline.stats)?;
+        let mut listing =
+            Listing { changes: self.changes_in(&worktree, baseline)?, ..self.present(&worktree) };
         let ignored = baseline.ignored.keys().filter(|path| self.root.join(path).is_file());
         listing.files.extend(ignored.cloned());
         for (directory, inner) in &baseline.nested {
@@ -43,13 +44,13 @@ impl Repo {
         Ok(listing)
     }
 
-    fn present(&self, survey: &Survey) -> Listing {
-        let tracked = survey.index.entries.iter().filter_map(|entry| {
+    fn present(&self, worktree: &WorktreeStatus) -> Listing {
+        let tracked = worktree.index.entries.iter().filter_map(|entry| {
             let unedited = (!entry.skipped).then_some(entry.version);
-            let file = survey.edited.get(&entry.path).copied().unwrap_or(unedited)?;
+            let file = worktree.edited.get(&entry.path).copied().unwrap_or(unedited)?;
             file.is_blob().then_some((&entry.path, file.mode == Mode::Link))
         });
-        let untracked = survey.untracked.iter().map(|path| (path, self.on_disk(path).is_symlink()));
+        let untracked = worktree.untracked.iter().map(|path| (path, self.on_disk(path).is_symlink()));
         let mut present: Vec<_> = tracked.chain(untracked).collect();
         present.sort();
         present.dedup();

@@ -5,7 +5,7 @@
 //! `git status` itself, and fails on split and sparse indexes.
 //!
 //! ```text
-//! index ──> scan ──> survey (index against files) ──┬─> status ──> snapshot
+//! index ──> scan ──> worktree (index against files) ──┬─> status ──> snapshot
 //!   └─────> trees (index against a commit) ─────────┴─> state ──> baseline ──> export
 //! ```
 
@@ -25,12 +25,12 @@ mod snapshot;
 mod stat_cache;
 mod state;
 mod status;
-mod survey;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
 mod trees;
 mod version;
+mod worktree;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, io};

@@ -19,11 +19,11 @@ use super::stat_cache::StatCache;
 use super::version::{Mode, Version, identify};
 use super::{Error, Result};
 
-const MOST_UNTRACKED: usize = 100_000;
+const MAX_UNTRACKED: usize = 100_000;
 /// With fewer files than this, starting a thread costs more than it saves.
 const FILES_PER_THREAD: usize = 500;
 /// Past this many, threads only wait for one another in the kernel.
-const MOST_THREADS: usize = 12;
+const MAX_THREADS: usize = 12;
 
 /// Which untracked paths to report.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,7 +38,7 @@ pub enum Untracked {
 }
 
 #[derive(Debug)]
-pub enum Finding<'a> {
+pub enum ScanEntry<'a> {
     /// The file's bytes or mode are not the entry's, or it is gone.
     Edited(&'a Entry, Option<Version>),
     /// A submodule's directory is there, and needs a look of its own.
@@ -51,7 +51,7 @@ pub enum Finding<'a> {
     Repository(BString),
 }
 
-type Findings<'a> = Result<Vec<Finding<'a>>>;
+type ScanEntries<'a> = Result<Vec<ScanEntry<'a>>>;
 
 pub fn scan<'a>(
     root: &'a Path,
@@ -59,11 +59,11 @@ pub fn scan<'a>(
     index: &'a Index,
     untracked: Untracked,
     stats: &'a StatCache,
-) -> Findings<'a> {
+) -> ScanEntries<'a> {
     let scanner = Scanner { root, settings, index, untracked, stats, untracked_count: AtomicUsize::new(0) };
     let threads = match index.entries.len() / FILES_PER_THREAD {
         0 | 1 => 1,
-        wanted => wanted.min(MOST_THREADS).min(thread::available_parallelism().map_or(1, NonZero::get)),
+        wanted => wanted.min(MAX_THREADS).min(thread::available_parallelism().map_or(1, NonZero::get)),
     };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(io::Error::other)?;
     pool.install(|| scanner.directory(&Ignores::at_root(root, settings), &index.entries))
@@ -81,25 +81,25 @@ struct Scanner<'a> {
 /// What one directory's listing gave.
 #[derive(Default)]
 struct Visit<'a> {
-    findings: Vec<Finding<'a>>,
+    findings: Vec<ScanEntry<'a>>,
     /// The directories to scan next, with the entries in and below each.
     below: Vec<(BString, &'a [Entry])>,
     /// What is on disk and not in the index.
-    strangers: Vec<DirEntry>,
+    unlisted: Vec<DirEntry>,
 }
 
 impl<'a> Scanner<'a> {
     /// Scans one directory, in and below which the index has `entries`.
-    fn directory(&self, ignores: &Ignores<'_>, entries: &'a [Entry]) -> Findings<'a> {
-        let Visit { mut findings, mut below, strangers } = self.compare(ignores.directory, entries)?;
-        let strangers = strangers.into_iter().filter(|_| self.untracked != Untracked::None);
-        for path in strangers.filter_map(|file| path_of(&file, ignores.directory)) {
+    fn directory(&self, ignores: &Ignores<'_>, entries: &'a [Entry]) -> ScanEntries<'a> {
+        let Visit { mut findings, mut below, unlisted } = self.compare(ignores.directory, entries)?;
+        let unlisted = unlisted.into_iter().filter(|_| self.untracked != Untracked::None);
+        for path in unlisted.filter_map(|file| path_of(&file, ignores.directory)) {
             if ignores.covers(&path) {
-                findings.extend((self.untracked == Untracked::Files).then_some(Finding::Ignored(path)));
+                findings.extend((self.untracked == Untracked::Files).then_some(ScanEntry::Ignored(path)));
             } else if !path.ends_with(b"/") || self.is_worth_a_summary(&ignores.enter(&path)) {
                 findings.push(self.count_untracked(path)?);
             } else if self.untracked == Untracked::Files && self.is_repository(&path) {
-                findings.push(Finding::Repository(path));
+                findings.push(ScanEntry::Repository(path));
             } else if matches!(self.untracked, Untracked::Files | Untracked::All)
                 && !self.is_repository(&path)
             {
@@ -135,11 +135,11 @@ impl<'a> Scanner<'a> {
                     seen[at] = true;
                     self.pair(&children[at], file, &mut visit)?;
                 }
-                None => visit.strangers.push(file),
+                None => visit.unlisted.push(file),
             }
         }
         for (child, _) in children.iter().zip(seen).filter(|(_, seen)| !seen) {
-            match self.take_other_spelling(child, &mut visit.strangers) {
+            match self.take_other_spelling(child, &mut visit.unlisted) {
                 Some(file) => self.pair(child, file, &mut visit)?,
                 None => visit.findings.extend(child.entries.iter().filter_map(|entry| self.gone(entry))),
             }
@@ -152,8 +152,8 @@ impl<'a> Scanner<'a> {
         if child.is_directory() {
             visit.below.push((child.path.into(), child.entries));
         } else if is_directory(&file) && first.version.mode != Mode::Submodule {
-            visit.findings.extend(self.is_watched(first).then_some(Finding::Edited(first, None)));
-            visit.strangers.push(file);
+            visit.findings.extend(self.is_watched(first).then_some(ScanEntry::Edited(first, None)));
+            visit.unlisted.push(file);
         } else {
             visit.findings.extend(self.file(first, &file)?);
         }
@@ -161,21 +161,21 @@ impl<'a> Scanner<'a> {
     }
 
     /// Only the file system knows which spellings it takes for the same name.
-    fn take_other_spelling(&self, child: &Child<'_>, strangers: &mut Vec<DirEntry>) -> Option<DirEntry> {
+    fn take_other_spelling(&self, child: &Child<'_>, unlisted: &mut Vec<DirEntry>) -> Option<DirEntry> {
         let real = self.settings.ignore_case.then(|| self.on_disk(child.path).canonicalize().ok())??;
         let is_it =
             |file: &DirEntry| real.ends_with(file.file_name()) && is_directory(file) == child.is_directory();
-        Some(strangers.swap_remove(strangers.iter().position(is_it)?))
+        Some(unlisted.swap_remove(unlisted.iter().position(is_it)?))
     }
 
-    fn file(&self, entry: &'a Entry, listed: &DirEntry) -> Result<Option<Finding<'a>>> {
+    fn file(&self, entry: &'a Entry, listed: &DirEntry) -> Result<Option<ScanEntry<'a>>> {
         if !self.is_watched(entry) {
             return Ok(None);
         }
         let found = listed.metadata().ok().and_then(|file| Some((self.mode(entry, &file)?, file)));
         let Some((mode, file)) = found else { return Ok(self.gone(entry)) };
         if mode == Mode::Directory {
-            return Ok(Some(Finding::Submodule(entry)));
+            return Ok(Some(ScanEntry::Submodule(entry)));
         }
         let looks_the_same =
             entry.stat.describes(&file, self.settings.trust_inode) && !self.index.is_racy(entry);
@@ -189,15 +189,15 @@ impl<'a> Scanner<'a> {
             None => identify(&listed.path(), &file, may_be_the_same, self.settings.format)?,
         };
         let now = Some(Version { id, mode });
-        Ok((now != entry.staged()).then_some(Finding::Edited(entry, now)))
+        Ok((now != entry.staged()).then_some(ScanEntry::Edited(entry, now)))
     }
 
     fn is_watched(&self, entry: &Entry) -> bool {
         self.untracked == Untracked::Files || !is_overlooked(entry, self.settings)
     }
 
-    fn gone(&self, entry: &'a Entry) -> Option<Finding<'a>> {
-        (!entry.skipped && self.is_watched(entry)).then_some(Finding::Edited(entry, None))
+    fn gone(&self, entry: &'a Entry) -> Option<ScanEntry<'a>> {
+        (!entry.skipped && self.is_watched(entry)).then_some(ScanEntry::Edited(entry, None))
     }
 
     /// The mode that git would record. What the file system can't show is taken from the index.
@@ -224,10 +224,10 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn count_untracked(&self, path: BString) -> Result<Finding<'a>> {
+    fn count_untracked(&self, path: BString) -> Result<ScanEntry<'a>> {
         match self.untracked_count.fetch_add(1, Ordering::Relaxed) {
-            ..MOST_UNTRACKED => Ok(Finding::Untracked(path)),
-            _ => Err(Error::TooManyUntracked(MOST_UNTRACKED)),
+            ..MAX_UNTRACKED => Ok(ScanEntry::Untracked(path)),
+            _ => Err(Error::TooManyUntracked(MAX_UNTRACKED)),
         }
     }
 

@@ -8,17 +8,17 @@ use git2::{DiffOptions, Patch, RepositoryState};
 use super::locate::branch_of;
 use super::scan::Untracked;
 use super::status::Row;
-use super::survey::Survey;
 use super::version::{Version, content};
+use super::worktree::WorktreeStatus;
 use super::{Error, Repo, Result, Scan, if_found};
 use crate::text::{printable, shorten};
 
-const MOST_TRACKED_ROWS: usize = 30;
-const MOST_UNTRACKED_ROWS: usize = 10;
-const LONGEST_PATH: usize = 120;
+const MAX_TRACKED_ROWS: usize = 30;
+const MAX_UNTRACKED_ROWS: usize = 10;
+const MAX_PATH_BYTES: usize = 120;
 /// Lines are counted for so many files, of at most this size.
-const MOST_COUNTED: usize = 200;
-const LARGEST_COUNTED: usize = 1 << 20;
+const MAX_COUNTED_FILES: usize = 200;
+const MAX_COUNTED_BYTES: usize = 1 << 20;
 
 impl Repo {
     /// What `git status --short --branch` and `git diff --stat HEAD` would say, in bounded space.
@@ -31,45 +31,45 @@ impl Repo {
     /// 1 file changed, +3 -1
     /// ```
     pub fn snapshot(&self) -> Result<String> {
-        let survey = match self.survey(self.settings.show_untracked) {
+        let worktree = match self.worktree_status(self.settings.show_untracked) {
             Err(Error::TooManyUntracked(_)) if self.settings.show_untracked == Untracked::All => {
-                self.survey(Untracked::Summary)?
+                self.worktree_status(Untracked::Summary)?
             }
-            survey => survey?,
+            worktree => worktree?,
         };
-        self.describe(&survey)
+        self.describe(&worktree)
     }
 
     /// The [`snapshot`](Self::snapshot) of a working tree that has just been scanned.
     pub fn snapshot_of(&self, scan: &Scan) -> Result<String> {
-        self.describe(&scan.survey)
+        self.describe(&scan.worktree)
     }
 
-    fn describe(&self, survey: &Survey) -> Result<String> {
-        let (rows, untracked) = self.status(survey)?;
+    fn describe(&self, worktree: &WorktreeStatus) -> Result<String> {
+        let (rows, untracked) = self.status(worktree)?;
         let mut lines = vec![format!("## {}", self.branch_line()?)];
         if let Some(head) = self.head()? {
             let subject = head.summary_bytes().unwrap_or_default().to_str_lossy();
             lines.push(format!(
                 "HEAD {:.7} {}",
                 head.id().to_string(),
-                shorten(&printable(&subject), LONGEST_PATH)
+                shorten(&printable(&subject), MAX_PATH_BYTES)
             ));
         }
         lines.extend(operation(self.git.state()).map(|name| format!("{name} in progress")));
 
-        let counts: Vec<_> = rows.iter().take(MOST_COUNTED).map(|row| self.count_lines(row)).collect();
+        let counts: Vec<_> = rows.iter().take(MAX_COUNTED_FILES).map(|row| self.count_lines(row)).collect();
         let tracked_lines = rows.iter().zip(&counts).map(|(row, count)| row_line(row, *count));
-        lines.extend(bounded(tracked_lines, rows.len(), MOST_TRACKED_ROWS, "changed"));
+        lines.extend(bounded(tracked_lines, rows.len(), MAX_TRACKED_ROWS, "changed"));
         let untracked_lines = untracked.iter().map(|path| format!("?? {}", quote(path)));
-        lines.extend(bounded(untracked_lines, untracked.len(), MOST_UNTRACKED_ROWS, "untracked"));
+        lines.extend(bounded(untracked_lines, untracked.len(), MAX_UNTRACKED_ROWS, "untracked"));
 
         let (added, removed) =
             counts.iter().flatten().fold((0, 0), |sum, count| (sum.0 + count.0, sum.1 + count.1));
         lines.extend(match rows.len() {
             0 => untracked.is_empty().then(|| "working tree clean".to_owned()),
             1 => Some(format!("1 file changed, +{added} -{removed}")),
-            files @ ..=MOST_COUNTED => Some(format!("{files} files changed, +{added} -{removed}")),
+            files @ ..=MAX_COUNTED_FILES => Some(format!("{files} files changed, +{added} -{removed}")),
             files => Some(format!("{files} files changed")),
         });
         Ok(lines.join("\n"))
@@ -111,12 +111,13 @@ impl Repo {
 
     fn small_blob(&self, version: Version) -> Option<Vec<u8>> {
         let (size, _) = self.git.odb().ok()?.read_header(version.id).ok()?;
-        (size <= LARGEST_COUNTED).then(|| Some(self.git.find_blob(version.id).ok()?.content().to_vec()))?
+        (size <= MAX_COUNTED_BYTES).then(|| Some(self.git.find_blob(version.id).ok()?.content().to_vec()))?
     }
 
     fn small_file(&self, path: &[u8]) -> Option<Vec<u8>> {
         let on_disk = self.on_disk(path);
-        let file = fs::symlink_metadata(&on_disk).ok().filter(|file| file.len() <= LARGEST_COUNTED as u64)?;
+        let file =
+            fs::symlink_metadata(&on_disk).ok().filter(|file| file.len() <= MAX_COUNTED_BYTES as u64)?;
         let bytes = content(&on_disk, &file).ok()?;
         Some(if bytes.contains(&b'\r') && self.is_normalized(path) {
             bytes.replace("\r\n", "\n")
@@ -165,6 +166,6 @@ fn bounded(
 fn quote(path: &[u8]) -> String {
     let name = path.to_str_lossy();
     let escaped = name.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\t', r"\t");
-    let shown = shorten(&printable(&escaped), LONGEST_PATH).into_owned();
+    let shown = shorten(&printable(&escaped), MAX_PATH_BYTES).into_owned();
     if shown == name && !name.contains(' ') { shown } else { format!("\"{shown}\"") }
 }

@@ -13,8 +13,8 @@ use super::baseline::{Files, version_in};
 use super::generated::is_generated;
 use super::scan::Untracked;
 use super::stat_cache::StatCache;
-use super::survey::Survey;
 use super::version::{MAX_HASHED_BYTES, Mode, Version, identify, stand_in};
+use super::worktree::WorktreeStatus;
 use super::{Baseline, FileVersion, Objects, Repo, Result};
 
 /// An ignored directory with more entries than this holds data or output, and is not followed.
@@ -45,7 +45,7 @@ pub struct Scan {
     pub state: TreeState,
     /// The submodules and other repositories inside it.
     pub repositories: Vec<String>,
-    pub(super) survey: Survey,
+    pub(super) worktree: WorktreeStatus,
 }
 
 /// One path's way from one version to another. This is part of a stored format.
@@ -117,36 +117,40 @@ impl Repo {
         let started = SystemTime::now();
         let reflog_bytes = fs::metadata(self.reflog_file()).ok().map(|file| file.len());
         let head = self.baseline_at("HEAD")?;
-        let survey = self.survey_with(Untracked::Files, &last.stats)?;
+        let worktree = self.survey_with(Untracked::Files, &last.stats)?;
         let mut state = TreeState {
             reflog_bytes,
             head: head.head.clone(),
             merging: self.git.refname_to_id("MERGE_HEAD").ok().map(|id| id.to_string()),
             ..TreeState::default()
         };
-        let ignored = self.ignored_files(&survey.ignored, &mut state.too_large);
-        let untracked = survey.untracked.iter().map(ToString::to_string);
+        let ignored = self.ignored_files(&worktree.ignored, &mut state.too_large);
+        let untracked = worktree.untracked.iter().map(ToString::to_string);
         let versions =
             self.identify_all(untracked.chain(ignored.clone()), last, &mut state.stats, started)?;
-        for (path, version) in &survey.edited {
+        for (path, version) in &worktree.edited {
             if let (Some(version), Ok(file)) = (version, fs::symlink_metadata(self.on_disk(path))) {
                 state.stats.insert(path.to_string(), &file, version.id, Some(started));
             }
         }
 
         let version_of = |path: &str| versions.get(path).copied();
-        let departures =
-            self.departures(&survey, self.tree_of(&head)?.as_ref(), |path| Ok(version_of(path)))?;
-        state.dirty =
-            departures.into_iter().map(|(path, (_, now))| (path, now.map(|it| it.to_string()))).collect();
+        let differences_from_commit =
+            self.differences_from_commit(&worktree, self.tree_of(&head)?.as_ref(), |path| {
+                Ok(version_of(path))
+            })?;
+        state.dirty = differences_from_commit
+            .into_iter()
+            .map(|(path, (_, now))| (path, now.map(|it| it.to_string())))
+            .collect();
         for path in ignored {
             state.ignored.extend(version_of(&path).map(|version| (path, Some(version.to_string()))));
         }
-        let submodules = survey.index.entries.iter().filter(|entry| entry.version.mode == Mode::Submodule);
-        let repositories = survey.repositories.iter().chain(submodules.map(|entry| &entry.path));
+        let submodules = worktree.index.entries.iter().filter(|entry| entry.version.mode == Mode::Submodule);
+        let repositories = worktree.repositories.iter().chain(submodules.map(|entry| &entry.path));
         let repositories =
             repositories.map(|path| path.to_string().trim_end_matches('/').to_owned()).collect();
-        Ok(Scan { state, repositories, survey })
+        Ok(Scan { state, repositories, worktree })
     }
 
     /// The paths whose versions differ between two states.

@@ -7,9 +7,9 @@ use git2::{Delta, DiffFindOptions, DiffOptions, IndexEntry, IndexTime, Oid, Tree
 
 use super::index::Entry;
 use super::scan::{Untracked, is_overlooked};
-use super::survey::Survey;
 use super::trees::Differences;
 use super::version::Version;
+use super::worktree::WorktreeStatus;
 use super::{Repo, Result};
 
 /// With more paths added or deleted than this, renames are not looked for.
@@ -29,20 +29,21 @@ pub struct Row {
 
 impl Repo {
     /// The rows for tracked paths, and the untracked paths.
-    pub(super) fn status(&self, survey: &Survey) -> Result<(Vec<Row>, Vec<BString>)> {
-        let mut edited = survey.edited.clone();
+    pub(super) fn status(&self, worktree: &WorktreeStatus) -> Result<(Vec<Row>, Vec<BString>)> {
+        let mut edited = worktree.edited.clone();
         edited.retain(|path, _| {
-            !survey.index.at(path).iter().any(|entry| is_overlooked(entry, &self.settings))
+            !worktree.index.at(path).iter().any(|entry| is_overlooked(entry, &self.settings))
         });
         let head = self.head_tree()?;
-        let staged = self.differences(&survey.index, head.as_ref())?;
-        let mut renames = self.renames(head.as_ref(), &staged, |path| !survey.index.at(path).is_empty())?;
+        let staged = self.differences(&worktree.index, head.as_ref())?;
+        let mut renames = self.renames(head.as_ref(), &staged, |path| !worktree.index.at(path).is_empty())?;
         let sources: BTreeSet<_> = renames.values().cloned().collect();
 
         let paths: BTreeSet<_> = staged.keys().chain(edited.keys()).collect();
         let rows = paths.into_iter().filter(|path| !sources.contains(*path)).map(|path| {
-            let (entries, renamed_from) = (survey.index.at(path), renames.remove(path));
-            let in_index = staged.get(path).map_or_else(|| survey.index.version(path), |staged| staged.index);
+            let (entries, renamed_from) = (worktree.index.at(path), renames.remove(path));
+            let in_index =
+                staged.get(path).map_or_else(|| worktree.index.version(path), |staged| staged.index);
             let committed =
                 staged.get(renamed_from.as_ref().unwrap_or(path)).map_or(in_index, |staged| staged.tree);
             let on_disk = edited.get(path).copied().unwrap_or(in_index);
@@ -58,12 +59,12 @@ impl Repo {
         }
         // Git does not list a directory that took the place of a tracked file.
         let is_new =
-            |path: &BString| path.strip_suffix(b"/").is_none_or(|name| survey.index.at(name).is_empty());
+            |path: &BString| path.strip_suffix(b"/").is_none_or(|name| worktree.index.at(name).is_empty());
         let shown = self.settings.show_untracked;
         let untracked =
-            survey.untracked.iter().chain(&survey.repositories).filter(|_| shown != Untracked::None);
+            worktree.untracked.iter().chain(&worktree.repositories).filter(|_| shown != Untracked::None);
         let summaries: BTreeSet<_> = untracked
-            .map(|path| if shown == Untracked::All { path.clone() } else { summary(survey, path) })
+            .map(|path| if shown == Untracked::All { path.clone() } else { summary(worktree, path) })
             .filter(is_new)
             .collect();
         Ok((rows, summaries.into_iter().collect()))
@@ -133,8 +134,8 @@ fn join_unstaged_renames(rows: &mut Vec<Row>) {
 }
 
 /// The outermost directory around the untracked `path` that holds no tracked file, or else the path itself.
-fn summary(survey: &Survey, path: &[u8]) -> BString {
-    let entries = &survey.index.entries;
+fn summary(worktree: &WorktreeStatus, path: &[u8]) -> BString {
+    let entries = &worktree.index.entries;
     let is_untracked = |directory: &&[u8]| {
         let next = entries.get(entries.partition_point(|entry| entry.path.as_slice() < *directory));
         !next.is_some_and(|entry| entry.path.starts_with(directory))

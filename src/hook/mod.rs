@@ -14,14 +14,14 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 pub use self::watch::wanted;
-use crate::actions::{self, Performance, Stage, background};
+use crate::audit::{self, Record};
 use crate::engine::{self, Outcome};
 use crate::event::{Ability, Answer, Event, EventName, Verdict};
+use crate::execute::{self, ExecutionResult, Executor, background};
 use crate::host::{self, DecodeError};
-use crate::rules::{self, Layer, Places, Scope};
+use crate::rules::{self, Layer, LayerPaths, Scope};
 use crate::session::Session;
-use crate::store::audit::{self, Record};
-use crate::world::{Scans, World};
+use crate::system::{Scans, SystemFacts};
 
 /// The share of an entry's timeout that actions may use; the rest is for ending them and answering.
 const USABLE_SHARE: f32 = 0.9;
@@ -60,29 +60,29 @@ fn unchecked(event: Option<&Event>, cause: &str) -> Answer {
     }
     if let Some(event) = event {
         // The user hears of the cause either way.
-        let _ = audit::append(with_answer(actions::record_of(event, &[]), &answer));
+        let _ = audit::append(with_answer(execute::record_of(event, &[]), &answer));
     }
     answer
 }
 
 fn respond(event: &mut Event, started: Instant) -> Answer {
-    let mut world = World::new(event.host, Session::open(&event.session));
+    let mut world = SystemFacts::new(event.host, Session::open(&event.session));
     world.scans = Scans::new(event.agent_id.clone(), turn::follows_work(event));
     let layers = rules::load(&places(event, &world.session));
-    let mut record = actions::record_of(event, &layers);
+    let mut record = execute::record_of(event, &layers);
     let mut notices = watch::changes(event, &layers, &world.session);
     notices.extend(probe::delay(event.name));
     if !layers.is_empty() {
         turn::begin(event, &layers, &world);
     }
 
-    let outcome = world.bounded(|| engine::judge(&layers, event, &world));
+    let outcome = world.bounded(|| engine::evaluate(&layers, event, &world));
     if world.scans.follows_work {
         writes::announce(event, &outcome, &layers, &world);
     }
     let deadline = started + host::entry_timeout(event.name).mul_f32(USABLE_SHARE);
-    let Performance { mut answer, hits, .. } =
-        Stage { event, layers: &layers, outcome: &outcome, world: &world, record: &record, deadline }
+    let ExecutionResult { mut answer, hits, .. } =
+        Executor { event, layers: &layers, outcome: &outcome, world: &world, record: &record, deadline }
             .perform();
     judge_scripted_rewrite(event, &layers, &outcome, &world, &mut answer);
     // A call is announced last, so that one that is refused or held by a gate is not in flight.
@@ -111,13 +111,13 @@ fn respond(event: &mut Event, started: Instant) -> Answer {
     answer
 }
 
-fn places(event: &Event, session: &Session) -> Places {
+fn places(event: &Event, session: &Session) -> LayerPaths {
     // Not every host says where it was started, and a `cd` must not shed that project's rules.
     let state = session.state();
     // At a stop, every project that the session wrote in has its say.
     let written: Vec<String> =
         state.activity.written_trees().filter(|_| event.name.is_stop()).cloned().collect();
-    let find = |roots: &[String]| Places::find(&event.cwd, &[roots, &written].concat());
+    let find = |roots: &[String]| LayerPaths::find(&event.cwd, &[roots, &written].concat());
     let from_first_sight = || find(state.root.as_slice());
     if event.roots.is_empty() {
         return from_first_sight();
@@ -132,14 +132,14 @@ fn judge_scripted_rewrite(
     event: &Event,
     layers: &[Layer],
     outcome: &Outcome,
-    world: &World,
+    world: &SystemFacts,
     answer: &mut Answer,
 ) {
     let Some(text) = answer.rewritten.as_ref().filter(|_| outcome.rewritten.is_none()) else { return };
     let event = event.with_shell_text(text);
-    let mut again = world.bounded(|| engine::judge(layers, &event, world));
+    let mut again = world.bounded(|| engine::evaluate(layers, &event, world));
     again.hits.retain(|hit| hit.rule.action.kind().is_guard());
-    let stage = Stage {
+    let stage = Executor {
         event: &event,
         layers,
         outcome: &again,

@@ -6,13 +6,13 @@ use crate::event::{Ability, Event, EventName};
 use crate::rules::Layer;
 use crate::session::{MAIN_AGENT, Session, Turn};
 use crate::store;
-use crate::world::World;
+use crate::system::SystemFacts;
 
 /// The ways to start a session that carry on another's work, perhaps under a new id.
 const CONTINUATIONS: [&str; 3] = ["clear", "fork", "resume"];
 
 /// Brings the session up to date with `event`, before that is judged.
-pub fn begin(event: &mut Event, layers: &[Layer], world: &World) {
+pub fn begin(event: &mut Event, layers: &[Layer], world: &SystemFacts) {
     let session = &world.session;
     if event.compacted {
         session.note(|state| state.said.clear());
@@ -65,7 +65,7 @@ pub fn follows_work(event: &Event) -> bool {
 }
 
 /// The working trees of the projects whose rules need a record.
-pub fn project_trees(layers: &[Layer], world: &World) -> Vec<String> {
+pub fn project_trees(layers: &[Layer], world: &SystemFacts) -> Vec<String> {
     layers
         .iter()
         .filter(|layer| layer.needs_baseline())
@@ -73,7 +73,7 @@ pub fn project_trees(layers: &[Layer], world: &World) -> Vec<String> {
         .collect()
 }
 
-fn see_projects(layers: &[Layer], world: &World) {
+fn see_projects(layers: &[Layer], world: &SystemFacts) {
     for layer in layers.iter().filter(|layer| layer.needs_baseline()) {
         if !world.session.state().projects.contains(&layer.anchor) {
             if let Some(root) = world.tree_of(&layer.anchor) {
@@ -85,7 +85,7 @@ fn see_projects(layers: &[Layer], world: &World) {
 }
 
 /// Records what the calls that are still in flight did.
-fn stop(event: &Event, layers: &[Layer], world: &World) {
+fn stop(event: &Event, layers: &[Layer], world: &SystemFacts) {
     let session = &world.session;
     // Without a prompt the hooks were not there from the start, and a full disk takes no notes.
     let is_incomplete = session.state().turns == 0 || !session.is_writable();
@@ -107,7 +107,7 @@ fn stop(event: &Event, layers: &[Layer], world: &World) {
 }
 
 /// Takes over the untested edits of the session that this one carries on. No host names it.
-fn continue_latest_session(layers: &[Layer], world: &World) {
+fn continue_latest_session(layers: &[Layer], world: &SystemFacts) {
     let Some(id) = world.session.id().filter(|_| world.session.state().activity.trees.is_empty()) else {
         return;
     };

@@ -9,8 +9,8 @@ use crate::engine::{self, Facts, Outcome};
 use crate::event::{Ability, Event, EventName, ToolCall};
 use crate::paths;
 use crate::rules::Layer;
+use crate::system::SystemFacts;
 use crate::text::is_known;
-use crate::world::World;
 
 /// A command that runs on after its call is in flight under this name, until the agent stops.
 const BACKGROUND: &str = "\0background";
@@ -20,14 +20,14 @@ const MAX_NESTED_TREES: usize = 8;
 const MAX_OPERANDS: usize = 16;
 
 /// Makes the session's first scan of the working tree at `root`, and of the repositories inside it.
-pub fn see(world: &World, root: &str) {
+pub fn see(world: &SystemFacts, root: &str) {
     for inner in see_one(world, root).iter().take(MAX_NESTED_TREES) {
         see_one(world, &paths::join(root, inner));
     }
 }
 
 /// Gives the repositories inside the working tree, if it is new to the session.
-fn see_one(world: &World, root: &str) -> Vec<String> {
+fn see_one(world: &SystemFacts, root: &str) -> Vec<String> {
     if world.session.state().activity.trees.contains_key(root) {
         return Vec::new();
     }
@@ -49,7 +49,7 @@ fn see_one(world: &World, root: &str) -> Vec<String> {
 }
 
 /// Notes the calls of `event` that may write: before they run, or afterwards if that was missed.
-pub fn announce(event: &Event, outcome: &Outcome, layers: &[Layer], world: &World) {
+pub fn announce(event: &Event, outcome: &Outcome, layers: &[Layer], world: &SystemFacts) {
     let is_over = event.name.can(Ability::Output);
     if !(is_over || event.name == EventName::PreToolUse) {
         return;
@@ -100,7 +100,7 @@ pub fn announce(event: &Event, outcome: &Outcome, layers: &[Layer], world: &Worl
 }
 
 /// Prepares for a rule that asks what has changed before the calls of `event` can be announced.
-pub fn check_for_missed_calls(event: &Event, world: &World) {
+pub fn check_for_missed_calls(event: &Event, world: &SystemFacts) {
     let is_announced = || {
         let session = world.session.id().unwrap_or_default();
         let state = world.session.state();
@@ -110,7 +110,7 @@ pub fn check_for_missed_calls(event: &Event, world: &World) {
 }
 
 /// Records what a batch of calls did, if `event` ends one.
-pub fn end_batch(event: &Event, world: &World) {
+pub fn end_batch(event: &Event, world: &SystemFacts) {
     if event.name != EventName::PostToolBatch && !event.ends_batch {
         return;
     }
@@ -125,7 +125,7 @@ pub fn end_batch(event: &Event, world: &World) {
 
 /// Scans the working tree at `root`, and ends the calls of `agent` there, or else all of the session's.
 /// If the scan fails they stay in flight, and a gate reports the failure.
-pub fn end_calls(world: &World, root: &str, agent: Option<&str>) {
+pub fn end_calls(world: &SystemFacts, root: &str, agent: Option<&str>) {
     if world.checkpoint(root).is_ok_and(|checkpoint| checkpoint.is_none_or(|it| it.unsaved.is_none())) {
         TreeRecord::of(root).end_calls(world.session.id().unwrap_or_default(), agent);
     }
@@ -139,7 +139,7 @@ fn is_only_git(effects: &Effects) -> bool {
         && writes.all(|(command, _)| command.is_some_and(is_git))
 }
 
-fn describe(call: &ToolCall, effects: &Effects, world: &World) -> Call {
+fn describe(call: &ToolCall, effects: &Effects, world: &SystemFacts) -> Call {
     let mut opaque = call.operations.is_empty()
         || !effects.unparsed.is_empty()
         || effects.commands.iter().any(|command| !command.read_only);
@@ -161,7 +161,13 @@ fn describe(call: &ToolCall, effects: &Effects, world: &World) -> Call {
 }
 
 /// The working trees that `call` may write in.
-fn trees_of(call: &Call, effects: &Effects, cwd: &str, layers: &[Layer], world: &World) -> BTreeSet<String> {
+fn trees_of(
+    call: &Call,
+    effects: &Effects,
+    cwd: &str,
+    layers: &[Layer],
+    world: &SystemFacts,
+) -> BTreeSet<String> {
     let mut places = BTreeSet::new();
     for command in effects.commands.iter().filter(|command| !command.read_only) {
         places.insert(command.directory.clone());
@@ -189,7 +195,7 @@ fn trees_of(call: &Call, effects: &Effects, cwd: &str, layers: &[Layer], world: 
     }
     // A program may write in the repositories inside its own, too.
     let inner: Vec<String> = (world.session.state().activity.trees.keys())
-        .filter(|tree| trees.iter().any(|root| World::is_nested(tree, root)))
+        .filter(|tree| trees.iter().any(|root| SystemFacts::is_nested(tree, root)))
         .cloned()
         .collect();
     trees.extend(inner);

@@ -5,33 +5,33 @@
 use std::rc::Rc;
 
 use crate::engine::{Facts, FileSet, Kind};
-use crate::world::World;
+use crate::system::SystemFacts;
 
 /// What was learned of the disk is forgotten after this many calls, to bound it.
 const CALLS_PER_MEMORY: u32 = 20_000;
 
-pub struct Hindsight {
-    world: World,
+pub struct ReplayFacts {
+    world: SystemFacts,
     calls: u32,
     branch: Option<String>,
 }
 
-impl Hindsight {
+impl ReplayFacts {
     pub fn new() -> Self {
-        Self { world: World::outside_a_session().held_still(), calls: 0, branch: None }
+        Self { world: SystemFacts::outside_a_session().cached(), calls: 0, branch: None }
     }
 
     /// Makes ready for the next call.
     pub fn turn_to(&mut self, branch: Option<String>) {
         self.calls += 1;
         if self.calls == CALLS_PER_MEMORY {
-            (self.world, self.calls) = (World::outside_a_session().held_still(), 0);
+            (self.world, self.calls) = (SystemFacts::outside_a_session().cached(), 0);
         }
         self.branch = branch;
     }
 }
 
-impl Facts for Hindsight {
+impl Facts for ReplayFacts {
     fn home(&self) -> &str {
         self.world.home()
     }

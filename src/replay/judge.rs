@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::Past;
-use super::hindsight::Hindsight;
+use super::hindsight::ReplayFacts;
 use crate::engine::{self, Outcome};
-use crate::rules::{self, Layer, Places};
+use crate::rules::{self, Layer, LayerPaths};
 use crate::{git, paths};
 
 /// The rules of this many directories are kept at hand.
@@ -18,12 +18,12 @@ pub struct Judge {
     layers: Vec<Layer>,
     /// The rules for each directory that calls were made in.
     by_directory: HashMap<[String; 2], Vec<Layer>>,
-    facts: Hindsight,
+    facts: ReplayFacts,
 }
 
 impl Judge {
     pub fn new(project: String, layers: Vec<Layer>) -> Self {
-        Self { project, layers, by_directory: HashMap::new(), facts: Hindsight::new() }
+        Self { project, layers, by_directory: HashMap::new(), facts: ReplayFacts::new() }
     }
 
     pub fn hear(&mut self, past: Past) -> (Past, Outcome) {
@@ -35,14 +35,14 @@ impl Judge {
             self.by_directory.insert(key.clone(), self.layers_for(&past));
         }
         self.facts.turn_to(past.branch.clone());
-        let outcome = engine::judge(&self.by_directory[&key], &past.event, &self.facts);
+        let outcome = engine::evaluate(&self.by_directory[&key], &past.event, &self.facts);
         (past, Outcome { effects: Vec::new(), ..outcome })
     }
 
     /// In this project, the rules that the hook would load. In another, these rules as if they were its own.
     fn layers_for(&self, past: &Past) -> Vec<Layer> {
         if paths::below(&past.start, &self.project).is_some() {
-            return rules::load(&Places::find(&past.event.cwd, std::slice::from_ref(&past.start)));
+            return rules::load(&LayerPaths::find(&past.event.cwd, std::slice::from_ref(&past.start)));
         }
         let root = git::worktree_root(Path::new(&past.start))
             .map_or(past.start.clone(), |root| paths::from_native(&root));

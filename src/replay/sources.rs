@@ -7,11 +7,11 @@ use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Fate, Past, Replay};
+use crate::audit::{Hit, Record};
 use crate::engine::sample;
 use crate::event::{EventName, Verdict};
 use crate::host::transcript::{self, Calls};
-use crate::store::audit::{Hit, Record};
-use crate::{actions, paths};
+use crate::{execute, paths};
 
 /// About the size of a record. The log bounds them, so the exact one does not matter.
 const RECORD_BYTES: usize = 1 << 10;
@@ -68,7 +68,7 @@ pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: boo
 /// Replays one record of the log, if it is of a tool call about to be made or of a prompt.
 pub fn from_log(replay: &mut Replay, record: &Record) {
     let is_decisive = |name| matches!(name, EventName::PreToolUse | EventName::UserPromptSubmit);
-    let Some(event) = actions::event_of(record)
+    let Some(event) = execute::event_of(record)
         .filter(|event| is_decisive(event.name) && !record.background && !record.is_gate_start())
     else {
         return;

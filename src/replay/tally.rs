@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::Past;
 use crate::engine::{Hit, Outcome};
 use crate::event::Verdict;
+use crate::mask;
 use crate::rules::ActionKind;
-use crate::store::mask;
 use crate::text::shorten;
 
 const MAX_EXAMPLES: usize = 5;
@@ -177,7 +177,7 @@ impl Tally {
 impl Change {
     fn add(&mut self, past: &Past, hit: Option<&Hit>) {
         self.count += 1;
-        let call = shorten(&mask(&describe(past, hit)), MAX_EXAMPLE_BYTES).into_owned();
+        let call = shorten(&mask::mask(&describe(past, hit)), MAX_EXAMPLE_BYTES).into_owned();
         if let Some(example) = self.examples.iter_mut().find(|example| example.call == call) {
             example.count += 1;
         } else if self.examples.len() < MAX_EXAMPLES {

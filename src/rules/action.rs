@@ -15,17 +15,17 @@ pub enum Action {
     /// Puts this text in place of the matched words.
     Rewrite(Template),
     /// Adds to the model's context.
-    Inject(Wording),
+    Inject(TextSource),
     /// Tells the user.
-    Notify(Wording),
+    Notify(TextSource),
     /// Runs a command and waits for it.
-    Run(Shell),
+    Run(CommandSpec),
     /// Starts a command that nobody waits for.
-    Background(Shell),
+    Background(CommandSpec),
     /// Holds the event until a check passes.
     Gate(Gate),
     /// Calls a hook script.
-    Script(Shell),
+    Script(CommandSpec),
     /// Has the host ask a model.
     Judge(Judge),
 }
@@ -43,7 +43,7 @@ pub enum Action {
     strum::VariantNames,
 )]
 #[strum(serialize_all = "lowercase")]
-#[expect(missing_docs, reason = "see `written::ActionKeys`")]
+#[expect(missing_docs, reason = "see `raw::ActionKeys`")]
 pub enum ActionKind {
     Deny,
     Ask,
@@ -59,16 +59,16 @@ pub enum ActionKind {
 
 /// Where the text of `inject` or `notify` comes from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Wording {
+pub enum TextSource {
     /// The rule itself.
     Text(Template),
     /// A command's output.
-    Output(Shell),
+    Output(CommandSpec),
 }
 
 /// A command for the platform's shell.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Shell {
+pub struct CommandSpec {
     /// The command.
     pub command: Template,
     /// Where it runs, from the project root.
@@ -94,7 +94,7 @@ pub enum Check {
     /// The tests that the changes could affect, within this time.
     AffectedTests(Duration),
     /// A command's exit status.
-    Command(Shell),
+    Command(CommandSpec),
 }
 
 /// A question that the host puts to a model.

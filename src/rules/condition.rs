@@ -11,7 +11,7 @@ use crate::pattern::{PathPattern, Regex, Wildcard};
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Conditions(pub Vec<Condition>);
 
-/// One condition. `written::Conditions` describes each.
+/// One condition. `raw::Conditions` describes each.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::EnumDiscriminants)]
 #[strum_discriminants(name(ConditionKey), derive(strum::Display, strum::IntoStaticStr))]
 #[strum_discriminants(
@@ -19,7 +19,7 @@ pub struct Conditions(pub Vec<Condition>);
     doc = "A condition's key in `rules.toml`.",
     allow(missing_docs)
 )]
-#[expect(missing_docs, reason = "see `written::Conditions`")]
+#[expect(missing_docs, reason = "see `raw::Conditions`")]
 pub enum Condition {
     On(Words),
     Host(Words),
@@ -83,7 +83,7 @@ pub struct FlagPattern {
 
 /// The finest thing that a condition looks at. A rule is judged once for each of those.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Needs {
+pub enum Granularity {
     /// The session, the machine or the repository.
     Surroundings,
     /// The event.
@@ -98,21 +98,21 @@ pub enum Needs {
 
 impl ConditionKey {
     /// What the condition looks at, and what an event must hold for that to be there.
-    pub fn needs(self) -> (Needs, Option<Ability>) {
+    pub fn needs(self) -> (Granularity, Option<Ability>) {
         use ConditionKey::*;
         match self {
             On | Host | Agent | Mode | Env | Branch | Exists | Changed | Staged => {
-                (Needs::Surroundings, None)
+                (Granularity::Surroundings, None)
             }
-            Field | Any | Unless => (Needs::Event, None),
-            Prompt => (Needs::Event, Some(Ability::Prompt)),
-            Tool => (Needs::Call, Some(Ability::Calls)),
-            Output => (Needs::Call, Some(Ability::Output)),
+            Field | Any | Unless => (Granularity::Event, None),
+            Prompt => (Granularity::Event, Some(Ability::Prompt)),
+            Tool => (Granularity::Call, Some(Ability::Calls)),
+            Output => (Granularity::Call, Some(Ability::Output)),
             Command | Flags | Args | PipedTo | Via | Assigns | Directory | CommandRegex | Stdin | Message => {
-                (Needs::Command, Some(Ability::Calls))
+                (Granularity::Command, Some(Ability::Calls))
             }
             Touches | Reads | Writes | Deletes | Recursive | Appends | Content => {
-                (Needs::Path, Some(Ability::Calls))
+                (Granularity::Path, Some(Ability::Calls))
             }
         }
     }

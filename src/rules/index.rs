@@ -21,7 +21,7 @@ pub struct Entry<'a> {
 
 /// Something that an event must show for a rule to match.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Clue<'a> {
+pub enum Prefilter<'a> {
     /// A command of this program, with this among its operands if that is not empty.
     Command(&'a str, &'a str),
     /// A path that is used in one of these ways, and has this text in it, in any ASCII case.
@@ -76,7 +76,7 @@ impl Entry<'_> {
     }
 
     /// Whether the rule could match an event of which `shows` tells the clues.
-    pub fn could_match(&self, shows: impl FnMut(Clue) -> bool) -> bool {
+    pub fn could_match(&self, shows: impl FnMut(Prefilter) -> bool) -> bool {
         self.clues.is_empty() || each(self.clues).any(shows)
     }
 
@@ -95,18 +95,18 @@ fn bit(event: EventName) -> u64 {
 }
 
 /// Clues of which a match must show one, if there are such.
-fn clues(conditions: &Conditions) -> Option<Vec<Clue<'_>>> {
+fn clues(conditions: &Conditions) -> Option<Vec<Prefilter<'_>>> {
     // The rarer the clue, the fewer rules are decoded for nothing.
-    let rarity = |clue: &Clue| match clue {
-        Clue::Path(_, text) => text.len().min(1),
-        Clue::Command(program, operand) => program.len() + operand.len(),
-        Clue::Words(text) => text.len(),
+    let rarity = |clue: &Prefilter| match clue {
+        Prefilter::Path(_, text) => text.len().min(1),
+        Prefilter::Command(program, operand) => program.len() + operand.len(),
+        Prefilter::Words(text) => text.len(),
     };
     conditions.0.iter().filter_map(clues_of).max_by_key(|clues| clues.iter().map(rarity).min())
 }
 
-fn clues_of(condition: &Condition) -> Option<Vec<Clue<'_>>> {
-    let alternatives: Option<Vec<Vec<Clue>>> = match condition {
+fn clues_of(condition: &Condition) -> Option<Vec<Prefilter<'_>>> {
+    let alternatives: Option<Vec<Vec<Prefilter>>> = match condition {
         Condition::Command(patterns) => patterns
             .iter()
             .map(|pattern| {
@@ -115,7 +115,7 @@ fn clues_of(condition: &Condition) -> Option<Vec<Clue<'_>>> {
                 let operands = first
                     .and_then(|words| words.iter().map(|word| word.literal()).collect())
                     .unwrap_or(vec![""]);
-                Some(operands.into_iter().map(|operand| Clue::Command(program, operand)).collect())
+                Some(operands.into_iter().map(|operand| Prefilter::Command(program, operand)).collect())
             })
             .collect(),
         Condition::CommandRegex(regexes) => regexes.iter().map(needles).collect(),
@@ -125,14 +125,15 @@ fn clues_of(condition: &Condition) -> Option<Vec<Clue<'_>>> {
     Some(alternatives?.concat())
 }
 
-fn needles(regex: &Regex) -> Option<Vec<Clue<'_>>> {
-    (!regex.needles().is_empty()).then(|| regex.needles().iter().map(|needle| Clue::Words(needle)).collect())
+fn needles(regex: &Regex) -> Option<Vec<Prefilter<'_>>> {
+    (!regex.needles().is_empty())
+        .then(|| regex.needles().iter().map(|needle| Prefilter::Words(needle)).collect())
 }
 
-fn path_clues(accesses: Accesses, patterns: &[PathPattern]) -> Vec<Clue<'_>> {
+fn path_clues(accesses: Accesses, patterns: &[PathPattern]) -> Vec<Prefilter<'_>> {
     let needles = patterns.iter().filter(|pattern| !pattern.excepts).map(PathPattern::needle);
     let mut needles: Vec<&str> = needles.map(|needle| if needle.is_ascii() { needle } else { "" }).collect();
     needles.sort_unstable();
     needles.dedup_by(|longer, shorter| longer.starts_with(*shorter));
-    needles.into_iter().map(|needle| Clue::Path(accesses, needle)).collect()
+    needles.into_iter().map(|needle| Prefilter::Path(accesses, needle)).collect()
 }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::cache::{Compiled, read_file};
 use super::places::{DIRECTORY, FILES};
-use super::{Compilation, Entry, Location, Places, Problems, Rule, Scope, compile, index};
-use crate::{affected, paths, shell};
+use super::{Compilation, Entry, LayerPaths, Location, Problems, Rule, Scope, compile, index};
+use crate::rules::test_settings::TestSettings;
+use crate::{paths, shell};
 
 /// The user's rules, or those of one `.rulehook` directory.
 #[derive(Debug, Clone)]
@@ -28,7 +29,7 @@ pub struct Layer {
 }
 
 /// The layers at `places`, outermost first. A directory without rules files gives none.
-pub fn load(places: &Places) -> Vec<Layer> {
+pub fn load(places: &LayerPaths) -> Vec<Layer> {
     let mut layers: Vec<Layer> = Vec::new();
     for location in &places.locations {
         let layer = match Compiled::of(&location.files, &layers) {
@@ -132,7 +133,7 @@ impl Layer {
     }
 
     /// The `[tests]` table.
-    pub fn tests(&self) -> Option<affected::Settings> {
+    pub fn tests(&self) -> Option<TestSettings> {
         serde_json::from_str(self.compiled.header.tests.as_ref()?).ok()
     }
 

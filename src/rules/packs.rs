@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Source;
-use super::written::PackHeader;
+use super::raw::PackHeader;
 
 /// Each pack's name and TOML, listed by the build script.
 const PACKS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/packs.rs"));

@@ -32,13 +32,13 @@ pub struct Location {
 
 /// The layers that apply somewhere, outermost first.
 #[derive(Debug, Default, Clone)]
-pub struct Places {
+pub struct LayerPaths {
     /// The layers.
     pub locations: Vec<Location>,
     visited: Vec<PathBuf>,
 }
 
-impl Places {
+impl LayerPaths {
     /// The layers for a person at work in `directory`.
     pub fn for_directory(directory: &Path) -> Self {
         Self::find(&paths::from_native(directory), &[])

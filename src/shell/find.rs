@@ -1,9 +1,9 @@
 //! `find`'s expression: which paths reach which actions.
 
 use super::limits::{Budget, Limited, STEP};
-use super::marks::{self, ALL, HIDDEN, SOME, STAR};
 use super::options::{Arguments, flag, operand};
 use super::program::Role;
+use super::sentinels::{self, ALL, HIDDEN, SOME, STAR};
 use super::table::Entry;
 use crate::effects::Word;
 
@@ -107,7 +107,7 @@ fn extensions(regex: &str) -> Option<Vec<Choice>> {
     let end = end.replace(['\\', '(', ')', '$'], "");
     let name = |extension: &str| {
         let is_plain = !extension.is_empty() && extension.chars().all(char::is_alphanumeric);
-        is_plain.then(|| Choice::Name(marks::pattern(&format!("*.{extension}"))))
+        is_plain.then(|| Choice::Name(sentinels::pattern(&format!("*.{extension}"))))
     };
     (!stem.contains('|')).then(|| end.split('|').map(name).collect())?
 }
@@ -166,7 +166,7 @@ impl Find<'_> {
             (role.is_some() || name.starts_with("-newer")).then(|| self.words.split_off_first()).flatten();
         self.found.flags.push(flag(name, value.map(|value| value.text.as_str()), &word.span));
         self.found.values.extend(role.zip(value.cloned()));
-        let text = value.map(|value| marks::plain(&value.text)).unwrap_or_default();
+        let text = value.map(|value| sentinels::plain(&value.text)).unwrap_or_default();
         let picked = match name {
             "-delete" => return self.delete(word, entering).map(|()| entering.to_vec()),
             _ if COMMAND_ACTIONS.contains(&name) => return self.run(entering).map(|()| entering.to_vec()),
@@ -195,8 +195,8 @@ impl Find<'_> {
             _ if NAME_TESTS.contains(&name) && matches!(text.as_str(), "*" | "**" | "?*") => {
                 Choice::Everything
             }
-            _ if NAME_TESTS.contains(&name) => Choice::Name(marks::pattern(&text)),
-            _ if PATH_TESTS.contains(&name) => Choice::Path(marks::pattern(&text)),
+            _ if NAME_TESTS.contains(&name) => Choice::Name(sentinels::pattern(&text)),
+            _ if PATH_TESTS.contains(&name) => Choice::Path(sentinels::pattern(&text)),
             _ => Choice::Some,
         };
         Ok(narrowed(entering, &picked))

@@ -1,6 +1,6 @@
 //! Works out what shell text would do, without running it or touching the disk.
 //!
-//! [`syntax`] parses the text, [`run`] walks the tree as a shell would, [`options`] reads each
+//! [`syntax`] parses the text, [`interpret`] walks the tree as a shell would, [`options`] reads each
 //! command's arguments by its [`Program`] table, and [`inline`] looks into other languages'
 //! code. `docs/programs.md` describes the tables and the limits.
 //!
@@ -18,11 +18,11 @@
 
 mod find;
 mod inline;
+mod interpret;
 mod limits;
-mod marks;
 mod options;
 mod program;
-mod run;
+mod sentinels;
 mod syntax;
 mod table;
 #[cfg(test)]
@@ -55,5 +55,5 @@ pub fn analyze(text: &str, dialect: Dialect, context: &Context) -> Result<Effect
         Dialect::Posix => program::Language::Shell,
         Dialect::PowerShell => program::Language::PowerShell,
     };
-    run::effects(text, language, context)
+    interpret::effects(text, language, context)
 }

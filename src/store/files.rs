@@ -47,7 +47,7 @@ pub fn append_line(path: &Path, value: &impl serde::Serialize) -> io::Result<()>
 }
 
 /// Opens `path` for appending, and creates it if need be.
-pub(super) fn open_to_append(path: &Path) -> io::Result<File> {
+pub fn open_to_append(path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
     // Windows locks only a handle that can read or overwrite.
     options.read(true).append(true).create(true);

@@ -12,10 +12,10 @@ use serde::de::DeserializeOwned;
 use super::files::{open_to_append, write_atomically};
 
 /// The extension of the lock file beside a state file.
-pub(super) const LOCK_EXTENSION: &str = "lock";
+pub const LOCK_EXTENSION: &str = "lock";
 
 /// How long to wait for a lock that is only ever held briefly. Past this, its holder is stuck.
-pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+pub const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// An exclusive lock. It ends when dropped, or when its process does.
 #[derive(Debug)]
@@ -58,7 +58,7 @@ impl<T: Default + Serialize + DeserializeOwned> Locked<T> {
     pub fn open(path: &Path) -> io::Result<Self> {
         // The lock is a file of its own, since saving replaces the state file.
         let lock_path = path.with_added_extension(LOCK_EXTENSION);
-        let lock = Lock::acquire(&lock_path, Instant::now() + PATIENCE)?.ok_or_else(|| {
+        let lock = Lock::acquire(&lock_path, Instant::now() + LOCK_TIMEOUT)?.ok_or_else(|| {
             io::Error::new(io::ErrorKind::TimedOut, format!("another process holds {}", lock_path.display()))
         })?;
         Ok(Self { value: peek(path), path: path.to_owned(), _lock: lock })

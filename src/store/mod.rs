@@ -3,18 +3,15 @@
 //! Files here are private to the user, survive a kill at any moment, and are shared by hooks that
 //! run at the same time. `docs/state.md` describes them.
 
-pub mod audit;
 mod bytes;
 pub mod dirs;
-mod files;
-mod lock;
-mod mask;
+pub(crate) mod files;
+pub(crate) mod lock;
 mod scratch;
 mod sweep;
 
 pub use bytes::Bytes;
 pub use files::{append_line, copy_atomically, key, write_atomically};
 pub use lock::{Lock, Locked, peek};
-pub use mask::mask;
 pub use scratch::ScratchDirectory;
 pub use sweep::sweep;

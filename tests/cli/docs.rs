@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rulehook::rules::written::{self, field_names};
+use rulehook::rules::raw::{self, field_names};
 
 use crate::sandbox::Sandbox;
 
@@ -52,7 +52,7 @@ fn every_link_leads_to_a_file() {
 #[test]
 fn the_reference_names_every_key() {
     let reference = page("docs/rules.md");
-    for key in [field_names::<written::Conditions>(), field_names::<written::ActionKeys>()].concat() {
+    for key in [field_names::<raw::Conditions>(), field_names::<raw::ActionKeys>()].concat() {
         assert!(reference.contains(&format!("`{key}`")), "{key}");
     }
 }

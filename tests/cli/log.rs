@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use rulehook::store::audit::{Hit, Log, Outcome, Record, RunResult};
+use rulehook::audit::{Hit, Log, Outcome, Record, RunResult};
 use serde_json::{Value, json};
 
 use crate::sandbox::{BINARY, Sandbox, finish};

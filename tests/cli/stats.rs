@@ -1,6 +1,6 @@
 //! `rulehook stats`.
 
-use rulehook::store::audit::{Hit, Log, Record};
+use rulehook::audit::{Hit, Log, Record};
 use serde_json::{Value, json};
 
 use crate::sandbox::Sandbox;

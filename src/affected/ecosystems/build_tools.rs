@@ -6,13 +6,13 @@ use serde::Deserialize;
 
 use super::reports::REPORTS_PLACEHOLDER;
 use super::task_runner::Recipe;
-use crate::affected::model::survey::Survey;
+use crate::affected::model::discovery::Discovery;
 use crate::affected::model::tree::Tree;
 use crate::affected::model::{path, patterns};
-use crate::affected::settings::{Mapping, Settings};
 use crate::git::Repo;
 use crate::paths::file_name;
 use crate::process;
+use crate::rules::test_settings::{Mapping, TestSettings};
 
 /// What `make test` is taken to depend on: everything but prose and the settings of other tools.
 const RECIPE_PATHS: &[&str] = &["**", "!**/*.{md,rst,adoc}", "!docs/**", "!.*/**"];
@@ -66,10 +66,10 @@ pub fn suggested_mappings(root: &Path) -> Vec<Mapping> {
         homes.into_iter().filter(|home| is_own_code(home)).filter_map(|home| Recipe::find(&tree, home));
     let recipes: Vec<Recipe> = recipes.filter(|recipe| recipe.install_command().is_none()).collect();
     if !recipes.is_empty() {
-        let settings = Settings::default();
-        let mut survey = Survey::new(&tree, &settings);
-        super::ALL.iter().for_each(|ecosystem| (ecosystem.survey)(&mut survey));
-        covered.extend(survey.suites.into_iter().map(|suite| suite.directory));
+        let settings = TestSettings::default();
+        let mut discovery = Discovery::new(&tree, &settings);
+        super::ALL.iter().for_each(|ecosystem| (ecosystem.discover)(&mut discovery));
+        covered.extend(discovery.suites.into_iter().map(|suite| suite.directory));
     }
     for recipe in recipes {
         let home = recipe.directory.as_str();

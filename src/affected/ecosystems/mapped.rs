@@ -6,35 +6,35 @@ use std::{env, io};
 use super::reports::{REPORTS_PLACEHOLDER, Reports};
 use super::task_runner::{Invocation, Recipe};
 use super::whole::WholeRun;
+use crate::affected::model::discovery::Discovery;
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::patterns::{BadPattern, Patterns};
-use crate::affected::model::runner::{Call, Command, Launcher, Runner, Suite, Unit};
-use crate::affected::model::survey::Survey;
+use crate::affected::model::runner::{Launcher, Runner, RunnerCall, RunnerCommand, Suite, Unit};
 use crate::affected::model::tree::Tree;
 use crate::process;
 
-/// Adds each entry to `survey`, and gives its paths with the node that they lead to.
-pub fn survey(survey: &mut Survey<'_>, anchor: &Path) -> Result<Vec<(Patterns, Node)>, BadPattern> {
+/// Adds each entry to `discovery`, and gives its paths with the node that they lead to.
+pub fn discover(discovery: &mut Discovery<'_>, anchor: &Path) -> Result<Vec<(Patterns, Node)>, BadPattern> {
     let mut entries = Vec::new();
-    for mapping in &survey.settings.map {
+    for mapping in &discovery.settings.map {
         let name = format!("the [[tests.map]] entry for {}", mapping.paths.join(", "));
-        let entry = survey.graph.group(name.clone());
+        let entry = discovery.graph.group(name.clone());
         let tests = Patterns::new(&mapping.tests, anchor)?;
-        let units = survey.suites.iter().flat_map(|suite| &suite.units);
+        let units = discovery.suites.iter().flat_map(|suite| &suite.units);
         let named: Vec<Node> =
-            units.filter(|unit| tests.matches(survey.tree, &unit.path)).map(|unit| unit.node).collect();
+            units.filter(|unit| tests.matches(discovery.tree, &unit.path)).map(|unit| unit.node).collect();
         // An entry that leads nowhere must not count as having placed its paths.
         if named.is_empty() && mapping.run.is_none() {
-            survey.problems.push(format!("{name} names no test that rulehook found, and no command"));
+            discovery.problems.push(format!("{name} names no test that rulehook found, and no command"));
             continue;
         }
         for unit in named {
-            survey.graph.link(unit, Link::BelongsTo, entry);
+            discovery.graph.link(unit, Link::BelongsTo, entry);
         }
         if let Some(command) = &mapping.run {
-            let directory = survey.tree.relative(anchor).unwrap_or_default();
-            let recipe = called_recipe(survey.tree, &directory, command);
-            survey.suites.push(Suite {
+            let directory = discovery.tree.relative(anchor).unwrap_or_default();
+            let recipe = called_recipe(discovery.tree, &directory, command);
+            discovery.suites.push(Suite {
                 directory,
                 runner: Box::new(MappedCommand {
                     run: command.clone(),
@@ -94,12 +94,12 @@ impl Runner for MappedCommand {
         self.recipe.iter().fold(self.run.clone(), |run, recipe| format!("{run}\n{}", recipe.text))
     }
 
-    fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
+    fn commands<'a>(&'a self, call: &RunnerCall<'a>) -> io::Result<Vec<RunnerCommand<'a>>> {
         let mut command = match &self.report {
             Some(glob) => {
-                Command::new(Vec::new(), Reports::new(&self.run, glob, &call.directory(), call.scratch))
+                RunnerCommand::new(Vec::new(), Reports::new(&self.run, glob, &call.directory(), call.scratch))
             }
-            None => Command::new(Vec::new(), WholeRun::new(call.units, None)),
+            None => RunnerCommand::new(Vec::new(), WholeRun::new(call.units, None)),
         };
         command.launcher = Some(self.with_reports_in(call.scratch));
         Ok(vec![command])

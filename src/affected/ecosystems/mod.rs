@@ -13,7 +13,7 @@ mod reports;
 pub mod task_runner;
 mod whole;
 
-use super::model::survey::Ecosystem;
+use super::model::discovery::Ecosystem;
 
 pub static ALL: [&Ecosystem; 4] =
     [&python::ECOSYSTEM, &javascript::ECOSYSTEM, &cargo::ECOSYSTEM, &go::ECOSYSTEM];

@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use crate::affected::model::index;
-use crate::affected::model::runner::Transcript;
+use crate::affected::model::runner::OutputExcerpt;
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -40,7 +40,7 @@ pub fn regex(alternatives: &[&str]) -> Regex {
 
 /// The start and the end of `text`, for the model.
 pub fn excerpt(text: &str) -> String {
-    let mut transcript = Transcript::default();
+    let mut transcript = OutputExcerpt::default();
     text.lines().for_each(|line| transcript.push(line));
     transcript.text()
 }

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 use super::junit::{self, Outcome, TestCase};
 use super::output::{Output, excerpt, regex};
 use super::whole::command_failure;
-use crate::affected::model::runner::{Event, Failure, FailureKind, Reader};
+use crate::affected::model::runner::{Failure, FailureKind, OutputReader, RunnerEvent};
 use crate::affected::model::{patterns, tree};
 use crate::paths;
 
@@ -137,7 +137,7 @@ impl Reports {
         Ok(cases)
     }
 
-    fn failure(&self, case: &TestCase) -> Event {
+    fn failure(&self, case: &TestCase) -> RunnerEvent {
         let error = format!("{}\n{}", case.message, case.body);
         let is_setup =
             SETUP_NAME.is_match(&case.name) || case.name == case.class || SETUP_ERROR.is_match(&error);
@@ -150,7 +150,7 @@ impl Reports {
         {
             detail = format!("{detail}\n{file}:{line}");
         }
-        Event::Failed(Failure {
+        RunnerEvent::Failed(Failure {
             kind: if is_setup { FailureKind::Setup } else { FailureKind::Test },
             unit: self.unit.clone(),
             test: test_name(case),
@@ -168,8 +168,8 @@ fn test_name(case: &TestCase) -> String {
     }
 }
 
-impl Reader for Reports {
-    fn line(&mut self, line: &str) -> Vec<Event> {
+impl OutputReader for Reports {
+    fn line(&mut self, line: &str) -> Vec<RunnerEvent> {
         self.output.push(line);
         self.is_incomplete |= INCOMPLETE.is_match(line);
         if let Some(task) = line.trim_start_matches("> Task ").trim_end().strip_suffix(" UP-TO-DATE") {
@@ -178,10 +178,10 @@ impl Reader for Reports {
         Vec::new()
     }
 
-    fn end(&mut self, succeeded: bool) -> Vec<Event> {
+    fn end(&mut self, succeeded: bool) -> Vec<RunnerEvent> {
         let cases = match self.test_cases() {
             Ok(cases) => cases,
-            Err(problem) if succeeded => return vec![Event::Void(problem)],
+            Err(problem) if succeeded => return vec![RunnerEvent::Void(problem)],
             Err(_) => return command_failure(&self.unit, &self.output).into_iter().collect(),
         };
         let passed: Vec<String> =
@@ -189,7 +189,7 @@ impl Reader for Reports {
         // Gradle's retry plugin reports each attempt as a case of its own.
         let retried: HashSet<&String> = passed.iter().filter(|_| succeeded).collect();
         let failing = cases.iter().filter(|case| matches!(case.outcome, Outcome::Failed | Outcome::Error));
-        let mut events: Vec<Event> = failing
+        let mut events: Vec<RunnerEvent> = failing
             .filter(|case| !retried.contains(&test_name(case)))
             .map(|case| self.failure(case))
             .collect();
@@ -197,7 +197,7 @@ impl Reader for Reports {
         let output = self.output.text();
         let missing = output.lines().find(|line| NOT_INSTALLED.iter().any(|words| line.contains(words)));
         if let Some(line) = missing.filter(|_| !succeeded && events.is_empty()) {
-            events.push(Event::Void(format!(
+            events.push(RunnerEvent::Void(format!(
                 "it lacks a dependency, and rulehook installs nothing: {}",
                 excerpt(line)
             )));
@@ -206,14 +206,15 @@ impl Reader for Reports {
         {
             events.extend(command_failure(&self.unit, &self.output));
         } else if cases.is_empty() {
-            events.push(Event::Void(format!("it wrote no report with a test in it at `{}`", self.glob)));
+            events
+                .push(RunnerEvent::Void(format!("it wrote no report with a test in it at `{}`", self.glob)));
         } else if self.is_incomplete {
-            events.push(Event::Void(format!(
+            events.push(RunnerEvent::Void(format!(
                 "it did not run all its tests. Its output:\n{}",
                 excerpt(&output)
             )));
         } else {
-            events.push(Event::Finished { unit: self.unit.clone(), passed });
+            events.push(RunnerEvent::Finished { unit: self.unit.clone(), passed });
         }
         events
     }

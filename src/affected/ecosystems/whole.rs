@@ -6,7 +6,9 @@ use std::path::Path;
 
 use super::output::{Output, excerpt};
 use super::task_runner::Recipe;
-use crate::affected::model::runner::{Call, Command, Event, Failure, Launcher, Reader, Runner, Unit};
+use crate::affected::model::runner::{
+    Failure, Launcher, OutputReader, Runner, RunnerCall, RunnerCommand, RunnerEvent, Unit,
+};
 
 /// How shells say that a program is not there, or can't be run.
 const NOT_STARTED: &[&str] = &["not found", "is not recognized", "Permission denied", "No such file"];
@@ -32,8 +34,8 @@ impl Runner for WholeCommand {
         self.text.clone()
     }
 
-    fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
-        Ok(vec![Command::new(Vec::new(), WholeRun::new(call.units, None))])
+    fn commands<'a>(&'a self, call: &RunnerCall<'a>) -> io::Result<Vec<RunnerCommand<'a>>> {
+        Ok(vec![RunnerCommand::new(Vec::new(), WholeRun::new(call.units, None))])
     }
 
     fn rerun(&self, launcher: &str, _unit: &Unit) -> String {
@@ -62,59 +64,59 @@ pub fn recipe_launcher(recipe: &Recipe, directory: &str) -> Result<Launcher, Str
 }
 
 /// A command that only reports `units` as having no tests under the project's settings, if there are any.
-pub fn nothing_to_run(units: Vec<&Unit>) -> Option<Command<'static>> {
+pub fn nothing_to_run(units: Vec<&Unit>) -> Option<RunnerCommand<'static>> {
     let names: Vec<String> = units.into_iter().map(|unit| unit.name.clone()).collect();
     let launcher = Some(Launcher { text: "exit 0".to_owned(), program: None });
-    (!names.is_empty()).then(|| Command { launcher, ..Command::new(Vec::new(), NoTests(names)) })
+    (!names.is_empty()).then(|| RunnerCommand { launcher, ..RunnerCommand::new(Vec::new(), NoTests(names)) })
 }
 
 struct NoTests(Vec<String>);
 
-impl Reader for NoTests {
-    fn line(&mut self, _line: &str) -> Vec<Event> {
+impl OutputReader for NoTests {
+    fn line(&mut self, _line: &str) -> Vec<RunnerEvent> {
         Vec::new()
     }
 
-    fn end(&mut self, _succeeded: bool) -> Vec<Event> {
-        self.0.drain(..).map(|unit| Event::Finished { unit, passed: Vec::new() }).collect()
+    fn end(&mut self, _succeeded: bool) -> Vec<RunnerEvent> {
+        self.0.drain(..).map(|unit| RunnerEvent::Finished { unit, passed: Vec::new() }).collect()
     }
 }
 
 /// The failure of a command that names no failing test.
 ///
 /// There is none for a program that did not start, which the caller tells by the exit code and reports as such.
-pub fn command_failure(unit: &str, output: &Output) -> Option<Event> {
+pub fn command_failure(unit: &str, output: &Output) -> Option<RunnerEvent> {
     let message = output.text();
     let is_missing = message.lines().count() == 1 && NOT_STARTED.iter().any(|words| message.contains(words));
     let failure = Failure { unit: unit.to_owned(), detail: excerpt(&message), message, ..Failure::default() };
-    (!is_missing && !failure.message.is_empty()).then_some(Event::Failed(failure))
+    (!is_missing && !failure.message.is_empty()).then_some(RunnerEvent::Failed(failure))
 }
 
 /// Reads a whole run. A runner's own reader may find single tests in it, which count once the exit code agrees.
 pub struct WholeRun<'a> {
     units: &'a [&'a Unit],
-    runner: Option<Box<dyn Reader + 'a>>,
-    events: Vec<Event>,
+    runner: Option<Box<dyn OutputReader + 'a>>,
+    events: Vec<RunnerEvent>,
     output: Output,
 }
 
 impl<'a> WholeRun<'a> {
-    pub fn new(units: &'a [&'a Unit], runner: Option<Box<dyn Reader + 'a>>) -> Self {
+    pub fn new(units: &'a [&'a Unit], runner: Option<Box<dyn OutputReader + 'a>>) -> Self {
         Self { units, runner, events: Vec::new(), output: Output::default() }
     }
 }
 
-impl Reader for WholeRun<'_> {
-    fn line(&mut self, line: &str) -> Vec<Event> {
+impl OutputReader for WholeRun<'_> {
+    fn line(&mut self, line: &str) -> Vec<RunnerEvent> {
         self.output.push(line);
         self.events.extend(self.runner.iter_mut().flat_map(|runner| runner.line(line)));
         Vec::new()
     }
 
-    fn end(&mut self, succeeded: bool) -> Vec<Event> {
+    fn end(&mut self, succeeded: bool) -> Vec<RunnerEvent> {
         let mut events = std::mem::take(&mut self.events);
         events.extend(self.runner.iter_mut().flat_map(|runner| runner.end(succeeded)));
-        let is_failure = |event: &Event| matches!(event, Event::Failed(_));
+        let is_failure = |event: &RunnerEvent| matches!(event, RunnerEvent::Failed(_));
         if !succeeded {
             if !events.iter().any(is_failure) {
                 let unit = if let [only] = self.units { only.name.as_str() } else { "" };
@@ -128,13 +130,13 @@ impl Reader for WholeRun<'_> {
         events.retain(|event| !is_failure(event));
         let mut unreported: BTreeSet<&str> = self.units.iter().map(|unit| unit.name.as_str()).collect();
         for event in &events {
-            if let Event::Finished { unit, .. } = event {
+            if let RunnerEvent::Finished { unit, .. } = event {
                 unreported.remove(unit.as_str());
             }
         }
         for unit in unreported {
             let passed = if is_silent { vec![unit.to_owned()] } else { Vec::new() };
-            events.push(Event::Finished { unit: unit.to_owned(), passed });
+            events.push(RunnerEvent::Finished { unit: unit.to_owned(), passed });
         }
         events
     }

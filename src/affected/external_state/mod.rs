@@ -13,9 +13,9 @@ use std::path::Path;
 use sources::Sources;
 use table::{Role, TABLE};
 
+use super::model::discovery::Discovery;
 use super::model::path;
 use super::model::runner::Suite;
-use super::model::survey::Survey;
 use super::run;
 
 /// Why a suite must not run. It displays as a plain sentence, followed by the way to turn the suite on.
@@ -50,21 +50,21 @@ impl fmt::Display for LeftOff {
 }
 
 /// Why `suite` must not run, if it must not. `anchor` is the directory of the rules.
-pub fn reason_left_off(survey: &Survey<'_>, anchor: &Path, suite: &Suite) -> Option<LeftOff> {
-    let base = survey.tree.relative(anchor).unwrap_or_default();
+pub fn reason_left_off(discovery: &Discovery<'_>, anchor: &Path, suite: &Suite) -> Option<LeftOff> {
+    let base = discovery.tree.relative(anchor).unwrap_or_default();
     let is_own = |directory: &str| path::follow(&base, directory).is_some_and(|own| own == suite.directory);
     let own =
-        survey.settings.project.iter().find(|(directory, own)| is_own(directory) && own.enabled.is_some());
+        discovery.settings.project.iter().find(|(directory, own)| is_own(directory) && own.enabled.is_some());
     let enabled = own.and_then(|(_, own)| own.enabled);
     let reason = match enabled {
         Some(true) => return None,
         Some(false) => "rules.toml turns it off".to_owned(),
         None => {
-            let configured = run::configured_command(survey, anchor, suite).unwrap_or_default();
+            let configured = run::configured_command(discovery, anchor, suite).unwrap_or_default();
             // A suite that is only a command is named after it.
             let command =
                 [configured, &suite.runner.script_text(), &suite.runner.name().replace('`', "")].join("\n");
-            find_sign(&Sources::gather(survey, suite, &command))?
+            find_sign(&Sources::gather(discovery, suite, &command))?
         }
     };
     let key = toml::Value::from(relative(&suite.directory, &base));

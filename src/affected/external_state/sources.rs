@@ -6,10 +6,10 @@ use rayon::prelude::*;
 
 use super::table::{Language, Role, TABLE};
 use crate::affected::ecosystems::task_runner::Recipe;
+use crate::affected::model::discovery::Discovery;
 use crate::affected::model::graph::GUESS;
 use crate::affected::model::path;
 use crate::affected::model::runner::Suite;
-use crate::affected::model::survey::Survey;
 use crate::affected::model::tree::{FileId, Tree};
 
 /// Larger files are generated, or hold data.
@@ -37,19 +37,19 @@ pub struct Code {
 pub struct Sources<'a> {
     pub tree: &'a Tree,
     pub suite: &'a Suite,
-    survey: &'a Survey<'a>,
+    discovery: &'a Discovery<'a>,
     languages: Vec<&'static Language>,
     all: Vec<Source>,
 }
 
 impl<'a> Sources<'a> {
-    pub fn gather(survey: &'a Survey<'a>, suite: &'a Suite, command: &str) -> Self {
+    pub fn gather(discovery: &'a Discovery<'a>, suite: &'a Suite, command: &str) -> Self {
         let runner = suite.runner.name();
         let languages = match TABLE.languages.iter().find(|language| language.runners.contains(&runner)) {
             Some(language) => vec![language],
             None => TABLE.languages.iter().collect(),
         };
-        let mut sources = Self { tree: survey.tree, suite, survey, languages, all: Vec::new() };
+        let mut sources = Self { tree: discovery.tree, suite, discovery, languages, all: Vec::new() };
         sources.add_command(command);
         sources.add_settings();
         sources.add_tests();
@@ -85,7 +85,7 @@ impl<'a> Sources<'a> {
         if !self.suite.runner.runs_parts() {
             return !TABLE.foreign_paths.is_match(self.tree.path(file));
         }
-        let reach = self.survey.graph.reach([(file, 0)]);
+        let reach = self.discovery.graph.reach([(file, 0)]);
         self.suite.units.iter().any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < GUESS))
     }
 

@@ -7,7 +7,7 @@ use super::addresses::{self, Assignments, Environment, Variable};
 use super::sources::{Code, Source, Sources};
 use super::table::{Role, Store, TABLE};
 use crate::affected::model::path;
-use crate::affected::settings::RunnerName;
+use crate::rules::test_settings::RunnerName;
 
 /// The directories of a project in which frameworks look for a database file.
 const DATABASE_DIRECTORIES: &[&str] = &["", "instance", "database", "prisma"];

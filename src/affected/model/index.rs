@@ -15,12 +15,12 @@ use super::tree::{FileId, Tree};
 use crate::store;
 
 /// Larger files are not parsed.
-const LARGEST: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Nor are files whose brackets nest deeper. Within both limits, [`STACK`] is enough for any parser.
-const DEEPEST: usize = 2_000;
+const MAX_BRACKET_DEPTH: usize = 2_000;
 const STACK: usize = 512 << 20;
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 
 /// A file younger than this could change again without its timestamps showing it.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -36,7 +36,7 @@ struct Entry<T> {
 
 /// Runs `work` where it can parse in parallel, on stacks that deeply nested source can't overflow.
 pub fn with_parsers<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
     match rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK).build() {
         Ok(pool) => pool.install(work),
         Err(_) => work(),
@@ -46,11 +46,11 @@ pub fn with_parsers<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 /// Whether `text` is within the limits for parsing.
 pub fn is_parsable(text: &str) -> bool {
     let mut depth = 0_usize;
-    text.len() as u64 <= LARGEST
+    text.len() as u64 <= MAX_FILE_BYTES
         && text.bytes().all(|byte| {
             depth += usize::from(matches!(byte, b'(' | b'[' | b'{'));
             depth = depth.saturating_sub(usize::from(matches!(byte, b')' | b']' | b'}')));
-            depth <= DEEPEST
+            depth <= MAX_BRACKET_DEPTH
         })
 }
 
@@ -70,7 +70,7 @@ pub fn facts<T: Serialize + DeserializeOwned + Send>(
     let settled = SystemTime::now() - SETTLING;
     let refresh = |((file, metadata), known): ((&FileId, Option<Metadata>), Option<Entry<T>>)| {
         let path = tree.path(*file);
-        let metadata = metadata.filter(|metadata| metadata.len() <= LARGEST);
+        let metadata = metadata.filter(|metadata| metadata.len() <= MAX_FILE_BYTES);
         let is_settled = |metadata: &&Metadata| metadata.modified().is_ok_and(|time| time < settled);
         let stamp = metadata.as_ref().filter(is_settled).map(stamp);
         let known = match known {

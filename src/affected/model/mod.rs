@@ -1,10 +1,10 @@
 //! What every ecosystem describes a repository with: its files, a graph, and suites of tests.
 
+pub mod discovery;
 pub mod graph;
 pub mod index;
 pub mod mentions;
 pub mod path;
 pub mod patterns;
 pub mod runner;
-pub mod survey;
 pub mod tree;

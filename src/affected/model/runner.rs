@@ -59,7 +59,7 @@ pub trait Runner: Debug + Send + Sync {
     }
 
     /// The commands that run `call`, in order.
-    fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>>;
+    fn commands<'a>(&'a self, call: &RunnerCall<'a>) -> io::Result<Vec<RunnerCommand<'a>>>;
 
     /// The command that runs `unit` by hand.
     fn rerun(&self, launcher: &str, unit: &Unit) -> String {
@@ -92,7 +92,7 @@ pub trait Runner: Debug + Send + Sync {
     }
 
     /// Takes note of what a finished call left in its scratch directory about the units that `passed`.
-    fn learn(&self, _call: &Call<'_>, _passed: &[&Unit]) {}
+    fn learn(&self, _call: &RunnerCall<'_>, _passed: &[&Unit]) {}
 }
 
 /// The start of a runner's command line.
@@ -127,7 +127,7 @@ pub fn command_line(launcher: &str, arguments: impl IntoIterator<Item = impl AsR
 
 /// One request to run tests.
 #[derive(Debug, Clone, Copy)]
-pub struct Call<'a> {
+pub struct RunnerCall<'a> {
     pub tree: &'a Tree,
     pub suite: &'a Suite,
     /// In running order.
@@ -140,7 +140,7 @@ pub struct Call<'a> {
     pub scratch: &'a Path,
 }
 
-/// How much of its suite a [`Call`] is about.
+/// How much of its suite a [`RunnerCall`] is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Extent {
     /// Its units alone.
@@ -151,7 +151,7 @@ pub enum Extent {
     Suite,
 }
 
-impl Call<'_> {
+impl RunnerCall<'_> {
     /// The directory to run in.
     pub fn directory(&self) -> PathBuf {
         tree::locate(self.copy.unwrap_or(self.tree.root()), &self.suite.directory)
@@ -171,27 +171,27 @@ impl Call<'_> {
 }
 
 /// One process to start.
-pub struct Command<'a> {
+pub struct RunnerCommand<'a> {
     pub arguments: Vec<String>,
     pub env: Vec<(Cow<'static, str>, OsString)>,
-    pub reader: Box<dyn Reader + 'a>,
+    pub reader: Box<dyn OutputReader + 'a>,
     /// Starts it in place of the suite's launcher.
     pub launcher: Option<Launcher>,
 }
 
-impl<'a> Command<'a> {
-    pub fn new(arguments: Vec<String>, reader: impl Reader + 'a) -> Self {
+impl<'a> RunnerCommand<'a> {
+    pub fn new(arguments: Vec<String>, reader: impl OutputReader + 'a) -> Self {
         Self { arguments, env: Vec::new(), reader: Box::new(reader), launcher: None }
     }
 }
 
 /// Turns a runner's output into events.
-pub trait Reader {
+pub trait OutputReader {
     /// What one more line of output says.
-    fn line(&mut self, line: &str) -> Vec<Event>;
+    fn line(&mut self, line: &str) -> Vec<RunnerEvent>;
 
     /// What is left to say once the runner has exited.
-    fn end(&mut self, _succeeded: bool) -> Vec<Event> {
+    fn end(&mut self, _succeeded: bool) -> Vec<RunnerEvent> {
         Vec::new()
     }
 }
@@ -199,7 +199,7 @@ pub trait Reader {
 /// What a runner reports.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Event {
+pub enum RunnerEvent {
     Failed(Failure),
     /// A unit ran to its end. It may do so more than once, as in several projects of one runner.
     Finished {
@@ -237,14 +237,14 @@ pub enum FailureKind {
 }
 
 /// Reads the events that rulehook's own plugin and reporters print as JSON.
-pub struct Reported;
+pub struct JsonEventReader;
 
-impl Reported {
+impl JsonEventReader {
     pub const MARK: &str = "##rulehook ";
 }
 
-impl Reader for Reported {
-    fn line(&mut self, line: &str) -> Vec<Event> {
+impl OutputReader for JsonEventReader {
+    fn line(&mut self, line: &str) -> Vec<RunnerEvent> {
         line.split_once(Self::MARK)
             .and_then(|(_, json)| serde_json::from_str(json).ok())
             .into_iter()
@@ -254,13 +254,13 @@ impl Reader for Reported {
 
 /// The start and the end of some output, however long it gets.
 #[derive(Debug, Default)]
-pub struct Transcript {
+pub struct OutputExcerpt {
     head: Vec<String>,
     tail: VecDeque<String>,
     has_gap: bool,
 }
 
-impl Transcript {
+impl OutputExcerpt {
     const HEAD: usize = 12;
     const TAIL: usize = 25;
     const LINE_BYTES: usize = 400;

@@ -8,14 +8,14 @@ use std::time::{Instant, SystemTime};
 
 use super::environment;
 use super::tree_copy::TreeCopy;
+use crate::affected::impact::ImpactAnalyzer;
+use crate::affected::model::discovery::Discovery;
 use crate::affected::model::index::{self, hash_of};
 use crate::affected::model::path;
 use crate::affected::model::runner::{Launcher, Suite};
-use crate::affected::model::survey::Survey;
 use crate::affected::model::tree::{FileId, Tree};
-use crate::affected::place::Placer;
-use crate::affected::settings::RunnerName;
 use crate::git::{self, Baseline, Change, ChangeKind, Repo};
+use crate::rules::test_settings::RunnerName;
 
 /// What a run is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub enum Mode {
 pub struct Context<'a> {
     pub repo: &'a Repo,
     pub baseline: &'a Baseline,
-    pub placer: &'a Placer<'a>,
+    pub analyzer: &'a ImpactAnalyzer<'a>,
     /// The directory that paths in the settings start from.
     pub anchor: &'a Path,
     pub deadline: Instant,
@@ -45,21 +45,21 @@ impl<'a> Context<'a> {
     pub fn new(
         repo: &'a Repo,
         baseline: &'a Baseline,
-        placer: &'a Placer<'a>,
+        analyzer: &'a ImpactAnalyzer<'a>,
         anchor: &'a Path,
         deadline: Instant,
         mode: Mode,
     ) -> Self {
         let (started, tree_key, command_keys) = (SystemTime::now(), OnceCell::new(), RefCell::default());
-        Self { repo, baseline, placer, anchor, deadline, mode, started, tree_key, command_keys }
+        Self { repo, baseline, analyzer, anchor, deadline, mode, started, tree_key, command_keys }
     }
 
-    pub fn survey(&self) -> &'a Survey<'a> {
-        &self.placer.survey
+    pub fn discovery(&self) -> &'a Discovery<'a> {
+        &self.analyzer.discovery
     }
 
     pub fn tree(&self) -> &'a Tree {
-        self.placer.survey.tree
+        self.analyzer.discovery.tree
     }
 
     pub fn copy_baseline(&self) -> io::Result<TreeCopy> {
@@ -68,7 +68,7 @@ impl<'a> Context<'a> {
 
     /// How to start the runner of `suite`. A copy of the tree uses the real tree's installation.
     pub fn launcher(&self, suite: &Suite) -> Result<Launcher, String> {
-        match configured_command(self.survey(), self.anchor, suite) {
+        match configured_command(self.discovery(), self.anchor, suite) {
             Some(text) => Ok(Launcher { text: text.to_owned(), ..Launcher::default() }),
             None => suite.runner.launcher(&self.tree().locate(&suite.directory)),
         }
@@ -91,7 +91,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn variables_key(&self) -> u64 {
-        environment::variables(&self.survey().settings.env)
+        environment::variables(&self.discovery().settings.env)
     }
 
     /// Stands for how `suite` is started: its command, its runner's installation and the variables.
@@ -103,7 +103,7 @@ impl<'a> Context<'a> {
                 launcher.text,
                 installation,
                 self.variables_key(),
-                format!("{:?}", self.survey().settings),
+                format!("{:?}", self.discovery().settings),
             ))
         };
         let suite = (suite.directory.clone(), suite.runner.name());
@@ -112,9 +112,9 @@ impl<'a> Context<'a> {
 }
 
 /// The command that the user set for `suite`, if any.
-pub fn configured_command<'a>(survey: &Survey<'a>, anchor: &Path, suite: &Suite) -> Option<&'a str> {
-    let settings = survey.settings;
-    let anchor = survey.tree.relative(anchor).unwrap_or_default();
+pub fn configured_command<'a>(discovery: &Discovery<'a>, anchor: &Path, suite: &Suite) -> Option<&'a str> {
+    let settings = discovery.settings;
+    let anchor = discovery.tree.relative(anchor).unwrap_or_default();
     let is_own = |directory: &str| path::follow(&anchor, directory).is_some_and(|own| own == suite.directory);
     let own = settings.project.iter().filter(|(directory, _)| is_own(directory)).map(|(_, own)| &own.command);
     let is_runner = |(name, _): &(&RunnerName, &String)| name.to_string() == suite.runner.name();

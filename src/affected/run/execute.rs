@@ -9,7 +9,8 @@ use std::{env, io};
 use super::{Context, Progress};
 use crate::affected::model::path;
 use crate::affected::model::runner::{
-    Call, Command, Event, Extent, Failure, Launcher, Reported, Suite, Transcript, Unit, command_line,
+    Extent, Failure, JsonEventReader, Launcher, OutputExcerpt, RunnerCall, RunnerCommand, RunnerEvent, Suite,
+    Unit, command_line,
 };
 use crate::process::{Ending, Job};
 use crate::store::{self, ScratchDirectory};
@@ -171,7 +172,7 @@ impl Execution<'_, '_> {
                 in_temp.path()
             }
         };
-        let call = Call { tree, suite, units, extent, stops_at_failure, copy, scratch };
+        let call = RunnerCall { tree, suite, units, extent, stops_at_failure, copy, scratch };
         for command in suite.runner.commands(&call)? {
             if !self.is_over() {
                 self.start(&call, command)?;
@@ -188,14 +189,14 @@ impl Execution<'_, '_> {
         self.result.problem.is_some() || (self.spec.stops_at_failure && !self.result.failures.is_empty())
     }
 
-    fn start(&mut self, call: &Call<'_>, command: Command<'_>) -> io::Result<()> {
-        let Command { arguments, env, mut reader, launcher } = command;
+    fn start(&mut self, call: &RunnerCall<'_>, command: RunnerCommand<'_>) -> io::Result<()> {
+        let RunnerCommand { arguments, env, mut reader, launcher } = command;
         let launcher = launcher.unwrap_or_else(|| self.launcher.clone());
         let job = job(&launcher, &arguments)?.cwd(call.directory()).deadline(self.deadline);
         let job = env.into_iter().fold(job, |job, (name, value)| job.env(&*name, value));
 
         let failures_before = self.result.failures.len();
-        let (mut excerpt, mut output) = (Transcript::default(), String::new());
+        let (mut excerpt, mut output) = (OutputExcerpt::default(), String::new());
         let must_stop = !call.suite.runner.stops_itself();
         let watch = |_, line: &str| {
             let line = anstream::adapter::strip_str(line).to_string();
@@ -203,7 +204,7 @@ impl Execution<'_, '_> {
                 self.note(event);
             }
             if !line.starts_with("{\"") {
-                let text = line.split(Reported::MARK).next().unwrap_or_default();
+                let text = line.split(JsonEventReader::MARK).next().unwrap_or_default();
                 excerpt.push(text);
                 if output.len() < MAX_COMPARED_BYTES {
                     output.extend([text, "\n"]);
@@ -240,7 +241,7 @@ impl Execution<'_, '_> {
         Ok(())
     }
 
-    fn note(&mut self, event: Event) {
+    fn note(&mut self, event: RunnerEvent) {
         let spec = self.spec;
         let shown = |name: &str| {
             let unit = spec.suite.units.iter().find(|unit| unit.name == name)?;
@@ -248,21 +249,21 @@ impl Execution<'_, '_> {
             is_news.then(|| path::shown(&unit.path))
         };
         match event {
-            Event::Failed(failure) => {
+            RunnerEvent::Failed(failure) => {
                 if let Some(path) = shown(&failure.unit) {
                     (self.progress)(Progress::Failed(path));
                 }
                 self.result.failures.push(failure);
             }
             // A runner that gives up at a failure reports the units that it cancelled as finished.
-            Event::Finished { .. } if self.is_over() && spec.suite.runner.runs_parts() => {}
-            Event::Finished { unit, passed } => {
+            RunnerEvent::Finished { .. } if self.is_over() && spec.suite.runner.runs_parts() => {}
+            RunnerEvent::Finished { unit, passed } => {
                 if let Some(path) = shown(&unit).filter(|_| !self.result.finished.contains_key(&unit)) {
                     (self.progress)(Progress::Passed(path));
                 }
                 self.result.finished.entry(unit).or_default().extend(passed);
             }
-            Event::Void(cause) => (self.result.problem, self.result.is_void) = (Some(cause), true),
+            RunnerEvent::Void(cause) => (self.result.problem, self.result.is_void) = (Some(cause), true),
         }
     }
 }

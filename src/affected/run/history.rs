@@ -12,7 +12,7 @@ use super::{Context, environment};
 use crate::affected::model::index::{self, hash_of};
 use crate::affected::model::runner::{Suite, Unit};
 use crate::affected::model::tree::Tree;
-use crate::affected::select::Pick;
+use crate::affected::select::Selection;
 
 const FILE: &str = "history";
 
@@ -73,10 +73,12 @@ impl RunHistory {
         index::save(tree, FILE, self);
     }
 
-    /// Whether `pick` failed when it last ran, over files that are still edited.
-    pub fn has_failed(&self, tree: &Tree, pick: &Pick<'_>) -> bool {
-        let Some(edited) = self.failed.get(&unit_key(pick.suite, &pick.unit.name)) else { return false };
-        pick.causes.iter().any(|file| edited.contains(&index::hash(tree.path(*file))))
+    /// Whether `selection` failed when it last ran, over files that are still edited.
+    pub fn has_failed(&self, tree: &Tree, selection: &Selection<'_>) -> bool {
+        let Some(edited) = self.failed.get(&unit_key(selection.suite, &selection.unit.name)) else {
+            return false;
+        };
+        selection.causes.iter().any(|file| edited.contains(&index::hash(tree.path(*file))))
     }
 
     pub fn note_failure(&mut self, tree: &Tree, suite: &Suite, unit: &str) {
@@ -84,11 +86,11 @@ impl RunHistory {
         self.failed.insert(unit_key(suite, unit), edited);
     }
 
-    /// The tests of `pick`, if they all passed with everything that they depend on as it is now.
-    pub fn passed_tests(&self, context: &Context<'_>, pick: &Pick<'_>) -> Option<&[String]> {
-        let mut passes = self.passes(context, pick.suite, pick.unit).peekable();
+    /// The tests of `selection`, if they all passed with everything that they depend on as it is now.
+    pub fn passed_tests(&self, context: &Context<'_>, selection: &Selection<'_>) -> Option<&[String]> {
+        let mut passes = self.passes(context, selection.suite, selection.unit).peekable();
         passes.peek()?;
-        let inputs = context.content_key(pick.causes.iter().copied());
+        let inputs = context.content_key(selection.causes.iter().copied());
         let pass = passes.find(|pass| pass.tree == context.tree_key() || pass.inputs == inputs)?;
         Some(&pass.tests)
     }
@@ -98,13 +100,13 @@ impl RunHistory {
         self.passes(context, suite, unit).any(|pass| pass.baseline == context.content_key([]))
     }
 
-    pub fn note_pass(&mut self, context: &Context<'_>, pick: &Pick<'_>, tests: Vec<String>) {
-        let key = unit_key(pick.suite, &pick.unit.name);
+    pub fn note_pass(&mut self, context: &Context<'_>, selection: &Selection<'_>, tests: Vec<String>) {
+        let key = unit_key(selection.suite, &selection.unit.name);
         self.failed.remove(&key);
         let pass = Pass {
-            command: context.command_key(pick.suite),
+            command: context.command_key(selection.suite),
             baseline: context.content_key([]),
-            inputs: context.content_key(pick.causes.iter().copied()),
+            inputs: context.content_key(selection.causes.iter().copied()),
             tree: context.tree_key(),
             tests,
         };

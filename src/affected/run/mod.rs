@@ -37,7 +37,7 @@ use super::model::runner::{Extent, Failure, Suite, Unit};
 use super::model::tree::{EditKind, FileId};
 use super::order::{self, Batch};
 use super::report::Report;
-use super::select::Pick;
+use super::select::Selection;
 use super::{external_state, select};
 use crate::git::ChangeKind;
 
@@ -57,19 +57,19 @@ pub enum Progress<'a> {
     Failed(&'a str),
 }
 
-/// Runs `picks`, in their order, until one shows a new failure.
+/// Runs `selections`, in their order, until one shows a new failure.
 pub fn run<'a>(
     context: &'a Context<'a>,
-    picks: &'a [Pick<'a>],
+    selections: &'a [Selection<'a>],
     mut history: RunHistory,
     progress: &mut dyn FnMut(Progress<'_>),
 ) -> Report {
-    if !context.tree().edits.is_empty() || !picks.is_empty() {
+    if !context.tree().edits.is_empty() || !selections.is_empty() {
         history.check_environment(context.tree());
     }
     let mut run = TestRun {
         context,
-        picks,
+        selections,
         history,
         progress,
         baseline: None,
@@ -87,7 +87,7 @@ pub fn run<'a>(
     let batches = order::batches(pending.iter().copied());
     for (place, batch) in batches.iter().enumerate() {
         let is_last = !batches[place + 1..].iter().any(|later| later.suite.is(batch.suite));
-        let selected = pending.iter().filter(|pick| pick.suite.is(batch.suite)).count();
+        let selected = pending.iter().filter(|selection| selection.suite.is(batch.suite)).count();
         // With all that we know of selected, the runner's own search may find still more.
         let extent =
             if is_last && selected == batch.suite.units.len() { Extent::Rest } else { Extent::Units };
@@ -100,7 +100,7 @@ pub fn run<'a>(
 
 struct TestRun<'a, 'p> {
     context: &'a Context<'a>,
-    picks: &'a [Pick<'a>],
+    selections: &'a [Selection<'a>],
     history: RunHistory,
     progress: &'p mut dyn FnMut(Progress<'_>),
     baseline: Option<TreeCopy>,
@@ -108,7 +108,7 @@ struct TestRun<'a, 'p> {
     remembered: usize,
     passed_tests: PassedTests,
     /// The units that ran with no failure, to be remembered.
-    passed_units: Vec<&'a Pick<'a>>,
+    passed_units: Vec<&'a Selection<'a>>,
     /// The changed files for which a test has run and passed.
     covered: BTreeSet<FileId>,
     has_old_failure: Vec<&'a Suite>,
@@ -119,29 +119,33 @@ struct TestRun<'a, 'p> {
 }
 
 impl<'a> TestRun<'a, '_> {
-    /// The picks that have to run: those whose suite is on, and that have not passed already.
-    fn pending(&mut self) -> Vec<&'a Pick<'a>> {
+    /// The selections that have to run: those whose suite is on, and that have not passed already.
+    fn pending(&mut self) -> Vec<&'a Selection<'a>> {
         let (context, mut pending) = (self.context, Vec::new());
-        let selected = |suite: &&Suite| self.picks.iter().any(|pick| pick.suite.is(suite));
-        for suite in context.survey().suites.iter().filter(selected) {
-            if let Some(reason) = external_state::reason_left_off(context.survey(), context.anchor, suite) {
+        let selected = |suite: &&Suite| self.selections.iter().any(|selection| selection.suite.is(suite));
+        for suite in context.discovery().suites.iter().filter(selected) {
+            if let Some(reason) = external_state::reason_left_off(context.discovery(), context.anchor, suite)
+            {
                 if !reason.by_user {
                     self.findings.doubt(suite, &reason.to_string());
                 }
                 self.settled.push(suite);
             }
         }
-        for pick in self.picks {
-            if self.is_settled(pick.suite) {
+        for selection in self.selections {
+            if self.is_settled(selection.suite) {
                 continue;
             }
-            match self.history.passed_tests(context, pick).filter(|_| context.mode == Mode::Gate) {
+            match self.history.passed_tests(context, selection).filter(|_| context.mode == Mode::Gate) {
                 Some(tests) => {
-                    self.passed_tests.entry(pick.unit.path.clone()).or_default().extend_from_slice(tests);
-                    self.covered.extend(&pick.causes);
+                    self.passed_tests
+                        .entry(selection.unit.path.clone())
+                        .or_default()
+                        .extend_from_slice(tests);
+                    self.covered.extend(&selection.causes);
                     self.remembered += 1;
                 }
-                None => pending.push(pick),
+                None => pending.push(selection),
             }
         }
         pending
@@ -154,7 +158,7 @@ impl<'a> TestRun<'a, '_> {
     /// Runs `batch`. An old failure may have kept some of it from running, so that part then runs again.
     fn run_batch(&mut self, batch: &Batch<'a>, extent: Extent) -> ControlFlow<()> {
         let suite = batch.suite;
-        let mut units: Vec<&Unit> = batch.picks.iter().map(|pick| pick.unit).collect();
+        let mut units: Vec<&Unit> = batch.selections.iter().map(|selection| selection.unit).collect();
         while !units.is_empty() && !self.is_settled(suite) {
             let stops_at_failure = self.context.mode != Mode::Plain
                 && suite.runner.runs_parts()
@@ -214,12 +218,13 @@ impl<'a> TestRun<'a, '_> {
 
     fn triage(&mut self, spec: &RunSpec<'a>, result: &RunResult) -> Blame {
         let failing = spec.narrowed_to(&result.failures);
-        let is_failing = |pick: &&Pick<'_>| {
-            pick.suite.is(spec.suite) && failing.units.iter().any(|unit| unit.name == pick.unit.name)
+        let is_failing = |selection: &&Selection<'_>| {
+            selection.suite.is(spec.suite)
+                && failing.units.iter().any(|unit| unit.name == selection.unit.name)
         };
         let mut triage = Triage {
             context: self.context,
-            picks: self.picks.iter().filter(is_failing).collect(),
+            selections: self.selections.iter().filter(is_failing).collect(),
             is_repeat: result.failures.iter().any(|it| self.history.reported.contains(&triage::test_key(it))),
             copy: &mut self.baseline,
             history: &mut self.history,
@@ -246,15 +251,17 @@ impl<'a> TestRun<'a, '_> {
         let is_known = |failure: &Failure| suite.units.iter().any(|unit| unit.name == failure.unit);
         let can_remember =
             result.failures.iter().all(is_known) && (result.problem.is_none() || result.timed_out);
-        for pick in self.picks.iter().filter(|pick| pick.suite.is(suite) && !result.is_void) {
-            let tests = result.passed_tests(&pick.unit.name);
+        for selection in
+            self.selections.iter().filter(|selection| selection.suite.is(suite) && !result.is_void)
+        {
+            let tests = result.passed_tests(&selection.unit.name);
             if tests.is_empty() {
                 continue;
             }
-            self.passed_tests.entry(pick.unit.path.clone()).or_default().extend_from_slice(tests);
-            self.covered.extend(&pick.causes);
-            if can_remember && result.has_passed(pick.unit) {
-                self.passed_units.push(pick);
+            self.passed_tests.entry(selection.unit.path.clone()).or_default().extend_from_slice(tests);
+            self.covered.extend(&selection.causes);
+            if can_remember && result.has_passed(selection.unit) {
+                self.passed_units.push(selection);
             }
         }
     }
@@ -265,10 +272,10 @@ impl<'a> TestRun<'a, '_> {
         let test_edits = if context.mode == Mode::Gate { test_edits::find(tree) } else { Vec::new() };
         self.findings.notices.extend(test_edits.iter().flat_map(|edit| edit.notices(tree)));
         let is_as_tested = !self.passed_units.is_empty() && self.tree_is_as_tested();
-        for pick in self.passed_units.iter().filter(|_| is_as_tested && context.mode != Mode::Partial) {
+        for selection in self.passed_units.iter().filter(|_| is_as_tested && context.mode != Mode::Partial) {
             // The names serve only to tell what became of edited tests.
-            let tests = self.passed_tests.get(&pick.unit.path).filter(|_| !test_edits.is_empty());
-            self.history.note_pass(context, pick, tests.cloned().unwrap_or_default());
+            let tests = self.passed_tests.get(&selection.unit.path).filter(|_| !test_edits.is_empty());
+            self.history.note_pass(context, selection, tests.cloned().unwrap_or_default());
         }
         if self.findings.new.is_empty() {
             self.history.clear_reports();
@@ -277,15 +284,15 @@ impl<'a> TestRun<'a, '_> {
             }
             self.require_evidence();
         }
-        if !tree.edits.is_empty() || !self.picks.is_empty() {
+        if !tree.edits.is_empty() || !self.selections.is_empty() {
             self.history.save(tree);
         }
 
         let nouns: BTreeSet<_> =
-            context.survey().suites.iter().map(|suite| suite.runner.unit_noun()).collect();
+            context.discovery().suites.iter().map(|suite| suite.runner.unit_noun()).collect();
         let tally = Tally {
             remembered: self.remembered,
-            total: select::total(context.placer),
+            total: select::total(context.analyzer),
             noun: nouns.first().filter(|_| nouns.len() == 1).unwrap_or(&"test target"),
             elapsed: context.started.elapsed().unwrap_or_default(),
         };
@@ -295,9 +302,9 @@ impl<'a> TestRun<'a, '_> {
     fn check_old_tests(&mut self, edits: &[TestEdit]) {
         let tree = self.context.tree();
         let is_harmless = |edit: &TestEdit| {
-            let own = self.picks.iter().filter(|pick| pick.causes.contains(&edit.file));
-            let passed = own.filter_map(|pick| self.passed_tests.get(&pick.unit.path)).flatten();
-            !self.context.placer.matters(tree.path(edit.file))
+            let own = self.selections.iter().filter(|selection| selection.causes.contains(&edit.file));
+            let passed = own.filter_map(|selection| self.passed_tests.get(&selection.unit.path)).flatten();
+            !self.context.analyzer.matters(tree.path(edit.file))
                 || edit.is_harmless(&passed.map(String::as_str).collect::<Vec<_>>())
         };
         let suspects: Vec<&TestEdit> = edits.iter().filter(|edit| !is_harmless(edit)).collect();
@@ -320,24 +327,27 @@ impl<'a> TestRun<'a, '_> {
 
     /// Notes a doubt for the changed files that selected tests, none of which ran and passed.
     fn require_evidence(&mut self) {
-        let (context, survey) = (self.context, self.context.survey());
-        let matters = survey.tree.edits.keys().any(|file| context.placer.matters(survey.tree.path(*file)));
+        let (context, discovery) = (self.context, self.context.discovery());
+        let matters =
+            discovery.tree.edits.keys().any(|file| context.analyzer.matters(discovery.tree.path(*file)));
         if matters || context.mode == Mode::Plain {
-            self.findings.doubts.extend(survey.problems.iter().cloned());
-            if survey.suites.is_empty() && survey.problems.is_empty() {
+            self.findings.doubts.extend(discovery.problems.iter().cloned());
+            if discovery.suites.is_empty() && discovery.problems.is_empty() {
                 self.findings.doubts.push(NO_TESTS.to_owned());
             }
         }
         if !self.findings.doubts.is_empty() || !self.findings.inconclusive.is_empty() {
             return;
         }
-        let causes: BTreeSet<FileId> = self.picks.iter().flat_map(|pick| &pick.causes).copied().collect();
-        let untested: Vec<_> = causes.difference(&self.covered).map(|file| survey.tree.path(*file)).collect();
+        let causes: BTreeSet<FileId> =
+            self.selections.iter().flat_map(|selection| &selection.causes).copied().collect();
+        let untested: Vec<_> =
+            causes.difference(&self.covered).map(|file| discovery.tree.path(*file)).collect();
         let why =
             "those selected are skipped, turned off, left out by the project's command, or failing already.";
         if !untested.is_empty() && context.mode != Mode::Plain {
             self.findings.doubts.push(format!("no test passed for {}: {why}", findings::listed(untested)));
-        } else if !self.picks.is_empty() && self.passed_tests.is_empty() {
+        } else if !self.selections.is_empty() && self.passed_tests.is_empty() {
             self.findings.doubts.push(format!("no test passed: {why}"));
         }
     }

@@ -8,11 +8,11 @@ use super::findings::SuiteFailure;
 use super::test_edits::{self, TestEdit};
 use super::tree_copy::TreeCopy;
 use super::{Context, Progress};
+use crate::affected::impact::ImpactAnalyzer;
+use crate::affected::model::discovery::Discovery;
 use crate::affected::model::runner::{Failure, Suite, Unit};
-use crate::affected::model::survey::Survey;
 use crate::affected::model::tree::{Edit, EditKind, Tree};
 use crate::affected::model::{index, path};
-use crate::affected::place::Placer;
 use crate::affected::{definitions, external_state, select};
 
 /// The tests that pass now, by the path of their unit.
@@ -39,7 +39,7 @@ pub fn check(
     let is_test = |path: &str| test_edits::is_test_file(path, &tree.read(path).unwrap_or_default());
     let code: BTreeSet<&str> = (tree.edits.keys().filter(|file| !is_taken_back(**file)))
         .map(|file| tree.path(*file))
-        .filter(|path| context.placer.matters(path) && !is_test(path))
+        .filter(|path| context.analyzer.matters(path) && !is_test(path))
         .collect();
     if code.is_empty() {
         return Ok(OldTestFailures::default());
@@ -47,22 +47,24 @@ pub fn check(
 
     let copy = copy_with_old_tests(context, edits).map_err(|error| error.to_string())?;
     let old_tree = old_tree(tree, &copy, edits);
-    let (survey, anchor) = (Survey::new(&old_tree, context.survey().settings), tree.relative(context.anchor));
+    let (discovery, anchor) =
+        (Discovery::new(&old_tree, context.discovery().settings), tree.relative(context.anchor));
     let anchor = old_tree.locate(&anchor.unwrap_or_default());
-    let placer =
-        index::with_parsers(|| Placer::new(survey, &anchor, &[])).map_err(|error| error.to_string())?;
-    let picks = select::affected(&placer);
+    let analyzer = index::with_parsers(|| ImpactAnalyzer::new(discovery, &anchor, &[]))
+        .map_err(|error| error.to_string())?;
+    let selections = select::affected(&analyzer);
     let taken_back: BTreeSet<&str> = edits.iter().map(|edit| tree.path(edit.file)).collect();
 
     let mut failing = Vec::new();
-    for suite in &placer.survey.suites {
-        let is_wanted = |pick: &&select::Pick<'_>| {
+    for suite in &analyzer.discovery.suites {
+        let is_wanted = |selection: &&select::Selection<'_>| {
             let has_cause_in =
-                |paths: &BTreeSet<&str>| pick.causes.iter().any(|it| paths.contains(old_tree.path(*it)));
-            pick.suite.is(suite) && has_cause_in(&taken_back) && has_cause_in(&code)
+                |paths: &BTreeSet<&str>| selection.causes.iter().any(|it| paths.contains(old_tree.path(*it)));
+            selection.suite.is(suite) && has_cause_in(&taken_back) && has_cause_in(&code)
         };
-        let units: Vec<&Unit> = picks.iter().filter(is_wanted).map(|pick| pick.unit).collect();
-        if units.is_empty() || external_state::reason_left_off(&placer.survey, &anchor, suite).is_some() {
+        let units: Vec<&Unit> = selections.iter().filter(is_wanted).map(|selection| selection.unit).collect();
+        if units.is_empty() || external_state::reason_left_off(&analyzer.discovery, &anchor, suite).is_some()
+        {
             continue;
         }
         let spec = RunSpec::of(suite, units);

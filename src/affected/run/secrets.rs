@@ -5,7 +5,6 @@ use std::env;
 use crate::affected::model::path;
 use crate::affected::model::tree::Tree;
 use crate::paths::file_name;
-use crate::store;
 
 /// A shorter value is too likely to occur in other text.
 const MIN_SECRET_BYTES: usize = 8;
@@ -31,7 +30,7 @@ impl Secrets {
 
     /// `text` without the known values, and without anything that has the name or shape of a secret.
     pub fn mask(&self, text: &str) -> String {
-        self.mask_values(&store::mask(text))
+        self.mask_values(&crate::mask::mask(text))
     }
 
     /// `text` without the known values. A test's name may look like an assignment, so this serves for names.
@@ -42,7 +41,7 @@ impl Secrets {
 
 /// The parts of `text` that masking hides. It keeps the length of the text.
 fn masked_parts(text: &str) -> Vec<String> {
-    let masked = store::mask(text);
+    let masked = crate::mask::mask(text);
     let pairs: Vec<(u8, u8)> = text.bytes().zip(masked.bytes()).collect();
     pairs
         .split(|(_, shown)| *shown != b'*')

@@ -16,7 +16,7 @@ use crate::affected::model::mentions::Spellings;
 use crate::affected::model::path;
 use crate::affected::model::runner::{Extent, Failure, FailureKind, Unit};
 use crate::affected::model::tree::EditKind;
-use crate::affected::select::Pick;
+use crate::affected::select::Selection;
 
 /// How long one run for a proof may delay a failure's first report. A second report waits longer.
 const FIRST_PROOF_TIMEOUT: Duration = Duration::from_secs(45);
@@ -41,7 +41,7 @@ pub struct Blame {
 pub struct Triage<'t, 'a> {
     pub context: &'t Context<'a>,
     /// The selected units that the failures lie in.
-    pub picks: Vec<&'t Pick<'a>>,
+    pub selections: Vec<&'t Selection<'a>>,
     /// The copy of the baseline, which is made when it is first needed.
     pub copy: &'t mut Option<TreeCopy>,
     pub history: &'t mut RunHistory,
@@ -115,7 +115,8 @@ impl Triage<'_, '_> {
             return false;
         }
         // An edited test file has no earlier self to compare with, and what it lacks shows as an error.
-        let is_edited = self.picks.iter().all(|pick| pick.causes.contains(&pick.unit.node));
+        let is_edited =
+            self.selections.iter().all(|selection| selection.causes.contains(&selection.unit.node));
         let lacks_something =
             blame.new.iter().all(|failure| !failure.message.to_lowercase().contains("assert"));
         if self.is_repeat || (is_edited && lacks_something) {
@@ -220,7 +221,8 @@ impl Triage<'_, '_> {
             Some(copy) => copy,
             empty => empty.insert(context.copy_baseline().map_err(|error| error.to_string())?),
         };
-        let mut causes = self.picks.iter().flat_map(|pick| &pick.causes).map(|file| tree.path(*file));
+        let mut causes =
+            self.selections.iter().flat_map(|selection| &selection.causes).map(|file| tree.path(*file));
         if let Some(lost) = causes.find(|path| copy.lacks(path)) {
             return Err(format!("the earlier content of {lost} is not known"));
         }
@@ -275,7 +277,7 @@ fn is_faithful(context: &Context<'_>, copy: &TreeCopy) -> bool {
     !copy.omitted.iter().filter(is_lacking).any(|path| {
         let spellings = Spellings::of(path);
         context
-            .survey()
+            .discovery()
             .mentions
             .iter()
             .any(|(_, named)| named.has_name(&spellings) || named.has_kind(&spellings))

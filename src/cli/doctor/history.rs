@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
+use crate::audit::{Log, Record};
 use crate::hook::probe;
 use crate::host::{Finding, Host};
 use crate::paths;
-use crate::store::audit::{Log, Record};
 
 /// How many of a project's records are looked at.
 const DEPTH: usize = 5_000;
@@ -97,8 +97,8 @@ fn ago(milliseconds: i64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::audit::Call;
     use crate::host::Severity;
-    use crate::store::audit::Call;
 
     fn record(time: i64, event: &str, call: &str) -> Record {
         Record {

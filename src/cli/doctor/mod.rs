@@ -11,7 +11,7 @@ use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
 
 use self::history::History;
-use super::entries::{self, Site};
+use super::entries::{self, InstallTarget};
 use super::output::{self, BAD, GOOD, STRONG, WARN, paint};
 use super::{project, suites};
 use crate::affected::{RunnerCheck, SuiteOverview};
@@ -63,7 +63,7 @@ fn event(name: &str) -> Result<EventName, String> {
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
-    let site = Site::new(false)?;
+    let site = InstallTarget::new(false)?;
     let layers = project::layers()?;
     let history = History::of(&site.project);
     let in_use = host::in_use(&site.project);
@@ -110,7 +110,7 @@ fn binary() -> Finding {
         return Finding::problem("rulehook is not on PATH, so no agent can start it", entries::path_advice());
     };
     let own = concat!("rulehook ", env!("CARGO_PKG_VERSION"));
-    let asked = Job::program(&path).args(["--version"]).timeout(round_trip::PATIENCE).run();
+    let asked = Job::program(&path).args(["--version"]).timeout(round_trip::LOCK_TIMEOUT).run();
     match asked.map(|finished| finished.stdout) {
         Ok(version) if version.trim() == own => {
             Finding::ok(format!("{own} is on PATH, at {}", path.display()))
@@ -134,7 +134,7 @@ fn state() -> Finding {
     }
 }
 
-fn rules(site: &Site, layers: &[Layer], hosts: &[&Host]) -> Vec<Finding> {
+fn rules(site: &InstallTarget, layers: &[Layer], hosts: &[&Host]) -> Vec<Finding> {
     if layers.is_empty() {
         return vec![Finding::problem(
             "there are no rules here or in any directory above",

@@ -8,7 +8,7 @@ use crate::process::{Finished, Job};
 use crate::rules::{DIRECTORY, FILES};
 use crate::text::shorten;
 
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const LOCK_TIMEOUT: Duration = Duration::from_secs(20);
 
 const REASON: &str = "the doctor's round trip";
 
@@ -39,7 +39,7 @@ fn ask(host: &Host) -> io::Result<Finished> {
         rules.join(FILES[0]),
         format!("[[rule]]\nid = \"doctor\"\ncommand = \"true\"\ndeny = \"{REASON}\"\n"),
     )?;
-    let mut job = Job::shell(COMMAND).cwd(scratch.path()).stdin(host.sample).timeout(PATIENCE);
+    let mut job = Job::shell(COMMAND).cwd(scratch.path()).stdin(host.sample).timeout(LOCK_TIMEOUT);
     let roots = host::all().filter_map(|host| host.root_variable);
     for variable in roots.chain(["XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"]) {
         job = job.env(variable, scratch.path());

@@ -4,6 +4,7 @@ use anstyle::Style;
 use serde_json::Value;
 
 use super::snippet::Snippet;
+use crate::audit::RunResult;
 use crate::cli::figures::moment;
 use crate::cli::layout::{self, clip, pad, paragraph, place};
 use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
@@ -12,7 +13,6 @@ use crate::event::{EventName, Verdict};
 use crate::explain::{Call, Explanation, Hit, MAIN_HITS, NearMiss, PathUse, Step};
 use crate::paths;
 use crate::rules::{ConditionKey, Scope};
-use crate::store::audit::RunResult;
 use crate::text::{printable, shorten};
 
 const PLAIN: Style = Style::new();

@@ -9,12 +9,13 @@ use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
 
 use self::starter::{Offer, TestGate};
-use super::entries::{self, IGNORE_FILE, SCHEMA_FILE, Selection, Site, Strictness};
+use super::entries::{self, IGNORE_FILE, InstallTarget, SCHEMA_FILE, Selection, Strictness};
 use super::output::{self, STRONG, WARN, paint};
 use super::{suites, sync};
-use crate::affected::{self, Overview, RunnerCheck, Settings};
+use crate::affected::{self, Overview, RunnerCheck};
 use crate::host::settings::{Change, Level, Plan};
 use crate::host::{self, Host, Wanted};
+use crate::rules::test_settings::TestSettings;
 use crate::rules::{self, FILES, Layer, trust};
 use crate::text::printable;
 
@@ -57,7 +58,7 @@ struct Tests {
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
-    let site = Site::new(args.selection.user)?;
+    let site = InstallTarget::new(args.selection.user)?;
     let hosts =
         if args.selection.hosts.is_empty() { site.found_hosts() } else { args.selection.hosts.clone() };
     // A rehearsal: broken settings or rules stop the command before it has written anything.
@@ -98,7 +99,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_rules(site: &Site, offers: &[Offer]) -> miette::Result<Vec<Change>> {
+fn write_rules(site: &InstallTarget, offers: &[Offer]) -> miette::Result<Vec<Change>> {
     let directory = site.rules_directory()?;
     let mut plan = Plan::default();
     match site.level() {
@@ -116,15 +117,15 @@ fn write_rules(site: &Site, offers: &[Offer]) -> miette::Result<Vec<Change>> {
 }
 
 /// A search that fails does not show that there are no tests, so the gate is written then too.
-fn test_gate(site: &Site) -> TestGate {
+fn test_gate(site: &InstallTarget) -> TestGate {
     let mappings = affected::suggested_mappings(&site.project);
-    let found = suites::find(&site.project, &Settings::default(), RunnerCheck::Find);
+    let found = suites::find(&site.project, &TestSettings::default(), RunnerCheck::Find);
     let has_no_tests = found.is_ok_and(|found| found.suites.is_empty() && found.problems.is_empty());
     if has_no_tests && mappings.is_empty() { TestGate::Example } else { TestGate::On(mappings) }
 }
 
 /// Trusts the project's rules if they are all of our writing. Otherwise says so, where trust is needed.
-fn settle_trust(site: &Site, hosts: &[&Host], wrote_them: bool) -> miette::Result<Option<String>> {
+fn settle_trust(site: &InstallTarget, hosts: &[&Host], wrote_them: bool) -> miette::Result<Option<String>> {
     let rules = site.rules_directory()?.join(FILES[0]);
     let is_own = |layer: &Layer| layer.files[0] == rules;
     let Some(layer) = site.layers()?.into_iter().find(is_own) else { return Ok(None) };
@@ -142,7 +143,7 @@ fn settle_trust(site: &Site, hosts: &[&Host], wrote_them: bool) -> miette::Resul
 }
 
 impl Tests {
-    fn of(site: &Site) -> miette::Result<Self> {
+    fn of(site: &InstallTarget) -> miette::Result<Self> {
         let layers = site.layers()?;
         let gated = layers.iter().rfind(|layer| suites::has_test_gate(layer));
         let anchor = gated.map_or(site.project.as_path(), |layer| Path::new(&layer.anchor));
@@ -174,7 +175,7 @@ impl Tests {
 }
 
 impl Report {
-    fn print(&self, site: &Site) -> miette::Result<()> {
+    fn print(&self, site: &InstallTarget) -> miette::Result<()> {
         site.print_changes(&self.files)?;
         let rules = site.show(&self.rules);
         self.tests.iter().try_for_each(|tests| tests.print(&rules))?;

@@ -1,8 +1,8 @@
 //! The rules that `init` writes to start from.
 
-use crate::affected::Mapping;
 use crate::pattern::Wildcard;
 use crate::rules::packs;
+use crate::rules::test_settings::Mapping;
 
 const TEMPLATE: &str = include_str!("starter.toml");
 

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::show::one_line;
+use crate::audit::{GATE_CLUE, Log, OpenStarts, Outcome, RunResult};
 use crate::cli::figures::moment;
 use crate::cli::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use crate::cli::selection::{Selection, with_log};
-use crate::store::audit::{GATE_CLUE, Log, OpenStarts, Outcome, RunResult};
 
 #[derive(Debug, Serialize)]
 struct Report {

@@ -15,9 +15,9 @@ use strum::VariantNames;
 use self::gates::Demand;
 use super::selection::{self, Selection, with_log};
 use super::{output, project};
+use crate::audit::{Lines, Log, OpenStarts, Record};
 use crate::event::{EventName, Verdict};
 use crate::pattern::Wildcard;
-use crate::store::audit::{Lines, Log, OpenStarts, Record};
 
 const POLL: Duration = Duration::from_millis(200);
 

@@ -4,12 +4,12 @@ use anstyle::Style;
 use serde_json::Value;
 use textwrap::core::display_width;
 
+use crate::audit::{Call, Hit, Outcome, Record};
 use crate::cli::figures::{duration, moment};
 use crate::cli::layout::{clip, width};
 use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
 use crate::event::Verdict;
 use crate::paths;
-use crate::store::audit::{Call, Hit, Outcome, Record};
 
 /// The columns before an entry's subject, and the fewest that it takes beside them.
 const LEAD_WIDTH: usize = 65;

@@ -6,9 +6,9 @@ use std::io;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::audit::{Lines, Log, Summary};
 use crate::cli::selection::Selection;
 use crate::event::Verdict;
-use crate::store::audit::{Lines, Log, Summary};
 
 #[derive(Debug, Default)]
 pub struct Tally {

@@ -8,9 +8,11 @@ use super::reader::{At, Reader};
 use crate::event::{EventName, Verdict};
 use crate::host;
 use crate::pattern::PatternError;
+use crate::rules::raw::{ActionKeys, GateTable, JudgeTable, OrTable, RunTable, Timeout};
 use crate::rules::template::{NAMED, Placeholder, Template};
-use crate::rules::written::{ActionKeys, GateTable, JudgeTable, OrTable, RunTable, Timeout};
-use crate::rules::{Action, ActionKind, Check, ConditionKey, Conditions, Gate, Judge, Needs, Shell, Wording};
+use crate::rules::{
+    Action, ActionKind, Check, CommandSpec, ConditionKey, Conditions, Gate, Granularity, Judge, TextSource,
+};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 const GATE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -85,8 +87,8 @@ impl Reader<'_> {
         let (times, moves) = match action {
             Action::Decide(..)
             | Action::Rewrite(_)
-            | Action::Inject(Wording::Text(_))
-            | Action::Notify(Wording::Text(_)) => (false, false),
+            | Action::Inject(TextSource::Text(_))
+            | Action::Notify(TextSource::Text(_)) => (false, false),
             Action::Judge(_) | Action::Gate(Gate { check: Check::AffectedTests(_), .. }) => (true, false),
             _ => (true, true),
         };
@@ -103,7 +105,7 @@ impl Reader<'_> {
         let has_files =
             owner.conditions.mention(&|condition| {
                 let key = condition.key();
-                key.needs().0 == Needs::Path
+                key.needs().0 == Granularity::Path
                     || matches!(key, ConditionKey::Changed | ConditionKey::Staged | ConditionKey::Tool)
             }) || owner.events.iter().all(|event| event.can(crate::event::Ability::Calls) || event.is_stop());
         for (span, placeholder) in template.placeholders() {
@@ -128,11 +130,11 @@ impl Reader<'_> {
         template
     }
 
-    fn wording(&mut self, value: &OrTable<String, RunTable>, at: At, owner: Owner) -> Wording {
+    fn wording(&mut self, value: &OrTable<String, RunTable>, at: At, owner: Owner) -> TextSource {
         match value {
-            OrTable::Short(text) => Wording::Text(self.template(text, at, owner)),
+            OrTable::Short(text) => TextSource::Text(self.template(text, at, owner)),
             OrTable::Table(table) => {
-                Wording::Output(self.shell(&table.run, table.timeout, table.cwd.as_ref(), at, owner))
+                TextSource::Output(self.shell(&table.run, table.timeout, table.cwd.as_ref(), at, owner))
             }
         }
     }
@@ -144,12 +146,12 @@ impl Reader<'_> {
         cwd: Option<&String>,
         at: At,
         owner: Owner,
-    ) -> Shell {
+    ) -> CommandSpec {
         if command.trim().is_empty() {
             self.report(at.key("run").span(), "the command is empty");
         }
         let cwd_at = at.get("cwd").unwrap_or(owner.at.key("cwd"));
-        Shell {
+        CommandSpec {
             command: self.template(command, at.key("run"), owner),
             cwd: cwd.or(owner.keys.cwd.as_ref()).map(|cwd| self.template(cwd, cwd_at, owner)),
             timeout: self.timeout(timeout, at, owner),

@@ -8,15 +8,15 @@ use super::reader::{At, Reader};
 use crate::event::{Ability, EventName};
 use crate::host;
 use crate::pattern::{PathPattern, PatternError, Regex, Wildcard};
+use crate::rules::raw::{self, AllOrAny, Field, Many, OrTable};
 use crate::rules::template::Template;
-use crate::rules::written::{self, AllOrAny, Field, Many, OrTable};
 use crate::rules::{CommandPattern, Condition, Conditions, FlagPattern, Words};
 
 type Texts = Many<String>;
 
 impl Reader<'_> {
     /// The conditions of `table`, for a rule on `events`.
-    pub fn conditions(&mut self, table: &written::Conditions, at: At, events: &[EventName]) -> Conditions {
+    pub fn conditions(&mut self, table: &raw::Conditions, at: At, events: &[EventName]) -> Conditions {
         let mut all = Vec::new();
         macro_rules! compile {
             ($($key:ident => $condition:ident($method:ident)),* $(,)?) => {$(
@@ -65,7 +65,7 @@ impl Reader<'_> {
 
     pub fn tables(
         &mut self,
-        tables: &Many<written::Conditions>,
+        tables: &Many<raw::Conditions>,
         at: At,
         events: &[EventName],
     ) -> Vec<Conditions> {

@@ -12,9 +12,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::reader::{At, Reader};
-use super::written::{self, Many, Sample, field_names};
+use super::raw::{self, Many, Sample, field_names};
 use super::{Layer, Problem, Rule, Scope, Source, packs};
-use crate::{affected, shell};
+use crate::rules::test_settings::TestSettings;
+use crate::shell;
 
 /// What the files of one layer come to.
 #[derive(Debug, Default)]
@@ -28,7 +29,7 @@ pub struct Compilation {
     /// The `attempts` key.
     pub attempts: Option<u32>,
     /// The `[tests]` table.
-    pub tests: Option<affected::Settings>,
+    pub tests: Option<TestSettings>,
     /// The `[program]` tables.
     pub programs: BTreeMap<String, shell::Program>,
     /// Mistakes and warnings.
@@ -90,8 +91,8 @@ impl Compiler<'_> {
         let mut reader = Reader::new(source);
         if let Some(parsed) = reader.parse() {
             let at = At::root(&parsed);
-            reader.refuse_other_keys(at, &[field_names::<written::Settings>(), &["rule", "override"]]);
-            let settings: written::Settings = reader.read(at);
+            reader.refuse_other_keys(at, &[field_names::<raw::Settings>(), &["rule", "override"]]);
+            let settings: raw::Settings = reader.read(at);
             self.use_packs(&mut reader, &settings.packs, at.key("use"));
             if let Some(rules) = at.get("rule") {
                 self.rules(&mut reader, rules, pack);

@@ -8,7 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use crate::pattern::PatternError;
-use crate::rules::written::field_names;
+use crate::rules::raw::field_names;
 use crate::rules::{Origin, Problem, Source};
 
 /// The parser bounds dotted keys and inline tables each, but not their product, which can overflow the stack.

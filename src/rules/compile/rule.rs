@@ -5,8 +5,8 @@ use strum::VariantNames;
 use super::Example;
 use super::reader::{At, Reader};
 use crate::event::{Ability, EventName};
-use crate::rules::written::{self, ActionKeys, OverrideKeys, RuleKeys, field_names};
-use crate::rules::{ActionKind, Condition, Needs, Once, Rule};
+use crate::rules::raw::{self, ActionKeys, OverrideKeys, RuleKeys, field_names};
+use crate::rules::{ActionKind, Condition, Granularity, Once, Rule};
 
 /// Keys of the file that end up in a rule when they are written below its header.
 const TOP_KEYS: [&str; 2] = ["use", "disable"];
@@ -35,7 +35,7 @@ impl Reader<'_> {
         let sound_so_far = self.problems.len();
         let known = [
             field_names::<RuleKeys>(),
-            field_names::<written::Conditions>(),
+            field_names::<raw::Conditions>(),
             field_names::<ActionKeys>(),
             &TOP_KEYS,
         ];
@@ -45,7 +45,7 @@ impl Reader<'_> {
                 .help("move it above the first [[rule]]");
         }
         let own: RuleKeys = self.read(at);
-        let mut table: written::Conditions = self.read(at);
+        let mut table: raw::Conditions = self.read(at);
         let events = match (table.on.take(), at.get("on")) {
             (Some(names), Some(at)) => self.events(&names, at),
             (None, Some(_)) => Vec::new(),
@@ -53,7 +53,7 @@ impl Reader<'_> {
         };
         let conditions = self.conditions(&table, at, &events);
         if own.once == Some(Once::File)
-            && !conditions.require(&|condition| condition.key().needs().0 == Needs::Path)
+            && !conditions.require(&|condition| condition.key().needs().0 == Granularity::Path)
         {
             self.report(at.key("once").span(), "this rule matches no files")
                 .help("add `reads`, `writes` or `deletes`");

@@ -6,7 +6,7 @@ use super::{Action, Touch};
 use crate::effects::Access;
 use crate::paths;
 use crate::shell::limits::Limited;
-use crate::shell::marks::{self, HIDDEN, STAR};
+use crate::shell::sentinels::{self, HIDDEN, STAR};
 use crate::shell::syntax::escapes::from_base64;
 use crate::text::UNKNOWN;
 
@@ -17,7 +17,7 @@ impl Reader<'_> {
             arguments.iter().filter(|value| !matches!(value, Value::Options(_))).collect();
         let argument = |position: usize| positional.get(position).copied().unwrap_or(&Value::Unknown);
         let first = option(arguments, &["path", "file"]).unwrap_or(argument(0));
-        let content = matches!(argument(1), Value::Text(_)).then(|| marks::plain(&argument(1).text()));
+        let content = matches!(argument(1), Value::Text(_)).then(|| sentinels::plain(&argument(1).text()));
         match call {
             Call::Run => self.run(arguments),
             Call::Read => self.touch(first, Access::Read, |_| {}),
@@ -93,7 +93,7 @@ impl Reader<'_> {
             Call::Join if arguments.is_empty() => ".".to_owned(),
             Call::Join => joined(),
             Call::Parent if !arguments.is_empty() => format!("{}/..", first.text()),
-            Call::Glob => marks::pattern(&joined()),
+            Call::Glob => sentinels::pattern(&joined()),
             Call::Entries => format!("{}/{HIDDEN}{STAR}", first.text()),
             Call::Home => self.surroundings.home.to_owned(),
             Call::Environment if matches!(key, "HOME" | "USERPROFILE") => self.surroundings.home.to_owned(),

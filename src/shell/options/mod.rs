@@ -5,8 +5,8 @@ mod settle;
 
 use std::collections::BTreeSet;
 
-use super::marks;
 use super::program::{Names, Operands, Program, Role, Style};
+use super::sentinels;
 use super::table::{Entry, Tables};
 use crate::effects::{Flag, Operand, Span, Word};
 use crate::text::is_known;
@@ -311,11 +311,11 @@ fn switches(table: &Program) -> impl Iterator<Item = &Names> {
 }
 
 pub fn flag(name: &str, value: Option<&str>, span: &Span) -> Flag {
-    Flag { name: marks::plain(name), value: value.map(marks::plain), span: span.clone() }
+    Flag { name: sentinels::plain(name), value: value.map(sentinels::plain), span: span.clone() }
 }
 
 pub fn operand(word: &Word, may_be_value: bool) -> Operand {
-    Operand { text: marks::plain(&word.text), may_be_value, span: word.span.clone() }
+    Operand { text: sentinels::plain(&word.text), may_be_value, span: word.span.clone() }
 }
 
 impl Names {

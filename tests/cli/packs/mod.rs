@@ -3,7 +3,7 @@
 mod corpus;
 mod manual;
 
-use rulehook::engine::{Nowhere, judge, sample};
+use rulehook::engine::{EmptyFacts, evaluate, sample};
 use rulehook::rules::{Compilation, Layer, compile, packs};
 
 use self::corpus::Case;
@@ -37,7 +37,7 @@ fn assert_judged<'a>(rules: &str, home: &str, cases: impl Iterator<Item = &'a Ca
     let layers = [Layer::from_text(rules, &project).unwrap()];
     let fault = |case: &Case| {
         let (tool, input) = case.call(home);
-        let outcome = judge(&layers, &sample::call(tool, input, &project), &Nowhere::new(home));
+        let outcome = evaluate(&layers, &sample::call(tool, input, &project), &EmptyFacts::new(home));
         let rules: Vec<&str> = outcome.hits.iter().map(|hit| hit.rule.id.as_str()).collect();
         (outcome.verdict().is_some() != case.is_stopped())
             .then(|| format!("{case}\n    stopped by {rules:?}"))
@@ -104,7 +104,7 @@ fn everyday_commands_pass_in_a_project_that_holds_protected_files() {
 #[test]
 fn every_rule_has_examples_both_ways_and_gets_them_right() {
     let all = compile_every_pack();
-    let failures = sample::failures(&all, &all.examples, PROJECT, &Nowhere::new(HOME));
+    let failures = sample::failures(&all, &all.examples, PROJECT, &EmptyFacts::new(HOME));
     let problems = all.problems.iter().chain(&failures);
     let problems: Vec<_> =
         problems.map(|problem| (&problem.message, &problem.file.text()[problem.span.clone()])).collect();
@@ -124,7 +124,7 @@ fn every_command_that_a_reason_quotes_is_allowed() {
         for rule in pack["rule"].as_array().unwrap() {
             let reason = rule.get("deny").or(rule.get("ask")).unwrap().as_str().unwrap();
             for quoted in reason.split('`').skip(1).step_by(2) {
-                let outcome = judge(&layers, &sample::bash(quoted, PROJECT), &Nowhere::new(HOME));
+                let outcome = evaluate(&layers, &sample::bash(quoted, PROJECT), &EmptyFacts::new(HOME));
                 assert_eq!(outcome.verdict(), None, "{name}/{} advises `{quoted}`", rule["id"]);
             }
         }

@@ -10,7 +10,7 @@ use cargo_metadata::diagnostic::DiagnosticLevel;
 use super::workspace::{Kind, Target, Workspace};
 use crate::affected::ecosystems::output::{Output, excerpt};
 use crate::affected::model::path;
-use crate::affected::model::runner::{Event, Failure, FailureKind, Reader};
+use crate::affected::model::runner::{Failure, FailureKind, OutputReader, RunnerEvent};
 use crate::paths;
 
 /// The output of `cargo test`: Cargo's JSON messages, then each test binary's own text.
@@ -53,7 +53,7 @@ impl<'a> Libtest<'a> {
         }
     }
 
-    fn message(&mut self, message: Message) -> Option<Event> {
+    fn message(&mut self, message: Message) -> Option<RunnerEvent> {
         match message {
             Message::CompilerArtifact(artifact) if artifact.profile.test => {
                 let source = paths::standard(artifact.target.src_path.as_str());
@@ -64,7 +64,7 @@ impl<'a> Libtest<'a> {
             Message::CompilerMessage(it) if it.message.level == DiagnosticLevel::Error => {
                 let detail = it.message.rendered.unwrap_or_default();
                 let failure = Failure { message: it.message.message, detail, ..Failure::default() };
-                (!failure.message.starts_with("aborting due to")).then_some(Event::Failed(failure))
+                (!failure.message.starts_with("aborting due to")).then_some(RunnerEvent::Failed(failure))
             }
             _ => None,
         }
@@ -92,8 +92,8 @@ impl<'a> Libtest<'a> {
     }
 }
 
-impl Reader for Libtest<'_> {
-    fn line(&mut self, line: &str) -> Vec<Event> {
+impl OutputReader for Libtest<'_> {
+    fn line(&mut self, line: &str) -> Vec<RunnerEvent> {
         if let Some(message) =
             line.starts_with("{\"reason\"").then(|| serde_json::from_str(line).ok()).flatten()
         {
@@ -107,13 +107,13 @@ impl Reader for Libtest<'_> {
         self.running.as_mut().map(|running| running.line(line)).unwrap_or_default()
     }
 
-    fn end(&mut self, succeeded: bool) -> Vec<Event> {
+    fn end(&mut self, succeeded: bool) -> Vec<RunnerEvent> {
         self.running.take().map(|running| running.end(succeeded)).unwrap_or_default()
     }
 }
 
 impl Running {
-    fn line(&mut self, line: &str) -> Vec<Event> {
+    fn line(&mut self, line: &str) -> Vec<RunnerEvent> {
         let between = |start, end| line.strip_prefix(start).and_then(|rest: &str| rest.strip_suffix(end));
         if let Some(test) = between("---- ", " stdout ----") {
             self.showing = self.is_among_failures.then(|| test.to_owned());
@@ -147,7 +147,7 @@ impl Running {
         Vec::new()
     }
 
-    fn failures(&mut self) -> Vec<Event> {
+    fn failures(&mut self) -> Vec<RunnerEvent> {
         self.has_failed |= !self.failing.is_empty();
         let mut events = Vec::new();
         for (test, output) in mem::take(&mut self.failing) {
@@ -158,13 +158,13 @@ impl Running {
         events
     }
 
-    fn end(mut self, is_complete: bool) -> Vec<Event> {
+    fn end(mut self, is_complete: bool) -> Vec<RunnerEvent> {
         let mut events = self.failures();
         if self.has_result && !self.is_under_way {
-            events.push(Event::Finished { unit: self.unit, passed: self.passed });
+            events.push(RunnerEvent::Finished { unit: self.unit, passed: self.passed });
         } else if is_complete && !self.has_failed && !self.is_under_way {
             // A harness of its own prints no result, and passes by its exit code.
-            events.push(Event::Finished { passed: vec![self.unit.clone()], unit: self.unit });
+            events.push(RunnerEvent::Finished { passed: vec![self.unit.clone()], unit: self.unit });
         }
         events
     }
@@ -181,7 +181,7 @@ fn stable_name(test: &str) -> &str {
     without_mode(test.split(" (line ").next().unwrap_or(test))
 }
 
-pub fn failure(unit: &str, test: &str, output: &str) -> Event {
+pub fn failure(unit: &str, test: &str, output: &str) -> RunnerEvent {
     let lines = || output.lines().filter(|line| !line.trim_start().starts_with("note: run with"));
     let has_panic = output.contains("panicked at");
     let error = lines().skip_while(|line| has_panic && !line.contains("panicked at"));
@@ -191,7 +191,7 @@ pub fn failure(unit: &str, test: &str, output: &str) -> Event {
     if let Some(((file, _), (_, line))) = test.split_once(" - ").zip(test.split_once("(line ")) {
         detail += &format!("\nThe doctest is at {file}:{}", line.trim_end_matches(')'));
     }
-    Event::Failed(Failure {
+    RunnerEvent::Failed(Failure {
         kind: if test.is_empty() { FailureKind::Setup } else { FailureKind::Test },
         unit: unit.to_owned(),
         test: stable_name(test).to_owned(),

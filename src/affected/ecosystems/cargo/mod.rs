@@ -16,9 +16,9 @@ use workspace::{Kind, Package, Workspace};
 
 use super::left_out;
 use super::whole::WholeCommand;
+use crate::affected::model::discovery::{Directories, Discovery, Ecosystem};
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::runner::{Suite, Unit};
-use crate::affected::model::survey::{Directories, Ecosystem, Survey};
 use crate::affected::model::tree::FileId;
 use crate::affected::model::{index, path};
 
@@ -29,7 +29,7 @@ pub static ECOSYSTEM: Ecosystem = Ecosystem {
     test: r"#\[(?:\w+::)*(?:test|rstest)\b[^\]]*\]\s*(?:#\[[^\]]*\]\s*)*(?:pub\s+)?(?:async\s+)?fn\s+(\w+)",
     skip: r"#\[ignore\b|#\[cfg_attr\([^\]]*\bignore\b",
     with_old_tests: Some(inline_tests::with_old_tests),
-    survey,
+    discover,
 };
 
 /// A package's directories whose code is no part of what its dependents build.
@@ -44,8 +44,8 @@ struct Nodes {
     tested: Node,
 }
 
-fn survey(survey: &mut Survey<'_>) {
-    let tree = survey.tree;
+fn discover(discovery: &mut Discovery<'_>) {
+    let tree = discovery.tree;
     if tree.directories_with(&["Cargo.toml"]).is_empty() {
         return;
     }
@@ -58,14 +58,14 @@ fn survey(survey: &mut Survey<'_>) {
     let mut nodes: HashMap<&str, Nodes> = HashMap::new();
     let mut roots = Vec::new();
     for workspace in &workspaces {
-        let root = survey.project(&ECOSYSTEM, &workspace.directory);
+        let root = discovery.project(&ECOSYSTEM, &workspace.directory);
         roots.push(root);
         for package in &workspace.packages {
             let [code, tested] =
-                [(); 2].map(|()| survey.graph.group(format!("the package {}", package.name)));
-            survey.graph.link(code, Link::BelongsTo, root);
-            survey.graph.link(tested, Link::Same, code);
-            survey.scope(&ECOSYSTEM, &package.directory, code);
+                [(); 2].map(|()| discovery.graph.group(format!("the package {}", package.name)));
+            discovery.graph.link(code, Link::BelongsTo, root);
+            discovery.graph.link(tested, Link::Same, code);
+            discovery.scope(&ECOSYSTEM, &package.directory, code);
             nodes.insert(&package.directory, Nodes { code, tested });
         }
     }
@@ -74,51 +74,51 @@ fn survey(survey: &mut Survey<'_>) {
         for dependency in &package.dependencies {
             if let Some(other) = nodes.get(dependency.directory.as_str()) {
                 let dependent = if dependency.is_for_tests { own.tested } else { own.code };
-                survey.graph.link(dependent, Link::DependsOn, other.code);
+                discovery.graph.link(dependent, Link::DependsOn, other.code);
             }
         }
     }
-    let tested_files = link_sources(survey, &nodes, &facts);
+    let tested_files = link_sources(discovery, &nodes, &facts);
     for (workspace, root) in workspaces.iter().zip(roots) {
         let directory = workspace.directory.as_str();
         let is_outer = |other: &Workspace| {
             other.directory != directory && path::within(directory, &other.directory).is_some()
         };
         let is_left_out = (workspaces.iter().any(is_outer) || left_out::is_example(directory))
-            && !left_out::is_turned_on(survey, directory);
+            && !left_out::is_turned_on(discovery, directory);
         if is_left_out {
             if tree.below(directory).any(|file| facts.get(&file).is_some_and(|facts| facts.has_tests)) {
-                left_out::note_edits(survey, &ECOSYSTEM, directory);
+                left_out::note_edits(discovery, &ECOSYSTEM, directory);
             }
         } else if workspace.packages.is_empty() {
-            survey.suites.push(unreadable(survey, workspace, root));
+            discovery.suites.push(unreadable(discovery, workspace, root));
         } else {
-            let runner = Box::new(Cargo::new(survey, workspace.clone()));
+            let runner = Box::new(Cargo::new(discovery, workspace.clone()));
             let mut all = Vec::new();
             for package in &workspace.packages {
                 let home = package.directory.as_str();
                 all.extend(units(
-                    survey,
+                    discovery,
                     package,
                     nodes[home],
                     tested_files.get(home).map_or(&[], Vec::as_slice),
                 ));
             }
             all.retain(|unit| runner.includes(unit));
-            survey.suites.push(Suite { directory: directory.to_owned(), runner, units: all });
+            discovery.suites.push(Suite { directory: directory.to_owned(), runner, units: all });
         }
     }
-    survey.mentions.extend(facts.into_iter().map(|(file, facts)| (file, facts.mentions)));
-    survey.mentions.sort_by_key(|(node, _)| *node);
+    discovery.mentions.extend(facts.into_iter().map(|(file, facts)| (file, facts.mentions)));
+    discovery.mentions.sort_by_key(|(node, _)| *node);
 }
 
 /// Ties each file to its package and to what it includes. Gives each package's files with unit tests.
 fn link_sources<'a>(
-    survey: &mut Survey<'_>,
+    discovery: &mut Discovery<'_>,
     nodes: &HashMap<&'a str, Nodes>,
     facts: &HashMap<FileId, Facts>,
 ) -> HashMap<&'a str, Vec<FileId>> {
-    let tree = survey.tree;
+    let tree = discovery.tree;
     let mut directories = Directories::default();
     let mut tested_files: HashMap<&str, Vec<FileId>> = HashMap::new();
     for (file, facts) in tree.below("").filter_map(|file| Some((file, facts.get(&file)?))) {
@@ -127,7 +127,7 @@ fn link_sources<'a>(
         let package = owner.map_or("", |(directory, _)| directory);
         let top = path::within(path, package).and_then(|inside| inside.split('/').next()).unwrap_or_default();
         if let Some((_, nodes)) = owner.filter(|_| !TARGET_DIRECTORIES.contains(&top)) {
-            survey.graph.link(nodes.code, Link::Contains, file);
+            discovery.graph.link(nodes.code, Link::Contains, file);
             tested_files.entry(package).or_default().extend(facts.has_tests.then_some(file));
         }
         for name in &facts.modules {
@@ -137,7 +137,7 @@ fn link_sources<'a>(
                 .flat_map(|home| [".rs", "/mod.rs"].map(|end| path::child(home, &format!("{name}{end}"))));
             places
                 .filter_map(|place| tree.find(&place))
-                .for_each(|module| survey.graph.link(file, Link::Contains, module));
+                .for_each(|module| discovery.graph.link(file, Link::Contains, module));
         }
         // Macros read from the file's directory, and running code from the package's.
         let named =
@@ -147,11 +147,11 @@ fn link_sources<'a>(
                 path::within(&named, package).is_none() && path::within(package, &named).is_none();
             match tree.find(&named) {
                 Some(input) if path::extension(&named) == "rs" || is_elsewhere => {
-                    survey.graph.link(file, Link::Reads, input)
+                    discovery.graph.link(file, Link::Reads, input)
                 }
                 None if is_elsewhere && !tree.below(&named).is_empty() => {
-                    let directory = directories.node(survey, &named, Some);
-                    survey.graph.link(file, Link::Reads, directory);
+                    let directory = directories.node(discovery, &named, Some);
+                    discovery.graph.link(file, Link::Reads, directory);
                 }
                 _ => {}
             }
@@ -160,20 +160,25 @@ fn link_sources<'a>(
     tested_files
 }
 
-fn units(survey: &mut Survey<'_>, package: &Package, nodes: Nodes, tested_files: &[FileId]) -> Vec<Unit> {
+fn units(
+    discovery: &mut Discovery<'_>,
+    package: &Package,
+    nodes: Nodes,
+    tested_files: &[FileId],
+) -> Vec<Unit> {
     let mut units = Vec::new();
     for target in &package.targets {
-        let Some(root) = survey.tree.find(&target.path) else { continue };
+        let Some(root) = discovery.tree.find(&target.path) else { continue };
         let is_inner = matches!(target.kind, Kind::Lib | Kind::Bin | Kind::Doc);
-        let node = if is_inner { survey.graph.aspect(root) } else { root };
-        survey.graph.link(node, Link::DependsOn, nodes.tested);
+        let node = if is_inner { discovery.graph.aspect(root) } else { root };
+        discovery.graph.link(node, Link::DependsOn, nodes.tested);
         if is_inner {
-            survey.graph.link(nodes.code, Link::Contains, root);
+            discovery.graph.link(nodes.code, Link::Contains, root);
         }
         let has_library = package.targets.iter().any(|target| target.kind == Kind::Lib);
         let holds_unit_tests = target.kind == Kind::Lib || (target.kind == Kind::Bin && !has_library);
         for file in tested_files.iter().filter(|_| holds_unit_tests) {
-            survey.graph.link(node, Link::Contains, *file);
+            discovery.graph.link(node, Link::Contains, *file);
         }
         let runs_last = target.kind != Kind::Test && (!holds_unit_tests || tested_files.is_empty());
         units.push(Unit {
@@ -187,13 +192,14 @@ fn units(survey: &mut Survey<'_>, package: &Package, nodes: Nodes, tested_files:
 }
 
 /// A workspace that Cargo can't describe is run whole, and Cargo then says what is wrong.
-fn unreadable(survey: &Survey<'_>, workspace: &Workspace, root: Node) -> Suite {
+fn unreadable(discovery: &Discovery<'_>, workspace: &Workspace, root: Node) -> Suite {
     let is_target = |path: &&str| {
         path.ends_with("src/lib.rs")
             || path.ends_with("Cargo.toml")
             || (path::parent(path).ends_with("tests") && path.ends_with(".rs"))
     };
-    let paths = survey.tree.below(&workspace.directory).map(|file| survey.tree.path(file)).filter(is_target);
+    let paths =
+        discovery.tree.below(&workspace.directory).map(|file| discovery.tree.path(file)).filter(is_target);
     Suite {
         directory: workspace.directory.clone(),
         runner: Box::new(WholeCommand { name: "cargo".to_owned(), text: "cargo test".to_owned() }),

@@ -9,7 +9,7 @@ use regex::Regex;
 use super::libtest::failure;
 use super::workspace::{Kind, Package, Target};
 use crate::affected::ecosystems::output::{Output, regex};
-use crate::affected::model::runner::{Event, Reader};
+use crate::affected::model::runner::{OutputReader, RunnerEvent};
 
 /// As in `TRY 2 FAIL [   0.004s] (1/9) binary test`.
 static STATUS: LazyLock<Regex> =
@@ -63,8 +63,8 @@ impl Nextest {
     }
 }
 
-impl Reader for Nextest {
-    fn line(&mut self, line: &str) -> Vec<Event> {
+impl OutputReader for Nextest {
+    fn line(&mut self, line: &str) -> Vec<RunnerEvent> {
         let Some(parts) = STATUS.captures(line) else {
             if let Some(key) = self.showing.as_ref().filter(|_| !FRAME.is_match(line)) {
                 self.failing.entry(key.clone()).or_default().push(line.trim());
@@ -87,7 +87,7 @@ impl Reader for Nextest {
         Vec::new()
     }
 
-    fn end(&mut self, _succeeded: bool) -> Vec<Event> {
+    fn end(&mut self, _succeeded: bool) -> Vec<RunnerEvent> {
         let mut events = Vec::new();
         for ((binary, test), output) in &self.failing {
             let unit = self.binaries.get(binary).map_or("", |binary| &binary.unit);
@@ -95,7 +95,7 @@ impl Reader for Nextest {
         }
         if self.tests_run.as_ref().is_some_and(|count| !count.contains('/')) {
             let binaries = mem::take(&mut self.binaries).into_values();
-            events.extend(binaries.map(|Binary { unit, passed }| Event::Finished { unit, passed }));
+            events.extend(binaries.map(|Binary { unit, passed }| RunnerEvent::Finished { unit, passed }));
         }
         events
     }

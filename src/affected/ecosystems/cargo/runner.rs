@@ -10,11 +10,13 @@ use super::workspace::{Kind, Package, Target, Workspace};
 use crate::affected::ecosystems::left_out;
 use crate::affected::ecosystems::task_runner::{Invocation, Recipe};
 use crate::affected::ecosystems::whole::{self, WholeRun};
-use crate::affected::model::runner::{Call, Command, Extent, Launcher, Reader, Runner, Unit, command_line};
-use crate::affected::model::survey::Survey;
+use crate::affected::model::discovery::Discovery;
+use crate::affected::model::runner::{
+    Extent, Launcher, OutputReader, Runner, RunnerCall, RunnerCommand, Unit, command_line,
+};
 use crate::affected::model::tree;
-use crate::affected::settings::RunnerName;
 use crate::paths;
+use crate::rules::test_settings::RunnerName;
 
 type Chosen<'a> = (&'a Package, &'a Target);
 
@@ -28,9 +30,9 @@ pub struct Cargo {
 }
 
 impl Cargo {
-    pub fn new(survey: &Survey<'_>, workspace: Workspace) -> Self {
-        let (tree, directory) = (survey.tree, workspace.directory.as_str());
-        let is_named = |runner| left_out::has_command(survey, directory, runner);
+    pub fn new(discovery: &Discovery<'_>, workspace: Workspace) -> Self {
+        let (tree, directory) = (discovery.tree, workspace.directory.as_str());
+        let is_named = |runner| left_out::has_command(discovery, directory, runner);
         let is_replaced = is_named(RunnerName::Cargo) || is_named(RunnerName::Nextest);
         let recipe = if is_replaced { None } else { Recipe::for_project(tree, directory, "cargo") };
         // Cargo lets no alias replace `test`, so projects redefine its short form.
@@ -73,15 +75,15 @@ impl Cargo {
         targets.filter(|(_, target)| self.command.includes_target(target))
     }
 
-    fn whole_command<'a>(&'a self, call: &Call<'a>, root: &Path) -> Command<'a> {
-        let reader: Box<dyn Reader> = match self.command.uses_nextest && self.recipe.is_some() {
+    fn whole_command<'a>(&'a self, call: &RunnerCall<'a>, root: &Path) -> RunnerCommand<'a> {
+        let reader: Box<dyn OutputReader> = match self.command.uses_nextest && self.recipe.is_some() {
             true => Box::new(Nextest::new(&self.targets().collect::<Vec<_>>())),
             false => Box::new(Libtest::new(&self.workspace, root)),
         };
-        Command::new(Vec::new(), WholeRun::new(call.units, Some(reader)))
+        RunnerCommand::new(Vec::new(), WholeRun::new(call.units, Some(reader)))
     }
 
-    fn narrowed_commands<'a>(&'a self, call: &Call<'a>, root: &Path) -> Vec<Command<'a>> {
+    fn narrowed_commands<'a>(&'a self, call: &RunnerCall<'a>, root: &Path) -> Vec<RunnerCommand<'a>> {
         let is_asked = |target: &Target| call.units.iter().any(|unit| unit.name == target.unit_name());
         let is_enabled = |target: &Target| target.is_enabled || self.command.has_all_features();
         let chosen = self.targets().filter(|(_, target)| is_enabled(target) && is_asked(target));
@@ -103,23 +105,23 @@ impl Cargo {
         let mut commands = Vec::new();
         if !compiled.is_empty() {
             commands.push(match uses_nextest {
-                true => Command::new(arguments(&compiled, Nextest::OPTIONS), Nextest::new(&compiled)),
-                false => Command::new(arguments(&compiled, Libtest::OPTIONS), libtest()),
+                true => RunnerCommand::new(arguments(&compiled, Nextest::OPTIONS), Nextest::new(&compiled)),
+                false => RunnerCommand::new(arguments(&compiled, Libtest::OPTIONS), libtest()),
             });
         }
         if !documented.is_empty() {
             // nextest runs no doctests.
             let launcher = Launcher::on_path("cargo", "test").ok().filter(|_| uses_nextest);
-            commands.push(Command {
+            commands.push(RunnerCommand {
                 launcher,
-                ..Command::new(arguments(&documented, Libtest::OPTIONS), libtest())
+                ..RunnerCommand::new(arguments(&documented, Libtest::OPTIONS), libtest())
             });
         }
         if !only_built.is_empty() {
             let mut arguments = self.choose(&only_built, call);
             arguments.retain(|argument| argument != "--no-fail-fast");
             arguments.push("--no-run".to_owned());
-            commands.push(Command::new(arguments, libtest()));
+            commands.push(RunnerCommand::new(arguments, libtest()));
         }
         let is_run = |unit: &Unit| run.iter().any(|(_, target)| target.unit_name() == unit.name);
         commands
@@ -128,7 +130,7 @@ impl Cargo {
     }
 
     /// The options that choose `chosen`, and as little else as Cargo allows.
-    fn choose(&self, chosen: &[Chosen<'_>], call: &Call<'_>) -> Vec<String> {
+    fn choose(&self, chosen: &[Chosen<'_>], call: &RunnerCall<'_>) -> Vec<String> {
         let mut filters: Vec<Vec<String>> = chosen.iter().map(|(_, target)| target.filter()).collect();
         filters.sort();
         filters.dedup();
@@ -189,7 +191,7 @@ impl Runner for Cargo {
         self.whole.is_none()
     }
 
-    fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
+    fn commands<'a>(&'a self, call: &RunnerCall<'a>) -> io::Result<Vec<RunnerCommand<'a>>> {
         let root = call.copy.unwrap_or(call.tree.root());
         let mut commands = if self.runs_parts() {
             self.narrowed_commands(call, root)

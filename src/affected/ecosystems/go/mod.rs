@@ -14,12 +14,12 @@ use facts::Facts;
 
 use super::left_out;
 use super::task_runner::Recipe;
+use crate::affected::model::discovery::{Discovery, Ecosystem};
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::runner::{Suite, Unit};
-use crate::affected::model::survey::{Ecosystem, Survey};
 use crate::affected::model::tree::{FileId, Tree};
 use crate::affected::model::{index, path};
-use crate::affected::settings::RunnerName;
+use crate::rules::test_settings::RunnerName;
 
 pub static ECOSYSTEM: Ecosystem = Ecosystem {
     name: "Go",
@@ -28,7 +28,7 @@ pub static ECOSYSTEM: Ecosystem = Ecosystem {
     test: r"(?m)^func ((?:Test|Fuzz|Example)\w*)\(",
     skip: r"\.Skip(?:f|Now)?\(|//go:build ignore",
     with_old_tests: None,
-    survey,
+    discover,
 };
 
 /// The other sources that a package is built from.
@@ -50,33 +50,33 @@ struct Package {
     files: Vec<(FileId, Facts)>,
 }
 
-fn survey(survey: &mut Survey<'_>) {
-    let modules = modules(survey);
+fn discover(discovery: &mut Discovery<'_>) {
+    let modules = modules(discovery);
     if modules.is_empty() {
         return;
     }
-    let packages = packages(survey, &modules);
+    let packages = packages(discovery, &modules);
     for (directory, package) in &packages {
-        link(survey, &modules, &packages, directory, package);
+        link(discovery, &modules, &packages, directory, package);
     }
     for (place, module) in modules.iter().enumerate() {
         let own: Vec<_> =
             packages.iter().filter(|(_, it)| it.module == place).map(|(at, it)| (*at, it)).collect();
-        if is_tested(survey, &modules, module.directory) {
-            survey.suites.extend(suite(survey, module, &own));
-        } else if own.iter().flat_map(|(_, it)| &it.files).any(|(file, _)| is_test(survey.tree, *file)) {
-            left_out::note_edits(survey, &ECOSYSTEM, module.directory);
+        if is_tested(discovery, &modules, module.directory) {
+            discovery.suites.extend(suite(discovery, module, &own));
+        } else if own.iter().flat_map(|(_, it)| &it.files).any(|(file, _)| is_test(discovery.tree, *file)) {
+            left_out::note_edits(discovery, &ECOSYSTEM, module.directory);
         }
     }
-    survey.mentions.extend(
+    discovery.mentions.extend(
         packages.into_values().flat_map(|package| package.files).map(|(file, facts)| (file, facts.mentions)),
     );
 }
 
 /// Whether the module in `directory` is one of the project's own. `./...` stops at a nested module.
-fn is_tested(survey: &Survey<'_>, modules: &[Module<'_>], directory: &str) -> bool {
+fn is_tested(discovery: &Discovery<'_>, modules: &[Module<'_>], directory: &str) -> bool {
     let is_used_by = |home: &str| {
-        let text = survey.tree.read(&path::child(home, "go.work")).unwrap_or_default();
+        let text = discovery.tree.read(&path::child(home, "go.work")).unwrap_or_default();
         let lines =
             text.lines().filter(|line| !line.contains("=>")).filter_map(|line| line.split("//").next());
         let words = lines.flat_map(str::split_whitespace).map(|word| word.trim_matches(['"', '(', ')']));
@@ -89,13 +89,13 @@ fn is_tested(survey: &Survey<'_>, modules: &[Module<'_>], directory: &str) -> bo
         .any(|outer| outer.directory != directory && path::within(directory, outer.directory).is_some());
     (!is_nested && !left_out::is_example(directory))
         || path::upward(directory).any(is_used_by)
-        || left_out::is_turned_on(survey, directory)
+        || left_out::is_turned_on(discovery, directory)
 }
 
 /// A package with no tests is a unit too, since `go test` fails if it does not build.
-fn suite(survey: &Survey<'_>, module: &Module<'_>, packages: &[(&str, &Package)]) -> Option<Suite> {
-    let (tree, directory) = (survey.tree, module.directory.to_owned());
-    let is_replaced = left_out::has_command(survey, &directory, RunnerName::Go);
+fn suite(discovery: &Discovery<'_>, module: &Module<'_>, packages: &[(&str, &Package)]) -> Option<Suite> {
+    let (tree, directory) = (discovery.tree, module.directory.to_owned());
+    let is_replaced = left_out::has_command(discovery, &directory, RunnerName::Go);
     let recipe = if is_replaced { None } else { Recipe::for_project(tree, &directory, "go") };
     let command = match &recipe {
         Some(recipe) => {
@@ -140,8 +140,8 @@ fn is_hidden(directory: &str) -> bool {
     directory.split('/').any(|name| name.starts_with(['.', '_']) || matches!(name, "testdata" | "vendor"))
 }
 
-fn modules<'a>(survey: &mut Survey<'a>) -> Vec<Module<'a>> {
-    let tree = survey.tree;
+fn modules<'a>(discovery: &mut Discovery<'a>) -> Vec<Module<'a>> {
+    let tree = discovery.tree;
     let mut replacements = Vec::new();
     let mut modules = Vec::new();
     for directory in tree.directories_with(&["go.mod", "go.work"]).into_iter().filter(|it| !is_hidden(it)) {
@@ -163,7 +163,7 @@ fn modules<'a>(survey: &mut Survey<'a>) -> Vec<Module<'a>> {
             modules.push(Module {
                 directory,
                 names: vec![name],
-                node: survey.project(&ECOSYSTEM, directory),
+                node: discovery.project(&ECOSYSTEM, directory),
             });
         }
     }
@@ -176,8 +176,8 @@ fn modules<'a>(survey: &mut Survey<'a>) -> Vec<Module<'a>> {
     modules
 }
 
-fn packages<'a>(survey: &mut Survey<'a>, modules: &[Module<'_>]) -> BTreeMap<&'a str, Package> {
-    let tree = survey.tree;
+fn packages<'a>(discovery: &mut Discovery<'a>, modules: &[Module<'_>]) -> BTreeMap<&'a str, Package> {
+    let tree = discovery.tree;
     let files = tree.with_extension(ECOSYSTEM.extensions);
     let mut packages: BTreeMap<&str, Package> = BTreeMap::new();
     for (facts, &file) in index::facts(tree, "go", &files, facts::read).into_iter().zip(&files) {
@@ -186,8 +186,8 @@ fn packages<'a>(survey: &mut Survey<'a>, modules: &[Module<'_>]) -> BTreeMap<&'a
         let Some(module) = module.filter(|_| !is_hidden(directory)) else { continue };
         let package = packages.entry(directory).or_insert_with(|| {
             let [code, tests] =
-                [(); 2].map(|()| survey.graph.group(format!("the package in {}", path::shown(directory))));
-            let testdata = survey.graph.group(path::child(directory, "testdata/"));
+                [(); 2].map(|()| discovery.graph.group(format!("the package in {}", path::shown(directory))));
+            let testdata = discovery.graph.group(path::child(directory, "testdata/"));
             Package { module, code, tests, testdata, files: Vec::new() }
         });
         let unread = || Facts { imports_anything: !tree.is_deleted(file), ..Facts::default() };
@@ -197,15 +197,15 @@ fn packages<'a>(survey: &mut Survey<'a>, modules: &[Module<'_>]) -> BTreeMap<&'a
 }
 
 fn link(
-    survey: &mut Survey<'_>,
+    discovery: &mut Discovery<'_>,
     modules: &[Module<'_>],
     packages: &BTreeMap<&str, Package>,
     directory: &str,
     package: &Package,
 ) {
-    let tree = survey.tree;
-    survey.scope(&ECOSYSTEM, &path::child(directory, "testdata"), package.testdata);
-    let graph = &mut survey.graph;
+    let tree = discovery.tree;
+    discovery.scope(&ECOSYSTEM, &path::child(directory, "testdata"), package.testdata);
+    let graph = &mut discovery.graph;
     graph.link(package.code, Link::BelongsTo, modules[package.module].node);
     graph.link(package.tests, Link::Same, package.code);
     graph.link(package.tests, Link::Reads, package.testdata);

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::affected::ecosystems::output::{Output, excerpt, regex};
 use crate::affected::model::path;
-use crate::affected::model::runner::{Event, Failure, FailureKind, Reader, Unit};
+use crate::affected::model::runner::{Failure, FailureKind, OutputReader, RunnerEvent, Unit};
 use crate::affected::model::tree::Tree;
 
 static POSITION: LazyLock<Regex> = LazyLock::new(|| regex(&[r"(\S*[/\\])?([\w.-]+\.go):(\d+)(:\d+)?"]));
@@ -52,8 +52,8 @@ pub struct GoOutput<'a> {
     open_tests: Vec<(usize, String)>,
 }
 
-impl Reader for GoOutput<'_> {
-    fn line(&mut self, text: &str) -> Vec<Event> {
+impl OutputReader for GoOutput<'_> {
+    fn line(&mut self, text: &str) -> Vec<RunnerEvent> {
         match serde_json::from_str::<Line>(text) {
             Ok(line) if !line.action.is_empty() => self.json(line),
             _ => self.plain(text),
@@ -66,7 +66,7 @@ impl<'a> GoOutput<'a> {
         Self { tree, units, packages: HashMap::new(), builds: HashMap::new(), open_tests: Vec::new() }
     }
 
-    fn json(&mut self, line: Line) -> Vec<Event> {
+    fn json(&mut self, line: Line) -> Vec<RunnerEvent> {
         let Line { action, package, test, output, import_path, failed_build } = line;
         if action == "build-output" {
             self.builds.entry(import_path).or_default().push(&output);
@@ -76,7 +76,7 @@ impl<'a> GoOutput<'a> {
         match action.as_str() {
             "output" => run.push(test, &output),
             "pass" | "skip" if test.is_empty() => {
-                return vec![Event::Finished { passed: mem::take(run).passed, unit: package }];
+                return vec![RunnerEvent::Finished { passed: mem::take(run).passed, unit: package }];
             }
             "pass" | "skip" => run.end_test(test, action == "pass"),
             "fail" if test.is_empty() => return self.failed_package(&package, &failed_build),
@@ -90,7 +90,7 @@ impl<'a> GoOutput<'a> {
         Vec::new()
     }
 
-    fn plain(&mut self, text: &str) -> Vec<Event> {
+    fn plain(&mut self, text: &str) -> Vec<RunnerEvent> {
         let run = self.packages.entry(String::new()).or_default();
         if let Some(summary) = SUMMARY.captures(text) {
             self.open_tests.clear();
@@ -103,7 +103,7 @@ impl<'a> GoOutput<'a> {
             if run.passed.is_empty() && !run.is_complete && !text.contains("[no test") {
                 run.passed.push(unit.clone());
             }
-            return vec![Event::Finished { unit, passed: run.passed }];
+            return vec![RunnerEvent::Finished { unit, passed: run.passed }];
         }
         if let Some(result) = RESULT.captures(text) {
             self.open_tests.retain(|(least, _)| (1..=result[1].len()).contains(least));
@@ -124,7 +124,7 @@ impl<'a> GoOutput<'a> {
         Vec::new()
     }
 
-    fn failed_package(&mut self, unit: &str, failed_build: &str) -> Vec<Event> {
+    fn failed_package(&mut self, unit: &str, failed_build: &str) -> Vec<RunnerEvent> {
         let mut run = self.packages.remove(unit).unwrap_or_default();
         let mut failures = run.failures();
         // With no failing test, or no closing line, it did not build or its binary died.
@@ -136,15 +136,15 @@ impl<'a> GoOutput<'a> {
             }
             failures.push(Failure { detail, ..Failure::default() });
         }
-        let mut events: Vec<Event> = failures.into_iter().map(|it| self.event(unit, it)).collect();
+        let mut events: Vec<RunnerEvent> = failures.into_iter().map(|it| self.event(unit, it)).collect();
         if run.is_complete {
-            events.push(Event::Finished { unit: unit.to_owned(), passed: run.passed });
+            events.push(RunnerEvent::Finished { unit: unit.to_owned(), passed: run.passed });
         }
         events
     }
 
     /// Completes a failure whose `detail` holds its whole output.
-    fn event(&self, unit: &str, failure: Failure) -> Event {
+    fn event(&self, unit: &str, failure: Failure) -> RunnerEvent {
         let error = failure.detail.lines().map(str::trim).take_while(|line| !line.starts_with("goroutine "));
         let error: Vec<&str> = error.filter(|line| !line.starts_with("[signal ")).collect();
         let message = POSITION.replace_all(&error.join("\n"), "$2").into_owned();
@@ -155,7 +155,7 @@ impl<'a> GoOutput<'a> {
             path::child(if is_own { directory } else { "" }, &position[0])
         });
         let detail = excerpt(&detail);
-        Event::Failed(Failure { unit: unit.to_owned(), message, detail, ..failure })
+        RunnerEvent::Failed(Failure { unit: unit.to_owned(), message, detail, ..failure })
     }
 }
 

@@ -8,7 +8,7 @@ use super::command::GoCommand;
 use super::output::GoOutput;
 use crate::affected::ecosystems::task_runner::Recipe;
 use crate::affected::ecosystems::whole::{self, WholeRun};
-use crate::affected::model::runner::{Call, Command, Launcher, Runner, Unit, command_line};
+use crate::affected::model::runner::{Launcher, Runner, RunnerCall, RunnerCommand, Unit, command_line};
 use crate::process::Job;
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(20);
@@ -27,7 +27,7 @@ pub struct GoTest {
 
 impl GoTest {
     /// The packages of `call` that `./...` passes over in silence, and that are an error to name.
-    fn excluded<'a>(&self, command: &GoCommand, call: &Call<'a>) -> Vec<&'a Unit> {
+    fn excluded<'a>(&self, command: &GoCommand, call: &RunnerCall<'a>) -> Vec<&'a Unit> {
         let mut units = call.units.to_vec();
         units.retain(|unit| self.constrained.contains(&unit.name));
         if !units.is_empty() {
@@ -66,10 +66,13 @@ impl Runner for GoTest {
         self.runs_parts().then_some("-n errors")
     }
 
-    fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
+    fn commands<'a>(&'a self, call: &RunnerCall<'a>) -> io::Result<Vec<RunnerCommand<'a>>> {
         let output = || GoOutput::new(call.tree, &call.suite.units);
         let Some(command) = &self.command else {
-            return Ok(vec![Command::new(Vec::new(), WholeRun::new(call.units, Some(Box::new(output()))))]);
+            return Ok(vec![RunnerCommand::new(
+                Vec::new(),
+                WholeRun::new(call.units, Some(Box::new(output()))),
+            )]);
         };
         let excluded = self.excluded(command, call);
         let built = call.units.iter().filter(|unit| !excluded.iter().any(|other| other.name == unit.name));
@@ -81,7 +84,7 @@ impl Runner for GoTest {
         for (options, names) in [(&["-json"][..], cached), (&["-json", "-count=1"][..], uncached)] {
             if !names.is_empty() {
                 let arguments = options.iter().map(ToString::to_string).chain(names);
-                commands.push(Command::new(arguments.collect(), output()));
+                commands.push(RunnerCommand::new(arguments.collect(), output()));
             }
         }
         commands.extend(whole::nothing_to_run(excluded));

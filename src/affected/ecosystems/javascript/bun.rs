@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, mem};
 
 use crate::affected::ecosystems::junit::{self, Outcome};
-use crate::affected::model::runner::{Event, Failure, FailureKind};
+use crate::affected::model::runner::{Failure, FailureKind, RunnerEvent};
 
 /// The most lines that are kept of what precedes one failure.
 const MAX_LINES: usize = 200;
@@ -64,7 +64,7 @@ impl BunReport {
     }
 
     /// What the run showed, unless it wrote no report.
-    pub fn events(mut self) -> Option<Vec<Event>> {
+    pub fn events(mut self) -> Option<Vec<RunnerEvent>> {
         let cases = junit::parse(&fs::read_to_string(&self.report).ok()?).ok()?;
         let mut passed: BTreeMap<String, Vec<String>> = BTreeMap::new();
         let mut failures = Vec::new();
@@ -92,7 +92,7 @@ impl BunReport {
         }
         // Bun prints failed tests again in its summary. Errors outside tests are not in the report.
         failures.extend(self.failures.into_iter().filter(|failure| failure.test.is_empty()));
-        let finished = passed.into_iter().map(|(unit, passed)| Event::Finished { unit, passed });
-        Some(failures.into_iter().map(Event::Failed).chain(finished).collect())
+        let finished = passed.into_iter().map(|(unit, passed)| RunnerEvent::Finished { unit, passed });
+        Some(failures.into_iter().map(RunnerEvent::Failed).chain(finished).collect())
     }
 }

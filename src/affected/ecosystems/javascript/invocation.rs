@@ -1,7 +1,7 @@
 //! Recognises a test runner in one command of a script. The command is only read, never rebuilt.
 
-use crate::affected::settings::RunnerName;
 use crate::paths::file_name;
+use crate::rules::test_settings::RunnerName;
 
 /// Programs that run tests, each with the word that must follow it, if any.
 const RUNNERS: &[(&str, Option<&str>, RunnerName)] = &[

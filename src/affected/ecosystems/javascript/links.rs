@@ -12,10 +12,10 @@ use super::resolve::{self, Resolved};
 use super::runner::ScriptRunner;
 use super::suites::TestCommand;
 use super::{ECOSYSTEM, Sources};
+use crate::affected::model::discovery::{Directories, Discovery};
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::path;
 use crate::affected::model::runner::{Suite, Unit};
-use crate::affected::model::survey::{Directories, Survey};
 use crate::affected::model::tree::{EditKind, FileId};
 
 /// Modules that make code available with no import.
@@ -36,7 +36,7 @@ struct Aspects {
 }
 
 struct Linker<'s, 'a> {
-    survey: &'s mut Survey<'a>,
+    discovery: &'s mut Discovery<'a>,
     packages: &'s [Package],
     sources: &'s Sources,
     resolved: &'s Resolved,
@@ -50,7 +50,7 @@ struct Linker<'s, 'a> {
 }
 
 pub fn add(
-    survey: &mut Survey<'_>,
+    discovery: &mut Discovery<'_>,
     packages: &[Package],
     plans: &[Plan],
     commands: Vec<TestCommand>,
@@ -59,7 +59,7 @@ pub fn add(
 ) {
     let tests: HashSet<FileId> = plans.iter().flat_map(|plan| plan.tests.iter().copied()).collect();
     let aspects = |&file: &FileId| {
-        let [code, exports, types] = [(); 3].map(|()| survey.graph.aspect(file));
+        let [code, exports, types] = [(); 3].map(|()| discovery.graph.aspect(file));
         // A test file runs all its code, and is its unit's node.
         (file, Aspects { code: if tests.contains(&file) { file } else { code }, exports, types })
     };
@@ -67,10 +67,10 @@ pub fn add(
     let is_claimed =
         |place: usize| !packages[place].is_implied || plans.iter().any(|plan| plan.package == place);
     let project =
-        |place: usize| is_claimed(place).then(|| survey.project(&ECOSYSTEM, &packages[place].directory));
+        |place: usize| is_claimed(place).then(|| discovery.project(&ECOSYSTEM, &packages[place].directory));
     let projects: Vec<Option<Node>> = (0..packages.len()).map(project).collect();
     let mut linker = Linker {
-        survey,
+        discovery,
         packages,
         sources,
         resolved,
@@ -84,8 +84,8 @@ pub fn add(
     let configuration: HashSet<FileId> = plans.iter().flat_map(|plan| plan.files.iter().copied()).collect();
     let checks_on_load = plans.iter().any(Plan::checks_types_on_load);
     for (&file, facts) in sources {
-        if let Some(project) = projects[packages::owner(packages, linker.survey.tree.path(file))] {
-            linker.survey.graph.link(file, Link::BelongsTo, project);
+        if let Some(project) = projects[packages::owner(packages, linker.discovery.tree.path(file))] {
+            linker.discovery.graph.link(file, Link::BelongsTo, project);
         }
         linker.link_imports(file, facts);
         if !configuration.contains(&file) {
@@ -108,7 +108,7 @@ pub fn add(
         }
         if !units.is_empty() {
             let runner = Box::new(ScriptRunner::new(command, packages, plans));
-            linker.survey.suites.push(Suite { directory: directory.clone(), runner, units });
+            linker.discovery.suites.push(Suite { directory: directory.clone(), runner, units });
         }
     }
 }
@@ -116,7 +116,7 @@ pub fn add(
 impl<'s> Linker<'s, '_> {
     fn link_imports(&mut self, file: FileId, facts: &'s Facts) {
         let own = self.aspects[&file];
-        let graph = &mut self.survey.graph;
+        let graph = &mut self.discovery.graph;
         graph.link(own.code, Link::Same, file);
         graph.link(own.exports, Link::Same, own.code);
         graph.link(own.types, Link::Same, file);
@@ -132,21 +132,21 @@ impl<'s> Linker<'s, '_> {
             for &target in &meaning.files {
                 // The target is a guess at the build's entry, and the build may take in any file beside it.
                 if meaning.is_built && self.may_build {
-                    self.link_directory(file, Link::MayLoad, path::parent(self.survey.tree.path(target)));
+                    self.link_directory(file, Link::MayLoad, path::parent(self.discovery.tree.path(target)));
                 }
-                self.survey.graph.link(
+                self.discovery.graph.link(
                     own.types,
                     Link::Imports,
                     self.aspects.get(&target).map_or(target, |it| it.types),
                 );
                 if !import.is_types_only {
-                    self.survey.graph.link(file, Link::ImportsIdly, target);
+                    self.discovery.graph.link(file, Link::ImportsIdly, target);
                 }
                 let user = if import.is_used_at_load { file } else { own.code };
                 for (export, member) in &import.uses {
                     self.origins(target, export, member)
                         .into_iter()
-                        .for_each(|it| self.survey.graph.link(user, Link::Uses, it));
+                        .for_each(|it| self.discovery.graph.link(user, Link::Uses, it));
                 }
                 let forwarded =
                     facts.forwards.iter().filter(|it| it.from == place).map(|it| it.imported.as_str());
@@ -154,7 +154,7 @@ impl<'s> Linker<'s, '_> {
                 for export in forwarded.filter(|_| !import.is_types_only) {
                     self.origins(target, export, "")
                         .into_iter()
-                        .for_each(|it| self.survey.graph.link(own.exports, Link::Imports, it));
+                        .for_each(|it| self.discovery.graph.link(own.exports, Link::Imports, it));
                 }
             }
         }
@@ -162,13 +162,13 @@ impl<'s> Linker<'s, '_> {
 
     /// Ties `file` to what it reaches by other means than imports.
     fn link_unimported(&mut self, file: FileId, facts: &Facts) {
-        let tree = self.survey.tree;
+        let tree = self.discovery.tree;
         let (path, code) = (tree.path(file), self.aspects[&file].code);
         let package = &self.packages[packages::owner(self.packages, path)].directory;
         for text in &facts.paths {
             let starts = path::ancestors(path).filter(|start| start.len() >= package.len());
             for target in starts.filter_map(|start| resolve::source_at(tree, &path::follow(start, text)?)) {
-                self.survey.graph.link(code, Link::Names, self.everything_in(target));
+                self.discovery.graph.link(code, Link::Names, self.everything_in(target));
             }
         }
         for written in &facts.draws_from {
@@ -188,21 +188,21 @@ impl<'s> Linker<'s, '_> {
         if let Some(mock) =
             resolve::source_at(tree, &path::child(directory, &format!("__mocks__/{}", path::stem(path))))
         {
-            self.survey.graph.link(file, Link::SetUpBy, self.everything_in(mock));
+            self.discovery.graph.link(file, Link::SetUpBy, self.everything_in(mock));
         }
         if let Some(snapshot) = tree.find(&path::child(directory, &format!("__snapshots__/{name}.snap"))) {
-            self.survey.graph.link(code, Link::Reads, snapshot);
+            self.discovery.graph.link(code, Link::Reads, snapshot);
         }
-        self.survey.mentions.push((code, facts.mentions.clone()));
+        self.discovery.mentions.push((code, facts.mentions.clone()));
     }
 
     /// Lets an edit that stays inside function bodies enter at the file's code. A supposed edit is taken to.
     fn narrow(&mut self, file: FileId, facts: &Facts) {
-        let tree = self.survey.tree;
+        let tree = self.discovery.tree;
         let Some(edit) = tree.edits.get(&file).filter(|_| facts.outline != 0) else { return };
         let before = edit.before.as_deref().and_then(|text| facts::read(tree.path(file), text));
         if edit.kind == EditKind::Supposed || before.is_some_and(|before| before.outline == facts.outline) {
-            self.survey.entries.insert(file, self.aspects[&file].code);
+            self.discovery.entries.insert(file, self.aspects[&file].code);
         }
     }
 
@@ -211,13 +211,13 @@ impl<'s> Linker<'s, '_> {
     }
 
     fn link_directory(&mut self, dependent: Node, link: Link, directory: &str) {
-        let (tree, aspects, tests) = (self.survey.tree, &self.aspects, &self.tests);
+        let (tree, aspects, tests) = (self.discovery.tree, &self.aspects, &self.tests);
         let member = |file: FileId| match aspects.get(&file) {
             Some(aspects) => (!tests.contains(&file)).then_some(aspects.exports),
             None => tree.path(file).ends_with(".json").then_some(file),
         };
-        let node = self.directories.node(self.survey, directory, member);
-        self.survey.graph.link(dependent, link, node);
+        let node = self.directories.node(self.discovery, directory, member);
+        self.discovery.graph.link(dependent, link, node);
     }
 
     /// The nodes whose code stands behind `file`'s `export`, or behind that export's `member`.
@@ -276,7 +276,7 @@ impl<'s> Linker<'s, '_> {
 
     /// Ties built files that are checked in to the sources that the script may rebuild them from.
     fn link_tracked_output(&mut self, directory: &str) {
-        let tree = self.survey.tree;
+        let tree = self.discovery.tree;
         for package in self.packages.iter().filter(|it| path::within(&it.directory, directory).is_some()) {
             let sources = path::child(&package.directory, "src");
             let outputs =
@@ -295,8 +295,8 @@ impl<'s> Linker<'s, '_> {
         projects: &[Option<Node>],
         directory: &str,
     ) -> Vec<Unit> {
-        let (tree, package) = (self.survey.tree, &self.packages[plan.package]);
-        let settings = self.survey.graph.group(format!("the configuration of {}", plan.invocation.runner));
+        let (tree, package) = (self.discovery.tree, &self.packages[plan.package]);
+        let settings = self.discovery.graph.group(format!("the configuration of {}", plan.invocation.runner));
         // A mock of an installed package applies with no call to ask for it.
         let mocks = ["__mocks__", "src/__mocks__"]
             .into_iter()
@@ -305,11 +305,11 @@ impl<'s> Linker<'s, '_> {
             |mock: FileId| resolve::source_at(tree, &tree.path(mock).replace("__mocks__/", "")).is_some();
         let mocks = mocks.filter(|mock| !has_original(*mock));
         for file in plan.files.iter().chain(setup).copied().chain(mocks) {
-            self.survey.graph.link(settings, Link::Names, self.everything_in(file));
+            self.discovery.graph.link(settings, Link::Names, self.everything_in(file));
         }
         projects[plan.package]
             .into_iter()
-            .for_each(|project| self.survey.graph.link(settings, Link::BelongsTo, project));
+            .for_each(|project| self.discovery.graph.link(settings, Link::BelongsTo, project));
         let imports =
             plan.files.iter().filter_map(|file| self.sources.get(file)).flat_map(|facts| &facts.imports);
         if imports
@@ -322,9 +322,9 @@ impl<'s> Linker<'s, '_> {
         let (mut units, type_tests) = (Vec::new(), plan.type_tests());
         for &test in &plan.tests {
             let path = tree.path(test);
-            self.survey.graph.link(test, Link::SetUpBy, settings);
+            self.discovery.graph.link(test, Link::SetUpBy, settings);
             if plan.checks_types_on_load() || type_tests.is_match(path) {
-                self.survey.graph.link(test, Link::Same, self.aspects[&test].types);
+                self.discovery.graph.link(test, Link::Same, self.aspects[&test].types);
             }
             let Some(name) = path::within(path, directory).map(String::from) else { continue };
             units.push(Unit { path: path.to_owned(), name, node: test, runs_last: path.contains("-d.") });

@@ -20,8 +20,8 @@ use std::collections::BTreeMap;
 
 use facts::Facts;
 
+use crate::affected::model::discovery::{Discovery, Ecosystem};
 use crate::affected::model::index;
-use crate::affected::model::survey::{Ecosystem, Survey};
 use crate::affected::model::tree::FileId;
 
 pub static ECOSYSTEM: Ecosystem = Ecosystem {
@@ -54,14 +54,14 @@ pub static ECOSYSTEM: Ecosystem = Ecosystem {
     test: r#"(?m)^[ \t]*(?:it|test)(?:\.\w+)*\(\s*(?:'([^'\n]*)'|"([^"\n]*)"|`([^`\n]*)`)"#,
     skip: r"\b(?:it|test|describe|suite)\.(?:skip|skipIf|todo|only|fails|failing)\b|\bx(?:it|test|describe)\(|\bskip: true",
     with_old_tests: None,
-    survey,
+    discover,
 };
 
 /// The facts of every source file.
 type Sources = BTreeMap<FileId, Facts>;
 
-fn survey(survey: &mut Survey<'_>) {
-    let tree = survey.tree;
+fn discover(discovery: &mut Discovery<'_>) {
+    let tree = discovery.tree;
     let files = tree.with_extension(ECOSYSTEM.extensions);
     let packages = packages::find(tree);
     // Loose scripts make a project only if some look like tests.
@@ -78,13 +78,13 @@ fn survey(survey: &mut Survey<'_>) {
         .map(|(file, facts)| (file, facts.unwrap_or_else(|| unread(file))))
         .collect();
 
-    let suites::Found { plans, commands, unreached } = suites::find(survey, &packages, &sources);
+    let suites::Found { plans, commands, unreached } = suites::find(discovery, &packages, &sources);
     for package in unreached {
-        super::left_out::note_edits(survey, &ECOSYSTEM, &packages[package].directory);
+        super::left_out::note_edits(discovery, &ECOSYSTEM, &packages[package].directory);
     }
     if plans.is_empty() && packages.iter().all(|package| package.is_implied) {
         return;
     }
     let resolved = resolve::all(tree, &packages, &plans, &sources);
-    links::add(survey, &packages, &plans, commands, &sources, &resolved);
+    links::add(discovery, &packages, &plans, commands, &sources, &resolved);
 }

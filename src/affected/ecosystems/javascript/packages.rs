@@ -8,7 +8,7 @@ use super::settings;
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::Tree;
-use crate::affected::settings::RunnerName;
+use crate::rules::test_settings::RunnerName;
 
 #[derive(Debug, Default)]
 pub struct Package {

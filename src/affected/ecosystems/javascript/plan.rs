@@ -10,8 +10,8 @@ use super::settings::{self, Setting};
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::{FileId, Tree};
-use crate::affected::settings::RunnerName;
 use crate::paths::file_name;
+use crate::rules::test_settings::RunnerName;
 use crate::text::is_known;
 
 /// What is known of one runner's configuration.

@@ -7,7 +7,7 @@ use std::{env, fs, io};
 
 use serde::Serialize;
 
-use crate::affected::model::runner::{Call, Launcher};
+use crate::affected::model::runner::{Launcher, RunnerCall};
 use crate::paths;
 
 const FILES: &[(&str, &str)] = &[
@@ -34,13 +34,13 @@ pub struct Request<'a> {
 }
 
 /// The file that the scripts append their events to.
-pub fn events_file(call: &Call<'_>) -> PathBuf {
+pub fn events_file(call: &RunnerCall<'_>) -> PathBuf {
     call.scratch.join("events.jsonl")
 }
 
 /// Writes the scripts and `request`, and gives the variables that make Node load them.
 pub fn supply(
-    call: &Call<'_>,
+    call: &RunnerCall<'_>,
     request: &Request<'_>,
     launcher: Option<&Launcher>,
 ) -> io::Result<Vec<(Cow<'static, str>, OsString)>> {

@@ -10,10 +10,10 @@ use super::bun::BunReport;
 use super::invocation::Invocation;
 use super::preload;
 use crate::affected::model::path;
-use crate::affected::model::runner::{Call, Event, Failure, Reader, Transcript, Unit};
+use crate::affected::model::runner::{Failure, OutputExcerpt, OutputReader, RunnerCall, RunnerEvent, Unit};
 use crate::affected::model::tree::FileId;
-use crate::affected::settings::RunnerName;
 use crate::paths::file_name;
+use crate::rules::test_settings::RunnerName;
 
 /// How Node's runner says that it found no test.
 const NO_TESTS: &[&str] = &["# tests 0", "ℹ tests 0"];
@@ -38,7 +38,7 @@ enum Record {
     Exited {
         explained: bool,
     },
-    Result(Event),
+    Result(RunnerEvent),
 }
 
 #[derive(Deserialize)]
@@ -53,12 +53,12 @@ pub struct Results<'a> {
     /// A task runner may answer from its cache, and start nothing.
     pub may_be_replayed: bool,
     pub bun: Option<BunReport>,
-    call: Call<'a>,
+    call: RunnerCall<'a>,
     parts: &'a [Part],
     file: Option<File>,
     /// The start of a line that is still being written.
     unread: Vec<u8>,
-    output: Transcript,
+    output: OutputExcerpt,
     visited: HashSet<String>,
     starts: Vec<Start>,
     explained_exits: usize,
@@ -69,7 +69,7 @@ pub struct Results<'a> {
 }
 
 impl<'a> Results<'a> {
-    pub fn new(call: Call<'a>, parts: &'a [Part]) -> Self {
+    pub fn new(call: RunnerCall<'a>, parts: &'a [Part]) -> Self {
         Self {
             may_bail: false,
             may_be_replayed: false,
@@ -78,7 +78,7 @@ impl<'a> Results<'a> {
             parts,
             file: None,
             unread: Vec::new(),
-            output: Transcript::default(),
+            output: OutputExcerpt::default(),
             visited: HashSet::new(),
             starts: Vec::new(),
             explained_exits: 0,
@@ -89,7 +89,7 @@ impl<'a> Results<'a> {
     }
 
     /// The events that were recorded since the last look. A file is used since scripts pipe and prefix output.
-    fn poll(&mut self) -> Vec<Event> {
+    fn poll(&mut self) -> Vec<RunnerEvent> {
         if self.file.is_none() {
             self.file = File::open(preload::events_file(&self.call)).ok();
         }
@@ -112,9 +112,9 @@ impl<'a> Results<'a> {
         events
     }
 
-    fn note(&mut self, mut event: Event) -> Event {
-        self.has_failure |= !matches!(event, Event::Finished { .. });
-        if let Event::Failed(Failure { unit, .. }) | Event::Finished { unit, .. } = &mut event {
+    fn note(&mut self, mut event: RunnerEvent) -> RunnerEvent {
+        self.has_failure |= !matches!(event, RunnerEvent::Finished { .. });
+        if let RunnerEvent::Failed(Failure { unit, .. }) | RunnerEvent::Finished { unit, .. } = &mut event {
             if let Some(source) = self.source_of(unit) {
                 unit.clone_from(&source.name);
             }
@@ -167,8 +167,8 @@ impl<'a> Results<'a> {
     }
 }
 
-impl Reader for Results<'_> {
-    fn line(&mut self, line: &str) -> Vec<Event> {
+impl OutputReader for Results<'_> {
+    fn line(&mut self, line: &str) -> Vec<RunnerEvent> {
         self.output.push(line);
         self.found_no_tests |= NO_TESTS.contains(&line.trim());
         if let Some(bun) = &mut self.bun {
@@ -177,7 +177,7 @@ impl Reader for Results<'_> {
         self.poll()
     }
 
-    fn end(&mut self, succeeded: bool) -> Vec<Event> {
+    fn end(&mut self, succeeded: bool) -> Vec<RunnerEvent> {
         let mut events = self.poll();
         if let Some(reported) = self.bun.take().and_then(BunReport::events) {
             self.starts.push(Start {
@@ -192,7 +192,11 @@ impl Reader for Results<'_> {
         if !succeeded && has_crashed && self.has_failure {
             // With no other failure, the gate itself reports the command's output.
             let detail = self.output.text();
-            events.push(Event::Failed(Failure { message: detail.clone(), detail, ..Failure::default() }));
+            events.push(RunnerEvent::Failed(Failure {
+                message: detail.clone(),
+                detail,
+                ..Failure::default()
+            }));
         }
         let has_setup_failure = self.reported.contains("");
         if succeeded || (self.has_failure && !has_crashed && !has_setup_failure && self.ran_every_part()) {
@@ -200,7 +204,7 @@ impl Reader for Results<'_> {
             for unit in self.call.units.iter().filter(|unit| !self.reported.contains(&unit.name)) {
                 let has_passed = succeeded && self.is_judged_by_exit_code(unit);
                 let passed = has_passed.then(|| unit.name.clone()).into_iter().collect();
-                events.push(Event::Finished { unit: unit.name.clone(), passed });
+                events.push(RunnerEvent::Finished { unit: unit.name.clone(), passed });
             }
         }
         events

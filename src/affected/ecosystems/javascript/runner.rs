@@ -14,8 +14,10 @@ use super::results::{Part, Results};
 use super::script::Script;
 use super::suites::TestCommand;
 use crate::affected::model::path;
-use crate::affected::model::runner::{Call, Command, Extent, Launcher, Runner, Unit, command_line};
-use crate::affected::settings::RunnerName;
+use crate::affected::model::runner::{
+    Extent, Launcher, Runner, RunnerCall, RunnerCommand, Unit, command_line,
+};
+use crate::rules::test_settings::RunnerName;
 
 /// Arguments that would make a rerun by hand wait for edits, or rewrite snapshots.
 const INTERACTIVE: &[&str] =
@@ -94,7 +96,7 @@ impl ScriptRunner {
         self.first().arguments.iter().skip_while(is_mode).filter(|_| applies).cloned().collect()
     }
 
-    fn request<'a>(&self, call: &Call<'a>) -> Request<'a> {
+    fn request<'a>(&self, call: &RunnerCall<'a>) -> Request<'a> {
         let selected: Vec<&str> = call.units.iter().map(|unit| unit.name.as_str()).collect();
         let kept: HashSet<&str> = selected.iter().copied().collect();
         let (dropped, rest): (Vec<_>, Vec<_>) = (call.suite.units.iter().map(|unit| unit.name.as_str()))
@@ -132,7 +134,7 @@ impl Runner for ScriptRunner {
         }
     }
 
-    fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
+    fn commands<'a>(&'a self, call: &RunnerCall<'a>) -> io::Result<Vec<RunnerCommand<'a>>> {
         let launcher = self
             .launcher(&call.tree.locate(&call.suite.directory))
             .ok()
@@ -148,7 +150,7 @@ impl Runner for ScriptRunner {
             arguments.extend(report.options());
             results.bun = Some(report);
         }
-        let mut command = Command::new(arguments, results);
+        let mut command = RunnerCommand::new(arguments, results);
         command.env = preload::supply(call, &request, launcher.as_ref())?;
         command.env.extend(launcher::NO_INSTALLS.iter().map(|&(name, value)| (name.into(), value.into())));
         Ok(vec![command])

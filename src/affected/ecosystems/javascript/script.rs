@@ -24,7 +24,7 @@ const SHELLS: &[&str] =
 /// Words by which a package manager is told to run a script in every member of the workspace.
 const RECURSIVE: &[&str] = &["-r", "--recursive", "--workspaces", "-ws", "--ws", "workspaces"];
 
-/// Options whose value picks the packages that a script runs in.
+/// Options whose value selections the packages that a script runs in.
 const SELECTING: &[&str] =
     &["--filter", "-F", "--workspace", "-w", "workspace", "--scope", "--prefix", "--cwd", "--dir", "-C"];
 
@@ -220,7 +220,7 @@ impl Walker<'_> {
         has_any
     }
 
-    /// The packages that `arguments` pick. A selector that can't be read may pick any member.
+    /// The packages that `arguments` selection. A selector that can't be read may selection any member.
     fn selected(&self, package: usize, arguments: &[String]) -> Vec<usize> {
         let find = |selector: &str| {
             self.packages.iter().position(|it| it.name == selector).or_else(|| self.at(package, selector))

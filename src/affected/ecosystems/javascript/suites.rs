@@ -8,10 +8,10 @@ use super::packages::{self, Package};
 use super::plan::{self, Plan};
 use super::script::Script;
 use crate::affected::ecosystems::left_out;
+use crate::affected::model::discovery::Discovery;
 use crate::affected::model::path;
-use crate::affected::model::survey::Survey;
 use crate::affected::model::tree::{FileId, Tree};
-use crate::affected::settings::RunnerName;
+use crate::rules::test_settings::RunnerName;
 
 /// Directories whose packages are samples, unless a workspace lists them.
 const SAMPLE_DIRECTORIES: &[&str] = &[
@@ -76,7 +76,7 @@ pub struct Found {
 
 struct Finder<'a> {
     tree: &'a Tree,
-    survey: &'a Survey<'a>,
+    discovery: &'a Discovery<'a>,
     packages: &'a [Package],
     sources: &'a Sources,
     /// Each package's source files.
@@ -88,14 +88,14 @@ struct Finder<'a> {
     found: Found,
 }
 
-pub fn find(survey: &Survey<'_>, packages: &[Package], sources: &Sources) -> Found {
-    let tree = survey.tree;
+pub fn find(discovery: &Discovery<'_>, packages: &[Package], sources: &Sources) -> Found {
+    let tree = discovery.tree;
     let mut files = vec![Vec::new(); packages.len()];
     for &file in sources.keys() {
         files[packages::owner(packages, tree.path(file))].push(file);
     }
     let (candidates, left_out, found) = Default::default();
-    let mut finder = Finder { tree, survey, packages, sources, files, candidates, left_out, found };
+    let mut finder = Finder { tree, discovery, packages, sources, files, candidates, left_out, found };
     for package in 0..packages.len() {
         finder.visit(package);
     }
@@ -109,7 +109,7 @@ impl Finder<'_> {
     fn visit(&mut self, place: usize) {
         let package = &self.packages[place];
         let is_reached = self.found.plans.iter().any(|plan| plan.package == place);
-        let is_wanted = left_out::is_turned_on(self.survey, &package.directory);
+        let is_wanted = left_out::is_turned_on(self.discovery, &package.directory);
         if !is_wanted && is_reached {
             return;
         }
@@ -160,7 +160,8 @@ impl Finder<'_> {
             self.candidates.push(self.files[home].clone());
         }
         let Some(first) = self.found.plans.get(start) else { return false };
-        let is_configured = left_out::has_command(self.survey, &package.directory, first.invocation.runner);
+        let is_configured =
+            left_out::has_command(self.discovery, &package.directory, first.invocation.runner);
         let plans = start..self.found.plans.len();
         self.found.commands.push(TestCommand { package: place, script, plans, is_configured });
         true

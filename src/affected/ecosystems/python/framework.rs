@@ -7,8 +7,8 @@ use super::projects::Project;
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::{FileId, Tree};
-use crate::affected::settings::{RunnerName, Settings};
 use crate::paths::file_name;
+use crate::rules::test_settings::{RunnerName, TestSettings};
 
 /// How the names of the files that list a project's dependencies start.
 const DEPENDENCY_FILES: &[&str] = &["pyproject.toml", "setup.", "requirements", "Pipfile", "tox.ini"];
@@ -34,7 +34,7 @@ impl Framework {
     }
 
     /// Those for which the user has set a command, in the project at `directory` or in all.
-    pub fn configured(settings: &Settings, directory: &str) -> Vec<Self> {
+    pub fn configured(settings: &TestSettings, directory: &str) -> Vec<Self> {
         let is_own = |name: &str| {
             path::follow("", name)
                 .is_some_and(|name| directory == name || directory.ends_with(&format!("/{name}")))

@@ -9,10 +9,10 @@ use super::ECOSYSTEM;
 use super::facts::{self, Facts, ModuleKey};
 use super::framework::Framework;
 use super::projects::{self, Project};
+use crate::affected::model::discovery::{Directories, Discovery};
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::mentions::Mentions;
 use crate::affected::model::path;
-use crate::affected::model::survey::{Directories, Survey};
 use crate::affected::model::tree::{FileId, Tree};
 use crate::paths::file_name;
 
@@ -23,15 +23,16 @@ const USUAL_ROOTS: &[&str] = &["src", "lib", "tests", "test", "vendor", "_vendor
 const PROSE_PLUGINS: &[&str] =
     &["markdown", "codeblocks", "doctest-rst", "doctest-plus", "phmdoctest", "nbval", "nbmake"];
 
-pub fn add(survey: &mut Survey<'_>, projects: &[Project], files: &[FileId], facts: Vec<Option<Facts>>) {
-    let tree = survey.tree;
+pub fn add(discovery: &mut Discovery<'_>, projects: &[Project], files: &[FileId], facts: Vec<Option<Facts>>) {
+    let tree = discovery.tree;
     let modules = Modules::new(tree, projects, files);
     let is_test = |project: &Project| {
         project.tests.iter().filter(|test| !project.doctests.contains(test)).copied().collect::<Vec<_>>()
     };
     let tests = projects.iter().flat_map(is_test).collect();
-    let nodes = projects.iter().map(|project| project_node(survey, project, files)).collect();
-    let mut linker = Linker { survey, projects, modules, tests, nodes, directories: Directories::default() };
+    let nodes = projects.iter().map(|project| project_node(discovery, project, files)).collect();
+    let mut linker =
+        Linker { discovery, projects, modules, tests, nodes, directories: Directories::default() };
     for (&file, facts) in files.iter().zip(facts) {
         let unread = || Facts { loads_anything: !tree.is_deleted(file), ..Facts::default() };
         linker.link_source(file, facts.unwrap_or_else(unread));
@@ -39,16 +40,16 @@ pub fn add(survey: &mut Survey<'_>, projects: &[Project], files: &[FileId], fact
     (0..projects.len()).for_each(|project| linker.link_tests(project));
 }
 
-fn project_node(survey: &mut Survey<'_>, project: &Project, files: &[FileId]) -> Node {
+fn project_node(discovery: &mut Discovery<'_>, project: &Project, files: &[FileId]) -> Node {
     if !project.is_implied {
-        return survey.project(&ECOSYSTEM, &project.directory);
+        return discovery.project(&ECOSYSTEM, &project.directory);
     }
     // Loose files claim only the top directories that they are in.
-    let node = survey.graph.group("the Python code".to_owned());
-    let top = |file: &FileId| survey.tree.path(*file).split_once('/').map_or("", |(top, _)| top);
+    let node = discovery.graph.group("the Python code".to_owned());
+    let top = |file: &FileId| discovery.tree.path(*file).split_once('/').map_or("", |(top, _)| top);
     let tops: HashSet<&str> = files.iter().map(top).filter(|_| !project.tests.is_empty()).collect();
     for top in tops {
-        survey.scope(&ECOSYSTEM, top, node);
+        discovery.scope(&ECOSYSTEM, top, node);
     }
     node
 }
@@ -114,7 +115,7 @@ impl<'a> Modules<'a> {
 }
 
 struct Linker<'s, 'a> {
-    survey: &'s mut Survey<'a>,
+    discovery: &'s mut Discovery<'a>,
     projects: &'s [Project],
     modules: Modules<'a>,
     tests: HashSet<FileId>,
@@ -125,13 +126,13 @@ struct Linker<'s, 'a> {
 
 impl Linker<'_, '_> {
     fn link_source(&mut self, file: FileId, facts: Facts) {
-        let tree = self.survey.tree;
+        let tree = self.discovery.tree;
         let path = tree.path(file);
         let project = projects::owner(self.projects, path);
-        self.survey.graph.link(file, Link::BelongsTo, self.nodes[project]);
+        self.discovery.graph.link(file, Link::BelongsTo, self.nodes[project]);
         let mut inits = path::ancestors(path).filter_map(|directory| self.modules.inits.get(directory));
         if let Some(init) = inits.find(|init| **init != file) {
-            self.survey.graph.link(file, Link::Imports, *init);
+            self.discovery.graph.link(file, Link::Imports, *init);
         }
         self.link_modules(file, Link::Imports, facts.imports, project);
         self.link_modules(file, Link::Names, facts.named, project);
@@ -145,13 +146,13 @@ impl Linker<'_, '_> {
                 self.link_directory(file, link, &self.projects[project].directory);
             }
         }
-        self.survey.mentions.push((file, facts.mentions));
+        self.discovery.mentions.push((file, facts.mentions));
     }
 
     fn link_tests(&mut self, place: usize) {
-        let (tree, project) = (self.survey.tree, &self.projects[place]);
-        let settings = self.survey.graph.group(format!("{}'s configuration", project.framework));
-        self.survey.graph.link(settings, Link::BelongsTo, self.nodes[place]);
+        let (tree, project) = (self.discovery.tree, &self.projects[place]);
+        let settings = self.discovery.graph.group(format!("{}'s configuration", project.framework));
+        self.discovery.graph.link(settings, Link::BelongsTo, self.nodes[place]);
         let is_name = |pair: &&[String]| pair[1].contains(['.', ':']) || pair[0] == "-p";
         let named =
             project.words.windows(2).filter(is_name).map(|pair| &pair[1]).chain(project.words.first());
@@ -162,7 +163,7 @@ impl Linker<'_, '_> {
         if project.words.iter().any(|word| PROSE_PLUGINS.iter().any(|plugin| word.contains(plugin))) {
             let mut mentions = Mentions::default();
             [".md", ".rst", "docs"].into_iter().for_each(|kind| mentions.add(kind));
-            self.survey.mentions.push((settings, mentions));
+            self.discovery.mentions.push((settings, mentions));
         }
         // Django loads settings, URLs, models, template tags and much else by convention.
         if project.manage_directory.is_some()
@@ -176,7 +177,7 @@ impl Linker<'_, '_> {
                 tree.path(*file).ends_with(".rs") || file_name(tree.path(*file)).starts_with("Cargo.")
             };
             for file in tree.below("").filter(is_rust) {
-                self.survey.graph.link(self.nodes[place], Link::DependsOn, file);
+                self.discovery.graph.link(self.nodes[place], Link::DependsOn, file);
             }
         }
 
@@ -186,13 +187,13 @@ impl Linker<'_, '_> {
             .collect();
         for &test in &project.tests {
             let path = tree.path(test);
-            self.survey.graph.link(test, Link::SetUpBy, settings);
+            self.discovery.graph.link(test, Link::SetUpBy, settings);
             for conftest in path::ancestors(path).filter_map(|directory| conftests.get(directory)) {
-                self.survey.graph.link(test, Link::SetUpBy, *conftest);
+                self.discovery.graph.link(test, Link::SetUpBy, *conftest);
             }
             let snapshots = path::child(path::parent(path), &format!("__snapshots__/{}", path::stem(path)));
             for snapshot in tree.below(&snapshots).chain(tree.find(&format!("{snapshots}.ambr"))) {
-                self.survey.graph.link(test, Link::Reads, snapshot);
+                self.discovery.graph.link(test, Link::Reads, snapshot);
             }
         }
         // Examples in prose can import anything.
@@ -202,15 +203,16 @@ impl Linker<'_, '_> {
     }
 
     fn link_modules(&mut self, dependent: Node, link: Link, keys: Vec<ModuleKey>, project: usize) {
-        for module in keys.into_iter().flat_map(|key| self.modules.resolve(key, project, self.survey.tree)) {
-            self.survey.graph.link(dependent, link, module);
+        for module in keys.into_iter().flat_map(|key| self.modules.resolve(key, project, self.discovery.tree))
+        {
+            self.discovery.graph.link(dependent, link, module);
         }
     }
 
     fn link_directory(&mut self, dependent: Node, link: Link, directory: &str) {
-        let tree = self.survey.tree;
+        let tree = self.discovery.tree;
         let member = |file| (tree.path(file).ends_with(".py") && !self.tests.contains(&file)).then_some(file);
-        let node = self.directories.node(self.survey, directory, member);
-        self.survey.graph.link(dependent, link, node);
+        let node = self.directories.node(self.discovery, directory, member);
+        self.discovery.graph.link(dependent, link, node);
     }
 }

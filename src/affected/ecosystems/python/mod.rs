@@ -12,8 +12,8 @@ mod runner;
 mod shape;
 
 use super::left_out;
+use crate::affected::model::discovery::{Discovery, Ecosystem};
 use crate::affected::model::runner::{Suite, Unit};
-use crate::affected::model::survey::{Ecosystem, Survey};
 use crate::affected::model::{index, path};
 
 pub static ECOSYSTEM: Ecosystem = Ecosystem {
@@ -39,11 +39,11 @@ pub static ECOSYSTEM: Ecosystem = Ecosystem {
     test: r"(?m)^[ \t]*(?:async )?def (test\w*)",
     skip: r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail)\(|\bunittest\.(?:skip|expectedFailure)|@skip|\.skipTest\(",
     with_old_tests: None,
-    survey,
+    discover,
 };
 
-fn survey(survey: &mut Survey<'_>) {
-    let (tree, settings) = (survey.tree, survey.settings);
+fn discover(discovery: &mut Discovery<'_>) {
+    let (tree, settings) = (discovery.tree, discovery.settings);
     let files = tree.with_extension(ECOSYSTEM.extensions);
     if files.is_empty() {
         return;
@@ -55,15 +55,15 @@ fn survey(survey: &mut Survey<'_>) {
     for project in projects.iter_mut().filter(|project| !project.tests.is_empty()) {
         let directory = &project.directory;
         if left_out::is_example(directory)
-            && !left_out::is_turned_on(survey, directory)
+            && !left_out::is_turned_on(discovery, directory)
             && !projects::is_member(tree, directory)
         {
-            left_out::note_edits(survey, &ECOSYSTEM, directory);
+            left_out::note_edits(discovery, &ECOSYSTEM, directory);
             project.tests.clear();
             project.doctests.clear();
         }
     }
-    links::add(survey, &projects, &files, facts);
+    links::add(discovery, &projects, &files, facts);
 
     for project in projects.iter().filter(|project| !project.tests.is_empty()) {
         let unit = |&file: &usize| Unit {
@@ -77,11 +77,11 @@ fn survey(survey: &mut Survey<'_>) {
         let units = project.tests.iter().map(unit).collect();
         let suite = Suite { directory: project.directory.clone(), runner: Box::new(runner), units };
         if learns {
-            let place = survey.suites.len();
-            survey
+            let place = discovery.suites.len();
+            discovery
                 .recordings
                 .extend(recordings::recall(tree, &suite).into_iter().map(|recording| (place, recording)));
         }
-        survey.suites.push(suite);
+        discovery.suites.push(suite);
     }
 }

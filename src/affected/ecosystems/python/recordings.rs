@@ -9,9 +9,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::shape::{Function, Shape};
+use crate::affected::model::discovery::{Recording, Usage};
 use crate::affected::model::index;
 use crate::affected::model::runner::{Suite, Unit};
-use crate::affected::model::survey::{Recording, Usage};
 use crate::affected::model::tree::{EditKind, FileId, Tree};
 
 /// How many runs are kept for one suite.

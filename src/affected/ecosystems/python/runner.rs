@@ -17,7 +17,8 @@ use super::framework::Framework;
 use super::projects::Project;
 use super::recordings::{self, Shapes};
 use crate::affected::model::runner::{
-    Call, Command, Event, Extent, Launcher, Reader, Reported, Runner, Unit, command_line,
+    Extent, JsonEventReader, Launcher, OutputReader, Runner, RunnerCall, RunnerCommand, RunnerEvent, Unit,
+    command_line,
 };
 use crate::affected::model::{index, path};
 use crate::process::quote;
@@ -73,7 +74,7 @@ impl PythonRunner {
         }
     }
 
-    fn orders(&self, call: &Call<'_>, cache: &Path) -> Value {
+    fn orders(&self, call: &RunnerCall<'_>, cache: &Path) -> Value {
         let tree = call.tree;
         let wanted: HashSet<&String> = call.units.iter().map(|unit| &unit.name).collect();
         let is_narrowed = call.extent != Extent::Suite;
@@ -97,7 +98,7 @@ impl PythonRunner {
         })
     }
 
-    fn records(&self, call: &Call<'_>) -> bool {
+    fn records(&self, call: &RunnerCall<'_>) -> bool {
         self.learns && call.copy.is_none()
     }
 }
@@ -118,7 +119,7 @@ impl Runner for PythonRunner {
         self.script.as_ref().map_or_else(|| self.usual_command("python"), |script| script.reached.clone())
     }
 
-    fn commands<'a>(&'a self, call: &Call<'a>) -> io::Result<Vec<Command<'a>>> {
+    fn commands<'a>(&'a self, call: &RunnerCall<'a>) -> io::Result<Vec<RunnerCommand<'a>>> {
         if let Some(mut shapes) = self.shapes.lock().ok().filter(|_| self.records(call)) {
             *shapes = Some(index::with_parsers(|| Shapes::of(call.tree)));
         }
@@ -137,7 +138,7 @@ impl Runner for PythonRunner {
             ("RULEHOOK_UNITTEST", "1".into())
         };
 
-        let mut command = Command::new(Vec::new(), Results::new(call));
+        let mut command = RunnerCommand::new(Vec::new(), Results::new(call));
         command.env = vec![
             ("PYTHONPATH".into(), env::join_paths(search).map_err(io::Error::other)?),
             ("PYTHONDONTWRITEBYTECODE".into(), "1".into()),
@@ -175,7 +176,7 @@ impl Runner for PythonRunner {
         true
     }
 
-    fn learn(&self, call: &Call<'_>, passed: &[&Unit]) {
+    fn learn(&self, call: &RunnerCall<'_>, passed: &[&Unit]) {
         let Some(before) = self.shapes.lock().ok().and_then(|mut shapes| shapes.take()) else { return };
         // Line numbers mean nothing in a file that was edited while the tests ran.
         let is_steady = index::with_parsers(|| Shapes::of(call.tree)) == before;
@@ -195,31 +196,32 @@ struct Results<'a> {
 }
 
 impl<'a> Results<'a> {
-    fn new(call: &Call<'a>) -> Self {
+    fn new(call: &RunnerCall<'a>) -> Self {
         let unreported = call.units.iter().map(|unit| unit.name.as_str()).collect();
         Self { unreported, stops_at_failure: call.stops_at_failure, is_complete: false, has_failure: false }
     }
 }
 
-impl Reader for Results<'_> {
-    fn line(&mut self, line: &str) -> Vec<Event> {
-        self.is_complete |= line.strip_prefix(Reported::MARK).is_some_and(|it| it.trim() == "\"complete\"");
-        let events = Reported.line(line);
+impl OutputReader for Results<'_> {
+    fn line(&mut self, line: &str) -> Vec<RunnerEvent> {
+        self.is_complete |=
+            line.strip_prefix(JsonEventReader::MARK).is_some_and(|it| it.trim() == "\"complete\"");
+        let events = JsonEventReader.line(line);
         for event in &events {
             let unit = match event {
-                Event::Failed(failure) => &failure.unit,
-                Event::Finished { unit, .. } => unit,
+                RunnerEvent::Failed(failure) => &failure.unit,
+                RunnerEvent::Finished { unit, .. } => unit,
                 _ => continue,
             };
-            self.has_failure |= matches!(event, Event::Failed(_));
+            self.has_failure |= matches!(event, RunnerEvent::Failed(_));
             self.unreported.retain(|name| name != unit);
         }
         events
     }
 
-    fn end(&mut self, succeeded: bool) -> Vec<Event> {
+    fn end(&mut self, succeeded: bool) -> Vec<RunnerEvent> {
         let ran_to_end = if self.has_failure { !self.stops_at_failure } else { succeeded };
         let empty = self.unreported.iter().filter(|_| self.is_complete && ran_to_end);
-        empty.map(|unit| Event::Finished { unit: (*unit).to_owned(), passed: Vec::new() }).collect()
+        empty.map(|unit| RunnerEvent::Finished { unit: (*unit).to_owned(), passed: Vec::new() }).collect()
     }
 }

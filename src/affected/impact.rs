@@ -1,0 +1,234 @@
+//! Places a changed file: finds the tests that it reaches, and falls back to more where that is unsure.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::ecosystems::{self, mapped};
+use super::model::discovery::{Discovery, Scope};
+use super::model::graph::{GUESS, Node, Reach};
+use super::model::mentions::Spellings;
+use super::model::path;
+use super::model::patterns::{BadPattern, Patterns};
+use super::model::runner::Unit;
+use super::model::tree::FileId;
+use crate::paths::file_name;
+
+/// Directories of prose, and of settings for tools that run no tests.
+const INERT_DIRECTORIES: &[&str] = &[
+    "docs",
+    "doc",
+    ".changeset",
+    ".claude",
+    ".codex",
+    ".cursor",
+    ".gemini",
+    ".github",
+    ".idea",
+    ".rulehook",
+    ".vscode",
+];
+
+/// How the names of such files start, beside a project's manifest.
+const INERT_NAMES: &[&str] =
+    &["LICENSE", "LICENCE", "COPYING", "NOTICE", "AUTHORS", "CODEOWNERS", ".gitignore"];
+const PROSE_EXTENSIONS: &[&str] = &["md", "rst", "adoc"];
+
+/// How far from a file its fallbacks start, so that tests with a known tie to it run first.
+const FALLBACK: u32 = 8;
+
+#[derive(Debug)]
+pub struct ImpactAnalyzer<'a> {
+    pub discovery: Discovery<'a>,
+    ignored: Patterns,
+    mappings: Vec<(Patterns, Node)>,
+    /// Each symlink in the tree, with the path that it leads to.
+    links: Vec<(FileId, String)>,
+}
+
+/// Where a change leads.
+#[derive(Debug)]
+pub struct Impact {
+    pub reach: Reach,
+    /// Why each node that the search started from is a start, where that needs saying.
+    pub starts: HashMap<Node, String>,
+}
+
+#[derive(Default)]
+struct Starts(Vec<(Node, u32, Option<String>)>);
+
+impl<'a> ImpactAnalyzer<'a> {
+    pub fn new(mut discovery: Discovery<'a>, anchor: &Path, symlinks: &[String]) -> Result<Self, BadPattern> {
+        for ecosystem in ecosystems::ALL {
+            (ecosystem.discover)(&mut discovery);
+        }
+        let tree = discovery.tree;
+        let target = |link: &String| tree.relative(&tree.locate(link).canonicalize().ok()?);
+        Ok(Self {
+            mappings: mapped::discover(&mut discovery, anchor)?,
+            ignored: Patterns::new(&discovery.settings.ignore, anchor)?,
+            links: symlinks.iter().filter_map(|link| Some((tree.find(link)?, target(link)?))).collect(),
+            discovery,
+        })
+    }
+
+    pub fn is_ignored(&self, path: &str) -> bool {
+        self.ignored.matches(self.discovery.tree, path)
+    }
+
+    /// Whether a test could depend on `path` without naming it.
+    pub fn matters(&self, path: &str) -> bool {
+        !self.is_ignored(path) && !self.is_inert(path)
+    }
+
+    /// Where a change to `file` leads. `entry` is the node of the part that changed.
+    pub fn place(&self, file: FileId, entry: Node) -> Impact {
+        let tree = self.discovery.tree;
+        let path = tree.path(file);
+        let mut starts = Starts::default();
+        if !self.is_ignored(path) {
+            self.start(file, entry, &mut starts);
+            for (link, target) in &self.links {
+                if path::within(path, target).is_some() {
+                    starts.0.push((*link, 1, Some(format!("{} is a link to it", tree.path(*link)))));
+                    self.start(*link, *link, &mut starts);
+                }
+            }
+        }
+        let reach = self.reach(&starts);
+        Impact {
+            reach,
+            starts: starts.0.into_iter().rev().filter_map(|(node, _, why)| Some((node, why?))).collect(),
+        }
+    }
+
+    fn start(&self, file: FileId, entry: Node, starts: &mut Starts) {
+        let path = self.discovery.tree.path(file);
+        let mapped = self.mappings.iter().filter(|(paths, _)| paths.matches(self.discovery.tree, path));
+        let mapped: Vec<_> =
+            mapped.map(|(_, node)| (*node, 1, Some("it is mapped under [tests]".to_owned()))).collect();
+        let is_mapped = !mapped.is_empty();
+        starts.0.extend(mapped);
+
+        // A part that no test is seen to use still gets the tests that load its file.
+        let known = [entry, file].into_iter().find(|node| self.is_placed(path, *node));
+        if self.is_inert(path) && !self.reaches_a_test(file, GUESS) {
+            return self.start_at_mentions(path, true, GUESS, starts);
+        }
+        starts.0.push((known.unwrap_or(file), 0, None));
+        if is_mapped {
+            return;
+        }
+        let is_source = ecosystems::ALL.iter().any(|ecosystem| ecosystem.is_source(path));
+        self.start_at_mentions(path, !is_source, u32::MAX, starts);
+
+        let is_configuration = ecosystems::ALL.iter().any(|ecosystem| ecosystem.is_configuration(path));
+        let is_sample = path::is_fixture(path) && !self.units().any(|unit| unit.path == path);
+        let why = match known {
+            _ if is_configuration => "it is configuration",
+            None => "rulehook can't tell which tests use it",
+            Some(_) if is_sample => "any test may read a fixture",
+            Some(_) => return,
+        };
+        for scope in self.scopes_of(path) {
+            let name = self.discovery.graph.name(scope.node, self.discovery.tree);
+            starts.0.push((scope.node, FALLBACK, Some(format!("{why}, so all of {name} is selected"))));
+        }
+    }
+
+    /// Whether `node` is known to reach a test of the project around `path`.
+    ///
+    /// Another project's use of a file says nothing about how its own project loads it.
+    fn is_placed(&self, path: &str, node: Node) -> bool {
+        let is_home = |directory: &&str| self.is_top(directory) && self.units_in(directory).next().is_some();
+        let home = path::ancestors(path).find(is_home).unwrap_or_default();
+        let reach = self.discovery.graph.reach([(node, 0)]);
+        self.units_in(home).any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < GUESS))
+    }
+
+    fn units_in(&self, directory: &str) -> impl Iterator<Item = &Unit> {
+        self.units().filter(move |unit| path::within(&unit.path, directory).is_some())
+    }
+
+    fn is_top(&self, directory: &str) -> bool {
+        directory.is_empty() || self.discovery.scopes.iter().any(|scope| scope.directory == directory)
+    }
+
+    /// Starts at the files whose strings stand for `path`, if they reach a test within `limit`.
+    fn start_at_mentions(&self, path: &str, loosely: bool, limit: u32, starts: &mut Starts) {
+        let spellings = Spellings::of(path);
+        for (node, mentions) in &self.discovery.mentions {
+            let (distance, what) = match mentions.has_name(&spellings) {
+                true => (1, "it"),
+                false if loosely && mentions.has_kind(&spellings) => {
+                    (FALLBACK / 2, "its directory or extension")
+                }
+                false => continue,
+            };
+            if limit == u32::MAX || self.reaches_a_test(*node, limit) {
+                let name = self.discovery.graph.name(*node, self.discovery.tree);
+                starts.0.push((*node, distance, Some(format!("{name} names {what}"))));
+            }
+        }
+    }
+
+    /// The scopes that take in `path` when nothing better is known.
+    fn scopes_of(&self, path: &str) -> Vec<&Scope> {
+        let configured: Vec<_> = (ecosystems::ALL.iter())
+            .filter(|ecosystem| ecosystem.is_configuration(path) && !path::is_among_tests(path))
+            .map(|ecosystem| ecosystem.name)
+            .collect();
+        let scopes = &self.discovery.scopes;
+        let is_own = |scope: &&Scope| configured.contains(&scope.ecosystem);
+        let nested = |scope: &&Scope| path::within(&scope.directory, path::parent(path)).is_some();
+        let governed: Vec<_> = scopes.iter().filter(is_own).filter(nested).collect();
+        if governed.iter().any(|scope| self.reaches_a_test(scope.node, u32::MAX)) && !path::is_fixture(path) {
+            return governed;
+        }
+
+        let mut chosen: Vec<&Scope> = Vec::new();
+        for directory in path::ancestors(path) {
+            let owners: Vec<_> = scopes.iter().filter(|scope| scope.directory == directory).collect();
+            // A workspace's own files may serve any of its members.
+            let is_innermost = chosen.is_empty();
+            let is_member = |scope: &&Scope| {
+                path::within(&scope.directory, directory).is_some_and(|rest| is_innermost || rest.is_empty())
+                    && owners.iter().any(|owner| owner.ecosystem == scope.ecosystem)
+            };
+            chosen.extend(scopes.iter().filter(is_member));
+            if !owners.is_empty() && chosen.iter().any(|scope| self.reaches_a_test(scope.node, u32::MAX)) {
+                break;
+            }
+        }
+        if chosen.is_empty() { scopes.iter().collect() } else { chosen }
+    }
+
+    /// Whether `path` is prose or tooling, which affects a test only if some code names it.
+    fn is_inert(&self, path: &str) -> bool {
+        let is_prose = PROSE_EXTENSIONS.contains(&path::extension(path))
+            || INERT_NAMES.iter().any(|start| file_name(path).starts_with(start));
+        let is_set_aside = |directory: &str| {
+            INERT_DIRECTORIES.contains(&file_name(directory)) && self.is_top(path::parent(directory))
+        };
+        let is_code = ecosystems::ALL.iter().any(|kind| kind.is_source(path) || kind.is_configuration(path));
+        let aside = path::ancestors(path).find(|directory| is_set_aside(directory));
+        let is_aside = aside.is_some_and(|directory| {
+            self.units_in(directory).next().is_none() && (!is_code || file_name(directory).starts_with('.'))
+        });
+        !path::is_among_tests(path)
+            && !path::is_fixture(path)
+            && (is_aside || (is_prose && self.is_top(path::parent(path))))
+    }
+
+    fn units(&self) -> impl Iterator<Item = &Unit> {
+        self.discovery.suites.iter().flat_map(|suite| &suite.units)
+    }
+
+    fn reaches_a_test(&self, node: Node, limit: u32) -> bool {
+        let reach = self.discovery.graph.reach([(node, 0)]);
+        self.units().any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < limit))
+    }
+
+    fn reach(&self, starts: &Starts) -> Reach {
+        self.discovery.graph.reach(starts.0.iter().map(|(node, distance, _)| (*node, *distance)))
+    }
+}

@@ -1,0 +1,139 @@
+//! Everything that the ecosystems found in a repository.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::graph::{Graph, Link, Node};
+use super::mentions::Mentions;
+use super::path;
+use super::runner::Suite;
+use super::tree::{FileId, Tree};
+use crate::paths::file_name;
+use crate::rules::test_settings::TestSettings;
+
+/// A language and its tools.
+#[derive(Debug)]
+pub struct Ecosystem {
+    pub name: &'static str,
+    /// The extensions of its source files.
+    pub extensions: &'static [&'static str],
+    /// How the names of its manifests, lockfiles and settings start. They select whole projects.
+    pub configuration: &'static [&'static str],
+    /// A regex for the start of a test. Its first group that matches is the test's name.
+    pub test: &'static str,
+    /// A regex for what keeps a test from running.
+    pub skip: &'static str,
+    /// For tests that share a file with the code: from its text before and now, the new code with the old tests.
+    pub with_old_tests: Option<fn(&str, &str) -> Option<String>>,
+    /// Adds its projects to a discovery.
+    pub discover: fn(&mut Discovery<'_>),
+}
+
+impl Ecosystem {
+    pub fn is_source(&self, file: &str) -> bool {
+        self.extensions.contains(&path::extension(file))
+    }
+
+    pub fn is_configuration(&self, file: &str) -> bool {
+        self.configuration.iter().any(|start| file_name(file).starts_with(start))
+    }
+}
+
+/// A directory whose files are inputs of `node`, unless something better is known about them.
+#[derive(Debug)]
+pub struct Scope {
+    pub ecosystem: &'static str,
+    pub directory: String,
+    pub node: Node,
+}
+
+#[derive(Debug)]
+pub struct Discovery<'a> {
+    pub tree: &'a Tree,
+    pub settings: &'a TestSettings,
+    pub graph: Graph,
+    pub suites: Vec<Suite>,
+    pub scopes: Vec<Scope>,
+    /// The strings of source files, and of settings that name their inputs.
+    pub mentions: Vec<(Node, Mentions)>,
+    /// For edits that are known to touch only part of a file, the node of that part.
+    pub entries: HashMap<FileId, Node>,
+    /// What earlier runs showed, by the suite's place in `suites`.
+    pub recordings: Vec<(usize, Recording)>,
+    /// Why some tests can't be found.
+    pub problems: Vec<String>,
+}
+
+/// What one earlier run says about the units that passed in it.
+#[derive(Debug, Default)]
+pub struct Recording {
+    /// The files that have changed since, in ways that the run can't speak for.
+    pub drifted: Vec<FileId>,
+    /// The edits that it can speak for: those inside function bodies.
+    pub understood: Vec<FileId>,
+    /// By the unit's name.
+    pub units: BTreeMap<String, Usage>,
+}
+
+/// What a unit used in an earlier run.
+#[derive(Debug, Default)]
+pub struct Usage {
+    /// The edited files whose edited parts it used, each with a sentence that says so.
+    pub edits: Vec<(FileId, String)>,
+    /// Whether its record is complete, and all else that it used is as it was.
+    pub holds: bool,
+}
+
+impl<'a> Discovery<'a> {
+    pub fn new(tree: &'a Tree, settings: &'a TestSettings) -> Self {
+        Self {
+            tree,
+            settings,
+            graph: Graph::new(tree),
+            suites: Vec::new(),
+            scopes: Vec::new(),
+            mentions: Vec::new(),
+            entries: HashMap::new(),
+            recordings: Vec::new(),
+            problems: Vec::new(),
+        }
+    }
+
+    /// A new node for the project in `directory`, which takes in the files that nothing else places.
+    pub fn project(&mut self, ecosystem: &'static Ecosystem, directory: &str) -> Node {
+        let node = self.graph.group(format!("the {} project in {}", ecosystem.name, shown(directory)));
+        self.scope(ecosystem, directory, node);
+        node
+    }
+
+    pub fn scope(&mut self, ecosystem: &'static Ecosystem, directory: &str, node: Node) {
+        self.scopes.push(Scope { ecosystem: ecosystem.name, directory: directory.to_owned(), node });
+    }
+}
+
+fn shown(directory: &str) -> String {
+    format!("{}/", path::shown(directory))
+}
+
+/// Nodes that stand for the files in a directory, each made when it is first asked for.
+#[derive(Debug, Default)]
+pub struct Directories(HashMap<String, Node>);
+
+impl Directories {
+    /// The node for `directory`. `member` gives the node, if any, that stands for a file in it.
+    pub fn node(
+        &mut self,
+        discovery: &mut Discovery<'_>,
+        directory: &str,
+        member: impl Fn(FileId) -> Option<Node>,
+    ) -> Node {
+        if let Some(node) = self.0.get(directory) {
+            return *node;
+        }
+        let node = discovery.graph.group(shown(directory));
+        for member in discovery.tree.below(directory).filter_map(member) {
+            discovery.graph.link(node, Link::Contains, member);
+        }
+        self.0.insert(directory.to_owned(), node);
+        node
+    }
+}

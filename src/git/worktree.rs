@@ -1,0 +1,137 @@
+//! How the working tree differs from the index, once conversions and submodules are allowed for.
+
+use std::collections::BTreeMap;
+use std::{fs, io};
+
+use bstr::{BString, ByteSlice};
+use git2::{AttrCheckFlags, AttrValue, Oid, SubmoduleIgnore};
+
+use super::index::{Entry, Index};
+use super::scan::{ScanEntry, Untracked, scan};
+use super::stat_cache::StatCache;
+use super::version::{Mode, Version, hash};
+use super::{Repo, Result, fingerprint, open};
+use crate::process::Job;
+
+/// The attributes under which git stores something else than a file's bytes, line endings apart.
+const CONVERSIONS: &[&str] = &["filter", "ident", "working-tree-encoding"];
+/// A larger file is not read to look for carriage returns.
+const MAX_SEARCHED_BYTES: u64 = 4 << 20;
+/// Keeps a command line within every platform's limit.
+const PATHS_PER_COMMAND: usize = 100;
+
+#[derive(Debug)]
+pub struct WorktreeStatus {
+    pub index: Index,
+    /// What is on disk at the tracked paths where that is not what is staged.
+    pub edited: BTreeMap<BString, Option<Version>>,
+    pub untracked: Vec<BString>,
+    pub ignored: Vec<BString>,
+    pub repositories: Vec<BString>,
+}
+
+impl Repo {
+    pub(super) fn worktree_status(&self, wanted: Untracked) -> Result<WorktreeStatus> {
+        self.survey_with(wanted, &StatCache::default())
+    }
+
+    pub(super) fn survey_with(&self, wanted: Untracked, stats: &StatCache) -> Result<WorktreeStatus> {
+        let index = self.index()?;
+        let (mut ignored, mut repositories) = (Vec::new(), Vec::new());
+        let (mut edited, mut untracked, mut converted) = (BTreeMap::new(), Vec::new(), Vec::new());
+        for finding in scan(&self.root, &self.settings, &index, wanted, stats)? {
+            match finding {
+                ScanEntry::Untracked(path) => untracked.push(path),
+                ScanEntry::Ignored(path) => ignored.push(path),
+                ScanEntry::Repository(path) => repositories.push(path),
+                ScanEntry::Edited(entry, Some(now)) if now.mode.is_file() && self.is_converted(entry) => {
+                    converted.push((&entry.path, now));
+                }
+                ScanEntry::Edited(entry, now) => edited.extend([(entry.path.clone(), now)]),
+                ScanEntry::Submodule(entry) => {
+                    edited.extend([(entry.path.clone(), Some(self.submodule(entry)?))])
+                }
+            }
+        }
+        for batch in converted.chunks(PATHS_PER_COMMAND) {
+            // If the conversion fails, the file's own bytes stand, and it counts as changed.
+            let ids = self.converted_ids(batch.iter().map(|(path, _)| *path)).unwrap_or_default();
+            edited.extend(batch.iter().enumerate().map(|(at, (path, now))| {
+                (BString::clone(path), Some(Version { id: ids.get(at).copied().unwrap_or(now.id), ..*now }))
+            }));
+        }
+        edited.retain(|path, now| now.is_none() || *now != index.version(path));
+        untracked.sort();
+        Ok(WorktreeStatus { index, edited, untracked, ignored, repositories })
+    }
+
+    /// Whether git would store `path` under a filter, such as Git LFS.
+    pub(super) fn is_filtered(&self, path: &[u8]) -> bool {
+        CONVERSIONS.iter().any(|name| self.attribute(path, name) == Some(true))
+    }
+
+    /// Whether git would take the carriage returns out of `path`.
+    pub(super) fn is_normalized(&self, path: &[u8]) -> bool {
+        // `crlf` is the older name of `text`.
+        (self.attribute(path, "text").or_else(|| self.attribute(path, "crlf")))
+            .unwrap_or_else(|| self.settings.auto_crlf || self.attribute(path, "eol").is_some())
+    }
+
+    fn is_converted(&self, entry: &Entry) -> bool {
+        let path = self.on_disk(&entry.path);
+        let Ok(file) = fs::metadata(&path) else { return false };
+        // Like git, convert a file that is costly to read only to find out whether one of the same size changed.
+        let has_same_size = [0, file.len() as u32].contains(&entry.stat.size);
+        let may_have_crlf = || match file.len() {
+            ..=MAX_SEARCHED_BYTES => {
+                fs::read(&path).is_ok_and(|bytes| bytes.contains_str("\r\n") && !bytes.contains(&0))
+            }
+            _ => has_same_size,
+        };
+        (has_same_size && self.is_filtered(&entry.path))
+            || (self.is_normalized(&entry.path) && may_have_crlf())
+    }
+
+    /// Whether an attribute is on or off for `path`, if anything says.
+    fn attribute(&self, path: &[u8], name: &str) -> Option<bool> {
+        let value =
+            self.git.get_attr_bytes(&path.to_path_lossy(), name, AttrCheckFlags::FILE_THEN_INDEX).ok()?;
+        match AttrValue::from_bytes(value) {
+            AttrValue::Unspecified => None,
+            value => Some(value != AttrValue::False),
+        }
+    }
+
+    /// Filters are programs that only the `git` program runs.
+    fn converted_ids<'a>(&self, paths: impl Iterator<Item = &'a BString>) -> Result<Vec<Oid>> {
+        let job = Job::program("git").cwd(&self.root).args(["hash-object", "--"]);
+        let ids = String::from_utf8(job.args(paths.map(|path| path.to_os_str_lossy())).read()?);
+        ids.map_err(io::Error::other)?
+            .lines()
+            .map(|id| Ok(Oid::from_str_ext(id, self.settings.format)?))
+            .collect()
+    }
+
+    /// A submodule's commit; or, if it has changes of its own, an id that follows them.
+    fn submodule(&self, entry: &Entry) -> Result<Version> {
+        let rule = match self.git.find_submodule(&entry.path.to_str_lossy()).map(|it| it.ignore_rule()) {
+            Ok(SubmoduleIgnore::None | SubmoduleIgnore::Unspecified) | Err(_) => {
+                self.settings.ignore_submodules
+            }
+            Ok(rule) => rule,
+        };
+        let checkout = open::at(&self.on_disk(&entry.path))?.map(Self::of).transpose()?.flatten();
+        let Some(checkout) = checkout else { return Ok(entry.version) };
+        let state = match rule {
+            SubmoduleIgnore::All => return Ok(entry.version),
+            SubmoduleIgnore::Dirty => checkout.baseline_at("HEAD")?,
+            SubmoduleIgnore::Untracked => checkout.baseline_with(Untracked::None)?,
+            _ => checkout.baseline()?,
+        };
+        let id = match checkout.head()? {
+            Some(head) if state.is_clean() => head.id(),
+            _ => hash(fingerprint(&state, &[]).as_bytes(), self.settings.format)?,
+        };
+        Ok(Version { id, mode: Mode::Submodule })
+    }
+}

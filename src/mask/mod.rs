@@ -1,0 +1,292 @@
+//! Finds secrets in text and stars them out.
+//!
+//! This runs on every hook call, so it is one pass over the words, with no regex to compile. A
+//! secret is known by its shape, by the name it is given, or by the option it is passed to; the
+//! knowledge is in [`tables`].
+
+mod names;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use memchr::memmem;
+pub use names::is_secret_name;
+use tables::{HEADERS, PROGRAM_OPTIONS, SCHEMES, STDIN_READERS, TOKEN_PREFIXES, VAGUE_NAMES};
+
+/// `text` with each byte of every secret replaced by `*`, so that spans into it still hold.
+///
+/// ```
+/// assert_eq!(rulehook::mask::mask("API_TOKEN=abc123 make deploy"), "API_TOKEN=****** make deploy");
+/// ```
+pub fn mask(text: &str) -> Cow<'_, str> {
+    let secrets = Scanner { text, ..Scanner::default() }.scan();
+    if secrets.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    let mut bytes = text.as_bytes().to_vec();
+    for secret in secrets {
+        bytes[secret].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b'*');
+    }
+    Cow::Owned(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+type Span = Range<usize>;
+
+#[derive(Default)]
+struct Scanner<'a> {
+    text: &'a str,
+    secrets: Vec<Span>,
+    /// The word before the one being looked at.
+    previous: &'a str,
+    /// The options that take a secret, of the program that the current command runs.
+    options: &'static [&'static str],
+    /// Where the last word of an `echo` or `printf` in the current pipeline starts and ends.
+    echoed: Option<Span>,
+}
+
+impl<'a> Scanner<'a> {
+    fn scan(mut self) -> Vec<Span> {
+        let mut at = 0;
+        while let Some(byte) = self.byte(at) {
+            if !is_word(byte) {
+                self.note_punctuation(at);
+                // The letter of an escape such as `\n` is not the start of the next word.
+                at += 1 + usize::from(byte == b'\\' && matches!(self.byte(at + 1), Some(b'n' | b'r' | b't')));
+                continue;
+            }
+            let word = at..self.skip(at, is_word);
+            at = word.end;
+            if let Some(secret) = self.secret_at(&word).filter(|secret| !secret.is_empty()) {
+                at = at.max(secret.end);
+                self.secrets.push(secret);
+            }
+            self.note_word(word);
+        }
+        self.secrets
+    }
+
+    fn secret_at(&self, word: &Span) -> Option<Span> {
+        (self.token(word))
+            .or_else(|| self.private_key(word))
+            .or_else(|| self.url_password(word))
+            .or_else(|| self.option_value(word))
+            .or_else(|| self.header_value(word))
+            .or_else(|| self.named_value(word))
+    }
+
+    fn note_punctuation(&mut self, at: usize) {
+        match self.byte(at) {
+            Some(b'\n') if self.text[..at].ends_with('\\') => {}
+            Some(b';' | b'&' | b'\n') => (self.options, self.echoed) = (&[], None),
+            Some(b'|') => {
+                self.options = &[];
+                if let Some(echoed) = self.echoed.as_mut().filter(|echoed| Span::is_empty(echoed)) {
+                    echoed.end = at;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn note_word(&mut self, span: Span) {
+        let word = &self.text[span.clone()];
+        if matches!(word, "echo" | "printf") {
+            self.echoed = Some(span.end..span.end);
+        } else if let Some(echoed) = self.echoed.take_if(|_| STDIN_READERS.contains(&word)) {
+            let start = self.skip(echoed.start, is_blank).min(echoed.end);
+            let text = self.text[start..echoed.end].trim_end();
+            if !text.contains('$') {
+                self.secrets.push(start..start + text.len());
+            }
+        } else if let Some((_, options)) = PROGRAM_OPTIONS.iter().find(|(names, _)| names.contains(&word)) {
+            self.options = options;
+        }
+        self.previous = word;
+    }
+
+    /// A token whose issuer gave it a known start, which stays readable.
+    fn token(&self, word: &Span) -> Option<Span> {
+        const SHORTEST: usize = 16;
+        let rest = &self.text[word.start..];
+        if word.len() < SHORTEST && self.byte(word.end) != Some(b'.') {
+            return None;
+        }
+        let prefix = TOKEN_PREFIXES.iter().find(|prefix| rest.starts_with(**prefix))?;
+        let start = word.start + prefix.len();
+        let in_token = |byte| is_word(byte) || byte == b'.' || (byte == b'/' && prefix.ends_with('/'));
+        // Only the start is examined, so that a near miss costs a bounded time.
+        let sample = self.text.as_bytes()[start..].iter().take(64).take_while(|byte| in_token(**byte));
+        let is_random = sample.clone().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
+        (is_random && sample.count() >= SHORTEST).then(|| start..self.skip(start, in_token))
+    }
+
+    /// The body of a PEM block, up to its last line or the end of the text.
+    fn private_key(&self, word: &Span) -> Option<Span> {
+        let is_key = matches!(
+            (self.previous, &self.text[word.clone()]),
+            ("PRIVATE", "KEY-----") | ("KEY", "BLOCK-----")
+        );
+        let line = &self.text.as_bytes()[word.start.saturating_sub(32)..word.start];
+        if !is_key || memmem::find(line, b"-----BEGIN ").is_none() {
+            return None;
+        }
+        let body = &self.text[word.end..];
+        Some(word.end..word.end + body.find("-----END").unwrap_or(body.len()))
+    }
+
+    /// The password in `scheme://user:password@host`, or a token in place of both.
+    fn url_password(&self, word: &Span) -> Option<Span> {
+        self.text[word.end..].strip_prefix("://")?;
+        let start = word.end + 3;
+        let end = self.skip(start, |byte| !byte.is_ascii_whitespace() && !b"/\"'".contains(&byte));
+        let (user, _) = self.text[start..end].rsplit_once('@')?;
+        let secret =
+            user.split_once(':').map(|(_, password)| password).or((user.len() >= 16).then_some(user))?;
+        let end = start + user.len();
+        (!secret.starts_with('$')).then_some(end - secret.len()..end)
+    }
+
+    /// The value of an option such as `mysql -p`, which only its program makes secret.
+    fn option_value(&self, word: &Span) -> Option<Span> {
+        let text = &self.text[word.clone()];
+        let (option, name) = (self.options.iter())
+            .map(|option| (option, option.trim_end_matches([' ', ':'])))
+            .find(|(_, name)| text == *name || (name.len() == 2 && text.starts_with(name)))?;
+        let mut start = word.start + name.len();
+        start += usize::from(self.byte(start) == Some(b'='));
+        if option.len() > name.len() {
+            start = self.skip(start, is_blank);
+        }
+        if !option.ends_with(':') {
+            return self.value(start);
+        }
+        const LONGEST_USER: usize = 256;
+        let password =
+            start + self.text[start..].bytes().take(LONGEST_USER).position(|byte| byte == b':')? + 1;
+        self.value(start).filter(|value| value.contains(&password)).map(|value| password..value.end)
+    }
+
+    /// What follows `Authorization:` and its scheme, or `Bearer` anywhere.
+    fn header_value(&self, word: &Span) -> Option<Span> {
+        let name = &self.text[word.clone()];
+        if name == "Bearer" {
+            return self.value(self.skip(word.end, is_blank)).filter(|value| self.looks_random(value));
+        }
+        HEADERS.iter().find(|header| header.eq_ignore_ascii_case(name))?;
+        let mut start = self.skip(self.after_separator(word.end)?, |byte| b"\"'\\".contains(&byte));
+        let scheme = start..self.skip(start, |byte| byte.is_ascii_alphabetic());
+        if SCHEMES.iter().any(|known| known.eq_ignore_ascii_case(&self.text[scheme.clone()])) {
+            start = self.skip(scheme.end, is_blank);
+        }
+        (self.byte(start)? != b'$').then(|| start..self.skip(start, |byte| !b"\"'\\\r\n".contains(&byte)))
+    }
+
+    /// The value given to a secret name: `NAME=value`, `"name": "value"`, `--name value`, `name is value`.
+    fn named_value(&self, word: &Span) -> Option<Span> {
+        let name = &self.text[word.clone()];
+        let is_secret = is_secret_name(name) || (self.previous, name) == ("IDENTIFIED", "BY");
+        let is_vague = VAGUE_NAMES.contains(&name);
+        if !is_secret && !is_vague {
+            return None;
+        }
+        if let Some(start) = self.after_separator(word.end) {
+            // A value that is passed over is scanned again, so only a bounded part of it is judged.
+            let sample = Scanner {
+                text: &self.text[..self.text.ceil_char_boundary(start + 64)],
+                ..Scanner::default()
+            };
+            let value = sample.value(start)?;
+            let is_assigned = is_secret && &self.text[word.end..start] == "=";
+
+            let is_hidden =
+                !is_vague || is_assigned || self.looks_random(&value) || (is_secret && value.len() >= 16);
+            return is_hidden.then(|| self.value(start))?;
+        }
+        let start = self.skip(word.end, is_blank);
+        if start == word.end || self.byte(start)? == b'-' {
+            return None;
+        }
+        if self.text[start..].starts_with("is ") {
+            let value = self.value(self.skip(start + 2, is_blank))?;
+            return (names::is_password(name) || self.looks_random(&value)).then_some(value);
+        }
+        let value = self.value(start)?;
+        let is_quoted = value.start > start;
+        let is_setting =
+            name.starts_with('-') || (is_secret && matches!(self.previous, "set" | "setenv" | "setx"));
+        (is_setting || (is_quoted && !name.contains(char::is_lowercase)) || self.looks_random(&value))
+            .then_some(value)
+    }
+
+    /// Where the value starts, if the name that ends at `at` is being given one.
+    fn after_separator(&self, at: usize) -> Option<usize> {
+        let name_end = self.skip(at, |byte| b"\"'\\]".contains(&byte));
+        let separator = self.skip(name_end, is_blank);
+        let end = self.skip(separator, |byte| b":=>".contains(&byte));
+        match &self.text[separator..end] {
+            // In a shell, `NAME= command` gives no value.
+            "=" if separator == at => Some(end),
+            "=" | ":" | ":=" | "=>" | "==" => Some(self.skip(end, is_blank)),
+            _ => None,
+        }
+    }
+
+    /// The quoted or bare value at `at`. A reference such as `$TOKEN` is no secret, and stays.
+    fn value(&self, at: usize) -> Option<Span> {
+        let rest = &self.text[at..];
+        let quote = ["\"", "'", "\\\""].into_iter().find(|quote| rest.starts_with(quote));
+        let start = at + quote.map_or(0, str::len);
+        if quote != Some("'") && b"$`".contains(&self.byte(start)?) {
+            return None;
+        }
+        // This is the quote that closes a prompt such as `"Password: "`.
+        if quote.is_some() && self.byte(start)?.is_ascii_whitespace() {
+            return None;
+        }
+        let mut end = start;
+        while let Some(byte) = self.byte(end) {
+            let ends = match quote {
+                Some(quote) => byte == b'\n' || self.text.as_bytes()[end..].starts_with(quote.as_bytes()),
+                None => byte.is_ascii_whitespace() || b"\"'`;&|<>)".contains(&byte),
+            };
+            if ends {
+                break;
+            }
+            let escapes = byte == b'\\' && self.byte(end + 1).is_some_and(|next| next != b'\n');
+            end += 1 + usize::from(escapes && quote != Some("'"));
+        }
+        Some(start..end)
+    }
+
+    /// Tells a secret from the next word of a sentence, and from a file's name.
+    fn looks_random(&self, value: &Span) -> bool {
+        let text = &self.text[value.clone()];
+        let is_path = text.contains(['/', '.']) && !text.contains(char::is_uppercase);
+        let is_code = text.contains(['(', '[', '{']);
+        text.len() >= 6
+            && !is_path
+            && !is_code
+            && text.contains(char::is_numeric)
+            && text.contains(char::is_alphabetic)
+    }
+
+    fn byte(&self, at: usize) -> Option<u8> {
+        self.text.as_bytes().get(at).copied()
+    }
+
+    /// The first position from `at` whose byte is not `wanted`.
+    fn skip(&self, at: usize, wanted: impl Fn(u8) -> bool) -> usize {
+        at + self.text.as_bytes()[at..].iter().take_while(|byte| wanted(**byte)).count()
+    }
+}
+
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')
+}
+
+fn is_blank(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}

@@ -1,0 +1,151 @@
+//! Paths as text, spelled one way on every platform: forward slashes, and `c:/…` for a drive.
+//!
+//! Nothing here touches the disk, so Windows paths are handled, and tested, anywhere.
+
+mod typed;
+
+use std::path::Path;
+
+pub use typed::{AbsPath, RepoPath};
+
+use crate::text::UNKNOWN;
+
+/// Whether `path` starts with a drive, as in `c:/`.
+pub fn has_drive(path: &str) -> bool {
+    matches!(path.as_bytes(), [letter, b':'] | [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic())
+}
+
+/// Whether `path` starts at a root.
+pub fn is_absolute(path: &str) -> bool {
+    path.starts_with('/') || has_drive(path)
+}
+
+/// Respells a path as a host or the system gave it.
+///
+/// ```
+/// use rulehook::paths::standard;
+/// assert_eq!(standard(r"C:\Users\dev"), "c:/Users/dev");
+/// assert_eq!(standard("/c:/Users/dev"), "c:/Users/dev");
+/// assert_eq!(standard(r"/srv/a\b"), r"/srv/a\b");
+/// ```
+pub fn standard(path: &str) -> String {
+    let bare = path.strip_prefix(r"\\?\").or_else(|| path.strip_prefix('/'));
+    match [Some(path), bare].into_iter().flatten().find(|path| has_drive(path)) {
+        Some(path) => {
+            let mut path = path.replace('\\', "/");
+            path[..1].make_ascii_lowercase();
+            path
+        }
+        None if path.starts_with(r"\\") => path.replace('\\', "/"),
+        None => path.to_owned(),
+    }
+}
+
+/// The standard spelling of one of this machine's paths.
+pub fn from_native(path: &Path) -> String {
+    standard(&path.to_string_lossy())
+}
+
+/// Where `path` points when used in `directory`.
+///
+/// `..` is kept, since only the disk knows where it leads after a symlink. A path with an unknown
+/// start may be absolute, and stays as it is.
+pub fn join(directory: &str, path: &str) -> String {
+    let mut path = standard(path);
+    if has_drive(directory) {
+        path = path.replace('\\', "/");
+        // Git Bash spells `c:/Users` as `/c/Users`.
+        if let [b'/', letter] | [b'/', letter, b'/', ..] = *path.as_bytes()
+            && letter.is_ascii_alphabetic()
+        {
+            return standard(&format!("{}:/{}", char::from(letter), path.get(3..).unwrap_or_default()));
+        }
+    }
+    if is_absolute(&path) || path.starts_with(UNKNOWN) {
+        return path;
+    }
+    format!("{}/{path}", directory.trim_end_matches('/'))
+}
+
+/// The names in `path`, with `.` and `..` taken out by reading alone. A drive is the first name.
+pub fn components(path: &str) -> Vec<&str> {
+    let floor = usize::from(has_drive(path));
+    let mut names: Vec<&str> = Vec::new();
+    for name in path.split('/') {
+        match name {
+            "" | "." => {}
+            // An unknown stretch may hold any number of names.
+            ".." if names.last().is_some_and(|last| last.contains(UNKNOWN)) => {}
+            ".." => names.truncate(names.len().saturating_sub(1).max(floor)),
+            _ => names.push(name),
+        }
+    }
+    names
+}
+
+/// An absolute `path` without `.`, `..`, doubled or trailing slashes.
+///
+/// ```
+/// assert_eq!(rulehook::paths::tidy("/srv//app/../logs/"), "/srv/logs");
+/// ```
+pub fn tidy(path: &str) -> String {
+    let names = components(path).join("/");
+    match path.starts_with('/') {
+        true => format!("/{names}"),
+        false if has_drive(path) && names.len() == 2 => names + "/",
+        false => names,
+    }
+}
+
+/// The part of a tidy `path` below `directory`; empty for the directory itself.
+pub fn below<'a>(path: &'a str, directory: &str) -> Option<&'a str> {
+    let directory = directory.trim_end_matches('/');
+    let (start, rest) = path.split_at_checked(directory.len())?;
+    let same = start == directory || (has_drive(directory) && start.eq_ignore_ascii_case(directory));
+    match rest {
+        _ if !same => None,
+        "" => Some(""),
+        _ => rest.strip_prefix('/'),
+    }
+}
+
+/// What follows the `~` of a path that starts at the user's own home, with either kind of slash.
+pub fn after_tilde(path: &str) -> Option<&str> {
+    path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']))
+}
+
+/// The last name in `path`.
+pub fn file_name(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn joined_paths_land_where_the_system_would_put_them() {
+        for (directory, path, expected) in [
+            ("/srv/app", "src/../lib", "/srv/app/lib"),
+            ("/srv/app", "/etc", "/etc"),
+            ("/", "../..", "/"),
+            ("/srv", r"a\b", r"/srv/a\b"),
+            ("c:/app", r"src\main.rs", "c:/app/src/main.rs"),
+            ("c:/app", r"..\..", "c:/"),
+            ("c:/app", r"D:\data", "d:/data"),
+            ("c:/app", "/c/Users/dev", "c:/Users/dev"),
+            ("/srv", "\0/build", "\0/build"),
+        ] {
+            assert_eq!(tidy(&join(directory, path)), expected, "{path} in {directory}");
+        }
+    }
+
+    #[test]
+    fn below_compares_whole_names_and_ignores_case_on_drives() {
+        assert_eq!(below("/srv/app/a", "/srv/app"), Some("a"));
+        assert_eq!(below("/srv/application", "/srv/app"), None);
+        assert_eq!(below("/srv/App/a", "/srv/app"), None);
+        assert_eq!(below("c:/App/a", "c:/app"), Some("a"));
+        assert_eq!(below("/etc", "/"), Some("etc"));
+    }
+}

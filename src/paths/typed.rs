@@ -1,0 +1,137 @@
+//! Paths whose type says where they start, so that one kind can't be passed for the other.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{below, from_native, has_drive, is_absolute, join, standard, tidy};
+use crate::text::is_known;
+
+/// An absolute path in [standard](super::standard) spelling, with no `.`, `..` or unknown part.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct AbsPath(String);
+
+/// A path from the root of a working tree, with forward slashes. The root itself is the empty path.
+#[derive(Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct RepoPath(String);
+
+impl AbsPath {
+    /// `None` if `path` is relative or not fully known.
+    pub fn new(path: &str) -> Option<Self> {
+        let path = standard(path);
+        (is_absolute(&path) && is_known(&path)).then(|| Self(tidy(&path)))
+    }
+
+    /// `None` if `path` is relative.
+    pub fn from_native(path: &Path) -> Option<Self> {
+        Self::new(&from_native(path))
+    }
+
+    /// Where `path` leads from this directory, by reading alone.
+    #[must_use]
+    pub fn join(&self, path: &str) -> Self {
+        Self(tidy(&join(self, path)))
+    }
+
+    /// This path as seen from `root`, if it is that directory or lies below it.
+    pub fn relative_to(&self, root: &Self) -> Option<RepoPath> {
+        below(self, root).map(RepoPath::new)
+    }
+
+    /// The spelling for the system and for other programs, some of which need an upper-case drive.
+    pub fn to_native(&self) -> PathBuf {
+        let mut path = self.0.clone();
+        if has_drive(&path) {
+            path[..1].make_ascii_uppercase();
+        }
+        path.replace('/', std::path::MAIN_SEPARATOR_STR).into()
+    }
+}
+
+impl RepoPath {
+    /// `path` must be relative, with forward slashes and no `.` or `..`.
+    pub fn new(path: impl Into<String>) -> Self {
+        Self(path.into())
+    }
+}
+
+/// Lets a path be read, compared, looked up and shown as the text that it is.
+macro_rules! reads_as_text {
+    ($($path:ty),*) => {$(
+        impl $path {
+            /// The path as text.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Deref for $path {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Borrow<str> for $path {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl AsRef<Path> for $path {
+            fn as_ref(&self) -> &Path {
+                Path::new(&self.0)
+            }
+        }
+
+        impl PartialEq<str> for $path {
+            fn eq(&self, other: &str) -> bool {
+                self.0 == other
+            }
+        }
+
+        impl PartialEq<&str> for $path {
+            fn eq(&self, other: &&str) -> bool {
+                self.0 == *other
+            }
+        }
+
+        impl From<$path> for String {
+            fn from(path: $path) -> Self {
+                path.0
+            }
+        }
+
+        impl fmt::Display for $path {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(out)
+            }
+        }
+
+        impl fmt::Debug for $path {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(out)
+            }
+        }
+    )*};
+}
+
+reads_as_text!(AbsPath, RepoPath);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_known_absolute_path_is_one() {
+        assert_eq!(AbsPath::new(r"C:\app\.\src\..").unwrap(), "c:/app");
+        assert_eq!(AbsPath::new("/app").unwrap().join("../lib/"), "/lib");
+        assert!(AbsPath::new("app").is_none() && AbsPath::new("/app/\0").is_none());
+    }
+}

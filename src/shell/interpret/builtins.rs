@@ -1,0 +1,212 @@
+//! The commands that are part of the shell's language, because they change its state.
+
+use super::command::Started;
+use super::expand::Fields;
+use super::nested::joined;
+use super::variables::{ARGUMENTS, CWD};
+use super::{Shell, UNKNOWN_LINE, printf};
+use crate::effects::Word;
+use crate::paths;
+use crate::shell::limits::{Limited, STEP};
+use crate::shell::program::Role;
+use crate::shell::sentinels::{self, STAMP};
+use crate::shell::syntax::split_name;
+use crate::text::UNKNOWN;
+
+/// The directories that `pushd` has left, kept as a variable that no script can name.
+const LEFT_DIRECTORIES: &str = "..";
+
+/// Whether the arguments of `program` are assignments, which are not split.
+pub fn declares(program: &str) -> bool {
+    matches!(program, "export" | "declare" | "typeset" | "local" | "readonly")
+}
+
+impl Shell<'_> {
+    /// Carries out the builtin `name`, if there is one.
+    pub(super) fn builtin(&mut self, name: &str, started: &Started) -> Limited<bool> {
+        let words = &started.words[1..];
+        let operands: Vec<_> = started.arguments.positions.iter().map(|(_, word)| word).collect();
+        match name {
+            "cd" | "chdir" | "Set-Location" | "pushd" | "Push-Location" => {
+                self.change_directory(name, started)?
+            }
+            "popd" | "Pop-Location" => self.pop_directory(),
+            "echo" => self.print(&printf::echo(words))?,
+            "printf" => self.printf(words)?,
+            "eval" | "Invoke-Expression" => self.eval(name, started)?,
+            "source" | "." => self.source(started)?,
+            "read" => self.read(started, &operands),
+            "mapfile" | "readarray" => self.map_file(operands.last().map_or("MAPFILE", |name| &name.text))?,
+            "set" => self.set(words),
+            "shift" => self.shift(operands.first().map_or(Some(1), |count| count.text.parse().ok()))?,
+            "unset" => {
+                operands.iter().for_each(|name| self.variables.set(split_name(&name.text).0, Vec::new()))
+            }
+            "let" => operands.iter().for_each(|sum| self.variables.set_one(split_name(&sum.text).0, STAMP)),
+            "getopts" => {
+                operands.iter().skip(1).take(1).for_each(|name| self.variables.set_one(&name.text, UNKNOWN))
+            }
+            "alias" => self.aliases.extend(operands.iter().filter_map(|word| {
+                let (name, text) = word.text.split_once('=')?;
+                Some((name.to_owned(), Word { text: text.to_owned(), span: word.span.clone() }))
+            })),
+            "Set-Alias" => {
+                if let [name, value] = started.arguments.all().map(|(_, word)| word).collect::<Vec<_>>()[..] {
+                    self.aliases.insert(name.text.clone(), value.clone());
+                }
+            }
+            "trap" => self.traps.extend(
+                operands
+                    .first()
+                    .filter(|code| operands.len() > 1 && code.text != "-")
+                    .map(|&code| code.clone()),
+            ),
+            "test" | "[" | "false" => self.tested = true,
+            ":" | "true" | "exit" | "return" | "break" | "continue" | "wait" | "shopt" | "umask"
+            | "unalias" => {}
+            _ if declares(name) => self.declare(name, started, &operands)?,
+            _ => return Ok(false),
+        }
+        // What an unseen file does is unknown; the other builtins touch nothing themselves.
+        self.effects.commands[started.index].read_only = !matches!(name, "source" | ".");
+        Ok(true)
+    }
+
+    fn change_directory(&mut self, name: &str, started: &Started) -> Limited {
+        let from = self.cwd().to_owned();
+        if matches!(name, "pushd" | "Push-Location") {
+            let mut left = self.variables.get(LEFT_DIRECTORIES).map(|left| left.to_vec()).unwrap_or_default();
+            self.budget.spend(left.iter().map(|directory| STEP + directory.len()).sum())?;
+            left.push(from.clone());
+            self.variables.set(LEFT_DIRECTORIES, left);
+        }
+        let to = match started.arguments.all().next().map(|(_, word)| word.text.as_str()) {
+            None => self.value("HOME"),
+            Some("-") => self.value("OLDPWD"),
+            Some(directory) => directory.to_owned(),
+        };
+        self.variables.set_one("OLDPWD", from);
+        self.move_to(&to)
+    }
+
+    pub(super) fn move_to(&mut self, directory: &str) -> Limited {
+        let directory = self.absolute(directory);
+        self.budget.spend(self.cwd().len() + directory.len())?;
+        self.variables.set_one(CWD, paths::tidy(&directory));
+        Ok(())
+    }
+
+    fn pop_directory(&mut self) {
+        let mut left = self.variables.get(LEFT_DIRECTORIES).map(|left| left.to_vec()).unwrap_or_default();
+        self.variables.set_one(CWD, left.pop().unwrap_or_else(|| UNKNOWN.into()));
+        self.variables.set(LEFT_DIRECTORIES, left);
+    }
+
+    fn printf(&mut self, words: &[Word]) -> Limited {
+        let (variable, words) = match words {
+            [option, name, rest @ ..] if option.text == "-v" => (Some(&name.text), rest),
+            [option, rest @ ..] if option.text == "--" => (None, rest),
+            _ => (None, words),
+        };
+        let text = printf::format(words, self.budget)?;
+        match variable {
+            Some(name) => self.variables.set_one(split_name(name).0, text),
+            None => self.print(&text)?,
+        }
+        Ok(())
+    }
+
+    fn eval(&mut self, name: &str, started: &Started) -> Limited {
+        let words = &started.words[1..];
+        let is_option = |word: &&Word| word.text == "--" || word.text.eq_ignore_ascii_case("-command");
+        let given = joined(&words[words.iter().take_while(is_option).count()..], " ");
+        let code = given.or_else(|| self.stdin.as_deref().filter(|_| name != "eval").cloned());
+        code.map_or(Ok(()), |code| self.through(name, |shell| shell.evaluate(&code)))
+    }
+
+    fn source(&mut self, started: &Started) -> Limited {
+        self.touch_paths(started, UNKNOWN_LINE)?;
+        let Some(script) = started.arguments.in_role(Role::Script).next() else { return Ok(()) };
+
+        let Some(code) = self.contents(script) else { return Ok(()) };
+        let arguments: Vec<_> = started.arguments.in_role(Role::Text).map(|word| word.text.clone()).collect();
+        self.entering(&self.absolute(&script.text), (!arguments.is_empty()).then_some(arguments), |shell| {
+            shell.through("source", |shell| shell.evaluate(&code))
+        })
+    }
+
+    fn read(&mut self, started: &Started, names: &[&Word]) {
+        let input = self.stdin.clone().filter(|_| !started.arguments.has("-u -n -N"));
+        let line =
+            input.as_ref().map_or(UNKNOWN_LINE, |input| &input.text).lines().next().unwrap_or_default();
+        let separators = self.separators().to_owned();
+        let is_separator = |character| separators.contains(character);
+        let is_blank = |character: char| character.is_whitespace() && is_separator(character);
+        if let Some(array) = started.arguments.in_role(Role::Name).next() {
+            let mut fields = Fields::splitting(&separators);
+            fields.expanded(line, false);
+            return self.variables.set(&array.text, fields.finish());
+        }
+        if names.is_empty() {
+            self.variables.set_one("REPLY", line);
+        }
+        // An unknown stretch may hold any number of fields.
+        let beyond = if sentinels::plain(line).contains(UNKNOWN) { "\0" } else { "" };
+        let mut rest = line.trim_matches(is_blank);
+        for (position, name) in names.iter().enumerate() {
+            let cut = rest.split_once(is_separator).filter(|_| position + 1 < names.len());
+            let (field, after) = cut.unwrap_or((rest, beyond));
+            self.variables.set_one(split_name(&name.text).0, field);
+            rest = after.trim_start_matches(is_blank);
+        }
+    }
+
+    fn map_file(&mut self, name: &str) -> Limited {
+        let input = self.stdin.as_ref().map_or(UNKNOWN_LINE, |input| &input.text);
+        self.budget.spend(STEP * input.lines().count())?;
+        self.variables.set(name, input.lines().map(str::to_owned).collect());
+        Ok(())
+    }
+
+    fn set(&mut self, words: &[Word]) {
+        let start = match words.iter().position(|word| word.text == "--") {
+            Some(dashes) => dashes + 1,
+            None if words.first().is_some_and(|first| !first.text.starts_with(['-', '+'])) => 0,
+            None => return,
+        };
+        self.variables.set(ARGUMENTS, words[start..].iter().map(|word| word.text.clone()).collect());
+    }
+
+    fn shift(&mut self, count: Option<usize>) -> Limited {
+        let arguments = self.variables.get(ARGUMENTS).zip(count);
+        let rest = arguments.map(|(arguments, count)| arguments.get(count..).unwrap_or(arguments).to_vec());
+        // One unknown argument may stand for many.
+        let was_unknown = self.variables.first(ARGUMENTS).is_some_and(|first| first.contains(UNKNOWN));
+        let rest =
+            rest.filter(|rest| !(rest.is_empty() && was_unknown)).unwrap_or_else(|| vec![UNKNOWN.into()]);
+        self.budget.spend(rest.iter().map(|argument| STEP + argument.len()).sum())?;
+        self.variables.set(ARGUMENTS, rest);
+        Ok(())
+    }
+
+    fn declare(&mut self, builtin: &str, started: &Started, operands: &[&Word]) -> Limited {
+        let has = |names| started.arguments.has(names);
+        let is_local = matches!(builtin, "local" | "declare" | "typeset") && !has("-g");
+        let exports = (builtin == "export" && !has("-n")) || has("-x");
+        let is_reference = builtin != "export" && has("-n");
+        for operand in operands {
+            let (name, rest) = split_name(&operand.text);
+            if let Some(hidden) = self.hidden.last_mut().filter(|_| is_local) {
+                self.variables.save(name, hidden);
+            }
+            match rest.strip_prefix('=') {
+                Some(target) if is_reference => self.variables.set_one(name, self.value(target)),
+                _ => self.assign(&operand.text)?,
+            }
+            if exports {
+                self.variables.export(name);
+            }
+        }
+        Ok(())
+    }
+}

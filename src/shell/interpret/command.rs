@@ -1,0 +1,235 @@
+//! Simple commands: expands them, records them, and follows what their tables say they do.
+
+use super::variables::{CWD, Saved};
+use super::{Commands, Shell, UNKNOWN_LINE, builtins};
+use crate::effects::{Access, Command, Span, Word};
+use crate::shell::find::{self, Actions};
+use crate::shell::limits::{Limited, STEP};
+use crate::shell::options::{self, Arguments};
+use crate::shell::program::{Language, Role, Style};
+use crate::shell::sentinels;
+use crate::shell::syntax::{Simple, split_name};
+use crate::shell::table::Entry;
+use crate::text::{UNKNOWN, is_known};
+
+/// A command that has been recorded, and whose effects are being followed.
+pub struct Started<'w> {
+    /// Its place in the effects.
+    pub index: usize,
+    pub words: &'w [Word],
+    pub arguments: Arguments,
+    pub span: Span,
+}
+
+impl Started<'_> {
+    pub fn itself(&self) -> Commands {
+        self.index..self.index + 1
+    }
+}
+
+impl Shell<'_> {
+    pub(super) fn simple(&mut self, simple: &Simple) -> Limited {
+        let first = self.effects.commands.len();
+        let words = self.arguments(simple)?;
+        let opened = self.open(&simple.redirects)?;
+        let substitutions = self.commands_since(first);
+        let mut hidden = Saved::new();
+        for assignment in &simple.assignments {
+            let assignment = self.expand_whole(&assignment.parts)?;
+            match words.is_empty() {
+                true => self.assign(&assignment)?,
+                false => self.assign_for_command(&assignment, &mut hidden)?,
+            }
+        }
+        let index = self.effects.commands.len();
+        self.tested = false;
+        let paths = self.with_opened(opened, |shell| shell.start(&words, &simple.span))?;
+        self.variables.restore(hidden);
+        match self.effects.commands.get_mut(index) {
+            Some(command) => command.paths.extend(paths),
+            None => self.effects.paths.extend(paths),
+        }
+        self.flow(substitutions, self.commands_since(index))
+    }
+
+    fn arguments(&mut self, simple: &Simple) -> Limited<Vec<Word>> {
+        let declares = simple.words.first().and_then(|word| word.bare()).is_some_and(builtins::declares);
+        let mut words = Vec::with_capacity(simple.words.len());
+        for word in &simple.words {
+            if declares && word.is_assignment() {
+                words.push(Word { text: self.expand_whole(&word.parts)?, span: word.span.clone() });
+            } else {
+                self.expand(word, &mut words)?;
+            }
+        }
+        Ok(words)
+    }
+
+    /// Sets a variable in one command's environment, and notes in `hidden` how to take it back.
+    pub(super) fn assign_for_command(&mut self, assignment: &str, hidden: &mut Saved) -> Limited {
+        let name = split_name(assignment).0;
+        self.variables.save(name, hidden);
+        self.assign(assignment)?;
+        self.variables.export(name);
+        Ok(())
+    }
+
+    /// Starts the command that `words` make.
+    pub(super) fn start(&mut self, words: &[Word], span: &Span) -> Limited {
+        let Some((written, rest)) = words.split_first() else { return Ok(()) };
+        let (name, entry) = self.identify(&written.text);
+        let is_known_program = entry.is_some();
+        let entry = entry.unwrap_or_else(|| Entry { name: name.clone(), ..Entry::default() });
+        self.budget
+            .spend(STEP * (2 + words.len()) + words.iter().map(|word| word.text.len()).sum::<usize>())?;
+        let (arguments, actions) = match entry.program.style {
+            Style::Find => {
+                find::parse(entry, rest, self.budget).map(|(found, actions)| (found, Some(actions)))?
+            }
+            _ => (options::parse(entry, rest, self.tables), None),
+        };
+        let index = self.record(&name, words, &arguments, span)?;
+        let mut started = Started { index, words, arguments, span: span.clone() };
+
+        let is_defined = self.run_definition(&started)?;
+        self.add_implied_operands(&mut started);
+        if is_defined && !is_known_program {
+            self.effects.commands[index].read_only = true;
+        } else if !self.builtin(&name, &started)? && !self.run_by_path(&started)? {
+            self.follow_table(&started, actions)?;
+        }
+        let command = &mut self.effects.commands[index];
+        command.read_only &= command.paths.iter().all(|path| path.access == Access::Read);
+        (command.flags, command.operands) = (started.arguments.flags, started.arguments.operands);
+        Ok(())
+    }
+
+    /// The name that rules know a program by, and its table.
+    pub(super) fn identify(&self, written: &str) -> (String, Option<Entry>) {
+        let file = written.rsplit(['/', '\\']).next().unwrap_or(written);
+        if sentinels::is_pattern(file) || !is_known(&sentinels::plain(file)) {
+            return (UNKNOWN.into(), None);
+        }
+        // Package runners take `name@version`, and zsh takes `=name` for a program's path.
+        let file = file.split_once('@').map_or(file, |(name, _)| if name.is_empty() { file } else { name });
+        let file = file.strip_prefix('=').unwrap_or(file);
+        let is_extension = |extension: &str| {
+            ["exe", "com", "cmd", "bat"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+        };
+        let name = file
+            .rsplit_once('.')
+            .filter(|(_, extension)| is_extension(extension))
+            .map_or(file, |(name, _)| name);
+        let windows_first = self.language != Language::Shell && name == written;
+        match self.tables.program(name, windows_first) {
+            None => (sentinels::plain(name), None),
+            // A cmdlet's aliases mean nothing in Bash, where `start` may be anything.
+            Some(entry) if entry.program.style == Style::Windows && (windows_first || name.contains('-')) => {
+                let is_cmdlet = |other: &&str| other.contains(['-', ':']) && other.eq_ignore_ascii_case(name);
+                let cmdlet = entry.program.also.iter().find(is_cmdlet).unwrap_or(&entry.name);
+                (cmdlet.to_owned(), Some(entry))
+            }
+            Some(entry) if entry.name == name => (name.to_owned(), Some(entry)),
+            Some(entry) => (sentinels::plain(&name.to_lowercase()), Some(entry)),
+        }
+    }
+
+    fn record(&mut self, name: &str, words: &[Word], arguments: &Arguments, span: &Span) -> Limited<usize> {
+        self.budget.started.add_one()?;
+        let mut assigns = Vec::new();
+        for (name, value) in self.variables.environment() {
+            self.budget.spend(STEP + name.len() + value.map_or(0, str::len))?;
+            assigns.extend(value.map(|value| format!("{name}={}", sentinels::plain(value))));
+        }
+        let stdin = self.stdin.as_ref().and_then(|input| spelled_out(&input.text));
+        let via: usize = self.via.iter().map(|starter| STEP + starter.len()).sum();
+        self.budget.spend(via + self.cwd().len() + stdin.as_ref().map_or(0, String::len))?;
+        self.effects.commands.push(Command {
+            program: name.to_owned(),
+            words: words
+                .iter()
+                .map(|word| Word { text: sentinels::plain(&word.text), span: word.span.clone() })
+                .collect(),
+            assigns,
+            directory: sentinels::plain(self.cwd()),
+            stdin,
+            message: self.message(arguments)?,
+            via: self.via.clone(),
+            inert: arguments.inert,
+            read_only: arguments.entry.program.read_only,
+            span: span.clone(),
+            ..Command::default()
+        });
+        Ok(self.effects.commands.len() - 1)
+    }
+
+    fn message(&self, arguments: &Arguments) -> Limited<Option<String>> {
+        let mut paragraphs = Vec::new();
+        for (role, word) in arguments.all() {
+            let paragraph = match role {
+                Role::Message => sentinels::plain(&word.text),
+                Role::MessageFile => {
+                    self.contents(word).map_or_else(|| UNKNOWN.into(), |file| sentinels::plain(&file.text))
+                }
+                _ => continue,
+            };
+            self.budget.spend(paragraph.len())?;
+            paragraphs.push(paragraph);
+        }
+        Ok((!paragraphs.is_empty()).then(|| paragraphs.join("\n\n")))
+    }
+
+    /// Runs the alias or function of that name, if the call has defined one. A program of the same
+    /// name is followed as well, since the definition may have been in a branch or a subshell.
+    fn run_definition(&mut self, started: &Started) -> Limited<bool> {
+        let name = &started.words[0].text;
+        let arguments = || started.words[1..].iter().map(|word| word.text.clone()).collect();
+        if let Some(alias) = self.aliases.get(name).cloned() {
+            self.through(name, |shell| shell.evaluate_with(&format!("alias {name}"), &alias, arguments()))?;
+        } else if self.functions.contains_key(name) {
+            self.call(name, arguments())?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn follow_table(&mut self, started: &Started, actions: Option<Actions>) -> Limited {
+        if started.arguments.inert {
+            let output = self.output(&started.arguments)?;
+            return self.print(output.as_deref().unwrap_or(UNKNOWN_LINE));
+        }
+        let mut hidden = Saved::new();
+        if started.arguments.entry.program.elsewhere {
+            self.variables.save(CWD, &mut hidden);
+        }
+        for directory in started.arguments.in_role(Role::Directory) {
+            self.variables.save(CWD, &mut hidden);
+            self.move_to(&directory.text)?;
+            self.effects.commands[started.index].directory = sentinels::plain(self.cwd());
+        }
+        let output = self.output(&started.arguments)?;
+        self.touch_paths(started, output.as_deref().unwrap_or(UNKNOWN_LINE))?;
+        let ran_something = match actions {
+            Some(actions) => self.run_actions(started, &actions).map(|()| true)?,
+            None => self.run_nested(started)?,
+        };
+        self.variables.restore(hidden);
+        self.print(output.as_deref().unwrap_or(if ran_something { "" } else { UNKNOWN_LINE }))
+    }
+
+    fn run_actions(&mut self, started: &Started, actions: &Actions) -> Limited {
+        self.print(&actions.printed)?;
+        let starter = format!("{} -exec", started.arguments.entry.name);
+        self.through(&starter, |shell| {
+            actions.commands.iter().try_for_each(|words| shell.start_wrapped(words))
+        })
+    }
+}
+
+/// `text` as a rule sees it, unless nothing of it is known.
+pub fn spelled_out(text: &str) -> Option<String> {
+    let is_wholly_unknown =
+        text.starts_with(UNKNOWN) && text.chars().all(|character| matches!(character, UNKNOWN | '\n'));
+    (!is_wholly_unknown).then(|| sentinels::plain(text))
+}

@@ -1,0 +1,246 @@
+//! Turns words into arguments: braces, `~`, variables, substitutions, splitting and wildcards.
+
+use std::mem;
+use std::rc::Rc;
+
+use super::braces::{self, Piece};
+use super::{Shell, UNKNOWN_LINE};
+use crate::effects::Word;
+use crate::paths;
+use crate::shell::limits::{Limited, STEP};
+use crate::shell::program::Language;
+use crate::shell::sentinels::{self, ELEMENT, STAMP};
+use crate::shell::syntax::{self, Node, Part, split_name};
+
+pub const DEFAULT_SEPARATORS: &str = " \t\n";
+
+/// The arguments that a word makes, while they are being built.
+#[derive(Default)]
+pub struct Fields {
+    done: Vec<String>,
+    current: Option<String>,
+    /// `$IFS`. Without it nothing is split, as in an assignment.
+    separators: Option<String>,
+    /// Unquoted wildcards are live.
+    wildcards: bool,
+    /// Blanks have just ended a field, so another separator here makes no empty one.
+    after_blank: bool,
+}
+
+impl Fields {
+    pub fn splitting(separators: &str) -> Self {
+        Self { separators: Some(separators.to_owned()), wildcards: true, ..Self::default() }
+    }
+
+    pub fn splits(&self) -> bool {
+        self.separators.is_some()
+    }
+
+    pub fn literal(&mut self, text: &str) {
+        self.current.get_or_insert_default().push_str(text);
+    }
+
+    fn bare(&mut self, text: &str) {
+        match self.wildcards && text.contains(['*', '?', '[']) {
+            true => self.current.get_or_insert_default().extend(text.chars().map(sentinels::live)),
+            false => self.literal(text),
+        }
+    }
+
+    /// Adds the result of an expansion, which is split unless it is quoted.
+    pub fn expanded(&mut self, text: &str, quoted: bool) {
+        if quoted {
+            return self.literal(text);
+        }
+        let Some(separators) = self.separators.take() else { return self.bare(text) };
+        for stretch in text.split_inclusive(|character| separators.contains(character)) {
+            let field = stretch.trim_end_matches(|character| separators.contains(character));
+            if !field.is_empty() {
+                self.bare(field);
+            }
+            match &stretch[field.len()..] {
+                "" => {}
+                " " | "\t" | "\n" => self.after_blank |= self.end_field(),
+                _ => {
+                    if !self.end_field() && !self.after_blank {
+                        self.done.push(String::new());
+                    }
+                    self.after_blank = false;
+                }
+            }
+        }
+        self.separators = Some(separators);
+    }
+
+    /// Ends one element of `$@` or of an array.
+    pub fn next_element(&mut self) {
+        match self.separators {
+            Some(_) => drop(self.end_field()),
+            None => self.literal(" "),
+        }
+    }
+
+    fn end_field(&mut self) -> bool {
+        self.current.take().map(|field| self.done.push(sentinels::settle(field))).is_some()
+    }
+
+    pub fn finish(mut self) -> Vec<String> {
+        self.end_field();
+        self.done
+    }
+}
+
+impl Shell<'_> {
+    /// Adds the arguments that `word` makes to `arguments`.
+    pub(super) fn expand(&mut self, word: &syntax::Word, arguments: &mut Vec<Word>) -> Limited {
+        let is_plain = |text: &&str| !text.contains(['{', '~', '*', '?', '[']);
+        if let Some(text) = word.bare().filter(is_plain) {
+            arguments.push(Word { text: text.to_owned(), span: word.span.clone() });
+            return self.budget.spend(STEP + text.len());
+        }
+        for pieces in braces::expand(&word.parts, self.budget)? {
+            let mut fields = Fields::splitting(self.separators());
+            self.pieces(pieces.into_iter(), &mut fields)?;
+            for text in fields.finish() {
+                self.budget.spend(STEP)?;
+                arguments.push(Word { text, span: word.span.clone() });
+            }
+        }
+        Ok(())
+    }
+
+    /// Expands without splitting or wildcards, as for an assignment or a here-document.
+    pub(super) fn expand_whole(&mut self, parts: &[Part]) -> Limited<String> {
+        self.one_field(parts, Fields::default())
+    }
+
+    /// Expands to a pattern, in which unquoted wildcards are live.
+    pub(super) fn expand_pattern(&mut self, parts: &[Part]) -> Limited<String> {
+        self.one_field(parts, Fields { wildcards: true, ..Fields::default() })
+    }
+
+    fn one_field(&mut self, parts: &[Part], mut fields: Fields) -> Limited<String> {
+        self.pieces(parts.iter().map(Piece::of), &mut fields)?;
+        Ok(fields.finish().pop().unwrap_or_default())
+    }
+
+    pub(super) fn separators(&self) -> &str {
+        if self.language != Language::Shell {
+            // PowerShell passes objects, which are kept here as lines.
+            return "\n";
+        }
+        let values = self.variables.get("IFS").and_then(|values| values.first());
+        let is_usable = |separators: &&String| separators.len() <= 16 && crate::text::is_known(separators);
+        values.filter(is_usable).map_or(DEFAULT_SEPARATORS, String::as_str)
+    }
+
+    fn pieces<'p>(
+        &mut self,
+        pieces: impl ExactSizeIterator<Item = Piece<'p>>,
+        fields: &mut Fields,
+    ) -> Limited {
+        let count = pieces.len();
+        for (index, piece) in pieces.enumerate() {
+            match piece {
+                Piece::Bare(text) => {
+                    self.budget.spend(1 + text.len())?;
+                    let rest = if index == 0 { self.tilde(&text, count == 1, fields) } else { &text };
+                    fields.bare(rest);
+                }
+                Piece::Other(part) => self.part(part, fields)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Expands the default in `${name:-default}`, whose own unquoted text is split too.
+    pub(super) fn inline_parts(&mut self, parts: &[Part], fields: &mut Fields) -> Limited {
+        for (index, part) in parts.iter().enumerate() {
+            match part {
+                Part::Bare(text) if index == 0 => {
+                    self.budget.spend(text.len())?;
+                    let rest = self.tilde(text, parts.len() == 1, fields);
+                    fields.expanded(rest, false);
+                }
+                _ => self.part(part, fields)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Expands a `~` at the start of `text` or after its `name=`, and returns what is left.
+    fn tilde<'t>(&self, text: &'t str, ends_word: bool, fields: &mut Fields) -> &'t str {
+        let (name, after) = split_name(text);
+        let start = if !name.is_empty() && after.starts_with('=') { name.len() + 1 } else { 0 };
+        let Some(rest) = text[start..].strip_prefix('~') else { return text };
+        let Some(end) = rest.find('/').or(ends_word.then_some(rest.len())) else { return text };
+        let home = self.context.home;
+        let directory = match &rest[..end] {
+            "" => self.value("HOME"),
+            "+" => self.value("PWD"),
+            "-" => self.value("OLDPWD"),
+            user if user == paths::file_name(home) => home.to_owned(),
+            "root" => "/root".to_owned(),
+            user if split_name(&user.replace(['-', '.'], "_")).1.is_empty() => {
+                let homes = home.rsplit_once('/').map(|(homes, _)| homes).filter(|homes| !homes.is_empty());
+                format!("{}/{user}", homes.unwrap_or("/home"))
+            }
+            _ => return text,
+        };
+        fields.literal(&text[..start]);
+        fields.literal(&directory);
+        &rest[end..]
+    }
+
+    fn part(&mut self, part: &Part, fields: &mut Fields) -> Limited {
+        match part {
+            Part::Bare(text) | Part::Quoted(text) => {
+                self.budget.spend(1 + text.len())?;
+                fields.expanded(text, matches!(part, Part::Quoted(_)));
+            }
+            Part::Parameter { parameter, quoted } => self.parameter(parameter, *quoted, fields)?,
+            Part::Substitution { body, quoted } => {
+                let output = self.capture(|shell| shell.substitute(body))?;
+                fields.expanded(output.trim_end_matches('\n'), *quoted);
+            }
+            Part::Process { body, receives } => fields.literal(&self.process(body, *receives)?),
+            Part::Arithmetic(parts) => {
+                let _level = self.budget.descend()?;
+                let sum = self.expand_whole(parts)?;
+                let number =
+                    sum.trim().parse::<u32>().map_or_else(|_| STAMP.into(), |number| number.to_string());
+                fields.literal(&number);
+            }
+            Part::Array(words) => {
+                let _level = self.budget.descend()?;
+                let mut elements = Vec::new();
+                words.iter().try_for_each(|word| self.expand(word, &mut elements))?;
+                fields.literal(&ELEMENT.to_string());
+                elements.iter().for_each(|element| fields.literal(&format!("{}{ELEMENT}", element.text)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a substitution. `$(<file)` prints the file.
+    fn substitute(&mut self, body: &Node) -> Limited {
+        match body {
+            Node::Simple(simple) if simple.words.is_empty() && simple.assignments.is_empty() => self
+                .redirected(&simple.redirects, |shell| {
+                    let input = shell.stdin.clone();
+                    shell.print(input.as_ref().map_or(UNKNOWN_LINE, |input| &input.text))
+                }),
+            _ => self.run(body),
+        }
+    }
+
+    /// Runs a process substitution, and returns the name of its pipe.
+    fn process(&mut self, body: &Node, receives: bool) -> Limited<String> {
+        let start = self.effects.commands.len();
+        let input = receives.then(|| Rc::new(Word { text: UNKNOWN_LINE.to_owned(), span: 0..0 }));
+        let outer = mem::replace(&mut self.stdin, input);
+        let output = self.capture(|shell| shell.run(body))?;
+        self.stdin = outer;
+        Ok(self.open_pipe(output, self.commands_since(start), receives))
+    }
+}

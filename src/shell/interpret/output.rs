@@ -1,0 +1,153 @@
+//! What programs print, as far as their tables tell.
+
+use super::{Shell, UNKNOWN_LINE};
+use crate::effects::Word;
+use crate::paths;
+use crate::shell::limits::Limited;
+use crate::shell::options::Arguments;
+use crate::shell::program::{Prints, Role};
+use crate::shell::sentinels::{self, ALL, HIDDEN, SOME, STAMP, STAR};
+use crate::shell::syntax::escapes::from_base64;
+use crate::text::UNKNOWN;
+
+impl Shell<'_> {
+    /// What a command prints, or `None` where its table doesn't say.
+    pub(super) fn output(&mut self, arguments: &Arguments) -> Limited<Option<String>> {
+        let Some(prints) = arguments.entry.program.prints else { return Ok(None) };
+        let named = arguments.values.iter().filter(|(role, _)| *role == Role::Name);
+        let operands: Vec<_> =
+            named.chain(&arguments.positions).map(|(_, word)| word.text.as_str()).collect();
+        let first = operands.first().copied();
+        let line = match prints {
+            Prints::Input => return self.input(arguments).map(Some),
+            Prints::Unknown => None,
+            Prints::Nothing => return Ok(Some(String::new())),
+            Prints::Lines => {
+                Some(self.input(arguments)?.lines().map(narrowed).collect::<Vec<_>>().join("\n"))
+            }
+            Prints::Base64 => from_base64(&self.input(arguments)?).and_then(as_text),
+            Prints::Hex => hex(&self.input(arguments)?).and_then(as_text),
+            Prints::Reversed => Some(
+                self.input(arguments)?
+                    .lines()
+                    .map(|line| line.chars().rev().collect())
+                    .collect::<Vec<String>>()
+                    .join("\n"),
+            ),
+            Prints::Operands => Some(operands.join(" ")),
+            Prints::Joined => Some(operands.join("/")),
+            Prints::Listing => Some(listing(&operands)),
+            Prints::Files => Some(self.files_below(arguments)?),
+            Prints::Absolute => Some(paths::tidy(&self.absolute(first.unwrap_or(".")))),
+            Prints::Dirname => first.map(dirname),
+            Prints::Basename => first.map(|path| {
+                let name = paths::file_name(path).replace(ALL, &STAR.to_string());
+                operands.get(1).and_then(|suffix| name.strip_suffix(suffix)).unwrap_or(&name).to_owned()
+            }),
+            Prints::Location => first.map(|name| format!("/usr/bin/{}", paths::file_name(name))),
+            Prints::Temporary => Some(self.temporary(arguments)),
+            Prints::Stamp => Some(STAMP.into()),
+            Prints::User => Some(self.value("USER")),
+        };
+        Ok(Some(line.map_or_else(|| UNKNOWN_LINE.to_owned(), |line| line + "\n")))
+    }
+
+    /// The files that a command reads, or else its input.
+    fn input(&self, arguments: &Arguments) -> Limited<String> {
+        let mut sources: Vec<_> = arguments.in_role(Role::Read).map(|file| self.contents(file)).collect();
+        if sources.is_empty() {
+            sources.push(self.stdin.clone());
+        }
+        let texts = sources.iter().map(|source| source.as_ref().map_or(UNKNOWN_LINE, |source| &source.text));
+        texts.map(|text| self.budget.spend(text.len()).map(|()| text)).collect()
+    }
+
+    fn files_below(&self, arguments: &Arguments) -> Limited<String> {
+        let filter = arguments.in_role(Role::Filter).next().map(|filter| sentinels::pattern(&filter.text));
+        let recursive = arguments.entry.program.recursive;
+        let mut lines = Vec::new();
+        for word in arguments.in_role(Role::Name) {
+            let directory = &sentinels::pattern(word.text.trim_end_matches('/'));
+            let (parent, last) = directory.rsplit_once('/').unwrap_or((".", directory));
+            let line = match (&filter, recursive) {
+                (None, false) if sentinels::is_pattern(last) => directory.to_owned(),
+                (None, true) if sentinels::is_pattern(last) => {
+                    format!("{parent}/{HIDDEN}{STAR}{STAR}/{last}")
+                }
+                (None, false) => format!("{directory}/{HIDDEN}{STAR}"),
+                (None, true) => format!("{directory}/{ALL}"),
+                (Some(filter), false) => format!("{directory}/{HIDDEN}{filter}"),
+                (Some(filter), true) => format!("{directory}/{HIDDEN}{STAR}{STAR}/{filter}"),
+            };
+            self.budget.spend(line.len())?;
+            lines.push(line);
+        }
+        Ok(lines.join("\n"))
+    }
+
+    /// A name that `mktemp` might choose.
+    fn temporary(&mut self, arguments: &Arguments) -> String {
+        self.files.named += 1;
+        let template = arguments.positions.first().map(|(_, word)| word.text.as_str());
+        let given =
+            arguments.values.iter().find(|(role, _)| *role == Role::Name).map(|(_, word)| word.text.clone());
+        let in_temp = template.is_none() || arguments.has("-t --tmpdir");
+        let directory = given.unwrap_or_else(|| if in_temp { self.value("TMPDIR") } else { ".".to_owned() });
+        let name = format!("{}{}", template.unwrap_or("tmp.XXXXXXXXX"), self.files.named);
+        paths::tidy(&paths::join(&self.absolute(&directory), &name))
+    }
+}
+
+/// A line that stood for all the paths in a directory, as some of them.
+fn narrowed(line: &str) -> String {
+    match (line.strip_suffix(ALL), line.strip_suffix(STAR)) {
+        (Some(directory), _) => format!("{directory}{HIDDEN}{STAR}{STAR}/{SOME}"),
+        (_, Some(directory)) if directory.is_empty() || directory.ends_with(['/', HIDDEN]) => {
+            format!("{directory}{SOME}")
+        }
+        _ => line.to_owned(),
+    }
+}
+
+/// What `ls` prints: the matches of a pattern, or the names in a directory.
+fn listing(operands: &[&str]) -> String {
+    match operands {
+        [] | ["."] => STAR.into(),
+        _ if operands.iter().all(|operand| sentinels::is_pattern(operand) || names_a_file(operand)) => {
+            operands.join("\n")
+        }
+        _ => UNKNOWN.into(),
+    }
+}
+
+fn names_a_file(path: &str) -> bool {
+    !path.ends_with(['/', '.']) && paths::file_name(path).contains('.')
+}
+
+fn dirname(path: &str) -> String {
+    match path.trim_end_matches('/').rsplit_once('/') {
+        _ if path.ends_with(ALL) => path.to_owned(),
+        Some(("", _)) => "/".to_owned(),
+        Some((directory, _)) => directory.to_owned(),
+        None if path.contains(UNKNOWN) => UNKNOWN.into(),
+        None => if path.starts_with('/') { "/" } else { "." }.to_owned(),
+    }
+}
+
+/// The text of PowerShell's `-EncodedCommand`, which is Base64 of UTF-16.
+pub fn decoded_command(encoded: &Word) -> Word {
+    let text = from_base64(&encoded.text).and_then(|bytes| {
+        let units: Vec<_> = bytes.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair)).collect();
+        String::from_utf16(&units).ok()
+    });
+    Word { text: text.unwrap_or_else(|| UNKNOWN.into()), span: encoded.span.clone() }
+}
+
+fn hex(text: &str) -> Option<Vec<u8>> {
+    let digits = text.replace([' ', '\n', '\r'], "");
+    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok()).collect()
+}
+
+fn as_text(bytes: Vec<u8>) -> Option<String> {
+    String::from_utf8(bytes).ok().map(|text| text.trim_end_matches('\n').to_owned())
+}

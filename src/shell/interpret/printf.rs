@@ -1,0 +1,61 @@
+//! What `echo` and `printf` print.
+
+use crate::effects::Word;
+use crate::shell::limits::{Budget, Limited};
+use crate::shell::sentinels::STAMP;
+use crate::shell::syntax::escapes::{Escapes, decode};
+use crate::text::UNKNOWN;
+
+pub fn echo(words: &[Word]) -> String {
+    let is_option = |word: &&Word| {
+        word.text.strip_prefix('-').is_some_and(|letters| {
+            !letters.is_empty() && letters.chars().all(|letter| "neE".contains(letter))
+        })
+    };
+    let (options, words) = words.split_at(words.iter().take_while(is_option).count());
+    let has = |letter| options.iter().any(|option| option.text.contains(letter));
+    let line = words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ");
+    let line = if has('e') { decode(&line, Escapes::Echo) } else { line };
+    if has('n') { line } else { line + "\n" }
+}
+
+/// `words` are the format and its arguments. The format repeats until those are used up.
+pub fn format(words: &[Word], budget: &Budget) -> Limited<String> {
+    let Some((format, mut arguments)) = words.split_first() else { return Ok(String::new()) };
+    let mut printed = String::new();
+    loop {
+        budget.spend(format.text.len())?;
+        let unused = arguments.len();
+        let mut rest = format.text.as_str();
+        while let Some((before, after)) = rest.split_once('%') {
+            printed.push_str(&decode(before, Escapes::Quote));
+            let mut letters = after
+                .trim_start_matches(|next: char| next.is_ascii_digit() || "-+ #.".contains(next))
+                .chars();
+            let conversion = letters.next();
+            rest = letters.as_str();
+            let mut argument = || arguments.split_off_first().map_or("", |argument| &argument.text);
+            match conversion {
+                Some('%') => printed.push('%'),
+                Some('s') => printed.push_str(argument()),
+                Some('b') => printed.push_str(&decode(argument(), Escapes::Echo)),
+                Some('c') => printed.extend(argument().chars().next()),
+                Some('q') => printed.push_str(&quoted(argument())),
+                Some('d' | 'i' | 'u' | 'x' | 'o' | 'f') => {
+                    argument();
+                    printed.push(STAMP);
+                }
+                _ => printed.push(UNKNOWN),
+            }
+        }
+        printed.push_str(&decode(rest, Escapes::Quote));
+        if arguments.is_empty() || arguments.len() == unused {
+            return Ok(printed);
+        }
+    }
+}
+
+/// `text` as one word of shell text.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

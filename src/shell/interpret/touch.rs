@@ -1,0 +1,158 @@
+//! The paths that a command touches through its arguments, by their roles.
+
+use super::command::Started;
+use super::{Shell, UNKNOWN_LINE, braces};
+use crate::effects::{Access, PathUse, Word};
+use crate::paths;
+use crate::shell::limits::Limited;
+use crate::shell::options::Arguments;
+use crate::shell::program::{Role, Style};
+use crate::shell::sentinels::{self, ALL, HIDDEN, STAR};
+
+impl Shell<'_> {
+    /// Records the paths in a command's arguments. `output` is what it would print.
+    pub(super) fn touch_paths(&mut self, started: &Started, output: &str) -> Limited {
+        let arguments = &started.arguments;
+        let program = &arguments.entry.program;
+        let content: Vec<_> = arguments.in_role(Role::Content).map(|word| word.text.as_str()).collect();
+        let content = (!content.is_empty()).then(|| content.join("\n") + "\n");
+        let filters = self.filters(arguments)?;
+        for (position, (role, word)) in arguments.all().enumerate() {
+            let is_operand = position >= arguments.values.len() || program.style == Style::Windows;
+            let recursive = program.recursive && is_operand && role != Role::Script;
+            let touched = match role {
+                _ if program.remote_paths && is_remote(&word.text) => continue,
+                Role::Output | Role::Append => {
+                    let text = content.as_deref().unwrap_or(output);
+                    Vec::from_iter(self.write(word, text, role == Role::Append, started.itself())?)
+                }
+                Role::Destination | Role::Mirror => self.deliver(started, role, word)?,
+                Role::Read if recursive && !filters.is_empty() => {
+                    self.filtered(word, Access::Read, &filters)?
+                }
+                Role::Delete if recursive && !filters.is_empty() => {
+                    self.filtered(word, Access::Delete, &filters)?
+                }
+                _ => self.touch(started, role, word, recursive)?,
+            };
+            self.effects.commands[started.index].paths.extend(touched);
+        }
+        Ok(())
+    }
+
+    fn touch(
+        &mut self,
+        started: &Started,
+        role: Role,
+        word: &Word,
+        recursive: bool,
+    ) -> Limited<Vec<PathUse>> {
+        let Some((access, word)) = opened_as(role, word) else { return Ok(Vec::new()) };
+        match role {
+            Role::Write => self.change(&word, started.itself()),
+            _ if access == Access::Read => self.consume(&word, started.itself())?,
+            _ => {}
+        }
+        let Some(path) = self.path_use(&word, access)? else { return Ok(Vec::new()) };
+        let only_if_exists = matches!(role, Role::MaybeRead | Role::MaybeWrite);
+        let path = PathUse { recursive: recursive || path.recursive, only_if_exists, ..path };
+        let change = (role == Role::Edit).then(|| PathUse { access: Access::Write, ..path.clone() });
+        Ok([path].into_iter().chain(change).collect())
+    }
+
+    /// The patterns, from any directory down, that a search is confined to.
+    fn filters(&self, arguments: &Arguments) -> Limited<Vec<String>> {
+        let mut filters = Vec::new();
+        for filter in arguments.in_role(Role::Filter).filter(|filter| !filter.text.starts_with('!')) {
+            let globs = braces::expand_text(&filter.text, self.budget)?;
+            let globs = globs.iter().map(|glob| sentinels::pattern(glob.trim_start_matches("**/")));
+            filters.extend(globs.map(|glob| format!("{HIDDEN}{STAR}{STAR}/{glob}")));
+        }
+        Ok(filters)
+    }
+
+    /// What `filters` pick below the path in `word`.
+    fn filtered(&self, word: &Word, access: Access, filters: &[String]) -> Limited<Vec<PathUse>> {
+        let below = filters.iter().map(|filter| format!("{}/{filter}", word.text.trim_end_matches('/')));
+        // A file that is named outright is searched whatever the filter.
+        let paths = (access == Access::Read).then(|| word.text.clone()).into_iter().chain(below);
+        let uses = paths.map(|text| self.path_use(&Word { text, span: word.span.clone() }, access));
+        uses.filter_map(Result::transpose).collect()
+    }
+
+    /// The paths that copying, moving or linking to `destination` changes.
+    fn deliver(&mut self, started: &Started, role: Role, destination: &Word) -> Limited<Vec<PathUse>> {
+        let arguments = &started.arguments;
+        self.budget.spend(arguments.values.len() + arguments.positions.len())?;
+        let is_source = |(role, _): &(Role, &Word)| matches!(role, Role::Copy | Role::Move | Role::Link);
+        let sources: Vec<_> = arguments.all().filter(is_source).collect();
+        let access = if role == Role::Mirror { Access::Delete } else { Access::Write };
+        if sources.is_empty() {
+            return Ok(Vec::from_iter(self.path_use(destination, access)?));
+        }
+        let place = paths::tidy(&self.absolute(&destination.text));
+        let is_directory = destination.text.ends_with(['/', '.'])
+            || sources.len() > 1
+            || sources.iter().any(|(_, source)| sentinels::is_pattern(&source.text))
+            || [self.context.home, self.context.temp, self.cwd()].contains(&place.as_str());
+        // A name without an extension may be a directory's, so both readings count.
+        let has_extension = paths::file_name(&place).trim_start_matches('.').contains('.');
+        let may_be_directory = is_directory || !(has_extension || place.starts_with("/dev/"));
+        let mut touched = Vec::new();
+        for (source_role, source) in sources {
+            let name = source.text.rsplit(['/', '\\', ':']).find(|name| !name.is_empty()).unwrap_or(".");
+            let gives_contents = matches!(name, "." | "..")
+                || (arguments.entry.program.remote_paths && source.text.ends_with('/'));
+            let mut targets = Vec::new();
+            if !gives_contents && may_be_directory {
+                let inside = format!(
+                    "{}/{}",
+                    destination.text.trim_end_matches('/'),
+                    name.replace(ALL, &STAR.to_string())
+                );
+                targets.push((inside, arguments.entry.program.recursive));
+            }
+            if gives_contents || (!is_directory && role != Role::Mirror) {
+                targets.push((destination.text.clone(), role == Role::Mirror));
+            }
+            let contents = self.contents(source);
+            for (text, recursive) in targets {
+                let target = Word { text, span: destination.span.clone() };
+                let text = contents.as_ref().map_or(UNKNOWN_LINE, |contents| &contents.text);
+                let path = self.write(&target, text, false, started.itself())?;
+                touched.extend(path.map(|path| PathUse { access, recursive, ..path }));
+                self.duplicate(&target, &source.text, source_role == Role::Link);
+            }
+        }
+        Ok(touched)
+    }
+}
+
+/// What is done to the path that `word` holds in `role`, and that path.
+fn opened_as(role: Role, word: &Word) -> Option<(Access, Word)> {
+    let text = word.text.as_str();
+    let (access, path) = match role {
+        Role::Read | Role::Edit | Role::MaybeRead | Role::Copy | Role::Script | Role::MessageFile => {
+            (Access::Read, text)
+        }
+        Role::Write | Role::MaybeWrite => (Access::Write, text),
+        Role::Delete | Role::Move => (Access::Delete, text),
+        Role::Revision => (Access::Read, text.rsplit(':').next()?),
+        Role::Upload => (Access::Read, uploaded(text)?),
+        _ => return None,
+    };
+    Some((access, Word { text: path.to_owned(), span: word.span.clone() }))
+}
+
+/// The file in `@file`, `name@file`, `name=@file;type=…`, `name=<file` or `file://…`.
+fn uploaded(text: &str) -> Option<&str> {
+    let (name, rest) =
+        text.split_at(text.find(|next: char| !next.is_alphanumeric() && !"_-[]".contains(next))?);
+    let marked = ["@", "=@", "=<", ":=@"].iter().find_map(|mark| rest.strip_prefix(mark));
+    let is_url = name.eq_ignore_ascii_case("file") || name == "fileb";
+    marked.or_else(|| rest.strip_prefix("://").filter(|_| is_url))?.split(';').next()
+}
+
+fn is_remote(path: &str) -> bool {
+    path.split_once(':').is_some_and(|(host, _)| !host.contains('/') && !paths::has_drive(path))
+}
