@@ -5,13 +5,13 @@ use std::path::Path;
 
 use super::ecosystems::{self, mapped};
 use super::model::discovery::{Discovery, Scope};
-use super::model::graph::{GUESS, Node, Reach};
+use super::model::graph::{GUESSED_DISTANCE, Node, Reach};
 use super::model::mentions::Spellings;
 use super::model::path;
 use super::model::patterns::{BadPattern, Patterns};
 use super::model::runner::Unit;
 use super::model::tree::FileId;
-use crate::paths::file_name;
+use crate::paths::{RepoPath, file_name};
 
 /// Directories of prose, and of settings for tools that run no tests.
 const INERT_DIRECTORIES: &[&str] = &[
@@ -34,7 +34,7 @@ const INERT_NAMES: &[&str] =
 const PROSE_EXTENSIONS: &[&str] = &["md", "rst", "adoc"];
 
 /// How far from a file its fallbacks start, so that tests with a known tie to it run first.
-const FALLBACK: u32 = 8;
+const FALLBACK_DISTANCE: u32 = 8;
 
 #[derive(Debug)]
 pub struct ImpactAnalyzer<'a> {
@@ -42,7 +42,7 @@ pub struct ImpactAnalyzer<'a> {
     ignored: Patterns,
     mappings: Vec<(Patterns, Node)>,
     /// Each symlink in the tree, with the path that it leads to.
-    links: Vec<(FileId, String)>,
+    links: Vec<(FileId, RepoPath)>,
 }
 
 /// Where a change leads.
@@ -57,12 +57,16 @@ pub struct Impact {
 struct Starts(Vec<(Node, u32, Option<String>)>);
 
 impl<'a> ImpactAnalyzer<'a> {
-    pub fn new(mut discovery: Discovery<'a>, anchor: &Path, symlinks: &[String]) -> Result<Self, BadPattern> {
+    pub fn new(
+        mut discovery: Discovery<'a>,
+        anchor: &Path,
+        symlinks: &[RepoPath],
+    ) -> Result<Self, BadPattern> {
         for ecosystem in ecosystems::ALL {
             (ecosystem.discover)(&mut discovery);
         }
         let tree = discovery.tree;
-        let target = |link: &String| tree.relative(&tree.locate(link).canonicalize().ok()?);
+        let target = |link: &RepoPath| tree.relative(&tree.locate(link).canonicalize().ok()?);
         Ok(Self {
             mappings: mapped::discover(&mut discovery, anchor)?,
             ignored: Patterns::new(&discovery.settings.ignore, anchor)?,
@@ -81,7 +85,7 @@ impl<'a> ImpactAnalyzer<'a> {
     }
 
     /// Where a change to `file` leads. `entry` is the node of the part that changed.
-    pub fn place(&self, file: FileId, entry: Node) -> Impact {
+    pub fn impact_of(&self, file: FileId, entry: Node) -> Impact {
         let tree = self.discovery.tree;
         let path = tree.path(file);
         let mut starts = Starts::default();
@@ -111,8 +115,8 @@ impl<'a> ImpactAnalyzer<'a> {
 
         // A part that no test is seen to use still gets the tests that load its file.
         let known = [entry, file].into_iter().find(|node| self.is_placed(path, *node));
-        if self.is_inert(path) && !self.reaches_a_test(file, GUESS) {
-            return self.start_at_mentions(path, true, GUESS, starts);
+        if self.is_inert(path) && !self.reaches_a_test(file, GUESSED_DISTANCE) {
+            return self.start_at_mentions(path, true, GUESSED_DISTANCE, starts);
         }
         starts.0.push((known.unwrap_or(file), 0, None));
         if is_mapped {
@@ -122,7 +126,7 @@ impl<'a> ImpactAnalyzer<'a> {
         self.start_at_mentions(path, !is_source, u32::MAX, starts);
 
         let is_configuration = ecosystems::ALL.iter().any(|ecosystem| ecosystem.is_configuration(path));
-        let is_sample = path::is_fixture(path) && !self.units().any(|unit| unit.path == path);
+        let is_sample = path::is_fixture(path) && !self.units().any(|unit| unit.path == path.as_str());
         let why = match known {
             _ if is_configuration => "it is configuration",
             None => "rulehook can't tell which tests use it",
@@ -131,7 +135,11 @@ impl<'a> ImpactAnalyzer<'a> {
         };
         for scope in self.scopes_of(path) {
             let name = self.discovery.graph.name(scope.node, self.discovery.tree);
-            starts.0.push((scope.node, FALLBACK, Some(format!("{why}, so all of {name} is selected"))));
+            starts.0.push((
+                scope.node,
+                FALLBACK_DISTANCE,
+                Some(format!("{why}, so all of {name} is selected")),
+            ));
         }
     }
 
@@ -142,7 +150,8 @@ impl<'a> ImpactAnalyzer<'a> {
         let is_home = |directory: &&str| self.is_top(directory) && self.units_in(directory).next().is_some();
         let home = path::ancestors(path).find(is_home).unwrap_or_default();
         let reach = self.discovery.graph.reach([(node, 0)]);
-        self.units_in(home).any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < GUESS))
+        self.units_in(home)
+            .any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < GUESSED_DISTANCE))
     }
 
     fn units_in(&self, directory: &str) -> impl Iterator<Item = &Unit> {
@@ -160,7 +169,7 @@ impl<'a> ImpactAnalyzer<'a> {
             let (distance, what) = match mentions.has_name(&spellings) {
                 true => (1, "it"),
                 false if loosely && mentions.has_kind(&spellings) => {
-                    (FALLBACK / 2, "its directory or extension")
+                    (FALLBACK_DISTANCE / 2, "its directory or extension")
                 }
                 false => continue,
             };

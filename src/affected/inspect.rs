@@ -10,7 +10,7 @@ use super::external_state::{LeftOff, reason_left_off};
 use super::model::discovery::Discovery;
 use super::model::path;
 use super::model::runner::{Launcher, Suite};
-use super::request::{Error, Request, Subject};
+use super::query::{Error, QueryTarget, TestQuery};
 use super::run;
 use crate::git::Repo;
 use crate::process::{self, Job};
@@ -62,9 +62,9 @@ pub fn overview(
     check: RunnerCheck,
 ) -> Result<Overview, Error> {
     let baseline = repo.baseline_at("HEAD")?;
-    let request = Request { repo, baseline: &baseline, subject: Subject::These(&[]), settings, anchor };
-    let (tree, symlinks) = request.tree()?;
-    let discovery = request.analyzer(&tree, &symlinks)?.discovery;
+    let query = TestQuery { repo, baseline: &baseline, subject: QueryTarget::These(&[]), settings, anchor };
+    let (tree, symlinks) = query.tree()?;
+    let discovery = query.analyzer(&tree, &symlinks)?.discovery;
     let suites = discovery.suites.iter().map(|suite| describe(&discovery, anchor, suite, check)).collect();
     Ok(Overview { suites, problems: discovery.problems.clone() })
 }

@@ -15,8 +15,8 @@ mod impact;
 mod inspect;
 mod model;
 mod order;
+mod query;
 mod report;
-mod request;
 mod run;
 mod select;
 
@@ -27,8 +27,8 @@ use crate::rules::test_settings::TestSettings;
 pub use ecosystems::build_tools::suggested_mappings;
 pub use external_state::{LeftOff, reason_left_off};
 pub use inspect::{Overview, RunnerCheck, SuiteOverview, overview};
-pub use report::{Outcome, Report};
-pub use request::{Error, ListedTest, Listing, Request, Subject};
+pub use query::{Error, ListedTest, QueryTarget, TestList, TestQuery};
+pub use report::{TestOutcome, TestReport};
 pub use run::Progress;
 
 use crate::git::{Baseline, Change, Repo};
@@ -41,9 +41,9 @@ pub fn verify(
     settings: &TestSettings,
     anchor: &Path,
     deadline: Instant,
-) -> Report {
-    let request = Request { repo, baseline, subject: Subject::These(changes), settings, anchor };
-    request.run(deadline, &mut |_| {}).unwrap_or_else(|error| Report::not_verified(&error.to_string()))
+) -> TestReport {
+    let query = TestQuery { repo, baseline, subject: QueryTarget::These(changes), settings, anchor };
+    query.run(deadline, &mut |_| {}).unwrap_or_else(|error| TestReport::not_verified(&error.to_string()))
 }
 
 /// Whether a gate's command, which failed with `output`, fails in the same way without `changes`.
@@ -57,6 +57,7 @@ pub fn failed_before(
     run: impl Fn(&Path) -> Option<String>,
 ) -> bool {
     let settings = &TestSettings::default();
-    let request = Request { repo, baseline, subject: Subject::These(changes), settings, anchor: repo.root() };
-    request.tree().is_ok_and(|(tree, _)| run::failed_before(repo, baseline, &tree, output, run))
+    let query =
+        TestQuery { repo, baseline, subject: QueryTarget::These(changes), settings, anchor: repo.root() };
+    query.tree().is_ok_and(|(tree, _)| run::failed_before(repo, baseline, &tree, output, run))
 }

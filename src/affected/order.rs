@@ -5,17 +5,17 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::definitions::{self, contains_word, module_name};
-use super::model::graph::{GUESS, IDLE};
+use super::model::graph::{GUESSED_DISTANCE, LOAD_ONLY_DISTANCE};
 use super::model::path;
 use super::model::runner::Suite;
 use super::model::tree::{FileId, Tree};
 use super::select::Selection;
 
 /// How many of a suite's units run in a process of their own, ahead of the rest.
-const FIRST_BATCH: usize = 3;
+const FIRST_BATCH_SIZE: usize = 3;
 
 /// How many of the best units are read, to see whether they name what was edited.
-const READ: usize = 100;
+const MAX_READ_UNITS: usize = 100;
 
 /// Past this many edits, their names are not compared with the tests'.
 const MAX_EDITS: usize = 50;
@@ -30,32 +30,34 @@ pub struct Batch<'a> {
 /// Sorts `selections`. `failed_last` tells the units that failed when they last ran.
 pub fn sort(selections: &mut Vec<Selection<'_>>, tree: &Tree, failed_last: impl Fn(&Selection<'_>) -> bool) {
     let edited = tree.edits.keys().take(MAX_EDITS);
-    let subjects: HashMap<FileId, Subject> = edited.map(|file| (*file, Subject::of(tree, *file))).collect();
+    let topics: HashMap<FileId, EditTopic> = edited.map(|file| (*file, EditTopic::of(tree, *file))).collect();
     let causes = |selection: &Selection<'_>| {
-        selection.causes.iter().filter_map(|file| subjects.get(file)).collect::<Vec<_>>()
+        selection.causes.iter().filter_map(|file| topics.get(file)).collect::<Vec<_>>()
     };
 
     let mut scored: Vec<(i32, Selection<'_>)> = (selections.drain(..))
         .map(|selection| {
             let title = words(module_name(&selection.unit.path));
-            let likeness =
-                causes(&selection).iter().map(|subject| subject.likeness(&title, &selection.unit.path)).max();
-            let nearness = match selection.distance {
-                GUESS.. => 0,
-                IDLE.. => -50,
+            let name_similarity = causes(&selection)
+                .iter()
+                .map(|topic| topic.name_similarity(&title, &selection.unit.path))
+                .max();
+            let proximity = match selection.distance {
+                GUESSED_DISTANCE.. => 0,
+                LOAD_ONLY_DISTANCE.. => -50,
                 near => 80 / (near as i32 + 1) + 10,
             };
             let score = 2_000 * i32::from(failed_last(&selection))
                 + 1_000 * i32::from(selection.causes.contains(&selection.unit.node))
                 + 400 * i32::from(selection.was_seen)
                 - 300 * i32::from(selection.unit.runs_last);
-            (score + likeness.unwrap_or_default() + nearness, selection)
+            (score + name_similarity.unwrap_or_default() + proximity, selection)
         })
         .collect();
     scored.sort_by_key(|(score, _)| -score);
-    for (score, selection) in scored.iter_mut().take(READ) {
+    for (score, selection) in scored.iter_mut().take(MAX_READ_UNITS) {
         let Some(text) = tree.read(&selection.unit.path) else { continue };
-        *score += causes(selection).iter().map(|subject| subject.presence(&text)).max().unwrap_or_default();
+        *score += causes(selection).iter().map(|topic| topic.mentions_in(&text)).max().unwrap_or_default();
     }
     scored.sort_by_key(|(score, _)| -score);
     selections.extend(scored.into_iter().map(|(_, selection)| selection));
@@ -72,21 +74,21 @@ pub fn batches<'a>(selections: impl IntoIterator<Item = &'a Selection<'a>>) -> V
     }
     let rest: Vec<_> = (first.iter_mut())
         .filter(|batch| batch.suite.runner.runs_parts() && batch.suite.runner.starts_cheaply())
-        .filter(|batch| batch.selections.len() > FIRST_BATCH)
-        .map(|batch| Batch { suite: batch.suite, selections: batch.selections.split_off(FIRST_BATCH) })
+        .filter(|batch| batch.selections.len() > FIRST_BATCH_SIZE)
+        .map(|batch| Batch { suite: batch.suite, selections: batch.selections.split_off(FIRST_BATCH_SIZE) })
         .collect();
     first.into_iter().chain(rest).collect()
 }
 
 /// What an edit is about.
-struct Subject {
+struct EditTopic {
     title: Vec<String>,
     directories: Vec<String>,
     /// The definitions that were edited, or the name of a file that has none.
     names: BTreeSet<String>,
 }
 
-impl Subject {
+impl EditTopic {
     fn of(tree: &Tree, file: FileId) -> Self {
         let path = tree.path(file);
         let before = tree.edits.get(&file).and_then(|edit| edit.before.as_deref()).unwrap_or_default();
@@ -100,7 +102,7 @@ impl Subject {
     }
 
     /// How much a test's `title` and path look like this file's, up to 100.
-    fn likeness(&self, title: &[String], test: &str) -> i32 {
+    fn name_similarity(&self, title: &[String], test: &str) -> i32 {
         let shared = self.title.iter().filter(|word| title.contains(word)).count();
         let by_name = match shared {
             0 => 0,
@@ -114,7 +116,7 @@ impl Subject {
     }
 
     /// How much of this edit a test's `text` names, up to 70.
-    fn presence(&self, text: &str) -> i32 {
+    fn mentions_in(&self, text: &str) -> i32 {
         let finds = |name: &&String| contains_word(text, name);
         match self.names.iter().take(40).filter(finds).count() {
             0 => 0,

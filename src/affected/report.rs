@@ -5,7 +5,7 @@ use serde::Serialize;
 /// The verdict on a set of changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outcome {
+pub enum TestOutcome {
     /// Every affected test passed, or is proven to have failed before. Also when no test is affected.
     Passed,
     /// A test fails, and nothing proves that it did before.
@@ -18,9 +18,9 @@ pub enum Outcome {
 
 /// A verdict, with what to tell the model and the user.
 #[derive(Debug, Clone, Serialize)]
-pub struct Report {
+pub struct TestReport {
     /// The verdict.
-    pub outcome: Outcome,
+    pub outcome: TestOutcome,
     /// The failing tests, their output and the command to rerun them; or why nothing is verified.
     pub for_model: String,
     /// One line for the user, such as `12 of 229 test files passed in 9 s`. Empty if there is nothing to say.
@@ -35,10 +35,10 @@ pub struct Report {
     pub timed_out: bool,
 }
 
-impl Report {
+impl TestReport {
     pub(super) fn not_verified(cause: &str) -> Self {
         Self {
-            outcome: Outcome::NotVerified,
+            outcome: TestOutcome::NotVerified,
             for_model: format!("Not verified: {cause}"),
             summary: String::new(),
             for_user: Vec::new(),

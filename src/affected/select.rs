@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::impact::{Impact, ImpactAnalyzer};
 use super::model::discovery::Recording;
-use super::model::graph::GUESS;
+use super::model::graph::GUESSED_DISTANCE;
 use super::model::runner::{Suite, Unit};
 use super::model::tree::FileId;
 
@@ -21,7 +21,7 @@ pub struct Selection<'a> {
     pub unit: &'a Unit,
     /// The edits that select it. Its result depends on no other.
     pub causes: Vec<FileId>,
-    /// The way from the nearest of them.
+    /// The dependency_path from the nearest of them.
     pub why: Vec<String>,
     pub distance: u32,
     /// It ran the edited code in an earlier run.
@@ -39,7 +39,7 @@ pub fn all<'a>(analyzer: &'a ImpactAnalyzer<'_>, why: &str) -> Vec<Selection<'a>
         unit,
         causes: causes.clone(),
         why: vec![why.to_owned()],
-        distance: GUESS,
+        distance: GUESSED_DISTANCE,
         was_seen: false,
     };
     runnable(analyzer).map(selection).collect()
@@ -61,22 +61,22 @@ pub fn affected<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> Vec<Selection<'a>> {
     let records = records(analyzer);
     let mut selections: BTreeMap<UnitId, Selection<'a>> = BTreeMap::new();
     for (&file, edit) in &tree.edits {
-        let impact = analyzer.place(file, discovery.entries.get(&file).copied().unwrap_or(file));
+        let impact = analyzer.impact_of(file, discovery.entries.get(&file).copied().unwrap_or(file));
         let changed = format!("{} {}", tree.path(file), edit.kind);
         // An edit to code that no test has run can still break the import of its file, so one importer stays.
         let has_run_it = |id: &UnitId| {
             records.get(id).is_some_and(|it| it.edits.iter().any(|(edited, _)| *edited == file))
         };
         let reached = units.iter().filter_map(|(id, _, unit)| Some((impact.reach.distance(unit.node)?, *id)));
-        let witness = reached.min().map(|(_, id)| id).filter(|_| !records.keys().any(has_run_it));
+        let nearest_importer = reached.min().map(|(_, id)| id).filter(|_| !records.keys().any(has_run_it));
         for &(id, suite, unit) in &units {
             let record = records.get(&id).filter(|_| !analyzer.is_ignored(tree.path(file)));
             let seen = record.and_then(|record| record.edits.iter().find(|(edited, _)| *edited == file));
             let is_cleared = record.is_some_and(|record| record.clears.contains(&file))
                 && unit.node != file
-                && witness != Some(id);
+                && nearest_importer != Some(id);
             let distance = match (impact.reach.distance(unit.node), seen) {
-                (distance, Some(_)) => distance.unwrap_or(GUESS),
+                (distance, Some(_)) => distance.unwrap_or(GUESSED_DISTANCE),
                 (Some(distance), None) if !is_cleared => distance,
                 _ => continue,
             };
@@ -91,8 +91,9 @@ pub fn affected<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> Vec<Selection<'a>> {
             let selection = selections.entry(id).or_insert_with(blank);
             selection.causes.push(file);
             if (seen.is_none(), distance) < (!selection.was_seen, selection.distance) {
-                let way = seen.map_or_else(|| way(analyzer, &impact, unit), |(_, how)| vec![how.clone()]);
-                selection.why = [changed.clone()].into_iter().chain(way).collect();
+                let dependency_path = seen
+                    .map_or_else(|| dependency_path(analyzer, &impact, unit), |(_, how)| vec![how.clone()]);
+                selection.why = [changed.clone()].into_iter().chain(dependency_path).collect();
                 (selection.was_seen, selection.distance) = (seen.is_some(), distance);
             }
         }
@@ -100,7 +101,7 @@ pub fn affected<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> Vec<Selection<'a>> {
     selections.into_values().collect()
 }
 
-fn way(analyzer: &ImpactAnalyzer<'_>, impact: &Impact, unit: &Unit) -> Vec<String> {
+fn dependency_path(analyzer: &ImpactAnalyzer<'_>, impact: &Impact, unit: &Unit) -> Vec<String> {
     let (start, sentences) =
         analyzer.discovery.graph.explain(&impact.reach, unit.node, analyzer.discovery.tree);
     impact.starts.get(&start).cloned().into_iter().chain(sentences).collect()
@@ -118,19 +119,19 @@ fn runnable<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> impl Iterator<Item = (UnitI
 }
 
 /// What an earlier run says about one unit.
-struct Record<'a> {
+struct UnitRecord<'a> {
     edits: &'a [(FileId, String)],
     /// The edits that can affect it only by what is in `edits`.
     clears: &'a [FileId],
 }
 
-fn records<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> HashMap<UnitId, Record<'a>> {
+fn records<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> HashMap<UnitId, UnitRecord<'a>> {
     let mut impacts: HashMap<FileId, Impact> = HashMap::new();
     let mut records = HashMap::new();
     for (suite, Recording { drifted, understood, units }) in &analyzer.discovery.recordings {
         let is_usable = drifted.len() <= MAX_DRIFTED_FILES;
         for file in drifted.iter().filter(|_| is_usable) {
-            impacts.entry(*file).or_insert_with(|| analyzer.place(*file, *file));
+            impacts.entry(*file).or_insert_with(|| analyzer.impact_of(*file, *file));
         }
         for (place, unit) in analyzer.discovery.suites[*suite].units.iter().enumerate() {
             let Some(usage) = units.get(&unit.name) else { continue };
@@ -138,7 +139,7 @@ fn records<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> HashMap<UnitId, Record<'a>> 
             let holds = is_usable && usage.holds && !drifted.iter().any(is_reached);
             records.insert(
                 (*suite, place),
-                Record { edits: &usage.edits, clears: if holds { understood } else { &[] } },
+                UnitRecord { edits: &usage.edits, clears: if holds { understood } else { &[] } },
             );
         }
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::calls::Batch;
-use super::{Observer, Suspicion};
+use super::{DefaultAuthor, Observer};
 use crate::{git, paths};
 
 /// Who made a change.
@@ -50,13 +50,13 @@ impl Author {
             return Self::Tool;
         }
         // An agent makes no calls while it waits for its gate.
-        let is_active = |batch: &Batch| !(batch.is_own && observer.suspicion == Suspicion::Check);
+        let is_active = |batch: &Batch| !(batch.is_own && observer.default_author == DefaultAuthor::Check);
         if let Some(sessions) =
             sessions(&|batch| is_active(batch) && batch.calls.iter().any(|call| call.opaque))
         {
             return Self::Presumed(sessions);
         }
-        if observer.suspicion == Suspicion::Check {
+        if observer.default_author == DefaultAuthor::Check {
             return Self::Tool;
         }
         // An edit can set off other writes, as by a formatter. A deletion shows in its directory's time.
@@ -64,7 +64,7 @@ impl Author {
         let changed = changed.map(|file| git::change_time(&file));
         match sessions(&|batch| changed.is_none_or(|changed| changed >= batch.started)) {
             Some(sessions) => Self::Presumed(sessions),
-            None if observer.suspicion == Suspicion::Session => {
+            None if observer.default_author == DefaultAuthor::Session => {
                 Self::Presumed([observer.session.to_owned()].into())
             }
             None => Self::User,

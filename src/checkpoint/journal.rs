@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::author::Author;
 use super::{Call, JOURNAL, TreeRecord};
 use crate::git::Edit;
+use crate::paths::RepoPath;
 use crate::store;
 
 /// What one scan found changed.
@@ -24,12 +25,12 @@ pub struct Step {
     pub head_before: Option<String>,
     pub head_after: Option<String>,
     /// A path comes twice if both git and someone else changed it.
-    pub changes: Vec<Change>,
+    pub changes: Vec<AuthoredEdit>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Change {
-    pub path: String,
+pub struct AuthoredEdit {
+    pub path: RepoPath,
     #[serde(flatten)]
     pub edit: Edit,
     /// The Unix permissions before, if the file was uncommitted.

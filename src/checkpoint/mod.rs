@@ -15,8 +15,8 @@
 mod author;
 mod calls;
 mod journal;
-mod ledger;
 mod prune;
+mod session_edits;
 mod update;
 
 use std::collections::BTreeMap;
@@ -26,9 +26,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::calls::Call;
-pub use self::ledger::Ledger;
 pub use self::prune::prune;
-pub use self::update::{Checkpoint, Observer, Suspicion};
+pub use self::session_edits::SessionEdits;
+pub use self::update::{Checkpoint, DefaultAuthor, Observer};
 use crate::git::{Edits, Objects, TreeState};
 use crate::store::{self, Locked};
 
@@ -47,14 +47,14 @@ pub struct TreeRecord {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct State {
+struct RecordState {
     /// The working tree's top directory.
     root: PathBuf,
     last_scan: Option<TreeState>,
     /// The number of the last step in the journal.
     steps: u64,
     bytes_since_pruning: u64,
-    sessions: BTreeMap<String, Ledger>,
+    sessions: BTreeMap<String, SessionEdits>,
 }
 
 impl TreeRecord {
@@ -66,8 +66,8 @@ impl TreeRecord {
     /// Notes that `gate` passed with the `tested` edits of `session`, which are then no longer pending.
     pub fn note_pass(&self, session: &str, gate: &str, tested: &Edits) -> io::Result<()> {
         let mut state = self.lock()?;
-        if let Some(ledger) = state.sessions.get_mut(session) {
-            ledger.note_pass(gate, tested);
+        if let Some(session_edits) = state.sessions.get_mut(session) {
+            session_edits.note_pass(gate, tested);
         }
         state.save()
     }
@@ -75,24 +75,24 @@ impl TreeRecord {
     /// Notes that the user was told of the writes of `session` that scans do not follow.
     pub fn forget_unfollowed(&self, session: &str) -> io::Result<()> {
         let mut state = self.lock()?;
-        if let Some(ledger) = state.sessions.get_mut(session) {
-            ledger.unfollowed.clear();
+        if let Some(session_edits) = state.sessions.get_mut(session) {
+            session_edits.unfollowed.clear();
         }
         state.save()
     }
 
     /// The session other than `session` that was last at work here.
     pub fn latest_session_but(&self, session: &str) -> Option<String> {
-        let state: State = store::peek(&self.path(STATE).ok()?);
+        let state: RecordState = store::peek(&self.path(STATE).ok()?);
         let others = state.sessions.into_iter().filter(|(id, _)| id != session);
-        others.max_by_key(|(_, ledger)| ledger.last_seen).map(|(id, _)| id)
+        others.max_by_key(|(_, session_edits)| session_edits.last_seen).map(|(id, _)| id)
     }
 
     /// Makes the edits of the session `parent` those of `child` too.
     pub fn hand_over(&self, parent: &str, child: &str) -> io::Result<()> {
         let mut state = self.lock()?;
-        if let Some(ledger) = state.sessions.get(parent).cloned() {
-            state.sessions.insert(child.to_owned(), ledger);
+        if let Some(session_edits) = state.sessions.get(parent).cloned() {
+            state.sessions.insert(child.to_owned(), session_edits);
         }
         state.save()
     }
@@ -105,7 +105,7 @@ impl TreeRecord {
         Objects::at(self.path(OBJECTS).ok())
     }
 
-    fn lock(&self) -> io::Result<Locked<State>> {
+    fn lock(&self) -> io::Result<Locked<RecordState>> {
         Locked::open(&self.path(STATE)?)
     }
 }

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use walkdir::WalkDir;
 
-use super::{CALLS, DIRECTORY, Ledger, OBJECTS, State, TreeRecord, now};
+use super::{CALLS, DIRECTORY, OBJECTS, RecordState, SessionEdits, TreeRecord, now};
 use crate::git::{Objects, TreeState};
 use crate::store::{self, Locked};
 
@@ -50,17 +50,17 @@ fn prune_directory(directory: &Path, max_bytes: u64) {
 
 impl TreeRecord {
     /// Drops old steps, old sessions, and the contents that only they refer to. Gives the state, still locked.
-    fn drop_steps_older_than(&self, max_age: Duration) -> io::Result<Locked<State>> {
+    fn drop_steps_older_than(&self, max_age: Duration) -> io::Result<Locked<RecordState>> {
         let ago = |age: Duration| now() - age.as_millis() as i64;
         let mut state = self.lock()?;
-        state.sessions.retain(|_, ledger| ledger.last_seen >= ago(MAX_AGE));
+        state.sessions.retain(|_, session_edits| session_edits.last_seen >= ago(MAX_AGE));
         state.bytes_since_pruning = 0;
         let steps = self.trim_journal(ago(max_age))?;
         let edits = steps.iter().flat_map(|step| &step.changes).map(|change| &change.edit);
         let needed: HashSet<&str> = edits
             .flat_map(|edit| edit.before.iter().chain(&edit.after).map(String::as_str))
             .chain(state.last_scan.iter().flat_map(TreeState::uncommitted).map(|(_, version)| version))
-            .chain(state.sessions.values().flat_map(Ledger::versions))
+            .chain(state.sessions.values().flat_map(SessionEdits::versions))
             .map(Objects::file_name)
             .collect();
         for object in fs::read_dir(self.path(OBJECTS)?).into_iter().flatten().flatten() {
@@ -95,7 +95,7 @@ fn size(directory: &Path) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checkpoint::{Observer, Suspicion};
+    use crate::checkpoint::{DefaultAuthor, Observer};
     use crate::git::Repo;
 
     #[test]
@@ -104,8 +104,13 @@ mod tests {
         let (tree, records) = (scratch.path().join("tree"), scratch.path().join("records"));
         git2::Repository::init(&tree).unwrap();
         let record = TreeRecord { directory: Some(records.join("tree")) };
-        let observer =
-            Observer { session: "s", agent: "", turn: 1, suspicion: Suspicion::User, has_worked: false };
+        let observer = Observer {
+            session: "s",
+            agent: "",
+            turn: 1,
+            default_author: DefaultAuthor::User,
+            has_worked: false,
+        };
         for letter in ["a", "b", "c"] {
             fs::write(tree.join("notes"), letter.repeat(100_000)).unwrap();
             assert!(

@@ -5,8 +5,8 @@ use std::io;
 
 use super::author::Author;
 use super::calls::Batch;
-use super::journal::{Change, Step};
-use super::{Ledger, STATE, State, TreeRecord, now, prune};
+use super::journal::{AuthoredEdit, Step};
+use super::{RecordState, STATE, SessionEdits, TreeRecord, now, prune};
 use crate::git::{self, Baseline, Edit, Edits, Objects, Repo, Scan, TreeState};
 use crate::{paths, store};
 
@@ -23,14 +23,14 @@ pub struct Observer<'a> {
     /// The number of the session's turn.
     pub turn: u32,
     /// Who made the changes that no call accounts for.
-    pub suspicion: Suspicion,
+    pub default_author: DefaultAuthor,
     /// The session may have worked here unseen. If the record does not know it, all that is uncommitted counts.
     pub has_worked: bool,
 }
 
 /// Who made the changes that no call accounts for.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub enum Suspicion {
+pub enum DefaultAuthor {
     /// The user.
     #[default]
     User,
@@ -48,7 +48,7 @@ pub struct Checkpoint {
     /// The scan.
     pub scan: Scan,
     /// The edits of the observer's session.
-    pub ledger: Ledger,
+    pub session_edits: SessionEdits,
     /// Why the record could not be written, if it could not. All the rest holds even so.
     pub unsaved: Option<io::Error>,
     objects: Objects,
@@ -57,7 +57,9 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// The working tree with `edits` taken back.
     pub fn baseline(&self, edits: &Edits) -> Baseline {
-        self.scan.state.without(edits, self.objects.clone())
+        let mut baseline = self.scan.state.without(edits, self.objects.clone());
+        baseline.unchanged_at = self.session_edits.time_without(edits);
+        baseline
     }
 
     /// Those of `edits` that the working tree has now, each with the version that is there.
@@ -72,7 +74,7 @@ impl TreeRecord {
         let mut locked = self.lock();
         let mut state = match &mut locked {
             Ok(locked) => std::mem::take(&mut **locked),
-            Err(_) => self.path(STATE).map(|path| store::peek::<State>(&path)).unwrap_or_default(),
+            Err(_) => self.path(STATE).map(|path| store::peek::<RecordState>(&path)).unwrap_or_default(),
         };
         let last = state.last_scan.take();
         let scan = repo.scan(last.as_ref().unwrap_or(&TreeState::default()))?;
@@ -87,7 +89,7 @@ impl TreeRecord {
         state.credit(&repo, &objects, &changes);
         state.admit(&repo, &scan.state, observer)?;
         state.note_unfollowed(&repo, &scan.state, &batches);
-        let ledger = state.sessions.get(observer.session).cloned().unwrap_or_default();
+        let session_edits = state.sessions.get(observer.session).cloned().unwrap_or_default();
 
         let head_before = last.and_then(|last| last.head);
         let saved = locked.and_then(|mut locked| {
@@ -105,51 +107,52 @@ impl TreeRecord {
                     changes,
                 })?;
             }
-            *locked = State { root: repo.root().to_owned(), last_scan: Some(scan.state.clone()), ..state };
+            *locked =
+                RecordState { root: repo.root().to_owned(), last_scan: Some(scan.state.clone()), ..state };
             locked.save()?;
             Ok(locked.bytes_since_pruning)
         });
         if saved.as_ref().is_ok_and(|bytes| *bytes > MAX_BYTES_BETWEEN_PRUNINGS) {
             prune();
         }
-        Ok(Checkpoint { repo, scan, ledger, unsaved: saved.err(), objects })
+        Ok(Checkpoint { repo, scan, session_edits, unsaved: saved.err(), objects })
     }
 }
 
-impl State {
-    /// Enters each change in every session's ledger, as its own or as someone else's.
-    fn credit(&mut self, repo: &Repo, objects: &Objects, changes: &[Change]) {
-        for (session, ledger) in &mut self.sessions {
-            for Change { path, edit, author, .. } in changes {
+impl RecordState {
+    /// Enters each change in every session's edits, as its own or as someone else's.
+    fn credit(&mut self, repo: &Repo, objects: &Objects, changes: &[AuthoredEdit]) {
+        for (session, session_edits) in &mut self.sessions {
+            for AuthoredEdit { path, edit, author, .. } in changes {
                 if author.blames(session, edit) {
-                    ledger.add(path, edit);
+                    session_edits.add(path, edit);
                 } else {
-                    ledger.rebase(repo, objects, path, edit);
+                    session_edits.rebase(repo, objects, path, edit);
                 }
             }
         }
     }
 
-    /// Gives the observer's session a ledger, if it has none.
+    /// Gives the observer's session an entry, if it has none.
     fn admit(&mut self, repo: &Repo, tree: &TreeState, observer: &Observer) -> Result<(), git::Error> {
         if observer.has_worked && !self.sessions.contains_key(observer.session) {
-            let mut ledger = Ledger::default();
+            let mut session_edits = SessionEdits::default();
             for (path, edit) in repo.edits_between(&tree.committed(), tree)? {
-                ledger.add(&path, &edit);
+                session_edits.add(&path, &edit);
             }
-            self.sessions.insert(observer.session.to_owned(), ledger);
+            self.sessions.insert(observer.session.to_owned(), session_edits);
         }
-        self.sessions.entry(observer.session.to_owned()).or_default().last_seen = now();
+        self.sessions.entry(observer.session.to_owned()).or_default().note_scan();
         Ok(())
     }
 
     fn note_unfollowed(&mut self, repo: &Repo, tree: &TreeState, batches: &[Batch]) {
         let root = paths::from_native(repo.root());
         for batch in batches {
-            let Some(ledger) = self.sessions.get_mut(&batch.session) else { continue };
+            let Some(session_edits) = self.sessions.get_mut(&batch.session) else { continue };
             let named =
                 batch.calls.iter().flat_map(|call| &call.paths).filter_map(|it| paths::below(it, &root));
-            ledger.unfollowed.extend(named.filter(|path| !tree.follows(path)).map(str::to_owned));
+            session_edits.unfollowed.extend(named.filter(|path| !tree.follows(path)).map(str::to_owned));
         }
     }
 }
@@ -182,12 +185,16 @@ fn attribute(
     [old, new]: [&TreeState; 2],
     batches: &[Batch],
     observer: &Observer,
-) -> Result<Vec<Change>, git::Error> {
+) -> Result<Vec<AuthoredEdit>, git::Error> {
     let incoming = repo.incoming(old, new);
     let mut changes = Vec::new();
     for (path, edit) in repo.edits_between(old, new)? {
-        let change =
-            |edit, author| Change { path: path.clone(), edit, permissions: old.permissions(&path), author };
+        let change = |edit, author| AuthoredEdit {
+            path: path.clone(),
+            edit,
+            permissions: old.permissions(&path),
+            author,
+        };
         let brought = incoming.apply(objects, &path, &edit.before);
         if brought != edit.before {
             changes.push(change(Edit { after: brought.clone(), ..edit.clone() }, Author::Git));

@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use super::project;
-use crate::affected::{Listing, Outcome, Progress, Report, Request, Subject};
+use crate::affected::{Progress, QueryTarget, TestList, TestOutcome, TestQuery, TestReport};
 use crate::git::Repo;
-use crate::paths;
+use crate::paths::{self, RepoPath};
 use crate::rules::test_settings::TestSettings;
 use crate::system::SystemFacts;
 use crate::text::printable;
@@ -64,11 +64,12 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         .map(|file| in_repository(&repo, &here, file))
         .collect::<miette::Result<Vec<_>>>()?;
     let subject = match files.as_slice() {
-        [] if args.all => Subject::Everything,
-        [] => Subject::Changes,
-        files => Subject::Paths(files),
+        [] if args.all => QueryTarget::Everything,
+        [] => QueryTarget::Changes,
+        files => QueryTarget::Paths(files),
     };
-    let request = Request { repo: &repo, baseline: &baseline, subject, settings: &settings, anchor: &anchor };
+    let request =
+        TestQuery { repo: &repo, baseline: &baseline, subject, settings: &settings, anchor: &anchor };
     match (args.run, args.json) {
         (false, false) => show(&request.list()?).map(|()| ExitCode::SUCCESS),
         (false, true) => output::json(&request.list()?).map(|()| ExitCode::SUCCESS),
@@ -90,10 +91,10 @@ fn settings(repo: &Repo) -> miette::Result<(TestSettings, PathBuf)> {
     ))
 }
 
-fn in_repository(repo: &Repo, here: &Path, file: &Path) -> miette::Result<String> {
+fn in_repository(repo: &Repo, here: &Path, file: &Path) -> miette::Result<RepoPath> {
     let root = paths::from_native(repo.root());
     let below_root =
-        |place: &Path| paths::below(&paths::tidy(&paths::from_native(place)), &root).map(str::to_owned);
+        |place: &Path| paths::below(&paths::tidy(&paths::from_native(place)), &root).map(RepoPath::new);
     let place = here.join(file);
     // The path may lead in through a symlink, and its file may be deleted.
     let resolved = || Some(place.parent()?.canonicalize().ok()?.join(place.file_name()?));
@@ -101,7 +102,7 @@ fn in_repository(repo: &Repo, here: &Path, file: &Path) -> miette::Result<String
     inside.ok_or_else(|| miette!("`{}` is outside the repository", printable(&file.to_string_lossy())))
 }
 
-fn show(listing: &Listing) -> miette::Result<()> {
+fn show(listing: &TestList) -> miette::Result<()> {
     let mut last_reason: &[String] = &[];
     for test in &listing.tests {
         output::line(paint(STRONG, &test.path))?;
@@ -121,13 +122,13 @@ fn show(listing: &Listing) -> miette::Result<()> {
     })
 }
 
-fn run_tests(request: &Request<'_>, args: &Args) -> miette::Result<ExitCode> {
+fn run_tests(request: &TestQuery<'_>, args: &Args) -> miette::Result<ExitCode> {
     #[derive(Serialize)]
     struct Both {
         #[serde(flatten)]
-        listing: Listing,
+        listing: TestList,
         #[serde(flatten)]
-        report: Report,
+        report: TestReport,
     }
     let listing = args.json.then(|| request.list()).transpose()?;
     let style =
@@ -150,9 +151,9 @@ fn run_tests(request: &Request<'_>, args: &Args) -> miette::Result<ExitCode> {
     let report = report?;
 
     let code = match report.outcome {
-        Outcome::Passed => ExitCode::SUCCESS,
-        Outcome::Failed | Outcome::Weakened => ExitCode::FAILURE,
-        Outcome::NotVerified => ExitCode::from(NOT_VERIFIED),
+        TestOutcome::Passed => ExitCode::SUCCESS,
+        TestOutcome::Failed | TestOutcome::Weakened => ExitCode::FAILURE,
+        TestOutcome::NotVerified => ExitCode::from(NOT_VERIFIED),
     };
     match listing {
         Some(listing) => output::json(&Both { listing, report })?,
@@ -161,7 +162,7 @@ fn run_tests(request: &Request<'_>, args: &Args) -> miette::Result<ExitCode> {
     Ok(code)
 }
 
-fn conclude(report: &Report) -> miette::Result<()> {
+fn conclude(report: &TestReport) -> miette::Result<()> {
     let gap = if report.ran.is_empty() { "" } else { "\n" };
     output::line(format_args!("{gap}{}", printable(&report.for_model)))?;
     report.for_user.iter().try_for_each(|notice| output::line(paint(WARN, notice)))

@@ -94,7 +94,12 @@ impl InstallTarget {
     /// The project's files, as far as git can list them.
     pub fn files(&self) -> Vec<String> {
         let repository = git::Repo::discover(&self.project).ok().flatten();
-        repository.and_then(|repository| repository.files().ok()).unwrap_or_default()
+        repository
+            .and_then(|repository| repository.files().ok())
+            .into_iter()
+            .flatten()
+            .map(String::from)
+            .collect()
     }
 
     /// A path as the user would write it here.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
+use std::time::SystemTime;
 
 use bstr::{BString, ByteSlice};
 use git2::{Oid, Tree};
@@ -12,11 +13,12 @@ use super::stat_cache::StatCache;
 use super::version::{Mode, Version, identify};
 use super::worktree::WorktreeStatus;
 use super::{Edit, Objects, Repo, Result, if_found};
+use crate::paths::RepoPath;
 
 /// What a path holds, as its mode and git's id for its content: `100644:3f2a…`. `None` if it is absent.
 pub type FileVersion = Option<String>;
 
-pub(super) type Files = BTreeMap<String, FileVersion>;
+pub(super) type Files = BTreeMap<RepoPath, FileVersion>;
 
 /// A working tree to compare with: a commit, and the versions of the files that differ from it.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -26,43 +28,40 @@ pub struct Baseline {
     /// The ignored files that are compared too.
     pub(super) ignored: Files,
     /// The repositories inside it that are compared file by file, by their directories.
-    pub(super) nested: BTreeMap<String, Baseline>,
+    pub(super) nested: BTreeMap<RepoPath, Baseline>,
     pub(super) objects: Objects,
     pub(super) stats: StatCache,
+    /// The last time at which the working tree was known to be free of the changes.
+    pub unchanged_at: Option<SystemTime>,
 }
 
 /// One path that differs from a baseline. A rename is a deletion and an addition.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
-    /// The path, from the root of the working tree.
-    pub path: String,
-    /// What happened to it.
+    pub path: RepoPath,
     pub kind: ChangeKind,
     /// Stands for its content and mode now. Empty if it is deleted.
     pub id: String,
 }
 
-/// What happened to a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ChangeKind {
-    /// It was not there.
     Added,
-    /// Its content or mode is another.
+    /// Its content or mode changed.
     Modified,
-    /// It is gone.
     Deleted,
 }
 
 impl Change {
     /// The change that `edit` made to `path`.
-    pub fn new(path: &str, edit: &Edit) -> Self {
+    pub fn new(path: &RepoPath, edit: &Edit) -> Self {
         let kind = match (&edit.before, &edit.after) {
             (None, _) => ChangeKind::Added,
             (_, None) => ChangeKind::Deleted,
             _ => ChangeKind::Modified,
         };
-        Self { path: path.to_owned(), kind, id: edit.after.clone().unwrap_or_default() }
+        Self { path: path.clone(), kind, id: edit.after.clone().unwrap_or_default() }
     }
 }
 
@@ -83,7 +82,7 @@ impl Baseline {
 
     /// Makes the files of the repository at `directory` part of this baseline.
     pub fn nest(&mut self, directory: &str, inner: Self) {
-        self.nested.insert(directory.to_owned(), inner);
+        self.nested.insert(RepoPath::new(directory), inner);
     }
 }
 
@@ -114,7 +113,7 @@ impl Repo {
             self.tree_of(&head)?.as_ref(),
             version_of,
         )?;
-        let dirty = dirty.into_iter().map(|(path, (_, now))| (path, now.map(|now| now.to_string())));
+        let dirty = dirty.into_iter().map(|(path, pair)| (path, pair.now.map(|now| now.to_string())));
         Ok(Baseline { dirty: dirty.collect(), ..head })
     }
 
@@ -136,17 +135,16 @@ impl Repo {
     pub(super) fn changes_in(&self, worktree: &WorktreeStatus, baseline: &Baseline) -> Result<Vec<Change>> {
         let tree = self.tree_of(baseline)?;
         let version_of = |path: &str| self.untracked_version(path, &baseline.stats);
-        let mut differences_from_commit =
-            self.differences_from_commit(worktree, tree.as_ref(), version_of)?;
+        let mut differences = self.differences_from_commit(worktree, tree.as_ref(), version_of)?;
         for path in baseline.ignored.keys() {
-            differences_from_commit.insert(path.clone(), (None, version_of(path)?));
+            differences.insert(path.clone(), VersionPair { committed: None, now: version_of(path)? });
         }
-        let mut paths: BTreeSet<_> = differences_from_commit.keys().chain(baseline.dirty.keys()).collect();
+        let mut paths: BTreeSet<_> = differences.keys().chain(baseline.dirty.keys()).collect();
         paths.retain(|path| !baseline.nested.contains_key(*path));
         let changes = paths.into_iter().filter_map(|path| {
-            let (committed, now) = differences_from_commit.get(path).copied().unwrap_or_else(|| {
+            let VersionPair { committed, now } = differences.get(path).copied().unwrap_or_else(|| {
                 let committed = version_in(tree.as_ref(), path.as_bytes());
-                (committed, committed)
+                VersionPair { committed, now: committed }
             });
             let [committed, now] = [committed, now].map(|version| version.map(|version| version.to_string()));
             let before = baseline.uncommitted(path).cloned().unwrap_or(committed);
@@ -158,7 +156,7 @@ impl Repo {
     /// What `path` held at the baseline. `None` if it was absent, or its content was not kept.
     pub fn content_at(&self, baseline: &Baseline, path: &str) -> Option<Vec<u8>> {
         for (directory, inner) in &baseline.nested {
-            if let Some(rest) = path.strip_prefix(directory).and_then(|rest| rest.strip_prefix('/')) {
+            if let Some(rest) = crate::paths::below(path, directory) {
                 return self.nested(directory).ok()?.content_at(inner, rest);
             }
         }
@@ -191,7 +189,7 @@ impl Repo {
         worktree: &WorktreeStatus,
         tree: Option<&Tree<'_>>,
         untracked_version: impl Fn(&str) -> Result<Option<Version>>,
-    ) -> Result<CommitDifferences> {
+    ) -> Result<BTreeMap<RepoPath, VersionPair>> {
         let staged = self.differences(&worktree.index, tree)?;
         let mut on_disk: BTreeMap<&BString, _> =
             staged.iter().map(|(path, staged)| (path, staged.index)).collect();
@@ -199,12 +197,12 @@ impl Repo {
         for path in &worktree.untracked {
             on_disk.insert(path, untracked_version(&path.to_str_lossy())?);
         }
-        let differences_from_commit = on_disk.into_iter().filter_map(|(path, now)| {
+        let differences = on_disk.into_iter().filter_map(|(path, now)| {
             let committed =
                 staged.get(path).map_or_else(|| worktree.index.version(path), |staged| staged.tree);
-            (committed != now).then(|| (path.to_string(), (committed, now)))
+            (committed != now).then(|| (RepoPath::new(path.to_string()), VersionPair { committed, now }))
         });
-        Ok(differences_from_commit.collect())
+        Ok(differences.collect())
     }
 
     fn untracked_version(&self, path: &str, stats: &StatCache) -> Result<Option<Version>> {
@@ -224,8 +222,12 @@ impl Repo {
     }
 }
 
-/// The paths at which the working tree differs from a commit, with what each of the two holds.
-type CommitDifferences = BTreeMap<String, (Option<Version>, Option<Version>)>;
+/// What a commit holds at one path, and what the working tree holds there.
+#[derive(Clone, Copy)]
+pub(super) struct VersionPair {
+    pub committed: Option<Version>,
+    pub now: Option<Version>,
+}
 
 pub(super) fn version_in(tree: Option<&Tree<'_>>, path: &[u8]) -> Option<Version> {
     let version = Version::in_tree(&tree?.get_path(&path.to_path_lossy()).ok()?);

@@ -9,13 +9,14 @@ use bstr::{BString, ByteSlice};
 
 use super::version::{Mode, Version};
 use super::{Baseline, Repo, Result};
+use crate::paths::RepoPath;
 
 /// How faithful an exported baseline is.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Export {
     /// The paths that are not as they were: submodules, files stored under a filter such as Git LFS,
-    /// and uncommitted files whose content was not kept.
-    pub inexact: Vec<String>,
+    /// and uncommitted files whose content was not kept. The root stands for a commit that is gone.
+    pub inexact: Vec<RepoPath>,
 }
 
 impl Export {
@@ -38,7 +39,7 @@ impl Repo {
                     files.insert(path, Some(version));
                 },
             )?,
-            (None, Some(_)) => export.inexact.push(".".to_owned()),
+            (None, Some(_)) => export.inexact.push(RepoPath::default()),
             (None, None) => {}
         }
         files.extend(baseline.dirty.iter().chain(&baseline.ignored).map(|(path, id)| {
@@ -50,7 +51,7 @@ impl Repo {
         for (directory, inner) in &baseline.nested {
             files.remove(directory.as_bytes().as_bstr());
             let inner = self.nested(directory)?.export(inner, &destination.join(directory))?;
-            export.inexact.extend(inner.inexact.iter().map(|path| format!("{directory}/{path}")));
+            export.inexact.extend(inner.inexact.iter().map(|path| directory.join(path)));
         }
         let may_filter = files.keys().any(|path| path.ends_with(b".gitattributes"));
 
@@ -64,7 +65,7 @@ impl Repo {
             let written =
                 content.is_some_and(|content| write(destination, &path, version.mode, &content).is_ok());
             if !written || (may_filter && self.is_filtered(&path)) {
-                export.inexact.push(path.to_string());
+                export.inexact.push(RepoPath::new(path.to_string()));
             }
         }
         Ok(export)

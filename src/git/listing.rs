@@ -4,35 +4,36 @@ use super::scan::Untracked;
 use super::version::Mode;
 use super::worktree::WorktreeStatus;
 use super::{Baseline, Change, Repo, Result};
+use crate::paths::RepoPath;
 
 /// What one scan of a working tree finds. Each list is in order.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Listing {
     /// As [`Repo::files`] gives them.
-    pub files: Vec<String>,
+    pub files: Vec<RepoPath>,
     /// Those of them that are symbolic links.
-    pub symlinks: Vec<String>,
+    pub symlinks: Vec<RepoPath>,
     /// As [`Repo::changes_since`] gives them.
     pub changes: Vec<Change>,
 }
 
 impl Repo {
     /// The files that are present, tracked or not, and are not ignored, in order.
-    pub fn files(&self) -> Result<Vec<String>> {
+    pub fn files(&self) -> Result<Vec<RepoPath>> {
         Ok(self.present(&self.worktree_status(Untracked::Files)?).files)
     }
 
     /// The files and their changes since `baseline`, for the price of either. The ignored files and
     /// nested repositories that the baseline follows are among them.
     pub fn listing(&self, baseline: &Baseline) -> Result<Listing> {
-        let worktree = self.survey_with(Untracked::Files, &baseline.stats)?;
+        let worktree = self.worktree_status_with(Untracked::Files, &baseline.stats)?;
         let mut listing =
             Listing { changes: self.changes_in(&worktree, baseline)?, ..self.present(&worktree) };
         let ignored = baseline.ignored.keys().filter(|path| self.root.join(path).is_file());
         listing.files.extend(ignored.cloned());
         for (directory, inner) in &baseline.nested {
             let inner = self.nested(directory)?.listing(inner)?;
-            let outer = |path: String| format!("{directory}/{path}");
+            let outer = |path: RepoPath| directory.join(&path);
             listing.files.extend(inner.files.into_iter().map(outer));
             listing.symlinks.extend(inner.symlinks.into_iter().map(outer));
             listing.changes.extend(inner.changes.into_iter().map(|it| Change { path: outer(it.path), ..it }));
@@ -54,7 +55,7 @@ impl Repo {
         let mut present: Vec<_> = tracked.chain(untracked).collect();
         present.sort();
         present.dedup();
-        let name = |(path, _): &(&bstr::BString, bool)| String::from_utf8_lossy(path).into_owned();
+        let name = |(path, _): &(&bstr::BString, bool)| RepoPath::new(String::from_utf8_lossy(path));
         Listing {
             files: present.iter().map(name).collect(),
             symlinks: present.iter().filter(|(_, is_link)| *is_link).map(name).collect(),

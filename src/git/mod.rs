@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! index ──> scan ──> worktree (index against files) ──┬─> status ──> snapshot
-//!   └─────> trees (index against a commit) ─────────┴─> state ──> baseline ──> export
+//!   └─────> trees (index against a commit) ───────────┴─> state ──> baseline ──> export
 //! ```
 
 mod baseline;
@@ -45,6 +45,8 @@ pub use listing::Listing;
 pub use locate::{branch, is_same_repository, main_checkout, worktree_root};
 pub use objects::Objects;
 use settings::Settings;
+
+use crate::paths::RepoPath;
 pub use stat_cache::change_time;
 pub use state::{Edit, Edits, Scan, TreeState};
 
@@ -109,10 +111,10 @@ impl Repo {
     }
 
     /// The paths that the next commit would add, change or delete, in order.
-    pub fn staged(&self) -> Result<Vec<String>> {
+    pub fn staged(&self) -> Result<Vec<RepoPath>> {
         let head = self.head_tree()?;
         let differences = self.differences(&self.index()?, head.as_ref())?;
-        Ok(differences.keys().map(ToString::to_string).collect())
+        Ok(differences.keys().map(|path| RepoPath::new(path.to_string())).collect())
     }
 
     /// `None` on a branch that has no commit yet.

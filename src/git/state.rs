@@ -16,6 +16,7 @@ use super::stat_cache::StatCache;
 use super::version::{MAX_HASHED_BYTES, Mode, Version, identify, stand_in};
 use super::worktree::WorktreeStatus;
 use super::{Baseline, FileVersion, Objects, Repo, Result};
+use crate::paths::RepoPath;
 
 /// An ignored directory with more entries than this holds data or output, and is not followed.
 const MAX_IGNORED_ENTRIES: usize = 2_000;
@@ -41,27 +42,23 @@ pub struct TreeState {
 /// One pass over a working tree.
 #[derive(Debug)]
 pub struct Scan {
-    /// What it found.
     pub state: TreeState,
     /// The submodules and other repositories inside it.
     pub repositories: Vec<String>,
     pub(super) worktree: WorktreeStatus,
 }
 
-/// One path's way from one version to another. This is part of a stored format.
+/// A change of one path from one version to another. This is part of a stored format.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
-    /// What it held.
     pub before: FileVersion,
-    /// What it holds.
     pub after: FileVersion,
     /// Git ignores the path.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ignored: bool,
 }
 
-/// Edits, by path.
-pub type Edits = BTreeMap<String, Edit>;
+pub type Edits = BTreeMap<RepoPath, Edit>;
 
 impl TreeState {
     /// A clean checkout of the same commit.
@@ -117,7 +114,7 @@ impl Repo {
         let started = SystemTime::now();
         let reflog_bytes = fs::metadata(self.reflog_file()).ok().map(|file| file.len());
         let head = self.baseline_at("HEAD")?;
-        let worktree = self.survey_with(Untracked::Files, &last.stats)?;
+        let worktree = self.worktree_status_with(Untracked::Files, &last.stats)?;
         let mut state = TreeState {
             reflog_bytes,
             head: head.head.clone(),
@@ -135,16 +132,14 @@ impl Repo {
         }
 
         let version_of = |path: &str| versions.get(path).copied();
-        let differences_from_commit =
-            self.differences_from_commit(&worktree, self.tree_of(&head)?.as_ref(), |path| {
-                Ok(version_of(path))
-            })?;
-        state.dirty = differences_from_commit
-            .into_iter()
-            .map(|(path, (_, now))| (path, now.map(|it| it.to_string())))
-            .collect();
+        let differences = self
+            .differences_from_commit(&worktree, self.tree_of(&head)?.as_ref(), |path| Ok(version_of(path)))?;
+        state.dirty =
+            differences.into_iter().map(|(path, pair)| (path, pair.now.map(|it| it.to_string()))).collect();
         for path in ignored {
-            state.ignored.extend(version_of(&path).map(|version| (path, Some(version.to_string()))));
+            state
+                .ignored
+                .extend(version_of(&path).map(|version| (RepoPath::new(path), Some(version.to_string()))));
         }
         let submodules = worktree.index.entries.iter().filter(|entry| entry.version.mode == Mode::Submodule);
         let repositories = worktree.repositories.iter().chain(submodules.map(|entry| &entry.path));
@@ -156,10 +151,11 @@ impl Repo {
     /// The paths whose versions differ between two states.
     pub fn edits_between(&self, old: &TreeState, new: &TreeState) -> Result<Edits> {
         let trees = [self.commit_tree(old.head.as_deref())?, self.commit_tree(new.head.as_deref())?];
-        let mut paths: BTreeSet<String> = BTreeSet::new();
+        let mut paths: BTreeSet<RepoPath> = BTreeSet::new();
         for (state, other) in [(old, new), (new, old)] {
-            let differs =
-                |(path, version): &(&String, &FileVersion)| other.uncommitted_version(path) != Some(version);
+            let differs = |(path, version): &(&RepoPath, &FileVersion)| {
+                other.uncommitted_version(path) != Some(version)
+            };
             let ignored = state.ignored.iter().filter(|(path, _)| other.follows(path));
             paths.extend(state.dirty.iter().chain(ignored).filter(differs).map(|(path, _)| path.clone()));
         }
@@ -167,7 +163,7 @@ impl Repo {
         if old.head != new.head && (old.head.is_none() || trees[0].is_some()) {
             let diff = self.git.diff_tree_to_tree(trees[0].as_ref(), trees[1].as_ref(), None)?;
             let changed = diff.deltas().filter_map(|delta| delta.new_file().path_bytes());
-            paths.extend(changed.map(|path| String::from_utf8_lossy(path).into_owned()));
+            paths.extend(changed.map(|path| RepoPath::new(String::from_utf8_lossy(path))));
         }
         let mut edits = Edits::new();
         for path in paths {

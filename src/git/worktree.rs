@@ -32,10 +32,14 @@ pub struct WorktreeStatus {
 
 impl Repo {
     pub(super) fn worktree_status(&self, wanted: Untracked) -> Result<WorktreeStatus> {
-        self.survey_with(wanted, &StatCache::default())
+        self.worktree_status_with(wanted, &StatCache::default())
     }
 
-    pub(super) fn survey_with(&self, wanted: Untracked, stats: &StatCache) -> Result<WorktreeStatus> {
+    pub(super) fn worktree_status_with(
+        &self,
+        wanted: Untracked,
+        stats: &StatCache,
+    ) -> Result<WorktreeStatus> {
         let index = self.index()?;
         let (mut ignored, mut repositories) = (Vec::new(), Vec::new());
         let (mut edited, mut untracked, mut converted) = (BTreeMap::new(), Vec::new(), Vec::new());

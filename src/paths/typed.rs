@@ -58,6 +58,13 @@ impl RepoPath {
     pub fn new(path: impl Into<String>) -> Self {
         Self(path.into())
     }
+
+    /// The path `rest` below this directory.
+    #[must_use]
+    pub fn join(&self, rest: &str) -> Self {
+        let slash = if self.is_empty() || rest.is_empty() { "" } else { "/" };
+        Self(format!("{self}{slash}{rest}"))
+    }
 }
 
 /// Lets a path be read, compared, looked up and shown as the text that it is.
@@ -99,6 +106,12 @@ macro_rules! reads_as_text {
         impl PartialEq<&str> for $path {
             fn eq(&self, other: &&str) -> bool {
                 self.0 == *other
+            }
+        }
+
+        impl PartialEq<$path> for &str {
+            fn eq(&self, other: &$path) -> bool {
+                *self == other.0
             }
         }
 

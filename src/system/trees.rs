@@ -6,7 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::SystemFacts;
-use crate::checkpoint::{Checkpoint, Observer, Suspicion, TreeRecord};
+use crate::checkpoint::{Checkpoint, DefaultAuthor, Observer, TreeRecord};
 use crate::engine::Facts;
 use crate::git::{self, Repo};
 use crate::paths;
@@ -54,14 +54,14 @@ impl SystemFacts {
         }
         self.scan(
             root,
-            if self.scans.may_have_missed_calls.get() { Suspicion::Session } else { Suspicion::User },
+            if self.scans.may_have_missed_calls.get() { DefaultAuthor::Session } else { DefaultAuthor::User },
         )
     }
 
     /// Records what a gate's check left behind at `root` as nobody's edit.
     pub fn note_check(&self, root: &str) {
         let is_recorded = self.scans.made.borrow().get(root).is_some_and(|before| before.unsaved.is_none());
-        if is_recorded && self.scan(root, Suspicion::Check).is_err() {
+        if is_recorded && self.scan(root, DefaultAuthor::Check).is_err() {
             self.scans.made.borrow_mut().remove(root);
         }
     }
@@ -87,7 +87,7 @@ impl SystemFacts {
         let mut files = Vec::new();
         for tree in [root.clone()].into_iter().chain(self.written_trees_inside(&root)) {
             if let Some(checkpoint) = self.checkpoint(&tree)? {
-                let edits = checkpoint.in_effect(checkpoint.ledger.all())?;
+                let edits = checkpoint.in_effect(checkpoint.session_edits.all())?;
                 files.extend(edits.keys().map(|path| paths::join(&tree, path)));
             }
         }
@@ -105,7 +105,7 @@ impl SystemFacts {
         paths::below(tree, root).is_some() && !git::is_same_repository(Path::new(tree), Path::new(root))
     }
 
-    fn scan(&self, root: &str, suspicion: Suspicion) -> Result<Option<Rc<Checkpoint>>, git::Error> {
+    fn scan(&self, root: &str, default_author: DefaultAuthor) -> Result<Option<Rc<Checkpoint>>, git::Error> {
         if !Path::new(root).join(".git").exists() {
             return Ok(None);
         }
@@ -116,8 +116,8 @@ impl SystemFacts {
             (state.turns, trees.get(root).copied().unwrap_or(self.scans.follows_work && trees.is_empty()))
         };
         let session = self.session.id().unwrap_or_default();
-        let has_worked = has_worked || suspicion == Suspicion::Session;
-        let observer = Observer { session, agent: self.scans.agent(), turn, suspicion, has_worked };
+        let has_worked = has_worked || default_author == DefaultAuthor::Session;
+        let observer = Observer { session, agent: self.scans.agent(), turn, default_author, has_worked };
         let checkpoint = Rc::new(TreeRecord::of(root).update(repo, &observer)?);
         self.session.note(|state| _ = state.activity.trees.entry(root.to_owned()).or_insert(has_worked));
         self.scans.made.borrow_mut().insert(root.to_owned(), Rc::clone(&checkpoint));

@@ -10,6 +10,7 @@ use crate::affected::model::discovery::Discovery;
 use crate::affected::model::tree::Tree;
 use crate::affected::model::{path, patterns};
 use crate::git::Repo;
+use crate::paths::RepoPath;
 use crate::paths::file_name;
 use crate::process;
 use crate::rules::test_settings::{Mapping, TestSettings};
@@ -69,7 +70,7 @@ pub fn suggested_mappings(root: &Path) -> Vec<Mapping> {
         let settings = TestSettings::default();
         let mut discovery = Discovery::new(&tree, &settings);
         super::ALL.iter().for_each(|ecosystem| (ecosystem.discover)(&mut discovery));
-        covered.extend(discovery.suites.into_iter().map(|suite| suite.directory));
+        covered.extend(discovery.suites.into_iter().map(|suite| suite.directory.into()));
     }
     for recipe in recipes {
         let home = recipe.directory.as_str();
@@ -77,7 +78,7 @@ pub fn suggested_mappings(root: &Path) -> Vec<Mapping> {
             |other: &String| path::within(home, other).is_some() || path::within(other, home).is_some();
         if !covered.iter().any(overlaps) {
             mappings.push(mapping(home, RECIPE_PATHS, &recipe.command(home), None));
-            covered.push(recipe.directory);
+            covered.push(recipe.directory.into());
         }
     }
     mappings
@@ -92,7 +93,7 @@ fn tree_below(root: &Path) -> Option<Tree> {
     let top = Tree::new(&repo.root().canonicalize().ok()?, Vec::new(), Vec::new());
     let start = top.relative(&root.canonicalize().ok()?)?;
     let files = repo.files().ok()?;
-    let files = files.iter().filter_map(|file| path::within(file, &start)).map(str::to_owned);
+    let files = files.iter().filter_map(|file| path::within(file, &start)).map(RepoPath::new);
     Some(Tree::new(root, files.collect(), Vec::new()))
 }
 
@@ -107,7 +108,7 @@ impl Tool {
     fn projects<'a>(&self, tree: &'a Tree) -> Vec<(&'a str, Mapping)> {
         let signs = patterns::globs(&self.signs);
         let files = tree.below("").map(|file| tree.path(file));
-        let mut found: Vec<&str> = files.filter(|file| signs.is_match(file_name(file))).collect();
+        let mut found: Vec<&RepoPath> = files.filter(|file| signs.is_match(file_name(file))).collect();
         found.sort_by_key(|file| (path::parent(file), signs.matches(file_name(file)).first().copied()));
 
         let mut projects: Vec<(&str, Mapping)> = Vec::new();

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::table::{Language, Role, TABLE};
 use crate::affected::ecosystems::task_runner::Recipe;
 use crate::affected::model::discovery::Discovery;
-use crate::affected::model::graph::GUESS;
+use crate::affected::model::graph::GUESSED_DISTANCE;
 use crate::affected::model::path;
 use crate::affected::model::runner::Suite;
 use crate::affected::model::tree::{FileId, Tree};
@@ -74,7 +74,7 @@ impl<'a> Sources<'a> {
         let tree = self.tree;
         let units = self.unit_paths();
         let files: Vec<FileId> = (tree.below(directory))
-            .filter(|file| self.is_source(tree.path(*file)) && !units.contains(tree.path(*file)))
+            .filter(|file| self.is_source(tree.path(*file)) && !units.contains(tree.path(*file).as_str()))
             .collect();
         let read_code = |file| Some(Code { file, text: read(tree, tree.path(file))? });
         files.into_par_iter().filter_map(read_code).filter(|code| is_wanted(&code.text)).collect()
@@ -86,7 +86,10 @@ impl<'a> Sources<'a> {
             return !TABLE.foreign_paths.is_match(self.tree.path(file));
         }
         let reach = self.discovery.graph.reach([(file, 0)]);
-        self.suite.units.iter().any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < GUESS))
+        self.suite
+            .units
+            .iter()
+            .any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < GUESSED_DISTANCE))
     }
 
     /// Whether what `source` sets up holds while `other` runs.
@@ -147,13 +150,13 @@ impl<'a> Sources<'a> {
     fn add_named_setup(&mut self) {
         let settings = self.all.iter().filter(|source| source.role != Role::Tests && source.helper.is_none());
         let named = settings.flat_map(|source| TABLE.names_setup.matches(&source.text)).flat_map(words);
-        let files: Vec<String> = named
+        let files: Vec<_> = named
             .filter_map(|word| path::follow(&self.suite.directory, word.trim_start_matches("<rootDir>")))
             .filter(|file| self.is_source(file))
             .collect();
         for file in files {
             if let Some(text) = read(self.tree, &file) {
-                self.all.retain(|source| source.name != file);
+                self.all.retain(|source| source.name != *file);
                 self.add(&file, text, Role::Setup);
             }
         }
@@ -169,7 +172,7 @@ impl<'a> Sources<'a> {
         let source = |file: FileId| {
             let name = tree.path(file);
             let within = path::within(name, directory)?;
-            let is_unit = units.contains(name);
+            let is_unit = units.contains(name.as_str());
             let is_setup = TABLE.setup_paths.is_match(within);
             let text = if is_setup || TABLE.test_paths.is_match(within) || (is_unit && inline.is_none()) {
                 read(tree, name)?
@@ -180,7 +183,7 @@ impl<'a> Sources<'a> {
             let is_own_setup = is_setup && !within.contains('/') && !TABLE.foreign_paths.is_match(within);
             let role = if is_setup { Role::Setup } else { Role::Tests };
             Some(Source {
-                name: name.to_owned(),
+                name: name.to_string(),
                 text,
                 role,
                 helper: (!is_unit && !is_own_setup).then_some(file),

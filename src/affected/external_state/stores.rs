@@ -142,7 +142,7 @@ impl Search<'_> {
         }
         let code = sources.code(|text| self.has_address(text));
         let is_used = |code: &&Code| sources.loads(code.file) && !self.is_default_replaced(code);
-        Some(sources.tree.path(code.iter().find(is_used)?.file).to_owned())
+        Some(sources.tree.path(code.iter().find(is_used)?.file).to_string())
     }
 
     /// A database file counts only while it exists and something empties tables.

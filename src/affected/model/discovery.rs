@@ -7,6 +7,7 @@ use super::mentions::Mentions;
 use super::path;
 use super::runner::Suite;
 use super::tree::{FileId, Tree};
+use crate::paths::RepoPath;
 use crate::paths::file_name;
 use crate::rules::test_settings::TestSettings;
 
@@ -42,7 +43,7 @@ impl Ecosystem {
 #[derive(Debug)]
 pub struct Scope {
     pub ecosystem: &'static str,
-    pub directory: String,
+    pub directory: RepoPath,
     pub node: Node,
 }
 
@@ -106,7 +107,7 @@ impl<'a> Discovery<'a> {
     }
 
     pub fn scope(&mut self, ecosystem: &'static Ecosystem, directory: &str, node: Node) {
-        self.scopes.push(Scope { ecosystem: ecosystem.name, directory: directory.to_owned(), node });
+        self.scopes.push(Scope { ecosystem: ecosystem.name, directory: RepoPath::new(directory), node });
     }
 }
 

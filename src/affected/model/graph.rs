@@ -10,10 +10,10 @@ use super::tree::{FileId, Tree};
 pub type Node = usize;
 
 /// From this distance on, a way holds a guess.
-pub const GUESS: u32 = 100_000;
+pub const GUESSED_DISTANCE: u32 = 100_000;
 
 /// From this distance on, a way holds a file that is loaded but not called.
-pub const IDLE: u32 = 100;
+pub const LOAD_ONLY_DISTANCE: u32 = 100;
 
 /// Why one node depends on another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub enum Link {
     BelongsTo,
     Imports,
     /// An import for its loading alone. What is called has a `Uses` link as well.
-    ImportsIdly,
+    ImportsForLoading,
     Uses,
     DependsOn,
     Reads,
@@ -45,8 +45,8 @@ impl Link {
             Self::Imports | Self::Uses | Self::DependsOn | Self::Reads => 1,
             Self::Names | Self::Loads => 2,
             Self::SetUpBy => 3,
-            Self::ImportsIdly => IDLE,
-            Self::MayLoad | Self::MayRun => GUESS,
+            Self::ImportsForLoading => LOAD_ONLY_DISTANCE,
+            Self::MayLoad | Self::MayRun => GUESSED_DISTANCE,
         }
     }
 
@@ -55,7 +55,7 @@ impl Link {
             Self::Same => return None,
             Self::Contains => "includes",
             Self::BelongsTo => "is part of",
-            Self::Imports | Self::ImportsIdly => "imports",
+            Self::Imports | Self::ImportsForLoading => "imports",
             Self::Uses => "uses",
             Self::DependsOn => "depends on",
             Self::Reads => "reads",
@@ -91,10 +91,10 @@ pub struct Graph {
 
 /// The nodes that some starting nodes reach.
 #[derive(Debug)]
-pub struct Reach(Vec<Option<Step>>);
+pub struct Reach(Vec<Option<Visit>>);
 
 #[derive(Debug, Clone, Copy)]
-struct Step {
+struct Visit {
     distance: u32,
     by: Option<Edge>,
 }
@@ -132,20 +132,20 @@ impl Graph {
     /// Everything that depends on one of `starts`, each of which comes with its own distance.
     pub fn reach(&self, starts: impl IntoIterator<Item = (Node, u32)>) -> Reach {
         let (edges, offsets) = self.grouped.get_or_init(|| self.group_edges());
-        let mut steps: Vec<Option<Step>> = vec![None; self.labels.len()];
+        let mut steps: Vec<Option<Visit>> = vec![None; self.labels.len()];
         let mut queue = BinaryHeap::new();
-        let mut offer = |queue: &mut BinaryHeap<_>, node: Node, step: Step| {
+        let mut offer = |queue: &mut BinaryHeap<_>, node: Node, step: Visit| {
             if steps[node].is_none_or(|known| step.distance < known.distance) {
                 steps[node] = Some(step);
                 queue.push(Reverse((step.distance, node)));
             }
         };
         for (node, distance) in starts {
-            offer(&mut queue, node, Step { distance, by: None });
+            offer(&mut queue, node, Visit { distance, by: None });
         }
         while let Some(Reverse((distance, node))) = queue.pop() {
             for edge in &edges[offsets[node]..offsets[node + 1]] {
-                let step = Step { distance: distance + edge.link.length(), by: Some(*edge) };
+                let step = Visit { distance: distance + edge.link.length(), by: Some(*edge) };
                 offer(&mut queue, edge.dependent as Node, step);
             }
         }
@@ -205,7 +205,11 @@ mod tests {
 
     #[test]
     fn a_long_known_way_beats_a_short_guess_and_cycles_end() {
-        let tree = Tree::new(Path::new("/"), ["a", "b", "c", "d"].map(String::from).into(), Vec::new());
+        let tree = Tree::new(
+            Path::new("/"),
+            ["a", "b", "c", "d"].map(crate::paths::RepoPath::new).into(),
+            Vec::new(),
+        );
         let mut graph = Graph::new(&tree);
         graph.link(2, Link::MayLoad, 0);
         graph.link(1, Link::Imports, 0);

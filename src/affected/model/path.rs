@@ -1,6 +1,6 @@
 //! Paths from the repository's root, with forward slashes. The root itself is the empty path.
 
-use crate::paths;
+use crate::paths::{self, RepoPath};
 
 /// The directory that holds `path`.
 pub fn parent(path: &str) -> &str {
@@ -34,14 +34,11 @@ pub fn within<'a>(path: &'a str, directory: &str) -> Option<&'a str> {
 
 /// The entry called `name` in `directory`.
 pub fn child(directory: &str, name: &str) -> String {
-    match (directory, name) {
-        ("", only) | (only, "") => only.to_owned(),
-        _ => format!("{directory}/{name}"),
-    }
+    RepoPath::new(directory).join(name).into()
 }
 
 /// Where `relative` leads from `directory`, unless that is outside the repository.
-pub fn follow(directory: &str, relative: &str) -> Option<String> {
+pub fn follow(directory: &str, relative: &str) -> Option<RepoPath> {
     let mut names = Vec::new();
     for name in directory.split('/').chain(relative.split('/')) {
         match name {
@@ -50,7 +47,7 @@ pub fn follow(directory: &str, relative: &str) -> Option<String> {
             _ => names.push(name),
         }
     }
-    Some(names.join("/"))
+    Some(RepoPath::new(names.join("/")))
 }
 
 /// `directory` as it is shown to people.

@@ -11,12 +11,13 @@ use serde::Deserialize;
 
 use super::graph::Node;
 use super::tree::{self, Tree};
+use crate::paths::RepoPath;
 use crate::{process, store, text};
 
 /// The tests that one runner runs from one directory.
 #[derive(Debug)]
 pub struct Suite {
-    pub directory: String,
+    pub directory: RepoPath,
     pub runner: Box<dyn Runner>,
     pub units: Vec<Unit>,
 }

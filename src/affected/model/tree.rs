@@ -6,16 +6,17 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::path;
+use crate::paths::RepoPath;
 use crate::{paths, store};
 
 /// A file's place in the [`Tree`].
 pub type FileId = usize;
 
 /// Directories that tools fill. What appears in them is no one's work, even where git does not ignore it.
-const LITTER: &[&str] = &["__pycache__", "node_modules"];
+const GENERATED_DIRECTORIES: &[&str] = &["__pycache__", "node_modules"];
 
 /// Files by which other such directories, a virtual environment or Cargo's `target`, make themselves known.
-const LITTER_MARKERS: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG"];
+const GENERATED_MARKERS: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG"];
 
 /// How a file differs from the baseline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -47,23 +48,24 @@ pub struct Edit {
 #[derive(Debug)]
 pub struct Tree {
     root: PathBuf,
-    paths: Vec<String>,
+    paths: Vec<RepoPath>,
     pub edits: BTreeMap<FileId, Edit>,
 }
 
 impl Tree {
-    pub fn new(root: &Path, mut files: Vec<String>, mut edits: Vec<(String, Edit)>) -> Self {
+    pub fn new(root: &Path, mut files: Vec<RepoPath>, mut edits: Vec<(RepoPath, Edit)>) -> Self {
         let marked: Vec<String> = (files.iter())
-            .filter(|file| LITTER_MARKERS.iter().any(|marker| file.ends_with(marker)))
+            .filter(|file| GENERATED_MARKERS.iter().any(|marker| file.ends_with(marker)))
             .filter(|marker| !path::is_among_tests(marker))
             .map(|marker| format!("{}/", path::parent(marker)))
             .collect();
-        let is_litter = |file: &str| {
-            (LITTER.iter().any(|name| file.contains(name)) && path::passes_through(file, LITTER))
+        let is_generated = |file: &str| {
+            (GENERATED_DIRECTORIES.iter().any(|name| file.contains(name))
+                && path::passes_through(file, GENERATED_DIRECTORIES))
                 || marked.iter().any(|directory| file.starts_with(directory))
         };
-        files.retain(|file| !is_litter(file));
-        edits.retain(|(file, _)| !is_litter(file) || (path::is_fixture(file) && !file.ends_with(".pyc")));
+        files.retain(|file| !is_generated(file));
+        edits.retain(|(file, _)| !is_generated(file) || (path::is_fixture(file) && !file.ends_with(".pyc")));
         files.extend(edits.iter().map(|(file, _)| file.clone()));
         files.sort();
         files.dedup();
@@ -82,7 +84,7 @@ impl Tree {
         Some(store::dirs::cache()?.join("tests").join(store::key(&self.root.to_string_lossy())))
     }
 
-    pub fn path(&self, file: FileId) -> &str {
+    pub fn path(&self, file: FileId) -> &RepoPath {
         &self.paths[file]
     }
 
@@ -92,8 +94,9 @@ impl Tree {
     }
 
     /// The path in the repository of a place on disk.
-    pub fn relative(&self, place: &Path) -> Option<String> {
-        Some(paths::from_native(place.strip_prefix(&self.root).ok()?).replace(std::path::MAIN_SEPARATOR, "/"))
+    pub fn relative(&self, place: &Path) -> Option<RepoPath> {
+        let inside = paths::from_native(place.strip_prefix(&self.root).ok()?);
+        Some(RepoPath::new(inside.replace(std::path::MAIN_SEPARATOR, "/")))
     }
 
     pub fn find(&self, path: &str) -> Option<FileId> {
@@ -115,7 +118,7 @@ impl Tree {
             return 0..self.paths.len();
         }
         let prefix = format!("{directory}/");
-        let start = self.paths.partition_point(|path| *path < prefix);
+        let start = self.paths.partition_point(|path| path.as_str() < prefix.as_str());
         start..start + self.paths[start..].partition_point(|path| path.starts_with(&prefix))
     }
 
@@ -161,7 +164,7 @@ mod tests {
     use super::*;
 
     fn tree(files: &[&str]) -> Tree {
-        Tree::new(Path::new("/"), files.iter().map(ToString::to_string).collect(), Vec::new())
+        Tree::new(Path::new("/"), files.iter().copied().map(RepoPath::new).collect(), Vec::new())
     }
 
     #[test]

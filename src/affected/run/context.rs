@@ -15,11 +15,12 @@ use crate::affected::model::path;
 use crate::affected::model::runner::{Launcher, Suite};
 use crate::affected::model::tree::{FileId, Tree};
 use crate::git::{self, Baseline, Change, ChangeKind, Repo};
+use crate::paths::RepoPath;
 use crate::rules::test_settings::RunnerName;
 
 /// What a run is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum RunMode {
     /// To judge all the changes. Earlier passes count, and old failures are let off.
     Gate,
     /// To judge some of them. Earlier passes can't count, since the other changes are out of view.
@@ -28,27 +29,27 @@ pub enum Mode {
     Plain,
 }
 
-pub struct Context<'a> {
+pub struct RunContext<'a> {
     pub repo: &'a Repo,
     pub baseline: &'a Baseline,
     pub analyzer: &'a ImpactAnalyzer<'a>,
     /// The directory that paths in the settings start from.
     pub anchor: &'a Path,
     pub deadline: Instant,
-    pub mode: Mode,
+    pub mode: RunMode,
     pub started: SystemTime,
     tree_key: OnceCell<u64>,
-    command_keys: RefCell<HashMap<(String, String), u64>>,
+    command_keys: RefCell<HashMap<(RepoPath, String), u64>>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> RunContext<'a> {
     pub fn new(
         repo: &'a Repo,
         baseline: &'a Baseline,
         analyzer: &'a ImpactAnalyzer<'a>,
         anchor: &'a Path,
         deadline: Instant,
-        mode: Mode,
+        mode: RunMode,
     ) -> Self {
         let (started, tree_key, command_keys) = (SystemTime::now(), OnceCell::new(), RefCell::default());
         Self { repo, baseline, analyzer, anchor, deadline, mode, started, tree_key, command_keys }

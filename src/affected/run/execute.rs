@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Instant;
 use std::{env, io};
 
-use super::{Context, Progress};
+use super::{Progress, RunContext};
 use crate::affected::model::path;
 use crate::affected::model::runner::{
     Extent, Failure, JsonEventReader, Launcher, OutputExcerpt, RunnerCall, RunnerCommand, RunnerEvent, Suite,
@@ -113,7 +113,7 @@ impl<'a> RunSpec<'a> {
 
     pub fn run(
         &self,
-        context: &Context<'_>,
+        context: &RunContext<'_>,
         deadline: Instant,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> RunResult {
@@ -137,7 +137,7 @@ impl<'a> RunSpec<'a> {
     }
 
     /// The units, in groups whose names fit on a command line, even with a directory before each.
-    fn chunks(&self, context: &Context<'_>) -> Vec<&[&'a Unit]> {
+    fn chunks(&self, context: &RunContext<'_>) -> Vec<&[&'a Unit]> {
         let directory =
             self.copy.unwrap_or(context.tree().root()).as_os_str().len() + self.suite.directory.len();
         let longest = self.units.iter().map(|unit| directory + unit.name.len() + 5).max().unwrap_or(1);
@@ -156,7 +156,7 @@ struct Execution<'s, 'a> {
 }
 
 impl Execution<'_, '_> {
-    fn call(&mut self, context: &Context<'_>, units: &[&Unit]) -> io::Result<()> {
+    fn call(&mut self, context: &RunContext<'_>, units: &[&Unit]) -> io::Result<()> {
         let RunSpec { suite, extent, stops_at_failure, copy, .. } = *self.spec;
         let tree = context.tree();
         let name = format!("run-{}", store::key(&tree.root().to_string_lossy()));

@@ -5,11 +5,11 @@ use std::fmt::{Display, Write};
 use std::path::{MAIN_SEPARATOR, Path};
 use std::time::Duration;
 
-use super::Context;
+use super::RunContext;
 use super::secrets::Secrets;
 use crate::affected::model::path;
 use crate::affected::model::runner::{Failure, Suite};
-use crate::affected::report::{Outcome, Report};
+use crate::affected::report::{TestOutcome, TestReport};
 use crate::process;
 use crate::text::{counted, shorten};
 
@@ -54,7 +54,7 @@ pub struct Findings {
 
 /// The figures for the line that reports a pass.
 #[derive(Debug)]
-pub struct Tally {
+pub struct PassCounts {
     /// How many units passed earlier with the same content.
     pub remembered: usize,
     pub total: usize,
@@ -63,7 +63,7 @@ pub struct Tally {
 }
 
 impl SuiteFailure {
-    pub fn new(context: &Context<'_>, suite: &Suite, failure: &Failure) -> Self {
+    pub fn new(context: &RunContext<'_>, suite: &Suite, failure: &Failure) -> Self {
         let unit = suite.units.iter().find(|unit| unit.name == failure.unit);
         let place = match unit {
             Some(unit) => path::shown(&unit.path).to_owned(),
@@ -101,7 +101,7 @@ impl Findings {
         self.doubts.push(format!("{}: {problem}", title(suite)));
     }
 
-    pub fn into_report(mut self, context: &Context<'_>, tally: &Tally) -> Report {
+    pub fn into_report(mut self, context: &RunContext<'_>, counts: &PassCounts) -> TestReport {
         let has_output = [
             &self.new,
             &self.old,
@@ -132,25 +132,25 @@ impl Findings {
         }
 
         let (outcome, for_model, summary) = if !self.new.is_empty() {
-            (Outcome::Failed, self.failure_text(), format!("Failing: {}", listed(names(&self.new))))
+            (TestOutcome::Failed, self.failure_text(), format!("Failing: {}", listed(names(&self.new))))
         } else if !self.switched_off.is_empty() {
             let names = names(&self.switched_off);
             let count = counted(names.len(), "test");
             let summary = format!("{count} switched off, and failing on the new code: {}", listed(names));
-            (Outcome::Weakened, self.switched_off_text(), summary)
+            (TestOutcome::Weakened, self.switched_off_text(), summary)
         } else if !self.doubts.is_empty() {
             let report =
-                Report::not_verified(&shorten(&self.doubts.join("\n"), MAX_DETAILS * MAX_DETAIL_BYTES));
+                TestReport::not_verified(&shorten(&self.doubts.join("\n"), MAX_DETAILS * MAX_DETAIL_BYTES));
             (report.outcome, report.for_model, report.summary)
         } else {
-            let summary = self.pass_text(tally);
+            let summary = self.pass_text(counts);
             let for_model = if summary.is_empty() { NONE_AFFECTED.to_owned() } else { summary.clone() };
-            (Outcome::Passed, for_model, summary)
+            (TestOutcome::Passed, for_model, summary)
         };
         let failing = if self.new.is_empty() { &self.switched_off } else { &self.new };
         let failed = names(failing).into_iter().map(str::to_owned).collect();
         let Self { notices: for_user, ran, timed_out, .. } = self;
-        Report { outcome, for_model, summary, for_user, ran, failed, timed_out }
+        TestReport { outcome, for_model, summary, for_user, ran, failed, timed_out }
     }
 
     /// Masking comes before any shortening, as a cut could hide what marks a secret.
@@ -165,12 +165,12 @@ impl Findings {
         }
     }
 
-    fn pass_text(&self, tally: &Tally) -> String {
-        let of_all = |count: usize| format!("{count} of {}", counted(tally.total.max(count), tally.noun));
+    fn pass_text(&self, counts: &PassCounts) -> String {
+        let of_all = |count: usize| format!("{count} of {}", counted(counts.total.max(count), counts.noun));
         let verb = if self.old.is_empty() { "passed" } else { "showed no new failure" };
-        let seconds = tally.elapsed.as_secs_f32();
+        let seconds = counts.elapsed.as_secs_f32();
         let time = if seconds < 2.0 { format!("{seconds:.1} s") } else { format!("{seconds:.0} s") };
-        match (self.ran.len(), tally.remembered) {
+        match (self.ran.len(), counts.remembered) {
             (0, 0) => String::new(),
             (0, remembered) => format!("{} passed earlier with the same content.", of_all(remembered)),
             (ran, 0) => format!("{} {verb} in {time}.", of_all(ran)),

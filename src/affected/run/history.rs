@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::signature::Signature;
-use super::{Context, environment};
+use super::{RunContext, environment};
 use crate::affected::model::index::{self, hash_of};
 use crate::affected::model::runner::{Suite, Unit};
 use crate::affected::model::tree::Tree;
@@ -24,7 +24,7 @@ const MAX_BASELINE_RUNS: usize = 64;
 pub struct RunHistory {
     /// The installed packages and ignored files that `results` hold for.
     environment: u64,
-    results: Results,
+    results: CachedResults,
     /// The units that failed when they last ran, each with the files that were edited then.
     failed: BTreeMap<u64, BTreeSet<u64>>,
     /// The failures in the last report.
@@ -34,7 +34,7 @@ pub struct RunHistory {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-struct Results {
+struct CachedResults {
     passes: BTreeMap<u64, Vec<Pass>>,
     /// The failures that a baseline showed, by a hash of the run.
     baseline_runs: Vec<(u64, Vec<Signature>)>,
@@ -63,7 +63,7 @@ impl RunHistory {
     /// Forgets all results if packages or ignored files have changed since the last run.
     pub fn check_environment(&mut self, tree: &Tree) {
         if self.environment != environment::files(tree) {
-            self.results = Results::default();
+            self.results = CachedResults::default();
         }
     }
 
@@ -87,7 +87,7 @@ impl RunHistory {
     }
 
     /// The tests of `selection`, if they all passed with everything that they depend on as it is now.
-    pub fn passed_tests(&self, context: &Context<'_>, selection: &Selection<'_>) -> Option<&[String]> {
+    pub fn passed_tests(&self, context: &RunContext<'_>, selection: &Selection<'_>) -> Option<&[String]> {
         let mut passes = self.passes(context, selection.suite, selection.unit).peekable();
         passes.peek()?;
         let inputs = context.content_key(selection.causes.iter().copied());
@@ -96,11 +96,11 @@ impl RunHistory {
     }
 
     /// Whether `unit` passed at any time since the baseline.
-    pub fn has_ever_passed(&self, context: &Context<'_>, suite: &Suite, unit: &Unit) -> bool {
+    pub fn has_ever_passed(&self, context: &RunContext<'_>, suite: &Suite, unit: &Unit) -> bool {
         self.passes(context, suite, unit).any(|pass| pass.baseline == context.content_key([]))
     }
 
-    pub fn note_pass(&mut self, context: &Context<'_>, selection: &Selection<'_>, tests: Vec<String>) {
+    pub fn note_pass(&mut self, context: &RunContext<'_>, selection: &Selection<'_>, tests: Vec<String>) {
         let key = unit_key(selection.suite, &selection.unit.name);
         self.failed.remove(&key);
         let pass = Pass {
@@ -115,7 +115,7 @@ impl RunHistory {
         passes.truncate(MAX_PASSES);
     }
 
-    fn passes(&self, context: &Context<'_>, suite: &Suite, unit: &Unit) -> impl Iterator<Item = &Pass> {
+    fn passes(&self, context: &RunContext<'_>, suite: &Suite, unit: &Unit) -> impl Iterator<Item = &Pass> {
         let command = context.command_key(suite);
         let passes = self.results.passes.get(&unit_key(suite, &unit.name)).into_iter().flatten();
         passes.filter(move |pass| pass.command == command)
@@ -137,16 +137,16 @@ impl RunHistory {
         self.results.baseline_runs.truncate(MAX_BASELINE_RUNS);
     }
 
-    pub fn old_tests_passed(&self, context: &Context<'_>) -> bool {
+    pub fn old_tests_passed(&self, context: &RunContext<'_>) -> bool {
         self.results.old_tests_passed_on == Some(old_tests_key(context))
     }
 
-    pub fn note_old_tests_passed(&mut self, context: &Context<'_>) {
+    pub fn note_old_tests_passed(&mut self, context: &RunContext<'_>) {
         self.results.old_tests_passed_on = Some(old_tests_key(context));
     }
 }
 
-fn old_tests_key(context: &Context<'_>) -> u64 {
+fn old_tests_key(context: &RunContext<'_>) -> u64 {
     hash_of((context.content_key([]), context.tree_key(), context.variables_key()))
 }
 

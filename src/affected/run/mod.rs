@@ -23,9 +23,9 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 pub use command_proof::failed_before;
-pub use context::{Context, Mode, configured_command};
+pub use context::{RunContext, RunMode, configured_command};
 use execute::{RunResult, RunSpec};
-use findings::{Findings, SuiteFailure, Tally};
+use findings::{Findings, PassCounts, SuiteFailure};
 pub use history::RunHistory;
 use old_tests::PassedTests;
 use test_edits::TestEdit;
@@ -36,7 +36,7 @@ use super::model::path;
 use super::model::runner::{Extent, Failure, Suite, Unit};
 use super::model::tree::{EditKind, FileId};
 use super::order::{self, Batch};
-use super::report::Report;
+use super::report::TestReport;
 use super::select::Selection;
 use super::{external_state, select};
 use crate::git::ChangeKind;
@@ -59,11 +59,11 @@ pub enum Progress<'a> {
 
 /// Runs `selections`, in their order, until one shows a new failure.
 pub fn run<'a>(
-    context: &'a Context<'a>,
+    context: &'a RunContext<'a>,
     selections: &'a [Selection<'a>],
     mut history: RunHistory,
     progress: &mut dyn FnMut(Progress<'_>),
-) -> Report {
+) -> TestReport {
     if !context.tree().edits.is_empty() || !selections.is_empty() {
         history.check_environment(context.tree());
     }
@@ -99,7 +99,7 @@ pub fn run<'a>(
 }
 
 struct TestRun<'a, 'p> {
-    context: &'a Context<'a>,
+    context: &'a RunContext<'a>,
     selections: &'a [Selection<'a>],
     history: RunHistory,
     progress: &'p mut dyn FnMut(Progress<'_>),
@@ -136,7 +136,7 @@ impl<'a> TestRun<'a, '_> {
             if self.is_settled(selection.suite) {
                 continue;
             }
-            match self.history.passed_tests(context, selection).filter(|_| context.mode == Mode::Gate) {
+            match self.history.passed_tests(context, selection).filter(|_| context.mode == RunMode::Gate) {
                 Some(tests) => {
                     self.passed_tests
                         .entry(selection.unit.path.clone())
@@ -160,12 +160,12 @@ impl<'a> TestRun<'a, '_> {
         let suite = batch.suite;
         let mut units: Vec<&Unit> = batch.selections.iter().map(|selection| selection.unit).collect();
         while !units.is_empty() && !self.is_settled(suite) {
-            let stops_at_failure = self.context.mode != Mode::Plain
+            let stops_at_failure = self.context.mode != RunMode::Plain
                 && suite.runner.runs_parts()
                 && !self.has_old_failure.iter().any(|other| other.is(suite));
             let spec = RunSpec { suite, units, extent, stops_at_failure, copy: None };
             let result = spec.run(self.context, self.context.deadline, self.progress);
-            self.weigh(&spec, &result)?;
+            self.evaluate(&spec, &result)?;
             if result.failures.iter().all(|failure| failure.unit.is_empty()) || !suite.runner.runs_parts() {
                 break;
             }
@@ -183,15 +183,15 @@ impl<'a> TestRun<'a, '_> {
     }
 
     /// Takes in `result`, and breaks if it has a new failure.
-    fn weigh(&mut self, spec: &RunSpec<'a>, result: &RunResult) -> ControlFlow<()> {
+    fn evaluate(&mut self, spec: &RunSpec<'a>, result: &RunResult) -> ControlFlow<()> {
         let (context, suite) = (self.context, spec.suite);
         self.note(suite, result);
         if result.failures.is_empty() {
             return ControlFlow::Continue(());
         }
         let blame = match context.mode {
-            Mode::Plain => Blame { new: result.failures.clone(), ..Blame::default() },
-            Mode::Gate | Mode::Partial => self.triage(spec, result),
+            RunMode::Plain => Blame { new: result.failures.clone(), ..Blame::default() },
+            RunMode::Gate | RunMode::Partial => self.triage(spec, result),
         };
         self.has_old_failure.push(suite);
         if let Some(whole) = &blame.whole {
@@ -212,7 +212,7 @@ impl<'a> TestRun<'a, '_> {
         self.findings.inconclusive.extend(shown(&blame.inconclusive));
         self.findings.order_dependent.extend(shown(&blame.order_dependent));
         self.findings.missing_proof = blame.missing_proof;
-        let goes_on = self.findings.new.is_empty() || context.mode == Mode::Plain;
+        let goes_on = self.findings.new.is_empty() || context.mode == RunMode::Plain;
         if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 
@@ -266,13 +266,14 @@ impl<'a> TestRun<'a, '_> {
         }
     }
 
-    fn finish(mut self) -> Report {
+    fn finish(mut self) -> TestReport {
         let (context, tree) = (self.context, self.context.tree());
         self.baseline = None;
-        let test_edits = if context.mode == Mode::Gate { test_edits::find(tree) } else { Vec::new() };
+        let test_edits = if context.mode == RunMode::Gate { test_edits::find(tree) } else { Vec::new() };
         self.findings.notices.extend(test_edits.iter().flat_map(|edit| edit.notices(tree)));
         let is_as_tested = !self.passed_units.is_empty() && self.tree_is_as_tested();
-        for selection in self.passed_units.iter().filter(|_| is_as_tested && context.mode != Mode::Partial) {
+        for selection in self.passed_units.iter().filter(|_| is_as_tested && context.mode != RunMode::Partial)
+        {
             // The names serve only to tell what became of edited tests.
             let tests = self.passed_tests.get(&selection.unit.path).filter(|_| !test_edits.is_empty());
             self.history.note_pass(context, selection, tests.cloned().unwrap_or_default());
@@ -290,13 +291,13 @@ impl<'a> TestRun<'a, '_> {
 
         let nouns: BTreeSet<_> =
             context.discovery().suites.iter().map(|suite| suite.runner.unit_noun()).collect();
-        let tally = Tally {
+        let counts = PassCounts {
             remembered: self.remembered,
             total: select::total(context.analyzer),
             noun: nouns.first().filter(|_| nouns.len() == 1).unwrap_or(&"test target"),
             elapsed: context.started.elapsed().unwrap_or_default(),
         };
-        self.findings.into_report(context, &tally)
+        self.findings.into_report(context, &counts)
     }
 
     fn check_old_tests(&mut self, edits: &[TestEdit]) {
@@ -330,7 +331,7 @@ impl<'a> TestRun<'a, '_> {
         let (context, discovery) = (self.context, self.context.discovery());
         let matters =
             discovery.tree.edits.keys().any(|file| context.analyzer.matters(discovery.tree.path(*file)));
-        if matters || context.mode == Mode::Plain {
+        if matters || context.mode == RunMode::Plain {
             self.findings.doubts.extend(discovery.problems.iter().cloned());
             if discovery.suites.is_empty() && discovery.problems.is_empty() {
                 self.findings.doubts.push(NO_TESTS.to_owned());
@@ -345,7 +346,7 @@ impl<'a> TestRun<'a, '_> {
             causes.difference(&self.covered).map(|file| discovery.tree.path(*file)).collect();
         let why =
             "those selected are skipped, turned off, left out by the project's command, or failing already.";
-        if !untested.is_empty() && context.mode != Mode::Plain {
+        if !untested.is_empty() && context.mode != RunMode::Plain {
             self.findings.doubts.push(format!("no test passed for {}: {why}", findings::listed(untested)));
         } else if !self.selections.is_empty() && self.passed_tests.is_empty() {
             self.findings.doubts.push(format!("no test passed: {why}"));
@@ -361,6 +362,6 @@ impl<'a> TestRun<'a, '_> {
         // What the tests themselves left behind is not an edit.
         let now =
             now.iter().filter(|change| change.kind != ChangeKind::Added || tree.find(&change.path).is_some());
-        tested == now.map(|change| (change.path.as_str(), change.id.as_str())).collect()
+        tested == now.map(|change| (&change.path, change.id.as_str())).collect()
     }
 }

@@ -7,13 +7,14 @@ use super::execute::{RunResult, RunSpec};
 use super::findings::SuiteFailure;
 use super::test_edits::{self, TestEdit};
 use super::tree_copy::TreeCopy;
-use super::{Context, Progress};
+use super::{Progress, RunContext};
 use crate::affected::impact::ImpactAnalyzer;
 use crate::affected::model::discovery::Discovery;
 use crate::affected::model::runner::{Failure, Suite, Unit};
 use crate::affected::model::tree::{Edit, EditKind, Tree};
 use crate::affected::model::{index, path};
 use crate::affected::{definitions, external_state, select};
+use crate::paths::RepoPath;
 
 /// The tests that pass now, by the path of their unit.
 pub type PassedTests = BTreeMap<String, Vec<String>>;
@@ -29,7 +30,7 @@ pub struct OldTestFailures {
 
 /// Takes back `edits` in a copy of the tree, and runs the tests that they and the other changes both affect.
 pub fn check(
-    context: &Context<'_>,
+    context: &RunContext<'_>,
     edits: &[&TestEdit],
     passed: &PassedTests,
     progress: &mut dyn FnMut(Progress<'_>),
@@ -37,7 +38,7 @@ pub fn check(
     let tree = context.tree();
     let is_taken_back = |file| edits.iter().any(|edit| edit.file == file && edit.with_old_tests.is_none());
     let is_test = |path: &str| test_edits::is_test_file(path, &tree.read(path).unwrap_or_default());
-    let code: BTreeSet<&str> = (tree.edits.keys().filter(|file| !is_taken_back(**file)))
+    let code: BTreeSet<&RepoPath> = (tree.edits.keys().filter(|file| !is_taken_back(**file)))
         .map(|file| tree.path(*file))
         .filter(|path| context.analyzer.matters(path) && !is_test(path))
         .collect();
@@ -53,13 +54,14 @@ pub fn check(
     let analyzer = index::with_parsers(|| ImpactAnalyzer::new(discovery, &anchor, &[]))
         .map_err(|error| error.to_string())?;
     let selections = select::affected(&analyzer);
-    let taken_back: BTreeSet<&str> = edits.iter().map(|edit| tree.path(edit.file)).collect();
+    let taken_back: BTreeSet<&RepoPath> = edits.iter().map(|edit| tree.path(edit.file)).collect();
 
     let mut failing = Vec::new();
     for suite in &analyzer.discovery.suites {
         let is_wanted = |selection: &&select::Selection<'_>| {
-            let has_cause_in =
-                |paths: &BTreeSet<&str>| selection.causes.iter().any(|it| paths.contains(old_tree.path(*it)));
+            let has_cause_in = |paths: &BTreeSet<&RepoPath>| {
+                selection.causes.iter().any(|it| paths.contains(old_tree.path(*it)))
+            };
             selection.suite.is(suite) && has_cause_in(&taken_back) && has_cause_in(&code)
         };
         let units: Vec<&Unit> = selections.iter().filter(is_wanted).map(|selection| selection.unit).collect();
@@ -80,15 +82,15 @@ pub fn check(
     }
 
     let baseline = context.copy_baseline().map_err(|error| error.to_string())?;
-    let sorter = Sorter { tree, edits, passed, removed: removed_names(tree, &code) };
+    let classifier = Classifier { tree, edits, passed, removed: removed_names(tree, &code) };
     let mut found = OldTestFailures::default();
     for (spec, result) in &failing {
         let before = run_in(&baseline, spec, context, progress)?;
         for failure in result.failures.iter().filter(|failure| before.contradicts(failure)) {
-            let list = match sorter.fate(spec.suite, failure, result) {
-                Fate::SwitchedOff => &mut found.switched_off,
-                Fate::Edited => &mut found.edited,
-                Fate::Obsolete => continue,
+            let list = match classifier.status(spec.suite, failure, result) {
+                TestStatus::SwitchedOff => &mut found.switched_off,
+                TestStatus::Edited => &mut found.edited,
+                TestStatus::Obsolete => continue,
             };
             list.push(SuiteFailure::new(context, spec.suite, failure).without_root(baseline.root()));
         }
@@ -99,7 +101,7 @@ pub fn check(
 fn run_in(
     copy: &TreeCopy,
     spec: &RunSpec<'_>,
-    context: &Context<'_>,
+    context: &RunContext<'_>,
     progress: &mut dyn FnMut(Progress<'_>),
 ) -> Result<RunResult, String> {
     let mut result =
@@ -108,7 +110,7 @@ fn run_in(
 }
 
 /// A copy of the tree as it is now, less `edits`.
-fn copy_with_old_tests(context: &Context<'_>, edits: &[&TestEdit]) -> io::Result<TreeCopy> {
+fn copy_with_old_tests(context: &RunContext<'_>, edits: &[&TestEdit]) -> io::Result<TreeCopy> {
     let (tree, copy) = (context.tree(), context.copy_baseline()?);
     for &file in tree.edits.keys() {
         let path = tree.path(file);
@@ -145,7 +147,7 @@ fn old_tree(tree: &Tree, copy: &TreeCopy, edits: &[&TestEdit]) -> Tree {
 }
 
 /// The definitions and modules that the edits to `code` removed.
-fn removed_names(tree: &Tree, code: &BTreeSet<&str>) -> BTreeSet<String> {
+fn removed_names(tree: &Tree, code: &BTreeSet<&RepoPath>) -> BTreeSet<String> {
     let mut removed = BTreeSet::new();
     for (file, edit) in tree.edits.iter().filter(|(file, _)| code.contains(tree.path(**file))) {
         let path = tree.path(*file);
@@ -160,36 +162,36 @@ fn removed_names(tree: &Tree, code: &BTreeSet<&str>) -> BTreeSet<String> {
 }
 
 /// What became of a test whose old version fails.
-enum Fate {
+enum TestStatus {
     SwitchedOff,
     Edited,
     /// The code that it tested is gone too.
     Obsolete,
 }
 
-struct Sorter<'a> {
+struct Classifier<'a> {
     tree: &'a Tree,
     edits: &'a [&'a TestEdit],
     passed: &'a PassedTests,
     removed: BTreeSet<String>,
 }
 
-impl Sorter<'_> {
-    fn fate(&self, suite: &Suite, failure: &Failure, old_run: &RunResult) -> Fate {
+impl Classifier<'_> {
+    fn status(&self, suite: &Suite, failure: &Failure, old_run: &RunResult) -> TestStatus {
         let unit = suite.units.iter().find(|unit| unit.name == failure.unit);
         let still_runs = match unit {
             Some(unit) if !failure.test.is_empty() => self.still_runs(unit, failure, old_run),
             Some(unit) => self.passed.get(&unit.path).is_some_and(|tests| !tests.is_empty()),
             // Old settings may not fit the new code, as when they lack a dependency.
-            None if !self.edits.iter().any(|edit| edit.is_test) => return Fate::Obsolete,
+            None if !self.edits.iter().any(|edit| edit.is_test) => return TestStatus::Obsolete,
             None => !self.edits.iter().any(|edit| edit.removes_tests(self.tree)),
         };
         if still_runs {
-            Fate::Edited
+            TestStatus::Edited
         } else if self.removed.iter().any(|name| is_about(failure, name)) {
-            Fate::Obsolete
+            TestStatus::Obsolete
         } else {
-            Fate::SwitchedOff
+            TestStatus::SwitchedOff
         }
     }
 

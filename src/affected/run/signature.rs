@@ -52,7 +52,7 @@ const MISSING_ENVIRONMENT: &str = "(?i)connection refused|ECONNREFUSED|could not
 /// `path:line`, or Python's `File "path", line N`.
 const FRAME: &str = r#"([^\s"'():]+\.[A-Za-z]\w*)(?::|", line )([0-9]+)"#;
 
-struct Patterns {
+struct CompiledPatterns {
     volatile: Vec<(Regex, &'static str)>,
     volatile_in_output: Vec<(Regex, &'static str)>,
     progress: Regex,
@@ -63,10 +63,10 @@ struct Patterns {
 }
 
 #[expect(clippy::unwrap_used, reason = "the patterns are constants, and a test compiles them")]
-static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
+static PATTERNS: LazyLock<CompiledPatterns> = LazyLock::new(|| {
     let regex = |pattern: &str| Regex::new(pattern).unwrap();
     let table = |rows: &[(&str, &'static str)]| rows.iter().map(|(from, to)| (regex(from), *to)).collect();
-    Patterns {
+    CompiledPatterns {
         volatile: table(VOLATILE),
         volatile_in_output: table(VOLATILE_IN_OUTPUT),
         progress: regex(PROGRESS),

@@ -62,9 +62,9 @@ pub fn find(tree: &Tree) -> Vec<TestEdit> {
         let path = tree.path(file);
         let (before, now) = (edit.before.as_deref().unwrap_or_default(), tree.read(path).unwrap_or_default());
         let ecosystem = ecosystems::ALL.iter().find(|ecosystem| ecosystem.is_source(path));
-        let scanner = Scanner::of(path);
-        let names = |text: &str| scanner.map(|scanner| scanner.names(text)).unwrap_or_default();
-        let skips = |text: &str| scanner.map_or(0, |scanner| scanner.skip.find_iter(text).count());
+        let patterns = TestPatterns::of(path);
+        let names = |text: &str| patterns.map(|patterns| patterns.names(text)).unwrap_or_default();
+        let skips = |text: &str| patterns.map_or(0, |patterns| patterns.skip.find_iter(text).count());
         let old_names = names(before);
         arrived.extend(&names(&now) - &old_names);
 
@@ -129,9 +129,9 @@ pub fn is_test_file(path: &str, text: &str) -> bool {
     let ends_so = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
     let is_named_so =
         name.starts_with("test") || ends_so(&["_test", "-test", "_tests", "_spec", "Test", "Tests", "Spec"]);
-    let is_test = match Scanner::of(path) {
+    let is_test = match TestPatterns::of(path) {
         Some(_) if ends_so(&[".test", ".spec"]) => true,
-        Some(scanner) => (is_named_so || path::is_among_tests(path)) && scanner.test.is_match(text),
+        Some(patterns) => (is_named_so || path::is_among_tests(path)) && patterns.test.is_match(text),
         None => is_named_so && OTHER_SOURCES.contains(&path::extension(path)),
     };
     is_test && !path::is_fixture(path)
@@ -190,18 +190,19 @@ fn is_version_or_comment(line: &str) -> bool {
 }
 
 /// Finds an ecosystem's tests and skips in source text.
-struct Scanner {
+struct TestPatterns {
     test: Regex,
     skip: Regex,
 }
 
-impl Scanner {
-    /// The scanner for the language of `path`.
+impl TestPatterns {
+    /// The patterns for the language of `path`.
     fn of(path: &str) -> Option<&'static Self> {
-        static SCANNERS: [OnceLock<Option<Scanner>>; ecosystems::ALL.len()] = [const { OnceLock::new() }; _];
-        let (ecosystem, scanner) =
+        static SCANNERS: [OnceLock<Option<TestPatterns>>; ecosystems::ALL.len()] =
+            [const { OnceLock::new() }; _];
+        let (ecosystem, patterns) =
             ecosystems::ALL.iter().zip(&SCANNERS).find(|(it, _)| it.is_source(path))?;
-        scanner.get_or_init(|| Self::new(ecosystem)).as_ref()
+        patterns.get_or_init(|| Self::new(ecosystem)).as_ref()
     }
 
     fn new(ecosystem: &Ecosystem) -> Option<Self> {
@@ -229,9 +230,9 @@ mod tests {
         ];
         assert_eq!(samples.len(), ecosystems::ALL.len());
         for (ecosystem, sample) in ecosystems::ALL.iter().zip(samples) {
-            let scanner = Scanner::new(ecosystem).unwrap();
-            assert_eq!(listed(scanner.names(sample)).to_lowercase(), "test_one", "{}", ecosystem.name);
-            assert!(scanner.skip.is_match(sample), "{}", ecosystem.name);
+            let patterns = TestPatterns::new(ecosystem).unwrap();
+            assert_eq!(listed(patterns.names(sample)).to_lowercase(), "test_one", "{}", ecosystem.name);
+            assert!(patterns.skip.is_match(sample), "{}", ecosystem.name);
         }
     }
 

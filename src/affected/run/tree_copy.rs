@@ -10,6 +10,7 @@ use super::ignored::{self, IgnoredKind};
 use crate::affected::model::path;
 use crate::affected::model::tree::{self, Tree};
 use crate::git::{Baseline, Repo};
+use crate::paths::RepoPath;
 use crate::store::{self, ScratchDirectory};
 
 /// An ignored file or directory past either limit is linked, not copied.
@@ -20,9 +21,9 @@ const MAX_COPIED_BYTES: u64 = 200 << 20;
 pub struct TreeCopy {
     root: PathBuf,
     /// The changed files whose old content is lost.
-    lost: Vec<String>,
+    lost: Vec<RepoPath>,
     /// The ignored files that were left out, since they may have been generated from the changes.
-    pub omitted: Vec<String>,
+    pub omitted: Vec<RepoPath>,
     _directory: ScratchDirectory,
 }
 
@@ -33,15 +34,16 @@ impl TreeCopy {
         let directory = ScratchDirectory::create(&name, deadline)?;
         let place = directory.path().join(tree.root().file_name().unwrap_or("root".as_ref()));
         let export = repo.export(baseline, &place).map_err(io::Error::other)?;
-        let is_edited =
-            |path: &String| path == "." || tree.find(path).is_some_and(|file| tree.edits.contains_key(&file));
+        let is_edited = |path: &RepoPath| {
+            path.is_empty() || tree.find(path).is_some_and(|file| tree.edits.contains_key(&file))
+        };
         let (lost, unchanged): (Vec<_>, Vec<_>) = export.inexact.into_iter().partition(is_edited);
         let root = crate::paths::from_native(&place.canonicalize()?).into();
         let mut copy = Self { root, lost, omitted: Vec::new(), _directory: directory };
         for path in unchanged {
             link(&tree.locate(&path), &copy.vacate(&path)?)?;
         }
-        let first_edit = first_edit(tree);
+        let first_edit = baseline.unchanged_at.into_iter().fold(first_edit(tree), SystemTime::min);
         for entry in ignored::entries(tree) {
             match entry.kind {
                 IgnoredKind::NodeModules => {
@@ -62,7 +64,7 @@ impl TreeCopy {
 
     /// Whether the baseline's version of the changed file at `path` is missing.
     pub fn lacks(&self, path: &str) -> bool {
-        self.lost.iter().any(|lost| lost == path || lost == ".")
+        self.lost.iter().any(|lost| lost == path || lost.is_empty())
     }
 
     /// Makes `path` what it is in `tree` now.
@@ -154,12 +156,12 @@ impl TreeCopy {
     }
 }
 
-/// When the oldest of the changes was written.
+/// When the oldest of the changes was last written.
 fn first_edit(tree: &Tree) -> SystemTime {
     let times = tree.edits.keys().filter_map(|file| {
         let path = tree.path(*file);
         // A deletion shows in its directory's time.
-        [path].into_iter().chain(path::ancestors(path)).find_map(|path| modified(&tree.locate(path)))
+        path::upward(path).find_map(|path| modified(&tree.locate(path)))
     });
     times.min().unwrap_or_else(SystemTime::now)
 }

@@ -10,13 +10,14 @@ use super::execute::{RunResult, RunSpec};
 use super::history::RunHistory;
 use super::signature::{self, Signature};
 use super::tree_copy::{self, TreeCopy};
-use super::{Context, Progress};
+use super::{Progress, RunContext};
 use crate::affected::model::index::hash_of;
 use crate::affected::model::mentions::Spellings;
 use crate::affected::model::path;
 use crate::affected::model::runner::{Extent, Failure, FailureKind, Unit};
 use crate::affected::model::tree::EditKind;
 use crate::affected::select::Selection;
+use crate::paths::RepoPath;
 
 /// How long one run for a proof may delay a failure's first report. A second report waits longer.
 const FIRST_PROOF_TIMEOUT: Duration = Duration::from_secs(45);
@@ -39,7 +40,7 @@ pub struct Blame {
 
 /// The triage of one run's failures.
 pub struct Triage<'t, 'a> {
-    pub context: &'t Context<'a>,
+    pub context: &'t RunContext<'a>,
     /// The selected units that the failures lie in.
     pub selections: Vec<&'t Selection<'a>>,
     /// The copy of the baseline, which is made when it is first needed.
@@ -269,8 +270,8 @@ fn pair(now: &[Signature], before: &[Signature]) -> Vec<bool> {
 }
 
 /// Whether the code names none of the ignored files that `copy` lacks. What the tests write does not count.
-fn is_faithful(context: &Context<'_>, copy: &TreeCopy) -> bool {
-    let is_lacking = |path: &&String| {
+fn is_faithful(context: &RunContext<'_>, copy: &TreeCopy) -> bool {
+    let is_lacking = |path: &&RepoPath| {
         let written = tree_copy::modified(&context.tree().locate(path));
         !copy.root().join(path).exists() && written.is_some_and(|time| time < context.started)
     };

@@ -38,8 +38,8 @@ impl RuleRun<'_> {
         };
         let (settings, anchor) = settings.unwrap_or_else(|| (Default::default(), target.anchor.clone()));
         let anchor = Path::new(&anchor);
-        let subject = affected::Subject::These(changes);
-        let request = affected::Request { repo, baseline, subject, settings: &settings, anchor };
+        let subject = affected::QueryTarget::These(changes);
+        let request = affected::TestQuery { repo, baseline, subject, settings: &settings, anchor };
         if target.is_nested && request.list().is_ok_and(|listing| listing.total == 0) {
             return result(Outcome::Skipped, "").into();
         }
@@ -49,10 +49,10 @@ impl RuleRun<'_> {
         let report = affected::verify(repo, baseline, changes, &settings, anchor, deadline);
         report.for_user.iter().for_each(|notice| self.tell_user(notice));
         let outcome = match report.outcome {
-            affected::Outcome::Passed => Outcome::Passed,
-            affected::Outcome::Failed => Outcome::Failed,
-            affected::Outcome::Weakened => Outcome::Weakened,
-            affected::Outcome::NotVerified => Outcome::NotVerified,
+            affected::TestOutcome::Passed => Outcome::Passed,
+            affected::TestOutcome::Failed => Outcome::Failed,
+            affected::TestOutcome::Weakened => Outcome::Weakened,
+            affected::TestOutcome::NotVerified => Outcome::NotVerified,
         };
         Checked {
             result: RunResult { ran: report.ran, failed: report.failed, ..result(outcome, report.for_model) },

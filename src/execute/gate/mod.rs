@@ -154,7 +154,7 @@ impl RuleRun<'_> {
         };
         let world = self.stage.world;
         if let Some(pending) = pending {
-            checked.result.changed = pending.changes.iter().map(|change| change.path.clone()).collect();
+            checked.result.changed = pending.changes.iter().map(|change| change.path.to_string()).collect();
             pending.edits.iter().filter(|_| checked.has_run).for_each(|(root, _)| world.note_check(root));
         }
         if target.anchor != world.resolve(&self.layer.anchor) {

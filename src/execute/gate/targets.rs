@@ -8,7 +8,7 @@ use crate::checkpoint::Checkpoint;
 use crate::engine::Facts;
 use crate::execute::RuleRun;
 use crate::git::{self, Baseline, Change, Edits};
-use crate::paths;
+use crate::paths::{self, RepoPath};
 use crate::rules::{Check, Scope};
 use crate::text::is_known;
 
@@ -96,7 +96,7 @@ impl RuleRun<'_> {
                 outer.baseline.nest(directory, inner.baseline);
                 outer.changes.retain(|change| change.path != directory);
                 let moved =
-                    |change: Change| Change { path: format!("{directory}/{}", change.path), ..change };
+                    |change: Change| Change { path: RepoPath::new(directory).join(&change.path), ..change };
                 outer.changes.extend(inner.changes.into_iter().map(moved));
             }
         }
@@ -106,12 +106,12 @@ impl RuleRun<'_> {
 
     fn pending_in(&self, root: &str) -> Result<Option<Pending>, git::Error> {
         let Some(checkpoint) = self.stage.world.checkpoint(root)? else { return Ok(None) };
-        let edits = checkpoint.in_effect(checkpoint.ledger.pending(&self.gate_name()))?;
+        let edits = checkpoint.in_effect(checkpoint.session_edits.pending(&self.gate_name()))?;
         Ok(Some(Pending {
             baseline: checkpoint.baseline(&edits),
             changes: edits.iter().map(|(path, edit)| Change::new(path, edit)).collect(),
             edits: vec![(root.to_owned(), edits)],
-            unfollowed: checkpoint.ledger.unfollowed.iter().cloned().collect(),
+            unfollowed: checkpoint.session_edits.unfollowed.iter().cloned().collect(),
             checkpoint,
         }))
     }

@@ -84,8 +84,13 @@ fn agrees(seed: u64, init_options: &str, setup: &str) {
             });
             assert_eq!(checkout.changes(&baseline), changes.collect::<Vec<_>>());
             let listing = checkout.repo().listing(&baseline).unwrap();
-            assert!(listing.files.iter().eq(now.keys()), "{listing:?}");
-            assert!(listing.symlinks.iter().eq(now.keys().filter(|path| now[*path].starts_with("link"))));
+            assert!(listing.files.iter().eq(now.keys().map(String::as_str)), "{listing:?}");
+            assert!(
+                listing
+                    .symlinks
+                    .iter()
+                    .eq(now.keys().filter(|path| now[*path].starts_with("link")).map(String::as_str))
+            );
         }
         Ok(())
     });

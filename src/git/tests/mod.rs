@@ -103,7 +103,7 @@ impl Checkout {
 
     fn changes(&self, baseline: &Baseline) -> Vec<(String, ChangeKind)> {
         let changes = self.repo().changes_since(baseline).unwrap();
-        changes.into_iter().map(|change| (change.path, change.kind)).collect()
+        changes.into_iter().map(|change| (change.path.into(), change.kind)).collect()
     }
 
     /// Every file and directory, those of git included, with its time of change.

@@ -159,7 +159,8 @@ fn compare(language: &'static Language) {
                 || (!is_green && (was_green || matches!(edit, Edit::Corrupt(_))));
             let is_blocked = answer["decision"] == "block";
             if has_new_failure || edit.hides_a_failure() {
-                assert!(is_blocked, "a failure got through: {case}");
+                // The model is sent back only once a session for the same switched-off test.
+                assert!(is_blocked || outcome == "weakened", "a failure got through: {case}");
             } else {
                 assert!(!is_blocked, "blocked with no new failure: {case}");
                 assert!(!is_green || outcome == "passed", "no verdict on a green project: {case}");

@@ -58,7 +58,7 @@ impl<'a> Libtest<'a> {
             Message::CompilerArtifact(artifact) if artifact.profile.test => {
                 let source = paths::standard(artifact.target.src_path.as_str());
                 let unit = path::follow("", paths::below(&source, &self.root)?)?;
-                self.binaries.insert(artifact.executable?.file_name()?.to_owned(), unit);
+                self.binaries.insert(artifact.executable?.file_name()?.to_owned(), unit.into());
                 None
             }
             Message::CompilerMessage(it) if it.message.level == DiagnosticLevel::Error => {

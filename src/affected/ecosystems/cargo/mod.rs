@@ -21,6 +21,7 @@ use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::runner::{Suite, Unit};
 use crate::affected::model::tree::FileId;
 use crate::affected::model::{index, path};
+use crate::paths::RepoPath;
 
 pub static ECOSYSTEM: Ecosystem = Ecosystem {
     name: "Cargo",
@@ -105,7 +106,7 @@ fn discover(discovery: &mut Discovery<'_>) {
                 ));
             }
             all.retain(|unit| runner.includes(unit));
-            discovery.suites.push(Suite { directory: directory.to_owned(), runner, units: all });
+            discovery.suites.push(Suite { directory: RepoPath::new(directory), runner, units: all });
         }
     }
     discovery.mentions.extend(facts.into_iter().map(|(file, facts)| (file, facts.mentions)));
@@ -193,7 +194,7 @@ fn units(
 
 /// A workspace that Cargo can't describe is run whole, and Cargo then says what is wrong.
 fn unreadable(discovery: &Discovery<'_>, workspace: &Workspace, root: Node) -> Suite {
-    let is_target = |path: &&str| {
+    let is_target = |path: &&RepoPath| {
         path.ends_with("src/lib.rs")
             || path.ends_with("Cargo.toml")
             || (path::parent(path).ends_with("tests") && path.ends_with(".rs"))
@@ -204,7 +205,7 @@ fn unreadable(discovery: &Discovery<'_>, workspace: &Workspace, root: Node) -> S
         directory: workspace.directory.clone(),
         runner: Box::new(WholeCommand { name: "cargo".to_owned(), text: "cargo test".to_owned() }),
         units: paths
-            .map(|path| Unit { path: path.to_owned(), name: path.to_owned(), node: root, runs_last: false })
+            .map(|path| Unit { path: path.to_string(), name: path.to_string(), node: root, runs_last: false })
             .collect(),
     }
 }

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::affected::model::tree::{FileId, Tree};
 use crate::affected::model::{index, path};
+use crate::paths::RepoPath;
 use crate::process::Job;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Workspace {
-    pub directory: String,
+    pub directory: RepoPath,
     /// Empty if Cargo could not describe it.
     pub packages: Vec<Package>,
     pub has_default_members: bool,
@@ -20,7 +21,7 @@ pub struct Workspace {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Package {
     pub name: String,
-    pub directory: String,
+    pub directory: RepoPath,
     /// A bare `cargo test` at the root tests it.
     pub is_default: bool,
     pub dependencies: Vec<Dependency>,
@@ -32,7 +33,7 @@ pub struct Package {
 /// A dependency that lies in the repository.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Dependency {
-    pub directory: String,
+    pub directory: RepoPath,
     pub is_for_tests: bool,
 }
 
@@ -102,7 +103,7 @@ pub fn find(tree: &Tree, sources: &[FileId]) -> Vec<Workspace> {
         // A stray package inside a workspace is one that Cargo refuses to build.
         if packages.is_some() || outer.is_none() {
             workspaces.push(Workspace {
-                directory: directory.to_owned(),
+                directory: RepoPath::new(directory),
                 packages: packages.unwrap_or_default(),
                 has_default_members,
             });
@@ -137,7 +138,7 @@ fn packages(tree: &Tree, metadata: &Metadata, patches: bool) -> Vec<Package> {
                 Some(Target {
                     name: target.name.clone(),
                     kind,
-                    path,
+                    path: path.into(),
                     is_enabled: target.required_features.iter().all(is_on),
                     requires_features: !target.required_features.is_empty(),
                     is_run: target.test || kind == Kind::Doc,

@@ -94,7 +94,7 @@ impl GoCommand {
             let start = pattern.strip_suffix("/...");
             let written = start.unwrap_or(pattern).trim_end_matches('/');
             let (package, wanted) = match written.starts_with('.') {
-                true => (inside, path::follow("", written).unwrap_or_default()),
+                true => (inside, path::follow("", written).unwrap_or_default().into()),
                 false => (name, written.to_owned()),
             };
             package == wanted || (start.is_some() && path::within(package, &wanted).is_some())

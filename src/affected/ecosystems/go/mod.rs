@@ -19,6 +19,7 @@ use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::runner::{Suite, Unit};
 use crate::affected::model::tree::{FileId, Tree};
 use crate::affected::model::{index, path};
+use crate::paths::RepoPath;
 use crate::rules::test_settings::RunnerName;
 
 pub static ECOSYSTEM: Ecosystem = Ecosystem {
@@ -99,7 +100,7 @@ fn suite(discovery: &Discovery<'_>, module: &Module<'_>, packages: &[(&str, &Pac
     let recipe = if is_replaced { None } else { Recipe::for_project(tree, &directory, "go") };
     let command = match &recipe {
         Some(recipe) => {
-            recipe.invocation.as_ref().filter(|it| it.directory == directory).and_then(GoCommand::parse)
+            recipe.invocation.as_ref().filter(|it| it.directory == *directory).and_then(GoCommand::parse)
         }
         None => Some(GoCommand::plain()),
     };
@@ -126,9 +127,14 @@ fn suite(discovery: &Discovery<'_>, module: &Module<'_>, packages: &[(&str, &Pac
             runs_last: tests().next().is_none(),
         });
     }
-    let runner =
-        Box::new(runner::GoTest { directory: directory.clone(), recipe, command, uncached, constrained });
-    (!units.is_empty()).then(|| Suite { directory, runner, units })
+    let runner = Box::new(runner::GoTest {
+        directory: RepoPath::new(directory.clone()),
+        recipe,
+        command,
+        uncached,
+        constrained,
+    });
+    (!units.is_empty()).then(|| Suite { directory: RepoPath::new(directory), runner, units })
 }
 
 fn is_test(tree: &Tree, file: FileId) -> bool {

@@ -9,13 +9,14 @@ use super::output::GoOutput;
 use crate::affected::ecosystems::task_runner::Recipe;
 use crate::affected::ecosystems::whole::{self, WholeRun};
 use crate::affected::model::runner::{Launcher, Runner, RunnerCall, RunnerCommand, Unit, command_line};
+use crate::paths::RepoPath;
 use crate::process::Job;
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug)]
 pub struct GoTest {
-    pub directory: String,
+    pub directory: RepoPath,
     pub recipe: Option<Recipe>,
     /// `None` if the recipe can't be narrowed.
     pub command: Option<GoCommand>,

@@ -140,7 +140,7 @@ impl<'s> Linker<'s, '_> {
                     self.aspects.get(&target).map_or(target, |it| it.types),
                 );
                 if !import.is_types_only {
-                    self.discovery.graph.link(file, Link::ImportsIdly, target);
+                    self.discovery.graph.link(file, Link::ImportsForLoading, target);
                 }
                 let user = if import.is_used_at_load { file } else { own.code };
                 for (export, member) in &import.uses {
@@ -327,7 +327,7 @@ impl<'s> Linker<'s, '_> {
                 self.discovery.graph.link(test, Link::Same, self.aspects[&test].types);
             }
             let Some(name) = path::within(path, directory).map(String::from) else { continue };
-            units.push(Unit { path: path.to_owned(), name, node: test, runs_last: path.contains("-d.") });
+            units.push(Unit { path: path.to_string(), name, node: test, runs_last: path.contains("-d.") });
         }
         units
     }

@@ -8,11 +8,12 @@ use super::settings;
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::Tree;
+use crate::paths::RepoPath;
 use crate::rules::test_settings::RunnerName;
 
 #[derive(Debug, Default)]
 pub struct Package {
-    pub directory: String,
+    pub directory: RepoPath,
     /// It has no `package.json`: it stands for the loose files at the root.
     pub is_implied: bool,
     pub name: String,
@@ -97,7 +98,7 @@ fn read(tree: &Tree, directory: &str) -> Package {
         settings::read("pnpm-workspace.yaml", &beside("pnpm-workspace.yaml").unwrap_or_default(), directory);
     let pnpm = pnpm.into_iter().filter(|it| it.key() == "packages").map(|it| it.value);
     Package {
-        directory: directory.to_owned(),
+        directory: RepoPath::new(directory),
         is_implied: false,
         name: manifest["name"].as_str().unwrap_or_default().to_owned(),
         scripts: entries("scripts")

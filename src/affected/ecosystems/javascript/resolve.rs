@@ -14,6 +14,7 @@ use super::plan::Plan;
 use super::settings::Setting;
 use crate::affected::model::path;
 use crate::affected::model::tree::{FileId, Tree};
+use crate::paths::RepoPath;
 use crate::paths::file_name;
 
 const EXTENSIONS: &[&str] =
@@ -169,7 +170,7 @@ impl Finder<'_> {
             let names = [path::stem(path), file_name(path::parent(path))];
             let wanted = path::follow(path::parent(importer), specifier)
                 .filter(|_| is_relative)
-                .unwrap_or_else(|| specifier.to_owned());
+                .unwrap_or_else(|| RepoPath::new(specifier));
             names[..1 + usize::from(names[0] == "index")].contains(&path::stem(&wanted))
                 && (!is_relative || path::within(path, path::parent(&wanted)).is_some())
         };
@@ -273,9 +274,9 @@ impl Finder<'_> {
             .iter()
             .filter(|it| it.is_under(LOADING))
             .map(|it| (&it.directory, it.value.as_str()));
-        let find = |(directory, value): (&String, &str)| {
+        let find = |(directory, value): (&RepoPath, &str)| {
             let value = value.trim_start_matches("<rootDir>").trim_start_matches('/');
-            let starts = [directory.clone(), path::child(directory, "src")]
+            let starts = [directory.to_string(), path::child(directory, "src")]
                 .into_iter()
                 .chain(plan.files.iter().map(|file| path::parent(self.tree.path(*file)).to_owned()));
             let mut files: Vec<_> =

@@ -12,6 +12,7 @@ use super::preload;
 use crate::affected::model::path;
 use crate::affected::model::runner::{Failure, OutputExcerpt, OutputReader, RunnerCall, RunnerEvent, Unit};
 use crate::affected::model::tree::FileId;
+use crate::paths::RepoPath;
 use crate::paths::file_name;
 use crate::rules::test_settings::RunnerName;
 
@@ -23,7 +24,7 @@ const NO_TESTS: &[&str] = &["# tests 0", "ℹ tests 0"];
 pub struct Part {
     pub invocation: Invocation,
     /// From the suite's directory.
-    pub directory: String,
+    pub directory: RepoPath,
     pub tests: HashSet<FileId>,
 }
 
@@ -45,7 +46,7 @@ enum Record {
 struct Start {
     runner: RunnerName,
     run: u32,
-    directory: String,
+    directory: RepoPath,
 }
 
 pub struct Results<'a> {
@@ -151,7 +152,9 @@ impl<'a> Results<'a> {
     /// Whether the command's success is all that is known about `unit`, and speaks for it.
     fn is_judged_by_exit_code(&self, unit: &Unit) -> bool {
         let has_run = |part: &Part| {
-            part.directory.is_empty() || self.may_be_replayed || self.visited.contains(&part.directory)
+            part.directory.is_empty()
+                || self.may_be_replayed
+                || self.visited.contains(part.directory.as_str())
         };
         let is_silent = |part: &Part| !self.has_reported(part) && has_run(part);
         !self.found_no_tests

@@ -17,6 +17,7 @@ use crate::affected::model::path;
 use crate::affected::model::runner::{
     Extent, Launcher, Runner, RunnerCall, RunnerCommand, Unit, command_line,
 };
+use crate::paths::RepoPath;
 use crate::rules::test_settings::RunnerName;
 
 /// Arguments that would make a rerun by hand wait for edits, or rewrite snapshots.
@@ -50,7 +51,7 @@ impl ScriptRunner {
             }
             parts.push(Part {
                 invocation,
-                directory: home(plan.package),
+                directory: RepoPath::new(home(plan.package)),
                 tests: plan.tests.iter().copied().collect(),
             });
         }

@@ -10,6 +10,7 @@ use oxc_span::SourceType;
 
 use super::facts;
 use crate::affected::model::{index, path};
+use crate::paths::RepoPath;
 use crate::text::UNKNOWN;
 
 /// Functions whose arguments are the parts of one path.
@@ -18,7 +19,7 @@ const JOINERS: &[&str] = &["resolve", "join"];
 #[derive(Debug, Clone)]
 pub struct Setting {
     /// The directory that its paths start from.
-    pub directory: String,
+    pub directory: RepoPath,
     /// From the outermost to the innermost.
     pub keys: Vec<String>,
     /// [`UNKNOWN`] says that the key's other values may not be all, or may not apply.
@@ -29,7 +30,7 @@ pub struct Setting {
 impl Setting {
     pub fn new(directory: &str, key: &str, value: &str) -> Self {
         Self {
-            directory: directory.to_owned(),
+            directory: RepoPath::new(directory),
             keys: vec![key.to_owned()],
             value: value.to_owned(),
             is_regex: false,
@@ -50,7 +51,7 @@ impl Setting {
     }
 
     /// The value as a path or glob from the repository's root.
-    pub fn path(&self) -> Option<String> {
+    pub fn path(&self) -> Option<RepoPath> {
         path::follow(&self.directory, self.value.trim_start_matches("<rootDir>"))
     }
 }
@@ -94,7 +95,12 @@ struct Reader<'d> {
 impl Reader<'_> {
     fn add(&mut self, value: &str, is_regex: bool) {
         let (directory, keys) = (self.directory.to_owned(), self.keys.clone());
-        self.settings.push(Setting { directory, keys, value: value.to_owned(), is_regex });
+        self.settings.push(Setting {
+            directory: RepoPath::new(directory),
+            keys,
+            value: value.to_owned(),
+            is_regex,
+        });
     }
 
     fn under(&mut self, key: String, visit: impl FnOnce(&mut Self)) {

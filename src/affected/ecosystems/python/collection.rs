@@ -8,6 +8,7 @@ use super::command::Script;
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::Tree;
+use crate::paths::RepoPath;
 use crate::paths::file_name;
 
 /// Where pytest looks for its settings, in its own order, and the section that holds them.
@@ -32,15 +33,15 @@ pub struct Section(pub BTreeMap<String, Vec<String>>);
 
 /// Which files one set of settings collects.
 pub struct Collection {
-    pub directory: String,
+    pub directory: RepoPath,
     pub section: Section,
     /// Empty if anything below `directory` is collected.
-    pub test_paths: Vec<String>,
+    pub test_paths: Vec<RepoPath>,
     test_globs: GlobSet,
     names: GlobSet,
     closed_directories: GlobSet,
     doctest_names: GlobSet,
-    ignored: Vec<String>,
+    ignored: Vec<RepoPath>,
 }
 
 pub fn section(tree: &Tree, directory: &str) -> Option<Section> {
@@ -123,8 +124,8 @@ impl Collection {
     pub fn new(tree: &Tree, directory: &str, section: Section) -> Self {
         let resolve = |path: &String| path::follow(directory, path);
         let exists =
-            |path: &String| path.contains('*') || tree.find(path).is_some() || !tree.below(path).is_empty();
-        let mut test_paths: Vec<String> =
+            |path: &RepoPath| path.contains('*') || tree.find(path).is_some() || !tree.below(path).is_empty();
+        let mut test_paths: Vec<RepoPath> =
             section.words("testpaths").iter().filter_map(resolve).filter(exists).collect();
         // A path in `addopts` replaces `testpaths`. It may also be an option's value, so nothing is ruled out.
         let options = section.words("addopts");
@@ -138,7 +139,7 @@ impl Collection {
         }
         let default_doctests = "test*.txt".to_owned();
         Self {
-            directory: directory.to_owned(),
+            directory: RepoPath::new(directory),
             test_globs: globs(
                 test_paths.iter().filter(|path| path.contains('*')).map(|glob| format!("{glob}{{,/**}}")),
             ),

@@ -7,6 +7,7 @@ use super::projects::Project;
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::{FileId, Tree};
+use crate::paths::RepoPath;
 use crate::paths::file_name;
 use crate::rules::test_settings::{RunnerName, TestSettings};
 
@@ -83,7 +84,7 @@ fn is_test_name(path: &str) -> bool {
 }
 
 fn depends_on_pytest(tree: &Tree, directory: &str) -> bool {
-    let is_list = |path: &&str| {
+    let is_list = |path: &&RepoPath| {
         let name = path::within(path, directory).unwrap_or_default();
         DEPENDENCY_FILES.iter().any(|start| name.starts_with(start)) || name.ends_with("requirements.txt")
     };
@@ -95,7 +96,7 @@ fn depends_on_pytest(tree: &Tree, directory: &str) -> bool {
 pub fn manage_directory(tree: &Tree, project: &Project, files: &[FileId]) -> Option<String> {
     let paths = || files.iter().map(|file| tree.path(*file));
     let runs_all = |directory: &str| {
-        let is_inside = |path: &str| path::within(path, directory).is_some();
+        let is_inside = |path: &RepoPath| path::within(path, directory).is_some();
         directory == project.directory || paths().filter(|path| is_test_name(path)).all(is_inside)
     };
     let scripts = paths().filter(|path| file_name(path) == "manage.py" && runs_all(path::parent(path)));

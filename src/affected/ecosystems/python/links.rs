@@ -14,6 +14,7 @@ use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::mentions::Mentions;
 use crate::affected::model::path;
 use crate::affected::model::tree::{FileId, Tree};
+use crate::paths::RepoPath;
 use crate::paths::file_name;
 
 /// Directories that are put on `sys.path` even when they are packages.
@@ -69,7 +70,7 @@ impl<'a> Modules<'a> {
             (with_path.clone().filter(|(_, path)| file_name(path) == "__init__.py"))
                 .map(|(file, path)| (path::parent(path), file))
                 .collect();
-        let declared: Vec<&String> = projects
+        let declared: Vec<&RepoPath> = projects
             .iter()
             .flat_map(|project| project.import_roots.iter().chain([&project.directory]))
             .collect();

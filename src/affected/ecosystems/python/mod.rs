@@ -67,7 +67,7 @@ fn discover(discovery: &mut Discovery<'_>) {
 
     for project in projects.iter().filter(|project| !project.tests.is_empty()) {
         let unit = |&file: &usize| Unit {
-            path: tree.path(file).to_owned(),
+            path: tree.path(file).to_string(),
             name: path::within(tree.path(file), &project.directory).unwrap_or_default().to_owned(),
             node: file,
             runs_last: false,

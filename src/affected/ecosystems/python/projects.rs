@@ -8,6 +8,7 @@ use super::framework::{self, Discovery, Framework};
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::{FileId, Tree};
+use crate::paths::RepoPath;
 use crate::rules::test_settings::TestSettings;
 
 /// Files that make a project wherever they are.
@@ -19,7 +20,7 @@ const HINTS: &[&str] =
 
 #[derive(Debug, Default)]
 pub struct Project {
-    pub directory: String,
+    pub directory: RepoPath,
     /// No file marks it: it is only where pytest would be started.
     pub is_implied: bool,
     pub framework: Framework,
@@ -37,7 +38,7 @@ pub struct Project {
     /// Those among them that are there for their doctests.
     pub doctests: Vec<FileId>,
     /// The directories that its settings put on `sys.path`.
-    pub import_roots: Vec<String>,
+    pub import_roots: Vec<RepoPath>,
     /// The words of its pytest settings and entry points. Some name modules that every run loads.
     pub words: Vec<String>,
     /// It builds an extension module from Rust.
@@ -90,7 +91,7 @@ pub fn find(tree: &Tree, settings: &TestSettings, python_files: &[FileId]) -> Ve
         let Some(script) = &project.script else { continue };
         let inherited = path::upward(&project.directory).find_map(|directory| section(tree, directory));
         let new = || Collection::new(tree, &project.directory, inherited.unwrap_or_default());
-        collections.entry(project.directory.clone()).or_insert_with(new).follow(tree, script);
+        collections.entry(project.directory.to_string()).or_insert_with(new).follow(tree, script);
     }
 
     let has_text_tests = collections
@@ -197,5 +198,5 @@ fn project(tree: &Tree, directory: &str) -> Project {
     let has_rust = ["maturin", "setuptools-rust", "setuptools_rust"]
         .iter()
         .any(|tool| manifest.contains(tool) || setup.contains(tool));
-    Project { directory: directory.to_owned(), words, has_rust, ..Project::default() }
+    Project { directory: RepoPath::new(directory), words, has_rust, ..Project::default() }
 }

@@ -11,6 +11,7 @@ use regex::Regex;
 use crate::affected::model::path;
 use crate::affected::model::runner::command_line;
 use crate::affected::model::tree::Tree;
+use crate::paths::RepoPath;
 use crate::process;
 
 const TARGET: &str = "test";
@@ -33,7 +34,7 @@ pub struct Recipe {
     /// `make` or `just`.
     pub program: &'static str,
     /// Where its file lies.
-    pub directory: String,
+    pub directory: RepoPath,
     /// Every line that it may run, with those of its prerequisites and of the shell scripts that it names.
     pub text: String,
     /// Its only command, if it certainly does nothing else.
@@ -44,7 +45,7 @@ pub struct Recipe {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Invocation {
     /// Where it runs, from the repository's root.
-    pub directory: String,
+    pub directory: RepoPath,
     pub variables: Vec<(String, String)>,
     pub words: Vec<String>,
 }
@@ -106,7 +107,7 @@ impl Recipe {
         if let Some(invocation) = &mut invocation {
             invocation.variables.splice(0..0, file.exports.iter().cloned());
         }
-        Some(Self { program, directory: directory.to_owned(), text, invocation })
+        Some(Self { program, directory: RepoPath::new(directory), text, invocation })
     }
 
     /// The target that runs the tests of the project in `directory`, whose runner is `program`.
@@ -166,7 +167,7 @@ impl Invocation {
             let [cd, place] = <[String; 2]>::try_from(literal_words(first)?).ok()?;
             return Self::parse(rest, &path::follow(directory, &place).filter(|_| cd == "cd")?);
         }
-        let mut invocation = Self { directory: directory.to_owned(), ..Self::default() };
+        let mut invocation = Self { directory: RepoPath::new(directory), ..Self::default() };
         for word in literal_words(line)? {
             match word.split_once('=') {
                 Some((name, value)) if invocation.words.is_empty() && is_variable_name(name) => {
@@ -222,7 +223,7 @@ mod tests {
     fn recipe(name: &str, text: &str) -> Recipe {
         let root = tempfile::tempdir().unwrap();
         std::fs::write(root.path().join(name), text).unwrap();
-        Recipe::find(&Tree::new(root.path(), vec![name.to_owned()], Vec::new()), "").unwrap()
+        Recipe::find(&Tree::new(root.path(), vec![RepoPath::new(name)], Vec::new()), "").unwrap()
     }
 
     fn only_command(name: &str, text: &str) -> Option<String> {

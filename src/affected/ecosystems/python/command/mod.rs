@@ -17,6 +17,7 @@ use self::tasks::Tool;
 use super::framework::Framework;
 use crate::affected::model::path;
 use crate::affected::model::tree::Tree;
+use crate::paths::RepoPath;
 
 /// Where a test command may be declared.
 #[derive(Clone, Copy)]
@@ -68,7 +69,7 @@ pub struct Script {
 pub struct Run {
     /// Unknown for a script of the project's own, such as `runtests.py`.
     framework: Option<Framework>,
-    directory: String,
+    directory: RepoPath,
     arguments: Vec<String>,
     pub line: String,
 }
@@ -138,14 +139,14 @@ impl Script {
     }
 
     /// The files and directories that the command runs. Empty if it names none, and `None` if that is unsure.
-    pub fn test_paths(&self, tree: &Tree) -> Option<Vec<String>> {
-        let each: Vec<Vec<String>> = self.runs.iter().map(|run| run.paths(tree)).collect::<Option<_>>()?;
+    pub fn test_paths(&self, tree: &Tree) -> Option<Vec<RepoPath>> {
+        let each: Vec<Vec<RepoPath>> = self.runs.iter().map(|run| run.paths(tree)).collect::<Option<_>>()?;
         let are_alike = each.iter().all(Vec::is_empty) || !each.iter().any(Vec::is_empty);
         are_alike.then(|| each.concat())
     }
 
     /// The paths that the command tells pytest to ignore.
-    pub fn ignored_paths(&self) -> Vec<String> {
+    pub fn ignored_paths(&self) -> Vec<RepoPath> {
         let [run] = self.runs.as_slice() else { return Vec::new() };
         run.values(&["--ignore"]).filter_map(|ignored| path::follow(&run.directory, ignored)).collect()
     }
@@ -161,7 +162,7 @@ impl Run {
         })
     }
 
-    fn paths(&self, tree: &Tree) -> Option<Vec<String>> {
+    fn paths(&self, tree: &Tree) -> Option<Vec<RepoPath>> {
         let mut paths = Vec::new();
         let mut previous = "";
         for word in &self.arguments {

@@ -10,6 +10,7 @@ use super::tasks::{self, Tool};
 use super::words::{self, assignment, unquoted};
 use crate::affected::model::path;
 use crate::affected::model::tree::Tree;
+use crate::paths::RepoPath;
 use crate::paths::file_name;
 use crate::process::quote;
 
@@ -25,7 +26,7 @@ const PYTHONPATH_START: &str = "PYTHONPATH=\"${RULEHOOK_HELPERS:+$RULEHOOK_HELPE
 pub struct Rewriter<'a> {
     tree: &'a Tree,
     /// Where the step at hand runs.
-    directory: String,
+    directory: RepoPath,
     variables: HashMap<String, String>,
     skips_checks: bool,
     depth: usize,
@@ -47,7 +48,7 @@ impl<'a> Rewriter<'a> {
     pub fn new(tree: &'a Tree, directory: &str, skips_checks: bool) -> Self {
         Self {
             tree,
-            directory: directory.to_owned(),
+            directory: RepoPath::new(directory),
             variables: HashMap::new(),
             skips_checks,
             depth: 0,
@@ -302,7 +303,7 @@ impl<'a> Rewriter<'a> {
         // A script often finds its neighbours through its own path.
         let tail =
             name.rsplit_once([')', '}']).map_or(name.as_str(), |(_, tail)| tail).trim_start_matches('/');
-        let places = [self.directory.clone(), path::child(&self.directory, "scripts")];
+        let places = [self.directory.clone(), RepoPath::new(path::child(&self.directory, "scripts"))];
         let file =
             places.iter().filter_map(|it| path::follow(it, tail)).find(|it| self.tree.find(it).is_some())?;
         let text = self.tree.read(&file).filter(|_| at > 0 || name.contains('/'))?;

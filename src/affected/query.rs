@@ -11,22 +11,23 @@ use super::model::patterns::BadPattern;
 use super::model::tree::{self, Edit, EditKind, Tree};
 use super::model::{index, path};
 use super::order;
-use super::report::Report;
-use super::run::{self, Mode, Progress, RunHistory};
+use super::report::TestReport;
+use super::run::{self, Progress, RunHistory, RunMode};
 use super::select::{self, Selection};
 use crate::git::{self, Baseline, Change, ChangeKind, Repo};
+use crate::paths::RepoPath;
 use crate::rules::test_settings::TestSettings;
 use crate::store::Lock;
 
 /// A question about the tests of a repository.
 #[derive(Debug, Clone, Copy)]
-pub struct Request<'a> {
+pub struct TestQuery<'a> {
     /// The repository.
     pub repo: &'a Repo,
     /// What its files are compared with.
     pub baseline: &'a Baseline,
     /// What to choose tests for.
-    pub subject: Subject<'a>,
+    pub subject: QueryTarget<'a>,
     /// The `[tests]` table.
     pub settings: &'a TestSettings,
     /// The directory that the patterns in `settings` start from.
@@ -35,13 +36,13 @@ pub struct Request<'a> {
 
 /// What tests are chosen for.
 #[derive(Debug, Clone, Copy)]
-pub enum Subject<'a> {
+pub enum QueryTarget<'a> {
     /// Every change since the baseline.
     Changes,
     /// The same, already found.
     These(&'a [Change]),
     /// These files or directories, from the repository's root, whether they have changed or not.
-    Paths(&'a [String]),
+    Paths(&'a [RepoPath]),
     /// Nothing is left out.
     Everything,
 }
@@ -59,9 +60,9 @@ pub struct ListedTest {
     pub project: String,
 }
 
-/// The answer to [`Request::list`].
+/// The answer to [`TestQuery::list`].
 #[derive(Debug, Clone, Serialize)]
-pub struct Listing {
+pub struct TestList {
     /// In running order.
     pub tests: Vec<ListedTest>,
     /// How many there are to choose from.
@@ -86,9 +87,9 @@ pub enum Error {
     NoSuchPath(String),
 }
 
-impl Request<'_> {
+impl TestQuery<'_> {
     /// The affected tests. No test and no configured command is run.
-    pub fn list(&self) -> Result<Listing, Error> {
+    pub fn list(&self) -> Result<TestList, Error> {
         let (tree, symlinks) = self.tree()?;
         let analyzer = self.analyzer(&tree, &symlinks)?;
         let selections = self.selections(&analyzer, &RunHistory::load(&tree));
@@ -102,7 +103,7 @@ impl Request<'_> {
                 project: path::shown(&selection.suite.directory).to_owned(),
             })
             .collect();
-        Ok(Listing {
+        Ok(TestList {
             tests,
             total: select::total(&analyzer),
             changed: tree.edits.len(),
@@ -111,33 +112,37 @@ impl Request<'_> {
     }
 
     /// Runs the affected tests until one fails that did not before, or until `deadline`.
-    pub fn run(&self, deadline: Instant, progress: &mut dyn FnMut(Progress<'_>)) -> Result<Report, Error> {
+    pub fn run(
+        &self,
+        deadline: Instant,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<TestReport, Error> {
         let (tree, symlinks) = self.tree()?;
         let analyzer = self.analyzer(&tree, &symlinks)?;
         // Without a cache there is nothing to share, and so no wait.
         let lock = tree.cache().and_then(|cache| Lock::acquire(&cache.join("run.lock"), deadline).ok());
         if matches!(lock, Some(None)) {
-            return Ok(Report::not_verified("another run of this worktree's tests did not end in time."));
+            return Ok(TestReport::not_verified("another run of this worktree's tests did not end in time."));
         }
         let history = RunHistory::load(&tree);
         let selections = self.selections(&analyzer, &history);
         let mode = match self.subject {
-            Subject::Changes | Subject::These(_) => Mode::Gate,
-            Subject::Paths(_)
+            QueryTarget::Changes | QueryTarget::These(_) => RunMode::Gate,
+            QueryTarget::Paths(_)
                 if tree.edits.values().all(|edit| !edit.id.is_empty() || edit.before.is_some()) =>
             {
-                Mode::Partial
+                RunMode::Partial
             }
-            Subject::Paths(_) | Subject::Everything => Mode::Plain,
+            QueryTarget::Paths(_) | QueryTarget::Everything => RunMode::Plain,
         };
-        let context = run::Context::new(self.repo, self.baseline, &analyzer, self.anchor, deadline, mode);
+        let context = run::RunContext::new(self.repo, self.baseline, &analyzer, self.anchor, deadline, mode);
         Ok(run::run(&context, &selections, history, progress))
     }
 
     pub(super) fn analyzer<'a>(
         &'a self,
         tree: &'a Tree,
-        symlinks: &[String],
+        symlinks: &[RepoPath],
     ) -> Result<ImpactAnalyzer<'a>, BadPattern> {
         let (settings, anchor) = (self.settings, self.anchor);
         index::with_parsers(|| ImpactAnalyzer::new(Discovery::new(tree, settings), anchor, symlinks))
@@ -145,7 +150,7 @@ impl Request<'_> {
 
     fn selections<'a>(&self, analyzer: &'a ImpactAnalyzer<'_>, history: &RunHistory) -> Vec<Selection<'a>> {
         let mut selections = match self.subject {
-            Subject::Everything => select::all(analyzer, "every test was asked for"),
+            QueryTarget::Everything => select::all(analyzer, "every test was asked for"),
             _ => select::affected(analyzer),
         };
         let tree = analyzer.discovery.tree;
@@ -154,12 +159,12 @@ impl Request<'_> {
     }
 
     /// The repository's files with the subject's edits, and the symlinks among them.
-    pub(super) fn tree(&self) -> Result<(Tree, Vec<String>), Error> {
+    pub(super) fn tree(&self) -> Result<(Tree, Vec<RepoPath>), Error> {
         let git::Listing { files, symlinks, changes } = self.repo.listing(self.baseline)?;
         let edits = match self.subject {
-            Subject::Changes | Subject::Everything => self.edits(&changes),
-            Subject::These(changes) => self.edits(changes),
-            Subject::Paths(paths) => {
+            QueryTarget::Changes | QueryTarget::Everything => self.edits(&changes),
+            QueryTarget::These(changes) => self.edits(changes),
+            QueryTarget::Paths(paths) => {
                 let edits = paths.iter().map(|path| self.edits_at(path, &files, &changes));
                 edits.collect::<Result<Vec<_>, _>>()?.concat()
             }
@@ -167,7 +172,7 @@ impl Request<'_> {
         Ok((Tree::new(self.repo.root(), files, edits), symlinks))
     }
 
-    fn edits<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Vec<(String, Edit)> {
+    fn edits<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Vec<(RepoPath, Edit)> {
         let edit = |(count, change): (usize, &Change)| {
             let kind = match change.kind {
                 ChangeKind::Added => EditKind::Added,
@@ -186,26 +191,29 @@ impl Request<'_> {
     fn edits_at(
         &self,
         asked: &str,
-        files: &[String],
+        files: &[RepoPath],
         changes: &[Change],
-    ) -> Result<Vec<(String, Edit)>, Error> {
+    ) -> Result<Vec<(RepoPath, Edit)>, Error> {
         let is_asked = |path: &str| path::within(path, asked).is_some();
         let real = self.edits(changes.iter().filter(|change| is_asked(&change.path)));
         if !real.is_empty() {
             return Ok(real);
         }
-        let edit = |path: &str, kind| (path.to_owned(), Edit { kind, id: String::new(), before: None });
+        let edit = |path: &str, kind| (RepoPath::new(path), Edit { kind, id: String::new(), before: None });
         let present: Vec<_> =
             files.iter().filter(|file| is_asked(file)).map(|file| edit(file, EditKind::Supposed)).collect();
         let was_just_deleted = || {
             let before = self.repo.baseline_at("HEAD~").ok();
             before.is_some_and(|before| self.repo.content_at(&before, asked).is_some())
         };
-        match () {
-            () if !present.is_empty() => Ok(present),
-            () if self.repo.root().join(asked).exists() => Ok(vec![edit(asked, EditKind::Supposed)]),
-            () if was_just_deleted() => Ok(vec![edit(asked, EditKind::Deleted)]),
-            () => Err(Error::NoSuchPath(asked.to_owned())),
+        if !present.is_empty() {
+            Ok(present)
+        } else if self.repo.root().join(asked).exists() {
+            Ok(vec![edit(asked, EditKind::Supposed)])
+        } else if was_just_deleted() {
+            Ok(vec![edit(asked, EditKind::Deleted)])
+        } else {
+            Err(Error::NoSuchPath(asked.to_owned()))
         }
     }
 }
