@@ -6,8 +6,6 @@ use std::{env, fs};
 
 use super::Result;
 
-const HOT_CODE: &str = "build/hot-code.txt";
-
 /// The shared libraries that rustc asks for, and the archives that stand in for each.
 const ARCHIVES: [(&str, &[&str]); 3] = [
     ("libc.so", &["libc.a", "libgcc.a", "libgcc_eh.a"]),
@@ -26,9 +24,6 @@ pub fn for_a_quick_start() -> Result<()> {
     let is_usual = env::var("HOST")? == env::var("TARGET")?
         && env::var_os("RUSTC_LINKER").is_none()
         && !env::var("CARGO_ENCODED_RUSTFLAGS")?.contains("link");
-    if is_usual && env::var("PROFILE")? == "release" {
-        gather_hot_code()?;
-    }
     if is_usual && ARCHIVES.iter().flat_map(|(_, archives)| *archives).all(|archive| is_installed(archive)) {
         link_statically()?;
     }
@@ -45,28 +40,6 @@ fn link_statically() -> Result<()> {
     }
     println!("cargo::rustc-link-arg-bins=-L{}", directory.display());
     println!("cargo::rustc-link-arg-bins=-static");
-    Ok(())
-}
-
-/// A hook call runs a thirtieth of the binary. Scattered, that costs a page fault for every few
-/// functions, so those that `record-hot-code.sh` listed go side by side.
-fn gather_hot_code() -> Result<()> {
-    println!("cargo::rerun-if-changed={HOT_CODE}");
-    let list = fs::read_to_string(HOT_CODE)?;
-    let (objects, symbols): (Vec<&str>, Vec<&str>) = list.lines().partition(|line| line.ends_with(".o"));
-    // A symbol's hash changes with the compiler and the dependencies. Its name alone is the next best.
-    let names = symbols.iter().filter_map(|symbol| Some(symbol.rsplit_once("17h")?.0));
-    let mut script = String::new();
-    for section in [".text", ".rodata"] {
-        let of_function = |name: &str| format!("*({section}.{name}* {section}.unlikely.{name}*)\n");
-        script += &format!("SECTIONS {{ {section}.hot : {{\n");
-        script.extend(objects.iter().map(|object| format!("*libc.a:{object}({section} {section}.*)\n")));
-        script.extend(symbols.iter().copied().chain(names.clone()).map(of_function));
-        script += &format!("}} }} INSERT BEFORE {section};\n");
-    }
-    let path = PathBuf::from(env::var("OUT_DIR")?).join("hot.ld");
-    fs::write(&path, script)?;
-    println!("cargo::rustc-link-arg-bins=-T{}", path.display());
     Ok(())
 }
 

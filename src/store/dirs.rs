@@ -1,4 +1,4 @@
-//! Where rulehook's own files live. Nothing here touches the disk.
+//! Where rulehook's own files live.
 //!
 //! The XDG variables are honoured on every platform, and macOS uses their defaults, as most
 //! command-line tools there do.
@@ -8,7 +8,32 @@ use std::path::PathBuf;
 
 /// The user's home directory.
 pub fn home() -> Option<PathBuf> {
-    env::home_dir().filter(|home| home.is_absolute())
+    let home = match env::var_os("HOME") {
+        Some(home) if cfg!(unix) && !home.is_empty() => Some(home.into()),
+        _ => home_of_account(),
+    };
+    home.filter(|home| home.is_absolute())
+}
+
+/// [`env::home_dir`] would call `getpwuid`, whose plug-ins crash a statically linked glibc.
+#[cfg(target_os = "linux")]
+fn home_of_account() -> Option<PathBuf> {
+    let accounts = std::fs::read("/etc/passwd").ok()?;
+    home_in_passwd(&String::from_utf8_lossy(&accounts), rustix::process::getuid().as_raw())
+}
+
+#[cfg(not(target_os = "linux"))]
+#[expect(clippy::disallowed_methods, reason = "only Linux links glibc statically")]
+fn home_of_account() -> Option<PathBuf> {
+    env::home_dir()
+}
+
+#[cfg(target_os = "linux")]
+fn home_in_passwd(accounts: &str, user_id: u32) -> Option<PathBuf> {
+    accounts.lines().find_map(|line| match line.split(':').collect::<Vec<_>>()[..] {
+        [_name, _password, id, _group, _comment, home, ..] if id.parse() == Ok(user_id) => Some(home.into()),
+        _ => None,
+    })
 }
 
 /// The directory of the user's own `rules.toml`.
@@ -42,4 +67,16 @@ fn locate(xdg: &str, below_home: &str, (windows, below_windows): (&str, &str)) -
 /// A relative value is ignored: it would put state inside whatever project the hook runs in.
 fn named_by(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_account_is_found_by_its_user_id_alone() {
+        let accounts = "root:x:0:7:root:/root:/bin/sh\n\n+\ndev:x:7:0:A. Dev,,:/home/dev:/bin/sh\n";
+        assert_eq!(home_in_passwd(accounts, 7), Some("/home/dev".into()));
+        assert_eq!(home_in_passwd(accounts, 8), None);
+    }
 }

@@ -66,6 +66,19 @@ fn the_guard_holds_with_a_relative_home_and_without_a_repository() {
 }
 
 #[test]
+fn the_guard_holds_without_the_home_variable() {
+    let sandbox = Sandbox::with_rules(DEFAULTS);
+    let mut hook = sandbox.command(BINARY);
+    hook.arg("hook").env_remove("HOME");
+    // These keep the hook out of the account's real home.
+    for variable in ["XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CLAUDE_CONFIG_DIR"] {
+        hook.env(variable, sandbox.home.join(variable));
+    }
+    let answer = finish(&mut hook, harmful_payload(&sandbox).as_bytes()).success();
+    assert!(answer.contains(r#""deny""#), "{answer}");
+}
+
+#[test]
 fn state_that_is_cut_short_is_made_anew() {
     let sandbox =
         Sandbox::with_rules(&format!("{DEFAULTS}\n[[rule]]\nid = 'check'\non = 'Stop'\ngate.run = 'exit 1'"));

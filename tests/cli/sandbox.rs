@@ -79,6 +79,7 @@ impl Sandbox {
         // Rust's own tools live in the real home.
         for (variable, default) in [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")] {
             if std::env::var_os(variable).is_none() {
+                #[expect(clippy::disallowed_methods, reason = "tests are linked dynamically")]
                 command.env(variable, std::env::home_dir().unwrap().join(default));
             }
         }

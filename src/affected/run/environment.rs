@@ -98,8 +98,9 @@ fn python_packages(prefix: &Path) -> Vec<Option<u64>> {
 
 /// `cargo` on the `PATH` is rustup's proxy, which stays the same when a toolchain is updated.
 fn rust_compilers() -> Vec<PathBuf> {
-    let home =
-        env::var_os("RUSTUP_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".rustup")));
+    let home = env::var_os("RUSTUP_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(crate::store::dirs::home()?.join(".rustup")));
     let Some(home) = home else { return Vec::new() };
     let toolchains = children(&home.join("toolchains")).into_iter().map(|toolchain| toolchain.join("bin"));
     toolchains.chain([home.join("settings.toml")]).collect()

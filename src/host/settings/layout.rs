@@ -76,7 +76,7 @@ impl Slot {
 impl Layout {
     pub fn home_directory(&self) -> Option<PathBuf> {
         let moved = self.home_variable.and_then(std::env::var_os).filter(|path| !path.is_empty());
-        moved.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(self.home)))
+        moved.map(PathBuf::from).or_else(|| Some(crate::store::dirs::home()?.join(self.home)))
     }
 
     pub fn user_file(&self) -> Option<PathBuf> {
