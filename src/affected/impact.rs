@@ -1,4 +1,4 @@
-//! Places a changed file: finds the tests that it reaches, and falls back to more where that is unsure.
+//! Finds the tests that a changed file can affect. Where the graph does not say, it selects whole projects.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -28,12 +28,12 @@ const INERT_DIRECTORIES: &[&str] = &[
     ".vscode",
 ];
 
-/// How the names of such files start, beside a project's manifest.
+/// How the names start of files beside a manifest that affect no test.
 const INERT_NAMES: &[&str] =
     &["LICENSE", "LICENCE", "COPYING", "NOTICE", "AUTHORS", "CODEOWNERS", ".gitignore"];
 const PROSE_EXTENSIONS: &[&str] = &["md", "rst", "adoc"];
 
-/// How far from a file its fallbacks start, so that tests with a known tie to it run first.
+/// The distance given to tests that only a fallback selects, so that tests with a known dependency run first.
 const FALLBACK_DISTANCE: u32 = 8;
 
 #[derive(Debug)]
@@ -45,16 +45,20 @@ pub struct ImpactAnalyzer<'a> {
     links: Vec<(FileId, RepoPath)>,
 }
 
-/// Where a change leads.
+/// The nodes that depend on a changed file.
 #[derive(Debug)]
 pub struct Impact {
     pub reach: Reach,
-    /// Why each node that the search started from is a start, where that needs saying.
+    /// The reason for each starting node other than the file itself, such as "it is configuration".
     pub starts: HashMap<Node, String>,
 }
 
-#[derive(Default)]
-struct Starts(Vec<(Node, u32, Option<String>)>);
+/// A node from which the search for dependents begins.
+struct Start {
+    node: Node,
+    distance: u32,
+    reason: Option<String>,
+}
 
 impl<'a> ImpactAnalyzer<'a> {
     pub fn new(
@@ -84,41 +88,50 @@ impl<'a> ImpactAnalyzer<'a> {
         !self.is_ignored(path) && !self.is_inert(path)
     }
 
-    /// Where a change to `file` leads. `entry` is the node of the part that changed.
+    /// What a change to `file` affects. `entry` is the node of the part that changed, or the file itself.
     pub fn impact_of(&self, file: FileId, entry: Node) -> Impact {
         let tree = self.discovery.tree;
         let path = tree.path(file);
-        let mut starts = Starts::default();
+        let mut starts = Vec::new();
         if !self.is_ignored(path) {
             self.start(file, entry, &mut starts);
             for (link, target) in &self.links {
                 if path::within(path, target).is_some() {
-                    starts.0.push((*link, 1, Some(format!("{} is a link to it", tree.path(*link)))));
+                    starts.push(Start {
+                        node: *link,
+                        distance: 1,
+                        reason: Some(format!("{} is a link to it", tree.path(*link))),
+                    });
                     self.start(*link, *link, &mut starts);
                 }
             }
         }
-        let reach = self.reach(&starts);
+        let reach = self.discovery.graph.reach(starts.iter().map(|start| (start.node, start.distance)));
         Impact {
             reach,
-            starts: starts.0.into_iter().rev().filter_map(|(node, _, why)| Some((node, why?))).collect(),
+            starts: starts.into_iter().rev().filter_map(|start| Some((start.node, start.reason?))).collect(),
         }
     }
 
-    fn start(&self, file: FileId, entry: Node, starts: &mut Starts) {
+    fn start(&self, file: FileId, entry: Node, starts: &mut Vec<Start>) {
         let path = self.discovery.tree.path(file);
         let mapped = self.mappings.iter().filter(|(paths, _)| paths.matches(self.discovery.tree, path));
-        let mapped: Vec<_> =
-            mapped.map(|(_, node)| (*node, 1, Some("it is mapped under [tests]".to_owned()))).collect();
+        let mapped: Vec<_> = mapped
+            .map(|(_, node)| Start {
+                node: *node,
+                distance: 1,
+                reason: Some("it is mapped under [tests]".to_owned()),
+            })
+            .collect();
         let is_mapped = !mapped.is_empty();
-        starts.0.extend(mapped);
+        starts.extend(mapped);
 
-        // A part that no test is seen to use still gets the tests that load its file.
-        let known = [entry, file].into_iter().find(|node| self.is_placed(path, *node));
+        // If no test uses the changed part, the tests that load its file are still selected.
+        let known = [entry, file].into_iter().find(|node| self.has_known_tests(path, *node));
         if self.is_inert(path) && !self.reaches_a_test(file, GUESSED_DISTANCE) {
             return self.start_at_mentions(path, true, GUESSED_DISTANCE, starts);
         }
-        starts.0.push((known.unwrap_or(file), 0, None));
+        starts.push(Start { node: known.unwrap_or(file), distance: 0, reason: None });
         if is_mapped {
             return;
         }
@@ -135,7 +148,7 @@ impl<'a> ImpactAnalyzer<'a> {
         };
         for scope in self.scopes_of(path) {
             let name = self.discovery.graph.name(scope.node, self.discovery.tree);
-            starts.0.push((
+            starts.push((
                 scope.node,
                 FALLBACK_DISTANCE,
                 Some(format!("{why}, so all of {name} is selected")),
@@ -146,8 +159,9 @@ impl<'a> ImpactAnalyzer<'a> {
     /// Whether `node` is known to reach a test of the project around `path`.
     ///
     /// Another project's use of a file says nothing about how its own project loads it.
-    fn is_placed(&self, path: &str, node: Node) -> bool {
-        let is_home = |directory: &&str| self.is_top(directory) && self.units_in(directory).next().is_some();
+    fn has_known_tests(&self, path: &str, node: Node) -> bool {
+        let is_home =
+            |directory: &&str| self.is_project_root(directory) && self.units_in(directory).next().is_some();
         let home = path::ancestors(path).find(is_home).unwrap_or_default();
         let reach = self.discovery.graph.reach([(node, 0)]);
         self.units_in(home)
@@ -158,12 +172,12 @@ impl<'a> ImpactAnalyzer<'a> {
         self.units().filter(move |unit| path::within(&unit.path, directory).is_some())
     }
 
-    fn is_top(&self, directory: &str) -> bool {
+    fn is_project_root(&self, directory: &str) -> bool {
         directory.is_empty() || self.discovery.scopes.iter().any(|scope| scope.directory == directory)
     }
 
-    /// Starts at the files whose strings stand for `path`, if they reach a test within `limit`.
-    fn start_at_mentions(&self, path: &str, loosely: bool, limit: u32, starts: &mut Starts) {
+    /// Starts at the source files that name `path` in a string, if they reach a test within `limit`.
+    fn start_at_mentions(&self, path: &str, loosely: bool, limit: u32, starts: &mut Vec<Start>) {
         let spellings = Spellings::of(path);
         for (node, mentions) in &self.discovery.mentions {
             let (distance, what) = match mentions.has_name(&spellings) {
@@ -175,12 +189,12 @@ impl<'a> ImpactAnalyzer<'a> {
             };
             if limit == u32::MAX || self.reaches_a_test(*node, limit) {
                 let name = self.discovery.graph.name(*node, self.discovery.tree);
-                starts.0.push((*node, distance, Some(format!("{name} names {what}"))));
+                starts.push(Start { node: *node, distance, reason: Some(format!("{name} names {what}")) });
             }
         }
     }
 
-    /// The scopes that take in `path` when nothing better is known.
+    /// The projects to select whole when nothing more exact is known about `path`.
     fn scopes_of(&self, path: &str) -> Vec<&Scope> {
         let configured: Vec<_> = (ecosystems::ALL.iter())
             .filter(|ecosystem| ecosystem.is_configuration(path) && !path::is_among_tests(path))
@@ -197,7 +211,7 @@ impl<'a> ImpactAnalyzer<'a> {
         let mut chosen: Vec<&Scope> = Vec::new();
         for directory in path::ancestors(path) {
             let owners: Vec<_> = scopes.iter().filter(|scope| scope.directory == directory).collect();
-            // A workspace's own files may serve any of its members.
+            // A file at a workspace's top level may be used by any of its members.
             let is_innermost = chosen.is_empty();
             let is_member = |scope: &&Scope| {
                 path::within(&scope.directory, directory).is_some_and(|rest| is_innermost || rest.is_empty())
@@ -216,7 +230,7 @@ impl<'a> ImpactAnalyzer<'a> {
         let is_prose = PROSE_EXTENSIONS.contains(&path::extension(path))
             || INERT_NAMES.iter().any(|start| file_name(path).starts_with(start));
         let is_set_aside = |directory: &str| {
-            INERT_DIRECTORIES.contains(&file_name(directory)) && self.is_top(path::parent(directory))
+            INERT_DIRECTORIES.contains(&file_name(directory)) && self.is_project_root(path::parent(directory))
         };
         let is_code = ecosystems::ALL.iter().any(|kind| kind.is_source(path) || kind.is_configuration(path));
         let aside = path::ancestors(path).find(|directory| is_set_aside(directory));
@@ -225,7 +239,7 @@ impl<'a> ImpactAnalyzer<'a> {
         });
         !path::is_among_tests(path)
             && !path::is_fixture(path)
-            && (is_aside || (is_prose && self.is_top(path::parent(path))))
+            && (is_aside || (is_prose && self.is_project_root(path::parent(path))))
     }
 
     fn units(&self) -> impl Iterator<Item = &Unit> {
@@ -235,9 +249,5 @@ impl<'a> ImpactAnalyzer<'a> {
     fn reaches_a_test(&self, node: Node, limit: u32) -> bool {
         let reach = self.discovery.graph.reach([(node, 0)]);
         self.units().any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < limit))
-    }
-
-    fn reach(&self, starts: &Starts) -> Reach {
-        self.discovery.graph.reach(starts.0.iter().map(|(node, distance, _)| (*node, *distance)))
     }
 }

@@ -62,7 +62,7 @@ pub fn overview(
     check: RunnerCheck,
 ) -> Result<Overview, Error> {
     let baseline = repo.baseline_at("HEAD")?;
-    let query = TestQuery { repo, baseline: &baseline, subject: QueryTarget::These(&[]), settings, anchor };
+    let query = TestQuery { repo, baseline: &baseline, target: QueryTarget::These(&[]), settings, anchor };
     let (tree, symlinks) = query.tree()?;
     let discovery = query.analyzer(&tree, &symlinks)?.discovery;
     let suites = discovery.suites.iter().map(|suite| describe(&discovery, anchor, suite, check)).collect();

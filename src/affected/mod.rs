@@ -1,12 +1,12 @@
 //! Chooses the tests that a change can affect, and runs them. `docs/affected-tests.md` is the manual.
 //!
 //! ```text
-//! git -> tree -> ecosystems -> discovery -> place -> select -> order -> run -> report
-//!                (parsers)     (graph)   (fallbacks)
+//! git -> tree -> ecosystems -> discovery -> impact -> select -> order -> run -> report
+//!                (parsers)     (graph)      (fallbacks)
 //! ```
 //!
-//! Safety comes before sharpness. Only `place` and `select` may leave a test out, and what they can't
-//! place selects its whole project. Guesses that are merely likely belong in `order`.
+//! Missing a failing test is worse than running one too many. Only `impact` and `select` may leave a test out,
+//! and a file that they know nothing about selects its whole project. Heuristics belong in `order`.
 
 mod definitions;
 mod ecosystems;
@@ -42,7 +42,7 @@ pub fn verify(
     anchor: &Path,
     deadline: Instant,
 ) -> TestReport {
-    let query = TestQuery { repo, baseline, subject: QueryTarget::These(changes), settings, anchor };
+    let query = TestQuery { repo, baseline, target: QueryTarget::These(changes), settings, anchor };
     query.run(deadline, &mut |_| {}).unwrap_or_else(|error| TestReport::not_verified(&error.to_string()))
 }
 
@@ -58,6 +58,6 @@ pub fn failed_before(
 ) -> bool {
     let settings = &TestSettings::default();
     let query =
-        TestQuery { repo, baseline, subject: QueryTarget::These(changes), settings, anchor: repo.root() };
+        TestQuery { repo, baseline, target: QueryTarget::These(changes), settings, anchor: repo.root() };
     query.tree().is_ok_and(|(tree, _)| run::failed_before(repo, baseline, &tree, output, run))
 }

@@ -101,7 +101,7 @@ impl EditTopic {
         Self { title: words(module_name(path)), directories: words(path::parent(path)), names }
     }
 
-    /// How much a test's `title` and path look like this file's, up to 100.
+    /// A score of up to 100 for how much a test's `title` and path resemble the edited file's.
     fn name_similarity(&self, title: &[String], test: &str) -> i32 {
         let shared = self.title.iter().filter(|word| title.contains(word)).count();
         let by_name = match shared {
@@ -115,7 +115,7 @@ impl EditTopic {
         (by_name + 5 * by_place.min(3)) as i32
     }
 
-    /// How much of this edit a test's `text` names, up to 70.
+    /// A score of up to 70 for how many of the edited definitions a test's `text` mentions.
     fn mentions_in(&self, text: &str) -> i32 {
         let finds = |name: &&String| contains_word(text, name);
         match self.names.iter().take(40).filter(finds).count() {

@@ -22,13 +22,9 @@ use crate::store::Lock;
 /// A question about the tests of a repository.
 #[derive(Debug, Clone, Copy)]
 pub struct TestQuery<'a> {
-    /// The repository.
     pub repo: &'a Repo,
-    /// What its files are compared with.
     pub baseline: &'a Baseline,
-    /// What to choose tests for.
-    pub subject: QueryTarget<'a>,
-    /// The `[tests]` table.
+    pub target: QueryTarget<'a>,
     pub settings: &'a TestSettings,
     /// The directory that the patterns in `settings` start from.
     pub anchor: &'a Path,
@@ -39,7 +35,7 @@ pub struct TestQuery<'a> {
 pub enum QueryTarget<'a> {
     /// Every change since the baseline.
     Changes,
-    /// The same, already found.
+    /// Every change since the baseline, which the caller has already listed.
     These(&'a [Change]),
     /// These files or directories, from the repository's root, whether they have changed or not.
     Paths(&'a [RepoPath]),
@@ -52,15 +48,13 @@ pub enum QueryTarget<'a> {
 pub struct ListedTest {
     /// Its path from the repository's root; for a mapped command, the command.
     pub path: String,
-    /// The way from the change to it, or the fallback that applied.
+    /// The chain of dependencies from the change to it, or the fallback that applied.
     pub why: Vec<String>,
-    /// What runs it.
     pub runner: String,
     /// The directory that it is run from.
     pub project: String,
 }
 
-/// The answer to [`TestQuery::list`].
 #[derive(Debug, Clone, Serialize)]
 pub struct TestList {
     /// In running order.
@@ -76,13 +70,10 @@ pub struct TestList {
 /// Why no tests could be chosen.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub enum Error {
-    /// The repository could not be read.
     #[error(transparent)]
     Git(#[from] git::Error),
-    /// The settings are mistaken.
     #[error(transparent)]
     Pattern(#[from] BadPattern),
-    /// A path that was asked about names nothing.
     #[error("`{0}` does not exist, and did not at the baseline")]
     NoSuchPath(String),
 }
@@ -126,7 +117,7 @@ impl TestQuery<'_> {
         }
         let history = RunHistory::load(&tree);
         let selections = self.selections(&analyzer, &history);
-        let mode = match self.subject {
+        let mode = match self.target {
             QueryTarget::Changes | QueryTarget::These(_) => RunMode::Gate,
             QueryTarget::Paths(_)
                 if tree.edits.values().all(|edit| !edit.id.is_empty() || edit.before.is_some()) =>
@@ -149,7 +140,7 @@ impl TestQuery<'_> {
     }
 
     fn selections<'a>(&self, analyzer: &'a ImpactAnalyzer<'_>, history: &RunHistory) -> Vec<Selection<'a>> {
-        let mut selections = match self.subject {
+        let mut selections = match self.target {
             QueryTarget::Everything => select::all(analyzer, "every test was asked for"),
             _ => select::affected(analyzer),
         };
@@ -158,10 +149,10 @@ impl TestQuery<'_> {
         selections
     }
 
-    /// The repository's files with the subject's edits, and the symlinks among them.
+    /// The repository's files with the target's edits, and the symlinks among them.
     pub(super) fn tree(&self) -> Result<(Tree, Vec<RepoPath>), Error> {
         let git::Listing { files, symlinks, changes } = self.repo.listing(self.baseline)?;
-        let edits = match self.subject {
+        let edits = match self.target {
             QueryTarget::Changes | QueryTarget::Everything => self.edits(&changes),
             QueryTarget::These(changes) => self.edits(changes),
             QueryTarget::Paths(paths) => {

@@ -19,7 +19,6 @@ pub enum TestOutcome {
 /// A verdict, with what to tell the model and the user.
 #[derive(Debug, Clone, Serialize)]
 pub struct TestReport {
-    /// The verdict.
     pub outcome: TestOutcome,
     /// The failing tests, their output and the command to rerun them; or why nothing is verified.
     pub for_model: String,

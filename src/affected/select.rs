@@ -21,14 +21,14 @@ pub struct Selection<'a> {
     pub unit: &'a Unit,
     /// The edits that select it. Its result depends on no other.
     pub causes: Vec<FileId>,
-    /// The dependency_path from the nearest of them.
+    /// The chain of dependencies from the nearest cause, one sentence a step.
     pub why: Vec<String>,
     pub distance: u32,
     /// It ran the edited code in an earlier run.
     pub was_seen: bool,
 }
 
-/// The suite's place in the discovery, and the unit's place in the suite.
+/// The index of a suite, and that of a unit in it.
 type UnitId = (usize, usize);
 
 /// Every unit, for the reason `why`.
@@ -45,7 +45,7 @@ pub fn all<'a>(analyzer: &'a ImpactAnalyzer<'_>, why: &str) -> Vec<Selection<'a>
     runnable(analyzer).map(selection).collect()
 }
 
-/// How many tests there are to choose from.
+/// How many units there are to choose from.
 pub fn total(analyzer: &ImpactAnalyzer<'_>) -> usize {
     runnable(analyzer).map(|(_, _, unit)| &unit.path).collect::<HashSet<_>>().len()
 }
@@ -121,7 +121,7 @@ fn runnable<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> impl Iterator<Item = (UnitI
 /// What an earlier run says about one unit.
 struct UnitRecord<'a> {
     edits: &'a [(FileId, String)],
-    /// The edits that can affect it only by what is in `edits`.
+    /// The edits that the recording covers. One that is not in `edits` does not affect the unit.
     clears: &'a [FileId],
 }
 

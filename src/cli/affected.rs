@@ -63,13 +63,13 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         .iter()
         .map(|file| in_repository(&repo, &here, file))
         .collect::<miette::Result<Vec<_>>>()?;
-    let subject = match files.as_slice() {
+    let target = match files.as_slice() {
         [] if args.all => QueryTarget::Everything,
         [] => QueryTarget::Changes,
         files => QueryTarget::Paths(files),
     };
     let request =
-        TestQuery { repo: &repo, baseline: &baseline, subject, settings: &settings, anchor: &anchor };
+        TestQuery { repo: &repo, baseline: &baseline, target, settings: &settings, anchor: &anchor };
     match (args.run, args.json) {
         (false, false) => show(&request.list()?).map(|()| ExitCode::SUCCESS),
         (false, true) => output::json(&request.list()?).map(|()| ExitCode::SUCCESS),

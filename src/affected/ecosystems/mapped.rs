@@ -18,7 +18,7 @@ pub fn discover(discovery: &mut Discovery<'_>, anchor: &Path) -> Result<Vec<(Pat
     let mut entries = Vec::new();
     for mapping in &discovery.settings.map {
         let name = format!("the [[tests.map]] entry for {}", mapping.paths.join(", "));
-        let entry = discovery.graph.group(name.clone());
+        let entry = discovery.graph.add_group(name.clone());
         let tests = Patterns::new(&mapping.tests, anchor)?;
         let units = discovery.suites.iter().flat_map(|suite| &suite.units);
         let named: Vec<Node> =

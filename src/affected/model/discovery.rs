@@ -25,7 +25,7 @@ pub struct Ecosystem {
     pub skip: &'static str,
     /// For tests that share a file with the code: from its text before and now, the new code with the old tests.
     pub with_old_tests: Option<fn(&str, &str) -> Option<String>>,
-    /// Adds its projects to a discovery.
+    /// Finds its projects, and adds their dependencies and suites.
     pub discover: fn(&mut Discovery<'_>),
 }
 
@@ -54,11 +54,11 @@ pub struct Discovery<'a> {
     pub graph: Graph,
     pub suites: Vec<Suite>,
     pub scopes: Vec<Scope>,
-    /// The strings of source files, and of settings that name their inputs.
+    /// The file names that each source or settings file spells out in strings.
     pub mentions: Vec<(Node, Mentions)>,
     /// For edits that are known to touch only part of a file, the node of that part.
     pub entries: HashMap<FileId, Node>,
-    /// What earlier runs showed, by the suite's place in `suites`.
+    /// What earlier runs showed, by the suite's index in `suites`.
     pub recordings: Vec<(usize, Recording)>,
     /// Why some tests can't be found.
     pub problems: Vec<String>,
@@ -67,9 +67,9 @@ pub struct Discovery<'a> {
 /// What one earlier run says about the units that passed in it.
 #[derive(Debug, Default)]
 pub struct Recording {
-    /// The files that have changed since, in ways that the run can't speak for.
+    /// The files that have changed since, in ways that the recording does not cover.
     pub drifted: Vec<FileId>,
-    /// The edits that it can speak for: those inside function bodies.
+    /// The edits that the recording covers: those inside function bodies.
     pub understood: Vec<FileId>,
     /// By the unit's name.
     pub units: BTreeMap<String, Usage>,
@@ -99,9 +99,9 @@ impl<'a> Discovery<'a> {
         }
     }
 
-    /// A new node for the project in `directory`, which takes in the files that nothing else places.
+    /// A new node for the project in `directory`, on which the files with no known dependents fall back.
     pub fn project(&mut self, ecosystem: &'static Ecosystem, directory: &str) -> Node {
-        let node = self.graph.group(format!("the {} project in {}", ecosystem.name, shown(directory)));
+        let node = self.graph.add_group(format!("the {} project in {}", ecosystem.name, shown(directory)));
         self.scope(ecosystem, directory, node);
         node
     }
@@ -130,7 +130,7 @@ impl Directories {
         if let Some(node) = self.0.get(directory) {
             return *node;
         }
-        let node = discovery.graph.group(shown(directory));
+        let node = discovery.graph.add_group(shown(directory));
         for member in discovery.tree.below(directory).filter_map(member) {
             discovery.graph.link(node, Link::Contains, member);
         }

@@ -1,4 +1,6 @@
-//! What depends on what, and the shortest way from a change to everything that it reaches.
+//! What depends on what, and the shortest path from a change to each dependent.
+//!
+//! Each kind of link has a length. A distance orders the tests, and also tells how sure the path is.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -6,31 +8,31 @@ use std::sync::OnceLock;
 
 use super::tree::{FileId, Tree};
 
-/// A file, one aspect of a file, or a group such as a package. A [`FileId`] is its file's node.
+/// A file, a part of a file, or a group such as a package. A [`FileId`] is its file's node.
 pub type Node = usize;
 
-/// From this distance on, a way holds a guess.
+/// A path this long has a link that is only a guess. No chain of certain links adds up to it.
 pub const GUESSED_DISTANCE: u32 = 100_000;
 
-/// From this distance on, a way holds a file that is loaded but not called.
+/// A path this long goes through a file that is imported but not called.
 pub const LOAD_ONLY_DISTANCE: u32 = 100;
 
 /// Why one node depends on another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Link {
-    /// Joins aspects of one thing. It is not shown.
+    /// Joins two nodes of one thing. Explanations leave it out.
     Same,
     Contains,
     BelongsTo,
     Imports,
-    /// An import for its loading alone. What is called has a `Uses` link as well.
+    /// The file is loaded. Each function that is also called has a `Uses` link.
     ImportsForLoading,
     Uses,
     DependsOn,
     Reads,
     Names,
     SetUpBy,
-    /// By a name that is put together at run time, from a known start.
+    /// It imports a name that is computed at run time from a known prefix.
     Loads,
     /// The code can't be read, or computes the whole name.
     MayLoad,
@@ -108,13 +110,13 @@ impl Graph {
         }
     }
 
-    /// A further node that is shown as `file`.
-    pub fn aspect(&mut self, file: FileId) -> Node {
+    /// Adds a node for a part of `file`.
+    pub fn add_part(&mut self, file: FileId) -> Node {
         self.add(Label::File(file))
     }
 
-    /// A node that is shown as `name`.
-    pub fn group(&mut self, name: String) -> Node {
+    /// Adds a node for a group, such as a package.
+    pub fn add_group(&mut self, name: String) -> Node {
         self.add(Label::Text(name))
     }
 
@@ -175,7 +177,7 @@ impl Graph {
         }
     }
 
-    /// The start from which `node` was reached, and the way from there in sentences.
+    /// The start from which `node` was reached, and the path from there, one sentence a link.
     pub fn explain(&self, reach: &Reach, mut node: Node, tree: &Tree) -> (Node, Vec<String>) {
         let mut sentences = Vec::new();
         while let Some(edge) = reach.0[node].and_then(|step| step.by) {

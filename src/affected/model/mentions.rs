@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use super::{index, path};
 use crate::paths::file_name;
 
-/// Words that are taken for a path without a dot or a slash to show it.
+/// Words that count as a path though they have no dot or slash.
 const BARE_NAMES: &[&str] = &["docs", "doc", "README", "LICENSE", "CHANGELOG", "Makefile", "Dockerfile"];
 
 /// Hashes of names, and of extensions with their dot.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Mentions(Vec<u32>);
 
-/// The ways in which strings can stand for one file.
+/// The strings by which code may refer to one file.
 #[derive(Debug)]
 pub struct Spellings {
     name: u32,

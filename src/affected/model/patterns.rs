@@ -15,7 +15,6 @@ pub struct Patterns {
     anchors: Anchors,
 }
 
-/// A pattern in the `[tests]` table is mistaken.
 #[derive(Debug, thiserror::Error)]
 #[error("the pattern `{pattern}` under [tests] is mistaken: {cause}")]
 pub struct BadPattern {

@@ -29,7 +29,7 @@ impl Suite {
     }
 }
 
-/// The least that is selected: a test file, a Cargo target or a Go package.
+/// The smallest thing that can be selected: a test file, a Cargo target or a Go package.
 #[derive(Debug)]
 pub struct Unit {
     /// What users know it by, from the repository's root.
@@ -37,7 +37,7 @@ pub struct Unit {
     /// What its runner knows it by.
     pub name: String,
     pub node: Node,
-    /// It seldom is the first to show a fault.
+    /// It rarely shows a fault first, so other units run before it.
     pub runs_last: bool,
 }
 
@@ -92,7 +92,7 @@ pub trait Runner: Debug + Send + Sync {
         true
     }
 
-    /// Takes note of what a finished call left in its scratch directory about the units that `passed`.
+    /// Stores what a finished call recorded, in its scratch directory, about the units that `passed`.
     fn learn(&self, _call: &RunnerCall<'_>, _passed: &[&Unit]) {}
 }
 
@@ -188,10 +188,10 @@ impl<'a> RunnerCommand<'a> {
 
 /// Turns a runner's output into events.
 pub trait OutputReader {
-    /// What one more line of output says.
+    /// The events in the next line of output.
     fn line(&mut self, line: &str) -> Vec<RunnerEvent>;
 
-    /// What is left to say once the runner has exited.
+    /// The events that remain when the runner has exited.
     fn end(&mut self, _succeeded: bool) -> Vec<RunnerEvent> {
         Vec::new()
     }
@@ -220,9 +220,9 @@ pub struct Failure {
     pub unit: String,
     /// The test's name, with its parameters, subtest and project. It is the same in every copy of the tree.
     pub test: String,
-    /// The whole error with its values, and no stack. The same failure is known again by it.
+    /// The whole error with its values, and no stack. It is compared with the baseline's.
     pub message: String,
-    /// The error with its stack and context, for the model. Its `path:line` pairs give the failure's place.
+    /// The error with its stack and context, for the model. Its `path:line` pairs tell where the test failed.
     pub detail: String,
 }
 

@@ -9,13 +9,13 @@ use super::path;
 use crate::paths::RepoPath;
 use crate::{paths, store};
 
-/// A file's place in the [`Tree`].
+/// A file's index in the [`Tree`].
 pub type FileId = usize;
 
-/// Directories that tools fill. What appears in them is no one's work, even where git does not ignore it.
+/// Directories that tools fill. Their files are left out even where git does not ignore them.
 const GENERATED_DIRECTORIES: &[&str] = &["__pycache__", "node_modules"];
 
-/// Files by which other such directories, a virtual environment or Cargo's `target`, make themselves known.
+/// Files that mark other such directories, such as a virtual environment or Cargo's `target`.
 const GENERATED_MARKERS: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG"];
 
 /// How a file differs from the baseline.
@@ -36,7 +36,7 @@ pub enum EditKind {
 #[derive(Debug, Clone)]
 pub struct Edit {
     pub kind: EditKind,
-    /// Stands for the new content.
+    /// A hash of the new content.
     pub id: String,
     /// The content at the baseline, where it is known.
     pub before: Option<String>,
@@ -88,12 +88,12 @@ impl Tree {
         &self.paths[file]
     }
 
-    /// The place on disk of a path in the repository.
+    /// The absolute path of a path in the repository.
     pub fn locate(&self, path: &str) -> PathBuf {
         locate(&self.root, path)
     }
 
-    /// The path in the repository of a place on disk.
+    /// The path in the repository of an absolute path.
     pub fn relative(&self, place: &Path) -> Option<RepoPath> {
         let inside = paths::from_native(place.strip_prefix(&self.root).ok()?);
         Some(RepoPath::new(inside.replace(std::path::MAIN_SEPARATOR, "/")))
@@ -140,7 +140,6 @@ impl Tree {
         directories
     }
 
-    /// The text of the file at `path`.
     pub fn read(&self, path: &str) -> Option<String> {
         let place = self.locate(path);
         // Opening a named pipe would wait for a writer.
@@ -148,7 +147,6 @@ impl Tree {
     }
 }
 
-/// The place on disk of `path` below `root`.
 pub fn locate(root: &Path, path: &str) -> PathBuf {
     if path.is_empty() { root.to_owned() } else { root.join(path) }
 }

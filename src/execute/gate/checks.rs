@@ -38,8 +38,9 @@ impl RuleRun<'_> {
         };
         let (settings, anchor) = settings.unwrap_or_else(|| (Default::default(), target.anchor.clone()));
         let anchor = Path::new(&anchor);
-        let subject = affected::QueryTarget::These(changes);
-        let request = affected::TestQuery { repo, baseline, subject, settings: &settings, anchor };
+        let query_target = affected::QueryTarget::These(changes);
+        let request =
+            affected::TestQuery { repo, baseline, target: query_target, settings: &settings, anchor };
         if target.is_nested && request.list().is_ok_and(|listing| listing.total == 0) {
             return result(Outcome::Skipped, "").into();
         }

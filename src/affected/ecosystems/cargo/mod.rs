@@ -63,7 +63,7 @@ fn discover(discovery: &mut Discovery<'_>) {
         roots.push(root);
         for package in &workspace.packages {
             let [code, tested] =
-                [(); 2].map(|()| discovery.graph.group(format!("the package {}", package.name)));
+                [(); 2].map(|()| discovery.graph.add_group(format!("the package {}", package.name)));
             discovery.graph.link(code, Link::BelongsTo, root);
             discovery.graph.link(tested, Link::Same, code);
             discovery.scope(&ECOSYSTEM, &package.directory, code);
@@ -171,7 +171,7 @@ fn units(
     for target in &package.targets {
         let Some(root) = discovery.tree.find(&target.path) else { continue };
         let is_inner = matches!(target.kind, Kind::Lib | Kind::Bin | Kind::Doc);
-        let node = if is_inner { discovery.graph.aspect(root) } else { root };
+        let node = if is_inner { discovery.graph.add_part(root) } else { root };
         discovery.graph.link(node, Link::DependsOn, nodes.tested);
         if is_inner {
             discovery.graph.link(nodes.code, Link::Contains, root);

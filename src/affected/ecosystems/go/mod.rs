@@ -191,9 +191,9 @@ fn packages<'a>(discovery: &mut Discovery<'a>, modules: &[Module<'_>]) -> BTreeM
         let module = modules.iter().rposition(|module| path::within(directory, module.directory).is_some());
         let Some(module) = module.filter(|_| !is_hidden(directory)) else { continue };
         let package = packages.entry(directory).or_insert_with(|| {
-            let [code, tests] =
-                [(); 2].map(|()| discovery.graph.group(format!("the package in {}", path::shown(directory))));
-            let testdata = discovery.graph.group(path::child(directory, "testdata/"));
+            let [code, tests] = [(); 2]
+                .map(|()| discovery.graph.add_group(format!("the package in {}", path::shown(directory))));
+            let testdata = discovery.graph.add_group(path::child(directory, "testdata/"));
             Package { module, code, tests, testdata, files: Vec::new() }
         });
         let unread = || Facts { imports_anything: !tree.is_deleted(file), ..Facts::default() };

@@ -59,7 +59,7 @@ pub fn add(
 ) {
     let tests: HashSet<FileId> = plans.iter().flat_map(|plan| plan.tests.iter().copied()).collect();
     let aspects = |&file: &FileId| {
-        let [code, exports, types] = [(); 3].map(|()| discovery.graph.aspect(file));
+        let [code, exports, types] = [(); 3].map(|()| discovery.graph.add_part(file));
         // A test file runs all its code, and is its unit's node.
         (file, Aspects { code: if tests.contains(&file) { file } else { code }, exports, types })
     };
@@ -296,7 +296,8 @@ impl<'s> Linker<'s, '_> {
         directory: &str,
     ) -> Vec<Unit> {
         let (tree, package) = (self.discovery.tree, &self.packages[plan.package]);
-        let settings = self.discovery.graph.group(format!("the configuration of {}", plan.invocation.runner));
+        let settings =
+            self.discovery.graph.add_group(format!("the configuration of {}", plan.invocation.runner));
         // A mock of an installed package applies with no call to ask for it.
         let mocks = ["__mocks__", "src/__mocks__"]
             .into_iter()

@@ -46,7 +46,7 @@ fn project_node(discovery: &mut Discovery<'_>, project: &Project, files: &[FileI
         return discovery.project(&ECOSYSTEM, &project.directory);
     }
     // Loose files claim only the top directories that they are in.
-    let node = discovery.graph.group("the Python code".to_owned());
+    let node = discovery.graph.add_group("the Python code".to_owned());
     let top = |file: &FileId| discovery.tree.path(*file).split_once('/').map_or("", |(top, _)| top);
     let tops: HashSet<&str> = files.iter().map(top).filter(|_| !project.tests.is_empty()).collect();
     for top in tops {
@@ -152,7 +152,7 @@ impl Linker<'_, '_> {
 
     fn link_tests(&mut self, place: usize) {
         let (tree, project) = (self.discovery.tree, &self.projects[place]);
-        let settings = self.discovery.graph.group(format!("{}'s configuration", project.framework));
+        let settings = self.discovery.graph.add_group(format!("{}'s configuration", project.framework));
         self.discovery.graph.link(settings, Link::BelongsTo, self.nodes[place]);
         let is_name = |pair: &&[String]| pair[1].contains(['.', ':']) || pair[0] == "-p";
         let named =
