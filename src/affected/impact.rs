@@ -148,11 +148,11 @@ impl<'a> ImpactAnalyzer<'a> {
         };
         for scope in self.scopes_of(path) {
             let name = self.discovery.graph.name(scope.node, self.discovery.tree);
-            starts.push((
-                scope.node,
-                FALLBACK_DISTANCE,
-                Some(format!("{why}, so all of {name} is selected")),
-            ));
+            starts.push(Start {
+                node: scope.node,
+                distance: FALLBACK_DISTANCE,
+                reason: Some(format!("{why}, so all of {name} is selected")),
+            });
         }
     }
 

@@ -46,7 +46,7 @@ impl<'a> Ignores<'a> {
 
     /// Whether `path`, directly in this directory, is ignored. A directory's path ends in a slash.
     pub fn covers(&self, path: &[u8]) -> bool {
-        // Nothing can be taken back out of an ignored directory.
+        // A negated pattern has no effect inside an ignored directory.
         let is_ignored = || self.parent.is_some_and(|parent| parent.covers(self.directory));
         *self.covers_all.get_or_init(is_ignored)
             || std::iter::successors(Some(self), |level| level.parent)

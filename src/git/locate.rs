@@ -1,4 +1,4 @@
-//! Answers that a file or two can give, for the guard path, where starting libgit2 costs too much.
+//! Finds working trees and branches by reading a file or two. Opening libgit2 is too slow for a guard call.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -31,7 +31,7 @@ pub enum Untracked {
     None,
     /// As `git status` does: a directory without tracked files stands for all that is in it.
     Summary,
-    /// Every file, except those in a repository of their own. What git is told to overlook is reported too.
+    /// Every file, except those in a repository of their own. Files marked assume-unchanged are checked too.
     Files,
     /// As `git status --untracked-files=all` does: every file, and each repository as one path.
     All,
@@ -182,7 +182,7 @@ impl<'a> Scanner<'a> {
         if looks_the_same && entry.staged().is_some_and(|staged| staged.mode == mode) {
             return Ok(None);
         }
-        // Git zeroes the size of an entry that it has doubts about.
+        // Git sets the size of a racily clean entry to zero.
         let may_be_the_same = [0, file.len() as u32].contains(&entry.stat.size);
         let id = match self.stats.id(&entry.path.to_str_lossy(), &file, self.settings.format) {
             Some(id) => id,

@@ -162,7 +162,7 @@ fn bounded(
     lines.take(most).chain((count > most).then(|| format!("… and {} more {what}", count - most)))
 }
 
-/// Quotes a name that could pass for more than one, or for a line of its own.
+/// Quotes a name with spaces or control characters, which could be read as several names or lines.
 fn quote(path: &[u8]) -> String {
     let name = path.to_str_lossy();
     let escaped = name.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\t', r"\t");

@@ -27,7 +27,7 @@ impl Repo {
         Ok(comparison.found)
     }
 
-    /// Visits `path`, or if it is a directory, everything but the directories below it.
+    /// Visits `path`, or if it is a directory, every file below it.
     pub(super) fn each_file(
         &self,
         path: &[u8],

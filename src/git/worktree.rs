@@ -13,7 +13,7 @@ use super::version::{Mode, Version, hash};
 use super::{Repo, Result, fingerprint, open};
 use crate::process::Job;
 
-/// The attributes under which git stores something else than a file's bytes, line endings apart.
+/// The attributes under which git stores something other than a file's bytes, line endings apart.
 const CONVERSIONS: &[&str] = &["filter", "ident", "working-tree-encoding"];
 /// A larger file is not read to look for carriage returns.
 const MAX_SEARCHED_BYTES: u64 = 4 << 20;
