@@ -82,7 +82,7 @@ pub fn check(
     }
 
     let baseline = context.copy_baseline().map_err(|error| error.to_string())?;
-    let classifier = Classifier { tree, edits, passed, removed: removed_names(tree, &code) };
+    let classifier = Classifier { tree, edits, passed, removed: removed_names(tree, &code, edits) };
     let mut found = OldTestFailures::default();
     for (spec, result) in &failing {
         let before = run_in(&baseline, spec, context, progress)?;
@@ -147,12 +147,14 @@ fn old_tree(tree: &Tree, copy: &TreeCopy, edits: &[&TestEdit]) -> Tree {
 }
 
 /// The definitions and modules that the edits to `code` removed.
-fn removed_names(tree: &Tree, code: &BTreeSet<&RepoPath>) -> BTreeSet<String> {
+fn removed_names(tree: &Tree, code: &BTreeSet<&RepoPath>, test_edits: &[&TestEdit]) -> BTreeSet<String> {
     let mut removed = BTreeSet::new();
     for (file, edit) in tree.edits.iter().filter(|(file, _)| code.contains(tree.path(**file))) {
         let path = tree.path(*file);
         let (before, now) = (edit.before.as_deref().unwrap_or_default(), tree.read(path).unwrap_or_default());
-        let kept = definitions::names(&now);
+        // A test that was deleted from among the code is not code that went.
+        let own = test_edits.iter().find(|it| it.file == *file);
+        let kept = definitions::names(own.and_then(|it| it.with_old_tests.as_deref()).unwrap_or(&now));
         removed.extend(definitions::names(before).difference(&kept).map(|name| (*name).to_owned()));
         if edit.kind == EditKind::Deleted {
             removed.insert(definitions::module_name(path).to_owned());

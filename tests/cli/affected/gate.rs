@@ -169,3 +169,21 @@ fn runs_in_one_worktree_take_turns() {
         }
     });
 }
+
+#[test]
+fn an_inline_test_that_is_switched_off_sends_the_model_back_once_and_fails_the_check() {
+    let code = "pub fn one() -> u8 { 1 }\n#[test]\nfn other() {}\n";
+    let test = "#[test]\nfn is_right() { assert_eq!(one(), 1) }\n";
+    for switched_off in ["", &test.replace("fn", "#[ignore] fn")] {
+        let sandbox = workspace(&[("a", NO_DOCTESTS, &format!("{code}{test}"))], &[]);
+        sandbox.write(".rulehook/rules.toml", "[[rule]]\nid = 'tests'\non = 'Stop'\ngate = 'affected-tests'");
+        sandbox.commit_all();
+        sandbox.write("a/src/lib.rs", code.replace('1', "2") + switched_off);
+
+        let first = stop(&sandbox);
+        assert!(first.reason().contains("no longer run") && first.reason().contains("is_right"), "{first:?}");
+        let second = stop(&sandbox);
+        assert!(second.verdict().is_empty() && second.notice().contains("1 test switched off"), "{second:?}");
+        sandbox.run(&["log", "--check"]).failure();
+    }
+}
