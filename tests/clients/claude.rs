@@ -54,6 +54,39 @@ fn init_alone_guards_informs_and_gates() {
 }
 
 #[test]
+#[ignore = "needs the real client and npm"]
+fn init_alone_gates_a_javascript_project() {
+    let sandbox = Sandbox::new();
+    sandbox.write("package.json", r#"{"name": "shop", "scripts": {"test": "node --test"}}"#);
+    for name in ["price", "other"] {
+        sandbox.write(format!("src/{name}.js"), "exports.total = () => 2;\n");
+        let check = format!("require('node:assert').equal(require('../src/{name}').total(), 2)");
+        sandbox.write(
+            format!("test/{name}.test.js"),
+            format!("require('node:test')('adds up', () => {check});\n"),
+        );
+    }
+    sandbox.run(&["init"]).success();
+    sandbox.commit_all();
+
+    let file = sandbox.project.join("src/price.js");
+    let edit = |old, new| call("Edit", json!({"file_path": file, "old_string": old, "new_string": new}));
+    let turns = [
+        call("Read", json!({"file_path": file})),
+        edit("=> 2", "=> 30"),
+        json!("Finished."),
+        edit("=> 30", "=> 1 + 1"),
+        json!("Fixed."),
+    ];
+    let run = Session::new(CLIENT, &sandbox, &turns).run();
+
+    assert_eq!(run.first_showing("test/price.test.js::adds up"), Some(3), "the failure sends the model back");
+    assert_eq!(run.conversation("main").len(), turns.len(), "after the fix it may stop");
+    assert!(run.output.contains("1 of 2 test files passed in "), "{}", run.output);
+    sandbox.run(&["log", "--check", "--require-pass"]).success();
+}
+
+#[test]
 #[ignore = "needs the real client"]
 fn scripts_gates_on_calls_and_once_take_effect() {
     let sandbox = project(
