@@ -81,11 +81,10 @@ impl TreeRecord {
         state.save()
     }
 
-    /// The session other than `session` that was last at work here.
-    pub fn latest_session_but(&self, session: &str) -> Option<String> {
-        let state: RecordState = store::peek(&self.path(STATE).ok()?);
-        let others = state.sessions.into_iter().filter(|(id, _)| id != session);
-        others.max_by_key(|(_, session_edits)| session_edits.last_seen).map(|(id, _)| id)
+    /// The sessions that were at work here, and when each last made a scan, in milliseconds since 1970.
+    pub fn sessions(&self) -> BTreeMap<String, i64> {
+        let state: RecordState = self.path(STATE).map(|path| store::peek(&path)).unwrap_or_default();
+        state.sessions.into_iter().map(|(id, session_edits)| (id, session_edits.last_seen)).collect()
     }
 
     /// Makes the edits of the session `parent` those of `child` too.
@@ -111,6 +110,6 @@ impl TreeRecord {
 }
 
 /// Milliseconds since 1970.
-fn now() -> i64 {
+pub fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }

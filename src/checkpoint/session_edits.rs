@@ -5,8 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::author::Author;
+use super::journal::AuthoredEdit;
 use super::now;
-use crate::git::{Edit, Edits, Objects, Repo};
+use crate::git::{Edit, Edits, FileVersion, Objects, Repo};
 use crate::paths::RepoPath;
 
 /// One session's edits. Each `before` is what the file would hold today without them.
@@ -27,6 +29,17 @@ struct EditSet {
     edits: Edits,
     /// The last time at which there were none, in milliseconds since 1970.
     empty_at: i64,
+    /// The edits that are on another branch or in a stash, oldest first. They count again once they are back.
+    #[serde(default)]
+    absent: BTreeMap<RepoPath, Vec<Edit>>,
+}
+
+/// Makes and takes back edits on the versions of one file.
+#[derive(Clone, Copy)]
+pub(super) struct FileMerger<'a> {
+    pub repo: &'a Repo,
+    pub objects: &'a Objects,
+    pub path: &'a RepoPath,
 }
 
 impl SessionEdits {
@@ -62,7 +75,7 @@ impl SessionEdits {
 
     /// Adds an edit by the session itself.
     pub(super) fn add(&mut self, path: &RepoPath, edit: &Edit) {
-        for edits in self.each_mut() {
+        for EditSet { edits, .. } in self.each_mut() {
             let own = edits.entry(path.clone()).or_insert_with(|| edit.clone());
             (own.after, own.ignored) = (edit.after.clone(), edit.ignored);
             if own.before == own.after {
@@ -71,14 +84,21 @@ impl SessionEdits {
         }
     }
 
-    /// Takes someone else's edit into the baseline. In a conflict it stays with the session's.
-    pub(super) fn rebase(&mut self, repo: &Repo, objects: &Objects, path: &str, edit: &Edit) {
-        for own in self.each_mut().filter_map(|edits| edits.get_mut(path)) {
-            // A switch of branches takes the session's edit away, and another may bring it back.
-            if edit.after != own.before && edit.after != own.after {
-                own.before = repo.carry_over(objects, path, [&edit.before, &edit.after], &own.before);
-                own.after.clone_from(&edit.after);
-            }
+    /// Takes someone else's change into the baseline.
+    pub(super) fn rebase(&mut self, file: FileMerger<'_>, change: &AuthoredEdit) {
+        for set in self.each_mut() {
+            set.rebase(file, change);
+            set.restore(file, &change.edit.after);
+        }
+    }
+
+    /// Takes over an `edit` that the session made in another working tree. Here the file holds `current`.
+    pub(super) fn adopt(&mut self, file: FileMerger<'_>, edit: &Edit, current: &FileVersion) {
+        for set in self.each_mut() {
+            set.absent.entry(file.path.clone()).or_default().push(edit.clone());
+            set.restore(file, current);
+            // The edit may have been here for a while.
+            set.empty_at = 0;
         }
     }
 
@@ -90,22 +110,67 @@ impl SessionEdits {
             pending.entry(path.clone()).or_insert(undone).before.clone_from(&edit.after);
         }
         pending.retain(|_, edit| edit.before != edit.after);
-        let earlier = self.since_pass.get(gate).unwrap_or(&self.since_start).empty_at;
-        let empty_at = if pending.is_empty() { now() } else { earlier };
-        self.since_pass.insert(gate.to_owned(), EditSet { edits: pending, empty_at });
+        let earlier = self.since_pass.get(gate).unwrap_or(&self.since_start);
+        let empty_at = if pending.is_empty() { now() } else { earlier.empty_at };
+        let absent = earlier.absent.clone();
+        self.since_pass.insert(gate.to_owned(), EditSet { edits: pending, empty_at, absent });
     }
 
     /// The versions whose contents a baseline may need.
     pub(super) fn versions(&self) -> impl Iterator<Item = &str> {
-        let edits = self.sets().flat_map(|set| set.edits.values());
-        edits.filter_map(|edit| edit.before.as_deref())
+        self.sets().flat_map(EditSet::versions)
     }
 
     fn sets(&self) -> impl Iterator<Item = &EditSet> {
         self.since_pass.values().chain([&self.since_start])
     }
 
-    fn each_mut(&mut self) -> impl Iterator<Item = &mut Edits> {
-        self.since_pass.values_mut().chain([&mut self.since_start]).map(|set| &mut set.edits)
+    fn each_mut(&mut self) -> impl Iterator<Item = &mut EditSet> {
+        self.since_pass.values_mut().chain([&mut self.since_start])
+    }
+}
+
+impl EditSet {
+    /// Lines that both a person and the session changed stay the session's. Those that git replaced do not.
+    fn rebase(&mut self, file: FileMerger<'_>, AuthoredEdit { edit, author, .. }: &AuthoredEdit) {
+        let Some(own) = self.edits.remove(file.path) else { return };
+        let before = file.apply(edit, &own.before);
+        let is_replaced = *author == Author::Git && file.revert(&own, &edit.after) == edit.after;
+        if is_replaced || before == edit.after || own.before == edit.after {
+            self.absent.entry(file.path.clone()).or_default().push(own);
+        } else {
+            self.edits.insert(file.path.clone(), Edit { before, after: edit.after.clone(), ..own });
+        }
+    }
+
+    /// Counts again the absent edits that are part of the file's `current` version.
+    fn restore(&mut self, file: FileMerger<'_>, current: &FileVersion) {
+        let Some(absent) = self.absent.remove(file.path) else { return };
+        let mut before = self.edits.get(file.path).map_or(current, |own| &own.before).clone();
+        for edit in absent.into_iter().rev() {
+            let reverted = file.revert(&edit, &before);
+            if reverted == before {
+                self.absent.entry(file.path.clone()).or_default().insert(0, edit);
+            } else {
+                before = reverted;
+                let own = Edit { before: before.clone(), after: current.clone(), ..edit };
+                self.edits.insert(file.path.clone(), own);
+            }
+        }
+    }
+
+    fn versions(&self) -> impl Iterator<Item = &str> {
+        let edits = self.edits.values().chain(self.absent.values().flatten());
+        edits.flat_map(|edit| edit.before.iter().chain(&edit.after)).map(String::as_str)
+    }
+}
+
+impl FileMerger<'_> {
+    fn apply(self, edit: &Edit, onto: &FileVersion) -> FileVersion {
+        self.repo.carry_over(self.objects, self.path, [&edit.before, &edit.after], onto)
+    }
+
+    fn revert(self, edit: &Edit, onto: &FileVersion) -> FileVersion {
+        self.repo.carry_over(self.objects, self.path, [&edit.after, &edit.before], onto)
     }
 }

@@ -6,6 +6,7 @@ use std::io;
 use super::author::Author;
 use super::calls::Batch;
 use super::journal::{AuthoredEdit, Step};
+use super::session_edits::FileMerger;
 use super::{RecordState, STATE, SessionEdits, TreeRecord, now, prune};
 use crate::git::{self, Baseline, Edit, Edits, Objects, Repo, Scan, TreeState};
 use crate::{paths, store};
@@ -117,17 +118,32 @@ impl TreeRecord {
         }
         Ok(Checkpoint { repo, scan, session_edits, unsaved: saved.err(), objects })
     }
+
+    /// Takes over the edits that `session` made in a `removed` working tree, since a merge may bring them here.
+    pub fn adopt(&self, checkpoint: &Checkpoint, session: &str, removed: &Self) -> Result<(), git::Error> {
+        let removed: RecordState = store::peek(&removed.path(STATE)?);
+        let Some(edits) = removed.sessions.get(session).map(SessionEdits::all) else { return Ok(()) };
+        let differing = checkpoint.in_effect(edits)?;
+        let mut state = self.lock()?;
+        let session_edits = state.sessions.entry(session.to_owned()).or_default();
+        for (path, edit) in edits {
+            let current = differing.get(path).map_or(&edit.before, |now| &now.after);
+            let file = FileMerger { repo: &checkpoint.repo, objects: &checkpoint.objects, path };
+            session_edits.adopt(file, edit, current);
+        }
+        Ok(state.save()?)
+    }
 }
 
 impl RecordState {
     /// Enters each change in every session's edits, as its own or as someone else's.
     fn credit(&mut self, repo: &Repo, objects: &Objects, changes: &[AuthoredEdit]) {
         for (session, session_edits) in &mut self.sessions {
-            for AuthoredEdit { path, edit, author, .. } in changes {
+            for change @ AuthoredEdit { path, edit, author, .. } in changes {
                 if author.blames(session, edit) {
                     session_edits.add(path, edit);
                 } else {
-                    session_edits.rebase(repo, objects, path, edit);
+                    session_edits.rebase(FileMerger { repo, objects, path }, change);
                 }
             }
         }

@@ -118,7 +118,7 @@ impl Repo {
         let mut state = TreeState {
             reflog_bytes,
             head: head.head.clone(),
-            merging: self.git.refname_to_id("MERGE_HEAD").ok().map(|id| id.to_string()),
+            merging: self.merging(),
             ..TreeState::default()
         };
         let ignored = self.ignored_files(&worktree.ignored, &mut state.too_large);

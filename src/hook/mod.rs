@@ -3,6 +3,7 @@
 //! Hosts let a call through when its hook crashes, hangs or prints one stray byte. So every path
 //! here ends in a valid answer, and before a tool any failure of ours is a question to the user.
 
+mod handover;
 pub mod probe;
 mod turn;
 mod watch;

@@ -1,15 +1,12 @@
 //! Follows a session's turns, and scans its working trees where one begins and ends.
 
-use super::writes;
+use super::{handover, writes};
 use crate::checkpoint::{self, TreeRecord};
 use crate::event::{Ability, Event, EventName};
 use crate::rules::Layer;
-use crate::session::{MAIN_AGENT, Session, Turn};
+use crate::session::{MAIN_AGENT, Turn};
 use crate::store;
 use crate::system::SystemFacts;
-
-/// The ways to start a session that carry on another's work, perhaps under a new id.
-const CONTINUATIONS: [&str; 3] = ["clear", "fork", "resume"];
 
 /// Brings the session up to date with `event`, before that is judged.
 pub fn begin(event: &mut Event, layers: &[Layer], world: &SystemFacts) {
@@ -36,11 +33,13 @@ pub fn begin(event: &mut Event, layers: &[Layer], world: &SystemFacts) {
         return;
     }
     let detail = |name: &str| event.payload[name].as_str().unwrap_or_default();
-    if event.name == EventName::SessionStart && CONTINUATIONS.contains(&detail("source")) {
-        continue_latest_session(layers, world);
+    if event.name == EventName::SessionStart {
+        handover::continue_session(event, layers, world);
     }
-    // The session that follows a clearing takes over from the one that was seen last.
     let is_cleared = event.name == EventName::SessionEnd && detail("reason") == "clear";
+    if is_cleared {
+        session.note(|state| state.activity.is_cleared = true);
+    }
     if is_prompt || is_cleared || event.name == EventName::SessionStart {
         let trees: Vec<String> = session.state().activity.trees.keys().cloned().collect();
         trees.iter().for_each(|root| writes::end_calls(world, root, Some(MAIN_AGENT)));
@@ -104,25 +103,8 @@ fn stop(event: &Event, layers: &[Layer], world: &SystemFacts) {
             writes::end_calls(world, &root, agent);
         }
     }
-}
-
-/// Takes over the untested edits of the session that this one carries on. No host names it.
-fn continue_latest_session(layers: &[Layer], world: &SystemFacts) {
-    let Some(id) = world.session.id().filter(|_| world.session.state().activity.trees.is_empty()) else {
-        return;
-    };
-    let trees = project_trees(layers, world);
-    let Some(parent) = trees.iter().find_map(|root| TreeRecord::of(root).latest_session_but(id)) else {
-        return;
-    };
-    let parent_state = Session::open(&parent).state().clone();
-    for root in parent_state.activity.trees.keys() {
-        // This scan credits the other session with the calls that it left in flight.
-        let _ = world.checkpoint(root);
-        if let Err(error) = TreeRecord::of(root).hand_over(&parent, id) {
-            world.report(format!("the edits from before this session are not verified: {error}"));
-        }
+    handover::adopt_removed_trees(layers, world);
+    if event.name == EventName::Stop {
+        session.note(|state| state.activity.stopped_at = Some(checkpoint::now()));
     }
-    world.scans.invalidate();
-    world.session.note(|state| state.activity.clone_from(&parent_state.activity));
 }

@@ -20,6 +20,10 @@ pub struct Activity {
     pub settled: BTreeSet<String>,
     /// The commands that passed since the last writing call and the last prompt.
     pub passes: BTreeSet<String>,
+    /// When the model last stopped, in milliseconds since 1970.
+    pub stopped_at: Option<i64>,
+    /// The user cleared the session, and no other has taken over yet.
+    pub is_cleared: bool,
 }
 
 impl Activity {

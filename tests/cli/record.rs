@@ -270,3 +270,120 @@ fn a_gate_is_logged_when_it_starts_and_only_if_it_runs_something() {
     agent.stop();
     assert_eq!(starts(), 1);
 }
+
+impl Agent<'_> {
+    /// Runs git as one call of the agent's, and lets it fail.
+    fn git(&self, commands: &[&[&str]]) {
+        self.end_batch();
+        self.announce("git status; ./script");
+        for arguments in commands {
+            self.sandbox.command("git").args(*arguments).output().unwrap();
+        }
+        self.end_batch();
+    }
+}
+
+#[test]
+fn an_edit_stays_pending_on_its_way_through_a_branch_where_the_file_differs() {
+    let ways_back: [&[&str]; 3] =
+        [&["switch", "work"], &["merge", "--no-edit", "work"], &["merge", "--squash", "work"]];
+    for way_back in ways_back {
+        let sandbox = project();
+        push_upstream(&sandbox, &LINES.replace("two", "theirs"));
+        let agent = Agent::start(&sandbox, "s", "startup");
+        agent.git(&[&["switch", "-c", "work"]]);
+        agent.write("a.txt", &LINES.replace("one", "bad"));
+        agent.git(&[&["commit", "-am", "work"], &["switch", "main"]]);
+        agent.git(&[&["merge", "upstream"]]);
+        assert_eq!(agent.stop().0, json!({}));
+        agent.git(&[way_back]);
+        assert_eq!(agent.stop().verdict(), "block", "{way_back:?}");
+    }
+}
+
+#[test]
+fn an_edit_that_is_merged_from_a_worktree_stays_pending_once_that_is_removed() {
+    let sandbox = project();
+    let agent = Agent::start(&sandbox, "s", "startup");
+    agent.git(&[&["worktree", "add", "../work"]]);
+    agent.write("../work/a.txt", "bad");
+    agent.git(&[&["-C", "../work", "commit", "-am", "work"], &["merge", "work"]]);
+    agent.git(&[&["worktree", "remove", "../work"]]);
+    assert_eq!(agent.stop().verdict(), "block");
+}
+
+#[test]
+fn a_failure_that_comes_with_a_conflict_in_other_lines_is_old() {
+    for command in ["merge", "rebase"] {
+        let sandbox = project();
+        sandbox.write(".rulehook/rules.toml", command_gate());
+        sandbox.commit_all();
+        push_upstream(&sandbox, &LINES.replace("one", "theirs").replace("two", "bad"));
+        let agent = Agent::start(&sandbox, "s", "startup");
+        agent.write("a.txt", &LINES.replace("one", "mine"));
+        agent.git(&[&["commit", "-am", "work"], &[command, "upstream"]]);
+        agent.write("a.txt", &LINES.replace("one", "both").replace("two", "bad"));
+        assert_eq!(agent.stop().verdict(), "", "{command}");
+        agent.write("a.txt", &LINES.replace("one", "bad too").replace("two", "bad"));
+        assert_eq!(agent.stop().verdict(), "block", "{command}");
+    }
+}
+
+#[test]
+fn a_squash_an_aborted_merge_and_a_reset_to_the_remote_are_not_the_agents_edits() {
+    let stories: [&[&[&str]]; 3] = [
+        &[&["merge", "--squash", "upstream"]],
+        &[&["merge", "--no-commit", "--no-ff", "upstream"], &["merge", "--abort"]],
+        &[&["update-ref", "refs/remotes/origin/main", "upstream"], &["reset", "--hard", "origin/main"]],
+    ];
+    for story in stories {
+        let sandbox = project();
+        push_upstream(&sandbox, "bad");
+        let agent = Agent::start(&sandbox, "s", "startup");
+        story.iter().for_each(|command| agent.git(&[command]));
+        agent.write("own.md", "");
+        assert_eq!(agent.changes_at_stop(), json!(["own.md"]), "{story:?}");
+    }
+}
+
+#[test]
+fn a_clearing_takes_over_from_the_cleared_session_while_another_is_at_work() {
+    let sandbox = project();
+    let [cleared, other] = ["cleared", "other"].map(|name| Agent::start(&sandbox, name, "startup"));
+    cleared.write("a.txt", "good");
+    cleared.send("SessionEnd", json!({"reason": "clear"}));
+    other.write("b.txt", "good");
+    other.end_batch();
+    assert_eq!(Agent::start(&sandbox, "next", "clear").changes_at_stop(), json!(["a.txt"]));
+}
+
+#[test]
+fn a_fork_takes_over_from_the_session_that_was_at_work_at_its_last_response() {
+    let sandbox = project();
+    let [parent, other] = ["parent", "other"].map(|name| Agent::start(&sandbox, name, "startup"));
+    parent.write("a.txt", "good");
+    parent.end_batch();
+    other.write("b.txt", "good");
+    other.end_batch();
+    let fork = |session, idle_seconds: u64| {
+        let agent = Agent { sandbox: &sandbox, session };
+        agent.send("SessionStart", json!({"source": "fork", "seconds_since_last_response": idle_seconds}));
+        agent.prompt();
+        agent.write("own.md", session);
+        agent.changes_at_stop()
+    };
+    assert_eq!(fork("recent", 600), json!(["a.txt", "own.md"]));
+    assert_eq!(fork("ancient", 1_000_000), json!(["own.md"]));
+}
+
+#[test]
+fn an_edit_in_a_submodule_is_tested_even_once_it_is_committed_there() {
+    let sandbox = project();
+    sandbox.git(&["clone", "-q", ".", "../library"]);
+    sandbox.git(&["-c", "protocol.file.allow=always", "submodule", "add", "-q", "../library", "lib"]);
+    sandbox.commit_all();
+    let agent = Agent::start(&sandbox, "s", "startup");
+    agent.write("lib/a.txt", "bad");
+    agent.git(&[&["-C", "lib", "commit", "-am", "work"]]);
+    assert_eq!(agent.stop().verdict(), "block");
+}
