@@ -1,11 +1,12 @@
 //! What a tool call would do: the commands it would run and the paths it would touch.
 //!
-//! Every tool and shell reduces to this one model, and rules are matched against nothing else. Any
-//! text in it may hold [`UNKNOWN`](crate::text::UNKNOWN).
+//! Every tool and shell reduces to this one model, and rules are matched against nothing else.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use serde::{Deserialize, Serialize};
+
+use crate::text::ShellText;
 
 /// Bytes of the call's shell text. What was found in nested text points at the nearest enclosing
 /// bytes that are known.
@@ -26,7 +27,7 @@ pub struct Effects {
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Command {
     /// The program's name, without its directory or `.exe`.
-    pub program: String,
+    pub program: ShellText,
     /// The program as written, then its arguments, unquoted.
     pub words: Vec<Word>,
     /// The options in force. Bundles are split, abbreviations spelled out and cancelled ones gone.
@@ -34,19 +35,19 @@ pub struct Command {
     /// Subcommand words and operands, without options or their values.
     pub operands: Vec<Operand>,
     /// The variables that the call sets for it, as `NAME=value`.
-    pub assigns: Vec<String>,
+    pub assigns: Vec<ShellText>,
     /// The directory that it works in, after any `cd` and options such as `git -C`.
-    pub directory: String,
+    pub directory: ShellText,
     /// The text fed to it, where the call spells it out.
-    pub stdin: Option<String>,
+    pub stdin: Option<ShellText>,
     /// A commit's message, however it is passed.
-    pub message: Option<String>,
+    pub message: Option<ShellText>,
     /// The programs that its output reaches.
-    pub piped_to: Vec<String>,
+    pub piped_to: Vec<ShellText>,
     /// The paths that it touches, through arguments or redirects.
     pub paths: Vec<PathUse>,
     /// What starts it, outermost first, such as `sudo` and `bash -c`.
-    pub via: Vec<String>,
+    pub via: Vec<ShellText>,
     /// It only prints help or rehearses, so `command` conditions pass it by.
     pub inert: bool,
     /// It is known to change no file and no git state.
@@ -59,7 +60,7 @@ pub struct Command {
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Word {
     /// What the program receives.
-    pub text: String,
+    pub text: ShellText,
     /// Where it is written.
     pub span: Span,
 }
@@ -68,9 +69,9 @@ pub struct Word {
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Flag {
     /// Its name with the dashes, such as `-f` or `--force`.
-    pub name: String,
+    pub name: ShellText,
     /// Its value, attached or in the next word.
-    pub value: Option<String>,
+    pub value: Option<ShellText>,
     /// Where it is written.
     pub span: Span,
 }
@@ -79,7 +80,7 @@ pub struct Flag {
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Operand {
     /// What the program receives.
-    pub text: String,
+    pub text: ShellText,
     /// It follows an option that the program table does not know, and may be that option's value.
     pub may_be_value: bool,
     /// Where it is written.
@@ -106,7 +107,7 @@ pub enum Access {
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct PathUse {
     /// The path as [`paths::join`](crate::paths::join) gives it.
-    pub path: String,
+    pub path: ShellText,
     /// What is done to it.
     pub access: Access,
     /// `path` is a pattern of `*`, `?`, `[…]` and `**`, in which a backslash escapes.
@@ -122,16 +123,37 @@ pub struct PathUse {
     /// The shell opens it, not the program.
     pub redirect: bool,
     /// The text being added, where the call spells it out.
-    pub content: Option<String>,
+    pub content: Option<Content>,
     /// Where it is written.
     pub span: Span,
+}
+
+/// Text that is written to a file.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Content {
+    /// Given to a file tool. A NUL in it is a real one.
+    Literal(String),
+    /// Produced by a shell command, so parts of it may be unknown.
+    Shell(ShellText),
+}
+
+impl Deref for Content {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        match self {
+            Self::Literal(text) => text,
+            Self::Shell(text) => text,
+        }
+    }
 }
 
 /// Shell text that does not parse.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Unparsed {
     /// The text itself.
-    pub text: String,
+    pub text: ShellText,
     /// What the parser objected to.
     pub cause: String,
     /// Where it is written.

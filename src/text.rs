@@ -2,14 +2,114 @@
 
 use std::borrow::Cow;
 
-/// Stands for a stretch of text that can't be known before the call runs, such as the value of `$X`.
-///
-/// No argument or path can hold a NUL, so it never collides with real text.
+use serde::Serialize;
+
+/// Stands for text that can't be known before the call runs, such as the value of `$X`.
 pub const UNKNOWN: char = '\0';
 
-/// Whether every part of `text` is known.
+/// Replaces a real NUL, which would read as [`UNKNOWN`]. This is ASCII's SUB: it is one byte long too,
+/// so offsets stay valid.
+pub const NUL_SUBSTITUTE: char = '\x1a';
+
+/// Text in which [`UNKNOWN`] marks the parts that are only known when the call runs.
+#[derive(Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(transparent)]
+pub struct ShellText(String);
+
+impl ShellText {
+    /// Wraps text in which every NUL already means [`UNKNOWN`].
+    pub fn new(encoded: impl Into<String>) -> Self {
+        Self(encoded.into())
+    }
+
+    /// Takes in text from outside, such as a payload's, all of which is known.
+    pub fn literal(text: &str) -> Self {
+        Self(text.replace(UNKNOWN, NUL_SUBSTITUTE.encode_utf8(&mut [0])))
+    }
+}
+
+/// Lets newtypes of `String` be read, compared, looked up and shown as `str`.
+macro_rules! impl_str_newtype {
+    ($($name:ty),*) => {$(
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl std::ops::Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl std::borrow::Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl AsRef<std::path::Path> for $name {
+            fn as_ref(&self) -> &std::path::Path {
+                self.0.as_ref()
+            }
+        }
+
+        impl PartialEq<str> for $name {
+            fn eq(&self, other: &str) -> bool {
+                self.0 == other
+            }
+        }
+
+        impl PartialEq<&str> for $name {
+            fn eq(&self, other: &&str) -> bool {
+                self.0 == *other
+            }
+        }
+
+        impl PartialEq<$name> for &str {
+            fn eq(&self, other: &$name) -> bool {
+                *self == other.0
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(text: $name) -> Self {
+                text.0
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.0.fmt(out)
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.0.fmt(out)
+            }
+        }
+    )*};
+}
+pub(crate) use impl_str_newtype;
+
+impl_str_newtype!(ShellText);
+
+/// Whether a [`ShellText`], or a part of one, holds no [`UNKNOWN`].
 pub fn is_known(text: &str) -> bool {
     !text.contains(UNKNOWN)
+}
+
+/// Quotes `text` as one word for a POSIX shell.
+pub fn shell_quote(text: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"%+,-./:@_".contains(&byte);
+    if !text.is_empty() && text.bytes().all(is_plain) {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// Makes text safe for a terminal. Line breaks and tabs stay; what could move the cursor or reorder

@@ -91,7 +91,7 @@ fn fit(pattern: &CommandPattern, command: &Command, stance: MatchMode) -> Option
         return None;
     }
     let mut marks =
-        vec![Mark { role: Role::Program, text: written.text.clone(), span: written.span.clone() }];
+        vec![Mark { role: Role::Program, text: written.text.to_string(), span: written.span.clone() }];
     let mut taken = 0;
     for alternatives in &pattern.subcommand {
         let test = |operand: &Operand| {
@@ -104,7 +104,11 @@ fn fit(pattern: &CommandPattern, command: &Command, stance: MatchMode) -> Option
         let (index, operand) = candidates.rev().max_by_key(|(_, operand)| test(operand))?;
         let is_ambiguous = stance == MatchMode::Excusing && sure != Some(0) && rest.len() > 1;
         finding = finding.and(test(operand)).and(if is_ambiguous { Finding::OPEN } else { Finding::GIVEN });
-        marks.push(Mark { role: Role::Subcommand, text: operand.text.clone(), span: operand.span.clone() });
+        marks.push(Mark {
+            role: Role::Subcommand,
+            text: operand.text.to_string(),
+            span: operand.span.clone(),
+        });
         taken += index + 1;
     }
     (!finding.is_no()).then_some(Fit { finding, marks, taken })

@@ -12,12 +12,12 @@ use super::memo::{Found, Memo};
 use super::path_candidates::PathCandidate;
 use super::path_match::PathMatcher;
 use super::truth::{Finding, MatchMode, Truth};
-use crate::effects::Access;
+use crate::effects::{Access, Content};
 use crate::event::EventName;
 use crate::pattern::{PathPattern, Regex, Wildcard};
 use crate::rules::template::Template;
 use crate::rules::{Condition, Conditions, Granularity, Words};
-use crate::text::is_known;
+use crate::text::{ShellText, is_known};
 
 /// One rule being tried on one subject.
 pub struct Trial<'a> {
@@ -119,8 +119,10 @@ impl<'a> Trial<'a> {
         let search_in =
             |regexes: &[Regex], text: &'a str| search(regexes, text, &self.scene.folded(text), stance);
         let search_once = |regexes: &[Regex], text: &str| search(regexes, text, &Regex::fold(text), stance);
+        let search_payload =
+            |regexes: &[Regex], text: &'a str| search_literal(regexes, text, &self.scene.folded(text));
         let given = |words: &Words, text: &str| Finding::given(words.matches(text));
-        let any_of = |words: &Words, texts: &[String]| {
+        let any_of = |words: &Words, texts: &[ShellText]| {
             texts.iter().map(|text| command_match::words(words, text)).max()
         };
         let used = || subject.path.map(|(readings, _)| readings.used);
@@ -186,12 +188,15 @@ impl<'a> Trial<'a> {
             }
             Condition::Stdin(regexes) => search_in(regexes, subject.command()?.stdin.as_ref()?),
             Condition::Message(regexes) => search_in(regexes, subject.command()?.message.as_ref()?),
-            Condition::Content(regexes) => search_in(regexes, used()?.content.as_ref()?),
-            Condition::Prompt(regexes) => search_in(regexes, event.prompt.as_ref()?),
-            Condition::Output(regexes) => search_in(regexes, subject.call?.tool.output.as_ref()?),
+            Condition::Content(regexes) => match used()?.content.as_ref()? {
+                Content::Literal(text) => search_payload(regexes, text),
+                Content::Shell(text) => search_in(regexes, text),
+            },
+            Condition::Prompt(regexes) => search_payload(regexes, event.prompt.as_ref()?),
+            Condition::Output(regexes) => search_payload(regexes, subject.call?.tool.output.as_ref()?),
             Condition::Field(path, regexes) => match field(&event.payload, path)? {
-                Cow::Borrowed(text) => search_in(regexes, text),
-                Cow::Owned(text) => search_once(regexes, &text),
+                Cow::Borrowed(text) => search_payload(regexes, text),
+                Cow::Owned(text) => search_literal(regexes, &text, &Regex::fold(&text)),
             },
             Condition::Env(name, regexes) => {
                 Finding::given(!search_once(regexes, &ground.facts.env(name)?).is_no())
@@ -215,6 +220,11 @@ impl<'a> Trial<'a> {
             .map(|template| template.fill(|placeholder, _| placeholder.of_file(file).map(Wildcard::escape)));
         filled.flat_map(|pattern| PathPattern::parse(&pattern).unwrap_or_default()).collect()
     }
+}
+
+/// Searches text from the payload, which is fully known: a NUL in it is an ordinary character.
+fn search_literal(regexes: &[Regex], text: &str, folded: &str) -> Finding {
+    Finding::found(regexes.iter().any(|regex| regex.find_folded(text, folded).is_some()))
 }
 
 fn search(regexes: &[Regex], text: &str, folded: &str, stance: MatchMode) -> Finding {

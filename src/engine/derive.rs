@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::Facts;
-use crate::effects::{Access, Effects, PathUse};
+use crate::effects::{Access, Content, Effects, PathUse};
 use crate::event::{Operation, ToolCall};
 use crate::paths;
 use crate::pattern::Wildcard;
 use crate::shell::{self, PastLimit, Program};
+use crate::text::ShellText;
 
 /// What `call` would do when made in `cwd`.
 pub fn effects(
@@ -16,9 +17,9 @@ pub fn effects(
     programs: &BTreeMap<String, Program>,
     facts: &dyn Facts,
 ) -> Result<Effects, PastLimit> {
-    let locate = |path: &str| match paths::after_tilde(path) {
-        Some(rest) => paths::join(cwd, &format!("{}{rest}", facts.home())),
-        None => paths::join(cwd, path),
+    let locate = |path: &str| {
+        let path = paths::expand_tilde(&ShellText::literal(path), facts.home());
+        ShellText::new(paths::join(&ShellText::literal(cwd), &path))
     };
     let plain = |path: &str, access| PathUse { path: locate(path), access, ..PathUse::default() };
     let mut all = Effects::default();
@@ -37,12 +38,15 @@ pub fn effects(
                 all.unparsed.append(&mut found.unparsed);
             }
             Operation::Read { path } => all.paths.push(plain(path, Access::Read)),
-            Operation::Search { path, glob } => {
-                all.paths.extend(searched(locate(path), glob.as_deref().unwrap_or_default(), facts))
-            }
-            Operation::Write { path, added } => {
-                all.paths.push(PathUse { content: Some(added.clone()), ..plain(path, Access::Write) })
-            }
+            Operation::Search { path, glob } => all.paths.extend(searched(
+                locate(path),
+                &ShellText::literal(glob.as_deref().unwrap_or_default()),
+                facts,
+            )),
+            Operation::Write { path, added } => all.paths.push(PathUse {
+                content: Some(Content::Literal(added.clone())),
+                ..plain(path, Access::Write)
+            }),
             Operation::Delete { path } => all.paths.push(PathUse {
                 recursive: is_directory(&locate(path), facts),
                 ..plain(path, Access::Delete)
@@ -57,7 +61,7 @@ fn is_directory(path: &str, facts: &dyn Facts) -> bool {
 }
 
 /// What a search tool reads. Its globs are set apart by spaces or commas.
-fn searched(root: String, globs: &str, facts: &dyn Facts) -> Vec<PathUse> {
+fn searched(root: ShellText, globs: &str, facts: &dyn Facts) -> Vec<PathUse> {
     let alternatives = |globs: &str| {
         Wildcard::parse(&format!("{{{globs},}}")).unwrap_or_else(|_| vec![Wildcard::lenient(globs)])
     };
@@ -68,7 +72,7 @@ fn searched(root: String, globs: &str, facts: &dyn Facts) -> Vec<PathUse> {
         .map(|glob| {
             let depth = if glob.contains('/') { "" } else { "**/" };
             let path = format!("{}/{depth}{glob}", Wildcard::escape(&root));
-            PathUse { path, glob: true, matches_hidden: true, ..PathUse::default() }
+            PathUse { path: ShellText::new(path), glob: true, matches_hidden: true, ..PathUse::default() }
         })
         .collect();
     if uses.is_empty() || facts.kind(&root) == Some(super::Kind::File) {
@@ -94,5 +98,5 @@ pub fn changes_a_file(used: &PathUse) -> bool {
 
 /// Whether `used` is one of the devices that redirects name all the time.
 pub fn is_stream(used: &PathUse) -> bool {
-    matches!(used.path.as_str(), "/dev/null" | "/dev/stdin" | "/dev/stdout" | "/dev/stderr")
+    paths::is_stream_device(&used.path)
 }

@@ -18,7 +18,7 @@ pub fn replacement(template: &Template, event: &Event, project: &str, facts: &dy
             Placeholder::Field(path) => field(&event.payload, path)?.into_owned(),
             _ => return None,
         };
-        Some(shlex::try_quote(&value).ok()?.into_owned())
+        Some(crate::text::shell_quote(&crate::text::ShellText::literal(&value)))
     })
 }
 

@@ -65,10 +65,7 @@ pub fn mentions<'a>(rule: &Rule, scene: &'a EventContext<'a>, ground: &'a PathMa
 fn is_named(condition: &Condition, stretch: &Stretch, cwd: &str, ground: &PathMatcher) -> Option<bool> {
     let Stretch { text, words, .. } = stretch;
     if let Some((accesses, patterns)) = condition.paths() {
-        let locate = |word: &str| match word.strip_prefix('~') {
-            Some(rest) => format!("{}{rest}", ground.facts.home()),
-            None => paths::join(cwd, word),
-        };
+        let locate = |word: &str| paths::join(cwd, &paths::expand_user_tilde(word, ground.facts.home()));
         let mut readings =
             words.iter().map(|word| PathCandidate::plain(&paths::tidy(&locate(word)), Kind::Directory));
         return Some(

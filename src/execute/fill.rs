@@ -99,10 +99,7 @@ impl RuleRun<'_> {
     }
 
     fn include(&self, path: &str) -> std::io::Result<String> {
-        let path = match path.strip_prefix("~/") {
-            Some(rest) => paths::join(self.stage.world.home(), rest),
-            None => paths::join(&self.layer.anchor, path),
-        };
+        let path = paths::join(&self.layer.anchor, &paths::expand_tilde(path, self.stage.world.home()));
         if !std::fs::metadata(&path)?.is_file() {
             return Err(std::io::Error::other("it is not a plain file"));
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::effects::{self, Access, Command, Effects, Span};
 use crate::event::{Event, ToolCall};
 use crate::paths;
-use crate::text::{UNKNOWN, is_known, printable};
+use crate::text::{ShellText, UNKNOWN, is_known, printable};
 
 /// One tool call.
 #[derive(Debug, Serialize)]
@@ -77,7 +77,7 @@ impl Call {
 
 impl Step {
     fn new(command: &Command, cwd: &str) -> Self {
-        let all = |texts: &[String]| texts.iter().map(|text| spelled_out(text)).collect();
+        let all = |texts: &[ShellText]| texts.iter().map(|text| spelled_out(text)).collect();
         Self {
             words: command.words.iter().map(|word| spelled_out(&word.text)).collect(),
             via: all(&command.via),

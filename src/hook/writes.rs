@@ -170,14 +170,14 @@ fn trees_of(
 ) -> BTreeSet<String> {
     let mut places = BTreeSet::new();
     for command in effects.commands.iter().filter(|command| !command.read_only) {
-        places.insert(command.directory.clone());
+        places.insert(command.directory.to_string());
         let operands =
             command.operands.iter().filter(|operand| operand.text.contains('/')).take(MAX_OPERANDS);
         let operands = operands.map(|operand| paths::join(&command.directory, &operand.text));
         places.extend(operands.filter(|path| world.kind(path).is_some()));
     }
     let patterns = effects.all_paths().filter(|(_, used)| used.glob && engine::changes_a_file(used));
-    places.extend(patterns.map(|(_, used)| used.path.clone()));
+    places.extend(patterns.map(|(_, used)| used.path.to_string()));
     if call.opaque && places.is_empty() {
         places.insert(cwd.to_owned());
     }

@@ -109,9 +109,36 @@ pub fn below<'a>(path: &'a str, directory: &str) -> Option<&'a str> {
     }
 }
 
-/// What follows the `~` of a path that starts at the user's own home, with either kind of slash.
-pub fn after_tilde(path: &str) -> Option<&str> {
-    path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']))
+/// Expands `~` and `~/…` to `home`. Any other path, such as `~backup`, stays as it is.
+pub fn expand_tilde(path: &str, home: &str) -> String {
+    match path.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with(['/', '\\']) => format!("{home}{rest}"),
+        _ => path.to_owned(),
+    }
+}
+
+/// Like [`expand_tilde`], but also expands `~user`, as a shell does. Other users' homes are assumed to
+/// lie beside `home`.
+pub fn expand_user_tilde(path: &str, home: &str) -> String {
+    let Some(rest) = path.strip_prefix('~') else { return path.to_owned() };
+    let (user, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let is_user_name = user.starts_with(|first: char| !first.is_ascii_digit())
+        && user.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+    if user == file_name(home) {
+        format!("{home}{rest}")
+    } else if user == "root" {
+        format!("/root{rest}")
+    } else if is_user_name {
+        let homes = home.rsplit_once('/').map_or("", |(homes, _)| homes);
+        format!("{}/{user}{rest}", if homes.is_empty() { "/home" } else { homes })
+    } else {
+        expand_tilde(path, home)
+    }
+}
+
+/// Whether `path` is a device that can be read or written without touching a file.
+pub fn is_stream_device(path: &str) -> bool {
+    matches!(path, "/dev/null" | "/dev/stdin" | "/dev/stdout" | "/dev/stderr" | "/dev/tty")
 }
 
 /// The last name in `path`.
@@ -137,6 +164,22 @@ mod tests {
             ("/srv", "\0/build", "\0/build"),
         ] {
             assert_eq!(tidy(&join(directory, path)), expected, "{path} in {directory}");
+        }
+    }
+
+    #[test]
+    fn only_a_shell_reads_a_name_after_a_tilde_as_a_user() {
+        for (path, for_a_tool, for_a_shell) in [
+            ("~", "/home/dev", "/home/dev"),
+            ("~/x", "/home/dev/x", "/home/dev/x"),
+            ("~dev/x", "~dev/x", "/home/dev/x"),
+            ("~bob/x", "~bob/x", "/home/bob/x"),
+            ("~root", "~root", "/root"),
+            ("~$a.docx", "~$a.docx", "~$a.docx"),
+            ("a/~", "a/~", "a/~"),
+        ] {
+            assert_eq!(expand_tilde(path, "/home/dev"), for_a_tool);
+            assert_eq!(expand_user_tilde(path, "/home/dev"), for_a_shell);
         }
     }
 

@@ -1,14 +1,11 @@
 //! Paths whose type says where they start, so that one kind can't be passed for the other.
 
-use std::borrow::Borrow;
-use std::fmt;
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{below, from_native, has_drive, is_absolute, join, standard, tidy};
-use crate::text::is_known;
+use crate::text::{impl_str_newtype, is_known};
 
 /// An absolute path in [standard](super::standard) spelling, with no `.`, `..` or unknown part.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -67,75 +64,7 @@ impl RepoPath {
     }
 }
 
-/// Lets a path be read, compared, looked up and shown as the text that it is.
-macro_rules! reads_as_text {
-    ($($path:ty),*) => {$(
-        impl $path {
-            /// The path as text.
-            pub fn as_str(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl Deref for $path {
-            type Target = str;
-
-            fn deref(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl Borrow<str> for $path {
-            fn borrow(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl AsRef<Path> for $path {
-            fn as_ref(&self) -> &Path {
-                Path::new(&self.0)
-            }
-        }
-
-        impl PartialEq<str> for $path {
-            fn eq(&self, other: &str) -> bool {
-                self.0 == other
-            }
-        }
-
-        impl PartialEq<&str> for $path {
-            fn eq(&self, other: &&str) -> bool {
-                self.0 == *other
-            }
-        }
-
-        impl PartialEq<$path> for &str {
-            fn eq(&self, other: &$path) -> bool {
-                *self == other.0
-            }
-        }
-
-        impl From<$path> for String {
-            fn from(path: $path) -> Self {
-                path.0
-            }
-        }
-
-        impl fmt::Display for $path {
-            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.fmt(out)
-            }
-        }
-
-        impl fmt::Debug for $path {
-            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.fmt(out)
-            }
-        }
-    )*};
-}
-
-reads_as_text!(AbsPath, RepoPath);
+impl_str_newtype!(AbsPath, RepoPath);
 
 #[cfg(test)]
 mod tests {

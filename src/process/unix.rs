@@ -16,19 +16,7 @@ const SHELL: &str = "/bin/sh";
 const WATCHDOG: &str = "trap '' HUP INT TERM; read -r job; read -r _
     end() { kill -s $1 -- -$job; kill -s $1 0; }; end TERM; sleep 1; end KILL";
 
-/// `text` as one argument for the platform's shell.
-///
-/// ```
-/// # #[cfg(unix)]
-/// assert_eq!(rulehook::process::quote("it's $HOME"), r"'it'\''s $HOME'");
-/// ```
-pub fn quote(text: &str) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"%+,-./:@_".contains(&byte);
-    if !text.is_empty() && text.bytes().all(is_plain) {
-        return text.to_owned();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
+pub use crate::text::shell_quote as quote;
 
 pub fn shell(text: &str) -> Command {
     let mut command = Command::new(SHELL);

@@ -3,9 +3,9 @@
 use super::limits::{Budget, Limited, STEP};
 use super::options::{Arguments, flag, operand};
 use super::program::Role;
-use super::sentinels::{self, ALL, HIDDEN, SOME, STAR};
+use super::sentinels::{self, DOTGLOB, SOME_NAMES, STAR, SUBTREE};
+use super::spanned::Spanned;
 use super::table::Entry;
-use crate::effects::Word;
 
 const NAME_TESTS: &[&str] = &["-name", "-iname"];
 const PATH_TESTS: &[&str] = &["-path", "-ipath", "-wholename", "-iwholename"];
@@ -48,7 +48,7 @@ const WIDE_TESTS: &[&str] = &[
 #[derive(Default)]
 pub struct Actions {
     /// The commands that it runs, with `{}` filled in.
-    pub commands: Vec<Vec<Word>>,
+    pub commands: Vec<Vec<Spanned>>,
     /// The paths that it prints, one a line.
     pub printed: String,
 }
@@ -64,13 +64,13 @@ enum Choice {
 }
 
 /// Reads `words`, which come after the program's name.
-pub fn parse(entry: Entry, words: &[Word], budget: &Budget) -> Limited<(Arguments, Actions)> {
-    let is_switch = |word: &&Word| {
+pub fn parse(entry: Entry, words: &[Spanned], budget: &Budget) -> Limited<(Arguments, Actions)> {
+    let is_switch = |word: &&Spanned| {
         matches!(word.text.as_str(), "-H" | "-L" | "-P" | "-E" | "-X" | "-d" | "-s" | "-x" | "-f" | "--")
             || word.text.starts_with("-O")
     };
     let (switches, words) = words.split_at(words.iter().take_while(is_switch).count());
-    let is_root = |word: &&Word| !word.text.starts_with('-') && !matches!(word.text.as_str(), "(" | "!");
+    let is_root = |word: &&Spanned| !word.text.starts_with('-') && !matches!(word.text.as_str(), "(" | "!");
     let (roots, words) = words.split_at(words.iter().take_while(is_root).count());
     let found = Arguments {
         entry,
@@ -114,8 +114,8 @@ fn extensions(regex: &str) -> Option<Vec<Choice>> {
 
 struct Find<'a> {
     /// The words not yet read.
-    words: &'a [Word],
-    roots: &'a [Word],
+    words: &'a [Spanned],
+    roots: &'a [Spanned],
     /// It looks no deeper than the roots' own entries.
     shallow: bool,
     /// It looks at the roots alone.
@@ -158,7 +158,7 @@ impl Find<'_> {
         Ok(passed)
     }
 
-    fn primary(&mut self, word: &Word, entering: &[Choice]) -> Limited<Vec<Choice>> {
+    fn primary(&mut self, word: &Spanned, entering: &[Choice]) -> Limited<Vec<Choice>> {
         let name = word.text.as_str();
         let table = &self.found.entry.program;
         let role = table.values.iter().find(|(_, names)| names.contains(name)).map(|(role, _)| *role);
@@ -166,7 +166,9 @@ impl Find<'_> {
             (role.is_some() || name.starts_with("-newer")).then(|| self.words.split_off_first()).flatten();
         self.found.flags.push(flag(name, value.map(|value| value.text.as_str()), &word.span));
         self.found.values.extend(role.zip(value.cloned()));
-        let text = value.map(|value| sentinels::plain(&value.text)).unwrap_or_default();
+        let text = value
+            .map(|value| sentinels::escape_sentinels(&sentinels::decode(&value.text)))
+            .unwrap_or_default();
         let picked = match name {
             "-delete" => return self.delete(word, entering).map(|()| entering.to_vec()),
             _ if COMMAND_ACTIONS.contains(&name) => return self.run(entering).map(|()| entering.to_vec()),
@@ -203,7 +205,7 @@ impl Find<'_> {
     }
 
     /// The patterns for `chosen` below every root, each with its root's span if it has one.
-    fn paths(&mut self, chosen: &[Choice]) -> Limited<Vec<(String, Option<&Word>)>> {
+    fn paths(&mut self, chosen: &[Choice]) -> Limited<Vec<(String, Option<&Spanned>)>> {
         self.acted = true;
         let roots = self.roots.iter().map(Some).chain(self.roots.is_empty().then_some(None));
         let mut paths = Vec::new();
@@ -220,23 +222,23 @@ impl Find<'_> {
         let any_depth = if self.shallow { String::new() } else { format!("{STAR}{STAR}/") };
         match choice {
             _ if self.itself => root.to_owned(),
-            Choice::Everything if self.shallow => format!("{directory}/{HIDDEN}{STAR}"),
-            Choice::Everything => format!("{directory}/{ALL}"),
-            Choice::Some => format!("{directory}/{HIDDEN}{any_depth}{SOME}"),
-            Choice::Name(name) => format!("{directory}/{HIDDEN}{any_depth}{name}"),
+            Choice::Everything if self.shallow => format!("{directory}/{DOTGLOB}{STAR}"),
+            Choice::Everything => format!("{directory}/{SUBTREE}"),
+            Choice::Some => format!("{directory}/{DOTGLOB}{any_depth}{SOME_NAMES}"),
+            Choice::Name(name) => format!("{directory}/{DOTGLOB}{any_depth}{name}"),
             Choice::Path(path) => match path.strip_prefix(STAR) {
                 Some(end) => {
-                    format!("{directory}/{HIDDEN}{any_depth}{}", end.strip_prefix('/').unwrap_or(path))
+                    format!("{directory}/{DOTGLOB}{any_depth}{}", end.strip_prefix('/').unwrap_or(path))
                 }
-                None => format!("{path}{HIDDEN}"),
+                None => format!("{path}{DOTGLOB}"),
             },
         }
     }
 
-    fn delete(&mut self, action: &Word, chosen: &[Choice]) -> Limited {
+    fn delete(&mut self, action: &Spanned, chosen: &[Choice]) -> Limited {
         let paths = self.paths(chosen)?.into_iter();
         let deleted: Vec<_> = paths
-            .map(|(text, root)| (Role::Delete, Word { text, span: root.unwrap_or(action).span.clone() }))
+            .map(|(text, root)| (Role::Delete, Spanned { text, span: root.unwrap_or(action).span.clone() }))
             .collect();
         self.found.values.extend(deleted);
         Ok(())
@@ -264,10 +266,10 @@ impl Find<'_> {
 }
 
 /// `words`, with `item` in the place of each `placeholder`.
-pub fn fill(words: &[Word], placeholder: &str, item: &str, budget: &Budget) -> Limited<Vec<Word>> {
+pub fn fill(words: &[Spanned], placeholder: &str, item: &str, budget: &Budget) -> Limited<Vec<Spanned>> {
     let filled = words.iter().map(|word| {
         budget.spend(STEP + word.text.len() + word.text.matches(placeholder).count() * item.len())?;
-        Ok(Word { text: word.text.replace(placeholder, item), span: word.span.clone() })
+        Ok(word.with_text(word.text.replace(placeholder, item)))
     });
     filled.collect()
 }

@@ -23,6 +23,7 @@ mod limits;
 mod options;
 mod program;
 mod sentinels;
+mod spanned;
 mod syntax;
 mod table;
 #[cfg(test)]
@@ -55,5 +56,7 @@ pub fn analyze(text: &str, dialect: Dialect, context: &Context) -> Result<Effect
         Dialect::Posix => program::Language::Shell,
         Dialect::PowerShell => program::Language::PowerShell,
     };
-    interpret::effects(text, language, context)
+    let source = sentinels::escape(text);
+    let [cwd, home, temp] = [context.cwd, context.home, context.temp].map(sentinels::escape_sentinels);
+    interpret::effects(&source, language, &Context { cwd: &cwd, home: &home, temp: &temp, ..*context })
 }

@@ -1,108 +1,133 @@
-//! Marks that travel inside text while it is analysed.
+//! Characters that stand for something other than themselves while text is interpreted.
 //!
-//! A live `*` must stay apart from a quoted one through variables, pipes, `xargs` and nested shells.
-//! So each is a character of its own, from the range that Unicode reserves for internal use. No mark
-//! leaves this module's parent: [`plain`] and [`to_path`] spell them out.
+//! An unquoted `*` must stay distinct from a quoted one as it passes through variables, pipes, `xargs`
+//! and nested shells. Giving it a character of its own lets all of those work on ordinary strings.
+//! The sentinels are Unicode noncharacters. Text from outside goes through [`escape`], and text that
+//! leaves in the effects goes through [`decode`] or [`decode_path`].
+
+use std::ops::RangeInclusive;
 
 use crate::effects::PathUse;
-use crate::text::UNKNOWN;
+use crate::text::{ShellText, UNKNOWN};
 
-/// A live `*`.
+/// The wildcard `*`.
 pub const STAR: char = '\u{fdd0}';
-/// A live `?`.
-pub const ONE: char = '\u{fdd1}';
-/// A live `[`.
-pub const CLASS: char = '\u{fdd2}';
-/// Takes no room, and lets the wildcards around it match a leading dot.
-pub const HIDDEN: char = '\u{fdd3}';
-/// After a directory and a slash: everything below it.
-pub const ALL: char = '\u{fdd4}';
-/// An unknown number, date or the like. Unlike [`UNKNOWN`] it can't be empty or hold a `..`.
-pub const STAMP: char = '\u{fdd5}';
+/// The wildcard `?`.
+pub const QUESTION: char = '\u{fdd1}';
+/// The `[` that opens a character class.
+pub const BRACKET: char = '\u{fdd2}';
+/// Matches no text, but makes the pattern's wildcards match a leading dot, like Bash's `dotglob`.
+pub const DOTGLOB: char = '\u{fdd3}';
+/// `dir/SUBTREE` stands for the directory and everything below it, as `find dir` prints.
+pub const SUBTREE: char = '\u{fdd4}';
+/// An unknown number, date or the like. Unlike [`UNKNOWN`], it can't be empty or hold a `..`.
+pub const NUMBER: char = '\u{fdd5}';
 /// Starts an array's text, and ends each of its elements.
 pub const ELEMENT: char = '\u{fdd6}';
 
-/// `?*`: some of the names in a directory, where a plain `*` would say all of them.
-pub const SOME: &str = "\u{fdd1}\u{fdd0}";
+/// The pattern `?*`. It means some of the names in a directory, where `*` would mean all of them.
+pub const SOME_NAMES: &str = "\u{fdd1}\u{fdd0}";
 
-/// Every mark starts with this byte, so that a quick search rules them all out.
-const LEAD_BYTE: u8 = 0xef;
+const SENTINELS: RangeInclusive<char> = STAR..=ELEMENT;
+/// The noncharacters that stand in for real occurrences of [`SENTINELS`], in the same order. They
+/// are equally long in UTF-8, so spans stay valid.
+const ESCAPED: RangeInclusive<char> = '\u{fde8}'..='\u{fdee}';
 
-fn may_have_marks(text: &str) -> bool {
+/// A quick test: all sentinels and their escapes start with the same byte.
+fn may_have_sentinels(text: &str) -> bool {
     // The `memchr` crate would first probe the processor, which is slow in a virtual machine.
-    text.as_bytes().contains(&LEAD_BYTE)
+    text.as_bytes().contains(&0xef)
+}
+
+/// Maps a character in `from` to the one at the same position in `to`, and keeps any other.
+fn translate(character: char, from: RangeInclusive<char>, to: RangeInclusive<char>) -> char {
+    from.zip(to).find(|(from, _)| *from == character).map_or(character, |(_, to)| to)
+}
+
+/// Makes text from outside safe to interpret: nothing in it reads as unknown or as a sentinel.
+pub fn escape(text: &str) -> String {
+    escape_sentinels(&ShellText::literal(text))
+}
+
+/// Like [`escape`], for text in which a NUL already means [`UNKNOWN`].
+pub fn escape_sentinels(text: &str) -> String {
+    if may_have_sentinels(text) { text.chars().map(escape_char).collect() } else { text.to_owned() }
+}
+
+pub fn escape_char(character: char) -> char {
+    translate(character, SENTINELS, ESCAPED)
 }
 
 /// Whether `text` stands for any number of paths.
 pub fn is_pattern(text: &str) -> bool {
-    may_have_marks(text) && text.contains([STAR, ONE, CLASS, ALL])
+    may_have_sentinels(text) && text.contains([STAR, QUESTION, BRACKET, SUBTREE])
 }
 
-/// The mark for a wildcard; any other character stays.
-pub fn live(character: char) -> char {
+/// The sentinel for `*`, `?` or `[`. Any other character is returned as it is.
+pub fn wildcard(character: char) -> char {
     match character {
         '*' => STAR,
-        '?' => ONE,
-        '[' => CLASS,
+        '?' => QUESTION,
+        '[' => BRACKET,
         _ => character,
     }
 }
 
-/// Makes the wildcards of a pattern live.
+/// Reads `text` as a glob, in which every `*`, `?` and `[…]` is a wildcard.
 pub fn pattern(text: &str) -> String {
-    settle(text.chars().map(live).collect())
+    unmark_unclosed_brackets(text.chars().map(wildcard).collect())
 }
 
-/// Turns each `[` that no `]` closes back into text.
-pub fn settle(mut text: String) -> String {
-    let open_from = text.rfind(']').unwrap_or(0);
-    if may_have_marks(&text[open_from..]) {
-        let rest = text.split_off(open_from);
-        text.push_str(&rest.replace(CLASS, "["));
+/// Turns each [`BRACKET`] that no `]` closes back into an ordinary `[`.
+pub fn unmark_unclosed_brackets(mut text: String) -> String {
+    let last_close = text.rfind(']').unwrap_or(0);
+    if may_have_sentinels(&text[last_close..]) {
+        let rest = text.split_off(last_close);
+        text.push_str(&rest.replace(BRACKET, "["));
     }
     text
 }
 
-/// The text as a rule sees it.
-pub fn plain(text: &str) -> String {
-    if !may_have_marks(text) {
-        return text.to_owned();
+/// Replaces the sentinels, which gives the text that rules see.
+pub fn decode(text: &str) -> ShellText {
+    if !may_have_sentinels(text) {
+        return ShellText::new(text);
     }
-    let mut plain = String::with_capacity(text.len());
+    let mut decoded = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
-            STAR => plain.push('*'),
-            ONE => plain.push('?'),
-            CLASS => plain.push('['),
-            ALL => plain.push_str("**"),
-            STAMP => plain.push(UNKNOWN),
-            ELEMENT => plain.push(' '),
-            HIDDEN => {}
-            _ => plain.push(character),
+            STAR => decoded.push('*'),
+            QUESTION => decoded.push('?'),
+            BRACKET => decoded.push('['),
+            SUBTREE => decoded.push_str("**"),
+            NUMBER => decoded.push(UNKNOWN),
+            ELEMENT => decoded.push(' '),
+            DOTGLOB => {}
+            _ => decoded.push(translate(character, ESCAPED, SENTINELS)),
         }
     }
-    plain
+    ShellText::new(decoded)
 }
 
-/// The path or the pattern that an absolute `path` stands for.
-pub fn to_path(path: &str) -> PathUse {
-    let tree = path.strip_suffix(ALL).and_then(|directory| directory.strip_suffix('/'));
+/// The path, glob or tree that an absolute `path` stands for.
+pub fn decode_path(path: &str) -> PathUse {
+    let tree = path.strip_suffix(SUBTREE).and_then(|directory| directory.strip_suffix('/'));
     let path = tree.map_or(path, |directory| if directory.is_empty() { "/" } else { directory });
     let glob = is_pattern(path);
     let mut spelled = String::with_capacity(path.len());
     for character in path.chars() {
         match character {
             '*' | '?' | '[' | '\\' if glob => spelled.extend(['\\', character]),
-            ALL => spelled.push_str("**/*"),
-            // Which number it is changes nothing about where the path leads.
-            STAMP => spelled.push('0'),
+            SUBTREE => spelled.push_str("**/*"),
+            // Any number leads to the same directory, so the path counts as known.
+            NUMBER => spelled.push('0'),
             _ => spelled.push(character),
         }
     }
     PathUse {
-        path: plain(&spelled),
+        path: decode(&spelled),
         glob,
-        matches_hidden: glob && path.contains([HIDDEN, ALL]),
+        matches_hidden: glob && path.contains([DOTGLOB, SUBTREE]),
         recursive: tree.is_some(),
         ..PathUse::default()
     }

@@ -76,7 +76,9 @@ impl RuleRun<'_> {
         }
         let places = self.hit.matches.iter().map(|found| {
             let command = || self.stage.outcome.effects.get(found.call?)?.commands.get(found.command?);
-            let place = command().map(|it| &it.directory).or(found.path.as_ref().map(|(_, path)| path));
+            let place = command()
+                .map(|it| it.directory.as_str())
+                .or(found.path.as_ref().map(|(_, path)| path.as_str()));
             place.filter(|place| is_known(place)).unwrap_or(&self.layer.anchor)
         });
         places.filter_map(|place| world.tree_of(place)).collect()

@@ -3,10 +3,10 @@
 use super::calls::Call;
 use super::reader::{Reader, Value};
 use super::{Action, Touch};
-use crate::effects::Access;
+use crate::effects::{Access, Content};
 use crate::paths;
 use crate::shell::limits::Limited;
-use crate::shell::sentinels::{self, HIDDEN, STAR};
+use crate::shell::sentinels::{self, DOTGLOB, STAR};
 use crate::shell::syntax::escapes::from_base64;
 use crate::text::UNKNOWN;
 
@@ -17,7 +17,8 @@ impl Reader<'_> {
             arguments.iter().filter(|value| !matches!(value, Value::Options(_))).collect();
         let argument = |position: usize| positional.get(position).copied().unwrap_or(&Value::Unknown);
         let first = option(arguments, &["path", "file"]).unwrap_or(argument(0));
-        let content = matches!(argument(1), Value::Text(_)).then(|| sentinels::plain(&argument(1).text()));
+        let content = matches!(argument(1), Value::Text(_))
+            .then(|| Content::Shell(sentinels::decode(&argument(1).text())));
         match call {
             Call::Run => self.run(arguments),
             Call::Read => self.touch(first, Access::Read, |_| {}),
@@ -67,7 +68,7 @@ impl Reader<'_> {
             }
             Call::Member => return arguments.get(1).map_or(Value::Unknown, |name| Value::Name(name.text())),
             Call::Base64 => match from_base64(key).and_then(|bytes| String::from_utf8(bytes).ok()) {
-                Some(text) if matches!(first, Value::Text(_)) => text,
+                Some(text) if matches!(first, Value::Text(_)) => sentinels::escape_sentinels(&text),
                 _ => return Value::Unknown,
             },
             Call::Format => {
@@ -94,7 +95,7 @@ impl Reader<'_> {
             Call::Join => joined(),
             Call::Parent if !arguments.is_empty() => format!("{}/..", first.text()),
             Call::Glob => sentinels::pattern(&joined()),
-            Call::Entries => format!("{}/{HIDDEN}{STAR}", first.text()),
+            Call::Entries => format!("{}/{DOTGLOB}{STAR}", first.text()),
             Call::Home => self.surroundings.home.to_owned(),
             Call::Environment if matches!(key, "HOME" | "USERPROFILE") => self.surroundings.home.to_owned(),
             Call::Here => ".".to_owned(),
@@ -171,8 +172,7 @@ impl Reader<'_> {
 
     /// Code that writes `~` means the home directory, whether or not it remembers to expand it.
     fn path(&self, path: &str) -> String {
-        let below_home = path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
-        below_home.map_or_else(|| path.to_owned(), |rest| format!("{}{rest}", self.surroundings.home))
+        paths::expand_tilde(path, self.surroundings.home)
     }
 }
 

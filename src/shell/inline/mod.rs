@@ -12,7 +12,7 @@ mod tokens;
 
 use super::limits::{Budget, Limited};
 use super::program::Language;
-use crate::effects::Access;
+use crate::effects::{Access, Content};
 
 /// What the code finds around it.
 pub struct Surroundings<'a> {
@@ -40,7 +40,7 @@ pub struct Touch {
     pub access: Access,
     pub recursive: bool,
     pub append: bool,
-    pub content: Option<String>,
+    pub content: Option<Content>,
 }
 
 pub fn actions(code: &str, language: Language, surroundings: &Surroundings) -> Limited<Vec<Action>> {

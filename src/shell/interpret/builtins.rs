@@ -2,14 +2,13 @@
 
 use super::command::Started;
 use super::expand::Fields;
-use super::nested::joined;
 use super::variables::{ARGUMENTS, CWD};
 use super::{Shell, UNKNOWN_LINE, printf};
-use crate::effects::Word;
 use crate::paths;
 use crate::shell::limits::{Limited, STEP};
 use crate::shell::program::Role;
-use crate::shell::sentinels::{self, STAMP};
+use crate::shell::sentinels::{self, NUMBER};
+use crate::shell::spanned::Spanned;
 use crate::shell::syntax::split_name;
 use crate::text::UNKNOWN;
 
@@ -42,13 +41,13 @@ impl Shell<'_> {
             "unset" => {
                 operands.iter().for_each(|name| self.variables.set(split_name(&name.text).0, Vec::new()))
             }
-            "let" => operands.iter().for_each(|sum| self.variables.set_one(split_name(&sum.text).0, STAMP)),
+            "let" => operands.iter().for_each(|sum| self.variables.set_one(split_name(&sum.text).0, NUMBER)),
             "getopts" => {
                 operands.iter().skip(1).take(1).for_each(|name| self.variables.set_one(&name.text, UNKNOWN))
             }
             "alias" => self.aliases.extend(operands.iter().filter_map(|word| {
                 let (name, text) = word.text.split_once('=')?;
-                Some((name.to_owned(), Word { text: text.to_owned(), span: word.span.clone() }))
+                Some((name.to_owned(), word.with_text(text)))
             })),
             "Set-Alias" => {
                 if let [name, value] = started.arguments.all().map(|(_, word)| word).collect::<Vec<_>>()[..] {
@@ -102,7 +101,7 @@ impl Shell<'_> {
         self.variables.set(LEFT_DIRECTORIES, left);
     }
 
-    fn printf(&mut self, words: &[Word]) -> Limited {
+    fn printf(&mut self, words: &[Spanned]) -> Limited {
         let (variable, words) = match words {
             [option, name, rest @ ..] if option.text == "-v" => (Some(&name.text), rest),
             [option, rest @ ..] if option.text == "--" => (None, rest),
@@ -118,8 +117,8 @@ impl Shell<'_> {
 
     fn eval(&mut self, name: &str, started: &Started) -> Limited {
         let words = &started.words[1..];
-        let is_option = |word: &&Word| word.text == "--" || word.text.eq_ignore_ascii_case("-command");
-        let given = joined(&words[words.iter().take_while(is_option).count()..], " ");
+        let is_option = |word: &&Spanned| word.text == "--" || word.text.eq_ignore_ascii_case("-command");
+        let given = Spanned::join(&words[words.iter().take_while(is_option).count()..], " ");
         let code = given.or_else(|| self.stdin.as_deref().filter(|_| name != "eval").cloned());
         code.map_or(Ok(()), |code| self.through(name, |shell| shell.evaluate(&code)))
     }
@@ -135,7 +134,7 @@ impl Shell<'_> {
         })
     }
 
-    fn read(&mut self, started: &Started, names: &[&Word]) {
+    fn read(&mut self, started: &Started, names: &[&Spanned]) {
         let input = self.stdin.clone().filter(|_| !started.arguments.has("-u -n -N"));
         let line =
             input.as_ref().map_or(UNKNOWN_LINE, |input| &input.text).lines().next().unwrap_or_default();
@@ -151,7 +150,7 @@ impl Shell<'_> {
             self.variables.set_one("REPLY", line);
         }
         // An unknown stretch may hold any number of fields.
-        let beyond = if sentinels::plain(line).contains(UNKNOWN) { "\0" } else { "" };
+        let beyond = if sentinels::decode(line).contains(UNKNOWN) { "\0" } else { "" };
         let mut rest = line.trim_matches(is_blank);
         for (position, name) in names.iter().enumerate() {
             let cut = rest.split_once(is_separator).filter(|_| position + 1 < names.len());
@@ -168,7 +167,7 @@ impl Shell<'_> {
         Ok(())
     }
 
-    fn set(&mut self, words: &[Word]) {
+    fn set(&mut self, words: &[Spanned]) {
         let start = match words.iter().position(|word| word.text == "--") {
             Some(dashes) => dashes + 1,
             None if words.first().is_some_and(|first| !first.text.starts_with(['-', '+'])) => 0,
@@ -189,7 +188,7 @@ impl Shell<'_> {
         Ok(())
     }
 
-    fn declare(&mut self, builtin: &str, started: &Started, operands: &[&Word]) -> Limited {
+    fn declare(&mut self, builtin: &str, started: &Started, operands: &[&Spanned]) -> Limited {
         let has = |names| started.arguments.has(names);
         let is_local = matches!(builtin, "local" | "declare" | "typeset") && !has("-g");
         let exports = (builtin == "export" && !has("-n")) || has("-x");

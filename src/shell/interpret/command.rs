@@ -2,21 +2,22 @@
 
 use super::variables::{CWD, Saved};
 use super::{Commands, Shell, UNKNOWN_LINE, builtins};
-use crate::effects::{Access, Command, Span, Word};
+use crate::effects::{Access, Command, Span};
 use crate::shell::find::{self, Actions};
 use crate::shell::limits::{Limited, STEP};
 use crate::shell::options::{self, Arguments};
 use crate::shell::program::{Language, Role, Style};
 use crate::shell::sentinels;
+use crate::shell::spanned::Spanned;
 use crate::shell::syntax::{Simple, split_name};
 use crate::shell::table::Entry;
-use crate::text::{UNKNOWN, is_known};
+use crate::text::{ShellText, UNKNOWN, is_known};
 
 /// A command that has been recorded, and whose effects are being followed.
 pub struct Started<'w> {
     /// Its place in the effects.
     pub index: usize,
-    pub words: &'w [Word],
+    pub words: &'w [Spanned],
     pub arguments: Arguments,
     pub span: Span,
 }
@@ -52,12 +53,12 @@ impl Shell<'_> {
         self.flow(substitutions, self.commands_since(index))
     }
 
-    fn arguments(&mut self, simple: &Simple) -> Limited<Vec<Word>> {
+    fn arguments(&mut self, simple: &Simple) -> Limited<Vec<Spanned>> {
         let declares = simple.words.first().and_then(|word| word.bare()).is_some_and(builtins::declares);
         let mut words = Vec::with_capacity(simple.words.len());
         for word in &simple.words {
             if declares && word.is_assignment() {
-                words.push(Word { text: self.expand_whole(&word.parts)?, span: word.span.clone() });
+                words.push(Spanned::new(self.expand_whole(&word.parts)?, &word.span));
             } else {
                 self.expand(word, &mut words)?;
             }
@@ -75,7 +76,7 @@ impl Shell<'_> {
     }
 
     /// Starts the command that `words` make.
-    pub(super) fn start(&mut self, words: &[Word], span: &Span) -> Limited {
+    pub(super) fn start(&mut self, words: &[Spanned], span: &Span) -> Limited {
         let Some((written, rest)) = words.split_first() else { return Ok(()) };
         let (name, entry) = self.identify(&written.text);
         let is_known_program = entry.is_some();
@@ -107,7 +108,7 @@ impl Shell<'_> {
     /// The name that rules know a program by, and its table.
     pub(super) fn identify(&self, written: &str) -> (String, Option<Entry>) {
         let file = written.rsplit(['/', '\\']).next().unwrap_or(written);
-        if sentinels::is_pattern(file) || !is_known(&sentinels::plain(file)) {
+        if sentinels::is_pattern(file) || !is_known(&sentinels::decode(file)) {
             return (UNKNOWN.into(), None);
         }
         // Package runners take `name@version`, and zsh takes `=name` for a program's path.
@@ -122,7 +123,7 @@ impl Shell<'_> {
             .map_or(file, |(name, _)| name);
         let windows_first = self.language != Language::Shell && name == written;
         match self.tables.program(name, windows_first) {
-            None => (sentinels::plain(name), None),
+            None => (name.to_owned(), None),
             // A cmdlet's aliases mean nothing in Bash, where `start` may be anything.
             Some(entry) if entry.program.style == Style::Windows && (windows_first || name.contains('-')) => {
                 let is_cmdlet = |other: &&str| other.contains(['-', ':']) && other.eq_ignore_ascii_case(name);
@@ -130,28 +131,31 @@ impl Shell<'_> {
                 (cmdlet.to_owned(), Some(entry))
             }
             Some(entry) if entry.name == name => (name.to_owned(), Some(entry)),
-            Some(entry) => (sentinels::plain(&name.to_lowercase()), Some(entry)),
+            Some(entry) => (name.to_lowercase(), Some(entry)),
         }
     }
 
-    fn record(&mut self, name: &str, words: &[Word], arguments: &Arguments, span: &Span) -> Limited<usize> {
+    fn record(
+        &mut self,
+        name: &str,
+        words: &[Spanned],
+        arguments: &Arguments,
+        span: &Span,
+    ) -> Limited<usize> {
         self.budget.started.add_one()?;
         let mut assigns = Vec::new();
         for (name, value) in self.variables.environment() {
             self.budget.spend(STEP + name.len() + value.map_or(0, str::len))?;
-            assigns.extend(value.map(|value| format!("{name}={}", sentinels::plain(value))));
+            assigns.extend(value.map(|value| sentinels::decode(&format!("{name}={value}"))));
         }
         let stdin = self.stdin.as_ref().and_then(|input| spelled_out(&input.text));
         let via: usize = self.via.iter().map(|starter| STEP + starter.len()).sum();
-        self.budget.spend(via + self.cwd().len() + stdin.as_ref().map_or(0, String::len))?;
+        self.budget.spend(via + self.cwd().len() + stdin.as_ref().map_or(0, |text| text.len()))?;
         self.effects.commands.push(Command {
-            program: name.to_owned(),
-            words: words
-                .iter()
-                .map(|word| Word { text: sentinels::plain(&word.text), span: word.span.clone() })
-                .collect(),
+            program: sentinels::decode(name),
+            words: words.iter().map(Spanned::to_word).collect(),
             assigns,
-            directory: sentinels::plain(self.cwd()),
+            directory: sentinels::decode(self.cwd()),
             stdin,
             message: self.message(arguments)?,
             via: self.via.clone(),
@@ -163,20 +167,20 @@ impl Shell<'_> {
         Ok(self.effects.commands.len() - 1)
     }
 
-    fn message(&self, arguments: &Arguments) -> Limited<Option<String>> {
+    fn message(&self, arguments: &Arguments) -> Limited<Option<ShellText>> {
         let mut paragraphs = Vec::new();
         for (role, word) in arguments.all() {
             let paragraph = match role {
-                Role::Message => sentinels::plain(&word.text),
+                Role::Message => word.text.clone(),
                 Role::MessageFile => {
-                    self.contents(word).map_or_else(|| UNKNOWN.into(), |file| sentinels::plain(&file.text))
+                    self.contents(word).map_or_else(|| UNKNOWN.into(), |file| file.text.clone())
                 }
                 _ => continue,
             };
             self.budget.spend(paragraph.len())?;
             paragraphs.push(paragraph);
         }
-        Ok((!paragraphs.is_empty()).then(|| paragraphs.join("\n\n")))
+        Ok((!paragraphs.is_empty()).then(|| sentinels::decode(&paragraphs.join("\n\n"))))
     }
 
     /// Runs the alias or function of that name, if the call has defined one. A program of the same
@@ -206,7 +210,7 @@ impl Shell<'_> {
         for directory in started.arguments.in_role(Role::Directory) {
             self.variables.save(CWD, &mut hidden);
             self.move_to(&directory.text)?;
-            self.effects.commands[started.index].directory = sentinels::plain(self.cwd());
+            self.effects.commands[started.index].directory = sentinels::decode(self.cwd());
         }
         let output = self.output(&started.arguments)?;
         self.touch_paths(started, output.as_deref().unwrap_or(UNKNOWN_LINE))?;
@@ -228,8 +232,8 @@ impl Shell<'_> {
 }
 
 /// `text` as a rule sees it, unless nothing of it is known.
-pub fn spelled_out(text: &str) -> Option<String> {
+pub fn spelled_out(text: &str) -> Option<ShellText> {
     let is_wholly_unknown =
         text.starts_with(UNKNOWN) && text.chars().all(|character| matches!(character, UNKNOWN | '\n'));
-    (!is_wholly_unknown).then(|| sentinels::plain(text))
+    (!is_wholly_unknown).then(|| sentinels::decode(text))
 }

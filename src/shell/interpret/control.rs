@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::variables::{Mark, Saved};
 use super::{Shell, UNKNOWN_LINE};
-use crate::effects::Word;
 use crate::shell::limits::{Limited, PastLimit};
+use crate::shell::spanned::Spanned;
 use crate::shell::syntax::{Link, Loop, Node};
 
 impl Shell<'_> {
@@ -72,7 +72,7 @@ impl Shell<'_> {
         let _level = self.budget.descend()?;
         if let Some(input) = self.stdin.take_if(|_| reads_a_line(condition)) {
             for line in input.text.lines() {
-                self.stdin = Some(Rc::new(Word { text: line.to_owned(), span: input.span.clone() }));
+                self.stdin = Some(Rc::new(input.with_text(line)));
                 self.run(condition)?;
                 self.stdin = None;
                 self.run(body)?;
@@ -100,7 +100,7 @@ impl Shell<'_> {
             let start = self.effects.commands.len();
             if position > 0 {
                 let span = self.effects.commands.last().map(|last| last.span.clone()).unwrap_or_default();
-                self.stdin = Some(Rc::new(Word { text: output, span }));
+                self.stdin = Some(Rc::new(Spanned { text: output, span }));
             }
             output = self.capture(|shell| shell.run(stage))?;
             self.flow(first..start, self.commands_since(start))?;

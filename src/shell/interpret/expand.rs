@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use super::braces::{self, Piece};
 use super::{Shell, UNKNOWN_LINE};
-use crate::effects::Word;
 use crate::paths;
 use crate::shell::limits::{Limited, STEP};
 use crate::shell::program::Language;
-use crate::shell::sentinels::{self, ELEMENT, STAMP};
+use crate::shell::sentinels::{self, ELEMENT, NUMBER};
+use crate::shell::spanned::Spanned;
 use crate::shell::syntax::{self, Node, Part, split_name};
 
 pub const DEFAULT_SEPARATORS: &str = " \t\n";
@@ -42,7 +42,7 @@ impl Fields {
 
     fn bare(&mut self, text: &str) {
         match self.wildcards && text.contains(['*', '?', '[']) {
-            true => self.current.get_or_insert_default().extend(text.chars().map(sentinels::live)),
+            true => self.current.get_or_insert_default().extend(text.chars().map(sentinels::wildcard)),
             false => self.literal(text),
         }
     }
@@ -81,7 +81,7 @@ impl Fields {
     }
 
     fn end_field(&mut self) -> bool {
-        self.current.take().map(|field| self.done.push(sentinels::settle(field))).is_some()
+        self.current.take().map(|field| self.done.push(sentinels::unmark_unclosed_brackets(field))).is_some()
     }
 
     pub fn finish(mut self) -> Vec<String> {
@@ -92,10 +92,10 @@ impl Fields {
 
 impl Shell<'_> {
     /// Adds the arguments that `word` makes to `arguments`.
-    pub(super) fn expand(&mut self, word: &syntax::Word, arguments: &mut Vec<Word>) -> Limited {
+    pub(super) fn expand(&mut self, word: &syntax::Word, arguments: &mut Vec<Spanned>) -> Limited {
         let is_plain = |text: &&str| !text.contains(['{', '~', '*', '?', '[']);
         if let Some(text) = word.bare().filter(is_plain) {
-            arguments.push(Word { text: text.to_owned(), span: word.span.clone() });
+            arguments.push(Spanned::new(text, &word.span));
             return self.budget.spend(STEP + text.len());
         }
         for pieces in braces::expand(&word.parts, self.budget)? {
@@ -103,7 +103,7 @@ impl Shell<'_> {
             self.pieces(pieces.into_iter(), &mut fields)?;
             for text in fields.finish() {
                 self.budget.spend(STEP)?;
-                arguments.push(Word { text, span: word.span.clone() });
+                arguments.push(Spanned::new(text, &word.span));
             }
         }
         Ok(())
@@ -174,18 +174,14 @@ impl Shell<'_> {
         let start = if !name.is_empty() && after.starts_with('=') { name.len() + 1 } else { 0 };
         let Some(rest) = text[start..].strip_prefix('~') else { return text };
         let Some(end) = rest.find('/').or(ends_word.then_some(rest.len())) else { return text };
-        let home = self.context.home;
         let directory = match &rest[..end] {
             "" => self.value("HOME"),
             "+" => self.value("PWD"),
             "-" => self.value("OLDPWD"),
-            user if user == paths::file_name(home) => home.to_owned(),
-            "root" => "/root".to_owned(),
-            user if split_name(&user.replace(['-', '.'], "_")).1.is_empty() => {
-                let homes = home.rsplit_once('/').map(|(homes, _)| homes).filter(|homes| !homes.is_empty());
-                format!("{}/{user}", homes.unwrap_or("/home"))
-            }
-            _ => return text,
+            user => match paths::expand_user_tilde(&format!("~{user}"), self.context.home) {
+                unchanged if unchanged.starts_with('~') => return text,
+                home => home,
+            },
         };
         fields.literal(&text[..start]);
         fields.literal(&directory);
@@ -208,7 +204,7 @@ impl Shell<'_> {
                 let _level = self.budget.descend()?;
                 let sum = self.expand_whole(parts)?;
                 let number =
-                    sum.trim().parse::<u32>().map_or_else(|_| STAMP.into(), |number| number.to_string());
+                    sum.trim().parse::<u32>().map_or_else(|_| NUMBER.into(), |number| number.to_string());
                 fields.literal(&number);
             }
             Part::Array(words) => {
@@ -237,7 +233,7 @@ impl Shell<'_> {
     /// Runs a process substitution, and returns the name of its pipe.
     fn process(&mut self, body: &Node, receives: bool) -> Limited<String> {
         let start = self.effects.commands.len();
-        let input = receives.then(|| Rc::new(Word { text: UNKNOWN_LINE.to_owned(), span: 0..0 }));
+        let input = receives.then(|| Rc::new(Spanned { text: UNKNOWN_LINE.to_owned(), span: 0..0 }));
         let outer = mem::replace(&mut self.stdin, input);
         let output = self.capture(|shell| shell.run(body))?;
         self.stdin = outer;

@@ -1,15 +1,14 @@
 //! Operands that come from elsewhere: the input of `xargs`, `parallel` and cmdlets, and defaults.
 
 use super::command::Started;
-use super::nested::joined;
-use super::printf::quoted;
 use super::{Shell, UNKNOWN_LINE};
-use crate::effects::Word;
 use crate::paths;
 use crate::shell::find::fill;
 use crate::shell::limits::Limited;
 use crate::shell::program::{Language, Role, Style};
 use crate::shell::sentinels;
+use crate::shell::spanned::Spanned;
+use crate::text::shell_quote;
 
 /// Options that make each line one item.
 const WHOLE_LINES: &str = "-0 --null -d --delimiter -I -i --replace -J";
@@ -32,17 +31,14 @@ impl Shell<'_> {
         };
         if arguments.in_role(role).next().is_none() {
             let span = &started.words[0].span;
-            arguments
-                .positions
-                .extend(implied.into_iter().map(|text| (role, Word { text, span: span.clone() })));
+            arguments.positions.extend(implied.into_iter().map(|text| (role, Spanned::new(text, span))));
         }
         // Cmdlets expand `~` and wildcards themselves, whatever the quotes.
         let paths = arguments.values.iter_mut().chain(&mut arguments.positions).filter(|_| is_cmdlet);
         for (_, word) in
             paths.filter(|(role, _)| !matches!(role, Role::Text | Role::Content | Role::Code | Role::Encoded))
         {
-            let below_home = paths::after_tilde(&word.text);
-            let path = below_home.map_or_else(|| word.text.clone(), |rest| self.value("HOME") + rest);
+            let path = paths::expand_tilde(&word.text, &self.value("HOME"));
             word.text = sentinels::pattern(&path.replace('\\', "/"));
         }
     }
@@ -84,13 +80,12 @@ impl Shell<'_> {
             let is_argument =
                 is_text && command.first().is_some_and(|first| Some(first.text.as_str()) != placeholder);
             let batch: Vec<_> =
-                batch.iter().map(|item| if is_argument { quoted(item) } else { item.clone() }).collect();
+                batch.iter().map(|item| if is_argument { shell_quote(item) } else { item.clone() }).collect();
             let mut words = fill(command, placeholder.unwrap_or(ITEM_LIST), &batch[0], self.budget)?;
             if placeholder.is_none() {
-                words
-                    .extend(batch.iter().map(|text| Word { text: text.clone(), span: started.span.clone() }));
+                words.extend(batch.iter().map(|text| Spanned::new(text.clone(), &started.span)));
             }
-            match joined(&words, " ") {
+            match Spanned::join(&words, " ") {
                 Some(text) if is_text => self.child(Language::Shell, None, |shell| shell.evaluate(&text))?,
                 Some(text) if command.is_empty() => self.print(&(text.text + "\n"))?,
                 _ => self.start_wrapped(&words)?,

@@ -5,17 +5,16 @@ use std::rc::Rc;
 
 use super::command::spelled_out;
 use super::{Commands, Shell};
-use crate::effects::{Access, PathUse, Span, Word};
+use crate::effects::{Access, Content, PathUse, Span};
 use crate::paths;
 use crate::shell::limits::{Limited, STEP};
 use crate::shell::program::Language;
 use crate::shell::sentinels;
+use crate::shell::spanned::Spanned;
 use crate::text::is_known;
 
 /// Names for the input, which a program may be given in place of a file.
 const STDIN_NAMES: &[&str] = &["-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"];
-/// Reading or writing these touches no file.
-const NO_FILES: &[&str] = &["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty"];
 const PIPES: &str = "/dev/fd/";
 
 /// What the call has put on the disk.
@@ -33,7 +32,7 @@ pub struct Files {
 }
 
 struct File {
-    text: Option<Rc<Word>>,
+    text: Option<Rc<Spanned>>,
     writers: Commands,
     original: Option<String>,
 }
@@ -61,35 +60,35 @@ impl Shell<'_> {
     }
 
     /// The use of the path in `word`, unless that is no file.
-    pub(super) fn path_use(&self, word: &Word, access: Access) -> Limited<Option<PathUse>> {
+    pub(super) fn path_use(&self, word: &Spanned, access: Access) -> Limited<Option<PathUse>> {
         let mut path = self.absolute(&word.text);
         if access != Access::Delete && !self.files.links.is_empty() {
             path = self.files.links.get(&paths::tidy(&path)).cloned().unwrap_or(path);
         }
         self.budget.spend(2 * STEP + path.len())?;
-        let is_stream = word.text == "-" || NO_FILES.contains(&path.as_str()) || path.starts_with(PIPES);
+        let is_stream = word.text == "-" || paths::is_stream_device(&path) || path.starts_with(PIPES);
         let is_file = !word.text.is_empty() && (access == Access::Delete || !is_stream);
-        Ok(is_file.then(|| PathUse { access, span: word.span.clone(), ..sentinels::to_path(&path) }))
+        Ok(is_file.then(|| PathUse { access, span: word.span.clone(), ..sentinels::decode_path(&path) }))
     }
 
     /// The text of the file that `word` names, if the call has spelled it out.
-    pub(super) fn contents(&self, word: &Word) -> Option<Rc<Word>> {
+    pub(super) fn contents(&self, word: &Spanned) -> Option<Rc<Spanned>> {
         if STDIN_NAMES.contains(&word.text.as_str()) {
             return self.stdin.clone();
         }
         self.file(word)?.text.clone()
     }
 
-    fn file(&self, word: &Word) -> Option<&File> {
+    fn file(&self, word: &Spanned) -> Option<&File> {
         (!self.files.written.is_empty()).then(|| self.files.written.get(&self.opened(&word.text))).flatten()
     }
 
-    pub(super) fn was_written(&self, word: &Word) -> bool {
+    pub(super) fn was_written(&self, word: &Spanned) -> bool {
         self.file(word).is_some() || self.original(word).is_some()
     }
 
     /// Notes that `readers` take in whatever was written to the file in `word`.
-    pub(super) fn consume(&mut self, word: &Word, readers: Commands) -> Limited {
+    pub(super) fn consume(&mut self, word: &Spanned, readers: Commands) -> Limited {
         self.file(word).map(|file| file.writers.clone()).map_or(Ok(()), |writers| self.flow(writers, readers))
     }
 
@@ -103,7 +102,11 @@ impl Shell<'_> {
         } else {
             self.files.written.insert(
                 name.clone(),
-                File { text: Some(Rc::new(Word { text: output, span })), writers: commands, original: None },
+                File {
+                    text: Some(Rc::new(Spanned { text: output, span })),
+                    writers: commands,
+                    original: None,
+                },
             );
         }
         name
@@ -112,7 +115,7 @@ impl Shell<'_> {
     /// Notes that `writers` put `text` in the file in `word`.
     pub(super) fn write(
         &mut self,
-        word: &Word,
+        word: &Spanned,
         text: &str,
         append: bool,
         writers: Commands,
@@ -133,17 +136,17 @@ impl Shell<'_> {
             .filter(|here| here.len() == text.len())
             .unwrap_or_else(|| command.clone());
         let text = match before {
-            Some(before) => Some(Word { text: format!("{}{text}", before.text), span }),
-            None => content.is_some().then(|| Word { text: text.to_owned(), span }),
+            Some(before) => Some(Spanned { text: format!("{}{text}", before.text), span }),
+            None => content.is_some().then(|| Spanned { text: text.to_owned(), span }),
         };
         self.files
             .written
             .insert(self.opened(&word.text), File { text: text.map(Rc::new), writers, original: None });
-        Ok(Some(PathUse { content, append, ..path }))
+        Ok(Some(PathUse { content: content.map(Content::Shell), append, ..path }))
     }
 
     /// Notes that `writers` change the file in `word` in some way, perhaps not its text.
-    pub(super) fn change(&mut self, word: &Word, writers: Commands) {
+    pub(super) fn change(&mut self, word: &Spanned, writers: Commands) {
         if is_known(&word.text) {
             let path = self.opened(&word.text);
             self.files.written.entry(path).or_insert(File { text: None, writers, original: None });
@@ -151,7 +154,7 @@ impl Shell<'_> {
     }
 
     /// Notes that the file in `word` is a copy of `original`, or a symbolic link to it.
-    pub(super) fn duplicate(&mut self, word: &Word, original: &str, is_link: bool) {
+    pub(super) fn duplicate(&mut self, word: &Spanned, original: &str, is_link: bool) {
         let path = self.opened(&word.text);
         if let Some(file) = self.files.written.get_mut(&path) {
             file.original = Some(original.to_owned());
@@ -163,7 +166,7 @@ impl Shell<'_> {
     }
 
     /// What the file in `word` is a copy of, or a link to.
-    pub(super) fn original(&self, word: &Word) -> Option<&str> {
+    pub(super) fn original(&self, word: &Spanned) -> Option<&str> {
         self.files.written.get(&paths::tidy(&self.absolute(&word.text)))?.original.as_deref()
     }
 }

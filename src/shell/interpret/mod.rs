@@ -28,11 +28,12 @@ use variables::{ARGUMENTS, CWD, Saved, Variables};
 
 use super::limits::{Budget, Limited, STEP};
 use super::program::Language;
+use super::spanned::Spanned;
 use super::syntax::{self, Node, Origin};
 use super::table::Tables;
 use super::{Context, sentinels};
-use crate::effects::{Effects, Unparsed, Word};
-use crate::text::UNKNOWN;
+use crate::effects::{Effects, Unparsed};
+use crate::text::{ShellText, UNKNOWN};
 
 /// What a program prints when nothing is known about it.
 const UNKNOWN_LINE: &str = "\0\n";
@@ -62,21 +63,21 @@ struct Shell<'a> {
     variables: Variables,
     functions: BTreeMap<String, Rc<Node>>,
     uncalled: BTreeSet<String>,
-    aliases: BTreeMap<String, Word>,
+    aliases: BTreeMap<String, Spanned>,
     /// The functions, aliases and scripts being run, which are not entered again.
     active: Vec<String>,
     /// For each running function, the variables that its `local` hides.
     hidden: Vec<Saved>,
-    traps: Vec<Word>,
+    traps: Vec<Spanned>,
     /// The last command was a test, so what `&&` joins to it may not run.
     tested: bool,
-    via: Vec<String>,
+    via: Vec<ShellText>,
 
-    stdin: Option<Rc<Word>>,
+    stdin: Option<Rc<Spanned>>,
     stdout: String,
     files: files::Files,
     /// Settings that the call has stored, as `git config` does, by program and key.
-    settings: BTreeMap<(String, String), Word>,
+    settings: BTreeMap<(String, String), Spanned>,
 }
 
 impl<'a> Shell<'a> {
@@ -148,7 +149,7 @@ impl<'a> Shell<'a> {
 
     fn give_up(&mut self, unparsed: &Unparsed) -> Limited {
         self.budget.spend(STEP + unparsed.text.len())?;
-        let (text, cause) = (sentinels::plain(&unparsed.text), sentinels::plain(&unparsed.cause));
+        let (text, cause) = (sentinels::decode(&unparsed.text), sentinels::decode(&unparsed.cause).into());
         self.effects.unparsed.push(Unparsed { text, cause, span: unparsed.span.clone() });
         self.print(UNKNOWN_LINE)
     }
@@ -254,14 +255,14 @@ impl<'a> Shell<'a> {
     /// Runs `body`, whose commands are started by `starter`.
     fn through(&mut self, starter: &str, body: impl FnOnce(&mut Self) -> Limited) -> Limited {
         let _level = self.budget.descend()?;
-        self.via.push(sentinels::plain(starter));
+        self.via.push(sentinels::decode(starter));
         body(self)?;
         self.via.pop();
         Ok(())
     }
 
     /// Runs text in this very shell, as `eval` does.
-    fn evaluate(&mut self, code: &Word) -> Limited {
+    fn evaluate(&mut self, code: &Spanned) -> Limited {
         let written = self.source.get(code.span.clone()).unwrap_or_default();
         let origin = Origin::At(0).of_derived(code.span.clone(), written, &code.text);
         self.run(&syntax::parse(&code.text, self.language, origin, self.budget)?)

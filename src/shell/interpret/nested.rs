@@ -6,11 +6,13 @@ use std::rc::Rc;
 use super::Shell;
 use super::command::Started;
 use super::variables::{ARGUMENTS, CWD, Saved};
-use crate::effects::{PathUse, Word};
+use crate::effects::PathUse;
 use crate::paths;
 use crate::shell::inline::{self, Action, Touch};
 use crate::shell::limits::Limited;
 use crate::shell::program::{Language, Role};
+use crate::shell::sentinels;
+use crate::shell::spanned::Spanned;
 use crate::shell::syntax::split_name;
 use crate::text::UNKNOWN;
 
@@ -20,7 +22,8 @@ impl Shell<'_> {
         let arguments = &started.arguments;
         let program = &arguments.entry.program;
         let subcommands = arguments.entry.name.find(' ').map_or("", |space| &arguments.entry.name[space..]);
-        let mut starter = self.effects.commands[started.index].program.clone() + subcommands;
+        let mut starter =
+            sentinels::escape_sentinels(&self.effects.commands[started.index].program) + subcommands;
         if program.language.is_some() && arguments.has("-c") {
             starter.push_str(" -c");
         }
@@ -32,7 +35,7 @@ impl Shell<'_> {
             shell.run_settings(started)?;
             if let Some(command) = &program.stands_for {
                 let span = &started.words[0].span;
-                let words = command.split(' ').map(|text| Word { text: text.to_owned(), span: span.clone() });
+                let words = command.split(' ').map(|text| Spanned::new(text, span));
                 shell.start(
                     &words
                         .chain(started.words[started.words.len() - arguments.words_after..].iter().cloned())
@@ -57,7 +60,7 @@ impl Shell<'_> {
             // `Start-Process` names its parameters in the midst of the command.
             let own = arguments.entry.program.values.get(&Role::Shell);
             texts.retain(|word| !own.is_some_and(|names| names.contains(&word.text)));
-            texts = joined(&texts, " ").into_iter().collect();
+            texts = Spanned::join(&texts, " ").into_iter().collect();
         }
         let command = arguments.command.as_slice();
         match texts.as_slice() {
@@ -69,7 +72,7 @@ impl Shell<'_> {
             }
             [] => {
                 self.start_wrapped(command)?;
-                let is_listed = |word: &Word| self.identify(&word.text).1.is_some();
+                let is_listed = |word: &Spanned| self.identify(&word.text).1.is_some();
                 let may_be_value = arguments.command_in_doubt;
                 match command {
                     [first, second, ..] if may_be_value && !is_listed(first) && is_listed(second) => {
@@ -85,8 +88,8 @@ impl Shell<'_> {
     }
 
     /// Starts a command that another hands over, after any `NAME=value` before it.
-    pub(super) fn start_wrapped(&mut self, words: &[Word]) -> Limited {
-        let is_assignment = |word: &&Word| {
+    pub(super) fn start_wrapped(&mut self, words: &[Spanned]) -> Limited {
+        let is_assignment = |word: &&Spanned| {
             word.text == "-"
                 || matches!(split_name(&word.text), (name, rest) if !name.is_empty() && rest.starts_with('='))
         };
@@ -120,7 +123,7 @@ impl Shell<'_> {
             .map(|(_, word)| word.text.clone())
             .collect();
         let separator = if matches!(language, Language::PowerShell | Language::Cmd) { " " } else { "\n" };
-        let inline = joined(&arguments.in_role(Role::Code).cloned().collect::<Vec<_>>(), separator);
+        let inline = Spanned::join(&arguments.in_role(Role::Code).cloned().collect::<Vec<_>>(), separator);
         let encoded = arguments.in_role(Role::Encoded).next().map(super::output::decoded_command);
         let script = arguments.in_role(Role::Script).next();
         let (name, code) = match (inline.filter(|code| code.text != "-").or(encoded), script) {
@@ -170,9 +173,9 @@ impl Shell<'_> {
     }
 
     /// Runs `code` with `arguments` added to its last command, as an alias is run.
-    pub(super) fn evaluate_with(&mut self, name: &str, code: &Word, arguments: Vec<String>) -> Limited {
+    pub(super) fn evaluate_with(&mut self, name: &str, code: &Spanned, arguments: Vec<String>) -> Limited {
         let rest = if self.language == Language::Shell { "\"$@\"" } else { "$args" };
-        let code = Word { text: format!("{} {rest}", code.text), span: code.span.clone() };
+        let code = Spanned { text: format!("{} {rest}", code.text), span: code.span.clone() };
         self.entering(name, Some(arguments), |shell| shell.evaluate(&code))
     }
 
@@ -189,7 +192,7 @@ impl Shell<'_> {
             return Ok(false);
         }
         if let Some(original) = self.original(path).filter(|original| self.identify(original).1.is_some()) {
-            let renamed = Word { text: paths::file_name(original).to_owned(), span: path.span.clone() };
+            let renamed = path.with_text(paths::file_name(original));
             let words: Vec<_> = [renamed].into_iter().chain(rest.iter().cloned()).collect();
             return self.through(&path.text, |shell| shell.start(&words, &started.span)).map(|()| true);
         }
@@ -201,9 +204,7 @@ impl Shell<'_> {
             None if contents.is_some() || path.text.ends_with(".sh") => "sh",
             None => return Ok(false),
         };
-        let words = interpreter
-            .split_whitespace()
-            .map(|text| Word { text: text.to_owned(), span: path.span.clone() });
+        let words = interpreter.split_whitespace().map(|text| path.with_text(text));
         let words: Vec<_> = words.chain(started.words.iter().cloned()).collect();
         let key = format!("#! {}", self.absolute(&path.text));
         self.entering(&key, None, |shell| {
@@ -212,11 +213,17 @@ impl Shell<'_> {
         Ok(true)
     }
 
-    fn run_inline(&mut self, index: usize, language: Language, code: &Word, arguments: &[String]) -> Limited {
+    fn run_inline(
+        &mut self,
+        index: usize,
+        language: Language,
+        code: &Spanned,
+        arguments: &[String],
+    ) -> Limited {
         let (home, temp) = (&self.value("HOME"), self.context.temp);
         let surroundings = inline::Surroundings { home, temp, arguments, budget: self.budget };
         let actions = inline::actions(&code.text, language, &surroundings)?;
-        let word = |text| Word { text, span: code.span.clone() };
+        let word = |text| code.with_text(text);
         self.subshell(|shell| {
             for action in actions {
                 match action {
@@ -240,12 +247,4 @@ impl Shell<'_> {
             Ok(())
         })
     }
-}
-
-/// `words` as one text, or nothing if there are none.
-pub fn joined(words: &[Word], separator: &str) -> Option<Word> {
-    let start = words.iter().map(|word| word.span.start).min()?;
-    let end = words.iter().map(|word| word.span.end).max()?;
-    let texts: Vec<_> = words.iter().map(|word| word.text.as_str()).collect();
-    Some(Word { text: texts.join(separator), span: start..end })
 }

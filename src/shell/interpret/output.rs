@@ -1,12 +1,12 @@
 //! What programs print, as far as their tables tell.
 
 use super::{Shell, UNKNOWN_LINE};
-use crate::effects::Word;
 use crate::paths;
 use crate::shell::limits::Limited;
 use crate::shell::options::Arguments;
 use crate::shell::program::{Prints, Role};
-use crate::shell::sentinels::{self, ALL, HIDDEN, SOME, STAMP, STAR};
+use crate::shell::sentinels::{self, DOTGLOB, NUMBER, SOME_NAMES, STAR, SUBTREE};
+use crate::shell::spanned::Spanned;
 use crate::shell::syntax::escapes::from_base64;
 use crate::text::UNKNOWN;
 
@@ -41,12 +41,12 @@ impl Shell<'_> {
             Prints::Absolute => Some(paths::tidy(&self.absolute(first.unwrap_or(".")))),
             Prints::Dirname => first.map(dirname),
             Prints::Basename => first.map(|path| {
-                let name = paths::file_name(path).replace(ALL, &STAR.to_string());
+                let name = paths::file_name(path).replace(SUBTREE, &STAR.to_string());
                 operands.get(1).and_then(|suffix| name.strip_suffix(suffix)).unwrap_or(&name).to_owned()
             }),
             Prints::Location => first.map(|name| format!("/usr/bin/{}", paths::file_name(name))),
             Prints::Temporary => Some(self.temporary(arguments)),
-            Prints::Stamp => Some(STAMP.into()),
+            Prints::Stamp => Some(NUMBER.into()),
             Prints::User => Some(self.value("USER")),
         };
         Ok(Some(line.map_or_else(|| UNKNOWN_LINE.to_owned(), |line| line + "\n")))
@@ -72,12 +72,12 @@ impl Shell<'_> {
             let line = match (&filter, recursive) {
                 (None, false) if sentinels::is_pattern(last) => directory.to_owned(),
                 (None, true) if sentinels::is_pattern(last) => {
-                    format!("{parent}/{HIDDEN}{STAR}{STAR}/{last}")
+                    format!("{parent}/{DOTGLOB}{STAR}{STAR}/{last}")
                 }
-                (None, false) => format!("{directory}/{HIDDEN}{STAR}"),
-                (None, true) => format!("{directory}/{ALL}"),
-                (Some(filter), false) => format!("{directory}/{HIDDEN}{filter}"),
-                (Some(filter), true) => format!("{directory}/{HIDDEN}{STAR}{STAR}/{filter}"),
+                (None, false) => format!("{directory}/{DOTGLOB}{STAR}"),
+                (None, true) => format!("{directory}/{SUBTREE}"),
+                (Some(filter), false) => format!("{directory}/{DOTGLOB}{filter}"),
+                (Some(filter), true) => format!("{directory}/{DOTGLOB}{STAR}{STAR}/{filter}"),
             };
             self.budget.spend(line.len())?;
             lines.push(line);
@@ -100,10 +100,10 @@ impl Shell<'_> {
 
 /// A line that stood for all the paths in a directory, as some of them.
 fn narrowed(line: &str) -> String {
-    match (line.strip_suffix(ALL), line.strip_suffix(STAR)) {
-        (Some(directory), _) => format!("{directory}{HIDDEN}{STAR}{STAR}/{SOME}"),
-        (_, Some(directory)) if directory.is_empty() || directory.ends_with(['/', HIDDEN]) => {
-            format!("{directory}{SOME}")
+    match (line.strip_suffix(SUBTREE), line.strip_suffix(STAR)) {
+        (Some(directory), _) => format!("{directory}{DOTGLOB}{STAR}{STAR}/{SOME_NAMES}"),
+        (_, Some(directory)) if directory.is_empty() || directory.ends_with(['/', DOTGLOB]) => {
+            format!("{directory}{SOME_NAMES}")
         }
         _ => line.to_owned(),
     }
@@ -126,7 +126,7 @@ fn names_a_file(path: &str) -> bool {
 
 fn dirname(path: &str) -> String {
     match path.trim_end_matches('/').rsplit_once('/') {
-        _ if path.ends_with(ALL) => path.to_owned(),
+        _ if path.ends_with(SUBTREE) => path.to_owned(),
         Some(("", _)) => "/".to_owned(),
         Some((directory, _)) => directory.to_owned(),
         None if path.contains(UNKNOWN) => UNKNOWN.into(),
@@ -135,12 +135,12 @@ fn dirname(path: &str) -> String {
 }
 
 /// The text of PowerShell's `-EncodedCommand`, which is Base64 of UTF-16.
-pub fn decoded_command(encoded: &Word) -> Word {
+pub fn decoded_command(encoded: &Spanned) -> Spanned {
     let text = from_base64(&encoded.text).and_then(|bytes| {
         let units: Vec<_> = bytes.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair)).collect();
-        String::from_utf16(&units).ok()
+        Some(sentinels::escape_sentinels(&String::from_utf16(&units).ok()?))
     });
-    Word { text: text.unwrap_or_else(|| UNKNOWN.into()), span: encoded.span.clone() }
+    encoded.with_text(text.unwrap_or_else(|| UNKNOWN.into()))
 }
 
 fn hex(text: &str) -> Option<Vec<u8>> {
@@ -148,6 +148,7 @@ fn hex(text: &str) -> Option<Vec<u8>> {
     (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok()).collect()
 }
 
+/// Decoded bytes as text. Shells differ in what they do with a NUL, so one counts as unknown.
 fn as_text(bytes: Vec<u8>) -> Option<String> {
-    String::from_utf8(bytes).ok().map(|text| text.trim_end_matches('\n').to_owned())
+    String::from_utf8(bytes).ok().map(|text| sentinels::escape_sentinels(text.trim_end_matches('\n')))
 }

@@ -8,7 +8,7 @@ use super::variables::ARGUMENTS;
 use crate::paths;
 use crate::shell::limits::{Limited, STEP};
 use crate::shell::program::Language;
-use crate::shell::sentinels::{self, CLASS, ELEMENT, ONE, STAMP, STAR};
+use crate::shell::sentinels::{self, BRACKET, ELEMENT, NUMBER, QUESTION, STAR};
 use crate::shell::syntax::{Parameter, split_name};
 use crate::text::{UNKNOWN, is_known};
 
@@ -66,7 +66,7 @@ impl Shell<'_> {
             "IFS" => DEFAULT_SEPARATORS.to_owned(),
             "SHELL" | "BASH" => "/bin/bash".to_owned(),
             "$" | "!" | "?" | "#" | "RANDOM" | "SRANDOM" | "BASHPID" | "PPID" | "UID" | "EUID"
-            | "SECONDS" | "EPOCHSECONDS" | "LINENO" => STAMP.into(),
+            | "SECONDS" | "EPOCHSECONDS" | "LINENO" => NUMBER.into(),
             _ => return None,
         };
         Some([value].into())
@@ -116,7 +116,7 @@ impl Shell<'_> {
             Some('!') if index.is_none() => {
                 self.variables.first(&parameter.name).and_then(|name| self.values(name))
             }
-            Some(_) => Some([STAMP.into()].into()),
+            Some(_) => Some([NUMBER.into()].into()),
             None => self.values(&parameter.name),
         };
         let spreads = parameter.prefix.is_none() && matches!(parameter.name.as_str(), "@" | "*");
@@ -256,7 +256,7 @@ fn matches(pattern: &[char], text: &[char]) -> bool {
 /// The length of the item that `pattern` starts with, if it matches `character`.
 fn matches_one(pattern: &[char], character: char) -> Option<usize> {
     match pattern {
-        [CLASS, rest @ ..] => {
+        [BRACKET, rest @ ..] => {
             let length = rest.iter().skip(1).position(|close| *close == ']')? + 1;
             let (negated, set) = match &rest[..length] {
                 ['!' | '^', set @ ..] => (true, set),
@@ -264,10 +264,10 @@ fn matches_one(pattern: &[char], character: char) -> Option<usize> {
             };
             let in_range =
                 set.windows(3).any(|range| range[1] == '-' && (range[0]..=range[2]).contains(&character));
-            let listed = set.contains(&character) || set.contains(&sentinels::live(character));
+            let listed = set.contains(&character) || set.contains(&sentinels::wildcard(character));
             ((in_range || listed) != negated).then_some(length + 2)
         }
-        [first, ..] => (*first == ONE || *first == character).then_some(1),
+        [first, ..] => (*first == QUESTION || *first == character).then_some(1),
         [] => None,
     }
 }

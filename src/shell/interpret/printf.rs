@@ -1,13 +1,13 @@
 //! What `echo` and `printf` print.
 
-use crate::effects::Word;
 use crate::shell::limits::{Budget, Limited};
-use crate::shell::sentinels::STAMP;
+use crate::shell::sentinels::NUMBER;
+use crate::shell::spanned::Spanned;
 use crate::shell::syntax::escapes::{Escapes, decode};
-use crate::text::UNKNOWN;
+use crate::text::{UNKNOWN, shell_quote};
 
-pub fn echo(words: &[Word]) -> String {
-    let is_option = |word: &&Word| {
+pub fn echo(words: &[Spanned]) -> String {
+    let is_option = |word: &&Spanned| {
         word.text.strip_prefix('-').is_some_and(|letters| {
             !letters.is_empty() && letters.chars().all(|letter| "neE".contains(letter))
         })
@@ -20,7 +20,7 @@ pub fn echo(words: &[Word]) -> String {
 }
 
 /// `words` are the format and its arguments. The format repeats until those are used up.
-pub fn format(words: &[Word], budget: &Budget) -> Limited<String> {
+pub fn format(words: &[Spanned], budget: &Budget) -> Limited<String> {
     let Some((format, mut arguments)) = words.split_first() else { return Ok(String::new()) };
     let mut printed = String::new();
     loop {
@@ -40,10 +40,10 @@ pub fn format(words: &[Word], budget: &Budget) -> Limited<String> {
                 Some('s') => printed.push_str(argument()),
                 Some('b') => printed.push_str(&decode(argument(), Escapes::Echo)),
                 Some('c') => printed.extend(argument().chars().next()),
-                Some('q') => printed.push_str(&quoted(argument())),
+                Some('q') => printed.push_str(&shell_quote(argument())),
                 Some('d' | 'i' | 'u' | 'x' | 'o' | 'f') => {
                     argument();
-                    printed.push(STAMP);
+                    printed.push(NUMBER);
                 }
                 _ => printed.push(UNKNOWN),
             }
@@ -53,9 +53,4 @@ pub fn format(words: &[Word], budget: &Budget) -> Limited<String> {
             return Ok(printed);
         }
     }
-}
-
-/// `text` as one word of shell text.
-pub fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

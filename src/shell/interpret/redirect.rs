@@ -4,8 +4,9 @@ use std::mem;
 use std::rc::Rc;
 
 use super::Shell;
-use crate::effects::{Access, PathUse, Word};
+use crate::effects::{Access, PathUse};
 use crate::shell::limits::Limited;
+use crate::shell::spanned::Spanned;
 use crate::shell::syntax::{self, Redirect};
 
 /// Redirects, opened.
@@ -13,10 +14,10 @@ use crate::shell::syntax::{self, Redirect};
 pub struct Opened {
     paths: Vec<PathUse>,
     /// Set when a redirect replaces the input.
-    stdin: Option<Option<Rc<Word>>>,
-    inputs: Vec<Word>,
+    stdin: Option<Option<Rc<Spanned>>>,
+    inputs: Vec<Spanned>,
     /// Set when the output goes elsewhere: to these files, each perhaps appended to.
-    outputs: Option<Vec<(Word, bool)>>,
+    outputs: Option<Vec<(Spanned, bool)>>,
 }
 
 impl Shell<'_> {
@@ -71,7 +72,7 @@ impl Shell<'_> {
     }
 
     /// The files that `target` names, made absolute now since the command may change directory.
-    fn targets(&mut self, target: &syntax::Word) -> Limited<Vec<Word>> {
+    fn targets(&mut self, target: &syntax::Word) -> Limited<Vec<Spanned>> {
         let mut targets = Vec::new();
         self.expand(target, &mut targets)?;
         targets.retain(|target| !target.text.is_empty());
@@ -79,9 +80,9 @@ impl Shell<'_> {
         Ok(targets)
     }
 
-    fn here_text(&mut self, word: &syntax::Word, ending: &str) -> Limited<Rc<Word>> {
+    fn here_text(&mut self, word: &syntax::Word, ending: &str) -> Limited<Rc<Spanned>> {
         self.files.last_here = Some(word.span.clone());
-        Ok(Rc::new(Word { text: self.expand_whole(&word.parts)? + ending, span: word.span.clone() }))
+        Ok(Rc::new(Spanned::new(self.expand_whole(&word.parts)? + ending, &word.span)))
     }
 
     /// Runs `body` with the input and output that were `opened`, and returns the paths touched.

@@ -2,9 +2,9 @@
 
 use super::Shell;
 use super::command::Started;
-use crate::effects::Word;
 use crate::shell::limits::Limited;
 use crate::shell::program::{Language, Role};
+use crate::shell::spanned::Spanned;
 
 impl Shell<'_> {
     /// Runs the settings that are hooks, and the alias that `started` may be calling.
@@ -16,8 +16,7 @@ impl Shell<'_> {
         let settings = self.settings_of(started);
         for (key, value) in &settings {
             if entry.program.hooks.iter().any(|hook| hook.eq_ignore_ascii_case(key)) {
-                let text =
-                    Word { text: value.text.trim_start_matches('!').to_owned(), span: value.span.clone() };
+                let text = value.with_text(value.text.trim_start_matches('!'));
                 let name = format!("hook {key}");
                 self.entering(&name, None, |shell| {
                     shell.child(Language::Shell, None, |shell| shell.evaluate(&text))
@@ -35,9 +34,9 @@ impl Shell<'_> {
     }
 
     /// The settings in a command's options and environment. Those in its operands are also stored.
-    fn settings_of(&mut self, started: &Started) -> Vec<(String, Word)> {
+    fn settings_of(&mut self, started: &Started) -> Vec<(String, Spanned)> {
         let arguments = &started.arguments;
-        let word = |text: &str| Word { text: text.to_owned(), span: started.span.clone() };
+        let word = |text: &str| Spanned::new(text, &started.span);
         let mut settings = Vec::new();
         for (name, value) in self.variables.environment().filter_map(|(name, value)| Some((name, value?))) {
             settings.push(match name.strip_prefix("GIT_CONFIG_KEY_") {
@@ -47,7 +46,7 @@ impl Shell<'_> {
         }
         for (_, setting) in arguments.values.iter().filter(|(role, _)| *role == Role::Setting) {
             let (key, value) = setting.text.split_once(['=', ' ']).unwrap_or_default();
-            settings.push((key.to_owned(), Word { text: value.to_owned(), span: setting.span.clone() }));
+            settings.push((key.to_owned(), setting.with_text(value)));
         }
         if let [.., (Role::Setting, key), (Role::Setting, value)] = arguments.positions.as_slice() {
             let program = arguments.entry.name.split(' ').next().unwrap_or_default().to_owned();
@@ -57,10 +56,10 @@ impl Shell<'_> {
         settings
     }
 
-    fn run_alias(&mut self, started: &Started, called: &Word, name: &str, alias: &Word) -> Limited {
+    fn run_alias(&mut self, started: &Started, called: &Spanned, name: &str, alias: &Spanned) -> Limited {
         let at = started.words.iter().skip(1).position(|word| word == called).map_or(0, |at| at + 1);
         let (before, after) = (&started.words[..at], &started.words[at + 1..]);
-        let word = |text| Word { text, span: alias.span.clone() };
+        let word = |text| alias.with_text(text);
         if let Some(text) = alias.text.strip_prefix('!') {
             let rest = after.iter().map(|word| word.text.clone()).collect();
             return self.child(Language::Shell, None, |shell| {

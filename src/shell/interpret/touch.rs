@@ -2,12 +2,13 @@
 
 use super::command::Started;
 use super::{Shell, UNKNOWN_LINE, braces};
-use crate::effects::{Access, PathUse, Word};
+use crate::effects::{Access, PathUse};
 use crate::paths;
 use crate::shell::limits::Limited;
 use crate::shell::options::Arguments;
 use crate::shell::program::{Role, Style};
-use crate::shell::sentinels::{self, ALL, HIDDEN, STAR};
+use crate::shell::sentinels::{self, DOTGLOB, STAR, SUBTREE};
+use crate::shell::spanned::Spanned;
 
 impl Shell<'_> {
     /// Records the paths in a command's arguments. `output` is what it would print.
@@ -44,7 +45,7 @@ impl Shell<'_> {
         &mut self,
         started: &Started,
         role: Role,
-        word: &Word,
+        word: &Spanned,
         recursive: bool,
     ) -> Limited<Vec<PathUse>> {
         let Some((access, word)) = opened_as(role, word) else { return Ok(Vec::new()) };
@@ -66,25 +67,25 @@ impl Shell<'_> {
         for filter in arguments.in_role(Role::Filter).filter(|filter| !filter.text.starts_with('!')) {
             let globs = braces::expand_text(&filter.text, self.budget)?;
             let globs = globs.iter().map(|glob| sentinels::pattern(glob.trim_start_matches("**/")));
-            filters.extend(globs.map(|glob| format!("{HIDDEN}{STAR}{STAR}/{glob}")));
+            filters.extend(globs.map(|glob| format!("{DOTGLOB}{STAR}{STAR}/{glob}")));
         }
         Ok(filters)
     }
 
     /// What `filters` pick below the path in `word`.
-    fn filtered(&self, word: &Word, access: Access, filters: &[String]) -> Limited<Vec<PathUse>> {
+    fn filtered(&self, word: &Spanned, access: Access, filters: &[String]) -> Limited<Vec<PathUse>> {
         let below = filters.iter().map(|filter| format!("{}/{filter}", word.text.trim_end_matches('/')));
         // A file that is named outright is searched whatever the filter.
         let paths = (access == Access::Read).then(|| word.text.clone()).into_iter().chain(below);
-        let uses = paths.map(|text| self.path_use(&Word { text, span: word.span.clone() }, access));
+        let uses = paths.map(|text| self.path_use(&word.with_text(text), access));
         uses.filter_map(Result::transpose).collect()
     }
 
     /// The paths that copying, moving or linking to `destination` changes.
-    fn deliver(&mut self, started: &Started, role: Role, destination: &Word) -> Limited<Vec<PathUse>> {
+    fn deliver(&mut self, started: &Started, role: Role, destination: &Spanned) -> Limited<Vec<PathUse>> {
         let arguments = &started.arguments;
         self.budget.spend(arguments.values.len() + arguments.positions.len())?;
-        let is_source = |(role, _): &(Role, &Word)| matches!(role, Role::Copy | Role::Move | Role::Link);
+        let is_source = |(role, _): &(Role, &Spanned)| matches!(role, Role::Copy | Role::Move | Role::Link);
         let sources: Vec<_> = arguments.all().filter(is_source).collect();
         let access = if role == Role::Mirror { Access::Delete } else { Access::Write };
         if sources.is_empty() {
@@ -108,7 +109,7 @@ impl Shell<'_> {
                 let inside = format!(
                     "{}/{}",
                     destination.text.trim_end_matches('/'),
-                    name.replace(ALL, &STAR.to_string())
+                    name.replace(SUBTREE, &STAR.to_string())
                 );
                 targets.push((inside, arguments.entry.program.recursive));
             }
@@ -117,7 +118,7 @@ impl Shell<'_> {
             }
             let contents = self.contents(source);
             for (text, recursive) in targets {
-                let target = Word { text, span: destination.span.clone() };
+                let target = destination.with_text(text);
                 let text = contents.as_ref().map_or(UNKNOWN_LINE, |contents| &contents.text);
                 let path = self.write(&target, text, false, started.itself())?;
                 touched.extend(path.map(|path| PathUse { access, recursive, ..path }));
@@ -129,7 +130,7 @@ impl Shell<'_> {
 }
 
 /// What is done to the path that `word` holds in `role`, and that path.
-fn opened_as(role: Role, word: &Word) -> Option<(Access, Word)> {
+fn opened_as(role: Role, word: &Spanned) -> Option<(Access, Spanned)> {
     let text = word.text.as_str();
     let (access, path) = match role {
         Role::Read | Role::Edit | Role::MaybeRead | Role::Copy | Role::Script | Role::MessageFile => {
@@ -141,7 +142,7 @@ fn opened_as(role: Role, word: &Word) -> Option<(Access, Word)> {
         Role::Upload => (Access::Read, uploaded(text)?),
         _ => return None,
     };
-    Some((access, Word { text: path.to_owned(), span: word.span.clone() }))
+    Some((access, word.with_text(path)))
 }
 
 /// The file in `@file`, `name@file`, `name=@file;type=…`, `name=<file` or `file://…`.

@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 
 use super::program::{Names, Operands, Program, Role, Style};
 use super::sentinels;
+use super::spanned::Spanned;
 use super::table::{Entry, Tables};
-use crate::effects::{Flag, Operand, Span, Word};
+use crate::effects::{Flag, Operand, Span};
 use crate::text::is_known;
 
 /// A command's arguments, understood.
@@ -19,11 +20,11 @@ pub struct Arguments {
     pub flags: Vec<Flag>,
     pub operands: Vec<Operand>,
     /// Options' values in their roles.
-    pub values: Vec<(Role, Word)>,
+    pub values: Vec<(Role, Spanned)>,
     /// Operands in their roles, without subcommand words.
-    pub positions: Vec<(Role, Word)>,
+    pub positions: Vec<(Role, Spanned)>,
     /// The command that it runs.
-    pub command: Vec<Word>,
+    pub command: Vec<Spanned>,
     /// An unknown option came before `command`, whose first word may so be something else.
     pub command_in_doubt: bool,
     /// How many words come after the last subcommand.
@@ -33,22 +34,22 @@ pub struct Arguments {
 
 impl Arguments {
     /// Every value and operand with a role.
-    pub fn all(&self) -> impl Iterator<Item = (Role, &Word)> {
+    pub fn all(&self) -> impl Iterator<Item = (Role, &Spanned)> {
         self.values.iter().chain(&self.positions).map(|(role, word)| (*role, word))
     }
 
-    pub fn in_role(&self, wanted: Role) -> impl Iterator<Item = &Word> {
+    pub fn in_role(&self, wanted: Role) -> impl Iterator<Item = &Spanned> {
         self.all().filter(move |(role, _)| *role == wanted).map(|(_, word)| word)
     }
 
     /// Whether one of the options in `names` is in force.
     pub fn has(&self, names: &str) -> bool {
-        self.flags.iter().any(|flag| names.split(' ').any(|name| name == flag.name))
+        self.flags.iter().any(|flag| names.split(' ').any(|name| flag.name == name))
     }
 }
 
 /// Reads `words`, which come after the program's name.
-pub fn parse(entry: Entry, words: &[Word], tables: Tables) -> Arguments {
+pub fn parse(entry: Entry, words: &[Spanned], tables: Tables) -> Arguments {
     let (style, abbreviates) = (entry.program.style, entry.program.abbreviates);
     let found = Arguments { entry, words_after: words.len(), ..Arguments::default() };
     let mut parser = Parser { found, words, style, abbreviates, ..Parser::default() };
@@ -68,7 +69,7 @@ struct Known {
 struct Parser<'a> {
     found: Arguments,
     /// The words not yet read.
-    words: &'a [Word],
+    words: &'a [Spanned],
     /// The tables of the parents whose options still hold.
     parents: Vec<Program>,
     style: Style,
@@ -106,7 +107,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn next_word(&mut self) -> Option<&'a Word> {
+    fn next_word(&mut self) -> Option<&'a Spanned> {
         self.words.split_off_first()
     }
 
@@ -158,7 +159,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn option(&mut self, word: &Word) {
+    fn option(&mut self, word: &Spanned) {
         let is_long = word.text.starts_with("--");
         let separator = if self.style == Style::Windows && !is_long { ':' } else { '=' };
         let (typed, attached) = word.text.split_once(separator).unzip();
@@ -171,7 +172,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn bundle(&mut self, word: &Word) {
+    fn bundle(&mut self, word: &Spanned) {
         let (dash, letters) = word.text.split_at(1);
         let mut all_known = true;
         for (index, letter) in letters.char_indices() {
@@ -198,13 +199,13 @@ impl<'a> Parser<'a> {
     }
 
     /// In `tar czf out dir`, each letter that takes a value takes the next word.
-    fn tar_bundle(&mut self, word: &Word) {
+    fn tar_bundle(&mut self, word: &Spanned) {
         for letter in word.text.chars().take(16) {
             self.named(&format!("-{letter}"), None, word);
         }
     }
 
-    fn named(&mut self, name: &str, attached: Option<&str>, word: &Word) {
+    fn named(&mut self, name: &str, attached: Option<&str>, word: &Spanned) {
         // Go's flag package takes one dash or two.
         let single = name
             .strip_prefix('-')
@@ -212,7 +213,7 @@ impl<'a> Parser<'a> {
         let name = single.unwrap_or(name);
         let known = self.known(name);
         let Known { role, attached: only_attached, pair } = known.unwrap_or_default();
-        let mut value = attached.map(|text| Word { text: text.to_owned(), span: word.span.clone() });
+        let mut value = attached.map(|text| word.with_text(text));
         // BSD's `sed -i ''` takes the next word where GNU's takes none.
         let is_next_empty = self.words.first().is_some_and(|next| next.text.is_empty());
         if value.is_none() && role.is_some() && (!only_attached || is_next_empty) {
@@ -230,7 +231,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn give(&mut self, name: &str, role: Role, value: Word) {
+    fn give(&mut self, name: &str, role: Role, value: Spanned) {
         self.givers.push(name.to_owned());
         self.found.values.push((role, value));
     }
@@ -242,14 +243,14 @@ impl<'a> Parser<'a> {
         self.found.flags.push(flag);
     }
 
-    fn operand(&mut self, word: &Word, may_be_value: bool, tables: Tables) {
+    fn operand(&mut self, word: &Spanned, may_be_value: bool, tables: Tables) {
         let subcommand =
             (!self.past_subcommands).then(|| tables.subcommand(&self.found.entry.name, &word.text));
         let key = word.text.split_inclusive('=').next().filter(|key| key.ends_with('='));
         if let Some(entry) = subcommand.flatten() {
             self.enter(entry);
         } else if let Some((key, role)) = key.and_then(|key| Some((key, self.known(key)?.role?))) {
-            self.give(key, role, Word { text: word.text[key.len()..].to_owned(), span: word.span.clone() });
+            self.give(key, role, word.with_text(&word.text[key.len()..]));
         } else {
             self.past_subcommands |= !may_be_value;
             self.found.command_in_doubt |= may_be_value;
@@ -286,7 +287,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes `program` and all that is left for the command that this one runs.
-    fn hand_over(&mut self, program: Word) {
+    fn hand_over(&mut self, program: Spanned) {
         self.found.command =
             [program].into_iter().chain(std::mem::take(&mut self.words).iter().cloned()).collect();
         let plain = self.found.command.iter().filter(|word| !word.text.starts_with('-'));
@@ -311,11 +312,11 @@ fn switches(table: &Program) -> impl Iterator<Item = &Names> {
 }
 
 pub fn flag(name: &str, value: Option<&str>, span: &Span) -> Flag {
-    Flag { name: sentinels::plain(name), value: value.map(sentinels::plain), span: span.clone() }
+    Flag { name: sentinels::decode(name), value: value.map(sentinels::decode), span: span.clone() }
 }
 
-pub fn operand(word: &Word, may_be_value: bool) -> Operand {
-    Operand { text: sentinels::plain(&word.text), may_be_value, span: word.span.clone() }
+pub fn operand(word: &Spanned, may_be_value: bool) -> Operand {
+    Operand { text: sentinels::decode(&word.text), may_be_value, span: word.span.clone() }
 }
 
 impl Names {

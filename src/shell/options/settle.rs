@@ -34,14 +34,14 @@ impl Parser<'_> {
         let mut cancelled = BTreeSet::new();
         let mut kept = Vec::new();
         for flag in std::mem::take(&mut self.found.flags).into_iter().rev() {
-            if cancelled.contains(&flag.name) {
+            if cancelled.contains(flag.name.as_str()) {
                 continue;
             }
             let opposite = match flag.name.strip_prefix("--no-") {
                 Some(rest) => format!("--{rest}"),
                 None => flag.name.replacen("--", "--no-", usize::from(flag.name.starts_with("--"))),
             };
-            if opposite != flag.name {
+            if flag.name != *opposite {
                 let lists = self.tables().flat_map(switches);
                 cancelled.extend(lists.flat_map(|names| names.spellings(&opposite)).map(str::to_owned));
                 cancelled.insert(opposite);

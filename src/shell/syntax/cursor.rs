@@ -3,6 +3,7 @@
 use super::Node;
 use crate::effects::{Span, Unparsed};
 use crate::shell::limits::{Budget, Limited, PastLimit};
+use crate::text::ShellText;
 
 /// Where a piece of shell text stands in the call.
 #[derive(Debug, Clone)]
@@ -145,7 +146,7 @@ impl<'a> Cursor<'a> {
         match fault {
             Fault::Limit(limit) => Err(limit),
             Fault::Syntax(cause) => {
-                let text = self.text[start..].to_owned();
+                let text = ShellText::new(&self.text[start..]);
                 Ok(Node::Unparsed(Unparsed { text, cause, span: self.span_from(start) }))
             }
         }

@@ -3,6 +3,8 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
+use crate::shell::sentinels;
+
 /// Whose escapes they are.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Escapes {
@@ -19,7 +21,7 @@ pub fn decode(text: &str, kind: Escapes) -> String {
     while let Some((before, after)) = rest.split_once('\\') {
         decoded.push_str(before);
         let (character, length) = escape(after, kind).unwrap_or(('\\', 0));
-        decoded.push(if character == '\0' { '\n' } else { character });
+        decoded.push(if character == '\0' { '\n' } else { sentinels::escape_char(character) });
         rest = &after[length..];
     }
     decoded + rest

@@ -219,7 +219,7 @@ fn lines_before_a_syntax_error_still_run() {
     let outcome = |text: &str| {
         let effects = bash(text);
         let unparsed = &effects.unparsed[0];
-        assert_eq!(text[unparsed.span.clone()], unparsed.text);
+        assert_eq!(&text[unparsed.span.clone()], unparsed.text);
         format!("{} | {} | {}", commands(&effects), unparsed.text, unparsed.cause)
     };
     check(
@@ -232,4 +232,24 @@ fn lines_before_a_syntax_error_still_run() {
             ("sh -c 'a (b'; c", "sh -c a (b; c | a (b | unexpected `(b`"),
         ],
     );
+}
+
+#[test]
+fn a_real_nul_or_sentinel_is_an_ordinary_character() {
+    for character in '\u{fdd0}'..='\u{fdd6}' {
+        let escape = format!("$'\\u{:x}'", u32::from(character));
+        for text in [
+            format!("rm {character}"),
+            format!("a={character}; sh -c \"rm $a\""),
+            format!("rm {escape}"),
+            format!("find . -maxdepth 0 -exec rm {character} ';'"),
+        ] {
+            assert_eq!(super::touched(&bash(&text)), format!("delete /p/{character}"), "{text}");
+        }
+    }
+
+    let text = "echo \0\u{fdd0}; rm a\0b";
+    let rm = super::command(text, "rm");
+    assert_eq!(rm.paths[0].path, "/p/a\x1ab");
+    assert_eq!(&text[rm.words[1].span.clone()], "a\0b");
 }

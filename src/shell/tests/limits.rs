@@ -242,7 +242,9 @@ fn random_text_gives_effects_whose_spans_lie_in_it() {
             assert!(spans.into_iter().all(|span| text.get(span.clone()).is_some()), "{text:?}");
             let shown = serde_json::to_string(&effects).unwrap();
             assert!(
-                !shown.contains(|character| ('\u{fdd0}'..='\u{fdd6}').contains(&character)),
+                !shown
+                    .contains(|character| ('\u{fdd0}'..='\u{fdd6}').contains(&character)
+                        && !text.contains(character)),
                 "a mark leaks from {text:?}"
             );
         }

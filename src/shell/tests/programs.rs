@@ -5,8 +5,9 @@ use crate::event::Dialect;
 
 fn flags(text: &str) -> String {
     let flags = bash(text).commands.remove(0).flags.into_iter();
-    let shown = flags
-        .map(|flag| flag.value.map_or_else(|| flag.name.clone(), |value| format!("{}={value}", flag.name)));
+    let shown = flags.map(|flag| {
+        flag.value.map_or_else(|| flag.name.to_string(), |value| format!("{}={value}", flag.name))
+    });
     shown.collect::<Vec<_>>().join(" ")
 }
 
