@@ -18,7 +18,7 @@ pub enum Author {
     Named(BTreeSet<String>),
     /// These sessions were writing at the time, so it is taken to be theirs.
     Presumed(BTreeSet<String>),
-    /// A pull, merge, rebase or switch.
+    /// A pull, merge, rebase, switch or stash.
     Git,
     /// A gate's check, or a tool that filled its own directory.
     Tool,

@@ -24,7 +24,7 @@ pub struct Step {
     pub calls: Vec<Call>,
     pub head_before: Option<String>,
     pub head_after: Option<String>,
-    /// A path comes twice if both git and someone else changed it.
+    /// A path comes more than once if both git and someone else changed it.
     pub changes: Vec<AuthoredEdit>,
 }
 

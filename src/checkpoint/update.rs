@@ -8,7 +8,7 @@ use super::calls::Batch;
 use super::journal::{AuthoredEdit, Step};
 use super::session_edits::FileMerger;
 use super::{RecordState, STATE, SessionEdits, TreeRecord, now, prune};
-use crate::git::{self, Baseline, Edit, Edits, Objects, Repo, Scan, TreeState};
+use crate::git::{self, Baseline, Edits, Objects, Repo, Scan, TreeState};
 use crate::{paths, store};
 
 /// The limits are enforced whenever a working tree has stored this much more.
@@ -204,22 +204,16 @@ fn attribute(
 ) -> Result<Vec<AuthoredEdit>, git::Error> {
     let incoming = repo.incoming(old, new);
     let mut changes = Vec::new();
-    for (path, edit) in repo.edits_between(old, new)? {
-        let change = |edit, author| AuthoredEdit {
-            path: path.clone(),
-            edit,
-            permissions: old.permissions(&path),
-            author,
-        };
-        let brought = incoming.apply(objects, &path, &edit.before);
-        if brought != edit.before {
-            changes.push(change(Edit { after: brought.clone(), ..edit.clone() }, Author::Git));
-        }
-        if brought != edit.after {
-            changes.push(change(
-                Edit { before: brought, ..edit },
-                Author::of(repo.root(), &path, batches, observer),
-            ));
+    for (path, edit) in incoming.edits(old, new)? {
+        for part in incoming.split(objects, &path, &edit) {
+            let author =
+                if part.is_by_git { Author::Git } else { Author::of(repo.root(), &path, batches, observer) };
+            changes.push(AuthoredEdit {
+                path: path.clone(),
+                edit: part.edit,
+                permissions: old.permissions(&path),
+                author,
+            });
         }
     }
     Ok(changes)

@@ -64,6 +64,11 @@ pub trait Facts {
         Rc::default()
     }
 
+    /// The counterparts of `project` in the repository's other worktrees that the session wrote in.
+    fn other_checkouts(&self, _project: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether `rule` has fired within this stretch, for `file` if it counts by file.
     fn has_fired(&self, _rule: &str, _once: Once, _file: &str) -> bool {
         false

@@ -120,7 +120,14 @@ impl<'a> PathMatcher<'a> {
     /// The files that `condition` matches, if it is `changed` or `staged`.
     pub fn listed_by(&self, condition: &Condition) -> Option<Vec<String>> {
         match condition {
-            Condition::Changed(patterns) => Some(self.matching(patterns, FileSet::Changed)),
+            Condition::Changed(patterns) => {
+                let mut files = self.matching(patterns, FileSet::Changed);
+                for checkout in self.facts.other_checkouts(self.project) {
+                    files
+                        .extend(PathMatcher::new(&checkout, self.facts).matching(patterns, FileSet::Changed));
+                }
+                Some(files)
+            }
             Condition::Staged(patterns) => Some(self.matching(patterns, FileSet::Staged)),
             _ => None,
         }

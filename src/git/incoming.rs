@@ -1,13 +1,15 @@
-//! What pulls, merges, rebases and switches brought into a working tree, as the reflog tells it.
+//! What pulls, merges, rebases, switches and stashes did to a working tree, as the reflogs tell it.
 
 use std::fs;
 use std::path::PathBuf;
 
-use git2::{FileFavor, MergeFileInput, MergeFileOptions, Oid, Tree};
+use git2::{Oid, Tree};
 
 use super::baseline::version_in;
-use super::version::{Version, hash};
-use super::{FileVersion, Objects, Repo, TreeState};
+use super::{Edit, Edits, FileVersion, Objects, Repo, Result, TreeState};
+use crate::paths::RepoPath;
+
+pub(super) const STASH: &str = "refs/stash";
 
 /// How the reflog's entries start for the commands that bring in existing commits.
 const INCOMING_COMMANDS: &[&str] = &["checkout:", "merge ", "pull", "rebase"];
@@ -17,45 +19,152 @@ const MERGE_COMMIT: &str = "commit (merge)";
 const RESET: &str = "reset: moving to ";
 const FETCHED_REVISIONS: &[&str] = &["FETCH_HEAD", "@{u}", "@{upstream}"];
 
-/// The changes that git made between two states of a working tree.
+/// What git did between two states of a working tree.
 pub struct Incoming<'a> {
     repo: &'a Repo,
-    /// The trees before and after each of them, oldest first.
-    moves: Vec<[Option<Tree<'a>>; 2]>,
+    /// Oldest first.
+    operations: Vec<Operation<Option<Tree<'a>>>>,
+}
+
+/// One thing that git did, with the commits or trees that it went between.
+struct Operation<T> {
+    kind: OperationKind,
+    from: T,
+    to: T,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum OperationKind {
+    /// Existing commits were brought in.
+    Checkout,
+    /// What the working tree held was committed.
+    Commit,
+    /// What it held was stashed and taken away.
+    Stash,
+    /// The latest stash may have been applied, which only the files' contents can show.
+    Unstash,
+}
+
+/// One part of a file's way from one state to the next.
+pub struct EditPart {
+    pub edit: Edit,
+    pub is_by_git: bool,
+}
+
+impl OperationKind {
+    fn between(self, from: Oid, to: Oid) -> Operation<Oid> {
+        Operation { kind: self, from, to }
+    }
 }
 
 impl Incoming<'_> {
-    /// What `path` would hold if nothing but git had changed it from `version`.
-    pub fn apply(&self, objects: &Objects, path: &str, version: &FileVersion) -> FileVersion {
-        let mut version = version.clone();
-        for trees in &self.moves {
-            let [from, to] =
-                [0, 1].map(|side| Some(version_in(trees[side].as_ref(), path.as_bytes())?.to_string()));
-            version = self.repo.carry_over(objects, path, [&from, &to], &version);
+    /// The edits between the two states, and an empty one for each file that was changed, saved and put back.
+    pub fn edits(&self, old: &TreeState, new: &TreeState) -> Result<Edits> {
+        let mut edits = self.repo.edits_between(old, new)?;
+        for Operation { kind, from, to } in &self.operations {
+            if !matches!(kind, OperationKind::Commit | OperationKind::Stash) {
+                continue;
+            }
+            let tree = self.repo.commit_tree(new.head.as_deref())?;
+            let diff = self.repo.git.diff_tree_to_tree(from.as_ref(), to.as_ref(), None)?;
+            for path in diff.deltas().filter_map(|delta| delta.new_file().path_bytes()) {
+                let path = RepoPath::new(String::from_utf8_lossy(path));
+                let version = new.version(tree.as_ref(), &path);
+                edits.entry(path).or_insert(Edit { before: version.clone(), after: version, ignored: false });
+            }
         }
-        version
+        Ok(edits)
+    }
+
+    /// Splits the `edit` to `path` into what git did and what it did not, in order.
+    pub fn split(&self, objects: &Objects, path: &str, edit: &Edit) -> Vec<EditPart> {
+        let mut parts: Vec<EditPart> = Vec::new();
+        let mut advance = |current: &mut FileVersion, after: FileVersion, is_by_git| {
+            let before = std::mem::replace(current, after.clone());
+            match parts.last_mut() {
+                _ if before == after => {}
+                Some(last) if last.is_by_git == is_by_git => last.edit.after = after,
+                _ => parts.push(EditPart { edit: Edit { before, after, ignored: edit.ignored }, is_by_git }),
+            }
+        };
+        let mut current = edit.before.clone();
+        for Operation { kind, from, to } in &self.operations {
+            let [from, to] =
+                [from, to].map(|tree| Some(version_in(tree.as_ref(), path.as_bytes())?.to_string()));
+            match kind {
+                _ if from == to => {}
+                OperationKind::Commit => advance(&mut current, to, false),
+                // A stash may leave files in place, or come from another worktree.
+                OperationKind::Stash
+                    if edit.after == to || (edit.before == edit.after && edit.after != from) => {}
+                OperationKind::Stash => {
+                    advance(&mut current, to, false);
+                    advance(&mut current, from, true);
+                }
+                OperationKind::Checkout | OperationKind::Unstash => {
+                    let brought = self.repo.carry_over(objects, path, [&from, &to], &current);
+                    if *kind == OperationKind::Checkout || brought == edit.after {
+                        advance(&mut current, brought, true);
+                    }
+                }
+            }
+        }
+        advance(&mut current, edit.after.clone(), false);
+        parts.retain(|part| part.edit.before != part.edit.after);
+        parts
     }
 }
 
 impl Repo {
-    /// What git brought in between two states. What the reflog does not explain is not part of it.
+    /// What git did between two states. What the reflogs do not explain is not part of it.
     pub fn incoming(&self, old: &TreeState, new: &TreeState) -> Incoming<'_> {
-        let id = |text: &Option<String>| Oid::from_str_ext(text.as_ref()?, self.settings.format).ok();
-        let mut moves = Vec::new();
+        let mut operations = Vec::new();
         if old.head != new.head || old.reflog_bytes != new.reflog_bytes {
-            moves = self.head_moves(old, new, id(&old.head)).unwrap_or_default();
+            operations = self.head_operations(old, new).unwrap_or_default();
         }
         if old.merging != new.merging {
-            let merge = |state: &TreeState| {
-                let theirs = id(&state.merging)?;
-                Some([self.git.merge_base(id(&state.head)?, theirs).ok()?, theirs])
-            };
-            let aborted = merge(old).filter(|_| old.head == new.head);
-            moves.extend(aborted.map(|[base, theirs]| [theirs, base]));
-            moves.extend(merge(new));
+            let aborted = self.unfinished_merge(old).filter(|_| old.head == new.head);
+            operations.extend(aborted.map(|merge| merge.kind.between(merge.to, merge.from)));
+            operations.extend(self.unfinished_merge(new));
         }
+        if let Some(stash) = self.new_stash(old, new) {
+            let is_first = Some(stash.from) == self.parse_id(&old.head);
+            operations.insert(if is_first { 0 } else { operations.len() }, stash);
+        }
+        // A commit matters only if something took its changes away again.
+        while operations.last().is_some_and(|last| last.kind == OperationKind::Commit) {
+            operations.pop();
+        }
+        operations.extend(self.latest_stash(old, OperationKind::Unstash));
+
         let tree = |commit| self.git.find_commit(commit).and_then(|commit| commit.tree()).ok();
-        Incoming { repo: self, moves: moves.into_iter().map(|commits| commits.map(tree)).collect() }
+        let with_trees = |Operation { kind, from, to }| Operation { kind, from: tree(from), to: tree(to) };
+        Incoming { repo: self, operations: operations.into_iter().map(with_trees).collect() }
+    }
+
+    fn parse_id(&self, text: &Option<String>) -> Option<Oid> {
+        Oid::from_str_ext(text.as_ref()?, self.settings.format).ok()
+    }
+
+    fn unfinished_merge(&self, state: &TreeState) -> Option<Operation<Oid>> {
+        let theirs = self.parse_id(&state.merging)?;
+        let base = self.git.merge_base(self.parse_id(&state.head)?, theirs).ok()?;
+        Some(OperationKind::Checkout.between(base, theirs))
+    }
+
+    fn latest_stash(&self, state: &TreeState, kind: OperationKind) -> Option<Operation<Oid>> {
+        let stash = self.parse_id(&state.stash)?;
+        Some(kind.between(self.git.find_commit(stash).ok()?.parent_id(0).ok()?, stash))
+    }
+
+    /// The stash that was put on top of the one in `old`, if there is one.
+    fn new_stash(&self, old: &TreeState, new: &TreeState) -> Option<Operation<Oid>> {
+        if old.stash == new.stash {
+            return None;
+        }
+        let stash = self.latest_stash(new, OperationKind::Stash)?;
+        let below = self.git.reflog(STASH).ok()?.get(1).map(|entry| entry.id_new());
+        (below == self.parse_id(&old.stash)).then_some(stash)
     }
 
     /// The other commit of an unfinished merge. A squash names it only in its draft of the message.
@@ -88,7 +197,8 @@ impl Repo {
         Some(memchr::memchr_iter(b'\n', added).count())
     }
 
-    fn head_moves(&self, old: &TreeState, new: &TreeState, start: Option<Oid>) -> Option<Vec<[Oid; 2]>> {
+    fn head_operations(&self, old: &TreeState, new: &TreeState) -> Option<Vec<Operation<Oid>>> {
+        let start = self.parse_id(&old.head);
         let reflog = self.git.reflog("HEAD").ok()?;
         let leaves_start = |age: &usize| {
             let from = reflog.get(*age).map(|entry| entry.id_old());
@@ -98,58 +208,26 @@ impl Repo {
         let since_scan = (0..self.reflog_entries_since(old).unwrap_or_default()).rfind(leaves_start);
         let first =
             since_scan.or_else(|| (0..reflog.len()).find(leaves_start).filter(|_| old.head != new.head));
-        let mut moves: Vec<[Oid; 2]> = Vec::new();
+        let mut operations: Vec<Operation<Oid>> = Vec::new();
         for entry in (0..=first?).rev().filter_map(|age| reflog.get(age)) {
+            let (from, to) = (entry.id_old(), entry.id_new());
             let message = String::from_utf8_lossy(entry.message_bytes().unwrap_or_default());
             if self.is_incoming(&message) {
-                match moves.last_mut() {
-                    Some([_, end]) if *end == entry.id_old() => *end = entry.id_new(),
-                    _ => moves.push([entry.id_old(), entry.id_new()]),
+                match operations.last_mut() {
+                    Some(last) if last.kind == OperationKind::Checkout && last.to == from => last.to = to,
+                    _ => operations.push(OperationKind::Checkout.between(from, to)),
                 }
-            } else if message.starts_with(MERGE_COMMIT) && old.merging.is_none() {
-                let theirs = self.git.find_commit(entry.id_new()).ok()?.parent_id(1).ok()?;
-                moves.push([self.git.merge_base(entry.id_old(), theirs).ok()?, theirs]);
+            } else if message.starts_with(MERGE_COMMIT) {
+                let theirs = self.git.find_commit(to).ok()?.parent_id(1).ok()?;
+                if old.merging.is_none() {
+                    operations.push(
+                        OperationKind::Checkout.between(self.git.merge_base(from, theirs).ok()?, theirs),
+                    );
+                }
+            } else if !message.starts_with(RESET) {
+                operations.push(OperationKind::Commit.between(from, to));
             }
         }
-        Some(moves)
-    }
-
-    /// Makes the `change` from one version of `path` to another on a third, `onto`, by a three-way merge.
-    /// The lines that conflict stay as they are in `onto`.
-    pub fn carry_over(
-        &self,
-        objects: &Objects,
-        path: &str,
-        change: [&FileVersion; 2],
-        onto: &FileVersion,
-    ) -> FileVersion {
-        match change {
-            [from, to] if from == onto => to.clone(),
-            [Some(from), Some(to)] if from != to => {
-                let merged = onto.as_ref().and_then(|onto| self.merge(objects, path, [from, onto, to]));
-                merged.or_else(|| onto.clone())
-            }
-            _ => onto.clone(),
-        }
-    }
-
-    /// Merges in memory, since libgit2's merges of trees write to the repository.
-    fn merge(&self, objects: &Objects, path: &str, versions: [&String; 3]) -> Option<String> {
-        let [ancestor, ours, theirs] = versions.map(|version| Version::parse(version, self.settings.format));
-        let (ancestor, ours, theirs) = (ancestor?, ours?, theirs?);
-        let text = |version| self.content_of(objects, path.as_bytes(), version).filter(|it| !it.contains(&0));
-        let texts = [text(ancestor)?, text(ours)?, text(theirs)?];
-        let inputs = texts.each_ref().map(|text| {
-            let mut input = MergeFileInput::new();
-            input.content(text);
-            input
-        });
-        let mut options = MergeFileOptions::new();
-        options.favor(FileFavor::Ours);
-        let merged = git2::merge_file(&inputs[0], &inputs[1], &inputs[2], Some(&mut options)).ok()?;
-        let id = hash(merged.content(), self.settings.format).ok()?;
-        objects.write(id, merged.content()).ok()?;
-        let mode = if ours.mode == ancestor.mode { theirs.mode } else { ours.mode };
-        Some(Version { id, mode }.to_string())
+        Some(operations)
     }
 }

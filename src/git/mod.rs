@@ -17,6 +17,7 @@ mod incoming;
 mod index;
 mod listing;
 mod locate;
+mod merge;
 mod objects;
 mod open;
 mod scan;

@@ -11,6 +11,7 @@ use walkdir::WalkDir;
 
 use super::baseline::{Files, version_in};
 use super::generated::is_generated;
+use super::incoming::STASH;
 use super::scan::Untracked;
 use super::stat_cache::StatCache;
 use super::version::{MAX_HASHED_BYTES, Mode, Version, identify, stand_in};
@@ -32,6 +33,8 @@ pub struct TreeState {
     pub(super) reflog_bytes: Option<u64>,
     /// The other commit of an unfinished merge.
     pub(super) merging: Option<String>,
+    /// The latest stash.
+    pub(super) stash: Option<String>,
     dirty: Files,
     ignored: Files,
     /// The ignored directories that are too large to follow. Each ends in a slash.
@@ -98,7 +101,7 @@ impl TreeState {
     }
 
     /// What `path` holds, given the `tree` of this state's commit.
-    fn version(&self, tree: Option<&Tree<'_>>, path: &str) -> FileVersion {
+    pub(super) fn version(&self, tree: Option<&Tree<'_>>, path: &str) -> FileVersion {
         let committed = || version_in(tree, path.as_bytes()).map(|version| version.to_string());
         self.uncommitted_version(path).cloned().unwrap_or_else(committed)
     }
@@ -119,6 +122,7 @@ impl Repo {
             reflog_bytes,
             head: head.head.clone(),
             merging: self.merging(),
+            stash: self.git.refname_to_id(STASH).ok().map(|id| id.to_string()),
             ..TreeState::default()
         };
         let ignored = self.ignored_files(&worktree.ignored, &mut state.too_large);

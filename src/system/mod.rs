@@ -172,6 +172,21 @@ impl Facts for SystemFacts {
         Rc::clone(self.files.borrow_mut().entry((project.to_owned(), set)).or_insert_with(list))
     }
 
+    fn other_checkouts(&self, project: &str) -> Vec<String> {
+        let project = self.resolve(project);
+        let Some(home) = self.tree_of(&project) else { return Vec::new() };
+        let inside = paths::below(&project, &home).unwrap_or_default();
+        let is_other =
+            |tree: &&String| **tree != home && git::is_same_repository(Path::new(tree), Path::new(&home));
+        let state = self.session.state();
+        state
+            .activity
+            .written_trees()
+            .filter(is_other)
+            .map(|tree| paths::tidy(&paths::join(tree, inside)))
+            .collect()
+    }
+
     fn has_fired(&self, rule: &str, once: Once, file: &str) -> bool {
         self.session.state().has_fired(rule, once, file)
     }

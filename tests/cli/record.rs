@@ -387,3 +387,53 @@ fn an_edit_in_a_submodule_is_tested_even_once_it_is_committed_there() {
     agent.git(&[&["-C", "lib", "commit", "-am", "work"]]);
     assert_eq!(agent.stop().verdict(), "block");
 }
+
+#[test]
+fn a_stash_gives_each_edit_back_to_its_author() {
+    for unstash in ["pop", "apply"] {
+        let sandbox = project();
+        sandbox.write("b.txt", "good");
+        sandbox.commit_all();
+        sandbox.write("b.txt", "the user's");
+        let agent = Agent::start(&sandbox, "s", "startup");
+        agent.write("a.txt", "the agent's");
+        agent.git(&[&["stash"]]);
+        assert_eq!(agent.stop().0, json!({}));
+        agent.git(&[&["stash", unstash]]);
+        assert_eq!(agent.changes_at_stop(), json!(["a.txt"]), "{unstash}");
+    }
+}
+
+#[test]
+fn an_edit_that_one_call_makes_and_puts_away_counts_once_it_is_back() {
+    let stories: [(&[&[&str]], &[&str]); 2] = [
+        (&[&["stash"]], &["stash", "pop"]),
+        (&[&["switch", "-c", "work"], &["commit", "-am", "work"], &["switch", "main"]], &["merge", "work"]),
+    ];
+    for (put_away, bring_back) in stories {
+        let sandbox = project();
+        let agent = Agent::start(&sandbox, "s", "startup");
+        agent.announce("./script");
+        sandbox.write("a.txt", "bad");
+        put_away.iter().for_each(|command| _ = sandbox.git(command));
+        agent.git(&[bring_back]);
+        assert_eq!(agent.stop().verdict(), "block", "{bring_back:?}");
+    }
+}
+
+#[test]
+fn changed_sees_another_worktree_and_the_check_gets_its_files_there() {
+    let sandbox = Sandbox::with_rules(
+        "[[rule]]\nid = 'a'\non = 'Stop'\nchanged = 'src/*'\ngate = { run = 'pwd >> ~/runs; ! grep bad {files}' }",
+    );
+    sandbox.commit_all();
+    let agent = Agent::start(&sandbox, "s", "startup");
+    agent.git(&[&["worktree", "add", "../work"]]);
+    agent.write("../work/notes", "bad");
+    assert_eq!(agent.stop().0, json!({}));
+    agent.write("../work/src/a", "bad");
+    assert_eq!(agent.stop().verdict(), "block");
+    agent.write("../work/src/a", "good");
+    assert_eq!(agent.stop().verdict(), "");
+    assert!(!sandbox.read("../runs").contains("project\n"));
+}

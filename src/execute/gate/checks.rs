@@ -14,7 +14,7 @@ use crate::process::Ending;
 use crate::rules::CommandSpec;
 use crate::store::{self, Lock};
 use crate::text::{printable, shorten};
-use crate::{affected, paths, session};
+use crate::{affected, git, paths, session};
 
 impl RuleRun<'_> {
     pub(super) fn affected_tests(
@@ -148,18 +148,22 @@ impl RuleRun<'_> {
         shell: &CommandSpec,
     ) -> Vec<Invocation> {
         let world = self.stage.world;
-        let Some(root) = target.root.as_ref().filter(|_| target.anchor != world.resolve(&self.layer.anchor))
-        else {
-            return self.invocations(shell);
+        let Some(root) = &target.root else { return self.invocations(shell) };
+        let is_home = target.anchor == world.resolve(&self.layer.anchor);
+        let is_in_other_worktree = |file: &String| {
+            let is_other =
+                |tree: String| tree != *root && git::is_same_repository(Path::new(&tree), Path::new(root));
+            world.tree_of(file).is_some_and(is_other)
         };
         let files = || match pending {
-            Some(pending) if self.stage.event.name.is_stop() && self.hit.files().is_empty() => {
+            _ if !self.stage.event.name.is_stop() => self.existing_files(),
+            Some(pending) if !is_home && self.hit.files().is_empty() => {
                 let changed = pending.changes.iter().map(|change| paths::join(root, &change.path));
                 changed.filter(|file| world.kind(file).is_some()).collect()
             }
-            _ => self.existing_files(),
+            _ => self.existing_files().into_iter().filter(|file| !is_in_other_worktree(file)).collect(),
         };
-        self.invocations_in(&target.anchor, shell, files)
+        self.invocations_in(if is_home { &self.layer.anchor } else { &target.anchor }, shell, files)
     }
 
     /// The counterpart at `target` of a `directory` in the rules' own working tree.
