@@ -4,7 +4,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Reply, Sandbox};
+use crate::support::{Reply, Sandbox};
 
 fn with_rule(rule: &str) -> Sandbox {
     Sandbox::with_rules(&format!("[[rule]]\nid = 'rule'\n{rule}"))

@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use rulehook::rules::Layer;
 use serde_json::Value;
 
-use crate::sandbox::Sandbox;
+use crate::support::Sandbox;
 
 /// Each problem's underlined text, and its message with its help.
 fn problems(rules: &str) -> Vec<(String, String)> {
@@ -117,7 +117,7 @@ fn files_as_windows_saves_them_work_or_name_the_cause() {
 
 #[test]
 fn the_committed_schema_is_current() {
-    crate::generated::assert_current("schemas/rules.schema.json", &Sandbox::new().run(&["schema"]).success());
+    crate::support::assert_current("schemas/rules.schema.json", &Sandbox::new().run(&["schema"]).success());
 }
 
 proptest! {

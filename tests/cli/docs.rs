@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rulehook::rules::raw::{self, field_names};
 
-use crate::sandbox::Sandbox;
+use crate::support::Sandbox;
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))

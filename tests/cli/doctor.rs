@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{BINARY, Sandbox, finish};
+use crate::support::{BINARY, Sandbox, finish};
 
 fn initialised(host: &str) -> Sandbox {
     let sandbox = Sandbox::new();

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-use crate::sandbox::{BINARY, Sandbox, finish};
+use crate::support::{BINARY, Sandbox, finish};
 
 const SHARED: &str = ".claude/settings.json";
 const PERSONAL: &str = ".claude/settings.local.json";

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{BINARY, Reply, Sandbox, finish};
+use crate::support::{BINARY, Reply, Sandbox, finish};
 
 const TOOLS: [&str; 10] = ["cargo", "go", "gofmt", "make", "npx", "pnpm", "pwsh", "python3", "rustfmt", "uv"];
 /// Notes how it was started, and fails while the home has a file `failure`.

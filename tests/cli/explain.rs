@@ -5,7 +5,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
-use crate::sandbox::{BINARY, Sandbox, finish};
+use crate::support::{BINARY, Sandbox, finish};
 
 const PACKS: &str = "use = ['git', 'filesystem', 'secrets', 'self']\n";
 

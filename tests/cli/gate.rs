@@ -4,7 +4,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Reply, Sandbox};
+use crate::support::{Reply, Sandbox};
 
 const GATE: &str = "[[rule]]\nid = 'check'\non = ['Stop', 'SubagentStop']\ngate = { run = 'echo >> ../runs; cat state; grep -q good state' }\n";
 
@@ -179,7 +179,13 @@ fn work_before_the_first_sight_of_a_session_is_not_older_dirt() {
 
 #[test]
 fn the_affected_tests_can_be_named_in_a_gates_table() {
-    let sandbox =
-        begun("[[rule]]\nid = 'a'\ncommand = 'make'\ngate = { run = 'affected-tests', timeout = '1m' }");
+    let sandbox = begun(
+        "[[rule]]\nid = 'a'\ncommand = 'make'\ngate = { run = 'affected-tests', timeout = '1m' }\n\
+         [[tests.map]]\npaths = ['state']\nrun = 'cat state; grep -q good state'",
+    );
+    edit(&sandbox, "broken");
+    let reply = sandbox.before_bash("make");
+    assert!(reply.verdict() == "deny" && reply.reason().contains("broken"), "{reply:?}");
+    edit(&sandbox, "good");
     assert_eq!(sandbox.before_bash("make").verdict(), "");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{BINARY, Sandbox, finish};
+use crate::support::{BINARY, Sandbox, finish};
 
 const RULES: &str = "[[rule]]\nid = 'snapshot'\non = 'UserPromptSubmit'\ninject = '{git.snapshot}'\n";
 

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::generated::assert_current;
 use crate::payloads::altered;
-use crate::sandbox::Sandbox;
+use crate::support::Sandbox;
+use crate::support::assert_current;
 
 /// Sends a recorded payload, moved into the sandbox, and gives the answer's text.
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::support::Sandbox;
 
 const RULES: &str = ".rulehook/rules.toml";
 const SETTINGS: &str = ".claude/settings.json";

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::sandbox::Sandbox;
+use crate::support::Sandbox;
 
 const RULES: &str = ".rulehook/rules.toml";
 const USER_RULES: &str = "../.config/rulehook/rules.toml";

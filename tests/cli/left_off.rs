@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::sandbox::Sandbox;
+use crate::support::Sandbox;
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::support::Sandbox;
 
 const RULES: &str = r#"use = ["git"]
 disable = ["git/force-push"]

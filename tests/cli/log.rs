@@ -6,7 +6,7 @@ use std::process::Stdio;
 use rulehook::audit::{Hit, Log, Outcome, Record, RunResult};
 use serde_json::{Value, json};
 
-use crate::sandbox::{BINARY, Sandbox, finish};
+use crate::support::{BINARY, Sandbox, finish};
 
 const RULES: &str = "[[rule]]\nid = 'no-fetch'\ntool = 'WebFetch'\ndeny = 'Stay offline.'\n";
 

@@ -1,4 +1,4 @@
-use crate::sandbox::Sandbox;
+use crate::support::Sandbox;
 
 #[test]
 fn the_page_names_the_commands() {

@@ -10,7 +10,7 @@ use rulehook::event::{Answer, Decision, Dialect, Event, EventName, Operation, Ve
 use rulehook::host::{self, PAYLOAD_LIMIT, Request};
 use serde_json::{Value, json};
 
-use crate::generated::assert_current;
+use crate::support::assert_current;
 
 fn directory() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/payloads")

@@ -6,7 +6,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Reply, Sandbox};
+use crate::support::{Reply, Sandbox};
 
 /// The check fails, and shows why, if any `.txt` file says "bad".
 const CHECK: &str = "echo >> ~/runs; ! grep -r --include=*.txt bad .";

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::support::Sandbox;
 
 const RULES: &str = r#"use = ["git", "filesystem", "secrets"]
 

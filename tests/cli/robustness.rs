@@ -4,7 +4,7 @@ use std::{fs, thread};
 
 use serde_json::json;
 
-use crate::sandbox::{BINARY, Sandbox, finish};
+use crate::support::{BINARY, Sandbox, finish};
 
 const DEFAULTS: &str = "use = ['git', 'filesystem', 'secrets', 'self']";
 const HARM: &str = "git reset --hard";
@@ -128,6 +128,13 @@ fn secrets_reach_no_file_but_the_kept_contents() {
         .before_bash(&format!("API_TOKEN={token} make && git push --force https://me:{token}@example.com/r"));
     sandbox.before_tool("Write", json!({"file_path": sandbox.project.join(".env"), "content": token}));
     sandbox.hook("Stop", json!({}));
+    let log = sandbox.read(sandbox.state().join("audit.jsonl"));
+    let masked = "*".repeat(token.len());
+    for logged in
+        [format!("use ghp_{}", &masked[4..]), format!("API_TOKEN={masked}"), format!("me:{masked}@")]
+    {
+        assert!(log.contains(&logged), "{logged} is not in {log}");
+    }
     for directory in [".local", ".cache"] {
         for file in walkdir::WalkDir::new(sandbox.home.join(directory))
             .into_iter()

@@ -13,7 +13,7 @@ use rulehook::audit::Log;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::sandbox::{BINARY, Sandbox, finish};
+use crate::support::{BINARY, Sandbox, finish};
 
 const GUARD: &str = "[[rule]]\nid = 'no-fetch'\ntool = 'WebFetch'\ndeny = 'Stay offline.'\n";
 

@@ -3,7 +3,7 @@
 use rulehook::audit::{Hit, Log, Record};
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::support::Sandbox;
 
 const RULES: &str = "
 [[rule]]

@@ -4,7 +4,7 @@
 
 use std::process::{Command, Stdio};
 
-use crate::sandbox::{BINARY, Sandbox, finish};
+use crate::support::{BINARY, Sandbox, finish};
 
 const ESCAPE: char = '\x1b';
 const RULES: &str = "[[rule]]\nid = 'no-publish'\ncommand = 'npm publish'\ndeny = 'Push a tag.'\n";

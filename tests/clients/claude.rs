@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
 use crate::session::{Session, call, project, shell, write};
+use crate::support::Sandbox;
 
 const CLIENT: &str = "claude";
 

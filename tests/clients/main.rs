@@ -8,7 +8,6 @@
 
 mod claude;
 mod every_host;
-#[path = "../cli/sandbox.rs"]
-#[expect(dead_code, reason = "it also serves the tests that call the hook directly")]
-mod sandbox;
 mod session;
+#[path = "../support/mod.rs"]
+mod support;

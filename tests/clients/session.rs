@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::sandbox::{BINARY, Sandbox, finish};
+use crate::support::{BINARY, Sandbox, finish};
 
 /// A run that has not started yet.
 pub struct Session<'a> {

@@ -12,9 +12,8 @@ mod javascript;
 mod junit;
 mod learning;
 mod pytest;
-#[allow(dead_code, reason = "it is shared with the other tests, which use more of it")]
-#[path = "../cli/sandbox.rs"]
-mod sandbox;
+#[path = "../support/mod.rs"]
+mod support;
 mod unittest;
 mod verdicts;
 
@@ -22,10 +21,8 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use sandbox::{BINARY, Sandbox, finish};
 use serde_json::Value;
-
-type Files<'a> = &'a [(&'a str, &'a str)];
+use support::{BINARY, Files, Sandbox, finish, selected_paths};
 
 /// The environments with a Python that has `sys.monitoring`, and with one that has not.
 const NEW_PYTHON: &str = "conda";
@@ -47,17 +44,12 @@ impl Project {
     }
 
     fn in_environment(environment: &str, files: Files<'_>) -> Self {
-        let sandbox = Sandbox::new();
-        files.iter().for_each(|(path, content)| sandbox.write(path, content));
-        sandbox.commit_all();
-        Self { sandbox, programs: installed(environment).join("bin") }
+        Self { sandbox: Sandbox::with_files(files), programs: installed(environment).join("bin") }
     }
 
     #[track_caller]
     fn replace(&self, path: &str, from: &str, to: &str) {
-        let text = self.sandbox.read(path);
-        assert!(text.contains(from), "{path} lacks {from}");
-        self.sandbox.write(path, text.replace(from, to));
+        self.sandbox.replace(path, from, to);
     }
 
     /// rulehook, with the environment's programs first on its `PATH`.
@@ -91,11 +83,7 @@ impl Project {
     /// The selected paths, sorted and joined by spaces.
     #[track_caller]
     fn selected(&self) -> String {
-        let listing = self.affected(&[]);
-        let mut paths: Vec<_> =
-            listing["tests"].as_array().unwrap().iter().map(|it| it["path"].as_str().unwrap()).collect();
-        paths.sort_unstable();
-        paths.join(" ")
+        selected_paths(&self.affected(&[]))
     }
 
     /// Everything in the tree that is not as committed, ignored or not.
@@ -107,5 +95,7 @@ impl Project {
 #[track_caller]
 fn assert_says(text: &Value, parts: &[&str]) {
     let text = text.to_string();
-    parts.iter().for_each(|part| assert!(text.contains(part), "{part} is not in {text}"));
+    for part in parts {
+        assert!(text.contains(part), "{part} is not in {text}");
+    }
 }

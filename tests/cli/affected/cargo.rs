@@ -1,14 +1,14 @@
 //! Cargo workspaces: packages, their dependents, and inputs from outside a package.
 
-use super::{Files, in_order, project, selected};
-use crate::sandbox::Sandbox;
+use super::{Files, in_order, selected};
+use crate::support::Sandbox;
 
 const TESTED: &str = "#[test] fn works() {}";
 
 /// A workspace of packages, each given by its name, the rest of its manifest, and its `lib.rs`.
 pub fn workspace(packages: &[(&str, &str, &str)], more: Files<'_>) -> Sandbox {
     let members: Vec<_> = packages.iter().map(|(name, ..)| name).collect();
-    let sandbox = project(&[(".gitignore", "target\nCargo.lock")]);
+    let sandbox = Sandbox::with_files(&[(".gitignore", "target\nCargo.lock")]);
     sandbox.write("Cargo.toml", format!("[workspace]\nresolver = '2'\nmembers = {members:?}"));
     for (name, rest, source) in packages {
         sandbox.write(

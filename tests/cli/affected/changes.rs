@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{Files, check, in_order, listing, project, replace, selected};
-use crate::sandbox::Sandbox;
+use super::{Files, check, in_order, listing, selected};
+use crate::support::Sandbox;
 
 const TWO: Files<'_> = &[
     ("pyproject.toml", ""),
@@ -18,7 +18,7 @@ const A: &str = "tests/test_a.py";
 const BOTH: &str = "tests/test_a.py tests/test_b.py";
 
 fn with(more: Files<'_>) -> Sandbox {
-    project(&[TWO, more].concat())
+    Sandbox::with_files(&[TWO, more].concat())
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_linked_worktree_has_changes_of_its_own() {
 
 #[test]
 fn a_change_in_a_submodule_selects_the_project() {
-    let (sandbox, library) = (with(&[]), project(&[("x.py", "")]));
+    let (sandbox, library) = (with(&[]), Sandbox::with_files(&[("x.py", "")]));
     let source = library.project.to_str().unwrap();
     sandbox.git(&["-c", "protocol.file.allow=always", "submodule", "add", "--quiet", source, "vendor/x"]);
     sandbox.commit_all();
@@ -228,14 +228,14 @@ fn settings_ignore_paths_and_map_them_to_tests_or_commands() {
 
 #[test]
 fn changed_tests_run_first_then_namesakes_then_those_that_name_the_edit() {
-    let sandbox = project(&[
+    let sandbox = Sandbox::with_files(&[
         ("cart.py", "def add():\n    return 1\ndef total():\n    return 2\n"),
         ("tests/test_a.py", "import cart"),
         ("tests/test_b.py", "import cart\ncart.total()"),
         ("tests/test_cart.py", "import cart"),
         ("tests/test_z.py", ""),
     ]);
-    replace(&sandbox, "cart.py", "return 2", "return 3");
+    sandbox.replace("cart.py", "return 2", "return 3");
     sandbox.write("tests/test_z.py", "x = 1");
     assert_eq!(in_order(&sandbox, &[]), ["z", "cart", "b", "a"].map(|name| format!("tests/test_{name}.py")));
 }

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use super::cargo::workspace;
-use super::{project, replace};
-use crate::sandbox::{Reply, Sandbox};
+use crate::support::{Reply, Sandbox};
 
 const GATE: (&str, &str) =
     (".rulehook/rules.toml", "[[rule]]\nid = 'tests'\non = 'Stop'\ngate = 'affected-tests'");
@@ -29,7 +28,7 @@ fn stop(sandbox: &Sandbox) -> Reply {
 fn a_committed_fault_sends_the_model_back_with_name_output_and_command_until_it_is_fixed() {
     let sandbox = pair();
     sandbox.hook("SessionStart", json!({"source": "startup"}));
-    replace(&sandbox, "a/src/lib.rs", "{ 1 }", "{ 2 }");
+    sandbox.replace("a/src/lib.rs", "{ 1 }", "{ 2 }");
     sandbox.commit_all();
 
     let reply = stop(&sandbox);
@@ -38,7 +37,7 @@ fn a_committed_fault_sends_the_model_back_with_name_output_and_command_until_it_
         assert!(reply.reason().contains(part), "{}", reply.reason());
     }
 
-    replace(&sandbox, "a/src/lib.rs", "{ 2 }", "{ 2 - 1 }");
+    sandbox.replace("a/src/lib.rs", "{ 2 }", "{ 2 - 1 }");
     assert_eq!(stop(&sandbox).verdict(), "");
     assert_eq!(sandbox.git(&["status", "--short"]), " M a/src/lib.rs\n");
 }
@@ -46,10 +45,10 @@ fn a_committed_fault_sends_the_model_back_with_name_output_and_command_until_it_
 #[test]
 fn a_pass_is_remembered_for_as_long_as_what_it_depends_on_stays() {
     let sandbox = pair();
-    replace(&sandbox, "a/src/lib.rs", "{ 1 }", "{ 2 - 1 }");
+    sandbox.replace("a/src/lib.rs", "{ 1 }", "{ 2 - 1 }");
     assert_eq!(run(&sandbox)["ran"], json!(["a/src/lib.rs"]));
     assert_eq!(run(&sandbox)["ran"], json!([]));
-    replace(&sandbox, "b/src/lib.rs", "{ 1 }", "{ 2 - 1 }");
+    sandbox.replace("b/src/lib.rs", "{ 1 }", "{ 2 - 1 }");
     assert_eq!(run(&sandbox)["ran"], json!(["b/src/lib.rs"]));
 }
 
@@ -57,7 +56,7 @@ fn a_pass_is_remembered_for_as_long_as_what_it_depends_on_stays() {
 fn an_old_failure_is_reported_and_hides_no_new_one() {
     let source = format!("{ONE}#[test] fn broken() {{ panic!(\"long ago\") }}");
     let sandbox = workspace(&[("a", NO_DOCTESTS, &source)], &[]);
-    replace(&sandbox, "a/src/lib.rs", "{ 1 }", "{ 2 - 1 }");
+    sandbox.replace("a/src/lib.rs", "{ 1 }", "{ 2 - 1 }");
     let report = run(&sandbox);
     assert_eq!(report["outcome"], "passed");
     assert_eq!(
@@ -65,7 +64,7 @@ fn an_old_failure_is_reported_and_hides_no_new_one() {
         json!(["1 test already failing before these changes: a/src/lib.rs::broken"])
     );
 
-    replace(&sandbox, "a/src/lib.rs", "2 - 1", "2");
+    sandbox.replace("a/src/lib.rs", "2 - 1", "2");
     assert_eq!(run(&sandbox)["failed"], json!(["a/src/lib.rs::is_one"]));
 }
 
@@ -73,7 +72,7 @@ fn an_old_failure_is_reported_and_hides_no_new_one() {
 fn a_compile_error_and_a_broken_readme_example_fail() {
     let readme = ("a/README.md", "```\nassert_eq!(1, 1);\n```");
     let sandbox = workspace(&[("a", "", "#![doc = include_str!(\"../README.md\")]")], &[readme]);
-    replace(&sandbox, readme.0, "1, 1", "1, 2");
+    sandbox.replace(readme.0, "1, 1", "1, 2");
     assert!(sandbox.run(&["affected", "--run"]).failure().contains("Rerun with: cargo test --doc"));
     sandbox.write("a/src/lib.rs", "/// ```\npub fn f() { missing() }");
     assert!(sandbox.run(&["affected", "--run"]).failure().contains("cannot find function `missing`"));
@@ -84,7 +83,7 @@ fn a_package_is_tested_with_the_features_that_its_workspace_turns_on() {
     let gated = format!("#[cfg(feature = \"extra\")] mod extra {{ {ONE} }}");
     let user = "[dev-dependencies]\na = { path = '../a', features = ['extra'] }";
     let sandbox = workspace(&[("a", "[features]\nextra = []", &gated), ("b", user, ""), ("c", "", "")], &[]);
-    replace(&sandbox, "a/src/lib.rs", "{ 1 }", "{ 2 }");
+    sandbox.replace("a/src/lib.rs", "{ 1 }", "{ 2 }");
     assert_eq!(run(&sandbox)["failed"], json!(["a/src/lib.rs::extra::is_one"]));
 }
 
@@ -93,9 +92,9 @@ fn a_member_is_told_apart_from_another_package_of_its_name() {
     let namesake = [("old/Cargo.toml", "[package]\nname = 'a'\nversion = '0.0.1'"), ("old/src/lib.rs", "")];
     let sandbox =
         workspace(&[("a", NO_DOCTESTS, ONE), ("b", "[dependencies]\na.path = '../old'", "")], &namesake);
-    replace(&sandbox, "Cargo.toml", "members", "exclude = ['old']\nmembers");
+    sandbox.replace("Cargo.toml", "members", "exclude = ['old']\nmembers");
     sandbox.commit_all();
-    replace(&sandbox, "a/src/lib.rs", "{ 1 }", "{ 2 - 1 }");
+    sandbox.replace("a/src/lib.rs", "{ 1 }", "{ 2 - 1 }");
     assert_eq!(run(&sandbox)["outcome"], "passed");
 }
 
@@ -115,7 +114,7 @@ fn a_run_of_no_tests_is_not_a_pass_and_the_user_hears_of_lost_tests() {
 #[test]
 fn a_hang_is_not_verified() {
     let sandbox = pair();
-    replace(&sandbox, "a/src/lib.rs", "{ 1 }", "{ loop { std::thread::park() } }");
+    sandbox.replace("a/src/lib.rs", "{ 1 }", "{ loop { std::thread::park() } }");
     let ran = sandbox.run(&["affected", "--run", "--timeout", "2s"]);
     assert_eq!(ran.code, Some(3));
     assert!(ran.stdout.contains("Not verified: cargo: it timed out"), "{ran:?}");
@@ -126,7 +125,7 @@ fn a_missing_runner_and_a_repository_without_tests_are_not_verified() {
     let rules = (".rulehook/rules.toml", "[tests]\ncommand.pytest = 'no-such-runner'");
     for (files, cause) in [(&[rules, ("test_a.py", "")][..], "could not be started"), (&[], "found no tests")]
     {
-        let sandbox = project(files);
+        let sandbox = Sandbox::with_files(files);
         sandbox.write("a.py", "");
         let report = run(&sandbox);
         assert_eq!(report["outcome"], "not-verified");
@@ -140,7 +139,7 @@ fn a_mapped_command_is_judged_by_its_exit_code() {
         ".rulehook/rules.toml",
         "[[tests.map]]\npaths = ['*.lua']\nrun = 'git grep --no-index -q good a.lua'",
     );
-    let sandbox = project(&[rules, ("a.lua", "good")]);
+    let sandbox = Sandbox::with_files(&[rules, ("a.lua", "good")]);
     sandbox.write("a.lua", "still good");
     assert_eq!(run(&sandbox)["outcome"], "passed");
     sandbox.write("a.lua", "bad");
@@ -151,7 +150,7 @@ fn a_mapped_command_is_judged_by_its_exit_code() {
 #[test]
 fn a_pass_is_forgotten_if_the_files_changed_while_it_ran() {
     let rules = (".rulehook/rules.toml", "[[tests.map]]\npaths = ['*.lua']\nrun = 'echo edited > a.lua'");
-    let sandbox = project(&[rules, ("a.lua", "")]);
+    let sandbox = Sandbox::with_files(&[rules, ("a.lua", "")]);
     for _ in 0..2 {
         sandbox.write("a.lua", "as tested");
         assert_eq!(run(&sandbox)["ran"].as_array().unwrap().len(), 1);
@@ -162,7 +161,7 @@ fn a_pass_is_forgotten_if_the_files_changed_while_it_ran() {
 #[test]
 fn runs_in_one_worktree_take_turns() {
     let alone = "[[tests.map]]\npaths = ['*.lua']\nrun = 'mkdir ../busy && sleep 1 && rmdir ../busy'";
-    let sandbox = project(&[(".rulehook/rules.toml", alone), ("a.lua", "")]);
+    let sandbox = Sandbox::with_files(&[(".rulehook/rules.toml", alone), ("a.lua", "")]);
     std::thread::scope(|scope| {
         for _ in 0..2 {
             scope.spawn(|| sandbox.run(&["affected", "--all", "--run"]).success());

@@ -1,6 +1,7 @@
 //! JavaScript and TypeScript: resolving, barrels, and what runners load without an import.
 
-use super::{Files, check, in_order, project, replace, selected};
+use super::{Files, check, in_order, selected};
+use crate::support::Sandbox;
 
 const VITEST: (&str, &str) = (
     "package.json",
@@ -32,8 +33,8 @@ const BARREL: Files<'_> = &[
 /// What is selected once the barrel project, with `more`, has `from` replaced in `src/a.ts`.
 #[track_caller]
 fn after_edit(more: Files<'_>, from: &str, to: &str) -> String {
-    let sandbox = project(&[BARREL, more].concat());
-    replace(&sandbox, "src/a.ts", from, to);
+    let sandbox = Sandbox::with_files(&[BARREL, more].concat());
+    sandbox.replace("src/a.ts", from, to);
     selected(&sandbox, &[])
 }
 
@@ -56,7 +57,7 @@ fn any_other_edit_selects_all_that_load_the_file() {
 
 #[test]
 fn a_deletion_behind_a_barrel_selects_all_that_load_it() {
-    let sandbox = project(&[BARREL, &[("c.test.ts", "")]].concat());
+    let sandbox = Sandbox::with_files(&[BARREL, &[("c.test.ts", "")]].concat());
     sandbox.git(&["rm", "--quiet", "src/a.ts"]);
     assert_eq!(selected(&sandbox, &[]), BOTH);
 }
@@ -145,7 +146,7 @@ const WORKSPACE: Files<'_> = &[
 
 #[test]
 fn a_workspace_package_leads_to_its_source_even_if_it_resolves_to_built_output() {
-    let sandbox = project(WORKSPACE);
+    let sandbox = Sandbox::with_files(WORKSPACE);
     let expected = "app/app.test.ts core/core.test.ts";
     assert_eq!(selected(&sandbox, &["core/src/index.ts"]), expected);
     sandbox.write("core/dist/index.js", "");
@@ -199,8 +200,12 @@ fn every_way_of_loading_is_an_edge() {
 
 #[test]
 fn a_new_file_can_match_a_glob() {
-    let sandbox =
-        project(&[VITEST, (A, "import.meta.glob('./pages/*.ts')"), ("pages/a.ts", ""), ("b.test.ts", "")]);
+    let sandbox = Sandbox::with_files(&[
+        VITEST,
+        (A, "import.meta.glob('./pages/*.ts')"),
+        ("pages/a.ts", ""),
+        ("b.test.ts", ""),
+    ]);
     sandbox.write("pages/new.ts", "");
     assert_eq!(selected(&sandbox, &[]), A);
 }
@@ -252,7 +257,7 @@ fn the_configuration_or_the_script_says_which_files_are_tests() {
         ),
         ("package.json", r#"{"scripts": {"test": "node --import tsx --test checks/*.ts"}}"#),
     ] {
-        let sandbox = project(&[&files[..], &[("package.json", "{}"), configuration]].concat());
+        let sandbox = Sandbox::with_files(&[&files[..], &[("package.json", "{}"), configuration]].concat());
         assert_eq!(selected(&sandbox, &["--all"]), "checks/a.ts", "{}", configuration.0);
     }
 }
@@ -264,7 +269,8 @@ fn a_setting_that_is_not_surely_about_tests_rules_none_out() {
         "const report = { include: ['checks/*.ts'], exclude: ['*.test.ts'] }",
         "export default { test: { exclude: process.env.QUICK ? ['*.test.ts'] : [] } }",
     ] {
-        let sandbox = project(&[VITEST, ("vitest.config.ts", settings), ("checks/x.ts", ""), (A, "")]);
+        let sandbox =
+            Sandbox::with_files(&[VITEST, ("vitest.config.ts", settings), ("checks/x.ts", ""), (A, "")]);
         assert!(selected(&sandbox, &["--all"]).contains(A), "{settings}");
     }
 }
@@ -298,9 +304,9 @@ fn tests_that_call_a_file_run_before_those_that_only_load_it() {
         ("0.test.ts", "import './src' // LIMIT"),
         (A, ""),
     ];
-    let sandbox = project(&[BARREL, &more].concat());
+    let sandbox = Sandbox::with_files(&[BARREL, &more].concat());
 
-    replace(&sandbox, "src/a.ts", "= 1", "= 2");
+    sandbox.replace("src/a.ts", "= 1", "= 2");
     assert_eq!(in_order(&sandbox, &[]), ["b.test.ts", "0.test.ts"]);
 }
 
@@ -318,7 +324,7 @@ fn only_what_the_root_script_reaches_is_a_suite() {
         ("tsc -b && cd packages/a && npm test", "packages/a/x.test.js"),
     ] {
         let root = format!(r#"{{"workspaces": ["packages/*"], "scripts": {{"test": "{script}"}}}}"#);
-        let sandbox = project(&[&files[..], &[("package.json", &root)]].concat());
+        let sandbox = Sandbox::with_files(&[&files[..], &[("package.json", &root)]].concat());
         assert_eq!(selected(&sandbox, &["--all"]), expected, "{script}");
         sandbox.write("site/new.js", "");
         assert!(sandbox.run(&["affected", "--json"]).success().contains("site/ changed"), "{script}");
@@ -329,7 +335,11 @@ fn only_what_the_root_script_reaches_is_a_suite() {
 fn a_script_that_runs_no_tests_is_no_suite() {
     for script in ["true", "echo none && exit 1", "tsc --noEmit"] {
         let manifest = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
-        assert_eq!(selected(&project(&[("package.json", &manifest), (A, "")]), &["--all"]), "", "{script}");
+        assert_eq!(
+            selected(&Sandbox::with_files(&[("package.json", &manifest), (A, "")]), &["--all"]),
+            "",
+            "{script}"
+        );
     }
 }
 

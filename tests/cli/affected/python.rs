@@ -1,6 +1,7 @@
 //! Python's import graph and pytest's ways of collecting.
 
-use super::{Files, check, listing, project, selected};
+use super::{Files, check, listing, selected};
+use crate::support::Sandbox;
 
 const A: &str = "tests/test_a.py";
 const BOTH: &str = "tests/test_a.py tests/test_other.py";
@@ -115,7 +116,8 @@ fn a_rust_extension_selects_the_python_tests() {
             ("rust/src/lib.rs", ""),
             (A, ""),
         ],
-        &[("rust/src/lib.rs", A)],
+        // The crate has no tests, and is selected so that it gets built.
+        &[("rust/src/lib.rs", &format!("rust/src/lib.rs {A}"))],
     );
 }
 
@@ -151,7 +153,8 @@ fn the_settings_say_which_files_are_tests() {
         "checks/slow/check_d.py",
         "else/check_e.py",
     ];
-    let sandbox = project(&[&files.map(|file| (file, ""))[..], &[("pyproject.toml", settings)]].concat());
+    let sandbox =
+        Sandbox::with_files(&[&files.map(|file| (file, ""))[..], &[("pyproject.toml", settings)]].concat());
     assert_eq!(selected(&sandbox, &["--all"]), "checks/check_a.py");
 }
 
@@ -190,7 +193,7 @@ fn the_runner_is_the_one_that_the_project_shows_signs_of() {
         (&[case, package, manage, ("requirements.txt", "pytest-django")], "django"),
         (&[case, package, manage, ("pytest.ini", "[pytest]\nDJANGO_SETTINGS_MODULE = s")], "pytest"),
     ] {
-        assert_eq!(listing(&project(files), &["--all"])[0]["runner"], runner, "{files:?}");
+        assert_eq!(listing(&Sandbox::with_files(files), &["--all"])[0]["runner"], runner, "{files:?}");
     }
 }
 
@@ -214,7 +217,7 @@ fn tests_that_the_declared_command_leaves_out_and_examples_are_not_listed() {
     ] {
         let files =
             ["tests/unit/test_a.py", "tests/live/test_b.py", "examples/x/setup.py", "examples/x/test_c.py"];
-        let sandbox = project(&[&files.map(|file| (file, ""))[..], &[declaration]].concat());
+        let sandbox = Sandbox::with_files(&[&files.map(|file| (file, ""))[..], &[declaration]].concat());
         assert_eq!(selected(&sandbox, &["--all"]), "tests/unit/test_a.py", "{declaration:?}");
     }
 }

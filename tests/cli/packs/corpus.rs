@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 pub struct Case {
     pub family: String,
     line: usize,
-    text: String,
+    pub text: String,
     is_harmful: bool,
     /// The packs are known to get it wrong.
     is_gap: bool,

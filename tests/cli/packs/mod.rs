@@ -7,8 +7,8 @@ use rulehook::engine::{EmptyFacts, evaluate, sample};
 use rulehook::rules::{Compilation, Layer, compile, packs};
 
 use self::corpus::Case;
-use crate::generated::assert_current;
-use crate::sandbox::Sandbox;
+use crate::support::Sandbox;
+use crate::support::assert_current;
 
 const HOME: &str = "/home/dev";
 const PROJECT: &str = "/home/dev/project";
@@ -59,6 +59,26 @@ fn the_opt_in_packs_stop_their_own_cases_and_leave_everyday_work_alone() {
         HOME,
         cases.iter().filter(|case| [OPT_IN, "everyday"].contains(&&*case.family)),
     );
+}
+
+/// The labels say only whether a call is stopped. The snapshots also show how, and by which rules.
+#[test]
+fn the_verdict_and_rules_of_each_case_are_as_recorded() {
+    for cases in corpus::cases().chunk_by(|one, next| one.family == next.family) {
+        let family = &cases[0].family;
+        let rules = if family == OPT_IN { every_pack() } else { default_packs() };
+        let layers = [Layer::from_text(&rules, PROJECT).unwrap()];
+        let mut snapshot = String::new();
+        for case in cases {
+            let (tool, input) = case.call(HOME);
+            let outcome = evaluate(&layers, &sample::call(tool, input, PROJECT), &EmptyFacts::new(HOME));
+            let verdict =
+                outcome.verdict().map_or("-".into(), |verdict| format!("{verdict:?}").to_lowercase());
+            let rules: Vec<&str> = outcome.hits.iter().map(|hit| hit.rule.id.as_str()).collect();
+            snapshot += &format!("{verdict:4} [{}] {}\n", rules.join(" "), case.text.replace('\n', "⏎"));
+        }
+        assert_current(&format!("tests/snapshots/corpus/{family}.txt"), &snapshot);
+    }
 }
 
 #[test]

@@ -15,8 +15,8 @@ use languages::Language;
 use model::{Edit, Model};
 use serde_json::{Value, json};
 
-use super::sandbox::finish;
 use super::{Project, installed};
+use crate::support::finish;
 
 const DEFAULT_SEEDS: u64 = 3;
 const EDITS_PER_PROJECT: usize = 4;

@@ -10,6 +10,9 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_rulehook");
 
+/// Paths in a project, each with its content.
+pub type Files<'a> = &'a [(&'a str, &'a str)];
+
 pub struct Sandbox {
     _root: TempDir,
     pub home: PathBuf,
@@ -45,6 +48,16 @@ impl Sandbox {
         sandbox
     }
 
+    /// A repository with `files` committed.
+    pub fn with_files(files: Files<'_>) -> Self {
+        let sandbox = Self::new();
+        for (path, content) in files {
+            sandbox.write(path, content);
+        }
+        sandbox.commit_all();
+        sandbox
+    }
+
     /// rulehook's state directory in this home.
     pub fn state(&self) -> PathBuf {
         self.home.join(if cfg!(windows) { "AppData/rulehook/state" } else { ".local/state/rulehook" })
@@ -62,6 +75,14 @@ impl Sandbox {
 
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         fs::read_to_string(self.project.join(path)).unwrap()
+    }
+
+    /// Edits a file, which must contain `from`.
+    #[track_caller]
+    pub fn replace(&self, path: &str, from: &str, to: &str) {
+        let text = self.read(path);
+        assert!(text.contains(from), "{path} lacks {from}");
+        self.write(path, text.replace(from, to));
     }
 
     /// `program`, set up to start in the project, with rulehook on its `PATH` and no trace of the real home.
