@@ -1,6 +1,6 @@
 //! One `rules.toml` that guards and steers coding agents.
 //!
-//! Data flows one way; `docs/architecture.md` has the code map and the invariants.
+//! Data flows one way; `docs/internals/architecture.md` has the code map and the invariants.
 //!
 //! ```text
 //! stdin -> host -> event -> shell (effects) -> engine -> actions -> host -> stdout

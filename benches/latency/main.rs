@@ -1,4 +1,4 @@
-//! Times rulehook as whole processes, and prints the tables of `docs/performance.md`.
+//! Times rulehook as whole processes, and prints the tables of `docs/reference/performance.md`.
 //!
 //! Every figure is a ratio to a reference that ran interleaved with it, and every answer is checked.
 //! `cargo bench --bench latency -- --help` lists the options.

@@ -2,7 +2,7 @@
 //!
 //! [`syntax`] parses the text, [`interpret`] walks the tree as a shell would, [`options`] reads each
 //! command's arguments by its [`Program`] table, and [`inline`] looks into other languages'
-//! code. `docs/programs.md` describes the tables and the limits.
+//! code. `docs/reference/programs.md` describes the tables and the limits.
 //!
 //! ```
 //! use rulehook::event::Dialect;

@@ -1,7 +1,7 @@
 //! Everything that rulehook keeps on disk: where it lives, how it is written, and the audit log.
 //!
 //! Files here are private to the user, survive a kill at any moment, and are shared by hooks that
-//! run at the same time. `docs/state.md` describes them.
+//! run at the same time. `docs/reference/state.md` describes them.
 
 mod bytes;
 pub mod dirs;

@@ -16,7 +16,9 @@ fn page(path: impl AsRef<Path>) -> String {
 }
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
-    let files = [".", "docs"].into_iter().flat_map(|directory| fs::read_dir(root().join(directory)).unwrap());
+    let files = [".", "docs", "docs/guide", "docs/internals", "docs/reference"]
+        .into_iter()
+        .flat_map(|directory| fs::read_dir(root().join(directory)).unwrap());
     let paths = files
         .map(|file| file.unwrap().path())
         .filter(|path| path.extension().is_some_and(|extension| extension == "md"));
@@ -51,7 +53,7 @@ fn every_link_leads_to_a_file() {
 
 #[test]
 fn the_reference_names_every_key() {
-    let reference = page("docs/rules.md");
+    let reference = page("docs/reference/rules.md");
     for key in [field_names::<raw::Conditions>(), field_names::<raw::ActionKeys>()].concat() {
         assert!(reference.contains(&format!("`{key}`")), "{key}");
     }

@@ -101,13 +101,13 @@ impl Example {
 
 #[test]
 fn every_example_passes_check_and_is_documented_and_tried() {
-    let manual = fs::read_to_string(repository_file("docs/recipes.md")).unwrap();
+    let manual = fs::read_to_string(repository_file("docs/guide/recipes.md")).unwrap();
     for directory in ["recipes", "policies"] {
         for file in fs::read_dir(repository_file("examples").join(directory)).unwrap() {
             let name = format!("{directory}/{}", file.unwrap().path().file_stem().unwrap().display());
             let report = Example::new(&name).sandbox.run(&["check"]).success();
             assert!(report.starts_with('✓'), "{name}: {report}");
-            assert!(manual.contains(&format!("examples/{name}.toml")), "docs/recipes.md lacks {name}");
+            assert!(manual.contains(&format!("examples/{name}.toml")), "docs/guide/recipes.md lacks {name}");
             assert!(include_str!("examples.rs").contains(&format!("{name:?}")), "no test tries {name}");
         }
     }

@@ -1,4 +1,4 @@
-//! Writes `docs/packs.md` from the packs themselves.
+//! Writes `docs/reference/packs.md` from the packs themselves.
 
 use std::fmt::Write;
 
@@ -10,7 +10,7 @@ const OPENING: &str = r#"# Packs
 <!-- Generated from rules/*.toml by `RULEHOOK_UPDATE=1 cargo test --test cli packs::`. -->
 
 A pack is an ordinary rules file that is built into rulehook. `rulehook init` turns on the default
-packs and offers the others when it sees their signs. [Protection](protection.md) says how well they
+packs and offers the others when it sees their signs. [Protection](../guide/protection.md) says how well they
 do and what they can't see.
 
 ```toml
@@ -40,7 +40,7 @@ pub fn render() -> String {
         writeln!(page, "| [{name}](#{name}) | {} | {when} |", header.about).unwrap();
     }
     for (name, _) in &all {
-        write!(page, "\n## {name}\n\nSource: [rules/{name}.toml](../rules/{name}.toml)\n\n").unwrap();
+        write!(page, "\n## {name}\n\nSource: [rules/{name}.toml](../../rules/{name}.toml)\n\n").unwrap();
         page.push_str("| Rule | Answer | Stops | Passes |\n|---|---|---|---|\n");
         let pack: Table = packs::source(name).unwrap().text().parse().unwrap();
         page.extend(pack["rule"].as_array().unwrap().iter().map(|rule| row(name, rule)));

@@ -153,5 +153,5 @@ fn every_command_that_a_reason_quotes_is_allowed() {
 
 #[test]
 fn the_manual_is_current() {
-    assert_current("docs/packs.md", &manual::render());
+    assert_current("docs/reference/packs.md", &manual::render());
 }
