@@ -7,6 +7,9 @@
 //!                  rules (parse, check, compile) --^       |-> git, affected, process, store
 //! ```
 
+#[macro_use]
+mod debug_log;
+
 pub mod affected;
 pub mod audit;
 pub mod checkpoint;

@@ -19,7 +19,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> ExitCode {
     // A panic becomes an answer, and hosts take stderr for a failure.
-    std::panic::set_hook(Box::new(|_| {}));
+    std::panic::set_hook(Box::new(|panic| debug_log!("{panic}")));
     match exchange(args) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
