@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use program::{Program, Style};
@@ -13,6 +13,8 @@ use program::{Program, Style};
 #[path = "src/shell/program.rs"]
 mod program;
 
+#[path = "build/build_id.rs"]
+mod build_id;
 #[path = "build/link.rs"]
 mod link;
 #[path = "build/packs.rs"]
@@ -29,27 +31,40 @@ struct File {
 }
 
 fn main() {
-    println!("cargo::rerun-if-changed={TABLES}");
+    for input in build_id::INPUTS {
+        println!("cargo::rerun-if-changed={input}");
+    }
     // `program.rs` derives its JSON Schema in the crate, but not here.
     println!("cargo::rustc-cfg=json_schema");
     if let Err(error) = build() {
-        error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
+        for line in error.to_string().lines() {
+            println!("cargo::error={line}");
+        }
     }
 }
 
 fn build() -> Result<()> {
     write_index(&read_tables()?)?;
-    packs::embed()?;
-    link::for_a_quick_start()
+    packs::write_list()?;
+    let sources = build_id::hash_sources(Path::new("."))?;
+    println!("cargo::rustc-env=RULEHOOK_BUILD={}+{sources:x}", env::var("CARGO_PKG_VERSION")?);
+    link::configure()
+}
+
+/// The TOML files directly in `directory`, in order of name.
+fn toml_files(directory: &str) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(directory)? {
+        paths.push(entry?.path());
+    }
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
+    paths.sort();
+    Ok(paths)
 }
 
 fn read_tables() -> Result<BTreeMap<String, Program>> {
     let mut programs = BTreeMap::new();
-    for entry in fs::read_dir(TABLES)? {
-        let path = entry?.path();
-        if path.extension().is_none_or(|extension| extension != "toml") {
-            continue;
-        }
+    for path in toml_files(TABLES)? {
         let text = fs::read_to_string(&path)?;
         let file: File = toml::from_str(&text).map_err(|error| format!("{}: {error}", path.display()))?;
         for (name, program) in file.program {

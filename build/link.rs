@@ -13,7 +13,7 @@ const ARCHIVES: [(&str, &[&str]); 3] = [
     ("libm.so", &["libm.a"]),
 ];
 
-pub fn for_a_quick_start() -> Result<()> {
+pub fn configure() -> Result<()> {
     let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
     if target("OS") != "linux" || target("ENV") != "gnu" || target("FEATURE").contains("crt-static") {
         return Ok(());

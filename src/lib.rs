@@ -14,6 +14,7 @@ pub mod affected;
 pub mod audit;
 pub mod checkpoint;
 pub mod cli;
+pub mod config;
 pub mod effects;
 pub mod engine;
 pub mod event;

@@ -13,6 +13,7 @@ use super::project;
 use crate::affected::{Progress, QueryTarget, TestList, TestOutcome, TestQuery, TestReport};
 use crate::git::Repo;
 use crate::paths::{self, RepoPath};
+use crate::rules::parse_duration;
 use crate::rules::test_settings::TestSettings;
 use crate::system::SystemFacts;
 use crate::text::printable;
@@ -36,17 +37,11 @@ pub struct Args {
     #[arg(long)]
     run: bool,
     /// How long the run may take, such as 90s or 10m
-    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = duration, requires = "run")]
+    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = parse_duration, requires = "run")]
     timeout: Duration,
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-fn duration(text: &str) -> Result<Duration, jiff::Error> {
-    let time: Duration = text.parse::<jiff::SignedDuration>()?.try_into()?;
-    // Beyond this a deadline could overflow the clock.
-    Ok(time.min(Duration::from_hours(24 * 365)))
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {

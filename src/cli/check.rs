@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::output::{self, BAD, GOOD, WARN, paint};
 use super::project;
+use crate::config;
 use crate::engine::{EmptyFacts, Facts, sample};
-use crate::rules::{Layer, Problem, Scope, packs};
+use crate::rules::{Layer, Problem, Scope};
 use crate::system::SystemFacts;
 use crate::text::counted;
 use crate::{hook, host};
@@ -56,7 +57,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
 
 impl Report {
     fn add(&mut self, layer: &Layer, outer: &[Layer]) {
-        let compiled = layer.recompile(outer);
+        let compiled = config::recompile(layer, outer);
         self.problems.extend(compiled.problems.iter().cloned());
         self.rules += compiled.rules.len();
         if layer.problems.is_some() {
@@ -64,8 +65,7 @@ impl Report {
         }
         // An empty disk gives the same result on every machine.
         let nowhere = EmptyFacts::new(SystemFacts::outside_a_session().home());
-        let examples: Vec<_> =
-            compiled.examples.iter().filter(|example| !packs::is_built_in(example.file.name())).collect();
+        let examples: Vec<_> = compiled.examples.iter().filter(|example| !example.file.is_built_in).collect();
         self.examples += examples.len();
         self.problems.extend(sample::failures(&compiled, examples, &layer.anchor, &nowhere));
         for rule in &compiled.rules {

@@ -7,9 +7,10 @@ use miette::miette;
 
 use super::output::{self, FAINT, GOOD, WARN, paint};
 use super::project;
+use crate::config::{self, LayerPaths};
 use crate::host::settings::{Change, Effect, Level};
 use crate::host::{self, Host, Wanted};
-use crate::rules::{self, DIRECTORY, FILES, Layer, LayerPaths, Scope};
+use crate::rules::{DIRECTORY, FILES, Layer, Scope};
 use crate::{git, hook, store};
 
 /// The file beside the rules that their `#:schema` line points to.
@@ -85,7 +86,7 @@ impl InstallTarget {
         let files = if self.user { Vec::new() } else { self.files() };
         let shared_rules = format!("/{DIRECTORY}/{}", FILES[0]);
         for directory in files.iter().filter_map(|file| file.strip_suffix(&shared_rules)) {
-            let nested = rules::load(&LayerPaths::for_directory(&self.project.join(directory)));
+            let nested = config::load(&LayerPaths::for_directory(&self.project.join(directory)));
             wanted.events.extend(hook::wanted(&nested).events);
         }
         Ok(wanted)

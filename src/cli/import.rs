@@ -12,10 +12,11 @@ use super::entries::{IGNORE_FILE, InstallTarget};
 use super::layout::{self, clip, pad, paragraph, place};
 use super::output::{self, FAINT, GOOD, STRONG, paint};
 use super::sync;
+use crate::config::{self, draft};
 use crate::host::{self, existing};
 use crate::import::{self, Plan};
 use crate::paths;
-use crate::rules::{FILES, Location, Scope, draft, trust};
+use crate::rules::{FILES, Location, Scope};
 use crate::text::{counted, printable};
 
 /// Turn Claude Code's permission rules, hook entries and hookify files into rules
@@ -48,7 +49,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let directory = site.rules_directory()?;
     let location = Location {
         scope: if args.user { Scope::User } else { Scope::Project },
-        anchor: paths::from_native(&site.project),
+        anchor: paths::AbsPath::root().join(&paths::from_native(&site.project)),
         files: FILES.map(|name| directory.join(name)),
     };
     let mut outer = site.layers()?;
@@ -78,7 +79,7 @@ fn write(plan: &Plan, location: &Location) -> io::Result<()> {
     };
     if plan.additions.contains_key(&location.files[1]) {
         let ignore_file = location.files[1].with_file_name(IGNORE_FILE);
-        let ignored = draft::current_text(&ignore_file)?;
+        let ignored = config::read_text(&ignore_file)?;
         if !ignored.lines().any(|line| line == FILES[1]) {
             append(&ignore_file, &draft::appendix(&ignored, &format!("{}\n", FILES[1])))?;
         }
@@ -108,7 +109,7 @@ fn follow_up(plan: &Plan, site: &InstallTarget, location: &Location) -> miette::
     if site
         .layers()?
         .iter()
-        .any(|layer| layer.files == location.files && !trust::holds(layer, existing::host_name()))
+        .any(|layer| layer.files == location.files && !host::trusts(layer, existing::host_name()))
     {
         notes.push("These rules can only deny and ask until you read them and run `rulehook trust`.".into());
     }

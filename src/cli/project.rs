@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, WrapErr, miette};
 
-use crate::rules::{self, Layer, LayerPaths, Problem, Rule, Scope};
+use crate::config::{self, LayerPaths};
+use crate::engine;
+use crate::rules::{Layer, Problem, Rule, Scope};
 use crate::system::SystemFacts;
-use crate::{engine, git, paths};
 
 pub fn current_directory() -> miette::Result<PathBuf> {
     std::env::current_dir().into_diagnostic().wrap_err("can't tell the current directory")
@@ -14,7 +15,7 @@ pub fn current_directory() -> miette::Result<PathBuf> {
 
 /// The layers of the current directory, sound or not. There may be none.
 pub fn layers() -> miette::Result<Vec<Layer>> {
-    Ok(rules::load(&LayerPaths::for_directory(&current_directory()?)))
+    Ok(config::load(&LayerPaths::for_directory(&current_directory()?)))
 }
 
 /// The layers of the current directory, of which there must be some, all without mistakes.
@@ -45,8 +46,8 @@ pub fn no_rules() -> miette::Report {
 
 /// The project that the current directory, whose rules are `layers`, is in: its outermost rules' or its repository.
 pub fn root(layers: &[Layer]) -> miette::Result<Option<String>> {
-    let worktree = git::worktree_root(&current_directory()?).map(|root| paths::from_native(&root));
+    let worktree = config::project_root(&current_directory()?);
     let anchors =
         layers.iter().filter(|layer| layer.scope == Scope::Project).map(|layer| layer.anchor.clone());
-    Ok(anchors.chain(worktree).min_by_key(String::len))
+    Ok(anchors.chain(worktree).min_by_key(|root| root.len()).map(String::from))
 }

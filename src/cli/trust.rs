@@ -8,7 +8,8 @@ use serde_json::json;
 use super::layout::place;
 use super::output::{self, FAINT, STRONG, paint};
 use super::project;
-use crate::rules::{Layer, Scope, trust};
+use crate::config::trust;
+use crate::rules::{Layer, Scope};
 
 /// Let this repository's rules, as they now stand, do more than deny and ask
 ///

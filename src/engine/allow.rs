@@ -50,7 +50,7 @@ pub fn covers<'a>(
 /// does so only for a lone command, since `^ls` says nothing of what follows a `;`.
 fn is_blanket(hit: &Hit, call: &Call) -> bool {
     let conditions = &hit.rule.conditions;
-    let on_raw_text = conditions.mention(&|condition| match condition {
+    let on_raw_text = conditions.any(&|condition| match condition {
         Condition::Field(path, regexes) => {
             path == "tool_input.command" && !regexes.iter().all(Regex::is_closed)
         }
@@ -66,7 +66,7 @@ fn is_blanket(hit: &Hit, call: &Call) -> bool {
                 .all(|word| is_known(&word.text))
             && call.paths.iter().all(|path| !path.used.redirect || is_stream(path.used))
     };
-    !conditions.mention(&|condition| condition.key().needs().0 >= Granularity::Command)
+    !conditions.any(&|condition| condition.key().granularity() >= Granularity::Command)
         && (!on_raw_text || is_lone())
 }
 
@@ -91,7 +91,7 @@ fn covered_commands<'a>(
     let partly: BTreeSet<usize> = missed.filter_map(|subject| subject.command).collect();
 
     // A variable such as PATH or LD_PRELOAD changes what the command is.
-    let expects_variables = conditions.mention(&|condition| matches!(condition, Condition::Assigns(_)));
+    let expects_variables = conditions.any(&|condition| matches!(condition, Condition::Assigns(_)));
     let is_plain = |index: &usize| {
         let command = &call.effects.commands[*index];
         command.words.iter().all(|word| is_known(&word.text))
@@ -103,7 +103,8 @@ fn covered_commands<'a>(
         let subject = Subject { call: Some(call), command, ..Subject::default() };
         Trial::new(scene, ground, &memo, subject).table(conditions, MatchMode::Excusing).truth == Truth::Yes
     };
-    let names_commands = conditions.require(&|condition| condition.key().needs().0 == Granularity::Command);
+    let names_commands =
+        conditions.every_branch_has(&|condition| condition.key().granularity() == Granularity::Command);
     let mut by_program = BTreeSet::new();
     let mut by_path = BTreeSet::new();
     for found in &hit.matches {
@@ -116,7 +117,7 @@ fn covered_commands<'a>(
 
 /// The paths that the rule of `hit` vouches for. One that only an `unless` looked at is not among them.
 fn covered_paths(hit: &Hit) -> impl Iterator<Item = (Access, &str)> {
-    let names_paths = hit.rule.conditions.suggest(&|condition| condition.paths().map(|_| true));
+    let names_paths = hit.rule.conditions.some_branch_passes(&|condition| condition.paths().map(|_| true));
     let paths = hit.matches.iter().filter_map(|found| found.path.as_ref());
     paths
         .filter(move |(_, path)| names_paths && is_known(path))

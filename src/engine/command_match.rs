@@ -3,7 +3,7 @@
 use super::truth::{Finding, MatchMode, Truth};
 use crate::effects::{Command, Flag, Operand, Span};
 use crate::pattern::Wildcard;
-use crate::rules::{CommandPattern, FlagPattern, Words};
+use crate::rules::{CommandPattern, FlagPattern, WordPattern, Words};
 use crate::text::{UNKNOWN, is_known};
 
 /// A bare name also means the program in one of these.
@@ -64,7 +64,7 @@ fn word(wildcard: &Wildcard, text: &str) -> Finding {
 
 /// Whether `text` is among `words`.
 pub fn words(words: &Words, text: &str) -> Finding {
-    words.0.iter().fold(Finding::NO, |so_far, (excepts, wildcard)| match excepts {
+    words.0.iter().fold(Finding::NO, |so_far, WordPattern { wildcard, negated }| match negated {
         true => so_far.and(word(wildcard, text).as_exception()),
         false => so_far.max(word(wildcard, text)),
     })

@@ -96,10 +96,10 @@ impl<'a> Trial<'a> {
                     .map(Finding::as_exception)
             }
             _ => {
-                let needs = if condition.looks_beside_a_file() {
+                let needs = if condition.is_per_file_exists() {
                     Granularity::Path
                 } else {
-                    condition.key().needs().0
+                    condition.key().granularity()
                 };
                 let found = self.memo.recall((condition, needs, stance), self.subject, self.taken, || {
                     let mut found = Found::from(Finding::NO);

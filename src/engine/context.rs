@@ -11,7 +11,7 @@ use super::unparsed::Stretch;
 use crate::effects::{Access, Command, Effects, PathUse};
 use crate::event::{Event, EventName, ToolCall};
 use crate::pattern::{PathPattern, Regex};
-use crate::rules::{Condition, Conditions, Entry, Granularity, Prefilter};
+use crate::rules::{Condition, Conditions, Granularity, IndexEntry, Prefilter};
 use crate::text::is_known;
 
 /// An event with the effects of its calls.
@@ -110,7 +110,7 @@ impl<'a> EventContext<'a> {
     }
 
     /// Whether the rule of `entry` is on this event.
-    pub fn concerns(&self, entry: &Entry) -> bool {
+    pub fn concerns(&self, entry: &IndexEntry) -> bool {
         entry.is_on(self.event.name) || (self.event.ends_batch && entry.is_on(EventName::PostToolBatch))
     }
 
@@ -146,14 +146,13 @@ impl<'a> EventContext<'a> {
         if self.calls.is_empty() {
             return vec![Subject::default()];
         }
-        let looks_at = |needs| conditions.mention(&|condition| condition.key().needs().0 == needs);
+        let looks_at = |needs| conditions.any(&|condition| condition.key().granularity() == needs);
         let on_commands = looks_at(Granularity::Command);
         let on_paths = looks_at(Granularity::Path)
-            || (conditions.mention(&Condition::looks_beside_a_file) && conditions.listing().is_none());
-        let names_paths = conditions.mention(&|condition| condition.paths().is_some());
+            || (conditions.any(&Condition::is_per_file_exists) && conditions.file_list().is_none());
+        let names_paths = conditions.any(&|condition| condition.paths().is_some());
         let is_about = |access: Access| {
-            conditions
-                .mention(&|condition| condition.paths().is_some_and(|(kinds, _)| kinds.contains(&access)))
+            conditions.any(&|condition| condition.paths().is_some_and(|(kinds, _)| kinds.contains(&access)))
         };
         let accesses = [Access::Read, Access::Write, Access::Delete]
             .into_iter()
@@ -162,7 +161,7 @@ impl<'a> EventContext<'a> {
         let floats = |condition: &Condition| {
             condition.paths().is_some_and(|(_, patterns)| patterns.iter().any(PathPattern::floats))
         };
-        let looks_inside = conditions.mention(&floats);
+        let looks_inside = conditions.any(&floats);
 
         let mut subjects = Vec::new();
         for call in &self.calls {

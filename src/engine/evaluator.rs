@@ -9,7 +9,7 @@ use super::{Facts, allow, derive, matches, rewrite};
 use crate::effects::{Access, Effects};
 use crate::event::{Decision, Event, EventName, Verdict};
 use crate::paths;
-use crate::rules::{Action, ActionKind, Entry, Layer, Rule, Scope};
+use crate::rules::{Action, ActionKind, IndexEntry, Layer, Rule, Scope};
 use crate::shell::Program;
 
 /// Judges `event` by `layers`, which are given outermost first.
@@ -112,7 +112,7 @@ impl Evaluator<'_> {
     fn hear_layer<'a>(&self, index: usize, scene: &'a EventContext<'a>, outcome: &mut Outcome) {
         let layer = &self.layers[index];
         let ground = PathMatcher::new(&layer.anchor, self.facts);
-        let is_candidate = |entry: &Entry| {
+        let is_candidate = |entry: &IndexEntry| {
             scene.concerns(entry)
                 && (!self.is_indexed || entry.could_match(|clue| scene.shows(clue, self.facts)))
         };
@@ -172,7 +172,7 @@ impl Evaluator<'_> {
     /// With no good rules to go by, only a look at the broken file goes through unasked.
     fn refuse_while_rules_are_lost(&self, outcome: &mut Outcome) {
         for problems in
-            self.layers.iter().filter(|layer| layer.is_lost).filter_map(|layer| layer.problems.as_ref())
+            self.layers.iter().filter(|layer| layer.is_unusable).filter_map(|layer| layer.problems.as_ref())
         {
             let is_broken = |path: &str| {
                 problems.all.iter().any(|problem| paths::standard(problem.file.name()) == paths::tidy(path))

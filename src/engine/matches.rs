@@ -31,7 +31,7 @@ pub fn find<'a>(rule: &Rule, scene: &'a EventContext<'a>, ground: &'a PathMatche
     let mut matches = Vec::new();
     let mut sure = 0;
     let memo = Memo::default();
-    let listed = rule.conditions.listing().and_then(|condition| ground.listed_by(condition));
+    let listed = rule.conditions.file_list().and_then(|condition| ground.listed_by(condition));
     let files: Vec<Option<&str>> =
         listed.as_ref().map_or(vec![None], |files| files.iter().map(|file| Some(file.as_str())).collect());
     let subjects = scene.subjects(&rule.conditions, ground).into_iter();

@@ -87,14 +87,14 @@ fn event_of(sample: &Sample, name: EventName, cwd: &str) -> Event {
 
 /// `conditions` without those on the surroundings, and without the exceptions that hang on such.
 fn about_the_call(conditions: &Conditions) -> Conditions {
-    let is_ambient = |condition: &Condition| condition.key().needs().0 == Granularity::Surroundings;
+    let is_ambient = |condition: &Condition| condition.key().granularity() == Granularity::Environment;
     let kept =
         conditions.0.iter().filter(|condition| !is_ambient(condition)).filter_map(
             |condition| match condition {
                 Condition::Any(tables) => Some(Condition::Any(tables.iter().map(about_the_call).collect())),
                 Condition::Unless(tables) => {
                     let tables: Vec<Conditions> =
-                        tables.iter().filter(|table| !table.mention(&is_ambient)).cloned().collect();
+                        tables.iter().filter(|table| !table.any(&is_ambient)).cloned().collect();
                     (!tables.is_empty()).then_some(Condition::Unless(tables))
                 }
                 other => Some(other.clone()),

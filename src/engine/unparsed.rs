@@ -43,13 +43,14 @@ pub fn mentions<'a>(rule: &Rule, scene: &'a EventContext<'a>, ground: &'a PathMa
         let mut trial = Trial::new(scene, ground, &memo, subject);
         let table = &rule.conditions;
         let is_in_the_text = |condition: &Condition| {
-            condition.key().needs().0 >= Granularity::Command || condition.looks_beside_a_file()
+            condition.key().granularity() >= Granularity::Command || condition.is_per_file_exists()
         };
-        let mut circumstances = table.0.iter().filter(|condition| !condition.mentions(&is_in_the_text));
+        let mut circumstances = table.0.iter().filter(|condition| !condition.any(&is_in_the_text));
         circumstances.all(|condition| !trial.condition_in(table, condition, MatchMode::Guarding).is_no())
     };
     let named = scene.stretches().iter().filter(|stretch| {
-        rule.conditions.suggest(&|condition| is_named(condition, stretch, &scene.event.cwd, ground))
+        rule.conditions
+            .some_branch_passes(&|condition| is_named(condition, stretch, &scene.event.cwd, ground))
             && applies(stretch)
     });
     let found = |stretch: &Stretch| Match {

@@ -8,6 +8,9 @@ pub use name::{Ability, EventName};
 
 use serde_json::Value;
 
+/// The name of every host, the default one first.
+pub const HOST_NAMES: [&str; 5] = ["claude", "codex", "copilot", "gemini", "cursor"];
+
 /// One thing that happened, or is about to, in an agent's session.
 #[derive(Debug, Default, Clone)]
 pub struct Event {

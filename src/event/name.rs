@@ -1,5 +1,7 @@
 //! The events that rules can be `on`, and what each one holds and can carry back.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
 
@@ -83,6 +85,16 @@ pub enum Ability {
 }
 
 impl EventName {
+    /// How long hosts are told to wait for the hook.
+    pub fn hook_timeout(self) -> Duration {
+        match self {
+            Self::PreToolUse | Self::Stop | Self::SubagentStop => Duration::from_mins(35),
+            // The most that every host grants.
+            Self::SessionEnd | Self::Interrupt => Duration::from_secs(3),
+            _ => Duration::from_mins(10),
+        }
+    }
+
     /// Whether the event has this ability, on a host that supports all of it.
     pub fn can(self, ability: Ability) -> bool {
         use Ability::*;

@@ -18,7 +18,7 @@ pub fn record_of(event: &Event, layers: &[Layer]) -> Record {
         agent: event.agent_type.clone(),
         mode: event.mode.clone(),
         cwd: event.cwd.clone(),
-        project: layers.last().map(|layer| layer.anchor.clone()),
+        project: layers.last().map(|layer| layer.anchor.to_string()),
         calls: event
             .calls
             .iter()

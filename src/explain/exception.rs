@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::config;
+use crate::config::draft::{self, Draft};
 use crate::effects::Command;
 use crate::engine::{self, Facts, Hit, Match};
 use crate::event::{Event, Verdict};
 use crate::mask;
 use crate::paths;
 use crate::pattern::Wildcard;
-use crate::rules::draft::{self, Draft};
 use crate::rules::{ConditionKey, Layer, Scope};
 use crate::text::{is_known, printable};
 
@@ -88,11 +89,11 @@ impl Amended {
     /// The rules with `table` appended to a `file` of the layer at `index`, if they still compile.
     fn with(&self, index: usize, file: &Path, table: &str) -> Option<Self> {
         let mut next = self.clone();
-        let text = next.texts.remove(file).or_else(|| draft::current_text(file).ok())?;
+        let text = next.texts.remove(file).or_else(|| config::read_text(file).ok())?;
         next.texts.insert(file.to_owned(), format!("{text}{}", draft::appendix(&text, table)));
         let location = self.layers[index].location();
         let scope = location.scope;
-        next.layers[index] = Layer::with_texts(location, &next.texts, &self.layers[..index]).ok()?;
+        next.layers[index] = config::load_edited(location, &next.texts, &self.layers[..index]).ok()?;
         match next.additions.iter_mut().find(|addition| addition.file == file) {
             Some(addition) => addition.toml.extend(["\n", table]),
             None => next.additions.push(Addition { file: file.to_owned(), scope, toml: table.to_owned() }),

@@ -6,7 +6,7 @@ use super::Case;
 use crate::engine::{self, Miss};
 use crate::paths;
 use crate::pattern::PathPattern;
-use crate::rules::{Condition, Rule, packs};
+use crate::rules::{Condition, Rule};
 
 pub(super) fn misses(case: &Case) -> Vec<Miss> {
     let Case { layers, world, .. } = case;
@@ -25,11 +25,7 @@ fn miss(Case { event, outcome, .. }: &Case, anchor: &str, rule: Rule) -> Option<
     let is_on_paths_alone = rule.conditions.0.iter().all(|condition| {
         condition.paths().is_some() || matches!(condition, Condition::On(_) | Condition::Unless(_))
     });
-    if has_matched
-        || !is_on_paths_alone
-        || !rule.events.contains(&event.name)
-        || packs::is_built_in(&rule.origin.file)
-    {
+    if has_matched || !is_on_paths_alone || !rule.events.contains(&event.name) || rule.is_built_in {
         return None;
     }
     let is_alike = |condition: &&Condition| {

@@ -20,11 +20,12 @@ pub use self::excerpt::Excerpt;
 pub use self::lookup::{last_block, named};
 pub use self::silence::{NearMiss, every_pack};
 use crate::audit::{self, Record};
+use crate::config::{self, LayerPaths};
 use crate::engine::{self, Outcome};
 use crate::event::{Event, Verdict};
 use crate::execute::{self, Executor};
 use crate::mask;
-use crate::rules::{self, Action, Layer, LayerPaths, Origin, Rule};
+use crate::rules::{Action, Layer, Origin, Rule};
 use crate::session::Session;
 use crate::system::SystemFacts;
 
@@ -148,7 +149,7 @@ impl Hit {
         Self {
             excerpts: tables.into_iter().map(Excerpt::new).collect(),
             disable_in: layer.map(holder),
-            anchor: layer.map(|layer| layer.anchor.clone()),
+            anchor: layer.map(|layer| layer.anchor.to_string()),
             logged,
         }
     }
@@ -166,7 +167,7 @@ impl Hit {
 
 impl<'a> Case<'a> {
     fn open(event: &'a Event) -> Self {
-        let layers = rules::load(&LayerPaths::find(&event.cwd, &event.roots));
+        let layers = config::load(&LayerPaths::find(&event.cwd, &event.roots));
         let world = SystemFacts::new(event.host, Session::default()).cached();
         let outcome = engine::evaluate(&layers, event, &world);
         Self { event, layers, world, outcome }
@@ -232,8 +233,11 @@ impl<'a> Case<'a> {
 
     /// Marks the conditions of `hit` that matched.
     fn mark(&self, hit: &mut Hit) {
-        let anchor =
-            hit.anchor.as_ref().or(self.layers.last().map(|layer| &layer.anchor)).unwrap_or(&self.event.cwd);
+        let anchor = hit
+            .anchor
+            .as_deref()
+            .or(self.layers.last().map(|layer| layer.anchor.as_str()))
+            .unwrap_or(&self.event.cwd);
         let matches = |rule: &str| {
             let Ok(layer) = Layer::from_text(rule, anchor) else { return false };
             let outcome = engine::evaluate(&[layer], self.event, &self.world);

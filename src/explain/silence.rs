@@ -94,7 +94,8 @@ pub(super) fn notes(case: &Case) -> Vec<String> {
 
 fn mistake(layer: &Layer) -> Option<String> {
     let first = layer.problems.as_ref()?.all.first()?.brief();
-    let outcome = if layer.is_lost { "every call needs approval" } else { "the last good ones are in force" };
+    let outcome =
+        if layer.is_unusable { "every call needs approval" } else { "the last good ones are in force" };
     Some(format!("The rules have a mistake, so {outcome}. {first}"))
 }
 

@@ -16,11 +16,12 @@ use serde_json::Value;
 
 pub use self::watch::wanted;
 use crate::audit::{self, Record};
+use crate::config::{self, LayerPaths};
 use crate::engine::{self, Outcome};
 use crate::event::{Ability, Answer, Event, EventName, Verdict};
 use crate::execute::{self, ExecutionResult, Executor, background};
 use crate::host::{self, DecodeError};
-use crate::rules::{self, Layer, LayerPaths, Scope};
+use crate::rules::{Layer, Scope};
 use crate::session::Session;
 use crate::system::{Scans, SystemFacts};
 
@@ -69,7 +70,7 @@ fn unchecked(event: Option<&Event>, cause: &str) -> Answer {
 fn respond(event: &mut Event, started: Instant) -> Answer {
     let mut world = SystemFacts::new(event.host, Session::open(&event.session));
     world.scans = Scans::new(event.agent_id.clone(), turn::follows_work(event));
-    let layers = rules::load(&places(event, &world.session));
+    let layers = config::load(&places(event, &world.session));
     let mut record = execute::record_of(event, &layers);
     let mut notices = watch::changes(event, &layers, &world.session);
     notices.extend(probe::delay(event.name));
@@ -81,7 +82,7 @@ fn respond(event: &mut Event, started: Instant) -> Answer {
     if world.scans.follows_work {
         writes::announce(event, &outcome, &layers, &world);
     }
-    let deadline = started + host::entry_timeout(event.name).mul_f32(USABLE_SHARE);
+    let deadline = started + event.name.hook_timeout().mul_f32(USABLE_SHARE);
     let ExecutionResult { mut answer, hits, .. } =
         Executor { event, layers: &layers, outcome: &outcome, world: &world, record: &record, deadline }
             .perform();

@@ -74,11 +74,11 @@ pub fn project_trees(layers: &[Layer], world: &SystemFacts) -> Vec<String> {
 
 fn see_projects(layers: &[Layer], world: &SystemFacts) {
     for layer in layers.iter().filter(|layer| layer.needs_baseline()) {
-        if !world.session.state().projects.contains(&layer.anchor) {
+        if !world.session.state().projects.contains(layer.anchor.as_str()) {
             if let Some(root) = world.tree_of(&layer.anchor) {
                 writes::see(world, &root);
             }
-            world.session.note(|state| _ = state.projects.insert(layer.anchor.clone()));
+            world.session.note(|state| _ = state.projects.insert(layer.anchor.to_string()));
         }
     }
 }

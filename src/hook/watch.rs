@@ -24,7 +24,7 @@ pub fn changes(event: &Event, layers: &[Layer], session: &Session) -> Vec<String
             continue;
         }
         match mistake {
-            Some(mistake) if layer.is_lost => notices
+            Some(mistake) if layer.is_unusable => notices
                 .push(format!("the rules have a mistake, so every call needs your approval. {mistake}")),
             Some(mistake) => notices
                 .push(format!("the rules have a mistake, so the last good ones stay in force. {mistake}")),
@@ -51,7 +51,7 @@ pub fn changes(event: &Event, layers: &[Layer], session: &Session) -> Vec<String
         session.note(|state| {
             let project =
                 layers.iter().find(|layer| layer.scope == Scope::Project && !event.session.is_empty());
-            state.root = state.root.take().or(project.map(|layer| layer.anchor.clone()));
+            state.root = state.root.take().or(project.map(|layer| layer.anchor.to_string()));
             state.rules.retain(|file, _| !gone.contains(file));
             state.rules.extend(news.iter().map(|(file, version)| ((*file).clone(), version.clone())));
         });

@@ -9,14 +9,16 @@ use super::settings::entries::{self, Wanted};
 use super::settings::read::{self, Loaded, Own};
 use super::settings::setup::Setup;
 use super::settings::{Level, check_syntax};
-use crate::{git, store};
+use crate::config::{self, trust};
+use crate::rules::{Layer, Scope};
+use crate::store;
 
 /// The directory whose settings serve `directory`: the nearest with entries, or else the working tree's top.
 pub fn project_root(directory: &Path) -> PathBuf {
     // The settings in the home directory are the user's, even if it is a repository.
     let home = store::dirs::home();
     let is_below_home = |path: &&Path| home.as_ref().is_none_or(|home| !home.starts_with(path));
-    let top = git::worktree_root(directory).filter(|top| is_below_home(&top.as_path()));
+    let top = config::project_root(directory).map(|top| top.to_native());
     let candidates = directory.ancestors().take_while(is_below_home);
     let mut candidates = candidates.take_while(|path| top.as_ref().is_none_or(|top| path.starts_with(top)));
     let installed =
@@ -52,6 +54,13 @@ pub fn in_use(project: &Path) -> Vec<&'static Host> {
 pub fn installed_for_user(host: &str) -> bool {
     let files = adapters::named(host).map(|host| read::load(host.layout.global_files())).unwrap_or_default();
     files.iter().any(|file| read::is_installed(&file.json))
+}
+
+/// Whether `layer` may use every action when `host` calls.
+///
+/// Without a user-level install, only the project's own settings run rulehook, and those could run anything.
+pub fn trusts(layer: &Layer, host: &str) -> bool {
+    layer.scope == Scope::User || trust::is_granted(layer) || !installed_for_user(host)
 }
 
 /// What `sync` would have to put right, one message for each file. Empty when all is current.

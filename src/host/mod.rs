@@ -24,12 +24,12 @@ pub use adapter::Host;
 pub use adapters::{all, named, names};
 pub use finding::{Finding, Severity};
 pub use installation::{
-    examine, found, in_use, installed_for_user, is_served_from_outside, project_root, stale_entries,
+    examine, found, in_use, installed_for_user, is_served_from_outside, project_root, stale_entries, trusts,
 };
 pub use payload::PAYLOAD_LIMIT;
 pub use reply::CONTEXT_LIMIT;
 pub use request::{DecodeError, Request, decode};
 pub use script::{SCRIPT_PROJECT_VARIABLE, script_answer};
-pub use settings::entries::{COMMAND, Judge, Wanted, entry_timeout};
+pub use settings::entries::{COMMAND, Judge, Wanted};
 pub use support::{support_table, unsupported};
 pub use tools::tool_call;

@@ -2,9 +2,9 @@
 
 use super::permission::field;
 use super::{Translation, one_or_many};
+use crate::config::draft::{Draft, literal};
 use crate::event::Ability;
 use crate::host::existing::{Hookify, Operator, Subject, Test};
-use crate::rules::draft::{Draft, literal};
 
 pub fn rule(rule: &Hookify) -> Translation {
     let mut keys = Draft::of("on", rule.on.to_string());

@@ -4,10 +4,10 @@ use jiff::SignedDuration;
 
 use super::permission::{field, guard};
 use super::{Translation, one_or_many};
+use crate::config::draft::Draft;
 use crate::host::existing::{Filter, Hook, Work};
-use crate::rules::draft::Draft;
+use crate::paths;
 use crate::rules::template::{Placeholder, Template};
-use crate::{host, paths};
 
 /// The payload fields whose names are a single word. Longer ones have an underscore or a dot.
 const SHORT_FIELDS: [&str; 10] =
@@ -35,7 +35,7 @@ pub fn rule(hook: &Hook, settings: &str) -> Result<Translation, String> {
                 true => keys.with("run", text.as_str()).with("background", true),
                 false => keys.with("script", text.as_str()),
             };
-            let timeout = if *background { *timeout } else { host::entry_timeout(hook.on).min(*timeout) };
+            let timeout = if *background { *timeout } else { hook.on.hook_timeout().min(*timeout) };
             let timeout = SignedDuration::try_from(timeout).map_err(|error| error.to_string())?;
             Translation {
                 name: script_name(text).to_owned(),

@@ -12,8 +12,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::config;
+use crate::config::draft::{self, Draft};
 use crate::host::existing::{Entry, Meaning};
-use crate::rules::draft::{self, Draft};
 use crate::rules::{Layer, Location, Problems, Rule, Scope};
 use crate::text::{printable, shorten};
 use crate::{paths, store};
@@ -89,9 +90,9 @@ struct Planner<'a> {
 
 /// Plans rules for `entries` in the layer at `location`, which lies inside the layers `outer`.
 pub fn plan(entries: &[Entry], location: &Location, outer: &[Layer]) -> Result<Plan, Error> {
-    let texts = location.files.iter().map(|file| Ok((file.clone(), draft::current_text(file)?)));
+    let texts = location.files.iter().map(|file| Ok((file.clone(), config::read_text(file)?)));
     let texts = texts.collect::<io::Result<_>>()?;
-    let rules: Vec<Rule> = Layer::with_texts(location.clone(), &texts, outer)?.rules().collect();
+    let rules: Vec<Rule> = config::load_edited(location.clone(), &texts, outer)?.rules().collect();
     let ids = rules.iter().map(|rule| rule.id.clone()).collect();
     let mut planner = Planner { location, texts, rules, ids, plan: Plan::default() };
     for entry in entries {
@@ -103,7 +104,7 @@ pub fn plan(entries: &[Entry], location: &Location, outer: &[Layer]) -> Result<P
             });
         }
     }
-    Layer::with_texts(location.clone(), &planner.texts, outer)?;
+    config::load_edited(location.clone(), &planner.texts, outer)?;
     Ok(planner.plan)
 }
 

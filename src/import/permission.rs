@@ -4,11 +4,11 @@
 //! A grant is held to the original's tool, host and spelling.
 
 use super::one_or_many;
+use crate::config::draft::{Draft, literal};
 use crate::event::Verdict;
 use crate::host::existing::{self, Narrowing, PathStart, Target};
 use crate::pattern::Wildcard;
 use crate::rules::ConditionKey;
-use crate::rules::draft::{Draft, literal};
 
 /// A command with one of these is not simply its words.
 const SHELL_SYNTAX: [char; 15] =

@@ -18,6 +18,10 @@ pub struct AbsPath(String);
 pub struct RepoPath(String);
 
 impl AbsPath {
+    pub fn root() -> Self {
+        Self("/".to_owned())
+    }
+
     /// `None` if `path` is relative or not fully known.
     pub fn new(path: &str) -> Option<Self> {
         let path = standard(path);
@@ -47,6 +51,12 @@ impl AbsPath {
             path[..1].make_ascii_uppercase();
         }
         path.replace('/', std::path::MAIN_SEPARATOR_STR).into()
+    }
+}
+
+impl AsRef<std::ffi::OsStr> for AbsPath {
+    fn as_ref(&self) -> &std::ffi::OsStr {
+        self.0.as_ref()
     }
 }
 

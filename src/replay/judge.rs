@@ -1,13 +1,14 @@
 //! Judges past calls on one thread, each by the rules of its own directory.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use super::Past;
 use super::hindsight::ReplayFacts;
+use crate::config::{self, LayerPaths};
 use crate::engine::{self, Outcome};
-use crate::rules::{self, Layer, LayerPaths};
-use crate::{git, paths};
+use crate::paths;
+use crate::paths::AbsPath;
+use crate::rules::Layer;
 
 /// The rules of this many directories are kept at hand.
 const MAX_DIRECTORIES: usize = 64;
@@ -42,10 +43,10 @@ impl Judge {
     /// In this project, the rules that the hook would load. In another, these rules as if they were its own.
     fn layers_for(&self, past: &Past) -> Vec<Layer> {
         if paths::below(&past.start, &self.project).is_some() {
-            return rules::load(&LayerPaths::find(&past.event.cwd, std::slice::from_ref(&past.start)));
+            return config::load(&LayerPaths::find(&past.event.cwd, std::slice::from_ref(&past.start)));
         }
-        let root = git::worktree_root(Path::new(&past.start))
-            .map_or(past.start.clone(), |root| paths::from_native(&root));
+        let start = AbsPath::root().join(&past.start);
+        let root = config::project_root(start.as_ref()).unwrap_or(start);
         let mut layers = self.layers.clone();
         layers.iter_mut().for_each(|layer| layer.anchor.clone_from(&root));
         layers

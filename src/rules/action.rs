@@ -133,7 +133,7 @@ impl ActionKind {
     }
 
     /// What an event must be able to do to carry the action.
-    pub fn needs(self) -> Option<Ability> {
+    pub fn required_ability(self) -> Option<Ability> {
         match self {
             Self::Deny => Some(Ability::Deny),
             Self::Ask | Self::Rewrite => Some(Ability::Ask),

@@ -57,9 +57,16 @@ pub enum Condition {
     Unless(Vec<Conditions>),
 }
 
-/// Wildcards on a whole word, each marked if it excepts. The last match wins.
+/// Patterns on a whole word. The last one that matches decides.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Words(pub Vec<(bool, Wildcard)>);
+pub struct Words(pub Vec<WordPattern>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WordPattern {
+    pub wildcard: Wildcard,
+    /// It was written with `!`, and takes matches away.
+    pub negated: bool,
+}
 
 /// A program and its subcommand words.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -85,7 +92,7 @@ pub struct FlagPattern {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Granularity {
     /// The session, the machine or the repository.
-    Surroundings,
+    Environment,
     /// The event.
     Event,
     /// A tool call.
@@ -97,23 +104,26 @@ pub enum Granularity {
 }
 
 impl ConditionKey {
-    /// What the condition looks at, and what an event must hold for that to be there.
-    pub fn needs(self) -> (Granularity, Option<Ability>) {
+    pub fn granularity(self) -> Granularity {
         use ConditionKey::*;
         match self {
-            On | Host | Agent | Mode | Env | Branch | Exists | Changed | Staged => {
-                (Granularity::Surroundings, None)
-            }
-            Field | Any | Unless => (Granularity::Event, None),
-            Prompt => (Granularity::Event, Some(Ability::Prompt)),
-            Tool => (Granularity::Call, Some(Ability::Calls)),
-            Output => (Granularity::Call, Some(Ability::Output)),
+            On | Host | Agent | Mode | Env | Branch | Exists | Changed | Staged => Granularity::Environment,
+            Field | Any | Unless | Prompt => Granularity::Event,
+            Tool | Output => Granularity::Call,
             Command | Flags | Args | PipedTo | Via | Assigns | Directory | CommandRegex | Stdin | Message => {
-                (Granularity::Command, Some(Ability::Calls))
+                Granularity::Command
             }
-            Touches | Reads | Writes | Deletes | Recursive | Appends | Content => {
-                (Granularity::Path, Some(Ability::Calls))
-            }
+            Touches | Reads | Writes | Deletes | Recursive | Appends | Content => Granularity::Path,
+        }
+    }
+
+    /// What an event must hold for the condition to have anything to match.
+    pub fn required_ability(self) -> Option<Ability> {
+        match self {
+            Self::Prompt => Some(Ability::Prompt),
+            Self::Output => Some(Ability::Output),
+            _ if self.granularity() >= Granularity::Call => Some(Ability::Calls),
+            _ => None,
         }
     }
 }
@@ -135,15 +145,15 @@ impl Condition {
     }
 
     /// Whether `test` holds for it, or for a condition in its tables.
-    pub fn mentions(&self, test: &impl Fn(&Self) -> bool) -> bool {
+    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         match self {
-            Self::Any(tables) | Self::Unless(tables) => tables.iter().any(|table| table.mention(test)),
+            Self::Any(tables) | Self::Unless(tables) => tables.iter().any(|table| table.any(test)),
             _ => test(self),
         }
     }
 
     /// Whether it is an `exists` that takes `{file}`, `{dir}` or `{stem}`.
-    pub fn looks_beside_a_file(&self) -> bool {
+    pub fn is_per_file_exists(&self) -> bool {
         matches!(self, Self::Exists(templates) if templates.iter().any(|template| template.uses(Placeholder::is_per_file)))
     }
 
@@ -161,57 +171,60 @@ impl Condition {
 
 impl Conditions {
     /// Whether `test` holds for a condition here or in a nested table.
-    pub fn mention(&self, test: &impl Fn(&Condition) -> bool) -> bool {
-        self.0.iter().any(|condition| condition.mentions(test))
+    pub fn any(&self, test: &impl Fn(&Condition) -> bool) -> bool {
+        self.0.iter().any(|condition| condition.any(test))
     }
 
-    /// The `changed` or `staged` whose files an `exists` looks beside, one at a time.
-    pub fn listing(&self) -> Option<&Condition> {
-        let takes_them = || {
-            self.mention(&Condition::looks_beside_a_file)
-                && !self.mention(&|condition| condition.paths().is_some())
-        };
-        let mut all = self.0.iter();
-        all.find(|condition| matches!(condition, Condition::Changed(_) | Condition::Staged(_)))
-            .filter(|_| takes_them())
-    }
-
-    /// Whether `test` says yes of some condition that the table needs, and no of none.
-    pub fn suggest(&self, test: &impl Fn(&Condition) -> Option<bool>) -> bool {
-        self.suggestion(test) == Some(true)
-    }
-
-    fn suggestion(&self, test: &impl Fn(&Condition) -> Option<bool>) -> Option<bool> {
-        let answers = self.0.iter().filter_map(|condition| match condition {
-            Condition::Any(tables) => {
-                tables.iter().map(|table| table.suggestion(test)).reduce(|left, right| {
-                    match (left, right) {
-                        (Some(true), _) | (_, Some(true)) => Some(true),
-                        _ => left.and(right),
-                    }
-                })?
-            }
-            _ => test(condition),
-        });
-        answers.min()
-    }
-
-    /// Whether the table can't hold without a condition for which `test` does.
-    pub fn require(&self, test: &impl Fn(&Condition) -> bool) -> bool {
+    /// Whether every way to satisfy the table includes a condition for which `test` holds.
+    pub fn every_branch_has(&self, test: &impl Fn(&Condition) -> bool) -> bool {
         self.0.iter().any(|condition| match condition {
-            Condition::Any(tables) => tables.iter().all(|table| table.require(test)),
+            Condition::Any(tables) => tables.iter().all(|table| table.every_branch_has(test)),
             Condition::Unless(_) => false,
             _ => test(condition),
         })
+    }
+
+    /// Whether some way to satisfy the table has a condition that `test` accepts and none that it
+    /// rejects. `test` gives `None` for a condition that it can't decide.
+    pub fn some_branch_passes(&self, test: &impl Fn(&Condition) -> Option<bool>) -> bool {
+        self.evaluate_partially(test) == Some(true)
+    }
+
+    fn evaluate_partially(&self, test: &impl Fn(&Condition) -> Option<bool>) -> Option<bool> {
+        let either = |left: Option<bool>, right: Option<bool>| match (left, right) {
+            (Some(true), _) | (_, Some(true)) => Some(true),
+            (Some(false), Some(false)) => Some(false),
+            _ => None,
+        };
+        let decided = self.0.iter().filter_map(|condition| match condition {
+            Condition::Any(tables) => {
+                tables.iter().map(|table| table.evaluate_partially(test)).reduce(either)?
+            }
+            _ => test(condition),
+        });
+        decided.reduce(|left, right| left && right)
+    }
+
+    /// The `changed` or `staged` that supplies the files for a per-file `exists`. There is none if
+    /// the table has a condition on the call's paths, which then supplies them.
+    pub fn file_list(&self) -> Option<&Condition> {
+        let list = self.0.iter().find(|it| matches!(it, Condition::Changed(_) | Condition::Staged(_)))?;
+        let is_used = self.any(&Condition::is_per_file_exists) && !self.any(&|it| it.paths().is_some());
+        is_used.then_some(list)
     }
 }
 
 impl Words {
     /// Whether `word` matches, whatever its unknown parts turn out to be.
     pub fn matches(&self, word: &str) -> bool {
-        let decisive = |(excepts, wildcard): &&(bool, Wildcard)| {
-            if *excepts { wildcard.may_match(word) } else { wildcard.matches(word) }
-        };
-        self.0.iter().rfind(decisive).is_some_and(|(excepts, _)| !excepts)
+        for WordPattern { wildcard, negated } in self.0.iter().rev() {
+            if *negated && wildcard.may_match(word) {
+                return false;
+            }
+            if !negated && wildcard.matches(word) {
+                return true;
+            }
+        }
+        false
     }
 }

@@ -1,97 +1,81 @@
-//! The rules of one directory, ready for a call.
+//! A layer: the user's own rules, or those of one `.rulehook` directory.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::cache::{Compiled, read_file};
-use super::places::{DIRECTORY, FILES};
-use super::{Compilation, Entry, LayerPaths, Location, Problems, Rule, Scope, compile, index};
-use crate::rules::test_settings::TestSettings;
-use crate::{paths, shell};
+use super::test_settings::TestSettings;
+use super::{CompileInputs, CompiledLayer, IndexEntry, Problems, Rule, index};
+use crate::paths::AbsPath;
+use crate::shell;
 
-/// The user's rules, or those of one `.rulehook` directory.
+/// The directory that holds a project's rules.
+pub const DIRECTORY: &str = ".rulehook";
+/// A layer's files. The second is personal, and may change the rules of the first.
+pub const FILES: [&str; 2] = ["rules.toml", "rules.local.toml"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// The user's own rules, which apply in every project.
+    User,
+    Project,
+}
+
+/// Where a layer is. The fields are those of [`Layer`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Location {
+    pub scope: Scope,
+    pub anchor: AbsPath,
+    pub files: [PathBuf; 2],
+}
+
 #[derive(Debug, Clone)]
 pub struct Layer {
-    /// Whose it is.
     pub scope: Scope,
-    /// The project root, for its patterns and commands.
-    pub anchor: String,
-    /// Its shared file, then its personal one. Either may be absent.
+    /// The directory that `./` means in patterns, and in which commands run.
+    pub anchor: AbsPath,
+    /// The paths of its [`FILES`]. Either may be missing.
     pub files: [PathBuf; 2],
     /// The mistakes in those files. While there are any, the last good rules stay in force.
     pub problems: Option<Problems>,
-    /// There are mistakes, and no good rules to fall back on.
-    pub is_lost: bool,
-    compiled: Compiled,
-    /// The rules that have been decoded, with the regexes that they have built, for the next judgement.
+    /// The files have mistakes, and there are no earlier good rules to fall back on.
+    pub is_unusable: bool,
+    compiled: CompiledLayer,
+    /// Decoded rules by position in the index. Keeping them keeps the regexes that they have built.
     decoded: OnceCell<Vec<OnceCell<Box<Rule>>>>,
 }
 
-/// The layers at `places`, outermost first. A directory without rules files gives none.
-pub fn load(places: &LayerPaths) -> Vec<Layer> {
-    let mut layers: Vec<Layer> = Vec::new();
-    for location in &places.locations {
-        let layer = match Compiled::of(&location.files, &layers) {
-            Ok(compiled) if compiled.header.is_absent => continue,
-            Ok(compiled) => Layer::new(location.clone(), compiled),
-            Err((problems, last_good)) => {
-                let last_good = last_good.filter(|compiled| !compiled.header.is_absent);
-                let is_lost = last_good.is_none();
-                Layer {
-                    problems: Some(problems),
-                    is_lost,
-                    ..Layer::new(location.clone(), *last_good.unwrap_or_default())
-                }
-            }
-        };
-        layers.push(layer);
-    }
-    layers
-}
-
 impl Layer {
-    fn new(Location { scope, anchor, files }: Location, compiled: Compiled) -> Self {
-        Self { scope, anchor, files, problems: None, is_lost: false, compiled, decoded: OnceCell::new() }
+    pub fn new(Location { scope, anchor, files }: Location, compiled: CompiledLayer) -> Self {
+        Self { scope, anchor, files, problems: None, is_unusable: false, compiled, decoded: OnceCell::new() }
     }
 
-    /// The layer that `text` would give as the rules of the project at `anchor`. The disk plays no part.
+    /// A layer whose files have mistakes. The rules of `last_good` apply in their place.
+    pub fn with_problems(location: Location, problems: Problems, last_good: Option<CompiledLayer>) -> Self {
+        let is_unusable = last_good.is_none();
+        Self { problems: Some(problems), is_unusable, ..Self::new(location, last_good.unwrap_or_default()) }
+    }
+
+    /// The layer that `text` would give as the only rules file of the project at `anchor`.
     pub fn from_text(text: &str, anchor: &str) -> Result<Self, Problems> {
         let files = FILES.map(|name| Path::new(anchor).join(DIRECTORY).join(name));
-        let compiled = Compiled::build(&files, |path| Ok((path == files[0]).then(|| text.into())), &[])?;
-        Ok(Self::new(Location { scope: Scope::Project, anchor: anchor.to_owned(), files }, compiled))
+        let inputs = CompileInputs { files: &files, outer: &[], home: None };
+        let compiled = CompiledLayer::build(inputs, |path| Ok((path == files[0]).then(|| text.into())))?;
+        let anchor = AbsPath::root().join(anchor);
+        Ok(Self::new(Location { scope: Scope::Project, anchor, files }, compiled))
     }
 
-    /// The layer that would be at `location` if the files in `texts` held those. Nothing is cached.
-    pub fn with_texts(
-        location: Location,
-        texts: &BTreeMap<PathBuf, String>,
-        outer: &[Layer],
-    ) -> Result<Self, Problems> {
-        let read = |path: &Path| {
-            texts.get(path).map_or_else(|| read_file(path), |text| Ok(Some(text.clone().into())))
-        };
-        let compiled = Compiled::build(&location.files, read, outer)?;
-        Ok(Self::new(location, compiled))
-    }
-
-    /// Where the layer is.
     pub fn location(&self) -> Location {
         Location { scope: self.scope, anchor: self.anchor.clone(), files: self.files.clone() }
     }
 
-    /// Compiles the files anew, for the examples and warnings that the cache leaves out.
-    pub fn recompile(&self, outer: &[Layer]) -> Compilation {
-        compile(&self.files, &mut read_file, outer)
-    }
-
-    /// The index.
-    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        index::each(self.compiled.index())
+    pub fn entries(&self) -> impl Iterator<Item = IndexEntry<'_>> {
+        index::decode_all(self.compiled.index())
     }
 
     /// The rule of `entry`, which is at `position` in the index. It is decoded only once.
-    pub fn rule_at(&self, position: usize, entry: &Entry) -> &Rule {
+    pub fn rule_at(&self, position: usize, entry: &IndexEntry) -> &Rule {
         let decoded = self.decoded.get_or_init(|| self.entries().map(|_| OnceCell::new()).collect());
         decoded[position].get_or_init(|| Box::new(entry.rule()))
     }
@@ -99,6 +83,10 @@ impl Layer {
     /// Every rule, in the order in which they act.
     pub fn rules(&self) -> impl Iterator<Item = Rule> {
         self.entries().map(|entry| entry.rule())
+    }
+
+    pub fn defines(&self, id: &str) -> bool {
+        self.entries().any(|entry| entry.id == id)
     }
 
     /// Changes whenever the text of the rules in force does.
@@ -116,13 +104,13 @@ impl Layer {
         self.compiled.header.hidden.iter().any(|hidden| hidden == id)
     }
 
-    /// Whether that takes the rule `id` of `outer` out of force. A layer has this say only over a
-    /// project that it lies in, and not over one that the agent has left for it.
+    /// Whether this layer turns off the rule `id` of `outer`. It can do so only for a project that
+    /// contains it: never for the user's rules, or for a project that the agent was in before.
     pub fn overrules(&self, outer: &Self, id: &str) -> bool {
-        self.hides(id) && outer.scope == Scope::Project && paths::below(&self.anchor, &outer.anchor).is_some()
+        self.hides(id) && outer.scope == Scope::Project && self.anchor.relative_to(&outer.anchor).is_some()
     }
 
-    /// The `attempts` key.
+    /// The top-level `attempts` key.
     pub fn attempts(&self) -> Option<u32> {
         self.compiled.header.attempts
     }
@@ -134,16 +122,11 @@ impl Layer {
 
     /// The `[tests]` table.
     pub fn tests(&self) -> Option<TestSettings> {
-        serde_json::from_str(self.compiled.header.tests.as_ref()?).ok()
+        self.compiled.header.tests.clone()
     }
 
     /// The `[program]` tables.
     pub fn programs(&self) -> BTreeMap<String, shell::Program> {
-        self.compiled
-            .header
-            .programs
-            .as_ref()
-            .and_then(|json| serde_json::from_str(json).ok())
-            .unwrap_or_default()
+        self.compiled.header.programs.clone()
     }
 }

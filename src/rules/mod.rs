@@ -1,32 +1,32 @@
-//! From `rules.toml` to rules that are ready to match.
+//! The rule language: from the text of `rules.toml` to rules that are ready to match.
 //!
-//! [`raw`] is the file as people type it, `compile` checks it and builds the [`Rule`]s, `index`
-//! lays them out so that a call decodes only those that could match, and [`load`] finds the layers
-//! that apply to a directory and keeps their compiled form in a cache.
+//! [`raw`] is the file as people write it. `compile` checks it and builds the [`Rule`]s, and `index`
+//! encodes them so that a call decodes only those that could match. Nothing here reads the disk:
+//! [`config`](crate::config) finds the files and caches the result.
 
 mod action;
-mod cache;
 mod compile;
+mod compiled;
 mod condition;
-pub mod draft;
+mod duration;
 mod index;
 mod layer;
 pub mod packs;
-mod places;
 mod problem;
 pub mod raw;
 mod rule;
 pub mod template;
 pub mod test_settings;
-pub mod trust;
 
 pub use action::{Action, ActionKind, Check, CommandSpec, Gate, Judge, TextSource};
-pub use cache::read_file;
-pub use compile::{Compilation, Example, compile};
-pub use condition::{CommandPattern, Condition, ConditionKey, Conditions, FlagPattern, Granularity, Words};
-pub use index::{Accesses, Entry, Prefilter};
-pub use layer::{Layer, load};
-pub use places::{DIRECTORY, FILES, LayerPaths, Location, Scope};
+pub use compile::{Compilation, CompileInputs, Example, compile};
+pub use compiled::CompiledLayer;
+pub use condition::{
+    CommandPattern, Condition, ConditionKey, Conditions, FlagPattern, Granularity, WordPattern, Words,
+};
+pub use duration::parse_duration;
+pub use index::{IndexEntry, Prefilter};
+pub use layer::{DIRECTORY, FILES, Layer, Location, Scope};
 pub use problem::{Problem, Problems, Source};
 pub use raw::schema;
 pub use rule::{IfUnknown, Once, Origin, Rule};

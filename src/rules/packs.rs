@@ -7,14 +7,12 @@ use super::raw::PackHeader;
 
 /// Each pack's name and TOML, listed by the build script.
 const PACKS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/packs.rs"));
-const LABEL: &str = "built-in pack ";
 
-/// The packs' names.
 pub fn names() -> impl Iterator<Item = &'static str> {
     PACKS.iter().map(|(name, _)| *name)
 }
 
-/// Each pack's name and what it says of itself.
+/// Each pack's name and its `[pack]` table.
 pub fn all() -> impl Iterator<Item = (&'static str, PackHeader)> {
     #[derive(serde::Deserialize)]
     struct File {
@@ -26,10 +24,5 @@ pub fn all() -> impl Iterator<Item = (&'static str, PackHeader)> {
 /// The text of the pack called `name`.
 pub fn source(name: &str) -> Option<Arc<Source>> {
     let (_, text) = PACKS.iter().find(|(known, _)| *known == name)?;
-    Some(Source::new(&format!("{LABEL}{name}"), text))
-}
-
-/// Whether `file`, as an origin or a source names it, is a built-in pack.
-pub fn is_built_in(file: &str) -> bool {
-    file.starts_with(LABEL)
+    Some(Arc::new(Source::built_in(name, text)))
 }

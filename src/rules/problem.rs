@@ -13,6 +13,7 @@ pub struct Source {
     shown: NamedSource<String>,
     text: String,
     line_starts: Vec<usize>,
+    pub is_built_in: bool,
 }
 
 /// One mistake.
@@ -42,13 +43,17 @@ pub struct Problems {
 
 impl Source {
     /// `text`, known to the user as `name`.
-    pub fn new(name: &str, text: &str) -> Arc<Self> {
+    pub fn new(name: &str, text: &str) -> Self {
         // The parser would keep the carriage returns of a multi-line command.
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         // One byte for one, so that spans hold and nothing steers the terminal.
         let shown = text.replace(|c: char| c.is_ascii_control() && !c.is_ascii_whitespace(), "?");
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Arc::new(Self { shown: NamedSource::new(printable(name), shown), text, line_starts })
+        Self { shown: NamedSource::new(printable(name), shown), text, line_starts, is_built_in: false }
+    }
+
+    pub fn built_in(pack: &str, text: &str) -> Self {
+        Self { is_built_in: true, ..Self::new(&format!("built-in pack {pack}"), text) }
     }
 
     /// The file's path, or the name of a built-in pack.

@@ -23,6 +23,8 @@ pub struct Rule {
     pub action: Action,
     /// Where it is written.
     pub origin: Origin,
+    /// It comes from a built-in pack.
+    pub is_built_in: bool,
     /// The `[override]` tables that changed it.
     pub overrides: Vec<Origin>,
 }

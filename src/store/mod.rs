@@ -1,16 +1,15 @@
-//! Everything that rulehook keeps on disk: where it lives, how it is written, and the audit log.
+//! Everything that rulehook keeps on disk: where it lives and how it is written.
 //!
 //! Files here are private to the user, survive a kill at any moment, and are shared by hooks that
 //! run at the same time. `docs/reference/state.md` describes them.
 
-mod bytes;
+pub mod cache_file;
 pub mod dirs;
 pub(crate) mod files;
 pub(crate) mod lock;
 mod scratch;
 mod sweep;
 
-pub use bytes::Bytes;
 pub use files::{append_line, copy_atomically, key, write_atomically};
 pub use lock::{Lock, Locked, peek};
 pub use scratch::ScratchDirectory;

@@ -17,7 +17,7 @@ use crate::engine::{Facts, FileSet, Kind};
 use crate::git::{self, Repo};
 use crate::paths;
 use crate::rules::test_settings::TestSettings;
-use crate::rules::{Layer, Once, Scope, trust};
+use crate::rules::{Layer, Once, Scope};
 use crate::session::Session;
 use crate::store;
 use crate::text::UNKNOWN;
@@ -98,7 +98,7 @@ impl SystemFacts {
         for layer in layers.iter().rev() {
             let holds = layer.scope == Scope::User || paths::below(directory, &layer.anchor).is_some();
             if let Some(settings) = layer.tests().filter(|_| holds && self.trusts(layer)) {
-                return Some((settings, layer.anchor.clone()));
+                return Some((settings, layer.anchor.to_string()));
             }
         }
         None
@@ -197,7 +197,7 @@ impl Facts for SystemFacts {
 
     fn trusts(&self, layer: &Layer) -> bool {
         let key = layer.files[0].to_string_lossy().into_owned();
-        *self.trusted.borrow_mut().entry(key).or_insert_with(|| trust::holds(layer, self.host))
+        *self.trusted.borrow_mut().entry(key).or_insert_with(|| crate::host::trusts(layer, self.host))
     }
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::tree::{FileId, Tree};
-use crate::store;
+use crate::store::cache_file;
 
 /// Larger files are not parsed.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -97,24 +97,14 @@ pub fn facts<T: Serialize + DeserializeOwned + Send>(
 
 /// What was saved under `name` by this build of rulehook. Anything else is as good as nothing.
 pub fn load<T: DeserializeOwned + Default>(tree: &Tree, name: &str) -> T {
-    let read = || {
-        let bytes = fs::read(tree.cache()?.join(name)).ok()?;
-        let (checksum, body) = bytes.split_first_chunk()?;
-        (*checksum == seal(body)).then(|| postcard::from_bytes(body).ok())?
-    };
-    read().unwrap_or_default()
+    tree.cache().and_then(|cache| cache_file::load(&cache.join(name))).unwrap_or_default()
 }
 
 /// Saves `value` under `name`. A cache that can't be written only costs time.
 pub fn save(tree: &Tree, name: &str, value: &impl Serialize) {
-    if let (Some(cache), Ok(body)) = (tree.cache(), postcard::to_stdvec(value)) {
-        let _ = store::write_atomically(&cache.join(name), &[&seal(&body)[..], &body].concat());
+    if let Some(cache) = tree.cache() {
+        cache_file::save(&cache.join(name), value);
     }
-}
-
-fn seal(body: &[u8]) -> [u8; 8] {
-    let build = std::env::current_exe().ok().and_then(|program| stamp_of(&program));
-    (xxh3_64(body) ^ build.unwrap_or_default()).to_le_bytes()
 }
 
 pub fn hash(text: &str) -> u64 {

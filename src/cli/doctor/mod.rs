@@ -19,7 +19,7 @@ use crate::event::EventName;
 use crate::hook::{self, probe};
 use crate::host::{self, Finding, Host, Severity};
 use crate::process::Job;
-use crate::rules::{Layer, trust};
+use crate::rules::Layer;
 use crate::store;
 use crate::text::counted;
 
@@ -145,7 +145,7 @@ fn rules(site: &InstallTarget, layers: &[Layer], hosts: &[&Host]) -> Vec<Finding
         let file = site.show(&layer.files[0]);
         if layer.problems.is_some() {
             Finding::problem(format!("{file} has mistakes"), "Run `rulehook check` to see them.")
-        } else if hosts.iter().any(|host| !trust::holds(layer, host.name)) {
+        } else if hosts.iter().any(|host| !host::trusts(layer, host.name)) {
             Finding::warning(
                 format!("{file} is not trusted, and can only deny and ask"),
                 "Read it, then run `rulehook trust`.",
@@ -166,7 +166,7 @@ struct Tests {
 /// What a test gate in force would run.
 fn tests(layers: &[Layer], hosts: &[&Host]) -> Tests {
     let in_force = |layer: &&Layer| {
-        suites::has_test_gate(layer) && hosts.iter().any(|host| trust::holds(layer, host.name))
+        suites::has_test_gate(layer) && hosts.iter().any(|host| host::trusts(layer, host.name))
     };
     let Some(layer) = layers.iter().rfind(in_force) else { return Tests::default() };
     let warning =

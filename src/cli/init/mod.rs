@@ -13,10 +13,11 @@ use super::entries::{self, IGNORE_FILE, InstallTarget, SCHEMA_FILE, Selection, S
 use super::output::{self, STRONG, WARN, paint};
 use super::{suites, sync};
 use crate::affected::{self, Overview, RunnerCheck};
+use crate::config::trust;
 use crate::host::settings::{Change, Level, Plan};
 use crate::host::{self, Host, Wanted};
 use crate::rules::test_settings::TestSettings;
-use crate::rules::{self, FILES, Layer, trust};
+use crate::rules::{self, FILES, Layer};
 use crate::text::printable;
 
 /// Write starter rules, and the hook entries for the agents in use
@@ -136,7 +137,7 @@ fn settle_trust(site: &InstallTarget, hosts: &[&Host], wrote_them: bool) -> miet
             _ => Ok(None),
         };
     }
-    let limited = hosts.iter().any(|host| !trust::holds(&layer, host.name));
+    let limited = hosts.iter().any(|host| !host::trusts(&layer, host.name));
     Ok(limited.then(|| {
         "These rules can only deny and ask until you read them and run `rulehook trust`.".to_owned()
     }))

@@ -25,3 +25,8 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 pub fn named(name: &str) -> Option<&'static Host> {
     all().find(|host| host.name == name)
 }
+
+#[test]
+fn rules_know_the_name_of_every_host() {
+    assert!(all().rev().map(|host| host.name).eq(crate::event::HOST_NAMES));
+}

@@ -40,18 +40,6 @@ pub struct Judge {
     pub personal: bool,
 }
 
-/// How long a host is told to wait for the hook. The real deadlines are rulehook's own.
-///
-/// These never change with the rules, since a host may tie its trust in an entry to the entry's text.
-pub fn entry_timeout(event: EventName) -> Duration {
-    match event {
-        EventName::PreToolUse | EventName::Stop | EventName::SubagentStop => Duration::from_mins(35),
-        // The most that every host grants.
-        EventName::SessionEnd | EventName::Interrupt => Duration::from_secs(3),
-        _ => Duration::from_mins(10),
-    }
-}
-
 /// The entries for one file, each with the host's name for its event.
 ///
 /// Under `strict`, a committed file too has the host refuse tool calls when the hook fails.
@@ -69,7 +57,7 @@ pub fn expected(host: &Host, scope: Scope, wanted: &Wanted, strict: bool) -> Vec
             wire: channel.wire,
             event: channel.event,
             command: COMMAND,
-            timeout: entry_timeout(channel.event),
+            timeout: channel.event.hook_timeout(),
             fail_closed: channel.event == EventName::PreToolUse && (strict || scope != Scope::Project),
             status: channel.event.is_stop().then_some(STOP_STATUS),
         };

@@ -6,7 +6,6 @@ use strum::VariantNames;
 
 use super::reader::{At, Reader};
 use crate::event::{EventName, Verdict};
-use crate::host;
 use crate::pattern::PatternError;
 use crate::rules::raw::{ActionKeys, GateTable, JudgeTable, OrTable, RunTable, Timeout};
 use crate::rules::template::{NAMED, Placeholder, Template};
@@ -69,14 +68,14 @@ impl Reader<'_> {
     /// Reports what in the rest of the rule keeps `action` from ever working.
     fn check_fit(&mut self, action: &Action, here: At, owner: Owner) {
         let kind = action.kind();
-        self.require(kind.needs(), owner.events, here, &format!("can't carry `{kind}`"));
+        self.require(kind.required_ability(), owner.events, here, &format!("can't carry `{kind}`"));
         let names_words = |condition: &_| {
             matches!(
                 ConditionKey::from(condition),
                 ConditionKey::Command | ConditionKey::Flags | ConditionKey::Args
             )
         };
-        if kind == ActionKind::Rewrite && !owner.conditions.require(&names_words) {
+        if kind == ActionKind::Rewrite && !owner.conditions.every_branch_has(&names_words) {
             self.report(here.key_span(), "`rewrite` replaces matched words, and this rule matches none")
                 .help("add `command`, `flags` or `args`");
         }
@@ -103,9 +102,9 @@ impl Reader<'_> {
     fn template(&mut self, text: &str, at: At, owner: Owner) -> Template {
         let template = Template(text.to_owned());
         let has_files =
-            owner.conditions.mention(&|condition| {
+            owner.conditions.any(&|condition| {
                 let key = condition.key();
-                key.needs().0 == Granularity::Path
+                key.granularity() == Granularity::Path
                     || matches!(key, ConditionKey::Changed | ConditionKey::Staged | ConditionKey::Tool)
             }) || owner.events.iter().all(|event| event.can(crate::event::Ability::Calls) || event.is_stop());
         for (span, placeholder) in template.placeholders() {
@@ -163,8 +162,8 @@ impl Reader<'_> {
             return if owner.keys.gate.is_some() { GATE_TIMEOUT } else { COMMAND_TIMEOUT };
         };
         let waited_for = owner.events.iter().filter(|_| owner.keys.background != Some(true));
-        if let Some(event) = waited_for.copied().find(|event| timeout > host::entry_timeout(*event)) {
-            let limit = host::entry_timeout(event).as_secs();
+        if let Some(event) = waited_for.copied().find(|event| timeout > event.hook_timeout()) {
+            let limit = event.hook_timeout().as_secs();
             self.report(
                 at.get("timeout").unwrap_or(owner.at.key("timeout")).span(),
                 format!("hosts wait only {limit} s on {event}"),

@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use strum::VariantNames;
 
 use super::reader::{At, Reader};
-use crate::event::{Ability, EventName};
-use crate::host;
+use crate::event::{Ability, EventName, HOST_NAMES};
 use crate::pattern::{PathPattern, PatternError, Regex, Wildcard};
 use crate::rules::raw::{self, AllOrAny, Field, Many, OrTable};
 use crate::rules::template::Template;
-use crate::rules::{CommandPattern, Condition, Conditions, FlagPattern, Words};
+use crate::rules::{CommandPattern, Condition, Conditions, FlagPattern, WordPattern, Words};
 
 type Texts = Many<String>;
 
@@ -54,7 +53,7 @@ impl Reader<'_> {
 
         for key in all.iter().map(Condition::key) {
             self.require(
-                key.needs().1,
+                key.required_ability(),
                 events,
                 at.key(key.into()),
                 &format!("has nothing for `{key}` to match"),
@@ -149,7 +148,7 @@ impl Reader<'_> {
         Words(
             self.events(names, at)
                 .into_iter()
-                .map(|event| (false, Wildcard::lenient(event.into())))
+                .map(|event| WordPattern { wildcard: Wildcard::lenient(event.into()), negated: false })
                 .collect(),
         )
     }
@@ -157,10 +156,10 @@ impl Reader<'_> {
     fn host_words(&mut self, names: &Texts, at: At) -> Words {
         for (index, name) in names.0.iter().enumerate() {
             if word(name).is_ok_and(|globs| {
-                !globs.iter().all(|(_, glob)| host::names().any(|host| glob.matches(host)))
+                !globs.iter().all(|glob| HOST_NAMES.iter().any(|host| glob.wildcard.matches(host)))
             }) {
                 self.report(at.item(index).span(), format!("unknown host `{name}`"))
-                    .suggest(name, host::names());
+                    .suggest(name, HOST_NAMES);
             }
         }
         self.words(names, at)
@@ -272,10 +271,13 @@ fn wildcards(part: &str, start: usize) -> Result<Vec<Wildcard>, PatternError> {
     Wildcard::parse(part).map_err(|error| error.shifted(start))
 }
 
-fn word(text: &str) -> Result<Vec<(bool, Wildcard)>, PatternError> {
+fn word(text: &str) -> Result<Vec<WordPattern>, PatternError> {
     let body = text.strip_prefix('!').unwrap_or(text);
     let start = text.len() - body.len();
-    Ok(wildcards(body, start)?.into_iter().map(|wildcard| (start > 0, wildcard)).collect())
+    Ok(wildcards(body, start)?
+        .into_iter()
+        .map(|wildcard| WordPattern { wildcard, negated: start > 0 })
+        .collect())
 }
 
 fn command(text: &str) -> Result<Vec<CommandPattern>, PatternError> {

@@ -51,28 +51,42 @@ pub struct Example {
     pub span: Range<usize>,
 }
 
-/// Gives the bytes of a file, or none if it is not there.
+/// Gives the bytes of a file, or `None` if it is missing.
 pub type ReadFile<'a> = dyn FnMut(&Path) -> io::Result<Option<Vec<u8>>> + 'a;
+
+/// What a compilation depends on, besides the contents of files.
+#[derive(Debug, Clone, Copy)]
+pub struct CompileInputs<'a> {
+    /// A later file may change the rules of an earlier one.
+    pub files: &'a [PathBuf],
+    /// The layers around this one, whose ids it may name.
+    pub outer: &'a [Layer],
+    /// What `~` means in the path of a pack file.
+    pub home: Option<&'a Path>,
+}
 
 struct Compiler<'a> {
     read: &'a mut ReadFile<'a>,
-    outer: &'a [Layer],
-    packs: HashSet<String>,
+    inputs: CompileInputs<'a>,
+    used_packs: HashSet<String>,
     ids: HashSet<String>,
-    done: Compilation,
+    output: Compilation,
 }
 
-/// Compiles `files`, of which the later may change the rules of the earlier. `outer` are the layers
-/// around this one, whose ids it may name.
-pub fn compile<'a>(files: &[PathBuf], read: &'a mut ReadFile<'a>, outer: &'a [Layer]) -> Compilation {
-    let mut compiler =
-        Compiler { read, outer, packs: HashSet::new(), ids: HashSet::new(), done: Compilation::default() };
-    for path in files {
+pub fn compile<'a>(inputs: CompileInputs<'a>, read: &'a mut ReadFile<'a>) -> Compilation {
+    let mut compiler = Compiler {
+        read,
+        inputs,
+        used_packs: HashSet::new(),
+        ids: HashSet::new(),
+        output: Compilation::default(),
+    };
+    for path in inputs.files {
         if let Some(source) = compiler.source(path) {
             compiler.file(&source, None);
         }
     }
-    compiler.done
+    compiler.output
 }
 
 impl Compiler<'_> {
@@ -82,8 +96,8 @@ impl Compiler<'_> {
             String::from_utf8(bytes).map_err(|error| io::Error::other(format!("{error}; save it as UTF-8")))
         });
         let failure = text.as_ref().err().map(|error| format!("can't read {}: {error}", path.display()));
-        let source = Source::new(&path.to_string_lossy(), &text.unwrap_or_default());
-        self.done.problems.extend(failure.map(|message| Problem::new(&source, 0..0, message)));
+        let source = Arc::new(Source::new(&path.to_string_lossy(), &text.unwrap_or_default()));
+        self.output.problems.extend(failure.map(|message| Problem::new(&source, 0..0, message)));
         Some(source)
     }
 
@@ -101,12 +115,12 @@ impl Compiler<'_> {
                 self.overrides(&mut reader, overrides);
             }
             self.disable(&mut reader, &settings.disable, at.key("disable"));
-            self.done.attempts = settings.attempts.or(self.done.attempts);
-            self.done.tests = settings.tests.or(self.done.tests.take());
-            self.done.programs.extend(settings.program);
+            self.output.attempts = settings.attempts.or(self.output.attempts);
+            self.output.tests = settings.tests.or(self.output.tests.take());
+            self.output.programs.extend(settings.program);
         }
         reader.problems.sort_by_key(|problem| problem.span.start);
-        self.done.problems.append(&mut reader.problems);
+        self.output.problems.append(&mut reader.problems);
     }
 
     fn use_packs(&mut self, reader: &mut Reader, names: &Many<String>, at: At) {
@@ -117,7 +131,7 @@ impl Compiler<'_> {
                 packs::source(name)
             };
             match source {
-                Some(source) if self.packs.insert(source.name().to_owned()) => {
+                Some(source) if self.used_packs.insert(source.name().to_owned()) => {
                     self.file(&source, Path::new(name).file_stem().and_then(|stem| stem.to_str()));
                 }
                 Some(_) => {}
@@ -138,7 +152,7 @@ impl Compiler<'_> {
     /// A pack file lies beside the file that uses it, or is named from the directory above that.
     fn pack_file(&mut self, user: &Source, name: &str) -> Option<Arc<Source>> {
         let path = match name.strip_prefix("~/") {
-            Some(rest) => crate::store::dirs::home()?.join(rest),
+            Some(rest) => self.inputs.home?.join(rest),
             None => PathBuf::from(name),
         };
         let directories = Path::new(user.name()).ancestors().skip(1).take(2);
@@ -161,7 +175,7 @@ impl Compiler<'_> {
                     .report(at.key("id").span(), format!("there is already a rule `{id}`"))
                     .help(format!("rename this one, or change that one with [override.{id:?}]"));
             }
-            self.done.rules.extend(reader.rule(id, at, &mut self.done.examples));
+            self.output.rules.extend(reader.rule(id, at, &mut self.output.examples));
         }
     }
 
@@ -172,27 +186,25 @@ impl Compiler<'_> {
                 .help(r#"write [override."git/force-push"]"#);
         }
         for (id, at) in table.entries() {
-            match self.done.rules.iter_mut().find(|rule| rule.id == id) {
+            match self.output.rules.iter_mut().find(|rule| rule.id == id) {
                 Some(rule) => reader.amend(rule, at),
                 None => self.report_foreign_id(reader, id, at.key_span()),
             }
-            self.done.examples.retain(|example| example.rule != id);
-            self.done.hidden.push(id.to_owned());
+            self.output.examples.retain(|example| example.rule != id);
+            self.output.hidden.push(id.to_owned());
         }
     }
 
     fn disable(&mut self, reader: &mut Reader, ids: &Many<String>, at: At) {
         for (index, id) in ids.0.iter().enumerate() {
-            let is_around = self
-                .outer
-                .iter()
-                .any(|layer| layer.scope == Scope::Project && layer.entries().any(|entry| entry.id == id));
+            let is_around =
+                self.inputs.outer.iter().any(|layer| layer.scope == Scope::Project && layer.defines(id));
             if !is_around {
                 self.report_foreign_id(reader, id, at.item(index).span());
             }
-            self.done.rules.retain(|rule| rule.id != *id);
-            self.done.examples.retain(|example| example.rule != *id);
-            self.done.hidden.push(id.clone());
+            self.output.rules.retain(|rule| rule.id != *id);
+            self.output.examples.retain(|example| example.rule != *id);
+            self.output.hidden.push(id.clone());
         }
     }
 
@@ -201,11 +213,11 @@ impl Compiler<'_> {
         if self.ids.contains(id) {
             return;
         }
-        let owner = self.outer.iter().find(|layer| layer.entries().any(|entry| entry.id == id));
+        let owner = self.inputs.outer.iter().find(|layer| layer.defines(id));
         let unused_pack = id
             .split_once('/')
             .and_then(|(pack, _)| packs::source(pack))
-            .filter(|pack| !self.packs.contains(pack.name()));
+            .filter(|pack| !self.used_packs.contains(pack.name()));
         match (owner.map(|layer| layer.scope), unused_pack) {
             (Some(Scope::Project), _) => {
                 reader

@@ -53,13 +53,13 @@ impl Reader<'_> {
         };
         let conditions = self.conditions(&table, at, &events);
         if own.once == Some(Once::File)
-            && !conditions.require(&|condition| condition.key().needs().0 == Granularity::Path)
+            && !conditions.every_branch_has(&|condition| condition.key().granularity() == Granularity::Path)
         {
             self.report(at.key("once").span(), "this rule matches no files")
                 .help("add `reads`, `writes` or `deletes`");
         }
-        if conditions.mention(&Condition::looks_beside_a_file)
-            && conditions.listing().is_none()
+        if conditions.any(&Condition::is_per_file_exists)
+            && conditions.file_list().is_none()
             && !events.iter().all(|event| event.can(Ability::Calls))
         {
             self.report(at.key("exists").span(), "`exists` has no file to look beside")
@@ -88,6 +88,7 @@ impl Reader<'_> {
             if_unknown: own.if_unknown.unwrap_or_default(),
             action,
             origin: self.origin(at),
+            is_built_in: self.source.is_built_in,
             overrides: Vec::new(),
         })
     }

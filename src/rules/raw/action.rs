@@ -7,6 +7,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use super::shapes::{OrTable, TextOrTrue};
+use crate::rules::duration::{MAX_DURATION, parse_duration};
 
 /// A rule's one action, and the keys that tune it.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -90,13 +91,13 @@ pub struct Timeout(pub Duration);
 impl<'de> Deserialize<'de> for Timeout {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let duration = match serde_json::Value::deserialize(deserializer)? {
-            serde_json::Value::String(text) => {
-                text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok())
-            }
+            serde_json::Value::String(text) => parse_duration(&text).ok(),
             other => other.as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
         };
-        let refusal = || D::Error::custom(r#"expected a length of time, such as "30s" or "10m""#);
-        duration.filter(|duration| !duration.is_zero()).map(Self).ok_or_else(refusal)
+        match duration {
+            Some(duration) if !duration.is_zero() => Ok(Self(duration.min(MAX_DURATION))),
+            _ => Err(D::Error::custom(r#"expected a length of time, such as "30s" or "10m""#)),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ mod corpus;
 mod manual;
 
 use rulehook::engine::{EmptyFacts, evaluate, sample};
-use rulehook::rules::{Compilation, Layer, compile, packs};
+use rulehook::rules::{Compilation, CompileInputs, Layer, compile, packs};
 
 use self::corpus::Case;
 use crate::support::Sandbox;
@@ -27,7 +27,8 @@ fn every_pack() -> String {
 }
 
 fn compile_every_pack() -> Compilation {
-    compile(&["rules.toml".into()], &mut |_| Ok(Some(every_pack().into())), &[])
+    let inputs = CompileInputs { files: &["rules.toml".into()], outer: &[], home: None };
+    compile(inputs, &mut |_| Ok(Some(every_pack().into())))
 }
 
 /// Fails with all the `cases` that `rules` judge otherwise than the corpus says.

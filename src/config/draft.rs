@@ -1,12 +1,9 @@
 //! Writes TOML for a rules file, as a person would: the exceptions of `explain`, the rules of `import`.
 
 use std::fmt::{self, Write};
-use std::io;
-use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::read_file;
 use crate::text::printable;
 
 /// The keys of one table, in the order in which they were set.
@@ -75,7 +72,7 @@ pub fn key(name: &str) -> String {
 /// A regex for `text` itself, on one printable line, with no more backslashes than it needs.
 ///
 /// ```
-/// assert_eq!(rulehook::rules::draft::literal("rm -f *.o\n"), r"rm -f \*\.o\n");
+/// assert_eq!(rulehook::config::draft::literal("rm -f *.o\n"), r"rm -f \*\.o\n");
 /// ```
 pub fn literal(text: &str) -> String {
     let mut regex = String::with_capacity(text.len());
@@ -90,11 +87,6 @@ pub fn literal(text: &str) -> String {
         };
     }
     regex
-}
-
-/// The text of the rules file at `path`; empty if there is none.
-pub fn current_text(path: &Path) -> io::Result<String> {
-    String::from_utf8(read_file(path)?.unwrap_or_default()).map_err(io::Error::other)
 }
 
 /// What to append to `text` so that `tables` follow it after a blank line, with its own line ends.

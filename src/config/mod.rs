@@ -1,0 +1,11 @@
+//! Rules files on disk: finding, loading, caching, trusting and editing them.
+//!
+//! What the files mean is the business of [`rules`](crate::rules).
+
+mod discover;
+pub mod draft;
+mod load;
+pub mod trust;
+
+pub use discover::{LayerPaths, project_root};
+pub use load::{load, load_edited, read_text, recompile};

@@ -1,0 +1,163 @@
+//! A layer's compiled form: a [`Header`] followed by the rule index, in one run of bytes.
+//!
+//! It stays current while the files that it was built from have the same contents. Their times and
+//! sizes play no part.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::test_settings::TestSettings;
+use super::{Action, CompileInputs, Condition, Layer, Problems, Rule, compile, index};
+use crate::shell;
+
+#[derive(Clone)]
+pub struct CompiledLayer {
+    pub(super) header: Header,
+    /// Owned, or mapped from the cache.
+    bytes: Arc<dyn AsRef<[u8]> + Send + Sync>,
+    index_start: usize,
+}
+
+/// What a layer holds besides its rules.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Header {
+    /// Every file that was looked for, whether or not it existed.
+    inputs: Vec<PathBuf>,
+    has_files: bool,
+    /// A fast hash of the inputs' contents.
+    pub version: u64,
+    /// The combined versions of the outer layers, whose ids this layer may name.
+    outer_version: u64,
+    /// The SHA-256 of the inputs' contents. Trust records hold it, so its recipe must not change.
+    pub digest: [u8; 32],
+    pub hidden: Vec<String>,
+    pub attempts: Option<u32>,
+    pub needs_baseline: bool,
+    pub tests: Option<TestSettings>,
+    pub programs: BTreeMap<String, shell::Program>,
+}
+
+impl CompiledLayer {
+    /// Compiles the files that `read` gives. Warnings are dropped.
+    #[expect(clippy::expect_used, reason = "plain data always encodes")]
+    pub fn build(
+        inputs: CompileInputs,
+        read: impl Fn(&Path) -> io::Result<Option<Vec<u8>>>,
+    ) -> Result<Self, Problems> {
+        let mut header = Header { outer_version: combined_version(inputs.outer), ..Header::default() };
+        let mut digest = Sha256::new();
+        let mut compilation = compile(inputs, &mut |path| {
+            let content = read(path)?;
+            header.has_files |= content.is_some();
+            header.inputs.push(path.to_owned());
+            header.version = next_version(header.version, content.as_deref());
+            digest.update(Sha256::digest(content.as_deref().unwrap_or_default()));
+            Ok(content)
+        });
+        compilation.problems.retain(|problem| !problem.is_warning);
+        if !compilation.problems.is_empty() {
+            return Err(Problems { all: compilation.problems });
+        }
+
+        let header = Header {
+            digest: digest.finalize().into(),
+            hidden: compilation.hidden,
+            attempts: compilation.attempts,
+            needs_baseline: compilation.rules.iter().any(needs_baseline),
+            tests: compilation.tests,
+            programs: compilation.programs,
+            ..header
+        };
+        let mut bytes = postcard::to_stdvec(&header).expect("the header encodes");
+        let index_start = bytes.len();
+        bytes.extend(index::encode(&compilation.rules).expect("the rules encode"));
+        Ok(Self { header, bytes: Arc::new(bytes), index_start })
+    }
+
+    /// The inverse of [`Self::as_bytes`]. The whole header is decoded here, so that a setting that
+    /// does not decode makes a cache miss and is never dropped.
+    pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Option<Self> {
+        let (header, index) = postcard::take_from_bytes(bytes.as_ref()).ok()?;
+        let index_start = bytes.as_ref().len() - index.len();
+        Some(Self { header, bytes: Arc::new(bytes), index_start })
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        (*self.bytes).as_ref()
+    }
+
+    pub(super) fn index(&self) -> &[u8] {
+        &self.as_bytes()[self.index_start..]
+    }
+
+    /// Whether any of the layer's files existed.
+    pub fn has_files(&self) -> bool {
+        self.header.has_files
+    }
+
+    /// Whether building again would give the same result.
+    pub fn is_current(&self, outer: &[Layer], read: impl Fn(&Path) -> io::Result<Option<Vec<u8>>>) -> bool {
+        let mut version = 0;
+        for path in &self.header.inputs {
+            let Ok(content) = read(path) else { return false };
+            version = next_version(version, content.as_deref());
+        }
+        version == self.header.version && self.header.outer_version == combined_version(outer)
+    }
+}
+
+impl Default for CompiledLayer {
+    fn default() -> Self {
+        Self { header: Header::default(), bytes: Arc::new([]), index_start: 0 }
+    }
+}
+
+impl fmt::Debug for CompiledLayer {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.header.fmt(out)
+    }
+}
+
+/// A missing file hashes differently from an empty one.
+fn next_version(version: u64, content: Option<&[u8]>) -> u64 {
+    xxh3_64_with_seed(content.unwrap_or(b"\0"), version)
+}
+
+fn combined_version(layers: &[Layer]) -> u64 {
+    layers.iter().fold(0, |combined, layer| combined.rotate_left(1) ^ layer.version())
+}
+
+fn needs_baseline(rule: &Rule) -> bool {
+    rule.events.iter().any(|event| event.is_stop())
+        || matches!(rule.action, Action::Gate(_))
+        || rule.conditions.any(&|condition| matches!(condition, Condition::Changed(_)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_are_decoded_whole_or_the_layer_is_refused() {
+        let text = "[program.wipe]\nflags = '-f'\n[tests]\ncommand.pytest = 'uv run pytest'\n\
+                    map = [{ paths = ['*.java'], run = 'gradle test' }]";
+        let inputs = CompileInputs { files: &["rules.toml".into()], outer: &[], home: None };
+        let built = CompiledLayer::build(inputs, |_| Ok(Some(text.into()))).unwrap();
+        let decoded = CompiledLayer::from_bytes(built.as_bytes().to_vec()).unwrap().header;
+        assert!(decoded.tests.is_some() && decoded.programs.contains_key("wipe"));
+        assert_eq!(
+            (decoded.tests, decoded.programs),
+            (built.header.tests.clone(), built.header.programs.clone())
+        );
+
+        let mut damaged = built.as_bytes().to_vec();
+        damaged[memchr::memmem::find(built.as_bytes(), b"gradle").unwrap()] = 0xff;
+        assert!(CompiledLayer::from_bytes(damaged).is_none());
+    }
+}
