@@ -11,7 +11,6 @@ use super::model::discovery::Discovery;
 use super::model::path;
 use super::model::runner::{Launcher, Suite};
 use super::query::{Error, QueryTarget, TestQuery};
-use super::run;
 use crate::git::Repo;
 use crate::process::{self, Job};
 use crate::rules::test_settings::{RunnerName, TestSettings};
@@ -65,14 +64,14 @@ pub fn overview(
     let query = TestQuery { repo, baseline: &baseline, target: QueryTarget::These(&[]), settings, anchor };
     let (tree, symlinks) = query.tree()?;
     let discovery = query.analyzer(&tree, &symlinks)?.discovery;
-    let suites = discovery.suites.iter().map(|suite| describe(&discovery, anchor, suite, check)).collect();
+    let suites = discovery.suites.iter().map(|suite| describe(&discovery, suite, check)).collect();
     Ok(Overview { suites, problems: discovery.problems.clone() })
 }
 
-fn describe(discovery: &Discovery<'_>, anchor: &Path, suite: &Suite, check: RunnerCheck) -> SuiteOverview {
+fn describe(discovery: &Discovery<'_>, suite: &Suite, check: RunnerCheck) -> SuiteOverview {
     let directory = discovery.tree.locate(&suite.directory);
-    let left_off = reason_left_off(discovery, anchor, suite);
-    let configured = run::configured_command(discovery, anchor, suite);
+    let left_off = reason_left_off(discovery, suite);
+    let configured = discovery.configured_command(suite);
     let launcher = match configured {
         Some(text) => Ok(Launcher { text: text.to_owned(), ..Launcher::default() }),
         None => suite.runner.launcher(&directory),

@@ -136,7 +136,7 @@ impl TestQuery<'_> {
         symlinks: &[RepoPath],
     ) -> Result<ImpactAnalyzer<'a>, BadPattern> {
         let (settings, anchor) = (self.settings, self.anchor);
-        index::with_parsers(|| ImpactAnalyzer::new(Discovery::new(tree, settings), anchor, symlinks))
+        index::with_parsers(|| ImpactAnalyzer::new(Discovery::new(tree, settings, anchor), anchor, symlinks))
     }
 
     fn selections<'a>(&self, analyzer: &'a ImpactAnalyzer<'_>, history: &RunHistory) -> Vec<Selection<'a>> {

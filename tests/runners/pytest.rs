@@ -22,6 +22,16 @@ fn shop(more: Files<'_>) -> Project {
 
 #[test]
 #[ignore = "needs pytest"]
+fn a_failure_of_no_file_names_the_scripts_test_step_to_rerun() {
+    let script = "#!/bin/sh\nset -e\npip install -e .\npytest -q\n";
+    let project = shop(&[("scripts/test.sh", script), ("tests/conftest.py", "x = 1\n")]);
+    project.replace("tests/conftest.py", "x = 1", "import missing");
+    let report = project.expect("failed").to_string();
+    assert!(report.contains("Rerun with: pytest -q\""), "{report}");
+}
+
+#[test]
+#[ignore = "needs pytest"]
 fn a_fault_fails_with_name_output_and_command_and_nothing_is_left_behind() {
     for python in [NEW_PYTHON, OLD_PYTHON] {
         let project = Project::in_environment(python, SHOP);

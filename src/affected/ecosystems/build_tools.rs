@@ -68,7 +68,7 @@ pub fn suggested_mappings(root: &Path) -> Vec<Mapping> {
     let recipes: Vec<Recipe> = recipes.filter(|recipe| recipe.install_command().is_none()).collect();
     if !recipes.is_empty() {
         let settings = TestSettings::default();
-        let mut discovery = Discovery::new(&tree, &settings);
+        let mut discovery = Discovery::new(&tree, &settings, tree.root());
         super::ALL.iter().for_each(|ecosystem| (ecosystem.discover)(&mut discovery));
         covered.extend(discovery.suites.into_iter().map(|suite| suite.directory.into()));
     }

@@ -8,15 +8,12 @@ mod stores;
 mod table;
 
 use std::fmt;
-use std::path::Path;
 
 use sources::Sources;
 use table::{Role, TABLE};
 
 use super::model::discovery::Discovery;
-use super::model::path;
 use super::model::runner::Suite;
-use super::run;
 
 /// Why a suite must not run. It displays as a plain sentence, followed by the way to turn the suite on.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
@@ -49,26 +46,21 @@ impl fmt::Display for LeftOff {
     }
 }
 
-/// Why `suite` must not run, if it must not. `anchor` is the directory of the rules.
-pub fn reason_left_off(discovery: &Discovery<'_>, anchor: &Path, suite: &Suite) -> Option<LeftOff> {
-    let base = discovery.tree.relative(anchor).unwrap_or_default();
-    let is_own = |directory: &str| path::follow(&base, directory).is_some_and(|own| own == suite.directory);
-    let own =
-        discovery.settings.project.iter().find(|(directory, own)| is_own(directory) && own.enabled.is_some());
-    let enabled = own.and_then(|(_, own)| own.enabled);
+/// Why `suite` must not run, if it must not.
+pub fn reason_left_off(discovery: &Discovery<'_>, suite: &Suite) -> Option<LeftOff> {
+    let enabled = discovery.projects.enabled(&suite.directory);
     let reason = match enabled {
         Some(true) => return None,
         Some(false) => "rules.toml turns it off".to_owned(),
         None => {
-            let configured = run::configured_command(discovery, anchor, suite).unwrap_or_default();
+            let configured = discovery.configured_command(suite).unwrap_or_default();
             // A suite that is only a command is named after it.
             let command =
                 [configured, &suite.runner.script_text(), &suite.runner.name().replace('`', "")].join("\n");
             find_sign(&Sources::gather(discovery, suite, &command))?
         }
     };
-    let key = toml::Value::from(relative(&suite.directory, &base));
-    Some(LeftOff { by_user: enabled.is_some(), reason, table: format!("[tests.project.{key}]") })
+    Some(LeftOff { by_user: enabled.is_some(), reason, table: discovery.projects.header(&suite.directory) })
 }
 
 fn find_sign(sources: &Sources<'_>) -> Option<String> {
@@ -81,17 +73,4 @@ fn find_sign(sources: &Sources<'_>) -> Option<String> {
         }
     }
     stores::shared_store(sources)
-}
-
-/// The way from `base` to `directory`.
-fn relative(directory: &str, base: &str) -> String {
-    let mut way = String::new();
-    for ancestor in path::upward(base) {
-        if let Some(rest) = path::within(directory, ancestor) {
-            way = path::child(&way, rest);
-            break;
-        }
-        way = path::child(&way, "..");
-    }
-    path::shown(&way).to_owned()
 }

@@ -1,10 +1,12 @@
 //! Everything that the ecosystems found in a repository.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 
 use super::graph::{Graph, Link, Node};
 use super::mentions::Mentions;
 use super::path;
+use super::project_settings::ProjectSettings;
 use super::runner::Suite;
 use super::tree::{FileId, Tree};
 use crate::paths::RepoPath;
@@ -51,6 +53,7 @@ pub struct Scope {
 pub struct Discovery<'a> {
     pub tree: &'a Tree,
     pub settings: &'a TestSettings,
+    pub projects: ProjectSettings<'a>,
     pub graph: Graph,
     pub suites: Vec<Suite>,
     pub scopes: Vec<Scope>,
@@ -85,10 +88,12 @@ pub struct Usage {
 }
 
 impl<'a> Discovery<'a> {
-    pub fn new(tree: &'a Tree, settings: &'a TestSettings) -> Self {
+    /// `anchor` is the directory of the rules.
+    pub fn new(tree: &'a Tree, settings: &'a TestSettings, anchor: &Path) -> Self {
         Self {
             tree,
             settings,
+            projects: ProjectSettings::new(settings, tree.relative(anchor).unwrap_or_default()),
             graph: Graph::new(tree),
             suites: Vec::new(),
             scopes: Vec::new(),
@@ -97,6 +102,12 @@ impl<'a> Discovery<'a> {
             recordings: Vec::new(),
             problems: Vec::new(),
         }
+    }
+
+    /// The command that the user set for `suite`, if any.
+    pub fn configured_command(&self, suite: &Suite) -> Option<&'a str> {
+        let mut commands = self.projects.commands(&suite.directory);
+        commands.find(|(runner, _)| runner.to_string() == suite.runner.name()).map(|(_, command)| command)
     }
 
     /// A new node for the project in `directory`, on which the files with no known dependents fall back.

@@ -6,5 +6,6 @@ pub mod index;
 pub mod mentions;
 pub mod path;
 pub mod patterns;
+pub mod project_settings;
 pub mod runner;
 pub mod tree;

@@ -67,6 +67,11 @@ pub trait Runner: Debug + Send + Sync {
         command_line(launcher, [&unit.name])
     }
 
+    /// The command that runs the whole suite by hand.
+    fn rerun_all(&self, launcher: &str) -> String {
+        launcher.to_owned()
+    }
+
     /// The argument that makes it print its version, if it has one.
     fn version_argument(&self) -> Option<&'static str> {
         Some("--version")

@@ -11,12 +11,10 @@ use super::tree_copy::TreeCopy;
 use crate::affected::impact::ImpactAnalyzer;
 use crate::affected::model::discovery::Discovery;
 use crate::affected::model::index::{self, hash_of};
-use crate::affected::model::path;
 use crate::affected::model::runner::{Launcher, Suite};
 use crate::affected::model::tree::{FileId, Tree};
 use crate::git::{self, Baseline, Change, ChangeKind, Repo};
 use crate::paths::RepoPath;
-use crate::rules::test_settings::RunnerName;
 
 /// What a run is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,7 +67,7 @@ impl<'a> RunContext<'a> {
 
     /// How to start the runner of `suite`. A copy of the tree uses the real tree's installation.
     pub fn launcher(&self, suite: &Suite) -> Result<Launcher, String> {
-        match configured_command(self.discovery(), self.anchor, suite) {
+        match self.discovery().configured_command(suite) {
             Some(text) => Ok(Launcher { text: text.to_owned(), ..Launcher::default() }),
             None => suite.runner.launcher(&self.tree().locate(&suite.directory)),
         }
@@ -110,14 +108,4 @@ impl<'a> RunContext<'a> {
         let suite = (suite.directory.clone(), suite.runner.name());
         *self.command_keys.borrow_mut().entry(suite).or_insert_with(compute)
     }
-}
-
-/// The command that the user set for `suite`, if any.
-pub fn configured_command<'a>(discovery: &Discovery<'a>, anchor: &Path, suite: &Suite) -> Option<&'a str> {
-    let settings = discovery.settings;
-    let anchor = discovery.tree.relative(anchor).unwrap_or_default();
-    let is_own = |directory: &str| path::follow(&anchor, directory).is_some_and(|own| own == suite.directory);
-    let own = settings.project.iter().filter(|(directory, _)| is_own(directory)).map(|(_, own)| &own.command);
-    let is_runner = |(name, _): &(&RunnerName, &String)| name.to_string() == suite.runner.name();
-    own.chain([&settings.command]).flatten().find(is_runner).map(|(_, command)| command.as_str())
 }

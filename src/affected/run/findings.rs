@@ -73,7 +73,10 @@ impl SuiteFailure {
         let directory = context.tree().locate(&suite.directory);
         let launcher = context.launcher(suite).unwrap_or_default().text;
         let launcher = launcher.replace(&format!("{}{MAIN_SEPARATOR}", directory.display()), "");
-        let command = unit.map(|unit| suite.runner.rerun(&launcher, unit)).unwrap_or(launcher);
+        let command = match unit {
+            Some(unit) => suite.runner.rerun(&launcher, unit),
+            None => suite.runner.rerun_all(&launcher),
+        };
         Self {
             name: match failure.test.as_str() {
                 "" => place,

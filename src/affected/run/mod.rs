@@ -23,7 +23,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 pub use command_proof::failed_before;
-pub use context::{RunContext, RunMode, configured_command};
+pub use context::{RunContext, RunMode};
 use execute::{RunResult, RunSpec};
 use findings::{Findings, PassCounts, SuiteFailure};
 pub use history::RunHistory;
@@ -124,8 +124,7 @@ impl<'a> TestRun<'a, '_> {
         let (context, mut pending) = (self.context, Vec::new());
         let selected = |suite: &&Suite| self.selections.iter().any(|selection| selection.suite.is(suite));
         for suite in context.discovery().suites.iter().filter(selected) {
-            if let Some(reason) = external_state::reason_left_off(context.discovery(), context.anchor, suite)
-            {
+            if let Some(reason) = external_state::reason_left_off(context.discovery(), suite) {
                 if !reason.by_user {
                     self.findings.doubt(suite, &reason.to_string());
                 }

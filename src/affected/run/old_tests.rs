@@ -48,9 +48,8 @@ pub fn check(
 
     let copy = copy_with_old_tests(context, edits).map_err(|error| error.to_string())?;
     let old_tree = old_tree(tree, &copy, edits);
-    let (discovery, anchor) =
-        (Discovery::new(&old_tree, context.discovery().settings), tree.relative(context.anchor));
-    let anchor = old_tree.locate(&anchor.unwrap_or_default());
+    let anchor = old_tree.locate(&tree.relative(context.anchor).unwrap_or_default());
+    let discovery = Discovery::new(&old_tree, context.discovery().settings, &anchor);
     let analyzer = index::with_parsers(|| ImpactAnalyzer::new(discovery, &anchor, &[]))
         .map_err(|error| error.to_string())?;
     let selections = select::affected(&analyzer);
@@ -65,8 +64,7 @@ pub fn check(
             selection.suite.is(suite) && has_cause_in(&taken_back) && has_cause_in(&code)
         };
         let units: Vec<&Unit> = selections.iter().filter(is_wanted).map(|selection| selection.unit).collect();
-        if units.is_empty() || external_state::reason_left_off(&analyzer.discovery, &anchor, suite).is_some()
-        {
+        if units.is_empty() || external_state::reason_left_off(&analyzer.discovery, suite).is_some() {
             continue;
         }
         let spec = RunSpec::of(suite, units);

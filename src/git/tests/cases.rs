@@ -4,6 +4,7 @@ use std::fs;
 
 use super::ChangeKind::{Added, Deleted, Modified};
 use super::{Checkout, contents};
+use crate::git::TreeState;
 use crate::git::{Error, Repo, branch, fingerprint, main_checkout, worktree_root};
 
 const CONFLICT: &str =
@@ -228,4 +229,19 @@ fn a_damaged_index_is_an_error_and_never_a_panic() {
 fn a_bare_repository_has_no_working_tree() {
     let checkout = Checkout::after("git init -q --bare ../bare");
     assert!(Repo::discover(&checkout.beside("bare").root).unwrap().is_none());
+}
+
+#[test]
+fn an_untracked_file_is_read_again_only_once_it_is_touched() {
+    // The wait takes the file out of the clock tick in which a second write would not show.
+    let checkout = Checkout::after("echo one > photo; sleep 0.1");
+    let scan = |last: &TreeState| checkout.repo().scan(last).unwrap().state;
+    let id = |state: &TreeState| state.uncommitted().next().unwrap().1.replace("100644:", "");
+    let first = scan(&TreeState::default());
+    let planted = "1".repeat(40);
+    let last = serde_json::to_string(&first).unwrap().replace(&id(&first), &planted);
+    let last: TreeState = serde_json::from_str(&last).unwrap();
+    assert_eq!(id(&scan(&last)), planted);
+    checkout.sh("touch photo");
+    assert_eq!(id(&scan(&last)), id(&first));
 }

@@ -121,3 +121,16 @@ fn only_default_members_are_selected_and_no_excluded_package() {
     );
     assert_eq!(packages(&sandbox, "a/src/lib.rs"), "a");
 }
+
+#[test]
+fn a_projects_settings_do_not_reach_another_whose_path_ends_alike() {
+    let manifest = "[package]\nname = 'demo'\nversion = '0.1.0'\n[workspace]";
+    let sandbox = workspace(
+        &[("a", "", TESTED)],
+        &[("examples/demo/Cargo.toml", manifest), ("examples/demo/src/lib.rs", TESTED)],
+    );
+    for (key, is_run) in [("demo", false), ("examples/demo", true)] {
+        sandbox.write(".rulehook/rules.toml", format!("[tests.project.'{key}']\nenabled = true"));
+        assert_eq!(packages(&sandbox, "examples/demo/src/lib.rs").contains("demo"), is_run, "{key}");
+    }
+}

@@ -186,3 +186,21 @@ fn an_inline_test_that_is_switched_off_sends_the_model_back_once_and_fails_the_c
         sandbox.run(&["log", "--check"]).failure();
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn rustup_is_told_to_install_no_toolchain() {
+    let sandbox = pair();
+    sandbox.replace("a/src/lib.rs", "{ 1 }", "{ 2 - 1 }");
+    let shim = sandbox.home.join("bin/cargo");
+    sandbox.write(
+        &shim,
+        format!("#!/bin/sh\necho \"$1 $RUSTUP_AUTO_INSTALL\" >> ~/calls\nexec '{}' \"$@\"", env!("CARGO")),
+    );
+    std::fs::set_permissions(&shim, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", shim.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let mut command = sandbox.command(crate::support::BINARY);
+    command.env("PATH", path).env("RUSTUP_AUTO_INSTALL", "1").args(["affected", "--run"]);
+    crate::support::finish(&mut command, b"").success();
+    assert_eq!(sandbox.read("../calls"), "metadata 0\ntest 0\n");
+}

@@ -23,6 +23,9 @@ use crate::affected::model::tree::FileId;
 use crate::affected::model::{index, path};
 use crate::paths::RepoPath;
 
+/// The variable that keeps rustup from downloading a toolchain that the project pins.
+const NO_TOOLCHAIN_INSTALL: (&str, &str) = ("RUSTUP_AUTO_INSTALL", "0");
+
 pub static ECOSYSTEM: Ecosystem = Ecosystem {
     name: "Cargo",
     extensions: &["rs"],
@@ -86,7 +89,7 @@ fn discover(discovery: &mut Discovery<'_>) {
             other.directory != directory && path::within(directory, &other.directory).is_some()
         };
         let is_left_out = (workspaces.iter().any(is_outer) || left_out::is_example(directory))
-            && !left_out::is_turned_on(discovery, directory);
+            && !discovery.projects.is_turned_on(directory);
         if is_left_out {
             if tree.below(directory).any(|file| facts.get(&file).is_some_and(|facts| facts.has_tests)) {
                 left_out::note_edits(discovery, &ECOSYSTEM, directory);

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use super::NO_TOOLCHAIN_INSTALL;
 use super::command::{self, CargoCommand};
 use super::libtest::Libtest;
 use super::nextest::Nextest;
@@ -204,6 +205,7 @@ impl Runner for Cargo {
                 ("CARGO_TERM_VERBOSE".into(), "false".into()),
                 ("RUST_BACKTRACE".into(), "0".into()),
                 ("INSTA_UPDATE".into(), "no".into()),
+                (NO_TOOLCHAIN_INSTALL.0.into(), NO_TOOLCHAIN_INSTALL.1.into()),
             ];
             if call.copy.is_some() {
                 // In the user's own target directory, the baseline's build would pass for theirs.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use cargo_metadata::{DependencyKind, Metadata, TargetKind};
 use serde::{Deserialize, Serialize};
 
+use super::NO_TOOLCHAIN_INSTALL;
 use crate::affected::model::tree::{FileId, Tree};
 use crate::affected::model::{index, path};
 use crate::paths::RepoPath;
@@ -117,6 +118,7 @@ pub fn find(tree: &Tree, sources: &[FileId]) -> Vec<Workspace> {
 
 fn metadata(tree: &Tree, directory: &str) -> Option<Metadata> {
     let job = Job::program("cargo").args(["metadata", "--no-deps", "--offline", "--format-version=1"]);
+    let job = job.env(NO_TOOLCHAIN_INSTALL.0, NO_TOOLCHAIN_INSTALL.1);
     serde_json::from_slice(&job.cwd(tree.locate(directory)).read().ok()?).ok()
 }
 

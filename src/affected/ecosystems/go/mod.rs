@@ -90,7 +90,7 @@ fn is_tested(discovery: &Discovery<'_>, modules: &[Module<'_>], directory: &str)
         .any(|outer| outer.directory != directory && path::within(directory, outer.directory).is_some());
     (!is_nested && !left_out::is_example(directory))
         || path::upward(directory).any(is_used_by)
-        || left_out::is_turned_on(discovery, directory)
+        || discovery.projects.is_turned_on(directory)
 }
 
 /// A package with no tests is a unit too, since `go test` fails if it does not build.

@@ -6,6 +6,7 @@ mod invocation;
 mod launcher;
 mod links;
 mod packages;
+mod parse;
 mod plan;
 mod preload;
 mod reader;
@@ -15,6 +16,7 @@ mod runner;
 mod script;
 mod settings;
 mod suites;
+mod words;
 
 use std::collections::BTreeMap;
 
@@ -70,7 +72,7 @@ fn discover(discovery: &mut Discovery<'_>) {
     {
         return;
     }
-    let facts = index::facts(tree, "javascript", &files, facts::read);
+    let facts = index::facts(tree, "javascript", &files, parse::facts);
     let unread = |file: FileId| Facts { loads_anything: !tree.is_deleted(file), ..Facts::default() };
     let sources: Sources = files
         .into_iter()

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::invocation::{Invocation, option_values};
 use super::packages::Package;
+use super::words::commands;
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::paths::file_name;
@@ -24,7 +25,7 @@ const SHELLS: &[&str] =
 /// Words by which a package manager is told to run a script in every member of the workspace.
 const RECURSIVE: &[&str] = &["-r", "--recursive", "--workspaces", "-ws", "--ws", "workspaces"];
 
-/// Options whose value selections the packages that a script runs in.
+/// Options whose value selects the packages that a script runs in.
 const SELECTING: &[&str] =
     &["--filter", "-F", "--workspace", "-w", "workspace", "--scope", "--prefix", "--cwd", "--dir", "-C"];
 
@@ -220,7 +221,7 @@ impl Walker<'_> {
         has_any
     }
 
-    /// The packages that `arguments` selection. A selector that can't be read may selection any member.
+    /// The packages that `arguments` select. A selector that can't be read may select any member.
     fn selected(&self, package: usize, arguments: &[String]) -> Vec<usize> {
         let find = |selector: &str| {
             self.packages.iter().position(|it| it.name == selector).or_else(|| self.at(package, selector))
@@ -237,27 +238,6 @@ impl Walker<'_> {
         let directory = path::follow(&self.packages[package].directory, relative)?;
         self.packages.iter().position(|it| it.directory == directory)
     }
-}
-
-/// The words of each simple command in `text`.
-fn commands(text: &str) -> Vec<Vec<String>> {
-    let (mut quote, mut previous) = (None, ' ');
-    let is_separator = |character: char| {
-        let before = std::mem::replace(&mut previous, character);
-        match (quote, character) {
-            _ if before == '\\' => {}
-            (None, '\'' | '"') => quote = Some(character),
-            (Some(open), _) if open == character => quote = None,
-            (None, '&') => return before != '>',
-            (None, '|' | ';' | '(' | ')' | '\n') => return true,
-            _ => {}
-        }
-        false
-    };
-    let words = |command: &str| {
-        shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(String::from).collect())
-    };
-    text.split(is_separator).map(words).filter(|words| !words.is_empty()).collect()
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use oxc_ast::ast::{
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::SourceType;
 
-use super::facts;
+use super::parse;
 use crate::affected::model::{index, path};
 use crate::paths::RepoPath;
 use crate::text::UNKNOWN;
@@ -65,7 +65,7 @@ pub fn read(name: &str, text: &str, directory: &str) -> Vec<Setting> {
         if matches!(path::extension(name), "json" | "jsonc") { format!("({text})") } else { text.to_owned() };
     let mut reader = Reader { directory, keys: Vec::new(), settings: Vec::new() };
     if index::is_parsable(&text) {
-        facts::parse(SourceType::ts(), &text, |program| reader.visit_program(program));
+        parse::program(SourceType::ts(), &text, |program| reader.visit_program(program));
     }
     reader.settings
 }

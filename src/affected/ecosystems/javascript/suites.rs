@@ -109,7 +109,7 @@ impl Finder<'_> {
     fn visit(&mut self, place: usize) {
         let package = &self.packages[place];
         let is_reached = self.found.plans.iter().any(|plan| plan.package == place);
-        let is_wanted = left_out::is_turned_on(self.discovery, &package.directory);
+        let is_wanted = self.discovery.projects.is_turned_on(&package.directory);
         if !is_wanted && is_reached {
             return;
         }

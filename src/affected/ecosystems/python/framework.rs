@@ -6,10 +6,11 @@ use super::command::Script;
 use super::projects::Project;
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
+use crate::affected::model::project_settings::ProjectSettings;
 use crate::affected::model::tree::{FileId, Tree};
 use crate::paths::RepoPath;
 use crate::paths::file_name;
-use crate::rules::test_settings::{RunnerName, TestSettings};
+use crate::rules::test_settings::RunnerName;
 
 /// How the names of the files that list a project's dependencies start.
 const DEPENDENCY_FILES: &[&str] = &["pyproject.toml", "setup.", "requirements", "Pipfile", "tox.ini"];
@@ -35,19 +36,14 @@ impl Framework {
     }
 
     /// Those for which the user has set a command, in the project at `directory` or in all.
-    pub fn configured(settings: &TestSettings, directory: &str) -> Vec<Self> {
-        let is_own = |name: &str| {
-            path::follow("", name)
-                .is_some_and(|name| directory == name || directory.ends_with(&format!("/{name}")))
-        };
-        let own = settings.project.iter().filter(|(name, _)| is_own(name)).map(|(_, own)| &own.command);
-        let framework = |name: &RunnerName| match name {
+    pub fn configured(settings: &ProjectSettings<'_>, directory: &str) -> Vec<Self> {
+        let framework = |(name, _)| match name {
             RunnerName::Pytest => Some(Self::Pytest),
             RunnerName::Django => Some(Self::Django),
             RunnerName::Unittest => Some(Self::Unittest),
             _ => None,
         };
-        own.chain([&settings.command]).flat_map(|commands| commands.keys()).filter_map(framework).collect()
+        settings.commands(directory).filter_map(framework).collect()
     }
 
     /// The one that `files`, a project's Python files, show signs of.

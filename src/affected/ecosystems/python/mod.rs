@@ -49,13 +49,13 @@ fn discover(discovery: &mut Discovery<'_>) {
         return;
     }
     let (mut projects, facts) = rayon::join(
-        || projects::find(tree, settings, &files),
+        || projects::find(tree, &discovery.projects, &files),
         || index::facts(tree, "python", &files, facts::read),
     );
     for project in projects.iter_mut().filter(|project| !project.tests.is_empty()) {
         let directory = &project.directory;
         if left_out::is_example(directory)
-            && !left_out::is_turned_on(discovery, directory)
+            && !discovery.projects.is_turned_on(directory)
             && !projects::is_member(tree, directory)
         {
             left_out::note_edits(discovery, &ECOSYSTEM, directory);

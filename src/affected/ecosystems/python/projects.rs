@@ -7,9 +7,9 @@ use super::command::Script;
 use super::framework::{self, Discovery, Framework};
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
+use crate::affected::model::project_settings::ProjectSettings;
 use crate::affected::model::tree::{FileId, Tree};
 use crate::paths::RepoPath;
-use crate::rules::test_settings::TestSettings;
 
 /// Files that make a project wherever they are.
 const MANIFESTS: &[&str] = &["pyproject.toml", "setup.py"];
@@ -46,7 +46,7 @@ pub struct Project {
 }
 
 /// The projects, outermost first. The first is at the root, if only by implication.
-pub fn find(tree: &Tree, settings: &TestSettings, python_files: &[FileId]) -> Vec<Project> {
+pub fn find(tree: &Tree, settings: &ProjectSettings<'_>, python_files: &[FileId]) -> Vec<Project> {
     let mut projects: Vec<Project> =
         directories(tree).into_iter().map(|directory| project(tree, directory)).collect();
     if projects.first().is_none_or(|first| !first.directory.is_empty()) {
@@ -129,7 +129,7 @@ pub fn find(tree: &Tree, settings: &TestSettings, python_files: &[FileId]) -> Ve
 
 impl Project {
     /// Settles how the project is tested. pytest's files are found later, since workspaces share them.
-    fn choose_runner(&mut self, tree: &Tree, settings: &TestSettings, files: &[FileId]) {
+    fn choose_runner(&mut self, tree: &Tree, settings: &ProjectSettings<'_>, files: &[FileId]) {
         self.manage_directory = framework::manage_directory(tree, self, files);
         let script = Script::find(tree, &self.directory);
         let used = script.as_ref().and_then(Script::framework);

@@ -150,10 +150,8 @@ impl Runner for PythonRunner {
     }
 
     fn rerun(&self, launcher: &str, unit: &Unit) -> String {
-        if let Some(script) = &self.script {
-            // A whole script is too long to show.
-            let line = script.runs.first().filter(|_| launcher.contains('\n')).map(|run| run.line.as_str());
-            return line.unwrap_or(launcher).to_owned();
+        if self.script.is_some() {
+            return self.rerun_all(launcher);
         }
         match self.framework {
             Framework::Pytest => command_line(launcher, [&unit.name]),
@@ -165,6 +163,12 @@ impl Runner for PythonRunner {
                 command_line(launcher.split(" discover").next().unwrap_or(launcher), [&unit.name])
             }
         }
+    }
+
+    fn rerun_all(&self, launcher: &str) -> String {
+        // A whole script is too long to show.
+        let first_run = self.script.as_ref().and_then(|script| script.runs.first());
+        first_run.filter(|_| launcher.contains('\n')).map_or(launcher, |run| &run.line).to_owned()
     }
 
     fn version_argument(&self) -> Option<&'static str> {

@@ -1,57 +1,20 @@
-//! Walks a program for its [`Facts`], minding which code loading the file would run.
+//! Walks a program for its [`Facts`], and notes which code runs when the file loads.
+
+mod names;
+mod visit;
 
 use std::collections::{HashMap, HashSet};
 
 use oxc_ast::ast::{
-    Argument, ArrowFunctionBody, CallExpression, Declaration, Decorator, ExportDefaultDeclarationKind,
-    ExportSpecifier, Expression, FormalParameters, FunctionBody, IdentifierReference, ImportDeclaration,
-    ImportDeclarationSpecifier, ImportExpression, NewExpression, Program, PropertyDefinition, Statement,
-    StaticBlock, StaticMemberExpression, StringLiteral, TSExternalModuleReference, TSImportType, TSType,
-    TaggedTemplateExpression, TemplateLiteral,
+    Argument, CallExpression, Declaration, ExportDefaultDeclarationKind, ExportSpecifier, Expression,
+    ImportDeclaration, ImportDeclarationSpecifier, Program, Statement,
 };
-use oxc_ast_visit::{Visit, walk};
+use oxc_ast_visit::Visit;
+use oxc_span::Span;
 
-use oxc_span::{GetSpan, Span};
-
+use self::names::{IMPORTERS, MOCKERS, PROCESS_MODULES, SEARCHERS};
 use super::facts::{Facts, Forward, Import};
 use crate::affected::model::{index, path};
-
-/// Functions that load the module which their first argument names, and give its exports.
-const IMPORTERS: &[&str] =
-    &["require", "requireActual", "requireMock", "importActual", "importMock", "createMockFromModule"];
-
-/// Methods of `vi`, `jest` and `mock` that name a module to replace.
-const MOCKERS: &[&str] = &["mock", "doMock", "unmock", "doUnmock", "unstable_mockModule", "module"];
-
-/// Functions by which a test finds files that it does not name.
-const SEARCHERS: &[&str] =
-    &["readdir", "readdirSync", "opendir", "opendirSync", "glob", "globSync", "globby", "globbySync"];
-
-/// Modules that run or compile code which is not imported.
-const PROCESS_MODULES: &[&str] = &[
-    "child_process",
-    "worker_threads",
-    "execa",
-    "tinyexec",
-    "cross-spawn",
-    "nano-spawn",
-    "zx",
-    "shelljs",
-    "esbuild",
-    "rollup",
-    "rolldown",
-    "vite",
-    "webpack",
-    "tsup",
-    "typescript",
-    "ts-morph",
-    "jiti",
-    "fast-glob",
-    "tinyglobby",
-    "proxyquire",
-    "esmock",
-    "rewire",
-];
 
 #[derive(Default)]
 pub struct Reader {
@@ -219,7 +182,7 @@ impl Reader {
     fn load(&mut self, specifier: &Expression<'_>) {
         match known_start(specifier) {
             (whole, true) => self.load_whole(whole),
-            (start, false) if start.contains('/') => self.draw_from(start),
+            (start, false) if start.contains('/') => self.import_dynamically(start),
             _ => self.facts.loads_anything = true,
         }
     }
@@ -230,9 +193,11 @@ impl Reader {
         self.facts.imports[import].is_used_at_load = self.is_at_load;
     }
 
-    fn draw_from(&mut self, pattern: &str) {
+    fn import_dynamically(&mut self, pattern: &str) {
         let fixed = pattern.split(['*', '{', '[', '?']).next().unwrap_or_default();
-        self.facts.draws_from.push(fixed.rsplit_once('/').map_or(".", |(directory, _)| directory).to_owned());
+        self.facts
+            .dynamic_import_directories
+            .push(fixed.rsplit_once('/').map_or(".", |(directory, _)| directory).to_owned());
     }
 
     fn call(&mut self, call: &CallExpression<'_>) -> bool {
@@ -250,11 +215,11 @@ impl Reader {
                     all.elements
                         .iter()
                         .filter_map(|it| it.as_expression())
-                        .for_each(|it| self.draw_from(known_start(it).0));
+                        .for_each(|it| self.import_dynamically(known_start(it).0));
                 }
-                _ => self.draw_from(known_start(first).0),
+                _ => self.import_dynamically(known_start(first).0),
             },
-            ("require", "context") => self.draw_from(&format!("{}/", known_start(first).0)),
+            ("require", "context") => self.import_dynamically(&format!("{}/", known_start(first).0)),
             ("require", "resolve") => self.load(first),
             ("" | "vi" | "jest", _) if IMPORTERS.contains(&function) => self.load(first),
             ("vi" | "jest" | "mock", _) if MOCKERS.contains(&function) && known_start(first).1 => {
@@ -277,100 +242,6 @@ impl Reader {
         self.bodies.extend(body.filter(|_| !outer && !self.is_at_load));
         visit(self);
         self.is_deferred = outer;
-    }
-}
-
-impl<'a> Visit<'a> for Reader {
-    fn visit_identifier_reference(&mut self, it: &IdentifierReference<'a>) {
-        self.refer(&it.name, "");
-    }
-
-    fn visit_static_member_expression(&mut self, it: &StaticMemberExpression<'a>) {
-        match &it.object {
-            Expression::Identifier(object) => self.refer(&object.name, &it.property.name),
-            _ => walk::walk_static_member_expression(self, it),
-        }
-    }
-
-    fn visit_call_expression(&mut self, it: &CallExpression<'a>) {
-        self.at_load(|reader| match reader.call(it) {
-            true => it.arguments.iter().skip(1).for_each(|argument| reader.visit_argument(argument)),
-            false => walk::walk_call_expression(reader, it),
-        });
-    }
-
-    fn visit_import_expression(&mut self, it: &ImportExpression<'a>) {
-        self.at_load(|reader| reader.load(&it.source));
-        if !known_start(&it.source).1 {
-            walk::walk_import_expression(self, it);
-        }
-    }
-
-    fn visit_new_expression(&mut self, it: &NewExpression<'a>) {
-        self.at_load(|reader| walk::walk_new_expression(reader, it));
-    }
-
-    fn visit_tagged_template_expression(&mut self, it: &TaggedTemplateExpression<'a>) {
-        self.at_load(|reader| walk::walk_tagged_template_expression(reader, it));
-    }
-
-    fn visit_decorator(&mut self, it: &Decorator<'a>) {
-        // A decorator may register the class that it is on.
-        self.facts.runs_at_load = true;
-        walk::walk_decorator(self, it);
-    }
-
-    fn visit_static_block(&mut self, it: &StaticBlock<'a>) {
-        self.facts.runs_at_load = true;
-        walk::walk_static_block(self, it);
-    }
-
-    fn visit_function_body(&mut self, it: &FunctionBody<'a>) {
-        self.deferred(Some(it.span), |reader| walk::walk_function_body(reader, it));
-    }
-
-    fn visit_arrow_function_body(&mut self, it: &ArrowFunctionBody<'a>) {
-        self.deferred(Some(it.span()), |reader| walk::walk_arrow_function_body(reader, it));
-    }
-
-    fn visit_formal_parameters(&mut self, it: &FormalParameters<'a>) {
-        self.deferred(None, |reader| walk::walk_formal_parameters(reader, it));
-    }
-
-    fn visit_property_definition(&mut self, it: &PropertyDefinition<'a>) {
-        match it.value.as_ref().filter(|_| !it.r#static && !it.computed) {
-            Some(value) => {
-                self.deferred(Some(value.span()), |reader| walk::walk_property_definition(reader, it))
-            }
-            None => walk::walk_property_definition(self, it),
-        }
-    }
-
-    fn visit_ts_type(&mut self, it: &TSType<'a>) {
-        let outer = std::mem::replace(&mut self.is_in_type, true);
-        walk::walk_ts_type(self, it);
-        self.is_in_type = outer;
-    }
-
-    fn visit_ts_import_type(&mut self, it: &TSImportType<'a>) {
-        self.import(&it.source.value, true);
-    }
-
-    fn visit_ts_external_module_reference(&mut self, it: &TSExternalModuleReference<'a>) {
-        self.load_whole(&it.expression.value);
-    }
-
-    fn visit_string_literal(&mut self, it: &StringLiteral<'a>) {
-        if super::ECOSYSTEM.is_source(&it.value) && it.value.len() < 200 {
-            self.facts.paths.push(it.value.to_string());
-        } else {
-            self.facts.mentions.add(&it.value);
-        }
-    }
-
-    fn visit_template_literal(&mut self, it: &TemplateLiteral<'a>) {
-        it.quasis.iter().for_each(|piece| self.facts.mentions.add(&piece.value.raw));
-        walk::walk_template_literal(self, it);
     }
 }
 

@@ -3,10 +3,13 @@
 //! A barrel loads all that it re-exports, but a test calls only what it names. So each file has
 //! several nodes, and an edit enters the graph at the narrowest one that it can affect.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+mod exports;
 
-use super::facts::{self, Facts};
+use std::collections::{HashMap, HashSet};
+
+use super::facts::Facts;
 use super::packages::{self, Package};
+use super::parse;
 use super::plan::Plan;
 use super::resolve::{self, Resolved};
 use super::runner::ScriptRunner;
@@ -24,9 +27,9 @@ const AUTO_IMPORTERS: &[&str] = &["unplugin-auto-import", "unplugin-vue-componen
 /// Directories that a build may write to. `lib` is one only beside `src`.
 const OUTPUT_DIRECTORIES: &[&str] = &["dist", "build", "out", "lib"];
 
-/// What can be asked of a file. Its own node stands for loading it.
+/// A node for each way to use a file. Its own node stands for loading it.
 #[derive(Clone, Copy)]
-struct Aspects {
+struct FileNodes {
     /// Calling its own functions.
     code: Node,
     /// Using anything that it exports, forwarded or not.
@@ -40,7 +43,7 @@ struct Linker<'s, 'a> {
     packages: &'s [Package],
     sources: &'s Sources,
     resolved: &'s Resolved,
-    aspects: HashMap<FileId, Aspects>,
+    aspects: HashMap<FileId, FileNodes>,
     tests: HashSet<FileId>,
     directories: Directories,
     /// Some test script may build before it tests.
@@ -61,7 +64,7 @@ pub fn add(
     let aspects = |&file: &FileId| {
         let [code, exports, types] = [(); 3].map(|()| discovery.graph.add_part(file));
         // A test file runs all its code, and is its unit's node.
-        (file, Aspects { code: if tests.contains(&file) { file } else { code }, exports, types })
+        (file, FileNodes { code: if tests.contains(&file) { file } else { code }, exports, types })
     };
     let aspects = sources.keys().map(aspects).collect();
     let is_claimed =
@@ -171,7 +174,7 @@ impl<'s> Linker<'s, '_> {
                 self.discovery.graph.link(code, Link::Names, self.everything_in(target));
             }
         }
-        for written in &facts.draws_from {
+        for written in &facts.dynamic_import_directories {
             match path::follow(path::parent(path), written)
                 .filter(|it| written.starts_with('.') && !tree.below(it).is_empty())
             {
@@ -196,11 +199,11 @@ impl<'s> Linker<'s, '_> {
         self.discovery.mentions.push((code, facts.mentions.clone()));
     }
 
-    /// Lets an edit that stays inside function bodies enter at the file's code. A supposed edit is taken to.
+    /// Lets an edit that stays inside function bodies enter at the file's code. So does an edit that is only assumed.
     fn narrow(&mut self, file: FileId, facts: &Facts) {
         let tree = self.discovery.tree;
         let Some(edit) = tree.edits.get(&file).filter(|_| facts.outline != 0) else { return };
-        let before = edit.before.as_deref().and_then(|text| facts::read(tree.path(file), text));
+        let before = edit.before.as_deref().and_then(|text| parse::facts(tree.path(file), text));
         if edit.kind == EditKind::Supposed || before.is_some_and(|before| before.outline == facts.outline) {
             self.discovery.entries.insert(file, self.aspects[&file].code);
         }
@@ -218,60 +221,6 @@ impl<'s> Linker<'s, '_> {
         };
         let node = self.directories.node(self.discovery, directory, member);
         self.discovery.graph.link(dependent, link, node);
-    }
-
-    /// The nodes whose code stands behind `file`'s `export`, or behind that export's `member`.
-    fn origins(&mut self, file: FileId, export: &'s str, member: &'s str) -> Vec<Node> {
-        if let Some(known) = self.origins.get(&(file, export, member)) {
-            return known.clone();
-        }
-        let mut found = Vec::new();
-        self.search(file, export, member, &mut BTreeSet::new(), &mut found);
-        if found.is_empty() {
-            found.push(self.everything_in(file));
-        }
-        self.origins.insert((file, export, member), found.clone());
-        found
-    }
-
-    fn search(
-        &self,
-        file: FileId,
-        export: &'s str,
-        member: &'s str,
-        seen: &mut BTreeSet<(FileId, &'s str)>,
-        found: &mut Vec<Node>,
-    ) {
-        let Some(facts) = self.sources.get(&file).filter(|_| !export.is_empty()) else {
-            return found.push(self.everything_in(file));
-        };
-        if !seen.insert((file, export)) {
-            return;
-        }
-        let targets = |import: usize| self.resolved.imports[&file][import].files.iter().copied();
-        let is_opaque = facts.exports.is_empty() && facts.forwards.is_empty() && facts.stars.is_empty();
-        if facts.exports.contains(export) || is_opaque {
-            found.push(self.aspects[&file].code);
-        } else if let Some(forward) = facts.forwards.iter().find(|forward| forward.exported == export) {
-            let (export, member) =
-                if forward.imported.is_empty() { (member, "") } else { (forward.imported.as_str(), member) };
-            for target in targets(forward.from) {
-                let known = found.len();
-                self.search(target, export, member, seen, found);
-                found.extend((found.len() == known).then(|| self.everything_in(target)));
-            }
-            // Loading the file covers what comes from outside the repository.
-            found.extend(targets(forward.from).next().is_none().then_some(file));
-        } else {
-            for target in facts
-                .stars
-                .iter()
-                .filter(|star| !facts.imports[**star].is_types_only)
-                .flat_map(|star| targets(*star))
-            {
-                self.search(target, export, member, seen, found);
-            }
-        }
     }
 
     /// Ties built files that are checked in to the sources that the script may rebuild them from.
