@@ -46,7 +46,7 @@ impl Author {
         if let Some(sessions) = sessions(&names_it) {
             return Self::Named(sessions);
         }
-        if git::is_in_tool_directory(path) {
+        if crate::paths::generated::is_in_tool_directory(path) {
             return Self::Tool;
         }
         // An agent makes no calls while it waits for its gate.

@@ -183,7 +183,7 @@ fn keep_contents(
     let known: HashSet<_> = last.into_iter().flat_map(TreeState::uncommitted).collect();
     let mut bytes = 0;
     for (path, version) in tree.uncommitted() {
-        if !known.contains(&(path, version)) && !git::is_in_tool_directory(path) {
+        if !known.contains(&(path, version)) && !crate::paths::generated::is_in_tool_directory(path) {
             bytes += match repo.keep(objects, path, version) {
                 // The file went after the scan, and the next one will tell.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => 0,

@@ -7,7 +7,7 @@ use super::conditions::Trial;
 use super::context::{Call, EventContext, Subject};
 use super::derive::is_stream;
 use super::memo::Memo;
-use super::outcome::Hit;
+use super::outcome::MatchedRule;
 use super::path_match::PathMatcher;
 use super::truth::{MatchMode, Truth};
 use crate::effects::Access;
@@ -17,7 +17,7 @@ use crate::text::is_known;
 
 /// Whether `hits`, all of allow rules, leave no command, redirect or file of the call unaccounted for.
 pub fn covers<'a>(
-    hits: &[&Hit],
+    hits: &[&MatchedRule],
     scene: &'a EventContext<'a>,
     layers: &[Layer],
     facts: &dyn super::Facts,
@@ -48,7 +48,7 @@ pub fn covers<'a>(
 
 /// A rule such as `tool = "WebFetch"` speaks for the call as a whole. An open regex on the raw shell text
 /// does so only for a lone command, since `^ls` says nothing of what follows a `;`.
-fn is_blanket(hit: &Hit, call: &Call) -> bool {
+fn is_blanket(hit: &MatchedRule, call: &Call) -> bool {
     let conditions = &hit.rule.conditions;
     let on_raw_text = conditions.any(&|condition| match condition {
         Condition::Field(path, regexes) => {
@@ -72,7 +72,7 @@ fn is_blanket(hit: &Hit, call: &Call) -> bool {
 
 /// The commands that the rule of `hit` vouches for.
 fn covered_commands<'a>(
-    hit: &Hit,
+    hit: &MatchedRule,
     call: &'a Call<'a>,
     scene: &'a EventContext<'a>,
     ground: &'a PathMatcher<'a>,
@@ -116,7 +116,7 @@ fn covered_commands<'a>(
 }
 
 /// The paths that the rule of `hit` vouches for. One that only an `unless` looked at is not among them.
-fn covered_paths(hit: &Hit) -> impl Iterator<Item = (Access, &str)> {
+fn covered_paths(hit: &MatchedRule) -> impl Iterator<Item = (Access, &str)> {
     let names_paths = hit.rule.conditions.some_branch_passes(&|condition| condition.paths().map(|_| true));
     let paths = hit.matches.iter().filter_map(|found| found.path.as_ref());
     paths

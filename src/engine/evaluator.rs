@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::context::EventContext;
-use super::outcome::{Hit, Outcome};
+use super::outcome::{Evaluation, MatchedRule};
 use super::path_match::PathMatcher;
 use super::{Facts, allow, derive, matches, rewrite};
 use crate::effects::{Access, Effects};
@@ -13,7 +13,7 @@ use crate::rules::{Action, ActionKind, IndexEntry, Layer, Rule, Scope};
 use crate::shell::Program;
 
 /// Judges `event` by `layers`, which are given outermost first.
-pub fn evaluate(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Outcome {
+pub fn evaluate(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Evaluation {
     Evaluator { layers, facts, is_indexed: true }.evaluate(event)
 }
 
@@ -31,11 +31,11 @@ pub struct Evaluator<'a> {
 }
 
 impl Evaluator<'_> {
-    pub fn evaluate(&self, event: &Event) -> Outcome {
+    pub fn evaluate(&self, event: &Event) -> Evaluation {
         if self.layers.is_empty() {
-            return Outcome {
+            return Evaluation {
                 may_write: event.calls.iter().any(|call| !call.read_only),
-                ..Outcome::default()
+                ..Evaluation::default()
             };
         }
         let mut outcome = self.hear(event);
@@ -52,14 +52,14 @@ impl Evaluator<'_> {
     }
 
     /// The hits on `event` as it stands.
-    fn hear(&self, event: &Event) -> Outcome {
-        let mut outcome = Outcome::default();
+    fn hear(&self, event: &Event) -> Evaluation {
+        let mut outcome = Evaluation::default();
         let effects = self.effects(event, &self.programs(self.layers), &mut outcome.refusals);
         let scene = EventContext::new(event, &effects);
         (0..self.layers.len()).for_each(|layer| self.hear_layer(layer, &scene, &mut outcome));
         self.hear_user_alone(event, &mut outcome);
 
-        let allows: Vec<&Hit> =
+        let allows: Vec<&MatchedRule> =
             outcome.hits.iter().filter(|hit| hit.verdict() == Some(Verdict::Allow)).collect();
         if !allows.is_empty() && !allow::covers(&allows, &scene, self.layers, self.facts) {
             let dropped = outcome.hits.extract_if(.., |hit| hit.verdict() == Some(Verdict::Allow));
@@ -68,17 +68,17 @@ impl Evaluator<'_> {
         let writes = event.calls.iter().zip(&effects).any(|(call, effects)| derive::may_write(call, effects));
         outcome.may_write = writes || !outcome.refusals.is_empty();
         drop(scene);
-        Outcome { effects, ..outcome }
+        Evaluation { effects, ..outcome }
     }
 
     /// A project's program tables could hide an effect, so the user's guards also see the call without them.
-    fn hear_user_alone(&self, event: &Event, outcome: &mut Outcome) {
+    fn hear_user_alone(&self, event: &Event, outcome: &mut Evaluation) {
         let [user, projects @ ..] = self.layers else { return };
         if user.scope == Scope::User && !self.programs(projects).is_empty() {
             let effects = self.effects(event, &user.programs(), &mut Vec::new());
-            let mut alone = Outcome::default();
+            let mut alone = Evaluation::default();
             self.hear_layer(0, &EventContext::new(event, &effects), &mut alone);
-            let is_new = |hit: &Hit| {
+            let is_new = |hit: &MatchedRule| {
                 !outcome.hits.iter().any(|known| known.rule == hit.rule && known.verdict() >= hit.verdict())
             };
             alone.hits.retain(|hit| hit.rule.action.kind().is_guard() && is_new(hit));
@@ -109,7 +109,7 @@ impl Evaluator<'_> {
         event.calls.iter().map(derive).collect()
     }
 
-    fn hear_layer<'a>(&self, index: usize, scene: &'a EventContext<'a>, outcome: &mut Outcome) {
+    fn hear_layer<'a>(&self, index: usize, scene: &'a EventContext<'a>, outcome: &mut Evaluation) {
         let layer = &self.layers[index];
         let ground = PathMatcher::new(&layer.anchor, self.facts);
         let is_candidate = |entry: &IndexEntry| {
@@ -132,9 +132,9 @@ impl Evaluator<'_> {
                 outcome.untrusted.push(rule.id.clone());
                 continue;
             }
-            let hit = Hit { layer: index, rule: rule.clone(), matches, after_rewrite: false };
+            let hit = MatchedRule { layer: index, rule: rule.clone(), matches, after_rewrite: false };
             // Two layers often have the same rule, which should act once.
-            let is_twin = |known: &Hit| {
+            let is_twin = |known: &MatchedRule| {
                 known.rule.id == hit.rule.id
                     && known.rule.action == hit.rule.action
                     && self.act_alike(known, &hit)
@@ -148,14 +148,14 @@ impl Evaluator<'_> {
     }
 
     /// A command or a gate works on its own layer's directory, and on the files that its rule matched.
-    fn act_alike(&self, left: &Hit, right: &Hit) -> bool {
+    fn act_alike(&self, left: &MatchedRule, right: &MatchedRule) -> bool {
         !matches!(left.rule.action.kind(), ActionKind::Run | ActionKind::Gate | ActionKind::Script)
             || (self.layers[left.layer].anchor == self.layers[right.layer].anchor
                 && left.matches == right.matches)
     }
 
     /// The host's permission prompt may be a guard's own question, which no `allow` answers.
-    fn leave_questions_to_the_user(&self, event: &Event, outcome: &mut Outcome) {
+    fn leave_questions_to_the_user(&self, event: &Event, outcome: &mut Evaluation) {
         let mut before = self.hear(&Event { name: EventName::PreToolUse, ..event.clone() });
         self.refuse_while_rules_are_lost(&mut before);
         if before.verdict() >= Some(Verdict::Ask) {
@@ -170,7 +170,7 @@ impl Evaluator<'_> {
     }
 
     /// With no good rules to go by, only a look at the broken file goes through unasked.
-    fn refuse_while_rules_are_lost(&self, outcome: &mut Outcome) {
+    fn refuse_while_rules_are_lost(&self, outcome: &mut Evaluation) {
         for problems in
             self.layers.iter().filter(|layer| layer.is_unusable).filter_map(|layer| layer.problems.as_ref())
         {
@@ -192,7 +192,7 @@ impl Evaluator<'_> {
     }
 
     /// Makes the rewrites, and judges their result once more. What held the call back before still does.
-    fn rewrite(&self, event: &Event, outcome: &mut Outcome) {
+    fn rewrite(&self, event: &Event, outcome: &mut Evaluation) {
         let Some(text) = event.calls.first().and_then(|call| call.shell_text()) else { return };
         let mut edits = Vec::new();
         outcome.hits.retain(|hit| {
@@ -227,14 +227,14 @@ impl Evaluator<'_> {
                     .iter()
                     .any(|known| known.rule == hit.rule && known.verdict() >= hit.verdict())
         });
-        outcome.hits.extend(again.hits.into_iter().map(|hit| Hit { after_rewrite: true, ..hit }));
+        outcome.hits.extend(again.hits.into_iter().map(|hit| MatchedRule { after_rewrite: true, ..hit }));
         outcome.refusals.append(&mut again.refusals);
         outcome.may_write |= again.may_write;
         outcome.rewritten = Some(rewritten);
     }
 
     /// A gate checks the files as they are now, which a write earlier in the same call would outdate.
-    fn refuse_writes_ahead_of_gates(&self, outcome: &mut Outcome) {
+    fn refuse_writes_ahead_of_gates(&self, outcome: &mut Evaluation) {
         for hit in
             outcome.hits.iter().filter(|hit| hit.rule.action.kind() == ActionKind::Gate && !hit.after_rewrite)
         {

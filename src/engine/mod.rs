@@ -41,4 +41,4 @@ pub use context::joined;
 pub use evaluator::{evaluate, in_force};
 pub use facts::{EmptyFacts, Facts, FileSet, Kind};
 pub use misses::{Miss, near_misses};
-pub use outcome::{Doubt, Hit, Match, Outcome};
+pub use outcome::{Doubt, Evaluation, Match, MatchedRule};

@@ -7,11 +7,11 @@ use crate::rules::{Action, Rule};
 
 /// The judgement on one event.
 #[derive(Debug, Default, Clone, PartialEq)]
-pub struct Outcome {
+pub struct Evaluation {
     /// What each call would do.
     pub effects: Vec<Effects>,
     /// The rules that take effect, outermost layer first.
-    pub hits: Vec<Hit>,
+    pub hits: Vec<MatchedRule>,
     /// Refusals that no rule words, such as for input past a limit.
     pub refusals: Vec<Decision>,
     /// The command after its rewrites.
@@ -26,7 +26,7 @@ pub struct Outcome {
 
 /// A rule that matched.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Hit {
+pub struct MatchedRule {
     /// The index of its layer.
     pub layer: usize,
     /// The rule.
@@ -67,18 +67,18 @@ pub enum Doubt {
     Unparsed,
 }
 
-impl Outcome {
+impl Evaluation {
     /// The verdict of the rules alone, before any gate or script has run.
     pub fn verdict(&self) -> Option<Verdict> {
         self.hits
             .iter()
-            .filter_map(Hit::verdict)
+            .filter_map(MatchedRule::verdict)
             .chain(self.refusals.iter().map(|refusal| refusal.verdict))
             .max()
     }
 }
 
-impl Hit {
+impl MatchedRule {
     /// Why the rule may not apply after all.
     pub fn doubt(&self) -> Option<Doubt> {
         self.matches.first()?.doubt

@@ -12,31 +12,6 @@ use crate::text::{UNKNOWN, is_known};
 /// How many directory entries are looked at for one path.
 const MAX_ENTRIES: usize = 10_000;
 
-/// Directories of generated or fetched files. They are not looked into: a dependency's test keys are
-/// not the user's.
-const DISPOSABLE: [&str; 20] = [
-    ".cache",
-    ".git",
-    ".gradle",
-    ".mypy_cache",
-    ".next",
-    ".nox",
-    ".nuxt",
-    ".terraform",
-    ".tox",
-    ".turbo",
-    ".venv",
-    "__pycache__",
-    "build",
-    "coverage",
-    "dist",
-    "node_modules",
-    "out",
-    "target",
-    "vendor",
-    "venv",
-];
-
 /// One path that a call touches.
 #[derive(Debug)]
 pub struct PathCandidate {
@@ -173,7 +148,10 @@ impl<'a> PathCandidates<'a> {
                     && facts.temp_directories().iter().any(|temp| paths::below(path, temp).is_some())
             };
             let is_disposable = |path: &str| {
-                paths::below(path, project).unwrap_or(path).split('/').any(|name| DISPOSABLE.contains(&name))
+                paths::below(path, project)
+                    .unwrap_or(path)
+                    .split('/')
+                    .any(paths::generated::is_skipped_by_guards)
             };
             let mut walk = Walk { facts, budget: MAX_ENTRIES };
             let roots = self
@@ -264,5 +242,5 @@ impl Walk<'_> {
 }
 
 fn is_entered(path: &str, kind: Kind) -> bool {
-    kind == Kind::Directory && !DISPOSABLE.contains(&paths::file_name(path))
+    kind == Kind::Directory && !paths::generated::is_skipped_by_guards(paths::file_name(path))
 }

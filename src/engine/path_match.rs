@@ -51,11 +51,11 @@ impl<'a> PathMatcher<'a> {
             .map(|target| Some(target?.place(self.anchors())));
         let mut finding = Finding::NO;
         for pattern in patterns {
-            if pattern.excepts && finding.is_no() {
+            if pattern.negated && finding.is_no() {
                 continue;
             }
             // What lets a path off must take in all of it, where it really is.
-            let lets_off = pattern.excepts != (stance == MatchMode::Excusing);
+            let lets_off = pattern.negated != (stance == MatchMode::Excusing);
             let spellings = [&resolved, &written].into_iter().flatten().take(if lets_off { 1 } else { 2 });
             let relation = spellings.map(|placed| pattern.relation(placed)).max().unwrap_or(Relation::Apart);
             let matched = match relation {
@@ -66,7 +66,7 @@ impl<'a> PathMatcher<'a> {
                 _ if lets_off => Finding::OPEN,
                 _ => self.partial(pattern, relation, reading, access),
             };
-            finding = match (pattern.excepts, matched.truth) {
+            finding = match (pattern.negated, matched.truth) {
                 (false, _) => finding.max(matched),
                 (true, Truth::No) => finding,
                 (true, Truth::Yes) => Finding::NO,
@@ -145,7 +145,7 @@ impl<'a> PathMatcher<'a> {
 
     /// Whether a matching file is on the disk.
     pub fn exists(&self, patterns: &[PathPattern]) -> bool {
-        let nearby = patterns.iter().filter(|pattern| !pattern.excepts).flat_map(|pattern| {
+        let nearby = patterns.iter().filter(|pattern| !pattern.negated).flat_map(|pattern| {
             let starts = match pattern.anchor {
                 Anchor::Root if paths::has_drive(&pattern.tail()) => vec![String::new()],
                 Anchor::Root => vec!["/".to_owned()],

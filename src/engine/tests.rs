@@ -16,7 +16,7 @@ fn layers(rules: &str) -> [Layer; 1] {
         .unwrap_or_else(|problems| panic!("{:?}", miette::Report::new(problems)))]
 }
 
-fn outcome(rules: &str, command: &str) -> Outcome {
+fn outcome(rules: &str, command: &str) -> Evaluation {
     evaluate(&layers(rules), &sample::bash(command, PROJECT), &EmptyFacts::new("/home/dev"))
 }
 

@@ -14,7 +14,7 @@ use std::time::Instant;
 pub use self::record::{event_of, logged, record_of};
 use self::stop::StopBlock;
 use crate::audit::{self, RunResult};
-use crate::engine::{Facts, Hit, Outcome};
+use crate::engine::{Evaluation, Facts, MatchedRule};
 use crate::event::{Ability, Answer, Event, Verdict};
 use crate::paths;
 use crate::rules::template::Template;
@@ -29,7 +29,7 @@ pub struct Executor<'a> {
     /// The rules that it was judged by.
     pub layers: &'a [Layer],
     /// The judgement.
-    pub outcome: &'a Outcome,
+    pub outcome: &'a Evaluation,
     /// The machine.
     pub world: &'a SystemFacts,
     /// The event's record in the audit log, so far.
@@ -51,7 +51,7 @@ pub struct ExecutionResult {
 /// One hit being acted on.
 struct RuleRun<'a> {
     stage: &'a Executor<'a>,
-    hit: &'a Hit,
+    hit: &'a MatchedRule,
     layer: &'a Layer,
     done: &'a mut ExecutionResult,
     has_logged_start: bool,

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::audit::{self, Call, Record};
-use crate::engine::Hit;
+use crate::engine::MatchedRule;
 use crate::event::{Event, ToolCall, Verdict};
 use crate::host;
 use crate::rules::{Action, Layer};
@@ -57,7 +57,7 @@ pub fn event_of(record: &Record) -> Option<Event> {
 }
 
 /// The log's entry for `hit`. A rule that can stand in the agent's way comes with its text.
-pub fn logged(hit: &Hit) -> audit::Hit {
+pub fn logged(hit: &MatchedRule) -> audit::Hit {
     let first = hit.matches.first();
     let is_told = matches!(
         hit.rule.action,

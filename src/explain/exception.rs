@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::config;
 use crate::config::draft::{self, Draft};
 use crate::effects::Command;
-use crate::engine::{self, Facts, Hit, Match};
+use crate::engine::{self, Facts, Match, MatchedRule};
 use crate::event::{Event, Verdict};
 use crate::mask;
 use crate::paths;
@@ -103,7 +103,7 @@ impl Amended {
 }
 
 /// This use of this path. A pattern covers all below it, so the project, the home and what holds them won't do.
-fn of_path(hit: &Hit, layer: &Layer, facts: &dyn Facts) -> Option<Draft> {
+fn of_path(hit: &MatchedRule, layer: &Layer, facts: &dyn Facts) -> Option<Draft> {
     let found = hit.matches.first()?;
     let (access, path) = found.path.as_ref().filter(|(_, path)| is_known(path))?;
     let path = facts.resolve(path);

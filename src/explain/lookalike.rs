@@ -45,5 +45,5 @@ fn miss(Case { event, outcome, .. }: &Case, anchor: &str, rule: Rule) -> Option<
 fn resembles(pattern: &PathPattern, path: &str) -> bool {
     let fixed = pattern.fixed_tail();
     let telling = paths::file_name(&fixed);
-    !pattern.excepts && paths::components(path).iter().any(|name| name.eq_ignore_ascii_case(telling))
+    !pattern.negated && paths::components(path).iter().any(|name| name.eq_ignore_ascii_case(telling))
 }

@@ -21,7 +21,7 @@ pub use self::lookup::{last_block, named};
 pub use self::silence::{NearMiss, every_pack};
 use crate::audit::{self, Record};
 use crate::config::{self, LayerPaths};
-use crate::engine::{self, Outcome};
+use crate::engine::{self, Evaluation};
 use crate::event::{Event, Verdict};
 use crate::execute::{self, Executor};
 use crate::mask;
@@ -84,14 +84,14 @@ struct Case<'a> {
     event: &'a Event,
     layers: Vec<Layer>,
     world: SystemFacts,
-    outcome: Outcome,
+    outcome: Evaluation,
 }
 
 impl Explanation {
     /// What the rules make of `event` now. No rule's command is run, and no session is touched.
     pub fn of_event(event: &Event) -> Self {
         let case = Case::open(event);
-        let hit = |hit: &engine::Hit| {
+        let hit = |hit: &engine::MatchedRule| {
             let mut logged = execute::logged(hit);
             let of_call =
                 hit.matches.iter().filter(|found| !hit.after_rewrite && found.call == Some(logged.call));

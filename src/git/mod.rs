@@ -11,7 +11,6 @@
 
 mod baseline;
 mod export;
-mod generated;
 mod ignore;
 mod incoming;
 mod index;
@@ -39,7 +38,6 @@ use std::{fmt, io};
 pub use baseline::{Baseline, Change, ChangeKind, FileVersion, fingerprint};
 use bstr::ByteSlice;
 pub use export::Export;
-pub use generated::is_in_tool_directory;
 use git2::{Commit, ErrorCode, Repository, Tree};
 pub use incoming::Incoming;
 pub use listing::Listing;

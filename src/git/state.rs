@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::baseline::{Files, version_in};
-use super::generated::is_generated;
 use super::incoming::STASH;
 use super::scan::Untracked;
 use super::stat_cache::StatCache;
@@ -18,6 +17,7 @@ use super::version::{MAX_HASHED_BYTES, Mode, Version, identify, stand_in};
 use super::worktree::WorktreeStatus;
 use super::{Baseline, FileVersion, Objects, Repo, Result};
 use crate::paths::RepoPath;
+use crate::paths::generated;
 
 /// An ignored directory with more entries than this holds data or output, and is not followed.
 const MAX_IGNORED_ENTRIES: usize = 2_000;
@@ -248,4 +248,10 @@ impl Repo {
         }
         Ok(versions)
     }
+}
+
+/// Whether tools rebuild the ignored `path` below `root`. A directory's path ends in a slash.
+fn is_generated(root: &std::path::Path, path: &str) -> bool {
+    let is_marked = || generated::MARKERS.iter().any(|marker| root.join(path).join(marker).exists());
+    generated::is_output(path) || (path.ends_with('/') && is_marked())
 }

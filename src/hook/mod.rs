@@ -17,7 +17,7 @@ use serde_json::Value;
 pub use self::watch::wanted;
 use crate::audit::{self, Record};
 use crate::config::{self, LayerPaths};
-use crate::engine::{self, Outcome};
+use crate::engine::{self, Evaluation};
 use crate::event::{Ability, Answer, Event, EventName, Verdict};
 use crate::execute::{self, ExecutionResult, Executor, background};
 use crate::host::{self, DecodeError};
@@ -133,7 +133,7 @@ fn places(event: &Event, session: &Session) -> LayerPaths {
 fn judge_scripted_rewrite(
     event: &Event,
     layers: &[Layer],
-    outcome: &Outcome,
+    outcome: &Evaluation,
     world: &SystemFacts,
     answer: &mut Answer,
 ) {

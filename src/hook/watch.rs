@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::engine::Outcome;
+use crate::engine::Evaluation;
 use crate::event::{Event, EventName};
 use crate::host::{self, Wanted};
 use crate::rules::{Action, FILES, Layer, Once, Problem, Scope};
@@ -69,7 +69,7 @@ fn directory_of(file: &Path) -> std::path::Display<'_> {
 }
 
 /// Names the rules that were skipped for want of trust, each once a session.
-pub fn untrusted(outcome: &Outcome, session: &Session) -> Option<String> {
+pub fn untrusted(outcome: &Evaluation, session: &Session) -> Option<String> {
     const TOPIC: &str = "\0untrusted";
     let is_news = |id: &&str| !session.state().has_fired(TOPIC, Once::Session, id);
     let skipped: Vec<&str> = outcome.untrusted.iter().map(String::as_str).filter(is_news).collect();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::turn;
 use crate::checkpoint::{Call, TreeRecord};
 use crate::effects::Effects;
-use crate::engine::{self, Facts, Outcome};
+use crate::engine::{self, Evaluation, Facts};
 use crate::event::{Ability, Event, EventName, ToolCall};
 use crate::paths;
 use crate::rules::Layer;
@@ -49,7 +49,7 @@ fn see_one(world: &SystemFacts, root: &str) -> Vec<String> {
 }
 
 /// Notes the calls of `event` that may write: before they run, or afterwards if that was missed.
-pub fn announce(event: &Event, outcome: &Outcome, layers: &[Layer], world: &SystemFacts) {
+pub fn announce(event: &Event, outcome: &Evaluation, layers: &[Layer], world: &SystemFacts) {
     let is_over = event.name.can(Ability::Output);
     if !(is_over || event.name == EventName::PreToolUse) {
         return;

@@ -2,6 +2,7 @@
 //!
 //! Nothing here touches the disk, so Windows paths are handled, and tested, anywhere.
 
+pub mod generated;
 mod typed;
 
 use std::path::Path;

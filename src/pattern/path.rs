@@ -35,7 +35,7 @@ const PREFIXES: [(&str, Anchor); 6] = [
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PathPattern {
     /// It starts with `!`.
-    pub excepts: bool,
+    pub negated: bool,
     /// Where it starts.
     pub anchor: Anchor,
     names: Vec<Wildcard>,
@@ -82,7 +82,7 @@ impl PathPattern {
         Ok(alternatives.iter().map(|body| Self::from_body(body.as_str(), offset > 0)).collect())
     }
 
-    fn from_body(body: &str, excepts: bool) -> Self {
+    fn from_body(body: &str, negated: bool) -> Self {
         let (first, rest) = body.split_once('/').unwrap_or((body, ""));
         let (anchor, rest) = match PREFIXES.iter().find(|(prefix, _)| *prefix == first) {
             Some((_, anchor)) => (*anchor, rest),
@@ -95,7 +95,7 @@ impl PathPattern {
         if let Some(last) = names.last_mut().filter(|last| is_depth(last)) {
             *last = Wildcard::lenient("*");
         }
-        Self { excepts, anchor, directory_only: body.ends_with('/') && !names.is_empty(), names }
+        Self { negated, anchor, directory_only: body.ends_with('/') && !names.is_empty(), names }
     }
 
     /// The pattern below its anchor, as a glob.

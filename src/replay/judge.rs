@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Past;
 use super::hindsight::ReplayFacts;
 use crate::config::{self, LayerPaths};
-use crate::engine::{self, Outcome};
+use crate::engine::{self, Evaluation};
 use crate::paths;
 use crate::paths::AbsPath;
 use crate::rules::Layer;
@@ -27,7 +27,7 @@ impl Judge {
         Self { project, layers, by_directory: HashMap::new(), facts: ReplayFacts::new() }
     }
 
-    pub fn hear(&mut self, past: Past) -> (Past, Outcome) {
+    pub fn hear(&mut self, past: Past) -> (Past, Evaluation) {
         let key = [past.event.cwd.clone(), past.start.clone()];
         if !self.by_directory.contains_key(&key) {
             if self.by_directory.len() == MAX_DIRECTORIES {
@@ -37,7 +37,7 @@ impl Judge {
         }
         self.facts.turn_to(past.branch.clone());
         let outcome = engine::evaluate(&self.by_directory[&key], &past.event, &self.facts);
-        (past, Outcome { effects: Vec::new(), ..outcome })
+        (past, Evaluation { effects: Vec::new(), ..outcome })
     }
 
     /// In this project, the rules that the hook would load. In another, these rules as if they were its own.

@@ -16,7 +16,7 @@ use std::thread;
 use self::judge::Judge;
 pub use self::sources::{from_log, from_transcript, transcripts_in};
 pub use self::tally::{Change, Example, Fate, Tally};
-use crate::engine::{Hit, Outcome};
+use crate::engine::{Evaluation, MatchedRule};
 use crate::event::Event;
 use crate::rules::{ActionKind, Layer, Once};
 
@@ -27,7 +27,7 @@ const MAX_JUDGES: usize = 6;
 /// Batches that wait for each judge, so that none runs idle.
 const BATCHES_PER_JUDGE: usize = 3;
 
-type Judged = Vec<(Past, Outcome)>;
+type Judged = Vec<(Past, Evaluation)>;
 
 /// Something that an agent did, and how it fared.
 struct Past {
@@ -121,7 +121,7 @@ impl Replay {
     }
 
     /// Whether `once` lets `hit` fire. Turns are not told apart, so a rule that fires once in each always does.
-    fn fires(&mut self, session: &str, hit: &Hit) -> bool {
+    fn fires(&mut self, session: &str, hit: &MatchedRule) -> bool {
         let files = match hit.rule.once {
             Some(Once::Session) => vec![""],
             Some(Once::File) => hit.files(),

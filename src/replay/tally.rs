@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::Past;
-use crate::engine::{Hit, Outcome};
+use crate::engine::{Evaluation, MatchedRule};
 use crate::event::Verdict;
 use crate::mask;
 use crate::rules::ActionKind;
@@ -98,7 +98,7 @@ impl Fate {
         }
     }
 
-    fn of_hit(hit: &Hit) -> Self {
+    fn of_hit(hit: &MatchedRule) -> Self {
         Self::new(hit.verdict(), hit.rule.action.kind() == ActionKind::Rewrite)
     }
 }
@@ -112,7 +112,7 @@ impl Tally {
         *self.seen.entry(identity).or_insert(self.transcripts) != self.transcripts
     }
 
-    pub(super) fn add(&mut self, past: &Past, outcome: &Outcome) {
+    pub(super) fn add(&mut self, past: &Past, outcome: &Evaluation) {
         self.calls += 1;
         let (from, to) = (past.fate, Fate::new(outcome.verdict(), outcome.rewritten.is_some()));
         let mut is_open = false;
@@ -175,7 +175,7 @@ impl Tally {
 }
 
 impl Change {
-    fn add(&mut self, past: &Past, hit: Option<&Hit>) {
+    fn add(&mut self, past: &Past, hit: Option<&MatchedRule>) {
         self.count += 1;
         let call = shorten(&mask::mask(&describe(past, hit)), MAX_EXAMPLE_BYTES).into_owned();
         if let Some(example) = self.examples.iter_mut().find(|example| example.call == call) {
@@ -192,7 +192,7 @@ impl Change {
 }
 
 /// Of a script, the line that matched stands for the whole.
-fn describe(Past { event, .. }: &Past, hit: Option<&Hit>) -> String {
+fn describe(Past { event, .. }: &Past, hit: Option<&MatchedRule>) -> String {
     let Some(call) = event.calls.first() else { return event.prompt.clone().unwrap_or_default() };
     let found = hit.filter(|hit| !hit.after_rewrite).and_then(|hit| hit.matches.first());
     let Some(text) = call.shell_text() else {

@@ -124,7 +124,7 @@ fn regex_prefilters(regex: &Regex) -> Option<Vec<Prefilter<'_>>> {
 }
 
 fn path_prefilters<'a>(accesses: &[Access], patterns: &'a [PathPattern]) -> Vec<Prefilter<'a>> {
-    let needles = patterns.iter().filter(|pattern| !pattern.excepts).map(PathPattern::needle);
+    let needles = patterns.iter().filter(|pattern| !pattern.negated).map(PathPattern::needle);
     let mut needles: Vec<&str> = needles.map(|needle| if needle.is_ascii() { needle } else { "" }).collect();
     needles.sort_unstable();
     needles.dedup_by(|longer, shorter| longer.starts_with(*shorter));

@@ -42,7 +42,7 @@ impl Patterns {
         let target = Target::new(&paths::from_native(&tree.locate(path)), false, false, false);
         let placed = target.place(&self.anchors);
         let covers = |pattern: &&PathPattern| pattern.relation(&placed) == Relation::Covers;
-        self.patterns.iter().rfind(covers).is_some_and(|pattern| !pattern.excepts)
+        self.patterns.iter().rfind(covers).is_some_and(|pattern| !pattern.negated)
     }
 }
 

@@ -8,7 +8,7 @@ use super::stop::StopBlock;
 use super::{ExecutionResult, Executor, RuleRun, logged, result};
 use crate::audit::{self, Outcome, Record, RunResult};
 use crate::checkpoint::TreeRecord;
-use crate::engine::{Facts, Hit};
+use crate::engine::{Facts, MatchedRule};
 use crate::event::{EventName, Verdict};
 use crate::rules::{Action, Check, Gate, Once};
 use crate::store;
@@ -207,6 +207,6 @@ pub(super) fn settle(stage: &Executor, done: &ExecutionResult) {
     }
 }
 
-fn stop_key(stage: &Executor, hit: &Hit) -> String {
+fn stop_key(stage: &Executor, hit: &MatchedRule) -> String {
     store::key(&format!("{}\0{}\0{}", stage.event.name, stage.layers[hit.layer].anchor, hit.rule.id))
 }
