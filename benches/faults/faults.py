@@ -70,6 +70,12 @@ def one_function(file: str, text: str) -> Iterator[Fault]:
         yield Fault("function", file, insert(text, [body], raising(file)), insert(text, [body], "0"))
 
 
+def harmless(file: str, text: str) -> Iterator[Fault]:
+    statement = {".py": "pass", ".go": "_ = 0", ".rs": "let _ = 0"}.get(Path(file).suffix, "void 0")
+    for body in bodies(file, text):
+        yield Fault("harmless", file, insert(text, [body], statement))
+
+
 def every_function(file: str, text: str) -> Iterator[Fault]:
     if places := bodies(file, text):
         yield Fault("file", file, insert(text, places, raising(file)))

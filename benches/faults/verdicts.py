@@ -3,7 +3,8 @@
     python3.12 benches/faults/verdicts.py RULEHOOK CLONE --command 'npm test' --sources 'lib/**/*.js'
 
 The clone must be clean, with its dependencies installed. It gets `rulehook init` in a throwaway home.
-Each fault is one turn of a Claude Code session, sent to `rulehook hook`. It exits with 1 on a wrong verdict.
+One edit in five is harmless. Each is one turn of a Claude Code session, sent to `rulehook hook`.
+It exits with 1 on a wrong verdict.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ from typing import Any
 
 import faults
 
-KINDS = [faults.one_function, faults.comparison, faults.one_function, faults.constant, faults.comparison]
+KINDS = [faults.one_function, faults.comparison, faults.harmless, faults.constant, faults.comparison]
 TEST_FILE = re.compile(r"(^|/)(tests?|__tests__|migrations)/|[._]test\.|\.d\.ts$")
 
 
