@@ -16,6 +16,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,8 @@ from typing import Any
 import faults
 
 KINDS = [faults.one_function, faults.comparison, faults.harmless, faults.constant, faults.comparison]
+HOUR = 3600
+TIMED_OUT = 124
 TEST_FILE = re.compile(r"(^|/)(tests?|__tests__|migrations)/|[._]test\.|\.d\.ts$")
 
 
@@ -79,9 +82,12 @@ class Clone:
         record = json.loads(self.run(self.binary, "log", "--all", "--json", "-n", "1").stdout)
         return record["hits"][0]["result"]["outcome"], json.dumps(answer)
 
-    def failures(self, command: str, pattern: str | None) -> set[str]:
+    def failures(self, command: str, pattern: str | None, limit: float) -> set[str]:
         """The failures that the project's own command reports. Without a pattern, only whether it fails."""
-        done = self.run("sh", "-c", f"export PYTHONDONTWRITEBYTECODE=1; exec 2>&1; {command}")
+        script = f"export PYTHONDONTWRITEBYTECODE=1; exec 2>&1; {command}"
+        done = self.run("timeout", str(limit), "sh", "-c", script)
+        if done.returncode == TIMED_OUT:
+            raise subprocess.TimeoutExpired(command, limit)
         named = set(re.findall(pattern, done.stdout, re.MULTILINE)) if pattern else set()
         return (named or {"the command"}) if done.returncode else set()
 
@@ -108,19 +114,23 @@ def main() -> int:
     tally: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as home:
         clone = Clone(args.binary.resolve(), args.clone.resolve(), Path(home))
-        old = clone.failures(args.command, args.failures)
+        started = time.monotonic()
+        old = clone.failures(args.command, args.failures, HOUR)
+        # A fault that makes the suite hang has no verdict to compare with.
+        limit = 30 + 4 * (time.monotonic() - started)
         if "the command" in old:
             parser.error("the command fails from the start, and --failures names no failure in its output")
         clone.run(clone.binary, "init", "--host", "claude").check_returncode()
         try:
             for number, fault in enumerate(choose(clone.root, args.sources, args.faults)):
-                status = clone.run("git", "status", "--short").stdout
                 with clone.turn(str(number), fault.file, fault.content or ""):
+                    try:
+                        truth = "red" if clone.failures(args.command, args.failures, limit) - old else "green"
+                    except subprocess.TimeoutExpired:
+                        continue
+                    status = clone.run("git", "status", "--short").stdout
                     outcome, said = clone.stop(str(number))
-                    tally["stray"] += (
-                        clone.run("git", "status", "--short").stdout.count("\n") > status.count("\n") + 1
-                    )
-                    truth = "red" if clone.failures(args.command, args.failures) - old else "green"
+                    tally["stray"] += clone.run("git", "status", "--short").stdout != status
                 tally[f"{truth} {outcome}"] += 1
                 is_right = outcome == ("failed" if truth == "red" else "passed")
                 print(
