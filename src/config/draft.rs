@@ -1,6 +1,6 @@
 //! Writes TOML for a rules file, as a person would: the exceptions of `explain`, the rules of `import`.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use toml::{Table, Value};
 
@@ -11,12 +11,10 @@ use crate::text::printable;
 pub struct Draft(Table);
 
 impl Draft {
-    /// A table of one key.
     pub fn of(key: &str, value: impl Into<Value>) -> Self {
         Self::default().with(key, value)
     }
 
-    /// The table with `key` set.
     #[must_use]
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.0.insert(key.to_owned(), value.into());
@@ -57,10 +55,13 @@ impl fmt::Display for Draft {
 }
 
 fn write_keys(out: &mut fmt::Formatter, parents: &str, table: &Table) -> fmt::Result {
-    table.iter().try_for_each(|(name, value)| match value {
-        Value::Table(inner) => write_keys(out, &format!("{parents}{}.", key(name)), inner),
-        _ => writeln!(out, "{parents}{} = {value}", key(name)),
-    })
+    for (name, value) in table {
+        match value {
+            Value::Table(inner) => write_keys(out, &format!("{parents}{}.", key(name)), inner)?,
+            _ => writeln!(out, "{parents}{} = {value}", key(name))?,
+        }
+    }
+    Ok(())
 }
 
 /// `name` as a TOML key, quoted if it must be.
@@ -78,13 +79,13 @@ pub fn literal(text: &str) -> String {
     let mut regex = String::with_capacity(text.len());
     for character in text.chars() {
         let alone = character.to_string();
-        let _ = match character {
-            _ if r"\.+*?()|[]{}^$".contains(character) => write!(regex, "\\{character}"),
-            _ if character.is_control() || printable(&alone) != alone => {
-                write!(regex, "{}", character.escape_default())
-            }
-            _ => regex.write_char(character),
-        };
+        if r"\.+*?()|[]{}^$".contains(character) {
+            regex.extend(['\\', character]);
+        } else if character.is_control() || printable(&alone) != alone {
+            regex.extend(character.escape_default());
+        } else {
+            regex.push(character);
+        }
     }
     regex
 }

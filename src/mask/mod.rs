@@ -1,4 +1,4 @@
-//! Finds secrets in text and stars them out.
+//! Finds secrets in text and replaces them with asterisks.
 //!
 //! This runs on every hook call, so it is one pass over the words, with no regex to compile. A
 //! secret is known by its shape, by the name it is given, or by the option it is passed to; the
@@ -14,9 +14,9 @@ use std::ops::Range;
 
 use memchr::memmem;
 pub use names::is_secret_name;
-use tables::{HEADERS, PROGRAM_OPTIONS, SCHEMES, STDIN_READERS, TOKEN_PREFIXES, VAGUE_NAMES};
+use tables::{AMBIGUOUS_NAMES, HEADERS, PROGRAM_OPTIONS, SCHEMES, STDIN_READERS, TOKEN_PREFIXES};
 
-/// `text` with each byte of every secret replaced by `*`, so that spans into it still hold.
+/// `text` with each byte of every secret replaced by `*`, so that spans into it stay valid.
 ///
 /// ```
 /// assert_eq!(rulehook::mask::mask("API_TOKEN=abc123 make deploy"), "API_TOKEN=****** make deploy");
@@ -28,12 +28,19 @@ pub fn mask(text: &str) -> Cow<'_, str> {
     }
     let mut bytes = text.as_bytes().to_vec();
     for secret in secrets {
-        bytes[secret].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b'*');
+        for line in bytes[secret].split_mut(|byte| *byte == b'\n') {
+            line.fill(b'*');
+        }
     }
     Cow::Owned(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 type Span = Range<usize>;
+
+const MIN_TOKEN_BYTES: usize = 16;
+const MAX_USER_BYTES: usize = 256;
+/// How much of a candidate is examined. A rejected one is scanned again, so this keeps the scan linear.
+const MAX_SAMPLE_BYTES: usize = 64;
 
 #[derive(Default)]
 struct Scanner<'a> {
@@ -43,7 +50,7 @@ struct Scanner<'a> {
     previous: &'a str,
     /// The options that take a secret, of the program that the current command runs.
     options: &'static [&'static str],
-    /// Where the last word of an `echo` or `printf` in the current pipeline starts and ends.
+    /// The arguments of the last `echo` or `printf` in the current pipeline. Empty until its `|` is seen.
     echoed: Option<Span>,
 }
 
@@ -52,7 +59,7 @@ impl<'a> Scanner<'a> {
         let mut at = 0;
         while let Some(byte) = self.byte(at) {
             if !is_word(byte) {
-                self.note_punctuation(at);
+                self.track_punctuation(at);
                 // The letter of an escape such as `\n` is not the start of the next word.
                 at += 1 + usize::from(byte == b'\\' && matches!(self.byte(at + 1), Some(b'n' | b'r' | b't')));
                 continue;
@@ -63,7 +70,7 @@ impl<'a> Scanner<'a> {
                 at = at.max(secret.end);
                 self.secrets.push(secret);
             }
-            self.note_word(word);
+            self.track_word(word);
         }
         self.secrets
     }
@@ -77,7 +84,7 @@ impl<'a> Scanner<'a> {
             .or_else(|| self.named_value(word))
     }
 
-    fn note_punctuation(&mut self, at: usize) {
+    fn track_punctuation(&mut self, at: usize) {
         match self.byte(at) {
             Some(b'\n') if self.text[..at].ends_with('\\') => {}
             Some(b';' | b'&' | b'\n') => (self.options, self.echoed) = (&[], None),
@@ -91,7 +98,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn note_word(&mut self, span: Span) {
+    fn track_word(&mut self, span: Span) {
         let word = &self.text[span.clone()];
         if matches!(word, "echo" | "printf") {
             self.echoed = Some(span.end..span.end);
@@ -107,20 +114,19 @@ impl<'a> Scanner<'a> {
         self.previous = word;
     }
 
-    /// A token whose issuer gave it a known start, which stays readable.
+    /// A token with a well-known prefix. The prefix is not masked.
     fn token(&self, word: &Span) -> Option<Span> {
-        const SHORTEST: usize = 16;
         let rest = &self.text[word.start..];
-        if word.len() < SHORTEST && self.byte(word.end) != Some(b'.') {
+        if word.len() < MIN_TOKEN_BYTES && self.byte(word.end) != Some(b'.') {
             return None;
         }
         let prefix = TOKEN_PREFIXES.iter().find(|prefix| rest.starts_with(**prefix))?;
         let start = word.start + prefix.len();
         let in_token = |byte| is_word(byte) || byte == b'.' || (byte == b'/' && prefix.ends_with('/'));
-        // Only the start is examined, so that a near miss costs a bounded time.
-        let sample = self.text.as_bytes()[start..].iter().take(64).take_while(|byte| in_token(**byte));
+        let sample =
+            self.text.as_bytes()[start..].iter().take(MAX_SAMPLE_BYTES).take_while(|byte| in_token(**byte));
         let is_random = sample.clone().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
-        (is_random && sample.count() >= SHORTEST).then(|| start..self.skip(start, in_token))
+        (is_random && sample.count() >= MIN_TOKEN_BYTES).then(|| start..self.skip(start, in_token))
     }
 
     /// The body of a PEM block, up to its last line or the end of the text.
@@ -139,17 +145,21 @@ impl<'a> Scanner<'a> {
 
     /// The password in `scheme://user:password@host`, or a token in place of both.
     fn url_password(&self, word: &Span) -> Option<Span> {
-        self.text[word.end..].strip_prefix("://")?;
+        if !self.text[word.end..].starts_with("://") {
+            return None;
+        }
         let start = word.end + 3;
         let end = self.skip(start, |byte| !byte.is_ascii_whitespace() && !b"/\"'".contains(&byte));
         let (user, _) = self.text[start..end].rsplit_once('@')?;
-        let secret =
-            user.split_once(':').map(|(_, password)| password).or((user.len() >= 16).then_some(user))?;
+        let secret = user
+            .split_once(':')
+            .map(|(_, password)| password)
+            .or((user.len() >= MIN_TOKEN_BYTES).then_some(user))?;
         let end = start + user.len();
         (!secret.starts_with('$')).then_some(end - secret.len()..end)
     }
 
-    /// The value of an option such as `mysql -p`, which only its program makes secret.
+    /// The value of an option such as `mysql -p`, which is secret only for certain programs.
     fn option_value(&self, word: &Span) -> Option<Span> {
         let text = &self.text[word.clone()];
         let (option, name) = (self.options.iter())
@@ -163,9 +173,8 @@ impl<'a> Scanner<'a> {
         if !option.ends_with(':') {
             return self.value(start);
         }
-        const LONGEST_USER: usize = 256;
         let password =
-            start + self.text[start..].bytes().take(LONGEST_USER).position(|byte| byte == b':')? + 1;
+            start + self.text[start..].bytes().take(MAX_USER_BYTES).position(|byte| byte == b':')? + 1;
         self.value(start).filter(|value| value.contains(&password)).map(|value| password..value.end)
     }
 
@@ -175,7 +184,9 @@ impl<'a> Scanner<'a> {
         if name == "Bearer" {
             return self.value(self.skip(word.end, is_blank)).filter(|value| self.looks_random(value));
         }
-        HEADERS.iter().find(|header| header.eq_ignore_ascii_case(name))?;
+        if !HEADERS.iter().any(|header| header.eq_ignore_ascii_case(name)) {
+            return None;
+        }
         let mut start = self.skip(self.after_separator(word.end)?, |byte| b"\"'\\".contains(&byte));
         let scheme = start..self.skip(start, |byte| byte.is_ascii_alphabetic());
         if SCHEMES.iter().any(|known| known.eq_ignore_ascii_case(&self.text[scheme.clone()])) {
@@ -188,22 +199,23 @@ impl<'a> Scanner<'a> {
     fn named_value(&self, word: &Span) -> Option<Span> {
         let name = &self.text[word.clone()];
         let is_secret = is_secret_name(name) || (self.previous, name) == ("IDENTIFIED", "BY");
-        let is_vague = VAGUE_NAMES.contains(&name);
-        if !is_secret && !is_vague {
+        let is_ambiguous = AMBIGUOUS_NAMES.contains(&name);
+        if !is_secret && !is_ambiguous {
             return None;
         }
         if let Some(start) = self.after_separator(word.end) {
-            // A value that is passed over is scanned again, so only a bounded part of it is judged.
             let sample = Scanner {
-                text: &self.text[..self.text.ceil_char_boundary(start + 64)],
+                text: &self.text[..self.text.ceil_char_boundary(start + MAX_SAMPLE_BYTES)],
                 ..Scanner::default()
             };
             let value = sample.value(start)?;
             let is_assigned = is_secret && &self.text[word.end..start] == "=";
 
-            let is_hidden =
-                !is_vague || is_assigned || self.looks_random(&value) || (is_secret && value.len() >= 16);
-            return is_hidden.then(|| self.value(start))?;
+            let should_mask = !is_ambiguous
+                || is_assigned
+                || self.looks_random(&value)
+                || (is_secret && value.len() >= MIN_TOKEN_BYTES);
+            return if should_mask { self.value(start) } else { None };
         }
         let start = self.skip(word.end, is_blank);
         if start == word.end || self.byte(start)? == b'-' {

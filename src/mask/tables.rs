@@ -24,7 +24,7 @@ pub const SECRET_ENDINGS: &[&str] =
 pub const SECRET_LAST_PARTS: &[&str] = &["pass", "pwd", "pw", "pat", "auth", "sig", "signature"];
 
 /// Code and prose use these for much else, so their value must also look like a secret.
-pub const VAGUE_NAMES: &[&str] = &["auth", "key", "pass", "pat", "sig", "signature", "token"];
+pub const AMBIGUOUS_NAMES: &[&str] = &["auth", "key", "pass", "pat", "sig", "signature", "token"];
 
 /// The kinds of key that are secret.
 #[rustfmt::skip]

@@ -48,13 +48,13 @@ pub struct LineBuffer(Vec<u8>);
 
 impl LineBuffer {
     /// The rest of a longer line is dropped.
-    const LONGEST: usize = 1 << 20;
+    const MAX_LINE_BYTES: usize = 1 << 20;
 
     /// Calls `each` for every line that `bytes` completes. No bytes means that the output has ended.
     pub fn push(&mut self, bytes: &[u8], mut each: impl FnMut(&str)) {
         let bytes = if bytes.is_empty() && !self.0.is_empty() { b"\n" } else { bytes };
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.0.extend(&piece[..piece.len().min(Self::LONGEST - self.0.len())]);
+            self.0.extend(&piece[..piece.len().min(Self::MAX_LINE_BYTES - self.0.len())]);
             if piece.ends_with(b"\n") {
                 each(String::from_utf8_lossy(&self.0).trim_end_matches(['\r', '\n']));
                 self.0.clear();

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
+use super::supervise::Captured;
 use super::{REPOSITORY_VARIABLES, platform, supervise};
 
 pub(super) type LineWatcher<'a> = Box<dyn FnMut(Stream, &str) -> ControlFlow<()> + 'a>;
@@ -22,19 +23,14 @@ pub struct Job<'a> {
     pub(super) watcher: Option<LineWatcher<'a>>,
 }
 
-/// One of a job's two outputs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stream {
-    /// Standard output.
     Stdout,
-    /// Standard error.
     Stderr,
 }
 
-/// What a job did.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finished {
-    /// How it ended.
     pub ending: Ending,
     /// Its standard output. Past the limit, the middle is replaced by a line that says so.
     pub stdout: String,
@@ -42,18 +38,14 @@ pub struct Finished {
     pub stderr: String,
     /// The bytes of both that were left out.
     pub omitted: u64,
-    /// How long it took.
     pub elapsed: Duration,
 }
 
-/// How a job ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
-    /// It exited with this code.
     Exited(i32),
     /// A signal that was not ours ended it.
     Signalled,
-    /// It was ended at its deadline.
     TimedOut,
     /// It was ended because its line watcher asked.
     Stopped,
@@ -84,25 +76,21 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Adds arguments.
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.command.args(args);
         self
     }
 
-    /// Sets the directory to run in.
     pub fn cwd(mut self, directory: impl AsRef<Path>) -> Self {
         self.command.current_dir(directory);
         self
     }
 
-    /// Sets a variable.
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
     }
 
-    /// Keeps a variable from being inherited.
     pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
         self.command.env_remove(name);
         self
@@ -131,7 +119,7 @@ impl<'a> Job<'a> {
         self
     }
 
-    /// Lets what it started in the background live on, if it exits by itself.
+    /// Leaves its background processes running, if it exits by itself.
     pub fn spare_leftovers(mut self) -> Self {
         self.spares_leftovers = true;
         self
@@ -145,19 +133,18 @@ impl<'a> Job<'a> {
 
     /// Runs it to its end. An error means that it could not be started.
     pub fn run(self) -> io::Result<Finished> {
-        let (ending, [stdout, stderr], elapsed) = supervise::run(self)?;
+        let Captured { ending, stdout, stderr, elapsed } = supervise::run(self)?;
         let omitted = stdout.omitted() + stderr.omitted();
         Ok(Finished { ending, stdout: stdout.into_text(), stderr: stderr.into_text(), omitted, elapsed })
     }
 
     /// Runs it, and gives all the bytes of its standard output. A failure is an error.
     pub fn read(self) -> io::Result<Vec<u8>> {
-        match supervise::run(self.output_limit(usize::MAX))? {
-            (Ending::Exited(0), [stdout, _], _) => Ok(stdout.into_bytes()),
-            (ending, [_, stderr], _) => {
-                Err(io::Error::other(format!("{ending}: {}", stderr.into_text().trim())))
-            }
+        let Captured { ending, stdout, stderr, .. } = supervise::run(self.output_limit(usize::MAX))?;
+        if ending != Ending::Exited(0) {
+            return Err(io::Error::other(format!("{ending}: {}", stderr.into_text().trim())));
         }
+        Ok(stdout.into_bytes())
     }
 }
 
@@ -168,7 +155,6 @@ impl fmt::Debug for Job<'_> {
 }
 
 impl Finished {
-    /// Whether it exited with 0.
     pub fn succeeded(&self) -> bool {
         self.ending == Ending::Exited(0)
     }

@@ -9,9 +9,9 @@
 //! ```
 
 mod capture;
-mod job;
 #[cfg(unix)]
-mod strays;
+mod descendants;
+mod job;
 mod supervise;
 #[cfg(test)]
 #[cfg(unix)]
@@ -28,8 +28,8 @@ use std::process::{Command, Stdio};
 pub use job::{Ending, Finished, Job, Stream};
 pub use platform::quote;
 
-/// The variables by which git tells its own hooks which repository to use. Inherited, they would
-/// turn any `git` that we start, or a test suite's, away from the directory that it runs in.
+/// The variables by which git tells its own hooks which repository to use. If a job inherited
+/// them, any `git` that it runs would act on that repository and not on its own directory.
 const REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",

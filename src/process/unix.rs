@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 
-use super::strays;
+use super::descendants;
 
 const SHELL: &str = "/bin/sh";
 
@@ -37,13 +37,13 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
 /// A job and everything that it starts. Dropping it kills them all.
 ///
 /// A watchdog leads the group. As our unreaped child it also keeps the group's id from being given
-/// to another process, so a signal can't reach a stranger.
+/// to another process, so a signal can't reach an unrelated one.
 #[derive(Debug)]
 pub struct Group {
     watchdog: Child,
     job: Option<Pid>,
     /// The other groups that the job had made when it was asked to end.
-    strays: Vec<Pid>,
+    other_groups: Vec<Pid>,
     released: bool,
 }
 
@@ -52,7 +52,7 @@ impl Group {
         let mut watchdog = shell(WATCHDOG);
         watchdog.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let watchdog = watchdog.process_group(0).spawn()?;
-        let mut group = Self { watchdog, job: None, strays: Vec::new(), released: false };
+        let mut group = Self { watchdog, job: None, other_groups: Vec::new(), released: false };
         let child = command.process_group(group.id().as_raw_pid()).spawn()?;
         group.job = Some(Pid::from_child(&child));
         // A job that signals its whole group may have ended the watchdog already.
@@ -62,7 +62,7 @@ impl Group {
 
     /// Asks every process to end.
     pub fn terminate(&mut self) {
-        self.strays = self.job.map(strays::groups_below).unwrap_or_default();
+        self.other_groups = self.job.map(descendants::groups_below).unwrap_or_default();
         self.signal(Signal::TERM);
     }
 
@@ -71,7 +71,7 @@ impl Group {
         self.signal(Signal::KILL);
     }
 
-    /// Lets the processes that are left live on.
+    /// Leaves the remaining processes running.
     pub fn release(mut self) {
         self.released = true;
     }
@@ -81,7 +81,7 @@ impl Group {
     }
 
     fn signal(&self, signal: Signal) {
-        for group in self.strays.iter().chain([&self.id()]) {
+        for group in self.other_groups.iter().chain([&self.id()]) {
             // This fails only when nothing is left to signal.
             let _ = kill_process_group(*group, signal);
         }

@@ -42,7 +42,7 @@ pub fn program(name: &OsStr) -> Command {
 }
 
 pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
-    keep_standard_streams_to_ourselves();
+    disinherit_standard_streams();
     let detached = DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP;
     // The host's own job object may forbid leaving it.
     let outside_job = command.creation_flags(detached | CREATE_BREAKAWAY_FROM_JOB).spawn();
@@ -51,7 +51,7 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
 
 /// A child inherits every handle that allows it, and the host waits for ours to be closed by all.
 #[expect(unsafe_code, reason = "the standard library can't change a handle's flags")]
-fn keep_standard_streams_to_ourselves() {
+fn disinherit_standard_streams() {
     const HANDLE_FLAG_INHERIT: u32 = 1;
     #[link(name = "kernel32")]
     unsafe extern "system" {
@@ -76,7 +76,7 @@ impl Group {
         Ok((Self(Some(job)), child))
     }
 
-    /// Windows has no polite signal for a process that may lack a console.
+    /// Windows has no SIGTERM for a process that may lack a console.
     pub fn terminate(&mut self) {
         self.kill();
     }
@@ -86,7 +86,7 @@ impl Group {
         self.0 = None;
     }
 
-    /// Lets the processes that are left live on.
+    /// Leaves the remaining processes running.
     pub fn release(self) {
         if let Some(job) = self.0 {
             let _ = job.set_extended_limit_info(&ExtendedLimitInfo::new());

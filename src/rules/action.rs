@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::template::Template;
 use crate::event::{Ability, Verdict};
 
-/// A rule's one action.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Action {
     /// `deny`, `ask` or `allow`, with the reason.
@@ -43,7 +42,6 @@ pub enum Action {
     strum::VariantNames,
 )]
 #[strum(serialize_all = "lowercase")]
-#[expect(missing_docs, reason = "see `raw::ActionKeys`")]
 pub enum ActionKind {
     Deny,
     Ask,
@@ -60,7 +58,7 @@ pub enum ActionKind {
 /// Where the text of `inject` or `notify` comes from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum TextSource {
-    /// The rule itself.
+    /// Text written in the rule.
     Text(Template),
     /// A command's output.
     Output(CommandSpec),
@@ -69,18 +67,15 @@ pub enum TextSource {
 /// A command for the platform's shell.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CommandSpec {
-    /// The command.
     pub command: Template,
     /// Where it runs, from the project root.
     pub cwd: Option<Template>,
-    /// How long it may take.
     pub timeout: Duration,
 }
 
 /// A check that must pass.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Gate {
-    /// The check.
     pub check: Check,
     /// What to tell the model when it fails, ahead of the output.
     pub reason: Option<Template>,
@@ -88,7 +83,6 @@ pub struct Gate {
     pub attempts: Option<u32>,
 }
 
-/// What a gate checks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Check {
     /// The tests that the changes could affect, within this time.
@@ -100,9 +94,8 @@ pub enum Check {
 /// A question that the host puts to a model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Judge {
-    /// The question.
     pub prompt: String,
-    /// An agent with tools answers it, rather than one model call.
+    /// An agent with tools answers, rather than one model call.
     pub agent: bool,
     /// How long the host waits.
     pub timeout: Option<Duration>,
@@ -127,7 +120,7 @@ impl Action {
 }
 
 impl ActionKind {
-    /// Whether the action only ever holds a call back, which needs no trust.
+    /// Whether the action can only block a call, and so needs no trust.
     pub fn is_guard(self) -> bool {
         matches!(self, Self::Deny | Self::Ask)
     }

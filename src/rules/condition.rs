@@ -14,12 +14,7 @@ pub struct Conditions(pub Vec<Condition>);
 /// One condition. `raw::Conditions` describes each.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::EnumDiscriminants)]
 #[strum_discriminants(name(ConditionKey), derive(strum::Display, strum::IntoStaticStr))]
-#[strum_discriminants(
-    strum(serialize_all = "snake_case"),
-    doc = "A condition's key in `rules.toml`.",
-    allow(missing_docs)
-)]
-#[expect(missing_docs, reason = "see `raw::Conditions`")]
+#[strum_discriminants(strum(serialize_all = "snake_case"), doc = "A condition's key in `rules.toml`.")]
 pub enum Condition {
     On(Words),
     Host(Words),
@@ -27,9 +22,9 @@ pub enum Condition {
     Mode(Words),
     Tool(Words),
     Command(Vec<CommandPattern>),
-    /// Each inner list must be met by some flag.
+    /// For each inner list, some flag must match one of its patterns.
     Flags(Vec<Vec<FlagPattern>>),
-    /// Each list must be met by some operand.
+    /// For each item, some operand must match.
     Args(Vec<Words>),
     PipedTo(Words),
     Via(Words),
@@ -71,7 +66,6 @@ pub struct WordPattern {
 /// A program and its subcommand words.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CommandPattern {
-    /// The program's name.
     pub program: Wildcard,
     /// The directory that the rule writes in front of it, if any.
     pub directory: Option<String>,
@@ -88,14 +82,12 @@ pub struct FlagPattern {
     pub value: Option<Wildcard>,
 }
 
-/// The finest thing that a condition looks at. A rule is judged once for each of those.
+/// The smallest unit that a condition looks at. A rule is evaluated once for each such unit in an event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Granularity {
     /// The session, the machine or the repository.
     Environment,
-    /// The event.
     Event,
-    /// A tool call.
     Call,
     /// One command of a call.
     Command,
@@ -139,7 +131,6 @@ impl From<Access> for ConditionKey {
 }
 
 impl Condition {
-    /// The key that the condition is written under.
     pub fn key(&self) -> ConditionKey {
         self.into()
     }

@@ -16,19 +16,15 @@ pub struct Source {
     pub is_built_in: bool,
 }
 
-/// One mistake.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{}", printable(message))]
 pub struct Problem {
-    /// What is wrong.
     pub message: String,
-    /// How to put it right.
+    /// How to fix it.
     pub help: Option<String>,
-    /// The rules work in spite of it.
+    /// A warning does not keep the rules from loading.
     pub is_warning: bool,
-    /// The file.
     pub file: Arc<Source>,
-    /// The bytes at fault.
     pub span: Range<usize>,
 }
 
@@ -42,11 +38,10 @@ pub struct Problems {
 }
 
 impl Source {
-    /// `text`, known to the user as `name`.
     pub fn new(name: &str, text: &str) -> Self {
         // The parser would keep the carriage returns of a multi-line command.
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        // One byte for one, so that spans hold and nothing steers the terminal.
+        // Control characters could steer the terminal. Each becomes one byte, so that spans stay valid.
         let shown = text.replace(|c: char| c.is_ascii_control() && !c.is_ascii_whitespace(), "?");
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         Self { shown: NamedSource::new(printable(name), shown), text, line_starts, is_built_in: false }
@@ -61,7 +56,6 @@ impl Source {
         self.shown.name()
     }
 
-    /// The text.
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -73,12 +67,10 @@ impl Source {
 }
 
 impl Problem {
-    /// A mistake at `span` of `file`.
     pub fn new(file: &Arc<Source>, span: Range<usize>, message: impl Into<String>) -> Self {
         Self { message: message.into(), help: None, is_warning: false, file: Arc::clone(file), span }
     }
 
-    /// Says how to put it right.
     pub fn help(&mut self, help: impl Into<String>) -> &mut Self {
         self.help = Some(help.into());
         self

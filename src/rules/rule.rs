@@ -9,19 +9,13 @@ use crate::event::EventName;
 /// An id, conditions and one action.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
-    /// Its name, with its pack's in front if it has one.
+    /// In a pack, it starts with the pack's name and a slash.
     pub id: String,
-    /// The events that it is on.
     pub events: Vec<EventName>,
-    /// What must hold.
     pub conditions: Conditions,
-    /// How often it may fire.
     pub once: Option<Once>,
-    /// What it does where the match hangs on something unknown.
     pub if_unknown: IfUnknown,
-    /// What it does.
     pub action: Action,
-    /// Where it is written.
     pub origin: Origin,
     /// It comes from a built-in pack.
     pub is_built_in: bool,
@@ -52,7 +46,7 @@ pub enum IfUnknown {
     Pass,
 }
 
-/// A table at its place in a file.
+/// Where a `[[rule]]` or `[override]` table is written.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     /// The file's path, or the name of a built-in pack.

@@ -1,14 +1,12 @@
-//! Text with `{placeholders}`. This module finds them; `actions` fills them in.
+//! Text with `{placeholders}`. This module finds them; `execute` fills them in.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// Text as a rule has it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Template(pub String);
 
-/// What a pair of braces asks for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Placeholder<'a> {
     /// The matched files that exist.
@@ -40,17 +38,18 @@ pub const NAMED: [(&str, Placeholder<'static>); 6] = [
 ];
 
 impl Template {
-    /// Each placeholder with its bytes, braces included. `${name}` belongs to the shell, and is none.
+    /// Each placeholder with its bytes, braces included. `${name}` is left to the shell.
     pub fn placeholders(&self) -> impl Iterator<Item = (Range<usize>, Placeholder<'_>)> {
         self.0.match_indices('{').filter_map(|(open, _)| {
             let length = self.0[open + 1..].find(['{', '}', '\n'])?;
             let close = open + 1 + length;
-            let is_ours = self.0[close..].starts_with('}') && !self.0[..open].ends_with('$');
-            Some((open..close + 1, Placeholder::parse(&self.0[open + 1..close]).filter(|_| is_ours)?))
+            if !self.0[close..].starts_with('}') || self.0[..open].ends_with('$') {
+                return None;
+            }
+            Some((open..close + 1, Placeholder::parse(&self.0[open + 1..close])?))
         })
     }
 
-    /// Whether `test` holds for some placeholder.
     pub fn uses<'a>(&'a self, test: impl Fn(Placeholder<'a>) -> bool) -> bool {
         self.placeholders().any(|(_, placeholder)| test(placeholder))
     }
@@ -101,9 +100,10 @@ impl<'a> Placeholder<'a> {
         match self {
             Self::File => Some(file),
             Self::Dir => Some(if directory.is_empty() { "/" } else { directory }),
-            Self::Stem => Some(
-                name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name),
-            ),
+            Self::Stem => match name.rsplit_once('.') {
+                Some((stem, _)) if !stem.is_empty() => Some(stem),
+                _ => Some(name),
+            },
             _ => None,
         }
     }

@@ -43,7 +43,9 @@ pub fn read(path: &Path) -> Option<Content> {
 }
 
 pub fn write(path: &Path, content: &[u8]) {
-    let _ = write_atomically(path, &[&checksum(BUILD_ID, content)[..], content].concat());
+    if let Err(error) = write_atomically(path, &[&checksum(BUILD_ID, content)[..], content].concat()) {
+        debug_log!("can't write the cache {}: {error}", path.display());
+    }
 }
 
 /// The value that [`save`] put at `path`.
@@ -52,8 +54,9 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
 }
 
 pub fn save(path: &Path, value: &impl Serialize) {
-    if let Ok(content) = postcard::to_stdvec(value) {
-        write(path, &content);
+    match postcard::to_stdvec(value) {
+        Ok(content) => write(path, &content),
+        Err(error) => debug_log!("can't encode the cache {}: {error}", path.display()),
     }
 }
 

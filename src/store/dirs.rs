@@ -6,7 +6,6 @@
 use std::env;
 use std::path::PathBuf;
 
-/// The user's home directory.
 pub fn home() -> Option<PathBuf> {
     let home = match env::var_os("HOME") {
         Some(home) if cfg!(unix) && !home.is_empty() => Some(home.into()),
@@ -38,12 +37,12 @@ fn home_in_passwd(accounts: &str, user_id: u32) -> Option<PathBuf> {
 
 /// The directory of the user's own `rules.toml`.
 pub fn config() -> Option<PathBuf> {
-    locate("XDG_CONFIG_HOME", ".config/rulehook", ("APPDATA", "rulehook"))
+    locate("XDG_CONFIG_HOME", ".config/rulehook", "APPDATA", "rulehook")
 }
 
 /// The directory of what can't be rebuilt, such as the audit log.
 pub fn state() -> Option<PathBuf> {
-    locate("XDG_STATE_HOME", ".local/state/rulehook", ("LOCALAPPDATA", r"rulehook\state"))
+    locate("XDG_STATE_HOME", ".local/state/rulehook", "LOCALAPPDATA", r"rulehook\state")
 }
 
 /// The part of [`state`] whose files expire: see [`sweep`](super::sweep).
@@ -53,19 +52,19 @@ pub fn sessions() -> Option<PathBuf> {
 
 /// The directory of what can be deleted at any time.
 pub fn cache() -> Option<PathBuf> {
-    locate("XDG_CACHE_HOME", ".cache/rulehook", ("LOCALAPPDATA", r"rulehook\cache"))
+    locate("XDG_CACHE_HOME", ".cache/rulehook", "LOCALAPPDATA", r"rulehook\cache")
 }
 
-fn locate(xdg: &str, below_home: &str, (windows, below_windows): (&str, &str)) -> Option<PathBuf> {
-    match named_by(xdg) {
+fn locate(xdg: &str, below_home: &str, windows: &str, below_windows: &str) -> Option<PathBuf> {
+    match path_from_env(xdg) {
         Some(base) => Some(base.join("rulehook")),
-        None if cfg!(windows) => Some(named_by(windows)?.join(below_windows)),
+        None if cfg!(windows) => Some(path_from_env(windows)?.join(below_windows)),
         None => Some(home()?.join(below_home)),
     }
 }
 
 /// A relative value is ignored: it would put state inside whatever project the hook runs in.
-fn named_by(variable: &str) -> Option<PathBuf> {
+fn path_from_env(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
 }
 

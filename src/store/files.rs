@@ -17,24 +17,24 @@ pub fn key(text: &str) -> String {
 ///
 /// Nothing is synced: a power cut may lose the file, and readers treat a damaged one as absent.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut draft = with_parent(path, || NamedTempFile::new_in(parent(path)))?;
-    draft.write_all(content)?;
-    draft.persist(path)?;
+    let mut temporary = with_parent(path, || NamedTempFile::new_in(parent(path)))?;
+    temporary.write_all(content)?;
+    temporary.persist(path)?;
     Ok(())
 }
 
-/// Copies `source` to `path` in the same way, unless `is_intact` turns the copy down.
+/// Copies `source` to `path` in the same way, and keeps the copy only if `is_intact` accepts it.
 ///
 /// The two share their blocks where the file system can clone files.
 pub fn copy_atomically(source: &Path, path: &Path, is_intact: impl Fn(&Path) -> bool) -> io::Result<()> {
-    let draft = with_parent(path, || NamedTempFile::new_in(parent(path)))?.into_temp_path();
-    let private = fs::metadata(&draft)?.permissions();
-    // macOS clones only to a name that is free.
-    fs::remove_file(&draft)?;
-    fs::copy(source, &draft)?;
-    fs::set_permissions(&draft, private)?;
-    if is_intact(&draft) {
-        draft.persist(path)?;
+    let temporary = with_parent(path, || NamedTempFile::new_in(parent(path)))?.into_temp_path();
+    let private = fs::metadata(&temporary)?.permissions();
+    // macOS clones a file only if the destination does not exist.
+    fs::remove_file(&temporary)?;
+    fs::copy(source, &temporary)?;
+    fs::set_permissions(&temporary, private)?;
+    if is_intact(&temporary) {
+        temporary.persist(path)?;
     }
     Ok(())
 }
@@ -89,7 +89,7 @@ mod tests {
     }
 
     #[test]
-    fn a_failed_write_leaves_no_draft() {
+    fn a_failed_write_leaves_no_temporary_file() {
         let root = tempfile::tempdir().unwrap();
         fs::create_dir(root.path().join("taken")).unwrap();
         assert!(write_atomically(&root.path().join("taken"), b"new").is_err());

@@ -17,7 +17,7 @@ pub const LOCK_EXTENSION: &str = "lock";
 /// How long to wait for a lock that is only ever held briefly. Past this, its holder is stuck.
 pub const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// An exclusive lock. It ends when dropped, or when its process does.
+/// An exclusive lock. It is released when dropped, or when its process exits.
 #[derive(Debug)]
 pub struct Lock(File);
 
@@ -90,8 +90,11 @@ impl<T> DerefMut for Locked<T> {
 
 /// The value that [`Locked`] last saved at `path`, read without waiting for anyone.
 pub fn peek<T: Default + DeserializeOwned>(path: &Path) -> T {
-    let content = fs::read(path).unwrap_or_default();
-    serde_json::from_slice(&content).unwrap_or_default()
+    let Ok(content) = fs::read(path) else { return T::default() };
+    serde_json::from_slice(&content).unwrap_or_else(|error| {
+        debug_log!("{} is damaged: {error}", path.display());
+        T::default()
+    })
 }
 
 #[cfg(test)]

@@ -28,7 +28,6 @@ impl ScratchDirectory {
         Ok(Self { path, _lock: lock })
     }
 
-    /// Where it is.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -36,18 +35,24 @@ impl ScratchDirectory {
 
 impl Drop for ScratchDirectory {
     fn drop(&mut self) {
-        // The next session removes what is left.
-        let _ = fs::remove_dir_all(&self.path);
+        remove(&self.path);
     }
 }
 
 /// Removes the directories whose process was killed. They may hold copies of a project's secrets.
 pub fn remove_abandoned() {
-    let entries = parent().and_then(|parent| fs::read_dir(parent).ok()).into_iter().flatten().flatten();
-    for path in entries.map(|entry| entry.path()).filter(|path| path.is_dir()) {
+    let Some(Ok(entries)) = parent().map(fs::read_dir) else { return };
+    for path in entries.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()) {
         if let Ok(Some(_lock)) = Lock::acquire(&path.with_added_extension(LOCK_EXTENSION), Instant::now()) {
-            let _ = fs::remove_dir_all(&path);
+            remove(&path);
         }
+    }
+}
+
+/// After a failure, the next session tries again.
+fn remove(directory: &Path) {
+    if let Err(error) = fs::remove_dir_all(directory) {
+        debug_log!("can't remove {}: {error}", directory.display());
     }
 }
 

@@ -10,21 +10,19 @@ use super::lock::{LOCK_EXTENSION, Lock};
 use super::{dirs, write_atomically};
 
 const DAY: Duration = Duration::from_hours(24);
-const LIFETIME: Duration = DAY.saturating_mul(30);
+const MAX_AGE: Duration = DAY.saturating_mul(30);
 
-/// Deletes the session and cache files that have not changed for 30 days.
-///
-/// It does so once a day. Scratch directories that a killed process left go at once. What can't be deleted stays.
-/// `also` is the other clearing up that is due at the same time.
-pub fn sweep(also: impl FnOnce()) {
+/// Deletes abandoned scratch directories. At most once a day, it also deletes expired session and
+/// cache files and calls `daily_cleanup`.
+pub fn sweep(daily_cleanup: impl FnOnce()) {
     super::scratch::remove_abandoned();
     let Some(stamp) = dirs::state().map(|state| state.join("swept")) else { return };
     let now = SystemTime::now();
     if !changed_since(&stamp, now - DAY) && write_atomically(&stamp, b"").is_ok() {
         for directory in [dirs::sessions(), dirs::cache()].into_iter().flatten() {
-            remove_older(&directory, now - LIFETIME);
+            remove_older(&directory, now - MAX_AGE);
         }
-        also();
+        daily_cleanup();
     }
 }
 
@@ -34,17 +32,16 @@ fn remove_older(directory: &Path, cutoff: SystemTime) {
         if changed_since(path, cutoff) {
             continue;
         }
-        let _ = if entry.file_type().is_dir() {
-            fs::remove_dir(path)
-        } else if is_lock_in_use(path, cutoff) {
-            continue;
-        } else {
-            fs::remove_file(path)
-        };
+        // What can't be removed stays, as does a directory that is not empty.
+        if entry.file_type().is_dir() {
+            let _ = fs::remove_dir(path);
+        } else if !is_lock_in_use(path, cutoff) {
+            let _ = fs::remove_file(path);
+        }
     }
 }
 
-/// A lock file is never written to, so its own age says nothing.
+/// A lock file is never written to, so the age of the file that it guards counts instead.
 fn is_lock_in_use(path: &Path, cutoff: SystemTime) -> bool {
     path.extension().is_some_and(|extension| extension == LOCK_EXTENSION)
         && (changed_since(&path.with_extension(""), cutoff)
@@ -62,7 +59,7 @@ mod tests {
     #[test]
     fn only_what_is_old_and_unused_goes() {
         let root = tempfile::tempdir().unwrap();
-        let cutoff = SystemTime::now() - LIFETIME;
+        let cutoff = SystemTime::now() - MAX_AGE;
         for name in ["old.json", "old.json.lock", "live.json.lock", "held.lock"] {
             fs::File::create(root.path().join(name)).unwrap().set_modified(cutoff - DAY).unwrap();
         }

@@ -20,6 +20,7 @@ mod left_off;
 mod list;
 mod log;
 mod man;
+mod package;
 mod packs;
 mod pages;
 mod payloads;

@@ -1,6 +1,9 @@
 //! Versions 2 to 4 of the index file, as `gitformat-index(5)` lays them out.
 //!
 //! The checksum is not verified, as git does not verify it either. `None` means a damaged file.
+//!
+//! `gix-index` 0.59 reads the same entries from split, sparse, version 4 and SHA-256 indexes. It is not
+//! used because it adds 21 packages, and takes 1.2 to 1.5 times as long once its entries are converted.
 
 use std::collections::HashMap;
 
@@ -15,35 +18,35 @@ const EXTENDED: u16 = 0x4000;
 const STAGE_SHIFT: u16 = 12;
 const SKIP_WORKTREE: u16 = 0x4000;
 const INTENT_TO_ADD: u16 = 0x2000;
-const SMALLEST_ENTRY: usize = 64;
+const MIN_ENTRY_BYTES: usize = 64;
 
 /// How a split index differs from the shared one that holds most of its entries.
 #[derive(Debug)]
-pub struct Link {
+pub struct SplitLink {
     pub shared: Oid,
     bitmaps: Vec<u8>,
 }
 
-pub fn decode(bytes: &[u8], format: ObjectFormat) -> Option<(Index, Option<Link>)> {
+pub fn decode(bytes: &[u8], format: ObjectFormat) -> Option<(Index, Option<SplitLink>)> {
     let id_size = if format == ObjectFormat::Sha256 { 32 } else { 20 };
-    let mut input = Input { rest: &bytes[..bytes.len().checked_sub(id_size)?], id_size };
-    let (b"DIRC", version @ 2..=4, count) = (&input.array()?, input.u32()?, input.size()?) else {
+    let mut cursor = Cursor { rest: &bytes[..bytes.len().checked_sub(id_size)?], id_size };
+    let (b"DIRC", version @ 2..=4, count) = (&cursor.array()?, cursor.u32()?, cursor.size()?) else {
         return None;
     };
 
-    let mut entries: Vec<Entry> = Vec::with_capacity(count.min(bytes.len() / SMALLEST_ENTRY));
+    let mut entries: Vec<Entry> = Vec::with_capacity(count.min(bytes.len() / MIN_ENTRY_BYTES));
     for _ in 0..count {
         let previous = entries.last().map_or(&[][..], |entry| &entry.path);
-        entries.push(input.entry((version == 4).then_some(previous))?);
+        entries.push(cursor.entry((version == 4).then_some(previous))?);
     }
 
     let (mut index, mut link) = (Index { entries, ..Index::default() }, None);
-    while !input.rest.is_empty() {
-        let (name, size) = (input.array()?, input.size()?);
-        let mut body = Input { rest: input.take(size)?, id_size };
+    while !cursor.rest.is_empty() {
+        let (name, size) = (cursor.array()?, cursor.size()?);
+        let mut body = Cursor { rest: cursor.take(size)?, id_size };
         match &name {
             b"TREE" => index.trees = body.trees()?,
-            b"link" => link = Some(Link { shared: body.id()?, bitmaps: body.rest.to_vec() }),
+            b"link" => link = Some(SplitLink { shared: body.id()?, bitmaps: body.rest.to_vec() }),
             // An extension whose name starts with a capital may be ignored.
             b"sdir" | [b'A'..=b'Z', ..] => {}
             _ => return None,
@@ -52,11 +55,12 @@ pub fn decode(bytes: &[u8], format: ObjectFormat) -> Option<(Index, Option<Link>
     Some((index, link))
 }
 
-impl Link {
-    /// The first of `own` replace shared entries, whose paths they take. The rest are new.
+impl SplitLink {
+    /// The leading entries of `own` have no path, and replace the shared ones that a bitmap marks. The
+    /// rest are additions.
     pub fn merge(&self, mut shared: Vec<Entry>, own: Vec<Entry>) -> Option<Vec<Entry>> {
-        let mut input = Input { rest: &self.bitmaps, id_size: 0 };
-        let (deleted, replaced) = (input.bitmap(shared.len())?, input.bitmap(shared.len())?);
+        let mut cursor = Cursor { rest: &self.bitmaps, id_size: 0 };
+        let (deleted, replaced) = (cursor.bitmap(shared.len())?, cursor.bitmap(shared.len())?);
         let mut own = own.into_iter();
         for (entry, _) in shared.iter_mut().zip(replaced).filter(|(_, replaced)| *replaced) {
             *entry = Entry { path: std::mem::take(&mut entry.path), ..own.next()? };
@@ -69,12 +73,12 @@ impl Link {
     }
 }
 
-struct Input<'a> {
+struct Cursor<'a> {
     rest: &'a [u8],
     id_size: usize,
 }
 
-impl<'a> Input<'a> {
+impl<'a> Cursor<'a> {
     /// In version 4 a path is written as a change to the `previous` one; before that, it is padded.
     fn entry(&mut self, previous: Option<&[u8]>) -> Option<Entry> {
         let before = self.rest.len();
@@ -82,7 +86,7 @@ impl<'a> Input<'a> {
         let (_device, inode, mode) = (self.u32()?, self.u32()?, self.u32()?);
         let (_user, _group, size) = (self.u32()?, self.u32()?, self.u32()?);
         let (id, flags) = (self.id()?, self.u16()?);
-        let more_flags = if flags & EXTENDED == 0 { 0 } else { self.u16()? };
+        let extended_flags = if flags & EXTENDED == 0 { 0 } else { self.u16()? };
         let path = if let Some(previous) = previous {
             [&previous[..previous.len().checked_sub(self.varint()?)?], self.until(0)?].concat()
         } else {
@@ -97,12 +101,12 @@ impl<'a> Input<'a> {
             stat: Stat { changed, modified, inode, size },
             stage: (flags >> STAGE_SHIFT & 3) as u8,
             assumed_unchanged: flags & ASSUME_VALID != 0,
-            skipped: more_flags & SKIP_WORKTREE != 0,
-            intended: more_flags & INTENT_TO_ADD != 0,
+            skipped: extended_flags & SKIP_WORKTREE != 0,
+            intended: extended_flags & INTENT_TO_ADD != 0,
         })
     }
 
-    /// Directories come depth first, each with the number of those directly in it.
+    /// The cache tree extension. Directories come depth first, each with its number of subdirectories.
     fn trees(&mut self) -> Option<HashMap<BString, Oid>> {
         let mut trees = HashMap::new();
         let mut open: Vec<(BString, usize)> = Vec::new();
@@ -113,6 +117,7 @@ impl<'a> Input<'a> {
                 *left -= 1;
                 [parent, name, b"/"].concat().into()
             });
+            // A negative count marks a tree that is out of date, and has no id.
             if !entry_count.starts_with(b"-") {
                 trees.insert(path.clone(), self.id()?);
             }

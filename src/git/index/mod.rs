@@ -18,7 +18,7 @@ use super::{Error, Repo, Result};
 pub struct Index {
     /// In order of path, then of stage.
     pub entries: Vec<Entry>,
-    /// The trees that the entries of some directories are known to make. Keys end in a slash.
+    /// Git's cache tree: the tree id of each directory for which it is up to date. Keys end in a slash.
     pub trees: HashMap<BString, Oid>,
     /// When the index was written, since 1970.
     pub written: Duration,
@@ -50,7 +50,7 @@ pub struct Stat {
 }
 
 impl Stat {
-    /// Whether `file` is still the one that was seen. Some tools write no nanoseconds.
+    /// Whether `file` is unchanged since git saw it. Some tools write indexes without nanoseconds.
     pub fn describes(&self, file: &Metadata, trust_inode: bool) -> bool {
         let same = |seen: (u32, u32), now: (u32, u32)| seen == now || seen == (now.0, 0);
         #[cfg(unix)]
@@ -80,7 +80,7 @@ impl Index {
         self.at(path).first()?.staged()
     }
 
-    /// Whether an edit could have followed `entry` within one tick of the clock, and left no trace.
+    /// Whether `entry` is "racily clean": so recent that a later edit could have the same timestamp.
     pub fn is_racy(&self, entry: &Entry) -> bool {
         let (seconds, nanoseconds) = entry.stat.modified;
         let written = (self.written.as_secs() as u32, self.written.subsec_nanos());
@@ -138,22 +138,22 @@ impl Repo {
         if !index.entries.is_sorted_by_key(|entry| &entry.path) {
             return Err(Error::Index);
         }
-        self.open_sparse_directories(&mut index)?;
+        self.expand_sparse_directories(&mut index)?;
         Ok(index)
     }
 
-    fn read_index(&self, path: &Path) -> Result<(Index, Option<decode::Link>)> {
+    fn read_index(&self, path: &Path) -> Result<(Index, Option<decode::SplitLink>)> {
         let (mut file, mut bytes) = (File::open(path)?, Vec::new());
         file.read_to_end(&mut bytes)?;
         let (index, link) = decode::decode(&bytes, self.settings.format).ok_or(Error::Index)?;
         Ok((Index { written: modified(&file.metadata()?), ..index }, link))
     }
 
-    /// Lists the files of each left-out directory that is on disk after all, so that they are scanned.
-    fn open_sparse_directories(&self, index: &mut Index) -> Result<()> {
-        let is_back =
+    /// Replaces each sparse directory entry that exists on disk with its files, so that they are scanned.
+    fn expand_sparse_directories(&self, index: &mut Index) -> Result<()> {
+        let is_on_disk =
             |entry: &mut Entry| entry.version.mode == Mode::Directory && self.on_disk(&entry.path).exists();
-        let directories: Vec<_> = index.entries.extract_if(.., is_back).collect();
+        let directories: Vec<_> = index.entries.extract_if(.., is_on_disk).collect();
         for directory in &directories {
             self.each_file(&directory.path, directory.version, &mut |path, version| {
                 index.entries.push(Entry { path, version, ..directory.clone() });

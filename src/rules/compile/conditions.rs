@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use strum::VariantNames;
 
-use super::reader::{At, Reader};
+use super::node::Node;
+use super::patterns::{command, flag, word};
+use super::reader::FileReader;
 use crate::event::{Ability, EventName, HOST_NAMES};
 use crate::pattern::{PathPattern, PatternError, Regex, Wildcard};
 use crate::rules::raw::{self, AllOrAny, Field, Many, OrTable};
@@ -13,14 +15,18 @@ use crate::rules::{CommandPattern, Condition, Conditions, FlagPattern, WordPatte
 
 type Texts = Many<String>;
 
-impl Reader<'_> {
+/// A tool name that differs from one of these only in case is taken for a typo.
+const COMMON_TOOLS: &[&str] =
+    &["Bash", "PowerShell", "Read", "Write", "Edit", "NotebookEdit", "Grep", "Glob", "WebFetch", "Agent"];
+
+impl FileReader<'_> {
     /// The conditions of `table`, for a rule on `events`.
-    pub fn conditions(&mut self, table: &raw::Conditions, at: At, events: &[EventName]) -> Conditions {
+    pub fn conditions(&mut self, table: &raw::Conditions, node: Node, events: &[EventName]) -> Conditions {
         let mut all = Vec::new();
         macro_rules! compile {
             ($($key:ident => $condition:ident($method:ident)),* $(,)?) => {$(
                 if let Some(value) = &table.$key {
-                    all.push(Condition::$condition(self.$method(value, at.key(stringify!($key)))));
+                    all.push(Condition::$condition(self.$method(value, node.key(stringify!($key)))));
                 }
             )*};
         }
@@ -38,26 +44,21 @@ impl Reader<'_> {
             command_regex => CommandRegex(regexes), stdin => Stdin(regexes), message => Message(regexes),
             content => Content(regexes), prompt => Prompt(regexes), output => Output(regexes),
         }
-        self.fields("", &table.field, at.key("field"), &mut all);
+        self.fields("", &table.field, node.key("field"), &mut all);
         for (name, regexes) in &table.env {
-            all.push(Condition::Env(name.clone(), self.regexes(regexes, at.key("env").key(name))));
+            all.push(Condition::Env(name.clone(), self.regexes(regexes, node.key("env").key(name))));
         }
-        all.extend(table.any.as_ref().map(|any| Condition::Any(self.tables(any, at.key("any"), events))));
+        if let Some(tables) = &table.any {
+            all.push(Condition::Any(self.tables(tables, node.key("any"), events)));
+        }
         compile! { branch => Branch(words), exists => Exists(path_templates), changed => Changed(paths), staged => Staged(paths) }
-        all.extend(
-            table
-                .unless
-                .as_ref()
-                .map(|unless| Condition::Unless(self.tables(unless, at.key("unless"), events))),
-        );
+        if let Some(tables) = &table.unless {
+            all.push(Condition::Unless(self.tables(tables, node.key("unless"), events)));
+        }
 
         for key in all.iter().map(Condition::key) {
-            self.require(
-                key.required_ability(),
-                events,
-                at.key(key.into()),
-                &format!("has nothing for `{key}` to match"),
-            );
+            let complaint = format!("has nothing for `{key}` to match");
+            self.require_ability(key.required_ability(), events, node.key(key.into()), &complaint);
         }
         Conditions(all)
     }
@@ -65,269 +66,210 @@ impl Reader<'_> {
     pub fn tables(
         &mut self,
         tables: &Many<raw::Conditions>,
-        at: At,
+        node: Node,
         events: &[EventName],
     ) -> Vec<Conditions> {
-        self.refuse_empty(tables, at);
-        let compile = |(index, table)| {
-            let conditions = self.conditions(table, at.item(index), events);
-            if at.item(index).entries().next().is_none() {
-                self.report(at.item(index).span(), "this table has no conditions, so it always holds");
+        self.refuse_empty(tables, node);
+        let mut compiled = Vec::new();
+        for (index, table) in tables.0.iter().enumerate() {
+            let node = node.item(index);
+            compiled.push(self.conditions(table, node, events));
+            if node.entries().next().is_none() {
+                self.report(node.span(), "this table has no conditions, so it always holds");
             }
-            conditions
-        };
-        tables.0.iter().enumerate().map(compile).collect()
+        }
+        compiled
     }
 
-    /// Reports the key at `at` if one of `events` lacks `ability`.
-    pub fn require(&mut self, ability: Option<Ability>, events: &[EventName], at: At, lack: &str) {
+    /// Reports the key `node` if one of `events` lacks `ability`.
+    pub fn require_ability(
+        &mut self,
+        ability: Option<Ability>,
+        events: &[EventName],
+        node: Node,
+        complaint: &str,
+    ) {
         let Some(ability) = ability else { return };
         if let Some(event) = events.iter().find(|event| !event.can(ability)) {
             let able = <EventName as strum::IntoEnumIterator>::iter().filter(|event| event.can(ability));
             let able: Vec<&str> = able.map(Into::into).collect();
-            self.report(at.key_span(), format!("{event} {lack}"))
+            self.report(node.key_span(), format!("{event} {complaint}"))
                 .help(format!("set `on` to one of: {}", able.join(", ")));
         }
     }
 
-    pub fn events(&mut self, names: &Texts, at: At) -> Vec<EventName> {
-        self.refuse_empty(names, at);
-        let parse = |(index, name): (usize, &String)| {
-            let event = name.parse().ok();
-            if event.is_none() && name.starts_with("Worktree") {
+    pub fn events(&mut self, names: &Texts, node: Node) -> Vec<EventName> {
+        self.refuse_empty(names, node);
+        let mut events = Vec::new();
+        for (index, name) in names.0.iter().enumerate() {
+            let span = node.item(index).span();
+            if let Ok(event) = name.parse() {
+                events.push(event);
+            } else if name.starts_with("Worktree") {
                 self.report(
-                    at.item(index).span(),
+                    span,
                     format!("a hook on {name} replaces the host's own work, so rules can't be on it"),
                 );
-            } else if event.is_none() {
-                self.report(at.item(index).span(), format!("unknown event `{name}`"))
+            } else {
+                self.report(span, format!("unknown event `{name}`"))
                     .suggest(name, EventName::VARIANTS.iter().copied());
             }
-            event
-        };
-        names.0.iter().enumerate().filter_map(parse).collect()
+        }
+        events
     }
 
-    fn refuse_empty<T>(&mut self, list: &Many<T>, at: At) {
+    fn refuse_empty<T>(&mut self, list: &Many<T>, node: Node) {
         if list.0.is_empty() {
-            self.report(at.span(), "an empty list matches nothing");
+            self.report(node.span(), "an empty list matches nothing");
         }
     }
 
     /// Parses each text of a list, and reports those that don't.
-    fn each<T>(
+    fn parse_all<T>(
         &mut self,
         texts: &Texts,
-        at: At,
+        node: Node,
         parse: impl Fn(&str) -> Result<Vec<T>, PatternError>,
     ) -> Vec<T> {
-        self.refuse_empty(texts, at);
+        self.refuse_empty(texts, node);
         let mut all = Vec::new();
         for (index, text) in texts.0.iter().enumerate() {
             match parse(text) {
                 Ok(parsed) => all.extend(parsed),
-                Err(error) => drop(self.report_within(at.item(index), text, error)),
+                Err(error) => drop(self.report_within(node.item(index), text, error)),
             }
         }
         all
     }
 
-    fn refuse_bare_exceptions(&mut self, texts: &Texts, at: At, everything: &str) {
+    fn refuse_bare_exceptions(&mut self, texts: &Texts, node: Node, everything: &str) {
         if let Some(first) = texts.0.first().filter(|first| first.starts_with('!')) {
-            self.report(at.item(0).span(), "an exception needs a pattern before it")
+            self.report(node.item(0).span(), "an exception needs a pattern before it")
                 .help(format!("for everything else, write [\"{everything}\", \"{first}\"]"));
         }
     }
 
-    fn words(&mut self, texts: &Texts, at: At) -> Words {
-        self.refuse_bare_exceptions(texts, at, "*");
-        Words(self.each(texts, at, word))
+    fn words(&mut self, texts: &Texts, node: Node) -> Words {
+        self.refuse_bare_exceptions(texts, node, "*");
+        Words(self.parse_all(texts, node, word))
     }
 
-    fn event_words(&mut self, names: &Texts, at: At) -> Words {
-        Words(
-            self.events(names, at)
-                .into_iter()
-                .map(|event| WordPattern { wildcard: Wildcard::lenient(event.into()), negated: false })
-                .collect(),
-        )
+    fn event_words(&mut self, names: &Texts, node: Node) -> Words {
+        let pattern =
+            |event: EventName| WordPattern { wildcard: Wildcard::lenient(event.into()), negated: false };
+        Words(self.events(names, node).into_iter().map(pattern).collect())
     }
 
-    fn host_words(&mut self, names: &Texts, at: At) -> Words {
+    fn host_words(&mut self, names: &Texts, node: Node) -> Words {
+        let names_a_host =
+            |pattern: &WordPattern| HOST_NAMES.iter().any(|host| pattern.wildcard.matches(host));
         for (index, name) in names.0.iter().enumerate() {
-            if word(name).is_ok_and(|globs| {
-                !globs.iter().all(|glob| HOST_NAMES.iter().any(|host| glob.wildcard.matches(host)))
-            }) {
-                self.report(at.item(index).span(), format!("unknown host `{name}`"))
+            if word(name).is_ok_and(|patterns| !patterns.iter().all(names_a_host)) {
+                self.report(node.item(index).span(), format!("unknown host `{name}`"))
                     .suggest(name, HOST_NAMES);
             }
         }
-        self.words(names, at)
+        self.words(names, node)
     }
 
-    fn tool_words(&mut self, names: &Texts, at: At) -> Words {
-        const COMMON: [&str; 10] = [
-            "Bash",
-            "PowerShell",
-            "Read",
-            "Write",
-            "Edit",
-            "NotebookEdit",
-            "Grep",
-            "Glob",
-            "WebFetch",
-            "Agent",
-        ];
+    fn tool_words(&mut self, names: &Texts, node: Node) -> Words {
         for (index, name) in names.0.iter().enumerate() {
             if name.contains('|') {
                 let list: Vec<&str> = name.split('|').map(str::trim).collect();
-                self.report(at.item(index).span(), "`tool` takes globs, not a regex")
+                self.report(node.item(index).span(), "`tool` takes globs, not a regex")
                     .help(format!("write {list:?}"));
             } else if let Some(meant) =
-                COMMON.iter().find(|known| known.eq_ignore_ascii_case(name) && *known != name)
+                COMMON_TOOLS.iter().find(|known| known.eq_ignore_ascii_case(name) && *known != name)
             {
-                self.report(at.item(index).span(), format!("no tool is called `{name}`"))
+                self.report(node.item(index).span(), format!("no tool is called `{name}`"))
                     .help(format!("did you mean `{meant}`?"));
             }
         }
-        self.words(names, at)
+        self.words(names, node)
     }
 
-    fn assignments(&mut self, texts: &Texts, at: At) -> Words {
+    fn assignments(&mut self, texts: &Texts, node: Node) -> Words {
         let with_values =
             texts.0.iter().map(|text| if text.contains('=') { text.clone() } else { format!("{text}=*") });
-        self.words(&Many(with_values.collect()), at)
+        self.words(&Many(with_values.collect()), node)
     }
 
-    fn commands(&mut self, texts: &Texts, at: At) -> Vec<CommandPattern> {
-        self.each(texts, at, command)
+    fn commands(&mut self, texts: &Texts, node: Node) -> Vec<CommandPattern> {
+        self.parse_all(texts, node, command)
     }
 
-    fn flags(&mut self, value: &OrTable<Texts, AllOrAny>, at: At) -> Vec<Vec<FlagPattern>> {
-        self.groups(value, at, |reader, texts, at| reader.each(texts, at, flag))
+    fn flags(&mut self, value: &OrTable<Texts, AllOrAny>, node: Node) -> Vec<Vec<FlagPattern>> {
+        self.groups(value, node, |reader, texts, node| reader.parse_all(texts, node, flag))
     }
 
-    fn args(&mut self, value: &OrTable<Texts, AllOrAny>, at: At) -> Vec<Words> {
-        self.groups(value, at, Self::words)
+    fn args(&mut self, value: &OrTable<Texts, AllOrAny>, node: Node) -> Vec<Words> {
+        self.groups(value, node, Self::words)
     }
 
     /// One group for a plain list or `any`, and one for each item of `all`.
     fn groups<T>(
         &mut self,
         value: &OrTable<Texts, AllOrAny>,
-        at: At,
-        compile: impl Fn(&mut Self, &Texts, At) -> T,
+        node: Node,
+        compile: impl Fn(&mut Self, &Texts, Node) -> T,
     ) -> Vec<T> {
         let table = match value {
-            OrTable::Short(texts) => return vec![compile(self, texts, at)],
+            OrTable::Short(texts) => return vec![compile(self, texts, node)],
             OrTable::Table(table) => table,
         };
-        if at.entries().next().is_none() {
-            self.report(at.span(), "expected `all` or `any` here");
+        if node.entries().next().is_none() {
+            self.report(node.span(), "expected `all` or `any` here");
         }
-        table.all.iter().for_each(|all| self.refuse_empty(all, at.key("all")));
-        let all = table.all.iter().flat_map(|all| all.0.iter().enumerate());
-        let mut groups: Vec<T> = all
-            .map(|(index, text)| compile(self, &Many(vec![text.clone()]), at.key("all").item(index)))
-            .collect();
-        groups.extend(table.any.as_ref().map(|any| compile(self, any, at.key("any"))));
+        let mut groups = Vec::new();
+        if let Some(all) = &table.all {
+            self.refuse_empty(all, node.key("all"));
+            for (index, text) in all.0.iter().enumerate() {
+                groups.push(compile(self, &Many(vec![text.clone()]), node.key("all").item(index)));
+            }
+        }
+        if let Some(any) = &table.any {
+            groups.push(compile(self, any, node.key("any")));
+        }
         groups
     }
 
-    fn paths(&mut self, texts: &Texts, at: At) -> Vec<PathPattern> {
-        self.refuse_bare_exceptions(texts, at, "/");
-        self.each(texts, at, PathPattern::parse)
+    fn paths(&mut self, texts: &Texts, node: Node) -> Vec<PathPattern> {
+        self.refuse_bare_exceptions(texts, node, "/");
+        self.parse_all(texts, node, PathPattern::parse)
     }
 
-    fn path_templates(&mut self, texts: &Texts, at: At) -> Vec<Template> {
-        self.paths(texts, at);
+    fn path_templates(&mut self, texts: &Texts, node: Node) -> Vec<Template> {
+        self.paths(texts, node);
         texts.0.iter().cloned().map(Template).collect()
     }
 
-    fn regexes(&mut self, texts: &Texts, at: At) -> Vec<Regex> {
+    fn regexes(&mut self, texts: &Texts, node: Node) -> Vec<Regex> {
         for (index, text) in texts.0.iter().enumerate().filter(|(_, text)| text.contains('\u{8}')) {
             let fixed = text.replace('\u{8}', r"\b");
-            self.report(at.item(index).span(), r"in double quotes `\b` is a backspace, not a word boundary")
-                .help(format!("use single quotes: '{fixed}'"));
+            self.report(
+                node.item(index).span(),
+                r"in double quotes `\b` is a backspace, not a word boundary",
+            )
+            .help(format!("use single quotes: '{fixed}'"));
         }
-        self.each(texts, at, |text| Ok(vec![Regex::parse(text)?]))
+        self.parse_all(texts, node, |text| Ok(vec![Regex::parse(text)?]))
     }
 
     /// A dotted key may be quoted or not; TOML makes nested tables of the second kind.
-    fn fields(&mut self, parent: &str, fields: &BTreeMap<String, Field>, at: At, all: &mut Vec<Condition>) {
+    fn fields(
+        &mut self,
+        parent: &str,
+        fields: &BTreeMap<String, Field>,
+        node: Node,
+        all: &mut Vec<Condition>,
+    ) {
         for (name, Field(field)) in fields {
             match field {
                 OrTable::Short(texts) => {
-                    all.push(Condition::Field(format!("{parent}{name}"), self.regexes(texts, at.key(name))))
+                    all.push(Condition::Field(format!("{parent}{name}"), self.regexes(texts, node.key(name))))
                 }
-                OrTable::Table(inner) => self.fields(&format!("{parent}{name}."), inner, at.key(name), all),
+                OrTable::Table(inner) => self.fields(&format!("{parent}{name}."), inner, node.key(name), all),
             }
         }
     }
-}
-
-/// Parses `part`, a slice that starts at byte `start` of a longer pattern.
-fn wildcards(part: &str, start: usize) -> Result<Vec<Wildcard>, PatternError> {
-    Wildcard::parse(part).map_err(|error| error.shifted(start))
-}
-
-fn word(text: &str) -> Result<Vec<WordPattern>, PatternError> {
-    let body = text.strip_prefix('!').unwrap_or(text);
-    let start = text.len() - body.len();
-    Ok(wildcards(body, start)?
-        .into_iter()
-        .map(|wildcard| WordPattern { wildcard, negated: start > 0 })
-        .collect())
-}
-
-fn command(text: &str) -> Result<Vec<CommandPattern>, PatternError> {
-    let mut start = 0;
-    let mut words = Vec::new();
-    for spaced in text.split_inclusive(char::is_whitespace) {
-        let word = spaced.trim_end();
-        let span = start..start + word.len();
-        start += spaced.len();
-        if word.starts_with('-') {
-            return Err(PatternError::new(
-                format!("`command` takes no options; add `flags = \"{word}\"` instead"),
-                span,
-            ));
-        } else if matches!(word, "|" | "&&" | "||" | ";" | ">") {
-            return Err(PatternError::new("`command` names one command; for a pipe, add `piped_to`", span));
-        } else if words.is_empty() && word.contains('=') {
-            return Err(PatternError::new(
-                format!("`command` starts with a program; add `assigns = \"{word}\"` instead"),
-                span,
-            ));
-        } else if !word.is_empty() {
-            words.push(wildcards(word, span.start)?);
-        }
-    }
-    let Some((programs, subcommand)) = words.split_first() else {
-        return Err(PatternError::new("the command is empty", 0..text.len()));
-    };
-    let pattern = |program: &Wildcard| {
-        let (directory, name) = program.as_str().rsplit_once('/').unzip();
-        let name = name.unwrap_or(program.as_str());
-        let program = Wildcard::lenient(name.strip_suffix(".exe").unwrap_or(name));
-        CommandPattern { program, directory: directory.map(str::to_owned), subcommand: subcommand.to_vec() }
-    };
-    Ok(programs.iter().map(pattern).collect())
-}
-
-fn flag(text: &str) -> Result<Vec<FlagPattern>, PatternError> {
-    if text.starts_with(char::is_alphanumeric) || text.is_empty() {
-        return Err(PatternError::new("a flag starts with `-`; for other words, use `args`", 0..text.len()));
-    }
-    if let Some(space) = text.split('=').next().and_then(|name| name.find(char::is_whitespace)) {
-        return Err(PatternError::new("write one flag per item, and `=` before a value", space..text.len()));
-    }
-    let pattern = |whole: Wildcard| {
-        let (name, value) = whole.as_str().split_once('=').unzip();
-        FlagPattern {
-            name: Wildcard::lenient(name.unwrap_or(whole.as_str())),
-            value: value.map(Wildcard::lenient),
-        }
-    };
-    Ok(wildcards(text, 0)?.into_iter().map(pattern).collect())
 }

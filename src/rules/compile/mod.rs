@@ -2,6 +2,9 @@
 
 mod action;
 mod conditions;
+mod messages;
+mod node;
+mod patterns;
 mod reader;
 mod rule;
 
@@ -11,26 +14,23 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::reader::{At, Reader};
+use self::node::Node;
+use self::reader::FileReader;
 use super::raw::{self, Many, Sample, field_names};
+use super::test_settings::TestSettings;
 use super::{Layer, Problem, Rule, Scope, Source, packs};
-use crate::rules::test_settings::TestSettings;
-use crate::shell;
+use crate::{paths, shell};
 
-/// What the files of one layer come to.
 #[derive(Debug, Default)]
 pub struct Compilation {
     /// The rules in force, in the order in which they act.
     pub rules: Vec<Rule>,
-    /// The examples of those that no override changed.
+    /// The examples of the rules that no override changed.
     pub examples: Vec<Example>,
     /// Ids that the layer disables or overrides, which hide the same ids in the projects around it.
     pub hidden: Vec<String>,
-    /// The `attempts` key.
     pub attempts: Option<u32>,
-    /// The `[tests]` table.
     pub tests: Option<TestSettings>,
-    /// The `[program]` tables.
     pub programs: BTreeMap<String, shell::Program>,
     /// Mistakes and warnings.
     pub problems: Vec<Problem>,
@@ -39,15 +39,11 @@ pub struct Compilation {
 /// One of a rule's `examples`.
 #[derive(Debug, Clone)]
 pub struct Example {
-    /// The rule's id.
     pub rule: String,
     /// It is listed under `match`.
     pub should_match: bool,
-    /// The call or prompt.
     pub sample: Sample,
-    /// The file that it is in.
     pub file: Arc<Source>,
-    /// Its place there.
     pub span: Range<usize>,
 }
 
@@ -82,39 +78,42 @@ pub fn compile<'a>(inputs: CompileInputs<'a>, read: &'a mut ReadFile<'a>) -> Com
         output: Compilation::default(),
     };
     for path in inputs.files {
-        if let Some(source) = compiler.source(path) {
-            compiler.file(&source, None);
+        if let Some(source) = compiler.read_source(path) {
+            compiler.compile_file(&source, None);
         }
     }
     compiler.output
 }
 
 impl Compiler<'_> {
-    /// The text of a file that is there. One that can't be read is reported, and counts as empty.
-    fn source(&mut self, path: &Path) -> Option<Arc<Source>> {
-        let text = (self.read)(path).transpose()?.and_then(|bytes| {
-            String::from_utf8(bytes).map_err(|error| io::Error::other(format!("{error}; save it as UTF-8")))
-        });
-        let failure = text.as_ref().err().map(|error| format!("can't read {}: {error}", path.display()));
-        let source = Arc::new(Source::new(&path.to_string_lossy(), &text.unwrap_or_default()));
-        self.output.problems.extend(failure.map(|message| Problem::new(&source, 0..0, message)));
+    /// `None` if the file is missing. One that can't be read is reported, and counts as empty.
+    fn read_source(&mut self, path: &Path) -> Option<Arc<Source>> {
+        let text = match (self.read)(path) {
+            Ok(bytes) => String::from_utf8(bytes?).map_err(|error| format!("{error}; save it as UTF-8")),
+            Err(error) => Err(error.to_string()),
+        };
+        let source = Arc::new(Source::new(&path.to_string_lossy(), text.as_deref().unwrap_or_default()));
+        if let Err(error) = text {
+            let message = format!("can't read {}: {error}", path.display());
+            self.output.problems.push(Problem::new(&source, 0..0, message));
+        }
         Some(source)
     }
 
-    fn file(&mut self, source: &Arc<Source>, pack: Option<&str>) {
-        let mut reader = Reader::new(source);
+    fn compile_file(&mut self, source: &Arc<Source>, pack: Option<&str>) {
+        let mut reader = FileReader::new(source);
         if let Some(parsed) = reader.parse() {
-            let at = At::root(&parsed);
-            reader.refuse_other_keys(at, &[field_names::<raw::Settings>(), &["rule", "override"]]);
-            let settings: raw::Settings = reader.read(at);
-            self.use_packs(&mut reader, &settings.packs, at.key("use"));
-            if let Some(rules) = at.get("rule") {
-                self.rules(&mut reader, rules, pack);
+            let node = Node::root(&parsed);
+            reader.refuse_unknown_keys(node, &[field_names::<raw::Settings>(), &["rule", "override"]]);
+            let settings: raw::Settings = reader.read(node);
+            self.use_packs(&mut reader, &settings.packs, node.key("use"));
+            if let Some(rules) = node.get("rule") {
+                self.add_rules(&mut reader, rules, pack);
             }
-            if let Some(overrides) = at.get("override") {
-                self.overrides(&mut reader, overrides);
+            if let Some(overrides) = node.get("override") {
+                self.apply_overrides(&mut reader, overrides);
             }
-            self.disable(&mut reader, &settings.disable, at.key("disable"));
+            self.disable(&mut reader, &settings.disable, node.key("disable"));
             self.output.attempts = settings.attempts.or(self.output.attempts);
             self.output.tests = settings.tests.or(self.output.tests.take());
             self.output.programs.extend(settings.program);
@@ -123,84 +122,83 @@ impl Compiler<'_> {
         self.output.problems.append(&mut reader.problems);
     }
 
-    fn use_packs(&mut self, reader: &mut Reader, names: &Many<String>, at: At) {
+    fn use_packs(&mut self, reader: &mut FileReader, names: &Many<String>, node: Node) {
         for (index, name) in names.0.iter().enumerate() {
             let source = if name.ends_with(".toml") {
-                self.pack_file(reader.source, name)
+                self.read_pack_file(reader.source, name)
             } else {
                 packs::source(name)
             };
             match source {
                 Some(source) if self.used_packs.insert(source.name().to_owned()) => {
-                    self.file(&source, Path::new(name).file_stem().and_then(|stem| stem.to_str()));
+                    self.compile_file(&source, Path::new(name).file_stem().and_then(|stem| stem.to_str()));
                 }
                 Some(_) => {}
                 None if name.ends_with(".toml") => {
                     reader
-                        .report(at.item(index).span(), format!("there is no file `{name}`"))
+                        .report(node.item(index).span(), format!("there is no file `{name}`"))
                         .help("the path starts from this file's directory");
                 }
-                None => drop(
+                None => {
                     reader
-                        .report(at.item(index).span(), format!("unknown pack `{name}`"))
-                        .suggest(name, packs::names()),
-                ),
+                        .report(node.item(index).span(), format!("unknown pack `{name}`"))
+                        .suggest(name, packs::names());
+                }
             }
         }
     }
 
-    /// A pack file lies beside the file that uses it, or is named from the directory above that.
-    fn pack_file(&mut self, user: &Source, name: &str) -> Option<Arc<Source>> {
-        let path = match name.strip_prefix("~/") {
-            Some(rest) => self.inputs.home?.join(rest),
-            None => PathBuf::from(name),
+    /// A relative `name` is looked for beside the `importer`, then in the directory above that.
+    fn read_pack_file(&mut self, importer: &Source, name: &str) -> Option<Arc<Source>> {
+        let path = match self.inputs.home {
+            Some(home) => paths::expand_tilde(name, &paths::from_native(home)),
+            None => name.to_owned(),
         };
-        let directories = Path::new(user.name()).ancestors().skip(1).take(2);
-        let mut candidates = directories
-            .map(|directory| crate::paths::tidy(&crate::paths::from_native(&directory.join(&path))));
-        candidates.find_map(|candidate| self.source(Path::new(&candidate)))
+        Path::new(importer.name()).ancestors().skip(1).take(2).find_map(|directory| {
+            self.read_source(Path::new(&paths::tidy(&paths::from_native(&directory.join(&path)))))
+        })
     }
 
-    fn rules(&mut self, reader: &mut Reader, list: At, pack: Option<&str>) {
+    fn add_rules(&mut self, reader: &mut FileReader, list: Node, pack: Option<&str>) {
         let Some(tables) = list.items() else {
             reader
                 .report(list.span(), "`rule` is a list of tables")
                 .help("write `[[rule]]`, with double brackets, above each rule");
             return;
         };
-        for at in tables {
-            let Some(id) = reader.id(at, pack) else { continue };
+        for node in tables {
+            let Some(id) = reader.rule_id(node, pack) else { continue };
             if !self.ids.insert(id.clone()) {
                 reader
-                    .report(at.key("id").span(), format!("there is already a rule `{id}`"))
+                    .report(node.key("id").span(), format!("there is already a rule `{id}`"))
                     .help(format!("rename this one, or change that one with [override.{id:?}]"));
             }
-            self.output.rules.extend(reader.rule(id, at, &mut self.output.examples));
+            self.output.rules.extend(reader.rule(id, node, &mut self.output.examples));
         }
     }
 
-    fn overrides(&mut self, reader: &mut Reader, table: At) {
+    fn apply_overrides(&mut self, reader: &mut FileReader, table: Node) {
         if !table.is_table() {
             reader
                 .report(table.key_span(), "`override` is a table of rule ids")
                 .help(r#"write [override."git/force-push"]"#);
         }
-        for (id, at) in table.entries() {
+        for (id, node) in table.entries() {
             match self.output.rules.iter_mut().find(|rule| rule.id == id) {
-                Some(rule) => reader.amend(rule, at),
-                None => self.report_foreign_id(reader, id, at.key_span()),
+                Some(rule) => reader.apply_override(rule, node),
+                None => self.require_own_id(reader, id, node.key_span()),
             }
             self.output.examples.retain(|example| example.rule != id);
             self.output.hidden.push(id.to_owned());
         }
     }
 
-    fn disable(&mut self, reader: &mut Reader, ids: &Many<String>, at: At) {
+    fn disable(&mut self, reader: &mut FileReader, ids: &Many<String>, node: Node) {
         for (index, id) in ids.0.iter().enumerate() {
-            let is_around =
+            let is_in_outer_project =
                 self.inputs.outer.iter().any(|layer| layer.scope == Scope::Project && layer.defines(id));
-            if !is_around {
-                self.report_foreign_id(reader, id, at.item(index).span());
+            if !is_in_outer_project {
+                self.require_own_id(reader, id, node.item(index).span());
             }
             self.output.rules.retain(|rule| rule.id != *id);
             self.output.examples.retain(|example| example.rule != *id);
@@ -209,7 +207,7 @@ impl Compiler<'_> {
     }
 
     /// Reports `id` unless this layer defines it.
-    fn report_foreign_id(&self, reader: &mut Reader, id: &str, span: Range<usize>) {
+    fn require_own_id(&self, reader: &mut FileReader, id: &str, span: Range<usize>) {
         if self.ids.contains(id) {
             return;
         }

@@ -124,7 +124,7 @@ fn pack_names(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     }))
 }
 
-/// The parts put together. They are read one by one, as `flatten` would lose the places of mistakes.
+/// The whole file, for the schema only. Reading goes part by part, since `flatten` loses the spans of errors.
 #[expect(dead_code, reason = "only their schema is used")]
 mod whole {
     use super::*;

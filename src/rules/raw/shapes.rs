@@ -19,9 +19,7 @@ pub struct Many<T>(pub Vec<T>);
 #[derive(Debug, Clone, JsonSchema)]
 #[schemars(untagged, inline)]
 pub enum OrTable<Short, Table> {
-    #[doc(hidden)]
     Short(Short),
-    #[doc(hidden)]
     Table(Table),
 }
 

@@ -13,7 +13,9 @@ use rustix::process::Pid;
 /// A daemon that has left its parent, such as a build server, is not a descendant, and is spared.
 pub fn groups_below(root: Pid) -> Vec<Pid> {
     let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
-    for (process, parent) in fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(parentage) {
+    for (process, parent) in
+        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(process_and_parent)
+    {
         children.entry(parent).or_default().push(process);
     }
     let (mut found, mut pending) = (BTreeSet::new(), vec![root.as_raw_pid()]);
@@ -21,12 +23,12 @@ pub fn groups_below(root: Pid) -> Vec<Pid> {
         found.insert(process);
         pending.extend(children.remove(&process).unwrap_or_default());
     }
-    // A group has its leader's id, so the id of a process that leads none names no group.
+    // A group's id is its leader's. For a process that leads no group, signalling the id does nothing.
     found.into_iter().filter_map(Pid::from_raw).collect()
 }
 
 /// A process and its parent, from the line `PID (NAME) STATE PARENT …`.
-fn parentage(directory: fs::DirEntry) -> Option<(i32, i32)> {
+fn process_and_parent(directory: fs::DirEntry) -> Option<(i32, i32)> {
     let process = directory.file_name().to_str()?.parse().ok()?;
     let line = fs::read(directory.path().join("stat")).ok()?;
     let parent =
