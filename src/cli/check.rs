@@ -69,9 +69,10 @@ impl Report {
         self.examples += examples.len();
         self.problems.extend(sample::failures(&compiled, examples, &layer.anchor, &nowhere));
         for rule in &compiled.rules {
-            let limits = rule.events.iter().flat_map(|event| {
-                host::unsupported(Path::new(&layer.anchor), *event, rule.action.kind().into())
-            });
+            let limits = rule
+                .events
+                .iter()
+                .flat_map(|event| host::unsupported(Path::new(&layer.anchor), *event, rule.action.kind()));
             self.unsupported.extend(limits.map(|limit| format!("{}: {limit}", rule.id)));
         }
     }

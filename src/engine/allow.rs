@@ -11,6 +11,7 @@ use super::outcome::MatchedRule;
 use super::path_match::PathMatcher;
 use super::truth::{MatchMode, Truth};
 use crate::effects::Access;
+use crate::event::SHELL_TEXT_FIELD;
 use crate::pattern::Regex;
 use crate::rules::{Condition, Granularity, Layer};
 use crate::text::is_known;
@@ -51,9 +52,7 @@ pub fn covers<'a>(
 fn is_blanket(hit: &MatchedRule, call: &Call) -> bool {
     let conditions = &hit.rule.conditions;
     let on_raw_text = conditions.any(&|condition| match condition {
-        Condition::Field(path, regexes) => {
-            path == "tool_input.command" && !regexes.iter().all(Regex::is_closed)
-        }
+        Condition::Field(path, regexes) => path == SHELL_TEXT_FIELD && !regexes.iter().all(Regex::is_closed),
         _ => false,
     });
     let is_lone = || {

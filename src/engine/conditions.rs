@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use serde_json::Value;
-
 use super::Kind;
 use super::command_match;
 use super::context::{EventContext, Subject, joined, joined_as_written};
@@ -194,7 +192,7 @@ impl<'a> Trial<'a> {
             },
             Condition::Prompt(regexes) => search_payload(regexes, event.prompt.as_ref()?),
             Condition::Output(regexes) => search_payload(regexes, subject.call?.tool.output.as_ref()?),
-            Condition::Field(path, regexes) => match field(&event.payload, path)? {
+            Condition::Field(path, regexes) => match event.field(path)? {
                 Cow::Borrowed(text) => search_payload(regexes, text),
                 Cow::Owned(text) => search_literal(regexes, &text, &Regex::fold(&text)),
             },
@@ -242,16 +240,4 @@ fn search(regexes: &[Regex], text: &str, folded: &str, stance: MatchMode) -> Fin
         }
     }
     best
-}
-
-/// The text of the payload's field at a dotted `path`. What is not a string is given as JSON.
-pub fn field<'a>(payload: &'a Value, path: &str) -> Option<Cow<'a, str>> {
-    let value = path
-        .split('.')
-        .try_fold(payload, |value, key| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)))?;
-    match value {
-        Value::Null => None,
-        Value::String(text) => Some(text.into()),
-        other => Some(other.to_string().into()),
-    }
 }

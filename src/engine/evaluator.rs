@@ -156,7 +156,7 @@ impl Evaluator<'_> {
 
     /// The host's permission prompt may be a guard's own question, which no `allow` answers.
     fn leave_questions_to_the_user(&self, event: &Event, outcome: &mut Evaluation) {
-        let mut before = self.hear(&Event { name: EventName::PreToolUse, ..event.clone() });
+        let mut before = self.hear(&event.clone().with_name(EventName::PreToolUse));
         self.refuse_while_rules_are_lost(&mut before);
         if before.verdict() >= Some(Verdict::Ask) {
             outcome.hits.retain(|hit| hit.verdict() != Some(Verdict::Allow));

@@ -4,12 +4,13 @@
 //! know of the disk, it asks of [`Facts`].
 //!
 //! ```
-//! use rulehook::engine::{EmptyFacts, evaluate, sample};
+//! use rulehook::engine::{EmptyFacts, evaluate};
+//! use rulehook::event::Event;
 //! use rulehook::event::Verdict;
 //! use rulehook::rules::Layer;
 //!
 //! let rules = Layer::from_text("use = ['git']", "/home/dev/app")?;
-//! let event = sample::bash("git status && git reset --hard", "/home/dev/app");
+//! let event = Event::sample_command("git status && git reset --hard", "/home/dev/app");
 //! assert_eq!(evaluate(&[rules], &event, &EmptyFacts::new("/home/dev")).verdict(), Some(Verdict::Deny));
 //! # Ok::<(), rulehook::rules::Problems>(())
 //! ```
@@ -36,7 +37,6 @@ mod unparsed;
 
 pub use self::derive::{changes_a_file, may_write};
 pub use command_match::{Mark, Role};
-pub use conditions::field;
 pub use context::joined;
 pub use evaluator::{evaluate, in_force};
 pub use facts::{EmptyFacts, Facts, FileSet, Kind};

@@ -1,8 +1,8 @@
 //! Puts a rule's text in place of the words that it matched, and keeps every other byte.
 
+use super::Facts;
 use super::command_match::{Mark, Role};
 use super::outcome::Match;
-use super::{Facts, field};
 use crate::effects::Span;
 use crate::event::Event;
 use crate::rules::template::{Placeholder, Template};
@@ -15,7 +15,7 @@ pub fn replacement(template: &Template, event: &Event, project: &str, facts: &dy
     template.fill(|placeholder, _| {
         let value = match placeholder {
             Placeholder::Branch => facts.branch(project).unwrap_or_default(),
-            Placeholder::Field(path) => field(&event.payload, path)?.into_owned(),
+            Placeholder::Field(path) => event.field(path)?.into_owned(),
             _ => return None,
         };
         Some(crate::text::shell_quote(&crate::text::ShellText::literal(&value)))

@@ -1,37 +1,14 @@
-//! Events that never happened: dry runs, and the `examples` of rules.
-
-use serde_json::{Value, json};
+//! Runs the `examples` of rules.
 
 use super::context::EventContext;
 use super::evaluator::Evaluator;
 use super::path_match::PathMatcher;
 use super::{Facts, matches};
 use crate::event::{Ability, Event, EventName};
-use crate::host;
 use crate::rules::raw::{OrTable, Sample};
 use crate::rules::{Compilation, Condition, Conditions, Example, Granularity, Problem, Rule};
 
 const EXPLAIN_HELP: &str = "`rulehook explain --command '…'` shows how the command is read";
-
-/// The agent is about to run `command` in `cwd`.
-pub fn bash(command: &str, cwd: &str) -> Event {
-    call("Bash", json!({"command": command}), cwd)
-}
-
-/// The agent is about to call `tool` in `cwd`.
-pub fn call(tool: &str, input: Value, cwd: &str) -> Event {
-    let calls = vec![host::tool_call(tool, &input)];
-    let name = EventName::PreToolUse;
-    let payload = json!({"hook_event_name": name, "cwd": cwd, "tool_name": tool, "tool_input": input});
-    Event {
-        host: host::names().next().unwrap_or_default(),
-        name,
-        cwd: cwd.to_owned(),
-        calls,
-        payload,
-        ..Event::default()
-    }
-}
 
 /// A problem for each of `examples` that its rule gets wrong in the project at `project`.
 ///
@@ -69,20 +46,15 @@ pub fn failures<'a>(
 
 fn event_of(sample: &Sample, name: EventName, cwd: &str) -> Event {
     let event = match sample {
-        OrTable::Short(text) if name.can(Ability::Prompt) => Event {
-            cwd: cwd.to_owned(),
-            prompt: Some(text.clone()),
-            payload: json!({"prompt": text}),
-            ..Event::default()
-        },
-        OrTable::Short(text) => bash(text, cwd),
+        OrTable::Short(text) if name.can(Ability::Prompt) => Event::sample_prompt(text, cwd),
+        OrTable::Short(text) => Event::sample_command(text, cwd),
         OrTable::Table(sample) => {
-            let mut event = call(&sample.tool, sample.input.clone().into(), cwd);
+            let mut event = Event::sample_call(&sample.tool, sample.input.clone().into(), cwd);
             event.calls.iter_mut().for_each(|call| call.output.clone_from(&sample.output));
             event
         }
     };
-    Event { name, ..event }
+    event.with_name(name)
 }
 
 /// `conditions` without those on the surroundings, and without the exceptions that hang on such.

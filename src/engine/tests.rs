@@ -17,7 +17,7 @@ fn layers(rules: &str) -> [Layer; 1] {
 }
 
 fn outcome(rules: &str, command: &str) -> Evaluation {
-    evaluate(&layers(rules), &sample::bash(command, PROJECT), &EmptyFacts::new("/home/dev"))
+    evaluate(&layers(rules), &Event::sample_command(command, PROJECT), &EmptyFacts::new("/home/dev"))
 }
 
 /// Checks the verdict, or `-` for none, of one rule on each command.
@@ -153,9 +153,12 @@ fn one_path_rule_covers_every_tool() {
         ("Grep", json!({"pattern": "=", "glob": "*.toml"}), false),
         ("Grep", json!({"pattern": ".env"}), false),
     ] {
-        let verdict =
-            evaluate(&layers, &sample::call(tool, input.clone(), PROJECT), &EmptyFacts::new("/home/dev"))
-                .verdict();
+        let verdict = evaluate(
+            &layers,
+            &Event::sample_call(tool, input.clone(), PROJECT),
+            &EmptyFacts::new("/home/dev"),
+        )
+        .verdict();
         assert_eq!(verdict.is_some(), expected, "{tool} {input}");
     }
 }
@@ -243,7 +246,7 @@ fn allow_does_not_answer_a_guards_question() {
         "[[rule]]\nid = 'a'\non = 'PermissionRequest'\ncommand = 'git'\nallow = true\n[[rule]]\nid = 'b'\ncommand = 'git push'\nask = 'sure?'",
     );
     let verdict = |command| {
-        let event = Event { name: EventName::PermissionRequest, ..sample::bash(command, PROJECT) };
+        let event = Event::sample_command(command, PROJECT).with_name(EventName::PermissionRequest);
         evaluate(&layers, &event, &EmptyFacts::new("/home/dev")).verdict()
     };
     assert_eq!([verdict("git status"), verdict("git push")], [Some(Verdict::Allow), None]);
@@ -335,8 +338,9 @@ fn a_gate_refuses_a_write_ahead_of_its_command() {
 #[test]
 fn a_near_miss_says_which_condition_failed() {
     let layers = layers("[[rule]]\nid = 'force'\ncommand = 'git push'\nflags = '-f'\ndeny = 'no'");
-    let misses =
-        |command| near_misses(&layers, &sample::bash(command, PROJECT), &EmptyFacts::new("/home/dev"));
+    let misses = |command| {
+        near_misses(&layers, &Event::sample_command(command, PROJECT), &EmptyFacts::new("/home/dev"))
+    };
     assert_eq!(misses("git push")[0].failed, [ConditionKey::Flags]);
     assert!(misses("rm -f x").is_empty());
 }
@@ -379,7 +383,7 @@ fn the_index_hides_no_match() {
     let layers = layers(&format!("use = {:?}\n{own}", packs::names().collect::<Vec<_>>()));
     let facts = EmptyFacts::new("/home/dev");
     proptest!(seeded(), |(command in commands())| {
-        let event = sample::bash(&command, PROJECT);
+        let event = Event::sample_command(&command, PROJECT);
         prop_assert_eq!(evaluate(&layers, &event, &facts), Evaluator { layers: &layers, facts: &facts, is_indexed: false }.evaluate(&event));
     });
 }

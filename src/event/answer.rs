@@ -15,12 +15,11 @@ pub struct Answer {
     pub notices: Vec<String>,
 }
 
-/// A verdict and its reason.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Decision {
-    /// The verdict. Denying a stop sends the model back to work.
+    /// Denying a stop sends the model back to work.
     pub verdict: Verdict,
-    /// Why, for the model.
+    /// Written for the model.
     pub reason: String,
 }
 
@@ -38,7 +37,7 @@ pub enum Verdict {
 }
 
 impl Answer {
-    /// Adds a verdict. The stricter one stands; equal ones pool their reasons.
+    /// Adds a verdict. The stricter one stands; equal ones join their reasons.
     pub fn decide(&mut self, verdict: Verdict, reason: String) {
         match &mut self.decision {
             Some(decision) if decision.verdict > verdict => {}
@@ -50,7 +49,6 @@ impl Answer {
         }
     }
 
-    /// The verdict so far.
     pub fn verdict(&self) -> Option<Verdict> {
         self.decision.as_ref().map(|decision| decision.verdict)
     }

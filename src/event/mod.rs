@@ -1,40 +1,48 @@
-//! What a host reports and what rulehook answers, in terms that belong to no host.
+//! What a host reports and what rulehook answers, in terms that are the same for every host.
+//!
+//! Rules and hook scripts see a payload in Claude Code's JSON shape, the *canonical* payload. Each host's
+//! adapter converts to that shape, and only this module reads it.
 
+mod action_kind;
 mod answer;
 mod name;
+pub mod patch;
+mod payload;
+mod tools;
 
+pub use action_kind::ActionKind;
 pub use answer::{Answer, Decision, Verdict};
 pub use name::{Ability, EventName};
+pub use payload::{CallParts, EventParts, SHELL_TEXT_FIELD, input_field, is_tool_field};
 
 use serde_json::Value;
+
+use crate::paths::AbsPath;
 
 /// The name of every host, the default one first.
 pub const HOST_NAMES: [&str; 5] = ["claude", "codex", "copilot", "gemini", "cursor"];
 
 /// One thing that happened, or is about to, in an agent's session.
-#[derive(Debug, Default, Clone)]
+#[derive(Debug, Clone)]
 pub struct Event {
     /// The host's name, as `--host` and the `host` condition spell it.
     pub host: &'static str,
-    /// What happened.
     pub name: EventName,
     /// The host has no batch event, so rules on `PostToolBatch` apply to this one too.
     pub ends_batch: bool,
-    /// The session, shared with its subagents.
+    /// The session's id, which its subagents share.
     pub session: String,
-    /// The agent's directory, in [standard](crate::paths::standard) spelling.
-    pub cwd: String,
+    pub cwd: AbsPath,
     /// The directories that the host was started on, whose rules still hold after a `cd`.
-    pub roots: Vec<String>,
-    /// The subagent at work, if any.
+    pub roots: Vec<AbsPath>,
+    /// Set if a subagent is at work.
     pub agent_id: Option<String>,
-    /// That subagent's type.
     pub agent_type: Option<String>,
     /// The host's permission mode.
     pub mode: Option<String>,
     /// The tool calls that the event is about: one, or a batch.
     pub calls: Vec<ToolCall>,
-    /// The prompt being submitted.
+    /// What a person typed. Rules on prompts don't apply to one that the host wrote, so that is left out.
     pub prompt: Option<String>,
     /// The host wrote the prompt, not a person.
     pub machine_prompt: bool,
@@ -44,18 +52,16 @@ pub struct Event {
     pub background_agents: bool,
     /// The user cut the turn short, or it ended in an error.
     pub interrupted: bool,
-    /// The payload, with the common fields under the names that rules and scripts use.
-    pub payload: Value,
+    payload: Value,
 }
 
-/// One use of a tool.
 #[derive(Debug, Default, Clone)]
 pub struct ToolCall {
     /// The tool's name, as the `tool` condition spells it.
     pub name: String,
     /// The host's id for the call.
     pub id: Option<String>,
-    /// What it does. Empty for a tool that rulehook knows nothing about.
+    /// Empty for a tool that rulehook knows nothing about.
     pub operations: Vec<Operation>,
     /// The tool is known to change no file.
     pub read_only: bool,
@@ -66,69 +72,27 @@ pub struct ToolCall {
 /// One thing that a tool does. Paths may be relative to the event's directory, or start with `~/`.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Operation {
-    /// Runs shell text.
-    Shell {
-        /// The language of the text.
-        dialect: Dialect,
-        /// The text.
-        text: String,
-        /// Where it runs, if not in the event's directory.
-        cwd: Option<String>,
-    },
-    /// Reads a file.
-    Read {
-        /// The file.
-        path: String,
-    },
-    /// Searches the contents of a file or tree.
-    Search {
-        /// The file or directory.
-        path: String,
-        /// Narrows the files searched; without a slash it applies at any depth.
-        glob: Option<String>,
-    },
-    /// Creates or changes a file.
-    Write {
-        /// The file.
-        path: String,
-        /// The text that is new to it.
-        added: String,
-    },
+    /// Runs shell text, in `cwd` if that is not the event's directory.
+    Shell { dialect: Dialect, text: String, cwd: Option<String> },
+    /// Reads one file.
+    Read { path: String },
+    /// Searches the contents of a file or tree. A `glob` without a slash applies at any depth.
+    Search { path: String, glob: Option<String> },
+    /// Creates or changes a file. `added` is the text that is new to it.
+    Write { path: String, added: String },
     /// Removes a file or moves it away.
-    Delete {
-        /// The file.
-        path: String,
-    },
+    Delete { path: String },
 }
 
 /// A shell language.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
-    /// Bash and the shells like it.
     #[default]
     Posix,
-    /// PowerShell.
     PowerShell,
 }
 
-impl Event {
-    /// The same event, with `text` as its shell command.
-    pub fn with_shell_text(&self, text: &str) -> Self {
-        let mut event = self.clone();
-        for operation in event.calls.iter_mut().flat_map(|call| &mut call.operations) {
-            if let Operation::Shell { text: old, .. } = operation {
-                text.clone_into(old);
-            }
-        }
-        if let Some(command) = event.payload.pointer_mut("/tool_input/command") {
-            *command = text.into();
-        }
-        event
-    }
-}
-
 impl ToolCall {
-    /// The shell text that the call runs, if any.
     pub fn shell_text(&self) -> Option<&str> {
         self.operations.iter().find_map(|operation| match operation {
             Operation::Shell { text, .. } => Some(text.as_str()),

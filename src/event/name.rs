@@ -26,7 +26,6 @@ use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
     IntoStaticStr,
     VariantNames,
 )]
-#[expect(missing_docs, reason = "the names are the documentation")]
 pub enum EventName {
     #[default]
     PreToolUse,

@@ -4,16 +4,13 @@ use std::io::Read;
 
 use super::RuleRun;
 use crate::effects::Access;
-use crate::engine::{self, Facts, FileSet};
+use crate::engine::{Facts, FileSet};
 use crate::paths;
 use crate::rules::template::{Placeholder, Template};
 use crate::text::printable;
 
 /// No host takes more context than this.
 const MAX_INCLUDED_BYTES: u64 = 64 << 10;
-
-/// Fields under these are meant as placeholders even where the payload lacks them.
-const PAYLOAD_TABLES: [&str; 2] = ["tool_input.", "tool_response."];
 
 /// The files that one filling of a template is about.
 #[derive(Clone, Copy)]
@@ -91,9 +88,12 @@ impl RuleRun<'_> {
                 self.or_report("read the repository", self.stage.world.snapshot(&self.layer.anchor))
             }
             Placeholder::Include(path) => self.or_report(&format!("include {path}"), self.include(path)),
-            Placeholder::Field(path) => engine::field(&self.stage.event.payload, path)
+            Placeholder::Field(path) => self
+                .stage
+                .event
+                .field(path)
                 .map(String::from)
-                .or_else(|| PAYLOAD_TABLES.iter().any(|table| path.starts_with(table)).then(String::new))?,
+                .or_else(|| crate::event::is_tool_field(path).then(String::new))?,
         };
         Some(vec![value])
     }

@@ -1,11 +1,8 @@
 //! Events and hits, as the audit log keeps them.
 
-use serde_json::json;
-
 use crate::audit::{self, Call, Record};
 use crate::engine::MatchedRule;
-use crate::event::{Event, ToolCall, Verdict};
-use crate::host;
+use crate::event::{CallParts, Event, EventParts, Verdict};
 use crate::rules::{Action, Layer};
 use crate::text::printable;
 
@@ -17,7 +14,7 @@ pub fn record_of(event: &Event, layers: &[Layer]) -> Record {
         session: event.session.clone(),
         agent: event.agent_type.clone(),
         mode: event.mode.clone(),
-        cwd: event.cwd.clone(),
+        cwd: event.cwd.to_string(),
         project: layers.last().map(|layer| layer.anchor.to_string()),
         calls: event
             .calls
@@ -30,30 +27,23 @@ pub fn record_of(event: &Event, layers: &[Layer]) -> Record {
 
 /// The event that `record` is of, as far as the log keeps it. None if this version does not know the event.
 pub fn event_of(record: &Record) -> Option<Event> {
-    let call = |call: &Call| ToolCall { id: call.id.clone(), ..host::tool_call(&call.tool, &call.input) };
-    let first = record.calls.first();
-    Some(Event {
-        host: host::names().find(|name| *name == record.host).unwrap_or_default(),
+    let calls = record.calls.iter().map(|call| CallParts {
+        tool: &call.tool,
+        input: call.input.clone(),
+        id: call.id.as_deref(),
+        output: None,
+    });
+    Some(Event::from_parts(EventParts {
+        host: Some(&record.host),
         name: record.event.parse().ok()?,
-        session: record.session.clone(),
-        cwd: record.cwd.clone(),
-        roots: record.project.iter().cloned().collect(),
-        agent_type: record.agent.clone(),
-        mode: record.mode.clone(),
-        calls: record.calls.iter().map(call).collect(),
-        prompt: record.prompt.clone(),
-        payload: json!({
-            "hook_event_name": record.event,
-            "session_id": record.session,
-            "cwd": record.cwd,
-            "agent_type": record.agent,
-            "permission_mode": record.mode,
-            "prompt": record.prompt,
-            "tool_name": first.map(|call| &call.tool),
-            "tool_input": first.map(|call| &call.input),
-        }),
-        ..Event::default()
-    })
+        session: Some(&record.session),
+        cwd: &record.cwd,
+        root: record.project.as_deref(),
+        agent_type: record.agent.as_deref(),
+        mode: record.mode.as_deref(),
+        prompt: record.prompt.as_deref(),
+        calls: calls.collect(),
+    }))
 }
 
 /// The log's entry for `hit`. A rule that can stand in the agent's way comes with its text.

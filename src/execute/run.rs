@@ -48,7 +48,7 @@ impl RuleRun<'_> {
     }
 
     pub(super) fn payload(&self) -> String {
-        format!("{}\n", self.stage.event.payload)
+        format!("{}\n", self.stage.event.payload())
     }
 
     pub(super) fn script(&mut self, shell: &CommandSpec) -> RunResult {

@@ -61,13 +61,12 @@ pub struct PathUse {
 
 impl Call {
     pub(super) fn new(event: &Event, index: usize, call: &ToolCall, effects: Option<&Effects>) -> Self {
-        let holder = event.payload.get("tool_calls").map_or(&event.payload, |batch| &batch[index]);
         let nothing = Effects::default();
         let effects = effects.unwrap_or(&nothing);
         Self {
             tool: call.name.clone(),
             command: call.shell_text().map(str::to_owned),
-            input: if call.shell_text().is_some() { Value::Null } else { holder["tool_input"].clone() },
+            input: if call.shell_text().is_some() { Value::Null } else { event.input(index).clone() },
             commands: effects.commands.iter().map(|command| Step::new(command, &event.cwd)).collect(),
             paths: effects.paths.iter().map(PathUse::new).collect(),
             unparsed: effects.unparsed.iter().map(|unparsed| unparsed.cause.clone()).collect(),

@@ -9,7 +9,7 @@ use crate::config;
 use crate::config::draft::{self, Draft};
 use crate::effects::Command;
 use crate::engine::{self, Facts, Match, MatchedRule};
-use crate::event::{Event, Verdict};
+use crate::event::{Event, SHELL_TEXT_FIELD, Verdict, input_field};
 use crate::mask;
 use crate::paths;
 use crate::pattern::Wildcard;
@@ -132,11 +132,15 @@ fn of_event(event: &Event) -> Option<Draft> {
     let Some(call) = event.calls.first() else {
         return Some(Draft::of("prompt", exactly(event.prompt.as_ref()?)?));
     };
-    let inputs = event.payload["tool_input"].as_object()?.iter();
-    let telling = inputs.filter(|(name, _)| call.shell_text().is_none() || *name == "command");
     let mut fields = Draft::default();
-    for (name, text) in telling.filter_map(|(name, value)| Some((name, value.as_str()?))) {
-        fields = fields.with(&format!("tool_input.{name}"), exactly(text)?);
+    if let Some(text) = call.shell_text() {
+        fields = fields.with(SHELL_TEXT_FIELD, exactly(text)?);
+    } else {
+        for (name, value) in event.input(0).as_object()? {
+            if let Some(text) = value.as_str() {
+                fields = fields.with(&input_field(name), exactly(text)?);
+            }
+        }
     }
     let tool = Draft::of("tool", Wildcard::escape(&call.name));
     Some(if fields == Draft::default() { tool } else { tool.with("field", fields) })

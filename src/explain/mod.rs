@@ -167,7 +167,10 @@ impl Hit {
 
 impl<'a> Case<'a> {
     fn open(event: &'a Event) -> Self {
-        let layers = config::load(&LayerPaths::find(&event.cwd, &event.roots));
+        let layers = config::load(&LayerPaths::find(
+            &event.cwd,
+            &event.roots.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        ));
         let world = SystemFacts::new(event.host, Session::default()).cached();
         let outcome = engine::evaluate(&layers, event, &world);
         Self { event, layers, world, outcome }
@@ -186,7 +189,7 @@ impl<'a> Case<'a> {
         Explanation {
             host: event.host.to_owned(),
             event: event.name.to_string(),
-            cwd: event.cwd.clone(),
+            cwd: event.cwd.to_string(),
             calls: event.calls.iter().enumerate().map(call).collect(),
             prompt: event.prompt.clone(),
             near_misses: silence::near_misses(self).into_iter().filter(|miss| !is_hit(miss)).collect(),

@@ -18,7 +18,7 @@ const MAX_TIME_FROM_RESPONSE: Duration = Duration::from_hours(1);
 /// Takes over the untested edits of the session that the one starting with `event` carries on, if any.
 pub fn continue_session(event: &Event, layers: &[Layer], world: &SystemFacts) {
     let Some(id) = world.session.id() else { return };
-    let source = event.payload["source"].as_str().unwrap_or_default();
+    let source = event.start_source();
     if !CONTINUATIONS.contains(&source) || !world.session.state().activity.trees.is_empty() {
         return;
     }
@@ -43,8 +43,8 @@ pub fn continue_session(event: &Event, layers: &[Layer], world: &SystemFacts) {
 /// No host names the parent. It is the session that was just cleared, or else the one that was
 /// at work when the conversation had its last response.
 fn find_parent(event: &Event, id: &str, trees: &[String]) -> Option<String> {
-    let is_clearing = event.payload["source"] == "clear";
-    let idle_seconds = event.payload["seconds_since_last_response"].as_u64();
+    let is_clearing = event.start_source() == "clear";
+    let idle_seconds = event.idle_seconds();
     let last_response =
         checkpoint::now().saturating_sub_unsigned(idle_seconds.unwrap_or_default().saturating_mul(1000));
     let mut candidates = Vec::new();

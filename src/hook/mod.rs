@@ -12,8 +12,6 @@ mod writes;
 use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
 pub use self::watch::wanted;
 use crate::audit::{self, Record};
 use crate::config::{self, LayerPaths};
@@ -124,7 +122,7 @@ fn places(event: &Event, session: &Session) -> LayerPaths {
     if event.roots.is_empty() {
         return from_first_sight();
     }
-    let places = find(&event.roots);
+    let places = find(&event.roots.iter().map(ToString::to_string).collect::<Vec<_>>());
     let has_project = places.locations.iter().any(|location| location.scope == Scope::Project);
     if has_project || state.root.is_none() { places } else { from_first_sight() }
 }
@@ -158,13 +156,8 @@ fn judge_scripted_rewrite(
 /// Moves the prompt and the calls' inputs, which can be large, from the event to its record.
 fn take_inputs(event: &mut Event, record: &mut Record) {
     record.prompt = event.prompt.take();
-    for (index, call) in record.calls.iter_mut().enumerate() {
-        let holder = match event.payload.get_mut("tool_calls") {
-            Some(batch) => batch.get_mut(index),
-            None => Some(&mut event.payload),
-        };
-        call.input =
-            holder.and_then(|holder| holder.get_mut("tool_input")).map(Value::take).unwrap_or_default();
+    for (call, input) in record.calls.iter_mut().zip(event.take_inputs()) {
+        call.input = input;
     }
 }
 

@@ -9,7 +9,7 @@ use crate::store;
 use crate::system::SystemFacts;
 
 /// Brings the session up to date with `event`, before that is judged.
-pub fn begin(event: &mut Event, layers: &[Layer], world: &SystemFacts) {
+pub fn begin(event: &Event, layers: &[Layer], world: &SystemFacts) {
     let session = &world.session;
     if event.compacted {
         session.note(|state| state.said.clear());
@@ -25,18 +25,15 @@ pub fn begin(event: &mut Event, layers: &[Layer], world: &SystemFacts) {
             state.turns += 1;
             state.activity.passes.clear();
         }),
-        // Rules on prompts are about what people type.
-        EventName::UserPromptSubmit => event.prompt = None,
         _ => {}
     }
     if !is_recorded(layers) {
         return;
     }
-    let detail = |name: &str| event.payload[name].as_str().unwrap_or_default();
     if event.name == EventName::SessionStart {
         handover::continue_session(event, layers, world);
     }
-    let is_cleared = event.name == EventName::SessionEnd && detail("reason") == "clear";
+    let is_cleared = event.ends_by_clearing();
     if is_cleared {
         session.note(|state| state.activity.is_cleared = true);
     }

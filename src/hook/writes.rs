@@ -59,7 +59,7 @@ pub fn announce(event: &Event, outcome: &Evaluation, layers: &[Layer], world: &S
         return;
     }
     let session = world.session.id().unwrap_or_default();
-    let in_background = event.payload["tool_input"]["run_in_background"] == true;
+    let in_background = event.runs_in_background();
     let agent = if in_background { BACKGROUND } else { world.scans.agent() };
     for (tool_call, effects) in event.calls.iter().zip(&outcome.effects) {
         // A call past a limit has no known effects.

@@ -31,6 +31,8 @@ pub struct Host {
     pub(super) tools: &'static [Alias],
     /// The environment variable that holds the directory it was started on.
     pub root_variable: Option<&'static str>,
+    /// Whether the host itself wrote this prompt, and not a person.
+    pub(super) wrote_prompt: fn(&str) -> bool,
     /// On Windows, its one shell tool speaks PowerShell.
     pub(super) powershell_on_windows: bool,
     /// A refused stop comes back as a prompt, which must not pass for a person's.
@@ -100,6 +102,11 @@ pub struct Reply {
     pub input: Option<Value>,
     pub context: Option<String>,
     pub notice: Option<String>,
+}
+
+/// The canonical name of an MCP server's tool.
+pub fn mcp_name(server: &str, tool: &str) -> String {
+    format!("mcp__{server}__{tool}")
 }
 
 impl PartialEq for Host {

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::adapter::{Channel, Firing, Host};
+use super::adapters;
 use super::payload::{self, Fields, FieldsExt};
 use super::reply::{self, STOP_MARK};
 use super::twin::Twin;
-use super::{adapters, patch, tools};
-use crate::event::{Ability, Answer, Dialect, Event, EventName, Operation, ToolCall};
-use crate::paths;
+use crate::event::{Answer, Dialect, Event, EventName, Operation, patch};
+use crate::paths::{self, AbsPath};
 
 /// A decoded payload.
 #[derive(Debug)]
@@ -53,10 +53,8 @@ pub fn decode(stdin: &[u8]) -> Result<Request, DecodeError> {
     request.fault =
         damage.or_else(|| gap(&event)).map(|cause| format!("the payload can't be judged: {cause}"));
     if event.name == EventName::PreToolUse && event.calls.iter().any(|call| call.shell_text().is_some()) {
-        let input = event.payload["tool_input"].as_object().into_iter().flatten();
-        let others =
-            input.filter(|(key, _)| *key != "command").map(|(key, value)| (key.clone(), value.clone()));
-        request.arguments = Some(others.collect());
+        request.arguments =
+            Some(event.other_inputs().map(|(name, value)| (name.clone(), value.clone())).collect());
     }
     request.event = Some(event);
     Ok(request)
@@ -105,41 +103,17 @@ fn translate_tool(host: &Host, fields: &mut Fields) {
     fields.set_some("tool_name", name);
 }
 
-fn read_event(host: &'static Host, channel: &Channel, mut fields: Fields) -> Event {
-    let name = channel.event;
-    let owned = |key| fields.text(key).map(str::to_owned);
-    let root = host.root_variable.and_then(std::env::var_os).map(|root| paths::from_native(root.as_ref()));
-    let roots: Vec<String> = root.into_iter().filter(|root| paths::is_absolute(root)).collect();
-    let prompt = owned("prompt").filter(|_| name.can(Ability::Prompt));
-    let returned_stop = |prompt: &String| prompt.lines().any(|line| line.starts_with(STOP_MARK));
-    let mut event = Event {
-        host: host.name,
-        name,
-        ends_batch: channel.follows_tool() && !host.has_batches(),
-        session: owned("session_id").unwrap_or_default(),
-        cwd: directory(fields.text("cwd"), &roots),
-        roots,
-        agent_id: owned("agent_id"),
-        agent_type: owned("agent_type"),
-        mode: owned("permission_mode"),
-        calls: match fields.get("tool_calls") {
-            _ if !name.can(Ability::Calls) => Vec::new(),
-            Some(Value::Array(batch)) => {
-                batch.iter().filter_map(Value::as_object).filter_map(read_call).collect()
-            }
-            _ => read_call(&fields).into_iter().collect(),
-        },
-        machine_prompt: prompt.as_ref().is_some_and(|prompt| {
-            fields.text("agent_id").is_some() || (host.stop_returns_as_prompt && returned_stop(prompt))
-        }),
-        prompt,
-        compacted: match name {
-            EventName::SessionStart => matches!(fields.text("source"), Some("compact" | "clear")),
-            _ => matches!(name, EventName::PreCompact | EventName::PostCompact),
-        },
-        interrupted: matches!(name, EventName::Interrupt | EventName::StopFailure),
-        ..Event::default()
-    };
+fn read_event(host: &'static Host, channel: &Channel, fields: Fields) -> Event {
+    let root =
+        host.root_variable.and_then(std::env::var_os).and_then(|root| AbsPath::from_native(root.as_ref()));
+    let cwd = working_directory(fields.text("cwd").unwrap_or_default(), root.as_ref());
+    let mut event = Event::from_payload(host.name, channel.event, cwd, Value::Object(fields));
+    event.roots.extend(root);
+    event.ends_batch = channel.follows_tool() && !host.has_batches();
+    if is_machine_prompt(host, &event) {
+        event.machine_prompt = true;
+        event.prompt = None;
+    }
     if host.powershell_on_windows && paths::has_drive(&event.cwd) {
         for operation in event.calls.iter_mut().flat_map(|call| &mut call.operations) {
             if let Operation::Shell { dialect, .. } = operation {
@@ -147,31 +121,28 @@ fn read_event(host: &'static Host, channel: &Channel, mut fields: Fields) -> Eve
             }
         }
     }
-    let spelled: &str = name.into();
-    if channel.wire != spelled {
-        fields.set("hook_event_name", spelled);
-    }
-    event.payload = Value::Object(fields);
     (host.refine)(&mut event);
     event
 }
 
-/// The agent's directory. Where the payload gives none, or a relative one, the host's own stands in.
-fn directory(given: Option<&str>, roots: &[String]) -> String {
-    let given = paths::standard(given.unwrap_or_default());
-    if paths::is_absolute(&given) {
-        return given;
+/// Whether the prompt is a subagent's task, a refused stop that has come back, or the host's own message.
+fn is_machine_prompt(host: &Host, event: &Event) -> bool {
+    let Some(prompt) = &event.prompt else { return false };
+    if event.name != EventName::UserPromptSubmit {
+        return false;
     }
-    let start = roots.first().cloned().or_else(|| Some(paths::from_native(&std::env::current_dir().ok()?)));
-    paths::tidy(&paths::join(start.as_deref().unwrap_or("/"), &given))
+    event.agent_id.is_some()
+        || (host.stop_returns_as_prompt && prompt.lines().any(|line| line.starts_with(STOP_MARK)))
+        || (host.wrote_prompt)(prompt)
 }
 
-fn read_call(fields: &Fields) -> Option<ToolCall> {
-    Some(ToolCall {
-        id: fields.text("tool_use_id").map(str::to_owned),
-        output: fields.get("tool_response").or_else(|| fields.get("error")).map(tools::output_text),
-        ..tools::tool_call(fields.text("tool_name")?, fields.get("tool_input").unwrap_or(&Value::Null))
-    })
+/// A missing or relative `cwd` starts from the host's root, or else from the hook's own directory.
+fn working_directory(given: &str, root: Option<&AbsPath>) -> AbsPath {
+    if let Some(absolute) = AbsPath::new(given) {
+        return absolute;
+    }
+    let start = root.cloned().or_else(|| AbsPath::from_native(&std::env::current_dir().ok()?));
+    start.unwrap_or_else(AbsPath::root).join(&paths::standard(given))
 }
 
 /// What a guard needs and the event lacks, as when a host has changed a tool's arguments.
@@ -180,7 +151,7 @@ fn gap(event: &Event) -> Option<String> {
         _ if event.name != EventName::PreToolUse => None,
         None => Some("it names no tool".to_owned()),
         Some(call) => {
-            tools::is_unreadable(call).then(|| format!("its {} call names no command or file", call.name))
+            call.is_incomplete().then(|| format!("its {} call names no command or file", call.name))
         }
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::adapter::{Host, Power};
 use super::adapters;
 use super::installation::in_use;
+use crate::event::ActionKind;
 use crate::event::EventName::{self, *};
 
 /// How a host takes an action on an event.
@@ -21,32 +22,32 @@ enum Support {
 const ALL_CLIENTS: &str = "claude codex gemini copilot";
 
 /// The table's rows: an action, an event, and the hosts whose real clients `tests/clients` tries it on.
-const ROWS: &[(&str, EventName, &str)] = &[
-    ("deny", PreToolUse, ALL_CLIENTS),
-    ("ask", PreToolUse, ALL_CLIENTS),
-    ("allow", PreToolUse, "claude copilot"),
-    ("rewrite", PreToolUse, ALL_CLIENTS),
-    ("gate", PreToolUse, "claude"),
-    ("inject", PreToolUse, "claude codex copilot"),
-    ("allow", PermissionRequest, "claude"),
-    ("run", PostToolUse, ALL_CLIENTS),
-    ("inject", PostToolUse, ALL_CLIENTS),
-    ("notify", PostToolUse, "claude copilot"),
-    ("inject", PostToolUseFailure, ALL_CLIENTS),
-    ("inject", PostToolBatch, ALL_CLIENTS),
-    ("deny", UserPromptSubmit, ALL_CLIENTS),
-    ("inject", UserPromptSubmit, ALL_CLIENTS),
-    ("inject", SessionStart, ALL_CLIENTS),
-    ("gate", Stop, ALL_CLIENTS),
-    ("judge", Stop, "claude"),
-    ("inject", SubagentStart, "claude"),
-    ("gate", SubagentStop, "claude"),
-    ("run", PreCompact, ""),
-    ("run", SessionEnd, "claude"),
+const ROWS: &[(ActionKind, EventName, &str)] = &[
+    (ActionKind::Deny, PreToolUse, ALL_CLIENTS),
+    (ActionKind::Ask, PreToolUse, ALL_CLIENTS),
+    (ActionKind::Allow, PreToolUse, "claude copilot"),
+    (ActionKind::Rewrite, PreToolUse, ALL_CLIENTS),
+    (ActionKind::Gate, PreToolUse, "claude"),
+    (ActionKind::Inject, PreToolUse, "claude codex copilot"),
+    (ActionKind::Allow, PermissionRequest, "claude"),
+    (ActionKind::Run, PostToolUse, ALL_CLIENTS),
+    (ActionKind::Inject, PostToolUse, ALL_CLIENTS),
+    (ActionKind::Notify, PostToolUse, "claude copilot"),
+    (ActionKind::Inject, PostToolUseFailure, ALL_CLIENTS),
+    (ActionKind::Inject, PostToolBatch, ALL_CLIENTS),
+    (ActionKind::Deny, UserPromptSubmit, ALL_CLIENTS),
+    (ActionKind::Inject, UserPromptSubmit, ALL_CLIENTS),
+    (ActionKind::Inject, SessionStart, ALL_CLIENTS),
+    (ActionKind::Gate, Stop, ALL_CLIENTS),
+    (ActionKind::Judge, Stop, "claude"),
+    (ActionKind::Inject, SubagentStart, "claude"),
+    (ActionKind::Gate, SubagentStop, "claude"),
+    (ActionKind::Run, PreCompact, ""),
+    (ActionKind::Run, SessionEnd, "claude"),
 ];
 
-/// For each host in use that can't honour `action` (a rule's key, such as `deny`) on `event`, why not.
-pub fn unsupported(project: &Path, event: EventName, action: &str) -> Vec<String> {
+/// For each host in use that can't honour `action` on `event`, why not.
+pub fn unsupported(project: &Path, event: EventName, action: ActionKind) -> Vec<String> {
     let explain = |host: &Host| match support(host, event, action) {
         Support::Full => None,
         Support::Refuses(act) => {
@@ -74,7 +75,7 @@ pub fn support_table() -> String {
     };
     let rows = ROWS.iter().map(|(action, event, tried)| {
         line(&format!("`{action}` on {event}"), &|host| {
-            let cell = match support(host, *event, action) {
+            let cell = match support(host, *event, *action) {
                 Support::Full if *event == PostToolBatch && !host.has_batches() => "per tool",
                 Support::Full => "yes",
                 Support::Refuses(_) => "denies",
@@ -86,17 +87,17 @@ pub fn support_table() -> String {
     [line("Rule", &heading), line("---", &|_| "---".to_owned())].into_iter().chain(rows).collect()
 }
 
-fn support(host: &Host, event: EventName, action: &str) -> Support {
+fn support(host: &Host, event: EventName, action: ActionKind) -> Support {
     let Some(channel) = host.channels_for(event).next() else { return Support::NoEvent };
     let (honoured, otherwise) = match action {
-        "deny" | "gate" => (channel.can(Power::Deny), Support::Ignores("refuse")),
-        "ask" => (channel.can(Power::Ask), Support::Refuses("ask")),
-        "allow" => (channel.can(Power::Allow), Support::Ignores("skip its approval prompt")),
-        "rewrite" => (channel.can(Power::Rewrite), Support::Refuses("change a command")),
-        "inject" => (channel.can(Power::Inject), Support::Ignores("add to the model's context")),
-        "notify" => (channel.can(Power::Notify), Support::Ignores("show the user a message")),
-        "judge" => (host.layout.judges, Support::Ignores("consult a model")),
-        _ => return Support::Full,
+        ActionKind::Deny | ActionKind::Gate => (channel.can(Power::Deny), Support::Ignores("refuse")),
+        ActionKind::Ask => (channel.can(Power::Ask), Support::Refuses("ask")),
+        ActionKind::Allow => (channel.can(Power::Allow), Support::Ignores("skip its approval prompt")),
+        ActionKind::Rewrite => (channel.can(Power::Rewrite), Support::Refuses("change a command")),
+        ActionKind::Inject => (channel.can(Power::Inject), Support::Ignores("add to the model's context")),
+        ActionKind::Notify => (channel.can(Power::Notify), Support::Ignores("show the user a message")),
+        ActionKind::Judge => (host.layout.judges, Support::Ignores("consult a model")),
+        ActionKind::Run | ActionKind::Script => return Support::Full,
     };
     if honoured { Support::Full } else { otherwise }
 }

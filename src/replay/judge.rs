@@ -28,7 +28,7 @@ impl Judge {
     }
 
     pub fn hear(&mut self, past: Past) -> (Past, Evaluation) {
-        let key = [past.event.cwd.clone(), past.start.clone()];
+        let key = [past.event.cwd.to_string(), past.start.clone()];
         if !self.by_directory.contains_key(&key) {
             if self.by_directory.len() == MAX_DIRECTORIES {
                 self.by_directory.clear();

@@ -8,8 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Fate, Past, Replay};
 use crate::audit::{Hit, Record};
-use crate::engine::sample;
-use crate::event::{EventName, Verdict};
+use crate::event::{Event, EventName, Verdict};
 use crate::host::transcript::{self, Calls};
 use crate::{execute, paths};
 
@@ -48,7 +47,7 @@ pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: boo
         if !call.time.is_empty() && replay.tally.is_repeat(identity) {
             continue;
         }
-        let mut event = sample::call(&call.tool, call.input, &cwd);
+        let mut event = Event::sample_call(&call.tool, call.input, &cwd);
         event.session = call.session;
         let fate = if call.was_held_back { Fate::Blocked } else { Fate::Pass };
         let past = Past {

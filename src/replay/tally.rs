@@ -183,7 +183,7 @@ impl Change {
         } else if self.examples.len() < MAX_EXAMPLES {
             self.examples.push(Example {
                 call,
-                cwd: past.event.cwd.clone(),
+                cwd: past.event.cwd.to_string(),
                 session: past.event.session.clone(),
                 count: 1,
             });
@@ -197,7 +197,7 @@ fn describe(Past { event, .. }: &Past, hit: Option<&MatchedRule>) -> String {
     let found = hit.filter(|hit| !hit.after_rewrite).and_then(|hit| hit.matches.first());
     let Some(text) = call.shell_text() else {
         let path = found.and_then(|found| Some(found.path.as_ref()?.1.clone()));
-        return format!("{} {}", call.name, path.unwrap_or_else(|| event.payload["tool_input"].to_string()));
+        return format!("{} {}", call.name, path.unwrap_or_else(|| event.input(0).to_string()));
     };
     let line = found
         .and_then(|found| text.lines().nth(text.get(..found.spans.first()?.start)?.matches('\n').count()));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::template::Template;
-use crate::event::{Ability, Verdict};
+use crate::event::{ActionKind, Verdict};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Action {
@@ -27,32 +27,6 @@ pub enum Action {
     Script(CommandSpec),
     /// Has the host ask a model.
     Judge(Judge),
-}
-
-/// An action's key in `rules.toml`.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantNames,
-)]
-#[strum(serialize_all = "lowercase")]
-pub enum ActionKind {
-    Deny,
-    Ask,
-    Allow,
-    Rewrite,
-    Inject,
-    Notify,
-    Run,
-    Gate,
-    Script,
-    Judge,
 }
 
 /// Where the text of `inject` or `notify` comes from.
@@ -115,25 +89,6 @@ impl Action {
             Self::Gate(_) => ActionKind::Gate,
             Self::Script(_) => ActionKind::Script,
             Self::Judge(_) => ActionKind::Judge,
-        }
-    }
-}
-
-impl ActionKind {
-    /// Whether the action can only block a call, and so needs no trust.
-    pub fn is_guard(self) -> bool {
-        matches!(self, Self::Deny | Self::Ask)
-    }
-
-    /// What an event must be able to do to carry the action.
-    pub fn required_ability(self) -> Option<Ability> {
-        match self {
-            Self::Deny => Some(Ability::Deny),
-            Self::Ask | Self::Rewrite => Some(Ability::Ask),
-            Self::Allow => Some(Ability::Allow),
-            Self::Inject => Some(Ability::Inject),
-            Self::Gate | Self::Judge => Some(Ability::Gate),
-            Self::Notify | Self::Run | Self::Script => None,
         }
     }
 }

@@ -18,7 +18,8 @@ mod rule;
 pub mod template;
 pub mod test_settings;
 
-pub use action::{Action, ActionKind, Check, CommandSpec, Gate, Judge, TextSource};
+pub use crate::event::ActionKind;
+pub use action::{Action, Check, CommandSpec, Gate, Judge, TextSource};
 pub use compile::{Compilation, CompileInputs, Example, compile};
 pub use compiled::CompiledLayer;
 pub use condition::{

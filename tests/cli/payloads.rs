@@ -78,8 +78,8 @@ fn every_payload_is_known_by_its_host_and_decodes_as_recorded() {
         assert_eq!(request.fault, None, "{name}");
         if let Some(event) = &request.event {
             assert!(name.starts_with(event.host), "{name} was taken for {}", event.host);
-            assert_eq!(event.payload["hook_event_name"], event.name.to_string(), "{name}");
-            assert_eq!(event.payload["session_id"], event.session, "{name}");
+            assert_eq!(event.payload()["hook_event_name"], event.name.to_string(), "{name}");
+            assert_eq!(event.payload()["session_id"], event.session, "{name}");
         }
         decoded += &format!("{name}: {}\n", request.event.as_ref().map_or("ignored".to_owned(), describe));
     }

@@ -12,7 +12,7 @@ use miette::{IntoDiagnostic, WrapErr, miette};
 
 use super::selection::with_log;
 use super::{output, project};
-use crate::engine::sample;
+use crate::event::Event;
 use crate::explain::{self, Explanation};
 use crate::text::printable;
 use crate::{host, paths};
@@ -62,7 +62,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
 
 fn of_command(command: &str) -> miette::Result<Explanation> {
     let directory = paths::from_native(&project::current_directory()?);
-    Ok(Explanation::of_event(&sample::bash(command, &directory)))
+    Ok(Explanation::of_event(&Event::sample_command(command, &directory)))
 }
 
 fn of_payload(file: &Path) -> miette::Result<Explanation> {
@@ -86,11 +86,9 @@ fn of_payload(file: &Path) -> miette::Result<Explanation> {
             printable(&fault)
         ));
     }
-    let mut event = request.event.ok_or_else(|| {
+    let event = request.event.ok_or_else(|| {
         miette!("the hook keeps silent on this payload: its event is unknown, or another entry handles it")
     })?;
-    // Rules on prompts are about what people type.
-    event.prompt.take_if(|_| event.machine_prompt);
     Ok(Explanation::of_event(&event))
 }
 

@@ -61,6 +61,7 @@ pub static HOST: Host = Host {
     ],
     tools: &[],
     root_variable: Some("CLAUDE_PROJECT_DIR"),
+    wrote_prompt: |prompt| prompt.starts_with("<task-notification>"),
     powershell_on_windows: false,
     stop_returns_as_prompt: false,
     layout: Layout {
@@ -98,12 +99,10 @@ fn reshape(fields: &mut Fields) -> Firing {
 }
 
 fn refine(event: &mut Event) {
-    event.machine_prompt |=
-        event.prompt.as_ref().is_some_and(|prompt| prompt.starts_with("<task-notification>"));
     if event.name.is_stop() {
         // A shell or monitor may be a server that never ends, and must not switch the gate off.
         event.background_agents =
-            event.payload["background_tasks"].as_array().into_iter().flatten().any(|task| {
+            event.payload()["background_tasks"].as_array().into_iter().flatten().any(|task| {
                 !matches!(task["type"].as_str(), Some("shell" | "monitor"))
                     && matches!(task["status"].as_str(), None | Some("running" | "pending"))
                     && task["id"].as_str() != Some(event.agent_id.as_deref().unwrap_or_default())

@@ -17,7 +17,7 @@ use crate::host::reply::encode;
 use crate::host::settings::layout::Layout;
 use crate::host::settings::read::{self, Own, Scope};
 use crate::host::settings::setup::Setup;
-use crate::paths;
+use crate::paths::AbsPath;
 use crate::text::hex;
 
 pub static HOST: Host = Host {
@@ -52,6 +52,7 @@ pub static HOST: Host = Host {
         Alias::new(&["update_plan"], "TodoWrite", &[]),
     ],
     root_variable: None,
+    wrote_prompt: |_| false,
     powershell_on_windows: true,
     stop_returns_as_prompt: false,
     layout: Layout {
@@ -95,7 +96,7 @@ fn recognises(fields: &Fields) -> bool {
 
 /// `cwd` follows each call's own directory, while the hook starts where Codex did.
 fn refine(event: &mut Event) {
-    event.roots.extend(std::env::current_dir().ok().map(|start| paths::from_native(&start)));
+    event.roots.extend(std::env::current_dir().ok().and_then(|start| AbsPath::from_native(&start)));
 }
 
 fn render(reply: &Reply) -> String {

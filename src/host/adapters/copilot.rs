@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::claude;
 use crate::event::EventName::{self, *};
 use crate::host::adapter::Power::*;
+use crate::host::adapter::mcp_name;
 use crate::host::adapter::{Alias, Channel, Firing, Host, Reply};
 use crate::host::finding::Finding;
 use crate::host::payload::{Fields, FieldsExt};
@@ -17,7 +18,6 @@ use crate::host::reply::encode;
 use crate::host::settings::layout::Layout;
 use crate::host::settings::read::{self, Scope};
 use crate::host::settings::setup::Setup;
-use crate::host::tools::mcp_name;
 
 pub static HOST: Host = Host {
     name: "copilot",
@@ -71,6 +71,7 @@ pub static HOST: Host = Host {
         Alias::new(&["task", "Agent"], "Agent", &[("agent_type", "subagent_type")]),
     ],
     root_variable: Some("COPILOT_PROJECT_DIR"),
+    wrote_prompt: |_| false,
     powershell_on_windows: true,
     stop_returns_as_prompt: true,
     layout: Layout {

@@ -12,14 +12,14 @@ use serde_json::{Value, json};
 use crate::event::EventName::*;
 use crate::event::{Event, Operation};
 use crate::host::adapter::Power::*;
+use crate::host::adapter::mcp_name;
 use crate::host::adapter::{Alias, Channel, Firing, Host, Reply};
 use crate::host::finding::Finding;
 use crate::host::payload::{Fields, FieldsExt, PAYLOAD_LIMIT};
 use crate::host::reply::encode;
 use crate::host::settings::layout::{Layout, Slot};
 use crate::host::settings::setup::Setup;
-use crate::host::tools::mcp_name;
-use crate::paths;
+use crate::paths::{self, AbsPath};
 
 pub static HOST: Host = Host {
     name: "cursor",
@@ -63,6 +63,7 @@ pub static HOST: Host = Host {
         Alias::new(&["Task"], "Agent", &[]),
     ],
     root_variable: None,
+    wrote_prompt: |_| false,
     powershell_on_windows: true,
     stop_returns_as_prompt: true,
     layout: Layout {
@@ -109,7 +110,7 @@ fn reshape(fields: &mut Fields) -> Firing {
         ("error_message", "error"),
     ]);
     if !fields.text("cwd").is_some_and(paths::is_absolute) {
-        fields.set_some("cwd", roots(fields.get("workspace_roots")).into_iter().next());
+        fields.set_some("cwd", roots(fields.get("workspace_roots")).first().map(AbsPath::as_str));
     }
     if let Some((_, tool, key)) =
         TOOL_EVENTS.iter().find(|(event, ..)| fields.text("hook_event_name") == Some(event))
@@ -130,15 +131,15 @@ fn reshape(fields: &mut Fields) -> Firing {
     Firing::Wanted
 }
 
-fn roots(listed: Option<&Value>) -> Vec<String> {
+fn roots(listed: Option<&Value>) -> Vec<AbsPath> {
     let listed = listed.and_then(Value::as_array).into_iter().flatten();
-    listed.filter_map(Value::as_str).map(paths::standard).filter(|root| paths::is_absolute(root)).collect()
+    listed.filter_map(Value::as_str).filter_map(AbsPath::new).collect()
 }
 
 fn refine(event: &mut Event) {
-    event.roots = roots(event.payload.get("workspace_roots"));
+    event.roots = roots(event.payload().get("workspace_roots"));
     event.interrupted =
-        event.name.is_stop() && event.payload["status"].as_str().is_some_and(|it| it != "completed");
+        event.name.is_stop() && event.payload()["status"].as_str().is_some_and(|it| it != "completed");
     // An edit arrives as a write of the whole file.
     for call in event.calls.iter_mut().filter(|call| event.name == PreToolUse && call.name == "Write") {
         if let [Operation::Write { path, added }] = call.operations.as_mut_slice()

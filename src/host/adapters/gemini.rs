@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::event::Event;
 use crate::event::EventName::*;
 use crate::host::adapter::Power::*;
+use crate::host::adapter::mcp_name;
 use crate::host::adapter::{Alias, Channel, Firing, Host, Reply};
 use crate::host::finding::Finding;
 use crate::host::payload::{Fields, FieldsExt};
@@ -14,7 +15,6 @@ use crate::host::reply::encode;
 use crate::host::settings::layout::{Layout, Slot};
 use crate::host::settings::read::{self, Loaded, Scope};
 use crate::host::settings::setup::Setup;
-use crate::host::tools::mcp_name;
 
 pub static HOST: Host = Host {
     name: "gemini",
@@ -55,6 +55,7 @@ pub static HOST: Host = Host {
         Alias::new(&["invoke_agent"], "Agent", &[("agent_name", "subagent_type")]),
     ],
     root_variable: Some("GEMINI_PROJECT_DIR"),
+    wrote_prompt: |_| false,
     powershell_on_windows: true,
     stop_returns_as_prompt: true,
     layout: Layout {
@@ -107,11 +108,10 @@ fn reshape(fields: &mut Fields) -> Firing {
 }
 
 fn refine(event: &mut Event) {
-    if event.name == PostToolUse && !event.payload["tool_response"]["error"].is_null() {
-        event.name = PostToolUseFailure;
+    if event.name == PostToolUse && !event.payload()["tool_response"]["error"].is_null() {
+        event.set_name(PostToolUseFailure);
         // Context is dropped here, so a snapshot has to wait for the next tool.
         event.ends_batch = false;
-        event.payload["hook_event_name"] = event.name.to_string().into();
     }
 }
 

@@ -51,7 +51,6 @@ pub enum Subject {
 /// How a condition compares. Only a regex ignores case.
 #[derive(Debug, Clone, Copy, PartialEq, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
-#[expect(missing_docs, reason = "the names are the documentation")]
 pub enum Operator {
     RegexMatch,
     Contains,

@@ -4,6 +4,7 @@ mod corpus;
 mod manual;
 
 use rulehook::engine::{EmptyFacts, evaluate, sample};
+use rulehook::event::Event;
 use rulehook::rules::{Compilation, CompileInputs, Layer, compile, packs};
 
 use self::corpus::Case;
@@ -38,7 +39,7 @@ fn assert_judged<'a>(rules: &str, home: &str, cases: impl Iterator<Item = &'a Ca
     let layers = [Layer::from_text(rules, &project).unwrap()];
     let fault = |case: &Case| {
         let (tool, input) = case.call(home);
-        let outcome = evaluate(&layers, &sample::call(tool, input, &project), &EmptyFacts::new(home));
+        let outcome = evaluate(&layers, &Event::sample_call(tool, input, &project), &EmptyFacts::new(home));
         let rules: Vec<&str> = outcome.hits.iter().map(|hit| hit.rule.id.as_str()).collect();
         (outcome.verdict().is_some() != case.is_stopped())
             .then(|| format!("{case}\n    stopped by {rules:?}"))
@@ -72,7 +73,8 @@ fn the_verdict_and_rules_of_each_case_are_as_recorded() {
         let mut snapshot = String::new();
         for case in cases {
             let (tool, input) = case.call(HOME);
-            let outcome = evaluate(&layers, &sample::call(tool, input, PROJECT), &EmptyFacts::new(HOME));
+            let outcome =
+                evaluate(&layers, &Event::sample_call(tool, input, PROJECT), &EmptyFacts::new(HOME));
             let verdict =
                 outcome.verdict().map_or("-".into(), |verdict| format!("{verdict:?}").to_lowercase());
             let rules: Vec<&str> = outcome.hits.iter().map(|hit| hit.rule.id.as_str()).collect();
@@ -145,7 +147,8 @@ fn every_command_that_a_reason_quotes_is_allowed() {
         for rule in pack["rule"].as_array().unwrap() {
             let reason = rule.get("deny").or(rule.get("ask")).unwrap().as_str().unwrap();
             for quoted in reason.split('`').skip(1).step_by(2) {
-                let outcome = evaluate(&layers, &sample::bash(quoted, PROJECT), &EmptyFacts::new(HOME));
+                let outcome =
+                    evaluate(&layers, &Event::sample_command(quoted, PROJECT), &EmptyFacts::new(HOME));
                 assert_eq!(outcome.verdict(), None, "{name}/{} advises `{quoted}`", rule["id"]);
             }
         }

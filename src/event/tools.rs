@@ -1,22 +1,21 @@
-//! What a tool call does, read from its name and input in Claude Code's spelling.
+//! What a tool call does, read from its canonical name and input.
 
 use serde_json::Value;
 
-use super::patch;
-use crate::event::{Dialect, Operation, ToolCall};
+use super::{Dialect, Operation, ToolCall, patch};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Kind {
     Shell(Dialect),
     /// Runs a command if it has one.
-    Watch,
+    Monitor,
     Read,
     Search,
     Write,
     Delete,
     Move,
     /// Touches no file's contents.
-    Harmless,
+    NoFiles,
 }
 
 const BUILT_IN: &[(Kind, &str)] = &[
@@ -25,10 +24,10 @@ const BUILT_IN: &[(Kind, &str)] = &[
     (Kind::Write, "Edit Write MultiEdit NotebookEdit"),
     (Kind::Search, "Grep"),
     (Kind::Shell(Dialect::PowerShell), "PowerShell"),
-    (Kind::Watch, "Monitor"),
+    (Kind::Monitor, "Monitor"),
     (Kind::Delete, "Delete"),
     (
-        Kind::Harmless,
+        Kind::NoFiles,
         "Glob LS LSP WebFetch WebSearch ToolSearch TodoWrite TaskCreate TaskUpdate TaskGet TaskList \
          AskUserQuestion EnterPlanMode ExitPlanMode ListMcpResourcesTool ReadMcpResourceTool",
     ),
@@ -41,38 +40,32 @@ const MCP_FILE_TOOLS: &[(Kind, &str)] = &[
     (Kind::Move, "move_file"),
 ];
 
+/// Past this many pairs of root and pattern, the roots count as searched whole.
+const MAX_SEARCHES: usize = 256;
+
 const PATH_KEYS: [&str; 4] = ["file_path", "notebook_path", "path", "paths"];
 const ADDED_KEYS: [&str; 4] = ["content", "new_string", "new_source", "newText"];
 const OUTPUT_KEYS: [&str; 6] = ["stdout", "stderr", "output", "text", "content", "file"];
 
-/// The call that a tool's name and input describe.
-///
-/// ```
-/// let call = rulehook::host::tool_call("Bash", &serde_json::json!({"command": "ls"}));
-/// assert_eq!(call.shell_text(), Some("ls"));
-/// ```
-pub fn tool_call(name: &str, input: &Value) -> ToolCall {
-    let kind = kind_of(name);
-    ToolCall {
-        name: name.to_owned(),
-        operations: kind.map(|kind| operations(kind, input)).unwrap_or_default(),
-        read_only: matches!(kind, Some(Kind::Read | Kind::Search | Kind::Harmless)),
-        ..ToolCall::default()
+impl ToolCall {
+    pub(super) fn new(name: &str, input: &Value) -> Self {
+        let kind = kind_of(name);
+        Self {
+            name: name.to_owned(),
+            operations: kind.map(|kind| operations(kind, input)).unwrap_or_default(),
+            read_only: matches!(kind, Some(Kind::Read | Kind::Search | Kind::NoFiles)),
+            ..Self::default()
+        }
     }
-}
 
-/// Whether the call is to a tool that runs a command or touches a file, and fails to say which.
-pub fn is_unreadable(call: &ToolCall) -> bool {
-    call.operations.is_empty()
-        && matches!(
-            find(BUILT_IN, &call.name),
-            Some(Kind::Shell(_) | Kind::Read | Kind::Write | Kind::Delete)
-        )
-}
-
-/// The name of an MCP server's tool.
-pub fn mcp_name(server: &str, tool: &str) -> String {
-    format!("mcp__{server}__{tool}")
+    /// Whether the tool runs a command or touches a file, and the call fails to say which.
+    pub fn is_incomplete(&self) -> bool {
+        self.operations.is_empty()
+            && matches!(
+                find(BUILT_IN, &self.name),
+                Some(Kind::Shell(_) | Kind::Read | Kind::Write | Kind::Delete)
+            )
+    }
 }
 
 /// The readable text of a tool's response.
@@ -99,36 +92,37 @@ fn find(table: &[(Kind, &str)], name: &str) -> Option<Kind> {
 }
 
 fn operations(kind: Kind, input: &Value) -> Vec<Operation> {
-    let paths = || PATH_KEYS.iter().flat_map(|key| texts(&input[key])).map(str::to_owned);
+    let mut paths: Vec<String> =
+        PATH_KEYS.iter().flat_map(|key| texts(&input[key])).map(str::to_owned).collect();
+    // An adapter leaves the host's name for the path beside the canonical one.
+    paths.dedup();
     match kind {
         Kind::Shell(dialect) => shell(dialect, input).into_iter().collect(),
-        Kind::Watch => shell(Dialect::Posix, input).into_iter().collect(),
+        Kind::Monitor => shell(Dialect::Posix, input).into_iter().collect(),
         Kind::Read => {
-            let named = first_of_each(paths()).map(|path| Operation::Read { path });
+            let named = paths.into_iter().map(|path| Operation::Read { path });
             named.chain(texts(&input["patterns"]).map(read_matching)).collect()
         }
         Kind::Search => {
-            let roots: Vec<String> = first_of_each(paths()).collect();
-            searches(if roots.is_empty() { vec![".".to_owned()] } else { roots }, input["glob"].as_str())
+            searches(if paths.is_empty() { vec![".".to_owned()] } else { paths }, input["glob"].as_str())
         }
         Kind::Write => {
             let mut operations = input["patch"].as_str().map(patch::operations).unwrap_or_default();
             let added = added_text(input);
             // Beside a patch, `file_path` only repeats the first of its files.
             if operations.is_empty() || !added.is_empty() {
-                operations.extend(
-                    first_of_each(paths()).map(|path| Operation::Write { path, added: added.clone() }),
-                );
+                operations
+                    .extend(paths.into_iter().map(|path| Operation::Write { path, added: added.clone() }));
             }
             operations
         }
-        Kind::Delete => first_of_each(paths()).map(|path| Operation::Delete { path }).collect(),
+        Kind::Delete => paths.into_iter().map(|path| Operation::Delete { path }).collect(),
         Kind::Move => {
             let sources = texts(&input["source"]).map(|path| Operation::Delete { path: path.into() });
             let write = |path: &str| Operation::Write { path: path.into(), added: String::new() };
             sources.chain(texts(&input["destination"]).map(write)).collect()
         }
-        Kind::Harmless => Vec::new(),
+        Kind::NoFiles => Vec::new(),
     }
 }
 
@@ -138,18 +132,12 @@ fn texts(value: &Value) -> impl Iterator<Item = &str> {
     values.iter().filter_map(Value::as_str).filter(|text| !text.is_empty())
 }
 
-/// A reshaped input holds its path under two names.
-fn first_of_each(paths: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
-    let mut paths: Vec<String> = paths.collect();
-    paths.dedup();
-    paths.into_iter()
-}
-
 fn shell(dialect: Dialect, input: &Value) -> Option<Operation> {
     let text = input["command"].as_str()?.to_owned();
     Some(Operation::Shell { dialect, text, cwd: texts(&input["cwd"]).next().map(str::to_owned) })
 }
 
+/// Reading the files that match a pattern is a search of the directory before its first wildcard.
 fn read_matching(pattern: &str) -> Operation {
     let literal = &pattern[..pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len())];
     let (path, glob) = match literal.rfind('/') {
@@ -160,10 +148,8 @@ fn read_matching(pattern: &str) -> Operation {
     Operation::Search { path: path.to_owned(), glob: glob.map(str::to_owned) }
 }
 
-/// A search's `glob` may list several patterns. Those that exclude files narrow nothing that we rely on.
+/// A search's `glob` may list several patterns. Exclusions are ignored, so the search only seems wider.
 fn searches(roots: Vec<String>, globs: Option<&str>) -> Vec<Operation> {
-    /// Past this many pairs of root and pattern, the roots count as searched whole.
-    const MOST: usize = 256;
     let mut globs: Vec<Option<&str>> = globs
         .unwrap_or_default()
         .split_whitespace()
@@ -171,7 +157,7 @@ fn searches(roots: Vec<String>, globs: Option<&str>) -> Vec<Operation> {
         .filter(|glob| !glob.is_empty() && !glob.starts_with('!'))
         .map(Some)
         .collect();
-    if globs.is_empty() || roots.len().saturating_mul(globs.len()) > MOST {
+    if globs.is_empty() || roots.len().saturating_mul(globs.len()) > MAX_SEARCHES {
         globs = vec![None];
     }
     let search =

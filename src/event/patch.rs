@@ -1,6 +1,6 @@
 //! The files that `apply_patch` text changes.
 
-use crate::event::Operation;
+use super::Operation;
 
 const ADD: &str = "*** Add File:";
 const UPDATE: &str = "*** Update File:";
@@ -23,11 +23,11 @@ pub fn only_adds(patch: &str) -> bool {
 /// like a header then names one file too many, which is the safe mistake.
 pub fn operations(patch: &str) -> Vec<Operation> {
     let mut operations = Vec::new();
-    // The writes that added lines may belong to: the last sure header's, and the last indented one's.
-    let (mut sure, mut doubtful) = (None, None);
+    // An added line belongs to the last real header, or perhaps to a later indented one.
+    let (mut real, mut indented) = (None, None);
     for line in patch.lines() {
         if let Some(text) = line.strip_prefix('+') {
-            for index in [sure, doubtful].into_iter().flatten() {
+            for index in [real, indented].into_iter().flatten() {
                 if let Some(Operation::Write { added, .. }) = operations.get_mut(index) {
                     added.extend([text, "\n"]);
                 }
@@ -43,9 +43,10 @@ pub fn operations(patch: &str) -> Vec<Operation> {
         {
             operations.push(Operation::Delete { path: source.clone() });
         }
-        match line.starts_with(marker) {
-            true => (sure, doubtful) = (Some(operations.len()), None),
-            false => doubtful = Some(operations.len()),
+        if line.starts_with(marker) {
+            (real, indented) = (Some(operations.len()), None);
+        } else {
+            indented = Some(operations.len());
         }
         operations.push(match marker {
             DELETE => Operation::Delete { path },
