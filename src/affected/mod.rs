@@ -1,4 +1,4 @@
-//! Chooses the tests that a change can affect, and runs them. `docs/guide/test-gate.md` is the manual.
+//! Chooses the tests that a change can affect, and runs them. `docs/internals/test-selection.md` explains how.
 //!
 //! ```text
 //! git -> tree -> ecosystems -> discovery -> impact -> select -> order -> run -> report

@@ -1,6 +1,6 @@
 //! The record of a working tree: what it held at each scan, and who changed it in between.
 //!
-//! Each working tree has a private directory, which `docs/reference/state.md` describes:
+//! Each working tree has a private directory, which `docs/internals/working-tree.md` describes:
 //!
 //! ```text
 //! state.json     the last scan, and each session's edits

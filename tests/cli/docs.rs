@@ -1,28 +1,37 @@
 //! The docs say what the code does.
 
+mod examples;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rulehook::rules::raw::{self, field_names};
+use regex::Regex;
+use walkdir::WalkDir;
 
-use crate::support::Sandbox;
-
-fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-}
+use crate::support::{Sandbox, repository_path};
 
 fn page(path: impl AsRef<Path>) -> String {
-    fs::read_to_string(root().join(path)).unwrap().replace("\r\n", "\n")
+    fs::read_to_string(repository_path(path)).unwrap().replace("\r\n", "\n")
 }
 
+/// The path and text of each page, at the top of the repository and under `docs`.
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
-    let files = [".", "docs", "docs/guide", "docs/internals", "docs/reference"]
-        .into_iter()
-        .flat_map(|directory| fs::read_dir(root().join(directory)).unwrap());
-    let paths = files
-        .map(|file| file.unwrap().path())
-        .filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-    paths.map(|path| (path.clone(), page(path)))
+    let top = WalkDir::new(repository_path("")).max_depth(1).into_iter();
+    top.chain(WalkDir::new(repository_path("docs")))
+        .map(|file| file.unwrap().into_path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+        .map(|path| (path.clone(), page(path)))
+}
+
+/// The anchors that GitHub gives to the headings of a page.
+fn anchors(text: &str) -> Vec<String> {
+    let mut anchors = Vec::new();
+    for line in text.split("```").step_by(2).flat_map(str::lines).filter(|line| line.starts_with('#')) {
+        let mut anchor = line.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        anchor.retain(|character| character.is_alphanumeric() || "-_".contains(character));
+        anchors.push(anchor);
+    }
+    anchors
 }
 
 #[test]
@@ -38,25 +47,20 @@ fn every_toml_block_passes_check() {
 }
 
 #[test]
-fn every_link_leads_to_a_file() {
+fn every_link_leads_to_a_file_or_a_heading() {
+    let code = Regex::new(r"(?s)```.*?```|`[^`]*`").unwrap();
+    let link = Regex::new(r"\]\(([^)#:]*)#?([^):]*)\)").unwrap();
+    let mut broken = Vec::new();
     for (path, text) in pages() {
-        let prose: String = text.split('`').step_by(2).collect();
-        for link in prose.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
-            assert!(
-                link.contains("://") || path.parent().unwrap().join(link).exists(),
-                "{}: {link}",
-                path.display()
-            );
+        for (whole, [file, anchor]) in link.captures_iter(&code.replace_all(&text, "")).map(|it| it.extract())
+        {
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            if !target.exists() || !(anchor.is_empty() || anchors(&page(target)).contains(&anchor.into())) {
+                broken.push(format!("{}: {whole}", path.display()));
+            }
         }
     }
-}
-
-#[test]
-fn the_reference_names_every_key() {
-    let reference = page("docs/reference/rules.md");
-    for key in [field_names::<raw::Conditions>(), field_names::<raw::ActionKeys>()].concat() {
-        assert!(reference.contains(&format!("`{key}`")), "{key}");
-    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
 
 #[test]

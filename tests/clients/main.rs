@@ -1,6 +1,6 @@
 //! The real clients, driven offline by a scripted model, with the files that `init` wrote.
 //!
-//! These need what `.ci/run` installs, so they are ignored by default; `docs/reference/hosts.md` says how to run them.
+//! These need what `.ci/run` installs, so they are ignored by default; see `docs/internals/testing.md`.
 //! A scripted call runs if the guard fails, so each is harmless even then.
 
 #![cfg(target_os = "linux")]

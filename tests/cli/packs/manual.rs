@@ -10,19 +10,12 @@ const OPENING: &str = r#"# Packs
 <!-- Generated from rules/*.toml by `RULEHOOK_UPDATE=1 cargo test --test cli packs::`. -->
 
 A pack is an ordinary rules file that is built into rulehook. `rulehook init` turns on the default
-packs and offers the others when it sees their signs. [Protection](../guide/protection.md) says how well they
-do and what they can't see.
+packs, and offers each of the others if the project has the files listed below.
+[Rules files](rules.md#including-packs) shows how to include a pack and change its rules, and
+[Protection](../guide/protection.md) says how well the default packs work.
 
-```toml
-use = ["git", "filesystem", "secrets", "self", "terraform"]
-disable = ["git/branch-delete"]
-
-[override."git/reset-hard"]
-ask = "Is there any work to keep?"
-```
-
-A rule denies where nobody would want the call, and asks where it depends on intent. Its reason goes to
-the agent, and names a safer way that every pack allows.
+A rule denies a call that nobody would want, and asks about a call that may be intended. Its reason
+tells the agent a safer way, which every pack allows.
 "#;
 
 pub fn render() -> String {
@@ -40,23 +33,22 @@ pub fn render() -> String {
         writeln!(page, "| [{name}](#{name}) | {} | {when} |", header.about).unwrap();
     }
     for (name, _) in &all {
-        write!(page, "\n## {name}\n\nSource: [rules/{name}.toml](../../rules/{name}.toml)\n\n").unwrap();
-        page.push_str("| Rule | Answer | Stops | Passes |\n|---|---|---|---|\n");
+        write!(page, "\n## {name}\n\nSource: [rules/{name}.toml](../../rules/{name}.toml)\n").unwrap();
         let pack: Table = packs::source(name).unwrap().text().parse().unwrap();
-        page.extend(pack["rule"].as_array().unwrap().iter().map(|rule| row(name, rule)));
+        page.extend(pack["rule"].as_array().unwrap().iter().map(|rule| section(name, rule)));
     }
     page
 }
 
-fn row(pack: &str, rule: &Value) -> String {
+fn section(pack: &str, rule: &Value) -> String {
     let text = |key: &str| rule.get(key).and_then(Value::as_str);
     let answer = text("deny")
         .map_or_else(|| format!("**Ask.** {}", text("ask").unwrap()), |why| format!("**Deny.** {why}"));
     let [stops, passes] = ["match", "pass"].map(|side| {
         let examples: Vec<String> = rule["examples"][side].as_array().unwrap().iter().map(example).collect();
-        examples.join("<br>")
+        examples.join(", ")
     });
-    format!("| `{pack}/{}` | {answer} | {stops} | {passes} |\n", text("id").unwrap())
+    format!("\n### `{pack}/{}`\n\n{answer}\n\n- Stops: {stops}\n- Passes: {passes}\n", text("id").unwrap())
 }
 
 fn example(example: &Value) -> String {
@@ -70,7 +62,6 @@ fn example(example: &Value) -> String {
     }
 }
 
-/// A code span that is safe inside a table cell.
 fn code(text: &str) -> String {
-    format!("`{}`", text.replace('|', r"\|"))
+    format!("`{text}`")
 }
