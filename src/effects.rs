@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::ShellText;
 
-/// Bytes of the call's shell text. What was found in nested text points at the nearest enclosing
-/// bytes that are known.
+/// A range of bytes in the call's shell text. Anything found in nested text that is not there verbatim
+/// gets the range of the word that holds it.
 pub type Span = Range<usize>;
 
-/// Everything that one call would do.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Effects {
     /// The commands, in the order they would start. A wrapper and what it wraps both appear.
@@ -23,7 +22,7 @@ pub struct Effects {
     pub unparsed: Vec<Unparsed>,
 }
 
-/// One program start, after expansion.
+/// A command that would be started, after expansion.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Command {
     /// The program's name, without its directory or `.exe`.
@@ -38,7 +37,7 @@ pub struct Command {
     pub assigns: Vec<ShellText>,
     /// The directory that it works in, after any `cd` and options such as `git -C`.
     pub directory: ShellText,
-    /// The text fed to it, where the call spells it out.
+    /// Its input, unless all of that is unknown.
     pub stdin: Option<ShellText>,
     /// A commit's message, however it is passed.
     pub message: Option<ShellText>,
@@ -46,44 +45,36 @@ pub struct Command {
     pub piped_to: Vec<ShellText>,
     /// The paths that it touches, through arguments or redirects.
     pub paths: Vec<PathUse>,
-    /// What starts it, outermost first, such as `sudo` and `bash -c`.
+    /// The wrappers that start it, outermost first, such as `sudo` and `bash -c`.
     pub via: Vec<ShellText>,
-    /// It only prints help or rehearses, so `command` conditions pass it by.
+    /// It only prints help or does a dry run, so `command` conditions ignore it.
     pub inert: bool,
     /// It is known to change no file and no git state.
     pub read_only: bool,
-    /// Where it is written.
     pub span: Span,
 }
 
-/// One argument.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Word {
-    /// What the program receives.
     pub text: ShellText,
-    /// Where it is written.
     pub span: Span,
 }
 
-/// One option.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Flag {
     /// Its name with the dashes, such as `-f` or `--force`.
     pub name: ShellText,
     /// Its value, attached or in the next word.
     pub value: Option<ShellText>,
-    /// Where it is written.
     pub span: Span,
 }
 
 /// A subcommand word or an operand.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Operand {
-    /// What the program receives.
     pub text: ShellText,
     /// It follows an option that the program table does not know, and may be that option's value.
     pub may_be_value: bool,
-    /// Where it is written.
     pub span: Span,
 }
 
@@ -94,7 +85,6 @@ pub struct Operand {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Access {
-    /// Its contents are read.
     #[default]
     Read,
     /// It is created or changed.
@@ -103,12 +93,10 @@ pub enum Access {
     Delete,
 }
 
-/// One use of a path.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct PathUse {
     /// The path as [`paths::join`](crate::paths::join) gives it.
     pub path: ShellText,
-    /// What is done to it.
     pub access: Access,
     /// `path` is a pattern of `*`, `?`, `[…]` and `**`, in which a backslash escapes.
     pub glob: bool,
@@ -122,9 +110,8 @@ pub struct PathUse {
     pub append: bool,
     /// The shell opens it, not the program.
     pub redirect: bool,
-    /// The text being added, where the call spells it out.
+    /// The text being written, unless all of that is unknown.
     pub content: Option<Content>,
-    /// Where it is written.
     pub span: Span,
 }
 
@@ -152,11 +139,9 @@ impl Deref for Content {
 /// Shell text that does not parse.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Unparsed {
-    /// The text itself.
     pub text: ShellText,
-    /// What the parser objected to.
+    /// The parser's error message.
     pub cause: String,
-    /// Where it is written.
     pub span: Span,
 }
 

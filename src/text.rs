@@ -119,21 +119,21 @@ pub fn shell_quote(text: &str) -> String {
 /// assert_eq!(rulehook::text::printable("a\x1b[2Jb"), r"a\u{1b}[2Jb");
 /// ```
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers_terminal) {
+    if !text.contains(is_terminal_control) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
             UNKNOWN => shown.push_str("<unknown>"),
-            _ if steers_terminal(character) => shown.extend(character.escape_default()),
+            _ if is_terminal_control(character) => shown.extend(character.escape_default()),
             _ => shown.push(character),
         }
     }
     Cow::Owned(shown)
 }
 
-fn steers_terminal(character: char) -> bool {
+fn is_terminal_control(character: char) -> bool {
     let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     reorders || (character.is_control() && !matches!(character, '\n' | '\t'))
 }
@@ -168,7 +168,7 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     known
         .into_iter()
         .map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name))
-        .filter(|(likeness, _)| *likeness > 0.8)
+        .filter(|(similarity, _)| *similarity > 0.8)
         .max_by(|left, right| left.0.total_cmp(&right.0))
         .map(|(_, name)| name)
 }

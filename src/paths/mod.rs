@@ -21,7 +21,7 @@ pub fn is_absolute(path: &str) -> bool {
     path.starts_with('/') || has_drive(path)
 }
 
-/// Respells a path as a host or the system gave it.
+/// Converts a path from a host or the system to the standard spelling.
 ///
 /// ```
 /// use rulehook::paths::standard;
@@ -47,7 +47,7 @@ pub fn from_native(path: &Path) -> String {
     standard(&path.to_string_lossy())
 }
 
-/// Where `path` points when used in `directory`.
+/// Resolves `path` against `directory`.
 ///
 /// `..` is kept, since only the disk knows where it leads after a symlink. A path with an unknown
 /// start may be absolute, and stays as it is.
@@ -68,14 +68,14 @@ pub fn join(directory: &str, path: &str) -> String {
     format!("{}/{path}", directory.trim_end_matches('/'))
 }
 
-/// The names in `path`, with `.` and `..` taken out by reading alone. A drive is the first name.
+/// The components of `path`, with `.` and `..` resolved lexically. A drive is the first component.
 pub fn components(path: &str) -> Vec<&str> {
     let floor = usize::from(has_drive(path));
     let mut names: Vec<&str> = Vec::new();
     for name in path.split('/') {
         match name {
             "" | "." => {}
-            // An unknown stretch may hold any number of names.
+            // Unknown text may hold any number of components, so `..` can't remove it.
             ".." if names.last().is_some_and(|last| last.contains(UNKNOWN)) => {}
             ".." => names.truncate(names.len().saturating_sub(1).max(floor)),
             _ => names.push(name),
@@ -91,10 +91,12 @@ pub fn components(path: &str) -> Vec<&str> {
 /// ```
 pub fn tidy(path: &str) -> String {
     let names = components(path).join("/");
-    match path.starts_with('/') {
-        true => format!("/{names}"),
-        false if has_drive(path) && names.len() == 2 => names + "/",
-        false => names,
+    if path.starts_with('/') {
+        format!("/{names}")
+    } else if has_drive(path) && names.len() == 2 {
+        names + "/"
+    } else {
+        names
     }
 }
 

@@ -33,7 +33,7 @@ impl AbsPath {
         Self::new(&from_native(path))
     }
 
-    /// Where `path` leads from this directory, by reading alone.
+    /// Resolves `path` against this directory, without following symlinks.
     #[must_use]
     pub fn join(&self, path: &str) -> Self {
         Self(tidy(&join(self, path)))

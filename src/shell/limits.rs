@@ -7,20 +7,18 @@ const MAX_DEPTH: usize = 48;
 /// Commands that one call may start.
 const MAX_COMMANDS: usize = 250_000;
 
-// Work is counted in bytes handled. The allowance grows with the text, which keeps time linear.
+// Work is counted in bytes handled. The budget grows with the text, which keeps the time linear.
 const BASE_WORK: usize = 4 << 20;
 const WORK_PER_BYTE: usize = 64;
 const MAX_WORK: usize = 256 << 20;
-/// What one word, command or step counts for, beside its text.
-pub(super) const STEP: usize = 24;
+/// The fixed cost of one word, command or step, on top of the length of its text.
+pub(super) const STEP_COST: usize = 24;
 
 /// The text is past a limit of the analysis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum PastLimit {
-    /// Too many levels of nesting.
     #[error("the command nests more than {MAX_DEPTH} levels deep")]
     Depth,
-    /// Too many commands.
     #[error("the call starts more than {MAX_COMMANDS} commands")]
     Commands,
     /// Braces, variables, loops or functions multiply the text too far.
@@ -34,23 +32,22 @@ pub enum PastLimit {
     ForkBomb,
 }
 
+/// The result of a step that fails only when the budget runs out.
 pub(super) type Limited<T = ()> = Result<T, PastLimit>;
 
-/// What one analysis may still use.
+/// The work, depth and commands that one analysis may still use.
 #[derive(Default)]
 pub(super) struct Budget {
     work: Cell<usize>,
     depth: Cell<usize>,
-    /// The commands that have been parsed, and those that have been started.
-    pub parsed: Tally,
-    pub started: Tally,
+    pub parsed: CommandCount,
+    pub started: CommandCount,
 }
 
-/// A count of commands.
 #[derive(Default)]
-pub(super) struct Tally(Cell<usize>);
+pub(super) struct CommandCount(Cell<usize>);
 
-impl Tally {
+impl CommandCount {
     pub fn add_one(&self) -> Limited {
         self.0.set(self.0.get() + 1);
         if self.0.get() > MAX_COMMANDS { Err(PastLimit::Commands) } else { Ok(()) }
@@ -58,7 +55,7 @@ impl Tally {
 }
 
 /// One level of nesting, given back when dropped.
-pub(super) struct Level<'a>(&'a Budget);
+pub(super) struct DepthGuard<'a>(&'a Budget);
 
 impl Budget {
     pub fn for_text(text: &str) -> Self {
@@ -71,16 +68,16 @@ impl Budget {
         Ok(())
     }
 
-    pub fn descend(&self) -> Limited<Level<'_>> {
+    pub fn descend(&self) -> Limited<DepthGuard<'_>> {
         if self.depth.get() == MAX_DEPTH {
             return Err(PastLimit::Depth);
         }
         self.depth.set(self.depth.get() + 1);
-        Ok(Level(self))
+        Ok(DepthGuard(self))
     }
 }
 
-impl Drop for Level<'_> {
+impl Drop for DepthGuard<'_> {
     fn drop(&mut self) {
         self.0.depth.set(self.0.depth.get() - 1);
     }

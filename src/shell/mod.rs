@@ -1,8 +1,14 @@
 //! Works out what shell text would do, without running it or touching the disk.
 //!
-//! [`syntax`] parses the text, [`interpret`] walks the tree as a shell would, [`options`] reads each
-//! command's arguments by its [`Program`] table, and [`inline`] looks into other languages'
-//! code. `docs/reference/programs.md` describes the tables and the limits.
+//! This is an abstract interpreter. [`syntax`] parses Bash, PowerShell or cmd to one kind of tree.
+//! [`interpret`] walks that tree as a shell would, but records each command instead of starting it.
+//! [`options`] gives the command's arguments their roles from its [`Program`] table, and the roles say
+//! which paths it touches and what it runs in turn. Nested shell text goes back to the parser, and code
+//! in other languages goes to [`inline`].
+//!
+//! Values are ordinary strings, in which [`UNKNOWN`](crate::text::UNKNOWN) stands for what only a real
+//! run could tell and [`sentinels`] stand for wildcards. All work is charged to a budget ([`limits`]).
+//! `docs/internals/shell.md` works through an example.
 //!
 //! ```
 //! use rulehook::event::Dialect;
@@ -40,11 +46,9 @@ use crate::event::Dialect;
 /// Where the text would run.
 #[derive(Debug, Clone, Copy)]
 pub struct Context<'a> {
-    /// The working directory.
     pub cwd: &'a str,
     /// The home directory, or [`UNKNOWN`](crate::text::UNKNOWN).
     pub home: &'a str,
-    /// The directory for temporary files.
     pub temp: &'a str,
     /// The user's own `[program.NAME]` tables.
     pub programs: &'a BTreeMap<String, Program>,

@@ -239,7 +239,6 @@ pub enum Prints {
 pub struct Names(pub(super) String);
 
 impl Names {
-    /// Every name.
     pub(super) fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.split([' ', '\n', '|']).filter(|name| !name.is_empty())
     }
@@ -251,21 +250,26 @@ impl Names {
 #[serde(try_from = "String", into = "String")]
 pub struct Operands {
     written: String,
-    /// Each role, and whether it repeats.
-    pub(super) slots: Vec<(Role, bool)>,
+    pub(super) slots: Vec<Slot>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Slot {
+    pub role: Role,
+    pub repeats: bool,
 }
 
 impl TryFrom<String> for Operands {
     type Error = serde::de::value::Error;
 
     fn try_from(written: String) -> Result<Self, Self::Error> {
-        let mut slots: Vec<(Role, bool)> = Vec::new();
+        let mut slots: Vec<Slot> = Vec::new();
         for word in written.split_ascii_whitespace() {
             let (name, repeats) = word.strip_suffix("...").map_or((word, false), |name| (name, true));
-            if repeats && slots.iter().any(|(_, repeats)| *repeats) {
+            if repeats && slots.iter().any(|slot| slot.repeats) {
                 return Err(serde::de::Error::custom("only one role may end in `...`"));
             }
-            slots.push((Role::deserialize(name.into_deserializer())?, repeats));
+            slots.push(Slot { role: Role::deserialize(name.into_deserializer())?, repeats });
         }
         Ok(Self { written, slots })
     }

@@ -5,7 +5,7 @@ use crate::effects::{Span, Word};
 
 /// An expanded argument, or the contents of a stream or file, with its place in the call. Unlike the
 /// text in [`Effects`](crate::effects::Effects), it may still hold [`sentinels`].
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Default, Clone, PartialEq)]
 pub struct Spanned {
     pub text: String,
     pub span: Span,

@@ -9,68 +9,72 @@ static INDEX: &[[u32; 3]] = &include!(concat!(env!("OUT_DIR"), "/programs.index"
 static KEYS: &str = include_str!(concat!(env!("OUT_DIR"), "/programs.keys"));
 static BLOBS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/programs.blobs"));
 
-/// A table, and the name that it stands under, such as `git push`.
+/// A program's table with its full name, such as `git push`.
 #[derive(Debug, Default)]
-pub struct Entry {
+pub struct NamedProgram {
     pub name: String,
     pub program: Program,
 }
 
-/// The user's tables over the built-in ones.
-#[derive(Clone, Copy)]
-pub struct Tables<'a>(pub &'a BTreeMap<String, Program>);
+impl NamedProgram {
+    pub fn empty(name: &str) -> Self {
+        Self { name: name.to_owned(), program: Program::default() }
+    }
+}
 
-impl Tables<'_> {
-    /// The table for a program's name, in any case, as macOS and Windows find files.
-    /// `python3.12` and `mkfs.ext4` fall back on their stems.
-    pub fn program(self, name: &str, windows_first: bool) -> Option<Entry> {
+/// Looks up the user's tables first, and then the built-in ones.
+#[derive(Clone, Copy)]
+pub struct ProgramTables<'a>(pub &'a BTreeMap<String, Program>);
+
+impl ProgramTables<'_> {
+    /// Finds a program's table, ignoring case as macOS and Windows do. `python3.12` and `mkfs.ext4` fall
+    /// back on their stems. `windows_first` makes `rm` PowerShell's alias rather than the Unix program.
+    pub fn program(self, name: &str, windows_first: bool) -> Option<NamedProgram> {
         if name.contains(' ') {
             return None;
         }
         let lower = name.to_lowercase();
         let windows = || built_in(&format!("/{lower}"));
+        if windows_first && let Some(entry) = windows() {
+            return Some(entry);
+        }
         let stem = lower.split('.').next()?.trim_end_matches(|last: char| last.is_ascii_digit());
-        (windows_first.then(windows).flatten())
-            .or_else(|| self.named(name))
-            .or_else(|| (lower != name).then(|| self.named(&lower)).flatten())
-            .or_else(|| (stem != lower && !is_script(&lower)).then(|| self.named(stem)).flatten())
-            .or_else(windows)
+        let mut names = vec![name, &lower, if is_script(&lower) { &lower } else { stem }];
+        names.dedup();
+        names.into_iter().find_map(|name| self.named(name)).or_else(windows)
     }
 
     /// The table for `word` as a subcommand of `parent`.
-    pub fn subcommand(self, parent: &str, word: &str) -> Option<Entry> {
-        (!word.contains(' ')).then(|| self.named(&format!("{parent} {word}"))).flatten()
+    pub fn subcommand(self, parent: &str, word: &str) -> Option<NamedProgram> {
+        if word.contains(' ') { None } else { self.named(&format!("{parent} {word}")) }
     }
 
-    fn named(self, name: &str) -> Option<Entry> {
+    fn named(self, name: &str) -> Option<NamedProgram> {
         let (parent, last) = name.split_at(name.rfind(' ').map_or(0, |space| space + 1));
         let own = self.0.iter().find(|(key, program)| {
             let is_sibling = key.strip_prefix(parent).is_some_and(|rest| !rest.contains(' '));
             *key == name || (is_sibling && program.also.iter().any(|other| other == last))
         });
         let has_subcommands = |key: &String| key.strip_prefix(name).is_some_and(|rest| rest.starts_with(' '));
-        own.map(|(name, program)| Entry { name: name.clone(), program: program.clone() })
-            .or_else(|| built_in(name))
-            .or_else(|| {
-                self.0
-                    .keys()
-                    .any(has_subcommands)
-                    .then(|| Entry { name: name.to_owned(), ..Entry::default() })
-            })
+        if let Some((name, program)) = own {
+            return Some(NamedProgram { name: name.clone(), program: program.clone() });
+        }
+        // A table for `tool push` alone implies an empty one for `tool`.
+        built_in(name).or_else(|| self.0.keys().any(has_subcommands).then(|| NamedProgram::empty(name)))
     }
 }
 
-/// A project's `install.sh` has nothing to do with `install`.
+/// A script must not fall back on its stem: `install.sh` has nothing to do with `install`.
 fn is_script(name: &str) -> bool {
     let extension = name.rsplit_once('.').map(|(_, extension)| extension);
     matches!(extension, Some("sh" | "bash" | "zsh" | "py" | "js" | "mjs" | "ts" | "rb" | "pl" | "ps1"))
 }
 
-fn built_in(key: &str) -> Option<Entry> {
+fn built_in(key: &str) -> Option<NamedProgram> {
     let found = INDEX.binary_search_by_key(&key, |&[start, end, _]| &KEYS[start as usize..end as usize]);
     let [_, _, blob] = INDEX[found.ok()?];
     let (name, program) = postcard::from_bytes(&BLOBS[blob as usize..]).ok()?;
-    Some(Entry { name, program })
+    Some(NamedProgram { name, program })
 }
 
 #[cfg(test)]

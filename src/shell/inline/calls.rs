@@ -3,11 +3,13 @@
 //! `name` matches on any receiver or none. `module.name` needs that module, or no receiver where the
 //! code names the module. `.name` is a method of a path, which becomes its first argument.
 
+use CallKind::*;
+
 use crate::shell::program::Language;
 
 /// What a call does with its arguments.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Call {
+pub enum CallKind {
     Run,
     Read,
     /// Writes its second argument to its first.
@@ -24,156 +26,174 @@ pub enum Call {
     ChangeDirectory,
     /// Runs more code of the same language.
     Evaluate,
-    /// The rest only yield values.
+    // The rest have no effect, and only return a value.
     Import,
+    /// Looks up a function by its name, as `getattr` does.
     Member,
     Format,
-    JoinWith,
+    JoinStrings,
     Base64,
-    Join,
-    Same,
+    JoinPath,
+    Identity,
     Parent,
     Glob,
-    Entries,
+    ListDirectory,
     Split,
     Home,
-    Here,
+    CurrentDirectory,
     Temporary,
     TemporaryRoot,
     Environment,
     Arguments,
 }
 
-type Table = &'static [(Call, &'static str)];
+type Table = &'static [(CallKind, &'static str)];
 
-pub fn table(language: Language) -> Table {
+#[derive(Clone, Copy)]
+pub struct LibraryCall {
+    pub name: &'static str,
+    /// What stands before the dot in the table, which is empty for a method.
+    pub module: Option<&'static str>,
+    pub kind: CallKind,
+}
+
+pub fn sorted(language: Language) -> Vec<LibraryCall> {
+    let mut calls = Vec::new();
+    for &(kind, entries) in table(language) {
+        for entry in entries.split_ascii_whitespace() {
+            let (module, name) = entry.split_once('.').unzip();
+            calls.push(LibraryCall { name: name.unwrap_or(entry), module, kind });
+        }
+    }
+    calls.sort_by_key(|call| call.name);
+    calls
+}
+
+fn table(language: Language) -> Table {
     match language {
         Language::Python => PYTHON,
         Language::JavaScript => JAVASCRIPT,
         Language::Ruby => RUBY,
         Language::Perl => PERL,
         Language::Php => PHP,
-        Language::Other => &[(Call::Run, "system os.execute popen script")],
-        _ => &[(Call::Run, "system")],
+        Language::Other => &[(Run, "system os.execute popen script")],
+        _ => &[(Run, "system")],
     }
 }
 
 const PYTHON: Table = &[
     (
-        Call::Run,
+        Run,
         "system popen Popen check_call check_output getoutput getstatusoutput subprocess.run subprocess.call \
          execv execvp execl execlp spawnlp pty.spawn create_subprocess_shell create_subprocess_exec",
     ),
-    (Call::Read, ".read_text .read_bytes dotenv_values read_csv read_json"),
-    (Call::Write, ".write_text .write_bytes .touch .chmod os.truncate os.chmod os.chown"),
-    (Call::Open, ".open open"),
-    (Call::Delete, ".unlink os.remove os.unlink"),
-    (Call::DeleteTree, "rmtree send2trash"),
-    (Call::Copy, "shutil.copy shutil.copy2 copyfile copytree"),
-    (Call::Move, ".rename shutil.move os.rename os.replace"),
-    (Call::ChangeDirectory, "chdir"),
-    (Call::Evaluate, "exec eval"),
-    (Call::Import, "__import__ import_module"),
-    (Call::Member, "getattr"),
-    (Call::Format, ".format"),
-    (Call::JoinWith, ".join"),
-    (Call::Base64, "b64decode"),
-    (Call::Join, ".joinpath Path PurePath PosixPath path.join"),
+    (Read, ".read_text .read_bytes dotenv_values read_csv read_json"),
+    (Write, ".write_text .write_bytes .touch .chmod os.truncate os.chmod os.chown"),
+    (Open, ".open open"),
+    (Delete, ".unlink os.remove os.unlink"),
+    (DeleteTree, "rmtree send2trash"),
+    (Copy, "shutil.copy shutil.copy2 copyfile copytree"),
+    (Move, ".rename shutil.move os.rename os.replace"),
+    (ChangeDirectory, "chdir"),
+    (Evaluate, "exec eval"),
+    (Import, "__import__ import_module"),
+    (Member, "getattr"),
+    (Format, ".format"),
+    (JoinStrings, ".join"),
+    (Base64, "b64decode"),
+    (JoinPath, ".joinpath Path PurePath PosixPath path.join"),
     (
-        Call::Same,
+        Identity,
         ".expanduser .resolve .absolute .strip .decode .as_posix expanduser abspath realpath normpath fspath str list sorted",
     ),
-    (Call::Parent, ".parent path.dirname"),
-    (Call::Glob, ".glob glob iglob"),
-    (Call::Entries, ".iterdir"),
-    (Call::Split, ".split shlex.split"),
-    (Call::Home, "Path.home"),
-    (Call::Here, "getcwd Path.cwd"),
-    (Call::Temporary, "mkdtemp TemporaryDirectory"),
-    (Call::TemporaryRoot, "gettempdir"),
-    (Call::Environment, "getenv environ.get environ"),
-    (Call::Arguments, "sys.argv"),
+    (Parent, ".parent path.dirname"),
+    (Glob, ".glob glob iglob"),
+    (ListDirectory, ".iterdir"),
+    (Split, ".split shlex.split"),
+    (Home, "Path.home"),
+    (CurrentDirectory, "getcwd Path.cwd"),
+    (Temporary, "mkdtemp TemporaryDirectory"),
+    (TemporaryRoot, "gettempdir"),
+    (Environment, "getenv environ.get environ"),
+    (Arguments, "sys.argv"),
 ];
 
 const JAVASCRIPT: Table = &[
+    (Run, "execSync execFile execFileSync spawn spawnSync execa execaSync child_process.exec shelljs.exec"),
+    (Read, "readFile readFileSync createReadStream readTextFile readTextFileSync Bun.file"),
     (
-        Call::Run,
-        "execSync execFile execFileSync spawn spawnSync execa execaSync child_process.exec shelljs.exec",
-    ),
-    (Call::Read, "readFile readFileSync createReadStream readTextFile readTextFileSync Bun.file"),
-    (
-        Call::Write,
+        Write,
         "writeFile writeFileSync createWriteStream writeTextFile writeTextFileSync truncateSync chmodSync Bun.write",
     ),
-    (Call::Append, "appendFile appendFileSync"),
-    (Call::Open, "openSync fs.open"),
-    (Call::Delete, "unlink unlinkSync"),
+    (Append, "appendFile appendFileSync"),
+    (Open, "openSync fs.open"),
+    (Delete, "unlink unlinkSync"),
     (
-        Call::DeleteTree,
+        DeleteTree,
         "rmSync rmdirSync removeSync emptyDirSync rimraf rimrafSync rimraf.sync fs.rm fs.rmdir promises.rm \
          promises.rmdir fs-extra.remove Deno.remove",
     ),
-    (Call::Copy, "copyFile copyFileSync cpSync fs.cp"),
-    (Call::Move, "renameSync fs.rename promises.rename"),
-    (Call::ChangeDirectory, "chdir"),
-    (Call::Evaluate, "eval"),
-    (Call::Import, "require import"),
-    (Call::JoinWith, ".join"),
-    (Call::Base64, "atob"),
-    (Call::Join, "path.join path.resolve"),
-    (Call::Parent, "path.dirname"),
-    (Call::Home, "homedir env.HOME env.USERPROFILE"),
-    (Call::Here, "process.cwd"),
-    (Call::Temporary, "mkdtempSync"),
-    (Call::TemporaryRoot, "tmpdir"),
-    (Call::Environment, "process.env"),
-    (Call::Arguments, "process.argv"),
+    (Copy, "copyFile copyFileSync cpSync fs.cp"),
+    (Move, "renameSync fs.rename promises.rename"),
+    (ChangeDirectory, "chdir"),
+    (Evaluate, "eval"),
+    (Import, "require import"),
+    (JoinStrings, ".join"),
+    (Base64, "atob"),
+    (JoinPath, "path.join path.resolve"),
+    (Parent, "path.dirname"),
+    (Home, "homedir env.HOME env.USERPROFILE"),
+    (CurrentDirectory, "process.cwd"),
+    (Temporary, "mkdtempSync"),
+    (TemporaryRoot, "tmpdir"),
+    (Environment, "process.env"),
+    (Arguments, "process.argv"),
 ];
 
 const RUBY: Table = &[
-    (Call::Run, "system exec spawn popen popen3 capture2 capture2e capture3"),
-    (Call::Read, "File.read File.readlines File.binread File.foreach IO.read IO.readlines .read"),
-    (Call::Write, "File.write File.binwrite IO.write File.truncate .write"),
-    (Call::Open, "open File.new"),
-    (Call::Delete, "File.delete File.unlink FileUtils.rm rm_f remove_file"),
-    (Call::DeleteTree, ".rmtree rm_rf rm_r rmtree remove_dir remove_entry remove_entry_secure"),
-    (Call::Copy, "FileUtils.cp FileUtils.copy cp_r"),
-    (Call::Move, "FileUtils.mv FileUtils.move File.rename"),
-    (Call::ChangeDirectory, "chdir"),
-    (Call::Evaluate, "eval"),
-    (Call::Join, "File.join Pathname Pathname.new"),
-    (Call::Same, "expand_path"),
-    (Call::Glob, "Dir.glob"),
-    (Call::Home, "Dir.home"),
-    (Call::Here, "Dir.pwd"),
-    (Call::Temporary, "mktmpdir"),
-    (Call::Environment, "ENV ENV.fetch"),
+    (Run, "system exec spawn popen popen3 capture2 capture2e capture3"),
+    (Read, "File.read File.readlines File.binread File.foreach IO.read IO.readlines .read"),
+    (Write, "File.write File.binwrite IO.write File.truncate .write"),
+    (Open, "open File.new"),
+    (Delete, "File.delete File.unlink FileUtils.rm rm_f remove_file"),
+    (DeleteTree, ".rmtree rm_rf rm_r rmtree remove_dir remove_entry remove_entry_secure"),
+    (Copy, "FileUtils.cp FileUtils.copy cp_r"),
+    (Move, "FileUtils.mv FileUtils.move File.rename"),
+    (ChangeDirectory, "chdir"),
+    (Evaluate, "eval"),
+    (JoinPath, "File.join Pathname Pathname.new"),
+    (Identity, "expand_path"),
+    (Glob, "Dir.glob"),
+    (Home, "Dir.home"),
+    (CurrentDirectory, "Dir.pwd"),
+    (Temporary, "mktmpdir"),
+    (Environment, "ENV ENV.fetch"),
 ];
 
 const PERL: Table = &[
-    (Call::Run, "system exec readpipe"),
-    (Call::Read, "read_file slurp"),
-    (Call::Write, "write_file truncate"),
-    (Call::OpenHandle, "open"),
-    (Call::Delete, "unlink"),
-    (Call::DeleteTree, "rmtree remove_tree"),
-    (Call::Copy, "copy"),
-    (Call::Move, "rename move"),
-    (Call::ChangeDirectory, "chdir"),
-    (Call::Evaluate, "eval"),
-    (Call::Glob, "glob"),
-    (Call::Environment, "$ENV"),
+    (Run, "system exec readpipe"),
+    (Read, "read_file slurp"),
+    (Write, "write_file truncate"),
+    (OpenHandle, "open"),
+    (Delete, "unlink"),
+    (DeleteTree, "rmtree remove_tree"),
+    (Copy, "copy"),
+    (Move, "rename move"),
+    (ChangeDirectory, "chdir"),
+    (Evaluate, "eval"),
+    (Glob, "glob"),
+    (Environment, "$ENV"),
 ];
 
 const PHP: Table = &[
-    (Call::Run, "system exec shell_exec passthru popen proc_open"),
-    (Call::Read, "file_get_contents readfile file parse_ini_file"),
-    (Call::Write, "file_put_contents"),
-    (Call::Open, "fopen"),
-    (Call::Delete, "unlink"),
-    (Call::Copy, "copy"),
-    (Call::Move, "rename"),
-    (Call::ChangeDirectory, "chdir"),
-    (Call::Evaluate, "eval"),
-    (Call::Environment, "getenv"),
+    (Run, "system exec shell_exec passthru popen proc_open"),
+    (Read, "file_get_contents readfile file parse_ini_file"),
+    (Write, "file_put_contents"),
+    (Open, "fopen"),
+    (Delete, "unlink"),
+    (Copy, "copy"),
+    (Move, "rename"),
+    (ChangeDirectory, "chdir"),
+    (Evaluate, "eval"),
+    (Environment, "getenv"),
 ];

@@ -1,12 +1,12 @@
 //! Looks into Python, JavaScript, Ruby, Perl, PHP, awk and sed for what they hand to the system.
 //!
-//! One tolerant reader serves them all. It follows strings through variables, concatenation and
+//! One error-tolerant evaluator serves them all. It follows strings through variables, concatenation and
 //! path helpers to the calls in [`calls`], and reports those whose arguments the code spells out.
 //! It knows nothing of control flow, so every call counts as made.
 
 mod calls;
-mod effects;
-mod reader;
+mod evaluator;
+mod library;
 mod strings;
 mod tokens;
 
@@ -14,8 +14,7 @@ use super::limits::{Budget, Limited};
 use super::program::Language;
 use crate::effects::{Access, Content};
 
-/// What the code finds around it.
-pub struct Surroundings<'a> {
+pub struct InlineContext<'a> {
     pub home: &'a str,
     pub temp: &'a str,
     /// The words after the code on its command line.
@@ -23,19 +22,26 @@ pub struct Surroundings<'a> {
     pub budget: &'a Budget,
 }
 
+impl InlineContext<'_> {
+    /// Code that writes `~` means the home directory, whether or not it remembers to expand it.
+    fn path(&self, path: &str) -> String {
+        crate::paths::expand_tilde(path, self.home)
+    }
+}
+
 /// Something that the code asks the system to do.
-pub enum Action {
+pub enum InlineEffect {
     /// Runs a command, or shell text if there is only one word.
     Run {
         words: Vec<String>,
         directory: Option<String>,
     },
     ChangeDirectory(String),
-    Touch(Touch),
+    Access(FileAccess),
 }
 
 #[derive(Default)]
-pub struct Touch {
+pub struct FileAccess {
     pub path: String,
     pub access: Access,
     pub recursive: bool,
@@ -43,23 +49,23 @@ pub struct Touch {
     pub content: Option<Content>,
 }
 
-pub fn actions(code: &str, language: Language, surroundings: &Surroundings) -> Limited<Vec<Action>> {
+pub fn effects(code: &str, language: Language, context: &InlineContext) -> Limited<Vec<InlineEffect>> {
     match language {
-        Language::Sed => Ok(code.lines().filter_map(sed_action).collect()),
-        _ => reader::read(code, language, surroundings),
+        Language::Sed => Ok(code.lines().filter_map(sed_effect).collect()),
+        _ => evaluator::read(code, language, context),
     }
 }
 
 /// sed's `e`, `r` and `w` commands, where one starts a line.
-fn sed_action(line: &str) -> Option<Action> {
+fn sed_effect(line: &str) -> Option<InlineEffect> {
     let (command, rest) = line
         .trim_start_matches(|next: char| next.is_ascii_digit() || "$, ".contains(next))
         .split_once(' ')?;
     let access = match command {
-        "e" => return Some(Action::Run { words: vec![rest.to_owned()], directory: None }),
+        "e" => return Some(InlineEffect::Run { words: vec![rest.to_owned()], directory: None }),
         "r" | "R" => Access::Read,
         "w" | "W" => Access::Write,
         _ => return None,
     };
-    Some(Action::Touch(Touch { path: rest.trim().to_owned(), access, ..Touch::default() }))
+    Some(InlineEffect::Access(FileAccess { path: rest.trim().to_owned(), access, ..FileAccess::default() }))
 }

@@ -1,19 +1,19 @@
 //! The values of string literals, with their escapes and the expressions inside them.
 
-use super::calls::Call;
-use super::reader::{Reader, Value};
+use super::calls::CallKind;
+use super::evaluator::{InlineEvaluator, Value};
 use super::tokens::{Literal, is_name};
 use crate::shell::limits::Limited;
 use crate::shell::program::Language::{JavaScript, Perl, Php, Ruby};
 use crate::shell::syntax::escapes::{Escapes, decode};
 
-impl Reader<'_> {
+impl InlineEvaluator<'_> {
     pub(super) fn literal(&mut self, literal: &Literal) -> Limited<Value> {
         let unescaped = |text: &str| if literal.raw { text.to_owned() } else { decode(text, Escapes::Quote) };
         let mut text = String::new();
         let mut rest = literal.written;
-        while let Some((before, inside, after)) =
-            literal.interpolates.then(|| self.interpolation(rest)).flatten()
+        while literal.interpolates
+            && let Some((before, inside, after)) = self.interpolation(rest)
         {
             text += &unescaped(before);
             text += &self.code(inside)?.text();
@@ -21,8 +21,8 @@ impl Reader<'_> {
         }
         text += &unescaped(rest);
         Ok(match literal {
-            Literal { runs: true, .. } => self.call(Call::Run, &[Value::Text(text)])?,
-            Literal { splits: true, .. } => self.call(Call::Split, &[Value::Text(text)])?,
+            Literal { runs: true, .. } => self.call(CallKind::Run, &[Value::Text(text)])?,
+            Literal { splits: true, .. } => self.call(CallKind::Split, &[Value::Text(text)])?,
             _ => Value::Text(text),
         })
     }

@@ -1,4 +1,4 @@
-//! Splits code into names, strings and signs, and drops its comments and regex literals.
+//! Splits code into names, strings and punctuation, and drops its comments and regex literals.
 
 use crate::shell::program::Language::{self, Awk, JavaScript, Other, Perl, Php, Python, Ruby};
 
@@ -6,8 +6,8 @@ use crate::shell::program::Language::{self, Awk, JavaScript, Other, Perl, Php, P
 pub enum Token<'a> {
     /// A name or a number.
     Name(&'a str),
-    Text(Literal<'a>),
-    Sign(char),
+    String(Literal<'a>),
+    Punct(char),
 }
 
 /// A string literal.
@@ -17,7 +17,7 @@ pub struct Literal<'a> {
     pub written: &'a str,
     /// Backslashes are plain text.
     pub raw: bool,
-    /// Expressions inside it are live.
+    /// Expressions inside it are evaluated.
     pub interpolates: bool,
     /// It is shell text that is run, as in backticks.
     pub runs: bool,
@@ -31,7 +31,7 @@ pub fn tokens(code: &str, language: Language) -> Vec<Token<'_>> {
     while let Some(first) = rest.chars().next() {
         let after = &rest[first.len_utf8()..];
         let has_slash_comments = matches!(language, JavaScript | Php);
-        let follows_value = matches!(tokens.last(), Some(Token::Text(_) | Token::Sign(')' | ']')))
+        let follows_value = matches!(tokens.last(), Some(Token::String(_) | Token::Punct(')' | ']')))
             || matches!(tokens.last(), Some(Token::Name(name)) if !["return", "if", "split", "and", "or"].contains(name));
         let (token, remaining) = match first {
             ' ' | '\t' | '\r' => (None, after),
@@ -47,19 +47,19 @@ pub fn tokens(code: &str, language: Language) -> Vec<Token<'_>> {
                 (Some(Token::Name("")), delimited(after, "/", true).1)
             }
             // `A::b` and `a->b` name members as `a.b` does.
-            ':' if after.starts_with(':') => (Some(Token::Sign('.')), &after[1..]),
+            ':' if after.starts_with(':') => (Some(Token::Punct('.')), &after[1..]),
             '-' if after.starts_with('>') && matches!(language, Perl | Php) => {
-                (Some(Token::Sign('.')), &after[1..])
+                (Some(Token::Punct('.')), &after[1..])
             }
-            '.' if matches!(language, Perl | Php) => (Some(Token::Sign('+')), after),
+            '.' if matches!(language, Perl | Php) => (Some(Token::Punct('+')), after),
             _ => match string(rest, language, follows_value) {
-                Some((literal, remaining)) => (Some(Token::Text(literal)), remaining),
+                Some((literal, remaining)) => (Some(Token::String(literal)), remaining),
                 None if is_name(first) => {
                     let (name, remaining) =
                         rest.split_at(rest.find(|next| !is_name(next)).unwrap_or(rest.len()));
                     (Some(Token::Name(name)), remaining)
                 }
-                None => (Some(Token::Sign(first)), after),
+                None => (Some(Token::Punct(first)), after),
             },
         };
         tokens.extend(token);
@@ -81,7 +81,7 @@ fn string(code: &str, language: Language, follows_value: bool) -> Option<(Litera
     let is_quote = matches!(open, '"' | '\'');
     let has = |letter: char| prefix.contains([letter, letter.to_ascii_uppercase()]);
     let plain = Literal::default();
-    let live = Literal { interpolates: true, ..plain };
+    let interpolating = Literal { interpolates: true, ..plain };
     let literal = match (language, prefix, open) {
         (Python, ..)
             if is_quote
@@ -91,16 +91,16 @@ fn string(code: &str, language: Language, follows_value: bool) -> Option<(Litera
         {
             Literal { raw: has('r'), interpolates: has('f'), ..plain }
         }
-        (JavaScript, "", '`') | (Ruby | Perl | Php, "", '"') => live,
+        (JavaScript, "", '`') | (Ruby | Perl | Php, "", '"') => interpolating,
         (JavaScript | Other, "", '"' | '\'') | (Awk, "", '"') | (Ruby | Perl | Php, "", '\'') => plain,
-        (Ruby | Perl | Php, "", '`') => Literal { runs: true, ..live },
+        (Ruby | Perl | Php, "", '`') => Literal { runs: true, ..interpolating },
         (_, _, ',' | ';' | '=' | ')' | '.' | '_') => return None,
-        (Perl, "qx", _) | (Ruby, "%x", _) => Literal { runs: true, ..live },
-        (Perl, "qq", _) | (Ruby, "%Q", _) => live,
+        (Perl, "qx", _) | (Ruby, "%x", _) => Literal { runs: true, ..interpolating },
+        (Perl, "qq", _) | (Ruby, "%Q", _) => interpolating,
         (Perl, "q", _) | (Ruby, "%q", _) => plain,
-        (Ruby, "%", '(' | '{' | '[') if !follows_value => live,
+        (Ruby, "%", '(' | '{' | '[') if !follows_value => interpolating,
         (Perl, "qw", _) | (Ruby, "%w" | "%W", _) => Literal { splits: true, ..plain },
-        // A substitution's two halves are no code.
+        // The two halves of `s/a/b/` are not code.
         (Perl, "s" | "tr" | "y", '/' | '|' | '#' | '!') => {
             return Some((plain, delimited(delimited(&rest[1..], &rest[..1], true).1, &rest[..1], true).1));
         }
@@ -119,7 +119,7 @@ fn string(code: &str, language: Language, follows_value: bool) -> Option<(Litera
     Some((Literal { written, ..literal }, remaining))
 }
 
-/// The text before an unescaped `close`, and the text after it. A stray quote spoils only `one_line`.
+/// Splits `text` at the first unescaped `close`. With `one_line`, a line break ends it too.
 fn delimited<'a>(text: &'a str, close: &str, one_line: bool) -> (&'a str, &'a str) {
     let bytes = text.as_bytes();
     let mut at = 0;

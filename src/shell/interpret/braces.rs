@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use crate::shell::limits::{Budget, Limited, STEP};
+use crate::shell::limits::{Budget, Limited, STEP_COST};
 use crate::shell::syntax::Part;
 
-/// Numbers name nothing that their neighbours don't, so a longer run is cut to its two ends.
-const MOST_NUMBERS: u64 = 32;
+/// A longer sequence of numbers is reduced to its two ends, since the rest would show nothing new.
+const MAX_SEQUENCE: u64 = 32;
 
-/// A part of a word, or a stretch of its unquoted text.
+/// A part of a word, or a chunk of its unquoted text.
 #[derive(Clone)]
 pub enum Piece<'a> {
     Bare(Cow<'a, str>),
@@ -28,7 +28,7 @@ impl<'a> Piece<'a> {
     }
 }
 
-/// The words that `parts` make.
+/// Expands the braces in one word, and returns the resulting words.
 pub fn expand<'a>(parts: &'a [Part], budget: &Budget) -> Limited<Vec<Vec<Piece<'a>>>> {
     if !parts.iter().any(|part| matches!(part, Part::Bare(text) if text.contains('{'))) {
         return Ok(vec![parts.iter().map(Piece::of).collect()]);
@@ -39,10 +39,10 @@ pub fn expand<'a>(parts: &'a [Part], budget: &Budget) -> Limited<Vec<Vec<Piece<'
             pieces.push(Piece::Other(part));
             continue;
         };
-        for stretch in text.split_inclusive(['{', ',', '}']) {
-            let (before, sign) = stretch.split_at(stretch.trim_end_matches(['{', ',', '}']).len());
+        for chunk in text.split_inclusive(['{', ',', '}']) {
+            let (before, delimiter) = chunk.split_at(chunk.trim_end_matches(['{', ',', '}']).len());
             pieces.extend(
-                [before, sign]
+                [before, delimiter]
                     .into_iter()
                     .filter(|text| !text.is_empty())
                     .map(|text| Piece::Bare(text.into())),
@@ -52,7 +52,7 @@ pub fn expand<'a>(parts: &'a [Part], budget: &Budget) -> Limited<Vec<Vec<Piece<'
     Ok(words(&pieces, budget)?.into_iter().map(rejoined).collect())
 }
 
-/// The patterns that a search tool's glob makes.
+/// Expands the braces in a search tool's glob, such as `*.{c,h}`.
 pub fn expand_text(text: &str, budget: &Budget) -> Limited<Vec<String>> {
     let parts = [Part::Bare(text.to_owned())];
     let words = expand(&parts, budget)?.into_iter().flatten();
@@ -62,20 +62,22 @@ pub fn expand_text(text: &str, budget: &Budget) -> Limited<Vec<String>> {
 }
 
 fn words<'a>(mut pieces: &[Piece<'a>], budget: &Budget) -> Limited<Vec<Vec<Piece<'a>>>> {
-    let _level = budget.descend()?;
+    let _depth = budget.descend()?;
     let mut words = vec![Vec::new()];
     while let Some(first) = pieces.first() {
         let group = if first.is("{") { group(pieces, budget)? } else { None };
         let (length, endings) = group.unwrap_or_else(|| (1, vec![vec![first.clone()]]));
         pieces = &pieces[length..];
         if let [ending] = endings.as_slice() {
-            budget.spend(words.len().saturating_mul(STEP))?;
-            words.iter_mut().for_each(|word| word.extend_from_slice(ending));
+            budget.spend(words.len().saturating_mul(STEP_COST))?;
+            for word in &mut words {
+                word.extend_from_slice(ending);
+            }
             continue;
         }
         let mut longer = Vec::new();
         for (word, ending) in words.iter().flat_map(|word| endings.iter().map(move |ending| (word, ending))) {
-            budget.spend(STEP * (1 + word.len() + ending.len()))?;
+            budget.spend(STEP_COST * (1 + word.len() + ending.len()))?;
             longer.push([word.as_slice(), ending].concat());
         }
         words = longer;
@@ -83,22 +85,22 @@ fn words<'a>(mut pieces: &[Piece<'a>], budget: &Budget) -> Limited<Vec<Vec<Piece
     Ok(words)
 }
 
-/// The length of the group that `pieces` start with and its alternatives, if it is a group.
+/// If `pieces` start with a brace group, returns its length and its alternatives.
 fn group<'a>(pieces: &[Piece<'a>], budget: &Budget) -> Limited<Option<(usize, Vec<Vec<Piece<'a>>>)>> {
     let mut depth = 0;
-    let mut cuts = vec![0];
+    let mut separators = vec![0];
     for (index, piece) in pieces.iter().enumerate() {
         budget.spend(1)?;
         depth = depth + usize::from(piece.is("{")) - usize::from(piece.is("}"));
         if depth == 0 || (depth == 1 && piece.is(",")) {
-            cuts.push(index);
+            separators.push(index);
         }
         if depth > 0 {
             continue;
         }
         let alternatives = match &pieces[1..index] {
-            _ if cuts.len() > 2 => {
-                let each = cuts.windows(2).map(|cut| words(&pieces[cut[0] + 1..cut[1]], budget));
+            _ if separators.len() > 2 => {
+                let each = separators.windows(2).map(|cut| words(&pieces[cut[0] + 1..cut[1]], budget));
                 Some(each.collect::<Limited<Vec<_>>>()?.concat())
             }
             [Piece::Bare(range)] => sequence(range)
@@ -129,12 +131,12 @@ fn sequence(range: &str) -> Option<Vec<String>> {
     let is_padded =
         |end: &&str| end.trim_start_matches('-').len() > 1 && end.trim_start_matches('-').starts_with('0');
     let width = if [from, to].iter().any(is_padded) { from.len().max(to.len()) } else { 0 };
-    let is_long = i64::abs_diff(first, last) / u64::from(step) >= MOST_NUMBERS;
+    let is_long = i64::abs_diff(first, last) / u64::from(step) >= MAX_SEQUENCE;
     let numbers: Vec<i64> = if is_long { vec![first, last] } else { run(first, last).collect() };
     Some(numbers.into_iter().map(|number| format!("{number:0width$}", width = width.min(64))).collect())
 }
 
-/// Joins neighbouring stretches of text again, so that `~` is judged with what follows it.
+/// Joins adjacent text again, so that tilde expansion sees all of `~user/`.
 fn rejoined(pieces: Vec<Piece>) -> Vec<Piece> {
     let mut joined: Vec<Piece> = Vec::new();
     for piece in pieces {

@@ -1,30 +1,30 @@
 //! The commands that are part of the shell's language, because they change its state.
 
-use super::command::Started;
+use super::command::StartedCommand;
 use super::expand::Fields;
 use super::variables::{ARGUMENTS, CWD};
-use super::{Shell, UNKNOWN_LINE, printf};
+use super::{Interpreter, UNKNOWN_LINE, printf};
 use crate::paths;
-use crate::shell::limits::{Limited, STEP};
+use crate::shell::limits::{Limited, STEP_COST};
 use crate::shell::program::Role;
 use crate::shell::sentinels::{self, NUMBER};
 use crate::shell::spanned::Spanned;
 use crate::shell::syntax::split_name;
 use crate::text::UNKNOWN;
 
-/// The directories that `pushd` has left, kept as a variable that no script can name.
-const LEFT_DIRECTORIES: &str = "..";
+/// `pushd`'s stack is kept as a variable, under a name that no script can write.
+const DIRECTORY_STACK: &str = "..";
 
 /// Whether the arguments of `program` are assignments, which are not split.
 pub fn declares(program: &str) -> bool {
     matches!(program, "export" | "declare" | "typeset" | "local" | "readonly")
 }
 
-impl Shell<'_> {
-    /// Carries out the builtin `name`, if there is one.
-    pub(super) fn builtin(&mut self, name: &str, started: &Started) -> Limited<bool> {
+impl Interpreter<'_> {
+    /// Interprets the builtin `name`. Returns `false` if there is no such builtin.
+    pub(super) fn builtin(&mut self, name: &str, started: &StartedCommand) -> Limited<bool> {
         let words = &started.words[1..];
-        let operands: Vec<_> = started.arguments.positions.iter().map(|(_, word)| word).collect();
+        let operands: Vec<_> = started.arguments.positional.iter().map(|(_, word)| word).collect();
         match name {
             "cd" | "chdir" | "Set-Location" | "pushd" | "Push-Location" => {
                 self.change_directory(name, started)?
@@ -39,12 +39,16 @@ impl Shell<'_> {
             "set" => self.set(words),
             "shift" => self.shift(operands.first().map_or(Some(1), |count| count.text.parse().ok()))?,
             "unset" => {
-                operands.iter().for_each(|name| self.variables.set(split_name(&name.text).0, Vec::new()))
+                for name in operands {
+                    self.variables.set(split_name(&name.text).0, Vec::new());
+                }
             }
-            "let" => operands.iter().for_each(|sum| self.variables.set_one(split_name(&sum.text).0, NUMBER)),
-            "getopts" => {
-                operands.iter().skip(1).take(1).for_each(|name| self.variables.set_one(&name.text, UNKNOWN))
+            "let" => {
+                for sum in operands {
+                    self.variables.set_one(split_name(&sum.text).0, NUMBER);
+                }
             }
+            "getopts" if operands.len() > 1 => self.variables.set_one(&operands[1].text, UNKNOWN),
             "alias" => self.aliases.extend(operands.iter().filter_map(|word| {
                 let (name, text) = word.text.split_once('=')?;
                 Some((name.to_owned(), word.with_text(text)))
@@ -54,30 +58,26 @@ impl Shell<'_> {
                     self.aliases.insert(name.text.clone(), value.clone());
                 }
             }
-            "trap" => self.traps.extend(
-                operands
-                    .first()
-                    .filter(|code| operands.len() > 1 && code.text != "-")
-                    .map(|&code| code.clone()),
-            ),
-            "test" | "[" | "false" => self.tested = true,
+            "trap" if operands.len() > 1 && operands[0].text != "-" => self.traps.push(operands[0].clone()),
+            "test" | "[" | "false" => self.after_test = true,
             ":" | "true" | "exit" | "return" | "break" | "continue" | "wait" | "shopt" | "umask"
-            | "unalias" => {}
+            | "unalias" | "getopts" | "trap" => {}
             _ if declares(name) => self.declare(name, started, &operands)?,
             _ => return Ok(false),
         }
-        // What an unseen file does is unknown; the other builtins touch nothing themselves.
+        // A sourced file may do anything. The other builtins touch no file themselves.
         self.effects.commands[started.index].read_only = !matches!(name, "source" | ".");
         Ok(true)
     }
 
-    fn change_directory(&mut self, name: &str, started: &Started) -> Limited {
+    fn change_directory(&mut self, name: &str, started: &StartedCommand) -> Limited {
         let from = self.cwd().to_owned();
         if matches!(name, "pushd" | "Push-Location") {
-            let mut left = self.variables.get(LEFT_DIRECTORIES).map(|left| left.to_vec()).unwrap_or_default();
-            self.budget.spend(left.iter().map(|directory| STEP + directory.len()).sum())?;
-            left.push(from.clone());
-            self.variables.set(LEFT_DIRECTORIES, left);
+            let mut stack =
+                self.variables.get(DIRECTORY_STACK).map(|stack| stack.to_vec()).unwrap_or_default();
+            self.budget.spend(stack.iter().map(|directory| STEP_COST + directory.len()).sum())?;
+            stack.push(from.clone());
+            self.variables.set(DIRECTORY_STACK, stack);
         }
         let to = match started.arguments.all().next().map(|(_, word)| word.text.as_str()) {
             None => self.value("HOME"),
@@ -96,9 +96,9 @@ impl Shell<'_> {
     }
 
     fn pop_directory(&mut self) {
-        let mut left = self.variables.get(LEFT_DIRECTORIES).map(|left| left.to_vec()).unwrap_or_default();
-        self.variables.set_one(CWD, left.pop().unwrap_or_else(|| UNKNOWN.into()));
-        self.variables.set(LEFT_DIRECTORIES, left);
+        let mut stack = self.variables.get(DIRECTORY_STACK).map(|stack| stack.to_vec()).unwrap_or_default();
+        self.variables.set_one(CWD, stack.pop().unwrap_or_else(|| UNKNOWN.into()));
+        self.variables.set(DIRECTORY_STACK, stack);
     }
 
     fn printf(&mut self, words: &[Spanned]) -> Limited {
@@ -115,26 +115,27 @@ impl Shell<'_> {
         Ok(())
     }
 
-    fn eval(&mut self, name: &str, started: &Started) -> Limited {
+    fn eval(&mut self, name: &str, started: &StartedCommand) -> Limited {
         let words = &started.words[1..];
         let is_option = |word: &&Spanned| word.text == "--" || word.text.eq_ignore_ascii_case("-command");
         let given = Spanned::join(&words[words.iter().take_while(is_option).count()..], " ");
-        let code = given.or_else(|| self.stdin.as_deref().filter(|_| name != "eval").cloned());
-        code.map_or(Ok(()), |code| self.through(name, |shell| shell.evaluate(&code)))
+        // Unlike `eval`, `Invoke-Expression` also takes its code from a pipe.
+        let piped = if name == "eval" { None } else { self.stdin.as_deref() };
+        let Some(code) = given.or_else(|| piped.cloned()) else { return Ok(()) };
+        self.run_via(name, |shell| shell.evaluate(&code))
     }
 
-    fn source(&mut self, started: &Started) -> Limited {
-        self.touch_paths(started, UNKNOWN_LINE)?;
+    fn source(&mut self, started: &StartedCommand) -> Limited {
+        self.record_paths(started, UNKNOWN_LINE)?;
         let Some(script) = started.arguments.in_role(Role::Script).next() else { return Ok(()) };
-
         let Some(code) = self.contents(script) else { return Ok(()) };
         let arguments: Vec<_> = started.arguments.in_role(Role::Text).map(|word| word.text.clone()).collect();
-        self.entering(&self.absolute(&script.text), (!arguments.is_empty()).then_some(arguments), |shell| {
-            shell.through("source", |shell| shell.evaluate(&code))
+        self.in_scope(&self.absolute(&script.text), (!arguments.is_empty()).then_some(arguments), |shell| {
+            shell.run_via("source", |shell| shell.evaluate(&code))
         })
     }
 
-    fn read(&mut self, started: &Started, names: &[&Spanned]) {
+    fn read(&mut self, started: &StartedCommand, names: &[&Spanned]) {
         let input = self.stdin.clone().filter(|_| !started.arguments.has("-u -n -N"));
         let line =
             input.as_ref().map_or(UNKNOWN_LINE, |input| &input.text).lines().next().unwrap_or_default();
@@ -149,12 +150,12 @@ impl Shell<'_> {
         if names.is_empty() {
             self.variables.set_one("REPLY", line);
         }
-        // An unknown stretch may hold any number of fields.
-        let beyond = if sentinels::decode(line).contains(UNKNOWN) { "\0" } else { "" };
+        // Unknown text may hold any number of fields.
+        let missing_field = if sentinels::decode(line).contains(UNKNOWN) { "\0" } else { "" };
         let mut rest = line.trim_matches(is_blank);
         for (position, name) in names.iter().enumerate() {
             let cut = rest.split_once(is_separator).filter(|_| position + 1 < names.len());
-            let (field, after) = cut.unwrap_or((rest, beyond));
+            let (field, after) = cut.unwrap_or((rest, missing_field));
             self.variables.set_one(split_name(&name.text).0, field);
             rest = after.trim_start_matches(is_blank);
         }
@@ -162,7 +163,7 @@ impl Shell<'_> {
 
     fn map_file(&mut self, name: &str) -> Limited {
         let input = self.stdin.as_ref().map_or(UNKNOWN_LINE, |input| &input.text);
-        self.budget.spend(STEP * input.lines().count())?;
+        self.budget.spend(STEP_COST * input.lines().count())?;
         self.variables.set(name, input.lines().map(str::to_owned).collect());
         Ok(())
     }
@@ -183,20 +184,20 @@ impl Shell<'_> {
         let was_unknown = self.variables.first(ARGUMENTS).is_some_and(|first| first.contains(UNKNOWN));
         let rest =
             rest.filter(|rest| !(rest.is_empty() && was_unknown)).unwrap_or_else(|| vec![UNKNOWN.into()]);
-        self.budget.spend(rest.iter().map(|argument| STEP + argument.len()).sum())?;
+        self.budget.spend(rest.iter().map(|argument| STEP_COST + argument.len()).sum())?;
         self.variables.set(ARGUMENTS, rest);
         Ok(())
     }
 
-    fn declare(&mut self, builtin: &str, started: &Started, operands: &[&Spanned]) -> Limited {
+    fn declare(&mut self, builtin: &str, started: &StartedCommand, operands: &[&Spanned]) -> Limited {
         let has = |names| started.arguments.has(names);
         let is_local = matches!(builtin, "local" | "declare" | "typeset") && !has("-g");
         let exports = (builtin == "export" && !has("-n")) || has("-x");
         let is_reference = builtin != "export" && has("-n");
         for operand in operands {
             let (name, rest) = split_name(&operand.text);
-            if let Some(hidden) = self.hidden.last_mut().filter(|_| is_local) {
-                self.variables.save(name, hidden);
+            if is_local && let Some(shadowed) = self.shadowed.last_mut() {
+                self.variables.save(name, shadowed);
             }
             match rest.strip_prefix('=') {
                 Some(target) if is_reference => self.variables.set_one(name, self.value(target)),

@@ -1,56 +1,57 @@
 //! Simple commands: expands them, records them, and follows what their tables say they do.
 
-use super::variables::{CWD, Saved};
-use super::{Commands, Shell, UNKNOWN_LINE, builtins};
+use super::variables::{CWD, SavedVariables};
+use super::{CommandRange, Interpreter, UNKNOWN_LINE, builtins};
 use crate::effects::{Access, Command, Span};
-use crate::shell::find::{self, Actions};
-use crate::shell::limits::{Limited, STEP};
+use crate::shell::find::{self, FindActions};
+use crate::shell::limits::{Limited, STEP_COST};
 use crate::shell::options::{self, Arguments};
 use crate::shell::program::{Language, Role, Style};
 use crate::shell::sentinels;
 use crate::shell::spanned::Spanned;
 use crate::shell::syntax::{Simple, split_name};
-use crate::shell::table::Entry;
+use crate::shell::table::NamedProgram;
 use crate::text::{ShellText, UNKNOWN, is_known};
 
-/// A command that has been recorded, and whose effects are being followed.
-pub struct Started<'w> {
-    /// Its place in the effects.
+/// A command that is in the effects already, and whose paths and nested commands are being added.
+pub struct StartedCommand<'w> {
+    /// Its index in [`Effects::commands`](crate::effects::Effects::commands).
     pub index: usize,
     pub words: &'w [Spanned],
     pub arguments: Arguments,
     pub span: Span,
 }
 
-impl Started<'_> {
-    pub fn itself(&self) -> Commands {
+impl StartedCommand<'_> {
+    pub fn range(&self) -> CommandRange {
         self.index..self.index + 1
     }
 }
 
-impl Shell<'_> {
+impl Interpreter<'_> {
     pub(super) fn simple(&mut self, simple: &Simple) -> Limited {
         let first = self.effects.commands.len();
         let words = self.arguments(simple)?;
         let opened = self.open(&simple.redirects)?;
         let substitutions = self.commands_since(first);
-        let mut hidden = Saved::new();
+        let mut shadowed = SavedVariables::new();
         for assignment in &simple.assignments {
             let assignment = self.expand_whole(&assignment.parts)?;
-            match words.is_empty() {
-                true => self.assign(&assignment)?,
-                false => self.assign_for_command(&assignment, &mut hidden)?,
+            if words.is_empty() {
+                self.assign(&assignment)?;
+            } else {
+                self.assign_for_command(&assignment, &mut shadowed)?;
             }
         }
         let index = self.effects.commands.len();
-        self.tested = false;
+        self.after_test = false;
         let paths = self.with_opened(opened, |shell| shell.start(&words, &simple.span))?;
-        self.variables.restore(hidden);
+        self.variables.restore(shadowed);
         match self.effects.commands.get_mut(index) {
             Some(command) => command.paths.extend(paths),
             None => self.effects.paths.extend(paths),
         }
-        self.flow(substitutions, self.commands_since(index))
+        self.record_pipe(substitutions, self.commands_since(index))
     }
 
     fn arguments(&mut self, simple: &Simple) -> Limited<Vec<Spanned>> {
@@ -66,31 +67,32 @@ impl Shell<'_> {
         Ok(words)
     }
 
-    /// Sets a variable in one command's environment, and notes in `hidden` how to take it back.
-    pub(super) fn assign_for_command(&mut self, assignment: &str, hidden: &mut Saved) -> Limited {
+    /// Sets and exports a variable for one command. Its old value goes to `shadowed`.
+    pub(super) fn assign_for_command(&mut self, assignment: &str, shadowed: &mut SavedVariables) -> Limited {
         let name = split_name(assignment).0;
-        self.variables.save(name, hidden);
+        self.variables.save(name, shadowed);
         self.assign(assignment)?;
         self.variables.export(name);
         Ok(())
     }
 
-    /// Starts the command that `words` make.
+    /// Records the command that `words` make, and interprets it as a function, builtin, script or program.
     pub(super) fn start(&mut self, words: &[Spanned], span: &Span) -> Limited {
         let Some((written, rest)) = words.split_first() else { return Ok(()) };
         let (name, entry) = self.identify(&written.text);
         let is_known_program = entry.is_some();
-        let entry = entry.unwrap_or_else(|| Entry { name: name.clone(), ..Entry::default() });
+        let entry = entry.unwrap_or_else(|| NamedProgram::empty(&name));
         self.budget
-            .spend(STEP * (2 + words.len()) + words.iter().map(|word| word.text.len()).sum::<usize>())?;
+            .spend(STEP_COST * (2 + words.len()) + words.iter().map(|word| word.text.len()).sum::<usize>())?;
         let (arguments, actions) = match entry.program.style {
             Style::Find => {
-                find::parse(entry, rest, self.budget).map(|(found, actions)| (found, Some(actions)))?
+                let (arguments, actions) = find::parse(entry, rest, self.budget)?;
+                (arguments, Some(actions))
             }
             _ => (options::parse(entry, rest, self.tables), None),
         };
         let index = self.record(&name, words, &arguments, span)?;
-        let mut started = Started { index, words, arguments, span: span.clone() };
+        let mut started = StartedCommand { index, words, arguments, span: span.clone() };
 
         let is_defined = self.run_definition(&started)?;
         self.add_implied_operands(&mut started);
@@ -105,8 +107,12 @@ impl Shell<'_> {
         Ok(())
     }
 
+    pub(super) fn has_table(&self, written: &str) -> bool {
+        self.identify(written).1.is_some()
+    }
+
     /// The name that rules know a program by, and its table.
-    pub(super) fn identify(&self, written: &str) -> (String, Option<Entry>) {
+    pub(super) fn identify(&self, written: &str) -> (String, Option<NamedProgram>) {
         let file = written.rsplit(['/', '\\']).next().unwrap_or(written);
         if sentinels::is_pattern(file) || !is_known(&sentinels::decode(file)) {
             return (UNKNOWN.into(), None);
@@ -114,13 +120,9 @@ impl Shell<'_> {
         // Package runners take `name@version`, and zsh takes `=name` for a program's path.
         let file = file.split_once('@').map_or(file, |(name, _)| if name.is_empty() { file } else { name });
         let file = file.strip_prefix('=').unwrap_or(file);
-        let is_extension = |extension: &str| {
-            ["exe", "com", "cmd", "bat"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-        };
-        let name = file
-            .rsplit_once('.')
-            .filter(|(_, extension)| is_extension(extension))
-            .map_or(file, |(name, _)| name);
+        let (stem, extension) = file.rsplit_once('.').unwrap_or_default();
+        let name =
+            if matches!(&*extension.to_lowercase(), "exe" | "com" | "cmd" | "bat") { stem } else { file };
         let windows_first = self.language != Language::Shell && name == written;
         match self.tables.program(name, windows_first) {
             None => (name.to_owned(), None),
@@ -135,21 +137,15 @@ impl Shell<'_> {
         }
     }
 
-    fn record(
-        &mut self,
-        name: &str,
-        words: &[Spanned],
-        arguments: &Arguments,
-        span: &Span,
-    ) -> Limited<usize> {
+    fn record(&mut self, name: &str, words: &[Spanned], args: &Arguments, span: &Span) -> Limited<usize> {
         self.budget.started.add_one()?;
         let mut assigns = Vec::new();
         for (name, value) in self.variables.environment() {
-            self.budget.spend(STEP + name.len() + value.map_or(0, str::len))?;
+            self.budget.spend(STEP_COST + name.len() + value.map_or(0, str::len))?;
             assigns.extend(value.map(|value| sentinels::decode(&format!("{name}={value}"))));
         }
-        let stdin = self.stdin.as_ref().and_then(|input| spelled_out(&input.text));
-        let via: usize = self.via.iter().map(|starter| STEP + starter.len()).sum();
+        let stdin = self.stdin.as_ref().and_then(|input| decode_if_known(&input.text));
+        let via: usize = self.via.iter().map(|starter| STEP_COST + starter.len()).sum();
         self.budget.spend(via + self.cwd().len() + stdin.as_ref().map_or(0, |text| text.len()))?;
         self.effects.commands.push(Command {
             program: sentinels::decode(name),
@@ -157,10 +153,10 @@ impl Shell<'_> {
             assigns,
             directory: sentinels::decode(self.cwd()),
             stdin,
-            message: self.message(arguments)?,
+            message: self.message(args)?,
             via: self.via.clone(),
-            inert: arguments.inert,
-            read_only: arguments.entry.program.read_only,
+            inert: args.inert,
+            read_only: args.entry.program.read_only,
             span: span.clone(),
             ..Command::default()
         });
@@ -172,9 +168,7 @@ impl Shell<'_> {
         for (role, word) in arguments.all() {
             let paragraph = match role {
                 Role::Message => word.text.clone(),
-                Role::MessageFile => {
-                    self.contents(word).map_or_else(|| UNKNOWN.into(), |file| file.text.clone())
-                }
+                Role::MessageFile => self.contents(word).map_or(UNKNOWN.into(), |file| file.text.clone()),
                 _ => continue,
             };
             self.budget.spend(paragraph.len())?;
@@ -185,11 +179,11 @@ impl Shell<'_> {
 
     /// Runs the alias or function of that name, if the call has defined one. A program of the same
     /// name is followed as well, since the definition may have been in a branch or a subshell.
-    fn run_definition(&mut self, started: &Started) -> Limited<bool> {
+    fn run_definition(&mut self, started: &StartedCommand) -> Limited<bool> {
         let name = &started.words[0].text;
         let arguments = || started.words[1..].iter().map(|word| word.text.clone()).collect();
         if let Some(alias) = self.aliases.get(name).cloned() {
-            self.through(name, |shell| shell.evaluate_with(&format!("alias {name}"), &alias, arguments()))?;
+            self.run_via(name, |shell| shell.evaluate_with(&format!("alias {name}"), &alias, arguments()))?;
         } else if self.functions.contains_key(name) {
             self.call(name, arguments())?;
         } else {
@@ -198,41 +192,42 @@ impl Shell<'_> {
         Ok(true)
     }
 
-    fn follow_table(&mut self, started: &Started, actions: Option<Actions>) -> Limited {
+    /// Records what the program's table says: its paths, the commands that it runs, and its output.
+    fn follow_table(&mut self, started: &StartedCommand, actions: Option<FindActions>) -> Limited {
         if started.arguments.inert {
             let output = self.output(&started.arguments)?;
             return self.print(output.as_deref().unwrap_or(UNKNOWN_LINE));
         }
-        let mut hidden = Saved::new();
+        let mut shadowed = SavedVariables::new();
         if started.arguments.entry.program.elsewhere {
-            self.variables.save(CWD, &mut hidden);
+            self.variables.save(CWD, &mut shadowed);
         }
         for directory in started.arguments.in_role(Role::Directory) {
-            self.variables.save(CWD, &mut hidden);
+            self.variables.save(CWD, &mut shadowed);
             self.move_to(&directory.text)?;
             self.effects.commands[started.index].directory = sentinels::decode(self.cwd());
         }
         let output = self.output(&started.arguments)?;
-        self.touch_paths(started, output.as_deref().unwrap_or(UNKNOWN_LINE))?;
+        self.record_paths(started, output.as_deref().unwrap_or(UNKNOWN_LINE))?;
         let ran_something = match actions {
             Some(actions) => self.run_actions(started, &actions).map(|()| true)?,
             None => self.run_nested(started)?,
         };
-        self.variables.restore(hidden);
+        self.variables.restore(shadowed);
         self.print(output.as_deref().unwrap_or(if ran_something { "" } else { UNKNOWN_LINE }))
     }
 
-    fn run_actions(&mut self, started: &Started, actions: &Actions) -> Limited {
+    fn run_actions(&mut self, started: &StartedCommand, actions: &FindActions) -> Limited {
         self.print(&actions.printed)?;
         let starter = format!("{} -exec", started.arguments.entry.name);
-        self.through(&starter, |shell| {
+        self.run_via(&starter, |shell| {
             actions.commands.iter().try_for_each(|words| shell.start_wrapped(words))
         })
     }
 }
 
-/// `text` as a rule sees it, unless nothing of it is known.
-pub fn spelled_out(text: &str) -> Option<ShellText> {
+/// Decodes `text`, unless all of it is unknown.
+pub fn decode_if_known(text: &str) -> Option<ShellText> {
     let is_wholly_unknown =
         text.starts_with(UNKNOWN) && text.chars().all(|character| matches!(character, UNKNOWN | '\n'));
     (!is_wholly_unknown).then(|| sentinels::decode(text))

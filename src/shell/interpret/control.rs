@@ -2,66 +2,80 @@
 
 use std::rc::Rc;
 
-use super::variables::{Mark, Saved};
-use super::{Shell, UNKNOWN_LINE};
+use super::variables::JournalPosition;
+use super::{Interpreter, UNKNOWN_LINE};
 use crate::shell::limits::{Limited, PastLimit};
 use crate::shell::spanned::Spanned;
-use crate::shell::syntax::{Link, Loop, Node};
+use crate::shell::syntax::{ChainOperator, LoopHeader, Node};
 
-impl Shell<'_> {
-    /// Commands are taken to succeed, so `mkdir a && cd a` ends in `a`. Tests may go either way.
-    pub(super) fn chain(&mut self, first: &Node, links: &[(Link, Node)]) -> Limited {
-        let _level = self.budget.descend()?;
+/// The state before code that may not run.
+struct BranchStart {
+    variables: JournalPosition,
+    printed: usize,
+}
+
+impl Interpreter<'_> {
+    /// Runs commands joined by `&&` and `||`. Ordinary commands are assumed to succeed, so
+    /// `mkdir a && cd a` ends in `a`. What follows a test or a `||` may or may not run.
+    pub(super) fn chain(&mut self, first: &Node, links: &[(ChainOperator, Node)]) -> Limited {
+        let _depth = self.budget.descend()?;
         let start = self.stdout.len();
         self.run(first)?;
-        let mut doubt = None;
+        let mut optional_from = None;
         for (link, node) in links {
             let printed = self.stdout.len();
-            let is_fallback = *link == Link::Or && !self.tested && doubt.is_none() && printed > start;
-            if *link == Link::Or {
-                doubt.take().into_iter().for_each(|start| self.may_not_have_run(start));
+            let is_or = *link == ChainOperator::Or;
+            let is_fallback = is_or && !self.after_test && optional_from.is_none() && printed > start;
+            if is_or && let Some(from) = optional_from.take() {
+                self.may_not_have_run(from);
             }
-            if doubt.is_none() && (*link == Link::Or || self.tested) {
-                doubt = Some((self.variables.mark(), self.stdout.len()));
+            if optional_from.is_none() && (is_or || self.after_test) {
+                optional_from = Some(self.branch_start());
             }
             self.run(node)?;
-            // `$(mktemp -d || mktemp -dt x)` is what the first prints.
+            // `$(mktemp -d || mktemp -dt x)` yields only the first command's output.
             if is_fallback {
                 self.stdout.truncate(printed);
             }
         }
-        doubt.into_iter().for_each(|start| self.may_not_have_run(start));
+        if let Some(from) = optional_from {
+            self.may_not_have_run(from);
+        }
         Ok(())
     }
 
-    fn may_not_have_run(&mut self, (mark, printed): (Mark, usize)) {
-        let changes = self.variables.undo(mark);
-        self.variables.merge(vec![changes, Saved::new()]);
-        self.doubt_output(printed);
+    fn branch_start(&self) -> BranchStart {
+        BranchStart { variables: self.variables.position(), printed: self.stdout.len() }
     }
 
-    /// What was printed from `start` on may not have been.
-    fn doubt_output(&mut self, start: usize) {
+    fn may_not_have_run(&mut self, start: BranchStart) {
+        self.variables.merge_optional(start.variables);
+        self.mark_output_uncertain(start.printed);
+    }
+
+    /// Marks the output from `start` on as uncertain, by putting an unknown line before it.
+    fn mark_output_uncertain(&mut self, start: usize) {
         if self.stdout.len() > start {
             self.stdout.insert_str(start, UNKNOWN_LINE);
         }
     }
 
     pub(super) fn choice(&mut self, arms: &[Node]) -> Limited {
-        let _level = self.budget.descend()?;
-        let (mark, printed) = (self.variables.mark(), self.stdout.len());
-        let outcomes = arms.iter().map(|arm| self.run(arm).map(|()| self.variables.undo(mark)));
-        let outcomes = outcomes.collect::<Limited<_>>()?;
+        let _depth = self.budget.descend()?;
+        let start = self.branch_start();
+        let mut outcomes = Vec::new();
+        for arm in arms {
+            self.run(arm)?;
+            outcomes.push(self.variables.undo(start.variables));
+        }
         self.variables.merge(outcomes);
-        self.doubt_output(printed);
+        self.mark_output_uncertain(start.printed);
         Ok(())
     }
 
-    pub(super) fn for_loop(&mut self, header: &Loop, body: &Node) -> Limited {
-        let _level = self.budget.descend()?;
-        let mut values = Vec::new();
-        header.values.iter().try_for_each(|word| self.expand(word, &mut values))?;
-        for value in values {
+    pub(super) fn for_loop(&mut self, header: &LoopHeader, body: &Node) -> Limited {
+        let _depth = self.budget.descend()?;
+        for value in self.expand_all(&header.values)? {
             self.variables.set_one(&header.variable, value.text);
             self.run(body)?;
         }
@@ -69,8 +83,8 @@ impl Shell<'_> {
     }
 
     pub(super) fn while_loop(&mut self, condition: &Node, body: &Node) -> Limited {
-        let _level = self.budget.descend()?;
-        if let Some(input) = self.stdin.take_if(|_| reads_a_line(condition)) {
+        let _depth = self.budget.descend()?;
+        if let Some(input) = self.stdin.take_if(|_| program_of(condition) == Some("read")) {
             for line in input.text.lines() {
                 self.stdin = Some(Rc::new(input.with_text(line)));
                 self.run(condition)?;
@@ -79,13 +93,12 @@ impl Shell<'_> {
             }
             return Ok(());
         }
-        // A later round sees what an earlier one set, so the body runs again if that is anything new.
+        // If the first round makes a variable unknown, a second round shows the effects of that.
         for _ in 0..2 {
-            let mark = self.variables.mark();
+            let position = self.variables.position();
             self.run(condition)?;
             self.run(body)?;
-            let changes = self.variables.undo(mark);
-            if !self.variables.merge(vec![changes, Saved::new()]) {
+            if !self.variables.merge_optional(position) {
                 break;
             }
         }
@@ -103,11 +116,11 @@ impl Shell<'_> {
                 self.stdin = Some(Rc::new(Spanned { text: output, span }));
             }
             output = self.capture(|shell| shell.run(stage))?;
-            self.flow(first..start, self.commands_since(start))?;
+            self.record_pipe(first..start, self.commands_since(start))?;
         }
         self.stdin = outer;
         let is_running = |name: &&str| {
-            self.functions.contains_key(*name) && self.active.iter().any(|active| active == name)
+            self.functions.contains_key(*name) && self.call_stack.iter().any(|call_stack| call_stack == name)
         };
         if stages.iter().filter_map(program_of).filter(is_running).count() > 1 {
             return Err(PastLimit::ForkBomb);
@@ -122,8 +135,4 @@ fn program_of(node: &Node) -> Option<&str> {
         Node::Chain(first, _) => program_of(first),
         _ => None,
     }
-}
-
-fn reads_a_line(condition: &Node) -> bool {
-    program_of(condition) == Some("read")
 }

@@ -4,9 +4,9 @@ use std::mem;
 use std::rc::Rc;
 
 use super::braces::{self, Piece};
-use super::{Shell, UNKNOWN_LINE};
+use super::{Interpreter, UNKNOWN_LINE};
 use crate::paths;
-use crate::shell::limits::{Limited, STEP};
+use crate::shell::limits::{Limited, STEP_COST};
 use crate::shell::program::Language;
 use crate::shell::sentinels::{self, ELEMENT, NUMBER};
 use crate::shell::spanned::Spanned;
@@ -14,14 +14,14 @@ use crate::shell::syntax::{self, Node, Part, split_name};
 
 pub const DEFAULT_SEPARATORS: &str = " \t\n";
 
-/// The arguments that a word makes, while they are being built.
+/// Builds the fields (POSIX's term for the resulting arguments) that one word expands to.
 #[derive(Default)]
 pub struct Fields {
     done: Vec<String>,
     current: Option<String>,
     /// `$IFS`. Without it nothing is split, as in an assignment.
     separators: Option<String>,
-    /// Unquoted wildcards are live.
+    /// Whether an unquoted `*`, `?` or `[` is a wildcard.
     wildcards: bool,
     /// Blanks have just ended a field, so another separator here makes no empty one.
     after_blank: bool,
@@ -41,9 +41,10 @@ impl Fields {
     }
 
     fn bare(&mut self, text: &str) {
-        match self.wildcards && text.contains(['*', '?', '[']) {
-            true => self.current.get_or_insert_default().extend(text.chars().map(sentinels::wildcard)),
-            false => self.literal(text),
+        if self.wildcards && text.contains(['*', '?', '[']) {
+            self.current.get_or_insert_default().extend(text.chars().map(sentinels::wildcard));
+        } else {
+            self.literal(text);
         }
     }
 
@@ -53,12 +54,12 @@ impl Fields {
             return self.literal(text);
         }
         let Some(separators) = self.separators.take() else { return self.bare(text) };
-        for stretch in text.split_inclusive(|character| separators.contains(character)) {
-            let field = stretch.trim_end_matches(|character| separators.contains(character));
+        for chunk in text.split_inclusive(|character| separators.contains(character)) {
+            let field = chunk.trim_end_matches(|character| separators.contains(character));
             if !field.is_empty() {
                 self.bare(field);
             }
-            match &stretch[field.len()..] {
+            match &chunk[field.len()..] {
                 "" => {}
                 " " | "\t" | "\n" => self.after_blank |= self.end_field(),
                 _ => {
@@ -80,6 +81,7 @@ impl Fields {
         }
     }
 
+    /// Returns whether there was a field to end.
     fn end_field(&mut self) -> bool {
         self.current.take().map(|field| self.done.push(sentinels::unmark_unclosed_brackets(field))).is_some()
     }
@@ -90,19 +92,27 @@ impl Fields {
     }
 }
 
-impl Shell<'_> {
+impl Interpreter<'_> {
+    pub(super) fn expand_all(&mut self, words: &[syntax::Word]) -> Limited<Vec<Spanned>> {
+        let mut arguments = Vec::new();
+        for word in words {
+            self.expand(word, &mut arguments)?;
+        }
+        Ok(arguments)
+    }
+
     /// Adds the arguments that `word` makes to `arguments`.
     pub(super) fn expand(&mut self, word: &syntax::Word, arguments: &mut Vec<Spanned>) -> Limited {
         let is_plain = |text: &&str| !text.contains(['{', '~', '*', '?', '[']);
         if let Some(text) = word.bare().filter(is_plain) {
             arguments.push(Spanned::new(text, &word.span));
-            return self.budget.spend(STEP + text.len());
+            return self.budget.spend(STEP_COST + text.len());
         }
         for pieces in braces::expand(&word.parts, self.budget)? {
             let mut fields = Fields::splitting(self.separators());
             self.pieces(pieces.into_iter(), &mut fields)?;
             for text in fields.finish() {
-                self.budget.spend(STEP)?;
+                self.budget.spend(STEP_COST)?;
                 arguments.push(Spanned::new(text, &word.span));
             }
         }
@@ -114,7 +124,7 @@ impl Shell<'_> {
         self.one_field(parts, Fields::default())
     }
 
-    /// Expands to a pattern, in which unquoted wildcards are live.
+    /// Expands to one pattern, with sentinels for its unquoted wildcards.
     pub(super) fn expand_pattern(&mut self, parts: &[Part]) -> Limited<String> {
         self.one_field(parts, Fields { wildcards: true, ..Fields::default() })
     }
@@ -154,7 +164,7 @@ impl Shell<'_> {
     }
 
     /// Expands the default in `${name:-default}`, whose own unquoted text is split too.
-    pub(super) fn inline_parts(&mut self, parts: &[Part], fields: &mut Fields) -> Limited {
+    pub(super) fn expand_default(&mut self, parts: &[Part], fields: &mut Fields) -> Limited {
         for (index, part) in parts.iter().enumerate() {
             match part {
                 Part::Bare(text) if index == 0 => {
@@ -201,18 +211,18 @@ impl Shell<'_> {
             }
             Part::Process { body, receives } => fields.literal(&self.process(body, *receives)?),
             Part::Arithmetic(parts) => {
-                let _level = self.budget.descend()?;
+                let _depth = self.budget.descend()?;
                 let sum = self.expand_whole(parts)?;
                 let number =
                     sum.trim().parse::<u32>().map_or_else(|_| NUMBER.into(), |number| number.to_string());
                 fields.literal(&number);
             }
             Part::Array(words) => {
-                let _level = self.budget.descend()?;
-                let mut elements = Vec::new();
-                words.iter().try_for_each(|word| self.expand(word, &mut elements))?;
+                let _depth = self.budget.descend()?;
                 fields.literal(&ELEMENT.to_string());
-                elements.iter().for_each(|element| fields.literal(&format!("{}{ELEMENT}", element.text)));
+                for element in self.expand_all(words)? {
+                    fields.literal(&format!("{}{ELEMENT}", element.text));
+                }
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! What programs print, as far as their tables tell.
 
-use super::{Shell, UNKNOWN_LINE};
+use super::{Interpreter, UNKNOWN_LINE};
 use crate::paths;
 use crate::shell::limits::Limited;
 use crate::shell::options::Arguments;
@@ -10,13 +10,13 @@ use crate::shell::spanned::Spanned;
 use crate::shell::syntax::escapes::from_base64;
 use crate::text::UNKNOWN;
 
-impl Shell<'_> {
+impl Interpreter<'_> {
     /// What a command prints, or `None` where its table doesn't say.
     pub(super) fn output(&mut self, arguments: &Arguments) -> Limited<Option<String>> {
         let Some(prints) = arguments.entry.program.prints else { return Ok(None) };
         let named = arguments.values.iter().filter(|(role, _)| *role == Role::Name);
         let operands: Vec<_> =
-            named.chain(&arguments.positions).map(|(_, word)| word.text.as_str()).collect();
+            named.chain(&arguments.positional).map(|(_, word)| word.text.as_str()).collect();
         let first = operands.first().copied();
         let line = match prints {
             Prints::Input => return self.input(arguments).map(Some),
@@ -27,13 +27,13 @@ impl Shell<'_> {
             }
             Prints::Base64 => from_base64(&self.input(arguments)?).and_then(as_text),
             Prints::Hex => hex(&self.input(arguments)?).and_then(as_text),
-            Prints::Reversed => Some(
-                self.input(arguments)?
-                    .lines()
-                    .map(|line| line.chars().rev().collect())
-                    .collect::<Vec<String>>()
-                    .join("\n"),
-            ),
+            Prints::Reversed => {
+                let reversed = |line: &str| line.chars().rev().collect::<String>();
+                Some(self.input(arguments)?.lines().map(reversed).collect::<Vec<_>>().join(
+                    "
+",
+                ))
+            }
             Prints::Operands => Some(operands.join(" ")),
             Prints::Joined => Some(operands.join("/")),
             Prints::Listing => Some(listing(&operands)),
@@ -88,7 +88,7 @@ impl Shell<'_> {
     /// A name that `mktemp` might choose.
     fn temporary(&mut self, arguments: &Arguments) -> String {
         self.files.named += 1;
-        let template = arguments.positions.first().map(|(_, word)| word.text.as_str());
+        let template = arguments.positional.first().map(|(_, word)| word.text.as_str());
         let given =
             arguments.values.iter().find(|(role, _)| *role == Role::Name).map(|(_, word)| word.text.clone());
         let in_temp = template.is_none() || arguments.has("-t --tmpdir");
@@ -98,7 +98,7 @@ impl Shell<'_> {
     }
 }
 
-/// A line that stood for all the paths in a directory, as some of them.
+/// Narrows a pattern for all the paths in a directory to some of them, as `grep` or `head` would.
 fn narrowed(line: &str) -> String {
     match (line.strip_suffix(SUBTREE), line.strip_suffix(STAR)) {
         (Some(directory), _) => format!("{directory}{DOTGLOB}{STAR}{STAR}/{SOME_NAMES}"),

@@ -2,21 +2,18 @@
 
 use std::rc::Rc;
 
-use super::Shell;
 use super::expand::{DEFAULT_SEPARATORS, Fields};
 use super::variables::ARGUMENTS;
+use super::{Interpreter, operators};
 use crate::paths;
-use crate::shell::limits::{Limited, STEP};
+use crate::shell::limits::{Limited, STEP_COST};
 use crate::shell::program::Language;
-use crate::shell::sentinels::{self, BRACKET, ELEMENT, NUMBER, QUESTION, STAR};
+use crate::shell::sentinels::{ELEMENT, NUMBER};
 use crate::shell::syntax::{Parameter, split_name};
-use crate::text::{UNKNOWN, is_known};
+use crate::text::UNKNOWN;
 
-/// Matching a pattern takes more than linear time, so longer values are not edited but unknown.
-const LONGEST_EDITED: usize = 256;
-
-impl Shell<'_> {
-    /// Carries out `name=value`, `name+=value` or `name[index]=value`, as expansion left it.
+impl Interpreter<'_> {
+    /// Performs an expanded `name=value`, `name+=value` or `name[index]=value`.
     pub(super) fn assign(&mut self, assignment: &str) -> Limited {
         let (name, rest) = split_name(assignment);
         let Some((target, value)) = rest.split_once('=').filter(|_| !name.is_empty()) else { return Ok(()) };
@@ -26,7 +23,7 @@ impl Shell<'_> {
             "+" if elements.is_none() => self.values(name).map_or_else(unknown, |values| values.to_vec()),
             _ => self.variables.get(name).map(|values| values.to_vec()).unwrap_or_default(),
         };
-        self.budget.spend(values.iter().map(|value| STEP + value.len()).sum())?;
+        self.budget.spend(values.iter().map(|value| STEP_COST + value.len()).sum())?;
         let index = target.trim_matches(['[', ']', '+']).parse().unwrap_or(values.len());
         match (elements, values.get_mut(if target == "+" { 0 } else { index })) {
             (Some(elements), _) => values.extend(elements.map(str::to_owned)),
@@ -43,7 +40,7 @@ impl Shell<'_> {
         self.values(name).map_or_else(|| UNKNOWN.into(), |values| values.first().cloned().unwrap_or_default())
     }
 
-    /// The values of `name`, unless it comes from an environment that can't be seen.
+    /// The values of `name`, or `None` if it comes from the agent's environment, which we can't see.
     fn values(&self, name: &str) -> Option<Rc<[String]>> {
         if let Some(values) = self.variables.get(if name == "*" { ARGUMENTS } else { name }) {
             return Some(Rc::clone(values));
@@ -73,12 +70,12 @@ impl Shell<'_> {
     }
 
     pub(super) fn parameter(&mut self, parameter: &Parameter, quoted: bool, fields: &mut Fields) -> Limited {
-        let _level = self.budget.descend()?;
+        let _depth = self.budget.descend()?;
         let Parameter { name, operator, operand, .. } = parameter;
         let index = parameter.index.as_ref().map(|index| self.expand_whole(index)).transpose()?;
         let (values, spreads) = self.select(parameter, index.as_deref())?;
         let is_empty = |values: &[String]| values.is_empty() || (operator.starts_with(':') && values == [""]);
-        // What the environment holds can't be seen, so the text's own word for it is taken.
+        // For a variable from the environment, assume the operand: it is the only value that the text shows.
         let uses_operand = match operator.trim_start_matches(':') {
             "-" | "=" => values.as_deref().is_none_or(is_empty),
             "+" => !values.as_deref().is_some_and(is_empty),
@@ -88,7 +85,7 @@ impl Shell<'_> {
             fields.literal("");
         }
         if uses_operand && !operator.ends_with('=') {
-            return self.inline_parts(operand, fields);
+            return self.expand_default(operand, fields);
         }
         let values = if uses_operand {
             let value = self.expand_whole(operand)?;
@@ -129,7 +126,7 @@ impl Shell<'_> {
             Some(position) => values.get(position..=position).unwrap_or_default(),
             None => values,
         });
-        self.budget.spend(chosen.into_iter().flatten().map(|value| STEP + value.len()).sum())?;
+        self.budget.spend(chosen.into_iter().flatten().map(|value| STEP_COST + value.len()).sum())?;
         Ok((chosen.map(<[String]>::to_vec), position.is_none()))
     }
 
@@ -144,130 +141,26 @@ impl Shell<'_> {
         if operator.is_empty() && parameter.operand.is_empty() {
             return Ok(values);
         }
-        // An unused default is expanded all the same: whether it is used may hang on an unknown.
+        // An unused default is still expanded: an unknown value may be empty, and then its commands run.
         let operand = self.expand_pattern(&parameter.operand)?;
         let replacement = self.expand_whole(&parameter.replacement)?;
         if operator.ends_with(['-', '=', '+', '?']) {
             return Ok(values);
         }
         if operator == ":" && spreads {
-            values.splice(..0, (parameter.index.is_none()).then(|| self.value("0")));
-            return Ok(slice(&values, &operand).map_or_else(unknown, <[String]>::to_vec));
+            // `${@:0}` starts at `$0`.
+            if parameter.index.is_none() {
+                values.insert(0, self.value("0"));
+            }
+            return Ok(operators::slice(&values, &operand).map_or_else(unknown, <[String]>::to_vec));
         }
-        let edited = values.iter().map(|value| {
-            let can_edit =
-                value.len().max(operand.len()) <= LONGEST_EDITED && is_known(value) && is_known(&operand);
-            let edited = if can_edit { self.edited(value, operator, &operand, &replacement)? } else { None };
-            Ok(edited.unwrap_or_else(|| UNKNOWN.into()))
-        });
-        edited.collect()
-    }
-
-    fn edited(
-        &self,
-        value: &str,
-        operator: &str,
-        operand: &str,
-        replacement: &str,
-    ) -> Limited<Option<String>> {
-        let (text, pattern): (Vec<char>, Vec<char>) = (value.chars().collect(), operand.chars().collect());
-        let searches = if operator.starts_with('/') { text.len() } else { 1 };
-        self.budget.spend((text.len() + 1) * (pattern.len() + replacement.len() + searches))?;
-        let fits = |from: usize, to: usize| matches(&pattern, &text[from..to]);
-        let end = text.len();
-        let splice = |range: Option<(usize, usize)>| match range {
-            Some((from, to)) => {
-                format!("{}{replacement}{}", String::from_iter(&text[..from]), String::from_iter(&text[to..]))
-            }
-            None => value.to_owned(),
-        };
-        let first = |change: fn(&str) -> String| {
-            let (head, tail) = value.split_at(value.ceil_char_boundary(1));
-            change(head) + tail
-        };
-        Ok(Some(match operator {
-            "#" => splice((0..=end).find(|to| fits(0, *to)).map(|to| (0, to))),
-            "##" | "/#" => splice((0..=end).rfind(|to| fits(0, *to)).map(|to| (0, to))),
-            "%" => splice((0..=end).rfind(|from| fits(*from, end)).map(|from| (from, end))),
-            "%%" | "/%" => splice((0..=end).find(|from| fits(*from, end)).map(|from| (from, end))),
-            "/" | "//" => {
-                let (mut edited, mut from, mut replaced) = (String::new(), 0, false);
-                while from < end {
-                    let to = (operator == "//" || !replaced)
-                        .then(|| (from + 1..=end).rfind(|to| fits(from, *to)))
-                        .flatten();
-                    match to {
-                        Some(_) => edited.push_str(replacement),
-                        None => edited.push(text[from]),
-                    }
-                    replaced |= to.is_some();
-                    from = to.unwrap_or(from + 1);
-                }
-                edited
-            }
-            "^^" => value.to_uppercase(),
-            ",," => value.to_lowercase(),
-            "^" => first(str::to_uppercase),
-            "," => first(str::to_lowercase),
-            ":" => return Ok(slice(&text, operand).map(String::from_iter)),
-            _ => return Ok(None),
-        }))
+        values
+            .iter()
+            .map(|value| operators::apply(value, operator, &operand, &replacement, self.budget))
+            .collect()
     }
 }
 
 fn unknown() -> Vec<String> {
     vec![UNKNOWN.into()]
-}
-
-/// The items that `offset` or `offset:length` picks.
-fn slice<'a, T>(items: &'a [T], range: &str) -> Option<&'a [T]> {
-    let (offset, length) =
-        range.split_once(':').map_or((range, None), |(offset, length)| (offset, Some(length)));
-    let place = |number: &str, from: usize| {
-        let number: isize =
-            if number.is_empty() { 0 } else { number.trim_matches([' ', '(', ')']).parse().ok()? };
-        let base = if number < 0 { items.len() } else { from };
-        Some(base.checked_add_signed(number).map_or(items.len(), |place| place.min(items.len())))
-    };
-    let start = place(offset, 0)?;
-    items.get(start..length.map_or(Some(items.len()), |length| place(length, start))?)
-}
-
-/// Whether a pattern with live wildcards matches all of `text`.
-fn matches(pattern: &[char], text: &[char]) -> bool {
-    let (mut at, mut read) = (0, 0);
-    let mut retry = None;
-    while read < text.len() {
-        if pattern.get(at) == Some(&STAR) {
-            at += 1;
-            retry = Some((at, read));
-        } else if let Some(length) = matches_one(&pattern[at..], text[read]) {
-            (at, read) = (at + length, read + 1);
-        } else if let Some((after_star, tried)) = &mut retry {
-            *tried += 1;
-            (at, read) = (*after_star, *tried);
-        } else {
-            return false;
-        }
-    }
-    pattern[at..].iter().all(|character| *character == STAR)
-}
-
-/// The length of the item that `pattern` starts with, if it matches `character`.
-fn matches_one(pattern: &[char], character: char) -> Option<usize> {
-    match pattern {
-        [BRACKET, rest @ ..] => {
-            let length = rest.iter().skip(1).position(|close| *close == ']')? + 1;
-            let (negated, set) = match &rest[..length] {
-                ['!' | '^', set @ ..] => (true, set),
-                set => (false, set),
-            };
-            let in_range =
-                set.windows(3).any(|range| range[1] == '-' && (range[0]..=range[2]).contains(&character));
-            let listed = set.contains(&character) || set.contains(&sentinels::wildcard(character));
-            ((in_range || listed) != negated).then_some(length + 2)
-        }
-        [first, ..] => (*first == QUESTION || *first == character).then_some(1),
-        [] => None,
-    }
 }

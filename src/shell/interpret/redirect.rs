@@ -3,39 +3,44 @@
 use std::mem;
 use std::rc::Rc;
 
-use super::Shell;
+use super::Interpreter;
 use crate::effects::{Access, PathUse};
 use crate::shell::limits::Limited;
 use crate::shell::spanned::Spanned;
 use crate::shell::syntax::{self, Redirect};
 
-/// Redirects, opened.
+/// A command's redirects, with their targets expanded.
 #[derive(Default)]
-pub struct Opened {
+pub struct OpenRedirects {
     paths: Vec<PathUse>,
-    /// Set when a redirect replaces the input.
+    /// Set when a redirect replaces the input. The inner `None` is input whose text is unknown.
     stdin: Option<Option<Rc<Spanned>>>,
     inputs: Vec<Spanned>,
-    /// Set when the output goes elsewhere: to these files, each perhaps appended to.
-    outputs: Option<Vec<(Spanned, bool)>>,
+    /// Set when the output is redirected. It is empty for `>&2`.
+    outputs: Option<Vec<OutputFile>>,
 }
 
-impl Shell<'_> {
+struct OutputFile {
+    target: Spanned,
+    append: bool,
+}
+
+impl Interpreter<'_> {
     /// Runs a compound command under `redirects`.
     pub(super) fn redirected(
         &mut self,
         redirects: &[Redirect],
         body: impl FnOnce(&mut Self) -> Limited,
     ) -> Limited {
-        let _level = self.budget.descend()?;
+        let _depth = self.budget.descend()?;
         let opened = self.open(redirects)?;
         let paths = self.with_opened(opened, body)?;
         self.effects.paths.extend(paths);
         Ok(())
     }
 
-    pub(super) fn open(&mut self, redirects: &[Redirect]) -> Limited<Opened> {
-        let mut opened = Opened::default();
+    pub(super) fn open(&mut self, redirects: &[Redirect]) -> Limited<OpenRedirects> {
+        let mut opened = OpenRedirects::default();
         for redirect in redirects {
             match redirect {
                 Redirect::Read { stdin, writes, target } => {
@@ -51,7 +56,10 @@ impl Shell<'_> {
                     }
                 }
                 Redirect::Write { stdout: true, append, target } => {
-                    let targets = self.targets(target)?.into_iter().map(|target| (target, *append));
+                    let targets = self
+                        .targets(target)?
+                        .into_iter()
+                        .map(|target| OutputFile { target, append: *append });
                     opened.outputs.get_or_insert_default().extend(targets);
                 }
                 Redirect::Write { stdout: false, append, target } => {
@@ -73,25 +81,26 @@ impl Shell<'_> {
 
     /// The files that `target` names, made absolute now since the command may change directory.
     fn targets(&mut self, target: &syntax::Word) -> Limited<Vec<Spanned>> {
-        let mut targets = Vec::new();
-        self.expand(target, &mut targets)?;
+        let mut targets = self.expand_all(std::slice::from_ref(target))?;
         targets.retain(|target| !target.text.is_empty());
-        targets.iter_mut().for_each(|target| target.text = self.absolute(&target.text));
+        for target in &mut targets {
+            target.text = self.absolute(&target.text);
+        }
         Ok(targets)
     }
 
     fn here_text(&mut self, word: &syntax::Word, ending: &str) -> Limited<Rc<Spanned>> {
-        self.files.last_here = Some(word.span.clone());
+        self.files.last_here_document = Some(word.span.clone());
         Ok(Rc::new(Spanned::new(self.expand_whole(&word.parts)? + ending, &word.span)))
     }
 
     /// Runs `body` with the input and output that were `opened`, and returns the paths touched.
     pub(super) fn with_opened(
         &mut self,
-        opened: Opened,
+        opened: OpenRedirects,
         body: impl FnOnce(&mut Self) -> Limited,
     ) -> Limited<Vec<PathUse>> {
-        let Opened { mut paths, stdin, inputs, outputs } = opened;
+        let OpenRedirects { mut paths, stdin, inputs, outputs } = opened;
         let start = self.effects.commands.len();
         let outer_stdin = stdin.map(|stdin| mem::replace(&mut self.stdin, stdin));
         let outer_stdout = outputs.is_some().then(|| mem::take(&mut self.stdout));
@@ -99,14 +108,13 @@ impl Shell<'_> {
         if let Some(stdin) = outer_stdin {
             self.stdin = stdin;
         }
-        inputs.iter().try_for_each(|input| self.consume(input, self.commands_since(start)))?;
+        inputs.iter().try_for_each(|input| self.record_read(input, self.commands_since(start)))?;
         if let Some(stdout) = outer_stdout {
             let output = mem::replace(&mut self.stdout, stdout);
-            for (target, append) in outputs.unwrap_or_default() {
+            for OutputFile { target, append } in outputs.unwrap_or_default() {
                 paths.extend(self.write(&target, &output, append, self.commands_since(start))?);
             }
         }
-        paths.iter_mut().for_each(|path| path.redirect = true);
-        Ok(paths)
+        Ok(paths.into_iter().map(|path| PathUse { redirect: true, ..path }).collect())
     }
 }

@@ -1,14 +1,14 @@
 //! Settings that hold commands: git's aliases, pagers, `ProxyCommand` and the like.
 
-use super::Shell;
-use super::command::Started;
+use super::Interpreter;
+use super::command::StartedCommand;
 use crate::shell::limits::Limited;
-use crate::shell::program::{Language, Role};
+use crate::shell::program::Role;
 use crate::shell::spanned::Spanned;
 
-impl Shell<'_> {
-    /// Runs the settings that are hooks, and the alias that `started` may be calling.
-    pub(super) fn run_settings(&mut self, started: &Started) -> Limited {
+impl Interpreter<'_> {
+    /// Runs the settings that the table lists as `hooks`, and any alias that `started` calls.
+    pub(super) fn run_settings(&mut self, started: &StartedCommand) -> Limited {
         let entry = &started.arguments.entry;
         if entry.program.hooks.iter().next().is_none() {
             return Ok(());
@@ -18,23 +18,23 @@ impl Shell<'_> {
             if entry.program.hooks.iter().any(|hook| hook.eq_ignore_ascii_case(key)) {
                 let text = value.with_text(value.text.trim_start_matches('!'));
                 let name = format!("hook {key}");
-                self.entering(&name, None, |shell| {
-                    shell.child(Language::Shell, None, |shell| shell.evaluate(&text))
-                })?;
+                self.in_scope(&name, None, |shell| shell.evaluate_in_child(&text))?;
             }
         }
-        let Some((_, called)) = started.arguments.positions.first() else { return Ok(()) };
+        let Some((_, called)) = started.arguments.positional.first() else { return Ok(()) };
         let key = format!("alias.{}", called.text.to_lowercase());
         let given =
             settings.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(&key)).map(|(_, value)| value);
         let alias = given.or(self.settings.get(&(entry.name.clone(), key.clone()))).cloned();
-        alias
-            .filter(|_| !entry.name.contains(' '))
-            .map_or(Ok(()), |alias| self.run_alias(started, called, &key, &alias))
+        match alias {
+            // A known subcommand can't be redefined by an alias.
+            Some(alias) if !entry.name.contains(' ') => self.run_alias(started, called, &key, &alias),
+            _ => Ok(()),
+        }
     }
 
     /// The settings in a command's options and environment. Those in its operands are also stored.
-    fn settings_of(&mut self, started: &Started) -> Vec<(String, Spanned)> {
+    fn settings_of(&mut self, started: &StartedCommand) -> Vec<(String, Spanned)> {
         let arguments = &started.arguments;
         let word = |text: &str| Spanned::new(text, &started.span);
         let mut settings = Vec::new();
@@ -48,7 +48,7 @@ impl Shell<'_> {
             let (key, value) = setting.text.split_once(['=', ' ']).unwrap_or_default();
             settings.push((key.to_owned(), setting.with_text(value)));
         }
-        if let [.., (Role::Setting, key), (Role::Setting, value)] = arguments.positions.as_slice() {
+        if let [.., (Role::Setting, key), (Role::Setting, value)] = arguments.positional.as_slice() {
             let program = arguments.entry.name.split(' ').next().unwrap_or_default().to_owned();
             self.settings.insert((program, key.text.to_lowercase()), value.clone());
             settings.push((key.text.clone(), value.clone()));
@@ -56,18 +56,22 @@ impl Shell<'_> {
         settings
     }
 
-    fn run_alias(&mut self, started: &Started, called: &Spanned, name: &str, alias: &Spanned) -> Limited {
+    fn run_alias(
+        &mut self,
+        started: &StartedCommand,
+        called: &Spanned,
+        name: &str,
+        alias: &Spanned,
+    ) -> Limited {
         let at = started.words.iter().skip(1).position(|word| word == called).map_or(0, |at| at + 1);
         let (before, after) = (&started.words[..at], &started.words[at + 1..]);
         let word = |text| alias.with_text(text);
         if let Some(text) = alias.text.strip_prefix('!') {
             let rest = after.iter().map(|word| word.text.clone()).collect();
-            return self.child(Language::Shell, None, |shell| {
-                shell.evaluate_with(name, &word(text.to_owned()), rest)
-            });
+            return self.in_sh(|shell| shell.evaluate_with(name, &word(text.to_owned()), rest));
         }
         let expansion = shlex::split(&alias.text).unwrap_or_default().into_iter().map(word);
         let words: Vec<_> = before.iter().cloned().chain(expansion).chain(after.iter().cloned()).collect();
-        self.entering(name, None, |shell| shell.start(&words, &started.span))
+        self.in_scope(name, None, |shell| shell.start(&words, &started.span))
     }
 }

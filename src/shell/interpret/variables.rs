@@ -10,34 +10,23 @@ pub const CWD: &str = ".";
 /// The positional parameters, as an array.
 pub const ARGUMENTS: &str = "@";
 
-/// Variables that steer what programs run and are often in the environment, so that setting one exports it.
-const INHERITED: [&str; 9] = [
-    "PATH",
-    "HOME",
-    "SHELL",
-    "EDITOR",
-    "PAGER",
-    "LD_LIBRARY_PATH",
-    "LD_PRELOAD",
-    "PYTHONPATH",
-    "NODE_OPTIONS",
-];
+/// Variables that affect what programs run and are usually exported already, so setting one exports it.
+const INHERITED: &str = "PATH HOME SHELL EDITOR PAGER LD_LIBRARY_PATH LD_PRELOAD PYTHONPATH NODE_OPTIONS";
 
 #[derive(Clone, PartialEq)]
 pub struct Variable {
     /// One value, an array's elements, or none after `unset`.
     values: Rc<[String]>,
     exported: bool,
-    /// How many shells deep it was set.
-    shell: usize,
+    /// The shell depth at which it was set.
+    depth: usize,
 }
 
-/// A point in the journal.
 #[derive(Clone, Copy)]
-pub struct Mark(usize);
+pub struct JournalPosition(usize);
 
 /// Variables as they were at some time; `None` where the call had not set them.
-pub type Saved = BTreeMap<String, Option<Variable>>;
+pub type SavedVariables = BTreeMap<String, Option<Variable>>;
 
 #[derive(Default)]
 pub struct Variables {
@@ -45,14 +34,14 @@ pub struct Variables {
     journal: Vec<(String, Option<Variable>)>,
     ever_exported: BTreeSet<String>,
     /// How many shells deep the analysis is. An inner shell sees only what is exported.
-    pub shell: usize,
+    pub depth: usize,
 }
 
 impl Variables {
     /// The values of `name`, if the call has set it.
     pub fn get(&self, name: &str) -> Option<&Rc<[String]>> {
         let is_visible =
-            |variable: &&Variable| variable.exported || variable.shell == self.shell || name == CWD;
+            |variable: &&Variable| variable.exported || variable.depth == self.depth || name == CWD;
         self.current.get(name).filter(is_visible).map(|variable| &variable.values)
     }
 
@@ -62,8 +51,8 @@ impl Variables {
 
     pub fn set(&mut self, name: &str, values: Vec<String>) {
         let exported = self.current.get(name).is_some_and(|old| old.exported);
-        self.put(name, Some(Variable { values: values.into(), exported, shell: self.shell }));
-        if !exported && INHERITED.contains(&name) {
+        self.put(name, Some(Variable { values: values.into(), exported, depth: self.depth }));
+        if !exported && INHERITED.split(' ').any(|inherited| inherited == name) {
             self.export(name);
         }
     }
@@ -99,51 +88,61 @@ impl Variables {
         }
     }
 
-    /// Notes `name` in `saved`, unless it is there already.
-    pub fn save(&self, name: &str, saved: &mut Saved) {
+    /// Adds the current value of `name` to `saved`, unless it has one already.
+    pub fn save(&self, name: &str, saved: &mut SavedVariables) {
         saved.entry(name.to_owned()).or_insert_with(|| self.current.get(name).cloned());
     }
 
-    pub fn restore(&mut self, saved: Saved) {
-        saved.into_iter().for_each(|(name, variable)| self.put(&name, variable));
+    pub fn restore(&mut self, saved: SavedVariables) {
+        for (name, variable) in saved {
+            self.put(&name, variable);
+        }
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark(self.journal.len())
+    pub fn position(&self) -> JournalPosition {
+        JournalPosition(self.journal.len())
     }
 
-    /// Goes back to `mark`, and returns what had become of the variables that were set since.
-    pub fn undo(&mut self, mark: Mark) -> Saved {
-        let mut undone = Saved::new();
-        for (name, old) in self.journal.split_off(mark.0).into_iter().rev() {
+    /// Rolls back to `mark`, and returns the values that the changed variables had reached.
+    pub fn undo(&mut self, position: JournalPosition) -> SavedVariables {
+        let mut undone = SavedVariables::new();
+        for (name, old) in self.journal.split_off(position.0).into_iter().rev() {
             let new = self.replace(&name, old);
             undone.entry(name).or_insert(new);
         }
         undone
     }
 
-    /// Takes on the outcome of one of `arms`, without knowing which. Returns whether that made any
-    /// variable unknown.
-    pub fn merge(&mut self, arms: Vec<Saved>) -> bool {
+    /// Treats the changes since `mark` as ones that may not have happened. See [`Self::merge`].
+    pub fn merge_optional(&mut self, position: JournalPosition) -> bool {
+        let changes = self.undo(position);
+        self.merge(vec![changes, SavedVariables::new()])
+    }
+
+    /// Joins the changes of alternative branches. A variable on which they disagree becomes unknown. Returns
+    /// whether that happened to one with a known value.
+    pub fn merge(&mut self, arms: Vec<SavedVariables>) -> bool {
         let count = arms.len();
         let mut outcomes: BTreeMap<String, Vec<Option<Variable>>> = BTreeMap::new();
         for (name, variable) in arms.into_iter().flatten() {
             outcomes.entry(name).or_default().push(variable);
         }
-        let mut blurred = false;
+        let mut became_unknown = false;
         for (name, mut outcomes) in outcomes {
             let before = self.current.get(&name).cloned();
-            outcomes.extend((outcomes.len() < count).then(|| before.clone()));
+            if outcomes.len() < count {
+                outcomes.push(before.clone());
+            }
             outcomes.dedup();
             if let [agreed] = outcomes.as_slice() {
                 self.put(&name, agreed.clone());
                 continue;
             }
             let exported = outcomes.iter().flatten().any(|variable| variable.exported);
-            let unknown = Variable { values: [UNKNOWN.to_string()].into(), exported, shell: self.shell };
-            blurred |= before.is_some_and(|before| before.values != unknown.values);
+            let unknown = Variable { values: [UNKNOWN.to_string()].into(), exported, depth: self.depth };
+            became_unknown |= before.is_some_and(|before| before.values != unknown.values);
             self.put(&name, Some(unknown));
         }
-        blurred
+        became_unknown
     }
 }

@@ -1,72 +1,79 @@
 //! Sorts a command's words into options and operands as the program itself would, and gives each
 //! the role that the program's table names.
 
-mod settle;
+mod finish;
 
 use std::collections::BTreeSet;
 
-use super::program::{Names, Operands, Program, Role, Style};
+use super::program::{Names, Program, Role, Slot, Style};
 use super::sentinels;
 use super::spanned::Spanned;
-use super::table::{Entry, Tables};
+use super::table::{NamedProgram, ProgramTables};
 use crate::effects::{Flag, Operand, Span};
 use crate::text::is_known;
 
-/// A command's arguments, understood.
+/// No program takes more switches than this in one word, so the rest must be some option's value.
+const MAX_BUNDLE: usize = 16;
+
+/// A command's arguments, parsed by its table.
 #[derive(Default)]
 pub struct Arguments {
-    /// The table of the last subcommand found, as the options change it.
-    pub entry: Entry,
+    /// The table of the last subcommand found, with its `when` entries applied.
+    pub entry: NamedProgram,
     pub flags: Vec<Flag>,
     pub operands: Vec<Operand>,
     /// Options' values in their roles.
     pub values: Vec<(Role, Spanned)>,
     /// Operands in their roles, without subcommand words.
-    pub positions: Vec<(Role, Spanned)>,
+    pub positional: Vec<(Role, Spanned)>,
     /// The command that it runs.
     pub command: Vec<Spanned>,
-    /// An unknown option came before `command`, whose first word may so be something else.
-    pub command_in_doubt: bool,
+    /// An unknown option came before `command`, whose first word may be that option's value.
+    pub command_may_be_value: bool,
     /// How many words come after the last subcommand.
     pub words_after: usize,
     pub inert: bool,
 }
 
 impl Arguments {
-    /// Every value and operand with a role.
     pub fn all(&self) -> impl Iterator<Item = (Role, &Spanned)> {
-        self.values.iter().chain(&self.positions).map(|(role, word)| (*role, word))
+        self.values.iter().chain(&self.positional).map(|(role, word)| (*role, word))
     }
 
     pub fn in_role(&self, wanted: Role) -> impl Iterator<Item = &Spanned> {
         self.all().filter(move |(role, _)| *role == wanted).map(|(_, word)| word)
     }
 
-    /// Whether one of the options in `names` is in force.
+    /// Whether its operands are joined into shell text, as those of `ssh` and `watch` are.
+    pub fn joins_shell_text(&self) -> bool {
+        self.entry.program.operands.slots.contains(&Slot { role: Role::Shell, repeats: true })
+    }
+
+    /// Whether one of the space-separated options in `names` is in force.
     pub fn has(&self, names: &str) -> bool {
         self.flags.iter().any(|flag| names.split(' ').any(|name| flag.name == name))
     }
 }
 
 /// Reads `words`, which come after the program's name.
-pub fn parse(entry: Entry, words: &[Spanned], tables: Tables) -> Arguments {
+pub fn parse(entry: NamedProgram, words: &[Spanned], tables: ProgramTables) -> Arguments {
     let (style, abbreviates) = (entry.program.style, entry.program.abbreviates);
     let found = Arguments { entry, words_after: words.len(), ..Arguments::default() };
-    let mut parser = Parser { found, words, style, abbreviates, ..Parser::default() };
+    let mut parser = OptionParser { found, words, style, abbreviates, ..OptionParser::default() };
     parser.read(tables);
     parser.finish()
 }
 
 /// What a table says of one option.
 #[derive(Clone, Copy, Default)]
-struct Known {
+struct OptionSpec {
     role: Option<Role>,
     attached: bool,
     pair: bool,
 }
 
 #[derive(Default)]
-struct Parser<'a> {
+struct OptionParser<'a> {
     found: Arguments,
     /// The words not yet read.
     words: &'a [Spanned],
@@ -74,17 +81,17 @@ struct Parser<'a> {
     parents: Vec<Program>,
     style: Style,
     abbreviates: bool,
-    /// The option that gave each of `found.values`.
-    givers: Vec<String>,
-    /// The `when` entries of the current table that an option has met.
-    met: BTreeSet<usize>,
+    /// The name of the option behind each of `found.values`.
+    value_options: Vec<String>,
+    /// The indexes of the current table's `when` entries that an option has triggered.
+    triggered: BTreeSet<usize>,
     options_ended: bool,
     after_unknown_option: bool,
     past_subcommands: bool,
 }
 
-impl<'a> Parser<'a> {
-    fn read(&mut self, tables: Tables) {
+impl<'a> OptionParser<'a> {
+    fn read(&mut self, tables: ProgramTables) {
         if let (Style::Tar, [first, ..]) = (self.style, self.words)
             && first.text.bytes().all(|byte| byte.is_ascii_alphabetic())
         {
@@ -96,10 +103,12 @@ impl<'a> Parser<'a> {
             if self.options_ended || !self.is_option(&word.text) {
                 self.operand(word, may_be_value, tables);
             } else if word.text == "--" {
-                self.flag("--", None, &word.span);
+                self.add_flag("--", None, &word.span);
                 self.options_ended = true;
-                if let Some(program) = self.waits_for_dashes().then(|| self.next_word()).flatten() {
-                    self.hand_over(program.clone());
+                if self.waits_for_dashes()
+                    && let Some(program) = self.next_word()
+                {
+                    self.take_wrapped_command(program.clone());
                 }
             } else {
                 self.option(word);
@@ -115,7 +124,7 @@ impl<'a> Parser<'a> {
         match text.as_bytes() {
             [b'-', _, ..] => true,
             [b'+' | b'/', _, ..] => {
-                self.known(&self.spelled_out(text.split(':').next().unwrap_or(text))).is_some()
+                self.lookup(&self.unabbreviated(text.split(':').next().unwrap_or(text))).is_some()
             }
             _ => false,
         }
@@ -126,18 +135,18 @@ impl<'a> Parser<'a> {
         [&self.found.entry.program].into_iter().chain(self.parents.iter().rev())
     }
 
-    fn known(&self, name: &str) -> Option<Known> {
+    fn lookup(&self, name: &str) -> Option<OptionSpec> {
         self.tables().find_map(|table| {
             let role = table.values.iter().find(|(_, names)| names.contains(name)).map(|(role, _)| *role);
             let (attached, pair) = (table.attached.contains(name), table.pairs.contains(name));
             let role = role.or((attached || pair).then_some(Role::Text));
             let listed = role.is_some() || switches(table).any(|names| names.contains(name));
-            listed.then_some(Known { role, attached, pair })
+            listed.then_some(OptionSpec { role, attached, pair })
         })
     }
 
-    /// The listed option that `typed` is short for, or else `typed`.
-    fn spelled_out(&self, typed: &str) -> String {
+    /// Expands an abbreviated option to the name in the table. Other text is returned as it is.
+    fn unabbreviated(&self, typed: &str) -> String {
         let windows = self.style == Style::Windows;
         if !(windows || (self.abbreviates && typed.starts_with("--"))) {
             return typed.to_owned();
@@ -149,11 +158,11 @@ impl<'a> Parser<'a> {
             Some(start) if windows => start.eq_ignore_ascii_case(typed),
             start => start == Some(typed),
         };
-        // The program refuses a start that is ambiguous, so any choice is safe then.
+        // The program rejects an ambiguous abbreviation, so any choice is safe then.
         let shortest = lists.flat_map(Names::iter).filter(fits).min_by_key(|name| name.len());
         shortest.map(str::to_owned).unwrap_or_else(|| match typed.strip_prefix("--no-") {
             Some(rest) if !rest.is_empty() && !rest.starts_with("no-") => {
-                format!("--no-{}", &self.spelled_out(&format!("--{rest}"))[2..])
+                format!("--no-{}", &self.unabbreviated(&format!("--{rest}"))[2..])
             }
             _ => typed.to_owned(),
         })
@@ -163,33 +172,37 @@ impl<'a> Parser<'a> {
         let is_long = word.text.starts_with("--");
         let separator = if self.style == Style::Windows && !is_long { ':' } else { '=' };
         let (typed, attached) = word.text.split_once(separator).unzip();
-        let name = self.spelled_out(typed.unwrap_or(&word.text));
+        let name = self.unabbreviated(typed.unwrap_or(&word.text));
         let is_whole = is_long || matches!(self.style, Style::Words | Style::Windows);
-        if is_whole || (name.len() > 2 && self.known(&name).is_some()) {
-            self.named(&name, attached, word);
+        if is_whole || (name.len() > 2 && self.lookup(&name).is_some()) {
+            self.named_option(&name, attached, word);
         } else {
             self.bundle(word);
         }
     }
 
+    /// Reads short options that share one word, as in `-rf` or `-n5`.
     fn bundle(&mut self, word: &Spanned) {
         let (dash, letters) = word.text.split_at(1);
         let mut all_known = true;
         for (index, letter) in letters.char_indices() {
             let name = format!("{dash}{letter}");
             let rest = &letters[index + letter.len_utf8()..];
-            let known = self.known(&name);
+            let known = self.lookup(&name);
             all_known &= known.is_some();
             let takes_value = known.is_some_and(|known| known.role.is_some());
-            // No program has this many switches in one word; what is left is some option's value.
-            let goes_on = index < 16 && rest.starts_with(|next: char| next.is_ascii_alphanumeric());
-            if takes_value || !goes_on {
-                self.named(&name, (!rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest)), word);
+            let continues = index < MAX_BUNDLE && rest.starts_with(|next: char| next.is_ascii_alphanumeric());
+            if takes_value || !continues {
+                self.named_option(
+                    &name,
+                    (!rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest)),
+                    word,
+                );
                 break;
             }
-            self.flag(&name, None, &word.span);
+            self.add_flag(&name, None, &word.span);
         }
-        // It may as well be one option with a single dash.
+        // The word may also be one long option with a single dash, so that is recorded too.
         let (whole, value) = word.text.split_once('=').unzip();
         let whole = whole.unwrap_or(&word.text);
         if !all_known && whole.chars().count() > 2 {
@@ -200,19 +213,20 @@ impl<'a> Parser<'a> {
 
     /// In `tar czf out dir`, each letter that takes a value takes the next word.
     fn tar_bundle(&mut self, word: &Spanned) {
-        for letter in word.text.chars().take(16) {
-            self.named(&format!("-{letter}"), None, word);
+        for letter in word.text.chars().take(MAX_BUNDLE) {
+            self.named_option(&format!("-{letter}"), None, word);
         }
     }
 
-    fn named(&mut self, name: &str, attached: Option<&str>, word: &Spanned) {
+    /// Reads the option `name`, and its value if it takes one.
+    fn named_option(&mut self, name: &str, attached: Option<&str>, word: &Spanned) {
         // Go's flag package takes one dash or two.
         let single = name
             .strip_prefix('-')
-            .filter(|single| self.style == Style::Words && self.known(single).is_some());
+            .filter(|single| self.style == Style::Words && self.lookup(single).is_some());
         let name = single.unwrap_or(name);
-        let known = self.known(name);
-        let Known { role, attached: only_attached, pair } = known.unwrap_or_default();
+        let known = self.lookup(name);
+        let OptionSpec { role, attached: only_attached, pair } = known.unwrap_or_default();
         let mut value = attached.map(|text| word.with_text(text));
         // BSD's `sed -i ''` takes the next word where GNU's takes none.
         let is_next_empty = self.words.first().is_some_and(|next| next.text.is_empty());
@@ -223,53 +237,56 @@ impl<'a> Parser<'a> {
             value = self.next_word().cloned();
         }
         self.after_unknown_option = known.is_none() && value.is_none();
-        self.flag(name, value.as_ref().map(|value| value.text.as_str()), &word.span);
+        self.add_flag(name, value.as_ref().map(|value| value.text.as_str()), &word.span);
         match (role, value) {
-            (Some(Role::Command), Some(program)) => self.hand_over(program),
-            (Some(role), Some(value)) => self.give(name, role, value),
+            (Some(Role::Command), Some(program)) => self.take_wrapped_command(program),
+            (Some(role), Some(value)) => self.add_value(name, role, value),
             _ => {}
         }
     }
 
-    fn give(&mut self, name: &str, role: Role, value: Spanned) {
-        self.givers.push(name.to_owned());
+    fn add_value(&mut self, name: &str, role: Role, value: Spanned) {
+        self.value_options.push(name.to_owned());
         self.found.values.push((role, value));
     }
 
-    fn flag(&mut self, name: &str, value: Option<&str>, span: &Span) {
+    fn add_flag(&mut self, name: &str, value: Option<&str>, span: &Span) {
         let flag = flag(name, value, span);
         let entries = self.found.entry.program.when.iter().enumerate();
-        self.met.extend(entries.filter(|(_, when)| when.flags.is_met_by(&flag)).map(|(index, _)| index));
+        self.triggered
+            .extend(entries.filter(|(_, when)| when.flags.is_met_by(&flag)).map(|(index, _)| index));
         self.found.flags.push(flag);
     }
 
-    fn operand(&mut self, word: &Spanned, may_be_value: bool, tables: Tables) {
+    fn operand(&mut self, word: &Spanned, may_be_value: bool, tables: ProgramTables) {
         let subcommand =
-            (!self.past_subcommands).then(|| tables.subcommand(&self.found.entry.name, &word.text));
+            if self.past_subcommands { None } else { tables.subcommand(&self.found.entry.name, &word.text) };
         let key = word.text.split_inclusive('=').next().filter(|key| key.ends_with('='));
-        if let Some(entry) = subcommand.flatten() {
-            self.enter(entry);
-        } else if let Some((key, role)) = key.and_then(|key| Some((key, self.known(key)?.role?))) {
-            self.give(key, role, word.with_text(&word.text[key.len()..]));
+        if let Some(entry) = subcommand {
+            self.enter_subcommand(entry);
+        } else if let Some((key, role)) = key.and_then(|key| Some((key, self.lookup(key)?.role?))) {
+            self.add_value(key, role, word.with_text(&word.text[key.len()..]));
         } else {
             self.past_subcommands |= !may_be_value;
-            self.found.command_in_doubt |= may_be_value;
+            self.found.command_may_be_value |= may_be_value;
             let ends_options = self.found.entry.program.options_first && !may_be_value;
-            match self.slots().slots.get(self.found.positions.len()) {
-                Some((Role::Command, _)) if !self.waits_for_dashes() => return self.hand_over(word.clone()),
-                Some((Role::Shell, true)) => self.options_ended = true,
+            match self.slots().get(self.found.positional.len()) {
+                Some(Slot { role: Role::Command, .. }) if !self.waits_for_dashes() => {
+                    return self.take_wrapped_command(word.clone());
+                }
+                Some(Slot { role: Role::Shell, repeats: true }) => self.options_ended = true,
                 // A subcommand without a table has options all the same.
-                None if ends_options && self.slots().slots.is_empty() => {
-                    self.enter(Entry { name: self.found.entry.name.clone(), ..Entry::default() });
+                None if ends_options && self.slots().is_empty() => {
+                    self.enter_subcommand(NamedProgram::empty(&self.found.entry.name));
                 }
                 _ => self.options_ended |= ends_options,
             }
-            self.found.positions.push((Role::Text, word.clone()));
+            self.found.positional.push((Role::Text, word.clone()));
         }
         self.found.operands.push(operand(word, may_be_value));
     }
 
-    fn enter(&mut self, subcommand: Entry) {
+    fn enter_subcommand(&mut self, subcommand: NamedProgram) {
         let parent = std::mem::replace(&mut self.found.entry, subcommand).program;
         let program = &mut self.found.entry.program;
         program.elsewhere |= parent.elsewhere;
@@ -281,28 +298,28 @@ impl<'a> Parser<'a> {
         }
         self.found.words_after = self.words.len();
         self.options_ended = false;
-        self.met.clear();
-        self.found.positions.clear();
-        self.found.command_in_doubt = false;
+        self.triggered.clear();
+        self.found.positional.clear();
+        self.found.command_may_be_value = false;
     }
 
-    /// Takes `program` and all that is left for the command that this one runs.
-    fn hand_over(&mut self, program: Spanned) {
+    /// Takes `program` and all remaining words as the wrapped command.
+    fn take_wrapped_command(&mut self, program: Spanned) {
         self.found.command =
             [program].into_iter().chain(std::mem::take(&mut self.words).iter().cloned()).collect();
         let plain = self.found.command.iter().filter(|word| !word.text.starts_with('-'));
         self.found.operands.extend(plain.map(|word| operand(word, false)));
     }
 
-    /// Whether a command comes after a role that repeats, so that only `--` can tell where.
+    /// Whether the wrapped command follows a repeating role, so that only `--` shows where it starts.
     fn waits_for_dashes(&self) -> bool {
-        matches!(self.slots().slots[..], [.., (_, true), (Role::Command, _)])
+        matches!(self.slots(), [.., before, last] if before.repeats && last.role == Role::Command)
     }
 
-    fn slots(&self) -> &Operands {
+    fn slots(&self) -> &[Slot] {
         let program = &self.found.entry.program;
-        let changed = self.met.iter().rev().find_map(|index| program.when[*index].operands.as_ref());
-        changed.unwrap_or(&program.operands)
+        let changed = self.triggered.iter().rev().find_map(|index| program.when[*index].operands.as_ref());
+        &changed.unwrap_or(&program.operands).slots
     }
 }
 

@@ -1,4 +1,4 @@
-//! A position in shell text, and the way back from it to the bytes of the call.
+//! A position in shell text, and its mapping to byte offsets in the original call.
 
 use super::Node;
 use crate::effects::{Span, Unparsed};
@@ -8,9 +8,9 @@ use crate::text::ShellText;
 /// Where a piece of shell text stands in the call.
 #[derive(Debug, Clone)]
 pub enum Origin {
-    /// Byte for byte from this offset.
+    /// The text appears verbatim at this offset.
     At(usize),
-    /// Somewhere in these bytes, in another spelling.
+    /// The text was derived from these bytes, as by unquoting, so all of its spans are this one.
     Within(Span),
 }
 
@@ -25,11 +25,11 @@ impl Origin {
 
     /// The origin of `derived`, which was made from `range` of the text, where `written` stands.
     pub fn of_derived(&self, range: Span, written: &str, derived: &str) -> Self {
-        // Only quotes or an option's name may surround it, which also keeps the search short.
-        const SURROUNDINGS: usize = 32;
+        // Only quotes or an option's name may surround the text, which also keeps the search short.
+        const MAX_SURROUNDING_BYTES: usize = 32;
         let offset = match written.len().checked_sub(derived.len()) {
             Some(0) => (written == derived).then_some(0),
-            Some(1..=SURROUNDINGS) => written.find(derived),
+            Some(1..=MAX_SURROUNDING_BYTES) => written.find(derived),
             _ => None,
         };
         match (self, offset) {
@@ -39,25 +39,24 @@ impl Origin {
     }
 }
 
-/// Why parsing stopped.
-pub enum Fault {
+pub enum ParseError {
     Syntax(String),
     Limit(PastLimit),
 }
 
-impl Fault {
+impl ParseError {
     pub fn unclosed(what: &str) -> Self {
         Self::Syntax(format!("`{what}` is never closed"))
     }
 }
 
-impl From<PastLimit> for Fault {
+impl From<PastLimit> for ParseError {
     fn from(limit: PastLimit) -> Self {
         Self::Limit(limit)
     }
 }
 
-pub type Parsed<T = ()> = Result<T, Fault>;
+pub type ParseResult<T = ()> = Result<T, ParseError>;
 
 pub struct Cursor<'a> {
     pub text: &'a str,
@@ -119,8 +118,8 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes the text before `close`, and steps over that.
-    pub fn take_until(&mut self, close: &str) -> Parsed<&'a str> {
-        let taken = self.take(self.rest().find(close).ok_or_else(|| Fault::unclosed(close))?);
+    pub fn take_until(&mut self, close: &str) -> ParseResult<&'a str> {
+        let taken = self.take(self.rest().find(close).ok_or_else(|| ParseError::unclosed(close))?);
         self.at += close.len();
         Ok(taken)
     }
@@ -129,23 +128,25 @@ impl<'a> Cursor<'a> {
         self.origin.span(start..self.at)
     }
 
-    pub fn unexpected(&self) -> Fault {
+    pub fn unexpected(&self) -> ParseError {
         self.unexpected_at(self.at)
     }
 
-    pub fn unexpected_at(&self, at: usize) -> Fault {
+    pub fn unexpected_at(&self, at: usize) -> ParseError {
         match self.text[at..].split_whitespace().next() {
-            Some(word) => Fault::Syntax(format!("unexpected `{}`", &word[..word.floor_char_boundary(20)])),
-            None => Fault::Syntax("the text ends too early".to_owned()),
+            Some(word) => {
+                ParseError::Syntax(format!("unexpected `{}`", &word[..word.floor_char_boundary(20)]))
+            }
+            None => ParseError::Syntax("the text ends too early".to_owned()),
         }
     }
 
-    /// Gives up on the text from `start` on.
-    pub fn abandon(&mut self, start: usize, fault: Fault) -> Limited<Node> {
+    /// Turns the text from `start` on into an unparsed node. An exceeded limit stays an error.
+    pub fn abandon(&mut self, start: usize, error: ParseError) -> Limited<Node> {
         self.at = self.text.len();
-        match fault {
-            Fault::Limit(limit) => Err(limit),
-            Fault::Syntax(cause) => {
+        match error {
+            ParseError::Limit(limit) => Err(limit),
+            ParseError::Syntax(cause) => {
                 let text = ShellText::new(&self.text[start..]);
                 Ok(Node::Unparsed(Unparsed { text, cause, span: self.span_from(start) }))
             }

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use crate::shell::sentinels;
 
-/// Whose escapes they are.
+/// The dialect of backslash escapes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Escapes {
     /// `$'…'`, a `printf` format or a string literal: `\101` is a letter, and `\'` a quote.

@@ -7,28 +7,28 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use brush_parser::ast::{self, CompoundCommand as Compound};
-use brush_parser::{ParseError, ParserOptions, SourcePosition, SourceSpan, Token};
+use brush_parser::{ParserOptions, SourcePosition, SourceSpan, Token};
 
-use super::cursor::{Cursor, Fault, Parsed};
-use super::{Link, Loop, Node, Redirect};
+use super::cursor::{Cursor, ParseError, ParseResult};
+use super::{ChainOperator, LoopHeader, Node, Redirect};
 
 pub enum Item {
     Node(Node),
-    Loop(Loop),
+    Loop(LoopHeader),
     Name(String),
     Redirects(Vec<Redirect>),
 }
 
 /// The tokens of one complete line, which may span many lines of text.
 #[derive(Default)]
-pub struct Line {
+pub struct TokenLine {
     tokens: Vec<Token>,
     items: Vec<Option<Item>>,
     /// Where the next token is written.
     pub at: usize,
 }
 
-impl Line {
+impl TokenLine {
     pub fn keyword(&mut self, keyword: &str) {
         self.tokens.push(Token::Word(keyword.to_owned(), self.location()));
     }
@@ -48,7 +48,7 @@ impl Line {
     }
 
     /// Whether a line break here leaves the line unfinished.
-    pub fn goes_on(&self) -> bool {
+    pub fn is_unfinished(&self) -> bool {
         match self.tokens.as_slice() {
             [.., keyword, _] if keyword.to_str() == "function" => true,
             [.., last] => matches!(last.to_str(), "&&" | "||" | "|"),
@@ -56,18 +56,18 @@ impl Line {
         }
     }
 
-    pub fn parse(mut self, cursor: &Cursor) -> Parsed<Node> {
+    pub fn parse(mut self, cursor: &Cursor) -> ParseResult<Node> {
         if self.tokens.is_empty() {
             return Ok(Node::NOTHING);
         }
         let program = brush_parser::parse_tokens(&self.tokens, &ParserOptions::default()).map_err(
             |error| match error {
-                ParseError::ParsingNear(position) => cursor.unexpected_at(position.index),
+                brush_parser::ParseError::ParsingNear(position) => cursor.unexpected_at(position.index),
                 _ => cursor.unexpected_at(cursor.text.len()),
             },
         )?;
         let lists = program.complete_commands.iter().map(|list| self.list(list)).collect::<Option<_>>();
-        let lists = lists.ok_or_else(|| Fault::Syntax("a keyword is out of place".to_owned()))?;
+        let lists = lists.ok_or_else(|| ParseError::Syntax("a keyword is out of place".to_owned()))?;
         Ok(Node::grouped(lists, Node::Sequence))
     }
 
@@ -97,8 +97,8 @@ impl Line {
         let mut links = Vec::new();
         for next in &chain.additional {
             links.push(match next {
-                ast::AndOr::And(pipeline) => (Link::And, self.pipeline(pipeline)?),
-                ast::AndOr::Or(pipeline) => (Link::Or, self.pipeline(pipeline)?),
+                ast::AndOr::And(pipeline) => (ChainOperator::And, self.pipeline(pipeline)?),
+                ast::AndOr::Or(pipeline) => (ChainOperator::Or, self.pipeline(pipeline)?),
             });
         }
         Some(if links.is_empty() { first } else { Node::Chain(Box::new(first), links) })

@@ -36,12 +36,12 @@ pub enum Node {
     Simple(Simple),
     Sequence(Vec<Node>),
     /// Commands joined by `&&` and `||`.
-    Chain(Box<Node>, Vec<(Link, Node)>),
+    Chain(Box<Node>, Vec<(ChainOperator, Node)>),
     Pipeline(Vec<Node>),
     Subshell(Box<Node>),
     /// Exactly one of these runs.
     Choice(Vec<Node>),
-    For(Loop, Box<Node>),
+    For(LoopHeader, Box<Node>),
     /// A condition, then a body.
     While(Box<Node>, Box<Node>),
     Function(String, Rc<Node>),
@@ -56,14 +56,14 @@ pub enum Node {
 impl Node {
     pub const NOTHING: Self = Self::Sequence(Vec::new());
 
-    /// `nodes` under `group`, unless there is only one.
+    /// Wraps `nodes` with `group`, unless there is only one.
     fn grouped(nodes: Vec<Self>, group: fn(Vec<Self>) -> Self) -> Self {
         <[Self; 1]>::try_from(nodes).map_or_else(group, |[only]| only)
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Link {
+pub enum ChainOperator {
     And,
     Or,
 }
@@ -78,7 +78,7 @@ pub struct Simple {
 
 /// A loop's variable and its values.
 #[derive(Debug)]
-pub struct Loop {
+pub struct LoopHeader {
     pub variable: String,
     pub values: Vec<Word>,
 }
@@ -105,7 +105,7 @@ pub struct Word {
 
 #[derive(Debug)]
 pub enum Part {
-    /// Unquoted text, in which braces, `~` and wildcards are live.
+    /// Unquoted text, in which braces, `~` and wildcards are expanded.
     Bare(String),
     Quoted(String),
     Parameter {
@@ -149,6 +149,10 @@ impl Part {
 }
 
 impl Word {
+    fn of(part: Part, span: Span) -> Self {
+        Self { parts: vec![part], span }
+    }
+
     /// The word's text, if it has no quotes and no expansions.
     pub fn bare(&self) -> Option<&str> {
         match self.parts.as_slice() {

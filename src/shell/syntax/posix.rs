@@ -1,16 +1,16 @@
 //! Splits Bash text into keywords, operators and simple commands for the [grammar](super::grammar).
 //!
-//! brush-parser's own tokenizer counts characters and not bytes, respells what is inside `$(…)`,
-//! recurses without bound and takes `( (cmd) )` for arithmetic, so its grammar is fed from here.
+//! brush-parser's own tokenizer counts characters rather than bytes, reformats the inside of `$(…)`,
+//! recurses without bound and takes `( (cmd) )` for arithmetic. So this lexer feeds its grammar instead.
 
 use std::mem;
 
-use super::cursor::{Cursor, Fault, Parsed};
-use super::grammar::{Item, Line};
-use super::redirect::Pending;
+use super::cursor::{Cursor, ParseError, ParseResult};
+use super::grammar::{Item, TokenLine};
+use super::redirect::PendingHereDocument;
 use super::word::ends_word;
-use super::{Loop, Node, Part, Simple, Word, split_name};
-use crate::shell::limits::{Level, Limited, STEP};
+use super::{LoopHeader, Node, Part, Simple, Word, split_name};
+use crate::shell::limits::{DepthGuard, Limited, STEP_COST};
 
 const OPERATORS: &[&str] = &[";;&", ";;", ";&", ";", "&&", "&|", "&!", "&", "||", "|&", "|"];
 const COMPOUND_STARTS: &[&str] = &["{", "if", "for", "while", "until", "case", "select", "[[", "!"];
@@ -18,36 +18,36 @@ const COMPOUND_STARTS: &[&str] = &["{", "if", "for", "while", "until", "case", "
 pub struct Lexer<'a> {
     pub cursor: Cursor<'a>,
     /// Here-documents whose bodies start after the next line break.
-    pub pending: Vec<Pending>,
+    pub pending: Vec<PendingHereDocument>,
     pub in_substitution: bool,
 }
 
 /// The compound commands that are open, each with the word that closes it.
-type Open<'a> = Vec<(&'static str, Level<'a>)>;
+type OpenCompounds<'a> = Vec<(&'static str, DepthGuard<'a>)>;
 
 impl<'a> Lexer<'a> {
     pub fn new(cursor: Cursor<'a>) -> Self {
         Self { cursor, pending: Vec::new(), in_substitution: false }
     }
 
-    /// The whole text. As in a shell, the lines before a syntax error still run.
+    /// Parses the whole text. As in a shell, the lines before a syntax error still run.
     pub fn script(mut self) -> Limited<Node> {
         let mut lines = Vec::new();
         while self.cursor.peek().is_some() {
             let start = self.cursor.at;
-            lines.push(self.line().or_else(|fault| self.cursor.abandon(start, fault))?);
+            lines.push(self.line().or_else(|error| self.cursor.abandon(start, error))?);
         }
         Ok(Node::grouped(lines, Node::Sequence))
     }
 
     /// The commands up to the `)` that closes a substitution.
-    pub fn substitution(&mut self) -> Parsed<Box<Node>> {
-        let _level = self.cursor.budget.descend()?;
+    pub fn substitution(&mut self) -> ParseResult<Box<Node>> {
+        let _depth = self.cursor.budget.descend()?;
         let outer_pending = mem::take(&mut self.pending);
         let was_inside = mem::replace(&mut self.in_substitution, true);
         let mut lines = Vec::new();
         while !self.cursor.eat(")") {
-            self.cursor.peek().ok_or_else(|| Fault::unclosed("$("))?;
+            self.cursor.peek().ok_or_else(|| ParseError::unclosed("$("))?;
             lines.push(self.line()?);
         }
         self.in_substitution = was_inside;
@@ -56,21 +56,21 @@ impl<'a> Lexer<'a> {
         Ok(Box::new(Node::grouped(lines, Node::Sequence)))
     }
 
-    fn line(&mut self) -> Parsed<Node> {
-        let mut line = Line::default();
-        let mut open = Open::new();
+    fn line(&mut self) -> ParseResult<Node> {
+        let mut line = TokenLine::default();
+        let mut open = OpenCompounds::new();
         loop {
             self.skip_blanks();
             line.at = self.cursor.at;
-            // The grammar reads a `case` arm twice when it fails, and twice again for each one around it.
+            // The grammar backtracks over `case` arms, so its time doubles with each nested `case`.
             let cases = open.iter().filter(|(close, _)| *close == "esac").count();
-            self.cursor.budget.spend((STEP / 2) << cases.min(24))?;
+            self.cursor.budget.spend((STEP_COST / 2) << cases.min(24))?;
             match self.cursor.peek() {
                 None => break,
                 Some(b')') if open.is_empty() && self.in_substitution => break,
                 Some(b'\n') => {
                     self.line_break()?;
-                    if open.is_empty() && !line.goes_on() {
+                    if open.is_empty() && !line.is_unfinished() {
                         break;
                     } else if !open.is_empty() {
                         line.operator("\n");
@@ -82,8 +82,10 @@ impl<'a> Lexer<'a> {
         line.parse(&self.cursor)
     }
 
-    fn token(&mut self, line: &mut Line, open: &mut Open<'a>) -> Parsed {
-        if let Some(operator) = (!self.cursor.sees("&>")).then(|| self.cursor.eat_any(OPERATORS)).flatten() {
+    fn token(&mut self, line: &mut TokenLine, open: &mut OpenCompounds<'a>) -> ParseResult {
+        if !self.cursor.sees("&>")
+            && let Some(operator) = self.cursor.eat_any(OPERATORS)
+        {
             line.operator(match operator {
                 "|&" => "|",
                 "&|" | "&!" => "&",
@@ -93,7 +95,7 @@ impl<'a> Lexer<'a> {
         }
         let start = self.cursor.at;
         if let Some(sum) = self.arithmetic("((")? {
-            return self.test(line, vec![Word { parts: vec![sum], span: self.cursor.span_from(start) }]);
+            return self.test(line, vec![Word::of(sum, self.cursor.span_from(start))]);
         }
         if self.cursor.eat("(") {
             open.push((")", self.cursor.budget.descend()?));
@@ -109,7 +111,7 @@ impl<'a> Lexer<'a> {
         self.keyword_or_command(line, open)
     }
 
-    fn keyword_or_command(&mut self, line: &mut Line, open: &mut Open<'a>) -> Parsed {
+    fn keyword_or_command(&mut self, line: &mut TokenLine, open: &mut OpenCompounds<'a>) -> ParseResult {
         let start = self.cursor.at;
         let word = self.bare_word();
         let close = match word {
@@ -163,12 +165,12 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    fn close(&mut self, word: &str, line: &mut Line, open: &mut Open) -> Parsed {
+    fn close(&mut self, word: &str, line: &mut TokenLine, open: &mut OpenCompounds) -> ParseResult {
         open.pop_if(|(close, _)| *close == word).ok_or_else(|| self.cursor.unexpected_at(line.at))?;
         self.trailing_redirects(line)
     }
 
-    fn trailing_redirects(&mut self, line: &mut Line) -> Parsed {
+    fn trailing_redirects(&mut self, line: &mut TokenLine) -> ParseResult {
         let mut redirects = Vec::new();
         while let Some(redirect) = self.redirect()? {
             redirects.push(redirect);
@@ -180,8 +182,8 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// Passes a test as a group, since like one it may be redirected or be a function's body.
-    fn test(&mut self, line: &mut Line, words: Vec<Word>) -> Parsed {
+    /// Emits a test as a brace group, since it too may be redirected or be a function's body.
+    fn test(&mut self, line: &mut TokenLine, words: Vec<Word>) -> ParseResult {
         line.keyword("{");
         line.item(Item::Node(Node::Test(words)));
         line.operator(";");
@@ -189,7 +191,7 @@ impl<'a> Lexer<'a> {
         self.trailing_redirects(line)
     }
 
-    fn conditional(&mut self, line: &mut Line) -> Parsed {
+    fn conditional(&mut self, line: &mut TokenLine) -> ParseResult {
         let mut words = Vec::new();
         loop {
             self.cursor.take_while(|byte| matches!(byte, b' ' | b'\t' | b'\n'));
@@ -199,19 +201,19 @@ impl<'a> Lexer<'a> {
             match self.word()? {
                 Some(word) if word.bare() == Some("]]") => return self.test(line, words),
                 Some(word) => words.push(word),
-                None if self.cursor.take_char().is_empty() => return Err(Fault::unclosed("[[")),
+                None if self.cursor.take_char().is_empty() => return Err(ParseError::unclosed("[[")),
                 None => {}
             }
         }
     }
 
-    fn loop_header(&mut self, line: &mut Line) -> Parsed {
+    fn loop_header(&mut self, line: &mut TokenLine) -> ParseResult {
         self.skip_blanks();
         let start = self.cursor.at;
         let variable = split_name(self.cursor.rest().trim_start_matches(['(', ' '])).0.to_owned();
         let mut values = Vec::new();
         if let Some(sum) = self.arithmetic("((")? {
-            values.push(Word { parts: vec![sum], span: self.cursor.span_from(start) });
+            values.push(Word::of(sum, self.cursor.span_from(start)));
         } else {
             self.bare_word();
             self.skip_lines()?;
@@ -220,18 +222,15 @@ impl<'a> Lexer<'a> {
                     values.push(word);
                 }
             } else {
-                values.push(Word {
-                    parts: vec![Part::variable("@", true)],
-                    span: self.cursor.span_from(start),
-                });
+                values.push(Word::of(Part::variable("@", true), self.cursor.span_from(start)));
             }
         }
         line.keyword("for");
-        line.item(Item::Loop(Loop { variable, values }));
+        line.item(Item::Loop(LoopHeader { variable, values }));
         Ok(())
     }
 
-    fn case_header(&mut self, line: &mut Line) -> Parsed {
+    fn case_header(&mut self, line: &mut TokenLine) -> ParseResult {
         let subject = self.required_word()?;
         self.skip_lines()?;
         if !self.eat_word("in") {
@@ -243,7 +242,7 @@ impl<'a> Lexer<'a> {
         self.case_patterns(line)
     }
 
-    fn case_patterns(&mut self, line: &mut Line) -> Parsed {
+    fn case_patterns(&mut self, line: &mut TokenLine) -> ParseResult {
         self.skip_lines()?;
         let start = self.cursor.at;
         if self.eat_word("esac") {
@@ -264,7 +263,7 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    fn simple(&mut self, line: &mut Line) -> Parsed {
+    fn simple(&mut self, line: &mut TokenLine) -> ParseResult {
         let start = self.cursor.at;
         self.cursor.budget.parsed.add_one()?;
         let mut simple = Simple::default();
@@ -295,12 +294,12 @@ impl<'a> Lexer<'a> {
         rest.inspect(|rest| self.cursor.at = self.cursor.text.len() - rest.len()).is_some()
     }
 
-    fn next_word(&mut self) -> Parsed<Option<Word>> {
+    fn next_word(&mut self) -> ParseResult<Option<Word>> {
         self.skip_blanks();
         self.word()
     }
 
-    pub fn required_word(&mut self) -> Parsed<Word> {
+    pub fn required_word(&mut self) -> ParseResult<Word> {
         self.next_word()?.ok_or_else(|| self.cursor.unexpected())
     }
 
@@ -324,7 +323,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    pub fn skip_lines(&mut self) -> Parsed {
+    pub fn skip_lines(&mut self) -> ParseResult {
         self.skip_blanks();
         while self.cursor.sees("\n") {
             self.line_break()?;
@@ -334,7 +333,7 @@ impl<'a> Lexer<'a> {
     }
 }
 
-fn define(name: &str, line: &mut Line) {
+fn define(name: &str, line: &mut TokenLine) {
     line.keyword("function");
     line.item(Item::Name(name.to_owned()));
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::mem;
 use std::rc::Rc;
 
-use super::cursor::Parsed;
+use super::cursor::ParseResult;
 use super::posix::Lexer;
 use super::{Part, Redirect, Word};
 use crate::effects::Span;
@@ -12,7 +12,7 @@ use crate::effects::Span;
 const REDIRECTS: &[&str] = &["<<<", "<<-", "<<", "<&", "<>", "<", "&>>", "&>", ">>", ">&", ">|", ">"];
 
 /// A here-document whose body has not been reached.
-pub struct Pending {
+pub struct PendingHereDocument {
     delimiter: String,
     expands: bool,
     strips_tabs: bool,
@@ -21,13 +21,13 @@ pub struct Pending {
 
 impl Lexer<'_> {
     /// The redirect that comes next, if one does.
-    pub fn redirect(&mut self) -> Parsed<Option<Redirect>> {
+    pub fn redirect(&mut self) -> ParseResult<Option<Redirect>> {
         self.skip_blanks();
         let start = self.cursor.at;
         let descriptor = self.cursor.take_while(|byte| byte.is_ascii_digit());
         let is_word = ["<(", ">("].iter().any(|start| self.cursor.sees(start))
             || (!descriptor.is_empty() && self.cursor.sees("&"));
-        let Some(operator) = (!is_word).then(|| self.cursor.eat_any(REDIRECTS)).flatten() else {
+        let Some(operator) = self.cursor.eat_any(if is_word { &[] } else { REDIRECTS }) else {
             self.cursor.at = start;
             return Ok(None);
         };
@@ -48,7 +48,7 @@ impl Lexer<'_> {
     }
 
     /// Reads the delimiter after `<<`.
-    fn here_document(&mut self, strips_tabs: bool) -> Parsed<Redirect> {
+    fn here_document(&mut self, strips_tabs: bool) -> ParseResult<Redirect> {
         self.skip_blanks();
         let start = self.cursor.at;
         let word = self.required_word()?;
@@ -58,7 +58,7 @@ impl Lexer<'_> {
             _ => None,
         });
         let body = Rc::default();
-        self.pending.push(Pending {
+        self.pending.push(PendingHereDocument {
             delimiter: literal
                 .collect::<Option<_>>()
                 .unwrap_or_else(|| written.replace(['"', '\'', '\\'], "")),
@@ -70,18 +70,20 @@ impl Lexer<'_> {
     }
 
     /// Steps over a line break, and over the bodies that follow it.
-    pub fn line_break(&mut self) -> Parsed {
+    pub fn line_break(&mut self) -> ParseResult {
         self.cursor.eat("\n");
         for pending in mem::take(&mut self.pending) {
             let range = self.body(&pending);
             let written = &self.cursor.text[range.clone()];
-            let text = match pending.strips_tabs {
-                true => written.split_inclusive('\n').map(|line| line.trim_start_matches('\t')).collect(),
-                false => written.to_owned(),
+            let text = if pending.strips_tabs {
+                written.split_inclusive('\n').map(|line| line.trim_start_matches('\t')).collect()
+            } else {
+                written.to_owned()
             };
-            let parts = match pending.expands {
-                true => Lexer::new(self.cursor.over(range.clone(), &text)).expanding_text()?,
-                false => vec![Part::Quoted(text)],
+            let parts = if pending.expands {
+                Lexer::new(self.cursor.over(range.clone(), &text)).expanding_text()?
+            } else {
+                vec![Part::Quoted(text)]
             };
             pending.body.get_or_init(|| Word { parts, span: self.cursor.origin.span(range) });
         }
@@ -89,7 +91,7 @@ impl Lexer<'_> {
     }
 
     /// Steps over a body and its delimiter. Without one the body runs to the end, as in Bash.
-    fn body(&mut self, pending: &Pending) -> Span {
+    fn body(&mut self, pending: &PendingHereDocument) -> Span {
         let start = self.cursor.at;
         let mut continued = false;
         while self.cursor.peek().is_some() {

@@ -4,9 +4,9 @@
 
 use std::rc::Rc;
 
-use super::cursor::{Cursor, Fault, Parsed};
-use super::{Link, Loop, Node, Part, Redirect, Simple, Word};
-use crate::shell::limits::{Limited, STEP};
+use super::cursor::{Cursor, ParseError, ParseResult};
+use super::{ChainOperator, LoopHeader, Node, Part, Redirect, Simple, Word};
+use crate::shell::limits::{Limited, STEP_COST};
 use crate::shell::program::Language;
 
 /// Keywords that are followed by conditions and blocks.
@@ -15,29 +15,29 @@ const BLOCK_KEYWORDS: &[&str] = &[
     "begin", "process", "end", "param",
 ];
 
-pub struct Parser<'a> {
+pub struct WindowsParser<'a> {
     pub cursor: Cursor<'a>,
     pub is_cmd: bool,
 }
 
 pub fn parse(cursor: Cursor, language: Language) -> Limited<Node> {
-    let mut parser = Parser { cursor, is_cmd: language == Language::Cmd };
+    let mut parser = WindowsParser { cursor, is_cmd: language == Language::Cmd };
     let mut statements = Vec::new();
     while parser.skip_separators() {
         let start = parser.cursor.at;
-        statements.push(parser.statement().or_else(|fault| parser.cursor.abandon(start, fault))?);
+        statements.push(parser.statement().or_else(|error| parser.cursor.abandon(start, error))?);
     }
     Ok(Node::grouped(statements, Node::Sequence))
 }
 
-impl<'a> Parser<'a> {
+impl<'a> WindowsParser<'a> {
     /// The statements up to `close`.
-    pub fn block(&mut self, close: &str) -> Parsed<Node> {
-        let _level = self.cursor.budget.descend()?;
+    pub fn block(&mut self, close: &str) -> ParseResult<Node> {
+        let _depth = self.cursor.budget.descend()?;
         let mut statements = Vec::new();
         loop {
             if !self.skip_separators() {
-                return Err(Fault::Syntax(format!("a `{close}` is missing")));
+                return Err(ParseError::Syntax(format!("a `{close}` is missing")));
             } else if self.cursor.eat(close) {
                 return Ok(Node::grouped(statements, Node::Sequence));
             }
@@ -45,9 +45,9 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn statement(&mut self) -> Parsed<Node> {
-        let _level = self.cursor.budget.descend()?;
-        self.cursor.budget.spend(STEP)?;
+    fn statement(&mut self) -> ParseResult<Node> {
+        let _depth = self.cursor.budget.descend()?;
+        self.cursor.budget.spend(STEP_COST)?;
         let start = self.cursor.at;
         let keyword = self.keyword();
         let special =
@@ -59,7 +59,7 @@ impl<'a> Parser<'a> {
         let first = self.pipeline()?;
         let mut links = Vec::new();
         while let Some(link) = self.cursor.eat_any(&["&&", "||"]) {
-            links.push((if link == "&&" { Link::And } else { Link::Or }, self.pipeline()?));
+            links.push((if link == "&&" { ChainOperator::And } else { ChainOperator::Or }, self.pipeline()?));
         }
         Ok(if links.is_empty() { first } else { Node::Chain(Box::new(first), links) })
     }
@@ -77,7 +77,7 @@ impl<'a> Parser<'a> {
         word.to_lowercase()
     }
 
-    fn powershell_statement(&mut self, keyword: &str) -> Parsed<Option<Node>> {
+    fn powershell_statement(&mut self, keyword: &str) -> ParseResult<Option<Node>> {
         self.skip_blanks();
         Ok(match keyword {
             "function" | "filter" => {
@@ -90,7 +90,7 @@ impl<'a> Parser<'a> {
                 self.cursor.eat("$");
                 let variable = self.variable_name();
                 self.keyword();
-                Some(self.each(variable, |parser| parser.clauses(false))?)
+                Some(self.foreach(variable)?)
             }
             "return" | "throw" => Some(Node::NOTHING),
             "" => self.assignment()?,
@@ -99,7 +99,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn cmd_statement(&mut self, keyword: &str) -> Parsed<Option<Node>> {
+    fn cmd_statement(&mut self, keyword: &str) -> ParseResult<Option<Node>> {
         self.skip_blanks();
         Ok(match keyword {
             "rem" => {
@@ -109,12 +109,12 @@ impl<'a> Parser<'a> {
             "else" => Some(Node::NOTHING),
             "set" => Some(export(self.words()?.words)),
             "if" => {
-                let is_modifier =
-                    |word: &str| ["not", "/i", "exist", "defined", "errorlevel"].contains(&word);
-                while self
-                    .word()?
-                    .is_some_and(|word| word.bare().is_some_and(|bare| is_modifier(&bare.to_lowercase())))
-                {
+                // Skips the modifiers, and the condition after them.
+                while let Some(word) = self.word()? {
+                    let word = word.bare().unwrap_or_default().to_lowercase();
+                    if !["not", "/i", "exist", "defined", "errorlevel"].contains(&word.as_str()) {
+                        break;
+                    }
                 }
                 Some(Node::Choice(vec![self.statement()?, Node::NOTHING]))
             }
@@ -124,22 +124,22 @@ impl<'a> Parser<'a> {
                 let values = self.words()?.words;
                 self.cursor.eat(")");
                 self.keyword();
-                Some(Node::For(Loop { variable, values }, Box::new(self.statement()?)))
+                Some(Node::For(LoopHeader { variable, values }, Box::new(self.statement()?)))
             }
             _ => None,
         })
     }
 
     /// The values of a loop up to their `)`, and then its body.
-    fn each(&mut self, variable: String, body: impl FnOnce(&mut Self) -> Parsed<Node>) -> Parsed<Node> {
+    fn foreach(&mut self, variable: String) -> ParseResult<Node> {
         let start = self.cursor.at;
         let parts = vec![Part::Substitution { body: Box::new(self.block(")")?), quoted: false }];
         let values = vec![Word { parts, span: self.cursor.span_from(start) }];
-        Ok(Node::For(Loop { variable, values }, Box::new(body(self)?)))
+        Ok(Node::For(LoopHeader { variable, values }, Box::new(self.clauses(false)?)))
     }
 
     /// Conditions in parentheses, then one block, which may be `optional`.
-    fn clauses(&mut self, optional: bool) -> Parsed<Node> {
+    fn clauses(&mut self, optional: bool) -> ParseResult<Node> {
         let mut nodes = Vec::new();
         loop {
             self.skip_lines();
@@ -157,7 +157,7 @@ impl<'a> Parser<'a> {
         Ok(Node::Sequence(nodes))
     }
 
-    fn assignment(&mut self) -> Parsed<Option<Node>> {
+    fn assignment(&mut self) -> ParseResult<Option<Node>> {
         let start = self.cursor.at;
         if self.cursor.eat("[") {
             self.cursor.take_while(|byte| byte.is_ascii_alphanumeric() || b".[]".contains(&byte));
@@ -180,7 +180,7 @@ impl<'a> Parser<'a> {
         }))
     }
 
-    fn pipeline(&mut self) -> Parsed<Node> {
+    fn pipeline(&mut self) -> ParseResult<Node> {
         let mut stages = vec![self.command()?];
         while !self.cursor.sees("||") && self.cursor.eat("|") {
             stages.push(self.command()?);
@@ -188,17 +188,15 @@ impl<'a> Parser<'a> {
         Ok(Node::grouped(stages, Node::Pipeline))
     }
 
-    fn command(&mut self) -> Parsed<Node> {
+    fn command(&mut self) -> ParseResult<Node> {
         self.cursor.budget.parsed.add_one()?;
         self.skip_lines();
         let called = self.cursor.eat_any(if self.is_cmd { &["@"] } else { &["&", ". "] }).is_some();
         self.skip_blanks();
         let start = self.cursor.at;
         let (open, close) = if self.is_cmd { ("(", ")") } else { ("{", "}") };
-        let (mut simple, block) = match self.cursor.eat(open) {
-            true => self.block(close).and_then(|block| Ok((self.words()?, Some(block))))?,
-            false => (self.words()?, None),
-        };
+        let block = if self.cursor.eat(open) { Some(self.block(close)?) } else { None };
+        let mut simple = self.words()?;
         if self.cursor.at == start {
             return Err(self.cursor.unexpected());
         }
@@ -215,7 +213,7 @@ impl<'a> Parser<'a> {
         Ok(Node::Redirected(Box::new(node), simple.redirects))
     }
 
-    fn words(&mut self) -> Parsed<Simple> {
+    fn words(&mut self) -> ParseResult<Simple> {
         let mut simple = Simple::default();
         loop {
             if let Some(redirect) = self.redirect()? {
@@ -228,7 +226,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn redirect(&mut self) -> Parsed<Option<Redirect>> {
+    fn redirect(&mut self) -> ParseResult<Option<Redirect>> {
         self.skip_blanks();
         let start = self.cursor.at;
         let stdout =
@@ -262,11 +260,8 @@ impl<'a> Parser<'a> {
                 self.cursor.take(rest.find("#>").map_or(rest.len(), |end| end + "#>".len()));
             } else if !self.is_cmd && self.cursor.eat("#") {
                 self.cursor.take_while(|byte| byte != b'\n');
-            } else if self
-                .cursor
-                .eat_any(continuations)
-                .or_else(|| self.cursor.eat_any(&[" ", "\t", "\r", ","]))
-                .is_none()
+            } else if self.cursor.eat_any(continuations).is_none()
+                && self.cursor.eat_any(&[" ", "\t", "\r", ","]).is_none()
             {
                 return;
             }
@@ -284,15 +279,9 @@ impl<'a> Parser<'a> {
     fn skip_separators(&mut self) -> bool {
         loop {
             self.skip_lines();
-            // In PowerShell a `&` with something after it calls that.
-            let ends_job = self.cursor.rest().strip_prefix('&').is_some_and(|rest| {
-                self.is_cmd
-                    || rest
-                        .trim_start_matches(' ')
-                        .chars()
-                        .next()
-                        .is_none_or(|next| matches!(next, '\r' | '\n'))
-            });
+            // In PowerShell, `& x` calls `x`, so only a `&` at the end of a line is a separator.
+            let after = self.cursor.rest().strip_prefix('&').unwrap_or_default().trim_start_matches(' ');
+            let ends_job = self.is_cmd || after.is_empty() || after.starts_with(['\r', '\n']);
             if !(self.cursor.eat(";") || (ends_job && self.cursor.eat("&"))) {
                 return self.cursor.peek().is_some();
             }
@@ -302,7 +291,7 @@ impl<'a> Parser<'a> {
 
 fn export(mut words: Vec<Word>) -> Node {
     let span = words.first().map(|word| word.span.clone()).unwrap_or_default();
-    words.insert(0, Word { parts: vec![Part::Bare("export".to_owned())], span: span.clone() });
+    words.insert(0, Word::of(Part::Bare("export".to_owned()), span.clone()));
     Node::Simple(Simple { words, span, ..Simple::default() })
 }
 

@@ -1,27 +1,27 @@
 //! Reads one word of PowerShell or cmd.
 
-use super::cursor::{Fault, Parsed};
-use super::windows::Parser;
+use super::cursor::{ParseError, ParseResult};
+use super::windows::WindowsParser;
 use super::{Node, Part, Simple, Word, push_text, split_name};
 use crate::effects::Span;
-use crate::shell::limits::STEP;
+use crate::shell::limits::STEP_COST;
 use crate::text::UNKNOWN;
 
 /// Members that leave a path as it is.
 const SAME_PATH: &[&str] = &["fullname", "path", "pspath", "providerpath", "tostring", "trim"];
 
-impl Parser<'_> {
+impl WindowsParser<'_> {
     /// The next word, if one starts before the end of the command.
-    pub fn word(&mut self) -> Parsed<Option<Word>> {
+    pub fn word(&mut self) -> ParseResult<Option<Word>> {
         self.skip_blanks();
-        self.cursor.budget.spend(STEP)?;
+        self.cursor.budget.spend(STEP_COST)?;
         let start = self.cursor.at;
         let mut parts = Vec::new();
         if self.is_cmd { self.cmd_word(&mut parts) } else { self.powershell_word(&mut parts) }?;
         Ok((self.cursor.at > start).then(|| Word { parts, span: self.cursor.span_from(start) }))
     }
 
-    fn cmd_word(&mut self, parts: &mut Vec<Part>) -> Parsed {
+    fn cmd_word(&mut self, parts: &mut Vec<Part>) -> ParseResult {
         let start = self.cursor.at;
         let mut quoted = false;
         while let Some(byte) = self.cursor.peek() {
@@ -55,7 +55,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn powershell_word(&mut self, parts: &mut Vec<Part>) -> Parsed {
+    fn powershell_word(&mut self, parts: &mut Vec<Part>) -> ParseResult {
         if let Some(open) = self.cursor.eat_any(&["(", "@(", "{", "@{"]) {
             parts.push(substitution(self.block(if open.ends_with('(') { ")" } else { "}" })?, false));
             return self.members(parts);
@@ -95,10 +95,10 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// A string in which variables are live, up to `close`.
-    fn expanding(&mut self, parts: &mut Vec<Part>, close: &str) -> Parsed {
+    /// Reads a string in which variables are expanded, up to `close`.
+    fn expanding(&mut self, parts: &mut Vec<Part>, close: &str) -> ParseResult {
         while !self.cursor.eat(close) {
-            match self.cursor.peek().ok_or_else(|| Fault::unclosed("\""))? {
+            match self.cursor.peek().ok_or_else(|| ParseError::unclosed("\""))? {
                 b'$' => self.dollar(parts, true)?,
                 b'`' if self.cursor.eat("`n") => push_text(parts, "\n", true),
                 _ => {
@@ -110,7 +110,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn dollar(&mut self, parts: &mut Vec<Part>, quoted: bool) -> Parsed {
+    fn dollar(&mut self, parts: &mut Vec<Part>, quoted: bool) -> ParseResult {
         self.cursor.eat("$");
         if self.cursor.eat("(") {
             parts.push(substitution(self.block(")")?, quoted));
@@ -143,7 +143,7 @@ impl Parser<'_> {
     }
 
     /// Reads each `.Member` or `.Method(…)` after the last of `parts`. Most make its value unknown.
-    fn members(&mut self, parts: &mut Vec<Part>) -> Parsed {
+    fn members(&mut self, parts: &mut Vec<Part>) -> ParseResult {
         let start = self.cursor.at;
         let mut members = Vec::new();
         let mut nodes = Vec::new();
@@ -152,7 +152,9 @@ impl Parser<'_> {
         {
             self.cursor.take(1 + name.len());
             members.push(name.to_lowercase());
-            nodes.extend(self.cursor.eat("(").then(|| self.block(")")).transpose()?);
+            if self.cursor.eat("(") {
+                nodes.push(self.block(")")?);
+            }
         }
         let Some(member) = members.iter().find(|member| !SAME_PATH.contains(&member.as_str())) else {
             return Ok(());
@@ -169,7 +171,7 @@ impl Parser<'_> {
     }
 
     /// Skips a cast such as `[string]`, or reads `[Type]::Method(…)` as a command of that name.
-    fn type_or_method(&mut self, parts: &mut Vec<Part>) -> Parsed {
+    fn type_or_method(&mut self, parts: &mut Vec<Part>) -> ParseResult {
         let start = self.cursor.at;
         self.cursor.eat("[");
         let name = self.cursor.take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_'));
@@ -183,7 +185,7 @@ impl Parser<'_> {
         let mut arguments = Vec::new();
         if self.cursor.eat("(") {
             let values = substitution(self.block(")")?, false);
-            arguments.push(Word { parts: vec![values], span: self.cursor.span_from(start) });
+            arguments.push(Word::of(values, self.cursor.span_from(start)));
         }
         parts.push(substitution(call(&method, arguments, self.cursor.span_from(start)), false));
         self.members(parts)
@@ -195,6 +197,6 @@ fn substitution(body: Node, quoted: bool) -> Part {
 }
 
 fn call(program: &str, mut words: Vec<Word>, span: Span) -> Node {
-    words.insert(0, Word { parts: vec![Part::Quoted(program.to_owned())], span: span.clone() });
+    words.insert(0, Word::of(Part::Quoted(program.to_owned()), span.clone()));
     Node::Simple(Simple { words, span, ..Simple::default() })
 }

@@ -1,6 +1,6 @@
 //! Reads one Bash word: its quotes, escapes and expansions.
 
-use super::cursor::{Fault, Parsed};
+use super::cursor::{ParseError, ParseResult};
 use super::escapes::{self, Escapes};
 use super::posix::Lexer;
 use super::{Parameter, Part, Word, push_text, split_name};
@@ -21,7 +21,7 @@ fn is_special(byte: u8) -> bool {
 
 impl Lexer<'_> {
     /// The word that starts here, if one does.
-    pub fn word(&mut self) -> Parsed<Option<Word>> {
+    pub fn word(&mut self) -> ParseResult<Option<Word>> {
         let start = self.cursor.at;
         let mut word = Word::default();
         loop {
@@ -37,9 +37,9 @@ impl Lexer<'_> {
     }
 
     /// Reads a `(` that belongs to the word: an array's or an extended glob's.
-    fn parenthesis(&mut self, word: &mut Word) -> Parsed<bool> {
+    fn parenthesis(&mut self, word: &mut Word) -> ParseResult<bool> {
         let opens_array = word.bare().is_some_and(|text| text.ends_with('=')) && word.is_assignment();
-        let _level = self.cursor.budget.descend()?;
+        let _depth = self.cursor.budget.descend()?;
         if opens_array {
             self.cursor.eat("(");
             let mut elements = Vec::new();
@@ -55,7 +55,7 @@ impl Lexer<'_> {
             Some(Part::Bare(text)) if text.ends_with(['?', '*', '+', '@', '!']) => text.pop(),
             _ => return Ok(false),
         };
-        // `*` matches whatever the extended glob does. Substitutions inside it still run.
+        // An extended glob is widened to `*`. Substitutions inside it still run.
         let mut inside = Vec::new();
         let mut depth = 0_usize;
         while let Some(bracket) = self.cursor.eat_any(&["(", ")"]) {
@@ -68,11 +68,11 @@ impl Lexer<'_> {
             }
             self.unquoted(&mut inside, |byte| matches!(byte, b'(' | b')'))?;
         }
-        Err(Fault::unclosed("("))
+        Err(ParseError::unclosed("("))
     }
 
     /// Reads text outside quotes, up to a byte that `ends` it.
-    fn unquoted(&mut self, parts: &mut Vec<Part>, ends: impl Fn(u8) -> bool) -> Parsed {
+    fn unquoted(&mut self, parts: &mut Vec<Part>, ends: impl Fn(u8) -> bool) -> ParseResult {
         while let Some(byte) = self.cursor.peek().filter(|byte| !ends(*byte)) {
             match byte {
                 b'\\' => match self.escaped() {
@@ -101,17 +101,17 @@ impl Lexer<'_> {
         self.cursor.take_char()
     }
 
-    fn double_quoted(&mut self, parts: &mut Vec<Part>) -> Parsed {
+    fn double_quoted(&mut self, parts: &mut Vec<Part>) -> ParseResult {
         self.cursor.eat("\"");
         if self.cursor.sees("\"") {
             push_text(parts, "", true);
         }
         self.quoted(parts, b"\"")?;
-        self.cursor.eat("\"").then_some(()).ok_or_else(|| Fault::unclosed("\""))
+        if self.cursor.eat("\"") { Ok(()) } else { Err(ParseError::unclosed("\"")) }
     }
 
-    /// Reads text in which only expansions are live, up to one of `ends`.
-    fn quoted(&mut self, parts: &mut Vec<Part>, ends: &[u8]) -> Parsed {
+    /// Reads text as if in double quotes, up to one of `ends`.
+    fn quoted(&mut self, parts: &mut Vec<Part>, ends: &[u8]) -> ParseResult {
         while let Some(byte) = self.cursor.peek().filter(|byte| !ends.contains(byte)) {
             match byte {
                 b'\\' => match self.escaped() {
@@ -134,16 +134,16 @@ impl Lexer<'_> {
         Ok(())
     }
 
-    /// All the text, as a here-document's body. The shell reads it only when it runs, so an error in
-    /// it spares the rest of the line.
+    /// Reads all the text as a here-document's body. The shell expands it only when it runs, so an error
+    /// in it does not stop the rest of the line.
     pub fn expanding_text(mut self) -> Limited<Vec<Part>> {
-        let _level = self.cursor.budget.descend()?;
+        let _depth = self.cursor.budget.descend()?;
         let mut parts = Vec::new();
         while let Some(found) = memchr::memchr3(b'\\', b'$', b'`', self.cursor.rest().as_bytes()) {
             push_text(&mut parts, self.cursor.take(found), true);
             let start = self.cursor.at;
-            if let Err(fault) = self.quoted(&mut parts, b"\n") {
-                let body = Box::new(self.cursor.abandon(start, fault)?);
+            if let Err(error) = self.quoted(&mut parts, b"\n") {
+                let body = Box::new(self.cursor.abandon(start, error)?);
                 parts.push(Part::Substitution { body, quoted: true });
             }
         }
@@ -151,46 +151,48 @@ impl Lexer<'_> {
         Ok(parts)
     }
 
-    /// The text before `close`, which a backslash hides.
-    fn escapable(&mut self, close: &str) -> Parsed<std::ops::Range<usize>> {
+    /// Steps past the next unescaped `close`, and returns the range before it.
+    fn escapable(&mut self, close: &str) -> ParseResult<std::ops::Range<usize>> {
         let start = self.cursor.at;
         while !self.cursor.eat(close) {
             if self.escaped().is_empty() {
-                return Err(Fault::unclosed(close));
+                return Err(ParseError::unclosed(close));
             }
         }
         Ok(start..self.cursor.at - close.len())
     }
 
-    fn ansi_quoted(&mut self, parts: &mut Vec<Part>) -> Parsed {
+    fn ansi_quoted(&mut self, parts: &mut Vec<Part>) -> ParseResult {
         let range = self.escapable("'")?;
         push_text(parts, &escapes::decode(&self.cursor.text[range], Escapes::Quote), true);
         Ok(())
     }
 
-    fn backticks(&mut self, parts: &mut Vec<Part>, quoted: bool) -> Parsed {
-        let _level = self.cursor.budget.descend()?;
+    fn backticks(&mut self, parts: &mut Vec<Part>, quoted: bool) -> ParseResult {
+        let _depth = self.cursor.budget.descend()?;
         self.cursor.eat("`");
         let range = self.escapable("`")?;
         let mut text = String::new();
         let mut characters = self.cursor.text[range.clone()].chars().peekable();
         while let Some(character) = characters.next() {
-            let is_hidden = |next: &char| matches!(next, '$' | '`' | '\\') || (quoted && *next == '"');
-            text.push(characters.next_if(|next| character == '\\' && is_hidden(next)).unwrap_or(character));
+            let is_escapable = |next: &char| matches!(next, '$' | '`' | '\\') || (quoted && *next == '"');
+            text.push(
+                characters.next_if(|next| character == '\\' && is_escapable(next)).unwrap_or(character),
+            );
         }
         let body = Box::new(Lexer::new(self.cursor.over(range, &text)).script()?);
         parts.push(Part::Substitution { body, quoted });
         Ok(())
     }
 
-    fn dollar(&mut self, parts: &mut Vec<Part>, quoted: bool) -> Parsed {
+    fn dollar(&mut self, parts: &mut Vec<Part>, quoted: bool) -> ParseResult {
         if let Some(sum) = self.arithmetic("$((")? {
             parts.push(sum);
         } else if self.cursor.eat("$(") {
             parts.push(Part::Substitution { body: self.substitution()?, quoted });
         } else if self.cursor.eat_any(&["${ ", "${\n", "${|"]).is_some() {
             // Bash 5.3's substitution without a subshell.
-            let _level = self.cursor.budget.descend()?;
+            let _depth = self.cursor.budget.descend()?;
             let start = self.cursor.at;
             let text = self.cursor.take_until("}")?;
             let body = Box::new(Lexer::new(self.cursor.over(start..start + text.len(), text)).script()?);
@@ -207,18 +209,18 @@ impl Lexer<'_> {
         Ok(())
     }
 
-    fn parameter_name(&mut self, most_digits: usize) -> &str {
+    fn parameter_name(&mut self, max_digits: usize) -> &str {
         let rest = self.cursor.rest();
         self.cursor.take(match self.cursor.peek() {
             Some(b'@' | b'*' | b'#' | b'?' | b'-' | b'$' | b'!') => 1,
-            Some(b'0'..=b'9') => rest.bytes().take(most_digits).take_while(u8::is_ascii_digit).count(),
+            Some(b'0'..=b'9') => rest.bytes().take(max_digits).take_while(u8::is_ascii_digit).count(),
             _ => split_name(rest).0.len(),
         })
     }
 
     /// What follows `${`.
-    fn parameter(&mut self, quoted: bool) -> Parsed<Box<Parameter>> {
-        let _level = self.cursor.budget.descend()?;
+    fn parameter(&mut self, quoted: bool) -> ParseResult<Box<Parameter>> {
+        let _depth = self.cursor.budget.descend()?;
         let mut parameter = Box::<Parameter>::default();
         if !self.cursor.sees("#}") && !self.cursor.sees("!}") {
             parameter.prefix = self.cursor.eat_any(&["#", "!"]).and_then(|prefix| prefix.chars().next());
@@ -230,7 +232,7 @@ impl Lexer<'_> {
         }
         parameter.operator = self.cursor.eat_any(PARAMETER_OPERATORS).unwrap_or_default();
         if quoted && parameter.operator.ends_with(['-', '=', '+', '?']) {
-            // Inside double quotes a default's single quotes are plain text, and hide nothing.
+            // Inside double quotes, single quotes in a default are ordinary characters.
             self.quoted(&mut parameter.operand, b"\"}")?;
             while self.cursor.sees("\"") {
                 self.double_quoted(&mut parameter.operand)?;
@@ -243,11 +245,11 @@ impl Lexer<'_> {
                 self.unquoted(&mut parameter.replacement, |byte| byte == b'}')?;
             }
         }
-        self.cursor.eat("}").then_some(parameter).ok_or_else(|| Fault::unclosed("${"))
+        if self.cursor.eat("}") { Ok(parameter) } else { Err(ParseError::unclosed("${")) }
     }
 
     /// Arithmetic after `opening`. It is a subshell instead if the two parentheses close apart.
-    pub fn arithmetic(&mut self, opening: &str) -> Parsed<Option<Part>> {
+    pub fn arithmetic(&mut self, opening: &str) -> ParseResult<Option<Part>> {
         let Some(rest) = self.cursor.rest().strip_prefix(opening) else { return Ok(None) };
         let mut depth = 1_usize;
         let length = rest.bytes().position(|byte| {

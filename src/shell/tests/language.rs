@@ -253,3 +253,9 @@ fn a_real_nul_or_sentinel_is_an_ordinary_character() {
     assert_eq!(rm.paths[0].path, "/p/a\x1ab");
     assert_eq!(&text[rm.words[1].span.clone()], "a\0b");
 }
+
+#[test]
+fn a_script_that_the_call_wrote_runs_in_its_own_language() {
+    let rm = super::command("echo 'Remove-Item notes' > a.ps1; ./a.ps1", "Remove-Item");
+    assert_eq!(rm.paths[0].path, "/p/notes");
+}

@@ -245,7 +245,7 @@ fn random_text_gives_effects_whose_spans_lie_in_it() {
                 !shown
                     .contains(|character| ('\u{fdd0}'..='\u{fdd6}').contains(&character)
                         && !text.contains(character)),
-                "a mark leaks from {text:?}"
+                "a sentinel leaks from {text:?}"
             );
         }
     }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Arguments, Parser, switches};
+use super::{Arguments, OptionParser, switches};
 use crate::effects::Flag;
-use crate::shell::program::{Role, Style, When};
+use crate::shell::program::{Role, Slot, Style, When};
 
-impl Parser<'_> {
+impl OptionParser<'_> {
     pub(super) fn finish(mut self) -> Arguments {
         self.cancel_flags();
         for when in std::mem::take(&mut self.found.entry.program.when) {
@@ -58,25 +58,28 @@ impl Parser<'_> {
         program.recursive = when.recursive.unwrap_or(program.recursive);
         program.read_only = when.read_only.unwrap_or(program.read_only);
         program.prints = when.prints.or(program.prints);
-        for (giver, (role, _)) in self.givers.iter().zip(&mut self.found.values) {
+        for (option, (role, _)) in self.value_options.iter().zip(&mut self.found.values) {
             *role =
-                when.values.iter().find(|(_, names)| names.contains(giver)).map_or(*role, |(role, _)| *role);
+                when.values.iter().find(|(_, names)| names.contains(option)).map_or(*role, |(role, _)| *role);
         }
     }
 
+    /// Matches operands to slots. A slot is skipped if an option has filled its role already.
     fn assign_roles(&mut self) {
         let given = |wanted: &[Role]| self.found.values.iter().any(|(role, _)| wanted.contains(role));
-        let is_open = |(role, repeats): &(Role, bool)| match role {
+        let is_open = |slot: &Slot| match slot.role {
             Role::Code | Role::Script => !given(&[Role::Code, Role::Script]),
             Role::Destination => !given(&[Role::Destination]),
             // PowerShell takes any parameter by name or by position.
-            _ => *repeats || self.style != Style::Windows || !given(&[*role]),
+            _ => slot.repeats || self.style != Style::Windows || !given(&[slot.role]),
         };
         let slots: Vec<_> = self.found.entry.program.operands.slots.iter().copied().filter(is_open).collect();
-        let extra = self.found.positions.len().saturating_sub(slots.len());
+        let extra = self.found.positional.len().saturating_sub(slots.len());
         let roles = slots
             .iter()
-            .flat_map(|(role, repeats)| std::iter::repeat_n(*role, 1 + extra * usize::from(*repeats)));
-        self.found.positions.iter_mut().zip(roles).for_each(|((slot, _), role)| *slot = role);
+            .flat_map(|slot| std::iter::repeat_n(slot.role, if slot.repeats { 1 + extra } else { 1 }));
+        for ((role, _), assigned) in self.found.positional.iter_mut().zip(roles) {
+            *role = assigned;
+        }
     }
 }

@@ -1,18 +1,46 @@
 //! The paths that a command touches through its arguments, by their roles.
 
-use super::command::Started;
-use super::{Shell, UNKNOWN_LINE, braces};
+use super::command::StartedCommand;
+use super::{Interpreter, UNKNOWN_LINE, braces};
 use crate::effects::{Access, PathUse};
 use crate::paths;
 use crate::shell::limits::Limited;
 use crate::shell::options::Arguments;
-use crate::shell::program::{Role, Style};
+use crate::shell::program::{Role, Slot, Style};
 use crate::shell::sentinels::{self, DOTGLOB, STAR, SUBTREE};
 use crate::shell::spanned::Spanned;
 
-impl Shell<'_> {
+impl Interpreter<'_> {
+    /// Adds the operands that a program assumes, or that a cmdlet takes from its input.
+    pub(super) fn add_implied_operands(&self, started: &mut StartedCommand) {
+        let arguments = &mut started.arguments;
+        let program = &mut arguments.entry.program;
+        let slots = &program.operands.slots;
+        let Some(&Slot { role, .. }) = slots.iter().find(|slot| slot.repeats).or(slots.first()) else {
+            return;
+        };
+        let is_cmdlet = program.style == Style::Windows;
+        let takes_input = is_cmdlet && std::mem::take(&mut program.feeds);
+        let implied = match (&self.stdin, &program.default) {
+            (Some(input), _) if takes_input => input.text.lines().map(str::to_owned).collect(),
+            (None, Some(default)) => vec![default.clone()],
+            _ => Vec::new(),
+        };
+        if arguments.in_role(role).next().is_none() {
+            let operands = implied.into_iter().map(|text| (role, started.words[0].with_text(text)));
+            arguments.positional.extend(operands);
+        }
+        // Cmdlets expand `~` and wildcards themselves, whatever the quotes.
+        for (role, word) in arguments.values.iter_mut().chain(&mut arguments.positional) {
+            if is_cmdlet && !matches!(role, Role::Text | Role::Content | Role::Code | Role::Encoded) {
+                let path = paths::expand_tilde(&word.text, &self.value("HOME"));
+                word.text = sentinels::pattern(&path.replace('\\', "/"));
+            }
+        }
+    }
+
     /// Records the paths in a command's arguments. `output` is what it would print.
-    pub(super) fn touch_paths(&mut self, started: &Started, output: &str) -> Limited {
+    pub(super) fn record_paths(&mut self, started: &StartedCommand, output: &str) -> Limited {
         let arguments = &started.arguments;
         let program = &arguments.entry.program;
         let content: Vec<_> = arguments.in_role(Role::Content).map(|word| word.text.as_str()).collect();
@@ -21,47 +49,46 @@ impl Shell<'_> {
         for (position, (role, word)) in arguments.all().enumerate() {
             let is_operand = position >= arguments.values.len() || program.style == Style::Windows;
             let recursive = program.recursive && is_operand && role != Role::Script;
+            let is_filtered = recursive && !filters.is_empty();
             let touched = match role {
                 _ if program.remote_paths && is_remote(&word.text) => continue,
                 Role::Output | Role::Append => {
                     let text = content.as_deref().unwrap_or(output);
-                    Vec::from_iter(self.write(word, text, role == Role::Append, started.itself())?)
+                    Vec::from_iter(self.write(word, text, role == Role::Append, started.range())?)
                 }
-                Role::Destination | Role::Mirror => self.deliver(started, role, word)?,
-                Role::Read if recursive && !filters.is_empty() => {
-                    self.filtered(word, Access::Read, &filters)?
-                }
-                Role::Delete if recursive && !filters.is_empty() => {
-                    self.filtered(word, Access::Delete, &filters)?
-                }
-                _ => self.touch(started, role, word, recursive)?,
+                Role::Destination | Role::Mirror => self.destination_paths(started, role, word)?,
+                Role::Read if is_filtered => self.filtered(word, Access::Read, &filters)?,
+                Role::Delete if is_filtered => self.filtered(word, Access::Delete, &filters)?,
+                _ => self.operand_paths(started, role, word, recursive)?,
             };
             self.effects.commands[started.index].paths.extend(touched);
         }
         Ok(())
     }
 
-    fn touch(
+    fn operand_paths(
         &mut self,
-        started: &Started,
+        started: &StartedCommand,
         role: Role,
         word: &Spanned,
         recursive: bool,
     ) -> Limited<Vec<PathUse>> {
         let Some((access, word)) = opened_as(role, word) else { return Ok(Vec::new()) };
         match role {
-            Role::Write => self.change(&word, started.itself()),
-            _ if access == Access::Read => self.consume(&word, started.itself())?,
+            Role::Write => self.record_change(&word, started.range()),
+            _ if access == Access::Read => self.record_read(&word, started.range())?,
             _ => {}
         }
         let Some(path) = self.path_use(&word, access)? else { return Ok(Vec::new()) };
         let only_if_exists = matches!(role, Role::MaybeRead | Role::MaybeWrite);
         let path = PathUse { recursive: recursive || path.recursive, only_if_exists, ..path };
-        let change = (role == Role::Edit).then(|| PathUse { access: Access::Write, ..path.clone() });
-        Ok([path].into_iter().chain(change).collect())
+        if role == Role::Edit {
+            return Ok(vec![path.clone(), PathUse { access: Access::Write, ..path }]);
+        }
+        Ok(vec![path])
     }
 
-    /// The patterns, from any directory down, that a search is confined to.
+    /// The globs, such as those of `--include`, that confine a search. They match at any depth.
     fn filters(&self, arguments: &Arguments) -> Limited<Vec<String>> {
         let mut filters = Vec::new();
         for filter in arguments.in_role(Role::Filter).filter(|filter| !filter.text.starts_with('!')) {
@@ -82,9 +109,14 @@ impl Shell<'_> {
     }
 
     /// The paths that copying, moving or linking to `destination` changes.
-    fn deliver(&mut self, started: &Started, role: Role, destination: &Spanned) -> Limited<Vec<PathUse>> {
+    fn destination_paths(
+        &mut self,
+        started: &StartedCommand,
+        role: Role,
+        destination: &Spanned,
+    ) -> Limited<Vec<PathUse>> {
         let arguments = &started.arguments;
-        self.budget.spend(arguments.values.len() + arguments.positions.len())?;
+        self.budget.spend(arguments.values.len() + arguments.positional.len())?;
         let is_source = |(role, _): &(Role, &Spanned)| matches!(role, Role::Copy | Role::Move | Role::Link);
         let sources: Vec<_> = arguments.all().filter(is_source).collect();
         let access = if role == Role::Mirror { Access::Delete } else { Access::Write };
@@ -96,40 +128,37 @@ impl Shell<'_> {
             || sources.len() > 1
             || sources.iter().any(|(_, source)| sentinels::is_pattern(&source.text))
             || [self.context.home, self.context.temp, self.cwd()].contains(&place.as_str());
-        // A name without an extension may be a directory's, so both readings count.
+        // A name without an extension may be a file or a directory, so both are recorded.
         let has_extension = paths::file_name(&place).trim_start_matches('.').contains('.');
         let may_be_directory = is_directory || !(has_extension || place.starts_with("/dev/"));
         let mut touched = Vec::new();
         for (source_role, source) in sources {
             let name = source.text.rsplit(['/', '\\', ':']).find(|name| !name.is_empty()).unwrap_or(".");
-            let gives_contents = matches!(name, "." | "..")
+            let copies_contents = matches!(name, "." | "..")
                 || (arguments.entry.program.remote_paths && source.text.ends_with('/'));
             let mut targets = Vec::new();
-            if !gives_contents && may_be_directory {
-                let inside = format!(
-                    "{}/{}",
-                    destination.text.trim_end_matches('/'),
-                    name.replace(SUBTREE, &STAR.to_string())
-                );
+            if !copies_contents && may_be_directory {
+                let name = name.replace(SUBTREE, &STAR.to_string());
+                let inside = format!("{}/{name}", destination.text.trim_end_matches('/'));
                 targets.push((inside, arguments.entry.program.recursive));
             }
-            if gives_contents || (!is_directory && role != Role::Mirror) {
+            if copies_contents || (!is_directory && role != Role::Mirror) {
                 targets.push((destination.text.clone(), role == Role::Mirror));
             }
             let contents = self.contents(source);
             for (text, recursive) in targets {
                 let target = destination.with_text(text);
                 let text = contents.as_ref().map_or(UNKNOWN_LINE, |contents| &contents.text);
-                let path = self.write(&target, text, false, started.itself())?;
+                let path = self.write(&target, text, false, started.range())?;
                 touched.extend(path.map(|path| PathUse { access, recursive, ..path }));
-                self.duplicate(&target, &source.text, source_role == Role::Link);
+                self.record_copy(&target, &source.text, source_role == Role::Link);
             }
         }
         Ok(touched)
     }
 }
 
-/// What is done to the path that `word` holds in `role`, and that path.
+/// The access that `role` implies, and the path within `word`.
 fn opened_as(role: Role, word: &Spanned) -> Option<(Access, Spanned)> {
     let text = word.text.as_str();
     let (access, path) = match role {
@@ -149,7 +178,7 @@ fn opened_as(role: Role, word: &Spanned) -> Option<(Access, Spanned)> {
 fn uploaded(text: &str) -> Option<&str> {
     let (name, rest) =
         text.split_at(text.find(|next: char| !next.is_alphanumeric() && !"_-[]".contains(next))?);
-    let marked = ["@", "=@", "=<", ":=@"].iter().find_map(|mark| rest.strip_prefix(mark));
+    let marked = ["@", "=@", "=<", ":=@"].iter().find_map(|prefix| rest.strip_prefix(prefix));
     let is_url = name.eq_ignore_ascii_case("file") || name == "fileb";
     marked.or_else(|| rest.strip_prefix("://").filter(|_| is_url))?.split(';').next()
 }
