@@ -150,3 +150,30 @@ fn secrets_reach_no_file_but_the_kept_contents() {
         }
     }
 }
+
+#[test]
+fn a_nul_in_a_payload_is_a_character_and_not_unknown_text() {
+    for (condition, tool, key) in
+        [("content", "Write", "content"), ("field.'tool_input.query'", "WebSearch", "query")]
+    {
+        let sandbox = Sandbox::with_rules(&format!(
+            "[[rule]]\nid = 'r'\ntool = '{tool}'\n{condition} = 'x\\x00y'\ndeny = 'no'\n\
+             [[rule]]\nid = 's'\nwrites = '*.txt'\n{condition} = 'secret'\ndeny = 'no'"
+        ));
+        let reply = |text: &str| sandbox.before_tool(tool, json!({"file_path": "a.txt", key: text}));
+        assert_eq!(reply("a\0b").verdict(), "", "{condition}");
+        assert_eq!(reply("x\0y").verdict(), "deny", "{condition}");
+    }
+
+    let sandbox = Sandbox::with_rules("[[rule]]\nid = 'r'\ntouches = '.env'\ndeny = 'no'");
+    assert_eq!(sandbox.before_tool("Read", json!({"file_path": ".en\0"})).verdict(), "");
+    assert_eq!(sandbox.before_bash("cat .en\0 .en\u{fdd1}").verdict(), "");
+    assert_eq!(sandbox.before_bash("cat .en$X").verdict(), "ask");
+}
+
+#[test]
+fn another_users_home_is_found_in_text_that_does_not_parse() {
+    let sandbox = Sandbox::with_rules("[[rule]]\nid = 'r'\nreads = '/root/notes/a'\ndeny = 'no'");
+    assert_eq!(sandbox.before_bash("cat ~root/notes/a )").verdict(), "ask");
+    assert_eq!(sandbox.before_bash("cat ~bob/notes/a )").verdict(), "");
+}

@@ -29,10 +29,7 @@ impl Interpreter<'_> {
             Prints::Hex => hex(&self.input(arguments)?).and_then(as_text),
             Prints::Reversed => {
                 let reversed = |line: &str| line.chars().rev().collect::<String>();
-                Some(self.input(arguments)?.lines().map(reversed).collect::<Vec<_>>().join(
-                    "
-",
-                ))
+                Some(self.input(arguments)?.lines().map(reversed).collect::<Vec<_>>().join("\n"))
             }
             Prints::Operands => Some(operands.join(" ")),
             Prints::Joined => Some(operands.join("/")),
