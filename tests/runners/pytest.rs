@@ -288,7 +288,7 @@ fn the_plugin_and_the_benchmark_are_linted_and_typed() {
         let mut command = Command::new(installed(NEW_PYTHON).join("bin").join(check[0]));
         command
             .args(&check[1..])
-            .args(["src/affected/ecosystems/python/helpers", "benches/faults"])
+            .args(["src/affected/ecosystems/python/helpers", "benches/gate"])
             .env("MYPY_CACHE_DIR", cache.path());
         let output = command.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));

@@ -1,0 +1,117 @@
+"""Seeded faults, each a new content for one source file. Many look like edits that can't break a test."""
+
+from __future__ import annotations
+
+import ast
+import random
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from pathlib import Path
+
+TEST_FILE = re.compile(r"(^|/)(tests?|__tests__|migrations)/|[._]test\.|\.d\.ts$")
+
+# The start of a function's body in JavaScript, TypeScript, Go or Rust.
+FUNCTION = re.compile(
+    r"^(?:[^\n/*]*\bfunction\b|export const \w+ = \(|func | *(?:pub\S* )?fn )[^\n]*\)[^\n]* \{$", re.MULTILINE
+)
+
+# A statement that fails, and one that does nothing. Compilers accept both at the start of any function.
+STATEMENTS = {
+    ".py": ("raise RuntimeError('injected')", "pass"),
+    ".go": ('if len("x") > 0 { panic("injected") }', "_ = 0"),
+    ".rs": ('assert!("x".is_empty(), "injected")', "let _ = 0"),
+    ".js": ("if (Date.now()) throw new Error('injected')", "void 0"),
+}
+
+# For each kind of fault: the language, a regex, and what a match is replaced by.
+REPLACEMENTS = [
+    ("comparison", "", r"^([ \t]+(?:if|return) [^\n]*? )=(==? )", r"\1!\2"),
+    ("constant", "", r"^((?:export )?(?:const |var )?\w+(?:: [^=\n]+)? = [^\n\d=]*?)\b\d+\b", r"\g<1>97"),
+    ("text constant", "", r"""^((?:export )?(?:const |var )?\w+(?:: [^=\n]+)? = r?["'])(\w)""", r"\1x\2"),
+    ("table", "", r"""^((?:  |    |\t)["']\w+)(["'][:,])""", r"\1x\2"),
+    ("default", ".py", r"^( +\w+: [\w| \[\]]+ = |.*def .*\w ?= ?)False\b", r"\1True"),
+    ("default", ".js", r"^(.*(?:function|\() ?[^\n]*\w(?:: \w+)? = )false\b(?=[,)])", r"\1true"),
+    ("shadowed builtin", ".py", r"\Z", "\n\ndef isinstance(value, kind):\n    return False\n"),
+    ("shadowed global", ".js", r"\Z", "\nfunction Error(..._) {}\n"),
+    (
+        "new dunder",
+        ".py",
+        r"^(class \w+.*:\n)(?=    def )",
+        r"\1    def __bool__(self):\n        return False\n\n",
+    ),
+    (
+        "new override",
+        ".py",
+        r"^(class \w+\(\w+\):\n)(?=    def )",
+        r"\1    def __repr__(self):\n        return ''\n\n",
+    ),
+    ("failing import", ".py", r"\Z", "\nimport injected_and_absent\n"),
+    ("lost decorator", ".py", r"^ *@(?!.*overload).*\)?\n(?= *(?:async )?(?:def|class) )", ""),
+    ("class field", ".py", r"^(    \w+(?:: [\w| \[\]]+)? = )(?:True|False|\d+|\"[^\"\n]*\")$", r"\1None"),
+]
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    file: str
+    content: str
+
+
+Maker = Callable[[str, str], Iterator[Fault]]
+
+
+def language(file: str) -> str:
+    return Path(file).suffix if Path(file).suffix in STATEMENTS else ".js"
+
+
+def python_bodies(text: str) -> Iterator[tuple[int, str]]:
+    """The offset of each function's first statement after its docstring, with a template for a new one."""
+    starts = [0, *(found.end() for found in re.finditer("\n", text))]
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            body = node.body[1:] if ast.get_docstring(node) else node.body
+            if body and not hasattr(body[0], "decorator_list"):
+                start = starts[body[0].lineno - 1]
+                indent = text[start : start + body[0].col_offset]
+                if indent.isspace() and not text.startswith("...", start + len(indent)):
+                    yield start, indent + "{}\n"
+
+
+def in_functions(kind: str, statement: int) -> Maker:
+    def make(file: str, text: str) -> Iterator[Fault]:
+        bodies = (
+            python_bodies(text)
+            if file.endswith(".py")
+            else ((it.end(), " {};") for it in FUNCTION.finditer(text))
+        )
+        for offset, template in bodies:
+            added = template.format(STATEMENTS[language(file)][statement])
+            yield Fault(kind, file, text[:offset] + added + text[offset:])
+
+    return make
+
+
+def replacing(kind: str, wanted: str, pattern: str, template: str) -> Maker:
+    def make(file: str, text: str) -> Iterator[Fault]:
+        for found in re.finditer(pattern, text, re.MULTILINE) if wanted in ("", language(file)) else ():
+            yield Fault(kind, file, text[: found.start()] + found.expand(template) + text[found.end() :])
+
+    return make
+
+
+def choose(root: Path, sources: str, count: int, seed: int) -> list[Fault]:
+    """`count` faults in the files that match `sources`, taking the kinds in turn."""
+    files = [path.relative_to(root).as_posix() for path in sorted(root.glob(sources))]
+    texts = {file: (root / file).read_text() for file in files if not TEST_FILE.search(file)}
+    makers = [
+        in_functions("raising", 0),
+        in_functions("harmless", 1),
+        *(replacing(*it) for it in REPLACEMENTS),
+    ]
+    pools = [[fault for file, text in texts.items() if text for fault in make(file, text)] for make in makers]
+    for pool in pools:
+        random.Random(seed).shuffle(pool)
+    return [fault for fault in chain.from_iterable(zip_longest(*pools)) if fault][:count]
