@@ -107,7 +107,7 @@ class Clone:
 
 @contextmanager
 def set_up(binary: Path, root: Path) -> Iterator[Clone]:
-    """Runs `rulehook init` in the clean clone at `root`, with a throwaway home, and puts all back afterwards."""
+    """Runs `rulehook init` in the clean clone at `root`, with a throwaway home, and undoes it later."""
     with tempfile.TemporaryDirectory() as home:
         clone = Clone(binary.resolve(), root.resolve(), Path(home))
         if clone.git("status", "--short"):

@@ -3,7 +3,7 @@
     python3.12 benches/gate/replay.py RULEHOOK CLONE --command 'python -m pytest' \\
         --peer 'python -m pytest --testmon'
 
-The clone must be clean, with its dependencies installed. After one learning run each, every commit is made as
+The clone must be clean, with its dependencies installed. After one learning run each, a commit is made as
 an agent's edit, and the three are timed by the wall clock. `{files}` in the peer stands for the changed files.
 """
 
