@@ -10,11 +10,13 @@
 #[macro_use]
 mod debug_log;
 
+pub mod action_result;
 pub mod affected;
 pub mod audit;
 pub mod checkpoint;
 pub mod cli;
 pub mod config;
+pub mod decision;
 pub mod effects;
 pub mod engine;
 pub mod event;
@@ -27,6 +29,7 @@ pub mod import;
 pub mod mask;
 pub mod paths;
 pub mod pattern;
+pub mod placeholders;
 pub mod process;
 pub mod replay;
 pub mod rules;

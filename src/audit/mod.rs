@@ -3,6 +3,7 @@
 //! Hooks append to `audit.jsonl`. When it is full it becomes `audit-N.jsonl`, and the oldest such
 //! file is deleted. Appending takes no lock, and its cost does not depend on the size of the log.
 
+mod convert;
 mod read;
 mod record;
 mod redact;
@@ -16,8 +17,8 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 pub use read::{Line, Lines, Position};
-pub use record::{Call, Hit, Outcome, Record, RunResult, VERSION};
-pub use starts::{GATE_CLUE, OpenStarts};
+pub use record::{LoggedCall, LoggedHit, LoggedResult, LoggedStatus, Record, VERSION};
+pub use starts::{GATE_MARKER, OpenStarts};
 pub use summary::{HitSummary, Summary};
 
 use crate::store::dirs;
@@ -42,7 +43,6 @@ impl Log {
         dirs::state().map(Self::at).ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, missing))
     }
 
-    /// The log in `directory`.
     pub fn at(directory: PathBuf) -> Self {
         Self { directory, file_size: 8 << 20 }
     }

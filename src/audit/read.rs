@@ -110,7 +110,7 @@ struct Unread {
 }
 
 impl Unread {
-    /// If it does not, a write is under way.
+    /// A file that does not end in a line break is being written.
     fn ends_in_line_break(&mut self) -> io::Result<bool> {
         let mut last = [0];
         self.file.seek(SeekFrom::Start(self.range.end - 1))?;
@@ -166,7 +166,7 @@ impl Lines {
         self.end.clone()
     }
 
-    /// Deals the unread files out to one reader each, oldest first, so that threads can share the work.
+    /// Makes one reader for each unread file, oldest first, so that threads can share the work.
     pub fn per_file(self) -> Vec<Self> {
         let reader = |file| Self { wanted: self.wanted.clone(), ..Self::new([file].into(), self.backward) };
         self.files.into_iter().map(reader).collect()
@@ -192,7 +192,6 @@ impl Lines {
             .filter_map(Result::transpose)
     }
 
-    /// The next line, if there is one.
     pub fn next_line(&mut self) -> io::Result<Option<Line<'_>>> {
         while !self.pending.is_empty() || self.refill()? {
             let line = self.split_line();

@@ -25,11 +25,9 @@ pub struct Record {
     pub time: i64,
     /// How long the hook took.
     pub micros: u64,
-    /// The host's name.
     pub host: String,
     /// The event's name. It is text, since another version may know more of them.
     pub event: String,
-    /// The agent's session.
     pub session: String,
     /// The subagent's type.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -45,16 +43,14 @@ pub struct Record {
     /// This is the result of a background command, for which no host waited.
     #[serde(skip_serializing_if = "is_default")]
     pub background: bool,
-    /// The tool calls that the event is about.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub calls: Vec<Call>,
+    pub calls: Vec<LoggedCall>,
     /// The start of the prompt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<String>,
     /// The verdict; none for no opinion.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
-    /// The reason given with the verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The shell text that ran in place of the call's own.
@@ -63,16 +59,14 @@ pub struct Record {
     /// What the user was told.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<String>,
-    /// The rules that matched.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub hits: Vec<Hit>,
+    pub hits: Vec<LoggedHit>,
 }
 
 /// One use of a tool.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Call {
-    /// The tool's name.
+pub struct LoggedCall {
     pub tool: String,
     /// The host's id for the call, which ties its events together.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,7 +74,7 @@ pub struct Call {
     /// The tool's input, in the shape that rules see.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub input: Value,
-    /// Some of the input was left out, so judging it again may give another verdict.
+    /// Some of the input was left out, so evaluating it again may give another verdict.
     #[serde(skip_serializing_if = "is_default")]
     pub cut: bool,
 }
@@ -88,8 +82,7 @@ pub struct Call {
 /// A rule that matched.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Hit {
-    /// The rule's id.
+pub struct LoggedHit {
     pub rule: String,
     /// Its action's key, such as `deny` or `gate`.
     pub action: String,
@@ -102,7 +95,7 @@ pub struct Hit {
     /// Its TOML, as it was then.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub source: String,
-    /// The match hangs on something that could not be known.
+    /// The match depends on something that could not be known.
     #[serde(skip_serializing_if = "is_default")]
     pub uncertain: bool,
     /// Which of the record's calls matched.
@@ -111,7 +104,6 @@ pub struct Hit {
     /// The bytes of that call's shell text that matched.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub spans: Vec<Range<usize>>,
-    /// The path that matched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
     /// How long its action took.
@@ -119,15 +111,14 @@ pub struct Hit {
     pub micros: u64,
     /// What came of an action that runs something.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub result: Option<RunResult>,
+    pub result: Option<LoggedResult>,
 }
 
 /// What came of a command or a gate.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct RunResult {
-    /// The short of it.
-    pub outcome: Outcome,
+pub struct LoggedResult {
+    pub outcome: LoggedStatus,
     /// The useful part of the output, or why nothing ran.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub detail: String,
@@ -145,27 +136,28 @@ pub struct RunResult {
     pub timed_out: bool,
 }
 
-impl RunResult {
+impl LoggedResult {
     /// For a gate, whether it never came to its end. The result must not be a start that has been superseded.
     pub fn is_cut_off(&self) -> bool {
-        self.outcome == Outcome::Started || (self.outcome == Outcome::NotVerified && self.timed_out)
+        self.outcome == LoggedStatus::Started || (self.outcome == LoggedStatus::NotVerified && self.timed_out)
     }
 
     /// For a gate, whether the agent may have stopped with the check unmet.
     pub fn is_unmet(&self) -> bool {
-        self.is_cut_off() || matches!(self.outcome, Outcome::Failed | Outcome::GaveUp | Outcome::Weakened)
+        self.is_cut_off()
+            || matches!(self.outcome, LoggedStatus::Failed | LoggedStatus::GaveUp | LoggedStatus::Weakened)
     }
 
-    /// For a gate that did not pass, what became of it, to follow its name.
+    /// For a gate that did not pass, a phrase to put after its name.
     pub fn shortfall(&self) -> Option<&'static str> {
         Some(match self.outcome {
-            Outcome::Failed => "still fails",
-            Outcome::GaveUp => "gave up",
-            Outcome::Weakened => "passed only with tests switched off",
-            Outcome::Started => "was cut off, or is still running",
-            Outcome::NotVerified if self.timed_out => "was cut off by its timeout",
-            Outcome::NotVerified => "is not verified",
-            Outcome::Passed | Outcome::Skipped | Outcome::Unknown => return None,
+            LoggedStatus::Failed => "still fails",
+            LoggedStatus::GaveUp => "gave up",
+            LoggedStatus::Weakened => "passed only with tests switched off",
+            LoggedStatus::Started => "was cut off, or is still running",
+            LoggedStatus::NotVerified if self.timed_out => "was cut off by its timeout",
+            LoggedStatus::NotVerified => "is not verified",
+            LoggedStatus::Passed | LoggedStatus::Skipped | LoggedStatus::Unknown => return None,
         })
     }
 }
@@ -174,16 +166,15 @@ impl RunResult {
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum Outcome {
+pub enum LoggedStatus {
     /// It succeeded, now or earlier on the same content.
     Passed,
-    /// It failed.
     Failed,
     /// It could not tell, as after a timeout.
     NotVerified,
-    /// It still fails, and the agent was let go.
+    /// It still fails, and the agent was allowed to stop.
     GaveUp,
-    /// The tests pass only because some were switched off, and the agent was let go.
+    /// The tests pass only because some were switched off, and the agent was allowed to stop.
     Weakened,
     /// It has begun, as a gate or in the background. A later record has its result, unless it was cut off.
     Started,
@@ -217,20 +208,23 @@ impl Record {
     }
 }
 
-impl Hit {
+impl LoggedHit {
     /// How the rule's check ended, if it is a gate.
-    pub fn gate_outcome(&self) -> Option<Outcome> {
+    pub fn gate_outcome(&self) -> Option<LoggedStatus> {
         self.result.as_ref().filter(|_| self.action == "gate").map(|result| result.outcome)
     }
 
     /// Whether the rule is a gate that had only started when this was written.
     pub fn is_gate_start(&self) -> bool {
-        self.gate_outcome() == Some(Outcome::Started)
+        self.gate_outcome() == Some(LoggedStatus::Started)
     }
 
     /// Whether the rule is a gate whose check did not pass.
     pub fn is_failed_gate(&self) -> bool {
-        !matches!(self.gate_outcome(), None | Some(Outcome::Passed | Outcome::Skipped | Outcome::Unknown))
+        !matches!(
+            self.gate_outcome(),
+            None | Some(LoggedStatus::Passed | LoggedStatus::Skipped | LoggedStatus::Unknown)
+        )
     }
 
     /// The verdict that the rule gave by itself, without running anything.

@@ -4,17 +4,17 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::record::{Call, Hit, Record, RunResult};
+use super::record::{LoggedCall, LoggedHit, LoggedResult, Record};
 use crate::mask::{is_secret_name, mask};
 
 /// Bytes kept of a name, an id or a path.
-const NAME: usize = 1 << 10;
-/// Bytes kept of a prompt, a message, a rule's source or a quiet call's text.
-const TEXT: usize = 4 << 10;
+const MAX_NAME_BYTES: usize = 1 << 10;
+/// Bytes kept of a prompt, a message, a rule's source or the text of a call that matched no rule.
+const MAX_TEXT_BYTES: usize = 4 << 10;
 /// Bytes kept of the text of a call that `explain` may be asked to underline.
-const MATCHED_TEXT: usize = 64 << 10;
+const MAX_MATCHED_TEXT_BYTES: usize = 64 << 10;
 /// Items kept of a list.
-const ITEMS: usize = 100;
+const MAX_ITEMS: usize = 100;
 /// How far past a cut masking looks, so that a secret is still recognised when cut in two.
 const LOOKAHEAD: usize = 1 << 10;
 
@@ -58,28 +58,35 @@ impl Record {
             notices,
             hits,
         } = self;
-        clean_all([host, event, session, cwd].into_iter().chain(agent).chain(mode).chain(project), NAME);
-        clean_all(prompt.iter_mut().chain(reason).chain(rewritten), TEXT);
-        clean_list(notices, TEXT);
-        calls.truncate(ITEMS);
-        let room = if verdict.is_none() && hits.is_empty() { TEXT } else { MATCHED_TEXT };
-        let each = (room / calls.len().max(1)).max(NAME);
-        calls.iter_mut().for_each(|call| call.redact(each));
-        hits.truncate(ITEMS);
-        hits.iter_mut().for_each(Hit::redact);
+        clean_all(
+            [host, event, session, cwd].into_iter().chain(agent).chain(mode).chain(project),
+            MAX_NAME_BYTES,
+        );
+        clean_all(prompt.iter_mut().chain(reason).chain(rewritten), MAX_TEXT_BYTES);
+        clean_list(notices, MAX_TEXT_BYTES);
+        calls.truncate(MAX_ITEMS);
+        let room = if verdict.is_none() && hits.is_empty() { MAX_TEXT_BYTES } else { MAX_MATCHED_TEXT_BYTES };
+        let each = (room / calls.len().max(1)).max(MAX_NAME_BYTES);
+        for call in calls {
+            call.redact(each);
+        }
+        hits.truncate(MAX_ITEMS);
+        for hit in hits {
+            hit.redact();
+        }
     }
 }
 
-impl Call {
+impl LoggedCall {
     fn redact(&mut self, limit: usize) {
         let Self { tool, id, input, cut } = self;
-        clean_all([tool].into_iter().chain(id), NAME);
+        clean_all([tool].into_iter().chain(id), MAX_NAME_BYTES);
         let mut cleaner = InputCleaner { limit, room: 4 * limit, cut };
         cleaner.clean(input, false);
     }
 }
 
-impl Hit {
+impl LoggedHit {
     fn redact(&mut self) {
         let Self {
             rule,
@@ -94,12 +101,14 @@ impl Hit {
             call: _,
             micros: _,
         } = self;
-        clean_all([rule, action, file].into_iter().chain(path), NAME);
-        clean(source, TEXT);
-        spans.truncate(ITEMS);
-        if let Some(RunResult { outcome: _, timed_out: _, detail, changed, ran, failed }) = result {
-            clean(detail, TEXT);
-            [changed, ran, failed].into_iter().for_each(|list| clean_list(list, NAME));
+        clean_all([rule, action, file].into_iter().chain(path), MAX_NAME_BYTES);
+        clean(source, MAX_TEXT_BYTES);
+        spans.truncate(MAX_ITEMS);
+        if let Some(LoggedResult { outcome: _, timed_out: _, detail, changed, ran, failed }) = result {
+            clean(detail, MAX_TEXT_BYTES);
+            for list in [changed, ran, failed] {
+                clean_list(list, MAX_NAME_BYTES);
+            }
         }
     }
 }
@@ -171,8 +180,8 @@ fn clean_all<'a>(texts: impl Iterator<Item = &'a mut String>, limit: usize) {
 }
 
 fn clean_list(list: &mut Vec<String>, limit: usize) {
-    if let dropped @ 1.. = list.len().saturating_sub(ITEMS) {
-        list.truncate(ITEMS);
+    if let dropped @ 1.. = list.len().saturating_sub(MAX_ITEMS) {
+        list.truncate(MAX_ITEMS);
         list.push(format!("and {dropped} more"));
     }
     clean_all(list.iter_mut(), limit);
@@ -184,8 +193,9 @@ mod tests {
 
     use super::*;
 
-    fn redacted(input: Value) -> Call {
-        let mut record = Record { calls: vec![Call { input, ..Call::default() }], ..Record::new() };
+    fn redacted(input: Value) -> LoggedCall {
+        let mut record =
+            Record { calls: vec![LoggedCall { input, ..LoggedCall::default() }], ..Record::new() };
         record.redact();
         record.calls.remove(0)
     }
@@ -193,7 +203,7 @@ mod tests {
     #[test]
     fn a_small_input_is_kept_whole() {
         let input = json!({"command": "cargo test", "timeout": 5, "flags": [true, null]});
-        assert_eq!(redacted(input.clone()), Call { input, ..Call::default() });
+        assert_eq!(redacted(input.clone()), LoggedCall { input, ..LoggedCall::default() });
     }
 
     #[test]
@@ -217,7 +227,7 @@ mod tests {
 
     #[test]
     fn a_secret_across_the_cut_is_still_masked() {
-        let command = format!("{} https://dev:hunter2hunter2@example.com", "x".repeat(TEXT - 20));
+        let command = format!("{} https://dev:hunter2hunter2@example.com", "x".repeat(MAX_TEXT_BYTES - 20));
         let call = redacted(json!({"command": command}));
         assert!(call.cut && call.input["command"].as_str().unwrap().ends_with("dev:*******"));
     }
@@ -227,7 +237,7 @@ mod tests {
         let wide: serde_json::Map<_, _> = (0..50_000).map(|n| (n.to_string(), json!(n))).collect();
         for input in [json!("é".repeat(1 << 20)), json!(vec![[0; 10]; 50_000]), wide.into()] {
             let call = redacted(input);
-            assert!(call.cut && call.input.to_string().len() < 5 * TEXT);
+            assert!(call.cut && call.input.to_string().len() < 5 * MAX_TEXT_BYTES);
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 
-use super::{Hit, Log, Record};
+use super::{Log, LoggedHit, Record};
 
 /// Text that every record with a gate's hit holds.
-pub const GATE_CLUE: &str = r#""action":"gate""#;
+pub const GATE_MARKER: &str = r#""action":"gate""#;
 
 /// The starts that no result followed. Those gates were cut off, or are still running.
 #[derive(Debug, Default)]
@@ -16,7 +16,7 @@ impl OpenStarts {
     /// Finds them in the whole of `log`.
     pub fn read(log: &Log) -> io::Result<Self> {
         let mut open: HashMap<_, Vec<String>> = HashMap::new();
-        for record in log.oldest_first()?.containing(GATE_CLUE).records() {
+        for record in log.oldest_first()?.containing(GATE_MARKER).records() {
             let record = record?;
             for hit in record.hits.iter().filter(|hit| hit.action == "gate" && hit.result.is_some()) {
                 let starts = open.entry((record.session.clone(), hit.rule.clone())).or_default();
@@ -39,6 +39,6 @@ impl OpenStarts {
 impl Record {
     /// Whether it was written as a gate started, ahead of the record of its event.
     pub fn is_gate_start(&self) -> bool {
-        self.hits.iter().any(Hit::is_gate_start)
+        self.hits.iter().any(LoggedHit::is_gate_start)
     }
 }

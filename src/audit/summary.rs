@@ -4,12 +4,11 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
-use super::Outcome;
+use super::LoggedStatus;
 use crate::event::Verdict;
 
 /// A view of a [`Record`](super::Record), whose fields these are.
 #[derive(Debug, Deserialize)]
-#[expect(missing_docs, reason = "they are documented in the record")]
 pub struct Summary<'a> {
     pub time: i64,
     pub micros: u64,
@@ -30,9 +29,8 @@ pub struct Summary<'a> {
     pub hits: Vec<HitSummary<'a>>,
 }
 
-/// A view of a [`Hit`](super::Hit), whose fields these are.
+/// A view of a [`LoggedHit`](super::LoggedHit), whose fields these are.
 #[derive(Debug, Deserialize)]
-#[expect(missing_docs, reason = "they are documented in the hit")]
 pub struct HitSummary<'a> {
     #[serde(borrow)]
     pub rule: Cow<'a, str>,
@@ -47,14 +45,14 @@ pub struct HitSummary<'a> {
 #[derive(Debug, Deserialize)]
 struct ResultSummary {
     #[serde(default)]
-    outcome: Outcome,
+    outcome: LoggedStatus,
 }
 
 impl Summary<'_> {
     /// As [`Record::is_gate_start`](super::Record::is_gate_start).
     pub fn is_gate_start(&self) -> bool {
         let has_started =
-            |hit: &HitSummary<'_>| hit.result.as_ref().is_some_and(|it| it.outcome == Outcome::Started);
+            |hit: &HitSummary<'_>| hit.result.as_ref().is_some_and(|it| it.outcome == LoggedStatus::Started);
         self.hits.iter().any(|hit| hit.action == "gate" && has_started(hit))
     }
 }

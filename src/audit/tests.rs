@@ -3,7 +3,7 @@ use std::{fs, thread};
 
 use tempfile::TempDir;
 
-use super::{Hit, Lines, Log, Outcome, Record};
+use super::{Lines, Log, LoggedHit, LoggedStatus, Record};
 
 fn log(file_size: u64) -> (TempDir, Log) {
     let root = tempfile::tempdir().unwrap();
@@ -32,7 +32,12 @@ fn a_log_that_does_not_exist_is_empty() {
 #[test]
 fn a_record_comes_back_as_it_was_written() {
     let (_root, log) = log(1 << 20);
-    let hit = Hit { rule: "a".into(), action: "deny".into(), spans: vec![1..2, 3..4], ..Hit::default() };
+    let hit = LoggedHit {
+        rule: "a".into(),
+        action: "deny".into(),
+        spans: vec![1..2, 3..4],
+        ..LoggedHit::default()
+    };
     let record = Record { cwd: "a\n\"b\"".into(), hits: vec![hit], ..Record::new() };
     log.append(record.clone()).unwrap();
     log.append(Record::new()).unwrap();
@@ -105,7 +110,7 @@ fn a_later_version_is_read_as_far_as_it_is_understood() {
     append_raw(&log, "{\"v\":3,\"id\":\"b\",\"hits\":7}\n");
     let records: Vec<_> = log.oldest_first().unwrap().records().map(Result::unwrap).collect();
     let [record] = &records[..] else { panic!("{records:?}") };
-    assert_eq!(record.hits[0].result.as_ref().unwrap().outcome, Outcome::Unknown);
+    assert_eq!(record.hits[0].result.as_ref().unwrap().outcome, LoggedStatus::Unknown);
 }
 
 #[test]

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use super::project;
 use crate::affected::{Progress, QueryTarget, TestList, TestOutcome, TestQuery, TestReport};
+use crate::engine::Facts;
 use crate::git::Repo;
 use crate::paths::{self, RepoPath};
 use crate::rules::parse_duration;
@@ -79,7 +80,8 @@ fn settings(repo: &Repo) -> miette::Result<(TestSettings, PathBuf)> {
         return Err(problems.into());
     }
     let here = paths::from_native(&project::current_directory()?);
-    let found = SystemFacts::outside_a_session().test_settings(&layers, &here);
+    let facts = SystemFacts::outside_a_session();
+    let found = crate::config::test_settings(&layers, &here, |layer| facts.trusts(layer));
     Ok(found.map_or_else(
         || (TestSettings::default(), repo.root().to_owned()),
         |(settings, anchor)| (settings, anchor.into()),

@@ -36,7 +36,7 @@ fn exchange(args: &Args) -> Result<(), Box<dyn std::error::Error>> {
     let limit = if args.background { u64::MAX } else { host::PAYLOAD_LIMIT as u64 + 1 };
     io::stdin().lock().take(limit).read_to_end(&mut input)?;
     if args.background {
-        return Ok(background::serve(&input)?);
+        return Ok(background::run_task(&input)?);
     }
     let answer = std::panic::catch_unwind(|| hook::answer(&input))
         .map_err(|_| "can't read the payload: it hit a bug")??;

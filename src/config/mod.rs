@@ -5,7 +5,9 @@
 mod discover;
 pub mod draft;
 mod load;
+mod tests_table;
 pub mod trust;
 
 pub use discover::{LayerPaths, project_root};
 pub use load::{load, load_edited, read_text, recompile};
+pub use tests_table::test_settings;

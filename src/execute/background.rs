@@ -6,77 +6,79 @@ use std::{fs, io, thread};
 
 use serde::{Deserialize, Serialize};
 
-use super::command::Invocation;
-use super::run::NO_FILES;
-use super::{RuleRun, logged, record_of, result};
-use crate::audit::{self, Outcome, Record, RunResult};
-use crate::process;
+use super::invocation::{self, Invocation, NO_FILES};
+use super::{ActionContext, ActionOutput, run};
+use crate::action_result::{ActionResult, Status};
+use crate::audit::{self, LoggedHit, Record};
 use crate::rules::CommandSpec;
 use crate::session::Session;
-use crate::store;
+use crate::{process, store};
 
-/// The arguments that start the second process.
-pub const ARGUMENTS: [&str; 2] = ["hook", "--background"];
+const ARGUMENTS: [&str; 2] = ["hook", "--background"];
 
-/// What the second process is told, through its stdin.
+/// What the second process reads from its standard input.
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct Task {
     invocations: Vec<Invocation>,
     payload: String,
     record: Record,
+    /// A file that exists until the task is done.
     marker: Option<PathBuf>,
 }
 
-impl RuleRun<'_> {
-    pub(super) fn start(&mut self, shell: &CommandSpec) -> RunResult {
-        let invocations = self.invocations(shell);
-        if invocations.is_empty() {
-            return result(Outcome::Skipped, NO_FILES);
-        }
-        let record = Record {
-            background: true,
-            hits: vec![logged(self.hit)],
-            ..record_of(self.stage.event, self.stage.layers)
-        };
-        let marker =
-            self.stage.world.session.background_directory().map(|directory| directory.join(&record.id));
-        let marker = marker.filter(|marker| store::write_atomically(marker, b"").is_ok());
-        let order = Order { invocations, payload: self.payload(), record, marker };
-        match serde_json::to_vec(&order)
-            .map_err(io::Error::from)
-            .and_then(|order| process::detach(ARGUMENTS, &order))
-        {
-            Ok(()) => result(Outcome::Started, ""),
-            Err(error) => {
-                order.marker.into_iter().for_each(|marker| _ = fs::remove_file(marker));
-                let failure = format!("The background command could not start: {error}.");
-                self.tell_user(&failure);
-                result(Outcome::Failed, failure)
-            }
-        }
+pub(super) fn start(context: &ActionContext, command: &CommandSpec) -> ActionOutput {
+    let ActionContext { rule, layers, session, .. } = context;
+    let invocations = invocation::expand(context, command);
+    if invocations.is_empty() {
+        return ActionResult::new(Status::Skipped, NO_FILES).into();
     }
+    let hits = vec![LoggedHit::new(rule.hit)];
+    let record = Record { background: true, hits, ..Record::of_event(rule.event, layers) };
+    let marker = session.background_directory().map(|directory| directory.join(&record.id));
+    if let Some(marker) = &marker
+        && let Err(error) = store::write_atomically(marker, b"")
+    {
+        debug_log!("the session's end will not wait for rule {}: {error}", rule.id());
+    }
+    let task = Task { invocations, payload: format!("{}\n", rule.event.payload()), record, marker };
+    let input = serde_json::to_vec(&task).map_err(io::Error::from);
+    let Err(error) = input.and_then(|input| process::detach(ARGUMENTS, &input)) else {
+        return ActionResult::new(Status::Started, "").into();
+    };
+    task.remove_marker();
+    let failure = format!("The background command could not start: {error}.");
+    let mut output = ActionOutput::from(ActionResult::new(Status::Failed, &failure));
+    output.answer.notices.push(rule.with_rule_id(&failure));
+    output
 }
 
-/// The second process's whole job.
-pub fn serve(order: &[u8]) -> io::Result<()> {
-    let Order { invocations, payload, mut record, marker } = serde_json::from_slice(order)?;
+/// The entry point of the second process.
+pub fn run_task(input: &[u8]) -> io::Result<()> {
+    let mut task: Task = serde_json::from_slice(input)?;
     let started = Instant::now();
-    let failures = invocations.iter().filter_map(|invocation| {
+    let (result, _) = run::run_all(&task.invocations, |invocation| {
         let deadline = Instant::now().checked_add(invocation.timeout).unwrap_or(started);
-        invocation.failure(&invocation.job(deadline).stdin(payload.clone()).run())
+        invocation.job(deadline).stdin(task.payload.clone()).run()
     });
-    let failures: Vec<String> = failures.collect();
-    let outcome = if failures.is_empty() { Outcome::Passed } else { Outcome::Failed };
-    for hit in &mut record.hits {
-        let ran = invocations.iter().map(|invocation| invocation.shown.clone()).collect();
-        hit.result = Some(RunResult { ran, ..result(outcome, failures.join("\n")) });
-        hit.micros = started.elapsed().as_micros() as u64;
+    if let Some(hit) = task.record.hits.pop() {
+        task.record.hits.push(hit.with_result(Some(result), started.elapsed()));
     }
-    let logged = audit::append(record);
-    marker.map_or(Ok(()), fs::remove_file).and(logged)
+    let logged = audit::append(std::mem::take(&mut task.record));
+    task.remove_marker();
+    logged
 }
 
-/// Waits until the session's background work is done, or until `deadline`.
+impl Task {
+    fn remove_marker(&self) {
+        if let Some(marker) = &self.marker
+            && let Err(error) = fs::remove_file(marker)
+        {
+            debug_log!("can't remove {}: {error}", marker.display());
+        }
+    }
+}
+
+/// Waits until the session's background commands are done, or until `deadline`.
 pub fn wait(session: &Session, deadline: Instant) {
     let Some(directory) = session.background_directory() else { return };
     while Instant::now() < deadline

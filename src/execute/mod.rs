@@ -1,182 +1,161 @@
-//! Carries out what the engine found: words the answer, runs commands and holds gates.
+//! Runs the actions of the rules that matched: messages, commands, scripts and gates.
+//!
+//! Each action reads an [`ActionContext`] and returns an [`ActionOutput`]. The executor merges those.
 
 pub mod background;
-mod command;
-mod fill;
 mod gate;
-mod record;
+mod invocation;
+mod message;
+mod quoting;
 mod run;
-mod speak;
 mod stop;
 
-use std::time::Instant;
+use std::sync;
+use std::time::{Duration, Instant};
 
-pub use self::record::{event_of, logged, record_of};
 use self::stop::StopBlock;
-use crate::audit::{self, RunResult};
-use crate::engine::{Evaluation, Facts, MatchedRule};
-use crate::event::{Ability, Answer, Event, Verdict};
-use crate::paths;
-use crate::rules::template::Template;
+use crate::action_result::{ActionResult, Status};
+use crate::audit::Record;
+use crate::decision::{EvaluatedEvent, RuleContext};
+use crate::engine::Facts;
+use crate::event::{Answer, Decision, Verdict};
+use crate::placeholders::Placeholders;
 use crate::rules::{Action, Layer, Once};
-use crate::system::SystemFacts;
-use crate::text::{printable, shorten};
+use crate::session::{Key, Session};
 
-/// One event being acted on.
 pub struct Executor<'a> {
-    /// The event.
-    pub event: &'a Event,
-    /// The rules that it was judged by.
-    pub layers: &'a [Layer],
-    /// The judgement.
-    pub outcome: &'a Evaluation,
-    /// The machine.
-    pub world: &'a SystemFacts,
-    /// The event's record in the audit log, so far.
-    pub record: &'a audit::Record,
+    pub evaluated: EvaluatedEvent<'a>,
+    pub facts: &'a dyn Facts,
+    pub session: &'a Session,
+    /// The event's record in the audit log, which the records of gates and background commands copy.
+    pub record: &'a Record,
     /// When the answer is due.
     pub deadline: Instant,
 }
 
-/// What came of an event's actions.
 #[derive(Debug, Default)]
-pub struct ExecutionResult {
-    /// What to tell the host.
+pub struct Execution {
     pub answer: Answer,
-    /// One entry for the audit log for each hit.
-    pub hits: Vec<audit::Hit>,
-    complaints: Vec<StopBlock>,
+    /// One for each hit, in the same order.
+    pub actions: Vec<ExecutedAction>,
+    pub warnings: Vec<String>,
 }
 
-/// One hit being acted on.
-struct RuleRun<'a> {
-    stage: &'a Executor<'a>,
-    hit: &'a MatchedRule,
-    layer: &'a Layer,
-    done: &'a mut ExecutionResult,
-    has_logged_start: bool,
+#[derive(Debug)]
+pub struct ExecutedAction {
+    /// `None` for an action that has nothing to run.
+    pub result: Option<ActionResult>,
+    pub elapsed: Duration,
+}
+
+/// What one rule's action may read.
+struct ActionContext<'a> {
+    rule: RuleContext<'a>,
+    placeholders: Placeholders<'a>,
+    layers: &'a [Layer],
+    facts: &'a dyn Facts,
+    session: &'a Session,
+    record: &'a Record,
+    deadline: Instant,
+    start_logged: sync::Once,
+}
+
+/// What one rule's action produced.
+#[derive(Default)]
+struct ActionOutput {
+    result: Option<ActionResult>,
+    answer: Answer,
+    stop_blocks: Vec<StopBlock>,
+}
+
+impl From<ActionResult> for ActionOutput {
+    fn from(result: ActionResult) -> Self {
+        Self { result: Some(result), ..Self::default() }
+    }
 }
 
 impl Executor<'_> {
-    /// Performs every hit's action, in rule order.
-    pub fn perform(&self) -> ExecutionResult {
-        let mut done = ExecutionResult::default();
-        for refusal in self.outcome.refusals.iter().filter(|_| self.event.name.can(Ability::Ask)) {
-            done.answer.decide(refusal.verdict, refusal.reason.clone());
-        }
-        done.answer.rewritten.clone_from(&self.outcome.rewritten);
-        for hit in &self.outcome.hits {
+    /// Runs the actions in rule order. `decision` is that of the rules that run nothing.
+    pub fn execute(&self, decision: Option<Decision>) -> Execution {
+        let Self { evaluated, facts, session, record, deadline } = *self;
+        let answer =
+            Answer { decision, rewritten: evaluated.evaluation.rewritten.clone(), ..Answer::default() };
+        let mut execution = Execution { answer, ..Execution::default() };
+        let mut stop_blocks = Vec::new();
+        for (index, rule) in evaluated.matched_rules().enumerate() {
             let started = Instant::now();
-            let mut act = RuleRun {
-                stage: self,
-                hit,
-                layer: &self.layers[hit.layer],
-                done: &mut done,
-                has_logged_start: false,
+            let placeholders = Placeholders::new(rule, facts, session);
+            let context = ActionContext {
+                rule,
+                placeholders,
+                layers: evaluated.layers,
+                facts,
+                session,
+                record,
+                deadline,
+                start_logged: sync::Once::new(),
             };
-            let result = act.perform();
-            // A gate that still holds something back has yet to do its job.
-            let counts = |result: &RunResult| match hit.rule.action {
-                Action::Gate(_) => result.outcome == audit::Outcome::Passed,
-                _ => result.outcome != audit::Outcome::Skipped,
-            };
-            if result.as_ref().is_none_or(counts) {
-                act.count_firing();
+            let output = run_action(&context, execution.answer.verdict());
+            let status = output.result.as_ref().map(|result| result.status);
+            debug_log!("rule {}: {}, result {status:?}", rule.id(), rule.hit.rule.action.kind());
+            if counts_as_fired(&rule.hit.rule.action, status) {
+                mark_fired(rule, session);
             }
-            done.hits.push(audit::Hit {
-                micros: started.elapsed().as_micros() as u64,
-                result,
-                ..logged(hit)
-            });
+            merge(&mut execution.answer, output.answer);
+            stop_blocks.extend(output.stop_blocks.into_iter().map(|block| (index, block)));
+            execution.warnings.extend(context.placeholders.into_warnings());
+            execution.actions.push(ExecutedAction { result: output.result, elapsed: started.elapsed() });
         }
-        if self.event.name.is_stop() {
-            stop::settle(self, &mut done);
-            gate::settle(self, &done);
+        if evaluated.event.name.is_stop() && stop::exemption(evaluated.event).is_none() {
+            stop::apply_budget(self, stop_blocks, &mut execution);
+            gate::mark_finished(self, &execution);
         }
-        if done.answer.verdict() == Some(Verdict::Deny) {
-            done.answer.rewritten = None;
+        if execution.answer.verdict() == Some(Verdict::Deny) {
+            execution.answer.rewritten = None;
         }
-        done
+        execution
     }
 }
 
-impl RuleRun<'_> {
-    fn perform(&mut self) -> Option<RunResult> {
-        match &self.hit.rule.action {
-            Action::Decide(_, reason) => self.decide(reason),
-            Action::Inject(wording) => return self.speak(wording, speak::Audience::Model),
-            Action::Notify(wording) => return self.speak(wording, speak::Audience::User),
-            Action::Run(shell) => return Some(self.run(shell)),
-            Action::Background(shell) => return Some(self.start(shell)),
-            Action::Script(shell) => return Some(self.script(shell)),
-            Action::Gate(gate) => return Some(self.gate(gate)),
-            // The engine has made the rewrite, and a judge is the host's own entry.
-            Action::Rewrite(_) | Action::Judge(_) => {}
+fn run_action(context: &ActionContext, verdict_so_far: Option<Verdict>) -> ActionOutput {
+    match &context.rule.hit.rule.action {
+        Action::Inject(source) => message::emit(context, source, message::Recipient::Model),
+        Action::Notify(source) => message::emit(context, source, message::Recipient::User),
+        Action::Run(command) => run::run(context, command),
+        Action::Script(command) => run::script(context, command),
+        Action::Background(command) => background::start(context, command),
+        Action::Gate(gate) => gate::run(context, gate, verdict_so_far),
+        Action::Decide(_, reason) if context.rule.event.name.is_stop() => {
+            let reason = context.rule.reason(&context.placeholders.reason(reason));
+            ActionOutput { stop_blocks: vec![StopBlock::once_a_turn(reason)], ..ActionOutput::default() }
         }
-        None
-    }
-
-    fn decide(&mut self, reason: &Template) {
-        let is_plain = reason.placeholders().next().is_none() || !self.stage.world.trusts(self.layer);
-        let mut reason = if is_plain { reason.0.clone() } else { self.text(reason) };
-        reason.extend(self.hit.doubt().map(|doubt| format!(" {doubt}")));
-        let reason = self.signed(&reason);
-        match self.hit.verdict() {
-            _ if self.stage.event.name.is_stop() => self.complain(StopBlock::once_a_turn(reason)),
-            // An unknown path could be that of any rule, and one such reason is enough.
-            Some(_) if self.hit.doubt().is_some() && self.done.answer.verdict() >= Some(Verdict::Ask) => {}
-            Some(verdict) => self.done.answer.decide(verdict, reason),
-            None => {}
-        }
-    }
-
-    /// `text` with the rule's id, and the part of the call that it is about where that is not obvious.
-    fn signed(&self, text: &str) -> String {
-        let part = self
-            .hit
-            .matches
-            .first()
-            .filter(|_| self.hit.verdict().is_some() && !self.hit.after_rewrite)
-            .and_then(|found| {
-                let commands = &self.stage.outcome.effects.get(found.call?)?.commands;
-                let command = || {
-                    self.stage.event.calls[found.call?]
-                        .shell_text()?
-                        .get(commands.get(found.command?)?.span.clone())
-                };
-                found
-                    .path
-                    .as_ref()
-                    .map(|(_, path)| {
-                        paths::below(path, &self.layer.anchor).filter(|rest| !rest.is_empty()).unwrap_or(path)
-                    })
-                    .or_else(|| command().filter(|_| commands.len() > 1))
-            });
-        let part = part.map(|part| format!(", on `{}`", printable(&shorten(part, 120)))).unwrap_or_default();
-        let gap = if text.contains('\n') { "\n" } else { " " };
-        format!("{}{gap}[rulehook: {}{part}]", text.trim_end(), self.hit.rule.id).trim_start().to_owned()
-    }
-
-    fn complain(&mut self, complaint: StopBlock) {
-        let hit = self.done.hits.len();
-        self.done.complaints.push(StopBlock { hit, ..complaint });
-    }
-
-    fn tell_user(&mut self, text: &str) {
-        let notice = self.signed(text);
-        self.done.answer.notices.push(notice);
-    }
-
-    fn count_firing(&self) {
-        let Some(once) = self.hit.rule.once else { return };
-        let files = if once == Once::File { self.hit.files() } else { vec![""] };
-        self.stage
-            .world
-            .session
-            .note(|state| files.iter().for_each(|file| _ = state.fire(&self.hit.rule.id, once, file)));
+        // Verdicts and rewrites are already in the answer, and the host itself runs a judge.
+        Action::Decide(..) | Action::Rewrite(_) | Action::Judge(_) => ActionOutput::default(),
     }
 }
 
-fn result(outcome: audit::Outcome, detail: impl Into<String>) -> RunResult {
-    RunResult { outcome, detail: detail.into(), ..RunResult::default() }
+/// A gate has not done its job until it passes.
+fn counts_as_fired(action: &Action, status: Option<Status>) -> bool {
+    match action {
+        Action::Gate(_) => status == Some(Status::Passed),
+        _ => status != Some(Status::Skipped),
+    }
+}
+
+/// Keeps a rule with `once` from matching again.
+pub fn mark_fired(rule: RuleContext, session: &Session) {
+    let Some(once) = rule.hit.rule.once else { return };
+    let files = if once == Once::File { rule.hit.files() } else { vec![""] };
+    let keys: Vec<Key> = files.into_iter().map(|file| Key::Fired { rule: rule.id(), file }).collect();
+    session.mark_seen(&keys, once);
+}
+
+/// The stricter verdict and the earlier rewrite win.
+fn merge(answer: &mut Answer, other: Answer) {
+    if let Some(decision) = other.decision {
+        answer.decide(decision.verdict, decision.reason);
+    }
+    answer.rewritten = answer.rewritten.take().or(other.rewritten);
+    answer.context.extend(other.context);
+    answer.notices.extend(other.notices);
 }

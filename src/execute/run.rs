@@ -1,108 +1,113 @@
 //! `run` and `script`: commands that the hook waits for.
 
+use std::io;
+
+use super::invocation::{self, Invocation, NO_FILES, NOT_STARTED};
 use super::stop::StopBlock;
-use super::{RuleRun, result};
-use crate::audit::{Outcome, RunResult};
+use super::{ActionContext, ActionOutput, merge};
+use crate::action_result::{ActionResult, Status};
 use crate::event::{Ability, Answer, Verdict};
 use crate::host;
-use crate::process::Ending;
+use crate::process::{Ending, Finished};
 use crate::rules::CommandSpec;
 
-pub const NO_FILES: &str = "none of the matched files exists";
+pub(super) fn run(context: &ActionContext, command: &CommandSpec) -> ActionOutput {
+    let (result, _) = capture(context, command);
+    let mut output = ActionOutput::default();
+    if result.status == Status::Failed {
+        let failure = context.rule.with_rule_id(&result.detail);
+        match context.rule.event.name {
+            name if name.is_stop() => output.stop_blocks.push(StopBlock::once_a_turn(failure)),
+            name if name.can(Ability::Inject) => output.answer.context.push(failure),
+            _ => output.answer.notices.push(failure),
+        }
+    }
+    ActionOutput { result: Some(result), ..output }
+}
 
-/// The shell's exit codes for a command that it can't find or start.
-pub const NOT_STARTED: [Ending; 2] = [Ending::Exited(126), Ending::Exited(127)];
+/// Runs every invocation of `command`. Also returns the standard output of those that succeed.
+pub(super) fn capture(context: &ActionContext, command: &CommandSpec) -> (ActionResult, String) {
+    let invocations = invocation::expand(context, command);
+    if invocations.is_empty() {
+        return (ActionResult::new(Status::Skipped, NO_FILES), String::new());
+    }
+    run_all(&invocations, |invocation| run_with_payload(context, invocation))
+}
 
-impl RuleRun<'_> {
-    pub(super) fn run(&mut self, shell: &CommandSpec) -> RunResult {
-        let (ran, _) = self.run_all(shell);
-        if ran.outcome == Outcome::Failed {
-            let failure = self.signed(&ran.detail);
-            match self.stage.event.name {
-                name if name.is_stop() => self.complain(StopBlock::once_a_turn(failure)),
-                name if name.can(Ability::Inject) => self.done.answer.context.push(failure),
-                _ => self.done.answer.notices.push(failure),
+/// Passes each of `invocations` to `run`, and sums up how they ended.
+pub fn run_all(
+    invocations: &[Invocation],
+    run: impl Fn(&Invocation) -> io::Result<Finished>,
+) -> (ActionResult, String) {
+    let (mut failures, mut stdout) = (Vec::new(), String::new());
+    for invocation in invocations {
+        let finished = run(invocation);
+        match invocation.failure(&finished) {
+            Some(failure) => failures.push(failure),
+            None => stdout.extend(finished.map(|finished| finished.stdout)),
+        }
+    }
+    let status = if failures.is_empty() { Status::Passed } else { Status::Failed };
+    let ran = invocations.iter().map(|invocation| invocation.display.clone()).collect();
+    (ActionResult { ran, ..ActionResult::new(status, failures.join("\n")) }, stdout)
+}
+
+fn run_with_payload(context: &ActionContext, invocation: &Invocation) -> io::Result<Finished> {
+    let payload = format!("{}\n", context.rule.event.payload());
+    let finished = invocation.job(context.deadline).stdin(payload).spare_leftovers().run();
+    context.session.invalidate_scans();
+    finished
+}
+
+pub(super) fn script(context: &ActionContext, command: &CommandSpec) -> ActionOutput {
+    let (rule, event_name) = (context.rule, context.rule.event.name);
+    let mut output = ActionOutput::default();
+    let mut result = ActionResult::new(Status::Skipped, "");
+    for invocation in invocation::expand(context, command) {
+        let finished = run_with_payload(context, &invocation);
+        let answer = match &finished {
+            Ok(Finished { ending: ending @ Ending::Exited(code), stdout, stderr, .. })
+                if !NOT_STARTED.contains(ending) =>
+            {
+                host::script_answer(*code, stdout, stderr, event_name)
             }
-        }
-        ran
-    }
-
-    /// Makes every run of `shell`, with the payload on its stdin. Also gives the output of those that succeed.
-    pub(super) fn run_all(&self, shell: &CommandSpec) -> (RunResult, String) {
-        let invocations = self.invocations(shell);
-        if invocations.is_empty() {
-            return (result(Outcome::Skipped, NO_FILES), String::new());
-        }
-        let (mut failures, mut output) = (Vec::new(), String::new());
-        for invocation in &invocations {
-            let ran = invocation.job(self.stage.deadline).stdin(self.payload()).spare_leftovers().run();
-            self.stage.world.scans.invalidate();
-            match invocation.failure(&ran) {
-                Some(failure) => failures.push(failure),
-                None => output.extend(ran.map(|finished| finished.stdout)),
-            }
-        }
-        let outcome = if failures.is_empty() { Outcome::Passed } else { Outcome::Failed };
-        let ran = invocations.into_iter().map(|invocation| invocation.shown).collect();
-        (RunResult { ran, ..result(outcome, failures.join("\n")) }, output)
-    }
-
-    pub(super) fn payload(&self) -> String {
-        format!("{}\n", self.stage.event.payload())
-    }
-
-    pub(super) fn script(&mut self, shell: &CommandSpec) -> RunResult {
-        let mut all = result(Outcome::Skipped, "");
-        for invocation in self.invocations(shell) {
-            let ran = invocation.job(self.stage.deadline).stdin(self.payload()).spare_leftovers().run();
-            self.stage.world.scans.invalidate();
-            let failure = || invocation.failure(&ran).unwrap_or_default();
-            let (answer, gave_no_answer) = match ran.as_ref().map(|finished| (finished.ending, finished)) {
-                Ok((ending @ Ending::Exited(code), finished)) if !NOT_STARTED.contains(&ending) => (
-                    host::script_answer(code, &finished.stdout, &finished.stderr, self.stage.event.name),
-                    false,
-                ),
-                _ => (Err(failure()), true),
-            };
-            match answer {
-                Ok(answer) => {
-                    all.outcome =
-                        if all.outcome == Outcome::Failed { Outcome::Failed } else { Outcome::Passed };
-                    self.adopt(answer);
+            _ => {
+                let failure = invocation.failure(&finished).unwrap_or_default();
+                // A guard script that never answered must not read as approval.
+                if event_name.can(Ability::Ask) {
+                    let reason = format!("A hook script could not check this call: {failure}");
+                    output.answer.decide(Verdict::Ask, rule.with_rule_id(&reason));
                 }
-                Err(fault) => {
-                    // A guard script that never ran must not read as approval.
-                    if gave_no_answer && self.stage.event.name.can(Ability::Ask) {
-                        let reason =
-                            self.signed(&format!("A hook script could not check this call: {fault}"));
-                        self.done.answer.decide(Verdict::Ask, reason);
-                    }
-                    self.tell_user(&fault);
-                    (all.outcome, all.detail) = (Outcome::Failed, fault);
-                }
+                Err(failure)
             }
-            all.ran.push(invocation.shown);
+        };
+        match answer {
+            Ok(answer) => {
+                result.status = result.status.max(Status::Passed);
+                add_script_answer(context, answer, &mut output);
+            }
+            Err(failure) => {
+                output.answer.notices.push(rule.with_rule_id(&failure));
+                result.status = Status::Failed;
+                result.detail = failure;
+            }
         }
-        all
+        result.ran.push(invocation.display);
     }
+    ActionOutput { result: Some(result), ..output }
+}
 
-    fn adopt(&mut self, mut answer: Answer) {
-        if self.stage.event.name.is_stop() {
-            let refusal = answer
-                .decision
-                .take()
-                .filter(|decision| decision.verdict == Verdict::Deny)
-                .map(|decision| decision.reason);
-            for reason in refusal.into_iter().chain(answer.context.drain(..)) {
-                self.complain(StopBlock::until_fixed(self.signed(&reason), None));
-            }
+fn add_script_answer(context: &ActionContext, mut answer: Answer, output: &mut ActionOutput) {
+    let rule = context.rule;
+    if rule.event.name.is_stop() {
+        // At a stop, both a denial and context send the model back, so both count against the budget.
+        let denial = answer.decision.take().filter(|decision| decision.verdict == Verdict::Deny);
+        for reason in denial.map(|denial| denial.reason).into_iter().chain(answer.context.drain(..)) {
+            output.stop_blocks.push(StopBlock::until_fixed(rule.with_rule_id(&reason), None));
         }
-        if let Some(decision) = answer.decision {
-            let reason = self.signed(&decision.reason);
-            self.done.answer.decide(decision.verdict, reason);
-        }
-        self.done.answer.rewritten = self.done.answer.rewritten.take().or(answer.rewritten);
-        self.done.answer.context.append(&mut answer.context);
-        self.done.answer.notices.append(&mut answer.notices);
     }
+    if let Some(decision) = &mut answer.decision {
+        decision.reason = rule.with_rule_id(&decision.reason);
+    }
+    merge(&mut output.answer, answer);
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 
-use crate::audit::{GATE_CLUE, Hit, Log, OpenStarts, Record, RunResult};
+use crate::audit::{GATE_MARKER, Log, LoggedHit, LoggedResult, OpenStarts, Record};
 use crate::event::{EventName, Verdict};
 
 const VERDICT_CLUE: &str = r#""verdict":""#;
@@ -14,13 +14,15 @@ const VERDICT_CLUE: &str = r#""verdict":""#;
 /// A stop that the agent has since made good counts only if there is nothing else.
 pub fn last_block(log: &Log, project: &str) -> io::Result<Option<Record>> {
     let starts = OpenStarts::read(log)?;
-    let is_unmet = |hit: &Hit| hit.action == "gate" && hit.result.as_ref().is_some_and(RunResult::is_unmet);
+    let is_unmet =
+        |hit: &LoggedHit| hit.action == "gate" && hit.result.as_ref().is_some_and(LoggedResult::is_unmet);
     let is_block = |record: &Record| {
         record.verdict >= Some(Verdict::Ask)
             || (record.hits.iter().any(is_unmet) && !starts.is_superseded(record))
     };
     let last_of = |is_wanted: &dyn Fn(&Record) -> bool| -> io::Result<Option<Record>> {
-        let found = [last(log, GATE_CLUE, project, is_wanted)?, last(log, VERDICT_CLUE, project, is_wanted)?];
+        let found =
+            [last(log, GATE_MARKER, project, is_wanted)?, last(log, VERDICT_CLUE, project, is_wanted)?];
         Ok(found.into_iter().flatten().max_by_key(|record| (record.is_in(project), record.time)))
     };
     let latest = last_of(&is_block)?;
@@ -48,7 +50,7 @@ fn stopped_cleanly(log: &Log) -> io::Result<HashMap<Stopper, bool>> {
     for record in log.newest_first()?.containing(r#"Stop""#).records() {
         let record = record?;
         if is_stop(&record) {
-            let is_clean = record.verdict.is_none() && !record.hits.iter().any(Hit::is_failed_gate);
+            let is_clean = record.verdict.is_none() && !record.hits.iter().any(LoggedHit::is_failed_gate);
             clean.entry(stopper(&record)).or_insert(is_clean);
         }
     }

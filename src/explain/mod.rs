@@ -10,8 +10,6 @@ mod lookalike;
 mod lookup;
 mod silence;
 
-use std::time::Instant;
-
 use serde::Serialize;
 
 pub use self::derived::{Call, PathUse, Step};
@@ -21,11 +19,12 @@ pub use self::lookup::{last_block, named};
 pub use self::silence::{NearMiss, every_pack};
 use crate::audit::{self, Record};
 use crate::config::{self, LayerPaths};
+use crate::decision::EvaluatedEvent;
 use crate::engine::{self, Evaluation};
 use crate::event::{Event, Verdict};
-use crate::execute::{self, Executor};
 use crate::mask;
-use crate::rules::{Action, Layer, Origin, Rule};
+use crate::placeholders;
+use crate::rules::{Layer, Origin, Rule};
 use crate::session::Session;
 use crate::system::SystemFacts;
 
@@ -70,7 +69,7 @@ pub struct Explanation {
 pub struct Hit {
     /// What the audit log keeps of it.
     #[serde(flatten)]
-    pub logged: audit::Hit,
+    pub logged: audit::LoggedHit,
     /// The rule's table, then those that override it. Only the first few hits have marks.
     pub excerpts: Vec<Excerpt>,
     /// The file in which `disable` would drop the rule, if it is still in force.
@@ -83,7 +82,7 @@ pub struct Hit {
 struct Case<'a> {
     event: &'a Event,
     layers: Vec<Layer>,
-    world: SystemFacts,
+    world: SystemFacts<'static>,
     outcome: Evaluation,
 }
 
@@ -92,7 +91,7 @@ impl Explanation {
     pub fn of_event(event: &Event) -> Self {
         let case = Case::open(event);
         let hit = |hit: &engine::MatchedRule| {
-            let mut logged = execute::logged(hit);
+            let mut logged = audit::LoggedHit::new(hit);
             let of_call =
                 hit.matches.iter().filter(|found| !hit.after_rewrite && found.call == Some(logged.call));
             logged.spans = of_call.flat_map(|found| found.spans.clone()).collect();
@@ -110,7 +109,7 @@ impl Explanation {
 
     /// What happened at `record`, with the rules as they were then. None if this version does not know the event.
     pub fn of_record(record: &Record) -> Option<Self> {
-        let event = execute::event_of(record)?;
+        let event = record.to_event()?;
         let case = Case::open(&event);
         let mut notes = record.notices.clone();
         let hits = record.hits.iter().map(|logged| case.recall(logged, &mut notes)).collect();
@@ -141,7 +140,7 @@ impl Explanation {
 }
 
 impl Hit {
-    fn new(logged: audit::Hit, tables: Vec<Origin>, layer: Option<&Layer>) -> Self {
+    fn new(logged: audit::LoggedHit, tables: Vec<Origin>, layer: Option<&Layer>) -> Self {
         let holder = |layer: &Layer| {
             let own = layer.files.iter().find(|file| file.as_os_str() == logged.file.as_str());
             own.unwrap_or(&layer.files[0]).to_string_lossy().into_owned()
@@ -171,7 +170,7 @@ impl<'a> Case<'a> {
             &event.cwd,
             &event.roots.iter().map(ToString::to_string).collect::<Vec<_>>(),
         ));
-        let world = SystemFacts::new(event.host, Session::default()).cached();
+        let world = SystemFacts::new(event.host, None).cached();
         let outcome = engine::evaluate(&layers, event, &world);
         Self { event, layers, world, outcome }
     }
@@ -200,24 +199,14 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// The words of the hook's own answer. Only rules that decide are acted on, and they run nothing.
+    /// The reason that the hook would give.
     fn reason(&self) -> Option<String> {
-        let mut outcome = self.outcome.clone();
-        outcome.hits.retain(|hit| matches!(hit.rule.action, Action::Decide(..)));
-        let Self { event, layers, world, .. } = self;
-        let stage = Executor {
-            event,
-            layers,
-            outcome: &outcome,
-            world,
-            record: &Default::default(),
-            deadline: Instant::now(),
-        };
-        Some(stage.perform().answer.decision?.reason)
+        let evaluated = EvaluatedEvent { event: self.event, layers: &self.layers, evaluation: &self.outcome };
+        Some(placeholders::decide(evaluated, &self.world, &Session::default(), &mut Vec::new())?.reason)
     }
 
     /// A hit of the log. Its rule is shown at today's place only if it still reads the same.
-    fn recall(&self, logged: &audit::Hit, notes: &mut Vec<String>) -> Hit {
+    fn recall(&self, logged: &audit::LoggedHit, notes: &mut Vec<String>) -> Hit {
         let namesakes = self.layers.iter().flat_map(|layer| {
             layer.entries().filter(|entry| entry.id == logged.rule).map(move |entry| (layer, entry.rule()))
         });

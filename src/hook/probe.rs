@@ -30,7 +30,7 @@ pub fn arm(event: EventName, delay: Duration, lifetime: Duration) -> io::Result<
 
 /// Ends the probe ahead of its time.
 pub fn disarm() {
-    // What can't be removed still expires.
+    // A probe that can't be removed still expires.
     let _ = path().map(fs::remove_file);
 }
 
@@ -41,10 +41,11 @@ pub(super) fn delay(event: EventName) -> Option<String> {
         disarm();
         return None;
     }
-    (probe.event == event).then(|| {
-        thread::sleep(probe.delay);
-        format!("{NOTICE} for {} ms.", probe.delay.as_millis())
-    })
+    if probe.event != event {
+        return None;
+    }
+    thread::sleep(probe.delay);
+    Some(format!("{NOTICE} for {} ms.", probe.delay.as_millis()))
 }
 
 fn path() -> Option<PathBuf> {

@@ -11,7 +11,7 @@ use crate::system::SystemFacts;
 const CALLS_PER_MEMORY: u32 = 20_000;
 
 pub struct ReplayFacts {
-    world: SystemFacts,
+    world: SystemFacts<'static>,
     calls: u32,
     branch: Option<String>,
 }

@@ -7,10 +7,10 @@ use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Fate, Past, Replay};
-use crate::audit::{Hit, Record};
+use crate::audit::{LoggedHit, Record};
 use crate::event::{Event, EventName, Verdict};
 use crate::host::transcript::{self, Calls};
-use crate::{execute, paths};
+use crate::paths;
 
 /// About the size of a record. The log bounds them, so the exact one does not matter.
 const RECORD_BYTES: usize = 1 << 10;
@@ -67,7 +67,8 @@ pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: boo
 /// Replays one record of the log, if it is of a tool call about to be made or of a prompt.
 pub fn from_log(replay: &mut Replay, record: &Record) {
     let is_decisive = |name| matches!(name, EventName::PreToolUse | EventName::UserPromptSubmit);
-    let Some(event) = execute::event_of(record)
+    let Some(event) = record
+        .to_event()
         .filter(|event| is_decisive(event.name) && !record.background && !record.is_gate_start())
     else {
         return;
@@ -75,8 +76,8 @@ pub fn from_log(replay: &mut Replay, record: &Record) {
     // Gates and scripts are not run again, so what they said is left out of the comparison.
     let has_run = record.hits.iter().any(|hit| matches!(hit.action.as_str(), "gate" | "script"));
     let verdict: Option<Verdict> =
-        if has_run { record.hits.iter().filter_map(Hit::verdict).max() } else { record.verdict };
-    let rewrites = |hit: &Hit| hit.action == "rewrite";
+        if has_run { record.hits.iter().filter_map(LoggedHit::verdict).max() } else { record.verdict };
+    let rewrites = |hit: &LoggedHit| hit.action == "rewrite";
     let fate = Fate::new(verdict, record.hits.iter().any(rewrites));
     let deciding = record.hits.iter().filter(|hit| Fate::new(hit.verdict(), rewrites(hit)) == fate);
     let past = Past {

@@ -1,129 +1,104 @@
 //! What rulehook remembers of one agent session, from one hook call to the next.
+//!
+//! The state is one JSON file, which parallel hooks change under a lock. Only this module knows its
+//! contents, and the names of the other files in the sessions directory.
 
-mod activity;
+mod handover;
+mod state;
+mod stop_budget;
+mod tracker;
+mod worktrees;
+mod writes;
 
 use std::cell::{Ref, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-pub use self::activity::Activity;
-use crate::rules::Once;
+use self::state::State;
+pub use self::state::{Agent, Key};
+pub use self::stop_budget::StopRequest;
+pub use self::tracker::Tracker;
+use self::worktrees::Scans;
+pub use self::worktrees::worktree_root;
+use crate::event::Event;
 use crate::store::{self, Locked};
 
-/// The main agent's name among those of its subagents.
-pub const MAIN_AGENT: &str = "";
-
-/// One session's memory. Every call reads it, so it stays small.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct State {
-    /// The outermost project with rules that the session was first seen in.
-    pub root: Option<String>,
-    /// The version of each rules file that the user was last told about.
-    pub rules: BTreeMap<PathBuf, String>,
-    /// The projects whose working trees have been looked for.
-    pub projects: BTreeSet<String>,
-    /// Where the session wrote, and what was checked since.
-    pub activity: Activity,
-    /// How many prompts a person has given.
-    pub turns: u32,
-    /// What lasts until a person's next prompt.
-    pub turn: Turn,
-    /// What has been done once, and must not be again.
-    pub done: BTreeSet<String>,
-    /// A hash of what each rule last told each agent.
-    pub said: BTreeMap<String, String>,
-}
-
-/// The part of a session between two prompts of a person.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Turn {
-    /// How often the model was sent back at a stop.
-    pub sent_back: u32,
-    /// What has been done once in this turn.
-    pub done: BTreeSet<String>,
-}
-
-/// A session's state, and the file that parallel hooks share it through.
-#[derive(Debug, Default)]
+/// A session, as one hook call sees it. The default is no session, which stores nothing.
+#[derive(Default)]
 pub struct Session {
     id: Option<String>,
-    stem: Option<PathBuf>,
+    /// The agent that this hook call is for.
+    agent: Agent,
+    /// The path of the session's files, without an extension.
+    file_stem: Option<PathBuf>,
     state: RefCell<State>,
-}
-
-impl State {
-    /// Whether `rule` has fired within this stretch.
-    pub fn has_fired(&self, rule: &str, once: Once, file: &str) -> bool {
-        (if once == Once::Turn { &self.turn.done } else { &self.done }).contains(&firing(rule, file))
-    }
-
-    /// Notes that `rule` fired, and says whether that is the first time in this stretch.
-    pub fn fire(&mut self, rule: &str, once: Once, file: &str) -> bool {
-        (if once == Once::Turn { &mut self.turn.done } else { &mut self.done }).insert(firing(rule, file))
-    }
+    scans: Scans,
 }
 
 /// The lock that lets one command gate run at a time in `directory`, whatever its session.
-pub fn check_lock(directory: &str) -> Option<PathBuf> {
+pub fn gate_lock_file(directory: &str) -> Option<PathBuf> {
     Some(store::dirs::sessions()?.join(store::key(directory)).with_extension("gate.lock"))
 }
 
-fn firing(rule: &str, file: &str) -> String {
-    store::key(&format!("{rule}\0{file}"))
-}
-
 impl Session {
-    /// The session with this id. The default is one that remembers nothing beyond this process.
-    pub fn open(id: &str) -> Self {
-        let stem = store::dirs::sessions().map(|directory| directory.join(store::key(id)));
-        let state = stem.as_ref().map(|stem| store::peek(&stem.with_extension("json"))).unwrap_or_default();
-        Self { id: Some(id.to_owned()), stem, state: RefCell::new(state) }
+    pub fn of_event(event: &Event) -> Self {
+        Self {
+            agent: event.agent_id.clone().map_or(Agent::Main, Agent::Subagent),
+            scans: Scans::new(event),
+            ..Self::open(&event.session)
+        }
     }
 
-    /// The state as last seen.
-    pub fn state(&self) -> Ref<'_, State> {
-        self.state.borrow()
+    fn open(id: &str) -> Self {
+        let file_stem = store::dirs::sessions().map(|directory| directory.join(store::key(id)));
+        let session = Self { id: Some(id.to_owned()), file_stem, ..Self::default() };
+        if let Some(path) = session.file("json") {
+            session.state.replace(store::peek(&path));
+        }
+        session
     }
 
-    /// The host's id for the session; none outside a session.
-    pub fn id(&self) -> Option<&str> {
-        self.id.as_deref()
+    /// The host's id for the session, which is empty if there is none.
+    pub fn id(&self) -> &str {
+        self.id.as_deref().unwrap_or_default()
     }
 
-    /// The directory that holds a file for each of its unfinished background commands.
+    /// The directory that holds a file for each unfinished background command.
     pub fn background_directory(&self) -> Option<PathBuf> {
         self.file("pending")
     }
 
     /// Whether state can be written now. If not, what is stored may be out of date.
-    pub fn is_writable(&self) -> bool {
+    fn is_writable(&self) -> bool {
         self.file("probe").is_some_and(|path| store::write_atomically(&path, b"\n").is_ok())
     }
 
     fn file(&self, extension: &str) -> Option<PathBuf> {
-        Some(self.stem.as_ref()?.with_extension(extension))
+        Some(self.file_stem.as_ref()?.with_extension(extension))
+    }
+
+    /// The state as this process last saw it.
+    fn state(&self) -> Ref<'_, State> {
+        self.state.borrow()
     }
 
     /// Changes the latest state under its lock.
-    pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> io::Result<T> {
+    fn try_update<T>(&self, change: impl FnOnce(&mut State) -> T) -> io::Result<T> {
         let path = self.file("json").ok_or_else(|| io::Error::other("there is no state directory"))?;
-        let mut latest = Locked::<State>::open(&path)?;
-        let result = change(&mut latest);
-        latest.save()?;
-        self.state.replace(latest.clone());
-        Ok(result)
+        let saved = Locked::<State>::open(&path).and_then(|mut latest| {
+            let result = change(&mut latest);
+            latest.save()?;
+            self.state.replace(latest.clone());
+            Ok(result)
+        });
+        saved.inspect_err(|error| debug_log!("can't save {}: {error}", path.display()))
     }
 
-    /// Like [`update`](Self::update), but touches the disk only for a real change, and goes on if it can't.
-    pub fn note(&self, change: impl Fn(&mut State)) {
+    /// Touches the disk only for a real change. A change that can't be saved still holds for this process.
+    fn update(&self, change: impl Fn(&mut State)) {
         let mut changed = self.state().clone();
         change(&mut changed);
-        if changed != *self.state() && self.update(change).is_err() {
+        if changed != *self.state() && self.try_update(change).is_err() {
             self.state.replace(changed);
         }
     }

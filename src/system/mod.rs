@@ -2,7 +2,6 @@
 
 mod budget;
 mod links;
-mod trees;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,13 +11,11 @@ use std::{env, fs};
 
 use self::budget::Budget;
 use self::links::Links;
-pub use self::trees::Scans;
 use crate::engine::{Facts, FileSet, Kind};
 use crate::git::{self, Repo};
 use crate::paths;
-use crate::rules::test_settings::TestSettings;
-use crate::rules::{Layer, Once, Scope};
-use crate::session::Session;
+use crate::rules::{Layer, Once};
+use crate::session::{Key, Session, worktree_root};
 use crate::store;
 use crate::text::UNKNOWN;
 
@@ -30,11 +27,8 @@ type Listing = Vec<(String, Kind)>;
 
 /// This machine, as one event finds it. Each question about a repository is answered once.
 #[derive(Default)]
-pub struct SystemFacts {
-    /// The agent's session.
-    pub session: Session,
-    /// The scans of working trees that this event makes.
-    pub scans: Scans,
+pub struct SystemFacts<'a> {
+    session: Option<&'a Session>,
     host: &'static str,
     home: String,
     temp: Vec<String>,
@@ -53,9 +47,9 @@ struct Memory {
     listings: RefCell<HashMap<(String, usize), Listing>>,
 }
 
-impl SystemFacts {
+impl<'a> SystemFacts<'a> {
     /// The machine as `host` finds it in `session`.
-    pub fn new(host: &'static str, session: Session) -> Self {
+    pub fn new(host: &'static str, session: Option<&'a Session>) -> Self {
         let home =
             store::dirs::home().map_or(UNKNOWN.to_string(), |home| paths::tidy(&paths::from_native(&home)));
         let mut temp = vec![paths::tidy(&paths::from_native(&env::temp_dir()))];
@@ -73,7 +67,7 @@ impl SystemFacts {
 
     /// The machine as a person at the terminal finds it: changes count from `HEAD`.
     pub fn outside_a_session() -> Self {
-        Self::new(crate::host::names().next().unwrap_or_default(), Session::default())
+        Self::new(crate::host::names().next().unwrap_or_default(), None)
     }
 
     /// The same machine for dry runs, which judge over and over and change nothing. It looks at each path once.
@@ -82,36 +76,28 @@ impl SystemFacts {
         Self { memory: Some(Memory::default()), ..self }
     }
 
-    /// Gives `judgement` a bounded time and share of the disk, and tells the user if they run out.
-    pub fn bounded<T>(&self, judgement: impl FnOnce() -> T) -> T {
+    /// Gives `evaluate` a bounded time and share of the disk. Also returns the limit that it reached, if any.
+    pub fn bounded<T>(&self, evaluate: impl FnOnce() -> T) -> (T, Option<&'static str>) {
         self.budget.start();
-        let outcome = judgement();
-        if let Some(limit) = self.limit_reached() {
-            self.report(format!("some rules were not applied to this event: {limit}."));
-        }
+        let result = (evaluate(), self.limit_reached());
         self.budget.stop();
-        outcome
-    }
-
-    /// The innermost trusted `[tests]` table that holds in `directory`, and where its paths start.
-    pub fn test_settings(&self, layers: &[Layer], directory: &str) -> Option<(TestSettings, String)> {
-        for layer in layers.iter().rev() {
-            let holds = layer.scope == Scope::User || paths::below(directory, &layer.anchor).is_some();
-            if let Some(settings) = layer.tests().filter(|_| holds && self.trusts(layer)) {
-                return Some((settings, layer.anchor.to_string()));
-            }
-        }
-        None
-    }
-
-    /// Notes something that the user should hear of.
-    pub fn report(&self, fault: String) {
-        self.faults.borrow_mut().push(fault);
+        result
     }
 
     /// What went wrong while questions were answered.
     pub fn take_faults(&self) -> Vec<String> {
         self.faults.take()
+    }
+
+    /// The files that the session has changed around `project`. Outside a session, all uncommitted ones.
+    fn changed_files(&self, project: &str) -> Result<Vec<String>, git::Error> {
+        let Some(root) = worktree_root(project, self) else { return Ok(Vec::new()) };
+        if let Some(session) = self.session {
+            return session.changed_files(&root);
+        }
+        let Some(repo) = Repo::discover(root.as_ref())? else { return Ok(Vec::new()) };
+        let changes = repo.changes_since(&repo.baseline_at("HEAD")?)?;
+        Ok(changes.iter().map(|change| paths::join(&root, &change.path)).collect())
     }
 
     fn list(&self, project: &str, set: FileSet) -> Result<Vec<String>, git::Error> {
@@ -125,7 +111,7 @@ impl SystemFacts {
     }
 }
 
-impl Facts for SystemFacts {
+impl Facts for SystemFacts<'_> {
     fn home(&self) -> &str {
         &self.home
     }
@@ -164,9 +150,9 @@ impl Facts for SystemFacts {
 
     fn files(&self, project: &str, set: FileSet) -> Rc<[String]> {
         let list = || {
-            let listed = self
-                .list(project, set)
-                .inspect_err(|error| self.report(format!("can't read the repository: {error}")));
+            let listed = self.list(project, set).inspect_err(|error| {
+                self.faults.borrow_mut().push(format!("can't read the repository: {error}"))
+            });
             listed.unwrap_or_default().into()
         };
         Rc::clone(self.files.borrow_mut().entry((project.to_owned(), set)).or_insert_with(list))
@@ -174,21 +160,17 @@ impl Facts for SystemFacts {
 
     fn other_checkouts(&self, project: &str) -> Vec<String> {
         let project = self.resolve(project);
-        let Some(home) = self.tree_of(&project) else { return Vec::new() };
-        let inside = paths::below(&project, &home).unwrap_or_default();
-        let is_other =
-            |tree: &&String| **tree != home && git::is_same_repository(Path::new(tree), Path::new(&home));
-        let state = self.session.state();
-        state
-            .activity
-            .written_trees()
-            .filter(is_other)
-            .map(|tree| paths::tidy(&paths::join(tree, inside)))
-            .collect()
+        let (Some(session), Some(root)) = (self.session, worktree_root(&project, self)) else {
+            return Vec::new();
+        };
+        let inside = paths::below(&project, &root).unwrap_or_default();
+        let mut others = session.written_trees();
+        others.retain(|tree| *tree != root && git::is_same_repository(tree.as_ref(), root.as_ref()));
+        others.iter().map(|tree| tree.join(inside).into()).collect()
     }
 
     fn has_fired(&self, rule: &str, once: Once, file: &str) -> bool {
-        self.session.state().has_fired(rule, once, file)
+        self.session.is_some_and(|session| session.has_seen(Key::Fired { rule, file }, once))
     }
 
     fn limit_reached(&self) -> Option<&'static str> {

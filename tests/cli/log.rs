@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use rulehook::audit::{Hit, Log, Outcome, Record, RunResult};
+use rulehook::audit::{Log, LoggedHit, LoggedResult, LoggedStatus, Record};
 use serde_json::{Value, json};
 
 use crate::support::{BINARY, Sandbox, finish};
@@ -34,9 +34,14 @@ fn events(sandbox: &Sandbox, args: &[&str]) -> String {
         .join(" ")
 }
 
-fn log_gate(sandbox: &Sandbox, session: &str, outcome: Outcome) {
-    let result = RunResult { outcome, failed: vec!["test_sum".into()], ..RunResult::default() };
-    let hit = Hit { rule: "tests".into(), action: "gate".into(), result: Some(result), ..Hit::default() };
+fn log_gate(sandbox: &Sandbox, session: &str, outcome: LoggedStatus) {
+    let result = LoggedResult { outcome, failed: vec!["test_sum".into()], ..LoggedResult::default() };
+    let hit = LoggedHit {
+        rule: "tests".into(),
+        action: "gate".into(),
+        result: Some(result),
+        ..LoggedHit::default()
+    };
     let cwd = rulehook::paths::from_native(&sandbox.project);
     Log::at(sandbox.state())
         .append(Record {
@@ -122,16 +127,16 @@ fn the_check_fails_until_the_same_session_passes() {
     let sandbox = Sandbox::new();
     let check = || sandbox.run(&["log", "--check"]);
     assert!(check().success().contains("No gate has run"));
-    log_gate(&sandbox, "one", Outcome::NotVerified);
+    log_gate(&sandbox, "one", LoggedStatus::NotVerified);
     assert!(check().success().contains("is not verified"));
-    log_gate(&sandbox, "one", Outcome::Failed);
+    log_gate(&sandbox, "one", LoggedStatus::Failed);
     assert!(check().failure().contains("still fails"));
 
     for (session, outcome) in [
-        ("one", Outcome::GaveUp),
-        ("one", Outcome::Skipped),
-        ("one", Outcome::NotVerified),
-        ("two", Outcome::Passed),
+        ("one", LoggedStatus::GaveUp),
+        ("one", LoggedStatus::Skipped),
+        ("one", LoggedStatus::NotVerified),
+        ("two", LoggedStatus::Passed),
     ] {
         log_gate(&sandbox, session, outcome);
         let report = check().failure();
@@ -139,7 +144,7 @@ fn the_check_fails_until_the_same_session_passes() {
     }
     sandbox.run(&["log", "--check", "--session", "two"]).success();
 
-    log_gate(&sandbox, "one", Outcome::Passed);
+    log_gate(&sandbox, "one", LoggedStatus::Passed);
     let report: Value = serde_json::from_str(&sandbox.run(&["log", "--check", "--json"]).success()).unwrap();
     assert_eq!((&report["ok"], &report["gates"][1]["outcome"]), (&json!(true), &json!("passed")));
 }
@@ -154,16 +159,18 @@ fn a_narrow_terminal_gets_the_call_on_a_line_of_its_own() {
 
 #[test]
 fn the_check_fails_on_a_gate_that_was_cut_off_or_weakened_until_it_passes() {
-    for (outcome, words) in [(Outcome::Started, "was cut off"), (Outcome::Weakened, "tests switched off")] {
+    for (outcome, words) in
+        [(LoggedStatus::Started, "was cut off"), (LoggedStatus::Weakened, "tests switched off")]
+    {
         let sandbox = Sandbox::new();
         log_gate(&sandbox, "one", outcome);
         assert!(sandbox.run(&["explain"]).success().lines().next().unwrap().contains(words));
-        for later in [Outcome::Started, Outcome::NotVerified] {
+        for later in [LoggedStatus::Started, LoggedStatus::NotVerified] {
             log_gate(&sandbox, "one", later);
         }
         assert!(sandbox.run(&["log", "--check"]).failure().contains(words));
-        log_gate(&sandbox, "one", Outcome::Started);
-        log_gate(&sandbox, "one", Outcome::Passed);
+        log_gate(&sandbox, "one", LoggedStatus::Started);
+        log_gate(&sandbox, "one", LoggedStatus::Passed);
         sandbox.run(&["log", "--check"]).success();
     }
 }
@@ -173,19 +180,19 @@ fn a_pass_can_be_required() {
     let sandbox = Sandbox::new();
     let check = || sandbox.run(&["log", "--check", "--require-pass"]);
     assert!(check().failure().contains("No gate has run"));
-    log_gate(&sandbox, "one", Outcome::NotVerified);
+    log_gate(&sandbox, "one", LoggedStatus::NotVerified);
     assert!(check().failure().contains("is not verified"));
-    log_gate(&sandbox, "one", Outcome::Passed);
+    log_gate(&sandbox, "one", LoggedStatus::Passed);
     check().success();
 }
 
 #[test]
 fn the_start_of_a_gate_shows_only_while_it_has_no_result() {
     let sandbox = Sandbox::new();
-    log_gate(&sandbox, "one", Outcome::Started);
+    log_gate(&sandbox, "one", LoggedStatus::Started);
     assert!(sandbox.run(&["log"]).success().contains("cut off"));
 
-    log_gate(&sandbox, "one", Outcome::Passed);
+    log_gate(&sandbox, "one", LoggedStatus::Passed);
 
     assert_eq!(records(&sandbox, &[]).len(), 1);
     assert!(sandbox.run(&["explain"]).success().contains("Nothing has been blocked"));

@@ -1,6 +1,6 @@
 //! `rulehook stats`.
 
-use rulehook::audit::{Hit, Log, Record};
+use rulehook::audit::{Log, LoggedHit, Record};
 use serde_json::{Value, json};
 
 use crate::support::Sandbox;
@@ -21,7 +21,8 @@ deny = 'Stay offline.'
 fn measured() -> Sandbox {
     let sandbox = Sandbox::with_rules(RULES);
     for millis in 1..=11 {
-        let hit = Hit { rule: "busy".into(), action: "inject".into(), micros: 7, ..Hit::default() };
+        let hit =
+            LoggedHit { rule: "busy".into(), action: "inject".into(), micros: 7, ..LoggedHit::default() };
         let record = Record {
             event: "PreToolUse".into(),
             session: format!("session-{}", millis % 2),

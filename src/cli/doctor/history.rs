@@ -97,14 +97,14 @@ fn ago(milliseconds: i64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::audit::Call;
+    use crate::audit::LoggedCall;
     use crate::host::Severity;
 
     fn record(time: i64, event: &str, call: &str) -> Record {
         Record {
             time,
             event: event.into(),
-            calls: vec![Call { id: Some(call.into()), ..Call::default() }],
+            calls: vec![LoggedCall { id: Some(call.into()), ..LoggedCall::default() }],
             notices: Vec::from_iter((event == "PreToolUse").then(|| probe::NOTICE.to_owned())),
             ..Record::default()
         }

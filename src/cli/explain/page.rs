@@ -4,7 +4,7 @@ use anstyle::Style;
 use serde_json::Value;
 
 use super::snippet::Snippet;
-use crate::audit::RunResult;
+use crate::audit::LoggedResult;
 use crate::cli::figures::moment;
 use crate::cli::layout::{self, clip, pad, paragraph, place};
 use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
@@ -162,7 +162,7 @@ impl Page<'_> {
         }
     }
 
-    fn result(&mut self, result: &RunResult) {
+    fn result(&mut self, result: &LoggedResult) {
         self.row("result", &result.outcome.to_string().replace('-', " "));
         for (label, items) in [("changed", &result.changed), ("ran", &result.ran), ("failed", &result.failed)]
         {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::show::one_line;
-use crate::audit::{GATE_CLUE, Log, OpenStarts, Outcome, RunResult};
+use crate::audit::{GATE_MARKER, Log, LoggedResult, LoggedStatus, OpenStarts};
 use crate::cli::figures::moment;
 use crate::cli::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use crate::cli::selection::{Selection, with_log};
@@ -27,7 +27,7 @@ struct Standing {
     record: String,
     time: i64,
     #[serde(flatten)]
-    result: RunResult,
+    result: LoggedResult,
 }
 
 /// What the log must show.
@@ -43,7 +43,9 @@ pub fn check(selection: &Selection<'_>, demand: Demand, as_json: bool) -> miette
     let gates = with_log(|log| standings(log, selection))?;
     let ok = match demand {
         Demand::NoFailure => !gates.iter().any(|gate| gate.result.is_unmet()),
-        Demand::Pass => !gates.is_empty() && gates.iter().all(|gate| gate.result.outcome == Outcome::Passed),
+        Demand::Pass => {
+            !gates.is_empty() && gates.iter().all(|gate| gate.result.outcome == LoggedStatus::Passed)
+        }
     };
     let report = Report { ok, gates };
     if as_json {
@@ -56,7 +58,7 @@ pub fn check(selection: &Selection<'_>, demand: Demand, as_json: bool) -> miette
 
 /// Only a pass clears a failure: a run that is skipped or can't tell does not.
 fn standings(log: &Log, selection: &Selection<'_>) -> io::Result<Vec<Standing>> {
-    let mut lines = selection.narrow(log.oldest_first()?).containing(GATE_CLUE);
+    let mut lines = selection.narrow(log.oldest_first()?).containing(GATE_MARKER);
     let starts = OpenStarts::read(log)?;
     let mut standings: BTreeMap<_, Standing> = BTreeMap::new();
     while let Some(line) = lines.next_line()? {
@@ -68,11 +70,14 @@ fn standings(log: &Log, selection: &Selection<'_>) -> io::Result<Vec<Standing>> 
             let Some(result) = hit.result else { continue };
             let key = (record.session.clone(), record.project.clone(), hit.rule.clone());
             let settles = match result.outcome {
-                Outcome::Passed | Outcome::Failed | Outcome::GaveUp | Outcome::Weakened => true,
-                Outcome::NotVerified | Outcome::Started => {
+                LoggedStatus::Passed
+                | LoggedStatus::Failed
+                | LoggedStatus::GaveUp
+                | LoggedStatus::Weakened => true,
+                LoggedStatus::NotVerified | LoggedStatus::Started => {
                     !standings.get(&key).is_some_and(|it| it.result.is_unmet())
                 }
-                Outcome::Skipped | Outcome::Unknown => false,
+                LoggedStatus::Skipped | LoggedStatus::Unknown => false,
             };
             if settles {
                 let (session, id) = (record.session.clone(), record.id.clone());

@@ -4,7 +4,7 @@ use anstyle::Style;
 use serde_json::Value;
 use textwrap::core::display_width;
 
-use crate::audit::{Call, Hit, Outcome, Record};
+use crate::audit::{LoggedCall, LoggedHit, LoggedStatus, Record};
 use crate::cli::figures::{duration, moment};
 use crate::cli::layout::{clip, width};
 use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
@@ -67,16 +67,16 @@ fn lines(start: &str, record: &Record, subject: &str) -> String {
     details.fold(head, |text, detail| text + "\n    " + &detail) + "\n"
 }
 
-fn hit(hit: &Hit) -> String {
+fn hit(hit: &LoggedHit) -> String {
     let mut text = format!("{} {}", paint(FAINT, &hit.action), paint(STRONG, &hit.rule));
     if hit.is_gate_start() {
         text += &format!(": {}", paint(BAD, "cut off, or still running"));
     } else if let Some(result) = &hit.result {
         let style = match result.outcome {
-            Outcome::Passed => GOOD,
-            Outcome::Failed | Outcome::GaveUp | Outcome::Weakened => BAD,
-            Outcome::NotVerified => WARN,
-            Outcome::Started | Outcome::Skipped | Outcome::Unknown => FAINT,
+            LoggedStatus::Passed => GOOD,
+            LoggedStatus::Failed | LoggedStatus::GaveUp | LoggedStatus::Weakened => BAD,
+            LoggedStatus::NotVerified => WARN,
+            LoggedStatus::Started | LoggedStatus::Skipped | LoggedStatus::Unknown => FAINT,
         };
         text += &format!(": {} ({})", paint(style, result.outcome), duration(hit.micros));
         if !result.failed.is_empty() {
@@ -94,7 +94,7 @@ fn subject(record: &Record) -> String {
     agent.collect::<String>() + &calls.chain(record.prompt.clone()).collect::<Vec<_>>().join("; ")
 }
 
-fn describe(call: &Call, project: &str) -> String {
+fn describe(call: &LoggedCall, project: &str) -> String {
     let telling = TELLING_FIELDS.iter().find_map(|field| call.input.get(field).and_then(Value::as_str));
     match telling {
         Some(text) => format!("{} {}", call.tool, paths::below(text, project).unwrap_or(text)),

@@ -1,212 +1,214 @@
-//! `gate`: holds a stop or a tool call until a check passes.
+//! `gate`: blocks a stop or a tool call until a check passes.
 
-mod checks;
+mod affected_tests;
+mod command;
 mod targets;
 
+use std::fmt;
+
 use self::targets::{Pending, Target};
-use super::stop::StopBlock;
-use super::{ExecutionResult, Executor, RuleRun, logged, result};
-use crate::audit::{self, Outcome, Record, RunResult};
+use super::stop::{self, StopBlock};
+use super::{ActionContext, ActionOutput, Execution, Executor};
+use crate::action_result::{ActionResult, Status};
+use crate::audit::{self, LoggedHit, Record};
 use crate::checkpoint::TreeRecord;
-use crate::engine::{Facts, MatchedRule};
+use crate::decision::RuleContext;
 use crate::event::{EventName, Verdict};
-use crate::rules::{Action, Check, Gate, Once};
-use crate::store;
+use crate::rules::{Action, Check, Gate};
+use crate::session::Key;
 use crate::text::{printable, shorten};
 
-/// The outcomes of a check, from the best to the worst.
-const SEVERITY: [Outcome; 5] =
-    [Outcome::Skipped, Outcome::Passed, Outcome::NotVerified, Outcome::Weakened, Outcome::Failed];
+const MAX_NAME_BYTES: usize = 120;
 
-/// What came of a check in one place, or in all.
-#[derive(Debug, Default)]
-struct Checked {
-    result: RunResult,
+/// What came of a check at one target, or at all of them.
+#[derive(Debug)]
+struct CheckReport {
+    result: ActionResult,
     /// One line for the user.
     summary: String,
-    timed_out: bool,
+    /// Anything else for the user, whatever the result.
+    notices: Vec<String>,
     /// Something was started, and may have left files behind.
     has_run: bool,
 }
 
-impl From<RunResult> for Checked {
-    fn from(result: RunResult) -> Self {
-        Self { result, ..Self::default() }
-    }
-}
-
-impl Checked {
-    fn not_verified(cause: impl std::fmt::Display) -> Self {
-        result(Outcome::NotVerified, format!("Not verified: {cause}.")).into()
+impl CheckReport {
+    fn new(status: Status, detail: impl Into<String>) -> Self {
+        let result = ActionResult::new(status, detail);
+        Self { result, summary: String::new(), notices: Vec::new(), has_run: false }
     }
 
-    /// Adds the check of another place. Only the worst outcome is worded.
-    fn absorb(&mut self, other: Self) {
-        let severity =
-            |checked: &Self| SEVERITY.iter().position(|outcome| *outcome == checked.result.outcome);
-        let order = severity(&other).cmp(&severity(self));
-        if order.is_gt() {
-            (self.result.outcome, self.result.detail, self.summary) =
-                (other.result.outcome, other.result.detail, other.summary);
-        } else if order.is_eq() {
-            for (text, more) in
-                [(&mut self.result.detail, other.result.detail), (&mut self.summary, other.summary)]
-            {
-                *text = format!("{text}\n{more}").trim().to_owned();
-            }
+    fn not_verified(cause: impl fmt::Display) -> Self {
+        Self::new(Status::NotVerified, format!("Not verified: {cause}."))
+    }
+
+    /// Adds the report of another target. Only the texts of the worst status are kept.
+    fn merge(&mut self, other: Self) {
+        let join = |first: &str, second: &str| format!("{first}\n{second}").trim().to_owned();
+        if other.result.status > self.result.status {
+            self.result.status = other.result.status;
+            self.result.detail = other.result.detail;
+            self.summary = other.summary;
+        } else if other.result.status == self.result.status {
+            self.result.detail = join(&self.result.detail, &other.result.detail);
+            self.summary = join(&self.summary, &other.summary);
         }
         self.result.changed.extend(other.result.changed);
         self.result.ran.extend(other.result.ran);
         self.result.failed.extend(other.result.failed);
-        self.timed_out |= other.timed_out;
+        self.result.timed_out |= other.result.timed_out;
+        self.notices.extend(other.notices);
     }
 }
 
-impl RuleRun<'_> {
-    pub(super) fn gate(&mut self, gate: &Gate) -> RunResult {
-        if let Some(why) = self.reason_to_skip() {
-            return result(Outcome::Skipped, why);
-        }
-        let Checked { mut result, summary, timed_out, .. } = self.check_everywhere(&gate.check);
-        result.timed_out = timed_out;
-        let preface = gate.reason.as_ref().map(|reason| self.text(reason) + "\n").unwrap_or_default();
-        let report = self.signed(&format!("{preface}{}", result.detail));
-        match result.outcome {
-            Outcome::Skipped => {}
-            Outcome::Passed if summary.is_empty() => {}
-            Outcome::Passed => self.tell_user(&summary),
-            Outcome::Weakened if !self.is_new_finding(&result) => {
-                self.tell_user(if summary.is_empty() { &result.detail } else { &summary });
-            }
-            _ if !self.stage.event.name.is_stop() => self.done.answer.decide(Verdict::Deny, report),
-            Outcome::Failed | Outcome::Weakened => {
-                self.complain(StopBlock::until_fixed(report, gate.attempts))
-            }
-            _ => {
-                // The model may have caused a hang, but it can't be blamed for a missing runner.
-                if timed_out {
-                    self.complain(StopBlock::once_a_turn(report));
-                }
-                self.tell_user(&result.detail);
-            }
-        }
-        result
+pub(super) fn run(context: &ActionContext, gate: &Gate, verdict_so_far: Option<Verdict>) -> ActionOutput {
+    if let Some(why) = reason_to_skip(context, verdict_so_far) {
+        return ActionResult::new(Status::Skipped, why).into();
     }
-
-    fn reason_to_skip(&self) -> Option<&'static str> {
-        let Executor { event, world, .. } = self.stage;
-        if !event.name.is_stop() {
-            let verdicts = [self.stage.outcome.verdict(), self.done.answer.verdict()];
-            return verdicts.contains(&Some(Verdict::Deny)).then_some("the call is refused anyway");
+    let rule = context.rule;
+    let CheckReport { result, summary, mut notices, .. } = check_all_targets(context, &gate.check);
+    let preface =
+        gate.reason.as_ref().map(|reason| context.placeholders.text(reason) + "\n").unwrap_or_default();
+    let reason = rule.with_rule_id(&format!("{preface}{}", result.detail));
+    let mut output = ActionOutput::default();
+    match result.status {
+        Status::Skipped => {}
+        Status::Passed if summary.is_empty() => {}
+        Status::Passed => notices.push(summary),
+        Status::Weakened if !claim_weakened_tests(context, &result) => {
+            notices.push(if summary.is_empty() { result.detail.clone() } else { summary });
         }
-        let activity = &world.session.state().activity;
-        let is_reader =
-            event.name == EventName::SubagentStop && activity.readers.contains(world.scans.agent());
-        let has_nothing_new =
-            !activity.has_written || activity.settled.contains(&stop_key(self.stage, self.hit));
-        if is_reader || (has_nothing_new && !world.scans.may_have_missed_calls.get()) {
-            return Some("nothing could have been written since the last check");
+        _ if !rule.event.name.is_stop() => output.answer.decide(Verdict::Deny, reason),
+        Status::Failed | Status::Weakened => {
+            output.stop_blocks.push(StopBlock::until_fixed(reason, gate.attempts))
         }
-        super::stop::reason_to_let_go(event)
-    }
-
-    fn check_everywhere(&mut self, check: &Check) -> Checked {
-        // Every tree is scanned before any check runs, since one may write in another's tree.
-        let targets: Vec<_> = self.targets(check).into_iter().map(|it| (self.pending(&it), it)).collect();
-        let mut all = Checked::from(result(Outcome::Skipped, ""));
-        for (pending, target) in &targets {
-            all.absorb(match pending {
-                Ok(pending) => self.check_at(target, pending.as_ref(), check),
-                Err(error) => Checked::not_verified(error),
-            });
-        }
-        if all.result.outcome != Outcome::Passed {
-            return all;
-        }
-        let session = self.stage.world.session.id().unwrap_or_default();
-        for pending in targets.iter().filter_map(|(pending, _)| pending.as_ref().ok()?.as_ref()) {
-            // A command sees every file, but tests are chosen by the changes that were seen.
-            let unfollowed = pending.unfollowed.first().filter(|_| matches!(check, Check::AffectedTests(_)));
-            for (root, edits) in &pending.edits {
-                // Edits that stay pending are only checked once more.
-                let record = TreeRecord::of(root);
-                if !edits.is_empty() {
-                    let _ = record.note_pass(session, &self.gate_name(), edits);
-                }
-                if unfollowed.is_some() {
-                    let _ = record.forget_unfollowed(session);
-                }
+        _ => {
+            // The model may have caused a hang, but it can't be blamed for a missing runner.
+            if result.timed_out {
+                output.stop_blocks.push(StopBlock::once_a_turn(reason));
             }
-            if let Some(path) = unfollowed {
-                let path = printable(&shorten(path, 120)).into_owned();
-                all.absorb(Checked::not_verified(format!(
-                    "{path} is in an ignored directory too large to follow"
-                )));
+            notices.push(result.detail.clone());
+        }
+    }
+    output.answer.notices = notices.iter().map(|notice| rule.with_rule_id(notice)).collect();
+    ActionOutput { result: Some(result), ..output }
+}
+
+fn reason_to_skip(context: &ActionContext, verdict_so_far: Option<Verdict>) -> Option<&'static str> {
+    let ActionContext { rule, session, .. } = context;
+    if !rule.event.name.is_stop() {
+        return (verdict_so_far == Some(Verdict::Deny)).then_some("the call is refused anyway");
+    }
+    let is_read_only = rule.event.name == EventName::SubagentStop && session.is_read_only_agent();
+    if is_read_only || !session.is_gate_due(session_key(*rule)) {
+        return Some("nothing could have been written since the last check");
+    }
+    stop::exemption(rule.event)
+}
+
+fn check_all_targets(context: &ActionContext, check: &Check) -> CheckReport {
+    // Every tree is scanned before any check runs, since one may write in another's tree.
+    let targets = targets::find(context, check);
+    let pending: Vec<_> = targets.iter().map(|target| targets::pending(context, target)).collect();
+    let mut all = CheckReport::new(Status::Skipped, "");
+    for (target, pending) in targets.iter().zip(&pending) {
+        all.merge(match pending {
+            Ok(pending) => check_target(context, check, target, pending.as_ref()),
+            Err(error) => CheckReport::not_verified(error),
+        });
+    }
+    if all.result.status != Status::Passed {
+        return all;
+    }
+    for pending in pending.iter().flatten().flatten() {
+        // A command sees every file, but tests are chosen by the changes that were seen.
+        let unfollowed = pending.unfollowed.first().filter(|_| matches!(check, Check::AffectedTests(_)));
+        record_pass(context, pending, unfollowed.is_some());
+        if let Some(path) = unfollowed {
+            let path = printable(&shorten(path, MAX_NAME_BYTES)).into_owned();
+            all.merge(CheckReport::not_verified(format!(
+                "{path} is in an ignored directory too large to follow"
+            )));
+        }
+    }
+    all
+}
+
+fn check_target(
+    context: &ActionContext,
+    check: &Check,
+    target: &Target,
+    pending: Option<&Pending>,
+) -> CheckReport {
+    let mut report = match check {
+        Check::Command(command) => command::check(context, target, pending, command),
+        Check::AffectedTests(timeout) => affected_tests::check(context, target, pending, *timeout),
+    };
+    if let Some(pending) = pending {
+        report.result.changed = pending.changes.iter().map(|change| change.path.to_string()).collect();
+        if report.has_run {
+            for root in pending.edits.keys() {
+                context.session.record_check_output(root);
             }
         }
-        all
     }
-
-    fn check_at(&mut self, target: &Target, pending: Option<&Pending>, check: &Check) -> Checked {
-        let mut checked = match check {
-            Check::Command(shell) => self.command_check(target, pending, shell),
-            Check::AffectedTests(timeout) => self.affected_tests(target, pending, *timeout),
-        };
-        let world = self.stage.world;
-        if let Some(pending) = pending {
-            checked.result.changed = pending.changes.iter().map(|change| change.path.to_string()).collect();
-            pending.edits.iter().filter(|_| checked.has_run).for_each(|(root, _)| world.note_check(root));
-        }
-        if target.anchor != world.resolve(&self.layer.anchor) {
-            for text in
-                [&mut checked.result.detail, &mut checked.summary].into_iter().filter(|it| !it.is_empty())
-            {
+    if !target.is_own_project(context) {
+        for text in [&mut report.result.detail, &mut report.summary] {
+            if !text.is_empty() {
                 *text = format!("In {}: {text}", printable(&target.anchor));
             }
         }
-        checked
     }
-
-    /// Whether the model has yet to hear of these switched-off tests. What can't be noted is not new.
-    fn is_new_finding(&self, weakened: &RunResult) -> bool {
-        let findings = if weakened.failed.is_empty() {
-            std::slice::from_ref(&weakened.detail)
-        } else {
-            &weakened.failed
-        };
-        let topic = format!("{}\0weakened", self.hit.rule.id);
-        let new = self.stage.world.session.update(|state| {
-            findings.iter().filter(|finding| state.fire(&topic, Once::Session, finding)).count()
-        });
-        new.is_ok_and(|count| count > 0)
-    }
-
-    /// Logs that the check has begun, so that one that is cut off leaves a record.
-    fn log_start(&mut self) {
-        if std::mem::replace(&mut self.has_logged_start, true) {
-            return;
-        }
-        let hit = audit::Hit { result: Some(result(Outcome::Started, "")), ..logged(self.hit) };
-        // The event's own record reports a log that can't be written.
-        let _ = audit::append(Record { id: Record::new().id, hits: vec![hit], ..self.stage.record.clone() });
-    }
+    report
 }
 
-/// Notes the gates that have had their last word at this stop, which rest until the next write.
-pub(super) fn settle(stage: &Executor, done: &ExecutionResult) {
-    if super::stop::reason_to_let_go(stage.event).is_some() {
-        return;
-    }
-    let is_sent_back = done.answer.verdict() == Some(Verdict::Deny);
-    for (hit, logged) in stage.outcome.hits.iter().zip(&done.hits) {
-        let (Action::Gate(_), Some(result)) = (&hit.rule.action, &logged.result) else { continue };
-        let is_open = is_sent_back && matches!(result.outcome, Outcome::Failed | Outcome::Weakened);
-        if result.outcome != Outcome::Skipped && !is_open {
-            stage.world.session.note(|state| _ = state.activity.settled.insert(stop_key(stage, hit)));
+/// If the pass can't be recorded, the edits stay pending and are only checked once more.
+fn record_pass(context: &ActionContext, pending: &Pending, reports_unfollowed: bool) {
+    let session = context.session.id();
+    for (root, edits) in &pending.edits {
+        let record = TreeRecord::of(root);
+        if !edits.is_empty()
+            && let Err(error) = record.note_pass(session, &targets::gate_name(context), edits)
+        {
+            debug_log!("can't record a gate's pass in {root}: {error}");
+        }
+        if reports_unfollowed && let Err(error) = record.forget_unfollowed(session) {
+            debug_log!("can't clear the unfollowed files of {root}: {error}");
         }
     }
 }
 
-fn stop_key(stage: &Executor, hit: &MatchedRule) -> String {
-    store::key(&format!("{}\0{}\0{}", stage.event.name, stage.layers[hit.layer].anchor, hit.rule.id))
+/// Whether the model has yet to hear of one of these switched-off tests.
+fn claim_weakened_tests(context: &ActionContext, result: &ActionResult) -> bool {
+    let tests = if result.failed.is_empty() { std::slice::from_ref(&result.detail) } else { &result.failed };
+    let keys: Vec<Key> = tests.iter().map(|test| Key::Weakened { rule: context.rule.id(), test }).collect();
+    context.session.claim_any(&keys)
+}
+
+/// Logs that the check has begun, so that one that is cut off leaves a record. A gate logs this once.
+fn log_start(context: &ActionContext) {
+    context.start_logged.call_once(|| {
+        let result = Some(ActionResult::new(Status::Started, "").into());
+        let hits = vec![LoggedHit { result, ..LoggedHit::new(context.rule.hit) }];
+        if let Err(error) = audit::append(Record { id: Record::new().id, hits, ..context.record.clone() }) {
+            debug_log!("can't log the start of a gate: {error}");
+        }
+    });
+}
+
+/// Marks the gates that gave their final result at this stop. They are skipped until the next write.
+pub(super) fn mark_finished(executor: &Executor, execution: &Execution) {
+    let is_blocked = execution.answer.verdict() == Some(Verdict::Deny);
+    for (rule, action) in executor.evaluated.matched_rules().zip(&execution.actions) {
+        let (Action::Gate(_), Some(result)) = (&rule.hit.rule.action, &action.result) else { continue };
+        let will_retry = is_blocked && matches!(result.status, Status::Failed | Status::Weakened);
+        if result.status != Status::Skipped && !will_retry {
+            executor.session.finish_gate(session_key(rule));
+        }
+    }
+}
+
+fn session_key(rule: RuleContext<'_>) -> Key<'_> {
+    let is_subagent_stop = rule.event.name == EventName::SubagentStop;
+    Key::Gate { rule: rule.id(), anchor: &rule.layer.anchor, is_subagent_stop }
 }

@@ -1,129 +1,145 @@
 //! The working trees that a gate checks, and the session's untested edits in each.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use crate::checkpoint::Checkpoint;
-use crate::engine::Facts;
-use crate::execute::RuleRun;
+use crate::execute::ActionContext;
 use crate::git::{self, Baseline, Change, Edits};
-use crate::paths::{self, RepoPath};
+use crate::paths::{self, AbsPath, RepoPath};
 use crate::rules::{Check, Scope};
+use crate::session::worktree_root;
 use crate::text::is_known;
 
 /// One place to run a gate's check.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {
-    /// The working tree's top directory; none outside a repository.
-    pub root: Option<String>,
-    /// What stands for the directory of the rules there.
+    /// The working tree's top directory, or `None` outside a repository.
+    pub root: Option<AbsPath>,
+    /// The counterpart there of the rules' directory.
     pub anchor: String,
     /// It lies inside another target, which is given its changes too.
     pub is_nested: bool,
 }
 
-/// A working tree with a session's untested edits, those in the repositories inside it included.
+/// A working tree with a session's untested edits, including those in the repositories inside it.
 pub struct Pending {
     pub checkpoint: Rc<Checkpoint>,
     pub baseline: Baseline,
     pub changes: Vec<Change>,
     /// The edits behind the changes, for each working tree.
-    pub edits: Vec<(String, Edits)>,
-    /// The files that were written, and whose changes can't be seen.
+    pub edits: BTreeMap<AbsPath, Edits>,
+    /// The files that were written, but whose changes can't be seen.
     pub unfollowed: Vec<String>,
 }
 
-impl RuleRun<'_> {
-    /// Where to run `check`: at a stop wherever the session wrote, and before a call where that acts.
-    pub(super) fn targets(&self, check: &Check) -> BTreeSet<Target> {
-        let world = self.stage.world;
-        let anchor = world.resolve(&self.layer.anchor);
-        let home = world.tree_of(&anchor);
-        let runs_tests = matches!(check, Check::AffectedTests(_));
-        let whole =
-            |root: &String, is_nested| Target { root: Some(root.clone()), anchor: root.clone(), is_nested };
+impl Target {
+    fn whole_tree(root: &AbsPath) -> Self {
+        Self { root: Some(root.clone()), anchor: root.to_string(), is_nested: false }
+    }
 
-        let mut targets = BTreeSet::new();
-        for tree in self.trees_at_work() {
-            let mut around = std::iter::successors(Some(tree.clone()), |inner| {
-                world.tree_of(&paths::from_native(Path::new(inner).parent()?))
-            });
-            let checkout = home.as_ref().and_then(|home| {
-                let root = around.find(|root| git::is_same_repository(Path::new(root), Path::new(home)))?;
-                Some((paths::tidy(&paths::join(&root, paths::below(&anchor, home)?)), root))
-            });
-            if let Some((anchor, root)) = checkout {
-                targets.extend((runs_tests && root != tree).then(|| whole(&tree, true)));
-                targets.insert(Target { root: Some(root), anchor, is_nested: false });
-            } else if self.layer.scope == Scope::User
-                || (runs_tests && paths::below(&tree, &anchor).is_some())
-            {
-                targets.insert(whole(&tree, false));
+    /// Whether this is the directory of the gate's own rules.
+    pub(super) fn is_own_project(&self, context: &ActionContext) -> bool {
+        self.anchor == context.facts.resolve(&context.rule.layer.anchor)
+    }
+}
+
+/// Where to run `check`: at a stop wherever the session wrote, and before a call wherever that acts.
+pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<Target> {
+    let ActionContext { rule, facts, session, .. } = *context;
+    let anchor = facts.resolve(&rule.layer.anchor);
+    let own_root = worktree_root(&anchor, facts);
+    let runs_tests = matches!(check, Check::AffectedTests(_));
+
+    let mut targets = BTreeSet::new();
+    for tree in active_trees(context) {
+        if let Some(own_root) = &own_root
+            && let Some(checkout) = enclosing_checkout(context, &tree, own_root)
+            && let Some(project) = paths::below(&anchor, own_root)
+        {
+            if runs_tests && checkout != tree {
+                targets.insert(Target { is_nested: true, ..Target::whole_tree(&tree) });
             }
+            targets.insert(Target { anchor: checkout.join(project).into(), ..Target::whole_tree(&checkout) });
+        } else if rule.layer.scope == Scope::User || (runs_tests && paths::below(&tree, &anchor).is_some()) {
+            targets.insert(Target::whole_tree(&tree));
         }
-        if targets.is_empty() || (home.is_some() && world.scans.may_have_missed_calls.get()) {
-            targets.insert(Target { root: home, anchor, is_nested: false });
+    }
+    if targets.is_empty() || (own_root.is_some() && session.may_have_missed_calls()) {
+        targets.insert(Target { root: own_root, anchor, is_nested: false });
+    }
+    targets
+}
+
+/// The working tree at or above `tree` that belongs to the same repository as `own_root`.
+fn enclosing_checkout(context: &ActionContext, tree: &AbsPath, own_root: &AbsPath) -> Option<AbsPath> {
+    let mut root = tree.clone();
+    while !git::is_same_repository(root.as_ref(), own_root.as_ref()) {
+        root = worktree_root(&root.join(".."), context.facts).filter(|outer| *outer != root)?;
+    }
+    Some(root)
+}
+
+fn active_trees(context: &ActionContext) -> Vec<AbsPath> {
+    let rule = context.rule;
+    if rule.event.name.is_stop() {
+        return context.session.existing_written_trees();
+    }
+    let mut trees = Vec::new();
+    for found in &rule.hit.matches {
+        let command = || rule.evaluation.effects.get(found.call?)?.commands.get(found.command?);
+        let place = match command() {
+            Some(command) => Some(command.directory.as_str()),
+            None => found.path.as_ref().map(|(_, path)| path.as_str()),
+        };
+        trees.extend(worktree_root(
+            place.filter(|place| is_known(place)).unwrap_or(&rule.layer.anchor),
+            context.facts,
+        ));
+    }
+    trees
+}
+
+/// The edits at `target` that this gate has yet to pass. `None` outside a repository.
+pub(super) fn pending(context: &ActionContext, target: &Target) -> Result<Option<Pending>, git::Error> {
+    let Some(root) = &target.root else { return Ok(None) };
+    let Some(mut outer) = pending_in(context, root)? else { return Ok(None) };
+    for tree in context.session.written_trees_inside(root) {
+        let (Some(directory), Some(inner)) = (paths::below(&tree, root), pending_in(context, &tree)?) else {
+            continue;
+        };
+        outer.unfollowed.extend(inner.unfollowed.iter().map(|path| format!("{directory}/{path}")));
+        outer.edits.extend(inner.edits);
+        if !inner.changes.is_empty() {
+            outer.baseline.nest(directory, inner.baseline);
+            outer.changes.retain(|change| change.path != directory);
+            let moved =
+                |change: Change| Change { path: RepoPath::new(directory).join(&change.path), ..change };
+            outer.changes.extend(inner.changes.into_iter().map(moved));
         }
-        targets
     }
+    outer.changes.sort_by(|left, right| left.path.cmp(&right.path));
+    Ok(Some(outer))
+}
 
-    fn trees_at_work(&self) -> Vec<String> {
-        let world = self.stage.world;
-        if self.stage.event.name.is_stop() {
-            let exists = |root: &&String| Path::new(root).join(".git").exists();
-            return world.session.state().activity.written_trees().filter(exists).cloned().collect();
-        }
-        let places = self.hit.matches.iter().map(|found| {
-            let command = || self.stage.outcome.effects.get(found.call?)?.commands.get(found.command?);
-            let place = command()
-                .map(|it| it.directory.as_str())
-                .or(found.path.as_ref().map(|(_, path)| path.as_str()));
-            place.filter(|place| is_known(place)).unwrap_or(&self.layer.anchor)
-        });
-        places.filter_map(|place| world.tree_of(place)).collect()
-    }
+fn pending_in(context: &ActionContext, root: &AbsPath) -> Result<Option<Pending>, git::Error> {
+    let Some(checkpoint) = context.session.checkpoint(root)? else { return Ok(None) };
+    let edits = checkpoint.in_effect(checkpoint.session_edits.pending(&gate_name(context)))?;
+    Ok(Some(Pending {
+        baseline: checkpoint.baseline(&edits),
+        changes: edits.iter().map(|(path, edit)| Change::new(path, edit)).collect(),
+        edits: BTreeMap::from([(root.clone(), edits)]),
+        unfollowed: checkpoint.session_edits.unfollowed.iter().cloned().collect(),
+        checkpoint,
+    }))
+}
 
-    /// The edits at `target` that this gate has yet to pass. None outside a repository.
-    pub(super) fn pending(&self, target: &Target) -> Result<Option<Pending>, git::Error> {
-        let Some(root) = &target.root else { return Ok(None) };
-        let Some(mut outer) = self.pending_in(root)? else { return Ok(None) };
-        for tree in self.stage.world.written_trees_inside(root) {
-            let (Some(directory), Some(inner)) = (paths::below(&tree, root), self.pending_in(&tree)?) else {
-                continue;
-            };
-            outer.unfollowed.extend(inner.unfollowed.iter().map(|path| format!("{directory}/{path}")));
-            outer.edits.extend(inner.edits);
-            if !inner.changes.is_empty() {
-                outer.baseline.nest(directory, inner.baseline);
-                outer.changes.retain(|change| change.path != directory);
-                let moved =
-                    |change: Change| Change { path: RepoPath::new(directory).join(&change.path), ..change };
-                outer.changes.extend(inner.changes.into_iter().map(moved));
-            }
-        }
-        outer.changes.sort_by(|left, right| left.path.cmp(&right.path));
-        Ok(Some(outer))
-    }
-
-    fn pending_in(&self, root: &str) -> Result<Option<Pending>, git::Error> {
-        let Some(checkpoint) = self.stage.world.checkpoint(root)? else { return Ok(None) };
-        let edits = checkpoint.in_effect(checkpoint.session_edits.pending(&self.gate_name()))?;
-        Ok(Some(Pending {
-            baseline: checkpoint.baseline(&edits),
-            changes: edits.iter().map(|(path, edit)| Change::new(path, edit)).collect(),
-            edits: vec![(root.to_owned(), edits)],
-            unfollowed: checkpoint.session_edits.unfollowed.iter().cloned().collect(),
-            checkpoint,
-        }))
-    }
-
-    /// Names this gate in a record. It is the same in every working tree of a repository.
-    pub(super) fn gate_name(&self) -> String {
-        let anchor = self.stage.world.resolve(&self.layer.anchor);
-        let root = self.stage.world.tree_of(&anchor).unwrap_or_default();
-        let place = paths::below(&anchor, &root).unwrap_or_default();
-        let scope = if self.layer.scope == Scope::User { "user" } else { "project" };
-        format!("{scope}:{place}:{}", self.hit.rule.id)
-    }
+/// Names this gate in a working tree's record. It is the same in every working tree of a repository.
+pub(super) fn gate_name(context: &ActionContext) -> String {
+    let layer = context.rule.layer;
+    let anchor = context.facts.resolve(&layer.anchor);
+    let root = worktree_root(&anchor, context.facts);
+    let project = paths::below(&anchor, root.as_deref().unwrap_or_default()).unwrap_or_default();
+    let scope = if layer.scope == Scope::User { "user" } else { "project" };
+    format!("{scope}:{project}:{}", context.rule.id())
 }

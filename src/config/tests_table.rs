@@ -1,0 +1,22 @@
+//! Finds the `[tests]` table that applies to a directory.
+
+use crate::paths::{self, AbsPath};
+use crate::rules::test_settings::TestSettings;
+use crate::rules::{Layer, Scope};
+
+/// The innermost trusted `[tests]` table that holds in `directory`, and where its paths start.
+pub fn test_settings<'a>(
+    layers: &'a [Layer],
+    directory: &str,
+    is_trusted: impl Fn(&Layer) -> bool,
+) -> Option<(TestSettings, &'a AbsPath)> {
+    for layer in layers.iter().rev() {
+        if (layer.scope == Scope::User || paths::below(directory, &layer.anchor).is_some())
+            && let Some(settings) = layer.tests()
+            && is_trusted(layer)
+        {
+            return Some((settings, &layer.anchor));
+        }
+    }
+    None
+}

@@ -1,0 +1,107 @@
+//! Turns the engine's evaluation into one verdict and its wording. Nothing is run or stored here.
+
+use crate::engine::{Evaluation, MatchedRule};
+use crate::event::{Ability, Answer, Decision, Event, Verdict};
+use crate::paths;
+use crate::rules::template::Template;
+use crate::rules::{Action, Layer};
+use crate::text::{printable, shorten};
+
+const MAX_SUBJECT_BYTES: usize = 120;
+
+/// An event, its rules, and what the engine made of them.
+#[derive(Clone, Copy)]
+pub struct EvaluatedEvent<'a> {
+    pub event: &'a Event,
+    pub layers: &'a [Layer],
+    pub evaluation: &'a Evaluation,
+}
+
+/// One rule that matched in an [`EvaluatedEvent`].
+#[derive(Clone, Copy)]
+pub struct RuleContext<'a> {
+    pub event: &'a Event,
+    pub evaluation: &'a Evaluation,
+    pub layer: &'a Layer,
+    pub hit: &'a MatchedRule,
+}
+
+impl<'a> EvaluatedEvent<'a> {
+    pub fn matched_rules(self) -> impl Iterator<Item = RuleContext<'a>> {
+        let Self { event, layers, evaluation } = self;
+        evaluation.hits.iter().map(move |hit| RuleContext {
+            event,
+            evaluation,
+            layer: &layers[hit.layer],
+            hit,
+        })
+    }
+
+    /// The verdict of the `deny`, `ask` and `allow` rules. `word` gives the text of a rule's reason.
+    ///
+    /// A stop gets none, because blocking one depends on the session's budget.
+    pub fn decide(self, mut word: impl FnMut(RuleContext, &Template) -> String) -> Option<Decision> {
+        if self.event.name.is_stop() {
+            return None;
+        }
+        let mut answer = Answer::default();
+        if self.event.name.can(Ability::Ask) {
+            for refusal in &self.evaluation.refusals {
+                answer.decide(refusal.verdict, refusal.reason.clone());
+            }
+        }
+        for rule in self.matched_rules() {
+            // An unknown path could be that of any rule, so one such reason is enough.
+            let is_redundant = rule.hit.doubt().is_some() && answer.verdict() >= Some(Verdict::Ask);
+            if let (Action::Decide(_, reason), Some(verdict)) = (&rule.hit.rule.action, rule.hit.verdict())
+                && !is_redundant
+            {
+                answer.decide(verdict, rule.reason(&word(rule, reason)));
+            }
+        }
+        answer.decision
+    }
+}
+
+impl<'a> RuleContext<'a> {
+    pub fn id(&self) -> &'a str {
+        &self.hit.rule.id
+    }
+
+    /// The whole reason for the rule's verdict, given the rule's own `text`.
+    pub fn reason(&self, text: &str) -> String {
+        match self.hit.doubt() {
+            Some(doubt) => self.with_rule_id(&format!("{text} {doubt}")),
+            None => self.with_rule_id(text),
+        }
+    }
+
+    /// Appends the rule's id to `text`, and the part of the call that it is about if that is not obvious.
+    pub fn with_rule_id(&self, text: &str) -> String {
+        let subject = match self.subject() {
+            Some(subject) => format!(", on `{}`", printable(&shorten(subject, MAX_SUBJECT_BYTES))),
+            None => String::new(),
+        };
+        let gap = if text.contains('\n') { "\n" } else { " " };
+        format!("{}{gap}[rulehook: {}{subject}]", text.trim_end(), self.id()).trim_start().to_owned()
+    }
+
+    /// The path that a verdict is about, or its command if the call has several.
+    fn subject(&self) -> Option<&'a str> {
+        if self.hit.verdict().is_none() || self.hit.after_rewrite {
+            return None;
+        }
+        let first = self.hit.matches.first()?;
+        let call = first.call?;
+        if let Some((_, path)) = &first.path {
+            return Some(
+                paths::below(path, &self.layer.anchor).filter(|rest| !rest.is_empty()).unwrap_or(path),
+            );
+        }
+        let commands = &self.evaluation.effects.get(call)?.commands;
+        if commands.len() < 2 {
+            return None;
+        }
+        self.event.calls[call].shell_text()?.get(commands.get(first.command?)?.span.clone())
+    }
+}

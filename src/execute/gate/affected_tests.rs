@@ -1,0 +1,66 @@
+//! A gate whose check is the tests that the session's edits affect.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::targets::{Pending, Target};
+use super::{CheckReport, log_start};
+use crate::action_result::{ActionResult, Status};
+use crate::affected::{self, TestOutcome};
+use crate::execute::ActionContext;
+use crate::session::worktree_root;
+use crate::{config, paths};
+
+pub(super) fn check(
+    context: &ActionContext,
+    target: &Target,
+    pending: Option<&Pending>,
+    timeout: Duration,
+) -> CheckReport {
+    let Some(Pending { checkpoint, baseline, changes, .. }) = pending else {
+        return CheckReport::not_verified("finding the affected tests needs a git repository");
+    };
+    if changes.is_empty() {
+        return CheckReport::new(Status::Passed, "The session has no untested edit.");
+    }
+    let trusts = |layer: &_| context.facts.trusts(layer);
+    let (settings, anchor) = match config::test_settings(context.layers, &context.rule.layer.anchor, trusts) {
+        Some((settings, directory)) if !target.is_nested => {
+            (settings, counterpart(context, directory, target))
+        }
+        _ => (Default::default(), target.anchor.clone()),
+    };
+    let (repo, anchor) = (&checkpoint.repo, Path::new(&anchor));
+    let query_target = affected::QueryTarget::These(changes);
+    let query = affected::TestQuery { repo, baseline, target: query_target, settings: &settings, anchor };
+    if target.is_nested && query.list().is_ok_and(|listing| listing.total == 0) {
+        return CheckReport::new(Status::Skipped, "");
+    }
+
+    log_start(context);
+    let deadline = context.deadline.min(Instant::now() + timeout);
+    let report = affected::verify(repo, baseline, changes, &settings, anchor, deadline);
+    let status = match report.outcome {
+        TestOutcome::Passed => Status::Passed,
+        TestOutcome::Failed => Status::Failed,
+        TestOutcome::Weakened => Status::Weakened,
+        TestOutcome::NotVerified => Status::NotVerified,
+    };
+    let result = ActionResult {
+        ran: report.ran,
+        failed: report.failed,
+        timed_out: report.timed_out,
+        ..ActionResult::new(status, report.for_model)
+    };
+    CheckReport { result, summary: report.summary, notices: report.for_user, has_run: true }
+}
+
+/// The counterpart at `target` of a `directory` in the rules' own working tree.
+fn counterpart(context: &ActionContext, directory: &str, target: &Target) -> String {
+    let directory = context.facts.resolve(directory);
+    let own_root = worktree_root(&context.rule.layer.anchor, context.facts);
+    match (own_root.and_then(|own_root| paths::below(&directory, &own_root)), &target.root) {
+        (Some(rest), Some(root)) => root.join(rest).into(),
+        _ => directory,
+    }
+}

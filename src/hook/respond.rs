@@ -1,0 +1,131 @@
+//! The phases of answering one event.
+
+use std::time::{Duration, Instant};
+
+use super::{notices, probe};
+use crate::audit::{self, LoggedHit, Record};
+use crate::config::{self, LayerPaths};
+use crate::decision::EvaluatedEvent;
+use crate::engine::{self, Evaluation};
+use crate::event::{Answer, Event, EventName, Verdict};
+use crate::execute::{self, Execution, Executor, background};
+use crate::paths::AbsPath;
+use crate::placeholders;
+use crate::rules::{Layer, Scope};
+use crate::session::{Session, Tracker};
+use crate::system::SystemFacts;
+
+/// The share of the hook's timeout that actions may use. The rest is for ending them and answering.
+const ACTION_TIME_SHARE: f32 = 0.9;
+
+/// Without a timeout of its own, SessionEnd has about 1.5 s in all.
+const BACKGROUND_TIMEOUT: Duration = Duration::from_millis(1200);
+
+pub fn respond(event: &mut Event, started: Instant) -> Answer {
+    // 1. Load the session and the rules.
+    debug_log!("{} from {} in {}, session {}", event.name, event.host, event.cwd, event.session);
+    let session = &Session::of_event(event);
+    let layers = config::load(&layer_paths(event, session));
+    debug_log!("rules: {:?}", layers.iter().map(|layer| &layer.files).collect::<Vec<_>>());
+    let facts = &SystemFacts::new(event.host, Some(session));
+    let mut record = Record::of_event(event, &layers);
+    let mut warnings = notices::rule_changes(event, &layers, session);
+    warnings.extend(probe::delay(event.name));
+
+    // 2. Bring the session up to date.
+    let tracker = Tracker { session, event, layers: &layers, facts };
+    warnings.extend(tracker.begin_event());
+
+    // 3. Match the rules.
+    let evaluation = evaluate(&layers, event, facts, &mut warnings);
+    let evaluated = EvaluatedEvent { event, layers: &layers, evaluation: &evaluation };
+    warnings.extend(notices::untrusted_rules(&evaluation, session));
+    warnings.extend(tracker.record_finished_calls(&evaluation));
+
+    // 4. Decide, and then run the actions. Scripts and gates can make the verdict stricter.
+    let decision = placeholders::decide(evaluated, facts, session, &mut warnings);
+    let deadline = started + event.name.hook_timeout().mul_f32(ACTION_TIME_SHARE);
+    let Execution { mut answer, actions, warnings: action_warnings } =
+        Executor { evaluated, facts, session, record: &record, deadline }.execute(decision);
+    warnings.extend(action_warnings);
+    if evaluation.rewritten.is_none() {
+        guard_script_rewrite(evaluated, facts, session, &mut answer, &mut warnings);
+    }
+
+    // 5. Act on the rules' final verdict, before the host hears of it.
+    debug_log!("verdict: {:?}", answer.verdict());
+    warnings.extend(tracker.end_event(&evaluation, answer.verdict()));
+    if event.name == EventName::SessionEnd {
+        background::wait(session, started + BACKGROUND_TIMEOUT);
+    }
+
+    // 6. Answer, and log the event.
+    warnings.extend(facts.take_faults());
+    answer.notices.extend(warnings.iter().map(|warning| format!("rulehook: {warning}")));
+    for (hit, action) in evaluation.hits.iter().zip(actions) {
+        record.hits.push(LoggedHit::new(hit).with_result(action.result, action.elapsed));
+    }
+    record.take_inputs(event);
+    record.micros = started.elapsed().as_micros() as u64;
+    log(record, event, &mut answer);
+    // The process is about to end, and freeing the rules piece by piece would only hold up the agent.
+    std::mem::forget(layers);
+    answer
+}
+
+fn layer_paths(event: &Event, session: &Session) -> LayerPaths {
+    // At a stop, the rules of every project that the session wrote in apply.
+    let written = if event.name.is_stop() { session.written_trees() } else { Vec::new() };
+    let find = |roots: &[AbsPath]| {
+        let roots: Vec<_> = roots.iter().chain(&written).map(ToString::to_string).collect();
+        LayerPaths::find(&event.cwd, &roots)
+    };
+    // Not every host says where it was started, and a `cd` must not drop that project's rules.
+    let Some(first_project) = session.first_project() else { return find(&event.roots) };
+    if !event.roots.is_empty() {
+        let paths = find(&event.roots);
+        if paths.locations.iter().any(|location| location.scope == Scope::Project) {
+            return paths;
+        }
+    }
+    find(&[first_project])
+}
+
+fn evaluate(layers: &[Layer], event: &Event, facts: &SystemFacts, warnings: &mut Vec<String>) -> Evaluation {
+    let (evaluation, limit) = facts.bounded(|| engine::evaluate(layers, event, facts));
+    warnings.extend(limit.map(|limit| format!("some rules were not applied to this event: {limit}.")));
+    evaluation
+}
+
+/// A command that a script has rewritten must get past the guards, as one that a rule rewrites does.
+fn guard_script_rewrite(
+    original: EvaluatedEvent,
+    facts: &SystemFacts,
+    session: &Session,
+    answer: &mut Answer,
+    warnings: &mut Vec<String>,
+) {
+    let Some(text) = &answer.rewritten else { return };
+    let event = original.event.with_shell_text(text);
+    let mut evaluation = evaluate(original.layers, &event, facts, warnings);
+    evaluation.hits.retain(|hit| hit.rule.action.kind().is_guard());
+    let evaluated = EvaluatedEvent { event: &event, layers: original.layers, evaluation: &evaluation };
+    for rule in evaluated.matched_rules() {
+        execute::mark_fired(rule, session);
+    }
+    if let Some(decision) = placeholders::decide(evaluated, facts, session, warnings) {
+        if decision.verdict == Verdict::Deny {
+            answer.rewritten = None;
+        }
+        answer.decide(decision.verdict, decision.reason);
+    }
+}
+
+fn log(record: Record, event: &Event, answer: &mut Answer) {
+    let Err(error) = audit::append(record.with_answer(answer)) else { return };
+    debug_log!("can't write the audit log: {error}");
+    // The user should hear of a full disk, but not on every call.
+    if answer.decision.is_some() || matches!(event.name, EventName::SessionStart | EventName::Stop) {
+        answer.notices.push(format!("rulehook: can't write the audit log: {error}"));
+    }
+}

@@ -1,0 +1,200 @@
+//! The contents of a session's state file, and the questions that other modules ask of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Session;
+use crate::paths::AbsPath;
+use crate::rules::Once;
+use crate::store;
+
+/// Every hook call reads this, so it holds hashes in place of long texts.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// The outermost project with rules that the session was first seen in.
+    first_project: Option<AbsPath>,
+    /// The version of each rules file that the user was last told about.
+    rule_versions: BTreeMap<PathBuf, String>,
+    /// The projects whose working trees have had their first scan.
+    pub scanned_projects: BTreeSet<AbsPath>,
+    pub activity: Activity,
+    /// How many prompts a person has given.
+    pub turn_count: u32,
+    pub turn: Turn,
+    /// What may happen only once a session, and has.
+    seen: BTreeSet<Hash>,
+    /// What each rule last told each agent.
+    pub last_messages: BTreeMap<Hash, Hash>,
+}
+
+/// The state that is reset by a person's next prompt.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Turn {
+    pub blocked_stops: u32,
+    /// What may happen only once a turn, and has.
+    pub seen: BTreeSet<Hash>,
+}
+
+/// A session's writes and checks. It changes with the first write after a check, not with every call.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Activity {
+    /// The working trees that the session has seen, and whether it may have written in each.
+    pub trees: BTreeMap<AbsPath, bool>,
+    /// Some call may have written, in a working tree or elsewhere.
+    has_written: bool,
+    /// Some such call did more than run git.
+    pub has_non_git_write: bool,
+    /// The subagents that can't have written anything.
+    pub read_only_agents: BTreeSet<Agent>,
+    /// The gates that need not run again until the next write.
+    finished_gates: BTreeSet<Hash>,
+    /// The commands that passed since the last write and the last prompt.
+    pub passed_commands: BTreeSet<Hash>,
+    /// When the model last stopped, in milliseconds since 1970.
+    pub stopped_at: Option<i64>,
+    /// The user cleared the session, and no other has taken over yet.
+    pub is_cleared: bool,
+}
+
+/// Who makes a tool call.
+#[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+pub enum Agent {
+    #[default]
+    Main,
+    #[strum(to_string = "Subagent {0}")]
+    Subagent(String),
+    /// Stands for the commands that run on after their calls, until the session stops.
+    Background,
+}
+
+/// Names something that a session remembers.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub enum Key<'a> {
+    /// A rule with `once` took effect. `file` is empty unless it counts by file.
+    Fired { rule: &'a str, file: &'a str },
+    /// The user was told that a rule was skipped for lack of trust.
+    Untrusted { rule: &'a str },
+    /// The model was told that it switched off a test.
+    Weakened { rule: &'a str, test: &'a str },
+    /// A rule blocked an agent's stop.
+    BlockedStop { rule: &'a str, agent: &'a Agent },
+    /// A gate, at one kind of stop.
+    Gate { rule: &'a str, anchor: &'a str, is_subagent_stop: bool },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Hash(String);
+
+impl Hash {
+    pub fn of(value: &impl Serialize) -> Self {
+        Self(store::key(&serde_json::to_string(value).unwrap_or_default()))
+    }
+}
+
+impl Activity {
+    pub fn record_write(&mut self, agent: &Agent) {
+        self.has_written = true;
+        self.read_only_agents.remove(agent);
+        self.finished_gates.clear();
+        self.passed_commands.clear();
+    }
+}
+
+impl Session {
+    pub fn first_project(&self) -> Option<AbsPath> {
+        self.state().first_project.clone()
+    }
+
+    /// The version of each rules file that the user was last told about.
+    pub fn rule_versions(&self) -> BTreeMap<PathBuf, String> {
+        self.state().rule_versions.clone()
+    }
+
+    /// Sets or removes versions, and makes `project` the session's first unless it has one.
+    pub fn record_rule_versions(
+        &self,
+        changes: &BTreeMap<PathBuf, Option<String>>,
+        project: Option<&AbsPath>,
+    ) {
+        self.update(|state| {
+            if state.first_project.is_none() && !self.id().is_empty() {
+                state.first_project = project.cloned();
+            }
+            for (file, version) in changes {
+                match version {
+                    Some(version) => state.rule_versions.insert(file.clone(), version.clone()),
+                    None => state.rule_versions.remove(file),
+                };
+            }
+        });
+    }
+
+    pub fn has_seen(&self, key: Key, once: Once) -> bool {
+        let state = self.state();
+        let seen = if once == Once::Turn { &state.turn.seen } else { &state.seen };
+        seen.contains(&Hash::of(&key))
+    }
+
+    pub fn mark_seen(&self, keys: &[Key], once: Once) {
+        self.update(|state| {
+            let seen = if once == Once::Turn { &mut state.turn.seen } else { &mut state.seen };
+            seen.extend(keys.iter().map(Hash::of));
+        });
+    }
+
+    /// Marks `keys` as seen in this session, and says whether any is new. One that can't be saved is not.
+    pub fn claim_any(&self, keys: &[Key]) -> bool {
+        let claim = |state: &mut State| keys.iter().filter(|key| state.seen.insert(Hash::of(key))).count();
+        self.try_update(claim).is_ok_and(|new| new > 0)
+    }
+
+    /// Whether the rule has given this agent a message since its context was last compacted.
+    pub fn has_sent_message(&self, anchor: &str, rule: &str) -> bool {
+        self.state().last_messages.contains_key(&Hash::of(&(&self.agent, anchor, rule)))
+    }
+
+    /// Records a rule's message, and says whether it differs from the last that this agent got.
+    pub fn claim_message(&self, anchor: &str, rule: &str, text: &str) -> bool {
+        let (sender, text) = (Hash::of(&(&self.agent, anchor, rule)), Hash::of(&text));
+        if self.state().last_messages.get(&sender) == Some(&text) {
+            return false;
+        }
+        // Parallel calls end together, so this is checked again under the lock.
+        let previous = self.try_update(|state| state.last_messages.insert(sender, text.clone()));
+        !previous.is_ok_and(|previous| previous == Some(text))
+    }
+
+    /// Whether this agent is a subagent that has made no writing call.
+    pub fn is_read_only_agent(&self) -> bool {
+        self.state().activity.read_only_agents.contains(&self.agent)
+    }
+
+    pub fn has_non_git_write(&self) -> bool {
+        self.state().activity.has_non_git_write
+    }
+
+    /// Whether anything may have been written since `gate` last finished.
+    pub fn is_gate_due(&self, gate: Key) -> bool {
+        let activity = &self.state().activity;
+        self.may_have_missed_calls()
+            || (activity.has_written && !activity.finished_gates.contains(&Hash::of(&gate)))
+    }
+
+    pub fn finish_gate(&self, gate: Key) {
+        self.update(|state| _ = state.activity.finished_gates.insert(Hash::of(&gate)));
+    }
+
+    /// Whether `commands` passed since the last write. If state can't be saved, a write may have been lost.
+    pub fn has_passed(&self, commands: &impl Serialize) -> bool {
+        self.state().activity.passed_commands.contains(&Hash::of(commands)) && self.is_writable()
+    }
+
+    pub fn record_pass(&self, commands: &impl Serialize) {
+        self.update(|state| _ = state.activity.passed_commands.insert(Hash::of(commands)));
+    }
+}

@@ -1,0 +1,136 @@
+//! Adds the calls that may write to the records of their working trees.
+
+use std::collections::BTreeSet;
+
+use super::{Agent, Tracker, worktree_root, worktrees};
+use crate::checkpoint::{Call, TreeRecord};
+use crate::effects::Effects;
+use crate::engine::{self, Evaluation};
+use crate::event::{Ability, ToolCall};
+use crate::paths::{self, AbsPath};
+use crate::text::is_known;
+
+/// How many of a command's operands are tried as paths into other working trees.
+const MAX_OPERANDS: usize = 16;
+
+impl Tracker<'_> {
+    /// Records the event's writing calls: before they run, or afterwards if that was missed.
+    pub(super) fn record_calls(&self, evaluation: &Evaluation) -> Vec<String> {
+        let session = self.session;
+        let mut warnings = Vec::new();
+        session.scans.may_have_missed_calls.set(false);
+        if !evaluation.may_write || !self.tracks_edits() {
+            return warnings;
+        }
+        // The effects of a call that is past a limit are not known.
+        let is_unanalyzed = !evaluation.refusals.is_empty();
+        for (tool_call, effects) in self.event.calls.iter().zip(&evaluation.effects) {
+            if !is_unanalyzed && !engine::may_write(tool_call, effects) {
+                continue;
+            }
+            let mut call = self.describe(tool_call, effects);
+            call.opaque |= is_unanalyzed;
+            let trees = self.trees_written_by(&call, effects);
+            for root in &trees {
+                self.record_call(&call, root, &mut warnings);
+            }
+            let new_trees: Vec<_> = trees.iter().filter(|root| !session.knows_tree(root)).collect();
+            session.update(|state| {
+                state.activity.record_write(&session.agent);
+                state.activity.has_non_git_write |= !only_runs_git(effects);
+                state.activity.trees.extend(trees.iter().map(|root| (root.clone(), true)));
+            });
+            // What a missed call left uncommitted is recorded before a later call can commit it.
+            for root in new_trees {
+                let _ = session.checkpoint(root);
+            }
+        }
+        warnings
+    }
+
+    fn record_call(&self, call: &Call, root: &AbsPath, warnings: &mut Vec<String>) {
+        let Self { session, event, .. } = self;
+        let agent = if event.runs_in_background() { &Agent::Background } else { &session.agent };
+        let has_run = event.name.can(Ability::Output);
+        let was_missed = has_run && !session.has_calls(root, Some(agent));
+        if !has_run {
+            self.start_following(root, warnings);
+        } else if !was_missed && !event.ends_batch {
+            return;
+        }
+        let call = Call { opaque: call.opaque || was_missed, ..call.clone() };
+        if let Err(error) = TreeRecord::of(root).announce(&agent.to_string(), &call) {
+            debug_log!("can't record a call in {root}: {error}");
+            // If no state can be written at all, the stop notices that and checks everything.
+            if !session.has_calls(root, Some(agent)) && session.is_writable() {
+                warnings.push(format!("can't record this call, so its changes are not verified: {error}"));
+            }
+        }
+    }
+
+    fn describe(&self, call: &ToolCall, effects: &Effects) -> Call {
+        let mut opaque = call.operations.is_empty()
+            || !effects.unparsed.is_empty()
+            || effects.commands.iter().any(|command| !command.read_only);
+        let mut named = BTreeSet::new();
+        for (_, used) in effects.all_paths().filter(|(_, used)| engine::changes_a_file(used)) {
+            if used.glob || !is_known(&used.path) {
+                opaque = true;
+            } else {
+                named.insert(self.facts.resolve(&used.path));
+            }
+        }
+        Call {
+            session: self.session.id().to_owned(),
+            turn: self.session.state().turn_count,
+            id: call.id.clone(),
+            paths: named.into_iter().collect(),
+            opaque,
+        }
+    }
+
+    fn trees_written_by(&self, call: &Call, effects: &Effects) -> BTreeSet<AbsPath> {
+        let mut places = BTreeSet::new();
+        for command in effects.commands.iter().filter(|command| !command.read_only) {
+            places.insert(command.directory.to_string());
+            let operands =
+                command.operands.iter().filter(|operand| operand.text.contains('/')).take(MAX_OPERANDS);
+            let operands = operands.map(|operand| paths::join(&command.directory, &operand.text));
+            places.extend(operands.filter(|path| self.facts.kind(path).is_some()));
+        }
+        let patterns = effects.all_paths().filter(|(_, used)| used.glob && engine::changes_a_file(used));
+        places.extend(patterns.map(|(_, used)| used.path.to_string()));
+        if call.opaque && places.is_empty() {
+            places.insert(self.event.cwd.to_string());
+        }
+
+        let mut trees = BTreeSet::new();
+        let mut may_write_anywhere = false;
+        for place in &places {
+            let root = if is_known(place) { worktree_root(place, self.facts) } else { None };
+            may_write_anywhere |= root.is_none();
+            trees.extend(root);
+        }
+        if may_write_anywhere {
+            trees.extend(self.project_trees());
+        }
+        // A program may write in the repositories inside its own, too.
+        let mut nested = self.session.known_trees();
+        nested.retain(|tree| trees.iter().any(|root| worktrees::is_nested(tree, root)));
+        trees.extend(nested);
+        trees.extend(call.paths.iter().filter_map(|path| worktree_root(path, self.facts)));
+        // A repository of dotfiles holds the whole home, and is no project unless the rules are its own.
+        trees.retain(|root| {
+            paths::below(self.facts.home(), root).is_none() || self.project_trees().contains(root)
+        });
+        trees
+    }
+}
+
+fn only_runs_git(effects: &Effects) -> bool {
+    let is_git = |index: usize| effects.commands[index].program == "git";
+    let mut writes = effects.all_paths().filter(|(_, used)| engine::changes_a_file(used));
+    !effects.commands.is_empty()
+        && effects.commands.iter().all(|command| command.read_only || command.program == "git")
+        && writes.all(|(command, _)| command.is_some_and(is_git))
+}
