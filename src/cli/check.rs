@@ -9,10 +9,10 @@ use super::output::{self, BAD, GOOD, WARN, paint};
 use super::project;
 use crate::config;
 use crate::engine::{EmptyFacts, Facts, sample};
+use crate::install::{self, Requirements};
 use crate::rules::{Layer, Problem, Scope};
 use crate::system::SystemFacts;
 use crate::text::counted;
-use crate::{hook, host};
 
 /// Validate the rules, run their examples, and see that the hook entries are current
 #[derive(Debug, clap::Args)]
@@ -41,12 +41,13 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     }
     let mut report = Report::default();
     (0..layers.len()).for_each(|index| report.add(&layers[index], &layers[..index]));
-    let is_sound = report.problems.iter().all(|problem| problem.is_warning);
+    let is_valid = report.problems.iter().all(|problem| problem.is_warning);
     let outermost = layers.iter().find(|layer| layer.scope == Scope::Project);
-    if let Some(outermost) = outermost.filter(|_| is_sound) {
-        report.stale_entries = host::stale_entries(Path::new(&outermost.anchor), &hook::wanted(&layers));
+    if let Some(outermost) = outermost.filter(|_| is_valid) {
+        report.stale_entries =
+            install::stale_entries(Path::new(&outermost.anchor), &Requirements::of(&layers));
     }
-    report.ok = is_sound && report.stale_entries.is_empty();
+    report.ok = is_valid && report.stale_entries.is_empty();
     if args.json {
         output::json(&report)?
     } else {
@@ -72,7 +73,7 @@ impl Report {
             let limits = rule
                 .events
                 .iter()
-                .flat_map(|event| host::unsupported(Path::new(&layer.anchor), *event, rule.action.kind()));
+                .flat_map(|event| install::unsupported(Path::new(&layer.anchor), *event, rule.action.kind()));
             self.unsupported.extend(limits.map(|limit| format!("{}: {limit}", rule.id)));
         }
     }

@@ -1,7 +1,6 @@
 //! Fits text to the terminal.
 
 use std::io;
-use std::path::Path;
 
 use anstyle::Style;
 use terminal_size::{Height, Width, terminal_size_of};
@@ -10,7 +9,6 @@ use textwrap::{Options, WordSeparator, WordSplitter};
 
 use super::output::{WARN, paint};
 use crate::text::printable;
-use crate::{paths, store};
 
 /// The columns to fill: the terminal's, else `COLUMNS`, within what reads well.
 pub fn width() -> usize {
@@ -52,20 +50,6 @@ pub fn clip(text: &str, columns: usize) -> String {
 /// `text` with spaces after it, up to `columns`.
 pub fn pad(text: &str, columns: usize) -> String {
     format!("{text}{}", " ".repeat(columns.saturating_sub(display_width(text))))
-}
-
-/// The short way to name `path` from here.
-pub fn place(path: impl AsRef<Path>) -> String {
-    let path = paths::from_native(path.as_ref());
-    let below = |directory: Option<std::path::PathBuf>| {
-        let directory = directory.filter(|directory| directory.parent().is_some())?;
-        paths::below(&path, &paths::from_native(&directory))
-    };
-    match (below(std::env::current_dir().ok()), below(store::dirs::home())) {
-        (Some(rest), _) if !rest.is_empty() => rest.to_owned(),
-        (_, Some(rest)) => format!("~/{rest}"),
-        _ => path.clone(),
-    }
 }
 
 /// Things to know, set off from the report above them.

@@ -5,12 +5,13 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::layout::{self, pad, paragraph, place};
+use super::layout::{self, pad, paragraph};
 use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use super::project;
 use crate::engine::{self, Facts};
 use crate::event::EventName;
 use crate::rules::{Layer, Problem, Rule, Scope, packs};
+use crate::store::display_path;
 use crate::system::SystemFacts;
 use crate::text::{counted, printable};
 
@@ -68,8 +69,8 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     } else {
         output::print(report.page())?
     }
-    let is_sound = report.layers.iter().all(|layer| layer.mistakes.is_empty());
-    Ok(if is_sound { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let is_valid = report.layers.iter().all(|layer| layer.mistakes.is_empty());
+    Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 impl Report {
@@ -116,7 +117,7 @@ impl Report {
             let rules: Vec<&ListedRule> = self.rules.iter().filter(|rule| rule.layer == index).collect();
             let whose = if layer.scope == Scope::User { "user" } else { "project" };
             let summary = format!("{whose} layer, {}", counted(rules.len(), "rule"));
-            page += &format!("{}  {}\n", paint(STRONG, place(&layer.file)), paint(FAINT, summary));
+            page += &format!("{}  {}\n", paint(STRONG, display_path(&layer.file)), paint(FAINT, summary));
             for mistake in &layer.mistakes {
                 page += &paragraph("  ", BAD, &format!("{mistake}. Only the last good rules are in force."));
             }
@@ -147,7 +148,7 @@ fn table(rules: &[&ListedRule]) -> String {
         let remarks = [(rule.overridden, ", overridden"), (rule.skipped, ", skipped")];
         let remarks: String =
             remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect();
-        format!("{}:{}{remarks}", place(&rule.file), rule.line)
+        format!("{}:{}{remarks}", display_path(&rule.file), rule.line)
     };
     let widest = |cell: &dyn Fn(&ListedRule) -> String| {
         rules.iter().map(|rule| cell(rule).len()).max().unwrap_or_default()

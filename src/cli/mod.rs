@@ -4,7 +4,6 @@ mod affected;
 mod check;
 mod completions;
 mod doctor;
-mod entries;
 mod explain;
 mod figures;
 mod hook;
@@ -20,8 +19,8 @@ mod replay;
 mod schema;
 mod selection;
 mod stats;
-mod suites;
 mod sync;
+mod target_args;
 mod trust;
 mod uninstall;
 

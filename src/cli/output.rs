@@ -9,7 +9,7 @@ use miette::{Diagnostic, IntoDiagnostic, MietteHandlerOpts};
 use serde::Serialize;
 use textwrap::{WordSeparator, WordSplitter};
 
-use crate::host::{Finding, Severity};
+use crate::install::{CheckResult, Severity};
 use crate::text::printable;
 
 pub const STRONG: Style = Style::new().bold();
@@ -73,7 +73,7 @@ pub fn fail(error: &miette::Report) -> ExitCode {
 }
 
 /// Prints a finding under its heading, with the fix below it.
-pub fn finding(Finding { severity, message, fix }: &Finding) -> miette::Result<()> {
+pub fn finding(CheckResult { severity, message, fix }: &CheckResult) -> miette::Result<()> {
     let mark = match severity {
         Severity::Ok => paint(GOOD, "✓"),
         Severity::Warning => paint(WARN, "!"),

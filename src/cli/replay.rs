@@ -40,7 +40,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
-    let layers = project::sound_layers()?;
+    let layers = project::valid_layers()?;
     let root = project::root(&layers)?.unwrap_or(paths::from_native(&project::current_directory()?));
     let scope = if args.all { "" } else { &root };
     let mut replay = Replay::new(&root, &layers);

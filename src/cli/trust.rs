@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use miette::{IntoDiagnostic, WrapErr};
 use serde_json::json;
 
-use super::layout::place;
 use super::output::{self, FAINT, STRONG, paint};
 use super::project;
 use crate::config::trust;
 use crate::rules::{Layer, Scope};
+use crate::store::display_path;
 
 /// Let this repository's rules, as they now stand, do more than deny and ask
 ///
@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
-    let mut layers = if args.revoke { project::layers()? } else { project::sound_layers()? };
+    let mut layers = if args.revoke { project::layers()? } else { project::valid_layers()? };
     layers.retain(|layer| layer.scope == Scope::Project);
     if layers.is_empty() {
         return Err(project::no_rules());
@@ -42,7 +42,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
 }
 
 fn describe(layer: &Layer, revoked: bool) -> miette::Result<()> {
-    let file = paint(STRONG, place(&layer.files[0]));
+    let file = paint(STRONG, display_path(&layer.files[0]));
     if revoked {
         return output::line(format_args!("{file} is no longer trusted."));
     }

@@ -2,6 +2,7 @@
 //!
 //! What the files mean is the business of [`rules`](crate::rules).
 
+pub mod current;
 mod discover;
 pub mod draft;
 mod load;

@@ -8,7 +8,7 @@ use super::{Case, excerpt, lookalike};
 use crate::effects::Span;
 use crate::engine::{self, Miss};
 use crate::event::Verdict;
-use crate::host;
+use crate::install;
 use crate::rules::{ConditionKey, Layer, Rule, Scope, packs};
 
 /// A rule of which a telling part matched.
@@ -85,9 +85,9 @@ pub(super) fn notes(case: &Case) -> Vec<String> {
     if outcome.verdict() < Some(Verdict::Ask) {
         notes.extend(unused_guards(case, &innermost.anchor));
     }
-    let is_called = |layer: &Layer| !host::in_use(Path::new(&layer.anchor)).is_empty();
+    let is_called = |layer: &Layer| !install::in_use(Path::new(&layer.anchor)).is_empty();
     if event.session.is_empty() && !layers.iter().any(is_called) {
-        notes.push("No agent calls rulehook here yet. `rulehook init` adds the hook entries.".into());
+        notes.push(install::NOT_INSTALLED_NOTE.into());
     }
     notes
 }

@@ -3,6 +3,7 @@
 //! Hosts let a call through when its hook crashes, hangs or prints one stray byte. So every path
 //! here ends in a valid answer, and before a tool call any failure of ours is a question to the user.
 
+mod duplicate;
 mod notices;
 pub mod probe;
 mod respond;
@@ -10,10 +11,10 @@ mod respond;
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Instant;
 
-pub use self::notices::wanted;
 use crate::audit::{self, Record};
 use crate::event::{Ability, Answer, Event, Verdict};
 use crate::host::{self, DecodeError};
+use crate::install;
 
 /// The answer to `payload`, in its host's format. Fails only if no host can be told from it.
 pub fn answer(payload: &[u8]) -> Result<String, DecodeError> {
@@ -31,19 +32,21 @@ fn answer_with(
     respond: impl FnOnce(&mut Event) -> Answer,
     log_failure: impl FnOnce(Record),
 ) -> Result<String, DecodeError> {
-    let mut request = host::decode(payload)?;
-    let answer = match (&request.fault, &mut request.event) {
-        (Some(fault), _) => Err(fault.clone()),
-        (None, Some(event)) => catch_panic(|| respond(event)),
-        (None, None) => Ok(Answer::default()),
-    };
-    let answer = answer.unwrap_or_else(|cause| {
-        debug_log!("can't check the event: {cause}");
-        let answer = fail_safe_answer(request.event.as_ref(), &cause);
-        if let Some(event) = &request.event {
-            log_failure(Record::of_event(event, &[]).with_answer(&answer));
-        }
-        answer
+    let mut request = host::decode(payload, install::mcp_servers)?;
+    let answer = duplicate::answer_once(&mut request, payload, |request| {
+        let answer = match (&request.fault, &mut request.event) {
+            (Some(fault), _) => Err(fault.clone()),
+            (None, Some(event)) => catch_panic(|| respond(event)),
+            (None, None) => Ok(Answer::default()),
+        };
+        answer.unwrap_or_else(|cause| {
+            debug_log!("can't check the event: {cause}");
+            let answer = fail_safe_answer(request.event.as_ref(), &cause);
+            if let Some(event) = &request.event {
+                log_failure(Record::of_event(event, &[]).with_answer(&answer));
+            }
+            answer
+        })
     });
     Ok(request.render(&answer))
 }

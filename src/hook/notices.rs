@@ -5,8 +5,8 @@ use std::path::Path;
 
 use crate::engine::Evaluation;
 use crate::event::{Event, EventName};
-use crate::host::{self, Wanted};
-use crate::rules::{Action, FILES, Layer, Once, Problem, Scope};
+use crate::install::{self, Requirements};
+use crate::rules::{Layer, Once, Problem, Scope};
 use crate::session::{Key, Session};
 use crate::store;
 
@@ -37,7 +37,7 @@ pub fn rule_changes(event: &Event, layers: &[Layer], session: &Session) -> Vec<S
             notices.push(format!("the rules in {} switch off some of the project's.", directory_of(file)));
         }
         if layer.scope == Scope::Project && (last.is_some() || event.name == EventName::SessionStart) {
-            notices.extend(host::stale_entries(Path::new(&layer.anchor), &wanted(layers)));
+            notices.extend(install::stale_entries(Path::new(&layer.anchor), &Requirements::of(layers)));
         }
         changes.insert(file.clone(), Some(version));
     }
@@ -79,22 +79,4 @@ pub fn untrusted_rules(evaluation: &Evaluation, session: &Session) -> Option<Str
         "skipped `{}`: this repository's rules can only deny and ask until you read them and run `rulehook trust`.",
         skipped.join("`, `")
     ))
-}
-
-/// What `layers` need of a host's settings.
-pub fn wanted(layers: &[Layer]) -> Wanted {
-    let mut wanted = Wanted::default();
-    for (layer, rule) in layers.iter().flat_map(|layer| layer.rules().map(move |rule| (layer, rule))) {
-        match rule.action {
-            Action::Judge(judge) => wanted.judges.extend(rule.events.iter().map(|on| host::Judge {
-                on: *on,
-                agent: judge.agent,
-                prompt: judge.prompt.clone(),
-                timeout: judge.timeout,
-                personal: layer.scope == Scope::User || rule.origin.file.ends_with(FILES[1]),
-            })),
-            _ => wanted.events.extend(rule.events),
-        }
-    }
-    wanted
 }

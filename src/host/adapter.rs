@@ -1,14 +1,16 @@
 //! What an adapter has to say about its host.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
 
 use super::payload::Fields;
-use super::settings::layout::Layout;
 use crate::event::{Decision, Event, EventName};
 
 /// One coding agent's hook contract.
 #[derive(Debug)]
 pub struct Host {
+    pub id: HostId,
     /// Its name in `--host` and in the `host` condition.
     pub name: &'static str,
     /// Its name in prose.
@@ -19,16 +21,16 @@ pub struct Host {
     pub(super) tested_release: Option<&'static str>,
     /// Whether a payload is this host's, given that it belongs to no host listed before it.
     pub(super) recognises: fn(&Fields) -> bool,
-    /// Adds Claude Code's field names to a payload, leaving the channel's in `hook_event_name`.
-    pub(super) reshape: fn(&mut Fields) -> Firing,
+    /// Adds Claude Code's field names to a payload, leaving the host's own event name in `hook_event_name`.
+    pub(super) normalize: fn(&mut Fields, McpServers) -> Delivery,
     /// Adds to the event what the shared decoding can't know.
     pub(super) refine: fn(&mut Event),
-    /// Spells a reply that is not empty in the host's format.
+    /// Encodes a non-empty reply in the host's format.
     pub(super) render: fn(&Reply) -> String,
     /// The answer that means no opinion.
     pub(super) silence: &'static str,
-    pub(super) channels: &'static [Channel],
-    pub(super) tools: &'static [Alias],
+    pub events: &'static [HostEvent],
+    pub(super) tools: &'static [ToolAlias],
     /// The environment variable that holds the directory it was started on.
     pub root_variable: Option<&'static str>,
     /// Whether the host itself wrote this prompt, and not a person.
@@ -37,44 +39,69 @@ pub struct Host {
     pub(super) powershell_on_windows: bool,
     /// A refused stop comes back as a prompt, which must not pass for a person's.
     pub(super) stop_returns_as_prompt: bool,
-    pub(super) layout: Layout,
+    /// It can ask a model whether an agent may stop, as `judge` rules need.
+    pub can_judge: bool,
+    /// Its directory in the user's home, and the environment variable that moves it.
+    pub home: &'static str,
+    pub(super) home_variable: Option<&'static str>,
 }
 
-/// Whether a payload is to be acted on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Firing {
-    Wanted,
-    /// Two entries get this very payload, in turn.
-    Doubled,
-    /// It repeats another firing, or is the host's own housekeeping.
+pub enum HostId {
+    Claude,
+    Codex,
+    Copilot,
+    Cursor,
+    Gemini,
+}
+
+/// Looks up the names of the MCP servers that a host has in a project.
+pub type McpServers = fn(&Host, &Path) -> Vec<String>;
+
+/// Whether a payload is to be acted on.
+#[derive(Debug)]
+pub enum Delivery {
+    Single,
+    /// The host runs every entry that it finds, so another may get the event too.
+    PerEntry(Route),
+    /// It repeats another event, or is the host's own housekeeping.
     Redundant,
+}
+
+/// How a payload reached the hook.
+#[derive(Debug)]
+pub struct Route {
+    pub project: PathBuf,
+    /// The host's name for the event.
+    pub wire: String,
+    pub through_claude_entry: bool,
 }
 
 /// One of a host's events.
 #[derive(Debug)]
-pub struct Channel {
+pub struct HostEvent {
     /// The host's name for it.
     pub wire: &'static str,
     pub event: EventName,
     /// What the host honours in an answer.
-    pub powers: &'static [Power],
-    pub registered: Registered,
+    pub capabilities: &'static [Capability],
+    pub registration: Registration,
 }
 
-/// When a channel gets an entry.
+/// When an event gets an entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Registered {
+pub enum Registration {
     /// Even while no rule is on it, so that a new rule needs no `sync`.
     Always,
     /// While a rule is on it.
     OnDemand,
-    /// It repeats another channel. Someone who registers it by hand is still guarded.
+    /// It repeats another event. Someone who registers it by hand is still guarded.
     Never,
 }
 
 /// Something that an answer can do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Power {
+pub enum Capability {
     Deny,
     Ask,
     Allow,
@@ -85,7 +112,7 @@ pub enum Power {
 
 /// One of a host's tools, in Claude Code's terms.
 #[derive(Debug)]
-pub struct Alias {
+pub struct ToolAlias {
     /// The host's names for it.
     pub wire: &'static [&'static str],
     pub name: &'static str,
@@ -93,10 +120,10 @@ pub struct Alias {
     pub arguments: &'static [(&'static str, &'static str)],
 }
 
-/// An answer cut down to what its channel honours.
+/// An answer cut down to what the host honours on this event.
 #[derive(Debug)]
 pub struct Reply {
-    pub channel: &'static Channel,
+    pub host_event: &'static HostEvent,
     pub decision: Option<Decision>,
     /// The tool's whole input, with the new command in it.
     pub input: Option<Value>,
@@ -111,31 +138,26 @@ pub fn mcp_name(server: &str, tool: &str) -> String {
 
 impl PartialEq for Host {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
+        self.id == other.id
     }
 }
 
 impl Host {
-    /// What the user has to do or know once a project has entries.
-    pub fn advice(&self) -> impl Iterator<Item = &'static str> {
-        self.layout.advice.iter().copied()
+    pub fn home_directory(&self) -> Option<PathBuf> {
+        let moved = self.home_variable.and_then(std::env::var_os).filter(|path| !path.is_empty());
+        moved.map(PathBuf::from).or_else(|| Some(crate::store::dirs::home()?.join(self.home)))
     }
 
-    /// What the user has to do once their own settings have entries.
-    pub fn user_advice(&self) -> Option<&'static str> {
-        self.layout.user_advice
-    }
-
-    /// The channels through which rules on `event` are served.
-    pub(super) fn channels_for(&self, event: EventName) -> impl Iterator<Item = &'static Channel> {
+    /// The host's events that serve rules on `event`.
+    pub fn events_for(&self, event: EventName) -> impl Iterator<Item = &'static HostEvent> {
         let after_each_tool = event == EventName::PostToolBatch && !self.has_batches();
-        self.channels
-            .iter()
-            .filter(move |channel| channel.event == event || (after_each_tool && channel.follows_tool()))
+        self.events.iter().filter(move |host_event| {
+            host_event.event == event || (after_each_tool && host_event.follows_tool())
+        })
     }
 
     pub(super) fn has_batches(&self) -> bool {
-        self.channels.iter().any(|channel| channel.event == EventName::PostToolBatch)
+        self.events.iter().any(|host_event| host_event.event == EventName::PostToolBatch)
     }
 }
 
@@ -145,21 +167,29 @@ impl Reply {
     }
 }
 
-impl Channel {
-    pub const fn everyday(wire: &'static str, event: EventName, powers: &'static [Power]) -> Self {
-        Self { wire, event, powers, registered: Registered::Always }
+impl HostEvent {
+    pub const fn always(wire: &'static str, event: EventName, capabilities: &'static [Capability]) -> Self {
+        Self { wire, event, capabilities, registration: Registration::Always }
     }
 
-    pub const fn rare(wire: &'static str, event: EventName, powers: &'static [Power]) -> Self {
-        Self { wire, event, powers, registered: Registered::OnDemand }
+    pub const fn on_demand(
+        wire: &'static str,
+        event: EventName,
+        capabilities: &'static [Capability],
+    ) -> Self {
+        Self { wire, event, capabilities, registration: Registration::OnDemand }
     }
 
-    pub const fn spare(wire: &'static str, event: EventName, powers: &'static [Power]) -> Self {
-        Self { wire, event, powers, registered: Registered::Never }
+    pub const fn unregistered(
+        wire: &'static str,
+        event: EventName,
+        capabilities: &'static [Capability],
+    ) -> Self {
+        Self { wire, event, capabilities, registration: Registration::Never }
     }
 
-    pub fn can(&self, power: Power) -> bool {
-        self.powers.contains(&power)
+    pub fn can(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&capability)
     }
 
     pub fn follows_tool(&self) -> bool {
@@ -167,7 +197,7 @@ impl Channel {
     }
 }
 
-impl Alias {
+impl ToolAlias {
     pub const fn new(
         wire: &'static [&'static str],
         name: &'static str,

@@ -1,32 +1,22 @@
-//! The edge: each agent's payloads, answers and settings files. No other module names a host.
+//! The wire protocol: each coding agent's hook payloads and answers.
 //!
-//! A host is one [`Host`] value in `adapters/`, mostly tables. An adapter reshapes its payload to look like
-//! Claude Code's, whose names the rule language uses, and spells a ready answer in its own format. All the
-//! rest is shared.
+//! A host is one [`Host`] value in `adapters/`, mostly tables. An adapter converts its payload to the
+//! canonical shape that `event` reads, and encodes an answer in its own format. Settings files belong to
+//! `install`.
 
 mod adapter;
 mod adapters;
-pub mod existing;
-mod finding;
-mod installation;
 mod payload;
 mod reply;
 mod request;
 mod script;
-pub mod settings;
 mod support;
 pub mod transcript;
-mod twin;
 
-pub use adapter::Host;
-pub use adapters::{all, named, names};
-pub use finding::{Finding, Severity};
-pub use installation::{
-    examine, found, in_use, installed_for_user, is_served_from_outside, project_root, stale_entries, trusts,
-};
+pub use adapter::{Host, HostId, Registration, Route};
+pub use adapters::{all, claude, codex, copilot, cursor, gemini, named, names};
 pub use payload::PAYLOAD_LIMIT;
 pub use reply::CONTEXT_LIMIT;
 pub use request::{DecodeError, Request, decode};
 pub use script::{SCRIPT_PROJECT_VARIABLE, script_answer};
-pub use settings::entries::{COMMAND, Judge, Wanted};
-pub use support::{support_table, unsupported};
+pub use support::{limitation, support_table};

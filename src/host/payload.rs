@@ -7,7 +7,7 @@ use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-/// The largest payload that is judged, in bytes. A reader need take only one byte more.
+/// The largest payload that is judged, in bytes. Reading one byte more shows that a payload is too large.
 pub const PAYLOAD_LIMIT: usize = 32 << 20;
 
 /// A JSON object.
@@ -35,7 +35,7 @@ pub fn parse(bytes: &[u8]) -> (Fields, Option<String>) {
 /// JavaScript hosts can send half of a surrogate pair. It becomes U+FFFD, as it does when they pass it on.
 fn without_lone_surrogates(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut mended = String::with_capacity(json.len());
+    let mut repaired = String::with_capacity(json.len());
     let mut rest = json;
     while let Some(start) = rest.find('\\') {
         let (plain, escape) = rest.split_at(start);
@@ -45,10 +45,10 @@ fn without_lone_surrogates(json: &str) -> String {
             _ if escape.starts_with(r"\\") => (r"\\", 2),
             _ => (r"\", 1),
         };
-        mended.extend([plain, kept]);
+        repaired.extend([plain, kept]);
         rest = &escape[length..];
     }
-    mended + rest
+    repaired + rest
 }
 
 /// The top-level fields up to the damage: usually enough to tell whom to answer. Unreadable ones are null.
@@ -131,7 +131,7 @@ mod tests {
     }
 
     #[test]
-    fn the_fields_around_a_bottomless_one_are_kept() {
+    fn the_fields_around_a_deeply_nested_one_are_kept() {
         let deep = format!(r#"{{"a": "x", "b": {}{}, "c": "y"}}"#, "[".repeat(20_000), "]".repeat(20_000));
         let (fields, fault) = parse(deep.as_bytes());
         assert_eq!(Value::Object(fields), serde_json::json!({"a": "x", "b": null, "c": "y"}));

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use super::adapter::{Channel, Host, Power, Reply};
+use super::adapter::{Capability, Host, HostEvent, Reply};
 use super::payload::{Fields, FieldsExt};
 use crate::event::{Answer, Decision, Verdict};
 use crate::text::shorten;
@@ -12,44 +12,56 @@ use crate::text::shorten;
 /// The most bytes of context in one answer. Hosts drop or file away what is over 10,000 characters.
 pub const CONTEXT_LIMIT: usize = 9_500;
 
-/// Starts the reason for a refused stop, so that it is known again if it comes back as a prompt.
+/// Starts the reason for a refused stop, so that it is recognised if it comes back as a prompt.
 pub const STOP_MARK: &str = "[rulehook]";
 
-/// The part of `answer` that `channel` can carry. `arguments` are a shell call's, without its command.
-pub fn fit(host: &Host, channel: &'static Channel, answer: &Answer, arguments: Option<&Fields>) -> Reply {
+/// The part of `answer` that the host honours on this event. `arguments` are a shell call's, without its command.
+pub fn fit(
+    host: &Host,
+    host_event: &'static HostEvent,
+    answer: &Answer,
+    arguments: Option<&Fields>,
+) -> Reply {
     let mut answer = answer.clone();
     let mut input = None;
     if let Some(command) = answer.rewritten.take().filter(|_| answer.verdict() != Some(Verdict::Deny)) {
-        match arguments.filter(|_| channel.can(Power::Rewrite)) {
+        match arguments.filter(|_| host_event.can(Capability::Rewrite)) {
             Some(arguments) => input.insert(arguments.clone()).set("command", command),
             None => answer
                 .decide(Verdict::Deny, format!("A rule changes this command. Run this instead: {command}")),
         }
     }
     let decision =
-        answer.decision.take().and_then(|decision| fit_decision(host, channel, decision, &mut answer));
+        answer.decision.take().and_then(|decision| fit_decision(host, host_event, decision, &mut answer));
     let refused = decision.as_ref().is_some_and(|decision| decision.verdict == Verdict::Deny);
-    let carried = |power, text: String| Some(text).filter(|text| channel.can(power) && !text.is_empty());
+    let carried =
+        |capability, text: String| Some(text).filter(|text| host_event.can(capability) && !text.is_empty());
     Reply {
-        channel,
+        host_event,
         decision,
         input: input.filter(|_| !refused).map(Value::Object),
-        context: carried(Power::Inject, share(&answer.context, CONTEXT_LIMIT)),
-        notice: carried(Power::Notify, answer.notices.join("\n")),
+        context: carried(Capability::Inject, join_within(&answer.context, CONTEXT_LIMIT)),
+        notice: carried(Capability::Notify, answer.notices.join("\n")),
     }
 }
 
-fn fit_decision(host: &Host, channel: &Channel, decision: Decision, rest: &mut Answer) -> Option<Decision> {
+fn fit_decision(
+    host: &Host,
+    host_event: &HostEvent,
+    decision: Decision,
+    rest: &mut Answer,
+) -> Option<Decision> {
     let Decision { verdict, mut reason } = decision;
     if reason.trim().is_empty() {
-        // A refusal without a reason is discarded by some hosts.
+        // Some hosts discard a refusal that has no reason.
         reason = format!("rulehook: {verdict}");
     }
     match verdict {
-        Verdict::Allow => return channel.can(Power::Allow).then_some(Decision { verdict, reason }),
-        Verdict::Ask if channel.can(Power::Ask) => return Some(Decision { verdict, reason }),
-        _ if !channel.can(Power::Deny) => {
-            let readers = if channel.can(Power::Inject) { &mut rest.context } else { &mut rest.notices };
+        Verdict::Allow => return host_event.can(Capability::Allow).then_some(Decision { verdict, reason }),
+        Verdict::Ask if host_event.can(Capability::Ask) => return Some(Decision { verdict, reason }),
+        _ if !host_event.can(Capability::Deny) => {
+            let readers =
+                if host_event.can(Capability::Inject) { &mut rest.context } else { &mut rest.notices };
             readers.push(reason);
             return None;
         }
@@ -62,14 +74,14 @@ fn fit_decision(host: &Host, channel: &Channel, decision: Decision, rest: &mut A
         }
         Verdict::Deny => {}
     }
-    if channel.event.is_stop() && host.stop_returns_as_prompt {
+    if host_event.event.is_stop() && host.stop_returns_as_prompt {
         reason = format!("{STOP_MARK} {reason}");
     }
     Some(Decision { verdict: Verdict::Deny, reason })
 }
 
 /// Joins `pieces` within `limit` bytes. Short ones stay whole, and long ones share what is left.
-fn share(pieces: &[String], limit: usize) -> String {
+fn join_within(pieces: &[String], limit: usize) -> String {
     const BETWEEN: &str = "\n\n";
     let mut lengths: Vec<usize> = pieces.iter().map(|piece| piece.len() + BETWEEN.len()).collect();
     lengths.sort_unstable();
@@ -106,10 +118,10 @@ mod tests {
     #[test]
     fn a_long_piece_does_not_crowd_out_a_short_one() {
         let pieces = ["a".repeat(5000), "short".to_owned(), "é".repeat(5000)];
-        let shared = share(&pieces, 1000);
+        let shared = join_within(&pieces, 1000);
         assert!((950..=1000).contains(&shared.len()), "{}", shared.len());
         assert!(shared.contains("a\n\nshort\n\né"));
-        assert_eq!(share(&pieces, 20_000), pieces.join("\n\n"));
+        assert_eq!(join_within(&pieces, 20_000), pieces.join("\n\n"));
     }
 
     #[test]

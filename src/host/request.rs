@@ -2,26 +2,26 @@
 
 use serde_json::Value;
 
-use super::adapter::{Channel, Firing, Host};
+use super::adapter::{Delivery, Host, HostEvent, McpServers, Route};
 use super::adapters;
 use super::payload::{self, Fields, FieldsExt};
 use super::reply::{self, STOP_MARK};
-use super::twin::Twin;
 use crate::event::{Answer, Dialect, Event, EventName, Operation, patch};
 use crate::paths::{self, AbsPath};
 
 /// A decoded payload.
 #[derive(Debug)]
 pub struct Request {
-    /// What happened. `None` for an event that rulehook does not know, or a firing that repeats another.
+    /// What happened. `None` for an event that rulehook does not know, or one that repeats another.
     pub event: Option<Event>,
     /// Why the event is incomplete and can't be judged.
     pub fault: Option<String>,
+    /// Set if another entry may get this event too.
+    pub route: Option<Route>,
     host: &'static Host,
-    channel: Option<&'static Channel>,
+    host_event: Option<&'static HostEvent>,
     /// A shell call's input without its command, which a rewrite has to repeat.
     arguments: Option<Fields>,
-    twin: Option<Twin>,
 }
 
 /// A payload too broken to tell whom to answer, and in what form.
@@ -32,26 +32,26 @@ pub struct DecodeError {
 }
 
 /// Reads what a host wrote to the hook's standard input.
-pub fn decode(stdin: &[u8]) -> Result<Request, DecodeError> {
+pub fn decode(stdin: &[u8], mcp_servers: McpServers) -> Result<Request, DecodeError> {
     let (mut fields, damage) = payload::parse(stdin);
     let nameless =
         || DecodeError { cause: damage.clone().unwrap_or_else(|| "it has no `hook_event_name`".into()) };
-    let host = adapters::all().find(|host| (host.recognises)(&fields)).ok_or_else(nameless)?;
-    let firing = (host.reshape)(&mut fields);
-    let twin = (firing == Firing::Doubled).then(|| Twin::first(stdin)).flatten();
-    let channel = if firing == Firing::Wanted || twin.is_some() {
-        let wire = fields.text("hook_event_name").ok_or_else(nameless)?;
-        host.channels.iter().find(|channel| channel.wire == wire)
-    } else {
-        None
+    let host = adapters::all().rev().find(|host| (host.recognises)(&fields)).ok_or_else(nameless)?;
+    let delivery = (host.normalize)(&mut fields, mcp_servers);
+    let wire = fields.text("hook_event_name").ok_or_else(nameless)?;
+    let host_event = host.events.iter().find(|host_event| host_event.wire == wire);
+    let (host_event, route) = match delivery {
+        Delivery::Single => (host_event, None),
+        Delivery::PerEntry(route) => (host_event, Some(route)),
+        Delivery::Redundant => (None, None),
     };
-    let mut request = Request { event: None, fault: None, host, channel, arguments: None, twin };
-    let Some(channel) = channel else { return Ok(request) };
+    let mut request = Request { event: None, fault: None, route, host, host_event, arguments: None };
+    let Some(host_event) = host_event else { return Ok(request) };
 
     translate_tool(host, &mut fields);
-    let event = read_event(host, channel, fields);
+    let event = read_event(host, host_event, fields);
     request.fault =
-        damage.or_else(|| gap(&event)).map(|cause| format!("the payload can't be judged: {cause}"));
+        damage.or_else(|| missing_input(&event)).map(|cause| format!("the payload can't be judged: {cause}"));
     if event.name == EventName::PreToolUse && event.calls.iter().any(|call| call.shell_text().is_some()) {
         request.arguments =
             Some(event.other_inputs().map(|(name, value)| (name.clone(), value.clone())).collect());
@@ -61,18 +61,17 @@ pub fn decode(stdin: &[u8]) -> Result<Request, DecodeError> {
 }
 
 impl Request {
-    /// The exact text to print for `answer`. If a second entry is about to get the same payload, it is let off.
+    /// The exact text to print for `answer`.
     pub fn render(&self, answer: &Answer) -> String {
-        if let (Some(twin), Some(channel)) = (&self.twin, self.channel) {
-            twin.answered(channel.event, answer);
+        if let Some(host_event) = self.host_event
+            && *answer != Answer::default()
+        {
+            let reply = reply::fit(self.host, host_event, answer, self.arguments.as_ref());
+            if !reply.is_empty() {
+                return (self.host.render)(&reply);
+            }
         }
-        let reply = self
-            .channel
-            .filter(|_| *answer != Answer::default())
-            .map(|channel| reply::fit(self.host, channel, answer, self.arguments.as_ref()));
-        reply
-            .filter(|reply| !reply.is_empty())
-            .map_or_else(|| self.host.silence.to_owned(), |reply| (self.host.render)(&reply))
+        self.host.silence.to_owned()
     }
 }
 
@@ -103,13 +102,13 @@ fn translate_tool(host: &Host, fields: &mut Fields) {
     fields.set_some("tool_name", name);
 }
 
-fn read_event(host: &'static Host, channel: &Channel, fields: Fields) -> Event {
+fn read_event(host: &'static Host, host_event: &HostEvent, fields: Fields) -> Event {
     let root =
         host.root_variable.and_then(std::env::var_os).and_then(|root| AbsPath::from_native(root.as_ref()));
     let cwd = working_directory(fields.text("cwd").unwrap_or_default(), root.as_ref());
-    let mut event = Event::from_payload(host.name, channel.event, cwd, Value::Object(fields));
+    let mut event = Event::from_payload(host.name, host_event.event, cwd, Value::Object(fields));
     event.roots.extend(root);
-    event.ends_batch = channel.follows_tool() && !host.has_batches();
+    event.ends_batch = host_event.follows_tool() && !host.has_batches();
     if is_machine_prompt(host, &event) {
         event.machine_prompt = true;
         event.prompt = None;
@@ -145,13 +144,11 @@ fn working_directory(given: &str, root: Option<&AbsPath>) -> AbsPath {
     start.unwrap_or_else(AbsPath::root).join(&paths::standard(given))
 }
 
-/// What a guard needs and the event lacks, as when a host has changed a tool's arguments.
-fn gap(event: &Event) -> Option<String> {
-    match event.calls.first() {
-        _ if event.name != EventName::PreToolUse => None,
-        None => Some("it names no tool".to_owned()),
-        Some(call) => {
-            call.is_incomplete().then(|| format!("its {} call names no command or file", call.name))
-        }
+/// What a guard needs and the event lacks. This happens when a host renames a tool's arguments.
+fn missing_input(event: &Event) -> Option<String> {
+    if event.name != EventName::PreToolUse {
+        return None;
     }
+    let Some(call) = event.calls.first() else { return Some("it names no tool".to_owned()) };
+    call.is_incomplete().then(|| format!("its {} call names no command or file", call.name))
 }

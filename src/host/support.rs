@@ -1,10 +1,7 @@
 //! What each host can honour: for `check`, and for the table in the documentation.
 
-use std::path::Path;
-
-use super::adapter::{Host, Power};
+use super::adapter::{Capability, Host};
 use super::adapters;
-use super::installation::in_use;
 use crate::event::ActionKind;
 use crate::event::EventName::{self, *};
 
@@ -46,29 +43,21 @@ const ROWS: &[(ActionKind, EventName, &str)] = &[
     (ActionKind::Run, SessionEnd, "claude"),
 ];
 
-/// For each host in use that can't honour `action` on `event`, why not.
-pub fn unsupported(project: &Path, event: EventName, action: ActionKind) -> Vec<String> {
-    let explain = |host: &Host| match support(host, event, action) {
+/// Why `host` can't honour `action` on `event`, if it can't.
+pub fn limitation(host: &Host, event: EventName, action: ActionKind) -> Option<String> {
+    let title = host.title;
+    match support(host, event, action) {
         Support::Full => None,
-        Support::Refuses(act) => {
-            Some(format!("{} can't {act} on {event}, so it refuses the call", host.title))
-        }
-        Support::Ignores(act) => Some(format!("{} can't {act} on {event}", host.title)),
-        Support::NoEvent => {
-            Some(format!("{} has no {event} event, so the rule never fires there", host.title))
-        }
-    };
-    // Most rules are honoured everywhere, and then no settings need reading.
-    if adapters::all().all(|host| support(host, event, action) == Support::Full) {
-        return Vec::new();
+        Support::Refuses(act) => Some(format!("{title} can't {act} on {event}, so it refuses the call")),
+        Support::Ignores(act) => Some(format!("{title} can't {act} on {event}")),
+        Support::NoEvent => Some(format!("{title} has no {event} event, so the rule never fires there")),
     }
-    in_use(project).into_iter().filter_map(explain).collect()
 }
 
 /// What each host honours, as a Markdown table.
 pub fn support_table() -> String {
     let line = |first: &str, cell: &dyn Fn(&Host) -> String| {
-        format!("| {first} | {} |\n", adapters::all().rev().map(cell).collect::<Vec<_>>().join(" | "))
+        format!("| {first} | {} |\n", adapters::all().map(cell).collect::<Vec<_>>().join(" | "))
     };
     let heading = |host: &Host| {
         [Some(host.title), host.tested_release].into_iter().flatten().collect::<Vec<_>>().join(" ")
@@ -88,15 +77,21 @@ pub fn support_table() -> String {
 }
 
 fn support(host: &Host, event: EventName, action: ActionKind) -> Support {
-    let Some(channel) = host.channels_for(event).next() else { return Support::NoEvent };
+    let Some(host_event) = host.events_for(event).next() else { return Support::NoEvent };
     let (honoured, otherwise) = match action {
-        ActionKind::Deny | ActionKind::Gate => (channel.can(Power::Deny), Support::Ignores("refuse")),
-        ActionKind::Ask => (channel.can(Power::Ask), Support::Refuses("ask")),
-        ActionKind::Allow => (channel.can(Power::Allow), Support::Ignores("skip its approval prompt")),
-        ActionKind::Rewrite => (channel.can(Power::Rewrite), Support::Refuses("change a command")),
-        ActionKind::Inject => (channel.can(Power::Inject), Support::Ignores("add to the model's context")),
-        ActionKind::Notify => (channel.can(Power::Notify), Support::Ignores("show the user a message")),
-        ActionKind::Judge => (host.layout.judges, Support::Ignores("consult a model")),
+        ActionKind::Deny | ActionKind::Gate => (host_event.can(Capability::Deny), Support::Ignores("refuse")),
+        ActionKind::Ask => (host_event.can(Capability::Ask), Support::Refuses("ask")),
+        ActionKind::Allow => {
+            (host_event.can(Capability::Allow), Support::Ignores("skip its approval prompt"))
+        }
+        ActionKind::Rewrite => (host_event.can(Capability::Rewrite), Support::Refuses("change a command")),
+        ActionKind::Inject => {
+            (host_event.can(Capability::Inject), Support::Ignores("add to the model's context"))
+        }
+        ActionKind::Notify => {
+            (host_event.can(Capability::Notify), Support::Ignores("show the user a message"))
+        }
+        ActionKind::Judge => (host.can_judge, Support::Ignores("consult a model")),
         ActionKind::Run | ActionKind::Script => return Support::Full,
     };
     if honoured { Support::Full } else { otherwise }

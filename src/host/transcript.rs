@@ -1,6 +1,6 @@
 //! Reads the tool calls in Claude Code's transcripts, a line at a time.
 //!
-//! The format is the client's own and may change, so whatever is not understood is counted and passed over.
+//! The format is the client's own and may change, so whatever is not understood is counted and skipped.
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
@@ -11,9 +11,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{PAYLOAD_LIMIT, adapters};
+use super::{PAYLOAD_LIMIT, claude};
 
-/// The extension of a transcript's file.
 pub const EXTENSION: &str = "jsonl";
 
 /// The client cuts a directory's name here, and adds a hash.
@@ -23,20 +22,15 @@ const MAX_OPEN_CALLS: usize = 64;
 
 /// One tool call of a past session.
 #[derive(Debug, Default)]
-pub struct Call {
-    /// The client's id for it.
+pub struct TranscriptCall {
     pub id: String,
-    /// The tool's name.
     pub tool: String,
-    /// The tool's input.
     pub input: Value,
     /// The agent's directory, as the client spelled it.
     pub cwd: String,
-    /// The session.
     pub session: String,
     /// The branch that was checked out.
     pub branch: Option<String>,
-    /// When it was made.
     pub time: String,
     /// The length of its line.
     pub bytes: usize,
@@ -45,11 +39,11 @@ pub struct Call {
 }
 
 /// The calls in one transcript, in order.
-pub struct Calls<R> {
+pub struct TranscriptReader<R> {
     source: R,
     line: Vec<u8>,
     /// Calls whose result may be still to come.
-    open: VecDeque<Call>,
+    open: VecDeque<TranscriptCall>,
     /// How many lines looked like calls, but could not be read.
     pub damaged: u64,
 }
@@ -93,31 +87,29 @@ struct Block {
 pub fn directories(project: &str) -> Vec<PathBuf> {
     let wanted = project.replace(|character: char| !character.is_ascii_alphanumeric(), "-").to_lowercase();
     let wanted = &wanted[..wanted.len().min(MAX_NAME_BYTES)];
-    let home = adapters::named("claude").and_then(|host| host.layout.home_directory());
+    let home = claude::HOST.home_directory();
     let all = home.and_then(|home| home.join("projects").read_dir().ok()).into_iter().flatten().flatten();
     let named = all.filter(|entry| entry.file_name().to_string_lossy().to_lowercase().starts_with(wanted));
     named.map(|entry| entry.path()).collect()
 }
 
-/// The id of the call that a hook put to the user. Only the hook's own output tells: the result is the user's answer.
+/// The id of the call that a hook put to the user. The call's result shows only what the user answered.
 fn call_asked_about(attachment: &Value) -> Option<&str> {
     let answer: Value = serde_json::from_str(attachment["stdout"].as_str()?).ok()?;
     attachment["toolUseID"].as_str().filter(|_| answer["hookSpecificOutput"]["permissionDecision"] == "ask")
 }
 
-impl<R: BufRead> Calls<R> {
-    /// The calls in the transcript that `source` gives.
+impl<R: BufRead> TranscriptReader<R> {
     pub fn new(source: R) -> Self {
         Self { source, line: Vec::new(), open: VecDeque::new(), damaged: 0 }
     }
 
-    /// The next call, if there is one.
-    pub fn next_call(&mut self) -> io::Result<Option<Call>> {
+    pub fn next_call(&mut self) -> io::Result<Option<TranscriptCall>> {
         while self.open.len() <= MAX_OPEN_CALLS && self.read_line()? {
             // Most of a transcript is output and bookkeeping, which is far cheaper to skip than to parse.
             let is_of_interest = [r#""tool_use""#, r#""hook""#, r#"\"ask\""#]
                 .iter()
-                .any(|clue| memmem::find(&self.line, clue.as_bytes()).is_some());
+                .any(|marker| memmem::find(&self.line, marker.as_bytes()).is_some());
             if is_of_interest && self.parse_line().is_err() {
                 self.damaged += 1;
             }
@@ -125,7 +117,7 @@ impl<R: BufRead> Calls<R> {
         Ok(self.open.pop_front())
     }
 
-    /// Of a line longer than any payload, only the start is kept.
+    /// Keeps only the start of a line that is longer than any payload.
     fn read_line(&mut self) -> io::Result<bool> {
         self.line.clear();
         if self.source.by_ref().take(PAYLOAD_LIMIT as u64).read_until(b'\n', &mut self.line)? == PAYLOAD_LIMIT
@@ -148,7 +140,7 @@ impl<R: BufRead> Calls<R> {
         let Some(blocks) = content.filter(|content| content.starts_with('[')) else { return Ok(()) };
         for block in serde_json::from_str::<Vec<Block>>(blocks)? {
             if block.r#type == "tool_use" {
-                self.open.push_back(Call {
+                self.open.push_back(TranscriptCall {
                     id: block.id,
                     tool: block.name,
                     input: block.input,

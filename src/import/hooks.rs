@@ -1,48 +1,159 @@
 //! Hook entries as `script`, background `run` and `judge` rules.
 
+use std::time::Duration;
+
 use jiff::SignedDuration;
+use serde_json::Value;
 
 use super::permission::{field, guard};
-use super::{Translation, one_or_many};
+use super::sources::{NewRule, Translation};
+use super::{one_or_many, permission_syntax};
 use crate::config::draft::Draft;
-use crate::host::existing::{Filter, Hook, Work};
+use crate::event::{Ability, EventName, Verdict};
+use crate::host::SCRIPT_PROJECT_VARIABLE;
+use crate::install::read::{entries_of, is_own};
 use crate::paths;
 use crate::rules::template::{Placeholder, Template};
+
+/// How long the host waits for a command that names no timeout.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// The payload field that a matcher tests, where that is not the tool's name. None if it is ignored.
+const MATCHED_FIELDS: &[(&[EventName], Option<&str>)] = {
+    use EventName::*;
+    &[
+        (&[SessionStart, ConfigChange], Some("source")),
+        (&[SessionEnd], Some("reason")),
+        (&[PreCompact, PostCompact, Setup], Some("trigger")),
+        (&[SubagentStart, SubagentStop], Some("agent_type")),
+        (&[Notification], Some("notification_type")),
+        (&[UserPromptExpansion], Some("command_name")),
+        (
+            &[UserPromptSubmit, Stop, PostToolBatch, CwdChanged, TaskCreated, TaskCompleted, TeammateIdle],
+            None,
+        ),
+    ]
+};
 
 /// The payload fields whose names are a single word. Longer ones have an underscore or a dot.
 const SHORT_FIELDS: [&str; 10] =
     ["cwd", "effort", "error", "message", "model", "prompt", "reason", "source", "title", "trigger"];
 
-pub fn rule(hook: &Hook, settings: &str) -> Result<Translation, String> {
-    let filter = hook.filter.as_ref().map(|filter| match filter {
-        Filter::Tools(names) => Draft::of("tool", one_or_many(names)),
-        Filter::Field(name, regex) => field(name, regex.clone()),
-    });
-    let condition = hook.condition.as_ref().map(|target| guard(target, settings));
-    let keys = filter.into_iter().chain(condition).fold(Draft::of("on", hook.on.to_string()), Draft::and);
-    Ok(match &hook.work {
-        Work::Question { prompt, agent } => Translation {
-            name: format!("{} judge", hook.on),
-            keys: keys.with("judge", Draft::of(if *agent { "agent" } else { "prompt" }, prompt.as_str())),
-        },
-        Work::Command { text, timeout, background } => {
-            if let Some(braces) = accidental_placeholder(text) {
-                return Err(format!(
-                    "a rule would fill in its `{braces}`; move the command into a script file"
-                ));
-            }
-            let keys = match background {
-                true => keys.with("run", text.as_str()).with("background", true),
-                false => keys.with("script", text.as_str()),
-            };
-            let timeout = if *background { *timeout } else { hook.on.hook_timeout().min(*timeout) };
-            let timeout = SignedDuration::try_from(timeout).map_err(|error| error.to_string())?;
-            Translation {
-                name: script_name(text).to_owned(),
-                keys: keys.with("timeout", format!("{timeout:#}")),
+/// Each handler in `settings` that is not rulehook's own.
+pub fn translate(settings: &Value, base: &str) -> Vec<Translation> {
+    let mut all = Vec::new();
+    for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
+        for group in groups.as_array().map_or(std::slice::from_ref(groups), Vec::as_slice) {
+            let matcher = group["matcher"].as_str().filter(|matcher| !matches!(*matcher, "" | "*"));
+            for handler in entries_of(group).iter().filter(|handler| !is_own(handler)) {
+                let rule = match settings["disableAllHooks"].as_bool() {
+                    Some(true) => Err("`disableAllHooks` switches it off".into()),
+                    _ => rule(event, matcher, handler, base),
+                };
+                let texts = ["if", "command", "prompt", "url", "tool"].map(|key| handler[key].as_str());
+                let words = [Some(event.as_str()), matcher]
+                    .into_iter()
+                    .chain(texts)
+                    .flatten()
+                    .chain(arguments(handler));
+                all.push(Translation {
+                    summary: format!("hook {}", words.collect::<Vec<_>>().join(" ")),
+                    rule,
+                });
             }
         }
-    })
+    }
+    all
+}
+
+fn rule(event: &str, matcher: Option<&str>, handler: &Value, base: &str) -> Result<NewRule, String> {
+    let on: EventName = event.parse().map_err(|_| format!("rules can't be on {event}"))?;
+    let mut keys = Draft::of("on", on.to_string());
+    if let Some(matcher) = matcher {
+        keys = keys.and(matcher_condition(on, matcher)?);
+    }
+    if let Some(condition) = handler["if"].as_str() {
+        keys = keys.and(guard(&permission_syntax::parse(condition, Verdict::Deny)?, base));
+    }
+    add_action(keys, on, handler)
+}
+
+/// A matcher is a list of names, unless other punctuation makes it a regex.
+fn matcher_condition(on: EventName, matcher: &str) -> Result<Draft, String> {
+    let is_list =
+        matcher.chars().all(|character| character.is_ascii_alphanumeric() || "_-|, ".contains(character));
+    let mut names: Vec<String> = matcher
+        .split(['|', ','])
+        .map(|name| name.trim().to_owned())
+        .filter(|name| !name.is_empty())
+        .collect();
+    let regex = if is_list { format!("^({})$", names.join("|")) } else { matcher.to_owned() };
+    match MATCHED_FIELDS.iter().find(|(events, _)| events.contains(&on)) {
+        Some((_, name)) => Ok(name.map(|name| field(name, regex)).unwrap_or_default()),
+        None if !on.can(Ability::Calls) => {
+            Err(format!("rulehook does not know what a matcher tests on {on}"))
+        }
+        None if !is_list => Ok(field("tool_name", regex)),
+        None => {
+            names.extend(names.iter().any(|name| name == "Task").then(|| "Agent".to_owned()));
+            Ok(Draft::of("tool", one_or_many(&names)))
+        }
+    }
+}
+
+/// Adds the handler's action to the rule's `keys`.
+fn add_action(keys: Draft, on: EventName, handler: &Value) -> Result<NewRule, String> {
+    let text = |key: &str| handler[key].as_str().ok_or(format!("it has no `{key}`"));
+    match text("type")? {
+        "command" if handler["asyncRewake"] == true => {
+            Err("no rule can wake the model from the background".into())
+        }
+        "command" if handler["shell"].as_str().is_some_and(|shell| shell != "bash") => {
+            Err("rules run in the platform's shell, and it names another".into())
+        }
+        "command" => add_command(keys, on, text("command")?, handler),
+        kind @ ("prompt" | "agent") if on.is_stop() => Ok(NewRule {
+            name: format!("{on} judge"),
+            keys: keys.with("judge", Draft::of(kind, text("prompt")?)),
+        }),
+        "prompt" | "agent" => Err("`judge` works only on Stop and SubagentStop".into()),
+        other => Err(format!("no action stands for a hook of type `{other}`")),
+    }
+}
+
+fn add_command(keys: Draft, on: EventName, command: &str, handler: &Value) -> Result<NewRule, String> {
+    let text = if handler["args"].is_array() {
+        [command].into_iter().chain(arguments(handler)).map(quote).collect::<Vec<_>>().join(" ")
+    } else {
+        command.to_owned()
+    };
+    if let Some(braces) = accidental_placeholder(&text) {
+        return Err(format!("a rule would fill in its `{braces}`; move the command into a script file"));
+    }
+    let timeout = handler["timeout"]
+        .as_f64()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .unwrap_or(DEFAULT_TIMEOUT);
+    let (keys, timeout) = if handler["async"] == true {
+        (keys.with("run", text.as_str()).with("background", true), timeout)
+    } else {
+        (keys.with("script", text.as_str()), on.hook_timeout().min(timeout))
+    };
+    let timeout = SignedDuration::try_from(timeout).map_err(|error| error.to_string())?;
+    Ok(NewRule { name: script_name(&text).to_owned(), keys: keys.with("timeout", format!("{timeout:#}")) })
+}
+
+fn arguments(handler: &Value) -> impl Iterator<Item = &str> {
+    handler["args"].as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+/// One word of a command that the host starts without a shell, and in which it expands one variable.
+fn quote(word: &str) -> String {
+    let variable = format!("${{{SCRIPT_PROJECT_VARIABLE}}}");
+    let part = |part: &str| {
+        if part.is_empty() && !word.is_empty() { String::new() } else { crate::process::quote(part) }
+    };
+    word.split(&variable).map(part).collect::<Vec<_>>().join(&format!("\"{variable}\""))
 }
 
 /// Braces that are meant for the command, as in `jq '{cwd}'`, but that a template would take for its own.

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{Fate, Past, Replay};
 use crate::audit::{LoggedHit, Record};
 use crate::event::{Event, EventName, Verdict};
-use crate::host::transcript::{self, Calls};
+use crate::host::transcript::{self, TranscriptReader};
 use crate::paths;
 
 /// About the size of a record. The log bounds them, so the exact one does not matter.
@@ -32,7 +32,7 @@ pub fn transcripts_in(path: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Replays one transcript. With `only_here`, that of a session which started outside the project is left out.
 pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: bool) -> io::Result<()> {
-    let mut calls = Calls::new(source);
+    let mut calls = TranscriptReader::new(source);
     let mut start = None;
     replay.tally.transcripts += 1;
     while let Some(call) = calls.next_call()? {

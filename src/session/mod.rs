@@ -40,6 +40,11 @@ pub fn gate_lock_file(directory: &str) -> Option<PathBuf> {
     Some(store::dirs::sessions()?.join(store::key(directory)).with_extension("gate.lock"))
 }
 
+/// The file that tells a second entry that `payload` has been answered.
+pub fn delivery_marker(payload: &[u8]) -> Option<PathBuf> {
+    Some(store::dirs::sessions()?.join("deliveries").join(store::key(&String::from_utf8_lossy(payload))))
+}
+
 impl Session {
     pub fn of_event(event: &Event) -> Self {
         Self {

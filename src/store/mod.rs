@@ -5,11 +5,13 @@
 
 pub mod cache_file;
 pub mod dirs;
+mod display;
 pub(crate) mod files;
 pub(crate) mod lock;
 mod scratch;
 mod sweep;
 
+pub use display::display_path;
 pub use files::{append_line, copy_atomically, key, write_atomically};
 pub use lock::{Lock, Locked, peek};
 pub use scratch::ScratchDirectory;

@@ -179,7 +179,7 @@ impl Facts for SystemFacts<'_> {
 
     fn trusts(&self, layer: &Layer) -> bool {
         let key = layer.files[0].to_string_lossy().into_owned();
-        *self.trusted.borrow_mut().entry(key).or_insert_with(|| crate::host::trusts(layer, self.host))
+        *self.trusted.borrow_mut().entry(key).or_insert_with(|| crate::install::trusts(layer, self.host))
     }
 }
 

@@ -8,6 +8,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use rulehook::event::{Answer, Decision, Dialect, Event, EventName, Operation, Verdict};
 use rulehook::host::{self, PAYLOAD_LIMIT, Request};
+use rulehook::install;
 use serde_json::{Value, json};
 
 use crate::support::assert_current;
@@ -42,7 +43,7 @@ fn all_names() -> Vec<String> {
 }
 
 fn decode(name: &str, fields: Value) -> Request {
-    host::decode(altered(name, fields).to_string().as_bytes()).unwrap()
+    host::decode(altered(name, fields).to_string().as_bytes(), install::mcp_servers).unwrap()
 }
 
 fn deciding(verdict: Verdict) -> Answer {
@@ -74,7 +75,7 @@ fn describe(event: &Event) -> String {
 fn every_payload_is_known_by_its_host_and_decodes_as_recorded() {
     let mut decoded = String::new();
     for name in all_names() {
-        let request = host::decode(&recorded(&name)).unwrap();
+        let request = host::decode(&recorded(&name), install::mcp_servers).unwrap();
         assert_eq!(request.fault, None, "{name}");
         if let Some(event) = &request.event {
             assert!(name.starts_with(event.host), "{name} was taken for {}", event.host);
@@ -167,7 +168,11 @@ fn each_host_gets_exactly_the_answer_that_it_honours() {
 fn no_opinion_is_silence_or_an_empty_object() {
     for name in all_names() {
         let expected = if name.starts_with("claude") { "" } else { "{}" };
-        assert_eq!(host::decode(&recorded(&name)).unwrap().render(&Answer::default()), expected, "{name}");
+        assert_eq!(
+            host::decode(&recorded(&name), install::mcp_servers).unwrap().render(&Answer::default()),
+            expected,
+            "{name}"
+        );
     }
 }
 
@@ -238,7 +243,8 @@ fn a_guard_call_that_can_not_be_read_is_a_fault_of_a_known_host() {
         for (input, cause) in
             [(deep.as_str(), "recursion limit"), (r#"{"command": 7}"#, "names no command or file")]
         {
-            let request = host::decode(text.replace(r#""INPUT""#, input).as_bytes()).unwrap();
+            let request =
+                host::decode(text.replace(r#""INPUT""#, input).as_bytes(), install::mcp_servers).unwrap();
             assert!(request.fault.unwrap().contains(cause), "{name}");
             let event = request.event.unwrap();
             assert!(name.starts_with(event.host) && event.name == EventName::PreToolUse, "{name}");
@@ -252,7 +258,7 @@ fn a_payload_past_the_limit_is_a_fault_that_names_it() {
         br#"{"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"file_path": "a"}}"#
             .to_vec();
     bytes.resize(PAYLOAD_LIMIT + 1, b' ');
-    assert!(host::decode(&bytes).unwrap().fault.unwrap().contains("32 MiB"));
+    assert!(host::decode(&bytes, install::mcp_servers).unwrap().fault.unwrap().contains("32 MiB"));
 }
 
 #[test]
@@ -266,7 +272,7 @@ fn a_guard_call_cut_anywhere_is_never_let_through() {
     ] {
         let whole = altered(name, json!({})).to_string();
         for end in 0..whole.len() {
-            if let Ok(request) = host::decode(&whole.as_bytes()[..end]) {
+            if let Ok(request) = host::decode(&whole.as_bytes()[..end], install::mcp_servers) {
                 let rendered = request.render(&deciding(Verdict::Deny));
                 assert!(request.fault.is_some() && rendered.contains(r#":"deny""#), "{name} cut at {end}");
             }
@@ -305,7 +311,7 @@ fn odd_values() -> impl Strategy<Value = Value> {
 fn assert_answerable(bytes: &[u8]) {
     let answer =
         Answer { rewritten: Some("é".into()), context: vec!["é".into()], ..deciding(Verdict::Ask) };
-    if let Ok(request) = host::decode(bytes) {
+    if let Ok(request) = host::decode(bytes, install::mcp_servers) {
         assert!(request.render(&answer).lines().all(|line| serde_json::from_str::<Value>(line).is_ok()));
     }
 }

@@ -15,7 +15,7 @@ use super::{output, project};
 use crate::event::Event;
 use crate::explain::{self, Explanation};
 use crate::text::printable;
-use crate::{host, paths};
+use crate::{host, install, paths};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -77,8 +77,9 @@ fn of_payload(file: &Path) -> miette::Result<Explanation> {
     };
     let name = printable(&file.to_string_lossy()).into_owned();
     let payload = read().into_diagnostic().wrap_err_with(|| format!("can't read {name}"))?;
-    let request =
-        host::decode(&payload).into_diagnostic().wrap_err_with(|| format!("can't explain {name}"))?;
+    let request = host::decode(&payload, install::mcp_servers)
+        .into_diagnostic()
+        .wrap_err_with(|| format!("can't explain {name}"))?;
     if let Some(fault) = request.fault {
         return Err(miette!(
             help = "before a tool, the hook answers `ask` to such a payload",
@@ -87,7 +88,7 @@ fn of_payload(file: &Path) -> miette::Result<Explanation> {
         ));
     }
     let event = request.event.ok_or_else(|| {
-        miette!("the hook keeps silent on this payload: its event is unknown, or another entry handles it")
+        miette!("the hook keeps silent on this payload: its event is unknown, or repeats another")
     })?;
     Ok(Explanation::of_event(&event))
 }

@@ -6,13 +6,14 @@ use serde_json::Value;
 use super::snippet::Snippet;
 use crate::audit::LoggedResult;
 use crate::cli::figures::moment;
-use crate::cli::layout::{self, clip, pad, paragraph, place};
+use crate::cli::layout::{self, clip, pad, paragraph};
 use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
 use crate::effects::Span;
 use crate::event::{EventName, Verdict};
 use crate::explain::{Call, Explanation, Hit, MAIN_HITS, NearMiss, PathUse, Step};
 use crate::paths;
 use crate::rules::{ConditionKey, Scope};
+use crate::store::display_path;
 use crate::text::{printable, shorten};
 
 const PLAIN: Style = Style::new();
@@ -94,7 +95,7 @@ impl Page<'_> {
             about.time.map_or("dry run".into(), moment),
             about.host.clone(),
             about.event.clone(),
-            place(&about.cwd),
+            display_path(&about.cwd),
         ];
         let facts: Vec<String> = facts.into_iter().chain(about.id.clone()).collect();
         self.say("  ", FAINT, &facts.join(" · "));
@@ -130,7 +131,7 @@ impl Page<'_> {
         for (index, excerpt) in hit.excerpts.iter().enumerate() {
             let title =
                 if index == 0 { format!("Rule {}", hit.logged.rule) } else { "Overridden".to_owned() };
-            self.heading(&title, &format!("{}:{}", place(&excerpt.origin.file), excerpt.origin.line));
+            self.heading(&title, &format!("{}:{}", display_path(&excerpt.origin.file), excerpt.origin.line));
             let snippet = Snippet {
                 text: &excerpt.origin.text,
                 marks: &excerpt.marks,
@@ -141,7 +142,7 @@ impl Page<'_> {
             self.text += &snippet.render(self.width);
         }
         if let Some(path) = &hit.logged.path {
-            self.row("path", &place(path));
+            self.row("path", &display_path(path));
         }
         if hit.logged.uncertain {
             self.say("  ", WARN, "The match hangs on something that can't be known from the text.");
@@ -157,7 +158,10 @@ impl Page<'_> {
             self.heading("Also matched", "");
         }
         for Hit { logged, .. } in others {
-            self.row(&logged.action, &format!("{}  {}:{}", logged.rule, place(&logged.file), logged.line));
+            self.row(
+                &logged.action,
+                &format!("{}  {}:{}", logged.rule, display_path(&logged.file), logged.line),
+            );
             logged.result.iter().for_each(|result| self.result(result));
         }
     }
@@ -194,7 +198,7 @@ impl Page<'_> {
             self.heading("Near misses", "");
         }
         for miss in misses.iter().take(MAX_NEAR_MISSES) {
-            let origin = format!("{}:{}", place(&miss.file), miss.line);
+            let origin = format!("{}:{}", display_path(&miss.file), miss.line);
             self.text += &format!("  {}  {}\n", printable(&miss.rule), paint(FAINT, origin));
             for cause in causes(miss) {
                 self.text += &format!("    {}\n", clip(&cause, self.width - 4));
@@ -220,7 +224,7 @@ impl Page<'_> {
             } else {
                 ""
             };
-            self.say("  ", PLAIN, &format!("Add this to the end of {}{why}:", place(&addition.file)));
+            self.say("  ", PLAIN, &format!("Add this to the end of {}{why}:", display_path(&addition.file)));
             let lines = addition.toml.lines().map(|line| paint(GOOD, format!("    {line}").trim_end()));
             self.text += &format!("\n{}\n\n", lines.collect::<Vec<_>>().join("\n"));
         }
@@ -229,7 +233,11 @@ impl Page<'_> {
         } else {
             "Or turn the rule off"
         };
-        self.say("  ", FAINT, &format!("{lead}: add {rule:?} to `disable` at the top of {}.", place(file)));
+        self.say(
+            "  ",
+            FAINT,
+            &format!("{lead}: add {rule:?} to `disable` at the top of {}.", display_path(file)),
+        );
     }
 }
 
@@ -278,7 +286,7 @@ fn command(step: &Step) -> String {
         |lead: &str, items: &[String]| (!items.is_empty()).then(|| format!("{lead} {}", items.join(" → ")));
     let traits = [
         list("via", &step.via),
-        step.directory.as_ref().map(|directory| format!("in {}", clip(&place(directory), 300))),
+        step.directory.as_ref().map(|directory| format!("in {}", clip(&display_path(directory), 300))),
         list("piped to", &step.piped_to),
         step.inert.then(|| "inert: it only prints help or rehearses".to_owned()),
     ];
@@ -289,7 +297,7 @@ fn command(step: &Step) -> String {
 }
 
 fn path(used: &PathUse) -> (&'static str, String) {
-    (ConditionKey::from(used.access).into(), with_traits(&clip(&place(&used.path), 300), &used.traits))
+    (ConditionKey::from(used.access).into(), with_traits(&clip(&display_path(&used.path), 300), &used.traits))
 }
 
 fn with_traits(text: &str, traits: &[&str]) -> String {

@@ -3,10 +3,11 @@
 use miette::miette;
 use serde_json::json;
 
-use crate::cli::layout::{paragraph, place};
+use crate::cli::layout::paragraph;
 use crate::cli::output::{self, FAINT, STRONG, paint};
 use crate::cli::project;
 use crate::rules::{Origin, Rule};
+use crate::store::display_path;
 use crate::text::{nearest, printable};
 use crate::{explain, paths, process};
 
@@ -34,7 +35,7 @@ pub fn show(id: &str, as_json: bool) -> miette::Result<()> {
 
 /// The whole of a table, undecorated, so that it can be copied.
 fn table(title: &str, origin: &Origin) -> String {
-    let at = paint(FAINT, format_args!("{}:{}", place(&origin.file), origin.line));
+    let at = paint(FAINT, format_args!("{}:{}", display_path(&origin.file), origin.line));
     format!(
         "{}  {at}\n{}\n\n",
         paint(STRONG, title),

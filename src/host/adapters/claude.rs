@@ -1,101 +1,76 @@
 //! Claude Code. The rule language uses its names, so there is little to translate.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::event::EventName::*;
 use crate::event::{Event, Verdict};
-use crate::host::adapter::Power::*;
-use crate::host::adapter::{Channel, Firing, Host, Reply};
-use crate::host::finding::Finding;
+use crate::host::adapter::Capability::*;
+use crate::host::adapter::{Delivery, Host, HostEvent, HostId, McpServers, Reply};
 use crate::host::payload::{Fields, FieldsExt};
 use crate::host::reply::encode;
-use crate::host::settings::layout::{Layout, Slot};
-use crate::host::settings::read::Scope;
-use crate::host::settings::setup::{Setup, dotted};
 
 pub static HOST: Host = Host {
+    id: HostId::Claude,
     name: "claude",
     title: "Claude Code",
     sample: r#"{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"true"}}"#,
     tested_release: Some("2.1.358"),
     recognises: |fields| fields.contains_key("hook_event_name"),
-    reshape,
+    normalize,
     refine,
     render: |reply| encode(answer(reply)),
     silence: "",
-    channels: &[
-        Channel::everyday("PreToolUse", PreToolUse, &[Deny, Ask, Allow, Rewrite, Inject, Notify]),
+    events: &[
+        HostEvent::always("PreToolUse", PreToolUse, &[Deny, Ask, Allow, Rewrite, Inject, Notify]),
         // Commands inside skills skip PreToolUse.
-        Channel::everyday("PreSkillShellCommand", PreToolUse, &[Deny, Notify]),
-        Channel::everyday("PostToolUse", PostToolUse, &[Inject, Notify]),
-        Channel::everyday("PostToolUseFailure", PostToolUseFailure, &[Inject, Notify]),
-        Channel::everyday("PostToolBatch", PostToolBatch, &[Inject, Notify]),
-        Channel::everyday("UserPromptSubmit", UserPromptSubmit, &[Deny, Inject, Notify]),
-        Channel::everyday("Stop", Stop, &[Deny, Notify]),
-        Channel::everyday("SubagentStart", SubagentStart, &[Inject, Notify]),
-        Channel::everyday("SubagentStop", SubagentStop, &[Deny, Notify]),
-        Channel::everyday("SessionStart", SessionStart, &[Inject, Notify]),
-        Channel::everyday("SessionEnd", SessionEnd, &[Notify]),
-        Channel::everyday("PreCompact", PreCompact, &[Deny, Notify]),
-        Channel::everyday("Notification", Notification, &[Notify]),
-        Channel::rare("PermissionRequest", PermissionRequest, &[Deny, Allow, Notify]),
-        Channel::rare("PermissionDenied", PermissionDenied, &[Notify]),
-        Channel::rare("UserPromptExpansion", UserPromptExpansion, &[Deny, Inject, Notify]),
-        Channel::rare("StopFailure", StopFailure, &[]),
-        Channel::rare("Setup", Setup, &[Notify]),
-        Channel::rare("PostCompact", PostCompact, &[Notify]),
-        Channel::rare("ConfigChange", ConfigChange, &[Deny, Notify]),
-        Channel::rare("CwdChanged", CwdChanged, &[Notify]),
-        Channel::rare("DirectoryAdded", DirectoryAdded, &[Notify]),
-        Channel::rare("FileChanged", FileChanged, &[Notify]),
-        Channel::rare("InstructionsLoaded", InstructionsLoaded, &[Notify]),
-        Channel::rare("MessageDisplay", MessageDisplay, &[Notify]),
-        Channel::rare("Interrupt", Interrupt, &[Notify]),
-        Channel::rare("TaskCreated", TaskCreated, &[Notify]),
-        Channel::rare("TaskCompleted", TaskCompleted, &[Notify]),
-        Channel::rare("TeammateIdle", TeammateIdle, &[Notify]),
-        Channel::rare("PreModelSwitch", PreModelSwitch, &[Notify]),
-        Channel::rare("PostModelSwitch", PostModelSwitch, &[Notify]),
-        Channel::rare("Elicitation", Elicitation, &[Notify]),
-        Channel::rare("ElicitationResult", ElicitationResult, &[Notify]),
+        HostEvent::always("PreSkillShellCommand", PreToolUse, &[Deny, Notify]),
+        HostEvent::always("PostToolUse", PostToolUse, &[Inject, Notify]),
+        HostEvent::always("PostToolUseFailure", PostToolUseFailure, &[Inject, Notify]),
+        HostEvent::always("PostToolBatch", PostToolBatch, &[Inject, Notify]),
+        HostEvent::always("UserPromptSubmit", UserPromptSubmit, &[Deny, Inject, Notify]),
+        HostEvent::always("Stop", Stop, &[Deny, Notify]),
+        HostEvent::always("SubagentStart", SubagentStart, &[Inject, Notify]),
+        HostEvent::always("SubagentStop", SubagentStop, &[Deny, Notify]),
+        HostEvent::always("SessionStart", SessionStart, &[Inject, Notify]),
+        HostEvent::always("SessionEnd", SessionEnd, &[Notify]),
+        HostEvent::always("PreCompact", PreCompact, &[Deny, Notify]),
+        HostEvent::always("Notification", Notification, &[Notify]),
+        HostEvent::on_demand("PermissionRequest", PermissionRequest, &[Deny, Allow, Notify]),
+        HostEvent::on_demand("PermissionDenied", PermissionDenied, &[Notify]),
+        HostEvent::on_demand("UserPromptExpansion", UserPromptExpansion, &[Deny, Inject, Notify]),
+        HostEvent::on_demand("StopFailure", StopFailure, &[]),
+        HostEvent::on_demand("Setup", Setup, &[Notify]),
+        HostEvent::on_demand("PostCompact", PostCompact, &[Notify]),
+        HostEvent::on_demand("ConfigChange", ConfigChange, &[Deny, Notify]),
+        HostEvent::on_demand("CwdChanged", CwdChanged, &[Notify]),
+        HostEvent::on_demand("DirectoryAdded", DirectoryAdded, &[Notify]),
+        HostEvent::on_demand("FileChanged", FileChanged, &[Notify]),
+        HostEvent::on_demand("InstructionsLoaded", InstructionsLoaded, &[Notify]),
+        HostEvent::on_demand("MessageDisplay", MessageDisplay, &[Notify]),
+        HostEvent::on_demand("Interrupt", Interrupt, &[Notify]),
+        HostEvent::on_demand("TaskCreated", TaskCreated, &[Notify]),
+        HostEvent::on_demand("TaskCompleted", TaskCompleted, &[Notify]),
+        HostEvent::on_demand("TeammateIdle", TeammateIdle, &[Notify]),
+        HostEvent::on_demand("PreModelSwitch", PreModelSwitch, &[Notify]),
+        HostEvent::on_demand("PostModelSwitch", PostModelSwitch, &[Notify]),
+        HostEvent::on_demand("Elicitation", Elicitation, &[Notify]),
+        HostEvent::on_demand("ElicitationResult", ElicitationResult, &[Notify]),
     ],
     tools: &[],
     root_variable: Some("CLAUDE_PROJECT_DIR"),
     wrote_prompt: |prompt| prompt.starts_with("<task-notification>"),
     powershell_on_windows: false,
     stop_returns_as_prompt: false,
-    layout: Layout {
-        project: ".claude/settings.json",
-        // It alone loads in a new worktree, or on a launch from a subdirectory.
-        personal: Some(".claude/settings.local.json"),
-        home: ".claude",
-        home_variable: Some("CLAUDE_CONFIG_DIR"),
-        user: "settings.json",
-        machine: &[
-            "/etc/claude-code/managed-settings.json",
-            "/etc/claude-code/managed-settings.d",
-            "/Library/Application Support/ClaudeCode/managed-settings.json",
-            "C:/Program Files/ClaudeCode/managed-settings.json",
-        ],
-        signs: &[".claude", "CLAUDE.md"],
-        grouped: true,
-        versioned: false,
-        comments: false,
-        byte_order_mark: true,
-        judges: true,
-        approves_text: false,
-        entry,
-        advice: &[],
-        user_advice: None,
-        examine,
-    },
+    home: ".claude",
+    home_variable: Some("CLAUDE_CONFIG_DIR"),
+    can_judge: true,
 };
 
-fn reshape(fields: &mut Fields) -> Firing {
+fn normalize(fields: &mut Fields, _: McpServers) -> Delivery {
     // Compaction runs as a subagent without a type.
     let compaction = fields.text("hook_event_name") == Some("SubagentStop")
         && fields.get("agent_type").is_some_and(|kind| kind == "");
-    if compaction { Firing::Redundant } else { Firing::Wanted }
+    if compaction { Delivery::Redundant } else { Delivery::Single }
 }
 
 fn refine(event: &mut Event) {
@@ -114,7 +89,7 @@ pub(super) fn answer(reply: &Reply) -> Fields {
     let (mut answer, mut specific) = (Fields::new(), Fields::new());
     if let Some(decision) = &reply.decision {
         let (verdict, reason) = (decision.verdict.to_string(), decision.reason.as_str());
-        match (reply.channel.event, decision.verdict) {
+        match (reply.host_event.event, decision.verdict) {
             (PreToolUse, _) => {
                 specific.set("permissionDecision", verdict);
                 specific.set("permissionDecisionReason", reason);
@@ -132,75 +107,9 @@ pub(super) fn answer(reply: &Reply) -> Fields {
     specific.set_some("updatedInput", reply.input.clone());
     specific.set_some("additionalContext", reply.context.as_deref());
     if !specific.is_empty() {
-        specific.set("hookEventName", reply.channel.wire);
+        specific.set("hookEventName", reply.host_event.wire);
         answer.set("hookSpecificOutput", specific);
     }
     answer.set_some("systemMessage", reply.notice.as_deref());
     answer
-}
-
-/// The shell form, not `args`: Copilot CLI runs these entries too, and drops that list.
-fn entry(slot: &Slot) -> Value {
-    let mut entry = slot.command_entry();
-    if slot.fail_closed {
-        entry["onFailure"] = "block".into();
-    }
-    entry
-}
-
-/// Whether a value has the type that its setting needs.
-type TypeCheck = fn(&Value) -> bool;
-
-/// Common settings. A wrong type in any one makes the client skip the whole file without a word.
-const TYPES: &[(&str, &str, TypeCheck)] = &[
-    ("/cleanupPeriodDays", "a number", Value::is_number),
-    ("/model", "a string", Value::is_string),
-    ("/env", "an object", Value::is_object),
-    ("/permissions", "an object", Value::is_object),
-    ("/permissions/allow", "a list", Value::is_array),
-    ("/permissions/ask", "a list", Value::is_array),
-    ("/permissions/deny", "a list", Value::is_array),
-    ("/hooks/PreToolUse", "a list of groups, each with complete `hooks`", is_list_of_groups),
-];
-
-fn is_list_of_groups(list: &Value) -> bool {
-    let is_complete = |entry: &Value| {
-        let kind = entry["type"].as_str();
-        kind.is_some() && (kind != Some("command") || entry["command"].is_string())
-    };
-    let is_group =
-        |group: &Value| group["hooks"].as_array().is_some_and(|entries| entries.iter().all(is_complete));
-    list.as_array().is_some_and(|groups| groups.iter().all(is_group))
-}
-
-fn examine(setup: &Setup) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(setup.switched_off("/disableAllHooks", true));
-    if !setup.installed().any(|file| file.scope == Scope::Machine) {
-        let mut managed = setup.files.iter().filter(|file| file.scope == Scope::Machine);
-        findings.extend(managed.find(|file| file.json["allowManagedHooksOnly"] == true).map(|file| {
-            Finding::problem(
-                format!("{} allows only managed hooks", setup.show(&file.path)),
-                "Have an administrator add the output of `rulehook sync --print` to it.",
-            )
-        }));
-    }
-    for file in setup.installed() {
-        let wrong =
-            TYPES.iter().filter(|(pointer, _, fits)| file.json.pointer(pointer).is_some_and(|it| !fits(it)));
-        findings.extend(wrong.map(|(pointer, kind, _)| {
-            let key = dotted(pointer);
-            let message = format!(
-                "`{key}` in {} is malformed, so the file's hooks are skipped",
-                setup.show(&file.path)
-            );
-            Finding::problem(message, format!("Make it {kind}."))
-        }));
-    }
-    if setup.installed().all(|file| file.scope == Scope::Project) {
-        findings.push(Finding::warning(
-            "only the committed settings have entries, and they do not load on a launch from a subdirectory",
-            "Run `rulehook sync` to write the personal ones.",
-        ));
-    }
-    findings
 }

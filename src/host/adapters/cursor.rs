@@ -5,103 +5,74 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
 
 use serde_json::{Value, json};
 
 use crate::event::EventName::*;
 use crate::event::{Event, Operation};
-use crate::host::adapter::Power::*;
+use crate::host::adapter::Capability::*;
 use crate::host::adapter::mcp_name;
-use crate::host::adapter::{Alias, Channel, Firing, Host, Reply};
-use crate::host::finding::Finding;
+use crate::host::adapter::{Delivery, Host, HostEvent, HostId, McpServers, Reply, ToolAlias};
 use crate::host::payload::{Fields, FieldsExt, PAYLOAD_LIMIT};
 use crate::host::reply::encode;
-use crate::host::settings::layout::{Layout, Slot};
-use crate::host::settings::setup::Setup;
 use crate::paths::{self, AbsPath};
 
 pub static HOST: Host = Host {
+    id: HostId::Cursor,
     name: "cursor",
     title: "Cursor",
     sample: r#"{"cursor_version":"3","hook_event_name":"preToolUse",
         "tool_name":"Shell","tool_input":{"command":"true"}}"#,
     tested_release: None,
     recognises: |fields| fields.contains_key("cursor_version") || fields.contains_key("conversation_id"),
-    reshape,
+    normalize,
     refine,
     render,
     silence: "{}",
     // `ask` is ignored in the default review mode, where the call would run unasked.
-    channels: &[
-        Channel::everyday("preToolUse", PreToolUse, &[Deny, Rewrite, Inject]),
+    events: &[
+        HostEvent::always("preToolUse", PreToolUse, &[Deny, Rewrite, Inject]),
         // Only this event names an MCP tool's server.
-        Channel::everyday("beforeMCPExecution", PreToolUse, &[Deny]),
-        Channel::everyday("postToolUse", PostToolUse, &[Inject]),
-        Channel::everyday("postToolUseFailure", PostToolUseFailure, &[Inject]),
-        Channel::everyday("beforeSubmitPrompt", UserPromptSubmit, &[Deny, Inject]),
-        Channel::everyday("stop", Stop, &[Deny]),
-        Channel::everyday("subagentStop", SubagentStop, &[Deny]),
-        Channel::everyday("sessionStart", SessionStart, &[Inject]),
-        Channel::everyday("sessionEnd", SessionEnd, &[]),
-        Channel::everyday("preCompact", PreCompact, &[Notify]),
-        Channel::rare("subagentStart", SubagentStart, &[]),
-        Channel::spare("beforeShellExecution", PreToolUse, &[Deny]),
-        Channel::spare("beforeReadFile", PreToolUse, &[Deny]),
+        HostEvent::always("beforeMCPExecution", PreToolUse, &[Deny]),
+        HostEvent::always("postToolUse", PostToolUse, &[Inject]),
+        HostEvent::always("postToolUseFailure", PostToolUseFailure, &[Inject]),
+        HostEvent::always("beforeSubmitPrompt", UserPromptSubmit, &[Deny, Inject]),
+        HostEvent::always("stop", Stop, &[Deny]),
+        HostEvent::always("subagentStop", SubagentStop, &[Deny]),
+        HostEvent::always("sessionStart", SessionStart, &[Inject]),
+        HostEvent::always("sessionEnd", SessionEnd, &[]),
+        HostEvent::always("preCompact", PreCompact, &[Notify]),
+        HostEvent::on_demand("subagentStart", SubagentStart, &[]),
+        HostEvent::unregistered("beforeShellExecution", PreToolUse, &[Deny]),
+        HostEvent::unregistered("beforeReadFile", PreToolUse, &[Deny]),
     ],
     tools: &[
-        Alias::new(&["Shell"], "Bash", &[("working_directory", "cwd")]),
-        Alias::new(&["Read"], "Read", &[("path", "file_path")]),
-        Alias::new(&["Write"], "Write", &[("path", "file_path"), ("contents", "content")]),
-        Alias::new(&["StrReplace"], "Edit", &[("path", "file_path")]),
-        Alias::new(&["ApplyPatch"], "Edit", &[("input", "patch"), ("command", "patch")]),
-        Alias::new(&["EditNotebook"], "NotebookEdit", &[("target_notebook", "notebook_path")]),
-        Alias::new(&["ListMcpResources"], "ListMcpResourcesTool", &[]),
-        Alias::new(&["List"], "LS", &[]),
-        Alias::new(&["ReadLints"], "LSP", &[]),
-        Alias::new(&["Fetch"], "WebFetch", &[]),
-        Alias::new(&["Task"], "Agent", &[]),
+        ToolAlias::new(&["Shell"], "Bash", &[("working_directory", "cwd")]),
+        ToolAlias::new(&["Read"], "Read", &[("path", "file_path")]),
+        ToolAlias::new(&["Write"], "Write", &[("path", "file_path"), ("contents", "content")]),
+        ToolAlias::new(&["StrReplace"], "Edit", &[("path", "file_path")]),
+        ToolAlias::new(&["ApplyPatch"], "Edit", &[("input", "patch"), ("command", "patch")]),
+        ToolAlias::new(&["EditNotebook"], "NotebookEdit", &[("target_notebook", "notebook_path")]),
+        ToolAlias::new(&["ListMcpResources"], "ListMcpResourcesTool", &[]),
+        ToolAlias::new(&["List"], "LS", &[]),
+        ToolAlias::new(&["ReadLints"], "LSP", &[]),
+        ToolAlias::new(&["Fetch"], "WebFetch", &[]),
+        ToolAlias::new(&["Task"], "Agent", &[]),
     ],
     root_variable: None,
     wrote_prompt: |_| false,
     powershell_on_windows: true,
     stop_returns_as_prompt: true,
-    layout: Layout {
-        project: ".cursor/hooks.json",
-        personal: None,
-        home: ".cursor",
-        home_variable: None,
-        user: "hooks.json",
-        machine: &[
-            "/etc/cursor/hooks.json",
-            "/Library/Application Support/Cursor/hooks.json",
-            "C:/ProgramData/Cursor/hooks.json",
-        ],
-        signs: &[".cursor", ".cursorrules"],
-        grouped: false,
-        versioned: true,
-        comments: true,
-        byte_order_mark: false,
-        judges: false,
-        approves_text: false,
-        entry,
-        advice: &[TRUST],
-        user_advice: None,
-        examine,
-    },
+    home: ".cursor",
+    home_variable: None,
+    can_judge: false,
 };
-
-const TRUST: &str = "Open this folder as a trusted workspace (`cursor-agent` takes `--trust`).";
-
-/// The events that rulehook has no use for.
-const OTHER_EVENTS: &str = "afterShellExecution afterMCPExecution afterFileEdit afterAgentResponse \
-                            afterAgentThought beforeTabFileRead afterTabFileEdit workspaceOpen";
 
 /// Events that stand for one tool, and hold its one argument among their own fields.
 const TOOL_EVENTS: [(&str, &str, &str); 2] =
     [("beforeShellExecution", "Shell", "command"), ("beforeReadFile", "Read", "file_path")];
 
-fn reshape(fields: &mut Fields) -> Firing {
+fn normalize(fields: &mut Fields, _: McpServers) -> Delivery {
     fields.alias(&[
         ("conversation_id", "session_id"),
         ("parent_conversation_id", "session_id"),
@@ -128,7 +99,7 @@ fn reshape(fields: &mut Fields) -> Firing {
     };
     let server = fields.text("mcp_server_name").unwrap_or("unknown");
     fields.set_some("tool_name", mcp_tool.map(|tool| mcp_name(server, tool)));
-    Firing::Wanted
+    Delivery::Single
 }
 
 fn roots(listed: Option<&Value>) -> Vec<AbsPath> {
@@ -178,7 +149,7 @@ fn render(reply: &Reply) -> String {
     let mut answer = Fields::new();
     answer.set_some("user_message", reply.notice.as_deref());
     if let Some(reason) = reply.decision.as_ref().map(|decision| decision.reason.as_str()) {
-        match reply.channel.event {
+        match reply.host_event.event {
             Stop | SubagentStop => answer.set("followup_message", reason),
             UserPromptSubmit => {
                 answer.set("continue", false);
@@ -195,46 +166,4 @@ fn render(reply: &Reply) -> String {
     answer.set_some("updated_input", reply.input.clone());
     answer.set_some("additional_context", reply.context.as_deref());
     encode(answer)
-}
-
-fn entry(slot: &Slot) -> Value {
-    let mut entry = json!({"command": slot.command, "timeout": slot.timeout.as_secs()});
-    if slot.wire == "preToolUse" {
-        entry["matcher"] = "^(?!MCP:)".into();
-    }
-    if slot.fail_closed {
-        entry["failClosed"] = true.into();
-    }
-    if slot.event.is_stop() {
-        // The default of five is for a whole conversation. rulehook counts attempts per prompt itself.
-        entry["loop_limit"] = Value::Null;
-    }
-    entry
-}
-
-/// Cursor skips a whole file for any of these, without a word.
-fn examine(setup: &Setup) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(setup.fires_twice());
-    for file in setup.installed() {
-        let mut refuse = |cause: &str, fix| {
-            findings.push(Finding::problem(format!("Cursor skips {}: {cause}", setup.show(&file.path)), fix));
-        };
-        if file.path.ancestors().take(2).any(Path::is_symlink) {
-            refuse("it is reached through a link", "Replace the link with a copy.");
-        }
-        let events = file.json["hooks"].as_object().into_iter().flat_map(Fields::keys);
-        let registered = |event: &str| HOST.channels.iter().any(|channel| channel.wire == event);
-        for event in
-            events.filter(|event| !registered(event) && !OTHER_EVENTS.split(' ').any(|it| it == *event))
-        {
-            refuse(&format!("`{event}` is not one of its events"), "Correct or remove that key.");
-        }
-    }
-    if setup.relies_on_project() {
-        findings.push(Finding::warning(
-            "whether this workspace is trusted can't be read from outside Cursor",
-            TRUST,
-        ));
-    }
-    findings
 }

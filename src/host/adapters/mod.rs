@@ -1,32 +1,31 @@
-//! The hosts. To add one, write its file and list it here.
+//! The hosts. To add one, write its file here and in `install/hosts`, and list it.
 
-pub(super) mod claude;
-mod codex;
-mod copilot;
-mod cursor;
-mod gemini;
+pub mod claude;
+pub mod codex;
+pub mod copilot;
+pub mod cursor;
+pub mod gemini;
 
 use super::adapter::Host;
 
-/// In the order in which they are offered a payload. The others imitate Claude Code's, so it comes last.
-static HOSTS: [&Host; 5] = [&cursor::HOST, &gemini::HOST, &copilot::HOST, &codex::HOST, &claude::HOST];
+/// A payload is offered to them from last to first, because the others imitate Claude Code's.
+static HOSTS: [&Host; 5] = [&claude::HOST, &codex::HOST, &copilot::HOST, &gemini::HOST, &cursor::HOST];
 
-/// Every host, ending with the default one.
+/// Every host, the default one first.
 pub fn all() -> impl DoubleEndedIterator<Item = &'static Host> {
     HOSTS.into_iter()
 }
 
 /// The name of every host, the default one first.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    all().rev().map(|host| host.name)
+    all().map(|host| host.name)
 }
 
-/// The host of that name.
 pub fn named(name: &str) -> Option<&'static Host> {
     all().find(|host| host.name == name)
 }
 
 #[test]
 fn rules_know_the_name_of_every_host() {
-    assert!(all().rev().map(|host| host.name).eq(crate::event::HOST_NAMES));
+    assert!(all().map(|host| host.name).eq(crate::event::HOST_NAMES));
 }

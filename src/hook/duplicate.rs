@@ -1,0 +1,35 @@
+//! Answers an event once, where a host delivers it to more than one of rulehook's entries.
+
+use std::fs;
+
+use crate::event::Answer;
+use crate::host::Request;
+use crate::install::{self, Overlap};
+use crate::{session, store};
+
+/// Calls `respond`, unless another entry has answered this event or will.
+pub fn answer_once(
+    request: &mut Request,
+    payload: &[u8],
+    respond: impl FnOnce(&mut Request) -> Answer,
+) -> Answer {
+    let marker = match request.route.as_ref().map_or(Overlap::None, install::overlap) {
+        Overlap::Superseded => return Answer::default(),
+        Overlap::Identical => session::delivery_marker(payload),
+        Overlap::None => None,
+    };
+    let Some(marker) = marker else { return respond(request) };
+    if fs::remove_file(&marker).is_ok() {
+        return Answer::default();
+    }
+    let is_stop = request.event.as_ref().is_some_and(|event| event.name.is_stop());
+    let answer = respond(request);
+    // Two equal calls in one batch look like one call delivered twice, so an objection must be repeated.
+    let objects = answer.decision.is_some() || answer.rewritten.is_some();
+    if (is_stop || !objects)
+        && let Err(error) = store::write_atomically(&marker, b"")
+    {
+        debug_log!("can't mark a delivery, so the rules will act twice: {error}");
+    }
+    answer
+}

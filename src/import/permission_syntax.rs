@@ -1,0 +1,113 @@
+//! Parses permission rules, such as `Bash(npm run test:*)` and `Read(./.env)`.
+
+use crate::effects::Access;
+use crate::event::Verdict;
+
+const READERS: [&str; 2] = ["Read", "Grep"];
+pub const EDITORS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
+
+/// The calls that a permission rule is about.
+#[derive(Debug, PartialEq)]
+pub struct Target {
+    /// Globs of the tools' names.
+    pub tools: Vec<String>,
+    pub narrowing: Option<Narrowing>,
+}
+
+/// The part in a rule's parentheses.
+#[derive(Debug, PartialEq)]
+pub enum Narrowing {
+    /// One command of the shell text, in which `*` is any text.
+    Command {
+        text: String,
+        /// Further words may follow it.
+        is_prefix: bool,
+    },
+    /// A path, as a line of a `.gitignore`.
+    Path(Access, PathStart, String),
+    /// The host of the URL in this input of the tool. `*` is any text.
+    Domain(&'static str, String),
+    /// This input of the tool. `*` is any text.
+    Field(&'static str, String),
+}
+
+/// Where a rule's path starts.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum PathStart {
+    /// `//`
+    Root,
+    /// `~/`
+    Home,
+    /// `/`: the project's root, or for the user's settings their directory.
+    Settings,
+    /// `./`
+    Here,
+    /// Nothing.
+    Bare,
+}
+
+/// What `rule` is about. A rule that the host ignores can still deny, but must not allow.
+pub fn parse(rule: &str, verdict: Verdict) -> Result<Target, String> {
+    let (tool, inner) = match rule.trim().split_once('(') {
+        Some((tool, rest)) => (tool, Some(rest.strip_suffix(')').ok_or("its parenthesis is never closed")?)),
+        None => (rule.trim(), None),
+    };
+    let inner = inner.map(|inner| inner.replace(r"\(", "(").replace(r"\)", ")"));
+    let is_ignored = match (tool, inner.as_deref()) {
+        (_, Some("")) => true,
+        ("Write" | "MultiEdit" | "NotebookEdit" | "Glob" | "Grep", Some(inner)) => inner != "*",
+        _ => {
+            tool.contains('*')
+                && tool
+                    .strip_prefix("mcp__")
+                    .is_none_or(|rest| rest.split("__").next().is_some_and(|server| server.contains('*')))
+        }
+    };
+    if is_ignored && verdict == Verdict::Allow {
+        return Err("Claude Code itself grants nothing for it".into());
+    }
+    let only = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
+    let tools = match tool {
+        "" => return Err("it names no tool".into()),
+        "Read" => only(&READERS),
+        "Edit" => only(&EDITORS),
+        "Task" | "Agent" => only(&["Agent", "Task"]),
+        _ if tool.starts_with("mcp__") && tool.matches("__").count() == 1 && !tool.contains('*') => {
+            vec![format!("{tool}__*")]
+        }
+        _ => only(&[tool]),
+    };
+    let inner = inner.filter(|inner| !matches!(inner.as_str(), "" | "*"));
+    Ok(Target { tools, narrowing: inner.map(|inner| narrowing(tool, &inner)).transpose()? })
+}
+
+fn narrowing(tool: &str, inner: &str) -> Result<Narrowing, String> {
+    let prefix = inner.strip_suffix(":*").or(inner.strip_suffix(" *"));
+    Ok(match (tool, inner.strip_prefix("domain:")) {
+        ("Bash" | "PowerShell", _) => Narrowing::Command {
+            text: prefix.unwrap_or(inner).trim().to_owned(),
+            is_prefix: prefix.is_some(),
+        },
+        ("Read" | "Grep", _) => path(Access::Read, inner)?,
+        _ if EDITORS.contains(&tool) => path(Access::Write, inner)?,
+        ("WebFetch", Some(domain)) => Narrowing::Domain("url", domain.to_owned()),
+        ("Task" | "Agent", _) => Narrowing::Field("subagent_type", inner.to_owned()),
+        ("Skill", _) => Narrowing::Field("skill", prefix.unwrap_or(inner).to_owned()),
+        _ => return Err(format!("rulehook does not know what this means for {tool}")),
+    })
+}
+
+fn path(access: Access, pattern: &str) -> Result<Narrowing, String> {
+    if pattern.starts_with('!') {
+        return Err("it is an exception; add it as `unless` to the rules that it excepts from".into());
+    }
+    let starts = [
+        ("//", PathStart::Root),
+        ("~/", PathStart::Home),
+        ("/", PathStart::Settings),
+        ("./", PathStart::Here),
+    ];
+    let found = starts.into_iter().find_map(|(prefix, start)| Some((start, pattern.strip_prefix(prefix)?)));
+    let (start, rest) = found.unwrap_or((PathStart::Bare, pattern));
+    Ok(Narrowing::Path(access, start, rest.to_owned()))
+}

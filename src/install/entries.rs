@@ -1,0 +1,120 @@
+//! The entries that a settings file should hold.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::layout;
+use super::layout::EntrySpec;
+use super::read::{self, JUDGE_MARK, STATUS_KEY, SettingsScope};
+use crate::event::EventName;
+use crate::host::{Host, Registration};
+use crate::rules::{self, Action, FILES, Layer};
+
+/// What every entry runs. Hosts differ in how they quote, expand and split, so it is kept bare.
+pub const COMMAND: &str = "rulehook hook";
+
+/// What a host shows while the agent waits at a stop.
+const STOP_STATUS: &str = "rulehook: running tests and checks";
+
+/// What the rules need of the entries.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Requirements {
+    /// The events that rules are on.
+    pub events: BTreeSet<EventName>,
+    pub judges: Vec<JudgeEntry>,
+}
+
+/// A question that the host puts to a model when an agent stops.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct JudgeEntry {
+    /// `Stop` or `SubagentStop`.
+    pub on: EventName,
+    /// The model may use tools to find the answer.
+    pub agent: bool,
+    pub prompt: String,
+    /// How long the host waits, if not for its default.
+    pub timeout: Option<Duration>,
+    /// The rule is the user's own or a local one, and stays out of committed files.
+    pub personal: bool,
+}
+
+impl Requirements {
+    pub fn of(layers: &[Layer]) -> Self {
+        let mut requirements = Self::default();
+        for layer in layers {
+            for rule in layer.rules() {
+                let Action::Judge(judge) = &rule.action else {
+                    requirements.events.extend(rule.events);
+                    continue;
+                };
+                let personal = layer.scope == rules::Scope::User || rule.origin.file.ends_with(FILES[1]);
+                requirements.judges.extend(rule.events.iter().map(|&on| JudgeEntry {
+                    on,
+                    agent: judge.agent,
+                    prompt: judge.prompt.clone(),
+                    timeout: judge.timeout,
+                    personal,
+                }));
+            }
+        }
+        requirements
+    }
+}
+
+/// The entries for one file, each with the host's name for its event.
+///
+/// Under `strict`, a committed file too has the host refuse tool calls when the hook fails.
+pub fn expected(
+    host: &Host,
+    scope: SettingsScope,
+    requirements: &Requirements,
+    strict: bool,
+) -> Vec<(&'static str, Value)> {
+    let needed =
+        |wire| requirements.events.iter().flat_map(|event| host.events_for(*event)).any(|it| it.wire == wire);
+
+    let mut entries = Vec::new();
+    for host_event in host.events {
+        match host_event.registration {
+            Registration::Always => {}
+            Registration::OnDemand if needed(host_event.wire) => {}
+            Registration::OnDemand | Registration::Never => continue,
+        }
+        let spec = EntrySpec {
+            wire: host_event.wire,
+            event: host_event.event,
+            command: COMMAND,
+            timeout: host_event.event.hook_timeout(),
+            fail_closed: host_event.event == EventName::PreToolUse
+                && (strict || scope != SettingsScope::Project),
+            status: host_event.event.is_stop().then_some(STOP_STATUS),
+        };
+        entries.push((host_event.wire, (layout(host).entry)(&spec)));
+        let judges =
+            requirements.judges.iter().filter(|judge| host.can_judge && judge.on == host_event.event);
+        let judges = judges.filter(|judge| !judge.personal || scope != SettingsScope::Project);
+        entries.extend(judges.map(|judge| (host_event.wire, judge_entry(judge))));
+    }
+    // Two events may share one of the host's.
+    entries.dedup();
+    entries
+}
+
+/// Whether committed settings were written with `strict`.
+pub fn is_strict(host: &Host, settings: &Value) -> bool {
+    let [lax, strict] =
+        [false, true].map(|strict| expected(host, SettingsScope::Project, &Requirements::default(), strict));
+    let mut strict_only = strict.iter().filter(|entry| !lax.contains(entry));
+    strict_only.any(|(wire, entry)| read::own_entries(settings).any(|own| own.is(wire, entry)))
+}
+
+fn judge_entry(judge: &JudgeEntry) -> Value {
+    let kind = if judge.agent { "agent" } else { "prompt" };
+    let mut entry = json!({"type": kind, "prompt": judge.prompt, STATUS_KEY: JUDGE_MARK});
+    if let Some(timeout) = judge.timeout {
+        entry["timeout"] = timeout.as_secs().max(1).into();
+    }
+    entry
+}

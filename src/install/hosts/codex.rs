@@ -1,0 +1,86 @@
+//! Codex CLI's settings files, and what can keep it from running their entries.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::host::codex::HOST;
+use crate::install::CheckResult;
+use crate::install::host_settings::HostSettings;
+use crate::install::layout::Layout;
+use crate::install::read::{self, OwnEntry, SettingsScope};
+use crate::store::display_path;
+use crate::text::hex;
+
+pub static LAYOUT: Layout = Layout {
+    host: &HOST,
+    project: ".codex/hooks.json",
+    personal: None,
+    user: "hooks.json",
+    machine: &["/etc/codex/hooks.json"],
+    signs: &[".codex"],
+    grouped: true,
+    versioned: false,
+    comments: false,
+    byte_order_mark: false,
+    approves_text: true,
+    entry: |spec| spec.command_entry(),
+    advice: &[TRUST],
+    user_advice: Some("Start `codex` and approve rulehook's entries in `/hooks`."),
+    examine,
+    mcp_files: |_| Vec::new(),
+};
+
+const TRUST: &str = "Start `codex` here, trust the folder, then approve rulehook's entries in `/hooks`. \
+                     Until then they are skipped without a word.";
+
+fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
+    let path = HOST.home_directory().unwrap_or_default().join("config.toml");
+    let config: Value =
+        fs::read_to_string(&path).ok().and_then(|text| toml::from_str(&text).ok()).unwrap_or_default();
+    let mut findings = Vec::from_iter(host_settings.fires_twice());
+    if config["features"]["hooks"] == false {
+        findings.push(CheckResult::problem(
+            format!("`features.hooks` is off in {}", display_path(&path)),
+            "Remove it.",
+        ));
+    }
+    let projects = config["projects"].as_object().into_iter().flatten();
+    let nearest =
+        projects.filter(|(folder, _)| host_settings.is_within(folder)).max_by_key(|(folder, _)| folder.len());
+    if host_settings.relies_on_project()
+        && nearest.is_none_or(|(_, project)| project["trust_level"] != "trusted")
+    {
+        findings.push(CheckResult::problem("this folder is not trusted, so its entries are skipped", TRUST));
+    }
+    for file in host_settings.installed().filter(|file| file.scope != SettingsScope::Machine) {
+        let entries = read::own_entries(&file.json);
+        let skipped: Vec<&str> =
+            entries.filter(|own| !is_approved(&config, &file.path, own)).map(|own| own.wire).collect();
+        let shown = display_path(&file.path);
+        findings.push(match skipped.as_slice() {
+            [] => CheckResult::ok(format!("the entries in {shown} are approved")),
+            _ => CheckResult::problem(
+                format!("entries in {shown} are not approved: {}", skipped.join(", ")),
+                TRUST,
+            ),
+        });
+    }
+    findings
+}
+
+/// Codex records an approval under the entry's position, with a hash of its text.
+fn is_approved(config: &Value, file: &Path, own: &OwnEntry) -> bool {
+    let words =
+        own.wire.chars().flat_map(|letter| [letter.is_uppercase().then_some('_'), Some(letter)]).flatten();
+    let event = words.skip(1).collect::<String>().to_lowercase();
+    let mut identity = json!({"event_name": event, "hooks": [own.entry]});
+    identity["hooks"][0]["async"] = false.into();
+    identity.sort_all_objects();
+    let hash = hex(&Sha256::digest(identity.to_string()));
+    let state =
+        &config["hooks"]["state"][format!("{}:{event}:{}:{}", file.display(), own.item, own.position)];
+    state["trusted_hash"] == format!("sha256:{hash}") && state["enabled"] != false
+}

@@ -1,0 +1,85 @@
+//! Cursor's settings files, and what can keep it from running their entries.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use crate::host::cursor::HOST;
+use crate::install::CheckResult;
+use crate::install::host_settings::HostSettings;
+use crate::install::layout::{EntrySpec, Layout};
+use crate::store::display_path;
+
+pub static LAYOUT: Layout = Layout {
+    host: &HOST,
+    project: ".cursor/hooks.json",
+    personal: None,
+    user: "hooks.json",
+    machine: &[
+        "/etc/cursor/hooks.json",
+        "/Library/Application Support/Cursor/hooks.json",
+        "C:/ProgramData/Cursor/hooks.json",
+    ],
+    signs: &[".cursor", ".cursorrules"],
+    grouped: false,
+    versioned: true,
+    comments: true,
+    byte_order_mark: false,
+    approves_text: false,
+    entry,
+    advice: &[TRUST],
+    user_advice: None,
+    examine,
+    mcp_files: |_| Vec::new(),
+};
+
+const TRUST: &str = "Open this folder as a trusted workspace (`cursor-agent` takes `--trust`).";
+
+/// The events that rulehook has no use for.
+const OTHER_EVENTS: &str = "afterShellExecution afterMCPExecution afterFileEdit afterAgentResponse \
+                            afterAgentThought beforeTabFileRead afterTabFileEdit workspaceOpen";
+
+fn entry(spec: &EntrySpec) -> Value {
+    let mut entry = json!({"command": spec.command, "timeout": spec.timeout.as_secs()});
+    if spec.wire == "preToolUse" {
+        entry["matcher"] = "^(?!MCP:)".into();
+    }
+    if spec.fail_closed {
+        entry["failClosed"] = true.into();
+    }
+    if spec.event.is_stop() {
+        // The default of five is for a whole conversation. rulehook counts attempts per prompt itself.
+        entry["loop_limit"] = Value::Null;
+    }
+    entry
+}
+
+/// Cursor skips a whole file for any of these, without a word.
+fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
+    let mut findings = Vec::from_iter(host_settings.fires_twice());
+    for file in host_settings.installed() {
+        let mut refuse = |cause: &str, fix| {
+            findings.push(CheckResult::problem(
+                format!("Cursor skips {}: {cause}", display_path(&file.path)),
+                fix,
+            ));
+        };
+        if file.path.ancestors().take(2).any(Path::is_symlink) {
+            refuse("it is reached through a link", "Replace the link with a copy.");
+        }
+        let events = file.json["hooks"].as_object().into_iter().flat_map(Map::keys);
+        let registered = |event: &str| HOST.events.iter().any(|host_event| host_event.wire == event);
+        for event in
+            events.filter(|event| !registered(event) && !OTHER_EVENTS.split(' ').any(|it| it == *event))
+        {
+            refuse(&format!("`{event}` is not one of its events"), "Correct or remove that key.");
+        }
+    }
+    if host_settings.relies_on_project() {
+        findings.push(CheckResult::warning(
+            "whether this workspace is trusted can't be read from outside Cursor",
+            TRUST,
+        ));
+    }
+    findings
+}

@@ -1,0 +1,74 @@
+//! Gemini CLI's settings files, and what can keep it from running their entries.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::host::gemini::HOST;
+use crate::install::CheckResult;
+use crate::install::host_settings::HostSettings;
+use crate::install::layout::{EntrySpec, Layout};
+use crate::install::read::{self, SettingsFile, SettingsScope};
+use crate::store::display_path;
+
+pub static LAYOUT: Layout = Layout {
+    host: &HOST,
+    project: ".gemini/settings.json",
+    personal: None,
+    user: "settings.json",
+    machine: &[
+        "/etc/gemini-cli/settings.json",
+        "/Library/Application Support/GeminiCli/settings.json",
+        "C:/ProgramData/gemini-cli/settings.json",
+    ],
+    signs: &[".gemini", "GEMINI.md"],
+    grouped: true,
+    versioned: false,
+    comments: true,
+    byte_order_mark: false,
+    approves_text: false,
+    entry,
+    advice: &[TRUST, "It refuses every tool call for a teammate who has no rulehook on PATH."],
+    user_advice: None,
+    examine,
+    mcp_files: |_| Vec::new(),
+};
+
+const TRUST: &str = "Start `gemini` in the project's root, not below it, and trust the folder.";
+
+fn entry(spec: &EntrySpec) -> Value {
+    let milliseconds = spec.timeout.as_secs() * 1000;
+    json!({"name": "rulehook", "type": "command", "command": spec.command, "timeout": milliseconds})
+}
+
+fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
+    let mut findings = Vec::from_iter(host_settings.switched_off("/hooksConfig/enabled", false));
+    for file in &host_settings.files {
+        let mut disabled = file.json["hooksConfig"]["disabled"].as_array().into_iter().flatten();
+        if disabled.any(|name| name == "rulehook") {
+            let message = format!("`hooksConfig.disabled` in {} lists rulehook", display_path(&file.path));
+            findings.push(CheckResult::problem(message, "Run `/hooks enable rulehook` in Gemini CLI."));
+        }
+    }
+    if host_settings.relies_on_project() {
+        findings.push(match is_trusted(host_settings) {
+            true => CheckResult::ok("this folder is trusted; start Gemini CLI in it, not below it"),
+            false => CheckResult::problem("this folder is not trusted, so its entries are skipped", TRUST),
+        });
+    }
+    findings
+}
+
+fn is_trusted(host_settings: &HostSettings) -> bool {
+    let list = HOST.home_directory().and_then(|home| read::lenient(&home.join("trustedFolders.json")));
+    let covers = |(folder, level): &(&String, &Value)| match Path::new(folder).parent() {
+        Some(parent) if *level == "TRUST_PARENT" => host_settings.is_within(parent),
+        _ => host_settings.is_within(folder),
+    };
+    let rules = list.iter().filter_map(Value::as_object).flatten();
+    let nearest = rules.filter(covers).max_by_key(|(folder, _)| folder.len());
+    let waived = |file: &SettingsFile| {
+        file.scope != SettingsScope::Project && file.json["security"]["folderTrust"]["enabled"] == false
+    };
+    nearest.is_some_and(|(_, level)| level != "DO_NOT_TRUST") || host_settings.files.iter().any(waived)
+}

@@ -1,0 +1,137 @@
+//! Sets up a project or a user: starter rules, trust and hook entries.
+
+use std::path::{Path, PathBuf};
+
+use miette::{IntoDiagnostic, WrapErr};
+use serde::Serialize;
+
+use super::plan::{FileChange, FilePlan, InstallLevel};
+use super::starter::{self, Offer, TestGate};
+use super::target::{IGNORE_FILE, InstallTarget, SCHEMA_FILE};
+use super::{Requirements, layout, status, suites};
+use crate::affected::{self, Overview, RunnerCheck};
+use crate::config::trust;
+use crate::host::{self, Host};
+use crate::rules::test_settings::TestSettings;
+use crate::rules::{self, FILES, Layer};
+
+#[derive(Serialize)]
+pub struct InitReport {
+    pub rules: PathBuf,
+    pub hosts: Vec<&'static str>,
+    pub files: Vec<FileChange>,
+    /// None are looked for at user level.
+    pub tests: Option<TestSetup>,
+    pub offers: Vec<Offer>,
+    pub on_path: bool,
+    /// What is left for the user to do or know.
+    pub advice: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct TestSetup {
+    /// Whether the rules have a gate on the affected tests.
+    pub gate: bool,
+    #[serde(flatten)]
+    pub found: Overview,
+    /// Why no suites could be looked for.
+    pub error: Option<String>,
+}
+
+/// Installs for the `named` hosts, or else for those that seem to be in use.
+pub fn init(
+    target: &InstallTarget,
+    named: &[&'static Host],
+    strict: Option<bool>,
+) -> miette::Result<InitReport> {
+    let hosts = if named.is_empty() { target.found_hosts() } else { named.to_vec() };
+    // A dry run first, so that broken settings or rules stop the command before it has written anything.
+    target.layers()?;
+    hosts.iter().try_for_each(|host| {
+        FilePlan::default().sync(host, target.level(), &Requirements::default(), None)
+    })?;
+
+    let rules = target.rules_directory()?.join(FILES[0]);
+    let is_first_time = rules.symlink_metadata().is_err();
+    let offers = if is_first_time && !target.user { starter::offers(&target.files()) } else { Vec::new() };
+    let mut files = write_rules(target, &offers)?;
+    let mut advice = Vec::new();
+    if let InstallLevel::Project(_) = target.level() {
+        advice.extend(grant_trust(target, &hosts, is_first_time)?);
+        advice.extend(
+            hosts
+                .iter()
+                .flat_map(|host| layout(host).advice.iter().map(|step| format!("{}: {step}", host.title))),
+        );
+    } else {
+        advice.extend(
+            hosts.iter().filter_map(|host| Some(format!("{}: {}", host.title, layout(host).user_advice?))),
+        );
+    }
+    files.extend(target.sync(&hosts, strict)?);
+
+    Ok(InitReport {
+        rules,
+        hosts: hosts.iter().map(|host| host.name).collect(),
+        files,
+        tests: (!target.user).then(|| TestSetup::of(target)).transpose()?,
+        offers,
+        on_path: status::binary_on_path().is_some(),
+        advice,
+    })
+}
+
+fn write_rules(target: &InstallTarget, offers: &[Offer]) -> miette::Result<Vec<FileChange>> {
+    let directory = target.rules_directory()?;
+    let mut plan = FilePlan::default();
+    match target.level() {
+        InstallLevel::Project(_) => {
+            let rules = directory.join(FILES[0]);
+            if rules.symlink_metadata().is_err() {
+                plan.create(rules, &starter::for_project(offers, &test_gate(target)).into_diagnostic()?);
+            }
+            plan.create(directory.join(IGNORE_FILE), &format!("{}\n", FILES[1]));
+        }
+        InstallLevel::User => plan.create(directory.join(FILES[0]), &starter::for_user()),
+    }
+    plan.create(directory.join(SCHEMA_FILE), &rules::schema());
+    Ok(plan.apply()?)
+}
+
+/// A search that fails does not show that there are no tests, so the gate is written then too.
+fn test_gate(target: &InstallTarget) -> TestGate {
+    let mappings = affected::suggested_mappings(&target.project);
+    let found = suites::find(&target.project, &TestSettings::default(), RunnerCheck::Find);
+    let has_no_tests = found.is_ok_and(|found| found.suites.is_empty() && found.problems.is_empty());
+    if has_no_tests && mappings.is_empty() { TestGate::Example } else { TestGate::On(mappings) }
+}
+
+/// Trusts the project's rules if they were just written. Otherwise returns a note if they need trust.
+fn grant_trust(target: &InstallTarget, hosts: &[&Host], wrote_them: bool) -> miette::Result<Option<String>> {
+    let rules = target.rules_directory()?.join(FILES[0]);
+    let is_own = |layer: &Layer| layer.files[0] == rules;
+    let Some(layer) = target.layers()?.into_iter().find(is_own) else { return Ok(None) };
+    if wrote_them && !layer.files[1].exists() {
+        let needed = host::names().any(status::installed_for_user);
+        return match trust::grant(&layer) {
+            Err(error) if needed => Err(error).into_diagnostic().wrap_err("can't keep the trust record"),
+            _ => Ok(None),
+        };
+    }
+    let limited = hosts.iter().any(|host| !status::trusts(&layer, host.name));
+    Ok(limited.then(|| status::UNTRUSTED_NOTE.to_owned()))
+}
+
+impl TestSetup {
+    fn of(target: &InstallTarget) -> miette::Result<Self> {
+        let layers = target.layers()?;
+        let gated = layers.iter().rfind(|layer| suites::has_test_gate(layer));
+        let anchor = gated.map_or(target.project.as_path(), |layer| Path::new(&layer.anchor));
+        let settings = gated.and_then(Layer::tests).unwrap_or_default();
+        let (found, error) = match suites::find(anchor, &settings, RunnerCheck::Find) {
+            Ok(found) => (found, None),
+            Err(error) => (Overview::default(), Some(error)),
+        };
+        Ok(Self { gate: gated.is_some(), found, error })
+    }
+}

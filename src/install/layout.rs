@@ -1,0 +1,99 @@
+//! Where a host keeps its hook entries, and what they look like.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::CheckResult;
+use super::host_settings::HostSettings;
+use super::read::{STATUS_KEY, SettingsScope};
+use crate::event::EventName;
+use crate::host::Host;
+
+/// A host's settings files.
+#[derive(Debug)]
+pub struct Layout {
+    pub host: &'static Host,
+    /// The committed file, from the project's root.
+    pub project: &'static str,
+    /// The project's file for one person, which stays out of git.
+    pub personal: Option<&'static str>,
+    /// The file for all of a user's projects, from the host's home directory.
+    pub user: &'static str,
+    /// Files, and directories of them, that an administrator manages.
+    pub machine: &'static [&'static str],
+    /// Paths whose presence shows that a project is worked on with this host.
+    pub signs: &'static [&'static str],
+    /// An event lists groups, each with `hooks` of its own, and not the entries themselves.
+    pub grouped: bool,
+    /// The file needs `"version": 1`.
+    pub versioned: bool,
+    /// The file may hold comments.
+    pub comments: bool,
+    /// The file may start with a byte order mark.
+    pub byte_order_mark: bool,
+    /// The user approves each entry by its text, so a needless change would switch it off.
+    pub approves_text: bool,
+    pub entry: fn(&EntrySpec) -> Value,
+    /// What the user has to do or know once a project's entries are written.
+    pub advice: &'static [&'static str],
+    /// The same for entries at user level.
+    pub user_advice: Option<&'static str>,
+    /// The files that list a project's MCP servers, if the host's tool names are ambiguous without them.
+    pub mcp_files: fn(&Path) -> Vec<PathBuf>,
+    /// Looks for what keeps the host from running entries that are present.
+    pub examine: fn(&HostSettings) -> Vec<CheckResult>,
+}
+
+/// One entry's contents, before a host's layout turns them into JSON.
+#[derive(Debug)]
+pub struct EntrySpec {
+    pub wire: &'static str,
+    pub event: EventName,
+    pub command: &'static str,
+    pub timeout: Duration,
+    /// The host is to refuse the call if the hook fails.
+    pub fail_closed: bool,
+    /// What to show while the hook runs, on a host that can.
+    pub status: Option<&'static str>,
+}
+
+impl EntrySpec {
+    /// The entry in the form that Claude Code and Codex share.
+    pub fn command_entry(&self) -> Value {
+        let mut entry =
+            json!({"type": "command", "command": self.command, "timeout": self.timeout.as_secs()});
+        if let Some(status) = self.status {
+            entry[STATUS_KEY] = status.into();
+        }
+        entry
+    }
+}
+
+impl Layout {
+    pub fn user_file(&self) -> Option<PathBuf> {
+        Some(self.host.home_directory()?.join(self.user))
+    }
+
+    /// The files of one project.
+    pub fn project_files(&self, project: &Path) -> Vec<(SettingsScope, PathBuf)> {
+        let files = [(SettingsScope::Project, Some(self.project)), (SettingsScope::Personal, self.personal)];
+        files.into_iter().filter_map(|(scope, file)| Some((scope, project.join(file?)))).collect()
+    }
+
+    /// The files that hold in every project.
+    pub fn global_files(&self) -> Vec<(SettingsScope, PathBuf)> {
+        let mut files = Vec::from_iter(self.user_file().map(|file| (SettingsScope::User, file)));
+        // Another platform's paths are relative on this one, and a repository could supply them.
+        for path in self.machine.iter().map(Path::new).filter(|path| path.is_absolute()) {
+            match path.read_dir() {
+                Ok(listing) => {
+                    files.extend(listing.flatten().map(|file| (SettingsScope::Machine, file.path())))
+                }
+                Err(_) => files.push((SettingsScope::Machine, path.to_owned())),
+            }
+        }
+        files
+    }
+}

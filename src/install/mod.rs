@@ -1,0 +1,33 @@
+//! Puts rulehook's entries into the hosts' settings files, checks them, and takes them out again.
+//!
+//! Those files also hold other people's work, so an edit moves no other byte, and a receipt lets `uninstall`
+//! restore a file exactly.
+
+mod check_result;
+mod document;
+mod edit;
+mod entries;
+mod files;
+mod host_settings;
+mod hosts;
+mod init;
+mod layout;
+mod plan;
+pub mod read;
+mod receipt;
+pub mod starter;
+mod status;
+pub mod suites;
+mod target;
+
+pub use check_result::{CheckResult, Severity};
+pub use entries::{COMMAND, Requirements};
+pub use hosts::copilot::{Overlap, overlap};
+pub use hosts::layout;
+pub use init::{InitReport, TestSetup, init};
+pub use plan::{ChangeKind, FileChange, printed};
+pub use status::{
+    NOT_INSTALLED_NOTE, UNTRUSTED_NOTE, binary_on_path, examine, in_use, installed_for_user, mcp_servers,
+    path_advice, stale_entries, trusts, unsupported,
+};
+pub use target::{IGNORE_FILE, InstallTarget};

@@ -1,0 +1,265 @@
+//! Changes to files, all worked out before the first is made, so that one bad file stops them all.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::document::Document;
+use super::entries::{self, Requirements};
+use super::files::{self, Error};
+use super::layout;
+use super::layout::Layout;
+use super::read::SettingsScope;
+use super::receipt::Receipt;
+use super::{edit, read};
+use crate::host::Host;
+use crate::{git, paths, store};
+
+/// Where entries are kept.
+#[derive(Debug, Clone, Copy)]
+pub enum InstallLevel<'a> {
+    /// In the project with this root.
+    Project(&'a Path),
+    /// In the user's own settings, for every project.
+    User,
+}
+
+/// Changes that have not been made yet.
+#[derive(Debug, Default)]
+#[must_use]
+pub struct FilePlan {
+    steps: Vec<PlannedWrite>,
+}
+
+/// What happened to one file.
+#[derive(Debug, Clone, Serialize)]
+pub struct FileChange {
+    pub path: PathBuf,
+    pub effect: ChangeKind,
+    /// The host whose settings it holds.
+    pub host: Option<&'static str>,
+    /// Why that host will not load it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<&'static str>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum ChangeKind {
+    Created,
+    Updated,
+    Removed,
+    Unchanged,
+}
+
+#[derive(Debug)]
+struct PlannedWrite {
+    change: FileChange,
+    text: Option<String>,
+    receipt: ReceiptUpdate,
+}
+
+#[derive(Debug)]
+enum ReceiptUpdate {
+    /// The file still holds something of ours afterwards.
+    Keep(Receipt),
+    Discard(Receipt),
+}
+
+impl FilePlan {
+    /// Makes the host's files hold the entries that the rules need. `strict` stays as it is unless given.
+    pub fn sync(
+        &mut self,
+        host: &Host,
+        level: InstallLevel,
+        requirements: &Requirements,
+        strict: Option<bool>,
+    ) -> Result<(), Error> {
+        for (scope, path) in level.files(layout(host))? {
+            let strict = strict
+                .unwrap_or_else(|| read::lenient(&path).is_some_and(|it| entries::is_strict(host, &it)));
+            self.edit(host, level, scope, path, &entries::expected(host, scope, requirements, strict))?;
+        }
+        Ok(())
+    }
+
+    /// Takes rulehook's entries out of the host's files. Files that do not mention it are not looked into.
+    pub fn uninstall(&mut self, host: &Host, level: InstallLevel) -> Result<(), Error> {
+        for (scope, path) in level.files(layout(host))? {
+            if files::read(&path)?.is_some_and(|text| text.contains("rulehook")) {
+                self.edit(host, level, scope, path, &[])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a file that is all rulehook's, unless there is one already.
+    pub fn create(&mut self, path: PathBuf, text: &str) {
+        if path.symlink_metadata().is_err() {
+            let receipt = Receipt { content: Some(store::key(text)), ..Receipt::begin(&path) };
+            self.push(None, path, None, Some(text.to_owned()), ReceiptUpdate::Keep(receipt));
+        }
+    }
+
+    /// Brings a generated file up to date, if there is one.
+    pub fn refresh(&mut self, path: PathBuf, text: &str) -> Result<(), Error> {
+        if let Some(before) = files::read(&path)?.filter(|before| before.lines().ne(text.lines())) {
+            let mut receipt = Receipt::of(&path);
+            receipt.content = receipt.content.map(|_| store::key(text));
+            self.push(None, path, Some(&before), Some(text.to_owned()), ReceiptUpdate::Keep(receipt));
+        }
+        Ok(())
+    }
+
+    /// Removes a file that [`create`](Self::create) wrote, unless it has changed since. Returns whether it will.
+    pub fn remove_if_unedited(&mut self, path: PathBuf) -> bool {
+        let receipt = Receipt::of(&path);
+        let before =
+            files::read(&path).ok().flatten().filter(|text| receipt.content == Some(store::key(text)));
+        let Some(before) = before else { return false };
+        self.push(None, path, Some(&before), None, ReceiptUpdate::Discard(receipt));
+        true
+    }
+
+    pub fn apply(self) -> Result<Vec<FileChange>, Error> {
+        for PlannedWrite { change, text, receipt } in &self.steps {
+            let path = &change.path;
+            if change.effect == ChangeKind::Unchanged {
+                continue;
+            }
+            let old_directory = match receipt {
+                ReceiptUpdate::Keep(receipt) => {
+                    receipt.save(path);
+                    None
+                }
+                ReceiptUpdate::Discard(receipt) => receipt.old_directory.as_deref(),
+            };
+            match text {
+                Some(text) => files::replace(path, text),
+                None => files::remove(path, old_directory),
+            }
+            .map_err(|error| Error::io(path, &error))?;
+            if let ReceiptUpdate::Discard(_) = receipt {
+                Receipt::discard(path);
+            }
+        }
+        Ok(self.steps.into_iter().map(|step| step.change).collect())
+    }
+
+    fn edit(
+        &mut self,
+        host: &Host,
+        level: InstallLevel,
+        scope: SettingsScope,
+        path: PathBuf,
+        expected: &[(&str, Value)],
+    ) -> Result<(), Error> {
+        if self.steps.iter().any(|step| files::target(&step.change.path) == files::target(&path)) {
+            return Ok(());
+        }
+        let before = files::read(&path)?;
+        let installed = read::has_entries(&path);
+        let mut receipt = if installed { Receipt::of(&path) } else { Receipt::begin(&path) };
+        let after = edit::reconcile(layout(host), before.as_deref(), expected, &mut receipt)
+            .map_err(|cause| Error::malformed(&path, cause))?
+            .or_else(|| path.is_symlink().then(|| "{}\n".to_owned()));
+        if let (InstallLevel::Project(project), SettingsScope::Personal) = (level, scope)
+            && before.is_some() != after.is_some()
+        {
+            self.hide_from_git(project, &path, after.is_some())?;
+        }
+        let receipt =
+            if expected.is_empty() { ReceiptUpdate::Discard(receipt) } else { ReceiptUpdate::Keep(receipt) };
+        self.push(Some(host), path, before.as_deref(), after, receipt);
+        Ok(())
+    }
+
+    /// Committed by accident, personal entries would refuse every call of a teammate without rulehook.
+    fn hide_from_git(&mut self, project: &Path, file: &Path, hidden: bool) -> Result<(), Error> {
+        let git_directory =
+            git::main_checkout(project).map(|main| main.join(".git")).filter(|path| path.is_dir());
+        let relative = git::worktree_root(project).and_then(|top| file.strip_prefix(top).ok());
+        let (Some(git_directory), Some(relative)) = (git_directory, relative) else { return Ok(()) };
+        let lines = format!(
+            "# rulehook's personal hook entries\n/{}\n",
+            paths::from_native(relative).replace('\\', "/")
+        );
+        let path = git_directory.join("info/exclude");
+        let before = files::read(&path)?;
+        let others = before.as_deref().unwrap_or_default().replacen(&lines, "", 1);
+        let after = if hidden { lines + &others } else { others };
+        if before.as_deref().unwrap_or_default() != after {
+            let after = Some(after).filter(|text| !text.is_empty());
+            self.push(None, path, before.as_deref(), after, ReceiptUpdate::Discard(Receipt::default()));
+        }
+        Ok(())
+    }
+
+    fn push(
+        &mut self,
+        host: Option<&Host>,
+        path: PathBuf,
+        before: Option<&str>,
+        text: Option<String>,
+        receipt: ReceiptUpdate,
+    ) {
+        let effect = match (before, text.as_deref()) {
+            (before, after) if before == after => ChangeKind::Unchanged,
+            (None, _) => ChangeKind::Created,
+            (_, None) => ChangeKind::Removed,
+            _ => ChangeKind::Updated,
+        };
+        let warning = match (host, &text, &receipt) {
+            (Some(host), Some(text), ReceiptUpdate::Keep(_)) => load_error(layout(host), text),
+            _ => None,
+        };
+        self.steps.push(PlannedWrite {
+            change: FileChange { path, effect, host: host.map(|host| host.name), warning },
+            text,
+            receipt,
+        });
+    }
+}
+
+impl InstallLevel<'_> {
+    /// Whether the host's files at this level hold entries of rulehook's.
+    pub fn has_entries(self, host: &Host) -> bool {
+        read::load(self.files(layout(host)).unwrap_or_default())
+            .iter()
+            .any(|file| read::is_installed(&file.json))
+    }
+
+    fn files(self, layout: &Layout) -> Result<Vec<(SettingsScope, PathBuf)>, Error> {
+        match self {
+            Self::Project(project) => Ok(layout.project_files(project)),
+            Self::User => layout.user_file().map(|file| vec![(SettingsScope::User, file)]).ok_or_else(|| {
+                Error::io(
+                    &Path::new("~").join(layout.host.home),
+                    &std::io::Error::other("there is no home directory"),
+                )
+            }),
+        }
+    }
+}
+
+/// A whole settings file with nothing but rulehook's entries, for an administrator to hand out.
+pub fn printed(host: &Host, requirements: &Requirements, strict: bool) -> String {
+    let expected = entries::expected(host, SettingsScope::Project, requirements, strict);
+    edit::reconcile(layout(host), None, &expected, &mut Receipt::default()).ok().flatten().unwrap_or_default()
+}
+
+/// Fails if the file exists and its host could not load it.
+pub fn check_syntax(layout: &Layout, path: &Path) -> Result<(), Error> {
+    let text = files::read(path)?.unwrap_or_default();
+    let parsed = Document::parse(&text, layout.comments).err();
+    let cause = parsed.or_else(|| load_error(layout, &text).map(str::to_owned));
+    cause.map_or(Ok(()), |cause| Err(Error::malformed(path, cause)))
+}
+
+/// What keeps a host from loading a file that parses.
+fn load_error(layout: &Layout, text: &str) -> Option<&'static str> {
+    let refused = !layout.byte_order_mark && text.starts_with('\u{feff}');
+    refused.then_some("it starts with a byte order mark; save it as UTF-8 without one")
+}

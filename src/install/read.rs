@@ -1,0 +1,146 @@
+//! Finds rulehook's entries among other people's.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::ParseOptions;
+use serde_json::Value;
+
+/// The key of the text that a host shows while an entry runs.
+pub const STATUS_KEY: &str = "statusMessage";
+
+/// The `statusMessage` of an entry made for a `judge` rule, which has no command to identify it.
+pub const JUDGE_MARK: &str = "rulehook judge";
+
+/// Whom a settings file is for. Of two files, the later one here overrules the other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SettingsScope {
+    /// One person, in every project.
+    User,
+    /// Everyone who works on the project.
+    Project,
+    /// One person, in one project.
+    Personal,
+    /// Everyone on the machine.
+    Machine,
+}
+
+/// One settings file.
+#[derive(Debug, Clone)]
+pub struct SettingsFile {
+    pub scope: SettingsScope,
+    pub path: PathBuf,
+    pub json: Value,
+}
+
+impl SettingsFile {
+    pub fn is_in_project(&self) -> bool {
+        matches!(self.scope, SettingsScope::Project | SettingsScope::Personal)
+    }
+}
+
+/// One of rulehook's entries, and where it stands in its file.
+#[derive(Debug)]
+pub struct OwnEntry<'a> {
+    /// The host's name for its event.
+    pub wire: &'a str,
+    /// Its item in that event's list.
+    pub item: usize,
+    /// Its position in that item, if the item is a group.
+    pub position: usize,
+    pub entry: &'a Value,
+    /// Its group lets only some calls through to it.
+    narrowed: bool,
+}
+
+impl OwnEntry<'_> {
+    /// Whether it does the job of `entry` on `wire`. The status message is ignored.
+    pub fn is(&self, wire: &str, entry: &Value) -> bool {
+        self.wire == wire && !self.narrowed && without_status(self.entry) == without_status(entry)
+    }
+
+    /// Whether `entry` has a status message, and this has none.
+    pub fn lacks_status_of(&self, entry: &Value) -> bool {
+        entry.get(STATUS_KEY).is_some() && self.entry.get(STATUS_KEY).is_none()
+    }
+}
+
+fn without_status(entry: &Value) -> Value {
+    let mut entry = entry.clone();
+    if let Some(fields) = entry.as_object_mut() {
+        fields.remove(STATUS_KEY);
+    }
+    entry
+}
+
+/// The JSON in a file, comments or not. `None` if it is missing or broken.
+pub fn lenient(path: &Path) -> Option<Value> {
+    let text = text(path)?;
+    jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &ParseOptions::default()).ok()
+}
+
+/// Those of `files` that can be read.
+pub fn load(files: impl IntoIterator<Item = (SettingsScope, PathBuf)>) -> Vec<SettingsFile> {
+    files
+        .into_iter()
+        .filter_map(|(scope, path)| Some(SettingsFile { scope, json: lenient(&path)?, path }))
+        .collect()
+}
+
+/// Whether the file is plain JSON, which any host loads, with an entry of ours on the event called `wire`.
+pub fn registers(path: &Path, wire: &str) -> bool {
+    let settings = text(path).and_then(|text| serde_json::from_str(&text).ok());
+    settings.is_some_and(|settings| own_entries(&settings).any(|own| own.wire == wire))
+}
+
+/// A repository could link the path to a device that never ends.
+fn text(path: &Path) -> Option<String> {
+    path.is_file().then(|| fs::read_to_string(path).ok())?
+}
+
+pub fn has_entries(path: &Path) -> bool {
+    lenient(path).is_some_and(|settings| is_installed(&settings))
+}
+
+/// Whether the settings hold any entry of ours.
+pub fn is_installed(settings: &Value) -> bool {
+    own_entries(settings).next().is_some()
+}
+
+/// Our entries, in the order in which they are written.
+pub fn own_entries(settings: &Value) -> impl Iterator<Item = OwnEntry<'_>> {
+    let lists = settings["hooks"].as_object().into_iter().flatten();
+    let items = lists.flat_map(|(wire, list)| {
+        list.as_array().into_iter().flatten().enumerate().map(move |item| (wire, item))
+    });
+    items.flat_map(|(wire, (item, group))| {
+        let narrowed =
+            group["hooks"].is_array() && !matches!(group["matcher"].as_str(), None | Some("" | "*"));
+        let own = entries_of(group).iter().enumerate().filter(|(_, entry)| is_own(entry));
+        own.map(move |(position, entry)| OwnEntry { wire, item, position, entry, narrowed })
+    })
+}
+
+/// The entries in one item of an event's list, which is a group or an entry itself.
+pub fn entries_of(item: &Value) -> &[Value] {
+    item["hooks"].as_array().map_or(std::slice::from_ref(item), Vec::as_slice)
+}
+
+/// Whether the entry does nothing but start `rulehook hook`, by any path, or is a judge's.
+pub fn is_own(entry: &Value) -> bool {
+    let command = entry["command"].as_str().unwrap_or_default().trim();
+    let program = match entry["args"].as_array() {
+        Some(arguments) => (*arguments == ["hook"]).then_some(command),
+        None => command.strip_suffix(" hook").and_then(|program| {
+            let quoted =
+                ['"', '\''].iter().find_map(|quote| program.strip_prefix(*quote)?.strip_suffix(*quote));
+            quoted.or((!program.contains(' ')).then_some(program))
+        }),
+    };
+    let name = program.and_then(|program| program.rsplit(['/', '\\']).next());
+    matches!(name, Some("rulehook" | "rulehook.exe")) || is_judge(entry)
+}
+
+pub fn is_judge(entry: &Value) -> bool {
+    entry[STATUS_KEY] == JUDGE_MARK
+}

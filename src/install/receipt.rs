@@ -1,0 +1,54 @@
+//! Records what `uninstall` needs to restore a file exactly. A receipt holds none of the file's settings.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::store;
+
+/// Without a receipt, as in a teammate's clone, `uninstall` removes every container that it leaves empty.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Receipt {
+    /// The text of a file that held no settings.
+    pub blank_file: Option<String>,
+    /// The text of each container that was there but empty, by its key.
+    pub blanks: BTreeMap<String, String>,
+    /// Whether the file had a `version`.
+    pub had_version: Option<bool>,
+    /// The nearest directory above the file that was there.
+    pub old_directory: Option<PathBuf>,
+    /// The [key](store::key) of the content, for a file that is all ours.
+    pub content: Option<String>,
+}
+
+impl Receipt {
+    /// A receipt for a file that is about to be touched for the first time.
+    pub fn begin(file: &Path) -> Self {
+        let old_directory = file.ancestors().skip(1).find(|directory| directory.is_dir()).map(Path::to_owned);
+        Self { old_directory, ..Self::default() }
+    }
+
+    pub fn of(file: &Path) -> Self {
+        location(file).map(|path| store::peek(&path)).unwrap_or_default()
+    }
+
+    /// A lost receipt costs no more than an empty `{}`, so a failure is not worth stopping for.
+    pub fn save(&self, file: &Path) {
+        if let (Some(path), Ok(json)) = (location(file), serde_json::to_vec(self))
+            && let Err(error) = store::write_atomically(&path, &json)
+        {
+            debug_log!("can't save the receipt for {}: {error}", file.display());
+        }
+    }
+
+    pub fn discard(file: &Path) {
+        let _ = location(file).map(fs::remove_file);
+    }
+}
+
+fn location(file: &Path) -> Option<PathBuf> {
+    Some(store::dirs::state()?.join("installed").join(store::key(&file.to_string_lossy())))
+}

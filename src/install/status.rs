@@ -1,0 +1,183 @@
+//! Which hosts call rulehook, and whether their entries are current and in force.
+
+use std::path::{Path, PathBuf};
+
+use super::entries::{self, Requirements};
+use super::host_settings::HostSettings;
+use super::plan::{InstallLevel, check_syntax};
+use super::read::{self, OwnEntry, SettingsFile};
+use super::{CheckResult, layout};
+use crate::config::{self, trust};
+use crate::event::{ActionKind, EventName};
+use crate::host::{self, Host};
+use crate::rules::{Layer, Scope};
+use crate::store;
+use crate::store::display_path;
+
+pub const UNTRUSTED_NOTE: &str =
+    "These rules can only deny and ask until you read them and run `rulehook trust`.";
+pub const NOT_INSTALLED_NOTE: &str =
+    "No agent calls rulehook here yet. `rulehook init` adds the hook entries.";
+
+/// The directory whose settings serve `directory`: the nearest with entries, or else the working tree's top.
+pub fn settings_root(directory: &Path) -> PathBuf {
+    // The settings in the home directory are the user's, even if it is a repository.
+    let home = store::dirs::home();
+    let is_below_home = |path: &&Path| home.as_ref().is_none_or(|home| !home.starts_with(path));
+    let top = config::project_root(directory).map(|top| top.to_native());
+    let candidates = directory.ancestors().take_while(is_below_home);
+    let mut candidates = candidates.take_while(|path| top.as_ref().is_none_or(|top| path.starts_with(top)));
+    let installed =
+        candidates.find(|path| host::all().any(|host| InstallLevel::Project(path).has_entries(host)));
+    installed.or(top.as_deref()).unwrap_or(directory).to_owned()
+}
+
+/// Whether `level` is a project with no entries for `host`, and the user's own entries meet its needs.
+pub fn is_served_by_user_entries(host: &Host, level: InstallLevel, requirements: &Requirements) -> bool {
+    let InstallLevel::Project(project) = level else { return false };
+    !level.has_entries(host)
+        && installed_for_user(host.name)
+        && stale(host, &host_settings(host, project), requirements).is_empty()
+}
+
+/// The hosts that have left traces in `project`, if one is given, or in the user's home.
+pub fn found(project: Option<&Path>) -> Vec<&'static Host> {
+    let is_found = |host: &&Host| {
+        let signs =
+            project.into_iter().flat_map(|project| layout(host).signs.iter().map(|sign| project.join(sign)));
+        signs.chain(host.home_directory()).any(|trace| trace.exists())
+    };
+    host::all().filter(is_found).collect()
+}
+
+/// The hosts that would call rulehook in `project`.
+pub fn in_use(project: &Path) -> Vec<&'static Host> {
+    let project = &settings_root(project);
+    host::all().filter(|host| host_settings(host, project).installed().next().is_some()).collect()
+}
+
+/// Whether `host` calls rulehook in every project, a stranger's clone included.
+pub fn installed_for_user(host: &str) -> bool {
+    let files = host::named(host).map(|host| read::load(layout(host).global_files())).unwrap_or_default();
+    files.iter().any(|file| read::is_installed(&file.json))
+}
+
+/// Whether `layer` may use every action when `host` calls.
+///
+/// Without a user-level install, only the project's own settings run rulehook, and those could run anything.
+pub fn trusts(layer: &Layer, host: &str) -> bool {
+    layer.scope == Scope::User || trust::is_granted(layer) || !installed_for_user(host)
+}
+
+/// What `sync` would have to put right, one message for each file. Empty when all is current.
+pub fn stale_entries(project: &Path, requirements: &Requirements) -> Vec<String> {
+    let project = &settings_root(project);
+    let stale = host::all().flat_map(|host| stale(host, &host_settings(host, project), requirements));
+    stale.map(|(message, command)| format!("{message}: run {command}")).collect()
+}
+
+/// Checks that the host would load rulehook's entries in `project`, and run them.
+pub fn examine(host: &Host, project: &Path, requirements: &Requirements) -> Vec<CheckResult> {
+    let host_settings = host_settings(host, project);
+    let mut findings = Vec::new();
+    let own_files = layout(host).project_files(project).into_iter().map(|(_, path)| path);
+    for path in own_files.chain(layout(host).user_file()) {
+        findings.extend(check_syntax(layout(host), &path).err().map(|error| {
+            let message =
+                format!("{} can't be loaded, so its hooks are off: {}", display_path(&path), error.cause);
+            CheckResult::problem(message, "Correct the file.")
+        }));
+    }
+    let installed: Vec<String> = host_settings.installed().map(|file| display_path(&file.path)).collect();
+    if installed.is_empty() {
+        findings.push(CheckResult::warning(
+            "it has no entries",
+            format!("Run `rulehook init --host {}`.", host.name),
+        ));
+        return findings;
+    }
+    let stale = stale(host, &host_settings, requirements);
+    if stale.is_empty() && findings.is_empty() {
+        findings.push(CheckResult::ok(format!("the entries are current in {}", installed.join(" and "))));
+    }
+    findings.extend(
+        stale.into_iter().map(|(message, command)| CheckResult::problem(message, format!("Run {command}."))),
+    );
+    findings.extend((layout(host).examine)(&host_settings));
+    findings
+}
+
+/// For each host in use that can't honour `action` on `event`, why not.
+pub fn unsupported(project: &Path, event: EventName, action: ActionKind) -> Vec<String> {
+    let limitation = |host: &Host| host::limitation(host, event, action);
+    // Most rules are honoured everywhere, and then no settings need reading.
+    if host::all().all(|host| limitation(host).is_none()) {
+        return Vec::new();
+    }
+    in_use(project).into_iter().filter_map(limitation).collect()
+}
+
+/// The names of the MCP servers that `host` has in `project`.
+pub fn mcp_servers(host: &Host, project: &Path) -> Vec<String> {
+    let mut names = Vec::new();
+    for config in (layout(host).mcp_files)(project).iter().filter_map(|file| read::lenient(file)) {
+        names
+            .extend(config["mcpServers"].as_object().into_iter().flat_map(|servers| servers.keys().cloned()));
+    }
+    names
+}
+
+fn host_settings<'a>(host: &Host, project: &'a Path) -> HostSettings<'a> {
+    let mut files = layout(host).global_files();
+    // In the home directory, the project's file is the user's.
+    let local = layout(host).project_files(project);
+    files.retain(|(_, global)| local.iter().all(|(_, path)| path != global));
+    HostSettings { project, files: read::load(local.into_iter().chain(files)) }
+}
+
+/// What is out of date, and the command that puts it right.
+fn stale(
+    host: &Host,
+    host_settings: &HostSettings,
+    requirements: &Requirements,
+) -> Vec<(String, &'static str)> {
+    // User and machine settings count only if the project has no entries.
+    let (responsible, command): (Vec<&SettingsFile>, _) =
+        if host_settings.installed().any(SettingsFile::is_in_project) {
+            (host_settings.installed().filter(|file| file.is_in_project()).collect(), "`rulehook sync`")
+        } else {
+            (host_settings.installed().take(1).collect(), "`rulehook sync`, with `--user` for your own rules")
+        };
+    let messages = responsible.into_iter().filter_map(|file| {
+        let events = outdated_events(host, file, requirements).join(", ");
+        (!events.is_empty())
+            .then(|| (format!("{} is out of date for {events}", display_path(&file.path)), command))
+    });
+    messages.collect()
+}
+
+/// An entry on an event that no rule is on any more does no harm, and may serve a teammate's local rules.
+fn outdated_events<'a>(host: &Host, file: &'a SettingsFile, requirements: &Requirements) -> Vec<&'a str> {
+    let expected = entries::expected(host, file.scope, requirements, entries::is_strict(host, &file.json));
+    let present: Vec<OwnEntry> = read::own_entries(&file.json).collect();
+    let missing = expected.iter().filter(|(wire, entry)| !present.iter().any(|own| own.is(wire, entry)));
+    let is_expected = |own: &OwnEntry| expected.iter().any(|(wire, entry)| own.is(wire, entry));
+    let retired = present.iter().filter(|own| read::is_judge(own.entry) && !is_expected(own));
+    let mut events: Vec<&str> = missing.map(|(wire, _)| *wire).chain(retired.map(|own| own.wire)).collect();
+    events.sort_unstable();
+    events.dedup();
+    events
+}
+
+/// The `rulehook` that an entry would start.
+pub fn binary_on_path() -> Option<PathBuf> {
+    which::which("rulehook").ok()
+}
+
+/// How to get rulehook onto `PATH`.
+pub fn path_advice() -> String {
+    match std::env::current_exe().ok().as_deref().and_then(Path::parent) {
+        Some(directory) => format!("Add {} to PATH, then restart the agent.", directory.display()),
+        None => "Add its directory to PATH, then restart the agent.".to_owned(),
+    }
+}

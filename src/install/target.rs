@@ -1,0 +1,135 @@
+//! The project or user configuration that a command installs into.
+
+use std::fs;
+use std::path::PathBuf;
+
+use miette::miette;
+
+use super::plan::{ChangeKind, FileChange, FilePlan, InstallLevel};
+use super::{Requirements, status};
+use crate::config::{self, LayerPaths, current};
+use crate::host::{self, Host};
+use crate::rules::{self, DIRECTORY, FILES, Layer, Scope};
+use crate::{git, store};
+
+/// The file beside the rules that their `#:schema` line points to.
+pub const SCHEMA_FILE: &str = "rules.schema.json";
+/// The file that keeps local rules out of git.
+pub const IGNORE_FILE: &str = ".gitignore";
+
+/// The project, or the user's own configuration, that a command works on.
+pub struct InstallTarget {
+    /// The root of the project around the current directory.
+    pub project: PathBuf,
+    pub user: bool,
+}
+
+impl InstallTarget {
+    pub fn new(user: bool) -> miette::Result<Self> {
+        Ok(Self { project: status::settings_root(&current::current_directory()?), user })
+    }
+
+    pub fn level(&self) -> InstallLevel<'_> {
+        if self.user { InstallLevel::User } else { InstallLevel::Project(&self.project) }
+    }
+
+    pub fn rules_directory(&self) -> miette::Result<PathBuf> {
+        match self.level() {
+            InstallLevel::Project(project) => Ok(project.join(DIRECTORY)),
+            InstallLevel::User => store::dirs::config().ok_or_else(|| miette!("there is no home directory")),
+        }
+    }
+
+    /// The hosts that have entries here.
+    pub fn installed_hosts(&self) -> Vec<&'static Host> {
+        host::all().filter(|host| self.level().has_entries(host)).collect()
+    }
+
+    /// The hosts that seem to be in use, or else the default one.
+    pub fn found_hosts(&self) -> Vec<&'static Host> {
+        let found = status::found((!self.user).then_some(&self.project));
+        if found.is_empty() { host::all().take(1).collect() } else { found }
+    }
+
+    /// The layers that entries here serve. Entries made from broken rules could drop what they need.
+    pub fn layers(&self) -> miette::Result<Vec<Layer>> {
+        let mut layers = current::layers()?;
+        layers.retain(|layer| !self.user || layer.scope == Scope::User);
+        current::require_valid(layers)
+    }
+
+    /// What the rules need of the entries here, counting the events of a monorepo's nested rules.
+    pub fn requirements(&self) -> miette::Result<Requirements> {
+        let mut requirements = Requirements::of(&self.layers()?);
+        let files = if self.user { Vec::new() } else { self.files() };
+        let shared_rules = format!("/{DIRECTORY}/{}", FILES[0]);
+        for directory in files.iter().filter_map(|file| file.strip_suffix(&shared_rules)) {
+            let nested = config::load(&LayerPaths::for_directory(&self.project.join(directory)));
+            requirements.events.extend(Requirements::of(&nested).events);
+        }
+        Ok(requirements)
+    }
+
+    /// The project's files, as far as git can list them.
+    pub fn files(&self) -> Vec<String> {
+        let repository = git::Repo::discover(&self.project).ok().flatten();
+        repository
+            .and_then(|repository| repository.files().ok())
+            .into_iter()
+            .flatten()
+            .map(String::from)
+            .collect()
+    }
+
+    /// The hosts that `sync` works on when none is named.
+    pub fn default_hosts(&self) -> Vec<&'static Host> {
+        let installed = self.installed_hosts();
+        if installed.is_empty() { self.found_hosts() } else { installed }
+    }
+
+    /// The default hosts, less those that the user's own entries serve. Some hosts would run both sets.
+    pub fn hosts_to_sync(&self) -> miette::Result<Vec<&'static Host>> {
+        // This is most likely the wrong directory, or `init` was meant.
+        if self.installed_hosts().is_empty() && self.layers()?.is_empty() {
+            return Err(current::no_rules());
+        }
+        let (mut hosts, requirements) = (self.default_hosts(), self.requirements()?);
+        hosts.retain(|host| !status::is_served_by_user_entries(host, self.level(), &requirements));
+        Ok(hosts)
+    }
+
+    /// Brings the hosts' entries, and the schema beside the rules, up to date.
+    pub fn sync(&self, hosts: &[&Host], strict: Option<bool>) -> miette::Result<Vec<FileChange>> {
+        let requirements = self.requirements()?;
+        let mut plan = FilePlan::default();
+        plan.refresh(self.rules_directory()?.join(SCHEMA_FILE), &rules::schema())?;
+        for host in hosts {
+            plan.sync(host, self.level(), &requirements, strict)?;
+        }
+        Ok(plan.apply()?)
+    }
+
+    /// Removes the entries of the `chosen` hosts, or of all, and then the starter files that were never edited.
+    pub fn uninstall(&self, chosen: &[&Host]) -> miette::Result<Vec<FileChange>> {
+        let mut plan = FilePlan::default();
+        for host in host::all().filter(|host| chosen.is_empty() || chosen.contains(host)) {
+            plan.uninstall(host, self.level())?;
+        }
+        let mut changes = plan.apply()?;
+
+        let directory = self.rules_directory()?;
+        let [rules, local_rules] = FILES.map(|name| directory.join(name));
+        let mut plan = FilePlan::default();
+        if self.installed_hosts().is_empty() && !local_rules.exists() {
+            let removes_rules = plan.remove_if_unedited(rules.clone());
+            if removes_rules || !fs::read_to_string(&rules).is_ok_and(|text| text.contains(SCHEMA_FILE)) {
+                plan.remove_if_unedited(directory.join(SCHEMA_FILE));
+            }
+            plan.remove_if_unedited(directory.join(IGNORE_FILE));
+        }
+        changes.extend(plan.apply()?);
+        changes.retain(|change| change.effect != ChangeKind::Unchanged);
+
+        Ok(changes)
+    }
+}
