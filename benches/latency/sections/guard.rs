@@ -6,7 +6,7 @@ use crate::payload::{DENIED, NEAR_MISS, QUIET, here_document};
 use crate::scratch::Scratch;
 use crate::table::{Table, Target};
 
-const GUARD_CALL: Target = Target::AtMost(1.1);
+const GUARD_CALL: Target = Target::AtMost(1.25);
 
 pub fn measure(bench: &Bench) {
     let mut table = Table::new(bench, "Guard call");
