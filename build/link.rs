@@ -18,7 +18,7 @@ pub fn configure() -> Result<()> {
     if target("OS") != "linux" || target("ENV") != "gnu" || target("FEATURE").contains("crt-static") {
         return Ok(());
     }
-    // Relocating a position-independent binary would make each guard call about 40% slower.
+    // Relocating a position-independent binary would make each guard call about a quarter slower.
     println!("cargo::rustc-link-arg-bins=-no-pie");
     // Another linker may not know the scripts below.
     let is_default_linker = env::var("HOST")? == env::var("TARGET")?

@@ -108,7 +108,6 @@ impl<'a> Job<'a> {
         self
     }
 
-    /// Sets the timeout to what is left until `deadline`.
     pub fn deadline(self, deadline: Instant) -> Self {
         self.timeout(deadline.saturating_duration_since(Instant::now()))
     }

@@ -15,7 +15,6 @@ pub enum Action {
     Rewrite(Template),
     /// Adds to the model's context.
     Inject(TextSource),
-    /// Tells the user.
     Notify(TextSource),
     /// Runs a command and waits for it.
     Run(CommandSpec),
@@ -23,18 +22,14 @@ pub enum Action {
     Background(CommandSpec),
     /// Holds the event until a check passes.
     Gate(Gate),
-    /// Calls a hook script.
     Script(CommandSpec),
-    /// Has the host ask a model.
     Judge(Judge),
 }
 
 /// Where the text of `inject` or `notify` comes from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum TextSource {
-    /// Text written in the rule.
     Text(Template),
-    /// A command's output.
     Output(CommandSpec),
 }
 
@@ -47,7 +42,6 @@ pub struct CommandSpec {
     pub timeout: Duration,
 }
 
-/// A check that must pass.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Gate {
     pub check: Check,
@@ -71,12 +65,10 @@ pub struct Judge {
     pub prompt: String,
     /// An agent with tools answers, rather than one model call.
     pub agent: bool,
-    /// How long the host waits.
     pub timeout: Option<Duration>,
 }
 
 impl Action {
-    /// The key that the action is written under.
     pub fn kind(&self) -> ActionKind {
         match self {
             Self::Decide(Verdict::Deny, _) => ActionKind::Deny,

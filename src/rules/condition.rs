@@ -63,7 +63,6 @@ pub struct WordPattern {
     pub negated: bool,
 }
 
-/// A program and its subcommand words.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CommandPattern {
     pub program: Wildcard,
@@ -73,12 +72,10 @@ pub struct CommandPattern {
     pub subcommand: Vec<Vec<Wildcard>>,
 }
 
-/// An option, with or without a value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FlagPattern {
     /// Its name, with the dashes.
     pub name: Wildcard,
-    /// What its value must match.
     pub value: Option<Wildcard>,
 }
 
@@ -89,9 +86,7 @@ pub enum Granularity {
     Environment,
     Event,
     Call,
-    /// One command of a call.
     Command,
-    /// One path of a call.
     Path,
 }
 

@@ -21,7 +21,6 @@ pub fn all() -> impl Iterator<Item = (&'static str, PackHeader)> {
     PACKS.iter().filter_map(|(name, text)| Some((*name, toml::from_str::<File>(text).ok()?.pack)))
 }
 
-/// The text of the pack called `name`.
 pub fn source(name: &str) -> Option<Arc<Source>> {
     let (_, text) = PACKS.iter().find(|(known, _)| *known == name)?;
     Some(Arc::new(Source::built_in(name, text)))

@@ -20,7 +20,6 @@ pub struct Source {
 #[error("{}", printable(message))]
 pub struct Problem {
     pub message: String,
-    /// How to fix it.
     pub help: Option<String>,
     /// A warning does not keep the rules from loading.
     pub is_warning: bool,
@@ -32,7 +31,6 @@ pub struct Problem {
 #[derive(Debug, Clone, thiserror::Error, Diagnostic)]
 #[error("the rules have {} {}", .all.len(), if .all.len() == 1 { "mistake" } else { "mistakes" })]
 pub struct Problems {
-    /// The mistakes, in the order of the file.
     #[related]
     pub all: Vec<Problem>,
 }

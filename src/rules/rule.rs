@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::{Action, Conditions};
 use crate::event::EventName;
 
-/// An id, conditions and one action.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
     /// In a pack, it starts with the pack's name and a slash.
@@ -17,7 +16,6 @@ pub struct Rule {
     pub if_unknown: IfUnknown,
     pub action: Action,
     pub origin: Origin,
-    /// It comes from a built-in pack.
     pub is_built_in: bool,
     /// The `[override]` tables that changed it.
     pub overrides: Vec<Origin>,

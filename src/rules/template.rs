@@ -19,9 +19,7 @@ pub enum Placeholder<'a> {
     Stem,
     /// The state of the repository.
     Snapshot,
-    /// The current branch.
     Branch,
-    /// A file's contents.
     Include(&'a str),
     /// A dotted path in the payload. It is plain text if the payload has no such field.
     Field(&'a str),
@@ -89,7 +87,6 @@ impl<'a> Placeholder<'a> {
         matches!(self, Self::File | Self::Dir | Self::Stem)
     }
 
-    /// Whether it stands for matched files.
     pub fn is_about_files(self) -> bool {
         self == Self::Files || self.is_per_file()
     }

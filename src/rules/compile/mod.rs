@@ -32,11 +32,9 @@ pub struct Compilation {
     pub attempts: Option<u32>,
     pub tests: Option<TestSettings>,
     pub programs: BTreeMap<String, shell::Program>,
-    /// Mistakes and warnings.
     pub problems: Vec<Problem>,
 }
 
-/// One of a rule's `examples`.
 #[derive(Debug, Clone)]
 pub struct Example {
     pub rule: String,
