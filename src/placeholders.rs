@@ -6,7 +6,7 @@ use std::{fmt, fs};
 
 use crate::decision::{EvaluatedEvent, RuleContext};
 use crate::effects::Access;
-use crate::engine::{Facts, FileSet};
+use crate::engine::{Fact, Facts, FileSet};
 use crate::event::{self, Decision};
 use crate::paths;
 use crate::rules::template::{Placeholder, Template};
@@ -84,7 +84,7 @@ impl<'a> Placeholders<'a> {
             Placeholder::File | Placeholder::Dir | Placeholder::Stem => {
                 placeholder.of_file(file).unwrap_or_default().to_owned()
             }
-            Placeholder::Branch => self.facts.branch(anchor).unwrap_or_default(),
+            Placeholder::Branch => self.or_report(self.facts.branch(anchor)).unwrap_or_default(),
             Placeholder::Snapshot => {
                 self.or_warn("read the repository", self.session.snapshot(anchor, self.facts))
             }
@@ -98,10 +98,14 @@ impl<'a> Placeholders<'a> {
         Some(vec![value])
     }
 
+    fn or_report<T: Default>(&self, fact: Fact<T>) -> T {
+        fact.inspect_err(|error| self.warnings.borrow_mut().push(error.to_string())).unwrap_or_default()
+    }
+
     /// The matched files that are on the disk.
     pub fn existing_files(&self) -> Vec<String> {
         let mut files = self.matched_files();
-        files.retain(|file| !file.starts_with("/dev/") && self.facts.kind(file).is_some());
+        files.retain(|file| !file.starts_with("/dev/") && self.facts.kind(file) != Ok(None));
         files
     }
 
@@ -113,7 +117,7 @@ impl<'a> Placeholders<'a> {
             return named.into_iter().map(str::to_owned).collect();
         }
         if event.name.is_stop() {
-            return self.facts.files(&layer.anchor, FileSet::Changed).to_vec();
+            return self.or_report(self.facts.files(&layer.anchor, FileSet::Changed)).to_vec();
         }
         let mut uses = Vec::new();
         for found in &hit.matches {

@@ -229,12 +229,7 @@ impl LoggedHit {
 
     /// The verdict that the rule gave by itself, without running anything.
     pub fn verdict(&self) -> Option<Verdict> {
-        match self.action.as_str() {
-            "deny" if !self.uncertain => Some(Verdict::Deny),
-            "deny" | "ask" => Some(Verdict::Ask),
-            "allow" => Some(Verdict::Allow),
-            _ => None,
-        }
+        Verdict::of_rule(&self.action, self.uncertain)
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::Role;
-use super::conditions::Trial;
-use super::context::{Call, EventContext, Subject};
+use super::command_match::WordRole;
+use super::conditions::ConditionEvaluator;
+use super::context::{CallContext, EventContext, MatchInput};
 use super::derive::is_stream;
-use super::memo::Memo;
-use super::outcome::MatchedRule;
+use super::evaluation::MatchedRule;
+use super::facts::Facts;
+use super::memo::MemoTable;
 use super::path_match::PathMatcher;
 use super::truth::{MatchMode, Truth};
 use crate::effects::Access;
@@ -19,21 +20,21 @@ use crate::text::is_known;
 /// Whether `hits`, all of allow rules, leave no command, redirect or file of the call unaccounted for.
 pub fn covers<'a>(
     hits: &[&MatchedRule],
-    scene: &'a EventContext<'a>,
+    context: &'a EventContext<'a>,
     layers: &[Layer],
-    facts: &dyn super::Facts,
+    facts: &dyn Facts,
 ) -> bool {
-    let [call] = scene.calls.as_slice() else { return false };
+    let [call] = context.calls.as_slice() else { return false };
     if !call.effects.unparsed.is_empty() {
         return false;
     }
-    if hits.iter().any(|hit| is_blanket(hit, call)) {
+    if hits.iter().any(|hit| covers_whole_call(hit, call)) {
         return true;
     }
     let commands: BTreeSet<usize> = hits
         .iter()
         .flat_map(|hit| {
-            covered_commands(hit, call, scene, &PathMatcher::new(&layers[hit.layer].anchor, facts))
+            covered_commands(hit, call, context, &PathMatcher::new(&layers[hit.layer].anchor, facts))
         })
         .collect();
     let paths: BTreeSet<(Access, &str)> = hits.iter().flat_map(|hit| covered_paths(hit)).collect();
@@ -43,19 +44,21 @@ pub fn covers<'a>(
         .filter(|path| (path.used.redirect || path.command.is_none()) && !is_stream(path.used));
     commands.len() == call.effects.commands.len()
         && direct_paths.all(|path| {
-            path.own(facts).iter().all(|reading| paths.contains(&(path.used.access, reading.path.as_str())))
+            path.direct(facts)
+                .iter()
+                .all(|candidate| paths.contains(&(path.used.access, candidate.path.as_str())))
         })
 }
 
-/// A rule such as `tool = "WebFetch"` speaks for the call as a whole. An open regex on the raw shell text
-/// does so only for a lone command, since `^ls` says nothing of what follows a `;`.
-fn is_blanket(hit: &MatchedRule, call: &Call) -> bool {
+/// A rule such as `tool = "WebFetch"` allows the call as a whole. A regex on the raw shell text does so
+/// only if it is closed or the call is a single command, since `^ls` says nothing of what follows a `;`.
+fn covers_whole_call(hit: &MatchedRule, call: &CallContext) -> bool {
     let conditions = &hit.rule.conditions;
-    let on_raw_text = conditions.any(&|condition| match condition {
+    let has_open_regex = conditions.any(&|condition| match condition {
         Condition::Field(path, regexes) => path == SHELL_TEXT_FIELD && !regexes.iter().all(Regex::is_closed),
         _ => false,
     });
-    let is_lone = || {
+    let is_single_command = || {
         call.effects.commands.len() <= 1
             && call
                 .effects
@@ -66,15 +69,15 @@ fn is_blanket(hit: &MatchedRule, call: &Call) -> bool {
             && call.paths.iter().all(|path| !path.used.redirect || is_stream(path.used))
     };
     !conditions.any(&|condition| condition.key().granularity() >= Granularity::Command)
-        && (!on_raw_text || is_lone())
+        && (!has_open_regex || is_single_command())
 }
 
-/// The commands that the rule of `hit` vouches for.
+/// The commands that the rule of `hit` allows.
 fn covered_commands<'a>(
     hit: &MatchedRule,
-    call: &'a Call<'a>,
-    scene: &'a EventContext<'a>,
-    ground: &'a PathMatcher<'a>,
+    call: &'a CallContext<'a>,
+    context: &'a EventContext<'a>,
+    matcher: &'a PathMatcher<'a>,
 ) -> Vec<usize> {
     let conditions = &hit.rule.conditions;
     let matched: BTreeSet<(Option<usize>, Option<&str>)> = hit
@@ -82,12 +85,12 @@ fn covered_commands<'a>(
         .iter()
         .map(|found| (found.command, found.path.as_ref().map(|(_, path)| path.as_str())))
         .collect();
-    let fails_on_an_argument = |subject: &Subject| {
-        !matched.contains(&(subject.command, subject.file()))
-            && !subject.path.is_some_and(|(readings, _)| readings.used.redirect)
+    let fails_on_an_argument = |input: &MatchInput| {
+        !matched.contains(&(input.command, input.file()))
+            && !input.path.is_some_and(|path| path.used.redirect)
     };
-    let missed = scene.subjects(conditions, ground).into_iter().filter(fails_on_an_argument);
-    let partly: BTreeSet<usize> = missed.filter_map(|subject| subject.command).collect();
+    let missed = context.inputs(conditions, matcher).into_iter().filter(fails_on_an_argument);
+    let partly_matched: BTreeSet<usize> = missed.filter_map(|input| input.command).collect();
 
     // A variable such as PATH or LD_PRELOAD changes what the command is.
     let expects_variables = conditions.any(&|condition| matches!(condition, Condition::Assigns(_)));
@@ -96,25 +99,29 @@ fn covered_commands<'a>(
         command.words.iter().all(|word| is_known(&word.text))
             && (command.assigns.is_empty() || expects_variables)
     };
-    // A match that rests on a path alone says nothing of the program that touches it.
-    let memo = Memo::default();
+    // A match on a path alone says nothing about the program that touches it.
+    let table = MemoTable::new(conditions);
     let holds_without_paths = |command| {
-        let subject = Subject { call: Some(call), command, ..Subject::default() };
-        Trial::new(scene, ground, &memo, subject).table(conditions, MatchMode::Excusing).truth == Truth::Yes
+        let input = MatchInput { call: Some(call), command: Some(command), ..MatchInput::default() };
+        ConditionEvaluator::new(context, matcher, input).table(&table, MatchMode::Exempt).truth == Truth::Yes
     };
     let names_commands =
         conditions.every_branch_has(&|condition| condition.key().granularity() == Granularity::Command);
-    let mut by_program = BTreeSet::new();
-    let mut by_path = BTreeSet::new();
+    let mut covered = BTreeSet::new();
+    let mut matched_by_path = BTreeSet::new();
     for found in &hit.matches {
-        let is_named = names_commands || found.marks.iter().any(|mark| mark.role == Role::Program);
-        if is_named { &mut by_program } else { &mut by_path }.insert(found.command);
+        let mut first_words = found.words.iter().filter_map(|words| words.first());
+        if names_commands || first_words.any(|word| word.role == WordRole::Program) {
+            covered.extend(found.command);
+        } else {
+            matched_by_path.extend(found.command);
+        }
     }
-    by_program.extend(by_path.into_iter().filter(|command| holds_without_paths(*command)));
-    by_program.into_iter().flatten().filter(|index| !partly.contains(index)).filter(is_plain).collect()
+    covered.extend(matched_by_path.into_iter().filter(|command| holds_without_paths(*command)));
+    covered.into_iter().filter(|index| !partly_matched.contains(index)).filter(is_plain).collect()
 }
 
-/// The paths that the rule of `hit` vouches for. One that only an `unless` looked at is not among them.
+/// The paths that the rule of `hit` allows. One that only an `unless` looked at is not among them.
 fn covered_paths(hit: &MatchedRule) -> impl Iterator<Item = (Access, &str)> {
     let names_paths = hit.rule.conditions.some_branch_passes(&|condition| condition.paths().map(|_| true));
     let paths = hit.matches.iter().filter_map(|found| found.path.as_ref());

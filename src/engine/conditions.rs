@@ -1,243 +1,276 @@
-//! What each condition means.
+//! What each condition means, and how the conditions of a table combine.
 
-use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::Kind;
 use super::command_match;
-use super::context::{EventContext, Subject, joined, joined_as_written};
-use super::memo::{Found, Memo};
+use super::context::{EventContext, MatchInput, joined, joined_as_written};
+use super::facts::{Fact, FactError, FileKind};
+use super::memo::{Key, Memo, MemoTable, Trace};
 use super::path_candidates::PathCandidate;
 use super::path_match::PathMatcher;
-use super::truth::{Finding, MatchMode, Truth};
-use crate::effects::{Access, Content};
+use super::truth::{MatchMode, MatchResult};
+use crate::effects::{Access, Command, Content};
 use crate::event::EventName;
 use crate::pattern::{PathPattern, Regex, Wildcard};
 use crate::rules::template::Template;
-use crate::rules::{Condition, Conditions, Granularity, Words};
+use crate::rules::{Condition, Granularity, Words};
 use crate::text::{ShellText, is_known};
 
-/// One rule being tried on one subject.
-pub struct Trial<'a> {
-    scene: &'a EventContext<'a>,
-    ground: &'a PathMatcher<'a>,
-    memo: &'a Memo,
-    subject: Subject<'a>,
-    /// What the conditions that held have found.
-    pub found: Vec<Rc<Found>>,
-    /// How many of the command's operands are its subcommand words.
-    taken: usize,
+/// Evaluates one rule's conditions on one input.
+pub struct ConditionEvaluator<'a> {
+    context: &'a EventContext<'a>,
+    matcher: &'a PathMatcher<'a>,
+    input: MatchInput<'a>,
+    /// The traces of the conditions that held, by [`Memo::id`].
+    pub traces: Vec<(usize, Rc<Trace>)>,
+    /// A failed fact that left a condition unknown.
+    pub error: Option<FactError>,
+    /// How many operands `command` has matched, which `args` then skips.
+    subcommand_len: usize,
 }
 
-impl<'a> Trial<'a> {
-    /// `memo` is shared by the trials of one rule.
-    pub fn new(
-        scene: &'a EventContext<'a>,
-        ground: &'a PathMatcher<'a>,
-        memo: &'a Memo,
-        subject: Subject<'a>,
-    ) -> Self {
-        Self { scene, ground, memo, subject, found: Vec::new(), taken: 0 }
+impl<'a> ConditionEvaluator<'a> {
+    pub fn new(context: &'a EventContext<'a>, matcher: &'a PathMatcher<'a>, input: MatchInput<'a>) -> Self {
+        Self { context, matcher, input, traces: Vec::new(), error: None, subcommand_len: 0 }
     }
 
-    pub fn table(&mut self, table: &Conditions, stance: MatchMode) -> Finding {
-        let (found, taken) = (self.found.len(), self.taken);
-        let mut finding = Finding::GIVEN;
-        for condition in &table.0 {
-            finding = finding.and(self.condition_in(table, condition, stance));
-            if finding.is_no() {
-                self.found.truncate(found);
+    pub fn table(&mut self, table: &MemoTable, mode: MatchMode) -> MatchResult {
+        let (trace_count, subcommand_len, had_error) =
+            (self.traces.len(), self.subcommand_len, self.error.is_some());
+        let mut result = MatchResult::YES_WITHOUT_EVIDENCE;
+        for memo in &table.0 {
+            result = result.and(self.condition_in(table, memo, mode));
+            if result.is_no() {
+                self.traces.truncate(trace_count);
+                self.error.take_if(|_| !had_error);
                 break;
             }
         }
-        self.taken = taken;
-        finding
+        self.subcommand_len = subcommand_len;
+        result
     }
 
-    /// A table such as `reads` with `writes` is about two paths of one command: this one, and a partner.
-    pub fn condition_in(&mut self, table: &Conditions, condition: &Condition, stance: MatchMode) -> Finding {
-        let own = self.condition(condition, stance);
-        let (Some((accesses, patterns)), Some(call)) = (condition.paths(), self.subject.call) else {
-            return own;
+    /// Evaluates one condition of `table`.
+    ///
+    /// A table with both `reads` and `writes` is about two paths of one command, but an input holds
+    /// one path. So where this path meets one of the two, the command's other paths may meet the other.
+    pub fn condition_in(&mut self, table: &MemoTable, memo: &Memo, mode: MatchMode) -> MatchResult {
+        let result = self.condition(memo, mode);
+        let (Some((accesses, patterns)), Some(call)) = (memo.condition.paths(), self.input.call) else {
+            return result;
         };
-        let mut halves =
-            table.0.iter().filter(|other| other.paths().is_some() && other.key() != condition.key());
-        if !own.is_no() || halves.all(|other| self.condition(other, stance).is_no()) {
-            return own;
+        let mut others = table.0.iter().filter(|other| {
+            other.condition.paths().is_some() && other.condition.key() != memo.condition.key()
+        });
+        if !result.is_no() || others.all(|other| self.condition(other, mode).is_no()) {
+            return result;
         }
-        let best_partner = || {
-            let partners = call
-                .paths_of(self.subject.command)
-                .iter()
-                .filter(|path| accesses.contains(&path.used.access));
-            let readings = partners.flat_map(|path| {
-                path.own(self.ground.facts).iter().map(|reading| (path.used.access, reading))
-            });
-            let findings =
-                readings.map(|(access, reading)| self.ground.finding(patterns, reading, access, stance));
-            findings.max().unwrap_or(Finding::NO).into()
-        };
-        self.memo
-            .recall((condition, Granularity::Command, stance), self.subject, self.taken, best_partner)
-            .finding
+        let best = memo.get_or_compute(self.key(Granularity::Command, mode), || {
+            let mut best = MatchResult::NO;
+            let paths = call.paths_of(self.input.command).iter();
+            for path in paths.filter(|path| accesses.contains(&path.used.access)) {
+                for candidate in path.direct(self.matcher.facts) {
+                    best = best.max(self.matcher.matches(patterns, candidate, path.used.access, mode)?);
+                }
+            }
+            Ok(best.into())
+        });
+        self.record(memo, best)
     }
 
-    fn condition(&mut self, condition: &Condition, stance: MatchMode) -> Finding {
-        let best = match condition {
-            Condition::Any(tables) => tables.iter().map(|table| self.table(table, stance)).max(),
-            Condition::Unless(tables) => {
-                let mut aside = Trial { found: Vec::new(), ..*self };
-                tables
-                    .iter()
-                    .map(|table| aside.table(table, stance.opposite()))
-                    .max()
-                    .map(Finding::as_exception)
+    fn condition(&mut self, memo: &Memo, mode: MatchMode) -> MatchResult {
+        let granularity = match memo.condition {
+            Condition::Any(_) => return best(memo.tables.iter().map(|table| self.table(table, mode))),
+            Condition::Unless(_) => {
+                let trace_count = self.traces.len();
+                let exemption = best(memo.tables.iter().map(|table| self.table(table, mode.opposite())));
+                self.traces.truncate(trace_count);
+                return exemption.as_exemption();
             }
-            _ => {
-                let needs = if condition.is_per_file_exists() {
-                    Granularity::Path
-                } else {
-                    condition.key().granularity()
-                };
-                let found = self.memo.recall((condition, needs, stance), self.subject, self.taken, || {
-                    let mut found = Found::from(Finding::NO);
-                    found.finding = self.test(condition, stance, &mut found).unwrap_or(Finding::NO);
-                    found
-                });
-                self.taken = found.taken.unwrap_or(self.taken);
-                Some(self.found.push_mut(found).finding)
-            }
+            condition if condition.is_per_file_exists() => Granularity::Path,
+            condition => condition.key().granularity(),
         };
-        best.unwrap_or(Finding::NO)
+        // A result is worth caching only if it is about less than this input, so that others share it.
+        let finest = if self.input.path.is_some() { Granularity::Path } else { Granularity::Command };
+        let trace = if granularity < finest {
+            memo.get_or_compute(self.key(granularity, mode), || self.test(memo.condition, mode))
+        } else {
+            self.test(memo.condition, mode).map(Rc::new)
+        };
+        self.record(memo, trace)
     }
 
-    /// None where the subject lacks what the condition looks at.
-    fn test(&self, condition: &Condition, stance: MatchMode, found: &mut Found) -> Option<Finding> {
-        let (event, ground, subject) = (self.scene.event, self.ground, self.subject);
-        let search_in =
-            |regexes: &[Regex], text: &'a str| search(regexes, text, &self.scene.folded(text), stance);
-        let search_once = |regexes: &[Regex], text: &str| search(regexes, text, &Regex::fold(text), stance);
-        let search_payload =
-            |regexes: &[Regex], text: &'a str| search_literal(regexes, text, &self.scene.folded(text));
-        let given = |words: &Words, text: &str| Finding::given(words.matches(text));
-        let any_of = |words: &Words, texts: &[ShellText]| {
-            texts.iter().map(|text| command_match::words(words, text)).max()
+    fn key(&self, granularity: Granularity, mode: MatchMode) -> Key {
+        let command = self.input.command.filter(|_| granularity >= Granularity::Command);
+        let call = self.input.call.filter(|_| granularity >= Granularity::Call).map(|call| call.index);
+        Key { mode, call, command, subcommand_len: command.map(|_| self.subcommand_len) }
+    }
+
+    fn record(&mut self, memo: &Memo, trace: Fact<Rc<Trace>>) -> MatchResult {
+        match trace {
+            Ok(trace) => {
+                self.subcommand_len = trace.subcommand_len.unwrap_or(self.subcommand_len);
+                self.traces.push((memo.id, Rc::clone(&trace)));
+                trace.result
+            }
+            // The failure counts as evidence, or a guard with no other condition would pass silently.
+            Err(error) => {
+                self.error = Some(error);
+                MatchResult::UNKNOWN_WITH_EVIDENCE
+            }
+        }
+    }
+
+    /// A condition does not hold on an input that lacks what it looks at.
+    fn test(&self, condition: &Condition, mode: MatchMode) -> Fact<Trace> {
+        let Self { matcher, input, .. } = *self;
+        let event = self.context.event;
+        let (tool, used) = (input.call.map(|call| call.tool), input.path.map(|path| path.used));
+        let is_named = |names: &Words, name: Option<&str>| {
+            MatchResult::without_evidence(name.is_some_and(|name| names.matches(name)))
         };
-        let used = || subject.path.map(|(readings, _)| readings.used);
-        Some(match condition {
-            Condition::On(names) => Finding::given(
+        let is_recursive = used.map(|used| used.recursive || used.glob);
+        let result = match condition {
+            Condition::On(names) => MatchResult::without_evidence(
                 names.matches(event.name.into())
                     || (event.ends_batch && names.matches(EventName::PostToolBatch.into())),
             ),
-            Condition::Host(names) => given(names, event.host),
-            Condition::Agent(names) => given(names, event.agent_type.as_deref()?),
-            Condition::Mode(names) => given(names, event.mode.as_deref()?),
-            Condition::Tool(names) => given(names, &subject.call?.tool.name),
-            Condition::Command(patterns) => {
-                let fit = command_match::command(patterns, subject.command()?, stance)?;
-                (found.marks, found.taken) = (fit.marks, Some(fit.taken));
-                fit.finding
+            Condition::Host(names) => is_named(names, Some(event.host)),
+            Condition::Agent(names) => is_named(names, event.agent_type.as_deref()),
+            Condition::Mode(names) => is_named(names, event.mode.as_deref()),
+            Condition::Tool(names) => is_named(names, tool.map(|tool| tool.name.as_str())),
+            Condition::Branch(names) => is_named(names, matcher.facts.branch(matcher.project)?.as_deref()),
+            Condition::Recursive(true) => MatchResult::with_evidence(is_recursive == Some(true)),
+            Condition::Recursive(false) => MatchResult::without_evidence(is_recursive == Some(false)),
+            Condition::Appends(wanted) => {
+                MatchResult::without_evidence(used.is_some_and(|used| used.append == *wanted))
             }
-            Condition::Flags(groups) => {
-                let command = subject.command()?;
-                groups
-                    .iter()
-                    .map(|group| command_match::flags(group, command, stance, &mut found.marks))
-                    .reduce(Finding::and)?
-            }
-            Condition::Args(groups) => {
-                let operands = &subject.command()?.operands[self.taken..];
-                groups
-                    .iter()
-                    .map(|group| command_match::args(group, operands, &mut found.marks))
-                    .reduce(Finding::and)?
-            }
-            Condition::PipedTo(programs) => any_of(programs, &subject.command()?.piped_to)?,
-            Condition::Via(wrappers) => {
-                Finding::given(subject.command()?.via.iter().any(|wrapper| wrappers.matches(wrapper)))
-            }
-            Condition::Assigns(variables) => any_of(variables, &subject.command()?.assigns)?,
-            Condition::Directory(patterns) => {
-                let directory = PathCandidate::plain(
-                    &ground.facts.resolve(&subject.command()?.directory),
-                    Kind::Directory,
-                );
-                // Being in a directory does not make an unknown command suspect.
-                Finding { evidence: false, ..ground.finding(patterns, &directory, Access::Read, stance) }
-            }
-            Condition::Recursive(true) => Finding::found(used()?.recursive || used()?.glob),
-            Condition::Recursive(false) => Finding::given(!(used()?.recursive || used()?.glob)),
-            Condition::Appends(wanted) => Finding::given(used()?.append == *wanted),
             Condition::Touches(_) | Condition::Reads(_) | Condition::Writes(_) | Condition::Deletes(_) => {
-                let (accesses, patterns) = condition.paths()?;
-                let access: Access = Some(used()?.access).filter(|access| accesses.contains(access))?;
-                ground.finding(patterns, subject.path?.1, access, stance)
+                match (condition.paths(), input.path) {
+                    (Some((accesses, patterns)), Some(path)) if accesses.contains(&path.used.access) => {
+                        matcher.matches(patterns, path.candidate, path.used.access, mode)?
+                    }
+                    _ => MatchResult::NO,
+                }
             }
-            Condition::CommandRegex(regexes) => {
-                let command = subject.command()?;
-                // Any unknown operand could spell out anything, so only the text at hand counts.
-                let by_name = stance != MatchMode::Excusing || command_match::is_what_its_name_says(command);
-                let lines =
-                    [by_name.then(|| joined(command)), joined_as_written(command)].into_iter().flatten();
-                lines
-                    .map(|line| search_once(regexes, &line))
-                    .filter(|finding| *finding != Finding::OPEN)
-                    .max()?
-            }
-            Condition::Stdin(regexes) => search_in(regexes, subject.command()?.stdin.as_ref()?),
-            Condition::Message(regexes) => search_in(regexes, subject.command()?.message.as_ref()?),
-            Condition::Content(regexes) => match used()?.content.as_ref()? {
-                Content::Literal(text) => search_payload(regexes, text),
-                Content::Shell(text) => search_in(regexes, text),
+            Condition::Content(regexes) => match used.and_then(|used| used.content.as_ref()) {
+                Some(Content::Literal(text)) => self.search_literal(regexes, Some(text)),
+                Some(Content::Shell(text)) => self.search_shell_text(regexes, Some(text), mode),
+                None => MatchResult::NO,
             },
-            Condition::Prompt(regexes) => search_payload(regexes, event.prompt.as_ref()?),
-            Condition::Output(regexes) => search_payload(regexes, subject.call?.tool.output.as_ref()?),
-            Condition::Field(path, regexes) => match event.field(path)? {
-                Cow::Borrowed(text) => search_payload(regexes, text),
-                Cow::Owned(text) => search_literal(regexes, &text, &Regex::fold(&text)),
-            },
-            Condition::Env(name, regexes) => {
-                Finding::given(!search_once(regexes, &ground.facts.env(name)?).is_no())
+            Condition::Prompt(regexes) => self.search_literal(regexes, event.prompt.as_deref()),
+            Condition::Output(regexes) => {
+                self.search_literal(regexes, tool.and_then(|tool| tool.output.as_deref()))
             }
-            Condition::Branch(names) => given(names, &ground.facts.branch(ground.project)?),
-            Condition::Exists(templates) => Finding::given(ground.exists(&self.patterns(templates))),
+            Condition::Field(path, regexes) => self.search_literal(regexes, event.field(path).as_deref()),
+            Condition::Env(name, regexes) => MatchResult::without_evidence(
+                !self.search_literal(regexes, matcher.facts.env(name).as_deref()).is_no(),
+            ),
+            Condition::Exists(templates) => {
+                MatchResult::without_evidence(matcher.exists(&self.filled_patterns(templates))?)
+            }
             Condition::Changed(_) | Condition::Staged(_) => {
-                found.files = ground.listed_by(condition)?;
-                Finding::given(!found.files.is_empty())
+                let files = matcher.repository_files(condition)?;
+                let result = MatchResult::without_evidence(!files.is_empty());
+                return Ok(Trace { files, ..result.into() });
             }
-            // They hold tables, which `condition` takes apart.
-            Condition::Any(_) | Condition::Unless(_) => return None,
-        })
+            _ => match input.command() {
+                Some(command) => return self.test_command(condition, command, mode),
+                None => MatchResult::NO,
+            },
+        };
+        Ok(result.into())
     }
 
-    /// The patterns of `exists`, for the file at hand.
-    fn patterns(&self, templates: &[Template]) -> Vec<PathPattern> {
-        let file = self.subject.file().unwrap_or_default();
+    fn test_command(&self, condition: &Condition, command: &Command, mode: MatchMode) -> Fact<Trace> {
+        let any_of = |patterns: &Words, texts: &[ShellText]| {
+            best(texts.iter().map(|text| command_match::words(patterns, text)))
+        };
+        let mut words = Vec::new();
+        let mut subcommand_len = None;
+        let result = match condition {
+            Condition::Command(patterns) => match command_match::command(patterns, command, mode) {
+                Some(found) => {
+                    (words, subcommand_len) = (found.words, Some(found.subcommand_len));
+                    found.result
+                }
+                None => MatchResult::NO,
+            },
+            Condition::Flags(groups) => {
+                all(groups.iter().map(|group| command_match::flags(group, command, mode, &mut words)))
+            }
+            Condition::Args(groups) => {
+                let operands = &command.operands[self.subcommand_len..];
+                all(groups.iter().map(|group| command_match::args(group, operands, &mut words)))
+            }
+            Condition::PipedTo(programs) => any_of(programs, &command.piped_to),
+            Condition::Assigns(variables) => any_of(variables, &command.assigns),
+            Condition::Via(wrappers) => {
+                MatchResult::without_evidence(command.via.iter().any(|wrapper| wrappers.matches(wrapper)))
+            }
+            Condition::Directory(patterns) => {
+                let path = self.matcher.facts.resolve(&command.directory);
+                let directory = PathCandidate::exact(&path, FileKind::Directory);
+                // Being in a directory does not make an unknown command suspect.
+                MatchResult {
+                    evidence: false,
+                    ..self.matcher.matches(patterns, &directory, Access::Read, mode)?
+                }
+            }
+            Condition::CommandRegex(regexes) => {
+                let mut lines = Vec::from_iter(joined_as_written(command));
+                if mode != MatchMode::Exempt || command_match::is_system_program(command) {
+                    lines.push(joined(command));
+                }
+                // An unknown operand could expand to anything, so only the known text counts.
+                let results = lines.iter().map(|line| self.search_shell_text(regexes, Some(line), mode));
+                best(results.filter(|result| *result != MatchResult::UNKNOWN))
+            }
+            Condition::Stdin(regexes) => {
+                self.search_shell_text(regexes, command.stdin.as_ref().map(|text| text.as_str()), mode)
+            }
+            Condition::Message(regexes) => {
+                self.search_shell_text(regexes, command.message.as_ref().map(|text| text.as_str()), mode)
+            }
+            _ => unreachable!("`{}` is not a condition on a command", condition.key()),
+        };
+        Ok(Trace { result, subcommand_len, words: words.into(), files: Vec::new() })
+    }
+
+    /// The patterns of `exists`, with `{file}` and its kin filled in.
+    fn filled_patterns(&self, templates: &[Template]) -> Vec<PathPattern> {
+        let file = self.input.file().unwrap_or_default();
         let filled = templates
             .iter()
             .map(|template| template.fill(|placeholder, _| placeholder.of_file(file).map(Wildcard::escape)));
         filled.flat_map(|pattern| PathPattern::parse(&pattern).unwrap_or_default()).collect()
     }
-}
 
-/// Searches text from the payload, which is fully known: a NUL in it is an ordinary character.
-fn search_literal(regexes: &[Regex], text: &str, folded: &str) -> Finding {
-    Finding::found(regexes.iter().any(|regex| regex.find_folded(text, folded).is_some()))
-}
+    /// Searches text that is fully known. A NUL in it is an ordinary character.
+    fn search_literal(&self, regexes: &[Regex], text: Option<&str>) -> MatchResult {
+        let Some(text) = text else { return MatchResult::NO };
+        let folded = self.context.folded(text);
+        MatchResult::with_evidence(regexes.iter().any(|regex| regex.find_folded(text, &folded).is_some()))
+    }
 
-fn search(regexes: &[Regex], text: &str, folded: &str, stance: MatchMode) -> Finding {
-    let finding = |regex: &Regex| match regex.find_folded(text, folded) {
-        Some(found) if stance == MatchMode::Excusing && !is_known(&text[found.clone()]) => Finding::OPEN,
-        Some(_) => Finding::YES,
-        None if is_known(text) => Finding::NO,
-        None => Finding::OPEN,
-    };
-    let mut best = Finding::NO;
-    for regex in regexes {
-        best = best.max(finding(regex));
-        if best.truth == Truth::Yes {
-            break;
+    fn search_shell_text(&self, regexes: &[Regex], text: Option<&str>, mode: MatchMode) -> MatchResult {
+        let Some(text) = text else { return MatchResult::NO };
+        let folded = self.context.folded(text);
+        let mut matches = regexes.iter().filter_map(|regex| regex.find_folded(text, &folded));
+        if matches.any(|span| mode != MatchMode::Exempt || is_known(&text[span])) {
+            MatchResult::YES
+        } else if is_known(text) {
+            MatchResult::NO
+        } else {
+            MatchResult::UNKNOWN
         }
     }
-    best
+}
+
+fn best(results: impl Iterator<Item = MatchResult>) -> MatchResult {
+    results.max().unwrap_or(MatchResult::NO)
+}
+
+fn all(results: impl Iterator<Item = MatchResult>) -> MatchResult {
+    results.reduce(MatchResult::and).unwrap_or(MatchResult::NO)
 }

@@ -1,48 +1,71 @@
-//! An event laid out for matching, and the subjects that a rule is judged on one at a time.
+//! An event prepared for matching, and split into the inputs that a rule is evaluated on.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::Facts;
+use super::facts::Facts;
 use super::path_candidates::{PathCandidate, PathCandidates};
 use super::path_match::PathMatcher;
-use super::unparsed::Stretch;
-use crate::effects::{Access, Command, Effects, PathUse};
+use crate::effects::{Access, Command, Effects, PathUse, Span};
 use crate::event::{Event, EventName, ToolCall};
 use crate::pattern::{PathPattern, Regex};
 use crate::rules::{Condition, Conditions, Granularity, IndexEntry, Prefilter};
 use crate::text::is_known;
 
-/// An event with the effects of its calls.
+/// An event with the effects of its calls, and what all rules share of the work on them.
 pub struct EventContext<'a> {
     pub event: &'a Event,
-    pub calls: Vec<Call<'a>>,
-    folded_words: OnceCell<String>,
-    folded_texts: RefCell<BTreeMap<(*const u8, usize), Rc<str>>>,
-    stretches: OnceCell<Vec<Stretch>>,
+    pub calls: Vec<CallContext<'a>>,
+    folded_commands: OnceCell<String>,
+    folded_texts: RefCell<BTreeMap<Box<str>, Rc<str>>>,
+    unparsed: OnceCell<Vec<UnparsedText>>,
 }
 
-/// One call and what it would do.
-pub struct Call<'a> {
+pub struct CallContext<'a> {
     pub index: usize,
     pub tool: &'a ToolCall,
     pub effects: &'a Effects,
+    /// In the order of their commands. Those of no command come last.
     pub paths: Vec<PathCandidates<'a>>,
 }
 
-/// One call, one of its commands and one of that command's paths, each as far as the rule asks.
+/// Shell text that does not parse, with its quotes removed.
+pub struct UnparsedText {
+    pub call: usize,
+    pub span: Span,
+    pub text: String,
+    pub words: BTreeSet<String>,
+}
+
+/// One call, one of its commands and one of that command's paths, as far as the rule looks at them.
 #[derive(Clone, Copy, Default)]
-pub struct Subject<'a> {
-    pub call: Option<&'a Call<'a>>,
+pub struct MatchInput<'a> {
+    pub call: Option<&'a CallContext<'a>>,
     pub command: Option<usize>,
-    pub path: Option<(&'a PathCandidates<'a>, &'a PathCandidate)>,
-    /// One of the files that `changed` or `staged` matched, for an `exists` to look beside.
+    pub path: Option<InputPath<'a>>,
+    /// One of the files that `changed` or `staged` matched, to fill in the placeholders of `exists`.
     pub listed: Option<&'a str>,
 }
 
-impl<'a> Call<'a> {
-    /// The paths of one command, or those of none.
+#[derive(Clone, Copy)]
+pub struct InputPath<'a> {
+    pub used: &'a PathUse,
+    pub candidate: &'a PathCandidate,
+}
+
+impl<'a> CallContext<'a> {
+    fn new(index: usize, tool: &'a ToolCall, effects: &'a Effects) -> Self {
+        let is_destination = |used: &PathUse| used.access == Access::Write && !used.redirect;
+        let has_destination: Vec<bool> =
+            effects.commands.iter().map(|command| command.paths.iter().any(is_destination)).collect();
+        let paths = effects.all_paths().map(|(command, used)| {
+            PathCandidates::new(used, command, command.is_some_and(|command| has_destination[command]))
+        });
+        Self { index, tool, effects, paths: paths.collect() }
+    }
+
+    /// The paths of one command, or those that belong to no command.
     pub fn paths_of(&self, command: Option<usize>) -> &[PathCandidates<'a>] {
         let order = |command: Option<usize>| command.unwrap_or(usize::MAX);
         let rest = &self.paths[self.paths.partition_point(|path| order(path.command) < order(command))..];
@@ -50,9 +73,9 @@ impl<'a> Call<'a> {
     }
 }
 
-impl<'a> Subject<'a> {
+impl<'a> MatchInput<'a> {
     pub fn file(&self) -> Option<&'a str> {
-        self.listed.or(self.path.map(|(_, reading)| reading.path.as_str()))
+        self.listed.or(self.path.map(|path| path.candidate.path.as_str()))
     }
 
     pub fn command(&self) -> Option<&'a Command> {
@@ -60,13 +83,22 @@ impl<'a> Subject<'a> {
     }
 }
 
-/// A command's words, joined by spaces.
+impl UnparsedText {
+    fn new(call: usize, text: &str, span: Span) -> Self {
+        let text = text.replace(['"', '\'', '\\'], "").replace("${HOME}", "~").replace("$HOME", "~");
+        let words = text.split(|c: char| c.is_whitespace() || ";&|()<>`=".contains(c));
+        let words = words.filter(|word| !word.is_empty()).map(str::to_owned).collect();
+        Self { call, span, text, words }
+    }
+}
+
+/// A command's words joined by spaces, with the program's bare name first.
 pub fn joined(command: &Command) -> String {
     let arguments = command.words.iter().skip(1).map(|word| word.text.as_str());
     [command.program.as_str()].into_iter().chain(arguments).collect::<Vec<_>>().join(" ")
 }
 
-/// The command's first word as written, where that is not simply the program's name.
+/// The same with the program as it is written, if that differs from its bare name.
 pub fn joined_as_written(command: &Command) -> Option<String> {
     let differs = command.words.first()?.text != command.program;
     differs.then(|| command.words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" "))
@@ -74,113 +106,118 @@ pub fn joined_as_written(command: &Command) -> Option<String> {
 
 impl<'a> EventContext<'a> {
     pub fn new(event: &'a Event, effects: &'a [Effects]) -> Self {
-        let calls = event.calls.iter().zip(effects).enumerate().map(|(index, (tool, effects))| {
-            let is_destination = |used: &PathUse| used.access == Access::Write && !used.redirect;
-            let moves: Vec<bool> =
-                effects.commands.iter().map(|command| command.paths.iter().any(is_destination)).collect();
-            let paths = effects.all_paths().map(|(command, used)| {
-                PathCandidates::new(used, command, command.is_some_and(|command| moves[command]))
-            });
-            Call { index, tool, effects, paths: paths.collect() }
-        });
+        let calls = event.calls.iter().zip(effects).enumerate();
         Self {
             event,
-            calls: calls.collect(),
-            folded_words: OnceCell::new(),
+            calls: calls.map(|(index, (tool, effects))| CallContext::new(index, tool, effects)).collect(),
+            folded_commands: OnceCell::new(),
             folded_texts: RefCell::default(),
-            stretches: OnceCell::new(),
+            unparsed: OnceCell::new(),
         }
     }
 
-    /// `text` [folded](Regex::fold), once for all rules. It outlives the scene, so its address names it.
-    pub fn folded(&self, text: &'a str) -> Rc<str> {
+    /// `text` [case-folded](Regex::fold), once for all rules.
+    pub fn folded(&self, text: &str) -> Rc<str> {
         let mut texts = self.folded_texts.borrow_mut();
-        Rc::clone(texts.entry((text.as_ptr(), text.len())).or_insert_with(|| Regex::fold(text).into()))
+        if let Some(folded) = texts.get(text) {
+            return Rc::clone(folded);
+        }
+        Rc::clone(texts.entry(text.into()).or_insert(Regex::fold(text).into()))
     }
 
-    /// The shell text that does not parse.
-    pub fn stretches(&self) -> &[Stretch] {
-        self.stretches.get_or_init(|| {
-            let of_call = |call: &Call<'a>| {
-                let index = call.index;
-                call.effects.unparsed.iter().map(move |unparsed| Stretch::new(index, unparsed))
-            };
-            self.calls.iter().flat_map(of_call).collect()
+    pub fn unparsed(&self) -> &[UnparsedText] {
+        self.unparsed.get_or_init(|| {
+            let mut texts = Vec::new();
+            for call in &self.calls {
+                for unparsed in &call.effects.unparsed {
+                    texts.push(UnparsedText::new(call.index, &unparsed.text, unparsed.span.clone()));
+                }
+            }
+            texts
         })
     }
 
-    /// Whether the rule of `entry` is on this event.
-    pub fn concerns(&self, entry: &IndexEntry) -> bool {
+    pub fn triggers(&self, entry: &IndexEntry) -> bool {
         entry.is_on(self.event.name) || (self.event.ends_batch && entry.is_on(EventName::PostToolBatch))
     }
 
-    pub fn shows(&self, clue: Prefilter, facts: &dyn Facts) -> bool {
+    /// False only if a rule with this prefilter can't match.
+    pub fn passes(&self, prefilter: Prefilter, facts: &dyn Facts) -> bool {
+        if self.calls.iter().any(|call| !call.effects.unparsed.is_empty()) {
+            return true;
+        }
         let mut commands = self.calls.iter().flat_map(|call| &call.effects.commands);
-        let could_be = |text: &str, wanted: &str| text == wanted || !is_known(text);
-        self.calls.iter().any(|call| !call.effects.unparsed.is_empty())
-            || match clue {
-                Prefilter::Command(program, operand) => commands.any(|command| {
-                    could_be(&command.program, program)
-                        && (operand.is_empty()
-                            || command.operands.iter().any(|given| could_be(&given.text, operand)))
-                }),
-                Prefilter::Path(accesses, needle) => {
-                    let mut paths = self.calls.iter().flat_map(|call| &call.paths);
-                    paths.any(|path| accesses.contains(path.used.access) && path.could_hold(needle, facts))
-                }
-                Prefilter::Words(needle) => {
-                    let lines = || {
-                        commands.flat_map(|command| {
-                            [joined(command)].into_iter().chain(joined_as_written(command))
-                        })
-                    };
-                    self.folded_words
-                        .get_or_init(|| Regex::fold(&lines().collect::<Vec<_>>().join("\n")))
-                        .contains(needle)
-                }
+        let may_be = |text: &str, wanted: &str| text == wanted || !is_known(text);
+        match prefilter {
+            Prefilter::Command(program, operand) => commands.any(|command| {
+                may_be(&command.program, program)
+                    && (operand.is_empty()
+                        || command.operands.iter().any(|given| may_be(&given.text, operand)))
+            }),
+            Prefilter::Path(accesses, needle) => {
+                let mut paths = self.calls.iter().flat_map(|call| &call.paths);
+                paths.any(|path| accesses.contains(path.used.access) && path.may_contain(needle, facts))
             }
+            Prefilter::Words(needle) => {
+                let lines = commands.flat_map(|command| [Some(joined(command)), joined_as_written(command)]);
+                let fold = || Regex::fold(&lines.flatten().collect::<Vec<_>>().join("\n"));
+                self.folded_commands.get_or_init(fold).contains(needle)
+            }
+        }
     }
 
-    /// Everything that a rule with `conditions` is judged on.
-    pub fn subjects(&'a self, conditions: &Conditions, ground: &PathMatcher) -> Vec<Subject<'a>> {
+    /// One input for each path, command or call, whichever is the finest that `conditions` look at.
+    pub fn inputs(&'a self, conditions: &Conditions, matcher: &PathMatcher) -> Vec<MatchInput<'a>> {
         if self.calls.is_empty() {
-            return vec![Subject::default()];
+            return vec![MatchInput::default()];
         }
-        let looks_at = |needs| conditions.any(&|condition| condition.key().granularity() == needs);
-        let on_commands = looks_at(Granularity::Command);
-        let on_paths = looks_at(Granularity::Path)
-            || (conditions.any(&Condition::is_per_file_exists) && conditions.file_list().is_none());
-        let names_paths = conditions.any(&|condition| condition.paths().is_some());
-        let is_about = |access: Access| {
-            conditions.any(&|condition| condition.paths().is_some_and(|(kinds, _)| kinds.contains(&access)))
-        };
-        let accesses = [Access::Read, Access::Write, Access::Delete]
-            .into_iter()
-            .filter(|access| on_paths && (!names_paths || is_about(*access)));
-        let accesses: Vec<Access> = accesses.collect();
-        let floats = |condition: &Condition| {
-            condition.paths().is_some_and(|(_, patterns)| patterns.iter().any(PathPattern::floats))
-        };
-        let looks_inside = conditions.any(&floats);
+        let accesses = accesses_of(conditions);
+        let looks_at_commands =
+            conditions.any(&|condition| condition.key().granularity() == Granularity::Command);
+        let needs_contents = conditions.any(&|condition| {
+            condition
+                .paths()
+                .is_some_and(|(_, patterns)| patterns.iter().any(PathPattern::matches_at_any_depth))
+        });
 
-        let mut subjects = Vec::new();
+        let mut inputs = Vec::new();
         for call in &self.calls {
-            let whole = Subject { call: Some(call), ..Subject::default() };
-            let first = subjects.len();
-            let mut is_judged = vec![!on_commands; call.effects.commands.len()];
+            let whole_call = MatchInput { call: Some(call), ..MatchInput::default() };
+            let first = inputs.len();
+            let mut needs_input = vec![looks_at_commands; call.effects.commands.len()];
             for path in call.paths.iter().filter(|path| accesses.contains(&path.used.access)) {
-                let inside = if looks_inside { path.inside(ground.project, ground.facts) } else { &[] };
-                for reading in path.own(ground.facts).iter().chain(inside) {
-                    subjects.push(Subject { command: path.command, path: Some((path, reading)), ..whole });
-                    path.command.into_iter().for_each(|command| is_judged[command] = true);
+                let contents =
+                    if needs_contents { path.contents(matcher.project, matcher.facts) } else { &[] };
+                for candidate in path.direct(matcher.facts).iter().chain(contents) {
+                    let input_path = InputPath { used: path.used, candidate };
+                    inputs.push(MatchInput { command: path.command, path: Some(input_path), ..whole_call });
+                    if let Some(command) = path.command {
+                        needs_input[command] = false;
+                    }
                 }
             }
-            let unjudged = is_judged.iter().enumerate().filter(|(_, is_judged)| !**is_judged);
-            subjects.extend(unjudged.map(|(command, _)| Subject { command: Some(command), ..whole }));
-            if subjects.len() == first {
-                subjects.push(whole);
+            for command in (0..needs_input.len()).filter(|command| needs_input[*command]) {
+                inputs.push(MatchInput { command: Some(command), ..whole_call });
+            }
+            if inputs.len() == first {
+                inputs.push(whole_call);
             }
         }
-        subjects
+        inputs
     }
+}
+
+/// The kinds of access whose paths `conditions` look at.
+fn accesses_of(conditions: &Conditions) -> Vec<Access> {
+    let mut accesses = vec![Access::Read, Access::Write, Access::Delete];
+    let looks_at_paths = conditions.any(&|condition| condition.key().granularity() == Granularity::Path)
+        || (conditions.any(&Condition::is_per_file_exists) && conditions.file_list().is_none());
+    if !looks_at_paths {
+        accesses.clear();
+    } else if conditions.any(&|condition| condition.paths().is_some()) {
+        accesses.retain(|access| {
+            conditions.any(&|condition| condition.paths().is_some_and(|(kinds, _)| kinds.contains(access)))
+        });
+    }
+    accesses
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Facts;
+use super::facts::{Facts, FileKind};
 use crate::effects::{Access, Content, Effects, PathUse};
 use crate::event::{Operation, ToolCall};
 use crate::paths;
@@ -27,7 +27,7 @@ pub fn effects(
         match operation {
             Operation::Shell { dialect, text, cwd } => {
                 let cwd = paths::tidy(&locate(cwd.as_deref().unwrap_or(".")));
-                let temp = facts.temp_directories().first().map_or("/tmp", String::as_str);
+                let temp = facts.temp_directories().first().map_or("/tmp", |temp| temp.as_str());
                 let mut found = shell::analyze(
                     text,
                     *dialect,
@@ -48,7 +48,8 @@ pub fn effects(
                 ..plain(path, Access::Write)
             }),
             Operation::Delete { path } => all.paths.push(PathUse {
-                recursive: is_directory(&locate(path), facts),
+                // A path that can't be examined may be a directory.
+                recursive: matches!(facts.kind(&locate(path)), Ok(Some(FileKind::Directory)) | Err(_)),
                 ..plain(path, Access::Delete)
             }),
         }
@@ -56,11 +57,7 @@ pub fn effects(
     Ok(all)
 }
 
-fn is_directory(path: &str, facts: &dyn Facts) -> bool {
-    facts.kind(path) == Some(super::Kind::Directory)
-}
-
-/// What a search tool reads. Its globs are set apart by spaces or commas.
+/// What a search tool reads. Its globs are separated by spaces or commas.
 fn searched(root: ShellText, globs: &str, facts: &dyn Facts) -> Vec<PathUse> {
     let alternatives = |globs: &str| {
         Wildcard::parse(&format!("{{{globs},}}")).unwrap_or_else(|_| vec![Wildcard::lenient(globs)])
@@ -75,8 +72,13 @@ fn searched(root: ShellText, globs: &str, facts: &dyn Facts) -> Vec<PathUse> {
             PathUse { path: ShellText::new(path), glob: true, matches_hidden: true, ..PathUse::default() }
         })
         .collect();
-    if uses.is_empty() || facts.kind(&root) == Some(super::Kind::File) {
-        uses = vec![PathUse { path: root, recursive: true, ..PathUse::default() }];
+    // The globs do not apply to a root that is a file.
+    let kind = facts.kind(&root);
+    if kind == Ok(Some(FileKind::File)) {
+        uses.clear();
+    }
+    if uses.is_empty() || kind.is_err() {
+        uses.push(PathUse { path: root, recursive: true, ..PathUse::default() });
     }
     uses
 }
@@ -96,7 +98,6 @@ pub fn changes_a_file(used: &PathUse) -> bool {
     used.access != Access::Read && !is_stream(used)
 }
 
-/// Whether `used` is one of the devices that redirects name all the time.
 pub fn is_stream(used: &PathUse) -> bool {
     paths::is_stream_device(&used.path)
 }

@@ -1,36 +1,43 @@
-//! Puts the rules of all layers to one event.
+//! Evaluates the rules of all layers on one event.
 
 use std::collections::BTreeMap;
 
 use super::context::EventContext;
-use super::outcome::{Evaluation, MatchedRule};
+use super::evaluation::{Evaluation, MatchedRule};
+use super::facts::Facts;
 use super::path_match::PathMatcher;
-use super::{Facts, allow, derive, matches, rewrite};
+use super::{allow, derive, matches, rewrite};
 use crate::effects::{Access, Effects};
 use crate::event::{Decision, Event, EventName, Verdict};
 use crate::paths;
 use crate::rules::{Action, ActionKind, IndexEntry, Layer, Rule, Scope};
 use crate::shell::Program;
+use crate::text::{is_known, printable};
 
-/// Judges `event` by `layers`, which are given outermost first.
+/// `layers` are given outermost first.
 pub fn evaluate(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Evaluation {
-    Evaluator { layers, facts, is_indexed: true }.evaluate(event)
+    Evaluator::new(layers, facts).evaluate(event)
 }
 
 /// The rules of the layer at `index` that no project further in disables or overrides.
 pub fn in_force(layers: &[Layer], index: usize, facts: &dyn Facts) -> Vec<Rule> {
-    let court = Evaluator { layers, facts, is_indexed: false };
-    layers[index].rules().filter(|rule| !court.is_hidden(index, &rule.id)).collect()
+    let evaluator = Evaluator::new(layers, facts);
+    layers[index].rules().filter(|rule| !evaluator.is_overridden(index, &rule.id)).collect()
 }
 
 pub struct Evaluator<'a> {
-    pub layers: &'a [Layer],
-    pub facts: &'a dyn Facts,
+    layers: &'a [Layer],
+    facts: &'a dyn Facts,
     /// Off only to test that the index hides no match.
     pub is_indexed: bool,
 }
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
+    pub fn new(layers: &'a [Layer], facts: &'a dyn Facts) -> Self {
+        facts.start_budget();
+        Self { layers, facts, is_indexed: true }
+    }
+
     pub fn evaluate(&self, event: &Event) -> Evaluation {
         if self.layers.is_empty() {
             return Evaluation {
@@ -38,51 +45,51 @@ impl Evaluator<'_> {
                 ..Evaluation::default()
             };
         }
-        let mut outcome = self.hear(event);
+        let mut evaluation = self.match_rules(event);
         if event.name == EventName::PreToolUse {
-            self.refuse_while_rules_are_lost(&mut outcome);
-            self.rewrite(event, &mut outcome);
-            self.refuse_writes_ahead_of_gates(&mut outcome);
+            self.ask_if_rules_are_unusable(&mut evaluation);
+            self.rewrite(event, &mut evaluation);
+            self.refuse_writes_ahead_of_gates(&mut evaluation);
         }
-        if event.name == EventName::PermissionRequest && outcome.verdict() == Some(Verdict::Allow) {
-            self.leave_questions_to_the_user(event, &mut outcome);
+        if event.name == EventName::PermissionRequest && evaluation.verdict() == Some(Verdict::Allow) {
+            self.drop_allows_if_a_guard_asked(event, &mut evaluation);
         }
-        outcome.refusals.extend(self.facts.limit_reached().map(past_limit));
-        outcome
+        if let Some(limit) = self.facts.limit_reached() {
+            evaluation.refusals.push(cannot_check(limit));
+            evaluation.warn(format!("some rules were not applied to this event: {limit}."));
+        }
+        evaluation
     }
 
-    /// The hits on `event` as it stands.
-    fn hear(&self, event: &Event) -> Evaluation {
-        let mut outcome = Evaluation::default();
-        let effects = self.effects(event, &self.programs(self.layers), &mut outcome.refusals);
-        let scene = EventContext::new(event, &effects);
-        (0..self.layers.len()).for_each(|layer| self.hear_layer(layer, &scene, &mut outcome));
-        self.hear_user_alone(event, &mut outcome);
+    fn match_rules(&self, event: &Event) -> Evaluation {
+        let mut evaluation = Evaluation::default();
+        let effects = self.effects(event, &self.programs(self.layers), &mut evaluation.refusals);
+        let context = EventContext::new(event, &effects);
+        for layer in 0..self.layers.len() {
+            self.match_layer(layer, &context, &mut evaluation);
+        }
+        self.match_user_guards(event, &mut evaluation);
 
-        let allows: Vec<&MatchedRule> =
-            outcome.hits.iter().filter(|hit| hit.verdict() == Some(Verdict::Allow)).collect();
-        if !allows.is_empty() && !allow::covers(&allows, &scene, self.layers, self.facts) {
-            let dropped = outcome.hits.extract_if(.., |hit| hit.verdict() == Some(Verdict::Allow));
-            outcome.partial_allows = dropped.map(|hit| hit.rule.id).collect();
+        let allows: Vec<&MatchedRule> = evaluation.hits.iter().filter(|hit| hit.is_allow()).collect();
+        if !allows.is_empty() && !allow::covers(&allows, &context, self.layers, self.facts) {
+            let dropped = evaluation.hits.extract_if(.., |hit| hit.is_allow());
+            evaluation.partial_allows = dropped.map(|hit| hit.rule.id).collect();
         }
         let writes = event.calls.iter().zip(&effects).any(|(call, effects)| derive::may_write(call, effects));
-        outcome.may_write = writes || !outcome.refusals.is_empty();
-        drop(scene);
-        Evaluation { effects, ..outcome }
+        evaluation.may_write = writes || !evaluation.refusals.is_empty();
+        drop(context);
+        Evaluation { effects, ..evaluation }
     }
 
     /// A project's program tables could hide an effect, so the user's guards also see the call without them.
-    fn hear_user_alone(&self, event: &Event, outcome: &mut Evaluation) {
+    fn match_user_guards(&self, event: &Event, evaluation: &mut Evaluation) {
         let [user, projects @ ..] = self.layers else { return };
         if user.scope == Scope::User && !self.programs(projects).is_empty() {
             let effects = self.effects(event, &user.programs(), &mut Vec::new());
             let mut alone = Evaluation::default();
-            self.hear_layer(0, &EventContext::new(event, &effects), &mut alone);
-            let is_new = |hit: &MatchedRule| {
-                !outcome.hits.iter().any(|known| known.rule == hit.rule && known.verdict() >= hit.verdict())
-            };
-            alone.hits.retain(|hit| hit.rule.action.kind().is_guard() && is_new(hit));
-            outcome.hits.append(&mut alone.hits);
+            self.match_layer(0, &EventContext::new(event, &effects), &mut alone);
+            alone.hits.retain(|hit| hit.rule.action.kind().is_guard() && !evaluation.subsumes(hit));
+            evaluation.hits.append(&mut alone.hits);
         }
     }
 
@@ -102,103 +109,124 @@ impl Evaluator<'_> {
     ) -> Vec<Effects> {
         let derive = |call| {
             derive::effects(call, &event.cwd, programs, self.facts).unwrap_or_else(|limit| {
-                refusals.push(past_limit(limit));
+                refusals.push(cannot_check(limit));
                 Effects::default()
             })
         };
         event.calls.iter().map(derive).collect()
     }
 
-    fn hear_layer<'a>(&self, index: usize, scene: &'a EventContext<'a>, outcome: &mut Evaluation) {
+    fn match_layer(&self, index: usize, context: &EventContext, evaluation: &mut Evaluation) {
         let layer = &self.layers[index];
-        let ground = PathMatcher::new(&layer.anchor, self.facts);
+        let matcher = PathMatcher::new(&layer.anchor, self.facts);
         let is_candidate = |entry: &IndexEntry| {
-            scene.concerns(entry)
-                && (!self.is_indexed || entry.could_match(|clue| scene.shows(clue, self.facts)))
+            context.triggers(entry)
+                && (!self.is_indexed || entry.could_match(|prefilter| context.passes(prefilter, self.facts)))
         };
         let entries = layer.entries().enumerate();
         for (position, entry) in
-            entries.filter(|(_, entry)| is_candidate(entry) && !self.is_hidden(index, entry.id))
+            entries.filter(|(_, entry)| is_candidate(entry) && !self.is_overridden(index, entry.id))
         {
             if self.facts.limit_reached().is_some() {
                 return;
             }
             let rule = layer.rule_at(position, &entry);
-            let matches = matches::find(rule, scene, &ground);
+            let matches::RuleResult { matches, repository_files, error } =
+                matches::find(rule, context, &matcher);
+            if let Some(error) = error {
+                evaluation.warn(error.to_string());
+            }
             if matches.is_empty() || matches!(rule.action, Action::Judge(_)) {
                 continue;
             }
             if !rule.action.kind().is_guard() && !self.facts.trusts(layer) {
-                outcome.untrusted.push(rule.id.clone());
+                evaluation.untrusted.push(rule.id.clone());
                 continue;
             }
-            let hit = MatchedRule { layer: index, rule: rule.clone(), matches, after_rewrite: false };
+            let hit = MatchedRule {
+                layer: index,
+                rule: rule.clone(),
+                matches,
+                repository_files,
+                after_rewrite: false,
+            };
             // Two layers often have the same rule, which should act once.
-            let is_twin = |known: &MatchedRule| {
+            let is_duplicate = |known: &MatchedRule| {
                 known.rule.id == hit.rule.id
                     && known.rule.action == hit.rule.action
-                    && self.act_alike(known, &hit)
+                    && self.have_same_effect(known, &hit)
             };
-            match outcome.hits.iter_mut().find(|known| is_twin(known)) {
+            match evaluation.hits.iter_mut().find(|known| is_duplicate(known)) {
                 Some(known) if known.verdict() <= hit.verdict() => *known = hit,
                 Some(_) => {}
-                None => outcome.hits.push(hit),
+                None => evaluation.hits.push(hit),
             }
         }
     }
 
     /// A command or a gate works on its own layer's directory, and on the files that its rule matched.
-    fn act_alike(&self, left: &MatchedRule, right: &MatchedRule) -> bool {
+    fn have_same_effect(&self, left: &MatchedRule, right: &MatchedRule) -> bool {
         !matches!(left.rule.action.kind(), ActionKind::Run | ActionKind::Gate | ActionKind::Script)
             || (self.layers[left.layer].anchor == self.layers[right.layer].anchor
-                && left.matches == right.matches)
+                && left.files() == right.files()
+                && left
+                    .matches
+                    .iter()
+                    .map(|found| &found.spans)
+                    .eq(right.matches.iter().map(|found| &found.spans)))
     }
 
     /// The host's permission prompt may be a guard's own question, which no `allow` answers.
-    fn leave_questions_to_the_user(&self, event: &Event, outcome: &mut Evaluation) {
-        let mut before = self.hear(&event.clone().with_name(EventName::PreToolUse));
-        self.refuse_while_rules_are_lost(&mut before);
+    fn drop_allows_if_a_guard_asked(&self, event: &Event, evaluation: &mut Evaluation) {
+        let mut before = self.match_rules(&event.clone().with_name(EventName::PreToolUse));
+        self.ask_if_rules_are_unusable(&mut before);
         if before.verdict() >= Some(Verdict::Ask) {
-            outcome.hits.retain(|hit| hit.verdict() != Some(Verdict::Allow));
+            evaluation.hits.retain(|hit| !hit.is_allow());
         }
     }
 
     /// Whether a project further in disables or overrides a rule of the layer at `index`.
-    pub fn is_hidden(&self, index: usize, id: &str) -> bool {
+    pub fn is_overridden(&self, index: usize, id: &str) -> bool {
         let outer = &self.layers[index];
         self.layers[index + 1..].iter().any(|inner| inner.overrules(outer, id) && self.facts.trusts(inner))
     }
 
-    /// With no good rules to go by, only a look at the broken file goes through unasked.
-    fn refuse_while_rules_are_lost(&self, outcome: &mut Evaluation) {
+    /// Without usable rules, every call is a question except one that only reads the broken file.
+    fn ask_if_rules_are_unusable(&self, evaluation: &mut Evaluation) {
         for problems in
             self.layers.iter().filter(|layer| layer.is_unusable).filter_map(|layer| layer.problems.as_ref())
         {
             let is_broken = |path: &str| {
                 problems.all.iter().any(|problem| paths::standard(problem.file.name()) == paths::tidy(path))
             };
-            let mut uses = outcome.effects.iter().flat_map(Effects::all_paths).peekable();
-            let only_looks = !outcome.may_write
+            let mut uses = evaluation.effects.iter().flat_map(Effects::all_paths).peekable();
+            let only_reads_rules = !evaluation.may_write
                 && uses.peek().is_some()
                 && uses.all(|(_, used)| used.access == Access::Read && is_broken(&used.path));
-            if !only_looks {
+            if !only_reads_rules {
                 let first = problems.all.first().map(|problem| problem.brief()).unwrap_or_default();
                 let reason = format!(
                     "rulehook can't check this call, as its rules have a mistake: {first}. `rulehook check` shows more."
                 );
-                outcome.refusals.push(Decision { verdict: Verdict::Ask, reason });
+                evaluation.refusals.push(Decision { verdict: Verdict::Ask, reason });
             }
         }
     }
 
-    /// Makes the rewrites, and judges their result once more. What held the call back before still does.
-    fn rewrite(&self, event: &Event, outcome: &mut Evaluation) {
+    /// Applies the rewrites and evaluates the result. A guard that matched the original still counts.
+    fn rewrite(&self, event: &Event, evaluation: &mut Evaluation) {
         let Some(text) = event.calls.first().and_then(|call| call.shell_text()) else { return };
         let mut edits = Vec::new();
-        outcome.hits.retain(|hit| {
+        evaluation.hits.retain(|hit| {
             let Action::Rewrite(template) = &hit.rule.action else { return true };
             let replacement =
-                rewrite::replacement(template, event, &self.layers[hit.layer].anchor, self.facts);
+                match rewrite::replacement(template, event, &self.layers[hit.layer].anchor, self.facts) {
+                    Ok(replacement) => replacement,
+                    Err(error) => {
+                        evaluation.refusals.push(cannot_check(format_args!("it {error}")));
+                        return false;
+                    }
+                };
             let Some(found) = hit
                 .matches
                 .chunk_by(|left, right| left.command == right.command)
@@ -207,66 +235,64 @@ impl Evaluator<'_> {
                 .collect::<Option<Vec<_>>>()
             else {
                 let reason = format!("Write this command with `{replacement}`. [rulehook: {}]", hit.rule.id);
-                outcome.refusals.push(Decision { verdict: Verdict::Deny, reason });
+                evaluation.refusals.push(Decision { verdict: Verdict::Deny, reason });
                 return true;
             };
             let changes = found.iter().any(|edits| !edits.is_empty());
-            edits.extend(found.concat());
+            edits.extend(found.into_iter().flatten());
             changes
         });
-        if edits.is_empty() || outcome.verdict() == Some(Verdict::Deny) {
+        if edits.is_empty() || evaluation.verdict() == Some(Verdict::Deny) {
             return;
         }
         let rewritten = rewrite::apply(text, edits);
-        let mut again = self.hear(&event.with_shell_text(&rewritten));
-        outcome.hits.retain(|hit| hit.verdict() != Some(Verdict::Allow));
-        again.hits.retain(|hit| {
-            hit.rule.action.kind() != ActionKind::Rewrite
-                && !outcome
-                    .hits
-                    .iter()
-                    .any(|known| known.rule == hit.rule && known.verdict() >= hit.verdict())
-        });
-        outcome.hits.extend(again.hits.into_iter().map(|hit| MatchedRule { after_rewrite: true, ..hit }));
-        outcome.refusals.append(&mut again.refusals);
-        outcome.may_write |= again.may_write;
-        outcome.rewritten = Some(rewritten);
+        let mut second = self.match_rules(&event.with_shell_text(&rewritten));
+        evaluation.hits.retain(|hit| !hit.is_allow());
+        second.hits.retain(|hit| hit.rule.action.kind() != ActionKind::Rewrite && !evaluation.subsumes(hit));
+        evaluation.hits.extend(second.hits.into_iter().map(|hit| MatchedRule { after_rewrite: true, ..hit }));
+        evaluation.refusals.append(&mut second.refusals);
+        for warning in second.warnings {
+            evaluation.warn(warning);
+        }
+        evaluation.may_write |= second.may_write;
+        evaluation.rewritten = Some(rewritten);
     }
 
     /// A gate checks the files as they are now, which a write earlier in the same call would outdate.
-    fn refuse_writes_ahead_of_gates(&self, outcome: &mut Evaluation) {
-        for hit in
-            outcome.hits.iter().filter(|hit| hit.rule.action.kind() == ActionKind::Gate && !hit.after_rewrite)
+    fn refuse_writes_ahead_of_gates(&self, evaluation: &mut Evaluation) {
+        for hit in evaluation
+            .hits
+            .iter()
+            .filter(|hit| hit.rule.action.kind() == ActionKind::Gate && !hit.after_rewrite)
         {
-            let project = &self.layers[hit.layer].anchor;
-            let is_checked = |path: &str| {
-                !crate::text::is_known(path)
-                    || paths::below(&paths::tidy(path), project)
-                        .is_some_and(|rest| !rest.starts_with(".git/"))
-            };
-            // Whatever comes before one gated command comes before the last.
-            let written = hit.matches.iter().max_by_key(|found| found.command).and_then(|found| {
-                let effects = outcome.effects.get(found.call?)?;
-                let (gated, start) = (found.command?, effects.commands.get(found.command?)?.span.start);
-                let mut earlier = effects.all_paths().filter(|(command, used)| {
-                    command.map_or(used.span.start < start, |command| command < gated)
-                });
-                earlier
-                    .find(|(_, used)| derive::changes_a_file(used) && is_checked(&used.path))
-                    .map(|(_, used)| used.path.clone())
-            });
-            if let Some(path) = written {
+            if let Some(path) = write_before_gate(hit, &evaluation.effects, &self.layers[hit.layer].anchor) {
                 let reason = format!(
                     "This call writes {} before a command that must pass a check. Make the change first, then run that command on its own. [rulehook: {}]",
-                    crate::text::printable(&path),
+                    printable(path),
                     hit.rule.id
                 );
-                outcome.refusals.push(Decision { verdict: Verdict::Deny, reason });
+                evaluation.refusals.push(Decision { verdict: Verdict::Deny, reason });
             }
         }
     }
 }
 
-fn past_limit(limit: impl std::fmt::Display) -> Decision {
-    Decision { verdict: Verdict::Ask, reason: format!("rulehook can't check this call: {limit}.") }
+/// A file of `project` that the call may change before the last command that the gate matched.
+fn write_before_gate<'a>(gate: &MatchedRule, effects: &'a [Effects], project: &str) -> Option<&'a str> {
+    let last = gate.matches.iter().max_by_key(|found| found.command)?;
+    let (effects, gated) = (effects.get(last.call?)?, last.command?);
+    let start = effects.commands.get(gated)?.span.start;
+    for (command, used) in effects.all_paths() {
+        let is_earlier = command.map_or(used.span.start < start, |command| command < gated);
+        let is_checked = !is_known(&used.path)
+            || paths::below(&paths::tidy(&used.path), project).is_some_and(|rest| !rest.starts_with(".git/"));
+        if is_earlier && is_checked && derive::changes_a_file(used) {
+            return Some(&used.path);
+        }
+    }
+    None
+}
+
+fn cannot_check(cause: impl std::fmt::Display) -> Decision {
+    Decision { verdict: Verdict::Ask, reason: format!("rulehook can't check this call: {cause}.") }
 }

@@ -1,101 +1,104 @@
-//! All that the engine may learn about the world beyond the event.
+//! All that the engine may learn beyond the event.
 
 use std::rc::Rc;
 
-use crate::paths;
+use crate::paths::{self, AbsPath};
 use crate::rules::{Layer, Once};
 
-/// What is at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// A directory.
+pub enum FileKind {
     Directory,
-    /// Anything else.
+    /// Anything but a directory.
     File,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DirEntry {
+    pub name: String,
+    /// A symlink counts as a file.
+    pub kind: FileKind,
 }
 
 /// A set of a repository's files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum FileSet {
-    /// Those changed since the baseline.
+    /// Those that the session changed. Outside a session, all uncommitted ones.
     Changed,
-    /// Those staged for the next commit.
     Staged,
     /// All that git does not ignore.
     Present,
 }
 
-/// Answers the engine's questions, and is asked only those that a rule raises. The defaults describe
-/// an empty disk and a session in which nothing has happened. Paths are absolute and standard.
-pub trait Facts {
-    /// The user's home.
-    fn home(&self) -> &str;
+/// Why a fact could not be found out. Whatever depends on it is unknown.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+#[error("can't read {what}: {cause}")]
+pub struct FactError {
+    what: String,
+    cause: String,
+}
 
-    /// The temporary directories, the preferred one first.
-    fn temp_directories(&self) -> &[String];
-
-    /// A variable of the hook's environment.
-    fn env(&self, _name: &str) -> Option<String> {
-        None
-    }
-
-    /// `path` with `..` and symlinks resolved, as far as it exists.
-    fn resolve(&self, path: &str) -> String {
-        paths::tidy(path)
-    }
-
-    /// What is at `path`, following symlinks.
-    fn kind(&self, _path: &str) -> Option<Kind> {
-        None
-    }
-
-    /// At most `limit` of the names in `directory`. A symlink counts as a file.
-    fn entries(&self, _directory: &str, _limit: usize) -> Vec<(String, Kind)> {
-        Vec::new()
-    }
-
-    /// The branch that is checked out at `project`.
-    fn branch(&self, _project: &str) -> Option<String> {
-        None
-    }
-
-    /// Files of the repository that holds `project`.
-    fn files(&self, _project: &str, _set: FileSet) -> Rc<[String]> {
-        Rc::default()
-    }
-
-    /// The counterparts of `project` in the repository's other worktrees that the session wrote in.
-    fn other_checkouts(&self, _project: &str) -> Vec<String> {
-        Vec::new()
-    }
-
-    /// Whether `rule` has fired within this stretch, for `file` if it counts by file.
-    fn has_fired(&self, _rule: &str, _once: Once, _file: &str) -> bool {
-        false
-    }
-
-    /// The limit that this judgement has run into, if it has. What is found from then on is incomplete.
-    fn limit_reached(&self) -> Option<&'static str> {
-        None
-    }
-
-    /// Whether `layer` may do more than deny and ask.
-    fn trusts(&self, _layer: &Layer) -> bool {
-        true
+impl FactError {
+    pub fn new(what: &str, cause: impl ToString) -> Self {
+        Self { what: what.to_owned(), cause: cause.to_string() }
     }
 }
 
-/// A machine with nothing on it, for judging calls that never happened.
+pub type Fact<T> = Result<T, FactError>;
+
+/// Answers the engine's questions. It is asked only those that a rule raises.
+///
+/// A path from a call is a `str`, as it may hold `..` or an unknown part. Questions about a
+/// repository take any directory inside it.
+pub trait Facts {
+    /// The user's home, or unknown text if there is none.
+    fn home(&self) -> &str;
+
+    /// The preferred one comes first.
+    fn temp_directories(&self) -> &[AbsPath];
+
+    fn env(&self, name: &str) -> Option<String>;
+
+    /// `path` with `..` and symlinks resolved, as far as it exists.
+    fn resolve(&self, path: &str) -> String;
+
+    /// What is at `path`, following symlinks.
+    fn kind(&self, path: &str) -> Fact<Option<FileKind>>;
+
+    /// At most `limit` of the entries of `directory`, sorted by name.
+    fn entries(&self, directory: &str, limit: usize) -> Fact<Vec<DirEntry>>;
+
+    /// `None` outside a repository and on a detached `HEAD`.
+    fn branch(&self, directory: &AbsPath) -> Fact<Option<String>>;
+
+    /// Absolute paths from the whole repository. Empty outside one.
+    fn files(&self, directory: &AbsPath, set: FileSet) -> Fact<Rc<[String]>>;
+
+    /// The counterparts of `directory` in the repository's other worktrees that the session wrote in.
+    fn other_checkouts(&self, directory: &AbsPath) -> Vec<AbsPath>;
+
+    /// Whether `rule` has fired in the period that `once` names. `file` matters only to `Once::File`.
+    fn has_fired(&self, rule: &str, once: Once, file: &str) -> bool;
+
+    /// Whether `layer` may do more than deny and ask.
+    fn trusts(&self, layer: &Layer) -> bool;
+
+    /// Starts the limits on time and disk access afresh. The engine calls it before each evaluation.
+    fn start_budget(&self);
+
+    /// The limit that has been passed since then, if any. Later listings are incomplete.
+    fn limit_reached(&self) -> Option<&'static str>;
+}
+
+/// An empty disk and a new session, for checking the examples of rules.
 #[derive(Debug, Clone)]
 pub struct EmptyFacts {
     home: String,
-    temp: [String; 2],
+    temp: [AbsPath; 2],
 }
 
 impl EmptyFacts {
-    /// The empty machine of a user whose home is `home`.
     pub fn new(home: &str) -> Self {
-        Self { home: home.to_owned(), temp: ["/tmp".into(), "/var/tmp".into()] }
+        Self { home: home.to_owned(), temp: ["/tmp", "/var/tmp"].map(|path| AbsPath::root().join(path)) }
     }
 }
 
@@ -104,7 +107,49 @@ impl Facts for EmptyFacts {
         &self.home
     }
 
-    fn temp_directories(&self) -> &[String] {
+    fn temp_directories(&self) -> &[AbsPath] {
         &self.temp
+    }
+
+    fn env(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn resolve(&self, path: &str) -> String {
+        paths::tidy(path)
+    }
+
+    fn kind(&self, _: &str) -> Fact<Option<FileKind>> {
+        Ok(None)
+    }
+
+    fn entries(&self, _: &str, _: usize) -> Fact<Vec<DirEntry>> {
+        Ok(Vec::new())
+    }
+
+    fn branch(&self, _: &AbsPath) -> Fact<Option<String>> {
+        Ok(None)
+    }
+
+    fn files(&self, _: &AbsPath, _: FileSet) -> Fact<Rc<[String]>> {
+        Ok(Rc::default())
+    }
+
+    fn other_checkouts(&self, _: &AbsPath) -> Vec<AbsPath> {
+        Vec::new()
+    }
+
+    fn has_fired(&self, _: &str, _: Once, _: &str) -> bool {
+        false
+    }
+
+    fn trusts(&self, _: &Layer) -> bool {
+        true
+    }
+
+    fn start_budget(&self) {}
+
+    fn limit_reached(&self) -> Option<&'static str> {
+        None
     }
 }

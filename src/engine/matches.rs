@@ -1,92 +1,124 @@
-//! Finds what one rule matches in a scene.
+//! Finds what one rule matches in an event.
 
-use super::conditions::Trial;
-use super::context::{EventContext, Subject};
-use super::memo::Memo;
-use super::outcome::{Doubt, Match};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::conditions::ConditionEvaluator;
+use super::context::{EventContext, MatchInput};
+use super::evaluation::{Doubt, Match};
+use super::facts::FactError;
+use super::memo::MemoTable;
 use super::path_match::PathMatcher;
-use super::truth::{Finding, MatchMode, Truth};
+use super::truth::{MatchMode, MatchResult, Truth};
 use super::unparsed;
 use crate::rules::{ActionKind, IfUnknown, Once, Rule};
 
-/// A guard needs one sure match. A few more make a better explanation.
+/// A guard needs one certain match. A few more make a better explanation.
 const MAX_GUARD_MATCHES: usize = 16;
 
-pub fn stance(rule: &Rule) -> MatchMode {
+/// Each path of a command is a match of its own, so pointing at every word in each would be quadratic.
+const MAX_WORD_SPANS_PER_PATH: usize = 16;
+
+#[derive(Default)]
+pub struct RuleResult {
+    /// The certain ones come first.
+    pub matches: Vec<Match>,
+    /// The files that `changed` or `staged` matched.
+    pub repository_files: Vec<String>,
+    /// A failed fact that left the rule undecided on some input.
+    pub error: Option<FactError>,
+}
+
+pub fn mode(rule: &Rule) -> MatchMode {
     match rule.action.kind() {
-        ActionKind::Deny | ActionKind::Ask | ActionKind::Gate => MatchMode::Guarding,
-        ActionKind::Allow => MatchMode::Excusing,
-        _ => MatchMode::Acting,
+        ActionKind::Deny | ActionKind::Ask | ActionKind::Gate => MatchMode::Block,
+        ActionKind::Allow => MatchMode::Exempt,
+        _ => MatchMode::Act,
     }
 }
 
-/// Everything that `rule` matches, the surest first.
-pub fn find<'a>(rule: &Rule, scene: &'a EventContext<'a>, ground: &'a PathMatcher<'a>) -> Vec<Match> {
-    let kind = rule.action.kind();
+pub fn find<'a>(rule: &Rule, context: &'a EventContext<'a>, matcher: &'a PathMatcher<'a>) -> RuleResult {
+    let mut found = RuleResult::default();
     let has_fired =
-        |once, file: &str| rule.once == Some(once) && ground.facts.has_fired(&rule.id, once, file);
+        |once, file: &str| rule.once == Some(once) && matcher.facts.has_fired(&rule.id, once, file);
     if has_fired(Once::Session, "") || has_fired(Once::Turn, "") {
-        return Vec::new();
+        return found;
     }
-    let mut matches = Vec::new();
-    let mut sure = 0;
-    let memo = Memo::default();
-    let listed = rule.conditions.file_list().and_then(|condition| ground.listed_by(condition));
-    let files: Vec<Option<&str>> =
-        listed.as_ref().map_or(vec![None], |files| files.iter().map(|file| Some(file.as_str())).collect());
-    let subjects = scene.subjects(&rule.conditions, ground).into_iter();
-    let subjects =
-        subjects.flat_map(|subject| files.iter().map(move |listed| Subject { listed: *listed, ..subject }));
-    for subject in subjects.take_while(|_| ground.facts.limit_reached().is_none()) {
-        let mut trial = Trial::new(scene, ground, &memo, subject);
-        let finding = trial.table(&rule.conditions, stance(rule));
-        if !is_enough(finding, rule)
-            || subject.path.is_some_and(|(_, reading)| has_fired(Once::File, &reading.path))
+    // If the list fails, the rule is evaluated once without it, and its condition reports the failure.
+    let listed = rule.conditions.file_list().and_then(|condition| matcher.repository_files(condition).ok());
+    let listed: Vec<Option<&str>> = match &listed {
+        Some(files) => files.iter().map(|file| Some(file.as_str())).collect(),
+        None => vec![None],
+    };
+    let inputs = context.inputs(&rule.conditions, matcher).into_iter();
+    let inputs = inputs.flat_map(|input| listed.iter().map(move |&listed| MatchInput { listed, ..input }));
+
+    let table = MemoTable::new(&rule.conditions);
+    let mut conditions_seen = BTreeSet::new();
+    let mut certain_matches = 0;
+    for input in inputs.take_while(|_| matcher.facts.limit_reached().is_none()) {
+        let mut evaluator = ConditionEvaluator::new(context, matcher, input);
+        let result = evaluator.table(&table, mode(rule));
+        if result.truth != Truth::Yes && found.error.is_none() {
+            found.error.clone_from(&evaluator.error);
+        }
+        if !fires(rule, result) || input.path.is_some_and(|path| has_fired(Once::File, &path.candidate.path))
         {
             continue;
         }
-        matches.push(describe(subject, &trial, finding));
-        sure += usize::from(finding.truth == Truth::Yes);
-        if kind.is_guard() && rule.once.is_none() && sure == MAX_GUARD_MATCHES {
+        found.matches.push(describe(input, &evaluator, result));
+        if let Some(file) = input.listed {
+            found.repository_files.push(file.to_owned());
+        } else {
+            for (_, trace) in evaluator.traces.iter().filter(|(id, _)| conditions_seen.insert(*id)) {
+                found.repository_files.extend_from_slice(&trace.files);
+            }
+        }
+        certain_matches += usize::from(result.truth == Truth::Yes);
+        if rule.action.kind().is_guard() && rule.once.is_none() && certain_matches == MAX_GUARD_MATCHES {
             break;
         }
     }
-    if stance(rule) == MatchMode::Guarding && matches.is_empty() {
-        matches.extend(unparsed::mentions(rule, scene, ground));
+    if mode(rule) == MatchMode::Block && found.matches.is_empty() {
+        found.matches = unparsed::mentions(rule, &table, context, matcher);
     }
-    matches.sort_by_key(|found| found.doubt);
-    matches
+    found.matches.sort_by(|left, right| left.doubt.cmp(&right.doubt));
+    found
 }
 
-/// Whether `rule` goes ahead on `finding`.
-fn is_enough(finding: Finding, rule: &Rule) -> bool {
+fn fires(rule: &Rule, result: MatchResult) -> bool {
     let kind = rule.action.kind();
-    let errs_towards_acting =
-        matches!(kind, ActionKind::Deny | ActionKind::Ask | ActionKind::Gate | ActionKind::Script);
-    match finding.truth {
+    let can_block = mode(rule) == MatchMode::Block || kind == ActionKind::Script;
+    match result.truth {
         Truth::No => false,
-        Truth::Unknown => finding.evidence && errs_towards_acting && rule.if_unknown == IfUnknown::Ask,
-        Truth::Unexcused => kind != ActionKind::Allow,
+        Truth::Unknown => result.evidence && can_block && rule.if_unknown == IfUnknown::Ask,
+        Truth::YesUnlessExempt => kind != ActionKind::Allow,
         Truth::Yes => true,
     }
 }
 
-fn describe(subject: Subject, trial: &Trial, finding: Finding) -> Match {
-    let (marks, files): (Vec<_>, Vec<_>) = trial.found.iter().map(|found| found.tell()).unzip();
-    let marks = marks.concat();
-    let path_span = subject.path.map(|(readings, _)| readings.used.span.clone());
-    let mut spans: Vec<_> =
-        marks.iter().map(|mark| mark.span.clone()).chain(path_span).filter(|span| !span.is_empty()).collect();
+fn describe(input: MatchInput, evaluator: &ConditionEvaluator, result: MatchResult) -> Match {
+    let words: Vec<_> = evaluator.traces.iter().map(|(_, trace)| Arc::clone(&trace.words)).collect();
+    let word_spans = words.iter().flat_map(|words| words.iter()).map(|word| word.span.clone());
+    let mut spans: Vec<_> = match input.path {
+        Some(path) => word_spans.take(MAX_WORD_SPANS_PER_PATH).chain([path.used.span.clone()]).collect(),
+        None => word_spans.collect(),
+    };
+    spans.retain(|span| !span.is_empty());
     if spans.is_empty() {
-        spans.extend(subject.command().map(|command| command.span.clone()));
+        spans.extend(input.command().map(|command| command.span.clone()));
     }
+    let doubt = match &evaluator.error {
+        _ if result.truth == Truth::Yes => None,
+        Some(error) => Some(Doubt::FailedFact(error.clone())),
+        None => Some(Doubt::Unknown),
+    };
     Match {
-        doubt: (finding.truth != Truth::Yes).then_some(Doubt::Unknown),
-        call: subject.call.map(|call| call.index),
-        command: subject.command,
-        marks,
-        path: subject.path.map(|(readings, reading)| (readings.used.access, reading.path.clone())),
+        doubt,
+        call: input.call.map(|call| call.index),
+        command: input.command,
+        path: input.path.map(|path| (path.used.access, path.candidate.path.clone())),
         spans,
-        files: subject.listed.map_or_else(|| files.concat(), |file| vec![file.to_owned()]),
+        words,
     }
 }

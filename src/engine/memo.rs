@@ -1,86 +1,74 @@
-//! Keeps what a rule's conditions found, so that many paths or commands in one call cost linear time.
+//! A rule's conditions with a cache on each, so that a call with many paths or commands takes linear time.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use super::command_match::Mark;
-use super::context::Subject;
-use super::truth::{Finding, MatchMode};
-use crate::rules::{Condition, Granularity};
+use super::command_match::MatchedWord;
+use super::facts::Fact;
+use super::truth::{MatchMode, MatchResult};
+use crate::rules::{Condition, Conditions};
 
-/// How many marks a match repeats from an earlier match on the same command.
-const MAX_REPEATED_MARKS: usize = 16;
-
-/// What one condition found.
-pub struct Found {
-    pub finding: Finding,
-    /// How many of the command's operands are its subcommand words, if the condition says.
-    pub taken: Option<usize>,
-    pub marks: Vec<Mark>,
+/// One condition's result, and what it matched.
+#[derive(Default)]
+pub struct Trace {
+    pub result: MatchResult,
+    /// For `command`, how many operands are subcommand words.
+    pub subcommand_len: Option<usize>,
+    pub words: Arc<[MatchedWord]>,
     /// The files that `changed` or `staged` matched.
     pub files: Vec<String>,
-    is_told: Cell<bool>,
 }
 
-impl From<Finding> for Found {
-    fn from(finding: Finding) -> Self {
-        Self { finding, taken: None, marks: Vec::new(), files: Vec::new(), is_told: Cell::new(false) }
+impl From<MatchResult> for Trace {
+    fn from(result: MatchResult) -> Self {
+        Self { result, ..Self::default() }
     }
 }
 
-impl Found {
-    /// The marks and files for a match. Only the first match that asks gets them all.
-    pub fn tell(&self) -> (&[Mark], &[String]) {
-        match self.is_told.replace(true) {
-            true => (&self.marks[..self.marks.len().min(MAX_REPEATED_MARKS)], &[]),
-            false => (&self.marks, &self.files),
-        }
-    }
-}
-
-/// A condition, and all that its finding depends on.
+/// All that a cached result depends on. Parts that the condition does not look at are `None`.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Question {
-    condition: *const Condition,
-    stance: MatchMode,
-    call: Option<usize>,
-    /// The command, and how many of its operands are taken.
-    command: Option<(usize, usize)>,
+pub struct Key {
+    pub mode: MatchMode,
+    pub call: Option<usize>,
+    pub command: Option<usize>,
+    pub subcommand_len: Option<usize>,
 }
 
-/// The findings of one rule on one scene.
-#[derive(Default)]
-pub struct Memo(RefCell<BTreeMap<Question, Rc<Found>>>);
+/// Mirrors one table of [`Conditions`].
+pub struct MemoTable<'a>(pub Vec<Memo<'a>>);
 
-impl Memo {
-    /// What `find` gives for `condition`, which looks at no more of `subject` than `needs`.
-    pub fn recall(
-        &self,
-        (condition, needs, stance): (&Condition, Granularity, MatchMode),
-        subject: Subject,
-        taken: usize,
-        find: impl FnOnce() -> Found,
-    ) -> Rc<Found> {
-        let is_shared =
-            needs < Granularity::Command || (needs == Granularity::Command && subject.path.is_some());
-        if !is_shared {
-            return Rc::new(find());
-        }
-        let question = Question {
-            condition,
-            stance,
-            call: subject.call.filter(|_| needs >= Granularity::Call).map(|call| call.index),
-            command: subject
-                .command
-                .filter(|_| needs >= Granularity::Command)
-                .map(|command| (command, taken)),
+pub struct Memo<'a> {
+    /// Unique within the rule.
+    pub id: usize,
+    pub condition: &'a Condition,
+    /// The tables of an `any` or an `unless`.
+    pub tables: Vec<MemoTable<'a>>,
+    cache: RefCell<BTreeMap<Key, Fact<Rc<Trace>>>>,
+}
+
+impl<'a> MemoTable<'a> {
+    pub fn new(conditions: &'a Conditions) -> Self {
+        Self::numbered(conditions, &Cell::new(0))
+    }
+
+    fn numbered(conditions: &'a Conditions, next_id: &Cell<usize>) -> Self {
+        let memo = |condition: &'a Condition| {
+            let tables = match condition {
+                Condition::Any(tables) | Condition::Unless(tables) => tables.as_slice(),
+                _ => &[],
+            };
+            let id = next_id.replace(next_id.get() + 1);
+            let tables = tables.iter().map(|table| Self::numbered(table, next_id)).collect();
+            Memo { id, condition, tables, cache: RefCell::default() }
         };
-        if let Some(found) = self.0.borrow().get(&question) {
-            return Rc::clone(found);
-        }
-        let found = Rc::new(find());
-        self.0.borrow_mut().insert(question, Rc::clone(&found));
-        found
+        Self(conditions.0.iter().map(memo).collect())
+    }
+}
+
+impl Memo<'_> {
+    pub fn get_or_compute(&self, key: Key, compute: impl FnOnce() -> Fact<Trace>) -> Fact<Rc<Trace>> {
+        self.cache.borrow_mut().entry(key).or_insert_with(|| compute().map(Rc::new)).clone()
     }
 }

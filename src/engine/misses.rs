@@ -1,84 +1,78 @@
 //! The rules that nearly matched, for explaining why a call went through.
 
-use super::conditions::Trial;
-use super::context::{EventContext, Subject};
+use super::conditions::ConditionEvaluator;
+use super::context::{EventContext, MatchInput};
 use super::evaluator::Evaluator;
-use super::memo::Memo;
+use super::facts::Facts;
+use super::matches;
+use super::memo::MemoTable;
 use super::path_match::PathMatcher;
-use super::truth::{Finding, MatchMode};
-use super::{Facts, matches};
+use super::truth::MatchMode;
 use crate::effects::Span;
 use crate::event::Event;
 use crate::rules::{Condition, ConditionKey, Layer, Rule};
 
-/// A rule of which a telling part matched.
+/// A rule that does not match, though its command, path or text does.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Miss {
-    /// The rule.
     pub rule: Rule,
-    /// The conditions that held.
     pub held: Vec<ConditionKey>,
-    /// Those that did not. `unless` here means that an exception applied.
+    /// `unless` here means that an exemption applied.
     pub failed: Vec<ConditionKey>,
-    /// The command only prints help or rehearses.
+    /// The command only prints help or makes a dry run.
     pub is_inert: bool,
     /// The bytes of the command that came closest.
     pub span: Option<Span>,
 }
 
-/// The rules that don't match `event`, though their command, path or text does. Closest first.
+/// The closest miss comes first.
 pub fn near_misses(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Vec<Miss> {
-    let court = Evaluator { layers, facts, is_indexed: false };
-    let effects = court.effects(event, &court.programs(layers), &mut Vec::new());
-    let scene = EventContext::new(event, &effects);
+    let evaluator = Evaluator::new(layers, facts);
+    let effects = evaluator.effects(event, &evaluator.programs(layers), &mut Vec::new());
+    let context = EventContext::new(event, &effects);
     let mut misses = Vec::new();
     for (index, layer) in layers.iter().enumerate() {
-        let ground = PathMatcher::new(&layer.anchor, facts);
-        let rules = layer
+        let matcher = PathMatcher::new(&layer.anchor, facts);
+        let entries = layer
             .entries()
-            .filter(|entry| scene.concerns(entry) && !court.is_hidden(index, entry.id))
-            .map(|entry| entry.rule());
-        for rule in rules.filter(|rule| matches::find(rule, &scene, &ground).is_empty()) {
-            let memo = Memo::default();
-            let subjects = scene.subjects(&rule.conditions, &ground).into_iter();
-            misses.extend(
-                subjects
-                    .filter_map(|subject| miss(&rule, subject, Trial::new(&scene, &ground, &memo, subject)))
-                    .min_by_key(|miss| miss.failed.len()),
-            );
+            .filter(|entry| context.triggers(entry) && !evaluator.is_overridden(index, entry.id));
+        for rule in entries.map(|entry| entry.rule()) {
+            if !matches::find(&rule, &context, &matcher).matches.is_empty() {
+                continue;
+            }
+            let table = MemoTable::new(&rule.conditions);
+            let miss_on =
+                |input| miss(&rule, &table, input, ConditionEvaluator::new(&context, &matcher, input));
+            let inputs = context.inputs(&rule.conditions, &matcher).into_iter();
+            misses.extend(inputs.filter_map(miss_on).min_by_key(|miss| miss.failed.len()));
         }
     }
     misses.sort_by_key(|miss| miss.failed.len());
     misses
 }
 
-fn miss(rule: &Rule, subject: Subject, mut trial: Trial) -> Option<Miss> {
-    let stance =
-        if matches::stance(rule) == MatchMode::Excusing { MatchMode::Excusing } else { MatchMode::Acting };
-    let findings: Vec<(&Condition, Finding)> = rule
-        .conditions
-        .0
-        .iter()
-        .map(|condition| (condition, trial.condition_in(&rule.conditions, condition, stance)))
-        .collect();
-    let keys = |held: bool| {
-        findings
-            .iter()
-            .filter(|(_, finding)| finding.is_no() != held)
-            .map(|(condition, _)| condition.key())
-            .collect()
-    };
-    let (held, failed): (Vec<_>, Vec<_>) = (keys(true), keys(false));
-    let is_telling = |(condition, finding): &(&Condition, Finding)| {
+fn miss(
+    rule: &Rule,
+    table: &MemoTable,
+    input: MatchInput,
+    mut evaluator: ConditionEvaluator,
+) -> Option<Miss> {
+    // Unlike `Block`, `Act` matches help and dry runs, which are worth explaining.
+    let mode = if matches::mode(rule) == MatchMode::Exempt { MatchMode::Exempt } else { MatchMode::Act };
+    let (mut held, mut failed) = (Vec::new(), Vec::new());
+    let mut is_near = false;
+    for memo in &table.0 {
+        let result = evaluator.condition_in(table, memo, mode);
+        let keys = if result.is_no() { &mut failed } else { &mut held };
+        keys.push(memo.condition.key());
         let is_qualifier =
-            matches!(condition, Condition::Flags(_) | Condition::Args(_) | Condition::Recursive(_));
-        finding.evidence && !is_qualifier
-    };
-    (findings.iter().any(is_telling) && !failed.contains(&ConditionKey::Command)).then(|| Miss {
-        rule: rule.clone(),
-        held,
-        failed,
-        is_inert: subject.command().is_some_and(|command| command.inert),
-        span: subject.command().map(|command| command.span.clone()),
-    })
+            matches!(memo.condition, Condition::Flags(_) | Condition::Args(_) | Condition::Recursive(_));
+        is_near |= result.evidence && !is_qualifier;
+    }
+    if !is_near || failed.contains(&ConditionKey::Command) {
+        return None;
+    }
+    let is_inert = input.command().is_some_and(|command| command.inert);
+    let span = input.command().map(|command| command.span.clone());
+    Some(Miss { rule: rule.clone(), held, failed, is_inert, span })
 }

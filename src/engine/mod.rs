@@ -1,12 +1,11 @@
-//! The one judgement: from rules, an event and facts to an outcome with its trace.
+//! Decides which rules match an event.
 //!
 //! `hook`, `explain`, `check` and `replay` all call [`evaluate`]. Nothing here does I/O; what it must
 //! know of the disk, it asks of [`Facts`].
 //!
 //! ```
 //! use rulehook::engine::{EmptyFacts, evaluate};
-//! use rulehook::event::Event;
-//! use rulehook::event::Verdict;
+//! use rulehook::event::{Event, Verdict};
 //! use rulehook::rules::Layer;
 //!
 //! let rules = Layer::from_text("use = ['git']", "/home/dev/app")?;
@@ -20,12 +19,14 @@ mod command_match;
 mod conditions;
 mod context;
 mod derive;
+mod evaluation;
 mod evaluator;
 mod facts;
+#[cfg(test)]
+mod fake_facts;
 mod matches;
 mod memo;
 mod misses;
-mod outcome;
 mod path_candidates;
 mod path_match;
 mod rewrite;
@@ -36,9 +37,8 @@ mod truth;
 mod unparsed;
 
 pub use self::derive::{changes_a_file, may_write};
-pub use command_match::{Mark, Role};
 pub use context::joined;
+pub use evaluation::{Doubt, Evaluation, Match, MatchedRule};
 pub use evaluator::{evaluate, in_force};
-pub use facts::{EmptyFacts, Facts, FileSet, Kind};
+pub use facts::{DirEntry, EmptyFacts, Fact, FactError, Facts, FileKind, FileSet};
 pub use misses::{Miss, near_misses};
-pub use outcome::{Doubt, Evaluation, Match, MatchedRule};

@@ -1,18 +1,17 @@
-//! The paths that one path in a call can stand for: itself, what its wildcards expand to, the
-//! directory that it empties, and what lies in a directory that it deletes.
+//! The paths that one path in a call stands for. For `rm -r logs/*` they are the glob itself, the
+//! entries that it expands to, the directory `logs` that it empties, and the contents of those entries.
 
 use std::cell::OnceCell;
 
-use super::{Facts, Kind};
+use super::facts::{Fact, FactError, Facts, FileKind};
 use crate::effects::{Access, PathUse};
-use crate::paths;
-use crate::pattern::{Name, Target};
+use crate::paths::{self, generated::is_skipped_by_guards};
+use crate::pattern::{Name, Target, TargetOptions};
 use crate::text::{UNKNOWN, is_known};
 
 /// How many directory entries are looked at for one path.
 const MAX_ENTRIES: usize = 10_000;
 
-/// One path that a call touches.
 #[derive(Debug)]
 pub struct PathCandidate {
     /// As written, tidied.
@@ -20,16 +19,17 @@ pub struct PathCandidate {
     pub written: Target,
     /// With symlinks resolved, where that differs.
     pub resolved: Option<Target>,
-    pub is_glob: bool,
-    /// What lies below it is touched too.
-    pub descends: bool,
-    /// It is a tree that is deleted, and not put somewhere else.
-    pub is_wiped: bool,
-    /// It is touched only if something unknown turns out empty.
-    pub is_doubtful: bool,
+    is_glob: bool,
+    pub is_recursive: bool,
+    /// It is a tree that is deleted rather than moved.
+    pub is_destroyed: bool,
+    /// It is touched only if an unknown value turns out to be empty.
+    pub needs_empty_unknown: bool,
+    /// It stands in for files that could not be listed.
+    pub listing_error: Option<FactError>,
 }
 
-/// A path use and its readings, which are worked out when a rule first asks.
+/// One path of a call. Its candidates are worked out when a rule first needs them.
 #[derive(Debug)]
 pub struct PathCandidates<'a> {
     pub used: &'a PathUse,
@@ -37,210 +37,240 @@ pub struct PathCandidates<'a> {
     pub command: Option<usize>,
     /// Its command also writes a path, as a move does.
     has_destination: bool,
-    /// The names in it, if it is just one path.
-    spellings: OnceCell<Option<String>>,
-    own: OnceCell<Vec<PathCandidate>>,
-    inside: OnceCell<Vec<PathCandidate>>,
+    lowercase_names: OnceCell<String>,
+    direct: OnceCell<Vec<PathCandidate>>,
+    contents: OnceCell<Vec<PathCandidate>>,
 }
 
 impl PathCandidate {
-    /// A file that is known by its full, real path.
-    pub fn plain(path: &str, kind: Kind) -> Self {
-        let written = Target::new(path, false, false, kind == Kind::Directory);
+    /// A path that needs no resolving or expanding.
+    pub fn exact(path: &str, kind: FileKind) -> Self {
+        let options = TargetOptions { is_directory: kind == FileKind::Directory, ..TargetOptions::default() };
+        Self::unresolved(path.to_owned(), options)
+    }
+
+    fn unresolved(path: String, options: TargetOptions) -> Self {
         Self {
-            path: path.to_owned(),
-            written,
+            written: Target::new(&path, options),
+            path,
             resolved: None,
-            is_glob: false,
-            descends: false,
-            is_wiped: false,
-            is_doubtful: false,
+            is_glob: options.is_glob,
+            is_recursive: false,
+            is_destroyed: false,
+            needs_empty_unknown: false,
+            listing_error: None,
         }
     }
 
-    fn new(path: &str, is_glob: bool, used: &PathUse, facts: &dyn Facts) -> Self {
-        let tidy = paths::tidy(path);
-        let target = |path: &str| {
-            Target::new(path, is_glob, used.matches_hidden, used.recursive || used.access == Access::Delete)
+    fn unlisted(path: &str, error: FactError) -> Self {
+        Self { listing_error: Some(error), ..Self::exact(path, FileKind::Directory) }
+    }
+
+    fn new(path: &str, used: &PathUse, options: TargetOptions, facts: &dyn Facts) -> Self {
+        let mut candidate = Self::unresolved(paths::tidy(path), options);
+        candidate.is_recursive = used.recursive;
+
+        // Only the directories before the first wildcard or unknown can be resolved.
+        let is_wildcard = |c| c == UNKNOWN || (options.is_glob && matches!(c, '*' | '?' | '[' | '\\'));
+        let resolvable_len = match path.find(is_wildcard) {
+            Some(wildcard) => path[..wildcard].rfind('/').unwrap_or(0),
+            // Deleting a symlink leaves its target alone.
+            None if used.access == Access::Delete && !path.ends_with(['/', '.']) => {
+                path.rfind('/').unwrap_or(0)
+            }
+            None => path.len(),
         };
-        // Deleting a symlink leaves what it points to alone.
-        let spares_last = used.access == Access::Delete && !path.ends_with(['/', '.']);
-        let open_from = path.find(|c| c == UNKNOWN || (is_glob && matches!(c, '*' | '?' | '[' | '\\')));
-        let fixed_end = open_from
-            .or(spares_last.then_some(path.len()))
-            .map_or(Some(path.len()), |end| path[..end].rfind('/'));
-        let resolved = fixed_end
-            .filter(|end| *end > 0)
-            .map(|end| paths::tidy(&(facts.resolve(&path[..end]) + &path[end..])));
-        Self {
-            written: target(&tidy),
-            resolved: resolved.filter(|resolved| *resolved != tidy).map(|resolved| target(&resolved)),
-            path: tidy,
-            is_glob,
-            descends: used.recursive,
-            is_wiped: false,
-            is_doubtful: false,
+        if resolvable_len > 0 {
+            let (start, rest) = path.split_at(resolvable_len);
+            let resolved = paths::tidy(&(facts.resolve(start) + rest));
+            if resolved != candidate.path {
+                candidate.resolved = Some(Target::new(&resolved, options));
+            }
         }
+        candidate
     }
 }
 
 impl<'a> PathCandidates<'a> {
     pub fn new(used: &'a PathUse, command: Option<usize>, has_destination: bool) -> Self {
-        Self {
-            used,
-            command,
-            has_destination,
-            spellings: OnceCell::new(),
-            own: OnceCell::new(),
-            inside: OnceCell::new(),
-        }
+        let (lowercase_names, direct, contents) = Default::default();
+        Self { used, command, has_destination, lowercase_names, direct, contents }
     }
 
-    /// The path, what it expands to, and the directory that it empties.
-    pub fn own(&self, facts: &dyn Facts) -> &[PathCandidate] {
-        self.own.get_or_init(|| {
+    /// The path itself, the directory that it empties, and what it expands to.
+    pub fn direct(&self, facts: &dyn Facts) -> &[PathCandidate] {
+        self.direct.get_or_init(|| {
             let used = self.used;
-            if used.only_if_exists && !used.glob && facts.kind(&used.path).is_none() {
+            if used.only_if_exists && !used.glob && facts.kind(&used.path) == Ok(None) {
                 return Vec::new();
             }
-            let is_wiped = used.access == Access::Delete && used.recursive && !self.has_destination;
-            let itself = PathCandidate { is_wiped, ..PathCandidate::new(&used.path, used.glob, used, facts) };
-            // A search of a whole tree is judged without walking it.
-            let is_tree_search = used.access == Access::Read && itself.written.names().contains(&Name::Depth);
-            let found = if used.glob && is_known(&used.path) && !is_tree_search {
-                expand(&itself.written, facts)
-            } else {
-                Vec::new()
+            let options = TargetOptions {
+                is_glob: used.glob,
+                matches_hidden: used.matches_hidden,
+                is_directory: used.recursive || used.access == Access::Delete,
             };
-            let emptied = emptied_directory(used, &itself.path, facts);
-            let found = found.iter().map(|path| PathCandidate::new(path, false, used, facts));
-            [itself].into_iter().chain(emptied).chain(found).collect()
+            let mut itself = PathCandidate::new(&used.path, used, options, facts);
+            itself.is_destroyed = used.access == Access::Delete && used.recursive && !self.has_destination;
+
+            let mut others = Vec::new();
+            if let Some(directory) = emptied_directory(used, &itself.path) {
+                others.push(PathCandidate {
+                    is_recursive: false,
+                    needs_empty_unknown: !is_known(&itself.path[directory.len()..]),
+                    ..PathCandidate::new(&format!("{directory}/"), used, options, facts)
+                });
+            }
+            // A search of a whole tree is common, and too slow to expand.
+            let is_tree_search =
+                used.access == Access::Read && itself.written.names().contains(&Name::AnyDepth);
+            if used.glob && is_known(&used.path) && !is_tree_search {
+                let literal = TargetOptions { is_glob: false, ..options };
+                match expand(&itself.written, facts) {
+                    Ok(files) => {
+                        others.extend(files.iter().map(|file| PathCandidate::new(file, used, literal, facts)))
+                    }
+                    Err(error) => others.push(PathCandidate::unlisted(&itself.path, error)),
+                }
+            }
+            [itself].into_iter().chain(others).collect()
         })
     }
 
-    /// Whether some path that it stands for could have `text` in it, in any ASCII case.
-    pub fn could_hold(&self, text: &str, facts: &dyn Facts) -> bool {
-        let spellings = self.spellings.get_or_init(|| {
-            let is_one_path = !self.used.recursive && !self.used.glob && is_known(&self.used.path);
-            let targets = || {
-                self.own(facts)
-                    .iter()
-                    .flat_map(|reading| [&reading.written].into_iter().chain(&reading.resolved))
-            };
-            let names = || targets().flat_map(Target::names).filter_map(Name::plain).collect::<Vec<_>>();
-            is_one_path.then(|| names().join("/").to_ascii_lowercase())
+    /// Whether some candidate could contain `text`, in any ASCII case.
+    pub fn may_contain(&self, text: &str, facts: &dyn Facts) -> bool {
+        if self.used.recursive || self.used.glob || !is_known(&self.used.path) {
+            return true;
+        }
+        let names = self.lowercase_names.get_or_init(|| {
+            let candidates = self.direct(facts).iter();
+            let targets =
+                candidates.flat_map(|candidate| [&candidate.written].into_iter().chain(&candidate.resolved));
+            let names: Vec<&str> = targets.flat_map(Target::names).filter_map(Name::literal).collect();
+            names.join("/").to_ascii_lowercase()
         });
-        let holds = |spellings: &String| match text.bytes().any(|byte| byte.is_ascii_uppercase()) {
-            true => spellings.contains(&text.to_ascii_lowercase()),
-            false => spellings.contains(text),
-        };
-        spellings.as_ref().is_none_or(holds)
+        // This runs for every rule, so it avoids the allocation where it can.
+        if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            names.contains(&text.to_ascii_lowercase())
+        } else {
+            names.contains(text)
+        }
     }
 
-    /// What lies inside the directories that are deleted. Scratch directories outside `project` are passed over.
-    pub fn inside(&self, project: &str, facts: &dyn Facts) -> &[PathCandidate] {
+    /// The contents of deleted directories, other than generated ones and temporary ones outside `project`.
+    pub fn contents(&self, project: &str, facts: &dyn Facts) -> &[PathCandidate] {
         if self.used.access != Access::Delete || !self.used.recursive {
             return &[];
         }
-        self.inside.get_or_init(|| {
-            let is_scratch = |path: &str| {
-                paths::below(path, project).is_none()
-                    && facts.temp_directories().iter().any(|temp| paths::below(path, temp).is_some())
-            };
-            let is_disposable = |path: &str| {
-                paths::below(path, project)
-                    .unwrap_or(path)
-                    .split('/')
-                    .any(paths::generated::is_skipped_by_guards)
-            };
-            let mut walk = Walk { facts, budget: MAX_ENTRIES };
-            let roots = self
-                .own(facts)
-                .iter()
-                .filter(|reading| reading.descends && !reading.is_glob && is_known(&reading.path));
-            let roots = roots.filter(|root| !is_scratch(&root.path) && !is_disposable(&root.path));
-            roots
-                .flat_map(|root| walk.tree(&root.path))
-                .map(|(path, kind)| PathCandidate::plain(&path, kind))
-                .collect()
+        let is_disposable = |path: &str| {
+            let in_project = paths::below(path, project);
+            let is_temporary = facts.temp_directories().iter().any(|temp| paths::below(path, temp).is_some());
+            (is_temporary && in_project.is_none())
+                || in_project.unwrap_or(path).split('/').any(is_skipped_by_guards)
+        };
+        self.contents.get_or_init(|| {
+            let mut walker = Walker { facts, entries_left: MAX_ENTRIES };
+            let mut contents = Vec::new();
+            for root in self.direct(facts) {
+                if !root.is_recursive || root.is_glob || !is_known(&root.path) || is_disposable(&root.path) {
+                    continue;
+                }
+                match walker.tree(&root.path) {
+                    Ok(files) => {
+                        contents.extend(files.iter().map(|file| PathCandidate::exact(&file.path, file.kind)))
+                    }
+                    Err(error) => contents.push(PathCandidate::unlisted(&root.path, error)),
+                }
+            }
+            contents
         })
     }
 }
 
-/// `rm dir/*` leaves nothing of `dir`, and nor does `rm -r dir/$X` if `$X` is empty.
-fn emptied_directory(used: &PathUse, tidy: &str, facts: &dyn Facts) -> Option<PathCandidate> {
-    let is_everything = |name: &str| used.glob && matches!(name, "*" | "**" | ".*" | "*.*" | ".[!.]*");
-    let is_blank = |name: &str| used.recursive && !name.is_empty() && name.chars().all(|c| c == UNKNOWN);
-    let mut directory = tidy;
-    while let Some((above, _)) =
-        directory.rsplit_once('/').filter(|(_, name)| is_everything(name) || is_blank(name))
+/// `rm dir/*` empties `dir`, and so does `rm -r dir/$X` if `$X` is empty.
+fn emptied_directory<'a>(used: &PathUse, path: &'a str) -> Option<&'a str> {
+    let matches_all = |name: &str| used.glob && matches!(name, "*" | "**" | ".*" | "*.*" | ".[!.]*");
+    let may_be_empty = |name: &str| used.recursive && !name.is_empty() && name.chars().all(|c| c == UNKNOWN);
+    let mut directory = path;
+    while let Some((parent, name)) = directory.rsplit_once('/')
+        && (matches_all(name) || may_be_empty(name))
     {
-        directory = above;
+        directory = parent;
     }
-    (used.access == Access::Delete && directory.len() < tidy.len()).then(|| PathCandidate {
-        descends: false,
-        is_doubtful: !is_known(&tidy[directory.len()..]),
-        ..PathCandidate::new(&format!("{directory}/"), used.glob, used, facts)
-    })
+    (used.access == Access::Delete && directory.len() < path.len()).then_some(directory)
 }
 
 /// The paths on the disk that `glob` matches.
-pub fn expand(glob: &Target, facts: &dyn Facts) -> Vec<String> {
-    let mut walk = Walk { facts, budget: MAX_ENTRIES };
+pub fn expand(glob: &Target, facts: &dyn Facts) -> Fact<Vec<String>> {
+    let mut walker = Walker { facts, entries_left: MAX_ENTRIES };
     let mut found = vec![String::new()];
     for name in glob.names() {
-        found = found.into_iter().flat_map(|directory| walk.step(directory, name)).collect();
-    }
-    let ends_unchecked = matches!(glob.names().last(), Some(Name::Plain(_)));
-    found.retain(|path| !ends_unchecked || facts.kind(path).is_some());
-    found
-}
-
-struct Walk<'a> {
-    facts: &'a dyn Facts,
-    budget: usize,
-}
-
-impl Walk<'_> {
-    fn step(&mut self, directory: String, name: &Name) -> Vec<String> {
-        match name {
-            Name::Plain(name) if directory.is_empty() && paths::has_drive(name) => vec![name.clone()],
-            Name::Plain(name) => vec![directory + "/" + name],
-            Name::Open { .. } => self
-                .list(&directory)
-                .into_iter()
-                .map(|(path, _)| path)
-                .filter(|path| name.accepts(paths::file_name(path)))
-                .collect(),
-            Name::Depth => {
-                let below = self.tree(&directory).into_iter().filter(|(path, kind)| is_entered(path, *kind));
-                [directory].into_iter().chain(below.map(|(path, _)| path)).collect()
-            }
+        for directory in std::mem::take(&mut found) {
+            found.extend(walker.step(directory, name)?);
         }
     }
+    // A literal last name was appended without a look at the disk.
+    if let Some(Name::Literal(_)) = glob.names().last() {
+        found.retain(|path| facts.kind(path) != Ok(None));
+    }
+    Ok(found)
+}
 
-    /// Everything below `root`, nearest first.
-    fn tree(&mut self, root: &str) -> Vec<(String, Kind)> {
-        let mut found = self.list(root);
+struct Walker<'a> {
+    facts: &'a dyn Facts,
+    entries_left: usize,
+}
+
+struct WalkEntry {
+    path: String,
+    kind: FileKind,
+}
+
+impl WalkEntry {
+    fn is_searched_directory(&self) -> bool {
+        self.kind == FileKind::Directory && !is_skipped_by_guards(paths::file_name(&self.path))
+    }
+}
+
+impl Walker<'_> {
+    fn step(&mut self, directory: String, name: &Name) -> Fact<Vec<String>> {
+        Ok(match name {
+            Name::Literal(name) if directory.is_empty() && paths::has_drive(name) => vec![name.clone()],
+            Name::Literal(name) => vec![directory + "/" + name],
+            Name::Glob { .. } => {
+                let entries = self.list(&directory)?.into_iter().map(|entry| entry.path);
+                entries.filter(|path| name.matches(paths::file_name(path))).collect()
+            }
+            Name::AnyDepth => {
+                let below = self.tree(&directory)?.into_iter().filter(WalkEntry::is_searched_directory);
+                [directory].into_iter().chain(below.map(|entry| entry.path)).collect()
+            }
+        })
+    }
+
+    /// Everything below `root`, breadth first.
+    fn tree(&mut self, root: &str) -> Fact<Vec<WalkEntry>> {
+        let mut found = self.list(root)?;
         let mut next = 0;
-        while let Some((path, kind)) = found.get(next) {
-            if is_entered(path, *kind) {
-                let inside = self.list(path);
-                found.extend(inside);
+        while let Some(entry) = found.get(next) {
+            if entry.is_searched_directory() {
+                let children = self.list(&entry.path)?;
+                found.extend(children);
             }
             next += 1;
         }
-        found
+        Ok(found)
     }
 
-    fn list(&mut self, directory: &str) -> Vec<(String, Kind)> {
+    fn list(&mut self, directory: &str) -> Fact<Vec<WalkEntry>> {
+        if self.entries_left == 0 {
+            return Ok(Vec::new());
+        }
         let directory = format!("{}/", directory.trim_end_matches('/'));
-        let entries = if self.budget == 0 { Vec::new() } else { self.facts.entries(&directory, self.budget) };
-        self.budget = self.budget.saturating_sub(entries.len());
-        entries.into_iter().map(|(name, kind)| (format!("{directory}{name}"), kind)).collect()
+        let entries = self.facts.entries(&directory, self.entries_left)?;
+        self.entries_left = self.entries_left.saturating_sub(entries.len());
+        Ok(entries
+            .into_iter()
+            .map(|entry| WalkEntry { path: directory.clone() + &entry.name, kind: entry.kind })
+            .collect())
     }
-}
-
-fn is_entered(path: &str, kind: Kind) -> bool {
-    kind == Kind::Directory && !paths::generated::is_skipped_by_guards(paths::file_name(path))
 }

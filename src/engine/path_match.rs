@@ -1,25 +1,31 @@
-//! Matches a path against a list of patterns.
+//! Matches a path candidate against the patterns of one condition.
+//!
+//! `pattern` gives the [`Relation`] between one pattern and one path. This module decides what that
+//! relation is worth, given the access, the [`MatchMode`] and the disk.
 
 use std::cell::OnceCell;
 
+use super::facts::{Fact, Facts, FileKind, FileSet};
 use super::path_candidates::{PathCandidate, expand};
-use super::truth::{Finding, MatchMode, Truth};
-use super::{Facts, FileSet, Kind};
+use super::truth::{MatchMode, MatchResult};
 use crate::effects::Access;
-use crate::paths;
-use crate::pattern::{Anchor, Anchors, PathPattern, Relation, Target, Wildcard};
+use crate::paths::{self, AbsPath};
+use crate::pattern::{
+    Anchor, Anchors, PathPattern, Relation, Target, TargetOptions, TempDirectory, Wildcard,
+};
 use crate::rules::Condition;
 use crate::text::{UNKNOWN, is_known};
 
-/// Where one layer's patterns start.
+/// Matches the patterns of one layer.
 pub struct PathMatcher<'a> {
-    pub project: &'a str,
+    /// The directory that `./` stands for.
+    pub project: &'a AbsPath,
     pub facts: &'a dyn Facts,
     anchors: OnceCell<Anchors>,
 }
 
 impl<'a> PathMatcher<'a> {
-    pub fn new(project: &'a str, facts: &'a dyn Facts) -> Self {
+    pub fn new(project: &'a AbsPath, facts: &'a dyn Facts) -> Self {
         Self { project, facts, anchors: OnceCell::new() }
     }
 
@@ -30,154 +36,158 @@ impl<'a> PathMatcher<'a> {
                 both.dedup();
                 both
             };
-            Anchors {
-                project: spellings(self.project),
-                home: spellings(self.facts.home()),
-                temp: self.facts.temp_directories().iter().flat_map(|temp| spellings(temp)).collect(),
+            let project = spellings(self.project);
+            let mut temp = Vec::new();
+            for path in self.facts.temp_directories().iter().flat_map(|temp| spellings(temp)) {
+                // With a project in `/tmp/job/app`, all of `/tmp/job` is someone's work and not scratch space.
+                let entries = project.iter().filter_map(|root| paths::below(root, &path)?.split('/').next());
+                temp.push(TempDirectory { excluded: entries.map(str::to_owned).collect(), path });
             }
+            Anchors { project, home: spellings(self.facts.home()), temp }
         })
     }
 
-    /// Whether `reading` is among `patterns`, of which the last match wins.
-    pub fn finding(
+    /// Whether `candidate` matches `patterns`. The last pattern that matches wins.
+    pub fn matches(
         &self,
         patterns: &[PathPattern],
-        reading: &PathCandidate,
+        candidate: &PathCandidate,
         access: Access,
-        stance: MatchMode,
-    ) -> Finding {
-        let known = is_known(&reading.path);
-        let [written, resolved] = [Some(&reading.written), reading.resolved.as_ref()]
-            .map(|target| Some(target?.place(self.anchors())));
-        let mut finding = Finding::NO;
+        mode: MatchMode,
+    ) -> Fact<MatchResult> {
+        if let Some(error) = &candidate.listing_error {
+            return Err(error.clone());
+        }
+        let written = candidate.written.anchor(self.anchors());
+        let resolved = candidate.resolved.as_ref().map(|target| target.anchor(self.anchors()));
+        let mut result = MatchResult::NO;
         for pattern in patterns {
-            if pattern.negated && finding.is_no() {
+            if pattern.negated && result.is_no() {
                 continue;
             }
-            // What lets a path off must take in all of it, where it really is.
-            let lets_off = pattern.negated != (stance == MatchMode::Excusing);
-            let spellings = [&resolved, &written].into_iter().flatten().take(if lets_off { 1 } else { 2 });
-            let relation = spellings.map(|placed| pattern.relation(placed)).max().unwrap_or(Relation::Apart);
+            // An exemption must match the whole resolved path. For other patterns, either spelling will do.
+            let exempts = pattern.negated != (mode == MatchMode::Exempt);
+            let relation = match &resolved {
+                Some(resolved) if exempts => pattern.relation(resolved),
+                Some(resolved) => pattern.relation(resolved).max(pattern.relation(&written)),
+                None => pattern.relation(&written),
+            };
             let matched = match relation {
-                Relation::Covers => Finding::YES,
-                Relation::Apart => Finding::NO,
-                Relation::Below if !reading.descends => Finding::NO,
-                _ if lets_off && known => Finding::NO,
-                _ if lets_off => Finding::OPEN,
-                _ => self.partial(pattern, relation, reading, access),
+                Relation::Covers => MatchResult::YES,
+                Relation::Disjoint => MatchResult::NO,
+                Relation::Below if !candidate.is_recursive => MatchResult::NO,
+                _ if exempts && is_known(&candidate.path) => MatchResult::NO,
+                _ if exempts => MatchResult::UNKNOWN,
+                _ => self.partial_match(pattern, relation, candidate, access)?,
             };
-            finding = match (pattern.negated, matched.truth) {
-                (false, _) => finding.max(matched),
-                (true, Truth::No) => finding,
-                (true, Truth::Yes) => Finding::NO,
-                (true, _) => finding.and(matched.as_exception()),
-            };
+            result = if pattern.negated { result.and(matched.as_exemption()) } else { result.max(matched) };
         }
-        if reading.is_doubtful { finding.and(Finding::OPEN) } else { finding }
+        Ok(if candidate.needs_empty_unknown { result.and(MatchResult::UNKNOWN) } else { result })
     }
 
-    /// The finding for a pattern that takes in only some of what the path stands for.
-    fn partial(
+    /// The result for a pattern that matches only some of what `candidate` stands for.
+    fn partial_match(
         &self,
         pattern: &PathPattern,
         relation: Relation,
-        reading: &PathCandidate,
+        candidate: &PathCandidate,
         access: Access,
-    ) -> Finding {
-        // Any project could hold a protected file; a search of one that doesn't is harmless.
-        let fixed = || paths::join(self.project, &pattern.fixed_tail());
-        let protected = || self.facts.kind(&fixed());
-        let is_in_project = pattern.anchor == Anchor::Project && !pattern.fixed_tail().is_empty();
-        match relation {
-            Relation::Below if access == Access::Write && reading.path == fixed() && is_in_project => {
-                Finding::YES
+    ) -> Fact<MatchResult> {
+        // For `config/*.key`, the protected path is the project's `config`.
+        let prefix = pattern.literal_prefix();
+        let is_in_project = pattern.anchor == Anchor::Project && !prefix.is_empty();
+        let protected = paths::join(self.project, &prefix);
+        Ok(match relation {
+            // `cp -r /tmp/src ./` against `src/**` writes the protected directory, even if it is new.
+            Relation::Below if is_in_project && access == Access::Write && candidate.path == protected => {
+                MatchResult::YES
             }
-            Relation::Below if is_in_project && access != Access::Delete && protected().is_none() => {
-                Finding::NO
+            // `grep -r x .` against `config/*.key` is harmless in a project that has no `config`.
+            Relation::Below
+                if is_in_project && access != Access::Delete && self.facts.kind(&protected)?.is_none() =>
+            {
+                MatchResult::NO
             }
-            Relation::Possible if !is_known(&reading.path) => {
-                let wipes_anything = reading.is_wiped && reading.path.ends_with([UNKNOWN, '*']);
-                if wipes_anything && !pattern.floats() { Finding::LIKELY } else { Finding::OPEN }
+            // Any unknown path could match. That is suspect only if it could be anything, as in `rm -rf "$DIR"`.
+            Relation::Possible if !is_known(&candidate.path) => {
+                let destroys_anything = candidate.is_destroyed && candidate.path.ends_with([UNKNOWN, '*']);
+                let evidence = destroys_anything && !pattern.matches_at_any_depth();
+                MatchResult { evidence, ..MatchResult::UNKNOWN }
             }
-            // A search of a whole tree, narrowed by a glob.
+            // A search of `**/*.yml` is not expanded, so look whether it would reach the protected path.
             Relation::Possible if is_in_project && access == Access::Read => {
-                Finding::found(match protected() {
-                    Some(Kind::Directory) => !pattern.floats(),
-                    Some(Kind::File) => reading
-                        .written
-                        .names()
-                        .last()
-                        .is_some_and(|name| name.accepts(paths::file_name(&pattern.tail()))),
+                let glob = candidate.written.names().last();
+                MatchResult::with_evidence(match self.facts.kind(&protected)? {
+                    Some(FileKind::Directory) => !pattern.matches_at_any_depth(),
+                    Some(FileKind::File) => {
+                        glob.is_some_and(|glob| glob.matches(paths::file_name(&pattern.glob())))
+                    }
                     None => false,
                 })
             }
-            Relation::Possible => Finding::NO,
-            _ if is_known(&reading.path) => Finding::YES,
-            _ => Finding::LIKELY,
-        }
+            // Other globs are expanded, and each file that they match is a candidate of its own.
+            Relation::Possible => MatchResult::NO,
+            _ if is_known(&candidate.path) => MatchResult::YES,
+            _ => MatchResult::UNKNOWN_WITH_EVIDENCE,
+        })
     }
 
-    /// The files that `condition` matches, if it is `changed` or `staged`.
-    pub fn listed_by(&self, condition: &Condition) -> Option<Vec<String>> {
+    /// The files that a `changed` or `staged` condition matches.
+    pub fn repository_files(&self, condition: &Condition) -> Fact<Vec<String>> {
         match condition {
             Condition::Changed(patterns) => {
-                let mut files = self.matching(patterns, FileSet::Changed);
+                let mut files = self.matching_files(patterns, FileSet::Changed)?;
                 for checkout in self.facts.other_checkouts(self.project) {
-                    files
-                        .extend(PathMatcher::new(&checkout, self.facts).matching(patterns, FileSet::Changed));
+                    let matcher = PathMatcher::new(&checkout, self.facts);
+                    files.extend(matcher.matching_files(patterns, FileSet::Changed)?);
                 }
-                Some(files)
+                Ok(files)
             }
-            Condition::Staged(patterns) => Some(self.matching(patterns, FileSet::Staged)),
-            _ => None,
+            Condition::Staged(patterns) => self.matching_files(patterns, FileSet::Staged),
+            _ => Ok(Vec::new()),
         }
     }
 
-    /// Those files of the repository's `set` that match.
-    fn matching(&self, patterns: &[PathPattern], set: FileSet) -> Vec<String> {
-        let files = self.facts.files(self.project, set);
-        files
-            .iter()
-            .filter(|file| self.is_inside(file) && self.matches_file(patterns, file))
-            .cloned()
-            .collect()
+    fn matching_files(&self, patterns: &[PathPattern], set: FileSet) -> Fact<Vec<String>> {
+        let mut matching = Vec::new();
+        for file in self.facts.files(self.project, set)?.iter() {
+            let is_in_project = self.anchors().project.iter().any(|root| paths::below(file, root).is_some());
+            if is_in_project && self.matches_file(patterns, file)? {
+                matching.push(file.clone());
+            }
+        }
+        Ok(matching)
     }
 
     /// Whether a matching file is on the disk.
-    pub fn exists(&self, patterns: &[PathPattern]) -> bool {
-        let nearby = patterns.iter().filter(|pattern| !pattern.negated).flat_map(|pattern| {
+    pub fn exists(&self, patterns: &[PathPattern]) -> Fact<bool> {
+        let options = TargetOptions { is_glob: true, matches_hidden: true, ..TargetOptions::default() };
+        for pattern in patterns.iter().filter(|pattern| !pattern.negated) {
             let starts = match pattern.anchor {
-                Anchor::Root if paths::has_drive(&pattern.tail()) => vec![String::new()],
-                Anchor::Root => vec!["/".to_owned()],
-                Anchor::Project | Anchor::Anywhere => vec![self.project.to_owned()],
-                Anchor::Home => vec![self.facts.home().to_owned()],
-                Anchor::Temp => self.facts.temp_directories().to_vec(),
+                Anchor::Root if paths::has_drive(&pattern.glob()) => vec![""],
+                Anchor::Root => vec!["/"],
+                Anchor::Project | Anchor::Anywhere => vec![self.project.as_str()],
+                Anchor::Home => vec![self.facts.home()],
+                Anchor::Temp => self.facts.temp_directories().iter().map(AbsPath::as_str).collect(),
             };
-            starts.into_iter().flat_map(|start| {
-                expand(
-                    &Target::new(
-                        &format!("{}/{}", Wildcard::escape(&start), pattern.tail()),
-                        true,
-                        true,
-                        false,
-                    ),
-                    self.facts,
-                )
-            })
-        });
-        let is_deeper = || {
-            patterns.iter().any(PathPattern::floats) && !self.matching(patterns, FileSet::Present).is_empty()
-        };
-        nearby.into_iter().any(|file| self.matches_file(patterns, &file)) || is_deeper()
+            for start in starts {
+                let glob = Target::new(&format!("{}/{}", Wildcard::escape(start), pattern.glob()), options);
+                for file in expand(&glob, self.facts)? {
+                    if self.matches_file(patterns, &file)? {
+                        return Ok(true);
+                    }
+                }
+            }
+        }
+        // Git's list of files finds deeper matches without a walk.
+        Ok(patterns.iter().any(PathPattern::matches_at_any_depth)
+            && !self.matching_files(patterns, FileSet::Present)?.is_empty())
     }
 
-    fn is_inside(&self, file: &str) -> bool {
-        self.anchors().project.iter().any(|project| paths::below(file, project).is_some())
-    }
-
-    fn matches_file(&self, patterns: &[PathPattern], file: &str) -> bool {
-        let wants_directory = patterns.iter().any(|pattern| pattern.directory_only);
-        let kind = wants_directory.then(|| self.facts.kind(file)).flatten().unwrap_or(Kind::File);
-        !self.finding(patterns, &PathCandidate::plain(file, kind), Access::Read, MatchMode::Acting).is_no()
+    fn matches_file(&self, patterns: &[PathPattern], file: &str) -> Fact<bool> {
+        let needs_kind = patterns.iter().any(|pattern| pattern.directory_only);
+        let kind = if needs_kind { self.facts.kind(file)? } else { None };
+        let candidate = PathCandidate::exact(file, kind.unwrap_or(FileKind::File));
+        Ok(!self.matches(patterns, &candidate, Access::Read, MatchMode::Act)?.is_no())
     }
 }

@@ -1,61 +1,78 @@
 //! Puts a rule's text in place of the words that it matched, and keeps every other byte.
 
-use super::Facts;
-use super::command_match::{Mark, Role};
-use super::outcome::Match;
+use std::collections::BTreeMap;
+
+use super::command_match::{MatchedWord, WordRole};
+use super::evaluation::Match;
+use super::facts::{Fact, Facts};
 use crate::effects::Span;
 use crate::event::Event;
+use crate::paths::AbsPath;
 use crate::rules::template::{Placeholder, Template};
+use crate::text::{ShellText, shell_quote};
 
-/// Bytes to replace.
-pub type Edit = (Span, String);
+pub struct Edit {
+    span: Span,
+    text: String,
+}
 
 /// A rewrite's text, with each value in it quoted as one word.
-pub fn replacement(template: &Template, event: &Event, project: &str, facts: &dyn Facts) -> String {
-    template.fill(|placeholder, _| {
+pub fn replacement(template: &Template, event: &Event, project: &AbsPath, facts: &dyn Facts) -> Fact<String> {
+    let needs_branch = template.uses(|placeholder| matches!(placeholder, Placeholder::Branch));
+    let branch = if needs_branch { facts.branch(project)? } else { None };
+    Ok(template.fill(|placeholder, _| {
         let value = match placeholder {
-            Placeholder::Branch => facts.branch(project).unwrap_or_default(),
+            Placeholder::Branch => branch.clone().unwrap_or_default(),
             Placeholder::Field(path) => event.field(path)?.into_owned(),
             _ => return None,
         };
-        Some(crate::text::shell_quote(&crate::text::ShellText::literal(&value)))
-    })
+        Some(shell_quote(&ShellText::literal(&value)))
+    }))
 }
 
 /// The edits that `replacement` comes to for one match; none if the text already reads that way.
 ///
-/// Fails where a matched word is not spelled out in `text`, as when it comes from a variable.
+/// Fails where a matched word does not appear verbatim in `text`, as when it comes from a variable.
 pub fn edits(text: &str, found: &Match, replacement: &str) -> Option<Vec<Edit>> {
-    let mut marks: Vec<&Mark> = found.marks.iter().collect();
+    let mut words: Vec<&MatchedWord> = found.words.iter().flat_map(|words| words.iter()).collect();
     // `command = "git push"` with `rewrite = "--force-with-lease"` means the flag alone.
-    if replacement.starts_with('-') && marks.iter().any(|mark| mark.role == Role::Argument) {
-        marks.retain(|mark| mark.role == Role::Argument);
+    if replacement.starts_with('-') && words.iter().any(|word| word.role == WordRole::Argument) {
+        words.retain(|word| word.role == WordRole::Argument);
     }
-    marks.sort_by_key(|mark| mark.span.start);
-    marks.dedup();
-    let is_spelled_out = |mark: &&Mark| {
-        text.get(mark.span.clone()).is_some_and(|written| written.trim_matches(['"', '\'']) == mark.text)
+    words.sort_by_key(|word| word.span.start);
+    words.dedup();
+    let is_verbatim = |word: &&MatchedWord| {
+        text.get(word.span.clone()).is_some_and(|written| written.trim_matches(['"', '\'']) == word.text)
     };
-    if !marks.iter().all(is_spelled_out) {
+    if !words.iter().all(is_verbatim) {
         return None;
     }
-    let (first, last) = (marks.first()?, marks.last()?);
+    let (first, last) = (words.first()?, words.last()?);
     if is_in_place(text, first.span.start..last.span.end, replacement) {
         return Some(Vec::new());
     }
 
     // Options before the subcommand stay before it: `npm --prefix web install`.
-    let subcommand = marks.iter().position(|mark| mark.role == Role::Subcommand);
+    let subcommand = words.iter().position(|word| word.role == WordRole::Subcommand);
     let (head, tail) = match subcommand.and(replacement.trim().split_once(' ')) {
         Some((head, tail)) => (head, Some(tail)),
         None => (replacement, None),
     };
-    let edit = |(index, mark): (usize, &&Mark)| match tail.filter(|_| Some(index) == subcommand) {
-        _ if index == 0 => (mark.span.clone(), head.to_owned()),
-        Some(tail) => (mark.span.clone(), tail.to_owned()),
-        None => (text[..mark.span.start].trim_end_matches([' ', '\t']).len()..mark.span.end, String::new()),
-    };
-    Some(marks.iter().enumerate().map(edit).collect())
+    let mut edits = Vec::new();
+    for (index, word) in words.iter().enumerate() {
+        let mut span = word.span.clone();
+        let new_text = match tail {
+            _ if index == 0 => head,
+            Some(tail) if Some(index) == subcommand => tail,
+            // Other matched words are removed, with the space before them.
+            _ => {
+                span.start = text[..span.start].trim_end_matches([' ', '\t']).len();
+                ""
+            }
+        };
+        edits.push(Edit { span, text: new_text.to_owned() });
+    }
+    Some(edits)
 }
 
 /// Whether the words at `span` are already part of `replacement`, as `pytest` is in `uv run pytest`.
@@ -67,17 +84,21 @@ fn is_in_place(text: &str, span: Span, replacement: &str) -> bool {
     })
 }
 
-/// `text` with `edits` made. Where two overlap, the earlier rule's stands.
-pub fn apply(text: &str, mut edits: Vec<Edit>) -> String {
-    edits.sort_by_key(|(span, _)| span.start);
+/// Applies `edits`, which are in the order of their rules. Where two overlap, the earlier rule wins.
+pub fn apply(text: &str, edits: Vec<Edit>) -> String {
+    let mut by_start: BTreeMap<usize, Edit> = BTreeMap::new();
+    for edit in edits {
+        let previous = by_start.range(..edit.span.end).next_back();
+        if previous.is_none_or(|(_, previous)| previous.span.end <= edit.span.start) {
+            by_start.insert(edit.span.start, edit);
+        }
+    }
     let mut result = String::with_capacity(text.len());
     let mut copied = 0;
-    for (span, replacement) in edits {
-        if span.start >= copied {
-            result.push_str(&text[copied..span.start]);
-            result.push_str(&replacement);
-            copied = span.end;
-        }
+    for edit in by_start.values() {
+        result.push_str(&text[copied..edit.span.start]);
+        result.push_str(&edit.text);
+        copied = edit.span.end;
     }
     result + &text[copied..]
 }

@@ -2,8 +2,9 @@
 
 use super::context::EventContext;
 use super::evaluator::Evaluator;
+use super::facts::Facts;
+use super::matches;
 use super::path_match::PathMatcher;
-use super::{Facts, matches};
 use crate::event::{Ability, Event, EventName};
 use crate::rules::raw::{OrTable, Sample};
 use crate::rules::{Compilation, Condition, Conditions, Example, Granularity, Problem, Rule};
@@ -12,7 +13,7 @@ const EXPLAIN_HELP: &str = "`rulehook explain --command '…'` shows how the com
 
 /// A problem for each of `examples` that its rule gets wrong in the project at `project`.
 ///
-/// Conditions on the surroundings, such as `branch`, are taken to favour the rule.
+/// Conditions on the environment, such as `branch`, are taken to favour the rule.
 pub fn failures<'a>(
     layer: &Compilation,
     examples: impl IntoIterator<Item = &'a Example>,
@@ -21,16 +22,16 @@ pub fn failures<'a>(
 ) -> Vec<Problem> {
     let failure = |example: &Example| {
         let rule = layer.rules.iter().find(|rule| rule.id == example.rule)?;
-        let rule = Rule { conditions: about_the_call(&rule.conditions), ..rule.clone() };
+        let rule = Rule { conditions: without_environment(&rule.conditions), ..rule.clone() };
         let event = event_of(&example.sample, *rule.events.first()?, project);
-        let effects = Evaluator { layers: &[], facts, is_indexed: false }.effects(
-            &event,
-            &layer.programs,
-            &mut Vec::new(),
-        );
-        let is_match =
-            !matches::find(&rule, &EventContext::new(&event, &effects), &PathMatcher::new(project, facts))
-                .is_empty();
+        let effects = Evaluator::new(&[], facts).effects(&event, &layer.programs, &mut Vec::new());
+        let is_match = !matches::find(
+            &rule,
+            &EventContext::new(&event, &effects),
+            &PathMatcher::new(&crate::paths::AbsPath::root().join(project), facts),
+        )
+        .matches
+        .is_empty();
         let fault = if is_match {
             "a false alarm: `{}` matches this example"
         } else {
@@ -50,27 +51,28 @@ fn event_of(sample: &Sample, name: EventName, cwd: &str) -> Event {
         OrTable::Short(text) => Event::sample_command(text, cwd),
         OrTable::Table(sample) => {
             let mut event = Event::sample_call(&sample.tool, sample.input.clone().into(), cwd);
-            event.calls.iter_mut().for_each(|call| call.output.clone_from(&sample.output));
+            for call in &mut event.calls {
+                call.output.clone_from(&sample.output);
+            }
             event
         }
     };
     event.with_name(name)
 }
 
-/// `conditions` without those on the surroundings, and without the exceptions that hang on such.
-fn about_the_call(conditions: &Conditions) -> Conditions {
-    let is_ambient = |condition: &Condition| condition.key().granularity() == Granularity::Environment;
-    let kept =
-        conditions.0.iter().filter(|condition| !is_ambient(condition)).filter_map(
-            |condition| match condition {
-                Condition::Any(tables) => Some(Condition::Any(tables.iter().map(about_the_call).collect())),
-                Condition::Unless(tables) => {
-                    let tables: Vec<Conditions> =
-                        tables.iter().filter(|table| !table.any(&is_ambient)).cloned().collect();
-                    (!tables.is_empty()).then_some(Condition::Unless(tables))
-                }
-                other => Some(other.clone()),
-            },
-        );
+/// `conditions` without those on the environment, and without the exemptions that depend on it.
+fn without_environment(conditions: &Conditions) -> Conditions {
+    let is_environment = |condition: &Condition| condition.key().granularity() == Granularity::Environment;
+    let kept = conditions.0.iter().filter(|condition| !is_environment(condition)).filter_map(|condition| {
+        match condition {
+            Condition::Any(tables) => Some(Condition::Any(tables.iter().map(without_environment).collect())),
+            Condition::Unless(tables) => {
+                let tables: Vec<Conditions> =
+                    tables.iter().filter(|table| !table.any(&is_environment)).cloned().collect();
+                (!tables.is_empty()).then_some(Condition::Unless(tables))
+            }
+            other => Some(other.clone()),
+        }
+    });
     Conditions(kept.collect())
 }

@@ -1,40 +1,50 @@
-//! Whether a condition holds, when some of what it looks at is unknown.
+//! Four-valued matching: whether a condition holds when part of the call is unknown.
+//!
+//! For a rule with `command = "kubectl delete"`, `args = "prod*"` and `unless.args = "pod"`:
+//!
+//! | Command | Truth | Evidence | A `deny` rule |
+//! |---|---|---|---|
+//! | `kubectl delete ns prod` | `Yes` | yes | denies |
+//! | `kubectl delete $KIND prod` | `YesUnlessExempt` | yes | asks |
+//! | `kubectl delete ns $NAME` | `Unknown` | yes | asks |
+//! | `$A $B $C` | `Unknown` | no | stays silent |
+//! | `kubectl delete ns dev` | `No` | no | stays silent |
+//!
+//! "And" is the minimum of two truths, and "or" is the maximum. See `docs/internals/matching.md`.
 
 /// Ordered from false to true.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Truth {
+    #[default]
     No,
-    /// It hangs on something unknown.
+    /// A condition that the rule needs depends on an unknown value.
     Unknown,
-    /// It holds, unless something unknown turns out to be one of its exceptions.
-    Unexcused,
+    /// All that the rule needs holds, but an unknown value could meet one of its exemptions.
+    YesUnlessExempt,
     Yes,
 }
 
-/// A truth, and whether something spelled out in the call speaks for it.
-///
-/// Any unknown word could be anything. Without the second part, every `cat "$f"` would be suspect.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Finding {
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MatchResult {
     pub truth: Truth,
+    /// Something known about the call supports the match. An unknown word could be anything, so
+    /// without this every `cat "$f"` would raise a question.
     pub evidence: bool,
 }
 
-impl Finding {
+impl MatchResult {
     pub const NO: Self = Self { truth: Truth::No, evidence: false };
-    /// Unknown, and nothing points this way.
-    pub const OPEN: Self = Self { truth: Truth::Unknown, evidence: false };
-    /// Unknown, but what is known points this way.
-    pub const LIKELY: Self = Self { truth: Truth::Unknown, evidence: true };
-    /// True of the circumstances, which says nothing about the call.
-    pub const GIVEN: Self = Self { truth: Truth::Yes, evidence: false };
+    pub const UNKNOWN: Self = Self { truth: Truth::Unknown, evidence: false };
+    pub const UNKNOWN_WITH_EVIDENCE: Self = Self { truth: Truth::Unknown, evidence: true };
+    pub const YES_WITHOUT_EVIDENCE: Self = Self { truth: Truth::Yes, evidence: false };
     pub const YES: Self = Self { truth: Truth::Yes, evidence: true };
 
-    pub fn given(holds: bool) -> Self {
-        if holds { Self::GIVEN } else { Self::NO }
+    /// For a condition such as `branch`, which says nothing about what the call does.
+    pub fn without_evidence(holds: bool) -> Self {
+        if holds { Self::YES_WITHOUT_EVIDENCE } else { Self::NO }
     }
 
-    pub fn found(holds: bool) -> Self {
+    pub fn with_evidence(holds: bool) -> Self {
         if holds { Self::YES } else { Self::NO }
     }
 
@@ -49,30 +59,32 @@ impl Finding {
         }
     }
 
-    /// What an exception with this finding leaves of its rule.
-    pub fn as_exception(self) -> Self {
+    /// Negates the result of an `unless` table or a `!` pattern.
+    pub fn as_exemption(self) -> Self {
         match self.truth {
-            Truth::No => Self::GIVEN,
-            Truth::Unknown | Truth::Unexcused => Self { truth: Truth::Unexcused, evidence: false },
+            Truth::No => Self::YES_WITHOUT_EVIDENCE,
+            Truth::Unknown | Truth::YesUnlessExempt => {
+                Self { truth: Truth::YesUnlessExempt, evidence: false }
+            }
             Truth::Yes => Self::NO,
         }
     }
 }
 
-/// Which way a condition errs where the call is ambiguous.
+/// What a match would cause, which decides how an ambiguous call is read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum MatchMode {
-    /// It holds a call back, so any plausible reading counts. Help and dry runs pass.
-    Guarding,
-    /// It does something about a call, so any plausible reading counts.
-    Acting,
-    /// It lets a call off, so it must hold on every reading.
-    Excusing,
+    /// A match holds the call back. Any plausible interpretation counts, but help and dry runs pass.
+    Block,
+    /// A match triggers some other action. Any plausible interpretation counts.
+    Act,
+    /// A match lets the call through, so it must hold under every interpretation.
+    Exempt,
 }
 
 impl MatchMode {
-    /// The stance of an `unless` inside a table with this one.
+    /// The mode of an `unless` inside a table of this mode.
     pub fn opposite(self) -> Self {
-        if self == Self::Excusing { Self::Acting } else { Self::Excusing }
+        if self == Self::Exempt { Self::Act } else { Self::Exempt }
     }
 }

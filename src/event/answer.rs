@@ -36,6 +36,18 @@ pub enum Verdict {
     Deny,
 }
 
+impl Verdict {
+    /// The verdict of a matched rule with this action key. An uncertain denial becomes a question.
+    pub fn of_rule(action: &str, is_uncertain: bool) -> Option<Self> {
+        match action {
+            "deny" if !is_uncertain => Some(Self::Deny),
+            "deny" | "ask" => Some(Self::Ask),
+            "allow" => Some(Self::Allow),
+            _ => None,
+        }
+    }
+}
+
 impl Answer {
     /// Adds a verdict. The stricter one stands; equal ones join their reasons.
     pub fn decide(&mut self, verdict: Verdict, reason: String) {

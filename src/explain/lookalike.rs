@@ -43,7 +43,7 @@ fn miss(Case { event, outcome, .. }: &Case, anchor: &str, rule: Rule) -> Option<
 
 /// Whether `path` has the last name that `pattern` spells out. The first ones, such as `src`, tell too little.
 fn resembles(pattern: &PathPattern, path: &str) -> bool {
-    let fixed = pattern.fixed_tail();
+    let fixed = pattern.literal_prefix();
     let telling = paths::file_name(&fixed);
     !pattern.negated && paths::components(path).iter().any(|name| name.eq_ignore_ascii_case(telling))
 }

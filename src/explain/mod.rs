@@ -182,7 +182,7 @@ impl<'a> Case<'a> {
         hits.iter_mut().take(MAIN_HITS).for_each(|hit| self.mark(hit));
         let Self { event, layers, world, outcome } = self;
         notes.extend(silence::notes(self));
-        notes.extend(world.take_faults());
+        notes.extend_from_slice(&outcome.warnings);
         let call = |(index, call)| Call::new(event, index, call, outcome.effects.get(index));
         let is_hit = |miss: &NearMiss| hits.iter().any(|hit| hit.logged.rule == miss.rule);
         Explanation {

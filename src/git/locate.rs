@@ -29,14 +29,18 @@ pub fn is_same_repository(left: &Path, right: &Path) -> bool {
 }
 
 /// The branch that is checked out around `path`, even if it has no commit yet.
-pub fn branch(path: &Path) -> Option<String> {
-    let root = worktree_root(path)?;
-    let head = fs::read_to_string(git_directory(&root).join("HEAD")).ok()?;
-    match head.trim_end().strip_prefix("ref: refs/heads/")? {
+pub fn branch(path: &Path) -> Result<Option<String>, super::Error> {
+    let Some(root) = worktree_root(path) else { return Ok(None) };
+    let head = match fs::read(git_directory(&root).join("HEAD")) {
+        // To git, a directory without this file is no repository.
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        head => head?,
+    };
+    Ok(match String::from_utf8_lossy(&head).trim_end().strip_prefix("ref: refs/heads/") {
         // A repository with reftables keeps only this placeholder in the file.
-        ".invalid" => branch_of(&super::open::at(&root).ok()??),
-        name => Some(name.to_owned()),
-    }
+        Some(".invalid") => super::open::at(&root)?.as_ref().and_then(branch_of),
+        name => name.map(str::to_owned),
+    })
 }
 
 pub(super) fn branch_of(git: &git2::Repository) -> Option<String> {

@@ -60,7 +60,6 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     }
 
     // 6. Answer, and log the event.
-    warnings.extend(facts.take_faults());
     answer.notices.extend(warnings.iter().map(|warning| format!("rulehook: {warning}")));
     for (hit, action) in evaluation.hits.iter().zip(actions) {
         record.hits.push(LoggedHit::new(hit).with_result(action.result, action.elapsed));
@@ -92,8 +91,8 @@ fn layer_paths(event: &Event, session: &Session) -> LayerPaths {
 }
 
 fn evaluate(layers: &[Layer], event: &Event, facts: &SystemFacts, warnings: &mut Vec<String>) -> Evaluation {
-    let (evaluation, limit) = facts.bounded(|| engine::evaluate(layers, event, facts));
-    warnings.extend(limit.map(|limit| format!("some rules were not applied to this event: {limit}.")));
+    let evaluation = engine::evaluate(layers, event, facts);
+    warnings.extend_from_slice(&evaluation.warnings);
     evaluation
 }
 

@@ -13,21 +13,19 @@ use std::ops::Range;
 
 pub use self::regex::Regex;
 pub use path::{Anchor, PathPattern, Relation};
-pub use target::{Anchors, Name, Placed, Target};
+pub use target::{AnchoredTarget, Anchors, Name, Target, TargetOptions, TempDirectory};
 pub use wildcard::Wildcard;
 
 /// Why a pattern is refused.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct PatternError {
-    /// What is wrong.
     pub message: String,
     /// The bytes of the pattern that are at fault.
     pub span: Range<usize>,
 }
 
 impl PatternError {
-    /// A mistake at `span` of a pattern.
     pub fn new(message: impl Into<String>, span: Range<usize>) -> Self {
         Self { message: message.into(), span }
     }

@@ -1,10 +1,20 @@
 //! Path patterns, and how one relates to a path that may itself be a glob or partly unknown.
+//!
+//! Such a path stands for a set of files, so the answer is a [`Relation`] rather than a boolean:
+//!
+//! | Pattern | Path | Relation | Why |
+//! |---|---|---|---|
+//! | `src/gen` | `src/gen/*.rs` | `Covers` | Every file that it could be matches. |
+//! | `.env` | `.e*` | `Targeted` | Some could, and its literal text points at them. |
+//! | `src/gen` | `src` | `Below` | It is a directory above the matches. |
+//! | `*.pem` | `test*` | `Possible` | Some could, but only by coincidence. |
+//! | `.env` | `*` | `Disjoint` | A shell's `*` skips names that start with a dot. |
 
 use serde::{Deserialize, Serialize};
 
 use super::sequence::can_align;
-use super::target::Footing;
-use super::{Name, PatternError, Placed, Target, Wildcard};
+use super::target::Position;
+use super::{AnchoredTarget, Name, PatternError, Target, Wildcard};
 use crate::paths;
 
 /// Where a pattern starts.
@@ -36,27 +46,24 @@ const PREFIXES: [(&str, Anchor); 6] = [
 pub struct PathPattern {
     /// It starts with `!`.
     pub negated: bool,
-    /// Where it starts.
     pub anchor: Anchor,
     names: Vec<Wildcard>,
     /// It ends with `/`.
     pub directory_only: bool,
 }
 
-/// How much of a target a pattern takes in. Ordered from least to most.
+/// How much of a target a pattern matches, ordered from least to most. The module's table has examples.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Relation {
-    /// None of it.
-    Apart,
-    /// Some of what it could be, though nothing that it spells out points there.
+    Disjoint,
     Possible,
-    /// Something that lies below it.
     Below,
-    /// Some of what it could be, on the strength of what it spells out.
-    Aimed,
-    /// All of it.
+    Targeted,
     Covers,
 }
+
+/// How a name of the target must compare with a name of the pattern.
+type Compare = fn(&Name, &Wildcard) -> bool;
 
 impl PathPattern {
     /// Checks `pattern` and gives one path pattern for each alternative of its braces.
@@ -92,45 +99,44 @@ impl PathPattern {
         };
         let mut names: Vec<Wildcard> = paths::components(rest).into_iter().map(Wildcard::lenient).collect();
         // `dir/**` is what is in `dir`, and a match on a directory already covers its contents.
-        if let Some(last) = names.last_mut().filter(|last| is_depth(last)) {
+        if let Some(last) = names.last_mut().filter(|last| is_any_depth(last)) {
             *last = Wildcard::lenient("*");
         }
         Self { negated, anchor, directory_only: body.ends_with('/') && !names.is_empty(), names }
     }
 
     /// The pattern below its anchor, as a glob.
-    pub fn tail(&self) -> String {
+    pub fn glob(&self) -> String {
         self.names.iter().map(Wildcard::as_str).collect::<Vec<_>>().join("/")
     }
 
     /// The names below the anchor up to the first wildcard, as a path.
-    pub fn fixed_tail(&self) -> String {
+    pub fn literal_prefix(&self) -> String {
         self.names.iter().map_while(Wildcard::literal).collect::<Vec<_>>().join("/")
     }
 
-    /// Whether only the disk can say which directories hold a match.
-    pub fn floats(&self) -> bool {
-        self.anchor == Anchor::Anywhere || self.names.iter().any(is_depth)
+    /// Whether it has no anchor or holds `**`, so that any directory could contain a match.
+    pub fn matches_at_any_depth(&self) -> bool {
+        self.anchor == Anchor::Anywhere || self.names.iter().any(is_any_depth)
     }
 
-    /// How much of `target` the pattern takes in.
-    pub fn relation(&self, placed: &Placed) -> Relation {
-        let target = placed.target;
+    pub fn relation(&self, anchored: &AnchoredTarget) -> Relation {
+        let target = anchored.target;
         if target.ignore_case && self.names.iter().any(|name| name.as_str().contains(char::is_uppercase)) {
             let names = self.names.iter().map(Wildcard::to_lowercase).collect();
-            return Self { names, ..*self }.relation(placed);
+            return Self { names, ..*self }.relation(anchored);
         }
-        let footings = placed.footings.iter().filter(|(anchor, _)| *anchor == self.anchor);
-        let relations = footings.map(|(_, footing)| match *footing {
-            Footing::Above => Relation::Below,
-            Footing::Inside(names) if self.anchor == Anchor::Anywhere => {
+        let positions = anchored.positions.iter().filter(|(anchor, _)| *anchor == self.anchor);
+        let relations = positions.map(|(_, position)| match *position {
+            Position::Above => Relation::Below,
+            Position::Inside(names) if self.anchor == Anchor::Anywhere => {
                 self.relation_anywhere(names, target)
             }
-            Footing::Inside(names) => self.relation_from_anchor(names, target),
-            Footing::PartlyInside(names) => self.relation_from_anchor(names, target).min(Relation::Aimed),
-            Footing::Adrift(names) => self.relation_at_unknown_depth(names, target),
+            Position::Inside(names) => self.relation_from_anchor(names, target),
+            Position::PartlyInside(names) => self.relation_from_anchor(names, target).min(Relation::Targeted),
+            Position::UnknownPrefix(names) => self.relation_at_unknown_depth(names, target),
         });
-        relations.max().unwrap_or(Relation::Apart)
+        relations.max().unwrap_or(Relation::Disjoint)
     }
 
     /// The longest plain text that every path that the pattern covers must hold.
@@ -143,97 +149,103 @@ impl PathPattern {
     }
 
     fn relation_from_anchor(&self, rest: &[Name], target: &Target) -> Relation {
-        if self.leads(rest, target, Name::is_covered_by) {
+        if self.matches_start(rest, target, Name::is_covered_by) {
             Relation::Covers
-        } else if is_plain(rest) {
-            if self.passes_through(rest) { Relation::Below } else { Relation::Apart }
-        } else if let Some(depth) = rest.iter().position(Name::is_depth) {
-            let on_course =
-                rest[..depth].iter().zip(&self.names).all(|(name, own)| is_depth(own) || name.overlaps(own));
-            if on_course { self.relation_at_unknown_depth(&rest[depth..], target) } else { Relation::Apart }
-        } else if self.leads(rest, target, self.likeness()) {
-            Relation::Aimed
+        } else if is_literal(rest) {
+            if self.passes_through(rest) { Relation::Below } else { Relation::Disjoint }
+        } else if let Some(depth) = rest.iter().position(Name::is_any_depth) {
+            let prefix_overlaps = rest[..depth]
+                .iter()
+                .zip(&self.names)
+                .all(|(name, own)| is_any_depth(own) || name.overlaps(own));
+            if prefix_overlaps {
+                self.relation_at_unknown_depth(&rest[depth..], target)
+            } else {
+                Relation::Disjoint
+            }
+        } else if self.matches_start(rest, target, self.targeting_test()) {
+            Relation::Targeted
         } else if self.passes_through(rest) {
             Relation::Below
-        } else if self.leads(rest, target, Name::overlaps) {
+        } else if self.matches_start(rest, target, Name::overlaps) {
             Relation::Possible
         } else {
-            Relation::Apart
+            Relation::Disjoint
         }
     }
 
     /// In a fixed directory any overlap counts; at any depth, nearly every glob overlaps something.
-    fn likeness(&self) -> fn(&Name, &Wildcard) -> bool {
-        if self.floats() { Name::aims_at } else { Name::overlaps }
+    fn targeting_test(&self) -> Compare {
+        if self.matches_at_any_depth() { Name::targets } else { Name::overlaps }
     }
 
-    /// For names that follow an unknown directory: they must spell out the whole pattern themselves.
+    /// For names that follow an unknown directory: they target the pattern only if they name all of it.
     fn relation_at_unknown_depth(&self, names: &[Name], target: &Target) -> Relation {
-        let spelled =
-            self.names.iter().any(|name| name.as_str() != "*") && self.occurs(names, target, Name::aims_at);
-        if spelled { Relation::Aimed } else { Relation::Possible }
+        let is_targeted = self.names.iter().any(|name| name.as_str() != "*")
+            && self.matches_anywhere(names, target, Name::targets);
+        if is_targeted { Relation::Targeted } else { Relation::Possible }
     }
 
     fn relation_anywhere(&self, names: &[Name], target: &Target) -> Relation {
-        if self.names.is_empty() || self.occurs(names, target, Name::is_covered_by) {
+        if self.names.is_empty() || self.matches_anywhere(names, target, Name::is_covered_by) {
             Relation::Covers
-        } else if is_plain(names) {
-            Relation::Apart
-        } else if self.occurs(names, target, Name::aims_at) {
-            Relation::Aimed
-        } else if self.occurs(names, target, Name::overlaps) {
+        } else if is_literal(names) {
+            Relation::Disjoint
+        } else if self.matches_anywhere(names, target, Name::targets) {
+            Relation::Targeted
+        } else if self.matches_anywhere(names, target, Name::overlaps) {
             Relation::Possible
         } else {
-            Relation::Apart
+            Relation::Disjoint
         }
     }
 
-    fn occurs(&self, names: &[Name], target: &Target, meet: fn(&Name, &Wildcard) -> bool) -> bool {
-        if self.names.iter().any(is_depth) {
-            return self.aligns(true, self.within_reach(names, target), meet);
+    fn matches_anywhere(&self, names: &[Name], target: &Target, compare: Compare) -> bool {
+        if self.names.iter().any(is_any_depth) {
+            return self.aligns(true, self.matchable_names(names, target), compare);
         }
-        (0..names.len()).any(|start| self.leads(&names[start..], target, meet))
+        (0..names.len()).any(|start| self.matches_start(&names[start..], target, compare))
     }
 
     /// Whether the pattern matches `names`, or a directory that they pass through.
-    fn leads(&self, names: &[Name], target: &Target, meet: fn(&Name, &Wildcard) -> bool) -> bool {
-        let names = self.within_reach(names, target);
-        if !self.names.iter().any(is_depth) {
+    fn matches_start(&self, names: &[Name], target: &Target, compare: Compare) -> bool {
+        let names = self.matchable_names(names, target);
+        if !self.names.iter().any(is_any_depth) {
             return names.len() >= self.names.len()
-                && names.iter().zip(&self.names).all(|(name, own)| meet(name, own));
+                && names.iter().zip(&self.names).all(|(name, own)| compare(name, own));
         }
-        self.aligns(false, names, meet)
+        self.aligns(false, names, compare)
     }
 
     /// `names` without the last, if that may be a file and the pattern wants a directory.
-    fn within_reach<'a>(&self, names: &'a [Name], target: &Target) -> &'a [Name] {
-        let may_be_file = self.directory_only && !target.directory;
+    fn matchable_names<'a>(&self, names: &'a [Name], target: &Target) -> &'a [Name] {
+        let may_be_file = self.directory_only && !target.is_directory;
         &names[..names.len().saturating_sub(usize::from(may_be_file))]
     }
 
     /// Whether a pattern with `**` matches the start of `names`, or if `anywhere` some run of them.
-    fn aligns(&self, anywhere: bool, names: &[Name], meet: fn(&Name, &Wildcard) -> bool) -> bool {
-        let own = self.names.iter().map(|own| (!is_depth(own)).then_some(own));
+    fn aligns(&self, anywhere: bool, names: &[Name], compare: Compare) -> bool {
+        let own = self.names.iter().map(|own| (!is_any_depth(own)).then_some(own));
         let own: Vec<Option<&Wildcard>> =
             anywhere.then_some(None).into_iter().chain(own).chain([None]).collect();
         can_align((&own, Option::is_none), (names, |_| false), |own, name| {
-            own.is_some_and(|own| meet(name, own))
+            own.is_some_and(|own| compare(name, own))
         })
     }
 
     /// Whether the pattern's own directories include the one that `names` lead to.
     fn passes_through(&self, names: &[Name]) -> bool {
         names.len() < self.names.len()
-            && names.iter().zip(&self.names).all(|(name, own)| !is_depth(own) && name.overlaps(own))
+            && names.iter().zip(&self.names).all(|(name, own)| !is_any_depth(own) && name.overlaps(own))
     }
 }
 
-fn is_depth(name: &Wildcard) -> bool {
+fn is_any_depth(name: &Wildcard) -> bool {
     name.as_str() == "**"
 }
 
-fn is_plain(names: &[Name]) -> bool {
-    names.iter().all(|name| matches!(name, Name::Plain(_)))
+fn is_literal(names: &[Name]) -> bool {
+    names.iter().all(|name| matches!(name, Name::Literal(_)))
 }
 
 /// The start of `pattern`, if it reads like `$PROJECT/` and is no anchor.
@@ -254,20 +266,23 @@ fn is_windows_separator(pattern: &str, at: usize) -> bool {
 mod tests {
     use super::Relation::*;
     use super::*;
-    use crate::pattern::Anchors;
+    use crate::pattern::{Anchors, TargetOptions, TempDirectory};
 
     fn relation(pattern: &str, path: &str) -> Relation {
         let project = if paths::has_drive(path) { "c:/Build/app" } else { "/build/app" };
         let anchors = Anchors {
             project: vec![project.into()],
             home: vec!["/home/dev".into()],
-            temp: vec!["/tmp".into()],
+            temp: vec![TempDirectory { path: "/tmp".into(), excluded: Vec::new() }],
         };
-        let target = Target::new(&paths::join(project, path), true, false, false);
+        let target = Target::new(
+            &paths::join(project, path),
+            TargetOptions { is_glob: true, ..TargetOptions::default() },
+        );
         PathPattern::parse(pattern)
             .unwrap()
             .iter()
-            .map(|pattern| pattern.relation(&target.place(&anchors)))
+            .map(|pattern| pattern.relation(&target.anchor(&anchors)))
             .max()
             .unwrap()
     }
@@ -277,42 +292,33 @@ mod tests {
         for (pattern, path, expected) in [
             ("*.rs", "src/main.rs", Covers),
             ("*.rs", "/elsewhere/main.rs", Covers),
-            ("build", "src/main.rs", Apart),
+            ("build", "src/main.rs", Disjoint),
             ("src/gen", "src/gen/a/b.rs", Covers),
-            ("src/gen", "web/src/gen/b.rs", Apart),
+            ("src/gen", "web/src/gen/b.rs", Disjoint),
             ("src/gen/**", "src/gen", Below),
             ("src/**/mod.rs", "src/mod.rs", Covers),
             ("src/**/mod.rs", "src/a/b/mod.rs", Covers),
             ("**/.aws/credentials", "/root/.aws/credentials", Covers),
-            (".env/", ".env", Apart),
+            (".env/", ".env", Disjoint),
             (".env/", ".env/bin/python", Covers),
             ("./", "/build", Below),
-            ("~/.ssh/id_*", "/home/dev/.ssh/*", Aimed),
-            ("~/.ssh/id_*", "/home/dev/*/id_rsa", Apart),
+            ("~/.ssh/id_*", "/home/dev/.ssh/*", Targeted),
+            ("~/.ssh/id_*", "/home/dev/*/id_rsa", Disjoint),
             ("$TMP/*", "/tmp/a*", Covers),
-            (".env", ".e*", Aimed),
-            (".env", "*", Apart),
+            (".env", ".e*", Targeted),
+            (".env", "*", Disjoint),
             ("*.pem", "test*", Possible),
             ("./*", "**/*.o", Covers),
-            (".git/", "**/*.o", Apart),
+            (".git/", "**/*.o", Disjoint),
             (".env", "\0/.env", Covers),
             ("~/.kube/config", "\0/config", Possible),
-            ("~/.kube/config", "\0/.kube/config", Aimed),
+            ("~/.kube/config", "\0/.kube/config", Targeted),
             ("/", "\0", Covers),
             ("SRC/*.Rs", r"c:\build\APP\src\Main.rs", Covers),
             ("C:/Windows", "c:/windows/system32", Covers),
         ] {
             assert_eq!(relation(pattern, path), expected, "{pattern} against {path:?}");
         }
-    }
-
-    #[test]
-    fn what_surrounds_a_project_in_a_temporary_directory_is_not_scratch() {
-        let anchors =
-            Anchors { project: vec!["/tmp/job/app".into()], temp: vec!["/tmp".into()], ..Anchors::default() };
-        let scratch = &PathPattern::parse("$TMP/*").unwrap()[0];
-        let relation = |path| scratch.relation(&Target::new(path, false, false, true).place(&anchors));
-        assert_eq!([relation("/tmp/job/other"), relation("/tmp/other")], [Apart, Covers]);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PatternError;
 
-const BRIEF_BYTES: usize = 1024;
+const MAX_SHORT_TEXT_BYTES: usize = 1024;
 
 /// A checked regex. Building one costs about as much as the rest of a hook call, so that waits until
 /// the text holds one of its [needles](Self::needles).
@@ -22,11 +22,10 @@ pub struct Regex {
     #[serde(skip)]
     general: OnceCell<Option<meta::Regex>>,
     #[serde(skip)]
-    brief: OnceCell<Option<meta::Regex>>,
+    short: OnceCell<Option<meta::Regex>>,
 }
 
 impl Regex {
-    /// Checks `source`.
     pub fn parse(source: &str) -> Result<Self, PatternError> {
         let hir = regex_syntax::parse(source).map_err(|error| {
             let (message, span) = match &error {
@@ -45,7 +44,7 @@ impl Regex {
             source: source.to_owned(),
             needles: needles(&hir).unwrap_or_default(),
             general: OnceCell::new(),
-            brief: OnceCell::new(),
+            short: OnceCell::new(),
         })
     }
 
@@ -54,7 +53,7 @@ impl Regex {
         &self.needles
     }
 
-    /// Whether it spells out a whole text: anchored at both ends, with no open repetition between.
+    /// Whether it is anchored at both ends and has no unbounded repetition.
     pub fn is_closed(&self) -> bool {
         regex_syntax::parse(&self.source).is_ok_and(|hir| {
             let shape = hir.properties();
@@ -81,15 +80,15 @@ impl Regex {
         if !self.needles.is_empty() {
             self.needles.iter().find(|needle| folded.contains(*needle))?;
         }
-        let is_brief = text.len() <= BRIEF_BYTES && text.is_ascii();
-        let brief =
-            is_brief.then(|| self.brief.get_or_init(|| self.build_for_brief_ascii()).as_ref()).flatten();
-        let built = brief.or_else(|| self.general.get_or_init(|| self.build_for_any_text()).as_ref());
+        let is_short = text.len() <= MAX_SHORT_TEXT_BYTES && text.is_ascii();
+        let short =
+            is_short.then(|| self.short.get_or_init(|| self.build_for_short_ascii()).as_ref()).flatten();
+        let built = short.or_else(|| self.general.get_or_init(|| self.build_for_any_text()).as_ref());
         Some(built?.find(text)?.range())
     }
 
-    /// Leaves out Unicode's tables and the quick engines, which take longer to build than a command takes to search.
-    fn build_for_brief_ascii(&self) -> Option<meta::Regex> {
+    /// Leaves out Unicode's tables and the fast engines, which take longer to build than a command takes to search.
+    fn build_for_short_ascii(&self) -> Option<meta::Regex> {
         let engines = meta::Config::new().auto_prefilter(false).dfa(false).hybrid(false).onepass(false);
         let syntax = syntax::Config::new().unicode(false).utf8(false);
         // Some letters beyond ASCII match ASCII ones when case is ignored.
@@ -99,7 +98,7 @@ impl Regex {
     }
 
     fn build_for_any_text(&self) -> Option<meta::Regex> {
-        // Its size was judged when the rules compiled; failing now would switch the rule off.
+        // Its size was checked when the rules compiled; failing now would switch the rule off.
         meta::Builder::new().configure(meta::Config::new().nfa_size_limit(None)).build(&self.source).ok()
     }
 }
@@ -110,7 +109,7 @@ impl PartialEq for Regex {
     }
 }
 
-/// The most telling set of literals that a match can't do without.
+/// The most selective set of literals of which every match contains one.
 fn needles(hir: &Hir) -> Option<Vec<String>> {
     let inner = match hir.kind() {
         HirKind::Concat(parts) => parts.iter().map(needles).collect(),

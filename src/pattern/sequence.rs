@@ -1,13 +1,13 @@
 //! Compares two sequences that may each hold gaps: characters and `*`, or path names and `**`.
 
-/// Whether some one sequence fits both `left` and `right`.
+/// Whether some sequence matches both `left` and `right`.
 ///
 /// An item for which its side's test holds is a gap, which stands for any run of items. Other items
-/// pair up where `meet` allows. Takes time in proportion to the product of the lengths.
+/// pair up where `compare` allows. Takes time in proportion to the product of the lengths.
 pub fn can_align<L, R>(
     (left, left_gap): (&[L], impl Fn(&L) -> bool),
     (right, right_gap): (&[R], impl Fn(&R) -> bool),
-    meet: impl Fn(&L, &R) -> bool,
+    compare: impl Fn(&L, &R) -> bool,
 ) -> bool {
     // `reached[i]`: the first `i` items of `left` align with the part of `right` seen so far.
     let mut reached = vec![false; left.len() + 1];
@@ -27,7 +27,7 @@ pub fn can_align<L, R>(
                 if ours.is_some() {
                     reached[position + 1] = true;
                 }
-            } else if ours.zip(theirs).is_some_and(|(ours, theirs)| meet(ours, theirs)) {
+            } else if ours.zip(theirs).is_some_and(|(ours, theirs)| compare(ours, theirs)) {
                 next[position + 1] = true;
             }
         }

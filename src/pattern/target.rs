@@ -1,4 +1,4 @@
-//! A path from a call, which may be a glob or partly unknown, and where it stands to the anchors.
+//! A path from a call, which may be a glob or partly unknown, and its position under each anchor.
 
 use std::borrow::Cow;
 
@@ -6,118 +6,124 @@ use super::{Anchor, Wildcard};
 use crate::paths;
 use crate::text::{UNKNOWN, is_known};
 
-/// The directories that the anchors stand for, each in all its spellings.
+/// The directories that the anchors stand for, each as written and with symlinks resolved.
 #[derive(Debug, Default, Clone)]
 pub struct Anchors {
-    /// The directory of the rules.
     pub project: Vec<String>,
-    /// The user's home.
     pub home: Vec<String>,
-    /// The temporary directories.
-    pub temp: Vec<String>,
+    pub temp: Vec<TempDirectory>,
 }
 
-/// One name of a [`Target`].
+#[derive(Debug, Clone)]
+pub struct TempDirectory {
+    pub path: String,
+    /// The names of the entries that `$TMP/` does not cover.
+    pub excluded: Vec<String>,
+}
+
+/// One component of a [`Target`].
 #[derive(Debug, Clone, PartialEq)]
 pub enum Name {
-    /// This very name.
-    Plain(String),
-    /// Whatever name fits.
-    Open {
-        /// What is spelled out of it.
+    Literal(String),
+    /// A name with wildcards or unknown parts.
+    Glob {
         glob: Wildcard,
-        /// The name may start with a dot that the glob does not spell out.
-        hidden: bool,
+        matches_hidden: bool,
     },
-    /// Any number of names.
-    Depth,
+    /// Any number of names: `**`, or the unknown start of a path.
+    AnyDepth,
 }
 
 /// A path from a call, split for matching.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Target {
     names: Vec<Name>,
-    pub(super) directory: bool,
+    pub(super) is_directory: bool,
     pub(super) ignore_case: bool,
 }
 
-/// A target seen from each anchor, worked out once for a whole list of patterns.
-#[derive(Debug)]
-pub struct Placed<'a> {
-    pub(super) target: &'a Target,
-    /// From the spellings of each anchor that the target has to do with.
-    pub(super) footings: Vec<(Anchor, Footing<'a>)>,
+#[derive(Debug, Default, Clone, Copy)]
+pub struct TargetOptions {
+    pub is_glob: bool,
+    /// Wildcards match a leading dot.
+    pub matches_hidden: bool,
+    /// Patterns that end in `/` may match the last name.
+    pub is_directory: bool,
 }
 
-/// How a target stands to one directory.
+/// A target with its position under each anchor, worked out once for a whole list of patterns.
+#[derive(Debug)]
+pub struct AnchoredTarget<'a> {
+    pub(super) target: &'a Target,
+    pub(super) positions: Vec<(Anchor, Position<'a>)>,
+}
+
+/// Where a target lies relative to a directory, with the names that remain. The examples are for `/home/dev`.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Footing<'a> {
-    /// It holds the directory.
+pub(super) enum Position<'a> {
+    /// `/home`
     Above,
-    /// It leads through the directory, and goes on with these names.
+    /// `/home/dev/.ssh`
     Inside(&'a [Name]),
-    /// The same, for some of what its wildcards stand for.
+    /// `/home/*/.ssh`
     PartlyInside(&'a [Name]),
-    /// These names follow a directory that could be any.
-    Adrift(&'a [Name]),
+    /// `$DIR/.ssh`
+    UnknownPrefix(&'a [Name]),
 }
 
 impl Target {
     /// Splits an absolute `path`, or one with an unknown start.
-    pub fn new(path: &str, glob: bool, matches_hidden: bool, directory: bool) -> Self {
+    pub fn new(path: &str, options: TargetOptions) -> Self {
+        let TargetOptions { is_glob, matches_hidden, is_directory } = options;
         let ignore_case = paths::has_drive(path) || cfg!(any(target_os = "macos", windows));
         let path = if ignore_case { Cow::Owned(path.to_lowercase()) } else { Cow::Borrowed(path) };
         let names = paths::components(&path).into_iter().map(|name| match name {
-            "**" if glob => Name::Depth,
-            _ if glob && name.contains(['*', '?', '[', '\\']) => Name::Open {
+            "**" if is_glob => Name::AnyDepth,
+            _ if is_glob && name.contains(['*', '?', '[', '\\']) => Name::Glob {
                 glob: Wildcard::lenient(name),
-                hidden: matches_hidden || name.starts_with(UNKNOWN),
+                matches_hidden: matches_hidden || name.starts_with(UNKNOWN),
             },
             _ if !is_known(name) => {
-                Name::Open { glob: Wildcard::lenient(&Wildcard::escape(name)), hidden: true }
+                Name::Glob { glob: Wildcard::lenient(&Wildcard::escape(name)), matches_hidden: true }
             }
-            _ => Name::Plain(name.to_owned()),
+            _ => Name::Literal(name.to_owned()),
         });
-        let start = path.starts_with(UNKNOWN).then_some(Name::Depth);
-        Self { names: start.into_iter().chain(names).collect(), directory, ignore_case }
+        let start = path.starts_with(UNKNOWN).then_some(Name::AnyDepth);
+        Self { names: start.into_iter().chain(names).collect(), is_directory, ignore_case }
     }
 
-    /// The names, from the root.
     pub fn names(&self) -> &[Name] {
         &self.names
     }
 
-    /// The target as patterns with these `anchors` see it.
-    pub fn place(&self, anchors: &Anchors) -> Placed<'_> {
+    pub fn anchor(&self, anchors: &Anchors) -> AnchoredTarget<'_> {
         // The names of the directories above the project say nothing about its files.
         let own_names = anchors.project.iter().find_map(|project| self.below(project)).unwrap_or(&self.names);
-        let mut footings = vec![
-            (Anchor::Root, Footing::Inside(&self.names)),
-            (Anchor::Anywhere, Footing::Inside(own_names)),
+        let mut positions = vec![
+            (Anchor::Root, Position::Inside(&self.names)),
+            (Anchor::Anywhere, Position::Inside(own_names)),
         ];
-        for (anchor, directories) in [
-            (Anchor::Project, &anchors.project),
-            (Anchor::Home, &anchors.home),
-            (Anchor::Temp, &anchors.temp),
-        ] {
-            let counting = directories
-                .iter()
-                .filter(|directory| anchor != Anchor::Temp || !self.is_workspace(directory, anchors));
-            footings.extend(counting.filter_map(|directory| Some((anchor, self.footing(directory)?))));
+        let project = anchors.project.iter().map(|path| (Anchor::Project, path));
+        let home = anchors.home.iter().map(|path| (Anchor::Home, path));
+        let temp = anchors.temp.iter().filter(|temp| !self.is_excluded_from(temp));
+        for (anchor, directory) in project.chain(home).chain(temp.map(|temp| (Anchor::Temp, &temp.path))) {
+            if let Some(position) = self.position(directory) {
+                positions.push((anchor, position));
+            }
         }
-        Placed { target: self, footings }
+        AnchoredTarget { target: self, positions }
     }
 
-    fn footing(&self, directory: &str) -> Option<Footing<'_>> {
+    fn position(&self, directory: &str) -> Option<Position<'_>> {
         let mut rest = self.names.as_slice();
         let mut is_partial = false;
         for step in directory.split('/').filter(|step| !step.is_empty()) {
             match rest {
-                [] => return Some(Footing::Above),
-                [Name::Depth, names @ ..] => return Some(Footing::Adrift(names)),
-                [Name::Plain(name), ..] if self.is_same(name, step) => {}
-                [name @ Name::Open { glob, .. }, ..]
-                    if name.can_start_like(step) && glob.overlaps(&Wildcard::lenient(step)) =>
+                [] => return Some(Position::Above),
+                [Name::AnyDepth, names @ ..] => return Some(Position::UnknownPrefix(names)),
+                [Name::Literal(name), ..] if self.names_equal(name, step) => {}
+                [name @ Name::Glob { glob, .. }, ..]
+                    if name.allows_start_of(step) && glob.overlaps(&Wildcard::lenient(step)) =>
                 {
                     is_partial = true;
                 }
@@ -125,71 +131,65 @@ impl Target {
             }
             rest = &rest[1..];
         }
-        Some(if is_partial { Footing::PartlyInside(rest) } else { Footing::Inside(rest) })
+        Some(if is_partial { Position::PartlyInside(rest) } else { Position::Inside(rest) })
     }
 
     fn below(&self, directory: &str) -> Option<&[Name]> {
-        match self.footing(directory)? {
-            Footing::Inside(names) => Some(names),
+        match self.position(directory)? {
+            Position::Inside(names) => Some(names),
             _ => None,
         }
     }
 
-    /// Whether the target shares an entry of `temp` with the project. That entry is where the work is, not scratch.
-    fn is_workspace(&self, temp: &str, anchors: &Anchors) -> bool {
-        let mut entries =
-            anchors.project.iter().filter_map(|project| paths::below(project, temp)?.split('/').next());
-        entries.any(
-            |entry| matches!(self.below(temp), Some([Name::Plain(name), ..]) if self.is_same(name, entry)),
-        )
+    fn is_excluded_from(&self, temp: &TempDirectory) -> bool {
+        let Some([Name::Literal(name), ..]) = self.below(&temp.path) else { return false };
+        temp.excluded.iter().any(|excluded| self.names_equal(name, excluded))
     }
 
-    fn is_same(&self, name: &str, step: &str) -> bool {
+    fn names_equal(&self, name: &str, step: &str) -> bool {
         name == step || (self.ignore_case && name == step.to_lowercase())
     }
 }
 
 impl Name {
-    /// The name, if it is spelled out in full.
-    pub fn plain(&self) -> Option<&str> {
-        if let Self::Plain(name) = self { Some(name) } else { None }
+    pub fn literal(&self) -> Option<&str> {
+        if let Self::Literal(name) = self { Some(name) } else { None }
     }
 
-    /// Whether a directory entry called `name` is meant.
-    pub fn accepts(&self, name: &str) -> bool {
+    pub fn matches(&self, name: &str) -> bool {
         match self {
-            Self::Plain(own) => own == name,
-            Self::Open { glob, .. } => self.can_start_like(name) && glob.matches(name),
-            Self::Depth => true,
+            Self::Literal(own) => own == name,
+            Self::Glob { glob, .. } => self.allows_start_of(name) && glob.matches(name),
+            Self::AnyDepth => true,
         }
     }
 
-    /// A shell's wildcard passes over names that start with a dot.
-    pub(super) fn can_start_like(&self, text: &str) -> bool {
-        !matches!(self, Self::Open { glob, hidden: false } if text.starts_with('.') && !glob.as_str().starts_with('.'))
+    /// A shell's wildcard skips names that start with a dot.
+    pub(super) fn allows_start_of(&self, text: &str) -> bool {
+        !matches!(self, Self::Glob { glob, matches_hidden: false } if text.starts_with('.') && !glob.as_str().starts_with('.'))
     }
 
-    pub(super) fn is_depth(&self) -> bool {
-        *self == Self::Depth
+    pub(super) fn is_any_depth(&self) -> bool {
+        *self == Self::AnyDepth
     }
 
     pub(super) fn is_covered_by(&self, pattern: &Wildcard) -> bool {
         match self {
-            Self::Plain(name) => pattern.matches(name),
-            Self::Open { glob, .. } => pattern.covers(glob),
-            Self::Depth => pattern.as_str() == "*",
+            Self::Literal(name) => pattern.matches(name),
+            Self::Glob { glob, .. } => pattern.covers(glob),
+            Self::AnyDepth => pattern.as_str() == "*",
         }
     }
 
     pub(super) fn overlaps(&self, pattern: &Wildcard) -> bool {
         match self {
-            Self::Open { glob, .. } => self.can_start_like(pattern.as_str()) && pattern.overlaps(glob),
+            Self::Glob { glob, .. } => self.allows_start_of(pattern.as_str()) && pattern.overlaps(glob),
             _ => self.is_covered_by(pattern),
         }
     }
 
-    pub(super) fn aims_at(&self, pattern: &Wildcard) -> bool {
-        let by_spelling = matches!(self, Self::Open { glob, .. } if pattern.is_aimed_at_by(glob));
-        self.is_covered_by(pattern) || (by_spelling && self.can_start_like(pattern.as_str()))
+    pub(super) fn targets(&self, pattern: &Wildcard) -> bool {
+        let is_targeted = matches!(self, Self::Glob { glob, .. } if pattern.is_targeted_by(glob));
+        self.is_covered_by(pattern) || (is_targeted && self.allows_start_of(pattern.as_str()))
     }
 }

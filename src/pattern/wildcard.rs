@@ -54,7 +54,7 @@ impl Wildcard {
         Ok(alternatives(pattern)?.into_iter().map(Self).collect())
     }
 
-    /// A glob from a call, where whatever is malformed stands for itself.
+    /// A glob from a call, in which malformed syntax is literal text.
     pub fn lenient(glob: &str) -> Self {
         Self(glob.to_owned())
     }
@@ -68,7 +68,6 @@ impl Wildcard {
             .collect()
     }
 
-    /// The glob's text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -103,12 +102,12 @@ impl Wildcard {
         let middle = text.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
         middle.is_some()
             && (&self.0[prefix.len()..self.0.len() - suffix.len()] == "*"
-                || self.covers_tokens(&plain_tokens(text)))
+                || self.covers_tokens(&text_tokens(text)))
     }
 
     /// Whether `text` matches for some value of its unknown parts.
     pub fn may_match(&self, text: &str) -> bool {
-        if is_known(text) { self.matches(text) } else { self.overlaps_tokens(&plain_tokens(text)) }
+        if is_known(text) { self.matches(text) } else { self.overlaps_tokens(&text_tokens(text)) }
     }
 
     /// Whether all that `other` matches is matched by this glob too.
@@ -121,15 +120,15 @@ impl Wildcard {
         self.overlaps_tokens(&tokens(&other.0))
     }
 
-    /// Whether `other` overlaps on the strength of what it spells out: `.e*` aims at `.env`, while
+    /// Whether `other` overlaps because of its literal text: `.e*` targets `.env`, while
     /// `test*` only happens to overlap `*.pem`.
-    pub fn is_aimed_at_by(&self, other: &Self) -> bool {
-        let spelled_start = other.prefix().split(UNKNOWN).next().unwrap_or_default();
+    pub fn is_targeted_by(&self, other: &Self) -> bool {
+        let literal_start = other.prefix().split(UNKNOWN).next().unwrap_or_default();
         // `.*.swp` overlaps `.env.*` only where each one's star takes the other's letters.
-        let is_all_hidden = spelled_start == "." && (other.0.ends_with('*') || !self.0.ends_with('*'));
-        let same_start = !self.prefix().is_empty() && (spelled_start.len() > 1 || is_all_hidden);
-        let spelled = other.0.replace(['*', UNKNOWN], "");
-        (same_start || (!spelled.is_empty() && self.matches(&spelled))) && self.overlaps(other)
+        let is_all_hidden = literal_start == "." && (other.0.ends_with('*') || !self.0.ends_with('*'));
+        let same_start = !self.prefix().is_empty() && (literal_start.len() > 1 || is_all_hidden);
+        let literal_text = other.0.replace(['*', UNKNOWN], "");
+        (same_start || (!literal_text.is_empty() && self.matches(&literal_text))) && self.overlaps(other)
     }
 
     fn covers_tokens(&self, theirs: &[Token]) -> bool {
@@ -171,7 +170,7 @@ fn is_special(byte: u8) -> bool {
     matches!(byte, b'*' | b'?' | b'[' | b']' | b'\\')
 }
 
-fn plain_tokens(text: &str) -> Vec<Token> {
+fn text_tokens(text: &str) -> Vec<Token> {
     text.chars()
         .map(|character| if character == UNKNOWN { Token::Star } else { Token::Char(character) })
         .collect()
@@ -214,14 +213,14 @@ fn set(glob: &str) -> Option<(Token, usize)> {
     Some((Token::Set { negated, ranges }, start + length + 1))
 }
 
-/// Spells out `{a,b}`. Braces without a comma, as in `stash@{0}`, are plain text.
+/// Expands `{a,b}`. Braces without a comma, as in `stash@{0}`, are plain text.
 fn alternatives(pattern: &str) -> Result<Vec<String>, PatternError> {
     let mut done = Vec::new();
     let mut pending = vec![pattern.to_owned()];
     while let Some(next) = pending.pop() {
         match innermost_group(&next)?.as_deref() {
-            Some(marks @ [open, .., close]) => pending.extend(
-                marks
+            Some(delimiters @ [open, .., close]) => pending.extend(
+                delimiters
                     .windows(2)
                     .rev()
                     .map(|pair| [&next[..*open], &next[pair[0] + 1..pair[1]], &next[close + 1..]].concat()),
@@ -245,18 +244,18 @@ fn innermost_group(pattern: &str) -> Result<Option<Vec<usize>>, PatternError> {
         match (character, open.last_mut()) {
             ('\\', _) => drop(rest.next()),
             ('{', _) => open.push(vec![at]),
-            (',', Some(marks)) => marks.push(at),
-            ('}', Some(marks)) => {
-                marks.push(at);
-                found = found.or(open.pop().filter(|marks| marks.len() > 2));
+            (',', Some(delimiters)) => delimiters.push(at),
+            ('}', Some(delimiters)) => {
+                delimiters.push(at);
+                found = found.or(open.pop().filter(|delimiters| delimiters.len() > 2));
             }
             _ => {}
         }
     }
     match open.first() {
-        Some(marks) => Err(PatternError::new(
+        Some(delimiters) => Err(PatternError::new(
             r"this `{` is never closed; write `\{` for the character",
-            marks[0]..marks[0] + 1,
+            delimiters[0]..delimiters[0] + 1,
         )),
         None => Ok(found),
     }
@@ -289,8 +288,8 @@ mod tests {
     }
 
     #[test]
-    fn a_glob_aims_at_a_pattern_through_what_it_spells_out() {
-        for (pattern, glob, aimed) in [
+    fn a_glob_targets_a_pattern_through_its_literal_text() {
+        for (pattern, glob, is_targeted) in [
             (".env", ".e*", true),
             (".env", "*.env", true),
             ("id_*", "id_?sa", true),
@@ -300,7 +299,11 @@ mod tests {
             (".env.*", ".*", true),
             (".env.*", ".*.swp", false),
         ] {
-            assert_eq!(Wildcard::lenient(pattern).is_aimed_at_by(&Wildcard::lenient(glob)), aimed, "{glob}");
+            assert_eq!(
+                Wildcard::lenient(pattern).is_targeted_by(&Wildcard::lenient(glob)),
+                is_targeted,
+                "{glob}"
+            );
         }
     }
 

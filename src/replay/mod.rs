@@ -1,36 +1,36 @@
-//! Puts past tool calls to today's rules, and counts what would change. Nothing is run.
+//! Evaluates recorded tool calls with today's rules, and counts what would change. Nothing is run.
 //!
 //! Calls stream through in batches, a thread to each core, so memory does not grow with their sources.
 //! The batches are counted in the order in which they were read, so the result is always the same.
 
-mod hindsight;
-mod judge;
+mod facts;
 mod sources;
 mod tally;
+mod worker;
 
 use std::collections::{HashSet, VecDeque};
 use std::num::NonZero;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-use self::judge::Judge;
 pub use self::sources::{from_log, from_transcript, transcripts_in};
 pub use self::tally::{Change, Example, Fate, Tally};
+use self::worker::Worker;
 use crate::engine::{Evaluation, MatchedRule};
 use crate::event::Event;
 use crate::rules::{ActionKind, Layer, Once};
 
 /// A batch is full at about this many bytes of its source.
 const BATCH_BYTES: usize = 256 << 10;
-/// One thread reads, and can't feed more judges than this.
-const MAX_JUDGES: usize = 6;
-/// Batches that wait for each judge, so that none runs idle.
-const BATCHES_PER_JUDGE: usize = 3;
+/// One thread reads, and can't feed more workers than this.
+const MAX_WORKERS: usize = 6;
+/// Batches that wait for each worker, so that none runs idle.
+const BATCHES_PER_WORKER: usize = 3;
 
-type Judged = Vec<(Past, Evaluation)>;
+type Results = Vec<(RecordedCall, Evaluation)>;
 
-/// Something that an agent did, and how it fared.
-struct Past {
+/// A call from a transcript or the audit log, and what became of it.
+struct RecordedCall {
     event: Event,
     /// The directory that its session started in.
     start: String,
@@ -39,17 +39,17 @@ struct Past {
     /// The rules that decided that, where they are known.
     decided_by: Vec<String>,
     /// Some of its input is lost.
-    is_cut: bool,
+    is_truncated: bool,
 }
 
 /// Today's rules, and what they have made of the calls so far.
 pub struct Replay {
     project: String,
-    /// The judges take batches in turn, each with the way back for its result.
-    judges: VecDeque<Sender<(Vec<Past>, Sender<Judged>)>>,
-    batch: Vec<Past>,
+    /// The workers take batches in turn, each with a channel for its results.
+    workers: VecDeque<Sender<(Vec<RecordedCall>, Sender<Results>)>>,
+    batch: Vec<RecordedCall>,
     batch_bytes: usize,
-    awaited: VecDeque<Receiver<Judged>>,
+    pending: VecDeque<Receiver<Results>>,
     /// The session, rule and file of each firing of a rule with `once`.
     fired: HashSet<[String; 3]>,
     tally: Tally,
@@ -58,13 +58,13 @@ pub struct Replay {
 impl Replay {
     /// A replay against `layers`, which hold in `project`.
     pub fn new(project: &str, layers: &[Layer]) -> Self {
-        let start_judge = |_| {
-            let (inbox, batches) = mpsc::channel::<(Vec<Past>, Sender<Judged>)>();
+        let start_worker = |_| {
+            let (inbox, batches) = mpsc::channel::<(Vec<RecordedCall>, Sender<Results>)>();
             let (project, layers) = (project.to_owned(), layers.to_vec());
             thread::spawn(move || {
-                let mut judge = Judge::new(project, layers);
-                batches.iter().try_for_each(|(batch, back)| {
-                    back.send(batch.into_iter().map(|past| judge.hear(past)).collect())
+                let mut worker = Worker::new(project, layers);
+                batches.iter().try_for_each(|(batch, reply)| {
+                    reply.send(batch.into_iter().map(|recorded| worker.evaluate(recorded)).collect())
                 })
             });
             inbox
@@ -72,10 +72,10 @@ impl Replay {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         Self {
             project: project.to_owned(),
-            judges: (0..cores.min(MAX_JUDGES)).map(start_judge).collect(),
+            workers: (0..cores.min(MAX_WORKERS)).map(start_worker).collect(),
             batch: Vec::new(),
             batch_bytes: 0,
-            awaited: VecDeque::new(),
+            pending: VecDeque::new(),
             fired: HashSet::new(),
             tally: Tally::default(),
         }
@@ -83,39 +83,39 @@ impl Replay {
 
     /// The counts of all the calls that were given.
     pub fn finish(mut self) -> Tally {
-        self.hand_over(0);
+        self.dispatch(0);
         self.tally.sort();
         self.tally
     }
 
-    fn add(&mut self, past: Past, bytes: usize) {
-        self.batch.push(past);
+    fn add(&mut self, recorded: RecordedCall, bytes: usize) {
+        self.batch.push(recorded);
         self.batch_bytes += bytes;
         if self.batch_bytes >= BATCH_BYTES {
-            self.hand_over(self.judges.len() * BATCHES_PER_JUDGE);
+            self.dispatch(self.workers.len() * BATCHES_PER_WORKER);
         }
     }
 
-    /// Gives the batch to the next judge, and counts results until at most `backlog` are awaited.
+    /// Gives the batch to the next worker, and counts results until at most `backlog` are pending.
     #[expect(
         clippy::expect_used,
-        reason = "a judge stops only by a panic, and counts without its calls would mislead"
+        reason = "a worker stops only by a panic, and counts without its calls would mislead"
     )]
-    fn hand_over(&mut self, backlog: usize) {
-        let (back, result) = mpsc::channel();
-        self.judges[0].send((std::mem::take(&mut self.batch), back)).expect("the judge is at work");
-        self.judges.rotate_left(1);
+    fn dispatch(&mut self, backlog: usize) {
+        let (reply, result) = mpsc::channel();
+        self.workers[0].send((std::mem::take(&mut self.batch), reply)).expect("the worker is running");
+        self.workers.rotate_left(1);
         self.batch_bytes = 0;
-        self.awaited.push_back(result);
-        while self.awaited.len() > backlog
-            && let Some(result) = self.awaited.pop_front()
+        self.pending.push_back(result);
+        while self.pending.len() > backlog
+            && let Some(result) = self.pending.pop_front()
         {
-            for (past, mut outcome) in result.recv().expect("the judge answers") {
-                outcome.hits.retain(|hit| self.fires(&past.event.session, hit));
-                outcome.rewritten.take_if(|_| {
-                    outcome.hits.iter().all(|hit| hit.rule.action.kind() != ActionKind::Rewrite)
+            for (recorded, mut evaluation) in result.recv().expect("the worker answers") {
+                evaluation.hits.retain(|hit| self.fires(&recorded.event.session, hit));
+                evaluation.rewritten.take_if(|_| {
+                    evaluation.hits.iter().all(|hit| hit.rule.action.kind() != ActionKind::Rewrite)
                 });
-                self.tally.add(&past, &outcome);
+                self.tally.add(&recorded, &evaluation);
             }
         }
     }

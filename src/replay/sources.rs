@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Fate, Past, Replay};
+use super::{Fate, RecordedCall, Replay};
 use crate::audit::{LoggedHit, Record};
 use crate::event::{Event, EventName, Verdict};
 use crate::host::transcript::{self, TranscriptReader};
@@ -50,15 +50,15 @@ pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: boo
         let mut event = Event::sample_call(&call.tool, call.input, &cwd);
         event.session = call.session;
         let fate = if call.was_held_back { Fate::Blocked } else { Fate::Pass };
-        let past = Past {
+        let recorded = RecordedCall {
             event,
             start: start.clone(),
             branch: call.branch,
             fate,
             decided_by: Vec::new(),
-            is_cut: false,
+            is_truncated: false,
         };
-        replay.add(past, call.bytes);
+        replay.add(recorded, call.bytes);
     }
     replay.tally.damaged_lines += calls.damaged;
     Ok(())
@@ -80,13 +80,13 @@ pub fn from_log(replay: &mut Replay, record: &Record) {
     let rewrites = |hit: &LoggedHit| hit.action == "rewrite";
     let fate = Fate::new(verdict, record.hits.iter().any(rewrites));
     let deciding = record.hits.iter().filter(|hit| Fate::new(hit.verdict(), rewrites(hit)) == fate);
-    let past = Past {
+    let recorded = RecordedCall {
         event,
         start: record.project.clone().unwrap_or_else(|| record.cwd.clone()),
         branch: None,
         fate,
         decided_by: deciding.map(|hit| hit.rule.clone()).collect(),
-        is_cut: record.calls.iter().any(|call| call.cut),
+        is_truncated: record.calls.iter().any(|call| call.cut),
     };
-    replay.add(past, RECORD_BYTES);
+    replay.add(recorded, RECORD_BYTES);
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::Past;
+use super::RecordedCall;
 use crate::engine::{Evaluation, MatchedRule};
 use crate::event::Verdict;
 use crate::mask;
@@ -13,7 +13,7 @@ use crate::text::shorten;
 
 const MAX_EXAMPLES: usize = 5;
 const MAX_EXAMPLE_BYTES: usize = 400;
-/// Calls are told from copies of them among this many.
+/// Duplicate calls are recognised among this many.
 const MAX_REMEMBERED_CALLS: usize = 400_000;
 
 /// What becomes of a call, from the mildest to the strictest.
@@ -40,17 +40,17 @@ pub enum Fate {
 pub struct Tally {
     /// The transcripts that were read.
     pub transcripts: u32,
-    /// The calls that were judged.
+    /// The calls that were evaluated.
     pub calls: u64,
-    /// Those whose fate would be another today.
+    /// Those whose fate would be different today.
     pub changed: u64,
     /// The same, by that fate.
     pub changed_to: BTreeMap<Fate, u64>,
-    /// Calls that were held back, and of which the log keeps too little to judge them again.
+    /// Calls that were held back, and of which the log keeps too little to evaluate them again.
     pub incomplete: u64,
     /// Lines of transcripts that could not be read.
     pub damaged_lines: u64,
-    /// For each gate or script, the calls that it would have the last word on.
+    /// For each gate or script, the calls whose verdict depends on running it.
     pub not_run: BTreeMap<String, u64>,
     /// The changes by rule. A call counts for each rule that decides it.
     pub changes: Vec<Change>,
@@ -112,39 +112,39 @@ impl Tally {
         *self.seen.entry(identity).or_insert(self.transcripts) != self.transcripts
     }
 
-    pub(super) fn add(&mut self, past: &Past, outcome: &Evaluation) {
+    pub(super) fn add(&mut self, recorded: &RecordedCall, evaluation: &Evaluation) {
         self.calls += 1;
-        let (from, to) = (past.fate, Fate::new(outcome.verdict(), outcome.rewritten.is_some()));
-        let mut is_open = false;
-        for hit in outcome.hits.iter().filter(|_| to != Fate::Deny) {
+        let (from, to) = (recorded.fate, Fate::new(evaluation.verdict(), evaluation.rewritten.is_some()));
+        let mut has_unrun_check = false;
+        for hit in evaluation.hits.iter().filter(|_| to != Fate::Deny) {
             if matches!(hit.rule.action.kind(), ActionKind::Gate | ActionKind::Script) {
                 *self.not_run.entry(hit.rule.id.clone()).or_default() += 1;
-                is_open = true;
+                has_unrun_check = true;
             }
         }
-        if from == to || (from == Fate::Blocked && (to > from || is_open)) {
+        if from == to || (from == Fate::Blocked && (to > from || has_unrun_check)) {
             return;
         }
-        if past.is_cut && to < from {
+        if recorded.is_truncated && to < from {
             self.incomplete += 1;
             return;
         }
         self.changed += 1;
         *self.changed_to.entry(to).or_default() += 1;
-        let deciding = outcome
+        let deciding = evaluation
             .hits
             .iter()
             .filter(|hit| Fate::of_hit(hit) == to)
             .map(|hit| (Some(&hit.rule.id), Some(hit)));
         let mut causes: Vec<_> = match to {
-            Fate::Pass => past.decided_by.iter().map(|rule| (Some(rule), None)).collect(),
+            Fate::Pass => recorded.decided_by.iter().map(|rule| (Some(rule), None)).collect(),
             _ => deciding.collect(),
         };
         if causes.is_empty() {
             causes.push((None, None));
         }
         for (rule, hit) in causes {
-            self.change(rule, from, to).add(past, hit);
+            self.change(rule, from, to).add(recorded, hit);
         }
     }
 
@@ -175,24 +175,24 @@ impl Tally {
 }
 
 impl Change {
-    fn add(&mut self, past: &Past, hit: Option<&MatchedRule>) {
+    fn add(&mut self, recorded: &RecordedCall, hit: Option<&MatchedRule>) {
         self.count += 1;
-        let call = shorten(&mask::mask(&describe(past, hit)), MAX_EXAMPLE_BYTES).into_owned();
+        let call = shorten(&mask::mask(&describe(recorded, hit)), MAX_EXAMPLE_BYTES).into_owned();
         if let Some(example) = self.examples.iter_mut().find(|example| example.call == call) {
             example.count += 1;
         } else if self.examples.len() < MAX_EXAMPLES {
             self.examples.push(Example {
                 call,
-                cwd: past.event.cwd.to_string(),
-                session: past.event.session.clone(),
+                cwd: recorded.event.cwd.to_string(),
+                session: recorded.event.session.clone(),
                 count: 1,
             });
         }
     }
 }
 
-/// Of a script, the line that matched stands for the whole.
-fn describe(Past { event, .. }: &Past, hit: Option<&MatchedRule>) -> String {
+/// A script is shown by the line that matched.
+fn describe(RecordedCall { event, .. }: &RecordedCall, hit: Option<&MatchedRule>) -> String {
     let Some(call) = event.calls.first() else { return event.prompt.clone().unwrap_or_default() };
     let found = hit.filter(|hit| !hit.after_rewrite).and_then(|hit| hit.matches.first());
     let Some(text) = call.shell_text() else {

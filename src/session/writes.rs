@@ -96,7 +96,7 @@ impl Tracker<'_> {
             let operands =
                 command.operands.iter().filter(|operand| operand.text.contains('/')).take(MAX_OPERANDS);
             let operands = operands.map(|operand| paths::join(&command.directory, &operand.text));
-            places.extend(operands.filter(|path| self.facts.kind(path).is_some()));
+            places.extend(operands.filter(|path| self.facts.kind(path) != Ok(None)));
         }
         let patterns = effects.all_paths().filter(|(_, used)| used.glob && engine::changes_a_file(used));
         places.extend(patterns.map(|(_, used)| used.path.to_string()));

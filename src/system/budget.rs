@@ -1,4 +1,4 @@
-//! Bounds on one judgement, for the calls that multiply rules, paths and the disk too far.
+//! Limits on the time and disk access of one evaluation.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 const MAX_TIME: Duration = Duration::from_secs(30);
 const MAX_ENTRIES: usize = 250_000;
 
-/// What a judgement has used. One that was never started has no bounds.
 #[derive(Debug, Default)]
 pub struct Budget {
     deadline: Cell<Option<Instant>>,
@@ -17,10 +16,6 @@ impl Budget {
     pub fn start(&self) {
         self.deadline.set(Some(Instant::now() + MAX_TIME));
         self.entries.set(0);
-    }
-
-    pub fn stop(&self) {
-        self.deadline.set(None);
     }
 
     pub fn count_entries(&self, listed: usize) {

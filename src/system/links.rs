@@ -17,7 +17,7 @@ const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 32 << 10;
 
 /// After one of these, nothing further down can be looked at either.
-const DEAD_ENDS: [ErrorKind; 4] =
+const UNREACHABLE: [ErrorKind; 4] =
     [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::InvalidFilename, ErrorKind::PermissionDenied];
 
 /// Where these point depends on the process that asks.
@@ -25,11 +25,11 @@ const PER_PROCESS: [&str; 2] = ["/dev", "/proc"];
 
 #[derive(Debug, Default)]
 pub struct Links {
-    seen: RefCell<BTreeMap<String, Step>>,
+    cache: RefCell<BTreeMap<String, Component>>,
 }
 
 #[derive(Debug, Clone)]
-enum Step {
+enum Component {
     Plain,
     Link(String),
     Absent,
@@ -37,8 +37,8 @@ enum Step {
 
 impl Links {
     pub fn resolve(&self, path: &str) -> String {
-        let is_of_this_machine = paths::is_absolute(path) && paths::has_drive(path) == cfg!(windows);
-        if is_of_this_machine { self.follow(path, &mut { MAX_LINKS }) } else { paths::tidy(path) }
+        let is_native = paths::is_absolute(path) && paths::has_drive(path) == cfg!(windows);
+        if is_native { self.follow(path, &mut { MAX_LINKS }) } else { paths::tidy(path) }
     }
 
     fn follow(&self, path: &str, links_left: &mut usize) -> String {
@@ -54,9 +54,9 @@ impl Links {
                 continue;
             }
             real.extend(["/", name]);
-            match if absent > 0 { Step::Absent } else { self.step(&real) } {
-                Step::Absent => absent += 1,
-                Step::Link(target) if *links_left > 0 => {
+            match if absent > 0 { Component::Absent } else { self.component(&real) } {
+                Component::Absent => absent += 1,
+                Component::Link(target) if *links_left > 0 => {
                     *links_left -= 1;
                     real = self.follow(&paths::join(&format!("{}/", &real[..parent]), &target), links_left);
                     real.truncate(real.trim_end_matches('/').len());
@@ -67,18 +67,20 @@ impl Links {
         if real.contains('/') { real } else { real + "/" }
     }
 
-    fn step(&self, path: &str) -> Step {
-        if let Some(step) = self.seen.borrow().get(path) {
-            return step.clone();
+    fn component(&self, path: &str) -> Component {
+        if let Some(component) = self.cache.borrow().get(path) {
+            return component.clone();
         }
-        let step = match fs::read_link(path) {
-            _ if PER_PROCESS.contains(&path) => Step::Absent,
-            Ok(target) => Step::Link(paths::from_native(&target)),
-            Err(error) if DEAD_ENDS.contains(&error.kind()) || path.len() > MAX_PATH_BYTES => Step::Absent,
-            Err(_) => Step::Plain,
+        let component = match fs::read_link(path) {
+            _ if PER_PROCESS.contains(&path) => Component::Absent,
+            Ok(target) => Component::Link(paths::from_native(&target)),
+            Err(error) if UNREACHABLE.contains(&error.kind()) || path.len() > MAX_PATH_BYTES => {
+                Component::Absent
+            }
+            Err(_) => Component::Plain,
         };
-        self.seen.borrow_mut().insert(path.to_owned(), step.clone());
-        step
+        self.cache.borrow_mut().insert(path.to_owned(), component.clone());
+        component
     }
 }
 
@@ -106,6 +108,6 @@ mod tests {
         fs::write(format!("{root}/file"), "").unwrap();
         let (links, long) = (Links::default(), format!("{root}/file{}", "/x".repeat(1000)));
         assert_eq!(links.resolve(&long), long);
-        assert!(links.seen.borrow().len() < 100);
+        assert!(links.cache.borrow().len() < 100);
     }
 }

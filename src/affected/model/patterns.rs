@@ -6,7 +6,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::tree::Tree;
 use crate::paths;
-use crate::pattern::{Anchors, PathPattern, PatternError, Relation, Target};
+use crate::pattern::{Anchors, PathPattern, PatternError, Relation, Target, TargetOptions};
 
 /// Patterns from the `[tests]` table.
 #[derive(Debug)]
@@ -39,8 +39,8 @@ impl Patterns {
         if self.patterns.is_empty() {
             return false;
         }
-        let target = Target::new(&paths::from_native(&tree.locate(path)), false, false, false);
-        let placed = target.place(&self.anchors);
+        let target = Target::new(&paths::from_native(&tree.locate(path)), TargetOptions::default());
+        let placed = target.anchor(&self.anchors);
         let covers = |pattern: &&PathPattern| pattern.relation(&placed) == Relation::Covers;
         self.patterns.iter().rfind(covers).is_some_and(|pattern| !pattern.negated)
     }

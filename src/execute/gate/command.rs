@@ -115,7 +115,7 @@ fn invocations_at(
         _ if !rule.event.name.is_stop() => placeholders.existing_files(),
         Some(pending) if !is_own_project && rule.hit.files().is_empty() => {
             let changed = pending.changes.iter().map(|change| paths::join(root, &change.path));
-            changed.filter(|file| facts.kind(file).is_some()).collect()
+            changed.filter(|file| facts.kind(file) != Ok(None)).collect()
         }
         _ => placeholders.existing_files().into_iter().filter(|file| !is_in_other_worktree(file)).collect(),
     };

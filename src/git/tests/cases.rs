@@ -134,15 +134,15 @@ fn a_linked_worktree_has_its_own_state() {
     assert_eq!(Repo::discover(&inside).unwrap().unwrap().root(), linked.root);
     assert_eq!(worktree_root(&inside), Some(linked.root));
     assert_eq!(main_checkout(&inside), Some(main.root));
-    assert_eq!(branch(&inside).as_deref(), Some("topic/x"));
+    assert_eq!(branch(&inside).unwrap().as_deref(), Some("topic/x"));
 }
 
 #[test]
 fn the_branch_is_found_in_every_reference_format() {
     for checkout in ["", "--ref-format=reftable"].into_iter().filter_map(Checkout::init) {
-        assert_eq!(branch(&checkout.root).as_deref(), Some("main"));
+        assert_eq!(branch(&checkout.root).unwrap().as_deref(), Some("main"));
         checkout.sh("commit; git checkout -q --detach");
-        assert_eq!(branch(&checkout.root), None);
+        assert_eq!(branch(&checkout.root).unwrap(), None);
     }
 }
 

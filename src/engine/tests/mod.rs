@@ -1,30 +1,37 @@
-//! Rules and calls as data, put to the one judgement.
+//! Rules and calls as data, and the verdicts that they give.
+
+mod facts;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::evaluator::Evaluator;
+use super::fake_facts::{FakeFacts, PROJECT};
 use super::*;
 use crate::event::{Event, EventName, Verdict};
 use crate::rules::{ConditionKey, Layer, packs};
-
-const PROJECT: &str = "/home/dev/project";
 
 fn layers(rules: &str) -> [Layer; 1] {
     [Layer::from_text(rules, PROJECT)
         .unwrap_or_else(|problems| panic!("{:?}", miette::Report::new(problems)))]
 }
 
-fn outcome(rules: &str, command: &str) -> Evaluation {
+fn evaluation(rules: &str, command: &str) -> Evaluation {
     evaluate(&layers(rules), &Event::sample_command(command, PROJECT), &EmptyFacts::new("/home/dev"))
 }
 
 /// Checks the verdict, or `-` for none, of one rule on each command.
 #[track_caller]
 fn check(rule: &str, cases: &[(&str, &str)]) {
+    check_with(&FakeFacts::default(), rule, cases);
+}
+
+#[track_caller]
+fn check_with(facts: &FakeFacts, rule: &str, cases: &[(&str, &str)]) {
+    let layers = layers(&format!("[[rule]]\nid = 'rule'\n{rule}"));
     for (command, expected) in cases {
-        let verdict = outcome(&format!("[[rule]]\nid = 'rule'\n{rule}"), command).verdict();
+        let verdict = evaluate(&layers, &Event::sample_command(command, PROJECT), facts).verdict();
         assert_eq!(verdict.map_or("-".into(), |verdict| verdict.to_string()), *expected, "{command}");
     }
 }
@@ -68,7 +75,7 @@ fn flags_are_matched_singly_together_and_by_value() {
 }
 
 #[test]
-fn harm_that_hangs_on_the_unknown_is_a_question() {
+fn harm_that_depends_on_the_unknown_is_a_question() {
     check(
         "command = 'kubectl delete'\nargs = 'prod*'\ndeny = 'no'",
         &[
@@ -197,7 +204,7 @@ fn text_that_does_not_parse_is_a_question_only_if_it_names_a_concern() {
     check("reads = '.env'\ndeny = 'no'", &[("if ( cat .env \"", "ask")]);
     check("agent = 'reviewer'\nwrites = './'\ndeny = 'no'", &[("if ( ls \"", "-")]);
     let gate = "[[rule]]\nid = 'a'\ncommand = 'git commit'\ngate = { run = 'make' }";
-    assert_eq!(outcome(gate, "if ( git commit \"").hits.len(), 1);
+    assert_eq!(evaluation(gate, "if ( git commit \"").hits.len(), 1);
 }
 
 #[test]
@@ -253,12 +260,26 @@ fn allow_does_not_answer_a_guards_question() {
 }
 
 #[test]
-fn the_paths_of_one_command_share_its_marks() {
+fn the_size_of_a_trace_grows_linearly_with_the_paths_of_a_command() {
     let rule = "[[rule]]\nid = 'a'\ncommand = 'rm'\nargs = '*'\ndeletes = '*'\nnotify = 'gone'";
-    let names: String = (0..500).map(|number| format!(" f{number}")).collect();
-    let outcome = outcome(rule, &format!("rm{names}"));
-    let marks: Vec<usize> = outcome.hits[0].matches.iter().map(|found| found.marks.len()).collect();
-    assert_eq!((marks.len(), marks[0], marks[499]), (500, 501, 17));
+    let size = |count: usize| {
+        let names: String = (0..count).map(|number| format!(" f{number}")).collect();
+        let hit = evaluation(rule, &format!("rm{names}")).hits.remove(0);
+        assert_eq!(hit.files().len(), count);
+        let lists = hit.matches.iter().flat_map(|found| &found.words);
+        let words: usize = lists.map(|words| words.len() / std::sync::Arc::strong_count(words)).sum();
+        words + hit.matches.iter().map(|found| found.spans.len()).sum::<usize>()
+    };
+    assert!(size(1000) <= 2 * size(500));
+}
+
+#[test]
+fn the_earlier_rule_wins_where_rewrites_overlap() {
+    let lease = "[[rule]]\nid = 'a'\ncommand = 'git push'\nflags = '-f'\nrewrite = '--force-with-lease'\n";
+    let remove = "[[rule]]\nid = 'b'\ncommand = 'git push'\nflags = '-f'\nrewrite = 'git push'\n";
+    let rewritten = |rules: [&str; 2]| evaluation(&rules.concat(), "git push up -f").rewritten.unwrap();
+    assert_eq!(rewritten([lease, remove]), "git push up --force-with-lease");
+    assert_eq!(rewritten([remove, lease]), "git push up");
 }
 
 #[test]
@@ -309,7 +330,7 @@ fn a_rewrite_keeps_every_other_byte() {
         ("command = 'python'\nrewrite = 'python3'", "python a.py", Some("python3 a.py")),
     ] {
         assert_eq!(
-            outcome(&format!("[[rule]]\nid = 'rule'\n{rule}"), command).rewritten.as_deref(),
+            evaluation(&format!("[[rule]]\nid = 'rule'\n{rule}"), command).rewritten.as_deref(),
             expected,
             "{command}"
         );
@@ -382,9 +403,11 @@ fn the_index_hides_no_match() {
     let own = "[[rule]]\nid = 'regex'\ncommand_regex = ['(?i)RM -r', 'git +(push|clean)']\nask = 'why'";
     let layers = layers(&format!("use = {:?}\n{own}", packs::names().collect::<Vec<_>>()));
     let facts = EmptyFacts::new("/home/dev");
+    let mut unindexed = Evaluator::new(&layers, &facts);
+    unindexed.is_indexed = false;
     proptest!(seeded(), |(command in commands())| {
         let event = Event::sample_command(&command, PROJECT);
-        prop_assert_eq!(evaluate(&layers, &event, &facts), Evaluator { layers: &layers, facts: &facts, is_indexed: false }.evaluate(&event));
+        prop_assert_eq!(evaluate(&layers, &event, &facts), unindexed.evaluate(&event));
     });
 }
 
@@ -392,7 +415,7 @@ fn the_index_hides_no_match() {
 fn the_order_of_rules_never_changes_a_verdict() {
     let orders = rules().prop_flat_map(|rules| (Just(rules.clone()), Just(rules).prop_shuffle()));
     proptest!(seeded(), |((rules, shuffled) in orders, command in commands())| {
-        let verdict = |rules: &[String]| -> Option<Verdict> { outcome(&rules.concat(), &command).verdict() };
+        let verdict = |rules: &[String]| -> Option<Verdict> { evaluation(&rules.concat(), &command).verdict() };
         prop_assert_eq!(verdict(&rules), verdict(&shuffled));
     });
 }

@@ -1,0 +1,109 @@
+//! The result of evaluating an event, with the trace that explains it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::command_match::MatchedWord;
+use super::facts::FactError;
+use crate::effects::{Access, Effects, Span};
+use crate::event::{Decision, Verdict};
+use crate::rules::Rule;
+
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Evaluation {
+    /// What each call would do.
+    pub effects: Vec<Effects>,
+    /// The rules that take effect, outermost layer first.
+    pub hits: Vec<MatchedRule>,
+    /// The engine's own decisions, such as on input past a limit.
+    pub refusals: Vec<Decision>,
+    /// What the user should be told of failed facts and passed limits.
+    pub warnings: Vec<String>,
+    /// The command after its rewrites.
+    pub rewritten: Option<String>,
+    /// The ids of rules that matched, but whose layer is not trusted.
+    pub untrusted: Vec<String>,
+    /// The ids of allow rules that matched, but leave some of the call uncovered.
+    pub partial_allows: Vec<String>,
+    /// Some call could change a file.
+    pub may_write: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct MatchedRule {
+    /// The index of its layer.
+    pub layer: usize,
+    pub rule: Rule,
+    /// The certain ones come first.
+    pub matches: Vec<Match>,
+    /// The files that `changed` or `staged` matched.
+    pub repository_files: Vec<String>,
+    /// It matched the rewritten command, so its spans refer to that.
+    pub after_rewrite: bool,
+}
+
+/// One command or path that a rule matched.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Match {
+    pub doubt: Option<Doubt>,
+    /// An index into the event's calls.
+    pub call: Option<usize>,
+    /// An index into that call's commands.
+    pub command: Option<usize>,
+    pub path: Option<(Access, String)>,
+    /// The bytes of the shell text to point at.
+    pub spans: Vec<Span>,
+    /// The words that each condition matched. The matches of one command share them.
+    pub(super) words: Vec<Arc<[MatchedWord]>>,
+}
+
+/// Why a match is not certain. A rule reports the variant that comes first.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Doubt {
+    #[error("It is not known whether this applies, as rulehook {0}.")]
+    FailedFact(FactError),
+    #[error("This depends on a value that is not known until the command runs.")]
+    Unknown,
+    #[error("The shell text does not parse, and it names what this rule looks for.")]
+    Unparsed,
+}
+
+impl Evaluation {
+    /// The verdict of the rules alone, before any gate or script has run.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let refusals = self.refusals.iter().map(|refusal| refusal.verdict);
+        self.hits.iter().filter_map(MatchedRule::verdict).chain(refusals).max()
+    }
+
+    pub(super) fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Whether the rule of `hit` is here already, with a verdict at least as strict.
+    pub(super) fn subsumes(&self, hit: &MatchedRule) -> bool {
+        self.hits.iter().any(|known| known.rule == hit.rule && known.verdict() >= hit.verdict())
+    }
+}
+
+impl MatchedRule {
+    pub fn doubt(&self) -> Option<&Doubt> {
+        self.matches.first()?.doubt.as_ref()
+    }
+
+    pub fn verdict(&self) -> Option<Verdict> {
+        Verdict::of_rule(self.rule.action.kind().into(), self.doubt().is_some())
+    }
+
+    pub(super) fn is_allow(&self) -> bool {
+        self.verdict() == Some(Verdict::Allow)
+    }
+
+    /// The matched files, each once.
+    pub fn files(&self) -> Vec<&str> {
+        let mut seen = HashSet::new();
+        let paths = self.matches.iter().filter_map(|found| found.path.as_ref()).map(|(_, path)| path);
+        paths.chain(&self.repository_files).map(String::as_str).filter(|path| seen.insert(*path)).collect()
+    }
+}

@@ -1,0 +1,119 @@
+//! A disk and a repository in memory. Paths are given relative to [`PROJECT`].
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use super::facts::{DirEntry, Fact, FactError, Facts, FileKind, FileSet};
+use crate::paths::{self, AbsPath};
+use crate::rules::{Layer, Once};
+
+pub const PROJECT: &str = "/home/dev/project";
+
+static TEMP: LazyLock<[AbsPath; 1]> = LazyLock::new(|| [AbsPath::root().join("tmp")]);
+
+#[derive(Default)]
+pub struct FakeFacts {
+    /// Their parent directories exist too.
+    pub files: &'static [&'static str],
+    /// Each symlink with its target.
+    pub links: &'static [(&'static str, &'static str)],
+    /// Directories that fail to be listed.
+    pub unreadable: &'static [&'static str],
+    pub branch: Option<&'static str>,
+    pub changed: &'static [&'static str],
+    pub staged: &'static [&'static str],
+    /// Every question about the repository fails with this.
+    pub git_error: Option<&'static str>,
+}
+
+fn absolute(path: &str) -> String {
+    paths::tidy(&paths::join(PROJECT, path))
+}
+
+impl FakeFacts {
+    fn repository(&self) -> Fact<()> {
+        self.git_error.map_or(Ok(()), |cause| Err(FactError::new("the repository", cause)))
+    }
+}
+
+impl Facts for FakeFacts {
+    fn home(&self) -> &str {
+        "/home/dev"
+    }
+
+    fn temp_directories(&self) -> &[AbsPath] {
+        &*TEMP
+    }
+
+    fn env(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn resolve(&self, path: &str) -> String {
+        let mut resolved = "/".to_owned();
+        for name in path.split('/') {
+            resolved = paths::tidy(&format!("{resolved}/{name}"));
+            if let Some((_, target)) = self.links.iter().find(|(link, _)| absolute(link) == resolved) {
+                resolved = absolute(target);
+            }
+        }
+        resolved
+    }
+
+    fn kind(&self, path: &str) -> Fact<Option<FileKind>> {
+        let path = self.resolve(path);
+        let is_file =
+            self.files.iter().find_map(|file| Some(paths::below(&absolute(file), &path)?.is_empty()));
+        Ok(is_file.map(|is_file| if is_file { FileKind::File } else { FileKind::Directory }))
+    }
+
+    fn entries(&self, directory: &str, limit: usize) -> Fact<Vec<DirEntry>> {
+        let directory = self.resolve(directory);
+        if self.unreadable.iter().any(|path| absolute(path) == directory) {
+            return Err(FactError::new(&directory, "input/output error"));
+        }
+        let mut entries = BTreeMap::new();
+        for path in self.files.iter().chain(self.links.iter().map(|(link, _)| link)) {
+            match paths::below(&absolute(path), &directory).map(|rest| (rest, rest.split_once('/'))) {
+                Some((_, Some((name, _)))) => entries.insert(name.to_owned(), FileKind::Directory),
+                Some((name, None)) if !name.is_empty() => entries.insert(name.to_owned(), FileKind::File),
+                _ => continue,
+            };
+        }
+        Ok(entries.into_iter().take(limit).map(|(name, kind)| DirEntry { name, kind }).collect())
+    }
+
+    fn branch(&self, _: &AbsPath) -> Fact<Option<String>> {
+        self.repository()?;
+        Ok(self.branch.map(str::to_owned))
+    }
+
+    fn files(&self, _: &AbsPath, set: FileSet) -> Fact<Rc<[String]>> {
+        self.repository()?;
+        let files = match set {
+            FileSet::Changed => self.changed,
+            FileSet::Staged => self.staged,
+            FileSet::Present => self.files,
+        };
+        Ok(files.iter().copied().map(absolute).collect())
+    }
+
+    fn other_checkouts(&self, _: &AbsPath) -> Vec<AbsPath> {
+        Vec::new()
+    }
+
+    fn has_fired(&self, _: &str, _: Once, _: &str) -> bool {
+        false
+    }
+
+    fn trusts(&self, _: &Layer) -> bool {
+        true
+    }
+
+    fn start_budget(&self) {}
+
+    fn limit_reached(&self) -> Option<&'static str> {
+        None
+    }
+}

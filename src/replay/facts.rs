@@ -1,0 +1,87 @@
+//! The facts for a recorded call: today's disk, and the branch that it was made on.
+
+use std::rc::Rc;
+
+use crate::engine::{DirEntry, Fact, Facts, FileKind, FileSet};
+use crate::paths::AbsPath;
+use crate::rules::{Layer, Once};
+use crate::system::SystemFacts;
+
+/// The cache of the disk is dropped after this many calls, to bound its memory.
+const MAX_CALLS_PER_CACHE: u32 = 20_000;
+
+pub struct ReplayFacts {
+    system: SystemFacts<'static>,
+    calls: u32,
+    branch: Option<String>,
+}
+
+impl ReplayFacts {
+    pub fn new() -> Self {
+        Self { system: SystemFacts::outside_a_session().cached(), calls: 0, branch: None }
+    }
+
+    pub fn start_call(&mut self, branch: Option<String>) {
+        self.calls += 1;
+        if self.calls == MAX_CALLS_PER_CACHE {
+            (self.system, self.calls) = (SystemFacts::outside_a_session().cached(), 0);
+        }
+        self.branch = branch;
+    }
+}
+
+impl Facts for ReplayFacts {
+    fn home(&self) -> &str {
+        self.system.home()
+    }
+
+    fn temp_directories(&self) -> &[AbsPath] {
+        self.system.temp_directories()
+    }
+
+    fn env(&self, name: &str) -> Option<String> {
+        self.system.env(name)
+    }
+
+    fn resolve(&self, path: &str) -> String {
+        self.system.resolve(path)
+    }
+
+    fn kind(&self, path: &str) -> Fact<Option<FileKind>> {
+        self.system.kind(path)
+    }
+
+    fn entries(&self, directory: &str, limit: usize) -> Fact<Vec<DirEntry>> {
+        self.system.entries(directory, limit)
+    }
+
+    fn branch(&self, directory: &AbsPath) -> Fact<Option<String>> {
+        if self.branch.is_some() { Ok(self.branch.clone()) } else { self.system.branch(directory) }
+    }
+
+    fn files(&self, directory: &AbsPath, set: FileSet) -> Fact<Rc<[String]>> {
+        self.system.files(directory, set)
+    }
+
+    fn other_checkouts(&self, _: &AbsPath) -> Vec<AbsPath> {
+        Vec::new()
+    }
+
+    /// `Replay` applies `once` afterwards, when the calls are in order again.
+    fn has_fired(&self, _: &str, _: Once, _: &str) -> bool {
+        false
+    }
+
+    /// A replay is how one decides whether to trust a layer.
+    fn trusts(&self, _: &Layer) -> bool {
+        true
+    }
+
+    fn start_budget(&self) {
+        self.system.start_budget();
+    }
+
+    fn limit_reached(&self) -> Option<&'static str> {
+        self.system.limit_reached()
+    }
+}

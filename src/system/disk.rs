@@ -1,0 +1,64 @@
+//! Looks at files and directories, and tells a path that is absent from a disk that fails.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, ErrorKind};
+
+use crate::engine::{DirEntry, Fact, FactError, FileKind};
+
+#[derive(Default)]
+pub struct Disk {
+    cache: Option<RefCell<Cache>>,
+}
+
+#[derive(Default)]
+struct Cache {
+    kinds: HashMap<String, Fact<Option<FileKind>>>,
+    listings: HashMap<(String, usize), Fact<Vec<DirEntry>>>,
+}
+
+impl Disk {
+    pub fn cached() -> Self {
+        Self { cache: Some(RefCell::default()) }
+    }
+
+    pub fn kind(&self, path: &str) -> Fact<Option<FileKind>> {
+        let read = || empty_if_absent(path, fs::metadata(path).map(|found| Some(kind_of(found.file_type()))));
+        let Some(cache) = &self.cache else { return read() };
+        cache.borrow_mut().kinds.entry(path.to_owned()).or_insert_with(read).clone()
+    }
+
+    pub fn entries(&self, directory: &str, limit: usize) -> Fact<Vec<DirEntry>> {
+        let read = || empty_if_absent(directory, list(directory, limit));
+        let Some(cache) = &self.cache else { return read() };
+        cache.borrow_mut().listings.entry((directory.to_owned(), limit)).or_insert_with(read).clone()
+    }
+}
+
+fn list(directory: &str, limit: usize) -> io::Result<Vec<DirEntry>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(directory)?.take(limit) {
+        let entry = entry?;
+        // An entry that was removed meanwhile must not cost the rest of the listing.
+        let kind = entry.file_type().map_or(FileKind::File, kind_of);
+        entries.push(DirEntry { name: entry.file_name().to_string_lossy().into_owned(), kind });
+    }
+    entries.sort_by(|left, right| left.name.cmp(&right.name));
+    Ok(entries)
+}
+
+fn kind_of(file_type: fs::FileType) -> FileKind {
+    if file_type.is_dir() { FileKind::Directory } else { FileKind::File }
+}
+
+/// A path that the user may not see, or that is a loop of links, is out of the agent's reach too.
+fn empty_if_absent<T: Default>(path: &str, result: io::Result<T>) -> Fact<T> {
+    use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound, PermissionDenied};
+    result.or_else(|error| match error.kind() {
+        NotFound | NotADirectory | InvalidFilename | InvalidInput | PermissionDenied => Ok(T::default()),
+        #[cfg(unix)]
+        _ if error.raw_os_error() == Some(rustix::io::Errno::LOOP.raw_os_error()) => Ok(T::default()),
+        _ => Err(FactError::new(path, error)),
+    })
+}
