@@ -49,6 +49,7 @@ const REPOSITORY_VARIABLES: &[&str] = &[
 pub fn detach(args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: &[u8]) -> io::Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    debug_log!("detaching {command:?}");
     let mut child = platform::spawn_detached(&mut command)?;
     child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(input))
 }

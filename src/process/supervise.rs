@@ -1,7 +1,7 @@
 //! Starts a job, collects its output, enforces its deadline, and ends everything that it started.
 
 use std::io::{self, Read, Write};
-use std::process::{Child, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -34,8 +34,9 @@ pub fn run(job: Job<'_>) -> io::Result<Captured> {
     let Job { mut command, input, timeout, output_limit, spares_leftovers, watcher } = job;
     let started = Instant::now();
     let stdin = if input.is_some() { Stdio::piped() } else { Stdio::null() };
-    let (mut group, child) =
-        Group::spawn(command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    debug_log!("starting {}", describe(&command));
+    let (mut group, child) = Group::spawn(command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()))
+        .inspect_err(|error| debug_log!("can't start it: {error}"))?;
     let mut supervisor = Supervisor {
         messages: spawn_io_threads(child, input)?,
         captures: [Capture::new(output_limit), Capture::new(output_limit)],
@@ -63,7 +64,15 @@ pub fn run(job: Job<'_>) -> io::Result<Captured> {
         group.release();
     }
     let [stdout, stderr] = supervisor.captures;
+    debug_log!("{} {ending} after {:?}", command.get_program().display(), started.elapsed());
     Ok(Captured { ending, stdout, stderr, elapsed: started.elapsed() })
+}
+
+/// The command line and its directory. Variables are left out, since they may hold secrets.
+fn describe(command: &Command) -> String {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
+    format!("`{}` in {}", words.join(" "), command.get_current_dir().unwrap_or(".".as_ref()).display())
 }
 
 struct Supervisor<'a> {

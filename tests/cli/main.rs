@@ -6,6 +6,7 @@ mod actions;
 mod affected;
 mod check;
 mod completions;
+mod debug_log;
 mod docs;
 mod doctor;
 mod entries;
