@@ -25,7 +25,7 @@ const NOT_VERIFIED: u8 = 3;
 /// Show the tests that a change affects, or run them
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Files or directories to ask about [default: the uncommitted changes]
+    /// Files or directories to ask about. By default, the uncommitted changes
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Compare with this revision instead of HEAD
@@ -40,7 +40,7 @@ pub struct Args {
     /// How long the run may take, such as 90s or 10m
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = parse_duration, requires = "run")]
     timeout: Duration,
-    /// Print JSON
+    /// Report as JSON
     #[arg(long)]
     json: bool,
 }

@@ -40,7 +40,9 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         return Err(project::no_rules());
     }
     let mut report = Report::default();
-    (0..layers.len()).for_each(|index| report.add(&layers[index], &layers[..index]));
+    for (index, layer) in layers.iter().enumerate() {
+        report.add(layer, &layers[..index]);
+    }
     let is_valid = report.problems.iter().all(|problem| problem.is_warning);
     let outermost = layers.iter().find(|layer| layer.scope == Scope::Project);
     if let Some(outermost) = outermost.filter(|_| is_valid) {
@@ -65,10 +67,10 @@ impl Report {
             return;
         }
         // An empty disk gives the same result on every machine.
-        let nowhere = EmptyFacts::new(SystemFacts::outside_a_session().home());
+        let empty_disk = EmptyFacts::new(SystemFacts::outside_a_session().home());
         let examples: Vec<_> = compiled.examples.iter().filter(|example| !example.file.is_built_in).collect();
         self.examples += examples.len();
-        self.problems.extend(sample::failures(&compiled, examples, &layer.anchor, &nowhere));
+        self.problems.extend(sample::failures(&compiled, examples, &layer.anchor, &empty_disk));
         for rule in &compiled.rules {
             let limits = rule
                 .events

@@ -16,7 +16,7 @@ pub fn duration(micros: u64) -> String {
 }
 
 /// A record's time, on the local clock.
-pub fn moment(millis: i64) -> String {
+pub fn local_time(millis: i64) -> String {
     let time = Timestamp::from_millisecond(millis).unwrap_or_default().to_zoned_datetime(TimeZone::system());
     time.strftime("%b %d %H:%M:%S").to_string()
 }

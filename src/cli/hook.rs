@@ -9,7 +9,7 @@ use crate::{hook, host};
 /// To a host, this exit code means "refuse".
 const REFUSE: u8 = 2;
 
-/// Answer a host: its payload on stdin, the answer on stdout
+/// Answer one event, read from standard input. Agents run this through their hook entries
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// Run the background command that stdin describes

@@ -74,11 +74,11 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
 }
 
 impl Report {
-    fn new(layers: &[Layer], world: &SystemFacts) -> Self {
+    fn new(layers: &[Layer], facts: &SystemFacts) -> Self {
         let listed_layer = |layer: &Layer| ListedLayer {
             scope: layer.scope,
             file: layer.files[0].clone(),
-            trusted: world.trusts(layer),
+            trusted: facts.trusts(layer),
             mistakes: layer.problems.iter().flat_map(|problems| &problems.all).map(Problem::brief).collect(),
         };
         let listed_rule = |layer: usize, rule: Rule| ListedRule {
@@ -86,7 +86,7 @@ impl Report {
             scope: layers[layer].scope,
             action: rule.action.kind().into(),
             overridden: !rule.overrides.is_empty(),
-            skipped: !rule.action.kind().is_guard() && !world.trusts(&layers[layer]),
+            skipped: !rule.action.kind().is_guard() && !facts.trusts(&layers[layer]),
             id: rule.id,
             on: rule.events,
             file: rule.origin.file,
@@ -94,7 +94,7 @@ impl Report {
         };
         let rules: Vec<ListedRule> = (0..layers.len())
             .flat_map(|layer| {
-                engine::in_force(layers, layer, world).into_iter().map(move |rule| listed_rule(layer, rule))
+                engine::in_force(layers, layer, facts).into_iter().map(move |rule| listed_rule(layer, rule))
             })
             .collect();
         let is_used = |pack: &str| {

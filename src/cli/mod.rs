@@ -1,4 +1,4 @@
-//! The command line: one file per command, each with its `Args` and its `run`.
+//! The command line: one file per command, with its arguments and the rendering of its output.
 
 mod affected;
 mod check;
@@ -12,12 +12,13 @@ mod init;
 mod layout;
 mod list;
 mod log;
+mod log_scope;
 mod man;
 mod output;
 mod project;
+mod reference;
 mod replay;
 mod schema;
-mod selection;
 mod stats;
 mod sync;
 mod target_args;
@@ -27,6 +28,8 @@ mod uninstall;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+pub use self::reference::command_reference;
 
 const FIRST_STEP: &str =
     "To start, run `rulehook init` in a repository. After a block, run `rulehook explain`.";

@@ -8,8 +8,8 @@ use crate::system::SystemFacts;
 
 /// The rules of all `layers`, without those that are disabled.
 pub fn rules_in_force(layers: &[Layer]) -> Vec<Rule> {
-    let world = SystemFacts::outside_a_session();
-    (0..layers.len()).flat_map(|index| engine::in_force(layers, index, &world)).collect()
+    let facts = SystemFacts::outside_a_session();
+    (0..layers.len()).flat_map(|index| engine::in_force(layers, index, &facts)).collect()
 }
 
 /// The project that the current directory, whose rules are `layers`, is in: its outermost rules' or its repository.

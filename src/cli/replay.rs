@@ -10,9 +10,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use miette::{IntoDiagnostic, WrapErr, miette};
 
 use super::layout::{self, clip, pad, paragraph};
+use super::log_scope::with_log;
 use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use super::project;
-use super::selection::with_log;
 use crate::host::transcript;
 use crate::paths;
 use crate::replay::{self, Change, Fate, Replay, Tally};
@@ -20,18 +20,18 @@ use crate::text::{counted, printable};
 
 const READ_BUFFER_BYTES: usize = 256 << 10;
 
-/// Put past tool calls to today's rules, and show what would change
+/// Check past tool calls against today's rules, and show what would change
 ///
-/// By default, the calls in this project's Claude Code transcripts. Nothing is run.
+/// By default, it reads the calls in this project's Claude Code transcripts. Nothing is run.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Transcripts, or directories with some
+    /// Transcript files, or directories that hold them
     #[arg(conflicts_with_all = ["log", "all"])]
     paths: Vec<PathBuf>,
-    /// Take the calls from rulehook's audit log, which has every host's
+    /// Take the calls from rulehook's audit log, which covers every agent
     #[arg(long)]
     log: bool,
-    /// Take other projects' calls too, and judge them as if these rules were theirs
+    /// Take other projects' calls too, and check them against this project's rules
     #[arg(long)]
     all: bool,
     /// Report as JSON

@@ -13,10 +13,10 @@ use crate::store::display_path;
 
 /// Let this repository's rules, as they now stand, do more than deny and ask
 ///
-/// Needed only where rulehook is installed at user level, and so fires in any clone.
+/// This is needed only where rulehook is installed at user level, because it then runs in any clone.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Take the trust back
+    /// Withdraw the trust
     #[arg(long)]
     revoke: bool,
     /// Report as JSON

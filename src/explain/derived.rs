@@ -8,26 +8,24 @@ use crate::event::{Event, ToolCall};
 use crate::paths;
 use crate::text::{ShellText, UNKNOWN, is_known, printable};
 
-/// One tool call.
 #[derive(Debug, Serialize)]
-pub struct Call {
-    /// The tool's name.
+pub struct ExplainedCall {
     pub tool: String,
     /// The shell text that it runs, which all spans point into.
     pub command: Option<String>,
     /// The input of a tool that runs none.
     pub input: Value,
     /// The commands that it would start.
-    pub commands: Vec<Step>,
+    pub commands: Vec<ExplainedCommand>,
     /// The paths that it would touch outside those commands.
-    pub paths: Vec<PathUse>,
+    pub paths: Vec<ExplainedPath>,
     /// Why some of the shell text does not parse.
     pub unparsed: Vec<String>,
 }
 
 /// One command that a call would start.
 #[derive(Debug, Serialize)]
-pub struct Step {
+pub struct ExplainedCommand {
     /// Its words after expansion, with `<unknown>` for what can't be known.
     pub words: Vec<String>,
     /// What starts it, outermost first.
@@ -40,18 +38,15 @@ pub struct Step {
     pub assigns: Vec<String>,
     /// Some word of it is not known until it runs.
     pub unknown: bool,
-    /// It only prints help or rehearses.
+    /// It only prints help or does a dry run.
     pub inert: bool,
     /// The paths that it touches.
-    pub paths: Vec<PathUse>,
-    /// Where it is written.
+    pub paths: Vec<ExplainedPath>,
     pub span: Span,
 }
 
-/// One use of a path.
 #[derive(Debug, Serialize)]
-pub struct PathUse {
-    /// What is done to it.
+pub struct ExplainedPath {
     pub access: Access,
     /// The absolute path.
     pub path: String,
@@ -59,7 +54,7 @@ pub struct PathUse {
     pub traits: Vec<&'static str>,
 }
 
-impl Call {
+impl ExplainedCall {
     pub(super) fn new(event: &Event, index: usize, call: &ToolCall, effects: Option<&Effects>) -> Self {
         let nothing = Effects::default();
         let effects = effects.unwrap_or(&nothing);
@@ -67,32 +62,36 @@ impl Call {
             tool: call.name.clone(),
             command: call.shell_text().map(str::to_owned),
             input: if call.shell_text().is_some() { Value::Null } else { event.input(index).clone() },
-            commands: effects.commands.iter().map(|command| Step::new(command, &event.cwd)).collect(),
-            paths: effects.paths.iter().map(PathUse::new).collect(),
+            commands: effects
+                .commands
+                .iter()
+                .map(|command| ExplainedCommand::new(command, &event.cwd))
+                .collect(),
+            paths: effects.paths.iter().map(ExplainedPath::new).collect(),
             unparsed: effects.unparsed.iter().map(|unparsed| unparsed.cause.clone()).collect(),
         }
     }
 }
 
-impl Step {
+impl ExplainedCommand {
     fn new(command: &Command, cwd: &str) -> Self {
-        let all = |texts: &[ShellText]| texts.iter().map(|text| spelled_out(text)).collect();
+        let all = |texts: &[ShellText]| texts.iter().map(|text| with_unknowns_named(text)).collect();
         Self {
-            words: command.words.iter().map(|word| spelled_out(&word.text)).collect(),
+            words: command.words.iter().map(|word| with_unknowns_named(&word.text)).collect(),
             via: all(&command.via),
-            directory: Some(spelled_out(&paths::tidy(&command.directory)))
+            directory: Some(with_unknowns_named(&paths::tidy(&command.directory)))
                 .filter(|own| *own != paths::tidy(cwd)),
             piped_to: all(&command.piped_to),
             assigns: all(&command.assigns),
             unknown: !command.words.iter().all(|word| is_known(&word.text)),
             inert: command.inert,
-            paths: command.paths.iter().map(PathUse::new).collect(),
+            paths: command.paths.iter().map(ExplainedPath::new).collect(),
             span: command.span.clone(),
         }
     }
 }
 
-impl PathUse {
+impl ExplainedPath {
     fn new(used: &effects::PathUse) -> Self {
         let traits = [
             (used.recursive, "recursive"),
@@ -103,12 +102,12 @@ impl PathUse {
         ];
         Self {
             access: used.access,
-            path: spelled_out(&paths::tidy(&used.path)),
+            path: with_unknowns_named(&paths::tidy(&used.path)),
             traits: traits.into_iter().filter_map(|(holds, name)| holds.then_some(name)).collect(),
         }
     }
 }
 
-fn spelled_out(text: &str) -> String {
+fn with_unknowns_named(text: &str) -> String {
     text.replace(UNKNOWN, &printable(&UNKNOWN.to_string()))
 }

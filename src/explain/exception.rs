@@ -1,4 +1,4 @@
-//! Finds a narrow exception that lets a blocked call through, and proves it by judging the call again.
+//! Finds a narrow exception that lets a blocked call through, and proves it by evaluating the call again.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -30,15 +30,13 @@ const MASK: &str = "****";
 pub struct Addition {
     /// The file, which may not exist yet.
     pub file: PathBuf,
-    /// Whose it is.
     pub scope: Scope,
-    /// The tables.
     pub toml: String,
 }
 
 /// The rules as they would be with some additions.
 #[derive(Clone)]
-struct Amended {
+struct EditedRules {
     layers: Vec<Layer>,
     texts: BTreeMap<PathBuf, String>,
     additions: Vec<Addition>,
@@ -46,26 +44,29 @@ struct Amended {
 
 /// The additions after which `layers` no longer hold `event` back, if there are such.
 pub fn find(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Option<Vec<Addition>> {
-    let mut rules = Amended { layers: layers.to_vec(), texts: BTreeMap::new(), additions: Vec::new() };
+    let mut rules = EditedRules { layers: layers.to_vec(), texts: BTreeMap::new(), additions: Vec::new() };
     for _ in 0..=MAX_EXCEPTIONS {
-        let outcome = engine::evaluate(&rules.layers, event, facts);
-        let Some(hit) = outcome.hits.iter().find(|hit| hit.verdict() >= Some(Verdict::Ask)) else {
-            return (outcome.verdict() < Some(Verdict::Ask)).then_some(rules.additions);
+        let evaluation = engine::evaluate(&rules.layers, event, facts);
+        let Some(hit) = evaluation.hits.iter().find(|hit| hit.verdict() >= Some(Verdict::Ask)) else {
+            return (evaluation.verdict() < Some(Verdict::Ask)).then_some(rules.additions);
         };
         let found = hit.matches.first()?;
-        let still_matches = |amended: &Amended| {
+        let still_matches = |edited: &EditedRules| {
             let is_same = |other: &Match| {
                 (other.call, other.command, &other.path) == (found.call, found.command, &found.path)
             };
-            let hits = engine::evaluate(&amended.layers, event, facts).hits;
+            let hits = engine::evaluate(&edited.layers, event, facts).hits;
             hits.iter().any(|other| {
                 (other.layer, &other.rule.id) == (hit.layer, &hit.rule.id)
                     && other.matches.iter().any(is_same)
             })
         };
         // A hit on a rewritten command is about that command's words.
-        let rewritten =
-            outcome.rewritten.as_ref().filter(|_| hit.after_rewrite).map(|text| event.with_shell_text(text));
+        let rewritten = evaluation
+            .rewritten
+            .as_ref()
+            .filter(|_| hit.after_rewrite)
+            .map(|text| event.with_shell_text(text));
         let judged = rewritten.as_ref().unwrap_or(event);
         let effects = engine::evaluate(&rules.layers, judged, facts).effects;
         let command = found
@@ -85,7 +86,7 @@ pub fn find(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Option<Vec<Ad
     None
 }
 
-impl Amended {
+impl EditedRules {
     /// The rules with `table` appended to a `file` of the layer at `index`, if they still compile.
     fn with(&self, index: usize, file: &Path, table: &str) -> Option<Self> {
         let mut next = self.clone();
@@ -102,7 +103,8 @@ impl Amended {
     }
 }
 
-/// This use of this path. A pattern covers all below it, so the project, the home and what holds them won't do.
+/// An exception for this access to this path. It covers all below the path, so the project, the home
+/// directory and their parents get none.
 fn of_path(hit: &MatchedRule, layer: &Layer, facts: &dyn Facts) -> Option<Draft> {
     let found = hit.matches.first()?;
     let (access, path) = found.path.as_ref().filter(|(_, path)| is_known(path))?;
@@ -122,12 +124,12 @@ fn of_path(hit: &MatchedRule, layer: &Layer, facts: &dyn Facts) -> Option<Draft>
     Some(Draft::of(ConditionKey::from(*access).into(), Wildcard::escape(&pattern)))
 }
 
-/// This very command, wherever it stands in a call.
+/// An exception for exactly this command, anywhere in a call.
 fn of_command(command: &Command) -> Option<Draft> {
     Some(Draft::of("command_regex", exactly(&engine::joined(command))?))
 }
 
-/// This very call or prompt, as it is written.
+/// An exception for exactly this call or prompt.
 fn of_event(event: &Event) -> Option<Draft> {
     let Some(call) = event.calls.first() else {
         return Some(Draft::of("prompt", exactly(event.prompt.as_ref()?)?));

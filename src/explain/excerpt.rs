@@ -14,7 +14,6 @@ const MAX_TRIED_ITEMS: usize = 300;
 /// A table at its place in a file.
 #[derive(Debug, Serialize)]
 pub struct Excerpt {
-    /// The table.
     #[serde(flatten)]
     pub origin: Origin,
     /// The bytes of its text that matched.

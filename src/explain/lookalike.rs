@@ -2,25 +2,25 @@
 //!
 //! That is how most new rules go wrong: `generated/**` for `src/generated/api.ts`.
 
-use super::Case;
+use super::Analysis;
 use crate::engine::{self, Miss};
 use crate::paths;
 use crate::pattern::PathPattern;
 use crate::rules::{Condition, Rule};
 
-pub(super) fn misses(case: &Case) -> Vec<Miss> {
-    let Case { layers, world, .. } = case;
+pub(super) fn misses(analysis: &Analysis) -> Vec<Miss> {
+    let Analysis { layers, facts, .. } = analysis;
     let of_layer = |index: usize| {
-        let rules = engine::in_force(layers, index, world).into_iter();
-        rules.filter_map(move |rule| miss(case, &layers[index].anchor, rule))
+        let rules = engine::in_force(layers, index, facts).into_iter();
+        rules.filter_map(move |rule| miss(analysis, &layers[index].anchor, rule))
     };
     (0..layers.len()).flat_map(of_layer).collect()
 }
 
-fn miss(Case { event, outcome, .. }: &Case, anchor: &str, rule: Rule) -> Option<Miss> {
-    let matched = outcome.hits.iter().map(|hit| &hit.rule.id);
+fn miss(Analysis { event, evaluation, .. }: &Analysis, anchor: &str, rule: Rule) -> Option<Miss> {
+    let matched = evaluation.hits.iter().map(|hit| &hit.rule.id);
     let has_matched =
-        matched.chain(&outcome.untrusted).chain(&outcome.partial_allows).any(|id| *id == rule.id);
+        matched.chain(&evaluation.untrusted).chain(&evaluation.partial_allows).any(|id| *id == rule.id);
     // Beside another condition that fails, the path may well have matched.
     let is_on_paths_alone = rule.conditions.0.iter().all(|condition| {
         condition.paths().is_some() || matches!(condition, Condition::On(_) | Condition::Unless(_))
@@ -30,7 +30,7 @@ fn miss(Case { event, outcome, .. }: &Case, anchor: &str, rule: Rule) -> Option<
     }
     let is_alike = |condition: &&Condition| {
         let Some((accesses, patterns)) = condition.paths() else { return false };
-        let used = outcome.effects.iter().flat_map(|effects| effects.all_paths());
+        let used = evaluation.effects.iter().flat_map(|effects| effects.all_paths());
         used.filter(|(_, used)| accesses.contains(&used.access)).any(|(_, used)| {
             let path = paths::tidy(&used.path);
             let path = paths::below(&path, anchor).unwrap_or(&path);
@@ -41,9 +41,9 @@ fn miss(Case { event, outcome, .. }: &Case, anchor: &str, rule: Rule) -> Option<
     Some(Miss { rule, held: Vec::new(), failed, is_inert: false, span: None })
 }
 
-/// Whether `path` has the last name that `pattern` spells out. The first ones, such as `src`, tell too little.
+/// Whether `path` has the last name that `pattern` spells out. Earlier names, such as `src`, are too common.
 fn resembles(pattern: &PathPattern, path: &str) -> bool {
     let fixed = pattern.literal_prefix();
-    let telling = paths::file_name(&fixed);
-    !pattern.negated && paths::components(path).iter().any(|name| name.eq_ignore_ascii_case(telling))
+    let last_name = paths::file_name(&fixed);
+    !pattern.negated && paths::components(path).iter().any(|name| name.eq_ignore_ascii_case(last_name))
 }

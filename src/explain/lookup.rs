@@ -6,12 +6,12 @@ use std::io;
 use crate::audit::{GATE_MARKER, Log, LoggedHit, LoggedResult, OpenStarts, Record};
 use crate::event::{EventName, Verdict};
 
-const VERDICT_CLUE: &str = r#""verdict":""#;
+const VERDICT_MARKER: &str = r#""verdict":""#;
 
 /// The last event that was refused, put to the user, or let go with a gate unmet: in `project` if there is one,
 /// else anywhere.
 ///
-/// A stop that the agent has since made good counts only if there is nothing else.
+/// A refused stop counts last if the same agent has since stopped cleanly.
 pub fn last_block(log: &Log, project: &str) -> io::Result<Option<Record>> {
     let starts = OpenStarts::read(log)?;
     let is_unmet =
@@ -22,21 +22,21 @@ pub fn last_block(log: &Log, project: &str) -> io::Result<Option<Record>> {
     };
     let last_of = |is_wanted: &dyn Fn(&Record) -> bool| -> io::Result<Option<Record>> {
         let found =
-            [last(log, GATE_MARKER, project, is_wanted)?, last(log, VERDICT_CLUE, project, is_wanted)?];
+            [last(log, GATE_MARKER, project, is_wanted)?, last(log, VERDICT_MARKER, project, is_wanted)?];
         Ok(found.into_iter().flatten().max_by_key(|record| (record.is_in(project), record.time)))
     };
     let latest = last_of(&is_block)?;
     let Some(stop) = latest.as_ref().filter(|record| is_stop(record)) else { return Ok(latest) };
     let clean = stopped_cleanly(log)?;
-    let is_made_good = |record: &Record| is_stop(record) && clean.get(&stopper(record)) == Some(&true);
-    let other = last_of(&|record| is_block(record) && !is_made_good(record))?;
+    let is_resolved = |record: &Record| is_stop(record) && clean.get(&agent_key(record)) == Some(&true);
+    let other = last_of(&|record| is_block(record) && !is_resolved(record))?;
     Ok(other.filter(|other| other.is_in(project) || !stop.is_in(project)).or(latest))
 }
 
 /// An agent that can stop: its session, and its type if it is a subagent.
-type Stopper = (String, Option<String>);
+type AgentKey = (String, Option<String>);
 
-fn stopper(record: &Record) -> Stopper {
+fn agent_key(record: &Record) -> AgentKey {
     (record.session.clone(), record.agent.clone())
 }
 
@@ -44,41 +44,41 @@ fn is_stop(record: &Record) -> bool {
     !record.background && record.event.parse().is_ok_and(EventName::is_stop)
 }
 
-/// For each agent, whether nothing was amiss at its last stop.
-fn stopped_cleanly(log: &Log) -> io::Result<HashMap<Stopper, bool>> {
+/// For each agent, whether its last stop passed every check.
+fn stopped_cleanly(log: &Log) -> io::Result<HashMap<AgentKey, bool>> {
     let mut clean = HashMap::new();
     for record in log.newest_first()?.containing(r#"Stop""#).records() {
         let record = record?;
         if is_stop(&record) {
             let is_clean = record.verdict.is_none() && !record.hits.iter().any(LoggedHit::is_failed_gate);
-            clean.entry(stopper(&record)).or_insert(is_clean);
+            clean.entry(agent_key(&record)).or_insert(is_clean);
         }
     }
     Ok(clean)
 }
 
-/// The record whose id starts with `id`, or the last firing of the rule of that name.
+/// The record whose id starts with `id`, or the last match of the rule of that name.
 pub fn named(log: &Log, project: &str, id: &str) -> io::Result<Option<Record>> {
     // A short name such as `add` is the start of many ids, and more likely meant as a rule's.
     let may_be_rule = id.len() < 8 || !id.bytes().all(|digit| digit.is_ascii_hexdigit());
-    let firing = if may_be_rule { last_firing(log, project, id)? } else { None };
-    firing.map_or_else(|| log.find(id), |record| Ok(Some(record)))
+    let matched = if may_be_rule { last_match(log, project, id)? } else { None };
+    matched.map_or_else(|| log.find(id), |record| Ok(Some(record)))
 }
 
 /// The last event that `rule` matched: in `project` if there is one, else anywhere.
-fn last_firing(log: &Log, project: &str, rule: &str) -> io::Result<Option<Record>> {
-    let clue = format!(r#""rule":{}"#, serde_json::Value::from(rule));
-    last(log, &clue, project, |record| record.hits.iter().any(|hit| hit.rule == rule))
+fn last_match(log: &Log, project: &str, rule: &str) -> io::Result<Option<Record>> {
+    let marker = format!(r#""rule":{}"#, serde_json::Value::from(rule));
+    last(log, &marker, project, |record| record.hits.iter().any(|hit| hit.rule == rule))
 }
 
 fn last(
     log: &Log,
-    clue: &str,
+    marker: &str,
     project: &str,
     is_wanted: impl Fn(&Record) -> bool,
 ) -> io::Result<Option<Record>> {
     let first = |directory: &str, test: &dyn Fn(&Record) -> bool| {
-        let lines = log.newest_first()?.containing(clue).mentioning(directory);
+        let lines = log.newest_first()?.containing(marker).mentioning(directory);
         lines
             .records()
             .find(|record| record.as_ref().map_or(true, |record| is_wanted(record) && test(record)))

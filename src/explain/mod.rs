@@ -1,7 +1,7 @@
 //! Says why an event got its answer: the facts that `rulehook explain` shows.
 //!
 //! Every claim comes from the engine. Which item of a list matched, whether an unused pack would have,
-//! whether an exception works: each is found by judging the event again with the rules changed.
+//! whether an exception works: each is found by evaluating the event again with the rules changed.
 
 mod derived;
 mod exception;
@@ -12,7 +12,7 @@ mod silence;
 
 use serde::Serialize;
 
-pub use self::derived::{Call, PathUse, Step};
+pub use self::derived::{ExplainedCall, ExplainedCommand, ExplainedPath};
 pub use self::exception::Addition;
 pub use self::excerpt::Excerpt;
 pub use self::lookup::{last_block, named};
@@ -42,23 +42,19 @@ pub struct Explanation {
     pub id: Option<String>,
     /// When it happened, in milliseconds since 1970.
     pub time: Option<i64>,
-    /// The host's name.
     pub host: String,
-    /// The event's name.
     pub event: String,
-    /// The agent's directory.
     pub cwd: String,
     /// The tool calls, with what was derived from them.
-    pub calls: Vec<Call>,
-    /// The prompt.
+    pub calls: Vec<ExplainedCall>,
     pub prompt: Option<String>,
     /// The shell text that runs in place of the call's own.
     pub rewritten: Option<String>,
     /// The rules that matched, the strictest first.
-    pub hits: Vec<Hit>,
+    pub hits: Vec<ExplainedHit>,
     /// The rules that nearly did, the closest first.
     pub near_misses: Vec<NearMiss>,
-    /// Whatever else bears on the answer, such as rules that are broken, disabled or not trusted.
+    /// Anything else that affects the answer, such as rules that are broken, disabled or not trusted.
     pub notes: Vec<String>,
     /// What to add to the rules to let the call through. Empty if nothing narrow would.
     pub exception: Vec<Addition>,
@@ -66,7 +62,7 @@ pub struct Explanation {
 
 /// A rule that matched.
 #[derive(Debug, Serialize)]
-pub struct Hit {
+pub struct ExplainedHit {
     /// What the audit log keeps of it.
     #[serde(flatten)]
     pub logged: audit::LoggedHit,
@@ -78,48 +74,49 @@ pub struct Hit {
     anchor: Option<String>,
 }
 
-/// An event, with today's rules and their judgement.
-struct Case<'a> {
+/// An event, evaluated against today's rules.
+struct Analysis<'a> {
     event: &'a Event,
     layers: Vec<Layer>,
-    world: SystemFacts<'static>,
-    outcome: Evaluation,
+    facts: SystemFacts<'static>,
+    evaluation: Evaluation,
 }
 
 impl Explanation {
     /// What the rules make of `event` now. No rule's command is run, and no session is touched.
     pub fn of_event(event: &Event) -> Self {
-        let case = Case::open(event);
+        let analysis = Analysis::open(event);
         let hit = |hit: &engine::MatchedRule| {
             let mut logged = audit::LoggedHit::new(hit);
             let of_call =
                 hit.matches.iter().filter(|found| !hit.after_rewrite && found.call == Some(logged.call));
             logged.spans = of_call.flat_map(|found| found.spans.clone()).collect();
-            Hit::new(logged, tables(&hit.rule), Some(&case.layers[hit.layer]))
+            ExplainedHit::new(logged, tables(&hit.rule), Some(&analysis.layers[hit.layer]))
         };
-        let hits = case.outcome.hits.iter().map(hit).collect();
-        let verdict = case.outcome.verdict();
+        let hits = analysis.evaluation.hits.iter().map(hit).collect();
+        let verdict = analysis.evaluation.verdict();
         Self {
             verdict,
-            reason: case.reason(),
-            rewritten: case.outcome.rewritten.clone().filter(|_| verdict != Some(Verdict::Deny)),
-            ..case.explain(hits, Vec::new())
+            reason: analysis.reason(),
+            rewritten: analysis.evaluation.rewritten.clone().filter(|_| verdict != Some(Verdict::Deny)),
+            ..analysis.explain(hits, Vec::new())
         }
     }
 
     /// What happened at `record`, with the rules as they were then. None if this version does not know the event.
     pub fn of_record(record: &Record) -> Option<Self> {
         let event = record.to_event()?;
-        let case = Case::open(&event);
+        let analysis = Analysis::open(&event);
         let mut notes = record.notices.clone();
-        let hits = record.hits.iter().map(|logged| case.recall(logged, &mut notes)).collect();
+        let hits = record.hits.iter().map(|logged| analysis.logged_hit(logged, &mut notes)).collect();
         if record.calls.iter().any(|call| call.cut) {
             notes.push("The log keeps no file contents and only the start of a long input.".into());
         } else if record.hits.iter().all(|hit| hit.result.is_none())
             && !event.name.is_stop()
-            && case.outcome.verdict() != record.verdict
+            && analysis.evaluation.verdict() != record.verdict
         {
-            let today = case.outcome.verdict().map_or("no opinion".into(), |verdict| format!("`{verdict}`"));
+            let today =
+                analysis.evaluation.verdict().map_or("no opinion".into(), |verdict| format!("`{verdict}`"));
             notes.push(format!("Judged again today, this gets {today}."));
         }
         Some(Self {
@@ -129,7 +126,7 @@ impl Explanation {
             time: Some(record.time),
             host: record.host.clone(),
             rewritten: record.rewritten.clone(),
-            ..case.explain(hits, notes)
+            ..analysis.explain(hits, notes)
         })
     }
 
@@ -139,7 +136,7 @@ impl Explanation {
     }
 }
 
-impl Hit {
+impl ExplainedHit {
     fn new(logged: audit::LoggedHit, tables: Vec<Origin>, layer: Option<&Layer>) -> Self {
         let holder = |layer: &Layer| {
             let own = layer.files.iter().find(|file| file.as_os_str() == logged.file.as_str());
@@ -158,32 +155,33 @@ impl Hit {
         self.logged.is_failed_gate()
     }
 
-    /// The rule's verdict, if it gives one.
     pub fn verdict(&self) -> Option<Verdict> {
         self.logged.verdict()
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> Analysis<'a> {
     fn open(event: &'a Event) -> Self {
         let layers = config::load(&LayerPaths::find(
             &event.cwd,
             &event.roots.iter().map(ToString::to_string).collect::<Vec<_>>(),
         ));
-        let world = SystemFacts::new(event.host, None).cached();
-        let outcome = engine::evaluate(&layers, event, &world);
-        Self { event, layers, world, outcome }
+        let facts = SystemFacts::new(event.host, None).cached();
+        let evaluation = engine::evaluate(&layers, event, &facts);
+        Self { event, layers, facts, evaluation }
     }
 
-    fn explain(&self, mut hits: Vec<Hit>, mut notes: Vec<String>) -> Explanation {
+    fn explain(&self, mut hits: Vec<ExplainedHit>, mut notes: Vec<String>) -> Explanation {
         hits.sort_by_key(|hit| {
             std::cmp::Reverse((hit.is_failed_gate(), hit.verdict(), !hit.logged.uncertain))
         });
-        hits.iter_mut().take(MAIN_HITS).for_each(|hit| self.mark(hit));
-        let Self { event, layers, world, outcome } = self;
+        for hit in hits.iter_mut().take(MAIN_HITS) {
+            self.mark(hit);
+        }
+        let Self { event, layers, facts, evaluation } = self;
         notes.extend(silence::notes(self));
-        notes.extend_from_slice(&outcome.warnings);
-        let call = |(index, call)| Call::new(event, index, call, outcome.effects.get(index));
+        notes.extend_from_slice(&evaluation.warnings);
+        let call = |(index, call)| ExplainedCall::new(event, index, call, evaluation.effects.get(index));
         let is_hit = |miss: &NearMiss| hits.iter().any(|hit| hit.logged.rule == miss.rule);
         Explanation {
             host: event.host.to_owned(),
@@ -192,7 +190,7 @@ impl<'a> Case<'a> {
             calls: event.calls.iter().enumerate().map(call).collect(),
             prompt: event.prompt.clone(),
             near_misses: silence::near_misses(self).into_iter().filter(|miss| !is_hit(miss)).collect(),
-            exception: exception::find(layers, event, world).unwrap_or_default(),
+            exception: exception::find(layers, event, facts).unwrap_or_default(),
             hits,
             notes,
             ..Explanation::default()
@@ -201,16 +199,17 @@ impl<'a> Case<'a> {
 
     /// The reason that the hook would give.
     fn reason(&self) -> Option<String> {
-        let evaluated = EvaluatedEvent { event: self.event, layers: &self.layers, evaluation: &self.outcome };
-        Some(placeholders::decide(evaluated, &self.world, &Session::default(), &mut Vec::new())?.reason)
+        let evaluated =
+            EvaluatedEvent { event: self.event, layers: &self.layers, evaluation: &self.evaluation };
+        Some(placeholders::decide(evaluated, &self.facts, &Session::default(), &mut Vec::new())?.reason)
     }
 
     /// A hit of the log. Its rule is shown at today's place only if it still reads the same.
-    fn recall(&self, logged: &audit::LoggedHit, notes: &mut Vec<String>) -> Hit {
-        let namesakes = self.layers.iter().flat_map(|layer| {
+    fn logged_hit(&self, logged: &audit::LoggedHit, notes: &mut Vec<String>) -> ExplainedHit {
+        let same_id = self.layers.iter().flat_map(|layer| {
             layer.entries().filter(|entry| entry.id == logged.rule).map(move |entry| (layer, entry.rule()))
         });
-        let today = namesakes.max_by_key(|(_, rule)| rule.origin.file == logged.file);
+        let today = same_id.max_by_key(|(_, rule)| rule.origin.file == logged.file);
         let is_same = |rule: &Rule| logged.source.is_empty() || mask::mask(&rule.source()) == logged.source;
         let tables = match &today {
             Some((_, rule)) if is_same(rule) => tables(rule),
@@ -220,11 +219,11 @@ impl<'a> Case<'a> {
                 vec![Origin { file: logged.file.clone(), line: logged.line, text: logged.source.clone() }]
             }
         };
-        Hit::new(logged.clone(), tables, today.map(|(layer, _)| layer))
+        ExplainedHit::new(logged.clone(), tables, today.map(|(layer, _)| layer))
     }
 
     /// Marks the conditions of `hit` that matched.
-    fn mark(&self, hit: &mut Hit) {
+    fn mark(&self, hit: &mut ExplainedHit) {
         let anchor = hit
             .anchor
             .as_deref()
@@ -232,10 +231,14 @@ impl<'a> Case<'a> {
             .unwrap_or(&self.event.cwd);
         let matches = |rule: &str| {
             let Ok(layer) = Layer::from_text(rule, anchor) else { return false };
-            let outcome = engine::evaluate(&[layer], self.event, &self.world);
-            !(outcome.hits.is_empty() && outcome.partial_allows.is_empty() && outcome.untrusted.is_empty())
+            let evaluation = engine::evaluate(&[layer], self.event, &self.facts);
+            !(evaluation.hits.is_empty()
+                && evaluation.partial_allows.is_empty()
+                && evaluation.untrusted.is_empty())
         };
-        hit.excerpts.iter_mut().for_each(|excerpt| excerpt.mark(&matches));
+        for excerpt in &mut hit.excerpts {
+            excerpt.mark(&matches);
+        }
     }
 }
 

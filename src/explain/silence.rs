@@ -1,26 +1,22 @@
-//! Says why rules kept silent: they nearly matched, or they are missing, broken, disabled or not trusted.
+//! Says why rules did not fire: they nearly matched, or they are missing, broken, disabled or not trusted.
 
 use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Case, excerpt, lookalike};
+use super::{Analysis, excerpt, lookalike};
 use crate::effects::Span;
 use crate::engine::{self, Miss};
 use crate::event::Verdict;
 use crate::install;
 use crate::rules::{ConditionKey, Layer, Rule, Scope, packs};
 
-/// A rule of which a telling part matched.
+/// A rule that matched in part.
 #[derive(Debug, Serialize)]
 pub struct NearMiss {
-    /// The rule's id.
     pub rule: String,
-    /// Its action's key.
     pub action: String,
-    /// The file that holds it.
     pub file: String,
-    /// Its first line there.
     pub line: usize,
     /// The keys of the conditions that held.
     pub held: Vec<&'static str>,
@@ -28,15 +24,15 @@ pub struct NearMiss {
     pub unmet: Vec<String>,
     /// The rule's exceptions, as they are written, if one of them applied.
     pub excepted_by: Vec<String>,
-    /// The command only prints help or rehearses.
+    /// The command only prints help or does a dry run.
     pub inert: bool,
     /// The bytes of the command that came closest.
     pub span: Option<Span>,
 }
 
-pub(super) fn near_misses(case: &Case) -> Vec<NearMiss> {
-    let mut misses = engine::near_misses(&case.layers, case.event, &case.world);
-    misses.extend(lookalike::misses(case));
+pub(super) fn near_misses(analysis: &Analysis) -> Vec<NearMiss> {
+    let mut misses = engine::near_misses(&analysis.layers, analysis.event, &analysis.facts);
+    misses.extend(lookalike::misses(analysis));
     let mut seen = std::collections::HashSet::new();
     misses.retain(|miss| seen.insert(miss.rule.id.clone()));
     misses.into_iter().map(NearMiss::new).collect()
@@ -69,21 +65,21 @@ fn exceptions(rule: &Rule) -> Vec<String> {
     added.chain(excerpt::condition(&rule.origin.text, "unless")).collect()
 }
 
-/// What bears on the answer besides the rules that matched or nearly did.
-pub(super) fn notes(case: &Case) -> Vec<String> {
-    let Case { layers, outcome, event, .. } = case;
+/// What affects the answer besides the rules that matched or nearly did.
+pub(super) fn notes(analysis: &Analysis) -> Vec<String> {
+    let Analysis { layers, evaluation, event, .. } = analysis;
     let Some(innermost) = layers.last() else {
         return vec![format!("There are no rules in {} or above. `rulehook init` writes some.", event.cwd)];
     };
     let mut notes: Vec<String> = layers.iter().filter_map(mistake).collect();
-    notes.extend(outcome.untrusted.iter().map(|id| {
+    notes.extend(evaluation.untrusted.iter().map(|id| {
         format!("`{id}` matches, but this repository's rules can only deny and ask until you run `rulehook trust`.")
     }));
-    notes.extend(outcome.partial_allows.iter().map(|id| {
+    notes.extend(evaluation.partial_allows.iter().map(|id| {
         format!("`{id}` allows a part of this call. A call is allowed only if every command and redirect in it is.")
     }));
-    if outcome.verdict() < Some(Verdict::Ask) {
-        notes.extend(unused_guards(case, &innermost.anchor));
+    if evaluation.verdict() < Some(Verdict::Ask) {
+        notes.extend(unused_guards(analysis, &innermost.anchor));
     }
     let is_called = |layer: &Layer| !install::in_use(Path::new(&layer.anchor)).is_empty();
     if event.session.is_empty() && !layers.iter().any(is_called) {
@@ -105,22 +101,23 @@ pub fn every_pack(anchor: &str) -> Option<Layer> {
 }
 
 /// The built-in rules that would hold the event back, if they were in force.
-fn unused_guards(case: &Case, anchor: &str) -> Vec<String> {
+fn unused_guards(analysis: &Analysis, anchor: &str) -> Vec<String> {
     let Some(built_in) = every_pack(anchor) else { return Vec::new() };
     let is_in_force = |id: &str| {
-        (0..case.layers.len())
-            .any(|index| engine::in_force(&case.layers, index, &case.world).iter().any(|rule| rule.id == id))
+        (0..analysis.layers.len()).any(|index| {
+            engine::in_force(&analysis.layers, index, &analysis.facts).iter().any(|rule| rule.id == id)
+        })
     };
-    let hits = engine::evaluate(&[built_in], case.event, &case.world).hits;
+    let hits = engine::evaluate(&[built_in], analysis.event, &analysis.facts).hits;
     let guards = hits.iter().filter(|hit| hit.verdict() >= Some(Verdict::Ask) && !is_in_force(&hit.rule.id));
-    let note = |id: &String| match case.layers.iter().rfind(|layer| layer.hides(id)).map(|layer| layer.scope)
-    {
-        Some(Scope::User) => format!("`{id}` would match, but your own rules disable it."),
-        Some(Scope::Project) => format!("`{id}` would match, but the project's rules disable it."),
-        None => format!(
-            "`{id}` would match. Add \"{}\" to `use` to turn it on.",
-            id.split('/').next().unwrap_or(id)
-        ),
-    };
+    let note =
+        |id: &String| match analysis.layers.iter().rfind(|layer| layer.hides(id)).map(|layer| layer.scope) {
+            Some(Scope::User) => format!("`{id}` would match, but your own rules disable it."),
+            Some(Scope::Project) => format!("`{id}` would match, but the project's rules disable it."),
+            None => format!(
+                "`{id}` would match. Add \"{}\" to `use` to turn it on.",
+                id.split('/').next().unwrap_or(id)
+            ),
+        };
     guards.map(|hit| note(&hit.rule.id)).collect()
 }

@@ -5,6 +5,7 @@
 mod actions;
 mod affected;
 mod check;
+mod commands;
 mod completions;
 mod debug_log;
 mod docs;

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use miette::{IntoDiagnostic, WrapErr, miette};
 
-use super::selection::with_log;
+use super::log_scope::with_log;
 use super::{output, project};
 use crate::event::Event;
 use crate::explain::{self, Explanation};
@@ -29,13 +29,13 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("subject")), after_help = EXAMPLES)]
 pub struct Args {
-    /// A record's id from `rulehook log`, or a rule's id for its last match or else its text
+    /// A record's id from `rulehook log`, or a rule's id. For a rule, it shows the last match, or else the rule's text
     #[arg(group = "subject")]
     id: Option<String>,
-    /// Judge this shell text, without running it
+    /// Check this shell text, without running it
     #[arg(long, short, value_name = "TEXT", group = "subject", allow_hyphen_values = true)]
     command: Option<String>,
-    /// Judge a saved hook payload, of any host; `-` is standard input
+    /// Check a saved hook payload from any agent; `-` is standard input
     #[arg(long, value_name = "FILE", group = "subject")]
     payload: Option<PathBuf>,
     /// Report as JSON

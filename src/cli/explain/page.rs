@@ -1,16 +1,18 @@
-//! An explanation as a page for the terminal: the verdict first, then its grounds, then what to do.
+//! An explanation as a page for the terminal: the verdict first, then the reasons for it, then what to do.
 
 use anstyle::Style;
 use serde_json::Value;
 
 use super::snippet::Snippet;
 use crate::audit::LoggedResult;
-use crate::cli::figures::moment;
+use crate::cli::figures::local_time;
 use crate::cli::layout::{self, clip, pad, paragraph};
 use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
 use crate::effects::Span;
 use crate::event::{EventName, Verdict};
-use crate::explain::{Call, Explanation, Hit, MAIN_HITS, NearMiss, PathUse, Step};
+use crate::explain::{
+    ExplainedCall, ExplainedCommand, ExplainedHit, ExplainedPath, Explanation, MAIN_HITS, NearMiss,
+};
 use crate::paths;
 use crate::rules::{ConditionKey, Scope};
 use crate::store::display_path;
@@ -22,20 +24,22 @@ const MAX_ITEMS: usize = 12;
 const MAX_NEAR_MISSES: usize = 4;
 
 struct Page<'a> {
-    about: &'a Explanation,
+    explanation: &'a Explanation,
     width: usize,
     text: String,
 }
 
-pub fn render(about: &Explanation) -> String {
-    let mut page = Page { about, width: layout::width(), text: String::new() };
+pub fn render(explanation: &Explanation) -> String {
+    let mut page = Page { explanation, width: layout::width(), text: String::new() };
     page.headline();
     page.subject();
-    about.hits.iter().take(MAIN_HITS).for_each(|hit| page.rule(hit));
+    for hit in explanation.hits.iter().take(MAIN_HITS) {
+        page.rule(hit);
+    }
     page.other_rules();
     page.derived();
     page.near_misses();
-    page.text += &layout::notes(&about.notes);
+    page.text += &layout::notes(&explanation.notes);
     page.exception();
     page.text
 }
@@ -63,51 +67,61 @@ impl Page<'_> {
     }
 
     fn headline(&mut self) {
-        let about = self.about;
-        let is_stop = about.event.parse().is_ok_and(EventName::is_stop);
-        let is_pending =
-            |hit: &Hit| about.id.is_none() && matches!(hit.logged.action.as_str(), "gate" | "script");
-        let shortfall = about.hits.iter().filter(|hit| hit.is_failed_gate()).find_map(|hit| {
+        let explanation = self.explanation;
+        let is_stop = explanation.event.parse().is_ok_and(EventName::is_stop);
+        let is_pending = |hit: &ExplainedHit| {
+            explanation.id.is_none() && matches!(hit.logged.action.as_str(), "gate" | "script")
+        };
+        let shortfall = explanation.hits.iter().filter(|hit| hit.is_failed_gate()).find_map(|hit| {
             Some(format!("gate {} {}", hit.logged.rule, hit.logged.result.as_ref()?.shortfall()?))
         });
-        let (sign, words) = match about.verdict {
+        let (sign, words) = match explanation.verdict {
             Some(Verdict::Deny) if is_stop => ("✗", "deny: the agent is sent back to work"),
             Some(Verdict::Deny) => ("✗", "deny: refused"),
             Some(Verdict::Ask) => ("?", "ask: put to the user"),
             _ if let Some(shortfall) = &shortfall => ("!", shortfall.as_str()),
-            _ if about.hits.iter().any(is_pending) => ("…", "undecided: a gate or script has the last word"),
+            _ if explanation.hits.iter().any(is_pending) => {
+                ("…", "undecided: a gate or script has the last word")
+            }
             Some(Verdict::Allow) => ("✓", "allow: runs without a permission prompt"),
-            None if about.rewritten.is_some() => ("✓", "rewritten, and not blocked"),
+            None if explanation.rewritten.is_some() => ("✓", "rewritten, and not blocked"),
             None => ("✓", "no opinion: not blocked"),
         };
-        let style =
-            if shortfall.is_some() && about.verdict.is_none() { WARN } else { style_of(about.verdict) }
-                .bold();
+        let style = if shortfall.is_some() && explanation.verdict.is_none() {
+            WARN
+        } else {
+            style_of(explanation.verdict)
+        }
+        .bold();
         self.say(&format!("{} ", paint(style, sign)), style, words);
         if let Some(reason) =
-            about.reason.as_ref().filter(|_| about.hits.iter().all(|hit| !hit.is_failed_gate()))
+            explanation.reason.as_ref().filter(|_| explanation.hits.iter().all(|hit| !hit.is_failed_gate()))
         {
             // The reasons of many rules come one to a line.
-            let lines = if about.hits.len() > MAIN_HITS { MAIN_HITS } else { usize::MAX };
-            reason.lines().take(lines).for_each(|line| self.say("  ", PLAIN, line));
+            let lines = if explanation.hits.len() > MAIN_HITS { MAIN_HITS } else { usize::MAX };
+            for line in reason.lines().take(lines) {
+                self.say("  ", PLAIN, line);
+            }
         }
         let facts = [
-            about.time.map_or("dry run".into(), moment),
-            about.host.clone(),
-            about.event.clone(),
-            display_path(&about.cwd),
+            explanation.time.map_or("dry run".into(), local_time),
+            explanation.host.clone(),
+            explanation.event.clone(),
+            display_path(&explanation.cwd),
         ];
-        let facts: Vec<String> = facts.into_iter().chain(about.id.clone()).collect();
+        let facts: Vec<String> = facts.into_iter().chain(explanation.id.clone()).collect();
         self.say("  ", FAINT, &facts.join(" · "));
     }
 
     fn subject(&mut self) {
-        let about = self.about;
-        let style = style_of(about.verdict);
-        for (index, call) in about.calls.iter().enumerate().take(MAX_ITEMS) {
+        let explanation = self.explanation;
+        let style = style_of(explanation.verdict);
+        for (index, call) in explanation.calls.iter().enumerate().take(MAX_ITEMS) {
             // Where something decides, what else matched would only blur the picture.
-            let decides = |hit: &&Hit| hit.verdict() == about.hits.first().and_then(Hit::verdict);
-            let hits = about.hits.iter().filter(decides).filter(|hit| hit.logged.call == index);
+            let decides = |hit: &&ExplainedHit| {
+                hit.verdict() == explanation.hits.first().and_then(ExplainedHit::verdict)
+            };
+            let hits = explanation.hits.iter().filter(decides).filter(|hit| hit.logged.call == index);
             let (text, marks) = match &call.command {
                 Some(command) => (command.clone(), hits.flat_map(|hit| hit.logged.spans.clone()).collect()),
                 None => fields(
@@ -119,7 +133,7 @@ impl Page<'_> {
             self.text +=
                 &Snippet { text: &text, marks: &marks, style, ..Snippet::default() }.render(self.width);
         }
-        for (title, text) in [("Prompt", &about.prompt), ("Rewritten to", &about.rewritten)] {
+        for (title, text) in [("Prompt", &explanation.prompt), ("Rewritten to", &explanation.rewritten)] {
             if let Some(text) = text {
                 self.heading(title, "");
                 self.text += &Snippet { text, ..Snippet::default() }.render(self.width);
@@ -127,7 +141,7 @@ impl Page<'_> {
         }
     }
 
-    fn rule(&mut self, hit: &Hit) {
+    fn rule(&mut self, hit: &ExplainedHit) {
         for (index, excerpt) in hit.excerpts.iter().enumerate() {
             let title =
                 if index == 0 { format!("Rule {}", hit.logged.rule) } else { "Overridden".to_owned() };
@@ -135,7 +149,9 @@ impl Page<'_> {
             let snippet = Snippet {
                 text: &excerpt.origin.text,
                 marks: &excerpt.marks,
-                style: style_of(hit.verdict().or(self.about.verdict.filter(|_| hit.logged.result.is_some()))),
+                style: style_of(
+                    hit.verdict().or(self.explanation.verdict.filter(|_| hit.logged.result.is_some())),
+                ),
                 first_line: Some(excerpt.origin.line),
                 omitted: excerpt.examples.as_slice(),
             };
@@ -153,16 +169,18 @@ impl Page<'_> {
     }
 
     fn other_rules(&mut self) {
-        let others = self.about.hits.get(MAIN_HITS..).unwrap_or_default();
+        let others = self.explanation.hits.get(MAIN_HITS..).unwrap_or_default();
         if !others.is_empty() {
             self.heading("Also matched", "");
         }
-        for Hit { logged, .. } in others {
+        for ExplainedHit { logged, .. } in others {
             self.row(
                 &logged.action,
                 &format!("{}  {}:{}", logged.rule, display_path(&logged.file), logged.line),
             );
-            logged.result.iter().for_each(|result| self.result(result));
+            if let Some(result) = &logged.result {
+                self.result(result);
+            }
         }
     }
 
@@ -181,7 +199,7 @@ impl Page<'_> {
     }
 
     fn derived(&mut self) {
-        let calls = &self.about.calls;
+        let calls = &self.explanation.calls;
         let rows: Vec<(&str, String)> = calls.iter().flat_map(effects).collect();
         if !rows.is_empty() {
             self.heading("What rulehook sees", "");
@@ -193,7 +211,7 @@ impl Page<'_> {
     }
 
     fn near_misses(&mut self) {
-        let misses = &self.about.near_misses;
+        let misses = &self.explanation.near_misses;
         if !misses.is_empty() {
             self.heading("Near misses", "");
         }
@@ -209,16 +227,16 @@ impl Page<'_> {
 
     /// The TOML is neither wrapped nor decorated, so that it can be copied.
     fn exception(&mut self) {
-        let about = self.about;
-        let blocks = |hit: &&Hit| hit.verdict() >= Some(Verdict::Ask) || hit.is_failed_gate();
-        let culprit = about
+        let explanation = self.explanation;
+        let blocks = |hit: &&ExplainedHit| hit.verdict() >= Some(Verdict::Ask) || hit.is_failed_gate();
+        let blocking = explanation
             .hits
             .iter()
             .filter(blocks)
             .find_map(|hit| Some((&hit.logged.rule, hit.disable_in.as_ref()?)));
-        let Some((rule, file)) = culprit.filter(|_| about.is_blocked()) else { return };
+        let Some((rule, file)) = blocking.filter(|_| explanation.is_blocked()) else { return };
         self.heading("To make an exception", "");
-        for addition in &about.exception {
+        for addition in &explanation.exception {
             let why = if addition.scope == Scope::User {
                 " (your own rules, which no project can weaken)"
             } else {
@@ -228,7 +246,7 @@ impl Page<'_> {
             let lines = addition.toml.lines().map(|line| paint(GOOD, format!("    {line}").trim_end()));
             self.text += &format!("\n{}\n\n", lines.collect::<Vec<_>>().join("\n"));
         }
-        let lead = if about.exception.is_empty() {
+        let lead = if explanation.exception.is_empty() {
             "Give the rule an `unless`, or turn it off"
         } else {
             "Or turn the rule off"
@@ -266,7 +284,7 @@ fn fields(input: &Value, matched: &[&str]) -> (String, Vec<Span>) {
 }
 
 /// What a call would do, as labels and values.
-fn effects(call: &Call) -> Vec<(&'static str, String)> {
+fn effects(call: &ExplainedCall) -> Vec<(&'static str, String)> {
     let of_commands = call
         .commands
         .iter()
@@ -276,7 +294,7 @@ fn effects(call: &Call) -> Vec<(&'static str, String)> {
     of_commands.chain(call.paths.iter().map(path)).chain(unparsed).collect()
 }
 
-fn command(step: &Step) -> String {
+fn command(step: &ExplainedCommand) -> String {
     let word = |word: &String| {
         let is_plain = !word.is_empty() && !word.contains(char::is_whitespace);
         if is_plain { clip(word, 80) } else { format!("'{}'", clip(word, 60)) }
@@ -296,7 +314,7 @@ fn command(step: &Step) -> String {
     )
 }
 
-fn path(used: &PathUse) -> (&'static str, String) {
+fn path(used: &ExplainedPath) -> (&'static str, String) {
     (ConditionKey::from(used.access).into(), with_traits(&clip(&display_path(&used.path), 300), &used.traits))
 }
 
@@ -308,9 +326,11 @@ fn causes(miss: &NearMiss) -> Vec<String> {
     let unmet = miss.unmet.iter().map(|condition| format!("needs {condition}"));
     let excepted = miss.excepted_by.iter().map(|exception| format!("let off by {exception}"));
     let causes: Vec<String> = unmet.chain(excepted).collect();
-    match causes.is_empty() {
-        true if miss.inert => vec!["would match, but the command only prints help or rehearses".into()],
-        true => vec!["hangs on something that can't be known from the text".into()],
-        false => causes,
+    if !causes.is_empty() {
+        causes
+    } else if miss.inert {
+        vec!["would match, but the command only prints help or rehearses".into()]
+    } else {
+        vec!["hangs on something that can't be known from the text".into()]
     }
 }

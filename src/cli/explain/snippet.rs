@@ -22,7 +22,7 @@ pub struct Snippet<'a> {
     /// The bytes to underline.
     pub marks: &'a [Span],
     pub style: Style,
-    /// For a table of a rules file, its first line. Such text keeps its outline and gives up the rest.
+    /// For a table of a rules file, its first line. A long table then shows only its unindented and marked lines.
     pub first_line: Option<usize>,
     /// The bytes whose lines are left out.
     pub omitted: &'a [Span],

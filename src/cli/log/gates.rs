@@ -8,19 +8,19 @@ use serde::Serialize;
 
 use super::show::one_line;
 use crate::audit::{GATE_MARKER, Log, LoggedResult, LoggedStatus, OpenStarts};
-use crate::cli::figures::moment;
+use crate::cli::figures::local_time;
+use crate::cli::log_scope::{LogScope, with_log};
 use crate::cli::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
-use crate::cli::selection::{Selection, with_log};
 
 #[derive(Debug, Serialize)]
 struct Report {
     ok: bool,
-    gates: Vec<Standing>,
+    gates: Vec<GateStatus>,
 }
 
 /// Where one gate stands in one session.
 #[derive(Debug, Serialize)]
-struct Standing {
+struct GateStatus {
     session: String,
     rule: String,
     /// The record that settled it.
@@ -32,18 +32,18 @@ struct Standing {
 
 /// What the log must show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Demand {
+pub enum Expectation {
     /// No gate was left unmet.
     NoFailure,
     /// Some gate ran, and every gate that ran has passed.
     Pass,
 }
 
-pub fn check(selection: &Selection<'_>, demand: Demand, as_json: bool) -> miette::Result<ExitCode> {
-    let gates = with_log(|log| standings(log, selection))?;
-    let ok = match demand {
-        Demand::NoFailure => !gates.iter().any(|gate| gate.result.is_unmet()),
-        Demand::Pass => {
+pub fn check(selection: &LogScope<'_>, expectation: Expectation, as_json: bool) -> miette::Result<ExitCode> {
+    let gates = with_log(|log| statuses(log, selection))?;
+    let ok = match expectation {
+        Expectation::NoFailure => !gates.iter().any(|gate| gate.result.is_unmet()),
+        Expectation::Pass => {
             !gates.is_empty() && gates.iter().all(|gate| gate.result.outcome == LoggedStatus::Passed)
         }
     };
@@ -57,12 +57,12 @@ pub fn check(selection: &Selection<'_>, demand: Demand, as_json: bool) -> miette
 }
 
 /// Only a pass clears a failure: a run that is skipped or can't tell does not.
-fn standings(log: &Log, selection: &Selection<'_>) -> io::Result<Vec<Standing>> {
+fn statuses(log: &Log, selection: &LogScope<'_>) -> io::Result<Vec<GateStatus>> {
     let mut lines = selection.narrow(log.oldest_first()?).containing(GATE_MARKER);
     let starts = OpenStarts::read(log)?;
-    let mut standings: BTreeMap<_, Standing> = BTreeMap::new();
+    let mut statuses: BTreeMap<_, GateStatus> = BTreeMap::new();
     while let Some(line) = lines.next_line()? {
-        let is_selected = line.summary().is_some_and(|summary| selection.holds(&summary));
+        let is_selected = line.summary().is_some_and(|summary| selection.includes(&summary));
         let Some(record) = line.record().filter(|record| is_selected && !starts.is_superseded(record)) else {
             continue;
         };
@@ -75,20 +75,22 @@ fn standings(log: &Log, selection: &Selection<'_>) -> io::Result<Vec<Standing>> 
                 | LoggedStatus::GaveUp
                 | LoggedStatus::Weakened => true,
                 LoggedStatus::NotVerified | LoggedStatus::Started => {
-                    !standings.get(&key).is_some_and(|it| it.result.is_unmet())
+                    !statuses.get(&key).is_some_and(|it| it.result.is_unmet())
                 }
                 LoggedStatus::Skipped | LoggedStatus::Unknown => false,
             };
             if settles {
                 let (session, id) = (record.session.clone(), record.id.clone());
-                standings
-                    .insert(key, Standing { session, rule: hit.rule, record: id, time: record.time, result });
+                statuses.insert(
+                    key,
+                    GateStatus { session, rule: hit.rule, record: id, time: record.time, result },
+                );
             }
         }
     }
-    let mut standings: Vec<_> = standings.into_values().collect();
-    standings.sort_by_key(|standing| standing.time);
-    Ok(standings)
+    let mut statuses: Vec<_> = statuses.into_values().collect();
+    statuses.sort_by_key(|status| status.time);
+    Ok(statuses)
 }
 
 impl Report {
@@ -96,7 +98,7 @@ impl Report {
         for gate in &self.gates {
             let Some(state) = gate.result.shortfall() else { continue };
             let mark = if gate.result.is_unmet() { paint(BAD, "✗") } else { paint(WARN, "!") };
-            let when = paint(FAINT, format_args!("in session {}, {}", gate.session, moment(gate.time)));
+            let when = paint(FAINT, format_args!("in session {}, {}", gate.session, local_time(gate.time)));
             output::line(format_args!("{mark} {} {state} {when}", paint(STRONG, &gate.rule)))?;
             for failed in &gate.result.failed {
                 output::line(format_args!("    {}", paint(BAD, one_line(failed))))?;

@@ -12,14 +12,14 @@ use clap::builder::PossibleValuesParser;
 use miette::{IntoDiagnostic, miette};
 use strum::VariantNames;
 
-use self::gates::Demand;
-use super::selection::{self, Selection, with_log};
+use self::gates::Expectation;
+use super::log_scope::{self, LogScope, with_log};
 use super::{output, project};
 use crate::audit::{Lines, Log, OpenStarts, Record};
 use crate::event::{EventName, Verdict};
 use crate::pattern::Wildcard;
 
-const POLL: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Show the audit log: every event, whether or not a rule matched
 #[derive(Debug, clap::Args)]
@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten, next_help_heading = "Filters")]
-    selection: selection::Args,
+    selection: log_scope::Args,
     #[command(flatten)]
     filter: Filter,
 }
@@ -74,8 +74,8 @@ struct Filter {
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let selection = args.selection.resolve(&project::layers()?)?;
     if args.check || args.require_pass {
-        let demand = if args.require_pass { Demand::Pass } else { Demand::NoFailure };
-        return gates::check(&selection, demand, args.json);
+        let expectation = if args.require_pass { Expectation::Pass } else { Expectation::NoFailure };
+        return gates::check(&selection, expectation, args.json);
     }
     match &args.call {
         Some(id) => timeline(id, args)?,
@@ -84,7 +84,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn list(selection: &Selection<'_>, args: &Args) -> miette::Result<()> {
+fn list(selection: &LogScope<'_>, args: &Args) -> miette::Result<()> {
     let limit = if args.limit == 0 { usize::MAX } else { args.limit };
     let select = |lines: Lines, limit, starts: &OpenStarts| {
         Ok((lines.end(), args.filter.select(selection, lines, limit, starts)?))
@@ -100,7 +100,7 @@ fn list(selection: &Selection<'_>, args: &Args) -> miette::Result<()> {
         if !args.follow {
             return Ok(());
         }
-        thread::sleep(POLL);
+        thread::sleep(POLL_INTERVAL);
         // A gate that starts now is shown when its result comes.
         (position, records) =
             with_log(|log| select(log.after(&position)?, usize::MAX, &OpenStarts::default()))?;
@@ -139,9 +139,12 @@ fn events_of_call(log: &Log, id: &str) -> io::Result<Vec<Record>> {
 
 fn print(records: &[Record], as_json: bool) -> miette::Result<()> {
     for batch in records.chunks(256) {
-        let lines = batch.iter().map(|record| match as_json {
-            true => serde_json::to_string(record).map(|json| json + "\n"),
-            false => Ok(show::entry(record)),
+        let lines = batch.iter().map(|record| {
+            if as_json {
+                serde_json::to_string(record).map(|json| json + "\n")
+            } else {
+                Ok(show::entry(record))
+            }
         });
         output::stream(lines.collect::<Result<String, _>>().into_diagnostic()?)?;
     }
@@ -162,7 +165,7 @@ impl Filter {
     /// The first `limit` records that pass. A line is parsed only as far as it takes to refuse it.
     fn select(
         &self,
-        selection: &Selection<'_>,
+        selection: &LogScope<'_>,
         lines: Lines,
         limit: usize,
         starts: &OpenStarts,
@@ -172,7 +175,9 @@ impl Filter {
         while records.len() < limit
             && let Some(line) = lines.next_line()?
         {
-            let Some(summary) = line.summary().filter(|summary| selection.holds(summary)) else { continue };
+            let Some(summary) = line.summary().filter(|summary| selection.includes(summary)) else {
+                continue;
+            };
             let passes = self.event.as_ref().is_none_or(|event| summary.event == *event)
                 && (self.verdict.is_none()
                     || self.verdict == summary.verdict.as_ref().map(Verdict::to_string))

@@ -5,7 +5,7 @@ use serde_json::Value;
 use textwrap::core::display_width;
 
 use crate::audit::{LoggedCall, LoggedHit, LoggedStatus, Record};
-use crate::cli::figures::{duration, moment};
+use crate::cli::figures::{duration, local_time};
 use crate::cli::layout::{clip, width};
 use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
 use crate::event::Verdict;
@@ -13,15 +13,15 @@ use crate::paths;
 
 /// The columns before an entry's subject, and the fewest that it takes beside them.
 const LEAD_WIDTH: usize = 65;
-const NARROWEST_SUBJECT: usize = 30;
+const MIN_SUBJECT_WIDTH: usize = 30;
 
 /// The fields of a tool's input that say most about a call, best first.
-const TELLING_FIELDS: &[&str] =
+const SUMMARY_FIELDS: &[&str] =
     &["command", "file_path", "notebook_path", "pattern", "path", "url", "query", "skill", "description"];
 
 /// A line for the event, and one under it for each hit and notice.
 pub fn entry(record: &Record) -> String {
-    let start = paint(FAINT, format_args!("{}  {}", moment(record.time), record.id));
+    let start = paint(FAINT, format_args!("{}  {}", local_time(record.time), record.id));
     lines(&start, record, &subject(record))
 }
 
@@ -29,7 +29,7 @@ pub fn entry(record: &Record) -> String {
 pub fn timeline(records: &[Record]) -> String {
     let Some(first) = records.first() else { return String::new() };
     let mut text =
-        format!("{}  {}\n", paint(FAINT, moment(first.time)), paint(STRONG, one_line(&subject(first))));
+        format!("{}  {}\n", paint(FAINT, local_time(first.time)), paint(STRONG, one_line(&subject(first))));
     for record in records {
         let offset = duration(record.time.abs_diff(first.time).saturating_mul(1000));
         text +=
@@ -56,7 +56,7 @@ fn lines(start: &str, record: &Record, subject: &str) -> String {
     let room = width().saturating_sub(LEAD_WIDTH);
     let subject = match subject {
         "" => String::new(),
-        _ if room >= NARROWEST_SUBJECT => format!("  {}", clip(subject, room)),
+        _ if room >= MIN_SUBJECT_WIDTH => format!("  {}", clip(subject, room)),
         _ => format!("\n    {}", one_line(subject)),
     };
     let head = columns.join("  ") + &subject;
@@ -95,8 +95,8 @@ fn subject(record: &Record) -> String {
 }
 
 fn describe(call: &LoggedCall, project: &str) -> String {
-    let telling = TELLING_FIELDS.iter().find_map(|field| call.input.get(field).and_then(Value::as_str));
-    match telling {
+    let summary = SUMMARY_FIELDS.iter().find_map(|field| call.input.get(field).and_then(Value::as_str));
+    match summary {
         Some(text) => format!("{} {}", call.tool, paths::below(text, project).unwrap_or(text)),
         None => call.tool.clone(),
     }

@@ -9,17 +9,17 @@ use anstyle::Style;
 use serde::Serialize;
 use tally::{Row, Tally};
 
-use super::figures::{bar, duration, moment};
+use super::figures::{bar, duration, local_time};
 use super::layout::{clip, pad, paragraph, width};
+use super::log_scope::{self, with_log};
 use super::output::{self, FAINT, GOOD, STRONG, paint};
 use super::project;
-use super::selection::{self, with_log};
 use crate::rules::{ActionKind, Layer};
 use crate::text::{counted, printable};
 
 /// The terminal shows so many rows of each table; JSON has them all.
-const MOST_RULES: usize = 25;
-const MOST_SESSIONS: usize = 10;
+const MAX_RULES: usize = 25;
+const MAX_SESSIONS: usize = 10;
 const NAME_WIDTH: usize = 36;
 const FIGURES_WIDTH: usize = 36;
 const BAR_WIDTH: usize = 20;
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten, next_help_heading = "Filters")]
-    selection: selection::Args,
+    selection: log_scope::Args,
 }
 
 #[derive(Debug, Serialize)]
@@ -67,7 +67,9 @@ impl Report {
         rules.sort_by_key(|row| std::cmp::Reverse(row.count));
         sessions.sort_by_key(|row| std::cmp::Reverse(row.last));
         let mut never_fired = rules_that_can_be_logged(layers);
-        rules.iter().for_each(|row| _ = never_fired.remove(&row.name));
+        for row in &rules {
+            never_fired.remove(&row.name);
+        }
         Self { overall, denied: tally.denied, asked: tally.asked, events, rules, sessions, never_fired }
     }
 
@@ -76,15 +78,15 @@ impl Report {
         let mut text = format!(
             "{} from {} to {}: {} denied, {} asked. Hooks added {}.\n",
             counted(count, "event"),
-            moment(first),
-            moment(last),
+            local_time(first),
+            local_time(last),
             self.denied,
             self.asked,
             paint(STRONG, duration(total_micros)),
         );
         text += &table(["Event", "calls"], &self.events, usize::MAX, |row| row.total_micros);
-        text += &table(["Rule", "hits"], &self.rules, MOST_RULES, |row| row.count as u64);
-        text += &table(["Session", "calls"], &self.sessions, MOST_SESSIONS, |row| row.total_micros);
+        text += &table(["Rule", "hits"], &self.rules, MAX_RULES, |row| row.count as u64);
+        text += &table(["Session", "calls"], &self.sessions, MAX_SESSIONS, |row| row.total_micros);
         if !self.never_fired.is_empty() {
             text += &format!("\n{}\n{}", paint(STRONG, "Never fired"), by_pack(&self.never_fired));
         }

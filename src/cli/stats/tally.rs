@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::audit::{Lines, Log, Summary};
-use crate::cli::selection::Selection;
+use crate::cli::log_scope::LogScope;
 use crate::event::Verdict;
 
 #[derive(Debug, Default)]
@@ -43,21 +43,21 @@ pub struct Row {
 }
 
 impl Tally {
-    pub fn of(log: &Log, selection: &Selection<'_>) -> io::Result<Self> {
+    pub fn of(log: &Log, selection: &LogScope<'_>) -> io::Result<Self> {
         let files = selection.narrow(log.oldest_first()?).per_file().into_par_iter();
         files
             .map(|lines| Self::of_lines(lines, selection))
             .try_reduce(Self::default, |left, right| Ok(left.merge(right)))
     }
 
-    fn of_lines(mut lines: Lines, selection: &Selection<'_>) -> io::Result<Self> {
+    fn of_lines(mut lines: Lines, selection: &LogScope<'_>) -> io::Result<Self> {
         let mut tally = Self::default();
         while let Some(line) = lines.next_line()? {
             // Nobody waited for a background command, and its rule's hit is on the record that started it.
             // A gate's start has no duration.
             if let Some(record) = line
                 .summary()
-                .filter(|record| !record.background && !record.is_gate_start() && selection.holds(record))
+                .filter(|record| !record.background && !record.is_gate_start() && selection.includes(record))
             {
                 tally.add(&record);
             }
@@ -108,7 +108,9 @@ impl Groups {
     }
 
     fn merge(mut self, other: &Self) -> Self {
-        other.0.iter().for_each(|(name, samples)| self.add(name, samples));
+        for (name, samples) in &other.0 {
+            self.add(name, samples);
+        }
         self
     }
 }

@@ -13,13 +13,13 @@ use crate::rules::Layer;
 #[derive(Debug, clap::Args)]
 #[group(id = "selection")]
 pub struct Args {
-    /// Every project, not only the one that the current directory is in
+    /// Include every project, not only the one that the current directory is in
     #[arg(long)]
     all: bool,
     /// Only the sessions whose id starts with this
     #[arg(long, value_name = "ID")]
     session: Option<String>,
-    /// Only this host
+    /// Only this agent
     #[arg(long, value_parser = clap::builder::PossibleValuesParser::new(crate::host::names()))]
     host: Option<String>,
     /// Only what is newer than this, such as 30m, 2d or 2026-01-31
@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 #[derive(Debug)]
-pub struct Selection<'a> {
+pub struct LogScope<'a> {
     args: &'a Args,
     /// The directory that records must have been made in, or for.
     pub project: Option<String>,
@@ -36,21 +36,21 @@ pub struct Selection<'a> {
 
 impl Args {
     /// `layers` are those of the current directory.
-    pub fn resolve(&self, layers: &[Layer]) -> miette::Result<Selection<'_>> {
+    pub fn resolve(&self, layers: &[Layer]) -> miette::Result<LogScope<'_>> {
         let project = project::root(layers)?;
-        Ok(Selection { args: self, project: project.filter(|_| !self.all && self.session.is_none()) })
+        Ok(LogScope { args: self, project: project.filter(|_| !self.all && self.session.is_none()) })
     }
 }
 
-impl Selection<'_> {
-    /// Drops most of the lines that [`holds`](Self::holds) would refuse, without parsing them.
+impl LogScope<'_> {
+    /// Drops most of the lines that [`includes`](Self::includes) would refuse, without parsing them.
     pub fn narrow(&self, lines: Lines) -> Lines {
         // On a drive, the case of a path may differ.
         let project = self.project.as_ref().filter(|project| !paths::has_drive(project));
         project.into_iter().chain(&self.args.session).fold(lines, |lines, text| lines.mentioning(text))
     }
 
-    pub fn holds(&self, record: &Summary<'_>) -> bool {
+    pub fn includes(&self, record: &Summary<'_>) -> bool {
         let Args { all: _, session, host, since } = self.args;
         let is_in = |root: &String| {
             [&record.cwd, &record.project].iter().any(|path| paths::below(path, root).is_some())
