@@ -1,42 +1,51 @@
 //! One `rules.toml` that guards and steers coding agents.
 //!
-//! Data flows one way; `docs/internals/architecture.md` has the code map and the invariants.
-//!
-//! ```text
-//! stdin -> host -> event -> shell (effects) -> engine -> actions -> host -> stdout
-//!                  rules (parse, check, compile) --^       |-> git, affected, process, store
-//! ```
+//! This is a program, and the library has no stable API. `docs/internals/architecture.md` has the
+//! code map, and `tests/architecture.rs` lists what each module may import.
 
 #[macro_use]
 mod debug_log;
 
-pub mod action_result;
-pub mod affected;
-pub mod audit;
-pub mod checkpoint;
+mod action_result;
+mod affected;
+mod audit;
+mod checkpoint;
 pub mod cli;
-pub mod config;
-pub mod decision;
+mod config;
+mod decision;
 mod doctor;
-pub mod effects;
-pub mod engine;
-pub mod event;
-pub mod execute;
-pub mod explain;
-pub mod git;
-pub mod hook;
-pub mod host;
-pub mod import;
-pub mod install;
-pub mod mask;
-pub mod paths;
-pub mod pattern;
-pub mod placeholders;
-pub mod process;
-pub mod replay;
-pub mod rules;
-pub mod session;
-pub mod shell;
-pub mod store;
-pub mod system;
-pub mod text;
+mod effects;
+mod engine;
+mod event;
+mod execute;
+mod explain;
+mod git;
+mod hook;
+mod host;
+mod import;
+mod install;
+mod mask;
+mod paths;
+mod pattern;
+mod placeholders;
+mod process;
+mod replay;
+mod rules;
+mod session;
+mod shell;
+mod store;
+mod system;
+mod text;
+
+/// The internals that the integration tests use.
+#[doc(hidden)]
+pub mod test_api {
+    pub use crate::audit::{Log, LoggedHit, LoggedResult, LoggedStatus, Record};
+    pub use crate::engine::{EmptyFacts, evaluate, sample};
+    pub use crate::event::{Answer, Decision, Dialect, Event, EventName, Operation, Verdict};
+    pub use crate::host::{PAYLOAD_LIMIT, Request, decode, names as host_names, support_table};
+    pub use crate::install::mcp_servers;
+    pub use crate::paths::from_native;
+    pub use crate::rules::{Compilation, CompileInputs, Layer, compile, packs};
+    pub use crate::text::shorten;
+}

@@ -114,10 +114,6 @@ pub fn shell_quote(text: &str) -> String {
 
 /// Makes text safe for a terminal. Line breaks and tabs stay; what could move the cursor or reorder
 /// the line is spelled out.
-///
-/// ```
-/// assert_eq!(rulehook::text::printable("a\x1b[2Jb"), r"a\u{1b}[2Jb");
-/// ```
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_terminal_control) {
         return Cow::Borrowed(text);
@@ -191,5 +187,10 @@ mod tests {
     fn only_a_close_name_is_suggested() {
         assert_eq!(nearest("comand", ["command", "content"]), Some("command"));
         assert_eq!(nearest("banana", ["command", "content"]), None);
+    }
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(printable("a\x1b[2Jb"), r"a\u{1b}[2Jb");
     }
 }

@@ -25,9 +25,8 @@ use std::time::Instant;
 
 use crate::rules::test_settings::TestSettings;
 pub use ecosystems::build_tools::suggested_mappings;
-pub use external_state::{LeftOff, reason_left_off};
 pub use inspect::{Overview, RunnerCheck, SuiteOverview, overview};
-pub use query::{Error, ListedTest, QueryTarget, TestList, TestQuery};
+pub use query::{QueryTarget, TestList, TestQuery};
 pub use report::{TestOutcome, TestReport};
 pub use run::Progress;
 

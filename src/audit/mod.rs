@@ -16,10 +16,10 @@ mod write;
 use std::path::PathBuf;
 use std::{fs, io};
 
-pub use read::{Line, Lines, Position};
-pub use record::{LoggedCall, LoggedHit, LoggedResult, LoggedStatus, Record, VERSION};
+pub use read::Lines;
+pub use record::{LoggedCall, LoggedHit, LoggedResult, LoggedStatus, Record};
 pub use starts::{GATE_MARKER, OpenStarts};
-pub use summary::{HitSummary, Summary};
+pub use summary::Summary;
 
 use crate::store::dirs;
 

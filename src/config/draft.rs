@@ -71,10 +71,6 @@ pub fn key(name: &str) -> String {
 }
 
 /// A regex for `text` itself, on one printable line, with no more backslashes than it needs.
-///
-/// ```
-/// assert_eq!(rulehook::config::draft::literal("rm -f *.o\n"), r"rm -f \*\.o\n");
-/// ```
 pub fn literal(text: &str) -> String {
     let mut regex = String::with_capacity(text.len());
     for character in text.chars() {
@@ -120,5 +116,10 @@ mod tests {
         let regex = literal(text);
         assert_eq!(printable(&regex), regex);
         assert!(regex::Regex::new(&format!("^{regex}$")).unwrap().is_match(text));
+    }
+
+    #[test]
+    fn a_literal_is_escaped_onto_one_line() {
+        assert_eq!(literal("rm -f *.o\n"), r"rm -f \*\.o\n");
     }
 }

@@ -2,17 +2,6 @@
 //!
 //! `hook`, `explain`, `check` and `replay` all call [`evaluate`]. Nothing here does I/O; what it must
 //! know of the disk, it asks of [`Facts`].
-//!
-//! ```
-//! use rulehook::engine::{EmptyFacts, evaluate};
-//! use rulehook::event::{Event, Verdict};
-//! use rulehook::rules::Layer;
-//!
-//! let rules = Layer::from_text("use = ['git']", "/home/dev/app")?;
-//! let event = Event::sample_command("git status && git reset --hard", "/home/dev/app");
-//! assert_eq!(evaluate(&[rules], &event, &EmptyFacts::new("/home/dev")).verdict(), Some(Verdict::Deny));
-//! # Ok::<(), rulehook::rules::Problems>(())
-//! ```
 
 mod allow;
 mod command_match;
@@ -38,7 +27,7 @@ mod unparsed;
 
 pub use self::derive::{changes_a_file, may_write};
 pub use context::joined;
-pub use evaluation::{Doubt, Evaluation, Match, MatchedRule};
+pub use evaluation::{Evaluation, Match, MatchedRule};
 pub use evaluator::{evaluate, in_force};
 pub use facts::{DirEntry, EmptyFacts, Fact, FactError, Facts, FileKind, FileSet};
 pub use misses::{Miss, near_misses};

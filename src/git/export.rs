@@ -19,13 +19,6 @@ pub struct Export {
     pub inexact: Vec<RepoPath>,
 }
 
-impl Export {
-    /// Whether every file is as it was.
-    pub fn is_exact(&self) -> bool {
-        self.inexact.is_empty()
-    }
-}
-
 impl Repo {
     /// Writes the baseline's files into `destination`, which is empty or absent.
     /// Of the ignored files, only those that the baseline follows are among them.

@@ -37,9 +37,7 @@ use std::{fmt, io};
 
 pub use baseline::{Baseline, Change, ChangeKind, FileVersion, fingerprint};
 use bstr::ByteSlice;
-pub use export::Export;
 use git2::{Commit, ErrorCode, Repository, Tree};
-pub use incoming::Incoming;
 pub use listing::Listing;
 pub use locate::{branch, is_same_repository, main_checkout, worktree_root};
 pub use objects::Objects;

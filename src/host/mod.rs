@@ -16,7 +16,6 @@ pub mod transcript;
 pub use adapter::{Host, HostId, Registration, Route};
 pub use adapters::{all, claude, codex, copilot, cursor, gemini, named, names};
 pub use payload::PAYLOAD_LIMIT;
-pub use reply::CONTEXT_LIMIT;
 pub use request::{DecodeError, Request, decode};
 pub use script::{SCRIPT_PROJECT_VARIABLE, script_answer};
 pub use support::{limitation, support_table};

@@ -11,12 +11,6 @@ pub const SCRIPT_PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 const REFUSAL: i32 = 2;
 
 /// The answer that a script gave, or how it failed.
-///
-/// ```
-/// use rulehook::event::{EventName, Verdict};
-/// let answer = rulehook::host::script_answer(2, "", "Not on main.\n", EventName::PreToolUse).unwrap();
-/// assert_eq!(answer.verdict(), Some(Verdict::Deny));
-/// ```
 pub fn script_answer(exit: i32, stdout: &str, stderr: &str, event: EventName) -> Result<Answer, String> {
     let (stdout, stderr) = (stdout.trim_start_matches('\u{feff}').trim(), stderr.trim());
     let mut answer = Answer::default();
@@ -152,5 +146,11 @@ mod tests {
             assert_eq!(meaning(exit, stdout, event), expected, "{exit} {stdout} on {event}");
         }
         assert!(meaning(0, "{nope", PreToolUse).starts_with("error: its output is not valid JSON"));
+    }
+
+    #[test]
+    fn exit_code_2_denies() {
+        let answer = script_answer(2, "", "Not on main.\n", EventName::PreToolUse).unwrap();
+        assert_eq!(answer.verdict(), Some(Verdict::Deny));
     }
 }

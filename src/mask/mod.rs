@@ -17,10 +17,6 @@ pub use names::is_secret_name;
 use tables::{AMBIGUOUS_NAMES, HEADERS, PROGRAM_OPTIONS, SCHEMES, STDIN_READERS, TOKEN_PREFIXES};
 
 /// `text` with each byte of every secret replaced by `*`, so that spans into it stay valid.
-///
-/// ```
-/// assert_eq!(rulehook::mask::mask("API_TOKEN=abc123 make deploy"), "API_TOKEN=****** make deploy");
-/// ```
 pub fn mask(text: &str) -> Cow<'_, str> {
     let secrets = Scanner { text, ..Scanner::default() }.scan();
     if secrets.is_empty() {

@@ -120,3 +120,8 @@ proptest! {
         prop_assert!(masked.bytes().zip(text.bytes()).all(|(new, old)| new == old || new == b'*'));
     }
 }
+
+#[test]
+fn a_masked_secret_keeps_its_length() {
+    assert_eq!(mask("API_TOKEN=abc123 make deploy"), "API_TOKEN=****** make deploy");
+}

@@ -22,13 +22,6 @@ pub fn is_absolute(path: &str) -> bool {
 }
 
 /// Converts a path from a host or the system to the standard spelling.
-///
-/// ```
-/// use rulehook::paths::standard;
-/// assert_eq!(standard(r"C:\Users\dev"), "c:/Users/dev");
-/// assert_eq!(standard("/c:/Users/dev"), "c:/Users/dev");
-/// assert_eq!(standard(r"/srv/a\b"), r"/srv/a\b");
-/// ```
 pub fn standard(path: &str) -> String {
     let bare = path.strip_prefix(r"\\?\").or_else(|| path.strip_prefix('/'));
     match [Some(path), bare].into_iter().flatten().find(|path| has_drive(path)) {
@@ -85,10 +78,6 @@ pub fn components(path: &str) -> Vec<&str> {
 }
 
 /// An absolute `path` without `.`, `..`, doubled or trailing slashes.
-///
-/// ```
-/// assert_eq!(rulehook::paths::tidy("/srv//app/../logs/"), "/srv/logs");
-/// ```
 pub fn tidy(path: &str) -> String {
     let names = components(path).join("/");
     if path.starts_with('/') {
@@ -193,5 +182,17 @@ mod tests {
         assert_eq!(below("/srv/App/a", "/srv/app"), None);
         assert_eq!(below("c:/App/a", "c:/app"), Some("a"));
         assert_eq!(below("/etc", "/"), Some("etc"));
+    }
+
+    #[test]
+    fn only_windows_paths_are_respelled() {
+        assert_eq!(standard(r"C:\Users\dev"), "c:/Users/dev");
+        assert_eq!(standard("/c:/Users/dev"), "c:/Users/dev");
+        assert_eq!(standard(r"/srv/a\b"), r"/srv/a\b");
+    }
+
+    #[test]
+    fn tidying_removes_dots_and_spare_slashes() {
+        assert_eq!(tidy("/srv//app/../logs/"), "/srv/logs");
     }
 }

@@ -27,12 +27,6 @@ enum Token {
 
 impl Wildcard {
     /// Checks `pattern` and gives one wildcard for each alternative of its braces.
-    ///
-    /// ```
-    /// let wildcards = rulehook::pattern::Wildcard::parse("*.{rs,toml}")?;
-    /// assert!(wildcards.iter().any(|wildcard| wildcard.matches("Cargo.toml")));
-    /// # Ok::<(), rulehook::pattern::PatternError>(())
-    /// ```
     pub fn parse(pattern: &str) -> Result<Vec<Self>, PatternError> {
         let mut rest = pattern.char_indices();
         while let Some((at, character)) = rest.next() {
@@ -333,5 +327,11 @@ mod tests {
             prop_assert!(!(left.matches(&text) && right.matches(&text)) || left.overlaps(&right));
             prop_assert!(!(left.covers(&right) && right.matches(&text)) || left.matches(&text));
         }
+    }
+
+    #[test]
+    fn braces_give_one_wildcard_for_each_alternative() {
+        let wildcards = Wildcard::parse("*.{rs,toml}").unwrap();
+        assert!(wildcards.iter().any(|wildcard| wildcard.matches("Cargo.toml")));
     }
 }

@@ -91,11 +91,6 @@ impl<'a> Job<'a> {
         self
     }
 
-    pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
-        self.command.env_remove(name);
-        self
-    }
-
     /// Feeds it `input`. Without this, its standard input is empty.
     pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
         self.input = Some(input.into());

@@ -1,12 +1,4 @@
 //! Runs other programs so that they can't hang the hook, flood it, or outlive it.
-//!
-//! ```
-//! use rulehook::process::Job;
-//! let finished = Job::shell("echo hello").run()?;
-//! assert!(finished.succeeded());
-//! assert_eq!(finished.stdout.trim(), "hello");
-//! # Ok::<(), std::io::Error>(())
-//! ```
 
 mod capture;
 #[cfg(unix)]
@@ -25,7 +17,7 @@ use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 
-pub use job::{Ending, Finished, Job, Stream};
+pub use job::{Ending, Finished, Job};
 pub use platform::quote;
 
 /// The variables by which git tells its own hooks which repository to use. If a job inherited

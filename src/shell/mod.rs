@@ -9,18 +9,6 @@
 //! Values are ordinary strings, in which [`UNKNOWN`](crate::text::UNKNOWN) stands for what only a real
 //! run could tell and [`sentinels`] stand for wildcards. All work is charged to a budget ([`limits`]).
 //! `docs/internals/shell.md` works through an example.
-//!
-//! ```
-//! use rulehook::event::Dialect;
-//! use rulehook::shell::{Context, analyze};
-//!
-//! let programs = Default::default();
-//! let context = Context { cwd: "/srv/app", home: "/home/dev", temp: "/tmp", programs: &programs };
-//! let effects = analyze("cd ~ && sudo rm -r notes", Dialect::Posix, &context)?;
-//! assert_eq!(effects.commands[2].program, "rm");
-//! assert_eq!(effects.commands[2].paths[0].path, "/home/dev/notes");
-//! # Ok::<(), rulehook::shell::PastLimit>(())
-//! ```
 
 mod find;
 mod inline;

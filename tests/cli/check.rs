@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rulehook::rules::Layer;
+use rulehook::test_api::Layer;
 use serde_json::Value;
 
 use crate::support::Sandbox;

@@ -38,5 +38,5 @@ fn files_that_git_ignores_by_its_environment_are_not_in_the_snapshot() {
 }
 
 fn root(sandbox: &Sandbox) -> String {
-    rulehook::paths::from_native(&sandbox.project)
+    rulehook::test_api::from_native(&sandbox.project)
 }

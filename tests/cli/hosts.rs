@@ -197,7 +197,7 @@ fn check_names_the_rules_that_a_host_in_use_can_not_honour() {
 fn the_support_table_is_current_and_names_the_releases_that_are_tested() {
     let read = |path| fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
     let (page, table) =
-        (read("docs/reference/hosts.md").replace("\r\n", "\n"), rulehook::host::support_table());
+        (read("docs/reference/hosts.md").replace("\r\n", "\n"), rulehook::test_api::support_table());
     let start = page.find("| Rule |").unwrap();
     let end = start + page[start..].find("\n\n").unwrap() + 1;
     assert_current("docs/reference/hosts.md", &[&page[..start], &table, &page[end..]].concat());

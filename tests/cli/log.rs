@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use rulehook::audit::{Log, LoggedHit, LoggedResult, LoggedStatus, Record};
+use rulehook::test_api::{Log, LoggedHit, LoggedResult, LoggedStatus, Record};
 use serde_json::{Value, json};
 
 use crate::support::{BINARY, Sandbox, finish};
@@ -42,7 +42,7 @@ fn log_gate(sandbox: &Sandbox, session: &str, outcome: LoggedStatus) {
         result: Some(result),
         ..LoggedHit::default()
     };
-    let cwd = rulehook::paths::from_native(&sandbox.project);
+    let cwd = rulehook::test_api::from_native(&sandbox.project);
     Log::at(sandbox.state())
         .append(Record {
             event: "Stop".into(),

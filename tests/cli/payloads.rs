@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use rulehook::event::{Answer, Decision, Dialect, Event, EventName, Operation, Verdict};
-use rulehook::host::{self, PAYLOAD_LIMIT, Request};
-use rulehook::install;
+use rulehook::test_api::{
+    self, Answer, Decision, Dialect, Event, EventName, Operation, PAYLOAD_LIMIT, Request, Verdict,
+};
 use serde_json::{Value, json};
 
 use crate::support::assert_current;
@@ -32,7 +32,7 @@ pub fn altered(name: &str, fields: Value) -> Value {
 
 fn all_names() -> Vec<String> {
     let mut names = Vec::new();
-    for host in host::names() {
+    for host in test_api::host_names() {
         let files = fs::read_dir(directory().join(host)).unwrap().map(|file| file.unwrap().file_name());
         names.extend(
             files.filter_map(|file| Some(format!("{host}/{}", file.to_str()?.strip_suffix(".json")?))),
@@ -43,7 +43,7 @@ fn all_names() -> Vec<String> {
 }
 
 fn decode(name: &str, fields: Value) -> Request {
-    host::decode(altered(name, fields).to_string().as_bytes(), install::mcp_servers).unwrap()
+    test_api::decode(altered(name, fields).to_string().as_bytes(), test_api::mcp_servers).unwrap()
 }
 
 fn deciding(verdict: Verdict) -> Answer {
@@ -65,8 +65,7 @@ fn describe(event: &Event) -> String {
     for call in &event.calls {
         words.push(format!("\n    {}{}", call.name, if call.read_only { " read-only" } else { "" }));
         words.extend(call.operations.iter().map(|operation| format!("{operation:?}")));
-        words
-            .extend(call.output.iter().map(|output| format!("-> {:?}", rulehook::text::shorten(output, 60))));
+        words.extend(call.output.iter().map(|output| format!("-> {:?}", test_api::shorten(output, 60))));
     }
     words.join(" ").replace(" \n", "\n")
 }
@@ -75,7 +74,7 @@ fn describe(event: &Event) -> String {
 fn every_payload_is_known_by_its_host_and_decodes_as_recorded() {
     let mut decoded = String::new();
     for name in all_names() {
-        let request = host::decode(&recorded(&name), install::mcp_servers).unwrap();
+        let request = test_api::decode(&recorded(&name), test_api::mcp_servers).unwrap();
         assert_eq!(request.fault, None, "{name}");
         if let Some(event) = &request.event {
             assert!(name.starts_with(event.host), "{name} was taken for {}", event.host);
@@ -169,7 +168,7 @@ fn no_opinion_is_silence_or_an_empty_object() {
     for name in all_names() {
         let expected = if name.starts_with("claude") { "" } else { "{}" };
         assert_eq!(
-            host::decode(&recorded(&name), install::mcp_servers).unwrap().render(&Answer::default()),
+            test_api::decode(&recorded(&name), test_api::mcp_servers).unwrap().render(&Answer::default()),
             expected,
             "{name}"
         );
@@ -244,7 +243,8 @@ fn a_guard_call_that_can_not_be_read_is_a_fault_of_a_known_host() {
             [(deep.as_str(), "recursion limit"), (r#"{"command": 7}"#, "names no command or file")]
         {
             let request =
-                host::decode(text.replace(r#""INPUT""#, input).as_bytes(), install::mcp_servers).unwrap();
+                test_api::decode(text.replace(r#""INPUT""#, input).as_bytes(), test_api::mcp_servers)
+                    .unwrap();
             assert!(request.fault.unwrap().contains(cause), "{name}");
             let event = request.event.unwrap();
             assert!(name.starts_with(event.host) && event.name == EventName::PreToolUse, "{name}");
@@ -258,7 +258,7 @@ fn a_payload_past_the_limit_is_a_fault_that_names_it() {
         br#"{"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"file_path": "a"}}"#
             .to_vec();
     bytes.resize(PAYLOAD_LIMIT + 1, b' ');
-    assert!(host::decode(&bytes, install::mcp_servers).unwrap().fault.unwrap().contains("32 MiB"));
+    assert!(test_api::decode(&bytes, test_api::mcp_servers).unwrap().fault.unwrap().contains("32 MiB"));
 }
 
 #[test]
@@ -272,7 +272,7 @@ fn a_guard_call_cut_anywhere_is_never_let_through() {
     ] {
         let whole = altered(name, json!({})).to_string();
         for end in 0..whole.len() {
-            if let Ok(request) = host::decode(&whole.as_bytes()[..end], install::mcp_servers) {
+            if let Ok(request) = test_api::decode(&whole.as_bytes()[..end], test_api::mcp_servers) {
                 let rendered = request.render(&deciding(Verdict::Deny));
                 assert!(request.fault.is_some() && rendered.contains(r#":"deny""#), "{name} cut at {end}");
             }
@@ -311,7 +311,7 @@ fn odd_values() -> impl Strategy<Value = Value> {
 fn assert_answerable(bytes: &[u8]) {
     let answer =
         Answer { rewritten: Some("é".into()), context: vec!["é".into()], ..deciding(Verdict::Ask) };
-    if let Ok(request) = host::decode(bytes, install::mcp_servers) {
+    if let Ok(request) = test_api::decode(bytes, test_api::mcp_servers) {
         assert!(request.render(&answer).lines().all(|line| serde_json::from_str::<Value>(line).is_ok()));
     }
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::{fs, thread};
 
-use rulehook::audit::Log;
+use rulehook::test_api::Log;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 //! `rulehook stats`.
 
-use rulehook::audit::{Log, LoggedHit, Record};
+use rulehook::test_api::{Log, LoggedHit, Record};
 use serde_json::{Value, json};
 
 use crate::support::Sandbox;
@@ -26,7 +26,7 @@ fn measured() -> Sandbox {
         let record = Record {
             event: "PreToolUse".into(),
             session: format!("session-{}", millis % 2),
-            cwd: rulehook::paths::from_native(&sandbox.project),
+            cwd: rulehook::test_api::from_native(&sandbox.project),
             micros: millis * 1000,
             background: millis == 11,
             hits: if millis > 7 { vec![hit] } else { Vec::new() },

@@ -163,11 +163,6 @@ impl RunnerCall<'_> {
         tree::locate(self.copy.unwrap_or(self.tree.root()), &self.suite.directory)
     }
 
-    /// The units' names, unless the runner is to find the tests itself.
-    pub fn named_units(&self) -> impl Iterator<Item = &str> {
-        self.units.iter().filter(|_| self.extent == Extent::Units).map(|unit| unit.name.as_str())
-    }
-
     /// Puts one of rulehook's own helpers where a runner can load it.
     pub fn supply(&self, name: &str, content: &str) -> io::Result<PathBuf> {
         let place = self.scratch.join(name);

@@ -419,3 +419,13 @@ fn the_order_of_rules_never_changes_a_verdict() {
         prop_assert_eq!(verdict(&rules), verdict(&shuffled));
     });
 }
+
+#[test]
+fn a_pack_denies_one_command_of_a_list() {
+    let layer = Layer::from_text("use = ['git']", "/home/dev/app").unwrap();
+    let event = Event::sample_command("git status && git reset --hard", "/home/dev/app");
+    assert_eq!(
+        evaluate(&[layer], &event, &super::EmptyFacts::new("/home/dev")).verdict(),
+        Some(Verdict::Deny)
+    );
+}

@@ -193,7 +193,7 @@ fn an_export_gives_back_the_baseline_or_says_what_it_lost() {
     let (baseline, before) = (checkout.repo().baseline().unwrap(), contents(&checkout.root));
     checkout.sh("echo 3 | tee d/a new");
     let copy = checkout.beside("copy").root;
-    assert!(checkout.repo().export(&baseline, &copy).unwrap().is_exact());
+    assert!(checkout.repo().export(&baseline, &copy).unwrap().inexact.is_empty());
     assert_eq!(contents(&copy), before);
     assert_eq!(checkout.repo().content_at(&baseline, "d/a").unwrap(), b"1\n");
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use action::{ActionKeys, GateTable, JudgeTable, RunTable, Timeout};
 pub use conditions::{AllOrAny, Conditions, Field};
-pub use shapes::{Many, OrTable, TextOrTrue, field_names};
+pub use shapes::{Many, OrTable, field_names};
 
 use super::{IfUnknown, Once};
 use crate::rules::test_settings::TestSettings;

@@ -85,3 +85,12 @@ fn parsed(text: &str) -> Effects {
     assert_eq!(effects.unparsed, [], "{text}");
     effects
 }
+
+#[test]
+fn a_wrapped_command_acts_in_the_directory_of_an_earlier_cd() {
+    let programs = Default::default();
+    let context = Context { cwd: "/srv/app", home: "/home/dev", temp: "/tmp", programs: &programs };
+    let effects = analyze("cd ~ && sudo rm -r notes", Dialect::Posix, &context).unwrap();
+    assert_eq!(effects.commands[2].program, "rm");
+    assert_eq!(effects.commands[2].paths[0].path, "/home/dev/notes");
+}

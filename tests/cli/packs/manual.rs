@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use rulehook::rules::packs;
+use rulehook::test_api::packs;
 use toml::{Table, Value};
 
 const OPENING: &str = r#"# Packs

@@ -3,9 +3,9 @@
 mod corpus;
 mod manual;
 
-use rulehook::engine::{EmptyFacts, evaluate, sample};
-use rulehook::event::Event;
-use rulehook::rules::{Compilation, CompileInputs, Layer, compile, packs};
+use rulehook::test_api::{
+    Compilation, CompileInputs, EmptyFacts, Event, Layer, compile, evaluate, packs, sample,
+};
 
 use self::corpus::Case;
 use crate::support::Sandbox;
@@ -96,7 +96,7 @@ fn a_home_in_a_temporary_or_system_directory_is_judged_the_same() {
 #[test]
 fn the_binary_agrees_on_the_reported_cases() {
     let sandbox = Sandbox::with_rules(&default_packs());
-    let home = rulehook::paths::from_native(&sandbox.home);
+    let home = rulehook::test_api::from_native(&sandbox.home);
     for case in corpus::cases().iter().filter(|case| case.family == "reports") {
         let (tool, input) = case.call(&home);
         let reply = sandbox.before_tool(tool, input);
