@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-const MAX_TIME: Duration = Duration::from_secs(30);
+const EVALUATION_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ENTRIES: usize = 250_000;
 
 #[derive(Debug, Default)]
@@ -14,7 +14,7 @@ pub struct Budget {
 
 impl Budget {
     pub fn start(&self) {
-        self.deadline.set(Some(Instant::now() + MAX_TIME));
+        self.deadline.set(Some(Instant::now() + EVALUATION_TIMEOUT));
         self.entries.set(0);
     }
 

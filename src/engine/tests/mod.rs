@@ -106,7 +106,7 @@ fn a_rule_can_let_the_unknown_pass_or_except_a_wrapper() {
 }
 
 #[test]
-fn paths_are_judged_one_at_a_time() {
+fn paths_are_matched_one_at_a_time() {
     check(
         "writes = 'src/**'\nunless.writes = 'src/free'\ndeny = 'no'",
         &[
@@ -338,7 +338,7 @@ fn a_rewrite_keeps_every_other_byte() {
 }
 
 #[test]
-fn a_rewrite_is_judged_again_and_never_skipped_in_silence() {
+fn a_rewrite_is_evaluated_again_and_never_skipped_in_silence() {
     let rule =
         "command = 'npm'\nrewrite = 'pnpm'\n[[rule]]\nid = 'guard'\ncommand = 'pnpm publish'\ndeny = 'no'";
     check(rule, &[("npm publish", "deny"), ("npm test", "-"), ("N=npm; $N test", "deny")]);
