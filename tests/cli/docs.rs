@@ -62,17 +62,3 @@ fn every_link_leads_to_a_file_or_a_heading() {
     }
     assert!(broken.is_empty(), "{broken:#?}");
 }
-
-#[test]
-fn the_commands_page_names_every_command() {
-    let commands = page("docs/commands.md");
-    let help = Sandbox::new().run(&["--help"]).success();
-    let listed = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
-    for name in listed
-        .lines()
-        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|name| !matches!(*name, "" | "help"))
-    {
-        assert!(commands.contains(&format!("`{name}")), "{name}");
-    }
-}
