@@ -11,9 +11,6 @@ use super::model::runner::Suite;
 use super::model::tree::{FileId, Tree};
 use super::select::Selection;
 
-/// How many of a suite's units run in a process of their own, ahead of the rest.
-const FIRST_BATCH_SIZE: usize = 3;
-
 /// How many of the best units are read, to see whether they name what was edited.
 const MAX_READ_UNITS: usize = 100;
 
@@ -63,21 +60,16 @@ pub fn sort(selections: &mut Vec<Selection<'_>>, tree: &Tree, failed_last: impl 
     selections.extend(scored.into_iter().map(|(_, selection)| selection));
 }
 
-/// Splits sorted selections into batches: each suite's best few, then each suite's rest.
+/// Groups sorted selections by suite, so that each runner starts once.
 pub fn batches<'a>(selections: impl IntoIterator<Item = &'a Selection<'a>>) -> Vec<Batch<'a>> {
-    let mut first: Vec<Batch<'a>> = Vec::new();
+    let mut batches: Vec<Batch<'a>> = Vec::new();
     for selection in selections {
-        match first.iter_mut().find(|batch| batch.suite.is(selection.suite)) {
+        match batches.iter_mut().find(|batch| batch.suite.is(selection.suite)) {
             Some(batch) => batch.selections.push(selection),
-            None => first.push(Batch { suite: selection.suite, selections: vec![selection] }),
+            None => batches.push(Batch { suite: selection.suite, selections: vec![selection] }),
         }
     }
-    let rest: Vec<_> = (first.iter_mut())
-        .filter(|batch| batch.suite.runner.runs_parts() && batch.suite.runner.starts_cheaply())
-        .filter(|batch| batch.selections.len() > FIRST_BATCH_SIZE)
-        .map(|batch| Batch { suite: batch.suite, selections: batch.selections.split_off(FIRST_BATCH_SIZE) })
-        .collect();
-    first.into_iter().chain(rest).collect()
+    batches
 }
 
 /// What an edit is about.

@@ -151,7 +151,7 @@ impl TestQuery<'_> {
 
     /// The repository's files with the target's edits, and the symlinks among them.
     pub(super) fn tree(&self) -> Result<(Tree, Vec<RepoPath>), Error> {
-        let git::Listing { files, symlinks, changes } = self.repo.listing(self.baseline)?;
+        let git::Listing { files, symlinks, changes, content } = self.repo.listing(self.baseline)?;
         let edits = match self.target {
             QueryTarget::Changes | QueryTarget::Everything => self.edits(&changes),
             QueryTarget::These(changes) => self.edits(changes),
@@ -160,7 +160,9 @@ impl TestQuery<'_> {
                 edits.collect::<Result<Vec<_>, _>>()?.concat()
             }
         };
-        Ok((Tree::new(self.repo.root(), files, edits), symlinks))
+        let mut tree = Tree::new(self.repo.root(), files, edits);
+        tree.content = content;
+        Ok((tree, symlinks))
     }
 
     fn edits<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Vec<(RepoPath, Edit)> {

@@ -12,7 +12,7 @@ use super::scan::Untracked;
 use super::stat_cache::StatCache;
 use super::version::{Mode, Version, identify};
 use super::worktree::WorktreeStatus;
-use super::{Edit, Objects, Repo, Result, if_found};
+use super::{ContentHash, Edit, Objects, Repo, Result, if_found};
 use crate::paths::RepoPath;
 
 /// What a path holds, as its mode and git's id for its content: `100644:3f2a…`. `None` if it is absent.
@@ -86,19 +86,6 @@ impl Baseline {
     }
 }
 
-/// Stands for the content of the whole working tree: equal fingerprints mean equal files.
-pub fn fingerprint(baseline: &Baseline, changes: &[Change]) -> String {
-    let nested: Files =
-        baseline.nested.iter().map(|(path, inner)| (path.clone(), Some(fingerprint(inner, &[])))).collect();
-    let before = baseline.dirty.iter().chain(&baseline.ignored).chain(&nested);
-    let before = before.map(|(path, id)| (path, id.as_deref().unwrap_or_default()));
-    let now: BTreeMap<_, _> =
-        before.chain(changes.iter().map(|change| (&change.path, change.id.as_str()))).collect();
-    let fields = now.into_iter().flat_map(|(path, id)| [path.as_str(), id]);
-    let text = [baseline.head().unwrap_or_default()].into_iter().chain(fields).collect::<Vec<_>>().join("\0");
-    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes()))
-}
-
 impl Repo {
     /// The working tree as it is now.
     pub fn baseline(&self) -> Result<Baseline> {
@@ -131,26 +118,49 @@ impl Repo {
         Ok(self.listing(baseline)?.changes)
     }
 
-    /// The changes outside the baseline's nested repositories.
-    pub(super) fn changes_in(&self, worktree: &WorktreeStatus, baseline: &Baseline) -> Result<Vec<Change>> {
+    /// The changes outside the baseline's nested repositories, and the hash of the files there.
+    pub(super) fn changes_in(
+        &self,
+        worktree: &WorktreeStatus,
+        baseline: &Baseline,
+    ) -> Result<(Vec<Change>, ContentHash)> {
         let tree = self.tree_of(baseline)?;
         let version_of = |path: &str| self.untracked_version(path, &baseline.stats);
         let mut differences = self.differences_from_commit(worktree, tree.as_ref(), version_of)?;
+        let mut content = ContentHash::default();
+        for entry in &worktree.index.entries {
+            if !differences.contains_key(&*entry.path.to_str_lossy()) {
+                content.add_file(
+                    &entry.path,
+                    worktree.edited.get(&entry.path).copied().unwrap_or(entry.staged()),
+                );
+            }
+        }
+        for (path, pair) in &differences {
+            content.add_file(path.as_bytes(), pair.now);
+        }
         for path in baseline.ignored.keys() {
             differences.insert(path.clone(), VersionPair { committed: None, now: version_of(path)? });
         }
-        let mut paths: BTreeSet<_> = differences.keys().chain(baseline.dirty.keys()).collect();
-        paths.retain(|path| !baseline.nested.contains_key(*path));
-        let changes = paths.into_iter().filter_map(|path| {
+
+        let paths: BTreeSet<_> = differences.keys().chain(baseline.dirty.keys()).collect();
+        let mut changes = Vec::new();
+        for path in paths.into_iter().filter(|path| !baseline.nested.contains_key(*path)) {
             let VersionPair { committed, now } = differences.get(path).copied().unwrap_or_else(|| {
                 let committed = version_in(tree.as_ref(), path.as_bytes());
                 VersionPair { committed, now: committed }
             });
-            let [committed, now] = [committed, now].map(|version| version.map(|version| version.to_string()));
-            let before = baseline.uncommitted(path).cloned().unwrap_or(committed);
-            (before != now).then(|| Change::new(path, &Edit { before, after: now, ignored: false }))
-        });
-        Ok(changes.collect())
+            let before = match baseline.uncommitted(path) {
+                Some(version) => version.as_deref().and_then(|it| Version::parse(it, self.settings.format)),
+                None => committed,
+            };
+            if before != now {
+                content.add_change(path, before, now);
+                let [before, after] = [before, now].map(|version| version.map(|it| it.to_string()));
+                changes.push(Change::new(path, &Edit { before, after, ignored: false }));
+            }
+        }
+        Ok((changes, content))
     }
 
     /// What `path` held at the baseline. `None` if it was absent, or its content was not kept.

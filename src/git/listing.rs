@@ -3,7 +3,7 @@
 use super::scan::Untracked;
 use super::version::Mode;
 use super::worktree::WorktreeStatus;
-use super::{Baseline, Change, Repo, Result};
+use super::{Baseline, Change, ContentHash, Repo, Result};
 use crate::paths::RepoPath;
 
 /// What one scan of a working tree finds. Each list is in order.
@@ -15,6 +15,7 @@ pub struct Listing {
     pub symlinks: Vec<RepoPath>,
     /// As [`Repo::changes_since`] gives them.
     pub changes: Vec<Change>,
+    pub content: ContentHash,
 }
 
 impl Repo {
@@ -27,13 +28,14 @@ impl Repo {
     /// nested repositories that the baseline follows are among them.
     pub fn listing(&self, baseline: &Baseline) -> Result<Listing> {
         let worktree = self.worktree_status_with(Untracked::Files, &baseline.stats)?;
-        let mut listing =
-            Listing { changes: self.changes_in(&worktree, baseline)?, ..self.present(&worktree) };
+        let (changes, content) = self.changes_in(&worktree, baseline)?;
+        let mut listing = Listing { changes, content, ..self.present(&worktree) };
         let ignored = baseline.ignored.keys().filter(|path| self.root.join(path).is_file());
         listing.files.extend(ignored.cloned());
         for (directory, inner) in &baseline.nested {
             let inner = self.nested(directory)?.listing(inner)?;
             let outer = |path: RepoPath| directory.join(&path);
+            listing.content.add_nested(directory, inner.content);
             listing.files.extend(inner.files.into_iter().map(outer));
             listing.symlinks.extend(inner.symlinks.into_iter().map(outer));
             listing.changes.extend(inner.changes.into_iter().map(|it| Change { path: outer(it.path), ..it }));
@@ -59,7 +61,7 @@ impl Repo {
         Listing {
             files: present.iter().map(name).collect(),
             symlinks: present.iter().filter(|(_, is_link)| *is_link).map(name).collect(),
-            changes: Vec::new(),
+            ..Listing::default()
         }
     }
 }

@@ -10,6 +10,7 @@
 //! ```
 
 mod baseline;
+mod content_hash;
 mod export;
 mod ignore;
 mod incoming;
@@ -35,8 +36,9 @@ mod worktree;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-pub use baseline::{Baseline, Change, ChangeKind, FileVersion, fingerprint};
+pub use baseline::{Baseline, Change, ChangeKind, FileVersion};
 use bstr::ByteSlice;
+pub use content_hash::ContentHash;
 use git2::{Commit, ErrorCode, Repository, Tree};
 pub use listing::Listing;
 pub use locate::{branch, is_same_repository, main_checkout, worktree_root};

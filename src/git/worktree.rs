@@ -10,7 +10,7 @@ use super::index::{Entry, Index};
 use super::scan::{ScanEntry, Untracked, scan};
 use super::stat_cache::StatCache;
 use super::version::{Mode, Version, hash};
-use super::{Repo, Result, fingerprint, open};
+use super::{Repo, Result, open};
 use crate::process::Job;
 
 /// The attributes under which git stores something other than a file's bytes, line endings apart.
@@ -134,7 +134,10 @@ impl Repo {
         };
         let id = match checkout.head()? {
             Some(head) if state.is_clean() => head.id(),
-            _ => hash(fingerprint(&state, &[]).as_bytes(), self.settings.format)?,
+            _ => hash(
+                &serde_json::to_vec(&(&state.head, &state.dirty)).map_err(io::Error::from)?,
+                self.settings.format,
+            )?,
         };
         Ok(Version { id, mode: Mode::Submodule })
     }

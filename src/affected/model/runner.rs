@@ -82,11 +82,6 @@ pub trait Runner: Debug + Send + Sync {
         true
     }
 
-    /// Whether a start costs little. One that builds or checks types first should start once for a verdict.
-    fn starts_cheaply(&self) -> bool {
-        true
-    }
-
     /// Whether its units share a process, so that one can pass only thanks to another.
     fn shares_state(&self) -> bool {
         false

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::path;
+use crate::git::ContentHash;
 use crate::paths::RepoPath;
 use crate::{paths, store};
 
@@ -50,6 +51,7 @@ pub struct Tree {
     root: PathBuf,
     paths: Vec<RepoPath>,
     pub edits: BTreeMap<FileId, Edit>,
+    pub content: ContentHash,
 }
 
 impl Tree {
@@ -70,7 +72,12 @@ impl Tree {
         files.sort();
         files.dedup();
 
-        let mut tree = Self { root: root.to_owned(), paths: files, edits: BTreeMap::new() };
+        let mut tree = Self {
+            root: root.to_owned(),
+            paths: files,
+            edits: BTreeMap::new(),
+            content: ContentHash::default(),
+        };
         tree.edits = edits.into_iter().filter_map(|(file, edit)| Some((tree.find(&file)?, edit))).collect();
         tree
     }

@@ -1,6 +1,6 @@
 //! What every step of a run shares.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
 use std::path::Path;
@@ -10,10 +10,10 @@ use super::environment;
 use super::tree_copy::TreeCopy;
 use crate::affected::impact::ImpactAnalyzer;
 use crate::affected::model::discovery::Discovery;
-use crate::affected::model::index::{self, hash_of};
+use crate::affected::model::index::hash_of;
 use crate::affected::model::runner::{Launcher, Suite};
 use crate::affected::model::tree::{FileId, Tree};
-use crate::git::{self, Baseline, Change, ChangeKind, Repo};
+use crate::git::{Baseline, Repo};
 use crate::paths::RepoPath;
 
 /// What a run is for.
@@ -36,7 +36,6 @@ pub struct RunContext<'a> {
     pub deadline: Instant,
     pub mode: RunMode,
     pub started: SystemTime,
-    tree_key: OnceCell<u64>,
     command_keys: RefCell<HashMap<(RepoPath, String), u64>>,
 }
 
@@ -49,8 +48,8 @@ impl<'a> RunContext<'a> {
         deadline: Instant,
         mode: RunMode,
     ) -> Self {
-        let (started, tree_key, command_keys) = (SystemTime::now(), OnceCell::new(), RefCell::default());
-        Self { repo, baseline, analyzer, anchor, deadline, mode, started, tree_key, command_keys }
+        let (started, command_keys) = (SystemTime::now(), RefCell::default());
+        Self { repo, baseline, analyzer, anchor, deadline, mode, started, command_keys }
     }
 
     pub fn discovery(&self) -> &'a Discovery<'a> {
@@ -73,20 +72,10 @@ impl<'a> RunContext<'a> {
         }
     }
 
-    /// Stands for the baseline with the edits to `files` applied.
-    pub fn content_key(&self, files: impl IntoIterator<Item = FileId>) -> u64 {
+    /// A hash of the baseline with the edits to `files` applied.
+    pub fn content_with(&self, files: &[FileId]) -> u64 {
         let tree = self.tree();
-        let change = |file: FileId| Change {
-            path: tree.path(file).to_owned(),
-            kind: ChangeKind::Modified,
-            id: tree.edits[&file].id.clone(),
-        };
-        index::hash(&git::fingerprint(self.baseline, &files.into_iter().map(change).collect::<Vec<_>>()))
-    }
-
-    /// Stands for the whole tree as it is now.
-    pub fn tree_key(&self) -> u64 {
-        *self.tree_key.get_or_init(|| self.content_key(self.tree().edits.keys().copied()))
+        tree.content.with_only(|path| tree.find(path).is_some_and(|file| files.contains(&file)))
     }
 
     pub fn variables_key(&self) -> u64 {

@@ -1,6 +1,6 @@
-//! What earlier runs in this working tree showed: passes, last failures, and failures of the baseline.
+//! What earlier runs in this working tree showed.
 //!
-//! This is the only cache of passes. A pass holds for one content of the files, one command, one environment,
+//! This is the only cache of passes. A result holds for one content of the files, one command, one environment,
 //! and one state of the installed packages and ignored files.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::signature::Signature;
 use super::{RunContext, environment};
 use crate::affected::model::index::{self, hash_of};
-use crate::affected::model::runner::{Suite, Unit};
+use crate::affected::model::runner::{Failure, Suite};
 use crate::affected::model::tree::Tree;
 use crate::affected::select::Selection;
 
@@ -18,7 +18,8 @@ const FILE: &str = "history";
 
 /// How many passes are kept for each unit, so that undoing an edit costs no run.
 const MAX_PASSES: usize = 8;
-const MAX_BASELINE_RUNS: usize = 64;
+/// For how many contents of the tree the results of single tests are kept.
+const MAX_TREES: usize = 4;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct RunHistory {
@@ -27,26 +28,41 @@ pub struct RunHistory {
     results: CachedResults,
     /// The units that failed when they last ran, each with the files that were edited then.
     failed: BTreeMap<u64, BTreeSet<u64>>,
-    /// The failures in the last report.
+    /// The tests that failed in the last report.
     pub reported: BTreeSet<u64>,
-    /// The failures that a run of the whole suite has confirmed.
-    pub confirmed: BTreeSet<u64>,
+    /// The tests that have failed in a run of their whole suite, and so do not just depend on another test.
+    pub fail_with_suite: BTreeSet<u64>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct CachedResults {
     passes: BTreeMap<u64, Vec<Pass>>,
-    /// The failures that a baseline showed, by a hash of the run.
-    baseline_runs: Vec<(u64, Vec<Signature>)>,
+    /// By the hash of the tree, the latest first. They spare a run of the baseline.
+    trees: Vec<(u64, TreeResults)>,
+    /// The suites that the agent itself saw pass, each with the hash of the tree.
+    own_runs: BTreeMap<u64, u64>,
     /// The last content on which the old versions of edited tests were found to pass.
     old_tests_passed_on: Option<u64>,
+}
+
+/// The results of single tests, by unit and by test. `None` is a pass.
+type TreeResults = BTreeMap<u64, BTreeMap<u64, Option<Signature>>>;
+
+/// What one run showed of one unit.
+#[derive(Debug)]
+pub struct UnitResults<'a> {
+    pub suite: &'a Suite,
+    pub unit: String,
+    /// The unit ran to its end.
+    pub is_complete: bool,
+    /// Each test's name, and the signature of its failure if it failed.
+    pub tests: Vec<(String, Option<Signature>)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Pass {
     /// The command and the environment's variables.
     command: u64,
-    baseline: u64,
     /// The baseline with only the edits that can affect the unit.
     inputs: u64,
     /// The whole tree, which stands for the inputs from any baseline.
@@ -75,10 +91,9 @@ impl RunHistory {
 
     /// Whether `selection` failed when it last ran, over files that are still edited.
     pub fn has_failed(&self, tree: &Tree, selection: &Selection<'_>) -> bool {
-        let Some(edited) = self.failed.get(&unit_key(selection.suite, &selection.unit.name)) else {
-            return false;
-        };
-        selection.causes.iter().any(|file| edited.contains(&index::hash(tree.path(*file))))
+        let edited = self.failed.get(&unit_key(selection.suite, &selection.unit.name));
+        edited
+            .is_some_and(|it| selection.causes.iter().any(|file| it.contains(&index::hash(tree.path(*file)))))
     }
 
     pub fn note_failure(&mut self, tree: &Tree, suite: &Suite, unit: &str) {
@@ -88,16 +103,13 @@ impl RunHistory {
 
     /// The tests of `selection`, if they all passed with everything that they depend on as it is now.
     pub fn passed_tests(&self, context: &RunContext<'_>, selection: &Selection<'_>) -> Option<&[String]> {
-        let mut passes = self.passes(context, selection.suite, selection.unit).peekable();
-        passes.peek()?;
-        let inputs = context.content_key(selection.causes.iter().copied());
-        let pass = passes.find(|pass| pass.tree == context.tree_key() || pass.inputs == inputs)?;
-        Some(&pass.tests)
-    }
-
-    /// Whether `unit` passed at any time since the baseline.
-    pub fn has_ever_passed(&self, context: &RunContext<'_>, suite: &Suite, unit: &Unit) -> bool {
-        self.passes(context, suite, unit).any(|pass| pass.baseline == context.content_key([]))
+        let passes = self.results.passes.get(&unit_key(selection.suite, &selection.unit.name))?;
+        let (command, inputs) =
+            (context.command_key(selection.suite), context.content_with(&selection.causes));
+        let holds = |pass: &&Pass| {
+            pass.command == command && (pass.tree == context.tree().content.now() || pass.inputs == inputs)
+        };
+        Some(&passes.iter().find(holds)?.tests)
     }
 
     pub fn note_pass(&mut self, context: &RunContext<'_>, selection: &Selection<'_>, tests: Vec<String>) {
@@ -105,9 +117,8 @@ impl RunHistory {
         self.failed.remove(&key);
         let pass = Pass {
             command: context.command_key(selection.suite),
-            baseline: context.content_key([]),
-            inputs: context.content_key(selection.causes.iter().copied()),
-            tree: context.tree_key(),
+            inputs: context.content_with(&selection.causes),
+            tree: context.tree().content.now(),
             tests,
         };
         let passes = self.results.passes.entry(key).or_default();
@@ -115,26 +126,67 @@ impl RunHistory {
         passes.truncate(MAX_PASSES);
     }
 
-    fn passes(&self, context: &RunContext<'_>, suite: &Suite, unit: &Unit) -> impl Iterator<Item = &Pass> {
-        let command = context.command_key(suite);
-        let passes = self.results.passes.get(&unit_key(suite, &unit.name)).into_iter().flatten();
-        passes.filter(move |pass| pass.command == command)
+    /// Whether the agent ran all of `suite` on the tree as it is now, and it passed.
+    pub fn has_own_run(&self, context: &RunContext<'_>, suite: &Suite) -> bool {
+        self.results.own_runs.get(&unit_key(suite, "")) == Some(&context.tree().content.now())
     }
 
-    /// Forgets which failures were reported, so that the next one counts as a first report.
-    pub fn clear_reports(&mut self) {
-        self.reported.clear();
-        self.confirmed.clear();
+    pub fn note_own_run(&mut self, suite: &Suite, content: u64) {
+        self.results.own_runs.insert(unit_key(suite, ""), content);
     }
 
-    pub fn baseline_failures(&self, run: u64) -> Option<&[Signature]> {
-        let (_, failures) = self.results.baseline_runs.iter().find(|(known, _)| *known == run)?;
-        Some(failures)
+    /// The known results of the tests of `unit` on the baseline.
+    pub fn at_baseline(&self, context: &RunContext<'_>, suite: &Suite, unit: &str) -> BaselineResults<'_> {
+        let tree = self.tree(context.content_with(&[]));
+        BaselineResults(tree.and_then(|tree| tree.get(&results_key(context, suite, unit))))
     }
 
-    pub fn note_baseline_failures(&mut self, run: u64, failures: Vec<Signature>) {
-        self.results.baseline_runs.insert(0, (run, failures));
-        self.results.baseline_runs.truncate(MAX_BASELINE_RUNS);
+    /// Adds what a run of the baseline showed.
+    pub fn note_baseline(&mut self, context: &RunContext<'_>, results: Vec<UnitResults<'_>>) {
+        let baseline = context.content_with(&[]);
+        let known = self.tree(baseline).cloned().unwrap_or_default();
+        self.note_tree(context, baseline, known, results);
+    }
+
+    /// Adds the results for the tree as it is now, which is the next stop's baseline if this one passes.
+    ///
+    /// Tests that the changes can't affect keep their results from the baseline. Those of `unfinished` do not.
+    pub fn note_current<'s>(
+        &mut self,
+        context: &RunContext<'_>,
+        results: Vec<UnitResults<'_>>,
+        unfinished: impl Iterator<Item = &'s Selection<'s>>,
+    ) {
+        let mut known = self.tree(context.content_with(&[])).cloned().unwrap_or_default();
+        for selection in unfinished {
+            known.remove(&results_key(context, selection.suite, &selection.unit.name));
+        }
+        known.extend(self.tree(context.tree().content.now()).cloned().unwrap_or_default());
+        self.note_tree(context, context.tree().content.now(), known, results);
+    }
+
+    fn note_tree(
+        &mut self,
+        context: &RunContext<'_>,
+        content: u64,
+        mut known: TreeResults,
+        new: Vec<UnitResults<'_>>,
+    ) {
+        for UnitResults { suite, unit, tests, .. } in new {
+            let tests = tests.into_iter().map(|(test, failure)| (index::hash(&test), failure));
+            known.entry(results_key(context, suite, &unit)).or_default().extend(tests);
+        }
+        let baseline = context.content_with(&[]);
+        let trees = &mut self.results.trees;
+        trees.retain(|(other, _)| *other != content);
+        trees.insert(0, (content, known));
+        // A long run of failing attempts must not push the baseline out.
+        trees.sort_by_key(|(other, _)| *other != baseline);
+        trees.truncate(MAX_TREES);
+    }
+
+    fn tree(&self, content: u64) -> Option<&TreeResults> {
+        self.results.trees.iter().find(|(other, _)| *other == content).map(|(_, results)| results)
     }
 
     pub fn old_tests_passed(&self, context: &RunContext<'_>) -> bool {
@@ -146,10 +198,32 @@ impl RunHistory {
     }
 }
 
+/// What is known of one unit's tests on the baseline.
+#[derive(Debug, Clone, Copy)]
+pub struct BaselineResults<'a>(Option<&'a BTreeMap<u64, Option<Signature>>>);
+
+impl<'a> BaselineResults<'a> {
+    /// Whether the test that `failure` is about passed. For a failure of a whole unit, whether any test did.
+    pub fn contradict(self, failure: &Failure) -> bool {
+        self.0.is_some_and(|tests| match failure.test.as_str() {
+            "" => tests.values().any(Option::is_none),
+            test => tests.get(&index::hash(test)) == Some(&None),
+        })
+    }
+
+    pub fn failures(self) -> impl Iterator<Item = &'a Signature> {
+        self.0.into_iter().flat_map(BTreeMap::values).flatten()
+    }
+}
+
 fn old_tests_key(context: &RunContext<'_>) -> u64 {
-    hash_of((context.content_key([]), context.tree_key(), context.variables_key()))
+    hash_of((context.content_with(&[]), context.tree().content.now(), context.variables_key()))
 }
 
 fn unit_key(suite: &Suite, unit: &str) -> u64 {
     hash_of((&suite.directory, suite.runner.name(), unit))
+}
+
+fn results_key(context: &RunContext<'_>, suite: &Suite, unit: &str) -> u64 {
+    hash_of((unit_key(suite, unit), context.command_key(suite)))
 }

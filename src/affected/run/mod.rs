@@ -27,11 +27,13 @@ pub use context::{RunContext, RunMode};
 use execute::{RunResult, RunSpec};
 use findings::{Findings, PassCounts, SuiteFailure};
 pub use history::RunHistory;
+use history::UnitResults;
 use old_tests::PassedTests;
 use test_edits::TestEdit;
 use tree_copy::TreeCopy;
 use triage::{Blame, Triage};
 
+use super::model::index::hash_of;
 use super::model::path;
 use super::model::runner::{Extent, Failure, Suite, Unit};
 use super::model::tree::{EditKind, FileId};
@@ -78,19 +80,16 @@ pub fn run<'a>(
         passed_tests: PassedTests::new(),
         passed_units: Vec::new(),
         covered: BTreeSet::new(),
-        has_old_failure: Vec::new(),
+        results: Vec::new(),
         settled: Vec::new(),
         has_problem: false,
     };
     let pending = run.pending();
     (run.progress)(Progress::Planned(pending.len()));
-    let batches = order::batches(pending.iter().copied());
-    for (place, batch) in batches.iter().enumerate() {
-        let is_last = !batches[place + 1..].iter().any(|later| later.suite.is(batch.suite));
-        let selected = pending.iter().filter(|selection| selection.suite.is(batch.suite)).count();
+    for batch in &order::batches(pending) {
         // With all that we know of selected, the runner's own search may find still more.
         let extent =
-            if is_last && selected == batch.suite.units.len() { Extent::Rest } else { Extent::Units };
+            if batch.selections.len() == batch.suite.units.len() { Extent::Rest } else { Extent::Units };
         if run.run_batch(batch, extent).is_break() {
             break;
         }
@@ -111,7 +110,8 @@ struct TestRun<'a, 'p> {
     passed_units: Vec<&'a Selection<'a>>,
     /// The changed files for which a test has run and passed.
     covered: BTreeSet<FileId>,
-    has_old_failure: Vec<&'a Suite>,
+    /// The result of each test that ran, to be remembered.
+    results: Vec<UnitResults<'a>>,
     /// The suites that need no further batch, as they ran whole or can't run.
     settled: Vec<&'a Suite>,
     /// Some runner could not do its job, so a test that did not pass may only not have run.
@@ -158,10 +158,13 @@ impl<'a> TestRun<'a, '_> {
     fn run_batch(&mut self, batch: &Batch<'a>, extent: Extent) -> ControlFlow<()> {
         let suite = batch.suite;
         let mut units: Vec<&Unit> = batch.selections.iter().map(|selection| selection.unit).collect();
+        let has_old_failure = |unit: &&Unit| {
+            self.history.at_baseline(self.context, suite, &unit.name).failures().next().is_some()
+        };
+        let mut stops_at_failure = self.context.mode != RunMode::Plain
+            && suite.runner.runs_parts()
+            && !units.iter().any(has_old_failure);
         while !units.is_empty() && !self.is_settled(suite) {
-            let stops_at_failure = self.context.mode != RunMode::Plain
-                && suite.runner.runs_parts()
-                && !self.has_old_failure.iter().any(|other| other.is(suite));
             let spec = RunSpec { suite, units, extent, stops_at_failure, copy: None };
             let result = spec.run(self.context, self.context.deadline, self.progress);
             self.evaluate(&spec, &result)?;
@@ -177,6 +180,7 @@ impl<'a> TestRun<'a, '_> {
                 self.findings.doubt(suite, "it fails before it gets to the affected tests.");
                 break;
             }
+            stops_at_failure = false;
         }
         ControlFlow::Continue(())
     }
@@ -192,7 +196,9 @@ impl<'a> TestRun<'a, '_> {
             RunMode::Plain => Blame { new: result.failures.clone(), ..Blame::default() },
             RunMode::Gate | RunMode::Partial => self.triage(spec, result),
         };
-        self.has_old_failure.push(suite);
+        if spec.extent != Extent::Units && !spec.stops_at_failure {
+            self.history.fail_with_suite.extend(result.failures.iter().map(triage::test_key));
+        }
         if let Some(whole) = &blame.whole {
             self.note(suite, whole);
             self.settled.push(suite);
@@ -229,7 +235,7 @@ impl<'a> TestRun<'a, '_> {
             history: &mut self.history,
             progress: self.progress,
         };
-        triage.blame(&failing, result)
+        triage.blame(&failing, result, spec.extent)
     }
 
     fn note(&mut self, suite: &'a Suite, result: &RunResult) {
@@ -250,6 +256,15 @@ impl<'a> TestRun<'a, '_> {
         let is_known = |failure: &Failure| suite.units.iter().any(|unit| unit.name == failure.unit);
         let can_remember =
             result.failures.iter().all(is_known) && (result.problem.is_none() || result.timed_out);
+        if can_remember && !result.is_void {
+            let root = self.context.tree().root();
+            self.results.extend(triage::unit_results(suite, result, root, &[root]));
+        }
+        for test in
+            result.finished.iter().flat_map(|(unit, tests)| tests.iter().map(move |test| (unit, test)))
+        {
+            self.history.fail_with_suite.remove(&hash_of(test));
+        }
         for selection in
             self.selections.iter().filter(|selection| selection.suite.is(suite) && !result.is_void)
         {
@@ -270,15 +285,11 @@ impl<'a> TestRun<'a, '_> {
         self.baseline = None;
         let test_edits = if context.mode == RunMode::Gate { test_edits::find(tree) } else { Vec::new() };
         self.findings.notices.extend(test_edits.iter().flat_map(|edit| edit.notices(tree)));
-        let is_as_tested = !self.passed_units.is_empty() && self.tree_is_as_tested();
-        for selection in self.passed_units.iter().filter(|_| is_as_tested && context.mode != RunMode::Partial)
-        {
-            // The names serve only to tell what became of edited tests.
-            let tests = self.passed_tests.get(&selection.unit.path).filter(|_| !test_edits.is_empty());
-            self.history.note_pass(context, selection, tests.cloned().unwrap_or_default());
+        if !self.results.is_empty() && context.mode != RunMode::Partial && self.tree_is_as_tested() {
+            self.remember(!test_edits.is_empty());
         }
         if self.findings.new.is_empty() {
-            self.history.clear_reports();
+            self.history.reported.clear();
             if !self.has_problem {
                 self.check_old_tests(&test_edits);
             }
@@ -297,6 +308,22 @@ impl<'a> TestRun<'a, '_> {
             elapsed: context.started.elapsed().unwrap_or_default(),
         };
         self.findings.into_report(context, &counts)
+    }
+
+    /// Puts the results in the history. The names of the tests serve only to tell what became of edited ones.
+    fn remember(&mut self, keeps_names: bool) {
+        for selection in &self.passed_units {
+            let tests = self.passed_tests.get(&selection.unit.path).filter(|_| keeps_names);
+            self.history.note_pass(self.context, selection, tests.cloned().unwrap_or_default());
+        }
+        let results = std::mem::take(&mut self.results);
+        let is_unfinished = |selection: &&Selection<'_>| {
+            !results
+                .iter()
+                .any(|it| it.is_complete && it.suite.is(selection.suite) && it.unit == selection.unit.name)
+        };
+        let unfinished: Vec<_> = self.selections.iter().filter(is_unfinished).collect();
+        self.history.note_current(self.context, results, unfinished.into_iter());
     }
 
     fn check_old_tests(&mut self, edits: &[TestEdit]) {

@@ -3,18 +3,19 @@
 //! A failure is let off only on proof: the same test fails in the same way in a copy of the baseline, or it
 //! passes when its whole suite runs. Whatever can't be proven in time blocks.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::execute::{RunResult, RunSpec};
-use super::history::RunHistory;
+use super::history::{RunHistory, UnitResults};
 use super::signature::{self, Signature};
 use super::tree_copy::{self, TreeCopy};
 use super::{Progress, RunContext};
 use crate::affected::model::index::hash_of;
 use crate::affected::model::mentions::Spellings;
 use crate::affected::model::path;
-use crate::affected::model::runner::{Extent, Failure, FailureKind, Unit};
+use crate::affected::model::runner::{Extent, Failure, FailureKind, Suite, Unit};
 use crate::affected::model::tree::EditKind;
 use crate::affected::select::Selection;
 use crate::paths::RepoPath;
@@ -65,14 +66,15 @@ pub fn test_key(failure: &Failure) -> u64 {
 }
 
 impl Triage<'_, '_> {
-    /// Sorts out the failures in `result`. `failing` runs the units that they lie in.
-    pub fn blame(&mut self, failing: &RunSpec<'_>, result: &RunResult) -> Blame {
+    /// Sorts out the failures in `result`. `failing` runs the units that they lie in, and `extent` is that of the run.
+    pub fn blame(&mut self, failing: &RunSpec<'_>, result: &RunResult, extent: Extent) -> Blame {
         let blame = if self.is_plainly_new(failing, result) {
             Blame { new: result.failures.clone(), ..Blame::default() }
         } else {
             self.compare(failing, &result.failures)
         };
-        if !failing.suite.runner.shares_state() || !self.may_depend_on_order(&blame, failing, result) {
+        if !failing.suite.runner.shares_state() || !self.may_depend_on_order(&blame, failing, result, extent)
+        {
             return blame;
         }
 
@@ -81,7 +83,7 @@ impl Triage<'_, '_> {
         let order_dependent: Vec<Failure> =
             result.failures.iter().filter(|failure| whole.contradicts(failure)).cloned().collect();
         if !blame.new.is_empty() && (whole.problem.is_some() || order_dependent.is_empty()) {
-            self.history.confirmed.extend(blame.new.iter().map(test_key));
+            self.history.fail_with_suite.extend(blame.new.iter().map(test_key));
             return blame;
         }
         let blame = self.compare(&suite, &whole.failures);
@@ -94,25 +96,48 @@ impl Triage<'_, '_> {
         let edited = || tree.edits.keys().filter_map(|file| path::within(tree.path(*file), &suite.directory));
         let shows_an_edit =
             |failure: &Failure| edited().any(|file| file != failure.unit && failure.detail.contains(file));
-        // A service may have gone down since the pass. Where units share a process, the pass may have been
-        // thanks to the others.
-        !self.is_repeat
-            && result.failures.iter().all(is_conclusive)
-            && failing.units.iter().all(|unit| self.history.has_ever_passed(self.context, suite, unit))
-            && (!suite.runner.shares_state() || result.failures.iter().all(shows_an_edit))
+        let passed_before = |failure: &Failure| match failure.unit.as_str() {
+            "" => failing
+                .units
+                .iter()
+                .any(|unit| self.history.at_baseline(self.context, suite, &unit.name).contradict(failure)),
+            unit => self.history.at_baseline(self.context, suite, unit).contradict(failure),
+        };
+        // Where units share a process, the pass may have been thanks to the others. A set-up error may come
+        // from a service that has gone down since, unless it is a compiler's, about an edited file.
+        let is_plain = |failure: &Failure| match (suite.runner.shares_state(), is_conclusive(failure)) {
+            (false, true) => true,
+            (true, true) => shows_an_edit(failure),
+            (false, false) => shows_an_edit(failure) && !signature::is_missing_environment(failure),
+            (true, false) => false,
+        };
+        !self.is_repeat && result.failures.iter().all(|failure| passed_before(failure) && is_plain(failure))
     }
 
     /// Whether there is cause to think that the failures come from running only part of the suite.
-    fn may_depend_on_order(&mut self, blame: &Blame, failing: &RunSpec<'_>, result: &RunResult) -> bool {
+    fn may_depend_on_order(
+        &mut self,
+        blame: &Blame,
+        failing: &RunSpec<'_>,
+        result: &RunResult,
+        extent: Extent,
+    ) -> bool {
+        let fails_with_suite = |failure: &Failure| self.history.fail_with_suite.contains(&test_key(failure));
         if failing.suite.units.len() == 1 || result.failures.iter().any(|failure| failure.unit.is_empty()) {
             return false;
         }
         if blame.new.is_empty() {
+            if extent != Extent::Units || result.failures.iter().all(fails_with_suite) {
+                return false;
+            }
             // What failed alone before may have passed with its suite, and may be broken there now.
             let with_suite = self.compare(&RunSpec::whole(failing.suite), &result.failures);
+            self.history
+                .fail_with_suite
+                .extend(with_suite.old.iter().chain(&with_suite.inconclusive).map(test_key));
             return with_suite.missing_proof.is_none() && !with_suite.new.is_empty();
         }
-        if blame.new.iter().any(|failure| self.history.confirmed.contains(&test_key(failure))) {
+        if blame.new.iter().any(fails_with_suite) {
             return false;
         }
         // An edited test file has no earlier self to compare with, and what it lacks shows as an error.
@@ -136,12 +161,13 @@ impl Triage<'_, '_> {
             .iter()
             .map(|failure| Signature::of(failure, root, &spec.suite.directory, &[root]))
             .collect();
-        let key = self.baseline_key(spec);
-        // A remembered run can let a failure off, but never blames: the environment may have been broken then.
-        let remembered = self.history.baseline_failures(key).unwrap_or_default();
-        if pair(&signatures, remembered).iter().all(|is_paired| *is_paired) {
-            let (old, inconclusive) = failures.iter().cloned().partition(is_conclusive);
-            return Blame { old, inconclusive, ..Blame::default() };
+        // A remembered failure can let one off. It says nothing of how the test fares with its whole suite.
+        let units: BTreeSet<&str> = failures.iter().map(|failure| failure.unit.as_str()).collect();
+        let known =
+            units.iter().flat_map(|unit| self.history.at_baseline(self.context, spec.suite, unit).failures());
+        let is_known = pair(&signatures, &known.cloned().collect::<Vec<_>>());
+        if spec.extent != Extent::Suite && failures.iter().all(is_conclusive) && !is_known.contains(&false) {
+            return Blame { old: failures.to_vec(), ..Blame::default() };
         }
 
         let all_new = |missing_proof| Blame { new: failures.to_vec(), missing_proof, ..Blame::default() };
@@ -163,11 +189,6 @@ impl Triage<'_, '_> {
             } else {
                 blame.inconclusive.push(failure.clone());
             }
-        }
-        if first.is_faithful {
-            let tests =
-                first.result.failures.iter().zip(first.signatures).filter(|(it, _)| is_conclusive(it));
-            self.history.note_baseline_failures(key, tests.map(|(_, signature)| signature).collect());
         }
         blame
     }
@@ -235,20 +256,38 @@ impl Triage<'_, '_> {
         let roots: [&Path; 2] = [copy.root(), tree.root()];
         let sign = |failure| Signature::of(failure, copy.root(), &spec.suite.directory, &roots);
         let signatures = result.failures.iter().map(sign).collect();
-        Ok(BaselineRun { result, signatures, is_faithful: is_faithful(context, copy) })
-    }
-
-    fn baseline_key(&self, spec: &RunSpec<'_>) -> u64 {
-        let named = spec.units.iter().filter(|_| spec.extent != Extent::Suite);
-        let names: Vec<_> = named.map(|unit| &unit.name).collect();
-        let suite = (self.context.command_key(spec.suite), &spec.suite.directory);
-        hash_of((self.context.content_key([]), suite, spec.extent, names))
+        let is_faithful = is_faithful(context, copy);
+        if is_faithful {
+            self.history.note_baseline(context, unit_results(spec.suite, &result, copy.root(), &roots));
+        }
+        Ok(BaselineRun { result, signatures, is_faithful })
     }
 
     fn deadline(&self) -> Instant {
         let deadline = self.context.deadline;
         if self.is_repeat { deadline } else { deadline.min(Instant::now() + FIRST_PROOF_TIMEOUT) }
     }
+}
+
+/// The result of each test in `result`, which came from the tree at `root`. Set-up errors are never remembered.
+pub fn unit_results<'s>(
+    suite: &'s Suite,
+    result: &RunResult,
+    root: &Path,
+    roots: &[&Path],
+) -> Vec<UnitResults<'s>> {
+    let units: BTreeSet<&String> =
+        result.finished.keys().chain(result.failures.iter().map(|it| &it.unit)).collect();
+    let of_unit = |unit: &String| {
+        let failures = || result.failures.iter().filter(|failure| failure.unit == *unit);
+        let passed = result.passed_tests(unit).iter().map(|test| (test.clone(), None));
+        let failed = (failures().filter(|failure| is_conclusive(failure))).map(|failure| {
+            (failure.test.clone(), Some(Signature::of(failure, root, &suite.directory, roots)))
+        });
+        let is_complete = result.finished.contains_key(unit) && failures().all(is_conclusive);
+        UnitResults { suite, unit: unit.clone(), is_complete, tests: passed.chain(failed).collect() }
+    };
+    units.into_iter().map(of_unit).collect()
 }
 
 /// Whether `failure` comes from a test that got to try the code.

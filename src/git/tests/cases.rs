@@ -5,7 +5,7 @@ use std::fs;
 use super::ChangeKind::{Added, Deleted, Modified};
 use super::{Checkout, contents};
 use crate::git::TreeState;
-use crate::git::{Error, Repo, branch, fingerprint, main_checkout, worktree_root};
+use crate::git::{Error, Repo, branch, main_checkout, worktree_root};
 
 const CONFLICT: &str =
     "echo 1 > a; commit; git checkout -qb side; echo 2 > a; commit; git checkout -q main; echo 3 > a; commit";
@@ -163,7 +163,7 @@ fn commits_count_as_changes_and_older_dirt_does_not() {
         Checkout::after("echo 1 | tee kept edited removed reverted; commit; echo 2 | tee dirt reverted");
     let baseline = checkout.repo().baseline().unwrap();
     checkout.sh("echo 3 | tee edited added; rm removed; git checkout reverted");
-    let print = || fingerprint(&baseline, &checkout.repo().changes_since(&baseline).unwrap());
+    let print = || checkout.repo().listing(&baseline).unwrap().content.now();
     let uncommitted = print();
     checkout.sh("commit");
 

@@ -192,8 +192,4 @@ impl Runner for ScriptRunner {
     fn shares_state(&self) -> bool {
         self.has_runner(RunnerName::Mocha)
     }
-
-    fn starts_cheaply(&self) -> bool {
-        self.parts.len() == 1 && !self.command.has_other_steps()
-    }
 }
