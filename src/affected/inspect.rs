@@ -72,10 +72,7 @@ fn describe(discovery: &Discovery<'_>, suite: &Suite, check: RunnerCheck) -> Sui
     let directory = discovery.tree.locate(&suite.directory);
     let left_off = reason_left_off(discovery, suite);
     let configured = discovery.configured_command(suite);
-    let launcher = match configured {
-        Some(text) => Ok(Launcher { text: text.to_owned(), ..Launcher::default() }),
-        None => suite.runner.launcher(&directory),
-    };
+    let launcher = discovery.launcher(suite);
     let problem = match &launcher {
         Ok(launcher) if check == RunnerCheck::Start && left_off.is_none() => {
             start(suite, launcher, &directory).err()

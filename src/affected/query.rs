@@ -17,7 +17,6 @@ use super::select::{self, Selection};
 use crate::git::{self, Baseline, Change, ChangeKind, Repo};
 use crate::paths::RepoPath;
 use crate::rules::test_settings::TestSettings;
-use crate::store::Lock;
 
 /// A question about the tests of a repository.
 #[derive(Debug, Clone, Copy)]
@@ -110,11 +109,9 @@ impl TestQuery<'_> {
     ) -> Result<TestReport, Error> {
         let (tree, symlinks) = self.tree()?;
         let analyzer = self.analyzer(&tree, &symlinks)?;
-        // Without a cache there is nothing to share, and so no wait.
-        let lock = tree.cache().and_then(|cache| Lock::acquire(&cache.join("run.lock"), deadline).ok());
-        if matches!(lock, Some(None)) {
+        let Some(_lock) = run::lock(&tree, deadline) else {
             return Ok(TestReport::not_verified("another run of this worktree's tests did not end in time."));
-        }
+        };
         let history = RunHistory::load(&tree);
         let selections = self.selections(&analyzer, &history);
         let mode = match self.target {

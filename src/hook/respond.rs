@@ -8,7 +8,7 @@ use crate::config::{self, LayerPaths};
 use crate::decision::EvaluatedEvent;
 use crate::engine::{self, Evaluation};
 use crate::event::{Answer, Event, EventName, Verdict};
-use crate::execute::{self, Execution, Executor, background};
+use crate::execute::{self, Execution, Executor, background, own_runs};
 use crate::paths::AbsPath;
 use crate::placeholders;
 use crate::rules::{Layer, Scope};
@@ -48,6 +48,8 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     let Execution { mut answer, actions, warnings: action_warnings } =
         Executor { evaluated, facts, session, record: &record, deadline }.execute(decision);
     warnings.extend(action_warnings);
+    answer.context.extend(own_runs::advice(evaluated, facts, session));
+    own_runs::credit(evaluated, facts);
     if evaluation.rewritten.is_none() {
         guard_script_rewrite(evaluated, facts, session, &mut answer, &mut warnings);
     }

@@ -35,6 +35,8 @@ pub struct Host {
     pub root_variable: Option<&'static str>,
     /// Whether the host itself wrote this prompt, and not a person.
     pub(super) wrote_prompt: fn(&str) -> bool,
+    /// Whether this output of a shell call, after a tool event that is no failure, shows exit code 0.
+    pub(super) exited_with_zero: fn(&str) -> bool,
     /// On Windows, its one shell tool speaks PowerShell.
     pub(super) powershell_on_windows: bool,
     /// A refused stop comes back as a prompt, which must not pass for a person's.

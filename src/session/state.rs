@@ -85,6 +85,8 @@ pub enum Key<'a> {
     BlockedStop { rule: &'a str, agent: &'a Agent },
     /// A gate, at one kind of stop.
     Gate { rule: &'a str, anchor: &'a str, is_subagent_stop: bool },
+    /// The model was told of `rulehook affected --run`.
+    TestAdvice,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ mod django;
 mod javascript;
 mod junit;
 mod learning;
+mod own_runs;
 mod pytest;
 #[path = "../support/mod.rs"]
 mod support;

@@ -7,7 +7,7 @@ use super::graph::{Graph, Link, Node};
 use super::mentions::Mentions;
 use super::path;
 use super::project_settings::ProjectSettings;
-use super::runner::Suite;
+use super::runner::{Launcher, Suite};
 use super::tree::{FileId, Tree};
 use crate::paths::RepoPath;
 use crate::paths::file_name;
@@ -108,6 +108,14 @@ impl<'a> Discovery<'a> {
     pub fn configured_command(&self, suite: &Suite) -> Option<&'a str> {
         let mut commands = self.projects.commands(&suite.directory);
         commands.find(|(runner, _)| runner.to_string() == suite.runner.name()).map(|(_, command)| command)
+    }
+
+    /// How to start the runner of `suite`. A copy of the tree uses the real tree's installation.
+    pub fn launcher(&self, suite: &Suite) -> Result<Launcher, String> {
+        match self.configured_command(suite) {
+            Some(text) => Ok(Launcher { text: text.to_owned(), ..Launcher::default() }),
+            None => suite.runner.launcher(&self.tree.locate(&suite.directory)),
+        }
     }
 
     /// A new node for the project in `directory`, on which the files with no known dependents fall back.

@@ -11,7 +11,7 @@ use super::tree_copy::TreeCopy;
 use crate::affected::impact::ImpactAnalyzer;
 use crate::affected::model::discovery::Discovery;
 use crate::affected::model::index::hash_of;
-use crate::affected::model::runner::{Launcher, Suite};
+use crate::affected::model::runner::Suite;
 use crate::affected::model::tree::{FileId, Tree};
 use crate::git::{Baseline, Repo};
 use crate::paths::RepoPath;
@@ -64,14 +64,6 @@ impl<'a> RunContext<'a> {
         TreeCopy::of_baseline(self.repo, self.baseline, self.tree(), self.deadline)
     }
 
-    /// How to start the runner of `suite`. A copy of the tree uses the real tree's installation.
-    pub fn launcher(&self, suite: &Suite) -> Result<Launcher, String> {
-        match self.discovery().configured_command(suite) {
-            Some(text) => Ok(Launcher { text: text.to_owned(), ..Launcher::default() }),
-            None => suite.runner.launcher(&self.tree().locate(&suite.directory)),
-        }
-    }
-
     /// A hash of the baseline with the edits to `files` applied.
     pub fn content_with(&self, files: &[FileId]) -> u64 {
         let tree = self.tree();
@@ -85,7 +77,7 @@ impl<'a> RunContext<'a> {
     /// Stands for how `suite` is started: its command, its runner's installation and the variables.
     pub fn command_key(&self, suite: &Suite) -> u64 {
         let compute = || {
-            let launcher = self.launcher(suite).unwrap_or_default();
+            let launcher = self.discovery().launcher(suite).unwrap_or_default();
             let installation = launcher.program.as_deref().map(environment::installation);
             hash_of((
                 launcher.text,

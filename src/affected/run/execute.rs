@@ -122,7 +122,7 @@ impl<'a> RunSpec<'a> {
         let version = if self.copy.is_some() { " as they were before the changes" } else { "" };
         progress(Progress::Started(&format!("{}: {what}{version}", runner.name())));
 
-        let launcher = match context.launcher(self.suite) {
+        let launcher = match context.discovery().launcher(self.suite) {
             Ok(launcher) => launcher,
             Err(problem) => return RunResult { problem: Some(problem), ..RunResult::default() },
         };

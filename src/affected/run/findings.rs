@@ -71,7 +71,7 @@ impl SuiteFailure {
             None => path::child(&suite.directory, &failure.unit),
         };
         let directory = context.tree().locate(&suite.directory);
-        let launcher = context.launcher(suite).unwrap_or_default().text;
+        let launcher = context.discovery().launcher(suite).unwrap_or_default().text;
         let launcher = launcher.replace(&format!("{}{MAIN_SEPARATOR}", directory.display()), "");
         let command = match unit {
             Some(unit) => suite.runner.rerun(&launcher, unit),

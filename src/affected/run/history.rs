@@ -4,6 +4,7 @@
 //! and one state of the installed packages and ignored files.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,7 @@ use crate::affected::model::index::{self, hash_of};
 use crate::affected::model::runner::{Failure, Suite};
 use crate::affected::model::tree::Tree;
 use crate::affected::select::Selection;
+use crate::store::Lock;
 
 const FILE: &str = "history";
 
@@ -69,6 +71,15 @@ struct Pass {
     tree: u64,
     /// The tests that passed.
     tests: Vec<String>,
+}
+
+/// Waits until no other run uses the history, or gives `None` at `deadline`. Without a cache there is no lock.
+pub fn lock(tree: &Tree, deadline: Instant) -> Option<Option<Lock>> {
+    match tree.cache().map(|cache| Lock::acquire(&cache.join("run.lock"), deadline)) {
+        Some(Ok(None)) => None,
+        Some(Ok(lock)) => Some(lock),
+        Some(Err(_)) | None => Some(None),
+    }
 }
 
 impl RunHistory {

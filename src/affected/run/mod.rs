@@ -26,8 +26,8 @@ pub use command_proof::failed_before;
 pub use context::{RunContext, RunMode};
 use execute::{RunResult, RunSpec};
 use findings::{Findings, PassCounts, SuiteFailure};
-pub use history::RunHistory;
 use history::UnitResults;
+pub use history::{RunHistory, lock};
 use old_tests::PassedTests;
 use test_edits::TestEdit;
 use tree_copy::TreeCopy;
@@ -81,6 +81,7 @@ pub fn run<'a>(
         passed_units: Vec::new(),
         covered: BTreeSet::new(),
         results: Vec::new(),
+        test_edits: if context.mode == RunMode::Gate { test_edits::find(context.tree()) } else { Vec::new() },
         settled: Vec::new(),
         has_problem: false,
     };
@@ -105,6 +106,7 @@ struct TestRun<'a, 'p> {
     baseline: Option<TreeCopy>,
     findings: Findings,
     remembered: usize,
+    test_edits: Vec<TestEdit>,
     passed_tests: PassedTests,
     /// The units that ran with no failure, to be remembered.
     passed_units: Vec<&'a Selection<'a>>,
@@ -135,7 +137,9 @@ impl<'a> TestRun<'a, '_> {
             if self.is_settled(selection.suite) {
                 continue;
             }
-            match self.history.passed_tests(context, selection).filter(|_| context.mode == RunMode::Gate) {
+            let own_run = self.passed_in_own_run(selection);
+            let known = own_run.as_deref().or_else(|| self.history.passed_tests(context, selection));
+            match known.filter(|_| context.mode == RunMode::Gate) {
                 Some(tests) => {
                     self.passed_tests
                         .entry(selection.unit.path.clone())
@@ -148,6 +152,16 @@ impl<'a> TestRun<'a, '_> {
             }
         }
         pending
+    }
+
+    /// The edited tests of `selection`, if the agent's own run of the whole suite covers it.
+    ///
+    /// That run does not name its tests, so it can't show what became of one that was changed or removed.
+    fn passed_in_own_run(&self, selection: &Selection<'_>) -> Option<Vec<String>> {
+        let edits = || self.test_edits.iter().filter(|edit| selection.causes.contains(&edit.file));
+        let is_covered =
+            self.history.has_own_run(self.context, selection.suite) && edits().all(TestEdit::only_adds_tests);
+        is_covered.then(|| edits().flat_map(|edit| edit.old_names.clone()).collect())
     }
 
     fn is_settled(&self, suite: &Suite) -> bool {
@@ -283,7 +297,7 @@ impl<'a> TestRun<'a, '_> {
     fn finish(mut self) -> TestReport {
         let (context, tree) = (self.context, self.context.tree());
         self.baseline = None;
-        let test_edits = if context.mode == RunMode::Gate { test_edits::find(tree) } else { Vec::new() };
+        let test_edits = std::mem::take(&mut self.test_edits);
         self.findings.notices.extend(test_edits.iter().flat_map(|edit| edit.notices(tree)));
         if !self.results.is_empty() && context.mode != RunMode::Partial && self.tree_is_as_tested() {
             self.remember(!test_edits.is_empty());

@@ -115,11 +115,11 @@ impl TestEdit {
     /// Whether the edit only adds to a test file, all of whose old tests are among those that `passed`.
     pub fn is_harmless(&self, passed: &[&str]) -> bool {
         let has_passed = |name: &String| passed.iter().any(|test| contains_word(test, name));
-        self.is_test
-            && self.only_adds
-            && self.new_skips == 0
-            && !self.old_names.is_empty()
-            && self.old_names.iter().all(has_passed)
+        self.only_adds_tests() && !self.old_names.is_empty() && self.old_names.iter().all(has_passed)
+    }
+
+    pub fn only_adds_tests(&self) -> bool {
+        self.is_test && self.only_adds && self.new_skips == 0
     }
 }
 

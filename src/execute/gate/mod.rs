@@ -2,6 +2,7 @@
 
 mod affected_tests;
 mod command;
+pub mod own_runs;
 mod targets;
 
 use std::fmt;

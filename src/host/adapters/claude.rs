@@ -58,6 +58,7 @@ pub static HOST: Host = Host {
     ],
     tools: &[],
     root_variable: Some("CLAUDE_PROJECT_DIR"),
+    exited_with_zero: |output| !output.starts_with("Exit code "),
     wrote_prompt: |prompt| prompt.starts_with("<task-notification>"),
     powershell_on_windows: false,
     stop_returns_as_prompt: false,

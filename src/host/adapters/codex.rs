@@ -42,6 +42,7 @@ pub static HOST: Host = Host {
         ToolAlias::new(&["update_plan"], "TodoWrite", &[]),
     ],
     root_variable: None,
+    exited_with_zero: |_| false,
     wrote_prompt: |_| false,
     powershell_on_windows: true,
     stop_returns_as_prompt: false,

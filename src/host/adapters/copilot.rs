@@ -65,6 +65,7 @@ pub static HOST: Host = Host {
         ToolAlias::new(&["task", "Agent"], "Agent", &[("agent_type", "subagent_type")]),
     ],
     root_variable: Some("COPILOT_PROJECT_DIR"),
+    exited_with_zero: |output| output.trim_end().ends_with("with exit code 0>"),
     wrote_prompt: |_| false,
     powershell_on_windows: true,
     stop_returns_as_prompt: true,

@@ -50,6 +50,11 @@ pub static HOST: Host = Host {
         ToolAlias::new(&["invoke_agent"], "Agent", &[("agent_name", "subagent_type")]),
     ],
     root_variable: Some("GEMINI_PROJECT_DIR"),
+    exited_with_zero: |output| {
+        output.contains("\nProcess Group PGID: ")
+            && !output.contains("\nExit Code: ")
+            && !output.contains("\nSignal: ")
+    },
     wrote_prompt: |_| false,
     powershell_on_windows: true,
     stop_returns_as_prompt: true,

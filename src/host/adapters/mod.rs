@@ -29,3 +29,8 @@ pub fn named(name: &str) -> Option<&'static Host> {
 fn rules_know_the_name_of_every_host() {
     assert!(all().map(|host| host.name).eq(crate::event::HOST_NAMES));
 }
+
+/// Whether the `output` of a shell call under the host called `name` shows that it exited with 0.
+pub fn exited_with_zero(name: &str, output: &str) -> bool {
+    named(name).is_some_and(|host| (host.exited_with_zero)(output))
+}

@@ -5,6 +5,7 @@ mod changes;
 mod gate;
 mod go;
 mod javascript;
+mod manifests;
 mod python;
 
 use serde_json::Value;

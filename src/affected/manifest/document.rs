@@ -1,0 +1,146 @@
+//! A manifest or lockfile as data, and how two versions of one differ.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value, json};
+
+use super::{Changes, FORMATS, Format};
+use crate::affected::model::path;
+
+/// The one key of a `requirements.txt`.
+pub const LINES: &str = "lines";
+
+#[derive(Debug)]
+pub struct Document(Value);
+
+impl Document {
+    pub fn parse(path: &str, text: &str, format: &Format) -> Option<Self> {
+        let mut value: Value = match path::extension(path) {
+            "json" => serde_json::from_str(text).ok()?,
+            "txt" => {
+                let lines = text.lines().filter_map(|line| line.split(" #").next()).map(str::trim);
+                json!({LINES: lines.filter(|line| !line.is_empty() && !line.starts_with('#')).collect::<Vec<_>>()})
+            }
+            _ => serde_json::to_value(text.parse::<toml::Table>().ok()?).ok()?,
+        };
+        if let Some(packages) = format.packages.as_ref().and_then(|key| value.get_mut(key)) {
+            *packages = by_name(packages.take()).into();
+        }
+        Some(Self(value))
+    }
+
+    /// Each package of a lockfile, with the names of its dependencies.
+    pub fn packages(&self, format: &Format) -> impl Iterator<Item = (&String, BTreeSet<String>)> {
+        let packages = format.packages.as_ref().and_then(|key| self.0[key].as_object()).into_iter().flatten();
+        packages.map(|(name, versions)| {
+            let fields = versions.as_array().into_iter().flatten().filter_map(Value::as_object).flatten();
+            let lists = fields.filter(|(key, _)| key.to_lowercase().ends_with("dependencies") || *key == "extras");
+            (name, lists.flat_map(|(_, list)| dependency_names(list)).collect())
+        })
+    }
+
+    /// The name of the package that a manifest describes.
+    pub fn own_name(&self) -> Option<String> {
+        let places = ["/name", "/project/name", "/package/name", "/tool/poetry/name"];
+        package_name(places.iter().find_map(|place| self.0.pointer(place)?.as_str())?)
+    }
+
+    /// `None` if some change is not understood.
+    pub fn changes_to(&self, now: &Self, format: &Format) -> Option<Changes> {
+        let mut changes = Changes::default();
+        compare(&self.0, &now.0, &mut Vec::new(), format, &mut changes)?;
+        Some(changes)
+    }
+}
+
+fn compare<'a>(
+    before: &'a Value,
+    now: &'a Value,
+    key: &mut Vec<&'a str>,
+    format: &Format,
+    changes: &mut Changes,
+) -> Option<()> {
+    let is = |patterns: &[String]| {
+        let matches = |pattern: &String| {
+            pattern.split('/').count() == key.len() && pattern.split('/').zip(&*key).all(|(it, part)| it == "*" || it == *part)
+        };
+        patterns.iter().any(matches)
+    };
+    let last = key.last().copied().unwrap_or_default();
+    // The order of keys matters in places, such as `exports`, so equal means equal in order too.
+    if is(&format.metadata) || before.to_string() == now.to_string() {
+        return Some(());
+    } else if is(&format.version) {
+        changes.has_new_version = true;
+    } else if is(&format.dependencies) || (is(&format.tool_settings) && FORMATS.tools.iter().any(|it| it.trim_end_matches('*') == last)) {
+        changes.packages.insert(package_name(last)?);
+    } else if is(&format.requirements) {
+        for requirement in strings(before).symmetric_difference(&strings(now)) {
+            changes.packages.insert(package_name(requirement)?);
+        }
+    } else {
+        let keys = |value: &'a Value| match value {
+            Value::Null => Some(BTreeSet::new()),
+            _ => Some(value.as_object()?.keys().map(String::as_str).collect()),
+        };
+        let is_reordered = before == now;
+        for name in keys(before)?.union(&keys(now)?).filter(|_| !is_reordered) {
+            key.push(name);
+            compare(&before[name], &now[name], key, format, changes)?;
+            key.pop();
+        }
+        return (!is_reordered).then_some(());
+    }
+    Some(())
+}
+
+/// The packages of a lockfile by name, each with all its versions.
+fn by_name(packages: Value) -> Map<String, Value> {
+    let entries: Vec<(String, Value)> = match packages {
+        Value::Array(list) => list.into_iter().map(|it| (it["name"].as_str().unwrap_or_default().to_owned(), it)).collect(),
+        // npm keys a package by its directory, and the project's own by none under `node_modules`.
+        Value::Object(map) => (map.into_iter())
+            .filter_map(|(directory, it)| Some((directory.rsplit_once("node_modules/")?.1.to_owned(), it)))
+            .collect(),
+        _ => Vec::new(),
+    };
+    let mut named = Map::new();
+    for (name, entry) in entries {
+        if let Some(versions) = named.entry(package_name(&name).unwrap_or(name)).or_insert(json!([])).as_array_mut() {
+            versions.push(entry);
+        }
+    }
+    named.sort_keys();
+    named
+}
+
+/// The names in a lockfile's list or table of dependencies, which may be grouped once more.
+fn dependency_names(list: &Value) -> Vec<String> {
+    match list {
+        Value::String(requirement) => package_name(requirement).into_iter().collect(),
+        Value::Array(items) => items.iter().flat_map(|item| dependency_names(item.get("name").unwrap_or(item))).collect(),
+        Value::Object(table) => {
+            let groups = table.values().filter(|value| value.is_array()).flat_map(dependency_names);
+            table.keys().filter_map(|name| package_name(name)).chain(groups).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn strings(value: &Value) -> BTreeSet<&str> {
+    match value {
+        Value::String(text) => BTreeSet::from([text.as_str()]),
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(table) => table.values().flat_map(strings).collect(),
+        _ => BTreeSet::new(),
+    }
+}
+
+/// The name that a requirement such as `Foo_Bar[extra]>=2` starts with, in one spelling. `None` for an option or a URL.
+pub fn package_name(requirement: &str) -> Option<String> {
+    let is_scoped = requirement.starts_with('@');
+    let is_part = |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it) || (is_scoped && "@/".contains(it));
+    let name = requirement.split(|it| !is_part(it)).next()?;
+    let is_name = name.starts_with(|it: char| it.is_ascii_alphanumeric() || is_scoped) && !requirement.contains("://");
+    is_name.then(|| name.to_lowercase().replace('_', "-"))
+}

@@ -1,0 +1,141 @@
+//! Reads what an edit to a manifest or lockfile changes, so that it need not select a whole project.
+
+mod dependents;
+mod document;
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use document::Document;
+use serde::Deserialize;
+
+use super::definitions::contains_word;
+use super::ecosystems;
+use super::model::discovery::Discovery;
+use super::model::path;
+use super::model::patterns::globs;
+use super::model::tree::{EditKind, FileId, Tree};
+use crate::paths::file_name;
+
+/// Words by which code gets its own package's version from the build.
+const READS_VERSION: &[&str] = &["CARGO_PKG_VERSION", "crate_version", "clap", "npm_package_version"];
+
+static FORMATS: LazyLock<Formats> = LazyLock::new(|| toml::from_str(include_str!("formats.toml")).unwrap_or_default());
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Formats {
+    tools: Vec<String>,
+    runners: Vec<String>,
+    format: Vec<Format>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Format {
+    names: Vec<String>,
+    version: Vec<String>,
+    metadata: Vec<String>,
+    /// Keys whose last part names the tool that they set up.
+    tool_settings: Vec<String>,
+    /// Lists of Python requirements.
+    requirements: Vec<String>,
+    /// Keys whose last part names a package.
+    dependencies: Vec<String>,
+    /// The key of a lockfile's packages.
+    packages: Option<String>,
+}
+
+/// What an edit changes, where all of it is understood.
+#[derive(Debug, Default)]
+struct Changes {
+    has_new_version: bool,
+    packages: BTreeSet<String>,
+}
+
+/// The source files that use what the edit to `file` changed, each with the name that it uses.
+///
+/// `None` if it is no manifest, or if the edit may affect any test.
+pub fn users(discovery: &Discovery<'_>, file: FileId) -> Option<Vec<(FileId, String)>> {
+    let (tree, path) = (discovery.tree, discovery.tree.path(file));
+    let before = tree.edits.get(&file).filter(|edit| edit.kind == EditKind::Modified)?.before.as_deref()?;
+    let format = format_of(path)?;
+    let [before, now] = [before, &tree.read(path)?].map(|text| Document::parse(path, text, format));
+    let mut changes = before?.changes_to(&now?, format)?;
+
+    let (tools, runners) = (globs(&FORMATS.tools), globs(&FORMATS.runners));
+    let commands = || discovery.suites.iter().map(|suite| suite.runner.script_text());
+    let is_run = |package: &String| commands().any(|command| contains_word(&command, package));
+    if changes.packages.iter().any(is_run) {
+        return None;
+    }
+    // A lockfile lists the project too, and its entry repeats the manifest.
+    let own = dependents::own_packages(tree);
+    changes.packages.retain(|package| !own.contains(package));
+
+    let sources = Sources::beside(tree, path);
+    let mut users = Vec::new();
+    if changes.has_new_version {
+        users.extend(READS_VERSION.iter().flat_map(|word| sources.naming(word)));
+    }
+    let graph = (!changes.packages.is_empty()).then(|| dependents::Graph::near(tree, path)).flatten();
+    for package in &changes.packages {
+        let is_tool = tools.is_match(package);
+        let affected = match &graph {
+            Some(graph) => &graph.with_dependents(package) - &own,
+            None if is_tool => BTreeSet::from([package.clone()]),
+            None => return None,
+        };
+        let loaded: Vec<&String> = affected.iter().filter(|package| !tools.is_match(package)).collect();
+        if loaded.iter().any(|package| runners.is_match(package)) || affected.iter().any(is_run) {
+            return None;
+        }
+        let modules = affected.iter().flat_map(|package| dependents::module_names(graph.as_ref(), package));
+        let found: Vec<_> = modules.flat_map(|module| sources.naming(&module)).collect();
+        // What no file names may be loaded by convention, as a database driver is.
+        let is_only_for_tools = affected.iter().any(|package| tools.is_match(package))
+            && graph.as_ref().is_none_or(|graph| graph.roots(&affected).all(|root| tools.is_match(root)));
+        if (found.is_empty() && !is_only_for_tools) || found.iter().any(|(file, _)| is_settings(tree.path(*file))) {
+            return None;
+        }
+        users.extend(found);
+    }
+    Some(users)
+}
+
+fn format_of(path: &str) -> Option<&'static Format> {
+    static REQUIREMENTS: LazyLock<Format> =
+        LazyLock::new(|| Format { requirements: vec![document::LINES.to_owned()], ..Format::default() });
+    let name = file_name(path);
+    if name.starts_with("requirements") && name.ends_with(".txt") {
+        return Some(&REQUIREMENTS);
+    }
+    FORMATS.format.iter().find(|format| format.names.iter().any(|known| known == name))
+}
+
+fn is_settings(path: &str) -> bool {
+    ecosystems::ALL.iter().any(|ecosystem| ecosystem.is_configuration(path))
+}
+
+/// The source files that a manifest governs. Their text is read when it is first needed.
+struct Sources<'a> {
+    tree: &'a Tree,
+    files: Vec<FileId>,
+    texts: std::cell::OnceCell<Vec<String>>,
+}
+
+impl<'a> Sources<'a> {
+    fn beside(tree: &'a Tree, manifest: &str) -> Self {
+        let owners = || ecosystems::ALL.iter().filter(|ecosystem| ecosystem.is_configuration(manifest));
+        let is_source = |file: &FileId| owners().any(|ecosystem| ecosystem.is_source(tree.path(*file)));
+        let files = tree.below(path::parent(manifest)).filter(is_source).collect();
+        Self { tree, files, texts: Default::default() }
+    }
+
+    fn naming(&self, word: &str) -> Vec<(FileId, String)> {
+        let read = |file: &FileId| self.tree.read(self.tree.path(*file)).unwrap_or_default();
+        let texts = self.texts.get_or_init(|| self.files.iter().map(read).collect());
+        let found = self.files.iter().zip(texts).filter(|(_, text)| contains_word(text, word));
+        found.map(|(file, _)| (*file, word.to_owned())).collect()
+    }
+}

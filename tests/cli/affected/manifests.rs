@@ -1,0 +1,77 @@
+//! What an edit to a manifest or a lockfile selects.
+
+use super::{project, selected};
+
+const PYPROJECT: &str = "[project]\nname = 'shop'\nversion = '1.0'\ndependencies = ['httpx>=1', 'psycopg']\n\
+                         [tool.ruff]\nline-length = 90\n[tool.pytest.ini_options]\naddopts = '-q'\n";
+const UV_LOCK: &str = "[[package]]\nname = 'shop'\nversion = '1.0'\ndependencies = [{ name = 'httpx' }]\n\
+                       [[package]]\nname = 'httpx'\nversion = '2.0'\ndependencies = [{ name = 'h11' }]\n\
+                       [[package]]\nname = 'h11'\nversion = '3.0'\n\
+                       [[package]]\nname = 'psycopg'\nversion = '4.0'\n\
+                       [[package]]\nname = 'pytest'\nversion = '5.0'\n\
+                       [[package]]\nname = 'mypy'\nversion = '6.0'\ndependencies = [{ name = 'librt' }]\n\
+                       [[package]]\nname = 'librt'\nversion = '7.0'\n";
+
+#[track_caller]
+fn check(files: &[(&str, &str)], edits: &[(&str, &str, &str, &str)]) {
+    let sandbox = project(files);
+    for (file, from, to, expected) in edits {
+        sandbox.replace(file, from, to);
+        assert_eq!(selected(&sandbox, &[]), *expected, "{from} to {to} in {file}");
+        sandbox.git(&["checkout", "--quiet", "."]);
+    }
+}
+
+#[test]
+fn a_python_manifest_selects_what_uses_the_change() {
+    let (client, all) = ("tests/test_client.py", "tests/test_cart.py tests/test_client.py");
+    check(
+        &[
+            ("pyproject.toml", PYPROJECT),
+            ("uv.lock", UV_LOCK),
+            ("client.py", "import httpx"),
+            (client, "import client\ndef test_it(): pass"),
+            ("tests/test_cart.py", "def test_it(): pass"),
+        ],
+        &[
+            ("pyproject.toml", "'1.0'", "'1.1' # released", ""),
+            ("pyproject.toml", "90", "100", ""),
+            ("pyproject.toml", "httpx>=1", "httpx>=2", client),
+            ("pyproject.toml", "'psycopg'", "'psycopg>3'", all),
+            ("pyproject.toml", "-q", "-q -W error", all),
+            ("pyproject.toml", "[tool.ruff]", "[tool.ruff", all),
+            ("uv.lock", "'1.0'", "'1.1'", ""),
+            ("uv.lock", "'3.0'", "'3.1'", client),
+            ("uv.lock", "'5.0'", "'5.1'", all),
+            ("uv.lock", "'7.0'", "'7.1'", ""),
+        ],
+    );
+}
+
+#[test]
+fn a_javascript_manifest_selects_what_uses_the_change() {
+    let manifest = r#"{"name": "shop", "version": "1.0.0", "scripts": {"test": "prettier -c . && node --test"},
+        "exports": {"import": "./a.mjs", "default": "./a.js"},
+        "dependencies": {"qs": "^2.0.0"}, "devDependencies": {"eslint": "^3.0.0", "prettier": "^4.0.0"}}"#;
+    let lock = r#"{"packages": {"": {"version": "1.0.0"}, "node_modules/eslint": {}, "node_modules/side": {"version": "5.0.0"},
+        "node_modules/qs": {"dependencies": {"side": "*"}}}}"#;
+    let all = "cart.test.js query.test.js version.test.js";
+    check(
+        &[
+            ("package.json", manifest),
+            ("package-lock.json", lock),
+            ("query.test.js", "require('qs')"),
+            ("version.test.js", "require('./package.json')"),
+            ("cart.test.js", ""),
+        ],
+        &[
+            ("package.json", "1.0.0", "1.1.0", "version.test.js"),
+            ("package.json", "^2.0.0", "^2.1.0", "query.test.js version.test.js"),
+            ("package.json", "^3.0.0", "^3.1.0", "version.test.js"),
+            ("package.json", "^4.0.0", "^4.1.0", all),
+            ("package.json", r#""import": "./a.mjs", "default": "./a.js""#, r#""default": "./a.js", "import": "./a.mjs""#, all),
+            ("package-lock.json", "1.0.0", "1.1.0", ""),
+            ("package-lock.json", "5.0.0", "5.1.0", "query.test.js"),
+        ],
+    );
+}
