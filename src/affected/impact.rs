@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::ecosystems::{self, mapped};
+use super::manifest;
 use super::model::discovery::{Discovery, Scope};
 use super::model::graph::{GUESSED_DISTANCE, Node, Reach};
 use super::model::mentions::Spellings;
@@ -137,6 +138,13 @@ impl<'a> ImpactAnalyzer<'a> {
         }
         let is_source = ecosystems::ALL.iter().any(|ecosystem| ecosystem.is_source(path));
         self.start_at_mentions(path, !is_source, u32::MAX, starts);
+        if let Some(users) = manifest::users(&self.discovery, file) {
+            for (user, name) in users {
+                let reason = format!("{} uses {name}", self.discovery.tree.path(user));
+                starts.push(Start { node: user, distance: 1, reason: Some(reason) });
+            }
+            return;
+        }
 
         let is_configuration = ecosystems::ALL.iter().any(|ecosystem| ecosystem.is_configuration(path));
         let is_sample = path::is_fixture(path) && !self.units().any(|unit| unit.path == path.as_str());

@@ -5,21 +5,26 @@ use serde_json::{Value, json};
 use super::Project;
 use crate::support::finish;
 
-const RULES: (&str, &str) = (".rulehook/rules.toml", "[[rule]]\nid = 'tests'\non = 'Stop'\ngate = 'affected-tests'");
+const RULES: (&str, &str) =
+    (".rulehook/rules.toml", "[[rule]]\nid = 'tests'\non = 'Stop'\ngate = 'affected-tests'");
 const CALC: (&str, &str) = ("calc.py", "def add(a, b):\n    return a + b\n");
 /// Each start of pytest adds a line to a file outside the project.
-const COUNTER: (&str, &str) = ("conftest.py", "import os\nopen(os.path.expanduser('~/starts'), 'a').write('start\\n')\n");
-const TEST: (&str, &str) = ("test_calc.py", "import calc\n\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n");
+const COUNTER: (&str, &str) =
+    ("conftest.py", "import os\nopen(os.path.expanduser('~/starts'), 'a').write('start\\n')\n");
+const TEST: (&str, &str) =
+    ("test_calc.py", "import calc\n\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n");
 
 impl Project {
     fn event(&self, event: &str, fields: Value) -> Value {
         let payload = self.sandbox.payload(event, fields).to_string();
-        serde_json::from_str(&finish(self.command().arg("hook"), payload.as_bytes()).success()).unwrap_or_default()
+        serde_json::from_str(&finish(self.command().arg("hook"), payload.as_bytes()).success())
+            .unwrap_or_default()
     }
 
     /// The agent's shell call `command`, in which `run` happens and gives the output.
     fn call(&self, command: &str, run: impl FnOnce() -> &'static str) {
-        let mut call = json!({"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": "call"});
+        let mut call =
+            json!({"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": "call"});
         self.event("PreToolUse", call.clone());
         call["tool_response"] = run().into();
         self.event("PostToolBatch", json!({"tool_calls": [call]}));

@@ -23,7 +23,8 @@ impl Graph {
         let mut graph = Self::default();
         for directory in path::ancestors(manifest) {
             let locks = FORMATS.format.iter().filter(|format| format.packages.is_some());
-            for (format, name) in locks.flat_map(|format| format.names.iter().map(move |name| (format, name))) {
+            for (format, name) in locks.flat_map(|format| format.names.iter().map(move |name| (format, name)))
+            {
                 let path = path::child(directory, name);
                 let text = ecosystem.is_configuration(name).then(|| tree.read(&path)).flatten();
                 if let Some(lock) = text.and_then(|text| Document::parse(&path, &text, format)) {
@@ -39,12 +40,15 @@ impl Graph {
 
     fn add_installed(&mut self, tree: &Tree, directory: &str) {
         let environments = [".venv", "venv", "env"].map(|name| tree.locate(&path::child(directory, name)));
-        let is_metadata = |entry: &walkdir::DirEntry| entry.path().extension().is_some_and(|it| it == "dist-info");
+        let is_metadata =
+            |entry: &walkdir::DirEntry| entry.path().extension().is_some_and(|it| it == "dist-info");
         let walks = environments.iter().flat_map(|it| walkdir::WalkDir::new(it).max_depth(4)).flatten();
         for entry in walks.filter(is_metadata) {
             let read = |name| fs::read_to_string(entry.path().join(name)).unwrap_or_default();
             let metadata = read("METADATA");
-            let field = |name: &'static str| metadata.lines().filter_map(move |it| package_name(it.strip_prefix(name)?));
+            let field = |name: &'static str| {
+                metadata.lines().filter_map(move |it| package_name(it.strip_prefix(name)?))
+            };
             let Some(name) = field("Name: ").next() else { continue };
             self.dependencies.entry(name.clone()).or_default().extend(field("Requires-Dist: "));
             let record = read("RECORD");

@@ -34,7 +34,8 @@ impl Document {
         let packages = format.packages.as_ref().and_then(|key| self.0[key].as_object()).into_iter().flatten();
         packages.map(|(name, versions)| {
             let fields = versions.as_array().into_iter().flatten().filter_map(Value::as_object).flatten();
-            let lists = fields.filter(|(key, _)| key.to_lowercase().ends_with("dependencies") || *key == "extras");
+            let lists =
+                fields.filter(|(key, _)| key.to_lowercase().ends_with("dependencies") || *key == "extras");
             (name, lists.flat_map(|(_, list)| dependency_names(list)).collect())
         })
     }
@@ -62,7 +63,8 @@ fn compare<'a>(
 ) -> Option<()> {
     let is = |patterns: &[String]| {
         let matches = |pattern: &String| {
-            pattern.split('/').count() == key.len() && pattern.split('/').zip(&*key).all(|(it, part)| it == "*" || it == *part)
+            pattern.split('/').count() == key.len()
+                && pattern.split('/').zip(&*key).all(|(it, part)| it == "*" || it == *part)
         };
         patterns.iter().any(matches)
     };
@@ -72,7 +74,9 @@ fn compare<'a>(
         return Some(());
     } else if is(&format.version) {
         changes.has_new_version = true;
-    } else if is(&format.dependencies) || (is(&format.tool_settings) && FORMATS.tools.iter().any(|it| it.trim_end_matches('*') == last)) {
+    } else if is(&format.dependencies)
+        || (is(&format.tool_settings) && FORMATS.tools.iter().any(|it| it.trim_end_matches('*') == last))
+    {
         changes.packages.insert(package_name(last)?);
     } else if is(&format.requirements) {
         for requirement in strings(before).symmetric_difference(&strings(now)) {
@@ -97,7 +101,9 @@ fn compare<'a>(
 /// The packages of a lockfile by name, each with all its versions.
 fn by_name(packages: Value) -> Map<String, Value> {
     let entries: Vec<(String, Value)> = match packages {
-        Value::Array(list) => list.into_iter().map(|it| (it["name"].as_str().unwrap_or_default().to_owned(), it)).collect(),
+        Value::Array(list) => {
+            list.into_iter().map(|it| (it["name"].as_str().unwrap_or_default().to_owned(), it)).collect()
+        }
         // npm keys a package by its directory, and the project's own by none under `node_modules`.
         Value::Object(map) => (map.into_iter())
             .filter_map(|(directory, it)| Some((directory.rsplit_once("node_modules/")?.1.to_owned(), it)))
@@ -106,7 +112,9 @@ fn by_name(packages: Value) -> Map<String, Value> {
     };
     let mut named = Map::new();
     for (name, entry) in entries {
-        if let Some(versions) = named.entry(package_name(&name).unwrap_or(name)).or_insert(json!([])).as_array_mut() {
+        if let Some(versions) =
+            named.entry(package_name(&name).unwrap_or(name)).or_insert(json!([])).as_array_mut()
+        {
             versions.push(entry);
         }
     }
@@ -118,7 +126,9 @@ fn by_name(packages: Value) -> Map<String, Value> {
 fn dependency_names(list: &Value) -> Vec<String> {
     match list {
         Value::String(requirement) => package_name(requirement).into_iter().collect(),
-        Value::Array(items) => items.iter().flat_map(|item| dependency_names(item.get("name").unwrap_or(item))).collect(),
+        Value::Array(items) => {
+            items.iter().flat_map(|item| dependency_names(item.get("name").unwrap_or(item))).collect()
+        }
         Value::Object(table) => {
             let groups = table.values().filter(|value| value.is_array()).flat_map(dependency_names);
             table.keys().filter_map(|name| package_name(name)).chain(groups).collect()
@@ -139,8 +149,10 @@ fn strings(value: &Value) -> BTreeSet<&str> {
 /// The name that a requirement such as `Foo_Bar[extra]>=2` starts with, in one spelling. `None` for an option or a URL.
 pub fn package_name(requirement: &str) -> Option<String> {
     let is_scoped = requirement.starts_with('@');
-    let is_part = |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it) || (is_scoped && "@/".contains(it));
+    let is_part =
+        |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it) || (is_scoped && "@/".contains(it));
     let name = requirement.split(|it| !is_part(it)).next()?;
-    let is_name = name.starts_with(|it: char| it.is_ascii_alphanumeric() || is_scoped) && !requirement.contains("://");
+    let is_name =
+        name.starts_with(|it: char| it.is_ascii_alphanumeric() || is_scoped) && !requirement.contains("://");
     is_name.then(|| name.to_lowercase().replace('_', "-"))
 }

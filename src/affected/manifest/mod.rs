@@ -20,7 +20,8 @@ use crate::paths::file_name;
 /// Words by which code gets its own package's version from the build.
 const READS_VERSION: &[&str] = &["CARGO_PKG_VERSION", "crate_version", "clap", "npm_package_version"];
 
-static FORMATS: LazyLock<Formats> = LazyLock::new(|| toml::from_str(include_str!("formats.toml")).unwrap_or_default());
+static FORMATS: LazyLock<Formats> =
+    LazyLock::new(|| toml::from_str(include_str!("formats.toml")).unwrap_or_default());
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -95,7 +96,9 @@ pub fn users(discovery: &Discovery<'_>, file: FileId) -> Option<Vec<(FileId, Str
         // What no file names may be loaded by convention, as a database driver is.
         let is_only_for_tools = affected.iter().any(|package| tools.is_match(package))
             && graph.as_ref().is_none_or(|graph| graph.roots(&affected).all(|root| tools.is_match(root)));
-        if (found.is_empty() && !is_only_for_tools) || found.iter().any(|(file, _)| is_settings(tree.path(*file))) {
+        if (found.is_empty() && !is_only_for_tools)
+            || found.iter().any(|(file, _)| is_settings(tree.path(*file)))
+        {
             return None;
         }
         users.extend(found);

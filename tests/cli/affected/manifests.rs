@@ -1,6 +1,7 @@
 //! What an edit to a manifest or a lockfile selects.
 
-use super::{project, selected};
+use super::selected;
+use crate::support::Sandbox;
 
 const PYPROJECT: &str = "[project]\nname = 'shop'\nversion = '1.0'\ndependencies = ['httpx>=1', 'psycopg']\n\
                          [tool.ruff]\nline-length = 90\n[tool.pytest.ini_options]\naddopts = '-q'\n";
@@ -14,7 +15,7 @@ const UV_LOCK: &str = "[[package]]\nname = 'shop'\nversion = '1.0'\ndependencies
 
 #[track_caller]
 fn check(files: &[(&str, &str)], edits: &[(&str, &str, &str, &str)]) {
-    let sandbox = project(files);
+    let sandbox = Sandbox::with_files(files);
     for (file, from, to, expected) in edits {
         sandbox.replace(file, from, to);
         assert_eq!(selected(&sandbox, &[]), *expected, "{from} to {to} in {file}");
@@ -69,7 +70,12 @@ fn a_javascript_manifest_selects_what_uses_the_change() {
             ("package.json", "^2.0.0", "^2.1.0", "query.test.js version.test.js"),
             ("package.json", "^3.0.0", "^3.1.0", "version.test.js"),
             ("package.json", "^4.0.0", "^4.1.0", all),
-            ("package.json", r#""import": "./a.mjs", "default": "./a.js""#, r#""default": "./a.js", "import": "./a.mjs""#, all),
+            (
+                "package.json",
+                r#""import": "./a.mjs", "default": "./a.js""#,
+                r#""default": "./a.js", "import": "./a.mjs""#,
+                all,
+            ),
             ("package-lock.json", "1.0.0", "1.1.0", ""),
             ("package-lock.json", "5.0.0", "5.1.0", "query.test.js"),
         ],
