@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::context::EventContext;
 use super::evaluation::{Evaluation, MatchedRule};
-use super::facts::Facts;
+use super::facts::{FactError, Facts};
 use super::path_match::PathMatcher;
 use super::{allow, derive, matches, rewrite};
 use crate::effects::{Access, Effects};
@@ -133,7 +133,7 @@ impl<'a> Evaluator<'a> {
             let rule = layer.rule_at(position, &entry);
             let matches::RuleResult { matches, repository_files, error } =
                 matches::find(rule, context, &matcher);
-            if let Some(error) = error {
+            if let Some(error @ FactError::Unreadable { .. }) = error {
                 evaluation.warn(error.to_string());
             }
             if matches.is_empty() || matches!(rule.action, Action::Judge(_)) {

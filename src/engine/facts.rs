@@ -31,15 +31,17 @@ pub enum FileSet {
 
 /// Why a fact could not be found out. Whatever depends on it is unknown.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-#[error("can't read {what}: {cause}")]
-pub struct FactError {
-    what: String,
-    cause: String,
+pub enum FactError {
+    #[error("can't read {what}: {cause}")]
+    Unreadable { what: String, cause: String },
+    /// Nothing failed, but the answer is only settled while the call runs.
+    #[error("can't tell in advance {0}")]
+    Undetermined(&'static str),
 }
 
 impl FactError {
     pub fn new(what: &str, cause: impl ToString) -> Self {
-        Self { what: what.to_owned(), cause: cause.to_string() }
+        Self::Unreadable { what: what.to_owned(), cause: cause.to_string() }
     }
 }
 

@@ -18,6 +18,7 @@ mod memo;
 mod misses;
 mod path_candidates;
 mod path_match;
+mod repository;
 mod rewrite;
 pub mod sample;
 #[cfg(test)]
@@ -31,3 +32,4 @@ pub use evaluation::{Evaluation, Match, MatchedRule};
 pub use evaluator::{evaluate, in_force};
 pub use facts::{DirEntry, EmptyFacts, Fact, FactError, Facts, FileKind, FileSet};
 pub use misses::{Miss, near_misses};
+pub use repository::{repository_of, repository_of_path};

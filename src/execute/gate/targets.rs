@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use crate::checkpoint::Checkpoint;
+use crate::engine;
 use crate::execute::ActionContext;
 use crate::git::{self, Baseline, Change, Edits};
 use crate::paths::{self, AbsPath, RepoPath};
 use crate::rules::{Check, Scope};
 use crate::session::worktree_root;
-use crate::text::is_known;
 
 /// One place to run a gate's check.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,14 +88,12 @@ fn active_trees(context: &ActionContext) -> Vec<AbsPath> {
     let mut trees = Vec::new();
     for found in &rule.hit.matches {
         let command = || rule.evaluation.effects.get(found.call?)?.commands.get(found.command?);
-        let place = match command() {
-            Some(command) => Some(command.directory.as_str()),
-            None => found.path.as_ref().map(|(_, path)| path.as_str()),
+        let root = match (command(), &found.path) {
+            (Some(command), _) => engine::repository_of(command, context.facts),
+            (None, Some((_, path))) => engine::repository_of_path(path, context.facts),
+            (None, None) => engine::repository_of_path(&rule.layer.anchor, context.facts),
         };
-        trees.extend(worktree_root(
-            place.filter(|place| is_known(place)).unwrap_or(&rule.layer.anchor),
-            context.facts,
-        ));
+        trees.extend(root.unwrap_or_else(|_| worktree_root(&rule.layer.anchor, context.facts)));
     }
     trees
 }
