@@ -8,6 +8,7 @@ mod debug_log;
 
 mod action_result;
 mod affected;
+mod approval;
 mod audit;
 mod checkpoint;
 pub mod cli;

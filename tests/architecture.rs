@@ -36,18 +36,19 @@ const OUTER: &Imports = &[
     ("checkpoint", "git store"),
     ("session", "checkpoint git store"),
     ("placeholders", "session"),
+    ("approval", "session store"),
     ("affected", "git process store"),
     ("install", "affected config git host store"),
     ("system", "git host install session store"),
     ("execute", "affected audit checkpoint config git host placeholders process session store"),
-    ("hook", "audit config execute host install placeholders session store system"),
+    ("hook", "approval audit config execute host install placeholders session store system"),
     ("explain", "audit config install placeholders session system"),
     ("replay", "audit config host system"),
     ("import", "config host install process store"),
     ("doctor", "affected audit config hook host install process store"),
     (
         "cli",
-        "affected audit config doctor execute explain git hook host import install process replay store system",
+        "affected approval audit config doctor execute explain git hook host import install process replay store system",
     ),
 ];
 

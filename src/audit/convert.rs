@@ -46,6 +46,7 @@ impl Record {
         Self {
             verdict: answer.verdict(),
             reason: answer.decision.as_ref().map(|decision| decision.reason.clone()),
+            unattended: answer.is_unattended,
             rewritten: answer.rewritten.clone(),
             notices: answer.notices.clone(),
             ..self

@@ -53,6 +53,9 @@ pub struct Record {
     pub verdict: Option<Verdict>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The verdict is `ask`, and the host was told to refuse because nobody was there to answer.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unattended: bool,
     /// The shell text that ran in place of the call's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rewritten: Option<String>,
@@ -98,6 +101,9 @@ pub struct LoggedHit {
     /// The match depends on something that could not be known.
     #[serde(skip_serializing_if = "is_default")]
     pub uncertain: bool,
+    /// The rule did nothing, because the user had approved the event with `rulehook allow`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub approved: bool,
     /// Which of the record's calls matched.
     #[serde(skip_serializing_if = "is_default")]
     pub call: usize,

@@ -38,6 +38,7 @@ impl Record {
     /// Every field is named, here and below, so that a new one does not compile until it is handled.
     pub(super) fn redact(&mut self) {
         let Self {
+            unattended: _,
             v: _,
             id: _,
             time: _,
@@ -89,6 +90,7 @@ impl LoggedCall {
 impl LoggedHit {
     fn redact(&mut self) {
         let Self {
+            approved: _,
             rule,
             action,
             file,

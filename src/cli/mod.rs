@@ -1,6 +1,7 @@
 //! The command line: one file per command, with its arguments and the rendering of its output.
 
 mod affected;
+mod allow;
 mod check;
 mod completions;
 mod doctor;
@@ -48,6 +49,7 @@ enum Command {
     Doctor(doctor::Args),
     Check(check::Args),
     Explain(explain::Args),
+    Allow(allow::Args),
     List(list::Args),
     Affected(affected::Args),
     Log(log::Args),
@@ -72,6 +74,7 @@ pub fn main() -> ExitCode {
     output::keep_words_whole_in_errors();
     let outcome = match Cli::parse().command {
         Command::Explain(args) => explain::run(&args),
+        Command::Allow(args) => allow::run(&args),
         Command::Init(args) => init::run(&args),
         Command::Sync(args) => sync::run(&args),
         Command::Uninstall(args) => uninstall::run(&args),

@@ -13,6 +13,10 @@ pub struct Answer {
     pub context: Vec<String>,
     /// Text for the user alone.
     pub notices: Vec<String>,
+    /// The id by which `rulehook allow` can approve a refusal.
+    pub approval_id: Option<String>,
+    /// The decision is a question that nobody is there to answer, so it must refuse instead.
+    pub is_unattended: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]

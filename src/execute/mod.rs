@@ -13,7 +13,7 @@ mod stop;
 use std::sync;
 use std::time::{Duration, Instant};
 
-pub use self::gate::own_runs;
+pub use self::gate::{own_runs, waive_gates};
 use self::stop::StopBlock;
 use crate::action_result::{ActionResult, Status};
 use crate::audit::Record;

@@ -33,6 +33,12 @@ pub fn last_block(log: &Log, project: &str) -> io::Result<Option<Record>> {
     Ok(other.filter(|other| other.is_in(project) || !stop.is_in(project)).or(latest))
 }
 
+/// The last event in `project` that was refused or put to the user.
+pub fn last_refusal(log: &Log, project: &str) -> io::Result<Option<Record>> {
+    let found = last(log, VERDICT_MARKER, project, |record| record.verdict >= Some(Verdict::Ask))?;
+    Ok(found.filter(|record| project.is_empty() || record.is_in(project)))
+}
+
 /// An agent that can stop: its session, and its type if it is a subagent.
 type AgentKey = (String, Option<String>);
 

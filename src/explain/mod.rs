@@ -15,7 +15,7 @@ use serde::Serialize;
 pub use self::derived::{ExplainedCall, ExplainedCommand, ExplainedPath};
 pub use self::exception::Addition;
 pub use self::excerpt::Excerpt;
-pub use self::lookup::{last_block, named};
+pub use self::lookup::{last_block, last_refusal, named};
 pub use self::silence::{NearMiss, every_pack};
 use crate::audit::{self, Record};
 use crate::config::{self, LayerPaths};
@@ -109,7 +109,12 @@ impl Explanation {
         let analysis = Analysis::open(&event);
         let mut notes = record.notices.clone();
         let hits = record.hits.iter().map(|logged| analysis.logged_hit(logged, &mut notes)).collect();
-        if record.calls.iter().any(|call| call.cut) {
+        if record.unattended {
+            notes.push("Prompts were bypassed, so the question became a refusal.".into());
+        }
+        if record.hits.iter().any(|hit| hit.approved) {
+            notes.push("The user approved this with `rulehook allow`.".into());
+        } else if record.calls.iter().any(|call| call.cut) {
             notes.push("The log keeps no file contents and only the start of a long input.".into());
         } else if record.hits.iter().all(|hit| hit.result.is_none())
             && !event.name.is_stop()

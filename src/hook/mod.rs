@@ -3,6 +3,7 @@
 //! Hosts let a call through when its hook crashes, hangs or prints one stray byte. So every path
 //! here ends in a valid answer, and before a tool call any failure of ours is a question to the user.
 
+mod approvals;
 mod duplicate;
 mod notices;
 pub mod probe;

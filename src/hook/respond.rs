@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{notices, probe};
+use super::{approvals, notices, probe};
 use crate::audit::{self, LoggedHit, Record};
 use crate::config::{self, LayerPaths};
 use crate::decision::EvaluatedEvent;
@@ -36,8 +36,10 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     let tracker = Tracker { session, event, layers: &layers, facts };
     warnings.extend(tracker.begin_event());
 
-    // 3. Match the rules.
-    let evaluation = evaluate(&layers, event, facts, &mut warnings);
+    // 3. Match the rules, and set aside those that the user has approved this event for.
+    let mut evaluation = evaluate(&layers, event, facts, &mut warnings);
+    let approved = approvals::lift(event, &layers, &mut evaluation, &mut warnings);
+    execute::waive_gates(event, &layers, &approved, session);
     let evaluated = EvaluatedEvent { event, layers: &layers, evaluation: &evaluation };
     warnings.extend(notices::untrusted_rules(&evaluation, session));
     warnings.extend(tracker.record_finished_calls(&evaluation));
@@ -66,6 +68,10 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     for (hit, action) in evaluation.hits.iter().zip(actions) {
         record.hits.push(LoggedHit::new(hit).with_result(action.result, action.elapsed));
     }
+    record.hits.extend(approved.iter().map(|hit| LoggedHit { approved: true, ..LoggedHit::new(hit) }));
+    approvals::offer(event, &layers, &evaluation, &record, &mut answer);
+    answer.is_unattended =
+        answer.verdict() == Some(Verdict::Ask) && approvals::refuses_questions(event, &layers, facts);
     record.take_inputs(event);
     record.micros = started.elapsed().as_micros() as u64;
     log(record, event, &mut answer);

@@ -58,13 +58,19 @@ fn fit_decision(
     }
     match verdict {
         Verdict::Allow => return host_event.can(Capability::Allow).then_some(Decision { verdict, reason }),
-        Verdict::Ask if host_event.can(Capability::Ask) => return Some(Decision { verdict, reason }),
+        Verdict::Ask if host_event.can(Capability::Ask) && !rest.is_unattended => {
+            return Some(Decision { verdict, reason });
+        }
         _ if !host_event.can(Capability::Deny) => {
             let readers =
                 if host_event.can(Capability::Inject) { &mut rest.context } else { &mut rest.notices };
             readers.push(reason);
             return None;
         }
+        Verdict::Ask if host_event.can(Capability::Ask) => reason.push_str(
+            "\nThis needs the user's approval, and prompts are bypassed, so it is refused. \
+             Go on without it, and tell the user what you wanted to do.",
+        ),
         Verdict::Ask => {
             reason = format!(
                 "{reason}\nThis needs the user's approval, and {} can't ask for it here, so it is refused. \
@@ -73,6 +79,9 @@ fn fit_decision(
             );
         }
         Verdict::Deny => {}
+    }
+    if let Some(id) = &rest.approval_id {
+        reason = format!("{reason}\nOnly the user can let it through, with `rulehook allow {id}`.");
     }
     if host_event.event.is_stop() && host.stop_returns_as_prompt {
         reason = format!("{STOP_MARK} {reason}");

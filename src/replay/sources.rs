@@ -73,8 +73,9 @@ pub fn from_log(replay: &mut Replay, record: &Record) {
     else {
         return;
     };
-    // Gates and scripts are not run again, so what they said is left out of the comparison.
-    let has_run = record.hits.iter().any(|hit| matches!(hit.action.as_str(), "gate" | "script"));
+    // What gates, scripts and the user said is not asked again, so it is left out of the comparison.
+    let has_run =
+        record.hits.iter().any(|hit| hit.approved || matches!(hit.action.as_str(), "gate" | "script"));
     let verdict: Option<Verdict> =
         if has_run { record.hits.iter().filter_map(LoggedHit::verdict).max() } else { record.verdict };
     let rewrites = |hit: &LoggedHit| hit.action == "rewrite";

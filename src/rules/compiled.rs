@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::test_settings::TestSettings;
-use super::{Action, CompileInputs, Condition, Layer, Problems, Rule, compile, index};
+use super::{Action, CompileInputs, Condition, Layer, Problems, Rule, Unattended, compile, index};
 use crate::shell;
 
 #[derive(Clone)]
@@ -38,6 +38,7 @@ pub struct Header {
     pub digest: [u8; 32],
     pub hidden: Vec<String>,
     pub attempts: Option<u32>,
+    pub unattended: Option<Unattended>,
     pub needs_baseline: bool,
     pub tests: Option<TestSettings>,
     pub programs: BTreeMap<String, shell::Program>,
@@ -69,6 +70,7 @@ impl CompiledLayer {
             digest: digest.finalize().into(),
             hidden: compilation.hidden,
             attempts: compilation.attempts,
+            unattended: compilation.unattended,
             needs_baseline: compilation.rules.iter().any(needs_baseline),
             tests: compilation.tests,
             programs: compilation.programs,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::test_settings::TestSettings;
-use super::{CompileInputs, CompiledLayer, IndexEntry, Problems, Rule, index};
+use super::{CompileInputs, CompiledLayer, IndexEntry, Problems, Rule, Unattended, index};
 use crate::paths::AbsPath;
 use crate::shell;
 
@@ -113,6 +113,11 @@ impl Layer {
     /// The top-level `attempts` key.
     pub fn attempts(&self) -> Option<u32> {
         self.compiled.header.attempts
+    }
+
+    /// The top-level `unattended` key.
+    pub fn unattended(&self) -> Option<Unattended> {
+        self.compiled.header.unattended
     }
 
     /// Whether some rule asks what has changed since the session began.

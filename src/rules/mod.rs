@@ -30,4 +30,4 @@ pub use index::{IndexEntry, Prefilter};
 pub use layer::{DIRECTORY, FILES, Layer, Location, Scope};
 pub use problem::{Problem, Problems, Source};
 pub use raw::schema;
-pub use rule::{IfUnknown, Once, Origin, Rule};
+pub use rule::{IfUnknown, Once, Origin, Rule, Unattended};

@@ -33,6 +33,16 @@ pub enum Once {
     File,
 }
 
+/// What an `ask` becomes where the host's prompts are bypassed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Unattended {
+    /// Refuse the call, so that the session goes on.
+    Deny,
+    /// Ask all the same, and wait for a person.
+    Ask,
+}
+
 /// What a rule does where the known parts of a call match and the rest can't be known.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -45,6 +45,11 @@ pub fn delivery_marker(payload: &[u8]) -> Option<PathBuf> {
     Some(store::dirs::sessions()?.join("deliveries").join(store::key(&String::from_utf8_lossy(payload))))
 }
 
+/// The file that lists what was refused in `session`.
+pub fn refusals_file(session: &str) -> Option<PathBuf> {
+    Some(store::dirs::sessions()?.join(store::key(session)).with_extension("refusals"))
+}
+
 impl Session {
     pub fn of_event(event: &Event) -> Self {
         Self {

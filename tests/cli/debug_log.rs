@@ -50,5 +50,6 @@ fn a_log_that_cannot_be_written_changes_no_answer() {
     let sandbox = Sandbox::new();
     let answer = hook_with_log(&sandbox.home.join("debug.log"), &sandbox);
     assert!(answer.contains(r#""permissionDecision":"deny""#), "{answer}");
-    assert_eq!(hook_with_log(&sandbox.home, &sandbox), answer);
+    let without_id = |answer: &str| answer.split("rulehook allow").next().unwrap().to_owned();
+    assert_eq!(without_id(&hook_with_log(&sandbox.home, &sandbox)), without_id(&answer));
 }

@@ -142,7 +142,7 @@ fn broken_rules_with_no_good_ones_ask_except_to_read_them() {
 #[test]
 fn a_damaged_cache_gives_the_same_answer_as_a_fresh_one() {
     let sandbox = Sandbox::with_rules("use = 'git'");
-    let fresh = sandbox.before_bash("git reset --hard").0;
+    let fresh = sandbox.before_bash("git reset --hard");
     let cache =
         fs::read_dir(sandbox.home.join(".cache/rulehook/rules")).unwrap().next().unwrap().unwrap().path();
     let whole = fs::read(&cache).unwrap();
@@ -151,7 +151,8 @@ fn a_damaged_cache_gives_the_same_answer_as_a_fresh_one() {
         flipped[at] ^= 0x20;
         for damaged in [&whole[..at], &flipped] {
             fs::write(&cache, damaged).unwrap();
-            assert_eq!(sandbox.before_bash("git reset --hard").0, fresh);
+            let reply = sandbox.before_bash("git reset --hard");
+            assert_eq!((reply.verdict(), reply.reason(), reply.notice()), ("deny", fresh.reason(), ""));
             assert_eq!(fs::read(&cache).unwrap(), whole);
         }
     }

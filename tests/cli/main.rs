@@ -4,6 +4,7 @@
 
 mod actions;
 mod affected;
+mod allow;
 mod check;
 mod commands;
 mod completions;

@@ -205,7 +205,12 @@ impl Reply {
         self.first_of(&["/hookSpecificOutput/permissionDecision", "/decision"])
     }
 
+    /// The reason, without the last line of a refusal, whose id is new each time.
     pub fn reason(&self) -> &str {
+        self.whole_reason().split("\nOnly the user can let it through").next().unwrap()
+    }
+
+    pub fn whole_reason(&self) -> &str {
         self.first_of(&["/hookSpecificOutput/permissionDecisionReason", "/reason"])
     }
 

@@ -70,7 +70,8 @@ fn compare<'a>(
     };
     let last = key.last().copied().unwrap_or_default();
     // The order of keys matters in places, such as `exports`, so equal means equal in order too.
-    if is(&format.metadata) || before.to_string() == now.to_string() {
+    let [text_before, text_now] = [before, now].map(ToString::to_string);
+    if is(&format.metadata) || text_before == text_now {
         return Some(());
     } else if is(&format.version) {
         changes.has_new_version = true;

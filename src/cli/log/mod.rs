@@ -1,7 +1,7 @@
 //! `rulehook log`.
 
 mod gates;
-mod show;
+pub(super) mod show;
 
 use std::convert::Infallible;
 use std::process::ExitCode;

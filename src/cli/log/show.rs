@@ -69,7 +69,9 @@ fn lines(start: &str, record: &Record, subject: &str) -> String {
 
 fn hit(hit: &LoggedHit) -> String {
     let mut text = format!("{} {}", paint(FAINT, &hit.action), paint(STRONG, &hit.rule));
-    if hit.is_gate_start() {
+    if hit.approved {
+        text += &format!(": {}", paint(GOOD, "approved by the user"));
+    } else if hit.is_gate_start() {
         text += &format!(": {}", paint(BAD, "cut off, or still running"));
     } else if let Some(result) = &hit.result {
         let style = match result.outcome {
@@ -87,7 +89,8 @@ fn hit(hit: &LoggedHit) -> String {
     text
 }
 
-fn subject(record: &Record) -> String {
+/// The calls or the prompt of `record`.
+pub fn subject(record: &Record) -> String {
     let calls =
         record.calls.iter().map(|call| describe(call, record.project.as_deref().unwrap_or(&record.cwd)));
     let agent = record.agent.iter().filter(|agent| !agent.is_empty()).map(|agent| format!("[{agent}] "));

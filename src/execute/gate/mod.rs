@@ -14,9 +14,10 @@ use crate::action_result::{ActionResult, Status};
 use crate::audit::{self, LoggedHit, Record};
 use crate::checkpoint::TreeRecord;
 use crate::decision::RuleContext;
-use crate::event::{EventName, Verdict};
-use crate::rules::{Action, Check, Gate};
-use crate::session::Key;
+use crate::engine::MatchedRule;
+use crate::event::{Event, EventName, Verdict};
+use crate::rules::{Action, Check, Gate, Layer};
+use crate::session::{Key, Session};
 use crate::text::{printable, shorten};
 
 const MAX_NAME_BYTES: usize = 120;
@@ -209,7 +210,18 @@ pub(super) fn mark_finished(executor: &Executor, execution: &Execution) {
     }
 }
 
+/// Keeps the gates that the user waved a stop through from running again before the next write.
+pub fn waive_gates(event: &Event, layers: &[Layer], approved: &[MatchedRule], session: &Session) {
+    for hit in approved.iter().filter(|_| event.name.is_stop()) {
+        session.finish_gate(gate_key(event, &layers[hit.layer], hit));
+    }
+}
+
 fn session_key(rule: RuleContext<'_>) -> Key<'_> {
-    let is_subagent_stop = rule.event.name == EventName::SubagentStop;
-    Key::Gate { rule: rule.id(), anchor: &rule.layer.anchor, is_subagent_stop }
+    gate_key(rule.event, rule.layer, rule.hit)
+}
+
+fn gate_key<'a>(event: &Event, layer: &'a Layer, hit: &'a MatchedRule) -> Key<'a> {
+    let is_subagent_stop = event.name == EventName::SubagentStop;
+    Key::Gate { rule: &hit.rule.id, anchor: &layer.anchor, is_subagent_stop }
 }

@@ -18,7 +18,7 @@ use self::node::Node;
 use self::reader::FileReader;
 use super::raw::{self, Many, Sample, field_names};
 use super::test_settings::TestSettings;
-use super::{Layer, Problem, Rule, Scope, Source, packs};
+use super::{Layer, Problem, Rule, Scope, Source, Unattended, packs};
 use crate::{paths, shell};
 
 #[derive(Debug, Default)]
@@ -30,6 +30,7 @@ pub struct Compilation {
     /// Ids that the layer disables or overrides, which hide the same ids in the projects around it.
     pub hidden: Vec<String>,
     pub attempts: Option<u32>,
+    pub unattended: Option<Unattended>,
     pub tests: Option<TestSettings>,
     pub programs: BTreeMap<String, shell::Program>,
     pub problems: Vec<Problem>,
@@ -113,6 +114,7 @@ impl Compiler<'_> {
             }
             self.disable(&mut reader, &settings.disable, node.key("disable"));
             self.output.attempts = settings.attempts.or(self.output.attempts);
+            self.output.unattended = settings.unattended.or(self.output.unattended);
             self.output.tests = settings.tests.or(self.output.tests.take());
             self.output.programs.extend(settings.program);
         }

@@ -13,7 +13,7 @@ pub use action::{ActionKeys, GateTable, JudgeTable, RunTable, Timeout};
 pub use conditions::{AllOrAny, Conditions, Field};
 pub use shapes::{Many, OrTable, field_names};
 
-use super::{IfUnknown, Once};
+use super::{IfUnknown, Once, Unattended};
 use crate::rules::test_settings::TestSettings;
 use crate::shell;
 
@@ -29,6 +29,8 @@ pub struct Settings {
     pub disable: Many<String>,
     /// How often the model is sent back at Stop before the user is told instead. Default 3.
     pub attempts: Option<u32>,
+    /// What an `ask` becomes where the host's prompts are bypassed. Default "deny".
+    pub unattended: Option<Unattended>,
     /// How affected tests are found and run.
     pub tests: Option<TestSettings>,
     /// What your own programs and wrappers do with their arguments.

@@ -1,0 +1,129 @@
+//! Refusals that a person can answer, and the approvals that `rulehook allow` gives.
+//!
+//! The audit log masks and cuts a call, so it can't tell whether a later call is the same. Each
+//! session therefore keeps a digest of what it refused.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::event::{Event, Operation};
+use crate::session;
+use crate::store::{self, Locked, dirs};
+use crate::text::hex;
+
+/// An approval that nobody used should not let a call through on another day.
+const ONCE_TIMEOUT: Duration = Duration::from_hours(12);
+const SESSION_TIMEOUT: Duration = Duration::from_hours(30 * 24);
+
+/// One refused call, prompt or stop.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    /// The id of its record in the audit log.
+    pub record: String,
+    pub session: String,
+    /// The [`digest`] of the event.
+    pub digest: String,
+    /// The rules that refused it.
+    pub rules: BTreeSet<String>,
+    /// The engine refused it too, as one that it could not check.
+    pub is_unchecked: bool,
+    /// The managed layer refused it, so no approval helps.
+    pub is_managed: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Extent {
+    Once,
+    Session,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Approval {
+    refusal: Refusal,
+    extent: Extent,
+    expires: SystemTime,
+}
+
+/// Identifies what `event` asks for. The description that a model gives a command plays no part.
+pub fn digest(event: &Event) -> String {
+    let subject = match event.calls.first() {
+        _ if event.name.is_stop() => json!([event.name.to_string(), event.session]),
+        Some(call) => match &call.operations[..] {
+            [Operation::Shell { text, cwd, .. }] => json!([event.cwd, cwd, text.trim()]),
+            _ => json!([event.cwd, call.name, event.input(0)]),
+        },
+        None => json!([event.cwd, event.prompt]),
+    };
+    hex(&Sha256::digest(subject.to_string()))
+}
+
+impl Refusal {
+    pub fn save(&self) -> io::Result<()> {
+        store::append_line(&or_no_state(session::refusals_file(&self.session))?, self)
+    }
+
+    /// The refusal that has the audit record `record`, unless its session has expired.
+    pub fn find(session: &str, record: &str) -> io::Result<Option<Self>> {
+        let lines = match fs::read_to_string(or_no_state(session::refusals_file(session))?) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            lines => lines?,
+        };
+        let mut refusals = lines.lines().rev().filter_map(|line| serde_json::from_str::<Self>(line).ok());
+        Ok(refusals.find(|refusal| refusal.record == record))
+    }
+
+    /// Approves it. Approving twice counts as once.
+    pub fn approve(self, extent: Extent) -> io::Result<()> {
+        let now = SystemTime::now();
+        let mut approvals = Locked::<Vec<Approval>>::open(&approvals_file()?)?;
+        approvals.retain(|old| old.expires > now && old.refusal.record != self.record);
+        let expires = now + if extent == Extent::Once { ONCE_TIMEOUT } else { SESSION_TIMEOUT };
+        approvals.push(Approval { refusal: self, extent, expires });
+        approvals.save()
+    }
+}
+
+/// Finds an approved refusal of the same thing as `event` that `is_enough` accepts, and uses it up.
+///
+/// A single approval holds in any session, since a headless run that is started again has a new one.
+pub fn claim(event: &Event, is_enough: impl Fn(&Refusal) -> bool) -> io::Result<Option<Refusal>> {
+    let file = approvals_file()?;
+    let approvals: Vec<Approval> = store::peek(&file);
+    if approvals.is_empty() {
+        return Ok(None);
+    }
+    let (digest, now) = (digest(event), SystemTime::now());
+    let applies = |approval: &Approval| {
+        approval.refusal.digest == digest
+            && approval.expires > now
+            && (approval.extent == Extent::Once || approval.refusal.session == event.session)
+            && is_enough(&approval.refusal)
+    };
+    if !approvals.iter().any(applies) {
+        return Ok(None);
+    }
+    // Of two calls that are made together, only one gets a single approval.
+    let mut approvals = Locked::<Vec<Approval>>::open(&file)?;
+    let Some(index) = approvals.iter().position(applies) else { return Ok(None) };
+    let refusal = approvals[index].refusal.clone();
+    if approvals[index].extent == Extent::Once {
+        approvals.remove(index);
+        approvals.save()?;
+    }
+    Ok(Some(refusal))
+}
+
+fn approvals_file() -> io::Result<PathBuf> {
+    or_no_state(dirs::state().map(|state| state.join("approvals.json")))
+}
+
+fn or_no_state(file: Option<PathBuf>) -> io::Result<PathBuf> {
+    file.ok_or_else(|| io::Error::other("there is no state directory"))
+}

@@ -1,0 +1,100 @@
+//! Lets a person answer a refusal: lifts the rules that they approved, and keeps each new refusal for them.
+
+use crate::approval::{self, Refusal};
+use crate::audit::{LoggedHit, Record};
+use crate::engine::{Evaluation, Facts, MatchedRule};
+use crate::event::{Answer, Event, EventName, Verdict};
+use crate::rules::{Action, Layer, Unattended};
+
+/// Claude Code's modes in which nobody is prompted. The adapters use the same names.
+const UNATTENDED_MODES: [&str; 2] = ["bypassPermissions", "dontAsk"];
+
+/// Takes the rules that the user has approved for this event out of `evaluation`, and returns them.
+pub fn lift(
+    event: &Event,
+    layers: &[Layer],
+    evaluation: &mut Evaluation,
+    warnings: &mut Vec<String>,
+) -> Vec<MatchedRule> {
+    let may_refuse = |hit: &MatchedRule| {
+        hit.verdict() >= Some(Verdict::Ask) || matches!(hit.rule.action, Action::Gate(_) | Action::Script(_))
+    };
+    let is_unchecked = !evaluation.refusals.is_empty();
+    if !can_be_approved(event) || !(is_unchecked || evaluation.hits.iter().any(may_refuse)) {
+        return Vec::new();
+    }
+    let covers = |refusal: &Refusal, hit: &MatchedRule| {
+        refusal.rules.contains(&hit.rule.id) && !is_managed(&layers[hit.layer])
+    };
+    // An approval is kept for later if something that the person has not seen refuses the event anyway.
+    let is_enough = |refusal: &Refusal| {
+        let mut guards = evaluation.hits.iter().filter(|hit| hit.verdict() >= Some(Verdict::Ask));
+        (event.name.is_stop() || guards.all(|hit| covers(refusal, hit)))
+            && (!is_unchecked || (refusal.is_unchecked && !layers.iter().any(is_managed)))
+    };
+    match approval::claim(event, is_enough) {
+        Ok(Some(refusal)) => {
+            if event.name.is_stop() {
+                warnings.push(
+                    "this stop was waved through with `rulehook allow`, so the work is not verified.".into(),
+                );
+            }
+            evaluation.refusals.clear();
+            evaluation.hits.extract_if(.., |hit| covers(&refusal, hit)).collect()
+        }
+        Ok(None) => Vec::new(),
+        Err(error) => {
+            warnings.push(format!("can't use an approval: {error}"));
+            Vec::new()
+        }
+    }
+}
+
+/// Keeps the refusal in `answer`, if there is one, so that `rulehook allow` can approve it.
+///
+/// The hits of `record` are those of `evaluation`, and then the approved ones.
+pub fn offer(event: &Event, layers: &[Layer], evaluation: &Evaluation, record: &Record, answer: &mut Answer) {
+    if answer.verdict() < Some(Verdict::Ask) || !can_be_approved(event) {
+        return;
+    }
+    let is_unchecked = !evaluation.refusals.is_empty();
+    let mut with_logged = evaluation.hits.iter().zip(&record.hits);
+    let refusal = Refusal {
+        record: record.id.clone(),
+        session: event.session.clone(),
+        digest: approval::digest(event),
+        rules: record.hits.iter().filter(|hit| has_refused(hit)).map(|hit| hit.rule.clone()).collect(),
+        is_unchecked,
+        is_managed: with_logged.any(|(hit, logged)| is_managed(&layers[hit.layer]) && has_refused(logged))
+            || (is_unchecked && layers.iter().any(is_managed)),
+    };
+    match refusal.save() {
+        // At a stop, the model should mend its work rather than ask for a waiver.
+        Ok(()) if refusal.is_managed || event.name.is_stop() => {}
+        Ok(()) => answer.approval_id = Some(refusal.record),
+        Err(error) => debug_log!("can't keep the refusal: {error}"),
+    }
+}
+
+/// Whether a question would wait for a person who is not there, and the rules want it refused.
+///
+/// A host may approve a question by itself in such a mode, so only trusted rules can choose to ask.
+pub fn refuses_questions(event: &Event, layers: &[Layer], facts: &dyn Facts) -> bool {
+    let chooses = |layer: &Layer, choice| layer.unattended() == Some(choice);
+    event.mode.as_deref().is_some_and(|mode| UNATTENDED_MODES.contains(&mode))
+        && (layers.iter().any(|layer| chooses(layer, Unattended::Deny))
+            || !layers.iter().any(|layer| chooses(layer, Unattended::Ask) && facts.trusts(layer)))
+}
+
+fn has_refused(hit: &LoggedHit) -> bool {
+    hit.approved || hit.verdict() >= Some(Verdict::Ask) || hit.is_failed_gate() || hit.action == "script"
+}
+
+fn can_be_approved(event: &Event) -> bool {
+    use EventName::{PermissionRequest, PreToolUse, UserPromptSubmit};
+    matches!(event.name, PreToolUse | PermissionRequest | UserPromptSubmit) || event.name.is_stop()
+}
+
+fn is_managed(_layer: &Layer) -> bool {
+    false
+}
