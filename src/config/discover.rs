@@ -1,5 +1,6 @@
 //! Finds the project that a directory belongs to, and the rules files that apply in it.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use crate::git;
@@ -40,10 +41,13 @@ impl LayerPaths {
         for start in cwd.iter().chain(&roots) {
             found.search_upward(start.as_ref());
         }
-        if let Some(directory) = dirs::config().filter(|directory| directory.is_dir()) {
-            let anchor = user_anchor(cwd.unwrap_or_else(AbsPath::root), roots);
+        let user = dirs::config().map(|directory| (Scope::User, directory));
+        let managed = dirs::system_config().into_iter().rev().map(|directory| (Scope::Managed, directory));
+        let anchor = LazyCell::new(|| global_anchor(cwd.unwrap_or_else(AbsPath::root), roots));
+        for (scope, directory) in user.into_iter().chain(managed).filter(|(_, directory)| directory.is_dir())
+        {
             let files = FILES.map(|name| directory.join(name));
-            found.locations.push(Location { scope: Scope::User, anchor, files });
+            found.locations.push(Location { scope, anchor: AbsPath::clone(&anchor), files });
         }
         found.locations.reverse();
         found
@@ -110,11 +114,11 @@ fn main_checkout_of_linked_worktree(directory: &Path) -> Option<PathBuf> {
     git::main_checkout(directory).filter(|main| main != directory)
 }
 
-/// What `./` means in the user's own rules.
+/// What `./` means in managed rules and the user's own.
 ///
 /// Rules often exempt `./`, so it must never cover the home directory. Where every candidate would,
 /// it is a directory that holds nothing but rules.
-fn user_anchor(cwd: AbsPath, roots: Vec<AbsPath>) -> AbsPath {
+fn global_anchor(cwd: AbsPath, roots: Vec<AbsPath>) -> AbsPath {
     project_root(cwd.as_ref())
         .or_else(|| roots.into_iter().chain([cwd.clone()]).find(|directory| !contains_home(directory)))
         .unwrap_or_else(|| cwd.join(DIRECTORY))

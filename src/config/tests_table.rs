@@ -11,7 +11,7 @@ pub fn test_settings<'a>(
     is_trusted: impl Fn(&Layer) -> bool,
 ) -> Option<(TestSettings, &'a AbsPath)> {
     for layer in layers.iter().rev() {
-        if (layer.scope == Scope::User || paths::below(directory, &layer.anchor).is_some())
+        if (layer.scope != Scope::Project || paths::below(directory, &layer.anchor).is_some())
             && let Some(settings) = layer.tests()
             && is_trusted(layer)
         {

@@ -68,7 +68,7 @@ impl<'a> Evaluator<'a> {
         for layer in 0..self.layers.len() {
             self.match_layer(layer, &context, &mut evaluation);
         }
-        self.match_user_guards(event, &mut evaluation);
+        self.match_without_inner_programs(event, &mut evaluation);
 
         let allows: Vec<&MatchedRule> = evaluation.hits.iter().filter(|hit| hit.is_allow()).collect();
         if !allows.is_empty() && !allow::covers(&allows, &context, self.layers, self.facts) {
@@ -81,14 +81,22 @@ impl<'a> Evaluator<'a> {
         Evaluation { effects, ..evaluation }
     }
 
-    /// A project's program tables could hide an effect, so the user's guards also see the call without them.
-    fn match_user_guards(&self, event: &Event, evaluation: &mut Evaluation) {
-        let [user, projects @ ..] = self.layers else { return };
-        if user.scope == Scope::User && !self.programs(projects).is_empty() {
-            let effects = self.effects(event, &user.programs(), &mut Vec::new());
+    /// Program tables could hide an effect, so managed and user rules also see the call without the
+    /// tables of the layers further in.
+    fn match_without_inner_programs(&self, event: &Event, evaluation: &mut Evaluation) {
+        for (index, layer) in self.layers.iter().enumerate() {
+            let (outer, inner) = self.layers.split_at(index + 1);
+            if layer.scope == Scope::Project || self.programs(inner).is_empty() {
+                continue;
+            }
+            let effects = self.effects(event, &self.programs(outer), &mut Vec::new());
             let mut alone = Evaluation::default();
-            self.match_layer(0, &EventContext::new(event, &effects), &mut alone);
-            alone.hits.retain(|hit| hit.rule.action.kind().is_guard() && !evaluation.subsumes(hit));
+            self.match_layer(index, &EventContext::new(event, &effects), &mut alone);
+            alone.hits.retain(|hit| {
+                let kind = hit.rule.action.kind();
+                let can_refuse = kind.is_guard() || matches!(kind, ActionKind::Gate | ActionKind::Script);
+                can_refuse && !evaluation.subsumes(hit)
+            });
             evaluation.hits.append(&mut alone.hits);
         }
     }
@@ -157,6 +165,13 @@ impl<'a> Evaluator<'a> {
                     && self.have_same_effect(known, &hit)
             };
             match evaluation.hits.iter_mut().find(|known| is_duplicate(known)) {
+                // A managed hit is never replaced by one that a person could wave through.
+                Some(known) if self.layers[known.layer].scope == Scope::Managed => {
+                    // The same gate may run other tests in a project, whose `[tests]` table it reads.
+                    if known.verdict() < hit.verdict() || hit.rule.action.kind() == ActionKind::Gate {
+                        evaluation.hits.push(hit);
+                    }
+                }
                 Some(known) if known.verdict() <= hit.verdict() => *known = hit,
                 Some(_) => {}
                 None => evaluation.hits.push(hit),

@@ -101,16 +101,11 @@ fn summarize(failed: &[String], reason: &str) -> String {
     printable(&shorten(&names.replace('\n', " "), MAX_SUMMARY_BYTES)).trim_end_matches('.').to_owned() + &more
 }
 
-/// The innermost trusted `attempts`. For a rule of the user's own, a project can only raise it.
+/// The innermost trusted `attempts`. For a managed rule or one of the user's own, other layers can only raise it.
 fn configured_attempts(executor: &Executor, rule: &str) -> u32 {
     let layers = executor.evaluated.layers;
     let innermost = layers.iter().rfind(|layer| layer.attempts().is_some() && executor.facts.trusts(layer));
     let attempts = innermost.and_then(Layer::attempts).unwrap_or(DEFAULT_ATTEMPTS);
-    match layers
-        .iter()
-        .find(|layer| layer.scope == Scope::User && layer.entries().any(|entry| entry.id == rule))
-    {
-        Some(user) => attempts.max(user.attempts().unwrap_or(DEFAULT_ATTEMPTS)),
-        None => attempts,
-    }
+    let owners = layers.iter().filter(|layer| layer.scope != Scope::Project && layer.defines(rule));
+    owners.map(|layer| layer.attempts().unwrap_or(DEFAULT_ATTEMPTS)).fold(attempts, u32::max)
 }

@@ -50,6 +50,9 @@ pub fn find(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Option<Vec<Ad
         let Some(hit) = evaluation.hits.iter().find(|hit| hit.verdict() >= Some(Verdict::Ask)) else {
             return (evaluation.verdict() < Some(Verdict::Ask)).then_some(rules.additions);
         };
+        if layers[hit.layer].scope == Scope::Managed {
+            return None;
+        }
         let found = hit.matches.first()?;
         let still_matches = |edited: &EditedRules| {
             let is_same = |other: &Match| {

@@ -24,7 +24,7 @@ use crate::engine::{self, Evaluation};
 use crate::event::{Event, Verdict};
 use crate::mask;
 use crate::placeholders;
-use crate::rules::{Layer, Origin, Rule};
+use crate::rules::{Layer, Origin, Rule, Scope};
 use crate::session::Session;
 use crate::system::SystemFacts;
 
@@ -149,7 +149,7 @@ impl ExplainedHit {
         };
         Self {
             excerpts: tables.into_iter().map(Excerpt::new).collect(),
-            disable_in: layer.map(holder),
+            disable_in: layer.filter(|layer| layer.scope != Scope::Managed).map(holder),
             anchor: layer.map(|layer| layer.anchor.to_string()),
             logged,
         }

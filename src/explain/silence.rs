@@ -112,6 +112,7 @@ fn unused_guards(analysis: &Analysis, anchor: &str) -> Vec<String> {
     let guards = hits.iter().filter(|hit| hit.verdict() >= Some(Verdict::Ask) && !is_in_force(&hit.rule.id));
     let note =
         |id: &String| match analysis.layers.iter().rfind(|layer| layer.hides(id)).map(|layer| layer.scope) {
+            Some(Scope::Managed) => format!("`{id}` would match, but the managed rules disable it."),
             Some(Scope::User) => format!("`{id}` would match, but your own rules disable it."),
             Some(Scope::Project) => format!("`{id}` would match, but the project's rules disable it."),
             None => format!(

@@ -66,7 +66,7 @@ pub fn installed_for_user(host: &str) -> bool {
 ///
 /// Without a user-level install, only the project's own settings run rulehook, and those could run anything.
 pub fn trusts(layer: &Layer, host: &str) -> bool {
-    layer.scope == Scope::User || trust::is_granted(layer) || !installed_for_user(host)
+    layer.scope != Scope::Project || trust::is_granted(layer) || !installed_for_user(host)
 }
 
 /// What `sync` would have to put right, one message for each file. Empty when all is current.

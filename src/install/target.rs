@@ -54,7 +54,7 @@ impl InstallTarget {
     /// The layers that entries here serve. Entries made from broken rules could drop what they need.
     pub fn layers(&self) -> miette::Result<Vec<Layer>> {
         let mut layers = current::layers()?;
-        layers.retain(|layer| !self.user || layer.scope == Scope::User);
+        layers.retain(|layer| !self.user || layer.scope != Scope::Project);
         current::require_valid(layers)
     }
 

@@ -1,4 +1,4 @@
-//! A layer: the user's own rules, or those of one `.rulehook` directory.
+//! A layer: an administrator's rules, the user's own, or those of one `.rulehook` directory.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -17,9 +17,21 @@ pub const FILES: [&str; 2] = ["rules.toml", "rules.local.toml"];
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
+    /// An administrator's rules, which apply to everyone on the machine. Nothing else can weaken them.
+    Managed,
     /// The user's own rules, which apply in every project.
     User,
     Project,
+}
+
+impl Scope {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Managed => "managed",
+            Self::User => "user",
+            Self::Project => "project",
+        }
+    }
 }
 
 /// Where a layer is. The fields are those of [`Layer`].
@@ -105,7 +117,7 @@ impl Layer {
     }
 
     /// Whether this layer turns off the rule `id` of `outer`. It can do so only for a project that
-    /// contains it: never for the user's rules, or for a project that the agent was in before.
+    /// contains it: never for managed or user rules, or for a project that the agent was in before.
     pub fn overrules(&self, outer: &Self, id: &str) -> bool {
         self.hides(id) && outer.scope == Scope::Project && self.anchor.relative_to(&outer.anchor).is_some()
     }

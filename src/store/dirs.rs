@@ -40,6 +40,22 @@ pub fn config() -> Option<PathBuf> {
     locate("XDG_CONFIG_HOME", ".config/rulehook", "APPDATA", "rulehook")
 }
 
+/// The directories of an administrator's rules, strongest first.
+///
+/// The first is fixed, so the environment can add managed rules but never take any away.
+pub fn system_config() -> Vec<PathBuf> {
+    // Every user may create directories in `C:\ProgramData`.
+    let mut directories =
+        vec![PathBuf::from(if cfg!(windows) { r"C:\Program Files\rulehook" } else { "/etc/rulehook" })];
+    for base in paths_from_env("XDG_CONFIG_DIRS") {
+        let directory = base.join("rulehook");
+        if !directories.contains(&directory) && Some(&directory) != config().as_ref() {
+            directories.push(directory);
+        }
+    }
+    directories
+}
+
 /// The directory of what can't be rebuilt, such as the audit log.
 pub fn state() -> Option<PathBuf> {
     locate("XDG_STATE_HOME", ".local/state/rulehook", "LOCALAPPDATA", r"rulehook\state")
@@ -66,6 +82,11 @@ fn locate(xdg: &str, below_home: &str, windows: &str, below_windows: &str) -> Op
 /// A relative value is ignored: it would put state inside whatever project the hook runs in.
 fn path_from_env(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+/// The absolute paths in a list that is written like `PATH`.
+pub fn paths_from_env(variable: &str) -> Vec<PathBuf> {
+    env::split_paths(&env::var_os(variable).unwrap_or_default()).filter(|path| path.is_absolute()).collect()
 }
 
 #[cfg(all(test, target_os = "linux"))]

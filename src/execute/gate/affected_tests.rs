@@ -8,6 +8,7 @@ use super::{CheckReport, log_start};
 use crate::action_result::{ActionResult, Status};
 use crate::affected::{self, TestOutcome};
 use crate::execute::ActionContext;
+use crate::rules::{Layer, Scope};
 use crate::session::worktree_root;
 use crate::{config, paths};
 
@@ -23,7 +24,10 @@ pub(super) fn check(
     if changes.is_empty() {
         return CheckReport::new(Status::Passed, "The session has no untested edit.");
     }
-    let trusts = |layer: &_| context.facts.trusts(layer);
+    // Another layer's `[tests]` could turn off the suites that a managed gate is there to run.
+    let is_managed = |layer: &Layer| layer.scope == Scope::Managed;
+    let trusts =
+        |layer: &Layer| context.facts.trusts(layer) && (is_managed(layer) || !is_managed(context.rule.layer));
     let (settings, anchor) = match config::test_settings(context.layers, &context.rule.layer.anchor, trusts) {
         Some((settings, directory)) if !target.is_nested => {
             (settings, counterpart(context, directory, target))

@@ -61,7 +61,8 @@ pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<Target> {
                 targets.insert(Target { is_nested: true, ..Target::whole_tree(&tree) });
             }
             targets.insert(Target { anchor: checkout.join(project).into(), ..Target::whole_tree(&checkout) });
-        } else if rule.layer.scope == Scope::User || (runs_tests && paths::below(&tree, &anchor).is_some()) {
+        } else if rule.layer.scope != Scope::Project || (runs_tests && paths::below(&tree, &anchor).is_some())
+        {
             targets.insert(Target::whole_tree(&tree));
         }
     }
@@ -138,6 +139,5 @@ pub(super) fn gate_name(context: &ActionContext) -> String {
     let anchor = context.facts.resolve(&layer.anchor);
     let root = worktree_root(&anchor, context.facts);
     let project = paths::below(&anchor, root.as_deref().unwrap_or_default()).unwrap_or_default();
-    let scope = if layer.scope == Scope::User { "user" } else { "project" };
-    format!("{scope}:{project}:{}", context.rule.id())
+    format!("{}:{project}:{}", layer.scope.name(), context.rule.id())
 }

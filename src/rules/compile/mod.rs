@@ -6,6 +6,7 @@ mod messages;
 mod node;
 mod patterns;
 mod reader;
+mod requires;
 mod rule;
 
 use std::collections::{BTreeMap, HashSet};
@@ -101,7 +102,9 @@ impl Compiler<'_> {
 
     fn compile_file(&mut self, source: &Arc<Source>, pack: Option<&str>) {
         let mut reader = FileReader::new(source);
-        if let Some(parsed) = reader.parse() {
+        if let Some(parsed) = reader.parse()
+            && reader.meets_required_version(Node::root(&parsed))
+        {
             let node = Node::root(&parsed);
             reader.refuse_unknown_keys(node, &[field_names::<raw::Settings>(), &["rule", "override"]]);
             let settings: raw::Settings = reader.read(node);
@@ -221,6 +224,11 @@ impl Compiler<'_> {
                 reader
                     .report(span, format!("`{id}` belongs to the rules of a directory above"))
                     .help("override it there, or `use` its pack here too");
+            }
+            (Some(Scope::Managed), _) => {
+                reader
+                    .report(span, format!("`{id}` is a managed rule, which no other layer can weaken"))
+                    .is_warning = true;
             }
             (Some(Scope::User), _) => {
                 reader

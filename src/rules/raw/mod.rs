@@ -21,6 +21,8 @@ use crate::shell;
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// The oldest release of rulehook that these rules work with, such as "0.2".
+    pub requires: Option<String>,
     /// Built-in packs by name, and pack files by their path from this file.
     #[serde(rename = "use")]
     #[schemars(schema_with = "pack_names")]
