@@ -4,7 +4,7 @@ use crate::approval::{self, Refusal};
 use crate::audit::{LoggedHit, Record};
 use crate::engine::{Evaluation, Facts, MatchedRule};
 use crate::event::{Answer, Event, EventName, Verdict};
-use crate::rules::{Action, Layer, Unattended};
+use crate::rules::{Action, Layer, Scope, Unattended};
 
 /// Claude Code's modes in which nobody is prompted. The adapters use the same names.
 const UNATTENDED_MODES: [&str; 2] = ["bypassPermissions", "dontAsk"];
@@ -95,6 +95,6 @@ fn can_be_approved(event: &Event) -> bool {
     matches!(event.name, PreToolUse | PermissionRequest | UserPromptSubmit) || event.name.is_stop()
 }
 
-fn is_managed(_layer: &Layer) -> bool {
-    false
+fn is_managed(layer: &Layer) -> bool {
+    layer.scope == Scope::Managed
 }
