@@ -84,7 +84,7 @@ fn a_refused_stop_is_waved_through_until_the_next_write() {
         sandbox.hook("PostToolBatch", json!({"tool_calls": [call]}));
     };
     let stop = || sandbox.hook("Stop", json!({}));
-    sandbox.hook("SessionStart", json!({"source": "startup"}));
+    sandbox.hook("UserPromptSubmit", json!({"prompt": "Edit it."}));
     edit("one");
     let refused = stop();
     assert_eq!(refused.verdict(), "block", "{refused:?}");
