@@ -108,6 +108,7 @@ impl<'a> PathCandidates<'a> {
                 is_glob: used.glob,
                 matches_hidden: used.matches_hidden,
                 is_directory: used.recursive || used.access == Access::Delete,
+                keeps_accents: false,
             };
             let mut itself = PathCandidate::new(&used.path, used, options, facts);
             itself.is_destroyed = used.access == Access::Delete && used.recursive && !self.has_destination;
@@ -125,7 +126,10 @@ impl<'a> PathCandidates<'a> {
                 used.access == Access::Read && itself.written.names().contains(&Name::AnyDepth);
             if used.glob && is_known(&used.path) && !is_tree_search {
                 let literal = TargetOptions { is_glob: false, ..options };
-                match expand(&itself.written, facts) {
+                match expand(
+                    &Target::new(&itself.path, TargetOptions { keeps_accents: true, ..options }),
+                    facts,
+                ) {
                     Ok(files) => {
                         others.extend(files.iter().map(|file| PathCandidate::new(file, used, literal, facts)))
                     }

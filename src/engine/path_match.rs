@@ -72,6 +72,10 @@ impl<'a> PathMatcher<'a> {
                 Some(resolved) => pattern.relation(resolved).max(pattern.relation(&written)),
                 None => pattern.relation(&written),
             };
+            let relation = match self.through_links(pattern, patterns, exempts) {
+                Some(real) => relation.max(real.relation(resolved.as_ref().unwrap_or(&written))),
+                None => relation,
+            };
             let matched = match relation {
                 Relation::Covers => MatchResult::YES,
                 Relation::Disjoint => MatchResult::NO,
@@ -83,6 +87,28 @@ impl<'a> PathMatcher<'a> {
             result = if pattern.negated { result.and(matched.as_exemption()) } else { result.max(matched) };
         }
         Ok(if candidate.needs_empty_unknown { result.and(MatchResult::UNKNOWN) } else { result })
+    }
+
+    /// An absolute `pattern` as the disk spells it, if that differs. On macOS, `/tmp` is `/private/tmp`.
+    fn through_links(
+        &self,
+        pattern: &PathPattern,
+        all: &[PathPattern],
+        exempts: bool,
+    ) -> Option<PathPattern> {
+        if pattern.anchor != Anchor::Root || cfg!(windows) {
+            return None;
+        }
+        let written = format!("/{}", pattern.literal_prefix());
+        let real = self.facts.resolve(&written);
+        // A link put in place of an exempt directory must not exempt whatever it leads to.
+        let narrows = |other: &PathPattern| !other.negated && other.literal_prefix() == written[1..];
+        let is_safe = || {
+            !exempts
+                || paths::file_name(&real) == paths::file_name(&written)
+                || (pattern.negated && all.iter().any(narrows))
+        };
+        (real != written && is_safe()).then(|| pattern.with_prefix(&real))
     }
 
     /// The result for a pattern that matches only some of what `candidate` stands for.
@@ -161,7 +187,12 @@ impl<'a> PathMatcher<'a> {
 
     /// Whether a matching file is on the disk.
     pub fn exists(&self, patterns: &[PathPattern]) -> Fact<bool> {
-        let options = TargetOptions { is_glob: true, matches_hidden: true, ..TargetOptions::default() };
+        let options = TargetOptions {
+            is_glob: true,
+            matches_hidden: true,
+            keeps_accents: true,
+            ..TargetOptions::default()
+        };
         for pattern in patterns.iter().filter(|pattern| !pattern.negated) {
             let starts = match pattern.anchor {
                 Anchor::Root if paths::has_drive(&pattern.glob()) => vec![""],

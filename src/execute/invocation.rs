@@ -68,10 +68,16 @@ pub(super) fn expand_in<'c>(
 impl Invocation {
     fn new(context: &ActionContext, spec: &CommandSpec, anchor: &str, files: &[String]) -> Self {
         let file = files.first().map_or("", String::as_str);
+        let values = |placeholder: Placeholder| {
+            let values = context.placeholders.values(placeholder, files, file)?;
+            let spell =
+                |value: String| if placeholder.is_about_files() { paths::to_native(&value) } else { value };
+            Some(values.into_iter().map(spell).collect::<Vec<_>>())
+        };
         let mut variables = Vec::new();
         let mut typed = Vec::new();
         let mut text = spec.command.fill(|placeholder, before| {
-            let values = context.placeholders.values(placeholder, files, file);
+            let values = values(placeholder);
             typed.push(values.as_ref().map(|values| quoting::as_typed(values, before)));
             let mut names = Vec::new();
             for value in values? {
@@ -88,13 +94,12 @@ impl Invocation {
             text.clone_from(&display);
             variables.clear();
         }
-        variables.push(("RULEHOOK_PROJECT_DIR".into(), anchor.to_owned()));
+        variables.push(("RULEHOOK_PROJECT_DIR".into(), paths::to_native(anchor)));
         if anchor != context.rule.layer.anchor || std::env::var_os(host::SCRIPT_PROJECT_VARIABLE).is_none() {
-            variables.push((host::SCRIPT_PROJECT_VARIABLE.into(), anchor.to_owned()));
+            variables.push((host::SCRIPT_PROJECT_VARIABLE.into(), paths::to_native(anchor)));
         }
-        let cwd = spec.cwd.as_ref().map(|cwd| {
-            cwd.fill(|placeholder, _| Some(context.placeholders.values(placeholder, files, file)?.join(" ")))
-        });
+        let cwd =
+            spec.cwd.as_ref().map(|cwd| cwd.fill(|placeholder, _| Some(values(placeholder)?.join(" "))));
         let cwd = paths::tidy(&paths::join(anchor, cwd.as_deref().unwrap_or(".")));
         Self { text, variables, cwd, timeout: spec.timeout, display }
     }
@@ -109,14 +114,14 @@ impl Invocation {
 
     /// Whether it runs in the tree at `root` without naming that path, so that it can run in a copy.
     pub fn is_confined_to(&self, root: &str) -> bool {
-        paths::below(&self.cwd, root).is_some() && !self.text.contains(root)
+        paths::below(&self.cwd, root).is_some() && !self.text.contains(&paths::to_native(root))
     }
 
     /// The same run in a `copy` of the tree at `root`.
     pub fn moved(&self, root: &str, copy: &str) -> Self {
-        let moved = |path: &str| {
-            paths::below(path, root)
-                .map_or_else(|| path.to_owned(), |rest| paths::tidy(&paths::join(copy, rest)))
+        let moved = |path: &str| match paths::below(&paths::standard(path), root) {
+            Some(rest) => paths::to_native(&paths::tidy(&paths::join(copy, rest))),
+            None => path.to_owned(),
         };
         let name = host::SCRIPT_PROJECT_VARIABLE;
         let inherited = std::env::var(name).ok().map(|value| (name.to_owned(), value));

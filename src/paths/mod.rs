@@ -4,12 +4,16 @@
 
 pub mod generated;
 mod typed;
+mod windows;
 
 use std::path::Path;
 
 pub use typed::{AbsPath, RepoPath};
 
 use crate::text::UNKNOWN;
+
+/// What may stand before a drive: the prefixes for long paths and devices, and the slash of a URL.
+const DRIVE_PREFIXES: [&str; 5] = [r"\\?\", r"\\.\", "//?/", "//./", "/"];
 
 /// Whether `path` starts with a drive, as in `c:/`.
 pub fn has_drive(path: &str) -> bool {
@@ -21,18 +25,34 @@ pub fn is_absolute(path: &str) -> bool {
     path.starts_with('/') || has_drive(path)
 }
 
+/// Whether `path` is on a Windows network share, as in `//server/share`.
+fn is_unc(path: &str) -> bool {
+    cfg!(windows) && path.starts_with("//")
+}
+
 /// Converts a path from a host or the system to the standard spelling.
 pub fn standard(path: &str) -> String {
-    let bare = path.strip_prefix(r"\\?\").or_else(|| path.strip_prefix('/'));
+    let bare = DRIVE_PREFIXES.iter().find_map(|prefix| path.strip_prefix(prefix));
     match [Some(path), bare].into_iter().flatten().find(|path| has_drive(path)) {
         Some(path) => {
             let mut path = path.replace('\\', "/");
             path[..1].make_ascii_lowercase();
             path
         }
-        None if path.starts_with(r"\\") => path.replace('\\', "/"),
+        None if path.starts_with(r"\\") || is_unc(path) => {
+            path.replacen(r"\\?\UNC", r"\", 1).replace('\\', "/")
+        }
         None => path.to_owned(),
     }
+}
+
+/// The spelling of a standard `path` for other programs. On Windows, some need an upper-case drive or backslashes.
+pub fn to_native(path: &str) -> String {
+    let mut path = path.to_owned();
+    if has_drive(&path) {
+        path[..1].make_ascii_uppercase();
+    }
+    path.replace('/', std::path::MAIN_SEPARATOR_STR)
 }
 
 /// The standard spelling of one of this machine's paths.
@@ -46,14 +66,8 @@ pub fn from_native(path: &Path) -> String {
 /// start may be absolute, and stays as it is.
 pub fn join(directory: &str, path: &str) -> String {
     let mut path = standard(path);
-    if has_drive(directory) {
-        path = path.replace('\\', "/");
-        // Git Bash spells `c:/Users` as `/c/Users`.
-        if let [b'/', letter] | [b'/', letter, b'/', ..] = *path.as_bytes()
-            && letter.is_ascii_alphabetic()
-        {
-            return standard(&format!("{}:/{}", char::from(letter), path.get(3..).unwrap_or_default()));
-        }
+    if has_drive(directory) || is_unc(directory) {
+        path = windows::respell(directory, &path);
     }
     if is_absolute(&path) || path.starts_with(UNKNOWN) {
         return path;
@@ -80,7 +94,9 @@ pub fn components(path: &str) -> Vec<&str> {
 /// An absolute `path` without `.`, `..`, doubled or trailing slashes.
 pub fn tidy(path: &str) -> String {
     let names = components(path).join("/");
-    if path.starts_with('/') {
+    if is_unc(path) {
+        format!("//{names}")
+    } else if path.starts_with('/') {
         format!("/{names}")
     } else if has_drive(path) && names.len() == 2 {
         names + "/"
@@ -153,6 +169,15 @@ mod tests {
             ("c:/app", r"..\..", "c:/"),
             ("c:/app", r"D:\data", "d:/data"),
             ("c:/app", "/c/Users/dev", "c:/Users/dev"),
+            ("c:/app", "/cygdrive/d/data", "d:/data"),
+            ("c:/app", r"\data\a", "c:/data/a"),
+            ("c:/app", r"C:gen\a", "c:/app/gen/a"),
+            ("c:/app", r"D:gen\a", "d:/gen/a"),
+            ("c:/app", r"gen.\a ", "c:/app/gen/a"),
+            ("c:/app", ".env::$DATA", "c:/app/.env"),
+            ("c:/app", "//?/C:/app/.env:copy", "c:/app/.env"),
+            ("c:/app", "*.", "c:/app/*"),
+            ("/srv", "a:b.", "/srv/a:b."),
             ("/srv", "\0/build", "\0/build"),
         ] {
             assert_eq!(tidy(&join(directory, path)), expected, "{path} in {directory}");

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{below, from_native, has_drive, is_absolute, join, standard, tidy};
+use super::{below, from_native, is_absolute, join, standard, tidy};
 use crate::text::{impl_str_newtype, is_known};
 
 /// An absolute path in [standard](super::standard) spelling, with no `.`, `..` or unknown part.
@@ -44,13 +44,9 @@ impl AbsPath {
         below(self, root).map(RepoPath::new)
     }
 
-    /// The spelling for the system and for other programs, some of which need an upper-case drive.
+    /// The spelling for the system and for other programs.
     pub fn to_native(&self) -> PathBuf {
-        let mut path = self.0.clone();
-        if has_drive(&path) {
-            path[..1].make_ascii_uppercase();
-        }
-        path.replace('/', std::path::MAIN_SEPARATOR_STR).into()
+        super::to_native(self).into()
     }
 }
 

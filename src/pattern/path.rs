@@ -13,7 +13,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::sequence::can_align;
-use super::target::Position;
+use super::target::{Position, composed};
 use super::{AnchoredTarget, Name, PatternError, Target, Wildcard};
 use crate::paths;
 
@@ -86,7 +86,7 @@ impl PathPattern {
             return Err(PatternError::new(message, offset..offset + variable.len()));
         }
         let alternatives = Wildcard::parse(body).map_err(|error| error.shifted(offset))?;
-        Ok(alternatives.iter().map(|body| Self::from_body(body.as_str(), offset > 0)).collect())
+        Ok(alternatives.iter().map(|body| Self::from_body(&composed(body.as_str()), offset > 0)).collect())
     }
 
     fn from_body(body: &str, negated: bool) -> Self {
@@ -113,6 +113,15 @@ impl PathPattern {
     /// The names below the anchor up to the first wildcard, as a path.
     pub fn literal_prefix(&self) -> String {
         self.names.iter().map_while(Wildcard::literal).collect::<Vec<_>>().join("/")
+    }
+
+    /// The same pattern, starting at the absolute `path` in place of its [literal prefix](Self::literal_prefix).
+    pub fn with_prefix(&self, path: &str) -> Self {
+        let path = composed(path);
+        let prefix =
+            paths::components(&path).into_iter().map(|name| Wildcard::lenient(&Wildcard::escape(name)));
+        let rest = self.names.iter().skip_while(|name| name.literal().is_some()).cloned();
+        Self { names: prefix.chain(rest).collect(), ..*self }
     }
 
     /// Whether it has no anchor or holds `**`, so that any directory could contain a match.

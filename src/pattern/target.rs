@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::{Anchor, Wildcard};
 use crate::paths;
 use crate::text::{UNKNOWN, is_known};
@@ -49,6 +51,8 @@ pub struct TargetOptions {
     pub matches_hidden: bool,
     /// Patterns that end in `/` may match the last name.
     pub is_directory: bool,
+    /// Accents stay as they are written, so that the names can be looked up on any disk.
+    pub keeps_accents: bool,
 }
 
 /// A target with its position under each anchor, worked out once for a whole list of patterns.
@@ -74,7 +78,8 @@ pub(super) enum Position<'a> {
 impl Target {
     /// Splits an absolute `path`, or one with an unknown start.
     pub fn new(path: &str, options: TargetOptions) -> Self {
-        let TargetOptions { is_glob, matches_hidden, is_directory } = options;
+        let TargetOptions { is_glob, matches_hidden, is_directory, keeps_accents } = options;
+        let path = &*if keeps_accents { Cow::Borrowed(path) } else { composed(path) };
         let ignore_case = paths::has_drive(path) || cfg!(any(target_os = "macos", windows));
         let path = if ignore_case { Cow::Owned(path.to_lowercase()) } else { Cow::Borrowed(path) };
         let names = paths::components(&path).into_iter().map(|name| match name {
@@ -118,6 +123,7 @@ impl Target {
         let mut rest = self.names.as_slice();
         let mut is_partial = false;
         for step in directory.split('/').filter(|step| !step.is_empty()) {
+            let step = &*composed(step);
             match rest {
                 [] => return Some(Position::Above),
                 [Name::AnyDepth, names @ ..] => return Some(Position::UnknownPrefix(names)),
@@ -143,12 +149,17 @@ impl Target {
 
     fn is_excluded_from(&self, temp: &TempDirectory) -> bool {
         let Some([Name::Literal(name), ..]) = self.below(&temp.path) else { return false };
-        temp.excluded.iter().any(|excluded| self.names_equal(name, excluded))
+        temp.excluded.iter().any(|excluded| self.names_equal(name, &composed(excluded)))
     }
 
     fn names_equal(&self, name: &str, step: &str) -> bool {
         name == step || (self.ignore_case && name == step.to_lowercase())
     }
+}
+
+/// `text` with each accent and its letter as one character. macOS takes both spellings for the same file.
+pub(super) fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { Cow::Borrowed(text) } else { Cow::Owned(text.nfc().collect()) }
 }
 
 impl Name {

@@ -82,7 +82,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn cwd(mut self, directory: impl AsRef<Path>) -> Self {
-        self.command.current_dir(directory);
+        self.command.current_dir(platform::directory(directory.as_ref()));
         self
     }
 

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
@@ -22,6 +23,10 @@ pub fn shell(text: &str) -> Command {
     let mut command = Command::new(SHELL);
     command.args(["-c", text]);
     command
+}
+
+pub fn directory(path: &Path) -> &Path {
+    path
 }
 
 pub fn program(name: &OsStr) -> Command {

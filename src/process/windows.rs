@@ -4,11 +4,14 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::windows::io::{AsRawHandle, RawHandle};
 use std::os::windows::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
 use win32job::{ExtendedLimitInfo, Job};
 
-const DETACHED_PROCESS: u32 = 0x8;
+use crate::paths;
+
+const CREATE_NO_WINDOW: u32 = 0x800_0000;
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 const CREATE_BREAKAWAY_FROM_JOB: u32 = 0x100_0000;
 
@@ -41,9 +44,15 @@ pub fn program(name: &OsStr) -> Command {
     which::which(name).map_or_else(|_| Command::new(name), Command::new)
 }
 
+/// Jest and Vitest compare paths as text, and find no tests from a directory with a lower-case drive.
+pub fn directory(path: &Path) -> PathBuf {
+    paths::to_native(&paths::from_native(path)).into()
+}
+
 pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     disinherit_standard_streams();
-    let detached = DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP;
+    // With no console at all, each program that it starts would open a window.
+    let detached = CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP;
     // The host's own job object may forbid leaving it.
     let outside_job = command.creation_flags(detached | CREATE_BREAKAWAY_FROM_JOB).spawn();
     outside_job.or_else(|_| command.creation_flags(detached).spawn())

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 /// A short name for `text` that is safe in any file system.
 pub fn key(text: &str) -> String {
@@ -19,8 +19,13 @@ pub fn key(text: &str) -> String {
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut temporary = with_parent(path, || NamedTempFile::new_in(parent(path)))?;
     temporary.write_all(content)?;
-    temporary.persist(path)?;
-    Ok(())
+    replace(temporary.into_temp_path(), path)
+}
+
+/// Unlike `TempPath::persist`, a rename works on Windows while another hook has the old file open.
+fn replace(temporary: TempPath, path: &Path) -> io::Result<()> {
+    let temporary = temporary.keep()?;
+    fs::rename(&temporary, path).inspect_err(|_| _ = fs::remove_file(&temporary))
 }
 
 /// Copies `source` to `path` in the same way, and keeps the copy only if `is_intact` accepts it.
@@ -34,7 +39,7 @@ pub fn copy_atomically(source: &Path, path: &Path, is_intact: impl Fn(&Path) -> 
     fs::copy(source, &temporary)?;
     fs::set_permissions(&temporary, private)?;
     if is_intact(&temporary) {
-        temporary.persist(path)?;
+        replace(temporary, path)?;
     }
     Ok(())
 }

@@ -27,6 +27,7 @@ mod package;
 mod packs;
 mod pages;
 mod payloads;
+mod platforms;
 mod record;
 mod replay;
 mod robustness;

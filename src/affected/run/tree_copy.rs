@@ -175,7 +175,8 @@ fn link(target: &Path, place: &Path) -> io::Result<()> {
     return std::os::unix::fs::symlink(target, place);
     #[cfg(windows)]
     if target.is_dir() {
-        std::os::windows::fs::symlink_dir(target, place)
+        // A symlink would need Developer Mode.
+        junction::create(target, place)
     } else {
         fs::copy(target, place).map(drop)
     }
