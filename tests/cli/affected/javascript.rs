@@ -366,3 +366,20 @@ fn mocha_s_required_files_serve_every_test_and_are_none_themselves() {
     ];
     check(&files, &[("test/env.js", "test/a.js test/b.js")]);
 }
+
+#[test]
+fn a_build_script_that_no_test_runs_ties_no_packages_together() {
+    check(
+        &[
+            ("package.json", r#"{"workspaces": ["one", "two"], "scripts": {"test": "vitest"}}"#),
+            ("scripts/bundle.mjs", "import { rollup } from 'rollup'\nexport const bundle = () => rollup()"),
+            ("one/package.json", r#"{"name": "one"}"#),
+            ("one/rollup.config.mjs", "import { bundle } from '../scripts/bundle.mjs'\nbundle()"),
+            ("one/a.test.ts", "import './dist/index.js'"),
+            ("two/package.json", r#"{"name": "two"}"#),
+            ("two/b.ts", "export const b = 1"),
+            ("two/b.test.ts", "import { b } from './b'\nb"),
+        ],
+        &[("two/b.ts", "two/b.test.ts")],
+    );
+}

@@ -1,7 +1,7 @@
 //! Finds the files that a specifier means: by Node's and TypeScript's rules, by the runner's aliases,
 //! and where those lead to built output or to nothing, by wider and wider guesses.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use oxc_resolver::{ResolveError, ResolveOptions, Resolver, TsconfigDiscovery};
 use rayon::prelude::*;
@@ -46,6 +46,20 @@ pub struct Resolved {
     pub imports: HashMap<FileId, Vec<Meaning>>,
     /// For each plan, the files that its configuration names.
     pub setup: Vec<Vec<FileId>>,
+}
+
+impl Resolved {
+    /// `starts`, and all that they import at any depth.
+    pub fn with_imports(&self, starts: impl IntoIterator<Item = FileId>) -> BTreeSet<FileId> {
+        let mut pending: Vec<FileId> = starts.into_iter().collect();
+        let mut found = BTreeSet::new();
+        while let Some(file) = pending.pop() {
+            if found.insert(file) {
+                pending.extend(self.imports.get(&file).into_iter().flatten().flat_map(|it| &it.files));
+            }
+        }
+        found
+    }
 }
 
 struct Alias {

@@ -20,6 +20,7 @@ use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::path;
 use crate::affected::model::runner::{Suite, Unit};
 use crate::affected::model::tree::{EditKind, FileId};
+use crate::paths::file_name;
 
 /// Modules that make code available with no import.
 const AUTO_IMPORTERS: &[&str] = &["unplugin-auto-import", "unplugin-vue-components", "@nuxt/test-utils"];
@@ -78,20 +79,28 @@ pub fn add(
         sources,
         resolved,
         aspects,
-        tests,
+        tests: tests.clone(),
         directories: Directories::default(),
         may_build: commands.iter().any(TestCommand::has_other_steps),
         origins: HashMap::new(),
     };
 
     let configuration: HashSet<FileId> = plans.iter().flat_map(|plan| plan.files.iter().copied()).collect();
+    let named = tests.iter().flat_map(|test| sources[test].paths.iter().map(|it| file_name(it)));
+    let named: HashSet<&str> = named.collect();
+    let tree = linker.discovery.tree;
+    let scripts = sources.keys().copied().filter(|file| named.contains(file_name(tree.path(*file))));
+    let tested =
+        resolved.with_imports(tests.iter().chain(resolved.setup.iter().flatten()).copied().chain(scripts));
     let checks_on_load = plans.iter().any(Plan::checks_types_on_load);
     for (&file, facts) in sources {
         if let Some(project) = projects[packages::owner(packages, linker.discovery.tree.path(file))] {
             linker.discovery.graph.link(file, Link::BelongsTo, project);
         }
         linker.link_imports(file, facts);
-        if !configuration.contains(&file) {
+        // What a build script may run says nothing about tests that do not run the script.
+        let is_unused_tool = is_tool(tree.path(file)) && !tested.contains(&file);
+        if !configuration.contains(&file) && !is_unused_tool {
             linker.link_unimported(file, facts);
         }
         if !checks_on_load {
@@ -114,6 +123,11 @@ pub fn add(
             linker.discovery.suites.push(Suite { directory: directory.clone(), runner, units });
         }
     }
+}
+
+/// Whether `file` is a build script, or the configuration of a tool.
+fn is_tool(file: &str) -> bool {
+    file_name(file).contains(".config.") || path::passes_through(file, &["scripts"])
 }
 
 impl<'s> Linker<'s, '_> {
@@ -187,7 +201,7 @@ impl<'s> Linker<'s, '_> {
                 self.link_directory(code, link, package);
             }
         }
-        let (directory, name) = (path::parent(path), crate::paths::file_name(path));
+        let (directory, name) = (path::parent(path), file_name(path));
         if let Some(mock) =
             resolve::source_at(tree, &path::child(directory, &format!("__mocks__/{}", path::stem(path))))
         {

@@ -33,8 +33,9 @@ module.exports = class Sequencer {
     /** @type {Test[]} */
     const sorted = await (await this.load()).sort(tests);
     const kept = sorted.filter((test) => !session.isDropped(test.path));
-    const mayReorder = session.isPartial && /@jest[\\/]test-sequencer/.test(Sequencer.inner);
-    return mayReorder ? kept.sort((a, b) => session.rank(a.path) - session.rank(b.path)) : kept;
+    const mayReorder = /@jest[\\/]test-sequencer/.test(Sequencer.inner);
+    const rank = (/** @type {Test} */ test) => session.earlyRank(test.path);
+    return mayReorder ? kept.sort((a, b) => rank(a) - rank(b)) : kept;
   }
 
   /** @type {(tests: Test[], options: unknown) => Promise<Test[]>} */

@@ -4,6 +4,8 @@ const path = require("node:path");
 const { stripVTControlCharacters } = require("node:util");
 
 const MAX_TEXT_LENGTH = 64_000;
+/** How many files go first. The rest keep the runner's order, which starts slow files early so that workers end together. */
+const EARLY_FILES = 3;
 const STACK_FRAME = /^\s+at (.*:\d+:\d+\)?( \{)?|.*\((<anonymous>|native|index \d+)\))$/;
 const FOREIGN_FRAME = /node_modules|node:|<anonymous>\)/;
 
@@ -133,6 +135,7 @@ module.exports = {
   isDropped: (/** @type {string} */ file) => dropped.has(unitName(file)),
   isTestFile: (/** @type {string} */ file) => dropped.has(unitName(file)) || ranks.has(unitName(file)),
   rank: (/** @type {string} */ file) => ranks.get(unitName(file)) ?? ranks.size,
+  earlyRank: (/** @type {string} */ file) => Math.min(ranks.get(unitName(file)) ?? EARLY_FILES, EARLY_FILES),
   hasFailed: () => failures > 0,
   detach,
   emit,

@@ -8,6 +8,7 @@ const session = createRequire(import.meta.url)("./session.cjs");
  * @typedef {Error & { diff?: string, VITEST_TEST_PATH?: string }} Failure
  * @typedef {{ state: string, errors?: Failure[], hooks?: Record<string, string> }} Result
  * @typedef {{ name: string, tasks?: Task[], fails?: boolean, result?: Result }} Task
+ * @typedef {{ moduleId?: string, 1: string }} Specification
  * @typedef {Task & { id: string, filepath: string, projectName?: string }} File
  */
 
@@ -35,9 +36,26 @@ function narrow(vitest) {
   if (!collect || vitest.config.shard) return;
   vitest.config.passWithNoTests = true;
   owner.filterTestsBySource = async (/** @type {unknown} */ all) => {
-    /** @type {{ moduleId?: string, 1: string }[]} */
+    /** @type {Specification[]} */
     const specifications = await collect(all);
     return specifications.filter((it) => !session.isDropped(it.moduleId ?? it[1]));
+  };
+}
+
+/**
+ * Puts the likeliest files first, unless the project asks for an order of its own.
+ * @param {any} vitest
+ */
+function reorder({ config: { sequence } }) {
+  if (sequence?.sequencer?.name !== "BaseSequencer") return;
+  sequence.sequencer = class extends sequence.sequencer {
+    /** @param {unknown} all */
+    async sort(all) {
+      /** @type {Specification[]} */
+      const sorted = await super.sort(all);
+      const rank = (/** @type {Specification} */ it) => session.earlyRank(it.moduleId ?? it[1]);
+      return sorted.sort((a, b) => rank(a) - rank(b));
+    }
   };
 }
 
@@ -58,6 +76,7 @@ export default class Reporter {
       coverage.thresholds = session.isPartial ? undefined : { ...coverage.thresholds, autoUpdate: false };
     }
     if (session.isPartial) narrow(vitest);
+    reorder(vitest);
   }
 
   /** @param {File} module */
