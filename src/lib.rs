@@ -37,6 +37,7 @@ mod shell;
 mod store;
 mod system;
 mod text;
+mod undo;
 
 /// The internals that the integration tests use.
 #[doc(hidden)]

@@ -35,6 +35,7 @@ const OUTER: &Imports = &[
     ("config", "git store"),
     ("checkpoint", "git store"),
     ("session", "checkpoint git store"),
+    ("undo", "audit checkpoint git store"),
     ("placeholders", "session"),
     ("approval", "session store"),
     ("affected", "git process store"),
@@ -48,7 +49,7 @@ const OUTER: &Imports = &[
     ("doctor", "affected audit config hook host install process store"),
     (
         "cli",
-        "affected approval audit config doctor execute explain git hook host import install process replay store system",
+        "affected approval audit checkpoint config doctor execute explain git hook host import install process replay session store system undo",
     ),
 ];
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::calls::Batch;
+use super::calls::RunningBatch;
 use super::{DefaultAuthor, Observer};
 use crate::{git, paths};
 
@@ -28,21 +28,15 @@ pub enum Author {
 
 impl Author {
     /// The author of a change to `path` in the working tree at `root`, where git did not make it.
-    pub fn of(root: &Path, path: &str, batches: &[Batch], observer: &Observer) -> Self {
+    pub fn of(root: &Path, path: &str, batches: &[RunningBatch], observer: &Observer) -> Self {
         let on_disk = root.join(path);
         let absolute = paths::from_native(&on_disk);
-        let sessions = |holds: &dyn Fn(&Batch) -> bool| {
+        let sessions = |holds: &dyn Fn(&RunningBatch) -> bool| {
             let found: BTreeSet<_> =
                 batches.iter().filter(|it| holds(it)).map(|it| it.session.clone()).collect();
             (!found.is_empty()).then_some(found)
         };
-        let names_it = |batch: &Batch| {
-            batch
-                .calls
-                .iter()
-                .flat_map(|call| &call.paths)
-                .any(|named| paths::below(&absolute, named).is_some())
-        };
+        let names_it = |batch: &RunningBatch| batch.calls.iter().any(|call| call.names(&absolute));
         if let Some(sessions) = sessions(&names_it) {
             return Self::Named(sessions);
         }
@@ -50,7 +44,8 @@ impl Author {
             return Self::Tool;
         }
         // An agent makes no calls while it waits for its gate.
-        let is_active = |batch: &Batch| !(batch.is_own && observer.default_author == DefaultAuthor::Check);
+        let is_active =
+            |batch: &RunningBatch| !(batch.is_own && observer.default_author == DefaultAuthor::Check);
         if let Some(sessions) =
             sessions(&|batch| is_active(batch) && batch.calls.iter().any(|call| call.opaque))
         {
@@ -80,4 +75,24 @@ impl Author {
             Self::Git | Self::Tool | Self::User => false,
         }
     }
+}
+
+/// Whether the file at `path` in the working tree at `root` last changed before any of `batches` began.
+pub fn predates(root: &Path, path: &str, batches: &[RunningBatch]) -> bool {
+    let Some(started) = batches.iter().map(|batch| batch.started).min() else { return false };
+    let on_disk = root.join(path);
+    // Moving a directory changes no time of the files in it, and only one of its own two.
+    let was_moved = |directory: &Path| {
+        fs::symlink_metadata(directory).is_ok_and(|directory| {
+            let changed = git::change_time(&directory);
+            changed >= started && directory.modified().is_ok_and(|modified| modified != changed)
+        })
+    };
+    cfg!(unix)
+        && batches.iter().all(|batch| batch.calls.first().is_some_and(|call| call.time.is_some()))
+        && on_disk
+            .ancestors()
+            .find_map(|it| fs::symlink_metadata(it).ok())
+            .is_some_and(|it| git::change_time(&it) < started)
+        && !on_disk.ancestors().skip(1).take_while(|directory| *directory != root).any(was_moved)
 }

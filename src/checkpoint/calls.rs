@@ -2,13 +2,16 @@
 //!
 //! Each agent has one file, so announcing a call costs one append and needs no lock.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use super::targets::Saved;
 use super::{CALLS, TreeRecord};
+use crate::paths::{self, AbsPath};
 use crate::store;
 
 /// After this long, another session's call is taken to have died with its host.
@@ -28,11 +31,30 @@ pub struct Call {
     pub paths: Vec<String>,
     /// It may write other paths too.
     pub opaque: bool,
+    /// Its command, or else its tool, shortened and with secrets masked.
+    pub summary: String,
+    /// When it was about to run, in microseconds since 1970. `None` if it was noticed only afterwards.
+    pub time: Option<i64>,
+    /// What its targets held then, where the last scan did not hold that.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub saved: BTreeMap<AbsPath, Saved>,
+    /// How much that added to the store.
+    pub saved_bytes: u64,
+}
+
+impl Call {
+    pub fn names(&self, path: &str) -> bool {
+        self.paths.iter().any(|named| paths::below(path, named).is_some())
+    }
+
+    pub(super) fn may_write(&self, path: &str) -> bool {
+        self.opaque || self.names(path)
+    }
 }
 
 /// The calls of one agent since its last batch ended.
 #[derive(Debug)]
-pub(super) struct Batch {
+pub(super) struct RunningBatch {
     pub session: String,
     /// It is the observer's own.
     pub is_own: bool,
@@ -60,7 +82,7 @@ impl TreeRecord {
     }
 
     /// Everything in flight, as `agent` of `session` finds it.
-    pub(super) fn batches(&self, session: &str, agent: &str) -> Vec<Batch> {
+    pub(super) fn batches(&self, session: &str, agent: &str) -> Vec<RunningBatch> {
         let own = self.calls_file(session, agent).ok();
         let mut batches = Vec::new();
         for path in self.all_calls_files() {
@@ -80,8 +102,14 @@ impl TreeRecord {
                 calls.push(Call { session: owner.clone(), opaque: true, ..Call::default() });
             }
             let started = file.created().unwrap_or(SystemTime::UNIX_EPOCH);
-            batches.push(Batch { session: owner, is_own: own.as_ref() == Some(&path), started, calls });
+            batches.push(RunningBatch {
+                session: owner,
+                is_own: own.as_ref() == Some(&path),
+                started,
+                calls,
+            });
         }
+        batches.sort_by_key(|batch| batch.started);
         batches
     }
 

@@ -1,17 +1,20 @@
 //! The steps that a working tree went through. This is a stored format: fields may only be added.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use super::author::Author;
+use super::history::{FileChange, Undone};
 use super::{Call, JOURNAL, TreeRecord};
-use crate::git::Edit;
+use crate::git::{Dropped, Edit};
 use crate::paths::RepoPath;
 use crate::store;
 
-/// What one scan found changed.
-#[derive(Debug, Serialize, Deserialize)]
+/// What one scan found changed, or what one undo did.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Step {
     /// Counts from 1. After a kill a number may come twice, and the later step replaces the earlier.
     pub number: u64,
@@ -26,17 +29,69 @@ pub struct Step {
     pub head_after: Option<String>,
     /// A path comes more than once if both git and someone else changed it.
     pub changes: Vec<AuthoredEdit>,
+    /// What the calls did to permissions, and to the files that scans do not follow.
+    pub other_changes: Vec<FileChange>,
+    pub directories: Directories,
+    pub dropped: Vec<Dropped>,
+    /// Set if this is an undo.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undone: Option<Undone>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// The directories that were empty on only one side of a step.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Directories {
+    pub empty_before: BTreeSet<RepoPath>,
+    pub empty_after: BTreeSet<RepoPath>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AuthoredEdit {
     pub path: RepoPath,
     #[serde(flatten)]
     pub edit: Edit,
-    /// The Unix permissions before, if the file was uncommitted.
+    /// The Unix permissions before and after, unless they are those that git gives a committed file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permissions: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permissions_after: Option<u32>,
     pub author: Author,
+    /// The file's time shows that it changed before the calls. A gate still checks it, but `undo` leaves it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub predates_calls: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub took_user_work: bool,
+}
+
+impl AuthoredEdit {
+    pub fn new(path: RepoPath, edit: Edit, author: Author) -> Self {
+        Self {
+            path,
+            edit,
+            permissions: None,
+            permissions_after: None,
+            author,
+            predates_calls: false,
+            took_user_work: false,
+        }
+    }
+
+    pub fn is_users(&self) -> bool {
+        self.author == Author::User || self.predates_calls
+    }
+
+    pub fn is_agents(&self) -> bool {
+        matches!(self.author, Author::Named(_) | Author::Presumed(_)) && !self.predates_calls
+    }
+}
+
+impl Step {
+    /// The versions whose contents it refers to.
+    pub fn versions(&self) -> impl Iterator<Item = &str> {
+        let edits = self.changes.iter().flat_map(|it| it.edit.before.iter().chain(&it.edit.after));
+        let files = self.other_changes.iter().flat_map(|it| it.before.iter().chain(&it.after));
+        edits.chain(files.map(|file| &file.version)).map(String::as_str)
+    }
 }
 
 impl TreeRecord {
@@ -44,15 +99,18 @@ impl TreeRecord {
         store::append_line(&self.path(JOURNAL)?, step)
     }
 
+    /// The steps, oldest first.
+    pub(super) fn steps(&self) -> io::Result<Vec<Step>> {
+        let text = self.read_journal()?;
+        let steps = lines(&text).filter_map(|line| serde_json::from_slice::<Step>(line).ok());
+        Ok(steps.map(|step| (step.number, step)).collect::<BTreeMap<_, _>>().into_values().collect())
+    }
+
     /// Drops the steps from before `cutoff`, and gives the rest, oldest first.
     pub(super) fn trim_journal(&self, cutoff: i64) -> io::Result<Vec<Step>> {
-        let path = self.path(JOURNAL)?;
-        let text = match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            other => other?,
-        };
+        let text = self.read_journal()?;
         let (mut steps, mut kept) = (Vec::new(), Vec::new());
-        for line in text.split(|byte| *byte == b'\n') {
+        for line in lines(&text) {
             if let Some(step) = serde_json::from_slice::<Step>(line).ok().filter(|step| step.time >= cutoff) {
                 steps.push(step);
                 kept.push(b'\n');
@@ -60,8 +118,19 @@ impl TreeRecord {
             }
         }
         if kept.len() < text.len() {
-            store::write_atomically(&path, &kept)?;
+            store::write_atomically(&self.path(JOURNAL)?, &kept)?;
         }
         Ok(steps)
     }
+
+    fn read_journal(&self) -> io::Result<Vec<u8>> {
+        match fs::read(self.path(JOURNAL)?) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            other => other,
+        }
+    }
+}
+
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| *byte == b'\n')
 }

@@ -14,23 +14,36 @@
 
 mod author;
 mod calls;
+mod compare;
+mod history;
 mod journal;
+mod ownership;
 mod prune;
+mod saved_changes;
 mod session_edits;
+mod targets;
 mod update;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 pub use self::calls::Call;
+pub use self::history::{Batch, FileChange, UndoRun, Undone};
+pub use self::journal::Directories;
+pub use self::ownership::{Owner, Owners};
 pub use self::prune::prune;
+use self::saved_changes::Watched;
 pub use self::session_edits::SessionEdits;
+pub use self::targets::{Risk, SavedFiles, Saver, Target};
 pub use self::update::{Checkpoint, DefaultAuthor, Observer};
-use crate::git::{Edits, Objects, TreeState};
-use crate::store::{self, Locked};
+use crate::git::{Edits, FileVersion, Objects, TreeState};
+use crate::paths::{AbsPath, RepoPath};
+use crate::rules::UndoSettings;
+use crate::store::{self, Lock, Locked};
 
 /// The directory of all records, in the state directory. Its last part is the format's version.
 const DIRECTORY: &str = "checkpoints/1";
@@ -38,11 +51,20 @@ const STATE: &str = "state.json";
 const JOURNAL: &str = "journal.jsonl";
 const OBJECTS: &str = "objects";
 const CALLS: &str = "calls";
+const UNDO_LOCK: &str = "undo.lock";
 
 /// The record of one working tree. Making one does not touch the disk.
 #[derive(Debug, Clone)]
 pub struct TreeRecord {
+    root: AbsPath,
     directory: Option<PathBuf>,
+}
+
+/// What a session does between two prompts.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Turn {
+    pub session: String,
+    pub number: u32,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -55,12 +77,41 @@ struct RecordState {
     steps: u64,
     bytes_since_pruning: u64,
     sessions: BTreeMap<String, SessionEdits>,
+    /// How long steps are kept, by the project's rules.
+    keep: Option<Duration>,
+    last_turn: Option<Turn>,
+    /// The files whose uncommitted content is all by agents.
+    agent_files: BTreeSet<RepoPath>,
+    /// The files that calls created or replaced where scans do not look.
+    created: BTreeSet<AbsPath>,
+    watched: BTreeMap<AbsPath, Watched>,
+    /// What the last undo wrote, until a scan has seen it.
+    restored: BTreeMap<RepoPath, FileVersion>,
+    /// The objects were removed, so the next scan stores all that is uncommitted.
+    has_no_contents: bool,
+}
+
+impl RecordState {
+    fn keep(&self) -> Duration {
+        self.keep.unwrap_or(UndoSettings::default().keep)
+    }
 }
 
 impl TreeRecord {
     /// The record of the working tree whose top directory, with links resolved, is `root`.
+    /// A project without a repository has a record too, of the targets of calls alone.
     pub fn of(root: &str) -> Self {
-        Self { directory: store::dirs::state().map(|state| state.join(DIRECTORY).join(store::key(root))) }
+        let directory = store::dirs::state().map(|state| state.join(DIRECTORY).join(store::key(root)));
+        Self { root: AbsPath::root().join(root), directory }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.directory.as_ref().is_some_and(|directory| directory.exists())
+    }
+
+    /// The lock that lets one undo run at a time. `None` if another holds it.
+    pub fn lock_for_undo(&self) -> io::Result<Option<Lock>> {
+        Lock::acquire(&self.path(UNDO_LOCK)?, Instant::now())
     }
 
     /// Notes that `gate` passed with the `tested` edits of `session`, which are then no longer pending.
@@ -100,7 +151,8 @@ impl TreeRecord {
         Ok(self.directory.as_ref().ok_or_else(|| io::Error::other("there is no state directory"))?.join(name))
     }
 
-    fn objects(&self) -> Objects {
+    /// The contents that git does not hold.
+    pub fn objects(&self) -> Objects {
         Objects::at(self.path(OBJECTS).ok())
     }
 

@@ -9,15 +9,16 @@ use walkdir::WalkDir;
 
 use super::{CALLS, DIRECTORY, OBJECTS, RecordState, SessionEdits, TreeRecord, now};
 use crate::git::{Objects, TreeState};
+use crate::paths::AbsPath;
 use crate::store::{self, Locked};
 
-const MAX_AGE: Duration = Duration::from_hours(14 * 24);
-const MAX_BYTES: u64 = 2_000_000_000;
+/// A session that has made no scan for this long is forgotten, and so is a call.
+const MAX_SESSION_AGE: Duration = Duration::from_hours(14 * 24);
 
-/// Removes what is too old, and then the oldest of the rest until it all fits.
-pub fn prune() {
+/// Removes what is too old, and then the oldest of the rest until it all fits in `max_bytes`.
+pub fn prune(max_bytes: u64) {
     if let Some(state) = store::dirs::state() {
-        prune_directory(&state.join(DIRECTORY), MAX_BYTES);
+        prune_directory(&state.join(DIRECTORY), max_bytes);
     }
 }
 
@@ -28,20 +29,32 @@ fn prune_directory(directory: &Path, max_bytes: u64) {
     // Announcing and ending a call both touch the directory of calls, and pruning does not.
     let last_used = |tree: &Path| if tree.join(CALLS).exists() { tree.join(CALLS) } else { tree.to_owned() };
     trees.sort_by_cached_key(|tree| std::cmp::Reverse(age(&last_used(tree))));
-    for max_age in [MAX_AGE, MAX_AGE / 4, MAX_AGE / 16, MAX_AGE / 256, Duration::ZERO] {
-        for tree in &trees {
-            let record = TreeRecord { directory: Some(tree.clone()) };
-            if record.drop_steps_older_than(max_age).is_ok_and(|state| state.sessions.is_empty()) {
+    let record = |tree: &Path| TreeRecord { root: AbsPath::root(), directory: Some(tree.to_owned()) };
+
+    let mut cutoff = 0;
+    loop {
+        let mut times = Vec::new();
+        for tree in trees.iter().filter(|tree| tree.exists()) {
+            let Ok((state, kept)) = record(tree).drop_steps_before(cutoff) else { continue };
+            if state.sessions.is_empty() && kept.is_empty() && record(tree).all_calls_files().next().is_none()
+            {
                 let _ = fs::remove_dir_all(tree);
             }
+            times.extend(kept);
         }
         if size(directory) <= max_bytes {
             return;
         }
+        times.sort_unstable();
+        // Each round drops the oldest third. The last step goes only after the copies of other trees.
+        match times.get(times.len() / 3).filter(|_| times.first() != times.last()) {
+            Some(time) => cutoff = (*time).max(times[0] + 1),
+            None => break,
+        }
     }
     // Without its contents a record still knows who changed what.
-    for tree in &trees {
-        let _ = fs::remove_dir_all(tree.join(OBJECTS));
+    for tree in trees.iter().filter(|tree| tree.exists()) {
+        let _ = record(tree).forget();
         if size(directory) <= max_bytes {
             return;
         }
@@ -49,16 +62,19 @@ fn prune_directory(directory: &Path, max_bytes: u64) {
 }
 
 impl TreeRecord {
-    /// Drops old steps, old sessions, and the contents that only they refer to. Gives the state, still locked.
-    fn drop_steps_older_than(&self, max_age: Duration) -> io::Result<Locked<RecordState>> {
+    /// Drops the steps that are before `cutoff` or too old, old sessions, and the contents that only they
+    /// refer to. Gives the state, still locked, and the times of the remaining steps.
+    fn drop_steps_before(&self, cutoff: i64) -> io::Result<(Locked<RecordState>, Vec<i64>)> {
         let ago = |age: Duration| now() - age.as_millis() as i64;
         let mut state = self.lock()?;
-        state.sessions.retain(|_, session_edits| session_edits.last_seen >= ago(MAX_AGE));
+        state.sessions.retain(|_, session_edits| session_edits.last_seen >= ago(MAX_SESSION_AGE));
+        state.created.retain(|path| path.to_native().exists());
         state.bytes_since_pruning = 0;
-        let steps = self.trim_journal(ago(max_age))?;
-        let edits = steps.iter().flat_map(|step| &step.changes).map(|change| &change.edit);
-        let needed: HashSet<&str> = edits
-            .flat_map(|edit| edit.before.iter().chain(&edit.after).map(String::as_str))
+        let steps = self.trim_journal(cutoff.max(ago(state.keep())))?;
+        let calls: Vec<_> = self.batches("", "").into_iter().flat_map(|batch| batch.calls).collect();
+        let saved = calls.iter().flat_map(|call| call.saved.values()).flat_map(|saved| &saved.file);
+        let needed: HashSet<&str> = (steps.iter().flat_map(|step| step.versions()))
+            .chain(saved.map(|file| file.version.as_str()))
             .chain(state.last_scan.iter().flat_map(TreeState::uncommitted).map(|(_, version)| version))
             .chain(state.sessions.values().flat_map(SessionEdits::versions))
             .map(Objects::file_name)
@@ -70,7 +86,7 @@ impl TreeRecord {
         }
         self.all_calls_files().filter(|file| is_expired(file)).try_for_each(fs::remove_file)?;
         state.save()?;
-        Ok(state)
+        Ok((state, steps.iter().map(|step| step.time).collect()))
     }
 }
 
@@ -79,7 +95,7 @@ fn age(path: &Path) -> Option<Duration> {
 }
 
 fn is_expired(path: &Path) -> bool {
-    age(path).is_some_and(|age| age > MAX_AGE)
+    age(path).is_some_and(|age| age > MAX_SESSION_AGE)
 }
 
 fn size(directory: &Path) -> u64 {
@@ -95,7 +111,7 @@ fn size(directory: &Path) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checkpoint::{DefaultAuthor, Observer};
+    use crate::checkpoint::Observer;
     use crate::git::Repo;
 
     #[test]
@@ -103,21 +119,15 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let (tree, records) = (scratch.path().join("tree"), scratch.path().join("records"));
         git2::Repository::init(&tree).unwrap();
-        let record = TreeRecord { directory: Some(records.join("tree")) };
-        let observer = Observer {
-            session: "s",
-            agent: "",
-            turn: 1,
-            default_author: DefaultAuthor::User,
-            has_worked: false,
-        };
+        let record = TreeRecord { root: AbsPath::root(), directory: Some(records.join("tree")) };
+        let observer = Observer { session: "s", ..Observer::default() };
         for letter in ["a", "b", "c"] {
             fs::write(tree.join("notes"), letter.repeat(100_000)).unwrap();
             assert!(
                 record.update(Repo::discover(&tree).unwrap().unwrap(), &observer).unwrap().unsaved.is_none()
             );
+            std::thread::sleep(Duration::from_millis(2));
         }
-        std::thread::sleep(Duration::from_millis(2));
         let kept_within = |max_bytes| {
             prune_directory(&records, max_bytes);
             let objects = fs::read_dir(record.path(OBJECTS).unwrap()).into_iter().flatten();
@@ -125,8 +135,8 @@ mod tests {
             letters.sort_unstable();
             letters
         };
-        assert_eq!(kept_within(MAX_BYTES), b"abc");
-        assert_eq!(kept_within(150_000), b"c");
+        assert_eq!(kept_within(u64::MAX), b"abc");
+        assert_eq!(kept_within(250_000), b"bc");
         assert_eq!(kept_within(50_000), b"");
     }
 }

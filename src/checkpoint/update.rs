@@ -3,19 +3,24 @@
 use std::collections::HashSet;
 use std::io;
 
-use super::author::Author;
-use super::calls::Batch;
+use super::calls::RunningBatch;
+use super::history::Batch;
 use super::journal::{AuthoredEdit, Step};
+use super::ownership::Comparison;
+use super::saved_changes::Scans;
 use super::session_edits::FileMerger;
-use super::{RecordState, STATE, SessionEdits, TreeRecord, now, prune};
-use crate::git::{self, Baseline, Edits, Objects, Repo, Scan, TreeState};
+use super::{Call, RecordState, STATE, SessionEdits, TreeRecord, Turn, now, prune};
+use crate::git::{self, Baseline, Edits, MAX_COPIED_AHEAD_BYTES, Objects, Repo, Scan, TreeState};
+use crate::rules::UndoSettings;
+use crate::store::Locked;
 use crate::{paths, store};
 
-/// The limits are enforced whenever a working tree has stored this much more.
+/// The limits are enforced whenever a working tree has stored this much more, or this share of the limit.
 const MAX_BYTES_BETWEEN_PRUNINGS: u64 = 128 << 20;
+const PRUNINGS_PER_MAX_SIZE: u64 = 16;
 
-/// The agent whose hook makes a scan.
-#[derive(Debug, Clone, Copy)]
+/// The agent whose hook makes a scan. The default is a person, outside any session.
+#[derive(Debug, Default, Clone, Copy)]
 pub struct Observer<'a> {
     /// Its session.
     pub session: &'a str,
@@ -27,6 +32,7 @@ pub struct Observer<'a> {
     pub default_author: DefaultAuthor,
     /// The session may have worked here unseen. If the record does not know it, all that is uncommitted counts.
     pub has_worked: bool,
+    pub settings: UndoSettings,
 }
 
 /// Who made the changes that no call accounts for.
@@ -52,6 +58,8 @@ pub struct Checkpoint {
     pub session_edits: SessionEdits,
     /// Why the record could not be written, if it could not. All the rest holds even so.
     pub unsaved: Option<io::Error>,
+    /// What agents did since the last scan, if that was recorded.
+    pub batch: Option<Batch>,
     objects: Objects,
 }
 
@@ -77,46 +85,88 @@ impl TreeRecord {
             Ok(locked) => std::mem::take(&mut **locked),
             Err(_) => self.path(STATE).map(|path| store::peek::<RecordState>(&path)).unwrap_or_default(),
         };
-        let last = state.last_scan.take();
+        state.root = repo.root().to_owned();
+        let mut last = state.last_scan.take();
         let scan = repo.scan(last.as_ref().unwrap_or(&TreeState::default()))?;
         // Read after the scan, so that every call that wrote before it is among them.
         let batches = self.batches(observer.session, observer.agent);
         let objects = self.objects();
-        let kept = keep_contents(&repo, &objects, last.as_ref(), &scan.state);
-        let changes = match &last {
-            Some(last) => attribute(&repo, &objects, [last, &scan.state], &batches, observer)?,
-            None => Vec::new(),
+        let stored = last.as_ref().filter(|_| !std::mem::take(&mut state.has_no_contents));
+        let kept = keep_contents(&repo, &objects, stored, &scan.state);
+
+        let scans = last.as_mut().map(|old| Scans { repo: &repo, old, new: &scan.state });
+        let saved = state.saved_changes(&batches, &objects, scans);
+        let mut step = match &last {
+            Some(old) => {
+                let comparison = Comparison { repo: &repo, objects: &objects, old, new: &scan.state };
+                state.compare(comparison, saved, &batches, observer)?
+            }
+            None => Step { other_changes: saved.unfollowed, ..Step::default() },
         };
-        state.credit(&repo, &objects, &changes);
+        (step.head_before, step.head_after) = (last.and_then(|last| last.head), scan.state.head.clone());
+        state.credit(&repo, &objects, &step.changes);
         state.admit(&repo, &scan.state, observer)?;
         state.note_unfollowed(&repo, &scan.state, &batches);
         let session_edits = state.sessions.get(observer.session).cloned().unwrap_or_default();
 
-        let head_before = last.and_then(|last| last.head);
         let saved = locked.and_then(|mut locked| {
-            state.bytes_since_pruning += kept?;
-            if !changes.is_empty() || head_before != scan.state.head {
-                state.steps += 1;
-                self.append_step(&Step {
-                    number: state.steps,
-                    time: now(),
-                    session: observer.session.to_owned(),
-                    turn: observer.turn,
-                    calls: batches.into_iter().flat_map(|batch| batch.calls).collect(),
-                    head_before,
-                    head_after: scan.state.head.clone(),
-                    changes,
-                })?;
-            }
-            *locked =
-                RecordState { root: repo.root().to_owned(), last_scan: Some(scan.state.clone()), ..state };
-            locked.save()?;
-            Ok(locked.bytes_since_pruning)
+            // Without the newest contents, the step still says how to get the older ones back.
+            state.has_no_contents = kept.is_err();
+            state.bytes_since_pruning += kept.as_ref().unwrap_or(&0);
+            *locked = RecordState { last_scan: Some(scan.state.clone()), ..state };
+            self.commit(locked, step, batches, observer)
         });
-        if saved.as_ref().is_ok_and(|bytes| *bytes > MAX_BYTES_BETWEEN_PRUNINGS) {
-            prune();
+        let (batch, unsaved) = match saved {
+            Ok(batch) => (batch, kept.err()),
+            Err(error) => (None, Some(error)),
+        };
+        Ok(Checkpoint { repo, scan, session_edits, unsaved, batch, objects })
+    }
+
+    /// Records what calls did to their targets, where there is no repository or it can't be scanned.
+    pub fn update_targets(&self, observer: &Observer) -> io::Result<Option<Batch>> {
+        let mut state = self.lock()?;
+        state.root = self.root.to_native();
+        let batches = self.batches(observer.session, observer.agent);
+        let other_changes = state.saved_changes(&batches, &self.objects(), None).unfollowed;
+        self.commit(state, Step { other_changes, ..Step::default() }, batches, observer)
+    }
+
+    /// Appends `step` if anything happened in it, saves the state, and enforces the limits.
+    fn commit(
+        &self,
+        mut state: Locked<RecordState>,
+        mut step: Step,
+        batches: Vec<RunningBatch>,
+        observer: &Observer,
+    ) -> io::Result<Option<Batch>> {
+        let has_files = !step.changes.is_empty() || !step.other_changes.is_empty();
+        if has_files || !step.dropped.is_empty() || step.head_before != step.head_after {
+            state.steps += 1;
+            let calls = batches.into_iter().flat_map(|batch| batch.calls);
+            step = Step {
+                number: state.steps,
+                time: now(),
+                session: observer.session.to_owned(),
+                turn: observer.turn,
+                calls: calls.map(|call| Call { saved: Default::default(), ..call }).collect(),
+                ..step
+            };
+            self.append_step(&step)?;
         }
-        Ok(Checkpoint { repo, scan, session_edits, unsaved: saved.err(), objects })
+        if observer.turn > 0 || (step.number > 0 && !step.calls.is_empty() && !observer.session.is_empty()) {
+            state.last_turn = Some(Turn { session: observer.session.to_owned(), number: observer.turn });
+        }
+        state.keep = Some(observer.settings.keep);
+        state.save()?;
+        let max_size = observer.settings.max_size;
+        let is_due =
+            state.bytes_since_pruning > MAX_BYTES_BETWEEN_PRUNINGS.min(max_size / PRUNINGS_PER_MAX_SIZE);
+        drop(state);
+        if is_due {
+            prune(max_size);
+        }
+        Ok(Batch::of(step, self))
     }
 
     /// Takes over the edits that `session` made in a `removed` working tree, since a merge may bring them here.
@@ -151,6 +201,9 @@ impl RecordState {
 
     /// Gives the observer's session an entry, if it has none.
     fn admit(&mut self, repo: &Repo, tree: &TreeState, observer: &Observer) -> Result<(), git::Error> {
+        if observer.session.is_empty() {
+            return Ok(());
+        }
         if observer.has_worked && !self.sessions.contains_key(observer.session) {
             let mut session_edits = SessionEdits::default();
             for (path, edit) in repo.edits_between(&tree.committed(), tree)? {
@@ -162,7 +215,7 @@ impl RecordState {
         Ok(())
     }
 
-    fn note_unfollowed(&mut self, repo: &Repo, tree: &TreeState, batches: &[Batch]) {
+    fn note_unfollowed(&mut self, repo: &Repo, tree: &TreeState, batches: &[RunningBatch]) {
         let root = paths::from_native(repo.root());
         for batch in batches {
             let Some(session_edits) = self.sessions.get_mut(&batch.session) else { continue };
@@ -181,40 +234,16 @@ fn keep_contents(
     tree: &TreeState,
 ) -> io::Result<u64> {
     let known: HashSet<_> = last.into_iter().flat_map(TreeState::uncommitted).collect();
-    let mut bytes = 0;
+    let (mut bytes, mut allowance) = (0, MAX_COPIED_AHEAD_BYTES);
     for (path, version) in tree.uncommitted() {
         if !known.contains(&(path, version)) && !crate::paths::generated::is_in_tool_directory(path) {
-            bytes += match repo.keep(objects, path, version) {
+            bytes += match repo.keep(objects, path, version, &mut allowance) {
                 // The file went after the scan, and the next one will tell.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => 0,
+                Err(_) if std::fs::File::open(repo.root().join(path)).is_err() => 0,
                 other => other?,
             };
         }
     }
     Ok(bytes)
-}
-
-/// The changes between two states, each split into what git brought and the rest.
-fn attribute(
-    repo: &Repo,
-    objects: &Objects,
-    [old, new]: [&TreeState; 2],
-    batches: &[Batch],
-    observer: &Observer,
-) -> Result<Vec<AuthoredEdit>, git::Error> {
-    let incoming = repo.incoming(old, new);
-    let mut changes = Vec::new();
-    for (path, edit) in incoming.edits(old, new)? {
-        for part in incoming.split(objects, &path, &edit) {
-            let author =
-                if part.is_by_git { Author::Git } else { Author::of(repo.root(), &path, batches, observer) };
-            changes.push(AuthoredEdit {
-                path: path.clone(),
-                edit: part.edit,
-                permissions: old.permissions(&path),
-                author,
-            });
-        }
-    }
-    Ok(changes)
 }

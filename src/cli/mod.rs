@@ -24,6 +24,7 @@ mod stats;
 mod sync;
 mod target_args;
 mod trust;
+mod undo;
 mod uninstall;
 
 use std::process::ExitCode;
@@ -50,6 +51,7 @@ enum Command {
     Check(check::Args),
     Explain(explain::Args),
     Allow(allow::Args),
+    Undo(undo::Args),
     List(list::Args),
     Affected(affected::Args),
     Log(log::Args),
@@ -75,6 +77,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Explain(args) => explain::run(&args),
         Command::Allow(args) => allow::run(&args),
+        Command::Undo(args) => undo::run(&args),
         Command::Init(args) => init::run(&args),
         Command::Sync(args) => sync::run(&args),
         Command::Uninstall(args) => uninstall::run(&args),

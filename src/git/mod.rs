@@ -20,6 +20,7 @@ mod locate;
 mod merge;
 mod objects;
 mod open;
+mod restore;
 mod scan;
 mod settings;
 mod snapshot;
@@ -29,6 +30,7 @@ mod status;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
+mod tips;
 mod trees;
 mod version;
 mod worktree;
@@ -42,8 +44,10 @@ pub use content_hash::ContentHash;
 use git2::{Commit, ErrorCode, Repository, Tree};
 pub use listing::Listing;
 pub use locate::{branch, is_same_repository, main_checkout, worktree_root};
-pub use objects::Objects;
+pub use objects::{MAX_COPIED_AHEAD_BYTES, Objects};
+pub use restore::{Content, FileState, hunks, inspect};
 use settings::Settings;
+pub use tips::{Dropped, DroppedKind};
 
 use crate::paths::RepoPath;
 pub use stat_cache::change_time;

@@ -1,14 +1,20 @@
 //! Keeps the contents that a repository does not hold, outside it, each under the id that git would give it.
 
+use std::fs::{self, Metadata};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use bstr::ByteSlice;
 use git2::{ObjectType, Oid};
 
-use super::Repo;
+use super::stat_cache::digest;
 use super::version::{MAX_HASHED_BYTES, Mode, Version, content, hash, identify, stand_in};
+use super::{Content, FileState, Repo};
+use crate::paths::AbsPath;
 use crate::store;
+
+/// How much one scan copies of the files that are too large to hash. The rest waits for a call that names it.
+pub const MAX_COPIED_AHEAD_BYTES: u64 = 32 << 20;
 
 /// A directory of plain files, each named by the id of its content.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -25,8 +31,35 @@ impl Objects {
         version.split_once(':').map_or(version, |(_, id)| id)
     }
 
-    fn path(&self, id: Oid) -> io::Result<PathBuf> {
+    fn path(&self, id: impl ToString) -> io::Result<PathBuf> {
         Ok(self.0.as_ref().ok_or(io::ErrorKind::NotFound)?.join(id.to_string()))
+    }
+
+    pub fn contains(&self, version: &str) -> bool {
+        self.content(version).is_some()
+    }
+
+    pub fn content(&self, version: &str) -> Option<Content> {
+        self.path(Self::file_name(version)).ok().filter(|path| path.is_file()).map(Content::File)
+    }
+
+    /// Keeps the content of `path`, whatever its size, if it is still the `file` that `state` was made from.
+    /// Gives the number of bytes that were stored.
+    pub fn store(&self, path: &AbsPath, file: &Metadata, state: &FileState) -> io::Result<u64> {
+        let (source, target) = (path.to_native(), self.path(state.id())?);
+        if target.exists() {
+            return Ok(0);
+        }
+        if file.is_symlink() {
+            store::write_atomically(&target, &content(&source, file)?)?;
+        } else {
+            store::copy_atomically(&source, &target, |_| is_unchanged(&source, file))?;
+        }
+        if target.exists() {
+            Ok(file.len())
+        } else {
+            Err(io::Error::other("it changed while it was being copied"))
+        }
     }
 
     pub(super) fn write(&self, id: Oid, content: &[u8]) -> io::Result<()> {
@@ -34,17 +67,29 @@ impl Objects {
     }
 }
 
+fn is_unchanged(path: &Path, file: &Metadata) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|now| digest(&now) == digest(file))
+}
+
 impl Repo {
-    /// Keeps the content of `path`, if it is still at `version`, is not large, and git does not hold it.
+    /// Keeps the content of `path`, if it is still at `version`. A large file must fit in `allowance`.
     /// Gives the number of bytes that were stored.
-    pub fn keep(&self, objects: &Objects, path: &str, version: &str) -> io::Result<u64> {
+    pub fn keep(&self, objects: &Objects, path: &str, version: &str, allowance: &mut u64) -> io::Result<u64> {
         let format = self.settings.format;
         let Some(version) = Version::parse(version, format).filter(Version::is_blob) else { return Ok(0) };
         let (source, target) = (self.on_disk(path.as_bytes()), objects.path(version.id)?);
         let Ok(file) = fs::symlink_metadata(&source) else { return Ok(0) };
-        let was_not_read = file.len() > MAX_HASHED_BYTES || stand_in(&file, format).ok() == Some(version.id);
-        if was_not_read || target.exists() || self.git.odb().is_ok_and(|odb| odb.exists(version.id)) {
+        let (is_large, was_not_read) =
+            (file.len() > MAX_HASHED_BYTES, stand_in(&file, format).ok() == Some(version.id));
+        if target.exists() || (is_large && file.len() > *allowance) || (was_not_read && !is_large) {
             return Ok(0);
+        }
+        if is_large {
+            *allowance -= file.len();
+        }
+        if was_not_read {
+            store::copy_atomically(&source, &target, |_| is_unchanged(&source, &file))?;
+            return Ok(file.len());
         }
         if version.mode == Mode::Link {
             let link = content(&source, &file)?;
@@ -62,6 +107,15 @@ impl Repo {
         };
         store::copy_atomically(&source, &target, is_intact)?;
         Ok(file.len())
+    }
+
+    /// The content of a small `version` that git or `objects` holds.
+    pub fn content_of_version(&self, objects: &Objects, path: &str, version: &str) -> Option<Vec<u8>> {
+        let on_disk = fs::symlink_metadata(self.on_disk(path.as_bytes())).map_or(0, |file| file.len());
+        if objects.content(version).map_or(on_disk, |content| content.size()) > MAX_HASHED_BYTES {
+            return None;
+        }
+        self.content_of(objects, path.as_bytes(), Version::parse(version, self.settings.format)?)
     }
 
     /// The content of `version`, from git, from `objects`, or from `path` if it is still there.

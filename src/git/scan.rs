@@ -16,7 +16,7 @@ use super::ignore::Ignores;
 use super::index::{Child, Entry, Index, children};
 use super::settings::Settings;
 use super::stat_cache::StatCache;
-use super::version::{Mode, Version, identify};
+use super::version::{Mode, Version, are_usual, identify, permissions};
 use super::{Error, Result};
 
 const MAX_UNTRACKED: usize = 100_000;
@@ -49,6 +49,10 @@ pub enum ScanEntry<'a> {
     Ignored(BString),
     /// An untracked directory that is a repository of its own.
     Repository(BString),
+    /// An untracked directory with nothing in it.
+    EmptyDirectory(BString),
+    /// An unedited file whose permissions git would not restore.
+    Permissions(&'a Entry, u32),
 }
 
 type ScanEntries<'a> = Result<Vec<ScanEntry<'a>>>;
@@ -92,6 +96,9 @@ impl<'a> Scanner<'a> {
     /// Scans one directory, in and below which the index has `entries`.
     fn directory(&self, ignores: &Ignores<'_>, entries: &'a [Entry]) -> ScanEntries<'a> {
         let Visit { mut findings, mut below, unlisted } = self.compare(ignores.directory, entries)?;
+        if entries.is_empty() && unlisted.is_empty() && !ignores.directory.is_empty() {
+            findings.push(ScanEntry::EmptyDirectory(ignores.directory.into()));
+        }
         let unlisted = unlisted.into_iter().filter(|_| self.untracked != Untracked::None);
         for path in unlisted.filter_map(|file| path_of(&file, ignores.directory)) {
             if ignores.covers(&path) {
@@ -177,10 +184,13 @@ impl<'a> Scanner<'a> {
         if mode == Mode::Directory {
             return Ok(Some(ScanEntry::Submodule(entry)));
         }
+        let unedited = permissions(&file)
+            .filter(|bits| !are_usual(*bits))
+            .map(|bits| ScanEntry::Permissions(entry, bits));
         let looks_the_same =
             entry.stat.describes(&file, self.settings.trust_inode) && !self.index.is_racy(entry);
         if looks_the_same && entry.staged().is_some_and(|staged| staged.mode == mode) {
-            return Ok(None);
+            return Ok(unedited);
         }
         // Git sets the size of a racily clean entry to zero.
         let may_be_the_same = [0, file.len() as u32].contains(&entry.stat.size);
@@ -189,7 +199,7 @@ impl<'a> Scanner<'a> {
             None => identify(&listed.path(), &file, may_be_the_same, self.settings.format)?,
         };
         let now = Some(Version { id, mode });
-        Ok((now != entry.staged()).then_some(ScanEntry::Edited(entry, now)))
+        Ok((now != entry.staged()).then_some(ScanEntry::Edited(entry, now)).or(unedited))
     }
 
     fn is_watched(&self, entry: &Entry) -> bool {

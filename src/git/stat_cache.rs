@@ -37,17 +37,17 @@ impl StatCache {
 
     /// Notes the `id` of a file whose content was read after `read_after`, or not at all.
     pub fn insert(&mut self, path: String, file: &Metadata, id: Oid, read_after: Option<SystemTime>) {
-        let changed = change_time(file);
-        let is_coarse = changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|it| it.subsec_nanos() == 0);
-        let tick = if is_coarse { COARSE_CLOCK_TICK } else { CLOCK_TICK };
-        let is_racy = read_after.is_some_and(|read| changed + tick >= read);
-        #[cfg(unix)]
-        let permissions = Some(std::os::unix::fs::MetadataExt::mode(file) & 0o7777);
-        #[cfg(not(unix))]
-        let permissions = None;
+        let is_racy = read_after.is_some_and(|read| may_have_changed_since(file, read));
+        let permissions = super::version::permissions(file);
         self.0
             .insert(path, Entry { stat: (!is_racy).then(|| digest(file)), id: id.to_string(), permissions });
     }
+}
+
+pub fn may_have_changed_since(file: &Metadata, time: SystemTime) -> bool {
+    let changed = change_time(file);
+    let is_coarse = changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|it| it.subsec_nanos() == 0);
+    changed + if is_coarse { COARSE_CLOCK_TICK } else { CLOCK_TICK } >= time
 }
 
 /// When `file` last changed. On Unix no program can set this time back.
@@ -61,7 +61,7 @@ pub fn change_time(file: &Metadata) -> SystemTime {
     file.modified().unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
-fn digest(file: &Metadata) -> u64 {
+pub fn digest(file: &Metadata) -> u64 {
     let nanoseconds =
         |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
     let fields = [file.len().into(), file.modified().map_or(0, nanoseconds), nanoseconds(change_time(file))];

@@ -1,23 +1,25 @@
 //! The version of every file of a working tree, ignored ones included, and how two such states differ.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::fs::{self, Metadata};
+use std::io;
 use std::time::SystemTime;
 
 use bstr::BString;
-use git2::Tree;
+use git2::{ObjectFormat, Tree};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::baseline::{Files, version_in};
 use super::incoming::STASH;
 use super::scan::Untracked;
-use super::stat_cache::StatCache;
-use super::version::{MAX_HASHED_BYTES, Mode, Version, identify, stand_in};
+use super::stat_cache::{StatCache, may_have_changed_since};
+use super::tips::Tips;
+use super::version::{MAX_HASHED_BYTES, Mode, Version, are_usual, identify, permissions, stand_in};
 use super::worktree::WorktreeStatus;
-use super::{Baseline, FileVersion, Objects, Repo, Result};
-use crate::paths::RepoPath;
+use super::{Baseline, FileState, FileVersion, Objects, Repo, Result};
 use crate::paths::generated;
+use crate::paths::{AbsPath, RepoPath};
 
 /// An ignored directory with more entries than this holds data or output, and is not followed.
 const MAX_IGNORED_ENTRIES: usize = 2_000;
@@ -26,7 +28,11 @@ const MAX_BYTES_PER_SCAN: u64 = 64 << 20;
 
 /// A working tree at one moment. This is part of a stored format.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct TreeState {
+    /// When the scan began.
+    started: Option<SystemTime>,
+    is_sha256: bool,
     /// The commit; `None` if the branch had none yet.
     pub head: Option<String>,
     /// The size of the reflog of `HEAD`, where that is a file.
@@ -40,6 +46,10 @@ pub struct TreeState {
     /// The ignored directories that are too large to follow. Each ends in a slash.
     too_large: BTreeSet<String>,
     stats: StatCache,
+    /// The permissions of the committed files that git would give others. `None` if they are not known.
+    unusual_permissions: Option<BTreeMap<String, u32>>,
+    pub empty_directories: BTreeSet<RepoPath>,
+    pub(super) tips: Option<Tips>,
 }
 
 /// One pass over a working tree.
@@ -66,7 +76,7 @@ pub type Edits = BTreeMap<RepoPath, Edit>;
 impl TreeState {
     /// A clean checkout of the same commit.
     pub fn committed(&self) -> Self {
-        Self { dirty: Files::new(), ..self.clone() }
+        Self { head: self.head.clone(), ignored: self.ignored.clone(), ..Self::default() }
     }
 
     /// The files that are not as in the commit, with their versions.
@@ -80,9 +90,60 @@ impl TreeState {
         !self.too_large.iter().any(|directory| path.starts_with(directory))
     }
 
-    /// The Unix permissions of an uncommitted file.
+    pub fn ignores(&self, path: &str) -> bool {
+        self.ignored.contains_key(path)
+    }
+
+    /// Whether `file` may have changed after this scan saw it.
+    pub fn is_older_than(&self, file: &Metadata) -> bool {
+        self.started.is_none_or(|started| may_have_changed_since(file, started))
+    }
+
+    /// The Unix permissions of a file, unless it is committed and has those that git gives it.
     pub fn permissions(&self, path: &str) -> Option<u32> {
-        self.stats.permissions(path)
+        let unusual = self.unusual_permissions.as_ref().and_then(|files| files.get(path));
+        unusual.copied().or_else(|| self.stats.permissions(path))
+    }
+
+    /// The paths whose permissions are not the same in `other`.
+    pub fn other_permissions<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
+        let (Some(own), Some(others)) = (&self.unusual_permissions, &other.unusual_permissions) else {
+            return BTreeSet::new();
+        };
+        let paths = own
+            .keys()
+            .chain(others.keys())
+            .map(String::as_str)
+            .chain(self.uncommitted().map(|(path, _)| path));
+        let differs = |path: &&str| match (self.permissions(path), other.permissions(path)) {
+            (Some(bits), None) | (None, Some(bits)) => !are_usual(bits),
+            (own, other) => own != other,
+        };
+        paths.filter(differs).collect()
+    }
+
+    /// What `file` at `path` holds now, under the id that a scan would give it. `name` is its path in this state.
+    pub fn file_state(&self, name: &str, path: &AbsPath, file: &Metadata) -> io::Result<FileState> {
+        let format = if self.is_sha256 { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 };
+        let mode = Mode::of(file).ok_or(io::ErrorKind::InvalidInput)?;
+        let id = match self.stats.id(name, file, format) {
+            Some(id) => id,
+            None => identify(&path.to_native(), file, false, format).map_err(io::Error::other)?,
+        };
+        Ok(FileState { version: Version { id, mode }.to_string(), permissions: permissions(file) })
+    }
+
+    /// Makes `path` hold `file`, or nothing.
+    pub fn set(&mut self, path: &RepoPath, file: Option<&FileState>, ignored: bool) {
+        let files = if ignored { &mut self.ignored } else { &mut self.dirty };
+        files.insert(path.clone(), file.map(|file| file.version.clone()));
+        self.set_permissions(path, file.and_then(|file| file.permissions));
+    }
+
+    pub fn set_permissions(&mut self, path: &str, permissions: Option<u32>) {
+        if let (Some(files), Some(bits)) = (&mut self.unusual_permissions, permissions) {
+            files.insert(path.to_owned(), bits);
+        }
     }
 
     /// This state with `edits` taken back. `objects` holds the contents that git does not.
@@ -106,7 +167,8 @@ impl TreeState {
         self.uncommitted_version(path).cloned().unwrap_or_else(committed)
     }
 
-    fn uncommitted_version(&self, path: &str) -> Option<&FileVersion> {
+    /// `None` if `path` is as in the commit, or is not followed.
+    pub fn uncommitted_version(&self, path: &str) -> Option<&FileVersion> {
         self.ignored.get(path).or_else(|| self.dirty.get(path))
     }
 }
@@ -118,14 +180,21 @@ impl Repo {
         let reflog_bytes = fs::metadata(self.reflog_file()).ok().map(|file| file.len());
         let head = self.baseline_at("HEAD")?;
         let worktree = self.worktree_status_with(Untracked::Files, &last.stats)?;
+        let stash = self.git.refname_to_id(STASH).ok().map(|id| id.to_string());
+        let directory = |path: &BString| RepoPath::new(path.to_string().trim_end_matches('/'));
         let mut state = TreeState {
+            started: Some(started),
+            is_sha256: self.settings.format == ObjectFormat::Sha256,
+            unusual_permissions: worktree.permissions.clone(),
+            empty_directories: worktree.empty_directories.iter().map(directory).collect(),
+            tips: self.tips(stash.is_some()),
             reflog_bytes,
             head: head.head.clone(),
             merging: self.merging(),
-            stash: self.git.refname_to_id(STASH).ok().map(|id| id.to_string()),
+            stash,
             ..TreeState::default()
         };
-        let ignored = self.ignored_files(&worktree.ignored, &mut state.too_large);
+        let ignored = self.ignored_files(&worktree.ignored, &mut state);
         let untracked = worktree.untracked.iter().map(ToString::to_string);
         let versions =
             self.identify_all(untracked.chain(ignored.clone()), last, &mut state.stats, started)?;
@@ -150,6 +219,14 @@ impl Repo {
         let repositories =
             repositories.map(|path| path.to_string().trim_end_matches('/').to_owned()).collect();
         Ok(Scan { state, repositories, worktree })
+    }
+
+    /// What `path` holds in `state`.
+    pub fn version_at(&self, state: &TreeState, path: &str) -> FileVersion {
+        match state.uncommitted_version(path) {
+            Some(version) => version.clone(),
+            None => state.version(self.commit_tree(state.head.as_deref()).ok()?.as_ref(), path),
+        }
     }
 
     /// The paths whose versions differ between two states.
@@ -193,7 +270,7 @@ impl Repo {
     }
 
     /// The files at and below the ignored `paths`, less what tools rebuild and other repositories.
-    fn ignored_files(&self, paths: &[BString], too_large: &mut BTreeSet<String>) -> Vec<String> {
+    fn ignored_files(&self, paths: &[BString], state: &mut TreeState) -> Vec<String> {
         let relative = |entry: &walkdir::DirEntry| {
             let path =
                 crate::paths::from_native(entry.path().strip_prefix(&self.root).unwrap_or(entry.path()));
@@ -209,8 +286,19 @@ impl Repo {
             let entries: Vec<_> =
                 walk.filter_entry(is_followed).flatten().take(MAX_IGNORED_ENTRIES + 1).collect();
             if entries.len() > MAX_IGNORED_ENTRIES {
-                too_large.insert(path.to_string());
+                state.too_large.insert(path.to_string());
             } else {
+                let is_empty = |entry: &&walkdir::DirEntry| {
+                    entry.file_type().is_dir()
+                        && fs::read_dir(entry.path()).is_ok_and(|mut it| it.next().is_none())
+                };
+                // Only a directory in which the walk found nothing is listed again.
+                let next_depths = entries.iter().skip(1).map(walkdir::DirEntry::depth).chain([0]);
+                let leaves = entries.iter().zip(next_depths).filter(|(entry, next)| *next <= entry.depth());
+                let empty = leaves.map(|(entry, _)| entry).filter(is_empty);
+                state
+                    .empty_directories
+                    .extend(empty.map(|it| RepoPath::new(relative(it).trim_end_matches('/'))));
                 files.extend(entries.iter().filter(|entry| !entry.file_type().is_dir()).map(relative));
             }
         }

@@ -90,9 +90,27 @@ pub fn identify(path: &Path, file: &Metadata, exact: bool, format: ObjectFormat)
     id.map_or_else(|| stand_in(file, format), Ok)
 }
 
-/// An id made from a file's size and time. It changes whenever the file does, and is the id of no content.
+/// An id made from a file's size, time and inode. It changes whenever the file does, and stays when it is moved.
 pub fn stand_in(file: &Metadata, format: ObjectFormat) -> Result<Oid> {
-    hash(format!("\0{} {:?}", file.len(), file.modified().ok()).as_bytes(), format)
+    #[cfg(unix)]
+    let inode = std::os::unix::fs::MetadataExt::ino(file);
+    #[cfg(not(unix))]
+    let inode = file.created().ok();
+    hash(format!("\0{} {:?} {inode:?}", file.len(), file.modified().ok()).as_bytes(), format)
+}
+
+/// The Unix permissions of a plain file.
+pub fn permissions(file: &Metadata) -> Option<u32> {
+    #[cfg(unix)]
+    let bits = Some(std::os::unix::fs::MetadataExt::mode(file) & 0o7777);
+    #[cfg(not(unix))]
+    let bits = None;
+    bits.filter(|_| file.is_file())
+}
+
+/// Whether git could have given a file these permissions.
+pub fn are_usual(permissions: u32) -> bool {
+    matches!(permissions, 0o644 | 0o664 | 0o755 | 0o775)
 }
 
 pub fn hash(content: &[u8], format: ObjectFormat) -> Result<Oid> {

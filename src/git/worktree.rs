@@ -17,6 +17,8 @@ use crate::process::Job;
 const CONVERSIONS: &[&str] = &["filter", "ident", "working-tree-encoding"];
 /// A larger file is not read to look for carriage returns.
 const MAX_SEARCHED_BYTES: u64 = 4 << 20;
+/// Where more files than this have unusual permissions, those come from the umask or the file system.
+const MAX_UNUSUAL_PERMISSIONS: usize = 1_000;
 /// Keeps a command line within every platform's limit.
 const PATHS_PER_COMMAND: usize = 100;
 
@@ -28,6 +30,9 @@ pub struct WorktreeStatus {
     pub untracked: Vec<BString>,
     pub ignored: Vec<BString>,
     pub repositories: Vec<BString>,
+    pub empty_directories: Vec<BString>,
+    /// The unedited files whose permissions git would not restore. `None` if too many are like that.
+    pub permissions: Option<BTreeMap<String, u32>>,
 }
 
 impl Repo {
@@ -43,9 +48,12 @@ impl Repo {
         let index = self.index()?;
         let (mut ignored, mut repositories) = (Vec::new(), Vec::new());
         let (mut edited, mut untracked, mut converted) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let (mut empty_directories, mut permissions) = (Vec::new(), Vec::new());
         for finding in scan(&self.root, &self.settings, &index, wanted, stats)? {
             match finding {
                 ScanEntry::Untracked(path) => untracked.push(path),
+                ScanEntry::EmptyDirectory(path) => empty_directories.push(path),
+                ScanEntry::Permissions(entry, bits) => permissions.push((&entry.path, bits)),
                 ScanEntry::Ignored(path) => ignored.push(path),
                 ScanEntry::Repository(path) => repositories.push(path),
                 ScanEntry::Edited(entry, Some(now)) if now.mode.is_file() && self.is_converted(entry) => {
@@ -66,7 +74,9 @@ impl Repo {
         }
         edited.retain(|path, now| now.is_none() || *now != index.version(path));
         untracked.sort();
-        Ok(WorktreeStatus { index, edited, untracked, ignored, repositories })
+        let permissions = (permissions.len() <= MAX_UNUSUAL_PERMISSIONS)
+            .then(|| permissions.into_iter().map(|(path, bits)| (path.to_string(), bits)).collect());
+        Ok(WorktreeStatus { index, edited, untracked, ignored, repositories, empty_directories, permissions })
     }
 
     /// Whether git would store `path` under a filter, such as Git LFS.

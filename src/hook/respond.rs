@@ -55,10 +55,12 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     if evaluation.rewritten.is_none() {
         guard_script_rewrite(evaluated, facts, session, &mut answer, &mut warnings);
     }
+    tracker.save_targets(&evaluation, &mut answer);
 
     // 5. Act on the rules' final verdict, before the host hears of it.
     debug_log!("verdict: {:?}", answer.verdict());
     warnings.extend(tracker.end_event(&evaluation, answer.verdict()));
+    tracker.report_losses(&mut answer);
     if event.name == EventName::SessionEnd {
         background::wait(session, started + BACKGROUND_TIMEOUT);
     }

@@ -41,6 +41,7 @@ pub struct Header {
     pub unattended: Option<Unattended>,
     pub needs_baseline: bool,
     pub tests: Option<TestSettings>,
+    pub undo: super::UndoTable,
     pub programs: BTreeMap<String, shell::Program>,
 }
 
@@ -73,6 +74,7 @@ impl CompiledLayer {
             unattended: compilation.unattended,
             needs_baseline: compilation.rules.iter().any(needs_baseline),
             tests: compilation.tests,
+            undo: compilation.undo,
             programs: compilation.programs,
             ..header
         };

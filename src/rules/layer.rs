@@ -142,6 +142,11 @@ impl Layer {
         self.compiled.header.tests.clone()
     }
 
+    /// The `[undo]` table.
+    pub fn undo(&self) -> &super::UndoTable {
+        &self.compiled.header.undo
+    }
+
     /// The `[program]` tables.
     pub fn programs(&self) -> BTreeMap<String, shell::Program> {
         self.compiled.header.programs.clone()

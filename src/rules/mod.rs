@@ -17,6 +17,7 @@ pub mod raw;
 mod rule;
 pub mod template;
 pub mod test_settings;
+mod undo_settings;
 
 pub use crate::event::ActionKind;
 pub use action::{Action, Check, CommandSpec, Gate, Judge, TextSource};
@@ -31,3 +32,4 @@ pub use layer::{DIRECTORY, FILES, Layer, Location, Scope};
 pub use problem::{Problem, Problems, Source};
 pub use raw::schema;
 pub use rule::{IfUnknown, Once, Origin, Rule, Unattended};
+pub use undo_settings::{UndoSettings, UndoTable};

@@ -4,8 +4,10 @@
 //! contents, and the names of the other files in the sessions directory.
 
 mod handover;
+mod losses;
 mod state;
 mod stop_budget;
+mod targets;
 mod tracker;
 mod worktrees;
 mod writes;
@@ -19,7 +21,7 @@ pub use self::state::{Agent, Key};
 pub use self::stop_budget::StopRequest;
 pub use self::tracker::Tracker;
 use self::worktrees::Scans;
-pub use self::worktrees::worktree_root;
+pub use self::worktrees::{project_root, worktree_root};
 use crate::event::Event;
 use crate::store::{self, Locked};
 

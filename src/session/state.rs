@@ -20,6 +20,8 @@ pub struct State {
     rule_versions: BTreeMap<PathBuf, String>,
     /// The projects whose working trees have had their first scan.
     pub scanned_projects: BTreeSet<AbsPath>,
+    /// The projects without a repository in which the targets of calls were saved.
+    pub unscanned_projects: BTreeSet<AbsPath>,
     pub activity: Activity,
     /// How many prompts a person has given.
     pub turn_count: u32,

@@ -1,12 +1,12 @@
 //! Follows a session's turns, and scans its working trees where a turn begins and ends.
 
 use super::state::Turn;
-use super::{Agent, Session, worktree_root};
+use super::{Agent, Session, worktree_root, worktrees};
 use crate::checkpoint;
 use crate::engine::{Evaluation, Facts};
 use crate::event::{Ability, Event, EventName, Verdict};
 use crate::paths::AbsPath;
-use crate::rules::Layer;
+use crate::rules::{Layer, UndoSettings};
 use crate::store;
 
 /// How many of the repositories inside a working tree are followed before any call names them.
@@ -25,6 +25,8 @@ impl Tracker<'_> {
     pub fn begin_event(&self) -> Vec<String> {
         let Self { session, event, .. } = self;
         let mut warnings = Vec::new();
+        let settings = UndoSettings::of(self.layers, |layer| self.facts.trusts(layer));
+        session.scans.settings.set(settings);
         if self.layers.is_empty() {
             return warnings;
         }
@@ -34,7 +36,7 @@ impl Tracker<'_> {
             session.update(|state| state.last_messages.clear());
         }
         if is_start {
-            store::sweep(checkpoint::prune);
+            store::sweep(|| checkpoint::prune(settings.max_size));
         } else if event.name == EventName::SubagentStart && session.agent != Agent::Main {
             session.update(|state| _ = state.activity.read_only_agents.insert(session.agent.clone()));
         } else if is_new_turn {
@@ -59,6 +61,7 @@ impl Tracker<'_> {
             for root in session.known_trees() {
                 session.end_calls(&root, Some(&Agent::Main));
             }
+            self.end_unscanned_calls(Some(&Agent::Main));
         }
         if event.name.is_stop() {
             self.end_turn(&mut warnings);
@@ -66,6 +69,9 @@ impl Tracker<'_> {
             self.check_for_missed_calls();
         } else if !session.scans.is_after_calls {
             self.scan_new_projects(&mut warnings);
+            if settings.enabled && (is_start || is_new_turn) && worktrees::exists(&self.project_root()) {
+                self.start_following(&self.project_root(), &mut warnings);
+            }
         }
         warnings
     }
@@ -86,13 +92,22 @@ impl Tracker<'_> {
                     session.end_calls(&root, Some(&session.agent));
                 }
             }
+            self.end_unscanned_calls(Some(&session.agent));
         }
         warnings
     }
 
-    /// Whether some rule needs to know what the session has changed.
+    /// Whether undo or some rule needs to know what the session has changed.
     pub(super) fn tracks_edits(&self) -> bool {
-        self.layers.iter().any(Layer::needs_baseline)
+        self.session.undo_settings().enabled || self.layers.iter().any(Layer::needs_baseline)
+    }
+
+    /// Ends the calls in the projects that are not repositories.
+    fn end_unscanned_calls(&self, agent: Option<&Agent>) {
+        let projects = self.session.state().unscanned_projects.clone();
+        for root in projects.iter().filter(|root| self.session.has_calls(root, agent)) {
+            self.session.end_calls(root, agent);
+        }
     }
 
     /// The working trees of the projects that have such rules.
@@ -167,6 +182,7 @@ impl Tracker<'_> {
                 session.end_calls(&root, agent);
             }
         }
+        self.end_unscanned_calls(agent);
         self.adopt_removed_trees(warnings);
         if event.name == EventName::Stop {
             session.update(|state| state.activity.stopped_at = Some(checkpoint::now()));

@@ -6,11 +6,12 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::{Agent, Session};
-use crate::checkpoint::{Checkpoint, DefaultAuthor, Observer, TreeRecord};
+use crate::checkpoint::{Batch, Checkpoint, DefaultAuthor, Observer, SavedFiles, TreeRecord};
 use crate::engine::Facts;
 use crate::event::{Ability, Event, EventName};
 use crate::git::{self, Repo};
 use crate::paths::{self, AbsPath};
+use crate::rules::{Layer, Scope, UndoSettings};
 
 /// The scans of one hook call.
 #[derive(Default)]
@@ -18,6 +19,11 @@ pub struct Scans {
     /// The event comes after tool calls.
     pub is_after_calls: bool,
     pub may_have_missed_calls: Cell<bool>,
+    pub settings: Cell<UndoSettings>,
+    /// What was saved before each of the event's calls.
+    pub saved: RefCell<Vec<SavedFiles>>,
+    /// What the scans found that the session's calls did, each with the root of its record.
+    pub batches: RefCell<Vec<(AbsPath, Batch)>>,
     checkpoints: RefCell<HashMap<AbsPath, Rc<Checkpoint>>>,
 }
 
@@ -34,6 +40,21 @@ pub fn worktree_root(path: &str, facts: &dyn Facts) -> Option<AbsPath> {
     AbsPath::from_native(&git::worktree_root(Path::new(&facts.resolve(path)))?)
 }
 
+/// The top directory of the project whose checkpoints serve `directory`, which need not be a repository.
+pub fn project_root(directory: &AbsPath, layers: &[Layer], facts: &dyn Facts) -> AbsPath {
+    let project = layers.iter().find(|layer| layer.scope == Scope::Project).map(|layer| &layer.anchor);
+    let own = worktree_root(directory, facts).filter(|root| !holds_home(root, facts));
+    let of_rules =
+        || worktree_root(project?, facts).filter(|root| !holds_home(root, facts) || Some(root) == project);
+    own.or_else(of_rules)
+        .unwrap_or_else(|| AbsPath::root().join(&facts.resolve(project.unwrap_or(directory))))
+}
+
+/// A repository of dotfiles holds the whole home, and is no project unless the rules are its own.
+pub fn holds_home(root: &AbsPath, facts: &dyn Facts) -> bool {
+    paths::below(facts.home(), root).is_some()
+}
+
 pub fn exists(root: &AbsPath) -> bool {
     Path::new(root.as_str()).join(".git").exists()
 }
@@ -47,6 +68,10 @@ impl Session {
     /// Whether some of the session's writing calls may not have been recorded.
     pub fn may_have_missed_calls(&self) -> bool {
         self.scans.may_have_missed_calls.get()
+    }
+
+    pub fn undo_settings(&self) -> UndoSettings {
+        self.scans.settings.get()
     }
 
     pub(super) fn known_trees(&self) -> Vec<AbsPath> {
@@ -136,12 +161,28 @@ impl Session {
             let trees = &self.state().activity.trees;
             trees.get(root).copied().unwrap_or(self.scans.is_after_calls && trees.is_empty())
         };
-        let (agent, turn) = (self.agent.to_string(), self.state().turn_count);
-        let observer = Observer { session: self.id(), agent: &agent, turn, default_author, has_worked };
+        let agent = self.agent.to_string();
+        let observer = Observer { default_author, has_worked, ..self.observer(&agent) };
         let checkpoint = Rc::new(TreeRecord::of(root).update(repo, &observer).inspect_err(log_error)?);
+        self.note_batch(root, checkpoint.batch.clone());
         self.update(|state| _ = state.activity.trees.entry(root.clone()).or_insert(has_worked));
         self.scans.checkpoints.borrow_mut().insert(root.clone(), Rc::clone(&checkpoint));
         Ok(Some(checkpoint))
+    }
+
+    fn observer<'a>(&'a self, agent: &'a str) -> Observer<'a> {
+        let (turn, settings) = (self.state().turn_count, self.undo_settings());
+        Observer { session: self.id(), agent, turn, settings, ..Observer::default() }
+    }
+
+    fn note_batch(&self, root: &AbsPath, batch: Option<Batch>) {
+        self.scans.batches.borrow_mut().extend(batch.map(|batch| (root.clone(), batch)));
+    }
+
+    /// Records what calls did to their targets, without a scan. Says whether that was saved.
+    fn record_targets(&self, root: &AbsPath) -> bool {
+        let batch = TreeRecord::of(root).update_targets(&self.observer(&self.agent.to_string()));
+        batch.map(|batch| self.note_batch(root, batch)).is_ok()
     }
 
     /// Whether `agent`, or else any agent of the session, has calls in flight at `root`.
@@ -152,7 +193,15 @@ impl Session {
     /// Scans `root`, and ends the calls there of `agent`, or else of every agent.
     /// If the scan fails they stay in flight, and a gate reports the failure.
     pub(super) fn end_calls(&self, root: &AbsPath, agent: Option<&Agent>) {
-        if self.checkpoint(root).is_ok_and(|checkpoint| checkpoint.is_none_or(|it| it.unsaved.is_none())) {
+        let is_recorded = match self.checkpoint(root) {
+            Ok(Some(checkpoint)) => checkpoint.unsaved.is_none(),
+            Ok(None) => !self.has_calls(root, agent) || self.record_targets(root),
+            Err(_) => {
+                self.record_targets(root);
+                false
+            }
+        };
+        if is_recorded {
             TreeRecord::of(root).end_calls(self.id(), agent.map(ToString::to_string).as_deref());
         }
     }

@@ -7,11 +7,15 @@ use crate::checkpoint::{Call, TreeRecord};
 use crate::effects::Effects;
 use crate::engine::{self, Evaluation};
 use crate::event::{Ability, ToolCall};
+use crate::mask::mask;
 use crate::paths::{self, AbsPath};
-use crate::text::is_known;
+use crate::text::{is_known, shorten};
 
 /// How many of a command's operands are tried as paths into other working trees.
 const MAX_OPERANDS: usize = 16;
+const MAX_SUMMARY_LENGTH: usize = 120;
+/// A command is cut to this before it is masked, which leaves room for a secret that begins in the summary.
+const MAX_MASKED_LENGTH: usize = 2_000;
 
 impl Tracker<'_> {
     /// Records the event's writing calls: before they run, or afterwards if that was missed.
@@ -24,15 +28,30 @@ impl Tracker<'_> {
         }
         // The effects of a call that is past a limit are not known.
         let is_unanalyzed = !evaluation.refusals.is_empty();
+        let mut all_saved = session.scans.saved.take().into_iter();
         for (tool_call, effects) in self.event.calls.iter().zip(&evaluation.effects) {
+            let saved = all_saved.next().unwrap_or_default();
             if !is_unanalyzed && !engine::may_write(tool_call, effects) {
                 continue;
             }
             let mut call = self.describe(tool_call, effects);
             call.opaque |= is_unanalyzed;
-            let trees = self.trees_written_by(&call, effects);
-            for root in &trees {
+            let mut trees = self.trees_written_by(&call, effects);
+            let project = (!saved.files.is_empty()).then(|| self.project_root());
+            for root in trees.iter().filter(|root| Some(*root) != project.as_ref()) {
                 self.record_call(&call, root, &mut warnings);
+            }
+            if let Some(root) = project {
+                self.record_call(
+                    &Call { saved: saved.files, saved_bytes: saved.bytes, ..call },
+                    &root,
+                    &mut warnings,
+                );
+                if worktrees::exists(&root) {
+                    trees.insert(root);
+                } else {
+                    session.update(|state| _ = state.unscanned_projects.insert(root.clone()));
+                }
             }
             let new_trees: Vec<_> = trees.iter().filter(|root| !session.knows_tree(root)).collect();
             session.update(|state| {
@@ -86,6 +105,9 @@ impl Tracker<'_> {
             id: call.id.clone(),
             paths: named.into_iter().collect(),
             opaque,
+            summary: summarize(call),
+            time: (!self.event.name.can(Ability::Output)).then(|| jiff::Timestamp::now().as_microsecond()),
+            ..Call::default()
         }
     }
 
@@ -113,18 +135,26 @@ impl Tracker<'_> {
         }
         if may_write_anywhere {
             trees.extend(self.project_trees());
+            trees.extend(Some(self.project_root()).filter(worktrees::exists));
         }
         // A program may write in the repositories inside its own, too.
         let mut nested = self.session.known_trees();
         nested.retain(|tree| trees.iter().any(|root| worktrees::is_nested(tree, root)));
         trees.extend(nested);
         trees.extend(call.paths.iter().filter_map(|path| worktree_root(path, self.facts)));
-        // A repository of dotfiles holds the whole home, and is no project unless the rules are its own.
         trees.retain(|root| {
-            paths::below(self.facts.home(), root).is_none() || self.project_trees().contains(root)
+            !worktrees::holds_home(root, self.facts)
+                || self.project_trees().contains(root)
+                || *root == self.project_root()
         });
         trees
     }
+}
+
+fn summarize(call: &ToolCall) -> String {
+    let Some(text) = call.shell_text() else { return call.name.clone() };
+    let masked = mask(&shorten(text, MAX_MASKED_LENGTH)).split_whitespace().collect::<Vec<_>>().join(" ");
+    shorten(&masked, MAX_SUMMARY_LENGTH).into_owned()
 }
 
 fn only_runs_git(effects: &Effects) -> bool {

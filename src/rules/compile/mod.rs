@@ -33,6 +33,7 @@ pub struct Compilation {
     pub attempts: Option<u32>,
     pub unattended: Option<Unattended>,
     pub tests: Option<TestSettings>,
+    pub undo: super::UndoTable,
     pub programs: BTreeMap<String, shell::Program>,
     pub problems: Vec<Problem>,
 }
@@ -119,6 +120,7 @@ impl Compiler<'_> {
             self.output.attempts = settings.attempts.or(self.output.attempts);
             self.output.unattended = settings.unattended.or(self.output.unattended);
             self.output.tests = settings.tests.or(self.output.tests.take());
+            self.output.undo.extend(&settings.undo.unwrap_or_default());
             self.output.programs.extend(settings.program);
         }
         reader.problems.sort_by_key(|problem| problem.span.start);

@@ -35,6 +35,8 @@ pub struct Settings {
     pub unattended: Option<Unattended>,
     /// How affected tests are found and run.
     pub tests: Option<TestSettings>,
+    /// The checkpoints that `rulehook undo` restores.
+    pub undo: Option<super::UndoTable>,
     /// What your own programs and wrappers do with their arguments.
     pub program: BTreeMap<String, shell::Program>,
     /// Describes the file as a pack.

@@ -1,0 +1,100 @@
+//! Turns two scans into a step of the journal.
+
+use super::author::{Author, predates};
+use super::calls::RunningBatch;
+use super::history::FileChange;
+use super::journal::{AuthoredEdit, Directories, Step};
+use super::ownership::Comparison;
+use super::saved_changes::SavedChanges;
+use super::{Observer, RecordState};
+use crate::git::{self, DroppedKind, FileState};
+use crate::paths::AbsPath;
+
+impl RecordState {
+    /// What happened between two scans, and who did it.
+    pub(super) fn compare(
+        &mut self,
+        comparison: Comparison,
+        saved: SavedChanges,
+        batches: &[RunningBatch],
+        observer: &Observer,
+    ) -> Result<Step, git::Error> {
+        let Comparison { repo, old, new, .. } = comparison;
+        let mut changes = saved.earlier;
+        changes.extend(comparison.attribute(batches, observer)?);
+        changes.sort_by(|left, right| left.path.cmp(&right.path));
+        // An undo is the user's doing, even if an agent ran the command.
+        let restored = std::mem::take(&mut self.restored);
+        for change in changes.iter_mut().filter(|it| restored.get(&it.path) == Some(&it.edit.after)) {
+            change.predates_calls = true;
+        }
+        comparison.follow_ownership(&mut changes, &mut self.agent_files);
+
+        let mut step = Step { other_changes: saved.unfollowed, ..Step::default() };
+        if !batches.is_empty() {
+            step.other_changes.extend(comparison.permission_changes(batches));
+            step.directories = Directories {
+                empty_before: &old.empty_directories - &new.empty_directories,
+                empty_after: &new.empty_directories - &old.empty_directories,
+            };
+            step.directories.empty_after.retain(|path| !predates(repo.root(), path, batches));
+            step.dropped = repo.dropped_between(old, new);
+            // A stash that was popped is in the files.
+            if old.head == new.head && changes.iter().any(|change| change.author == Author::Git) {
+                step.dropped.retain(|dropped| dropped.kind != DroppedKind::Stash);
+            }
+        }
+        Ok(Step { changes, ..step })
+    }
+}
+
+impl Comparison<'_> {
+    /// The changes, each split into what git brought and the rest.
+    fn attribute(
+        self,
+        batches: &[RunningBatch],
+        observer: &Observer,
+    ) -> Result<Vec<AuthoredEdit>, git::Error> {
+        let Self { repo, objects, old, new } = self;
+        let incoming = repo.incoming(old, new);
+        let mut changes = Vec::new();
+        for (path, edit) in incoming.edits(old, new)? {
+            for part in incoming.split(objects, &path, &edit) {
+                let author = if part.is_by_git {
+                    Author::Git
+                } else {
+                    Author::of(repo.root(), &path, batches, observer)
+                };
+                changes.push(AuthoredEdit {
+                    permissions: old.permissions(&path),
+                    permissions_after: new.permissions(&path),
+                    predates_calls: !matches!(author, Author::Named(_))
+                        && predates(repo.root(), &path, batches),
+                    ..AuthoredEdit::new(path.clone(), part.edit, author)
+                });
+            }
+        }
+        Ok(changes)
+    }
+
+    /// The files of which the calls changed only permissions that git does not record.
+    fn permission_changes(self, batches: &[RunningBatch]) -> Vec<FileChange> {
+        let Self { repo, old, new, .. } = self;
+        let mut changes = Vec::new();
+        for path in old.other_permissions(new) {
+            let (Some(version), Some(absolute)) =
+                (repo.version_at(old, path), AbsPath::from_native(&repo.root().join(path)))
+            else {
+                continue;
+            };
+            if repo.version_at(new, path).as_ref() == Some(&version) && !predates(repo.root(), path, batches)
+            {
+                let [before, after] = [old, new].map(|scan| {
+                    Some(FileState { version: version.clone(), permissions: scan.permissions(path) })
+                });
+                changes.push(FileChange { path: absolute, before, after, took_user_work: false });
+            }
+        }
+        changes
+    }
+}

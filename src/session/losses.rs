@@ -1,0 +1,68 @@
+//! Tells the user and the model when calls took the user's work, and how to get it back.
+
+use std::collections::BTreeSet;
+
+use super::Tracker;
+use crate::checkpoint::Batch;
+use crate::event::{Ability, Answer};
+use crate::git::DroppedKind;
+use crate::paths::{self, AbsPath};
+use crate::text::{printable, shell_quote};
+
+const MAX_NAMED_FILES: usize = 5;
+const ADVICE: &str = "If the user did not ask for that, stop and bring it back. Either way, tell them.";
+
+impl Tracker<'_> {
+    /// The last step, when every scan of this event has been made.
+    pub fn report_losses(&self, answer: &mut Answer) {
+        let mut batches = self.session.scans.batches.take();
+        if batches.is_empty() || !self.session.undo_settings().enabled {
+            return;
+        }
+        let project = self.project_root();
+        batches.sort_by_key(|(root, _)| *root != project);
+        let (mut told, mut messages) = (BTreeSet::new(), Vec::new());
+        for (root, batch) in &batches {
+            let go_there =
+                if *root == project { String::new() } else { format!("cd {} && ", shell_quote(root)) };
+            messages.extend(lost_files(batch, &project, &go_there, &mut told));
+            // An amend or a rebase carries its commits over.
+            for dropped in batch.dropped.iter().filter(|dropped| dropped.kind != DroppedKind::RewrittenBranch)
+            {
+                let (what, command) = (dropped.description(), dropped.command());
+                messages.push(format!("a call dropped {what}. `{go_there}{command}` brings it back."));
+            }
+        }
+        for message in messages {
+            let message = format!("rulehook: {}", printable(&message));
+            if self.event.name.can(Ability::Inject) {
+                answer.context.push(format!("{message} {ADVICE}"));
+            }
+            answer.notices.push(message);
+        }
+    }
+}
+
+fn lost_files(
+    batch: &Batch,
+    project: &AbsPath,
+    go_there: &str,
+    told: &mut BTreeSet<AbsPath>,
+) -> Option<String> {
+    let lost =
+        batch.changes.iter().filter(|change| change.took_user_work && told.insert(change.path.clone()));
+    let lost: Vec<_> = lost.collect();
+    let names = lost.iter().map(|change| paths::below(&change.path, project).unwrap_or(&change.path));
+    let mut names = names.take(MAX_NAMED_FILES).collect::<Vec<_>>().join(", ");
+    if lost.len() > MAX_NAMED_FILES {
+        names = format!("{names} and {} more", lost.len() - MAX_NAMED_FILES);
+    }
+    let command = format!("`{go_there}rulehook undo --call {}`", batch.number);
+    let remedy = match lost.iter().filter(|change| !batch.is_kept(change)).count() {
+        _ if lost.is_empty() => return None,
+        0 => format!("{command} brings it back"),
+        missing if missing == lost.len() => "No checkpoint holds it".to_owned(),
+        missing => format!("{command} brings back all but {missing} of the files"),
+    };
+    Some(format!("a call removed uncommitted work that no agent made, in {names}. {remedy}."))
+}

@@ -1,0 +1,136 @@
+//! Saves the files that a call is known to change, before it runs.
+
+use std::fs;
+
+use super::{Tracker, project_root};
+use crate::checkpoint::{Risk, SavedFiles, Saver, Target};
+use crate::effects::{Access, Effects, PathUse};
+use crate::engine::{self, Evaluation};
+use crate::event::{Answer, EventName, Verdict};
+use crate::paths::{self, AbsPath, generated};
+use crate::pattern::Wildcard;
+use crate::text::is_known;
+
+/// How many directories are listed to expand the patterns of one path.
+const MAX_LISTINGS: usize = 2_000;
+
+impl Tracker<'_> {
+    /// The step after the rules' verdict. A call that would destroy what can't be saved becomes a question.
+    pub fn save_targets(&self, evaluation: &Evaluation, answer: &mut Answer) {
+        let settings = self.session.undo_settings();
+        let will_run = self.event.name == EventName::PreToolUse && answer.verdict() != Some(Verdict::Deny);
+        if !will_run || !settings.enabled || !evaluation.may_write {
+            return;
+        }
+        let mut all = Vec::new();
+        for effects in &evaluation.effects {
+            let targets = self.targets(effects);
+            let saved = if targets.is_empty() {
+                SavedFiles::default()
+            } else {
+                Saver::new(&self.project_root(), settings.max_size).save(&targets)
+            };
+            if let Some(failure) = &saved.failure {
+                let reason =
+                    format!("This could not be undone, as rulehook can't make a checkpoint of {failure}.");
+                answer.decide(Verdict::Ask, reason);
+            }
+            all.push(saved);
+        }
+        self.session.scans.saved.replace(all);
+    }
+
+    /// The project whose record holds the targets of calls.
+    pub(super) fn project_root(&self) -> AbsPath {
+        project_root(&self.event.cwd, self.layers, self.facts)
+    }
+
+    fn targets(&self, effects: &Effects) -> Vec<Target> {
+        let mut targets = Vec::new();
+        for (command, used) in effects.all_paths() {
+            if !engine::changes_a_file(used) || !is_known(&used.path) {
+                continue;
+            }
+            let siblings = command.map_or(&effects.paths, |index| &effects.commands[index].paths);
+            for path in if used.glob { expand(used) } else { vec![used.path.to_string()] } {
+                let Some(path) = self.locate(&path, used.access) else { continue };
+                let risk = if self.is_disposable(&path) { Risk::Slight } else { risk_of(used, siblings) };
+                targets.push(Target { path, recursive: used.recursive, risk });
+            }
+        }
+        targets
+    }
+
+    /// Deleting a link leaves the file that it points to, and writing does not.
+    fn locate(&self, path: &str, access: Access) -> Option<AbsPath> {
+        match path.rsplit_once('/').filter(|_| access == Access::Delete) {
+            Some((directory, name)) if !directory.is_empty() => {
+                Some(AbsPath::new(&self.facts.resolve(directory))?.join(name))
+            }
+            _ => AbsPath::new(&self.facts.resolve(path)),
+        }
+    }
+
+    /// Whether `path` is outside the project, and is either temporary or named like a tool's output.
+    fn is_disposable(&self, path: &AbsPath) -> bool {
+        let is_in = |directory: &str| paths::below(path, &self.facts.resolve(directory));
+        if path.relative_to(&self.project_root()).is_some() {
+            return false;
+        }
+        match is_in(self.facts.home()) {
+            Some(rest) => generated::is_output(&format!("{rest}/")),
+            None => self.facts.temp_directories().iter().any(|directory| is_in(directory).is_some()),
+        }
+    }
+}
+
+/// `siblings` are all the paths of the same command.
+fn risk_of(used: &PathUse, siblings: &[PathUse]) -> Risk {
+    let has_destination = || siblings.iter().any(|other| other.access == Access::Write && !other.redirect);
+    match used.access {
+        Access::Delete if has_destination() => Risk::Moved,
+        Access::Delete => Risk::Destroyed,
+        _ if used.append || used.recursive => Risk::Slight,
+        _ if used.redirect => Risk::Destroyed,
+        _ => Risk::Changed,
+    }
+}
+
+/// The existing paths that the pattern of `used` matches.
+fn expand(used: &PathUse) -> Vec<String> {
+    let mut names = used.path.split('/');
+    let mut pending = vec![(names.next().unwrap_or_default().to_owned(), names)];
+    let (mut found, mut listings) = (Vec::new(), 0);
+    while let Some((path, names)) = pending.pop() {
+        let mut rest = names.clone();
+        let Some(name) = rest.next() else {
+            found.extend(fs::symlink_metadata(&path).is_ok().then_some(path));
+            continue;
+        };
+        let wildcard = Wildcard::lenient(name);
+        if let Some(literal) = wildcard.literal() {
+            pending.push((format!("{path}/{literal}"), rest));
+            continue;
+        }
+        listings += 1;
+        if listings > MAX_LISTINGS {
+            break;
+        }
+        for entry in fs::read_dir(format!("{path}/")).into_iter().flatten().flatten() {
+            let child = entry.file_name().to_string_lossy().into_owned();
+            if child.starts_with('.') && !used.matches_hidden && !name.starts_with('.') {
+                continue;
+            }
+            if name == "**" && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let is_searched = !generated::is_skipped_by_guards(&child);
+                pending.extend(is_searched.then(|| (format!("{path}/{child}"), names.clone())));
+            } else if (name != "**" || rest.clone().next().is_none()) && wildcard.matches(&child) {
+                pending.push((format!("{path}/{child}"), rest.clone()));
+            }
+        }
+        if name == "**" && rest.clone().next().is_some() {
+            pending.push((path, rest));
+        }
+    }
+    found
+}

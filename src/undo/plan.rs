@@ -1,0 +1,161 @@
+//! Decides what each file is to hold, and which files to leave alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use walkdir::WalkDir;
+
+use super::{Checkpoints, Selection};
+use crate::checkpoint::{Directories, FileChange};
+use crate::git::{self, Content, FileState};
+use crate::paths::AbsPath;
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// In the order of their paths.
+    pub actions: Vec<Action>,
+    pub(super) directories: Directories,
+}
+
+/// What is to happen to one file.
+#[derive(Debug)]
+pub struct Action {
+    pub path: AbsPath,
+    /// What it is to hold. `None` removes it.
+    pub target: Option<FileState>,
+    /// It holds that already.
+    pub is_in_place: bool,
+    /// Why it is left alone.
+    pub obstacle: Option<Obstacle>,
+    /// It goes back only as far as a change by someone else.
+    pub is_partial: bool,
+    /// The batches whose changes to it are taken back.
+    pub(super) batches: Vec<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("it has changed since")]
+    ChangedSince,
+    #[error("no checkpoint holds its content")]
+    NotKept,
+    #[error("another file is in its way")]
+    InTheWay,
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Action {
+    pub fn is_due(&self) -> bool {
+        !self.is_in_place && self.obstacle.is_none()
+    }
+}
+
+impl Checkpoints {
+    /// `selected` is newest first. With `force`, later changes are no obstacle.
+    pub fn plan(&self, selected: &[Selection], force: bool) -> Plan {
+        let mut plan = Plan::default();
+        let mut by_path: BTreeMap<&AbsPath, Vec<(u64, &FileChange)>> = BTreeMap::new();
+        for Selection { batch, changes } in selected {
+            for change in changes {
+                by_path.entry(&change.path).or_default().push((batch.number, change));
+            }
+            let Directories { empty_before, empty_after } = &mut plan.directories;
+            let is_whole = changes.len() == batch.pending().count();
+            let is_involved = |directory: &&crate::paths::RepoPath| {
+                is_whole
+                    || changes
+                        .iter()
+                        .any(|change| change.path.relative_to(&self.root.join(directory)).is_some())
+            };
+            empty_before.retain(|directory| !batch.directories.empty_after.contains(directory));
+            empty_before.extend(batch.directories.empty_before.iter().filter(is_involved).cloned());
+            empty_after.extend(batch.directories.empty_after.iter().filter(is_involved).cloned());
+        }
+        plan.actions =
+            by_path.into_iter().map(|(path, changes)| self.action(path, &changes, force)).collect();
+        self.find_obstacles(&mut plan.actions);
+        plan
+    }
+
+    /// Goes back through the `changes` to one file, newest first, for as long as each leads to the next.
+    fn action(&self, path: &AbsPath, changes: &[(u64, &FileChange)], force: bool) -> Action {
+        let mut action = Action {
+            path: path.clone(),
+            target: None,
+            is_in_place: false,
+            obstacle: None,
+            is_partial: false,
+            batches: Vec::new(),
+        };
+        let current = match self.current(path) {
+            Ok(current) => current,
+            Err(error) => return Action { obstacle: Some(Obstacle::Failed(error.to_string())), ..action },
+        };
+        let holds = |state: &Option<FileState>| self.are_same(path, &current, Content::at(path), state);
+        let follows = |at: usize| {
+            let (earlier, later) = (&changes[at].1.after, &changes[at - 1].1.before);
+            self.are_same(path, later, later.as_ref().and_then(|file| self.content(path, file)), earlier)
+        };
+        let reach = (1..changes.len()).find(|at| !force && !follows(*at)).unwrap_or(changes.len());
+        action.is_partial = reach < changes.len();
+        action.batches = changes[..reach].iter().map(|(batch, _)| *batch).collect();
+        action.target.clone_from(&changes[reach - 1].1.before);
+
+        let is_as_left = holds(&changes[0].1.after);
+        // Where only the permissions changed, the file can pass for both.
+        let needs_permissions = is_as_left && action.target != changes[0].1.after;
+        action.is_in_place = !needs_permissions && holds(&action.target);
+        if !action.is_in_place && !is_as_left && !force {
+            action.obstacle = Some(Obstacle::ChangedSince);
+        }
+        action
+    }
+
+    /// Ids can differ for the same content: a large file's comes from its time, and git converts line endings.
+    fn are_same(
+        &self,
+        path: &AbsPath,
+        file: &Option<FileState>,
+        content: Option<Content>,
+        other: &Option<FileState>,
+    ) -> bool {
+        let (Some(file), Some(other)) = (file, other) else { return file.is_none() && other.is_none() };
+        let has_same_mode = match (file.permissions, other.permissions) {
+            (Some(own), Some(others)) => own == others,
+            _ => {
+                file.is_executable() == other.is_executable()
+                    || !self.repo.as_ref().is_some_and(git::Repo::trusts_executable_bit)
+            }
+        };
+        let has_same_content =
+            || content.zip(self.content(path, other)).is_some_and(|(own, other)| own.is_same_as(&other));
+        file.is_link() == other.is_link() && has_same_mode && (file.id() == other.id() || has_same_content())
+    }
+
+    fn find_obstacles(&self, actions: &mut [Action]) {
+        let due = || actions.iter().filter(|action| action.is_due());
+        let removed: BTreeSet<_> =
+            due().filter(|it| it.target.is_none()).map(|it| it.path.to_native()).collect();
+        // A file that was moved is its own copy.
+        let replaced: BTreeSet<_> =
+            due().filter_map(|it| self.current(&it.path).ok()?).map(|it| it.id().to_owned()).collect();
+        for action in actions.iter_mut().filter(|action| action.is_due()) {
+            let Some(target) = &action.target else { continue };
+            let path = action.path.to_native();
+            let is_file = |path: &std::path::Path| path.symlink_metadata().is_ok_and(|file| !file.is_dir());
+            let is_blocked = match path.ancestors().skip(1).filter(|above| is_file(above)).last() {
+                Some(above) => !removed.contains(above),
+                None => {
+                    let mut below =
+                        WalkDir::new(&path).follow_root_links(false).min_depth(1).into_iter().flatten();
+                    below.any(|entry| !entry.file_type().is_dir() && !removed.contains(entry.path()))
+                }
+            };
+            if is_blocked {
+                action.obstacle = Some(Obstacle::InTheWay);
+            } else if !replaced.contains(target.id()) && self.content(&action.path, target).is_none() {
+                action.obstacle = Some(Obstacle::NotKept);
+            }
+        }
+    }
+}
