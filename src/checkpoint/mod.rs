@@ -17,6 +17,7 @@ mod calls;
 mod compare;
 mod history;
 mod journal;
+#[allow(dead_code, reason = "the `loses` condition is the only user of `Owners`")]
 mod ownership;
 mod prune;
 mod saved_changes;
@@ -34,6 +35,7 @@ use serde::{Deserialize, Serialize};
 pub use self::calls::Call;
 pub use self::history::{Batch, FileChange, UndoRun, Undone};
 pub use self::journal::Directories;
+#[allow(unused_imports, reason = "the `loses` condition is their only user")]
 pub use self::ownership::{Owner, Owners};
 pub use self::prune::prune;
 use self::saved_changes::Watched;

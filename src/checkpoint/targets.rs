@@ -97,6 +97,7 @@ impl Saver {
     }
 
     /// Whether a checkpoint can hold the file at `path`, or all that is below it. Nothing is written.
+    #[allow(dead_code, reason = "the `loses` condition is its only user")]
     pub fn can_hold(&self, path: &AbsPath) -> bool {
         let target = Target { path: path.clone(), recursive: true, risk: Risk::Destroyed };
         self.unheld_files(&target, &SavedFiles::default()).is_ok()
@@ -172,7 +173,9 @@ impl Saver {
         while let Some(entry) = walk.next() {
             // What can't be listed can't be deleted either.
             let Ok(entry) = entry else { continue };
-            let (Some(path), Ok(file)) = (AbsPath::from_native(entry.path()), entry.metadata()) else {
+            let (Some(path), Ok(file)) =
+                (AbsPath::from_native(entry.path()), entry.path().symlink_metadata())
+            else {
                 continue;
             };
             other_repository.take_if(|root| paths::below(&path, root).is_none());

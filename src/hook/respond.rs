@@ -55,7 +55,16 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     if evaluation.rewritten.is_none() {
         guard_script_rewrite(evaluated, facts, session, &mut answer, &mut warnings);
     }
-    tracker.save_targets(&evaluation, &mut answer);
+    if let Some(question) =
+        tracker.save_targets(&evaluation, answer.verdict()).filter(|_| approved.is_empty())
+    {
+        // A person can approve this, as they can the engine's own refusals.
+        evaluation.refusals.push(question.clone());
+        approvals::lift(event, &layers, &mut evaluation, &mut warnings);
+        if !evaluation.refusals.is_empty() {
+            answer.decide(question.verdict, question.reason);
+        }
+    }
 
     // 5. Act on the rules' final verdict, before the host hears of it.
     debug_log!("verdict: {:?}", answer.verdict());

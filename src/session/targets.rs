@@ -6,7 +6,7 @@ use super::{Tracker, project_root};
 use crate::checkpoint::{Risk, SavedFiles, Saver, Target};
 use crate::effects::{Access, Effects, PathUse};
 use crate::engine::{self, Evaluation};
-use crate::event::{Answer, EventName, Verdict};
+use crate::event::{Decision, EventName, Verdict};
 use crate::paths::{self, AbsPath, generated};
 use crate::pattern::Wildcard;
 use crate::text::is_known;
@@ -15,14 +15,14 @@ use crate::text::is_known;
 const MAX_LISTINGS: usize = 2_000;
 
 impl Tracker<'_> {
-    /// The step after the rules' verdict. A call that would destroy what can't be saved becomes a question.
-    pub fn save_targets(&self, evaluation: &Evaluation, answer: &mut Answer) {
+    /// The step after the rules' verdict. Gives a question if the call would destroy what can't be saved.
+    pub fn save_targets(&self, evaluation: &Evaluation, verdict: Option<Verdict>) -> Option<Decision> {
         let settings = self.session.undo_settings();
-        let will_run = self.event.name == EventName::PreToolUse && answer.verdict() != Some(Verdict::Deny);
+        let will_run = self.event.name == EventName::PreToolUse && verdict != Some(Verdict::Deny);
         if !will_run || !settings.enabled || !evaluation.may_write {
-            return;
+            return None;
         }
-        let mut all = Vec::new();
+        let (mut all, mut question) = (Vec::new(), None);
         for effects in &evaluation.effects {
             let targets = self.targets(effects);
             let saved = if targets.is_empty() {
@@ -33,11 +33,12 @@ impl Tracker<'_> {
             if let Some(failure) = &saved.failure {
                 let reason =
                     format!("This could not be undone, as rulehook can't make a checkpoint of {failure}.");
-                answer.decide(Verdict::Ask, reason);
+                question = Some(Decision { verdict: Verdict::Ask, reason });
             }
             all.push(saved);
         }
         self.session.scans.saved.replace(all);
+        question
     }
 
     /// The project whose record holds the targets of calls.

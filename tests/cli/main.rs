@@ -36,3 +36,4 @@ mod stats;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
+mod undo;

@@ -24,6 +24,7 @@ on_every_client!(
     injected_text_reaches_the_next_request,
     the_gate_blocks_and_then_gives_up,
     a_denied_prompt_never_reaches_the_model,
+    lost_work_is_reported_and_brought_back,
 );
 
 fn calls_are_refused_or_rewritten(client: &str) {
@@ -158,4 +159,23 @@ fn codex_patches_through_the_shell_are_guarded_too() {
         (run.first_showing("PATH-REASON"), sandbox.project.join("generated.rs").exists()),
         (Some(1), false)
     );
+}
+
+fn lost_work_is_reported_and_brought_back(client: &str) {
+    let sandbox = project(client, "use = ['self']");
+    sandbox.write(".git/info/exclude", "local.db");
+    let files = [("drafts/plan.md", "a day of work"), ("local.db", "rows"), ("../notes.txt", "elsewhere")];
+    for (path, content) in files {
+        sandbox.write(path, content);
+    }
+    sandbox.write("tidy", "rm -r drafts local.db");
+    let run = Session::new(client, &sandbox, &[shell(client, "cat tidy | sh; echo > ../notes.txt")]).run();
+
+    assert!(!sandbox.project.join("drafts").exists(), "{}", run.output);
+    assert_eq!(run.first_showing("`rulehook undo --call 1` brings it back"), Some(1));
+    if matches!(client, "claude" | "copilot") {
+        assert!(run.output.contains("drafts/plan.md, local.db"), "{}", run.output);
+    }
+    sandbox.run(&["undo", "--call", "1"]).success();
+    assert_eq!(files.map(|(path, _)| sandbox.read(path)), files.map(|(_, content)| content));
 }
