@@ -15,6 +15,7 @@ pub struct Call {
     is_right: Box<dyn Fn(&str) -> bool>,
     logged: Option<(PathBuf, &'static str)>,
     runs: usize,
+    next: Option<Box<Self>>,
 }
 
 /// What one run gave, and what it cost.
@@ -34,6 +35,7 @@ impl Call {
             is_right: Box::new(|answer| matches!(answer.trim(), "" | "{}")),
             logged: None,
             runs: 0,
+            next: None,
         }
     }
 
@@ -67,6 +69,11 @@ impl Call {
         Self { logged: Some((path, text)), ..self }
     }
 
+    /// `next` runs afterwards, and the times of both count as one.
+    pub fn followed_by(self, next: Self) -> Self {
+        Self { next: Some(Box::new(next)), ..self }
+    }
+
     /// Runs the process to its end, as a host does: one pipe in, one pipe out.
     pub fn run(&mut self) -> Run {
         let input = (self.input)(self.runs);
@@ -91,6 +98,10 @@ impl Call {
             log.or_else(|| File::open(path).ok()).expect("no audit log").read_to_string(&mut record).unwrap();
             assert!(record.contains(text), "{input:.600}\nshould log {text}, and logged {record:.2000}");
         }
-        Run { answer, wall, cpu: ended.rusage.utime + ended.rusage.stime }
+        let cpu = ended.rusage.utime + ended.rusage.stime;
+        match self.next.as_mut().map(|next| next.run()) {
+            Some(next) => Run { answer: next.answer, wall: wall + next.wall, cpu: cpu + next.cpu },
+            None => Run { answer, wall, cpu },
+        }
     }
 }

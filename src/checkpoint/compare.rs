@@ -6,7 +6,7 @@ use super::history::FileChange;
 use super::journal::{AuthoredEdit, Directories, Step};
 use super::ownership::Comparison;
 use super::saved_changes::SavedChanges;
-use super::{Observer, RecordState};
+use super::{DefaultAuthor, Observer, RecordState};
 use crate::git::{self, DroppedKind, FileState};
 use crate::paths::AbsPath;
 
@@ -26,7 +26,7 @@ impl RecordState {
         // An undo is the user's doing, even if an agent ran the command.
         let restored = std::mem::take(&mut self.restored);
         for change in changes.iter_mut().filter(|it| restored.get(&it.path) == Some(&it.edit.after)) {
-            change.predates_calls = true;
+            change.is_likely_users = true;
         }
         comparison.follow_ownership(&mut changes, &mut self.agent_files);
 
@@ -57,6 +57,9 @@ impl Comparison<'_> {
     ) -> Result<Vec<AuthoredEdit>, git::Error> {
         let Self { repo, objects, old, new } = self;
         let incoming = repo.incoming(old, new);
+        let are_all_known = !batches.is_empty()
+            && observer.default_author != DefaultAuthor::Session
+            && batches.iter().flat_map(|batch| &batch.calls).all(|call| !call.opaque);
         let mut changes = Vec::new();
         for (path, edit) in incoming.edits(old, new)? {
             for part in incoming.split(objects, &path, &edit) {
@@ -68,8 +71,11 @@ impl Comparison<'_> {
                 changes.push(AuthoredEdit {
                     permissions: old.permissions(&path),
                     permissions_after: new.permissions(&path),
-                    predates_calls: !matches!(author, Author::Named(_))
-                        && predates(repo.root(), &path, batches),
+                    is_likely_users: match author {
+                        Author::Named(_) => false,
+                        Author::Presumed(_) if are_all_known => true,
+                        _ => predates(repo.root(), &path, batches),
+                    },
                     ..AuthoredEdit::new(path.clone(), part.edit, author)
                 });
             }

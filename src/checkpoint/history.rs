@@ -136,9 +136,11 @@ impl TreeRecord {
     }
 
     /// Records what an undo is about to replace, before it does. Gives the number of that record.
-    pub fn begin_undo(&self, changes: Vec<FileChange>) -> io::Result<u64> {
+    /// `bytes` were stored for it.
+    pub fn begin_undo(&self, changes: Vec<FileChange>, bytes: u64) -> io::Result<u64> {
         let mut state = self.lock()?;
         state.steps += 1;
+        state.bytes_since_pruning += bytes;
         let version = |change: &FileChange| change.after.as_ref().map(|file| file.version.clone());
         state.restored =
             changes.iter().filter_map(|it| Some((it.path.relative_to(&self.root)?, version(it)))).collect();

@@ -56,9 +56,9 @@ pub struct AuthoredEdit {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permissions_after: Option<u32>,
     pub author: Author,
-    /// The file's time shows that it changed before the calls. A gate still checks it, but `undo` leaves it.
+    /// The calls are unlikely to have made it. A gate still checks it, but `undo` leaves it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub predates_calls: bool,
+    pub is_likely_users: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub took_user_work: bool,
 }
@@ -71,17 +71,17 @@ impl AuthoredEdit {
             permissions: None,
             permissions_after: None,
             author,
-            predates_calls: false,
+            is_likely_users: false,
             took_user_work: false,
         }
     }
 
     pub fn is_users(&self) -> bool {
-        self.author == Author::User || self.predates_calls
+        self.author == Author::User || self.is_likely_users
     }
 
     pub fn is_agents(&self) -> bool {
-        matches!(self.author, Author::Named(_) | Author::Presumed(_)) && !self.predates_calls
+        matches!(self.author, Author::Named(_) | Author::Presumed(_)) && !self.is_likely_users
     }
 }
 

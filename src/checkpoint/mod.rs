@@ -79,13 +79,16 @@ struct RecordState {
     steps: u64,
     bytes_since_pruning: u64,
     sessions: BTreeMap<String, SessionEdits>,
-    /// How long steps are kept, by the project's rules.
+    /// The limits in the project's rules at the last scan.
     keep: Option<Duration>,
+    max_size: Option<u64>,
+    /// The time of the first step in the journal.
+    oldest_step: Option<i64>,
     last_turn: Option<Turn>,
     /// The files whose uncommitted content is all by agents.
     agent_files: BTreeSet<RepoPath>,
-    /// The files that calls created or replaced where scans do not look.
-    created: BTreeSet<AbsPath>,
+    /// The files that calls created or replaced where scans do not look, with the versions they left.
+    created: BTreeMap<AbsPath, String>,
     watched: BTreeMap<AbsPath, Watched>,
     /// What the last undo wrote, until a scan has seen it.
     restored: BTreeMap<RepoPath, FileVersion>,

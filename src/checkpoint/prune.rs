@@ -68,9 +68,10 @@ impl TreeRecord {
         let ago = |age: Duration| now() - age.as_millis() as i64;
         let mut state = self.lock()?;
         state.sessions.retain(|_, session_edits| session_edits.last_seen >= ago(MAX_SESSION_AGE));
-        state.created.retain(|path| path.to_native().exists());
+        state.created.retain(|path, _| path.to_native().exists());
         state.bytes_since_pruning = 0;
         let steps = self.trim_journal(cutoff.max(ago(state.keep())))?;
+        state.oldest_step = steps.first().map(|step| step.time);
         let calls: Vec<_> = self.batches("", "").into_iter().flat_map(|batch| batch.calls).collect();
         let saved = calls.iter().flat_map(|call| call.saved.values()).flat_map(|saved| &saved.file);
         let needed: HashSet<&str> = (steps.iter().flat_map(|step| step.versions()))

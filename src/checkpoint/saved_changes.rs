@@ -74,12 +74,12 @@ impl RecordState {
                     }
                     let before = seen.map_or(&saved.file, |seen| &seen.file).clone();
                     if before != now {
-                        let is_users = before.is_some() && !saved.is_slight && !is_from_batch;
-                        let took_user_work = is_users
-                            && !self.created.contains(path)
+                        let is_agents =
+                            before.as_ref().is_none_or(|it| self.created.get(path) == Some(&it.version));
+                        let took_user_work = !(is_agents || saved.is_slight || is_from_batch)
                             && is_replaced(objects, before.as_ref(), now.as_ref());
-                        if before.is_none() || took_user_work {
-                            self.created.insert(path.clone());
+                        if let Some(now) = now.as_ref().filter(|_| is_agents || took_user_work) {
+                            self.created.insert(path.clone(), now.version.clone());
                         }
                         changes.unfollowed.push(FileChange {
                             path: path.clone(),

@@ -15,9 +15,10 @@ use crate::rules::UndoSettings;
 use crate::store::Locked;
 use crate::{paths, store};
 
-/// The limits are enforced whenever a working tree has stored this much more, or this share of the limit.
+/// The limits are enforced whenever a working tree has stored this much more.
 const MAX_BYTES_BETWEEN_PRUNINGS: u64 = 128 << 20;
-const PRUNINGS_PER_MAX_SIZE: u64 = 16;
+/// They are also enforced whenever the size or the age has grown by this part of its limit.
+const PRUNINGS_PER_LIMIT: u32 = 16;
 
 /// The agent whose hook makes a scan. The default is a person, outside any session.
 #[derive(Debug, Default, Clone, Copy)]
@@ -103,7 +104,9 @@ impl TreeRecord {
             }
             None => Step { other_changes: saved.unfollowed, ..Step::default() },
         };
-        (step.head_before, step.head_after) = (last.and_then(|last| last.head), scan.state.head.clone());
+        if let Some(last) = last {
+            (step.head_before, step.head_after) = (last.head, scan.state.head.clone());
+        }
         state.credit(&repo, &objects, &step.changes);
         state.admit(&repo, &scan.state, observer)?;
         state.note_unfollowed(&repo, &scan.state, &batches);
@@ -153,15 +156,19 @@ impl TreeRecord {
                 ..step
             };
             self.append_step(&step)?;
+            state.oldest_step.get_or_insert(step.time);
         }
         if observer.turn > 0 || (step.number > 0 && !step.calls.is_empty() && !observer.session.is_empty()) {
             state.last_turn = Some(Turn { session: observer.session.to_owned(), number: observer.turn });
         }
-        state.keep = Some(observer.settings.keep);
+        let UndoSettings { keep, max_size, .. } = observer.settings;
+        let max_bytes = MAX_BYTES_BETWEEN_PRUNINGS.min(max_size / u64::from(PRUNINGS_PER_LIMIT));
+        let max_age = (keep + keep / PRUNINGS_PER_LIMIT).as_millis() as i64;
+        let is_due = state.bytes_since_pruning > max_bytes
+            || state.oldest_step.is_some_and(|time| time + max_age < now())
+            || state.max_size.is_some_and(|earlier| earlier > max_size);
+        (state.keep, state.max_size) = (Some(keep), Some(max_size));
         state.save()?;
-        let max_size = observer.settings.max_size;
-        let is_due =
-            state.bytes_since_pruning > MAX_BYTES_BETWEEN_PRUNINGS.min(max_size / PRUNINGS_PER_MAX_SIZE);
         drop(state);
         if is_due {
             prune(max_size);

@@ -1,5 +1,6 @@
 //! Saves the files that a call is known to change, before it runs.
 
+use std::cell::LazyCell;
 use std::fs;
 
 use super::{Tracker, project_root};
@@ -47,7 +48,7 @@ impl Tracker<'_> {
     }
 
     fn targets(&self, effects: &Effects) -> Vec<Target> {
-        let mut targets = Vec::new();
+        let (mut targets, project) = (Vec::new(), LazyCell::new(|| self.project_root()));
         for (command, used) in effects.all_paths() {
             if !engine::changes_a_file(used) || !is_known(&used.path) {
                 continue;
@@ -55,7 +56,11 @@ impl Tracker<'_> {
             let siblings = command.map_or(&effects.paths, |index| &effects.commands[index].paths);
             for path in if used.glob { expand(used) } else { vec![used.path.to_string()] } {
                 let Some(path) = self.locate(&path, used.access) else { continue };
-                let risk = if self.is_disposable(&path) { Risk::Slight } else { risk_of(used, siblings) };
+                let risk = if path.relative_to(&project).is_none() && self.is_disposable(&path) {
+                    Risk::Slight
+                } else {
+                    risk_of(used, siblings)
+                };
                 targets.push(Target { path, recursive: used.recursive, risk });
             }
         }
@@ -72,12 +77,9 @@ impl Tracker<'_> {
         }
     }
 
-    /// Whether `path` is outside the project, and is either temporary or named like a tool's output.
+    /// Whether `path` is temporary, or is in the home and named like a tool's output.
     fn is_disposable(&self, path: &AbsPath) -> bool {
         let is_in = |directory: &str| paths::below(path, &self.facts.resolve(directory));
-        if path.relative_to(&self.project_root()).is_some() {
-            return false;
-        }
         match is_in(self.facts.home()) {
             Some(rest) => generated::is_output(&format!("{rest}/")),
             None => self.facts.temp_directories().iter().any(|directory| is_in(directory).is_some()),

@@ -24,7 +24,7 @@ use crate::rules::UndoSettings;
 pub enum Error {
     #[error("can't read the checkpoints: {0}")]
     Read(io::Error),
-    #[error("can't keep what undo would replace, so nothing was changed: {0}")]
+    #[error("nothing was changed, as undo can't keep what it would replace: {0}")]
     Keep(io::Error),
     #[error("another `rulehook undo` is running here")]
     Busy,
@@ -98,9 +98,12 @@ impl Checkpoints {
     /// Carries out `plan`. A file that fails gets an obstacle, and the others are still restored.
     pub fn run(&mut self, mut plan: Plan) -> Result<Outcome, Error> {
         let _lock = self.record.lock_for_undo().map_err(Error::Keep)?.ok_or(Error::Busy)?;
-        let mut changes = Vec::new();
+        let (mut changes, mut bytes) = (Vec::new(), 0);
         for action in plan.actions.iter().filter(|action| action.is_due()) {
-            let before = self.keep_current(&action.path).map_err(Error::Keep)?;
+            let before = self.current(&action.path).map_err(Error::Keep)?;
+            if let (Some(state), Some(file)) = (&before, git::inspect(&action.path)) {
+                bytes += self.objects.store(&action.path, &file, state).map_err(Error::Keep)?;
+            }
             changes.push(FileChange {
                 path: action.path.clone(),
                 before,
@@ -108,7 +111,7 @@ impl Checkpoints {
                 took_user_work: false,
             });
         }
-        let number = self.record.begin_undo(changes.clone()).map_err(Error::Keep)?;
+        let number = self.record.begin_undo(changes.clone(), bytes).map_err(Error::Keep)?;
 
         // Removals come first, since they may clear the place of a file or a directory.
         let mut due: Vec<_> =
@@ -136,14 +139,6 @@ impl Checkpoints {
         let _ = self.record.finish_undo(number, UndoRun { changes, directories, undone });
         self.update();
         Ok(Outcome { plan, number: has_changes.then_some(number) })
-    }
-
-    fn keep_current(&self, path: &AbsPath) -> io::Result<Option<FileState>> {
-        let state = self.current(path)?;
-        if let (Some(state), Some(file)) = (&state, git::inspect(path)) {
-            self.objects.store(path, &file, state)?;
-        }
-        Ok(state)
     }
 
     fn apply(&self, FileChange { path, before, after, .. }: &FileChange) -> Result<(), Obstacle> {

@@ -38,6 +38,8 @@ pub enum Obstacle {
     ChangedSince,
     #[error("no checkpoint holds its content")]
     NotKept,
+    #[error("it is too large for a checkpoint to keep")]
+    TooLarge,
     #[error("another file is in its way")]
     InTheWay,
     #[error("{0}")]
@@ -133,6 +135,11 @@ impl Checkpoints {
     }
 
     fn find_obstacles(&self, actions: &mut [Action]) {
+        for action in actions.iter_mut().filter(|action| action.is_due()) {
+            let is_large =
+                |file: std::fs::Metadata| file.is_file() && file.len() > self.settings.max_size / 2;
+            action.obstacle = git::inspect(&action.path).is_some_and(is_large).then_some(Obstacle::TooLarge);
+        }
         let due = || actions.iter().filter(|action| action.is_due());
         let removed: BTreeSet<_> =
             due().filter(|it| it.target.is_none()).map(|it| it.path.to_native()).collect();

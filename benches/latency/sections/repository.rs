@@ -5,6 +5,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use serde_json::json;
+use walkdir::WalkDir;
 
 use super::FEW_ROUNDS;
 use crate::Bench;
@@ -17,6 +18,9 @@ use crate::table::{Table, Target};
 const GIT_STATUS: &str = "`git status --short`";
 const FILES_PER_DIRECTORY: usize = 20;
 const DIRECTORIES_PER_PACKAGE: usize = 25;
+const DEPENDENCY_FILES: usize = 40_000;
+/// What the store may hold after the first checkpoint of a tree with two small uncommitted files.
+const MAX_FIRST_BYTES: u64 = 4096;
 const EDITED: &str = "package0/module0/file1.py";
 
 /// The default rules, but with a check that needs no test runner. Both kinds are remembered alike.
@@ -52,11 +56,13 @@ fn measure_at(bench: &Bench, title: &str, files: usize, rounds: u16) {
     };
     row("Snapshot after an arbitrary command", 1.0, snapshot);
     row("Stop when everything already passed", 1.5, remembered_stop);
-    row("Recording the baseline", 1.5, baseline);
+    row("Checkpoint and snapshot: all hooks around a command", 1.1, around_a_command);
+    row("Checkpoint: the first of a session", 3.0, first_checkpoint);
+    row("Checkpoint: before deleting a named file", 0.2, before_a_deletion);
     table.measure(rounds);
 }
 
-/// A packed repository with a settled index, one edited file and one untracked.
+/// A packed repository with a settled index, one edited file, one untracked, and ignored dependencies.
 fn repository(root: &Root, files: usize) -> Scratch {
     let scratch = Scratch::empty(root);
     for number in 0..files {
@@ -66,7 +72,10 @@ fn repository(root: &Root, files: usize) -> Scratch {
         let content = if file == 0 { format!("MODULE = {directory}\n") } else { "pass\n".to_owned() };
         scratch.write(format!("package{package}/module{module}/file{file}.py"), content);
     }
-    scratch.write(".gitignore", "__pycache__/\n*.log\n/build\n");
+    for number in 0..DEPENDENCY_FILES {
+        scratch.write(format!("node_modules/package{}/file{number}.js", number / FILES_PER_DIRECTORY), "");
+    }
+    scratch.write(".gitignore", "node_modules/\n__pycache__/\n*.log\n/build\n");
     scratch.write(RULES, SNAPSHOT_AND_GATE);
     // Files as new as the index would be hashed by every status.
     thread::sleep(Duration::from_secs(2));
@@ -100,16 +109,28 @@ fn remembered_stop(scratch: Scratch, program: &Program) -> Call {
     scratch.hook(program).input(payload::stop(&scratch)).logs(scratch.log(), "It passed earlier")
 }
 
-fn baseline(scratch: Scratch, program: &Program) -> Call {
-    let sessions = scratch.state().join("sessions");
-    let baselines = move || {
-        let files = fs::read_dir(&sessions).unwrap().map(|file| file.unwrap().path());
-        files.filter(|file| file.extension().is_some_and(|extension| extension == "baseline"))
+fn around_a_command(scratch: Scratch, program: &Program) -> Call {
+    let before = payload::before_bash(&scratch, "./generate.sh");
+    let after = payload::event(&scratch, "PostToolUse", payload::bash("./generate.sh"));
+    let rest = scratch.hook(program).input(after).followed_by(snapshot(scratch.clone(), program));
+    scratch.hook(program).input(before).followed_by(rest)
+}
+
+fn before_a_deletion(scratch: Scratch, program: &Program) -> Call {
+    scratch.hook(program).input(payload::before_bash(&scratch, "rm package0/module1/file1.py"))
+}
+
+fn first_checkpoint(scratch: Scratch, program: &Program) -> Call {
+    let store = scratch.state().join("checkpoints");
+    let files = {
+        let store = store.clone();
+        move || WalkDir::new(&store).into_iter().flatten().filter(|entry| entry.file_type().is_file())
     };
-    let recorded = baselines.clone();
-    let new_session = scratch.hook(program).checked_by(move |_| recorded().count() == 1);
-    new_session.input_by_run(move |run| {
-        baselines().for_each(|file| fs::remove_file(file).unwrap());
+    let is_small = move |_: &str| {
+        (1..=MAX_FIRST_BYTES).contains(&files().map(|file| file.metadata().unwrap().len()).sum::<u64>())
+    };
+    scratch.hook(program).checked_by(is_small).input_by_run(move |run| {
+        fs::remove_dir_all(&store).unwrap();
         let mut payload = payload::session_start(&scratch);
         payload["session_id"] = json!(format!("session-{run}"));
         payload.to_string()

@@ -194,3 +194,14 @@ fn a_switch_of_branches_is_not_taken_back() {
     project.agent("git switch -q topic");
     assert!(project.undo(&[]).starts_with("Nothing to take back"));
 }
+
+#[test]
+fn a_file_that_the_user_saves_during_an_edit_is_theirs() {
+    let project = Project::new();
+    project.prompt();
+    project.before_tool("Write", json!({"file_path": project.project.join("new"), "content": "x"}));
+    project.shell("echo x > new; echo mine > src/a.py");
+    project.end_batch();
+    project.undo(&[]);
+    assert!(!project.has("new") && project.read("src/a.py") == "mine\n");
+}
