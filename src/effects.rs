@@ -51,7 +51,20 @@ pub struct Command {
     pub inert: bool,
     /// It is known to change no file and no git state.
     pub read_only: bool,
+    #[serde(skip)]
+    pub flow: Flow,
     pub span: Span,
+}
+
+/// How a command bears on those after it. Positions are indexes into [`Effects::commands`].
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Flow {
+    /// The commands before this position run only if it succeeds, as after `&&`.
+    pub required_until: usize,
+    /// The commands from this position on may run without it, as after the `if` that holds it.
+    pub skippable_from: Option<usize>,
+    /// It runs only if the command before it fails, as after `||`.
+    pub is_fallback: bool,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
@@ -119,8 +132,10 @@ pub struct PathUse {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Content {
-    /// Given to a file tool. A NUL in it is a real one.
+    /// A whole file, given to a file tool. A NUL in it is a real one.
     Literal(String),
+    /// The lines that a file tool's edit adds.
+    Added(String),
     /// Produced by a shell command, so parts of it may be unknown.
     Shell(ShellText),
 }
@@ -130,7 +145,7 @@ impl Deref for Content {
 
     fn deref(&self) -> &str {
         match self {
-            Self::Literal(text) => text,
+            Self::Literal(text) | Self::Added(text) => text,
             Self::Shell(text) => text,
         }
     }

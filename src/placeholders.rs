@@ -6,9 +6,10 @@ use std::{fmt, fs};
 
 use crate::decision::{EvaluatedEvent, RuleContext};
 use crate::effects::Access;
-use crate::engine::{Fact, Facts, FileSet};
+use crate::engine::{self, Fact, Facts, FileSet};
 use crate::event::{self, Decision};
 use crate::paths;
+use crate::rules::Since;
 use crate::rules::template::{Placeholder, Template};
 use crate::session::Session;
 use crate::text::printable;
@@ -84,7 +85,12 @@ impl<'a> Placeholders<'a> {
             Placeholder::File | Placeholder::Dir | Placeholder::Stem => {
                 placeholder.of_file(file).unwrap_or_default().to_owned()
             }
-            Placeholder::Branch => self.or_report(self.facts.branch(anchor)).unwrap_or_default(),
+            Placeholder::Branch => {
+                let RuleContext { event, evaluation, hit, .. } = self.rule;
+                let branch =
+                    engine::branch_of(hit.matches.first(), event, &evaluation.effects, anchor, self.facts);
+                self.or_report(branch).unwrap_or_default()
+            }
             Placeholder::Snapshot => {
                 self.or_warn("read the repository", self.session.snapshot(anchor, self.facts))
             }
@@ -117,7 +123,9 @@ impl<'a> Placeholders<'a> {
             return named.into_iter().map(str::to_owned).collect();
         }
         if event.name.is_stop() {
-            return self.or_report(self.facts.files(&layer.anchor, FileSet::Changed)).to_vec();
+            return self
+                .or_report(self.facts.files(&layer.anchor, FileSet::Changed(Since::Session)))
+                .to_vec();
         }
         let mut uses = Vec::new();
         for found in &hit.matches {

@@ -1,6 +1,7 @@
 //! Small operations on text that several layers share.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use serde::Serialize;
 
@@ -146,6 +147,25 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     let head = &text[..text.floor_char_boundary(room - room / 2)];
     let tail = &text[text.ceil_char_boundary(text.len() - room / 2)..];
     Cow::Owned(format!("{head}{GAP}{tail}"))
+}
+
+/// The lines of `after` beyond those that `before` has, with their endings. A line that only moved is not new.
+pub fn new_lines(before: &str, after: &str) -> String {
+    fn bare(line: &str) -> &str {
+        line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n'])
+    }
+    let mut unclaimed: HashMap<&str, usize> = HashMap::new();
+    for line in before.split_inclusive('\n') {
+        *unclaimed.entry(bare(line)).or_default() += 1;
+    }
+    let mut new = String::new();
+    for line in after.split_inclusive('\n') {
+        match unclaimed.get_mut(bare(line)) {
+            Some(count @ 1..) => *count -= 1,
+            _ => new.push_str(line),
+        }
+    }
+    new
 }
 
 /// A number with its noun, in the plural if need be.

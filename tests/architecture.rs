@@ -148,7 +148,12 @@ fn the_files_of_the_engine_have_no_import_cycle() {
     let files = modules("src/engine");
     let mut imports = BTreeMap::new();
     for (name, code) in &files {
-        let used = &names_after("super::", code) | &names_after("crate::engine::", code);
+        let mut used = names_after("crate::engine::", code);
+        used.remove(name.as_str());
+        // In a directory, `super` is that directory.
+        if !Path::new(env!("CARGO_MANIFEST_DIR")).join("src/engine").join(name).is_dir() {
+            used.extend(names_after("super::", code));
+        }
         // An item that is imported through `mod.rs` would hide the file that it comes from.
         assert!(used.iter().all(|used| files.contains_key(*used)), "`{name}` must import by file: {used:?}");
         imports.insert(name.as_str(), used);

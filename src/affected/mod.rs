@@ -31,7 +31,7 @@ pub use inspect::{Overview, RunnerCheck, SuiteOverview, overview};
 pub use own_run::OwnRun;
 pub use query::{QueryTarget, TestList, TestQuery};
 pub use report::{TestOutcome, TestReport};
-pub use run::Progress;
+pub use run::{Progress, TreeCopy};
 
 use crate::git::{Baseline, Change, Repo};
 
@@ -62,4 +62,12 @@ pub fn failed_before(
     let query =
         TestQuery { repo, baseline, target: QueryTarget::These(changes), settings, anchor: repo.root() };
     query.tree().is_ok_and(|(tree, _)| run::failed_before(repo, baseline, &tree, output, run))
+}
+
+/// Writes out `baseline` with all the ignored files and installed packages of the working tree.
+pub fn copy_of(repo: &Repo, baseline: &Baseline, deadline: Instant) -> std::io::Result<TreeCopy> {
+    let settings = &TestSettings::default();
+    let query = TestQuery { repo, baseline, target: QueryTarget::These(&[]), settings, anchor: repo.root() };
+    let (tree, _) = query.tree().map_err(std::io::Error::other)?;
+    TreeCopy::of_baseline(repo, baseline, &tree, deadline)
 }

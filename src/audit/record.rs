@@ -64,6 +64,9 @@ pub struct Record {
     pub notices: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hits: Vec<LoggedHit>,
+    /// The rules that matched, but only observe.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub observed: Vec<LoggedHit>,
 }
 
 /// One use of a tool.

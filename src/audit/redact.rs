@@ -58,6 +58,7 @@ impl Record {
             rewritten,
             notices,
             hits,
+            observed,
         } = self;
         clean_all(
             [host, event, session, cwd].into_iter().chain(agent).chain(mode).chain(project),
@@ -66,13 +67,18 @@ impl Record {
         clean_all(prompt.iter_mut().chain(reason).chain(rewritten), MAX_TEXT_BYTES);
         clean_list(notices, MAX_TEXT_BYTES);
         calls.truncate(MAX_ITEMS);
-        let room = if verdict.is_none() && hits.is_empty() { MAX_TEXT_BYTES } else { MAX_MATCHED_TEXT_BYTES };
+        let room = if verdict.is_none() && hits.is_empty() && observed.is_empty() {
+            MAX_TEXT_BYTES
+        } else {
+            MAX_MATCHED_TEXT_BYTES
+        };
         let each = (room / calls.len().max(1)).max(MAX_NAME_BYTES);
         for call in calls {
             call.redact(each);
         }
         hits.truncate(MAX_ITEMS);
-        for hit in hits {
+        observed.truncate(MAX_ITEMS);
+        for hit in hits.iter_mut().chain(observed) {
             hit.redact();
         }
     }

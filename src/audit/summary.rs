@@ -27,6 +27,8 @@ pub struct Summary<'a> {
     pub verdict: Option<Verdict>,
     #[serde(borrow, default)]
     pub hits: Vec<HitSummary<'a>>,
+    #[serde(borrow, default)]
+    pub observed: Vec<HitSummary<'a>>,
 }
 
 /// A view of a [`LoggedHit`](super::LoggedHit), whose fields these are.

@@ -63,15 +63,12 @@ impl Report {
         let compiled = config::recompile(layer, outer);
         self.problems.extend(compiled.problems.iter().cloned());
         self.rules += compiled.rules.len();
-        if layer.problems.is_some() {
-            return;
-        }
         // An empty disk gives the same result on every machine.
         let empty_disk = EmptyFacts::new(SystemFacts::outside_a_session().home());
         let examples: Vec<_> = compiled.examples.iter().filter(|example| !example.file.is_built_in).collect();
         self.examples += examples.len();
         self.problems.extend(sample::failures(&compiled, examples, &layer.anchor, &empty_disk));
-        for rule in &compiled.rules {
+        for rule in compiled.rules.iter().filter(|_| layer.problems.is_none()) {
             let limits = rule
                 .events
                 .iter()

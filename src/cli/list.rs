@@ -53,6 +53,8 @@ struct ListedRule {
     overridden: bool,
     /// It does nothing until its layer is trusted.
     skipped: bool,
+    /// Its matches are logged, and it does nothing else.
+    observes: bool,
 }
 
 #[derive(Serialize)]
@@ -86,7 +88,8 @@ impl Report {
             scope: layers[layer].scope,
             action: rule.action.kind().into(),
             overridden: !rule.overrides.is_empty(),
-            skipped: !rule.action.kind().is_guard() && !facts.trusts(&layers[layer]),
+            observes: rule.only_observes(),
+            skipped: !rule.action.kind().is_guard() && !rule.only_observes() && !facts.trusts(&layers[layer]),
             id: rule.id,
             on: rule.events,
             file: rule.origin.file,
@@ -144,7 +147,11 @@ impl Report {
 fn table(rules: &[&ListedRule]) -> String {
     let events = |rule: &ListedRule| rule.on.iter().map(EventName::to_string).collect::<Vec<_>>().join(",");
     let origin = |rule: &ListedRule| {
-        let remarks = [(rule.overridden, ", overridden"), (rule.skipped, ", skipped")];
+        let remarks = [
+            (rule.overridden, ", overridden"),
+            (rule.skipped, ", skipped"),
+            (rule.observes, ", only observes"),
+        ];
         let remarks: String =
             remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect();
         format!("{}:{}{remarks}", display_path(&rule.file), rule.line)

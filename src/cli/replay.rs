@@ -132,6 +132,10 @@ fn page(tally: &Tally) -> String {
         .not_run
         .iter()
         .map(|(rule, calls)| (*calls, "call", format!("would be up to `{rule}`, which was not run")));
+    let observed = tally
+        .observed
+        .iter()
+        .map(|(rule, calls)| (*calls, "call", format!("would match `{rule}`, which only observes")));
     let gaps = [
         (
             tally.incomplete,
@@ -140,7 +144,7 @@ fn page(tally: &Tally) -> String {
         ),
         (tally.damaged_lines, "line", "could not be read".into()),
     ];
-    let notes = not_run.chain(gaps).filter(|(number, ..)| *number > 0);
+    let notes = not_run.chain(observed).chain(gaps).filter(|(number, ..)| *number > 0);
     let notes: Vec<String> =
         notes.map(|(number, noun, rest)| format!("{} {rest}.", counted(number as usize, noun))).collect();
     page + &layout::notes(&notes)

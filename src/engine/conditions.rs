@@ -8,21 +8,22 @@ use super::facts::{Fact, FactError, FileKind};
 use super::memo::{Key, Memo, MemoTable, Trace};
 use super::path_candidates::PathCandidate;
 use super::path_match::PathMatcher;
+use super::repository_match::RepositoryMatcher;
 use super::truth::{MatchMode, MatchResult};
 use crate::effects::{Access, Command, Content};
-use crate::event::EventName;
+use crate::event::{Ability, EventName, ORIGINAL_TEXT_FIELD};
 use crate::pattern::{PathPattern, Regex, Wildcard};
 use crate::rules::template::Template;
 use crate::rules::{Condition, Granularity, Words};
-use crate::text::{ShellText, is_known};
+use crate::text::{self, ShellText, is_known};
 
 /// Evaluates one rule's conditions on one input.
 pub struct ConditionEvaluator<'a> {
     context: &'a EventContext<'a>,
     matcher: &'a PathMatcher<'a>,
     input: MatchInput<'a>,
-    /// The traces of the conditions that held, by [`Memo::id`].
-    pub traces: Vec<(usize, Rc<Trace>)>,
+    /// The traces of the conditions that held.
+    pub traces: Vec<Rc<Trace>>,
     /// A failed fact that left a condition unknown.
     pub error: Option<FactError>,
     /// How many operands `command` has matched, which `args` then skips.
@@ -75,7 +76,7 @@ impl<'a> ConditionEvaluator<'a> {
             }
             Ok(best.into())
         });
-        self.record(memo, best)
+        self.record(best)
     }
 
     fn condition(&mut self, memo: &Memo, mode: MatchMode) -> MatchResult {
@@ -87,6 +88,10 @@ impl<'a> ConditionEvaluator<'a> {
                 self.traces.truncate(trace_count);
                 return exemption.as_exemption();
             }
+            condition if condition.key().lists_files() || matches!(condition, Condition::Branch(_)) => {
+                let trace = self.test_repository(memo);
+                return self.record(trace);
+            }
             condition if condition.is_per_file_exists() => Granularity::Path,
             condition => condition.key().granularity(),
         };
@@ -97,26 +102,41 @@ impl<'a> ConditionEvaluator<'a> {
         } else {
             self.test(memo.condition, mode).map(Rc::new)
         };
-        self.record(memo, trace)
+        self.record(trace)
     }
 
     fn key(&self, granularity: Granularity, mode: MatchMode) -> Key {
         let command = self.input.command.filter(|_| granularity >= Granularity::Command);
         let call = self.input.call.filter(|_| granularity >= Granularity::Call).map(|call| call.index);
-        Key { mode, call, command, subcommand_len: command.map(|_| self.subcommand_len) }
+        Key { mode, call, command, subcommand_len: command.map(|_| self.subcommand_len), repository: None }
     }
 
-    fn record(&mut self, memo: &Memo, trace: Fact<Rc<Trace>>) -> MatchResult {
+    /// The result is the same for all the paths of one command in one repository.
+    pub fn test_repository(&self, memo: &Memo) -> Fact<Rc<Trace>> {
+        let Some(repository) = RepositoryMatcher::new(self.context, self.matcher, self.input)? else {
+            return Ok(Rc::default());
+        };
+        let key = Key {
+            repository: repository.root.clone(),
+            subcommand_len: None,
+            ..self.key(Granularity::Command, MatchMode::Act)
+        };
+        memo.get_or_compute(key, || repository.test(memo.condition))
+    }
+
+    fn record(&mut self, trace: Fact<Rc<Trace>>) -> MatchResult {
         match trace {
             Ok(trace) => {
                 self.subcommand_len = trace.subcommand_len.unwrap_or(self.subcommand_len);
-                self.traces.push((memo.id, Rc::clone(&trace)));
+                self.traces.push(Rc::clone(&trace));
                 trace.result
             }
             // The failure counts as evidence, or a guard with no other condition would pass silently.
+            // What a command leaves open does not count, or every unknown command would raise a question.
             Err(error) => {
+                let evidence = matches!(error, FactError::Unreadable { .. }) || self.input.command.is_none();
                 self.error = Some(error);
-                MatchResult::UNKNOWN_WITH_EVIDENCE
+                MatchResult { evidence, ..MatchResult::UNKNOWN }
             }
         }
     }
@@ -139,7 +159,6 @@ impl<'a> ConditionEvaluator<'a> {
             Condition::Agent(names) => is_named(names, event.agent_type.as_deref()),
             Condition::Mode(names) => is_named(names, event.mode.as_deref()),
             Condition::Tool(names) => is_named(names, tool.map(|tool| tool.name.as_str())),
-            Condition::Branch(names) => is_named(names, matcher.facts.branch(matcher.project)?.as_deref()),
             Condition::Recursive(true) => MatchResult::with_evidence(is_recursive == Some(true)),
             Condition::Recursive(false) => MatchResult::without_evidence(is_recursive == Some(false)),
             Condition::Appends(wanted) => {
@@ -154,11 +173,20 @@ impl<'a> ConditionEvaluator<'a> {
                 }
             }
             Condition::Content(regexes) => match used.and_then(|used| used.content.as_ref()) {
-                Some(Content::Literal(text)) => self.search_literal(regexes, Some(text)),
-                Some(Content::Shell(text)) => self.search_shell_text(regexes, Some(text), mode),
+                Some(Content::Added(text)) => self.search_literal(regexes, Some(text)),
+                Some(Content::Literal(text)) => self.search_literal(regexes, Some(self.new_lines(text))),
+                Some(Content::Shell(text)) => {
+                    self.search_shell_text(regexes, Some(self.new_lines(text)), mode)
+                }
                 None => MatchResult::NO,
             },
-            Condition::Prompt(regexes) => self.search_literal(regexes, event.prompt.as_deref()),
+            Condition::Prompt(regexes) if event.name.can(Ability::Prompt) => {
+                self.search_literal(regexes, event.prompt.as_deref())
+            }
+            Condition::Prompt(regexes) => {
+                let prompt = matcher.facts.turn_prompt().ok_or(FactError::NoPrompt)?;
+                MatchResult::without_evidence(!self.search_literal(regexes, Some(&prompt)).is_no())
+            }
             Condition::Output(regexes) => {
                 self.search_literal(regexes, tool.and_then(|tool| tool.output.as_deref()))
             }
@@ -168,11 +196,6 @@ impl<'a> ConditionEvaluator<'a> {
             ),
             Condition::Exists(templates) => {
                 MatchResult::without_evidence(matcher.exists(&self.filled_patterns(templates))?)
-            }
-            Condition::Changed(_) | Condition::Staged(_) => {
-                let files = matcher.repository_files(condition)?;
-                let result = MatchResult::without_evidence(!files.is_empty());
-                return Ok(Trace { files, ..result.into() });
             }
             _ => match input.command() {
                 Some(command) => return self.test_command(condition, command, mode),
@@ -235,6 +258,22 @@ impl<'a> ConditionEvaluator<'a> {
             _ => unreachable!("`{}` is not a condition on a command", condition.key()),
         };
         Ok(Trace { result, subcommand_len, words: words.into(), files: Vec::new() })
+    }
+
+    /// The lines of `written`, the text for the input's path, that the file did not have.
+    fn new_lines(&self, written: &'a str) -> &'a str {
+        let Some(path) = self.input.path.filter(|path| !path.used.append) else { return written };
+        let new = path.candidate.new_lines.get_or_init(|| {
+            let event = self.context.event;
+            // After the call the disk has the new text, and only the host may know the old one.
+            let before = if event.name.can(Ability::Output) {
+                event.field(ORIGINAL_TEXT_FIELD)?.into_owned()
+            } else {
+                self.matcher.facts.text(&path.candidate.path)?
+            };
+            Some(text::new_lines(&before, written))
+        });
+        new.as_deref().unwrap_or(written)
     }
 
     /// The patterns of `exists`, with `{file}` and its kin filled in.

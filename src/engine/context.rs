@@ -18,6 +18,8 @@ pub struct EventContext<'a> {
     pub event: &'a Event,
     pub calls: Vec<CallContext<'a>>,
     folded_commands: OnceCell<String>,
+    folded_inputs: OnceCell<Option<String>>,
+    folded_fields: RefCell<BTreeMap<String, String>>,
     folded_texts: RefCell<BTreeMap<Box<str>, Rc<str>>>,
     unparsed: OnceCell<Vec<UnparsedText>>,
 }
@@ -111,6 +113,8 @@ impl<'a> EventContext<'a> {
             event,
             calls: calls.map(|(index, (tool, effects))| CallContext::new(index, tool, effects)).collect(),
             folded_commands: OnceCell::new(),
+            folded_inputs: OnceCell::new(),
+            folded_fields: RefCell::default(),
             folded_texts: RefCell::default(),
             unparsed: OnceCell::new(),
         }
@@ -163,7 +167,34 @@ impl<'a> EventContext<'a> {
                 let fold = || Regex::fold(&lines.flatten().collect::<Vec<_>>().join("\n"));
                 self.folded_commands.get_or_init(fold).contains(needle)
             }
+            Prefilter::Text(needle) => self
+                .folded_inputs
+                .get_or_init(|| self.fold_inputs())
+                .as_ref()
+                .is_none_or(|text| text.contains(needle)),
+            Prefilter::Field(path, needle) => {
+                let mut fields = self.folded_fields.borrow_mut();
+                if !fields.contains_key(path) {
+                    fields.insert(path.into(), Regex::fold(&self.event.field(path).unwrap_or_default()));
+                }
+                fields[path].contains(needle)
+            }
         }
+    }
+
+    /// All the text that the calls feed to commands or write to files. `None` if some of it is unknown.
+    fn fold_inputs(&self) -> Option<String> {
+        let mut texts: Vec<&str> = Vec::new();
+        for call in &self.calls {
+            let commands = call.effects.commands.iter();
+            texts.extend(
+                commands
+                    .flat_map(|command| command.stdin.iter().chain(&command.message))
+                    .map(|text| text.as_str()),
+            );
+            texts.extend(call.paths.iter().filter_map(|path| path.used.content.as_deref()));
+        }
+        texts.iter().all(|text| is_known(text)).then(|| Regex::fold(&texts.join("\n")))
     }
 
     /// One input for each path, command or call, whichever is the finest that `conditions` look at.

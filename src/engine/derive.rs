@@ -46,8 +46,8 @@ pub fn effects(
                 &ShellText::literal(glob.as_deref().unwrap_or_default()),
                 facts,
             )),
-            Operation::Write { path, added } => all.paths.push(PathUse {
-                content: Some(Content::Literal(added.clone())),
+            Operation::Write { path, added, is_whole_file } => all.paths.push(PathUse {
+                content: Some(if *is_whole_file { Content::Literal } else { Content::Added }(added.clone())),
                 ..plain(path, Access::Write)
             }),
             Operation::Delete { path } => all.paths.push(PathUse {

@@ -15,6 +15,8 @@ pub struct Evaluation {
     pub effects: Vec<Effects>,
     /// The rules that take effect, outermost layer first.
     pub hits: Vec<MatchedRule>,
+    /// The rules that matched, but only observe.
+    pub observed: Vec<MatchedRule>,
     /// The engine's own decisions, such as on input past a limit.
     pub refusals: Vec<Decision>,
     /// What the user should be told of failed facts and passed limits.

@@ -6,13 +6,13 @@ use super::context::EventContext;
 use super::evaluation::{Evaluation, MatchedRule};
 use super::facts::{FactError, Facts};
 use super::path_match::PathMatcher;
-use super::{allow, derive, matches, rewrite};
+use super::repository_match::branch_of;
+use super::{allow, derive, gates, matches, rewrite};
 use crate::effects::{Access, Effects};
 use crate::event::{Decision, Event, EventName, Verdict};
 use crate::paths;
 use crate::rules::{Action, ActionKind, IndexEntry, Layer, Rule, Scope};
 use crate::shell::Program;
-use crate::text::{is_known, printable};
 
 /// `layers` are given outermost first.
 pub fn evaluate(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Evaluation {
@@ -30,12 +30,14 @@ pub struct Evaluator<'a> {
     facts: &'a dyn Facts,
     /// Off only to test that the index hides no match.
     pub is_indexed: bool,
+    /// Off while an earlier event is evaluated again.
+    counts_matches: bool,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(layers: &'a [Layer], facts: &'a dyn Facts) -> Self {
         facts.start_budget();
-        Self { layers, facts, is_indexed: true }
+        Self { layers, facts, is_indexed: true, counts_matches: true }
     }
 
     pub fn evaluate(&self, event: &Event) -> Evaluation {
@@ -49,7 +51,7 @@ impl<'a> Evaluator<'a> {
         if event.name == EventName::PreToolUse {
             self.ask_if_rules_are_unusable(&mut evaluation);
             self.rewrite(event, &mut evaluation);
-            self.refuse_writes_ahead_of_gates(&mut evaluation);
+            self.refuse_what_gates_cannot_check(event, &mut evaluation);
         }
         if event.name == EventName::PermissionRequest && evaluation.verdict() == Some(Verdict::Allow) {
             self.drop_allows_if_a_guard_asked(event, &mut evaluation);
@@ -147,7 +149,10 @@ impl<'a> Evaluator<'a> {
             if matches.is_empty() || matches!(rule.action, Action::Judge(_)) {
                 continue;
             }
-            if !rule.action.kind().is_guard() && !self.facts.trusts(layer) {
+            if !self.is_due(layer, rule) {
+                continue;
+            }
+            if !rule.action.kind().is_guard() && !rule.only_observes() && !self.facts.trusts(layer) {
                 evaluation.untrusted.push(rule.id.clone());
                 continue;
             }
@@ -158,6 +163,10 @@ impl<'a> Evaluator<'a> {
                 repository_files,
                 after_rewrite: false,
             };
+            if rule.only_observes() {
+                evaluation.observed.push(hit);
+                continue;
+            }
             // Two layers often have the same rule, which should act once.
             let is_duplicate = |known: &MatchedRule| {
                 known.rule.id == hit.rule.id
@@ -179,6 +188,12 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Whether this match is one that the rule's `every` picks. Where none are counted, each is.
+    fn is_due(&self, layer: &Layer, rule: &Rule) -> bool {
+        let Some(every) = rule.every.filter(|_| self.counts_matches) else { return true };
+        self.facts.match_number(layer, &rule.id).is_none_or(|number| number.is_multiple_of(every.get()))
+    }
+
     /// A command or a gate works on its own layer's directory, and on the files that its rule matched.
     fn have_same_effect(&self, left: &MatchedRule, right: &MatchedRule) -> bool {
         !matches!(left.rule.action.kind(), ActionKind::Run | ActionKind::Gate | ActionKind::Script)
@@ -193,7 +208,8 @@ impl<'a> Evaluator<'a> {
 
     /// The host's permission prompt may be a guard's own question, which no `allow` answers.
     fn drop_allows_if_a_guard_asked(&self, event: &Event, evaluation: &mut Evaluation) {
-        let mut before = self.match_rules(&event.clone().with_name(EventName::PreToolUse));
+        let mut before = Self { counts_matches: false, ..*self }
+            .match_rules(&event.clone().with_name(EventName::PreToolUse));
         self.ask_if_rules_are_unusable(&mut before);
         if before.verdict() >= Some(Verdict::Ask) {
             evaluation.hits.retain(|hit| !hit.is_allow());
@@ -234,14 +250,15 @@ impl<'a> Evaluator<'a> {
         let mut edits = Vec::new();
         evaluation.hits.retain(|hit| {
             let Action::Rewrite(template) = &hit.rule.action else { return true };
-            let replacement =
-                match rewrite::replacement(template, event, &self.layers[hit.layer].anchor, self.facts) {
-                    Ok(replacement) => replacement,
-                    Err(error) => {
-                        evaluation.refusals.push(cannot_check(format_args!("it {error}")));
-                        return false;
-                    }
-                };
+            let anchor = &self.layers[hit.layer].anchor;
+            let branch = || branch_of(hit.matches.first(), event, &evaluation.effects, anchor, self.facts);
+            let replacement = match rewrite::replacement(template, event, branch) {
+                Ok(replacement) => replacement,
+                Err(error) => {
+                    evaluation.refusals.push(cannot_check(format_args!("it {error}")));
+                    return false;
+                }
+            };
             let Some(found) = hit
                 .matches
                 .chunk_by(|left, right| left.command == right.command)
@@ -273,39 +290,14 @@ impl<'a> Evaluator<'a> {
         evaluation.rewritten = Some(rewritten);
     }
 
-    /// A gate checks the files as they are now, which a write earlier in the same call would outdate.
-    fn refuse_writes_ahead_of_gates(&self, evaluation: &mut Evaluation) {
-        for hit in evaluation
-            .hits
-            .iter()
-            .filter(|hit| hit.rule.action.kind() == ActionKind::Gate && !hit.after_rewrite)
-        {
-            if let Some(path) = write_before_gate(hit, &evaluation.effects, &self.layers[hit.layer].anchor) {
-                let reason = format!(
-                    "This call writes {} before a command that must pass a check. Make the change first, then run that command on its own. [rulehook: {}]",
-                    printable(path),
-                    hit.rule.id
-                );
-                evaluation.refusals.push(Decision { verdict: Verdict::Deny, reason });
-            }
-        }
+    fn refuse_what_gates_cannot_check(&self, event: &Event, evaluation: &mut Evaluation) {
+        let gates = evaluation.hits.iter().filter(|hit| hit.rule.action.kind() == ActionKind::Gate);
+        let refusal = |gate: &MatchedRule| {
+            gates::refusal(gate, &self.layers[gate.layer].anchor, event, evaluation, self.facts)
+        };
+        let refusals: Vec<_> = gates.filter_map(refusal).collect();
+        evaluation.refusals.extend(refusals);
     }
-}
-
-/// A file of `project` that the call may change before the last command that the gate matched.
-fn write_before_gate<'a>(gate: &MatchedRule, effects: &'a [Effects], project: &str) -> Option<&'a str> {
-    let last = gate.matches.iter().max_by_key(|found| found.command)?;
-    let (effects, gated) = (effects.get(last.call?)?, last.command?);
-    let start = effects.commands.get(gated)?.span.start;
-    for (command, used) in effects.all_paths() {
-        let is_earlier = command.map_or(used.span.start < start, |command| command < gated);
-        let is_checked = !is_known(&used.path)
-            || paths::below(&paths::tidy(&used.path), project).is_some_and(|rest| !rest.starts_with(".git/"));
-        if is_earlier && is_checked && derive::changes_a_file(used) {
-            return Some(&used.path);
-        }
-    }
-    None
 }
 
 fn cannot_check(cause: impl std::fmt::Display) -> Decision {

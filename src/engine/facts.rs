@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::paths::{self, AbsPath};
-use crate::rules::{Layer, Once};
+use crate::rules::{Layer, Once, Since};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FileKind {
@@ -23,10 +23,44 @@ pub struct DirEntry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum FileSet {
     /// Those that the session changed. Outside a session, all uncommitted ones.
-    Changed,
+    Changed(Since),
+    /// Those of them that are new.
+    Added(Since),
     Staged,
     /// All that git does not ignore.
     Present,
+}
+
+/// One file's version in `HEAD`, in the index and on the disk. `None` means that it is absent.
+///
+/// A version is git's mode and id, or empty text if all three are the same.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FileStatus {
+    pub path: String,
+    pub in_head: Option<String>,
+    pub in_index: Option<String>,
+    pub on_disk: Option<String>,
+    pub is_tracked: bool,
+}
+
+/// What a name stands for in a repository.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Revision {
+    Branch(String),
+    /// Only a remote has a branch of that name.
+    RemoteBranch,
+    Commit,
+    Missing,
+}
+
+/// The questions that a forecast asks of one working tree. Paths are absolute.
+pub trait WorkingTree {
+    /// Every file that git tracks or does not ignore.
+    fn status(&self) -> Fact<Rc<[FileStatus]>>;
+
+    fn revision(&self, name: &str) -> Fact<Revision>;
+
+    fn is_ignored(&self, path: &str) -> Fact<bool>;
 }
 
 /// Why a fact could not be found out. Whatever depends on it is unknown.
@@ -37,6 +71,8 @@ pub enum FactError {
     /// Nothing failed, but the answer is only settled while the call runs.
     #[error("can't tell in advance {0}")]
     Undetermined(&'static str),
+    #[error("has not seen the prompt that began this turn")]
+    NoPrompt,
 }
 
 impl FactError {
@@ -77,6 +113,21 @@ pub trait Facts {
 
     /// The counterparts of `directory` in the repository's other worktrees that the session wrote in.
     fn other_checkouts(&self, directory: &AbsPath) -> Vec<AbsPath>;
+
+    /// The counterpart of `directory` in the working tree at `root`, if the two share a repository.
+    fn counterpart(&self, directory: &AbsPath, root: &AbsPath) -> Option<AbsPath>;
+
+    /// The working tree whose top directory is `root`.
+    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>>;
+
+    /// The text of the file at `path`. `None` if it can't be had, so that every line written there is new.
+    fn text(&self, path: &str) -> Option<String>;
+
+    /// The person's prompt that began this turn, if it is known.
+    fn turn_prompt(&self) -> Option<Rc<str>>;
+
+    /// The number of this event among those that `rule` has matched in the session, if they are counted.
+    fn match_number(&self, layer: &Layer, rule: &str) -> Option<u32>;
 
     /// Whether `rule` has fired in the period that `once` names. `file` matters only to `Once::File`.
     fn has_fired(&self, rule: &str, once: Once, file: &str) -> bool;
@@ -139,6 +190,26 @@ impl Facts for EmptyFacts {
 
     fn other_checkouts(&self, _: &AbsPath) -> Vec<AbsPath> {
         Vec::new()
+    }
+
+    fn counterpart(&self, _: &AbsPath, _: &AbsPath) -> Option<AbsPath> {
+        None
+    }
+
+    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
+        Err(FactError::new(root, "it is not a repository"))
+    }
+
+    fn text(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn turn_prompt(&self) -> Option<Rc<str>> {
+        None
+    }
+
+    fn match_number(&self, _: &Layer, _: &str) -> Option<u32> {
+        None
     }
 
     fn has_fired(&self, _: &str, _: Once, _: &str) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-use super::facts::{DirEntry, Fact, FactError, Facts, FileKind, FileSet};
+use super::facts::{DirEntry, Fact, FactError, Facts, FileKind, FileSet, WorkingTree};
 use crate::paths::{self, AbsPath};
 use crate::rules::{Layer, Once};
 
@@ -63,6 +63,9 @@ impl Facts for FakeFacts {
 
     fn kind(&self, path: &str) -> Fact<Option<FileKind>> {
         let path = self.resolve(path);
+        if path == absolute(".git") {
+            return Ok(Some(FileKind::Directory));
+        }
         let is_file =
             self.files.iter().find_map(|file| Some(paths::below(&absolute(file), &path)?.is_empty()));
         Ok(is_file.map(|is_file| if is_file { FileKind::File } else { FileKind::Directory }))
@@ -92,7 +95,7 @@ impl Facts for FakeFacts {
     fn files(&self, _: &AbsPath, set: FileSet) -> Fact<Rc<[String]>> {
         self.repository()?;
         let files = match set {
-            FileSet::Changed => self.changed,
+            FileSet::Changed(_) | FileSet::Added(_) => self.changed,
             FileSet::Staged => self.staged,
             FileSet::Present => self.files,
         };
@@ -101,6 +104,26 @@ impl Facts for FakeFacts {
 
     fn other_checkouts(&self, _: &AbsPath) -> Vec<AbsPath> {
         Vec::new()
+    }
+
+    fn counterpart(&self, _: &AbsPath, _: &AbsPath) -> Option<AbsPath> {
+        None
+    }
+
+    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
+        Err(FactError::new(root, "it is not a repository"))
+    }
+
+    fn text(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn turn_prompt(&self) -> Option<Rc<str>> {
+        None
+    }
+
+    fn match_number(&self, _: &Layer, _: &str) -> Option<u32> {
+        None
     }
 
     fn has_fired(&self, _: &str, _: Once, _: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Finds what one rule matches in an event.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::conditions::ConditionEvaluator;
@@ -44,17 +45,22 @@ pub fn find<'a>(rule: &Rule, context: &'a EventContext<'a>, matcher: &'a PathMat
     if has_fired(Once::Session, "") || has_fired(Once::Turn, "") {
         return found;
     }
-    // If the list fails, the rule is evaluated once without it, and its condition reports the failure.
-    let listed = rule.conditions.file_list().and_then(|condition| matcher.repository_files(condition).ok());
-    let listed: Vec<Option<&str>> = match &listed {
-        Some(files) => files.iter().map(|file| Some(file.as_str())).collect(),
-        None => vec![None],
-    };
-    let inputs = context.inputs(&rule.conditions, matcher).into_iter();
-    let inputs = inputs.flat_map(|input| listed.iter().map(move |&listed| MatchInput { listed, ..input }));
-
     let table = MemoTable::new(&rule.conditions);
-    let mut conditions_seen = BTreeSet::new();
+    let file_list = rule.conditions.file_list();
+    let file_list =
+        table.0.iter().find(|memo| file_list.is_some_and(|list| std::ptr::eq(list, memo.condition)));
+    let inputs = context.inputs(&rule.conditions, matcher);
+    // If the list fails, the rule is evaluated once without it, and its condition reports the failure.
+    let list_for = |input: &MatchInput<'a>| {
+        ConditionEvaluator::new(context, matcher, *input).test_repository(file_list?).ok()
+    };
+    let lists: Vec<_> = inputs.iter().map(list_for).collect();
+    let inputs = inputs.into_iter().zip(&lists).flat_map(|(input, list)| {
+        let files = list.iter().flat_map(|list| &list.files).map(|file| Some(file.as_str()));
+        files.chain(list.is_none().then_some(None)).map(move |listed| MatchInput { listed, ..input })
+    });
+
+    let mut traces_seen = BTreeSet::new();
     let mut certain_matches = 0;
     for input in inputs.take_while(|_| matcher.facts.limit_reached().is_none()) {
         let mut evaluator = ConditionEvaluator::new(context, matcher, input);
@@ -70,7 +76,9 @@ pub fn find<'a>(rule: &Rule, context: &'a EventContext<'a>, matcher: &'a PathMat
         if let Some(file) = input.listed {
             found.repository_files.push(file.to_owned());
         } else {
-            for (_, trace) in evaluator.traces.iter().filter(|(id, _)| conditions_seen.insert(*id)) {
+            // The memo keeps each trace with files alive, so its address identifies it.
+            let with_files = evaluator.traces.iter().filter(|trace| !trace.files.is_empty());
+            for trace in with_files.filter(|trace| traces_seen.insert(Rc::as_ptr(trace))) {
                 found.repository_files.extend_from_slice(&trace.files);
             }
         }
@@ -98,7 +106,7 @@ fn fires(rule: &Rule, result: MatchResult) -> bool {
 }
 
 fn describe(input: MatchInput, evaluator: &ConditionEvaluator, result: MatchResult) -> Match {
-    let words: Vec<_> = evaluator.traces.iter().map(|(_, trace)| Arc::clone(&trace.words)).collect();
+    let words: Vec<_> = evaluator.traces.iter().map(|trace| Arc::clone(&trace.words)).collect();
     let word_spans = words.iter().flat_map(|words| words.iter()).map(|word| word.span.clone());
     let mut spans: Vec<_> = match input.path {
         Some(path) => word_spans.take(MAX_WORD_SPANS_PER_PATH).chain([path.used.span.clone()]).collect(),

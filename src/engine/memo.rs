@@ -1,6 +1,6 @@
 //! A rule's conditions with a cache on each, so that a call with many paths or commands takes linear time.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::command_match::MatchedWord;
 use super::facts::Fact;
 use super::truth::{MatchMode, MatchResult};
+use crate::paths::AbsPath;
 use crate::rules::{Condition, Conditions};
 
 /// One condition's result, and what it matched.
@@ -34,14 +35,13 @@ pub struct Key {
     pub call: Option<usize>,
     pub command: Option<usize>,
     pub subcommand_len: Option<usize>,
+    pub repository: Option<AbsPath>,
 }
 
 /// Mirrors one table of [`Conditions`].
 pub struct MemoTable<'a>(pub Vec<Memo<'a>>);
 
 pub struct Memo<'a> {
-    /// Unique within the rule.
-    pub id: usize,
     pub condition: &'a Condition,
     /// The tables of an `any` or an `unless`.
     pub tables: Vec<MemoTable<'a>>,
@@ -50,18 +50,13 @@ pub struct Memo<'a> {
 
 impl<'a> MemoTable<'a> {
     pub fn new(conditions: &'a Conditions) -> Self {
-        Self::numbered(conditions, &Cell::new(0))
-    }
-
-    fn numbered(conditions: &'a Conditions, next_id: &Cell<usize>) -> Self {
         let memo = |condition: &'a Condition| {
             let tables = match condition {
                 Condition::Any(tables) | Condition::Unless(tables) => tables.as_slice(),
                 _ => &[],
             };
-            let id = next_id.replace(next_id.get() + 1);
-            let tables = tables.iter().map(|table| Self::numbered(table, next_id)).collect();
-            Memo { id, condition, tables, cache: RefCell::default() }
+            let tables = tables.iter().map(Self::new).collect();
+            Memo { condition, tables, cache: RefCell::default() }
         };
         Self(conditions.0.iter().map(memo).collect())
     }

@@ -13,12 +13,15 @@ mod evaluator;
 mod facts;
 #[cfg(test)]
 mod fake_facts;
+mod forecast;
+mod gates;
 mod matches;
 mod memo;
 mod misses;
 mod path_candidates;
 mod path_match;
 mod repository;
+mod repository_match;
 mod rewrite;
 pub mod sample;
 #[cfg(test)]
@@ -30,6 +33,11 @@ pub use self::derive::{changes_a_file, may_write};
 pub use context::joined;
 pub use evaluation::{Evaluation, Match, MatchedRule};
 pub use evaluator::{evaluate, in_force};
-pub use facts::{DirEntry, EmptyFacts, Fact, FactError, Facts, FileKind, FileSet};
+pub use facts::{
+    DirEntry, EmptyFacts, Fact, FactError, Facts, FileKind, FileSet, FileStatus, Revision, WorkingTree,
+};
+pub use forecast::files::CommittedFile;
+pub use gates::{PlannedCommit, planned_commits};
 pub use misses::{Miss, near_misses};
 pub use repository::{repository_of, repository_of_path};
+pub use repository_match::branch_of;

@@ -27,6 +27,8 @@ pub struct PathCandidate {
     pub needs_empty_unknown: bool,
     /// It stands in for files that could not be listed.
     pub listing_error: Option<FactError>,
+    /// The lines that a write of the whole file adds to it, if it has an earlier text.
+    pub new_lines: OnceCell<Option<String>>,
 }
 
 /// One path of a call. Its candidates are worked out when a rule first needs them.
@@ -59,6 +61,7 @@ impl PathCandidate {
             is_destroyed: false,
             needs_empty_unknown: false,
             listing_error: None,
+            new_lines: OnceCell::new(),
         }
     }
 

@@ -13,7 +13,6 @@ use crate::paths::{self, AbsPath};
 use crate::pattern::{
     Anchor, Anchors, PathPattern, Relation, Target, TargetOptions, TempDirectory, Wildcard,
 };
-use crate::rules::Condition;
 use crate::text::{UNKNOWN, is_known};
 
 /// Matches the patterns of one layer.
@@ -158,25 +157,18 @@ impl<'a> PathMatcher<'a> {
         })
     }
 
-    /// The files that a `changed` or `staged` condition matches.
-    pub fn repository_files(&self, condition: &Condition) -> Fact<Vec<String>> {
-        match condition {
-            Condition::Changed(patterns) => {
-                let mut files = self.matching_files(patterns, FileSet::Changed)?;
-                for checkout in self.facts.other_checkouts(self.project) {
-                    let matcher = PathMatcher::new(&checkout, self.facts);
-                    files.extend(matcher.matching_files(patterns, FileSet::Changed)?);
-                }
-                Ok(files)
-            }
-            Condition::Staged(patterns) => self.matching_files(patterns, FileSet::Staged),
-            _ => Ok(Vec::new()),
-        }
+    /// Whether some file below `directory` could match, whatever its name.
+    pub fn may_match_below(&self, patterns: &[PathPattern], directory: &str) -> Fact<bool> {
+        let mut tree = PathCandidate::exact(directory, FileKind::Directory);
+        tree.is_recursive = true;
+        Ok(patterns.iter().any(|pattern| !pattern.negated && pattern.matches_at_any_depth())
+            || !self.matches(patterns, &tree, Access::Delete, MatchMode::Act)?.is_no())
     }
 
-    fn matching_files(&self, patterns: &[PathPattern], set: FileSet) -> Fact<Vec<String>> {
+    /// Those of `files` that are in the project and match.
+    pub fn matching_files(&self, patterns: &[PathPattern], files: &[String]) -> Fact<Vec<String>> {
         let mut matching = Vec::new();
-        for file in self.facts.files(self.project, set)?.iter() {
+        for file in files {
             let is_in_project = self.anchors().project.iter().any(|root| paths::below(file, root).is_some());
             if is_in_project && self.matches_file(patterns, file)? {
                 matching.push(file.clone());
@@ -212,7 +204,7 @@ impl<'a> PathMatcher<'a> {
         }
         // Git's list of files finds deeper matches without a walk.
         Ok(patterns.iter().any(PathPattern::matches_at_any_depth)
-            && !self.matching_files(patterns, FileSet::Present)?.is_empty())
+            && !self.matching_files(patterns, &self.facts.files(self.project, FileSet::Present)?)?.is_empty())
     }
 
     fn matches_file(&self, patterns: &[PathPattern], file: &str) -> Fact<bool> {

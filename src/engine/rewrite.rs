@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use super::command_match::{MatchedWord, WordRole};
 use super::evaluation::Match;
-use super::facts::{Fact, Facts};
+use super::facts::Fact;
 use crate::effects::Span;
 use crate::event::Event;
-use crate::paths::AbsPath;
 use crate::rules::template::{Placeholder, Template};
 use crate::text::{ShellText, shell_quote};
 
@@ -17,9 +16,13 @@ pub struct Edit {
 }
 
 /// A rewrite's text, with each value in it quoted as one word.
-pub fn replacement(template: &Template, event: &Event, project: &AbsPath, facts: &dyn Facts) -> Fact<String> {
+pub fn replacement(
+    template: &Template,
+    event: &Event,
+    branch: impl FnOnce() -> Fact<Option<String>>,
+) -> Fact<String> {
     let needs_branch = template.uses(|placeholder| matches!(placeholder, Placeholder::Branch));
-    let branch = if needs_branch { facts.branch(project)? } else { None };
+    let branch = if needs_branch { branch()? } else { None };
     Ok(template.fill(|placeholder, _| {
         let value = match placeholder {
             Placeholder::Branch => branch.clone().unwrap_or_default(),

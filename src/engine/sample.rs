@@ -22,8 +22,8 @@ pub fn failures<'a>(
 ) -> Vec<Problem> {
     let failure = |example: &Example| {
         let rule = layer.rules.iter().find(|rule| rule.id == example.rule)?;
-        let rule = Rule { conditions: without_environment(&rule.conditions), ..rule.clone() };
         let event = event_of(&example.sample, *rule.events.first()?, project);
+        let rule = Rule { conditions: without_environment(&rule.conditions, event.name), ..rule.clone() };
         let effects = Evaluator::new(&[], facts).effects(&event, &layer.programs, &mut Vec::new());
         let is_match = !matches::find(
             &rule,
@@ -61,11 +61,16 @@ fn event_of(sample: &Sample, name: EventName, cwd: &str) -> Event {
 }
 
 /// `conditions` without those on the environment, and without the exemptions that depend on it.
-fn without_environment(conditions: &Conditions) -> Conditions {
-    let is_environment = |condition: &Condition| condition.key().granularity() == Granularity::Environment;
+fn without_environment(conditions: &Conditions, event: EventName) -> Conditions {
+    let is_environment = |condition: &Condition| match condition {
+        Condition::Prompt(_) => !event.can(Ability::Prompt),
+        _ => condition.key().granularity() == Granularity::Environment,
+    };
     let kept = conditions.0.iter().filter(|condition| !is_environment(condition)).filter_map(|condition| {
         match condition {
-            Condition::Any(tables) => Some(Condition::Any(tables.iter().map(without_environment).collect())),
+            Condition::Any(tables) => {
+                Some(Condition::Any(tables.iter().map(|table| without_environment(table, event)).collect()))
+            }
             Condition::Unless(tables) => {
                 let tables: Vec<Conditions> =
                     tables.iter().filter(|table| !table.any(&is_environment)).cloned().collect();

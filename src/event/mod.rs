@@ -13,7 +13,7 @@ mod tools;
 pub use action_kind::ActionKind;
 pub use answer::{Answer, Decision, Verdict};
 pub use name::{Ability, EventName};
-pub use payload::{CallParts, EventParts, SHELL_TEXT_FIELD, input_field, is_tool_field};
+pub use payload::{CallParts, EventParts, ORIGINAL_TEXT_FIELD, SHELL_TEXT_FIELD, input_field, is_tool_field};
 
 use serde_json::Value;
 
@@ -78,8 +78,8 @@ pub enum Operation {
     Read { path: String },
     /// Searches the contents of a file or tree. A `glob` without a slash applies at any depth.
     Search { path: String, glob: Option<String> },
-    /// Creates or changes a file. `added` is the text that is new to it.
-    Write { path: String, added: String },
+    /// Creates or changes a file. `added` is the whole of its new text, or else the lines that an edit adds.
+    Write { path: String, added: String, is_whole_file: bool },
     /// Removes a file or moves it away.
     Delete { path: String },
 }

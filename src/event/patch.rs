@@ -1,6 +1,9 @@
 //! The files that `apply_patch` text changes.
 
+use std::collections::BTreeMap;
+
 use super::Operation;
+use crate::text::new_lines;
 
 const ADD: &str = "*** Add File:";
 const UPDATE: &str = "*** Update File:";
@@ -25,7 +28,11 @@ pub fn operations(patch: &str) -> Vec<Operation> {
     let mut operations = Vec::new();
     // An added line belongs to the last real header, or perhaps to a later indented one.
     let (mut real, mut indented) = (None, None);
+    let mut removed: BTreeMap<usize, String> = BTreeMap::new();
     for line in patch.lines() {
+        if let (Some(text), Some(index)) = (line.strip_prefix('-'), real) {
+            removed.entry(index).or_default().extend([text, "\n"]);
+        }
         if let Some(text) = line.strip_prefix('+') {
             for index in [real, indented].into_iter().flatten() {
                 if let Some(Operation::Write { added, .. }) = operations.get_mut(index) {
@@ -50,8 +57,13 @@ pub fn operations(patch: &str) -> Vec<Operation> {
         }
         operations.push(match marker {
             DELETE => Operation::Delete { path },
-            _ => Operation::Write { path, added: String::new() },
+            _ => Operation::Write { path, added: String::new(), is_whole_file: marker == ADD },
         });
+    }
+    for (index, removed) in removed {
+        if let Operation::Write { added, .. } = &mut operations[index] {
+            *added = new_lines(&removed, added);
+        }
     }
     operations
 }
@@ -61,7 +73,11 @@ mod tests {
     use super::*;
 
     fn write(path: &str, added: &str) -> Operation {
-        Operation::Write { path: path.into(), added: added.into() }
+        Operation::Write { path: path.into(), added: added.into(), is_whole_file: false }
+    }
+
+    fn add(path: &str, added: &str) -> Operation {
+        Operation::Write { path: path.into(), added: added.into(), is_whole_file: true }
     }
 
     fn delete(path: &str) -> Operation {
@@ -71,16 +87,16 @@ mod tests {
     #[test]
     fn every_file_is_named_with_the_lines_added_to_it() {
         for (body, expected) in [
-            ("*** Add File: a b.txt\n+one\n++two\n", vec![write("a b.txt", "one\n+two\n")]),
+            ("*** Add File: a b.txt\n+one\n++two\n", vec![add("a b.txt", "one\n+two\n")]),
             ("*** Update File: a\r\n@@\r\n same\r\n-old\r\n+new\r\n", vec![write("a", "new\n")]),
-            ("*** Delete File: a\n*** Add File: b\n+x\n", vec![delete("a"), write("b", "x\n")]),
+            ("*** Delete File: a\n*** Add File: b\n+x\n", vec![delete("a"), add("b", "x\n")]),
             (
                 "*** Update File: a\n*** Move to: b\n+x\n",
                 vec![write("a", ""), delete("a"), write("b", "x\n")],
             ),
-            ("  *** Add File: a  \n+x\n", vec![write("a", "x\n")]),
-            ("*** Add File: a\n+*** Delete File: b\n", vec![write("a", "*** Delete File: b\n")]),
-            ("*** Update File: a\n *** Add File: b\n+x\n", vec![write("a", "x\n"), write("b", "x\n")]),
+            ("  *** Add File: a  \n+x\n", vec![add("a", "x\n")]),
+            ("*** Add File: a\n+*** Delete File: b\n", vec![add("a", "*** Delete File: b\n")]),
+            ("*** Update File: a\n *** Add File: b\n+x\n", vec![write("a", "x\n"), add("b", "x\n")]),
         ] {
             assert_eq!(operations(&format!("*** Begin Patch\n{body}*** End Patch\n")), expected, "{body}");
         }

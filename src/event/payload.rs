@@ -10,6 +10,9 @@ use crate::paths::AbsPath;
 /// The path of a shell call's text, as a `field` condition spells it.
 pub const SHELL_TEXT_FIELD: &str = "tool_input.command";
 
+/// The field that holds what a file held before a tool wrote all of it.
+pub const ORIGINAL_TEXT_FIELD: &str = "tool_response.originalFile";
+
 /// The path of the tool's input called `name`.
 pub fn input_field(name: &str) -> String {
     format!("tool_input.{name}")

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Dialect, Operation, ToolCall, patch};
+use crate::text::new_lines;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Kind {
@@ -45,6 +46,7 @@ const MAX_SEARCHES: usize = 256;
 
 const PATH_KEYS: [&str; 4] = ["file_path", "notebook_path", "path", "paths"];
 const ADDED_KEYS: [&str; 4] = ["content", "new_string", "new_source", "newText"];
+const REMOVED_KEYS: [&str; 2] = ["old_string", "oldText"];
 const OUTPUT_KEYS: [&str; 6] = ["stdout", "stderr", "output", "text", "content", "file"];
 
 impl ToolCall {
@@ -111,15 +113,23 @@ fn operations(kind: Kind, input: &Value) -> Vec<Operation> {
             let added = added_text(input);
             // Beside a patch, `file_path` only repeats the first of its files.
             if operations.is_empty() || !added.is_empty() {
-                operations
-                    .extend(paths.into_iter().map(|path| Operation::Write { path, added: added.clone() }));
+                let is_whole_file = input["content"].as_str() == Some(&added);
+                operations.extend(paths.into_iter().map(|path| Operation::Write {
+                    path,
+                    added: added.clone(),
+                    is_whole_file,
+                }));
             }
             operations
         }
         Kind::Delete => paths.into_iter().map(|path| Operation::Delete { path }).collect(),
         Kind::Move => {
             let sources = texts(&input["source"]).map(|path| Operation::Delete { path: path.into() });
-            let write = |path: &str| Operation::Write { path: path.into(), added: String::new() };
+            let write = |path: &str| Operation::Write {
+                path: path.into(),
+                added: String::new(),
+                is_whole_file: false,
+            };
             sources.chain(texts(&input["destination"]).map(write)).collect()
         }
         Kind::NoFiles => Vec::new(),
@@ -166,6 +176,10 @@ fn searches(roots: Vec<String>, globs: Option<&str>) -> Vec<Operation> {
 }
 
 fn added_text(input: &Value) -> String {
-    let edits = std::iter::once(input).chain(input["edits"].as_array().into_iter().flatten());
-    edits.flat_map(|edit| ADDED_KEYS.iter().flat_map(|key| texts(&edit[key]))).collect::<Vec<_>>().join("\n")
+    let joined = |keys: &[&str]| {
+        let edits = std::iter::once(input).chain(input["edits"].as_array().into_iter().flatten());
+        edits.flat_map(|edit| keys.iter().flat_map(|key| texts(&edit[key]))).collect::<Vec<_>>().join("\n")
+    };
+    let (removed, added) = (joined(&REMOVED_KEYS), joined(&ADDED_KEYS));
+    if removed.is_empty() { added } else { new_lines(&removed, &added) }
 }

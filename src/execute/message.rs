@@ -3,6 +3,7 @@
 use super::{ActionContext, ActionOutput, run};
 use crate::action_result::{ActionResult, Status};
 use crate::event::Ability;
+use crate::git;
 use crate::rules::TextSource;
 use crate::rules::template::Placeholder;
 
@@ -17,9 +18,11 @@ pub(super) fn emit(context: &ActionContext, source: &TextSource, recipient: Reci
     let ActionContext { rule, session, .. } = context;
     let mut output = ActionOutput::default();
     let mut only_if_changed = true;
+    let mut is_snapshot = false;
     let text = match source {
         TextSource::Text(template) => {
             only_if_changed = template.uses(|placeholder| placeholder == Placeholder::Snapshot);
+            is_snapshot = only_if_changed && matches!(recipient, Recipient::Model);
             let follows_a_read = rule.event.name.can(Ability::Output) && !rule.evaluation.may_write;
             if only_if_changed && follows_a_read && session.has_sent_message(&rule.layer.anchor, rule.id()) {
                 return ActionResult::new(Status::Skipped, "nothing could have changed").into();
@@ -35,6 +38,7 @@ pub(super) fn emit(context: &ActionContext, source: &TextSource, recipient: Reci
             stdout
         }
     };
+    let last_snapshot = is_snapshot.then(|| session.last_message(&rule.layer.anchor, rule.id())).flatten();
     if only_if_changed && !session.claim_message(&rule.layer.anchor, rule.id(), &text) {
         output.result.get_or_insert_with(|| ActionResult::new(Status::Skipped, "the same as last time"));
     } else if !text.trim_end().is_empty() {
@@ -42,7 +46,11 @@ pub(super) fn emit(context: &ActionContext, source: &TextSource, recipient: Reci
             Recipient::Model => &mut output.answer.context,
             Recipient::User => &mut output.answer.notices,
         };
-        messages.push(text.trim_end().to_owned());
+        if is_snapshot {
+            session.keep_message(&rule.layer.anchor, rule.id(), &text);
+        }
+        let changes = last_snapshot.and_then(|last| git::snapshot_changes(&last, &text));
+        messages.push(changes.unwrap_or_else(|| text.trim_end().to_owned()));
     }
     output
 }

@@ -119,6 +119,10 @@ impl Executor<'_> {
 }
 
 fn run_action(context: &ActionContext, verdict_so_far: Option<Verdict>) -> ActionOutput {
+    if !stop::claim_reminder(context) {
+        return ActionResult::new(Status::Skipped, "it was said before, and this turn changed nothing")
+            .into();
+    }
     match &context.rule.hit.rule.action {
         Action::Inject(source) => message::emit(context, source, message::Recipient::Model),
         Action::Notify(source) => message::emit(context, source, message::Recipient::User),

@@ -1,10 +1,10 @@
 //! Blocks a stop as far as the session's budget allows, and tells the user what is left failing.
 
-use super::{Execution, Executor};
+use super::{ActionContext, Execution, Executor};
 use crate::action_result::Status;
 use crate::event::{Event, EventName, Verdict};
-use crate::rules::{Layer, Scope};
-use crate::session::StopRequest;
+use crate::rules::{Action, Condition, Layer, Once, Scope, TextSource};
+use crate::session::{Key, StopRequest};
 use crate::text::{printable, shorten};
 
 const DEFAULT_ATTEMPTS: u32 = 3;
@@ -41,6 +41,28 @@ pub fn exemption(event: &Event) -> Option<&'static str> {
         }
         _ => None,
     }
+}
+
+/// False for a reminder at a stop that was given in an earlier turn, unless this turn has changed a file.
+/// A rule on the prompt or on the payload is about this turn's words, and is no reminder.
+pub fn claim_reminder(context: &ActionContext) -> bool {
+    let ActionContext { rule, session, .. } = context;
+    let conditions = &rule.hit.rule.conditions;
+    let is_reminder = match rule.hit.rule.action {
+        Action::Decide(..) => rule.hit.rule.every.is_none(),
+        Action::Notify(TextSource::Text(_)) => conditions.any(&|condition| condition.key().lists_files()),
+        _ => false,
+    };
+    let is_about_words =
+        conditions.any(&|condition| matches!(condition, Condition::Prompt(_) | Condition::Field(..)));
+    if !is_reminder || is_about_words || rule.event.name != EventName::Stop || exemption(rule.event).is_some()
+    {
+        return true;
+    }
+    let key = Key::Reminded { rule: rule.id(), anchor: &rule.layer.anchor };
+    let is_due = !session.has_seen(key, Once::Session) || session.may_have_edited_in_turn();
+    session.mark_seen(&[key], Once::Session);
+    is_due
 }
 
 /// Adds the `blocks` that the budget allows to the answer. Each comes with the index of its hit.

@@ -74,7 +74,9 @@ pub fn named(log: &Log, project: &str, id: &str) -> io::Result<Option<Record>> {
 /// The last event that `rule` matched: in `project` if there is one, else anywhere.
 fn last_match(log: &Log, project: &str, rule: &str) -> io::Result<Option<Record>> {
     let marker = format!(r#""rule":{}"#, serde_json::Value::from(rule));
-    last(log, &marker, project, |record| record.hits.iter().any(|hit| hit.rule == rule))
+    last(log, &marker, project, |record| {
+        record.hits.iter().chain(&record.observed).any(|hit| hit.rule == rule)
+    })
 }
 
 fn last(

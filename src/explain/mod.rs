@@ -95,11 +95,13 @@ impl Explanation {
         };
         let hits = analysis.evaluation.hits.iter().map(hit).collect();
         let verdict = analysis.evaluation.verdict();
+        let observed =
+            analysis.evaluation.observed.iter().map(|hit| observed_note(&audit::LoggedHit::new(hit)));
         Self {
             verdict,
             reason: analysis.reason(),
             rewritten: analysis.evaluation.rewritten.clone().filter(|_| verdict != Some(Verdict::Deny)),
-            ..analysis.explain(hits, Vec::new())
+            ..analysis.explain(hits, observed.collect())
         }
     }
 
@@ -108,6 +110,7 @@ impl Explanation {
         let event = record.to_event()?;
         let analysis = Analysis::open(&event);
         let mut notes = record.notices.clone();
+        notes.extend(record.observed.iter().map(observed_note));
         let hits = record.hits.iter().map(|logged| analysis.logged_hit(logged, &mut notes)).collect();
         if record.unattended {
             notes.push("Prompts were bypassed, so the question became a refusal.".into());
@@ -245,6 +248,10 @@ impl<'a> Analysis<'a> {
             excerpt.mark(&matches);
         }
     }
+}
+
+fn observed_note(hit: &audit::LoggedHit) -> String {
+    format!("`{}` matches, but it only observes, so its `{}` has no effect.", hit.rule, hit.action)
 }
 
 fn tables(rule: &Rule) -> Vec<Origin> {

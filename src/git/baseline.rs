@@ -80,6 +80,13 @@ impl Baseline {
         self.ignored.get(path).or_else(|| self.dirty.get(path))
     }
 
+    /// This baseline with other versions of some files.
+    #[must_use]
+    pub fn with_versions(mut self, versions: &[(RepoPath, FileVersion)]) -> Self {
+        self.dirty.extend(versions.iter().cloned());
+        self
+    }
+
     /// Makes the files of the repository at `directory` part of this baseline.
     pub fn nest(&mut self, directory: &str, inner: Self) {
         self.nested.insert(RepoPath::new(directory), inner);
@@ -215,7 +222,7 @@ impl Repo {
         Ok(differences.collect())
     }
 
-    fn untracked_version(&self, path: &str, stats: &StatCache) -> Result<Option<Version>> {
+    pub(super) fn untracked_version(&self, path: &str, stats: &StatCache) -> Result<Option<Version>> {
         let on_disk = self.root.join(path);
         let Ok(file) = fs::symlink_metadata(&on_disk) else { return Ok(None) };
         let Some(mode) = self.untracked_mode(&file) else { return Ok(None) };

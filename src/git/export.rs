@@ -7,8 +7,9 @@ use std::path::{Component, Path};
 
 use bstr::{BString, ByteSlice};
 
+use super::status::bare_entry;
 use super::version::{Mode, Version};
-use super::{Baseline, Repo, Result};
+use super::{Baseline, Change, Repo, Result};
 use crate::paths::RepoPath;
 
 /// How faithful an exported baseline is.
@@ -62,6 +63,40 @@ impl Repo {
             }
         }
         Ok(export)
+    }
+
+    /// Makes `copy`, an export of `HEAD` with `changes`, a repository in which those are staged.
+    /// It borrows this repository's objects, and ignores every untracked file.
+    pub fn stage_in_copy(&self, copy: &Path, changes: &[Change]) -> Result<Self> {
+        let mut options = git2::RepositoryInitOptions::new();
+        git2::Repository::init_opts(
+            copy,
+            options.external_template(false).object_format(self.settings.format),
+        )?;
+        let objects = self.git.commondir().join("objects");
+        for (file, text) in [("objects/info/alternates", &*objects.to_string_lossy()), ("info/exclude", "*")]
+        {
+            let file = copy.join(".git").join(file);
+            fs::create_dir_all(file.parent().unwrap_or(copy))?;
+            fs::write(file, format!("{text}\n"))?;
+        }
+        let git = git2::Repository::open(copy)?;
+        let mut index = git.index()?;
+        if let Some(head) = self.head()? {
+            git.set_head_detached(head.id())?;
+            index.read_tree(&git.find_tree(head.tree_id())?)?;
+        }
+        for change in changes {
+            match Version::parse(&change.id, self.settings.format) {
+                Some(version) if git.odb()?.exists(version.id) || !version.is_blob() => {
+                    index.add(&bare_entry(change.path.as_bytes(), version))?;
+                }
+                Some(_) => index.add_path(change.path.as_ref())?,
+                None => index.remove_path(change.path.as_ref())?,
+            }
+        }
+        index.write()?;
+        Ok(Self::discover(copy)?.ok_or_else(|| io::Error::other("the copy is not a repository"))?)
     }
 }
 

@@ -12,6 +12,7 @@
 mod baseline;
 mod content_hash;
 mod export;
+mod forecast;
 mod ignore;
 mod incoming;
 mod index;
@@ -47,6 +48,7 @@ pub use locate::{branch, is_same_repository, main_checkout, worktree_root};
 pub use objects::{MAX_COPIED_AHEAD_BYTES, Objects};
 pub use restore::{Content, FileState, hunks, inspect};
 use settings::Settings;
+pub use snapshot::snapshot_changes;
 pub use tips::{Dropped, DroppedKind};
 
 use crate::paths::RepoPath;

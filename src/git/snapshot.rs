@@ -20,6 +20,9 @@ const MAX_PATH_BYTES: usize = 120;
 const MAX_COUNTED_FILES: usize = 200;
 const MAX_COUNTED_BYTES: usize = 1 << 20;
 
+const CLEAN: &str = "working tree clean";
+const TOTALS: &str = "the totals";
+
 impl Repo {
     /// What `git status --short --branch` and `git diff --stat HEAD` would say, in bounded space.
     ///
@@ -67,7 +70,7 @@ impl Repo {
         let (added, removed) =
             counts.iter().flatten().fold((0, 0), |sum, count| (sum.0 + count.0, sum.1 + count.1));
         lines.extend(match rows.len() {
-            0 => untracked.is_empty().then(|| "working tree clean".to_owned()),
+            0 => untracked.is_empty().then(|| CLEAN.to_owned()),
             1 => Some(format!("1 file changed, +{added} -{removed}")),
             files @ ..=MAX_COUNTED_FILES => Some(format!("{files} files changed, +{added} -{removed}")),
             files => Some(format!("{files} files changed")),
@@ -124,6 +127,33 @@ impl Repo {
         } else {
             bytes
         })
+    }
+}
+
+/// What has changed between two texts that hold a snapshot, if that takes less than half the space of `new`.
+pub fn snapshot_changes(old: &str, new: &str) -> Option<String> {
+    let is_replaced = |line: &&str| new.lines().any(|other| topic(other) == topic(line));
+    let gone: Vec<&str> =
+        old.lines().filter(|line| !is_replaced(line)).map(topic).filter(|topic| *topic != TOTALS).collect();
+    let mut lines = vec!["Since the last snapshot:"];
+    lines.extend(new.lines().filter(|line| !old.lines().any(|other| other == *line)));
+    let mut text = lines.join("\n");
+    if !gone.is_empty() {
+        text += &format!("\nNo longer listed: {}", gone.join(", "));
+    }
+    (text.len() * 2 < new.len()).then_some(text)
+}
+
+/// What a line of a snapshot is about, so that a later line can take its place.
+fn topic(line: &str) -> &str {
+    let is_code = |code: &str| code.ends_with(' ') && code.chars().all(|letter| " ?MTADRU".contains(letter));
+    match line.split_at_checked(3) {
+        Some(("## ", _)) => "the branch",
+        Some((code, row)) if is_code(code) => row.rsplit_once(" | +").map_or(row, |(path, _)| path),
+        _ if line.starts_with("HEAD ") => "HEAD",
+        _ if line.starts_with("… and ") => line.find("more ").map_or(line, |start| &line[start..]),
+        _ if line.starts_with(|first: char| first.is_ascii_digit()) || line == CLEAN => TOTALS,
+        _ => line,
     }
 }
 

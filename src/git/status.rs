@@ -167,7 +167,7 @@ fn conflict_code(entries: &[Entry]) -> Option<[char; 2]> {
     }
 }
 
-fn bare_entry(path: &[u8], Version { id, mode }: Version) -> IndexEntry {
+pub(super) fn bare_entry(path: &[u8], Version { id, mode }: Version) -> IndexEntry {
     let never = IndexTime::new(0, 0);
     IndexEntry {
         path: path.to_vec(),

@@ -83,6 +83,7 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     approvals::offer(event, &layers, &evaluation, &record, &mut answer);
     answer.is_unattended =
         answer.verdict() == Some(Verdict::Ask) && approvals::refuses_questions(event, &layers, facts);
+    record.observed = evaluation.observed.iter().map(LoggedHit::new).collect();
     record.take_inputs(event);
     record.micros = started.elapsed().as_micros() as u64;
     log(record, event, &mut answer);

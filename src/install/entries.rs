@@ -50,12 +50,14 @@ impl Requirements {
                     continue;
                 };
                 let personal = layer.scope == rules::Scope::User || rule.origin.file.ends_with(FILES[1]);
-                requirements.judges.extend(rule.events.iter().map(|&on| JudgeEntry {
-                    on,
-                    agent: judge.agent,
-                    prompt: judge.prompt.clone(),
-                    timeout: judge.timeout,
-                    personal,
+                requirements.judges.extend(rule.events.iter().filter(|_| !rule.only_observes()).map(|&on| {
+                    JudgeEntry {
+                        on,
+                        agent: judge.agent,
+                        prompt: judge.prompt.clone(),
+                        timeout: judge.timeout,
+                        personal,
+                    }
                 }));
             }
         }

@@ -19,6 +19,9 @@ const MAX_SHORT_TEXT_BYTES: usize = 1024;
 pub struct Regex {
     source: String,
     needles: Vec<String>,
+    /// Only the index reads these, when it is built.
+    #[serde(skip)]
+    other_needles: Vec<Vec<String>>,
     #[serde(skip)]
     general: OnceCell<Option<meta::Regex>>,
     #[serde(skip)]
@@ -43,6 +46,7 @@ impl Regex {
         Ok(Self {
             source: source.to_owned(),
             needles: needles(&hir).unwrap_or_default(),
+            other_needles: other_needles(&hir),
             general: OnceCell::new(),
             short: OnceCell::new(),
         })
@@ -51,6 +55,11 @@ impl Regex {
     /// Text of which every match, once [folded](Self::fold), holds at least one. Empty if there is none.
     pub fn needles(&self) -> &[String] {
         &self.needles
+    }
+
+    /// Other sets of text, of each of which every match holds at least one.
+    pub fn other_needles(&self) -> &[Vec<String>] {
+        &self.other_needles
     }
 
     /// Whether it is anchored at both ends and has no unbounded repetition.
@@ -107,6 +116,13 @@ impl PartialEq for Regex {
     fn eq(&self, other: &Self) -> bool {
         self.source == other.source
     }
+}
+
+/// The needles of each stretch between the repetitions and assertions of `hir`.
+fn other_needles(hir: &Hir) -> Vec<Vec<String>> {
+    let HirKind::Concat(parts) = hir.kind() else { return Vec::new() };
+    let runs = parts.split(|part| matches!(part.kind(), HirKind::Repetition(_) | HirKind::Look(_)));
+    runs.filter_map(|run| needles(&Hir::concat(run.to_vec()))).collect()
 }
 
 /// The most selective set of literals of which every match contains one.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::engine::{DirEntry, Fact, Facts, FileKind, FileSet};
+use crate::engine::{DirEntry, Fact, Facts, FileKind, FileSet, WorkingTree};
 use crate::paths::AbsPath;
 use crate::rules::{Layer, Once};
 use crate::system::SystemFacts;
@@ -65,6 +65,28 @@ impl Facts for ReplayFacts {
 
     fn other_checkouts(&self, _: &AbsPath) -> Vec<AbsPath> {
         Vec::new()
+    }
+
+    fn counterpart(&self, directory: &AbsPath, root: &AbsPath) -> Option<AbsPath> {
+        self.system.counterpart(directory, root)
+    }
+
+    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
+        self.system.working_tree(root)
+    }
+
+    /// Today's file may hold what the call wrote.
+    fn text(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn turn_prompt(&self) -> Option<Rc<str>> {
+        None
+    }
+
+    /// `Replay` applies `every` afterwards.
+    fn match_number(&self, _: &Layer, _: &str) -> Option<u32> {
+        None
     }
 
     /// `Replay` applies `once` afterwards, when the calls are in order again.

@@ -8,7 +8,7 @@ mod sources;
 mod tally;
 mod worker;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::num::NonZero;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
@@ -52,6 +52,8 @@ pub struct Replay {
     pending: VecDeque<Receiver<Results>>,
     /// The session, rule and file of each firing of a rule with `once`.
     fired: HashSet<[String; 3]>,
+    /// How often each rule with `every` has matched, by session and rule.
+    match_counts: HashMap<[String; 2], u32>,
     tally: Tally,
 }
 
@@ -77,6 +79,7 @@ impl Replay {
             batch_bytes: 0,
             pending: VecDeque::new(),
             fired: HashSet::new(),
+            match_counts: HashMap::new(),
             tally: Tally::default(),
         }
     }
@@ -120,8 +123,15 @@ impl Replay {
         }
     }
 
-    /// Whether `once` lets `hit` fire. Turns are not told apart, so a rule that fires once in each always does.
+    /// Whether `every` and `once` let `hit` fire. Turns are not told apart, so a rule that fires once in each always does.
     fn fires(&mut self, session: &str, hit: &MatchedRule) -> bool {
+        if let Some(every) = hit.rule.every {
+            let count = self.match_counts.entry([session, &hit.rule.id].map(str::to_owned)).or_default();
+            *count += 1;
+            if !count.is_multiple_of(every.get()) {
+                return false;
+            }
+        }
         let files = match hit.rule.once {
             Some(Once::Session) => vec![""],
             Some(Once::File) => hit.files(),

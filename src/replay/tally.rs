@@ -52,6 +52,8 @@ pub struct Tally {
     pub damaged_lines: u64,
     /// For each gate or script, the calls whose verdict depends on running it.
     pub not_run: BTreeMap<String, u64>,
+    /// For each rule that only observes, the calls that it matches.
+    pub observed: BTreeMap<String, u64>,
     /// The changes by rule. A call counts for each rule that decides it.
     pub changes: Vec<Change>,
     /// The transcript that each call was first seen in.
@@ -114,6 +116,9 @@ impl Tally {
 
     pub(super) fn add(&mut self, recorded: &RecordedCall, evaluation: &Evaluation) {
         self.calls += 1;
+        for hit in &evaluation.observed {
+            *self.observed.entry(hit.rule.id.clone()).or_default() += 1;
+        }
         let (from, to) = (recorded.fate, Fate::new(evaluation.verdict(), evaluation.rewritten.is_some()));
         let mut has_unrun_check = false;
         for hit in evaluation.hits.iter().filter(|_| to != Fate::Deny) {

@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::test_settings::TestSettings;
 use super::{Action, CompileInputs, Condition, Layer, Problems, Rule, Unattended, compile, index};
+use crate::event::Ability;
 use crate::shell;
 
 #[derive(Clone)]
@@ -40,6 +41,8 @@ pub struct Header {
     pub attempts: Option<u32>,
     pub unattended: Option<Unattended>,
     pub needs_baseline: bool,
+    pub needs_prompt: bool,
+    pub rule_count: usize,
     pub tests: Option<TestSettings>,
     pub undo: super::UndoTable,
     pub programs: BTreeMap<String, shell::Program>,
@@ -73,6 +76,8 @@ impl CompiledLayer {
             attempts: compilation.attempts,
             unattended: compilation.unattended,
             needs_baseline: compilation.rules.iter().any(needs_baseline),
+            needs_prompt: compilation.rules.iter().any(needs_prompt),
+            rule_count: compilation.rules.len(),
             tests: compilation.tests,
             undo: compilation.undo,
             programs: compilation.programs,
@@ -140,7 +145,14 @@ fn combined_version(layers: &[Layer]) -> u64 {
 fn needs_baseline(rule: &Rule) -> bool {
     rule.events.iter().any(|event| event.is_stop())
         || matches!(rule.action, Action::Gate(_))
-        || rule.conditions.any(&|condition| matches!(condition, Condition::Changed(_)))
+        || rule
+            .conditions
+            .any(&|condition| matches!(condition, Condition::Changed(..) | Condition::Added(..)))
+}
+
+fn needs_prompt(rule: &Rule) -> bool {
+    rule.events.iter().any(|event| !event.can(Ability::Prompt))
+        && rule.conditions.any(&|condition| matches!(condition, Condition::Prompt(_)))
 }
 
 #[cfg(test)]

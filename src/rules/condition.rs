@@ -47,9 +47,21 @@ pub enum Condition {
     Any(Vec<Conditions>),
     Branch(Words),
     Exists(Vec<Template>),
-    Changed(Vec<PathPattern>),
+    Changed(Vec<PathPattern>, Option<Since>),
+    Added(Vec<PathPattern>, Option<Since>),
     Staged(Vec<PathPattern>),
     Unless(Vec<Conditions>),
+}
+
+/// Where `changed` and `added` count from.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Since {
+    /// The start of the agent's session.
+    #[default]
+    Session,
+    /// The user's last prompt.
+    Turn,
 }
 
 /// Patterns on a whole word. The last one that matches decides.
@@ -94,7 +106,9 @@ impl ConditionKey {
     pub fn granularity(self) -> Granularity {
         use ConditionKey::*;
         match self {
-            On | Host | Agent | Mode | Env | Branch | Exists | Changed | Staged => Granularity::Environment,
+            On | Host | Agent | Mode | Env | Branch | Exists | Changed | Added | Staged => {
+                Granularity::Environment
+            }
             Field | Any | Unless | Prompt => Granularity::Event,
             Tool | Output => Granularity::Call,
             Command | Flags | Args | PipedTo | Via | Assigns | Directory | CommandRegex | Stdin | Message => {
@@ -104,10 +118,14 @@ impl ConditionKey {
         }
     }
 
+    /// Whether it picks files from a repository.
+    pub fn lists_files(self) -> bool {
+        matches!(self, Self::Changed | Self::Added | Self::Staged)
+    }
+
     /// What an event must hold for the condition to have anything to match.
     pub fn required_ability(self) -> Option<Ability> {
         match self {
-            Self::Prompt => Some(Ability::Prompt),
             Self::Output => Some(Ability::Output),
             _ if self.granularity() >= Granularity::Call => Some(Ability::Calls),
             _ => None,
@@ -191,10 +209,10 @@ impl Conditions {
         decided.reduce(|left, right| left && right)
     }
 
-    /// The `changed` or `staged` that supplies the files for a per-file `exists`. There is none if
+    /// The `changed`, `added` or `staged` that supplies the files for a per-file `exists`. There is none if
     /// the table has a condition on the call's paths, which then supplies them.
     pub fn file_list(&self) -> Option<&Condition> {
-        let list = self.0.iter().find(|it| matches!(it, Condition::Changed(_) | Condition::Staged(_)))?;
+        let list = self.0.iter().find(|it| it.key().lists_files())?;
         let is_used = self.any(&Condition::is_per_file_exists) && !self.any(&|it| it.paths().is_some());
         is_used.then_some(list)
     }

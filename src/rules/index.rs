@@ -3,6 +3,9 @@
 //! A prefilter is a cheap test that every match of the rule passes. A call reads the prefilters in
 //! place, and decodes a rule only if one of them passes.
 
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 
 use super::{CommandPattern, Condition, Conditions, Rule};
@@ -20,7 +23,7 @@ pub struct IndexEntry<'a> {
     rule: &'a [u8],
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Prefilter<'a> {
     /// A command runs this program, with this operand unless that is empty.
     Command(&'a str, &'a str),
@@ -28,9 +31,23 @@ pub enum Prefilter<'a> {
     Path(AccessSet, &'a str),
     /// A command's words contain this [folded](Regex::fold) text.
     Words(&'a str),
+    /// A command's input or message, or what is written to a file, contains this folded text or is partly unknown.
+    Text(&'a str),
+    /// This field of the payload contains this folded text.
+    Field(&'a str, &'a str),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// A prefilter that more rules share would have them all decoded, so a rarer one is better, however short.
+const MAX_SHARING_RULES: usize = 16;
+
+/// Prefilters of which every match passes at least one.
+type PrefilterSet<'a> = Vec<Prefilter<'a>>;
+
+/// How many of a layer's conditions could use each prefilter.
+#[derive(Default)]
+struct Frequencies<'a>(HashMap<Prefilter<'a>, usize>);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AccessSet(u8);
 
 impl AccessSet {
@@ -44,10 +61,14 @@ impl AccessSet {
 }
 
 pub fn encode(rules: &[Rule]) -> postcard::Result<Vec<u8>> {
+    let mut frequencies = Frequencies::default();
+    for rule in rules {
+        frequencies.count(&rule.conditions);
+    }
     let mut index = Vec::new();
     for rule in rules {
         let mut prefilters = Vec::new();
-        for prefilter in table_prefilters(&rule.conditions).unwrap_or_default() {
+        for prefilter in frequencies.best_set(&rule.conditions).unwrap_or_default() {
             prefilters = postcard::to_extend(&prefilter, prefilters)?;
         }
         let events = rule.events.iter().fold(0, |all, event| all | bit(*event));
@@ -89,26 +110,69 @@ fn bit(event: EventName) -> u64 {
     1 << event as u8
 }
 
-/// Prefilters of which every match passes at least one, or `None` if there is no such set.
-///
-/// All the conditions must hold, so the set of any one will do. The most selective is chosen.
-fn table_prefilters(conditions: &Conditions) -> Option<Vec<Prefilter<'_>>> {
-    let selectivity = |prefilter: &Prefilter| match prefilter {
-        Prefilter::Path(_, text) => text.len().min(1),
-        Prefilter::Command(program, operand) => program.len() + operand.len(),
-        Prefilter::Words(text) => text.len(),
-    };
-    conditions.0.iter().filter_map(condition_prefilters).max_by_key(|set| set.iter().map(selectivity).min())
+impl<'a> Frequencies<'a> {
+    fn count(&mut self, conditions: &'a Conditions) {
+        for condition in &conditions.0 {
+            if let Condition::Any(tables) = condition {
+                tables.iter().for_each(|table| self.count(table));
+                continue;
+            }
+            let prefilters: HashSet<_> = alternatives(condition).into_iter().flatten().flatten().collect();
+            for prefilter in prefilters {
+                *self.0.entry(prefilter).or_default() += 1;
+            }
+        }
+    }
+
+    /// All the conditions must hold, so the set of any one will do. `None` if none has a set.
+    fn best_set(&self, conditions: &'a Conditions) -> Option<PrefilterSet<'a>> {
+        let set_of = |condition: &'a Condition| {
+            let sets: Option<Vec<_>> = match condition {
+                Condition::Any(tables) => tables.iter().map(|table| self.best_set(table)).collect(),
+                _ => alternatives(condition)
+                    .into_iter()
+                    .map(|sets| self.most_selective(sets.into_iter()))
+                    .collect(),
+            };
+            Some(sets?.concat()).filter(|set| !set.is_empty())
+        };
+        self.most_selective(conditions.0.iter().filter_map(set_of))
+    }
+
+    fn most_selective(&self, sets: impl Iterator<Item = PrefilterSet<'a>>) -> Option<PrefilterSet<'a>> {
+        let selectivity = |prefilter: &Prefilter| {
+            let length = match prefilter {
+                Prefilter::Path(_, text) => text.len().min(1),
+                Prefilter::Command(program, operand) => program.len() + operand.len(),
+                Prefilter::Words(text) => text.len(),
+                // Searching these may mean folding a whole file.
+                Prefilter::Text(_) | Prefilter::Field(..) => 0,
+            };
+            let sharing = self.0.get(prefilter).copied().unwrap_or_default();
+            (Reverse(sharing.max(MAX_SHARING_RULES)), length)
+        };
+        sets.max_by_key(|set| set.iter().map(selectivity).min())
+    }
 }
 
-fn condition_prefilters(condition: &Condition) -> Option<Vec<Prefilter<'_>>> {
-    let alternatives: Option<Vec<_>> = match condition {
-        Condition::Command(patterns) => patterns.iter().map(command_prefilters).collect(),
-        Condition::CommandRegex(regexes) => regexes.iter().map(regex_prefilters).collect(),
-        Condition::Any(tables) => tables.iter().map(table_prefilters).collect(),
-        _ => return condition.paths().map(|(accesses, patterns)| path_prefilters(accesses, patterns)),
+/// For each item of the condition's list, the sets to choose from.
+fn alternatives<'a>(condition: &'a Condition) -> Vec<Vec<PrefilterSet<'a>>> {
+    let of_regexes = |regexes: &'a [Regex], prefilter: &dyn Fn(&'a str) -> Prefilter<'a>| {
+        regexes.iter().map(|regex| regex_prefilters(regex, prefilter)).collect()
     };
-    Some(alternatives?.concat())
+    match condition {
+        Condition::Command(patterns) => {
+            patterns.iter().map(|pattern| Vec::from_iter(command_prefilters(pattern))).collect()
+        }
+        Condition::CommandRegex(regexes) => of_regexes(regexes, &Prefilter::Words),
+        Condition::Stdin(regexes) | Condition::Message(regexes) | Condition::Content(regexes) => {
+            of_regexes(regexes, &Prefilter::Text)
+        }
+        Condition::Field(path, regexes) => of_regexes(regexes, &|needle| Prefilter::Field(path, needle)),
+        _ => Vec::from_iter(
+            condition.paths().map(|(accesses, patterns)| vec![path_prefilters(accesses, patterns)]),
+        ),
+    }
 }
 
 fn command_prefilters(pattern: &CommandPattern) -> Option<Vec<Prefilter<'_>>> {
@@ -118,9 +182,15 @@ fn command_prefilters(pattern: &CommandPattern) -> Option<Vec<Prefilter<'_>>> {
     Some(first_words.unwrap_or(vec![""]).into_iter().map(|word| Prefilter::Command(program, word)).collect())
 }
 
-fn regex_prefilters(regex: &Regex) -> Option<Vec<Prefilter<'_>>> {
-    let needles = regex.needles();
-    (!needles.is_empty()).then(|| needles.iter().map(|needle| Prefilter::Words(needle)).collect())
+/// Among equals the last is chosen, which is the set with the longest needles.
+fn regex_prefilters<'a>(
+    regex: &'a Regex,
+    prefilter: &dyn Fn(&'a str) -> Prefilter<'a>,
+) -> Vec<PrefilterSet<'a>> {
+    let sets = regex.other_needles().iter().map(Vec::as_slice).chain([regex.needles()]);
+    sets.filter(|set| !set.is_empty())
+        .map(|set| set.iter().map(|needle| prefilter(needle)).collect())
+        .collect()
 }
 
 fn path_prefilters<'a>(accesses: &[Access], patterns: &'a [PathPattern]) -> Vec<Prefilter<'a>> {

@@ -88,7 +88,7 @@ impl Layer {
 
     /// The rule of `entry`, which is at `position` in the index. It is decoded only once.
     pub fn rule_at(&self, position: usize, entry: &IndexEntry) -> &Rule {
-        let decoded = self.decoded.get_or_init(|| self.entries().map(|_| OnceCell::new()).collect());
+        let decoded = self.decoded.get_or_init(|| vec![OnceCell::new(); self.compiled.header.rule_count]);
         decoded[position].get_or_init(|| Box::new(entry.rule()))
     }
 
@@ -135,6 +135,11 @@ impl Layer {
     /// Whether some rule asks what has changed since the session began.
     pub fn needs_baseline(&self) -> bool {
         self.compiled.header.needs_baseline
+    }
+
+    /// Whether some rule asks about the prompt on a later event of its turn.
+    pub fn needs_prompt(&self) -> bool {
+        self.compiled.header.needs_prompt
     }
 
     /// The `[tests]` table.

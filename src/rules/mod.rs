@@ -24,7 +24,7 @@ pub use action::{Action, Check, CommandSpec, Gate, Judge, TextSource};
 pub use compile::{Compilation, CompileInputs, Example, compile};
 pub use compiled::CompiledLayer;
 pub use condition::{
-    CommandPattern, Condition, ConditionKey, Conditions, FlagPattern, Granularity, WordPattern, Words,
+    CommandPattern, Condition, ConditionKey, Conditions, FlagPattern, Granularity, Since, WordPattern, Words,
 };
 pub use duration::parse_duration;
 pub use index::{IndexEntry, Prefilter};

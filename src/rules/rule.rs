@@ -1,5 +1,7 @@
 //! A rule, checked and ready to match.
 
+use std::num::NonZeroU32;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,9 @@ pub struct Rule {
     pub events: Vec<EventName>,
     pub conditions: Conditions,
     pub once: Option<Once>,
+    pub every: Option<NonZeroU32>,
+    /// As set on the rule, or else on its pack or its layer.
+    pub observe: Option<bool>,
     pub if_unknown: IfUnknown,
     pub action: Action,
     pub origin: Origin,
@@ -66,6 +71,11 @@ pub struct Origin {
 }
 
 impl Rule {
+    /// Whether its matches are only logged.
+    pub fn only_observes(&self) -> bool {
+        self.observe == Some(true)
+    }
+
     /// The rule's own table, then those that override it.
     pub fn tables(&self) -> impl Iterator<Item = &Origin> {
         [&self.origin].into_iter().chain(&self.overrides)

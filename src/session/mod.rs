@@ -9,6 +9,7 @@ mod state;
 mod stop_budget;
 mod targets;
 mod tracker;
+mod turn;
 mod worktrees;
 mod writes;
 

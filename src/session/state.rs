@@ -30,6 +30,8 @@ pub struct State {
     seen: BTreeSet<Hash>,
     /// What each rule last told each agent.
     pub last_messages: BTreeMap<Hash, Hash>,
+    /// How often each rule with `every` has matched.
+    pub match_counts: BTreeMap<Hash, u32>,
 }
 
 /// The state that is reset by a person's next prompt.
@@ -85,6 +87,8 @@ pub enum Key<'a> {
     Weakened { rule: &'a str, test: &'a str },
     /// A rule blocked an agent's stop.
     BlockedStop { rule: &'a str, agent: &'a Agent },
+    /// A rule gave its reminder at a stop.
+    Reminded { rule: &'a str, anchor: &'a str },
     /// A gate, at one kind of stop.
     Gate { rule: &'a str, anchor: &'a str, is_subagent_stop: bool },
     /// The model was told of `rulehook affected --run`.

@@ -45,6 +45,9 @@ impl Tracker<'_> {
                 state.turn_count += 1;
                 state.activity.passed_commands.clear();
             });
+            if self.layers.iter().any(Layer::needs_prompt) {
+                session.keep_prompt(event.prompt.as_deref().unwrap_or_default());
+            }
         }
         if !self.tracks_edits() {
             return warnings;
@@ -62,6 +65,9 @@ impl Tracker<'_> {
                 session.end_calls(&root, Some(&Agent::Main));
             }
             self.end_unscanned_calls(Some(&Agent::Main));
+        }
+        if is_new_turn {
+            session.start_turn_edits();
         }
         if event.name.is_stop() {
             self.end_turn(&mut warnings);

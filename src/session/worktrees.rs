@@ -134,18 +134,6 @@ impl Session {
         Repo::discover(Path::new(project))?.map_or(Ok(String::new()), |repo| repo.snapshot())
     }
 
-    /// The absolute paths of the files that the session has changed in the working tree at `root`.
-    pub fn changed_files(&self, root: &AbsPath) -> Result<Vec<String>, git::Error> {
-        let mut files = Vec::new();
-        for tree in [root.clone()].into_iter().chain(self.written_trees_inside(root)) {
-            if let Some(checkpoint) = self.checkpoint(&tree)? {
-                let edits = checkpoint.in_effect(checkpoint.session_edits.all())?;
-                files.extend(edits.keys().map(|path| paths::join(&tree, path)));
-            }
-        }
-        Ok(files)
-    }
-
     fn scan(
         &self,
         root: &AbsPath,

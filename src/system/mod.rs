@@ -3,25 +3,30 @@
 mod budget;
 mod disk;
 mod links;
+mod working_tree;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
-use std::env;
 use std::rc::Rc;
+use std::{env, fs};
 
 use self::budget::Budget;
 use self::disk::Disk;
 use self::links::Links;
-use crate::engine::{DirEntry, Fact, FactError, Facts, FileKind, FileSet};
-use crate::git::{self, Repo};
+use self::working_tree::{OpenTree, open_repo};
+use crate::engine::{DirEntry, Fact, FactError, Facts, FileKind, FileSet, WorkingTree};
+use crate::git::{self, ChangeKind};
 use crate::paths::{self, AbsPath};
-use crate::rules::{Layer, Once};
+use crate::rules::{Layer, Once, Since};
 use crate::session::{Key, Session, worktree_root};
 use crate::store;
 use crate::text::UNKNOWN;
 
 /// Temporary directories that don't come from the environment.
 const SHARED_TEMP: [&str; 3] = ["/tmp", "/var/tmp", "/private/tmp"];
+
+/// A larger file is not read to see which lines are new to it.
+const MAX_TEXT_BYTES: u64 = 16 << 20;
 
 type Files = Rc<[String]>;
 
@@ -34,6 +39,10 @@ pub struct SystemFacts<'a> {
     temp: Vec<AbsPath>,
     trusted: RefCell<HashMap<String, bool>>,
     files: RefCell<HashMap<(AbsPath, FileSet), Fact<Files>>>,
+    trees: RefCell<HashMap<AbsPath, Fact<Rc<dyn WorkingTree>>>>,
+    turn_prompt: OnceCell<Option<Rc<str>>>,
+    /// An event can be evaluated several times, but counts once.
+    match_numbers: RefCell<HashMap<String, Option<u32>>>,
     links: Links,
     budget: Budget,
     disk: Disk,
@@ -67,25 +76,34 @@ impl<'a> SystemFacts<'a> {
         Self { disk: Disk::cached(), ..self }
     }
 
-    /// The files that the session has changed around `directory`. Outside a session, all uncommitted ones.
-    fn changed_files(&self, directory: &AbsPath) -> Result<Vec<String>, git::Error> {
-        let Some(root) = worktree_root(directory, self) else { return Ok(Vec::new()) };
+    /// The files that the session has changed at `root`, each with whether it is new.
+    /// Outside a session, all uncommitted ones.
+    fn changes(&self, root: &AbsPath, since: Since) -> Fact<Vec<(String, bool)>> {
         if let Some(session) = self.session {
-            return session.changed_files(&root);
+            let edits = session.edits_since(root, since).map_err(repository_error)?;
+            return Ok(edits.into_iter().map(|(path, edit)| (path, edit.before.is_none())).collect());
         }
-        let Some(repo) = Repo::discover(root.as_ref())? else { return Ok(Vec::new()) };
-        let changes = repo.changes_since(&repo.baseline_at("HEAD")?)?;
-        Ok(changes.iter().map(|change| paths::join(&root, &change.path)).collect())
+        let repo = open_repo(root)?;
+        let changes =
+            repo.baseline_at("HEAD").and_then(|head| repo.changes_since(&head)).map_err(repository_error)?;
+        Ok(changes
+            .iter()
+            .map(|change| (paths::join(root, &change.path), change.kind == ChangeKind::Added))
+            .collect())
     }
 
-    fn list(&self, directory: &AbsPath, set: FileSet) -> Result<Vec<String>, git::Error> {
-        if set == FileSet::Changed {
-            return self.changed_files(directory);
-        }
-        let Some(repo) = Repo::discover(directory.as_ref())? else { return Ok(Vec::new()) };
-        let relative = if set == FileSet::Staged { repo.staged()? } else { repo.files()? };
-        let root = paths::from_native(repo.root());
-        Ok(relative.iter().map(|path| paths::join(&root, path)).collect())
+    fn list(&self, directory: &AbsPath, set: FileSet) -> Fact<Files> {
+        let Some(root) = worktree_root(directory, self) else { return Ok(Files::default()) };
+        let relative = match set {
+            FileSet::Changed(since) | FileSet::Added(since) => {
+                let changes = self.changes(&root, since)?.into_iter();
+                let wanted = changes.filter(|(_, is_new)| *is_new || set == FileSet::Changed(since));
+                return Ok(wanted.map(|(path, _)| path).collect());
+            }
+            FileSet::Staged => open_repo(&root)?.staged(),
+            FileSet::Present => open_repo(&root)?.files(),
+        };
+        Ok(relative.map_err(repository_error)?.iter().map(|path| paths::join(&root, path)).collect())
     }
 }
 
@@ -123,19 +141,41 @@ impl Facts for SystemFacts<'_> {
     }
 
     fn files(&self, directory: &AbsPath, set: FileSet) -> Fact<Files> {
-        let list = || self.list(directory, set).map(Files::from).map_err(repository_error);
+        let list = || self.list(directory, set);
         self.files.borrow_mut().entry((directory.clone(), set)).or_insert_with(list).clone()
     }
 
     fn other_checkouts(&self, directory: &AbsPath) -> Vec<AbsPath> {
+        let own = worktree_root(directory, self);
+        let trees = self.session.map(Session::written_trees).unwrap_or_default();
+        let others = trees.iter().filter(|tree| Some(*tree) != own.as_ref());
+        others.filter_map(|tree| self.counterpart(directory, tree)).collect()
+    }
+
+    fn counterpart(&self, directory: &AbsPath, root: &AbsPath) -> Option<AbsPath> {
         let directory = self.resolve(directory);
-        let (Some(session), Some(root)) = (self.session, worktree_root(&directory, self)) else {
-            return Vec::new();
-        };
-        let inside = paths::below(&directory, &root).unwrap_or_default();
-        let mut others = session.written_trees();
-        others.retain(|tree| *tree != root && git::is_same_repository(tree.as_ref(), root.as_ref()));
-        others.iter().map(|tree| tree.join(inside)).collect()
+        let own = worktree_root(&directory, self)
+            .filter(|own| git::is_same_repository(own.as_ref(), root.as_ref()))?;
+        Some(root.join(paths::below(&directory, &own)?))
+    }
+
+    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
+        self.trees.borrow_mut().entry(root.clone()).or_insert_with(|| OpenTree::open(root)).clone()
+    }
+
+    fn text(&self, path: &str) -> Option<String> {
+        // Opening a pipe or a device could wait for ever.
+        fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= MAX_TEXT_BYTES)?;
+        Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
+    }
+
+    fn turn_prompt(&self) -> Option<Rc<str>> {
+        self.turn_prompt.get_or_init(|| self.session?.turn_prompt().map(Rc::from)).clone()
+    }
+
+    fn match_number(&self, layer: &Layer, rule: &str) -> Option<u32> {
+        let (session, key) = (self.session?, format!("{}\0{rule}", layer.files[0].display()));
+        *self.match_numbers.borrow_mut().entry(key).or_insert_with_key(|key| session.count_match(key))
     }
 
     fn has_fired(&self, rule: &str, once: Once, file: &str) -> bool {

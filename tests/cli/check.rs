@@ -36,7 +36,7 @@ fn each_mistake_has_its_place_and_its_fix() {
         ("on = 'WorktreeCreate'\nrun = 'x'", "'WorktreeCreate'", "replaces the host's own work"),
         ("on = 'PostToolUse'\ndeny = 'no'", "deny", "PostToolUse can't carry `deny`"),
         ("on = 'Stop'\ncommand = 'ls'\ndeny = 'no'", "command", "Stop has nothing for `command`"),
-        ("prompt = 'x'\ndeny = 'no'", "prompt", "UserPromptSubmit"),
+        ("output = 'x'\ndeny = 'no'", "output", "PostToolUse"),
         ("tool = 'Edit|Write'\ndeny = 'no'", "'Edit|Write'", r#"["Edit", "Write"]"#),
         ("host = 'claud'\ndeny = 'no'", "'claud'", "did you mean `claude`?"),
         ("once = 'sesion'\ndeny = 'no'", "'sesion'", "did you mean `session`?"),

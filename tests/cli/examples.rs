@@ -310,6 +310,41 @@ fn what_the_language_cannot_say_works_through_a_script() {
 }
 
 #[test]
+fn commits_stay_off_main() {
+    Example::new("recipes/no-commits-on-main")
+        .answers("deny", &["git commit -m x", "git switch -c a && git switch main && git merge a"])
+        .answers("", &["git switch -c a && git commit -m x", "git pull"]);
+}
+
+#[test]
+fn an_old_noqa_may_stay_but_no_new_one_comes() {
+    let example = Example::new("recipes/no-new-noqa");
+    example.sandbox.write("a.py", "a()  # noqa\n");
+    assert_eq!(example.before_write("a.py", "b()\na()  # noqa\n").verdict(), "");
+    assert_eq!(example.before_write("a.py", "b()  # noqa\n").verdict(), "deny");
+}
+
+#[test]
+fn a_commit_to_a_package_needs_a_changeset() {
+    let example = Example::new("recipes/changeset-with-every-commit");
+    example.sandbox.write("packages/a/index.ts", "");
+    example.answers("deny", &["git add -A && git commit -m x"]);
+    example.sandbox.write(".changeset/a.md", "");
+    example
+        .answers("", &["git add -A && git commit -m x"])
+        .answers("deny", &["git add packages && git commit -m x"]);
+}
+
+#[test]
+fn a_commit_needs_a_prompt_that_asks_for_one() {
+    let example = Example::new("recipes/commit-only-when-asked");
+    for (prompt, verdict) in [("Fix it, then commit.", ""), ("Now tidy up.", "deny")] {
+        example.hook("UserPromptSubmit", json!({"prompt": prompt}));
+        example.answers(verdict, &["git commit -m x"]);
+    }
+}
+
+#[test]
 fn six_wishes_take_under_thirty_lines() {
     let example = Example::new("policies/short");
     assert!(example.sandbox.read(".rulehook/rules.toml").lines().count() < 30);

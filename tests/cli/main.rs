@@ -8,6 +8,7 @@ mod allow;
 mod check;
 mod commands;
 mod completions;
+mod conditions;
 mod debug_log;
 mod docs;
 mod doctor;

@@ -13,9 +13,14 @@ pub fn measure(bench: &Bench) {
     table.row("Every pack, one rule hit", CAT, Target::AtMost(2.5), |program| {
         beside_cat(&Scratch::with_rules(&bench.root, program, &every_pack()), program, DENIED)
     });
-    table.row("2,000 regex rules, one hit", CAT, Target::AtMost(2.5), |program| {
+    table.row("2,000 regex rules, one hit", CAT, Target::AtMost(2.0), |program| {
         let scratch = Scratch::with_rules(&bench.root, program, &regex_rules(2000));
         let payload = payload::before_bash(&scratch, "make && service1234 --purge all");
+        [scratch.hook(program).input(&payload).answers("Rule 1234 refuses"), scratch.cat(&payload)]
+    });
+    table.row("The same, with words that all of them share", CAT, Target::AtMost(2.0), |program| {
+        let scratch = Scratch::with_rules(&bench.root, program, &similar_regex_rules(2000));
+        let payload = payload::before_bash(&scratch, "make && deployctl rollout s1234 --force");
         [scratch.hook(program).input(&payload).answers("Rule 1234 refuses"), scratch.cat(&payload)]
     });
     table.row("First call after editing the default rules", CAT, Target::AtMost(20.0), |program| {
@@ -49,6 +54,16 @@ fn regex_rules(count: usize) -> String {
         format!(
             "[[rule]]\nid = 'r{number}'\ncommand_regex = '{regex}'\ndeny = 'Rule {number} refuses this.'\n"
         )
+    };
+    (0..count).map(rule).collect()
+}
+
+/// The longest word of each is in all of them. Half are on the command, and half on the raw shell text.
+fn similar_regex_rules(count: usize) -> String {
+    let rule = |number: usize| {
+        let key = ["command_regex", "field.tool_input.command"][number % 2];
+        let regex = format!(r"\bdeployctl\s+rollout\s+s{number}\b.*\s--force\b");
+        format!("[[rule]]\nid = 'r{number}'\n{key} = '{regex}'\ndeny = 'Rule {number} refuses this.'\n")
     };
     (0..count).map(rule).collect()
 }

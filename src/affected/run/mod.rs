@@ -30,7 +30,7 @@ use history::UnitResults;
 pub use history::{RunHistory, lock};
 use old_tests::PassedTests;
 use test_edits::TestEdit;
-use tree_copy::TreeCopy;
+pub use tree_copy::TreeCopy;
 use triage::{Blame, Triage};
 
 use super::model::index::hash_of;

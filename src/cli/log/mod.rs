@@ -181,11 +181,10 @@ impl Filter {
             let passes = self.event.as_ref().is_none_or(|event| summary.event == *event)
                 && (self.verdict.is_none()
                     || self.verdict == summary.verdict.as_ref().map(Verdict::to_string))
-                && (!self.matched || !summary.hits.is_empty())
-                && self
-                    .rule
-                    .as_ref()
-                    .is_none_or(|rule| summary.hits.iter().any(|hit| rule.matches(&hit.rule)));
+                && (!self.matched || !summary.hits.is_empty() || !summary.observed.is_empty())
+                && self.rule.as_ref().is_none_or(|rule| {
+                    summary.hits.iter().chain(&summary.observed).any(|hit| rule.matches(&hit.rule))
+                });
             let has_tool = |record: &Record| {
                 self.tool.as_ref().is_none_or(|tool| record.calls.iter().any(|call| tool.matches(&call.tool)))
             };
@@ -202,7 +201,8 @@ impl Filter {
     fn narrow(&self, lines: Lines) -> Lines {
         let literals = [&self.tool, &self.rule].into_iter().flatten().map(longest_literal);
         let texts = [&self.event, &self.verdict, &self.grep].into_iter().flatten().map(String::as_str);
-        let hits = (self.matched || self.rule.is_some()).then_some("hits");
+        // Each match of a rule has this key.
+        let hits = (self.matched || self.rule.is_some()).then_some("action");
         texts.chain(literals).chain(hits).fold(lines, Lines::mentioning)
     }
 }

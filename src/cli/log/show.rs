@@ -63,7 +63,8 @@ fn lines(start: &str, record: &Record, subject: &str) -> String {
     let rewritten =
         record.rewritten.iter().map(|text| paint(Style::new(), format_args!("→ {}", one_line(text))));
     let notices = record.notices.iter().map(|notice| paint(WARN, one_line(notice)));
-    let details = record.hits.iter().map(hit).chain(rewritten).chain(notices);
+    let observed = record.observed.iter().map(|observed| format!("{}: only observed", hit(observed)));
+    let details = record.hits.iter().map(hit).chain(observed).chain(rewritten).chain(notices);
     details.fold(head, |text, detail| text + "\n    " + &detail) + "\n"
 }
 

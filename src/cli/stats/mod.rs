@@ -41,6 +41,8 @@ struct Report {
     asked: u64,
     events: Vec<Row>,
     rules: Vec<Row>,
+    /// The matches of the rules that only observe.
+    observed: Vec<Row>,
     sessions: Vec<Row>,
     /// The rules in force here that have no hit.
     never_fired: BTreeSet<String>,
@@ -66,11 +68,22 @@ impl Report {
         events.sort_by_key(|row| std::cmp::Reverse(row.total_micros));
         rules.sort_by_key(|row| std::cmp::Reverse(row.count));
         sessions.sort_by_key(|row| std::cmp::Reverse(row.last));
+        let mut observed = tally.observed.rows();
+        observed.sort_by_key(|row| std::cmp::Reverse(row.count));
         let mut never_fired = rules_that_can_be_logged(layers);
-        for row in &rules {
+        for row in rules.iter().chain(&observed) {
             never_fired.remove(&row.name);
         }
-        Self { overall, denied: tally.denied, asked: tally.asked, events, rules, sessions, never_fired }
+        Self {
+            overall,
+            denied: tally.denied,
+            asked: tally.asked,
+            events,
+            rules,
+            observed,
+            sessions,
+            never_fired,
+        }
     }
 
     fn render(&self) -> String {
@@ -86,6 +99,7 @@ impl Report {
         );
         text += &table(["Event", "calls"], &self.events, usize::MAX, |row| row.total_micros);
         text += &table(["Rule", "hits"], &self.rules, MAX_RULES, |row| row.count as u64);
+        text += &table(["Only observed", "hits"], &self.observed, MAX_RULES, |row| row.count as u64);
         text += &table(["Session", "calls"], &self.sessions, MAX_SESSIONS, |row| row.total_micros);
         if !self.never_fired.is_empty() {
             text += &format!("\n{}\n{}", paint(STRONG, "Never fired"), by_pack(&self.never_fired));

@@ -14,6 +14,7 @@ use crate::event::Verdict;
 pub struct Tally {
     pub events: Groups,
     pub rules: Groups,
+    pub observed: Groups,
     pub sessions: Groups,
     pub denied: u64,
     pub asked: u64,
@@ -72,6 +73,9 @@ impl Tally {
         for hit in &record.hits {
             self.rules.add(&hit.rule, &[Sample { micros: hit.micros, ..sample }]);
         }
+        for hit in &record.observed {
+            self.observed.add(&hit.rule, &[Sample { micros: 0, ..sample }]);
+        }
         self.denied += u64::from(record.verdict == Some(Verdict::Deny));
         self.asked += u64::from(record.verdict == Some(Verdict::Ask));
     }
@@ -80,6 +84,7 @@ impl Tally {
         Self {
             events: self.events.merge(&other.events),
             rules: self.rules.merge(&other.rules),
+            observed: self.observed.merge(&other.observed),
             sessions: self.sessions.merge(&other.sessions),
             denied: self.denied + other.denied,
             asked: self.asked + other.asked,

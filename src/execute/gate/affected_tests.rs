@@ -3,11 +3,14 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::commit::Commit;
 use super::targets::{Pending, Target};
 use super::{CheckReport, log_start};
 use crate::action_result::{ActionResult, Status};
-use crate::affected::{self, TestOutcome};
+use crate::affected::{self, QueryTarget, TestOutcome, TestQuery};
 use crate::execute::ActionContext;
+use crate::git::Change;
+use crate::rules::test_settings::TestSettings;
 use crate::rules::{Layer, Scope};
 use crate::session::worktree_root;
 use crate::{config, paths};
@@ -24,26 +27,68 @@ pub(super) fn check(
     if changes.is_empty() {
         return CheckReport::new(Status::Passed, "The session has no untested edit.");
     }
+    let (settings, anchor) = settings_at(context, target);
+    let (repo, anchor) = (&checkpoint.repo, Path::new(&anchor));
+    let query_target = QueryTarget::These(changes);
+    let query = TestQuery { repo, baseline, target: query_target, settings: &settings, anchor };
+    if target.is_nested && query.list().is_ok_and(|listing| listing.total == 0) {
+        return CheckReport::new(Status::Skipped, "");
+    }
+    run(context, query, changes, timeout)
+}
+
+/// Runs the tests that `commit` affects. The working tree will do if what it leaves out affects none.
+pub(super) fn check_commit(
+    context: &ActionContext,
+    target: &Target,
+    commit: &Commit,
+    timeout: Duration,
+) -> CheckReport {
+    let (settings, anchor) = settings_at(context, target);
+    let Commit { repo, changes, left_out, .. } = commit;
+    let baseline = match repo.baseline_at("HEAD") {
+        Ok(baseline) => baseline,
+        Err(error) => return CheckReport::not_verified(error),
+    };
+    let target = QueryTarget::These(changes);
+    let query =
+        TestQuery { repo, baseline: &baseline, target, settings: &settings, anchor: Path::new(&anchor) };
+    let affects_no_test = || {
+        let listed = TestQuery { target: QueryTarget::These(left_out), ..query }.list();
+        listed.is_ok_and(|listed| listed.tests.is_empty() && listed.problems.is_empty())
+    };
+    if left_out.is_empty() || affects_no_test() {
+        return run(context, query, changes, timeout);
+    }
+    match commit.check_out(context) {
+        Ok((_copy, copied)) => {
+            let inside = paths::below(&anchor, &paths::from_native(repo.root())).unwrap_or_default();
+            let query = TestQuery { repo: &copied, anchor: &copied.root().join(inside), ..query };
+            run(context, query, changes, timeout).with_note(&commit.note())
+        }
+        Err(error) => CheckReport::not_verified(format!("can't copy what would be committed: {error}")),
+    }
+}
+
+/// The `[tests]` settings for `target`, and the directory that their patterns start from.
+fn settings_at(context: &ActionContext, target: &Target) -> (TestSettings, String) {
     // Another layer's `[tests]` could turn off the suites that a managed gate is there to run.
     let is_managed = |layer: &Layer| layer.scope == Scope::Managed;
     let trusts =
         |layer: &Layer| context.facts.trusts(layer) && (is_managed(layer) || !is_managed(context.rule.layer));
-    let (settings, anchor) = match config::test_settings(context.layers, &context.rule.layer.anchor, trusts) {
+    match config::test_settings(context.layers, &context.rule.layer.anchor, trusts) {
         Some((settings, directory)) if !target.is_nested => {
             (settings, counterpart(context, directory, target))
         }
-        _ => (Default::default(), target.anchor.clone()),
-    };
-    let (repo, anchor) = (&checkpoint.repo, Path::new(&anchor));
-    let query_target = affected::QueryTarget::These(changes);
-    let query = affected::TestQuery { repo, baseline, target: query_target, settings: &settings, anchor };
-    if target.is_nested && query.list().is_ok_and(|listing| listing.total == 0) {
-        return CheckReport::new(Status::Skipped, "");
+        _ => (TestSettings::default(), target.anchor.clone()),
     }
+}
 
+fn run(context: &ActionContext, query: TestQuery, changes: &[Change], timeout: Duration) -> CheckReport {
+    let TestQuery { repo, baseline, settings, anchor, .. } = query;
     log_start(context);
     let deadline = context.deadline.min(Instant::now() + timeout);
-    let report = affected::verify(repo, baseline, changes, &settings, anchor, deadline);
+    let report = affected::verify(repo, baseline, changes, settings, anchor, deadline);
     let status = match report.outcome {
         TestOutcome::Passed => Status::Passed,
         TestOutcome::Failed => Status::Failed,

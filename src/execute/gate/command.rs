@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Instant;
 
+use super::commit::Commit;
 use super::targets::{Pending, Target};
 use super::{CheckReport, MAX_NAME_BYTES, log_start};
 use crate::action_result::{ActionResult, Status};
@@ -36,6 +37,42 @@ pub(super) fn check(
         return CheckReport::new(Status::Passed, "It passed earlier, and nothing was written since.");
     }
 
+    let report = run_all(context, target, &invocations, pending.filter(|_| is_stop), command);
+    if report.result.status == Status::Passed {
+        session.record_pass(&invocations);
+    }
+    report
+}
+
+/// Runs the command on a copy of what `commit` would hold.
+pub(super) fn check_in_copy(
+    context: &ActionContext,
+    target: &Target,
+    commit: &Commit,
+    command: &CommandSpec,
+) -> CheckReport {
+    let invocations = invocations_at(context, target, None, command);
+    if invocations.is_empty() {
+        return CheckReport::new(Status::Skipped, NO_FILES);
+    }
+    let (_copy, repo) = match commit.check_out(context) {
+        Ok(checked_out) => checked_out,
+        Err(error) => {
+            return CheckReport::not_verified(format!("can't copy what would be committed: {error}"));
+        }
+    };
+    let [root, copy] = [&commit.repo, &repo].map(|repo| paths::from_native(repo.root()));
+    let moved: Vec<_> = invocations.iter().map(|invocation| invocation.moved(&root, &copy)).collect();
+    run_all(context, target, &moved, None, command).with_note(&commit.note())
+}
+
+fn run_all(
+    context: &ActionContext,
+    target: &Target,
+    invocations: &[Invocation],
+    pending: Option<&Pending>,
+    command: &CommandSpec,
+) -> CheckReport {
     log_start(context);
     let deadline = context.deadline.min(Instant::now() + command.timeout);
     let lock_file = session::gate_lock_file(target.root.as_deref().unwrap_or(&target.anchor));
@@ -48,15 +85,14 @@ pub(super) fn check(
         _ => {}
     }
     let mut report = CheckReport { has_run: true, ..CheckReport::new(Status::Passed, "") };
-    for invocation in &invocations {
+    for invocation in invocations {
         report.result.ran.push(invocation.display.clone());
-        if let Some(failure) = run_for_failure(invocation, pending.filter(|_| is_stop), context.deadline) {
+        if let Some(failure) = run_for_failure(invocation, pending, context.deadline) {
             report.result =
                 ActionResult { ran: report.result.ran, failed: vec![invocation.display.clone()], ..failure };
             return report;
         }
     }
-    session.record_pass(&invocations);
     report
 }
 

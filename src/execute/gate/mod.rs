@@ -2,11 +2,13 @@
 
 mod affected_tests;
 mod command;
+mod commit;
 pub mod own_runs;
 mod targets;
 
 use std::fmt;
 
+use self::commit::Commit;
 use self::targets::{Pending, Target};
 use super::stop::{self, StopBlock};
 use super::{ActionContext, ActionOutput, Execution, Executor};
@@ -42,6 +44,14 @@ impl CheckReport {
 
     fn not_verified(cause: impl fmt::Display) -> Self {
         Self::new(Status::NotVerified, format!("Not verified: {cause}."))
+    }
+
+    /// Adds `note` to what the model is told of a check that did not pass.
+    fn with_note(mut self, note: &str) -> Self {
+        if self.result.status > Status::Passed {
+            self.result.detail = format!("{}\n{note}", self.result.detail.trim_end());
+        }
+        self
     }
 
     /// Adds the report of another target. Only the texts of the worst status are kept.
@@ -142,12 +152,19 @@ fn check_target(
     target: &Target,
     pending: Option<&Pending>,
 ) -> CheckReport {
+    let commits = match commit::find(context, check, target) {
+        Ok(commits) => commits,
+        Err(error) => return CheckReport::not_verified(error),
+    };
     let mut report = match check {
+        _ if !commits.is_empty() => check_commits(context, check, target, pending, &commits),
         Check::Command(command) => command::check(context, target, pending, command),
         Check::AffectedTests(timeout) => affected_tests::check(context, target, pending, *timeout),
     };
     if let Some(pending) = pending {
-        report.result.changed = pending.changes.iter().map(|change| change.path.to_string()).collect();
+        if commits.is_empty() {
+            report.result.changed = pending.changes.iter().map(|change| change.path.to_string()).collect();
+        }
         if report.has_run {
             for root in pending.edits.keys() {
                 context.session.record_check_output(root);
@@ -162,6 +179,29 @@ fn check_target(
         }
     }
     report
+}
+
+fn check_commits(
+    context: &ActionContext,
+    check: &Check,
+    target: &Target,
+    pending: Option<&Pending>,
+    commits: &[Commit],
+) -> CheckReport {
+    let mut all = CheckReport::new(Status::Skipped, "");
+    for commit in commits {
+        let mut report = match check {
+            Check::Command(command) if commit.left_out.is_empty() => {
+                command::check(context, target, pending, command)
+            }
+            Check::Command(command) => command::check_in_copy(context, target, commit, command),
+            Check::AffectedTests(timeout) => affected_tests::check_commit(context, target, commit, *timeout),
+        };
+        report.result.changed = commit.changes.iter().map(|change| change.path.to_string()).collect();
+        all.has_run |= report.has_run;
+        all.merge(report);
+    }
+    all
 }
 
 /// If the pass can't be recorded, the edits stay pending and are only checked once more.

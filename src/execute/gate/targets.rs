@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use crate::checkpoint::Checkpoint;
+use crate::decision::RuleContext;
+use crate::effects::Command;
 use crate::engine;
 use crate::execute::ActionContext;
 use crate::git::{self, Baseline, Change, Edits};
@@ -52,6 +54,7 @@ pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<Target> {
     let runs_tests = matches!(check, Check::AffectedTests(_));
 
     let mut targets = BTreeSet::new();
+    let mut is_elsewhere = false;
     for tree in active_trees(context) {
         if let Some(own_root) = &own_root
             && let Some(checkout) = enclosing_checkout(context, &tree, own_root)
@@ -64,12 +67,27 @@ pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<Target> {
         } else if rule.layer.scope != Scope::Project || (runs_tests && paths::below(&tree, &anchor).is_some())
         {
             targets.insert(Target::whole_tree(&tree));
+        } else {
+            is_elsewhere |= own_root.is_some() && matched_only_git(context);
         }
     }
-    if targets.is_empty() || (own_root.is_some() && session.may_have_missed_calls()) {
+    if (targets.is_empty() && !is_elsewhere) || (own_root.is_some() && session.may_have_missed_calls()) {
         targets.insert(Target { root: own_root, anchor, is_nested: false });
     }
     targets
+}
+
+/// A project's check says nothing about what git does in an unrelated repository.
+fn matched_only_git(context: &ActionContext) -> bool {
+    let rule = context.rule;
+    rule.hit
+        .matches
+        .iter()
+        .all(|found| command_of(rule, found).is_some_and(|command| command.program == "git"))
+}
+
+fn command_of<'a>(rule: RuleContext<'a>, found: &engine::Match) -> Option<&'a Command> {
+    rule.evaluation.effects.get(found.call?)?.commands.get(found.command?)
 }
 
 /// The working tree at or above `tree` that belongs to the same repository as `own_root`.
@@ -88,8 +106,7 @@ fn active_trees(context: &ActionContext) -> Vec<AbsPath> {
     }
     let mut trees = Vec::new();
     for found in &rule.hit.matches {
-        let command = || rule.evaluation.effects.get(found.call?)?.commands.get(found.command?);
-        let root = match (command(), &found.path) {
+        let root = match (command_of(rule, found), &found.path) {
             (Some(command), _) => engine::repository_of(command, context.facts),
             (None, Some((_, path))) => engine::repository_of_path(path, context.facts),
             (None, None) => engine::repository_of_path(&rule.layer.anchor, context.facts),

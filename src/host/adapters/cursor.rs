@@ -3,17 +3,14 @@
 //! Its shell, read and edit events only repeat the generic tool events, so they are not registered, and a
 //! call costs one process before and one after. It drops a Claude Code entry whose command equals its own.
 
-use std::collections::HashMap;
-use std::fs;
-
 use serde_json::{Value, json};
 
+use crate::event::Event;
 use crate::event::EventName::*;
-use crate::event::{Event, Operation};
 use crate::host::adapter::Capability::*;
 use crate::host::adapter::mcp_name;
 use crate::host::adapter::{Delivery, Host, HostEvent, HostId, McpServers, Reply, ToolAlias};
-use crate::host::payload::{Fields, FieldsExt, PAYLOAD_LIMIT};
+use crate::host::payload::{Fields, FieldsExt};
 use crate::host::reply::encode;
 use crate::paths::{self, AbsPath};
 
@@ -112,38 +109,6 @@ fn refine(event: &mut Event) {
     event.roots = roots(event.payload().get("workspace_roots"));
     event.interrupted =
         event.name.is_stop() && event.payload()["status"].as_str().is_some_and(|it| it != "completed");
-    // An edit arrives as a write of the whole file.
-    for call in event.calls.iter_mut().filter(|call| event.name == PreToolUse && call.name == "Write") {
-        if let [Operation::Write { path, added }] = call.operations.as_mut_slice()
-            && let Some(before) = current_content(&paths::join(&event.cwd, path))
-        {
-            *added = new_lines(&String::from_utf8_lossy(&before), added);
-        }
-    }
-}
-
-fn current_content(path: &str) -> Option<Vec<u8>> {
-    // Opening a pipe or a device could wait for ever.
-    let plain = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= PAYLOAD_LIMIT as u64);
-    plain.then(|| fs::read(path).ok())?
-}
-
-/// The lines of `after` beyond those that `before` has. A line that only moved is not new.
-fn new_lines(before: &str, after: &str) -> String {
-    fn lines(text: &str) -> std::str::Lines<'_> {
-        text.trim_start_matches('\u{feff}').lines()
-    }
-    let mut unclaimed: HashMap<&str, isize> = HashMap::new();
-    for line in lines(before) {
-        *unclaimed.entry(line).or_default() += 1;
-    }
-    let is_new = |line: &&str| {
-        unclaimed.get_mut(*line).is_none_or(|count| {
-            *count -= 1;
-            *count < 0
-        })
-    };
-    lines(after).filter(is_new).flat_map(|line| [line, "\n"]).collect()
 }
 
 fn render(reply: &Reply) -> String {

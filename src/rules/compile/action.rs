@@ -107,8 +107,7 @@ impl FileReader<'_> {
         let template = Template(text.to_owned());
         let has_files = rule.conditions.any(&|condition| {
             let key = condition.key();
-            key.granularity() == Granularity::Path
-                || matches!(key, ConditionKey::Changed | ConditionKey::Staged | ConditionKey::Tool)
+            key.granularity() == Granularity::Path || key.lists_files() || key == ConditionKey::Tool
         }) || rule.events.iter().all(|event| event.can(Ability::Calls) || event.is_stop());
         for (span, placeholder) in template.placeholders() {
             match placeholder {

@@ -11,7 +11,7 @@ use crate::event::{Ability, EventName, HOST_NAMES};
 use crate::pattern::{PathPattern, PatternError, Regex, Wildcard};
 use crate::rules::raw::{self, AllOrAny, Field, Many, OrTable};
 use crate::rules::template::Template;
-use crate::rules::{CommandPattern, Condition, Conditions, FlagPattern, WordPattern, Words};
+use crate::rules::{CommandPattern, Condition, Conditions, FlagPattern, Since, WordPattern, Words};
 
 type Texts = Many<String>;
 
@@ -51,9 +51,22 @@ impl FileReader<'_> {
         if let Some(tables) = &table.any {
             all.push(Condition::Any(self.tables(tables, node.key("any"), events)));
         }
-        compile! { branch => Branch(words), exists => Exists(path_templates), changed => Changed(paths), staged => Staged(paths) }
+        compile! { branch => Branch(words), exists => Exists(path_templates) }
+        if let Some(texts) = &table.changed {
+            all.push(Condition::Changed(self.paths(texts, node.key("changed")), None));
+        }
+        if let Some(texts) = &table.added {
+            all.push(Condition::Added(self.paths(texts, node.key("added")), None));
+        }
+        compile! { staged => Staged(paths) }
         if let Some(tables) = &table.unless {
             all.push(Condition::Unless(self.tables(tables, node.key("unless"), events)));
+        }
+        if let Some(since) = table.since
+            && !inherit_since(&mut all, since)
+        {
+            self.report(node.key("since").key_span(), "`since` has no effect here")
+                .help("add `changed` or `added`");
         }
 
         for key in all.iter().map(Condition::key) {
@@ -272,4 +285,24 @@ impl FileReader<'_> {
             }
         }
     }
+}
+
+/// Gives `since` to each `changed` and `added` that has none, and says whether there was one.
+fn inherit_since(conditions: &mut [Condition], since: Since) -> bool {
+    let mut is_used = false;
+    for condition in conditions {
+        match condition {
+            Condition::Changed(_, own @ None) | Condition::Added(_, own @ None) => {
+                *own = Some(since);
+                is_used = true;
+            }
+            Condition::Any(tables) | Condition::Unless(tables) => {
+                for table in tables {
+                    is_used |= inherit_since(&mut table.0, since);
+                }
+            }
+            _ => {}
+        }
+    }
+    is_used
 }

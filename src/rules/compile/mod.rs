@@ -67,6 +67,8 @@ struct Compiler<'a> {
     inputs: CompileInputs<'a>,
     used_packs: HashSet<String>,
     ids: HashSet<String>,
+    /// The top-level `observe` of the layer's own files.
+    observe: Option<bool>,
     output: Compilation,
 }
 
@@ -76,6 +78,7 @@ pub fn compile<'a>(inputs: CompileInputs<'a>, read: &'a mut ReadFile<'a>) -> Com
         inputs,
         used_packs: HashSet::new(),
         ids: HashSet::new(),
+        observe: None,
         output: Compilation::default(),
     };
     for path in inputs.files {
@@ -83,10 +86,23 @@ pub fn compile<'a>(inputs: CompileInputs<'a>, read: &'a mut ReadFile<'a>) -> Com
             compiler.compile_file(&source, None);
         }
     }
+    compiler.apply_observe();
     compiler.output
 }
 
 impl Compiler<'_> {
+    /// What only observes must not turn off the rules of the projects around it.
+    fn apply_observe(&mut self) {
+        let Compilation { rules, hidden, .. } = &mut self.output;
+        for rule in rules.iter_mut() {
+            rule.observe = rule.observe.or(self.observe);
+        }
+        hidden.retain(|id| match rules.iter().find(|rule| rule.id == *id) {
+            Some(rule) => !rule.only_observes(),
+            None => self.observe != Some(true),
+        });
+    }
+
     /// `None` if the file is missing. One that can't be read is reported, and counts as empty.
     fn read_source(&mut self, path: &Path) -> Option<Arc<Source>> {
         let text = match (self.read)(path) {
@@ -109,9 +125,17 @@ impl Compiler<'_> {
             let node = Node::root(&parsed);
             reader.refuse_unknown_keys(node, &[field_names::<raw::Settings>(), &["rule", "override"]]);
             let settings: raw::Settings = reader.read(node);
+            let first_rule = self.output.rules.len();
             self.use_packs(&mut reader, &settings.packs, node.key("use"));
             if let Some(rules) = node.get("rule") {
                 self.add_rules(&mut reader, rules, pack);
+            }
+            if pack.is_none() {
+                self.observe = settings.observe.or(self.observe);
+            } else {
+                for rule in self.output.rules.iter_mut().skip(first_rule) {
+                    rule.observe = rule.observe.or(settings.observe);
+                }
             }
             if let Some(overrides) = node.get("override") {
                 self.apply_overrides(&mut reader, overrides);

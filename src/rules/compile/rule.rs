@@ -71,10 +71,12 @@ impl FileReader<'_> {
             }
             return None;
         };
+        // The examples of a rule with a mistake would only fail because of it.
+        let is_sound = self.problems[problems_before..].iter().all(|problem| problem.is_warning);
         for (key, should_match, samples) in
             [("match", true, keys.examples.matching), ("pass", false, keys.examples.pass)]
         {
-            for (index, sample) in samples.0.into_iter().enumerate() {
+            for (index, sample) in samples.0.into_iter().enumerate().filter(|_| is_sound) {
                 let span = node.key("examples").key(key).item(index).span();
                 examples.push(Example {
                     rule: id.clone(),
@@ -90,6 +92,8 @@ impl FileReader<'_> {
             events,
             conditions,
             once: keys.once,
+            every: keys.every,
+            observe: keys.observe,
             if_unknown: keys.if_unknown.unwrap_or_default(),
             action,
             origin: self.origin(node),
@@ -109,12 +113,13 @@ impl FileReader<'_> {
         }
         match self.action(node, &rule.events, &rule.conditions) {
             Some(action) => rule.action = action,
-            None if has_exceptions || self.problems.len() > problems_before => {}
+            None if has_exceptions || keys.observe.is_some() || self.problems.len() > problems_before => {}
             None => {
                 self.report(node.key_span(), "this override changes nothing")
                     .help("give it an action, or an `unless`");
             }
         }
+        rule.observe = keys.observe.or(rule.observe);
         rule.overrides.push(self.origin(node));
     }
 }

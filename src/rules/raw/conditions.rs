@@ -8,6 +8,7 @@ use strum::VariantNames;
 
 use super::shapes::{Many, OrTable, one_or_many};
 use crate::event::EventName;
+use crate::rules::Since;
 
 /// Conditions that must all hold. Each takes one value, or a list of which any will do.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -50,9 +51,9 @@ pub struct Conditions {
     pub appends: Option<bool>,
     /// That path is touched with everything below it, or through a wildcard.
     pub recursive: Option<bool>,
-    /// Regex on the text being added to that path.
+    /// Regex on the lines that are new to that path.
     pub content: Option<Many<String>>,
-    /// Regex on the user's prompt.
+    /// Regex on the user's prompt, or on the one that began this turn.
     pub prompt: Option<Many<String>>,
     /// Regex on the tool's output.
     pub output: Option<Many<String>>,
@@ -60,11 +61,15 @@ pub struct Conditions {
     pub field: BTreeMap<String, Field>,
     /// From a variable's name to a regex. An unset variable never matches.
     pub env: BTreeMap<String, Many<String>>,
-    /// The current branch matches this glob.
+    /// The branch that the command will run on matches this glob.
     pub branch: Option<Many<String>>,
     /// A matching file has changed since the agent's session began.
     pub changed: Option<Many<String>>,
-    /// A matching file is staged.
+    /// The same, for new files only.
+    pub added: Option<Many<String>>,
+    /// Where `changed` and `added` count from, here and in the tables inside. Default "session".
+    pub since: Option<Since>,
+    /// A matching file will be staged when the command runs. For a commit, it will be part of it.
     pub staged: Option<Many<String>>,
     /// A matching file is present. Takes {dir} and {stem} of the matched path.
     pub exists: Option<Many<String>>,

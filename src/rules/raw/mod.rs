@@ -5,6 +5,7 @@ mod conditions;
 mod shapes;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,8 @@ pub struct Settings {
     pub attempts: Option<u32>,
     /// What an `ask` becomes where the host's prompts are bypassed. Default "deny".
     pub unattended: Option<Unattended>,
+    /// The rules of this layer only match and are logged. They do nothing.
+    pub observe: Option<bool>,
     /// How affected tests are found and run.
     pub tests: Option<TestSettings>,
     /// The checkpoints that `rulehook undo` restores.
@@ -63,6 +66,10 @@ pub struct RuleKeys {
     pub id: Option<String>,
     /// Fire only once in a session, in a turn, or for a file.
     pub once: Option<Once>,
+    /// Fire only on the Nth, 2Nth, … match in a session.
+    pub every: Option<NonZeroU32>,
+    /// Match and log, but do nothing.
+    pub observe: Option<bool>,
     /// What to do where the match hangs on something unknown, such as "$X". Default "ask".
     pub if_unknown: Option<IfUnknown>,
     /// Calls that `rulehook check` tries against the rule.
@@ -100,6 +107,8 @@ pub struct SampleCall {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OverrideKeys {
+    /// Match and log, but do nothing.
+    pub observe: Option<bool>,
     /// Further exceptions to the rule.
     pub unless: Many<Conditions>,
 }

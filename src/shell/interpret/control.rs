@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::variables::JournalPosition;
-use super::{Interpreter, UNKNOWN_LINE};
+use super::{CommandRange, Interpreter, UNKNOWN_LINE};
 use crate::shell::limits::{Limited, PastLimit};
 use crate::shell::spanned::Spanned;
 use crate::shell::syntax::{ChainOperator, LoopHeader, Node};
@@ -20,8 +20,10 @@ impl Interpreter<'_> {
     pub(super) fn chain(&mut self, first: &Node, links: &[(ChainOperator, Node)]) -> Limited {
         let _depth = self.budget.descend()?;
         let start = self.stdout.len();
+        let mut starts = vec![self.effects.commands.len()];
         self.run(first)?;
         let mut optional_from = None;
+        let mut optional_links = Vec::new();
         for (link, node) in links {
             let printed = self.stdout.len();
             let is_or = *link == ChainOperator::Or;
@@ -32,6 +34,8 @@ impl Interpreter<'_> {
             if optional_from.is_none() && (is_or || self.after_test) {
                 optional_from = Some(self.branch_start());
             }
+            starts.push(self.effects.commands.len());
+            optional_links.push(is_or || self.after_test);
             self.run(node)?;
             // `$(mktemp -d || mktemp -dt x)` yields only the first command's output.
             if is_fallback {
@@ -41,7 +45,41 @@ impl Interpreter<'_> {
         if let Some(from) = optional_from {
             self.may_not_have_run(from);
         }
+        starts.push(self.effects.commands.len());
+        self.record_flow(links, &starts, &optional_links);
         Ok(())
+    }
+
+    /// `starts` holds the index of the first command of each part of a chain, and then the chain's end.
+    fn record_flow(&mut self, links: &[(ChainOperator, Node)], starts: &[usize], optional_links: &[bool]) {
+        // Where the run of `&&` ends that follows the current link.
+        let mut run_end = self.effects.commands.len();
+        for (position, (link, _)) in links.iter().enumerate().rev() {
+            let [previous, start, end] = [0, 1, 2].map(|offset| starts[position + offset]);
+            let commands = &mut self.effects.commands;
+            if *link == ChainOperator::Or {
+                if start < end {
+                    commands[start].flow.is_fallback = true;
+                }
+                self.mark_skippable(start..end);
+                run_end = start;
+                continue;
+            }
+            if previous < start {
+                commands[start - 1].flow.required_until = run_end;
+            }
+            if optional_links[position] {
+                self.mark_skippable(start..run_end);
+            }
+        }
+    }
+
+    /// An inner branch has marked its commands already, and with a nearer end.
+    fn mark_skippable(&mut self, range: CommandRange) {
+        let end = range.end;
+        for command in &mut self.effects.commands[range] {
+            command.flow.skippable_from.get_or_insert(end);
+        }
     }
 
     fn branch_start(&self) -> BranchStart {
@@ -65,7 +103,9 @@ impl Interpreter<'_> {
         let start = self.branch_start();
         let mut outcomes = Vec::new();
         for arm in arms {
+            let first = self.effects.commands.len();
             self.run(arm)?;
+            self.mark_skippable(self.commands_since(first));
             outcomes.push(self.variables.undo(start.variables));
         }
         self.variables.merge(outcomes);
@@ -97,7 +137,9 @@ impl Interpreter<'_> {
         for _ in 0..2 {
             let position = self.variables.position();
             self.run(condition)?;
+            let first = self.effects.commands.len();
             self.run(body)?;
+            self.mark_skippable(self.commands_since(first));
             if !self.variables.merge_optional(position) {
                 break;
             }

@@ -8,7 +8,7 @@ use super::page;
 use crate::support::{BINARY, Reply, Sandbox, finish};
 
 /// Keys of a rule that are neither a condition nor an action.
-const SETTINGS: [&str; 6] = ["id", "examples", "timeout", "cwd", "attempts", "if_unknown"];
+const SETTINGS: [&str; 7] = ["id", "observe", "examples", "timeout", "cwd", "attempts", "if_unknown"];
 
 /// The TOML block under the heading of `key`.
 fn block(key: &str) -> String {
@@ -70,6 +70,18 @@ fn conditions_on_the_repository() {
         assert_eq!(sandbox.hook("Stop", json!({})).verdict(), verdict);
     }
 
+    let sandbox = example("added");
+    write(&sandbox, "migrations/002.sql");
+    assert_eq!(sandbox.hook("Stop", json!({})).verdict(), "block");
+
+    let sandbox = example("since");
+    for (file, notice) in [("config/app.ini", "The configuration changed. Restart the server."), ("a.rs", "")]
+    {
+        sandbox.hook("UserPromptSubmit", json!({"prompt": "work"}));
+        write(&sandbox, file);
+        assert_eq!(sandbox.hook("Stop", json!({})).notice(), notice);
+    }
+
     let sandbox = example("staged");
     sandbox.write("db.dump", "");
     assert_eq!(sandbox.before_bash("git commit").verdict(), "");
@@ -105,6 +117,10 @@ fn conditions_on_the_session() {
     let sandbox = example("env");
     assert_eq!(verdict_with_env(&sandbox, bash("aws s3 ls"), "AWS_PROFILE", "production"), "ask");
     assert_eq!(verdict_with_env(&sandbox, bash("aws s3 ls"), "AWS_PROFILE", "staging"), "");
+
+    let sandbox = example("every");
+    let first = (1..=20).find(|_| !sandbox.hook("PostToolUse", bash("touch a")).context().is_empty());
+    assert_eq!(first, Some(20));
 
     let sandbox = example("once");
     assert_eq!(sandbox.before_bash("make reset").verdict(), "deny");
