@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Packs this machine's release binary as an archive, a wheel and npm tarballs, in target/dist.
+# Packs this machine's release binary as an archive, a wheel, npm tarballs and a Claude Code plugin, in target/dist.
 # Needs maturin and npm. Publishes nothing.
 set -euo pipefail
 # shellcheck source=packaging/target.sh
@@ -27,9 +27,17 @@ pack_wheel() {
     require_static
 }
 
+pack_plugin() {
+    local name=rulehook-claude-plugin-$version-$target
+    packaging/plugin/build.sh "$dist/$name" "$version" "$target=$binary"
+    (cd "$dist" && tar -czf "$name.tar.gz" "$name")
+    rm -r "${dist:?}/$name"
+}
+
 rm -rf "$dist"
 # Maturin builds the binary that the others then take.
 pack_wheel
 pack_archive
+pack_plugin
 node packaging/npm/pack.mjs "$binary" "$dist"
 ls "$dist"

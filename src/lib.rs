@@ -46,7 +46,7 @@ pub mod test_api {
     pub use crate::engine::{EmptyFacts, evaluate, sample};
     pub use crate::event::{Answer, Decision, Dialect, Event, EventName, Operation, Verdict};
     pub use crate::host::{PAYLOAD_LIMIT, Request, decode, names as host_names, support_table};
-    pub use crate::install::mcp_servers;
+    pub use crate::install::{mcp_servers, plugin_hooks};
     pub use crate::paths::from_native;
     pub use crate::rules::{Compilation, CompileInputs, Layer, compile, packs};
     pub use crate::text::shorten;

@@ -16,7 +16,7 @@ const PURE_CORE: &Imports = &[
     ("action_result", ""),
     ("paths", "text"),
     ("effects", "text"),
-    ("event", "paths"),
+    ("event", "paths text"),
     ("pattern", "paths text"),
     ("shell", "effects event paths text"),
     ("rules", "effects event paths pattern shell text"),

@@ -79,6 +79,7 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 24
+          registry-url: https://registry.npmjs.org
       - name: Refuse anything but this version's tag
         run: |
           source packaging/target.sh
@@ -91,6 +92,14 @@ jobs:
           mkdir target/archives target/wheels
           cp target/builds/*/*.whl target/wheels
           cp target/builds/*/*.tar.gz target/archives
+          source packaging/target.sh
+          for archive in target/archives/rulehook-"$version"-*.tar.gz; do
+            tar -xzf "$archive" -C target/builds
+            name=$(basename "$archive" .tar.gz)
+            builds+=("${name#rulehook-"$version"-}=$(echo target/builds/"$name"/rulehook*)")
+          done
+          packaging/plugin/build.sh "target/rulehook-claude-plugin-$version" "$version" "${builds[@]}"
+          tar -czf "target/archives/rulehook-claude-plugin-$version.tar.gz" -C target "rulehook-claude-plugin-$version"
           cd target/archives && sha256sum -- *.tar.gz >SHA256SUMS
       - run: cargo publish --locked
         env:
@@ -103,6 +112,9 @@ jobs:
           for tarball in ./target/builds/*/rulehook-[a-z]*.tgz ./target/builds/ubuntu-24.04/rulehook-[0-9]*.tgz; do
             npm publish "$tarball"
           done
+        env:
+          # Trusted publishing can only be set up for a package that exists, so the first release needs this.
+          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
       - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes target/archives/*
         env:
           GH_TOKEN: ${{ github.token }}

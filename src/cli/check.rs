@@ -1,5 +1,6 @@
 //! `rulehook check`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -7,12 +8,12 @@ use serde::Serialize;
 
 use super::output::{self, BAD, GOOD, WARN, paint};
 use super::project;
-use crate::config;
 use crate::engine::{EmptyFacts, Facts, sample};
 use crate::install::{self, Requirements};
 use crate::rules::{Layer, Problem, Scope};
 use crate::system::SystemFacts;
 use crate::text::counted;
+use crate::{config, host};
 
 /// Validate the rules, run their examples, and see that the hook entries are current
 #[derive(Debug, clap::Args)]
@@ -31,6 +32,9 @@ struct Report {
     problems: Vec<Problem>,
     /// Rules that a host in use can't honour.
     unsupported: Vec<String>,
+    /// For each host, how many built-in rules each of its limits applies to.
+    #[serde(skip)]
+    built_in_limits: BTreeMap<&'static str, BTreeMap<String, usize>>,
     stale_entries: Vec<String>,
 }
 
@@ -42,6 +46,11 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let mut report = Report::default();
     for (index, layer) in layers.iter().enumerate() {
         report.add(layer, &layers[..index]);
+    }
+    for limits in report.built_in_limits.values() {
+        let parts =
+            limits.iter().map(|(limit, count)| format!("{}: {limit}", counted(*count, "built-in rule")));
+        report.unsupported.push(parts.collect::<Vec<_>>().join("; "));
     }
     let is_valid = report.problems.iter().all(|problem| problem.is_warning);
     let outermost = layers.iter().find(|layer| layer.scope == Scope::Project);
@@ -68,12 +77,21 @@ impl Report {
         let examples: Vec<_> = compiled.examples.iter().filter(|example| !example.file.is_built_in).collect();
         self.examples += examples.len();
         self.problems.extend(sample::failures(&compiled, examples, &layer.anchor, &empty_disk));
-        for rule in compiled.rules.iter().filter(|_| layer.problems.is_none()) {
-            let limits = rule
-                .events
-                .iter()
-                .flat_map(|event| install::unsupported(Path::new(&layer.anchor), *event, rule.action.kind()));
-            self.unsupported.extend(limits.map(|limit| format!("{}: {limit}", rule.id)));
+        if layer.problems.is_some() {
+            return;
+        }
+        let hosts = install::in_use(Path::new(&layer.anchor));
+        for (host, rule) in hosts.iter().flat_map(|host| compiled.rules.iter().map(move |rule| (host, rule)))
+        {
+            let limits =
+                rule.events.iter().filter_map(|event| host::limitation(host, *event, rule.action.kind()));
+            for limit in limits {
+                if rule.origin.file.starts_with("built-in pack") {
+                    *self.built_in_limits.entry(host.name).or_default().entry(limit).or_default() += 1;
+                } else {
+                    self.unsupported.push(format!("{}: {limit}", rule.id));
+                }
+            }
         }
     }
 

@@ -11,7 +11,7 @@ use crate::text::printable;
 /// Write starter rules, and the hook entries for the agents in use
 ///
 /// It asks nothing, never overwrites rules, and is safe to repeat. Without `--host`, it sets up the agents
-/// that have left traces in the project or your home directory, or else Claude Code.
+/// that the project has settings for or that you have used in the last 90 days, or else Claude Code.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -62,6 +62,7 @@ fn print(report: &InitReport) -> miette::Result<()> {
         report.offers.iter().map(|offer| format!("{} (found {}): {}", offer.pack, offer.sign, offer.about));
     section("More packs that suit this repository; add them to `use`", offers.collect())?;
     section("Before the rules take effect", report.advice.clone())?;
+    section("Also", report.notes.clone())?;
     let steps = [
         ("rulehook explain --command 'git reset --hard'".to_owned(), "see a rule at work"),
         (format!("$EDITOR {rules}"), "add your own; no restart needed"),

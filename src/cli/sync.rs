@@ -42,7 +42,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     if args.json {
         output::json(&json!({"files": changes}))?;
     } else if hosts.is_empty() {
-        output::line("Your user-level entries are current, and serve this project.")?;
+        output::line("Your user-level entries or the plugin serve this project, and are current.")?;
     } else {
         print_changes(&changes)?;
     }

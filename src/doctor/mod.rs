@@ -42,14 +42,25 @@ pub fn examine(named: &[&'static Host], probe: Option<EventName>) -> miette::Res
     let target = InstallTarget::new(false)?;
     let layers = current::layers()?;
     let history = History::of(&target.project);
-    let in_use = install::in_use(&target.project);
-    let found = target.found_hosts();
+    let mut in_use = install::in_use(&target.project);
+    for host in named {
+        if !in_use.contains(host) && target.level().has_entries(host) {
+            in_use.push(host);
+        }
+    }
+    let mut found = target.found_hosts();
+    found.retain(|host| !target.level().has_entries(host));
     let is_checked = |host: &&'static Host| {
         if named.is_empty() { in_use.contains(host) || found.contains(host) } else { named.contains(host) }
     };
     let hosts: Vec<&Host> = host::all().filter(is_checked).collect();
 
-    let mut general = vec![binary(), state()];
+    // The plugin brings its own binary.
+    let needs_path =
+        in_use.is_empty() || in_use.iter().any(|host| !install::plugin_serves(host, &target.project));
+    let is_on_path = install::binary_on_path().is_some();
+    let mut general = Vec::from_iter((needs_path || is_on_path).then(binary));
+    general.push(state());
     if !hosts.iter().any(|host| in_use.contains(host)) {
         general.push(CheckResult::problem("no agent calls rulehook here", "Run `rulehook init`."));
     }
@@ -61,7 +72,9 @@ pub fn examine(named: &[&'static Host], probe: Option<EventName>) -> miette::Res
     for host in hosts {
         let mut findings = install::examine(host, &target.project, &requirements);
         if in_use.contains(&host) {
-            findings.extend([round_trip::check(host), history.last_fired(host)]);
+            findings.extend(is_on_path.then(|| round_trip::check(host)));
+            findings.extend(round_trip::login_shell_path(host));
+            findings.push(history.last_fired(host));
         }
         sections.push(Section { subject: host.title, findings });
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use crate::host::{self, Host};
-use crate::install::{COMMAND, CheckResult};
+use crate::install::{self, COMMAND, CheckResult};
 use crate::process::{Finished, Job};
 use crate::rules::{DIRECTORY, FILES};
 use crate::text::shorten;
@@ -31,6 +31,26 @@ pub fn check(host: &Host) -> CheckResult {
         }
         Err(error) => CheckResult::problem(format!("`{COMMAND}` could not be tried: {error}"), FIX),
     }
+}
+
+/// A problem if the host starts hooks in a login shell, and that shell does not find rulehook.
+pub fn login_shell_path(host: &Host) -> Option<CheckResult> {
+    if cfg!(windows) || !install::layout(host).login_shell {
+        return None;
+    }
+    let shell = std::env::var("SHELL").unwrap_or_else(|_| "/bin/sh".to_owned());
+    let asked = Job::program(&shell).args(["-l", "-c", "rulehook --version"]).timeout(RUN_TIMEOUT).run();
+    if asked.is_ok_and(|finished| finished.succeeded()) {
+        return None;
+    }
+    let binary = install::binary_on_path()?;
+    Some(CheckResult::problem(
+        format!("it starts hooks with `{shell} -l`, and that shell does not have rulehook on its PATH"),
+        format!(
+            "Add {} to PATH in the shell's login profile, such as ~/.profile.",
+            binary.parent()?.display()
+        ),
+    ))
 }
 
 fn ask(host: &Host) -> io::Result<Finished> {

@@ -9,6 +9,7 @@ mod name;
 pub mod patch;
 mod payload;
 mod tools;
+mod unknown_tool;
 
 pub use action_kind::ActionKind;
 pub use answer::{Answer, Decision, Verdict};
@@ -20,7 +21,7 @@ use serde_json::Value;
 use crate::paths::AbsPath;
 
 /// The name of every host, the default one first.
-pub const HOST_NAMES: [&str; 5] = ["claude", "codex", "copilot", "gemini", "cursor"];
+pub const HOST_NAMES: [&str; 7] = ["claude", "codex", "copilot", "gemini", "cursor", "vscode", "opencode"];
 
 /// One thing that happened, or is about to, in an agent's session.
 #[derive(Debug, Clone)]
@@ -61,7 +62,7 @@ pub struct ToolCall {
     pub name: String,
     /// The host's id for the call.
     pub id: Option<String>,
-    /// Empty for a tool that rulehook knows nothing about.
+    /// Empty for a tool that names no command and no file.
     pub operations: Vec<Operation>,
     /// The tool is known to change no file.
     pub read_only: bool,

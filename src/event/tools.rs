@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Dialect, Operation, ToolCall, patch};
 use crate::text::new_lines;
+use super::{Dialect, Operation, ToolCall, patch, unknown_tool};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Kind {
@@ -15,6 +15,12 @@ enum Kind {
     Write,
     Delete,
     Move,
+    /// Sends files away or fetches them, by the arguments in `UPLOAD_KEYS` and `DOWNLOAD_KEYS`.
+    Transfer,
+    /// May remove the worktree that it leaves.
+    ExitWorktree,
+    /// May change files, but its arguments do not say which.
+    Opaque,
     /// Touches no file's contents.
     NoFiles,
 }
@@ -27,6 +33,9 @@ const BUILT_IN: &[(Kind, &str)] = &[
     (Kind::Shell(Dialect::PowerShell), "PowerShell"),
     (Kind::Monitor, "Monitor"),
     (Kind::Delete, "Delete"),
+    (Kind::Transfer, "Artifact Projects FetchMcpResource"),
+    (Kind::ExitWorktree, "ExitWorktree"),
+    (Kind::Opaque, "Agent Task Skill SlashCommand Workflow EnterWorktree"),
     (
         Kind::NoFiles,
         "Glob LS LSP WebFetch WebSearch ToolSearch TodoWrite TaskCreate TaskUpdate TaskGet TaskList \
@@ -47,6 +56,8 @@ const MAX_SEARCHES: usize = 256;
 const PATH_KEYS: [&str; 4] = ["file_path", "notebook_path", "path", "paths"];
 const ADDED_KEYS: [&str; 4] = ["content", "new_string", "new_source", "newText"];
 const REMOVED_KEYS: [&str; 2] = ["old_string", "oldText"];
+const UPLOAD_KEYS: [&str; 3] = ["file_path", "file_paths", "local_path"];
+const DOWNLOAD_KEYS: [&str; 2] = ["download_path", "out_dir"];
 const OUTPUT_KEYS: [&str; 6] = ["stdout", "stderr", "output", "text", "content", "file"];
 
 impl ToolCall {
@@ -54,7 +65,10 @@ impl ToolCall {
         let kind = kind_of(name);
         Self {
             name: name.to_owned(),
-            operations: kind.map(|kind| operations(kind, input)).unwrap_or_default(),
+            operations: match kind {
+                Some(kind) => operations(kind, input),
+                None => unknown_tool::operations(name, input),
+            },
             read_only: matches!(kind, Some(Kind::Read | Kind::Search | Kind::NoFiles)),
             ..Self::default()
         }
@@ -84,7 +98,8 @@ pub fn output_text(response: &Value) -> String {
 
 fn kind_of(name: &str) -> Option<Kind> {
     match name.strip_prefix("mcp__") {
-        Some(qualified) => find(MCP_FILE_TOOLS, qualified.rsplit("__").next()?),
+        // Another server's paths and commands are seldom this machine's.
+        Some(qualified) => find(MCP_FILE_TOOLS, qualified.rsplit("__").next()?).or(Some(Kind::Opaque)),
         None => find(BUILT_IN, name),
     }
 }
@@ -120,6 +135,10 @@ fn operations(kind: Kind, input: &Value) -> Vec<Operation> {
                     is_whole_file,
                 }));
             }
+            for edit in input["edits"].as_array().into_iter().flatten() {
+                let write = |path: &str| Operation::Write { path: path.into(), added: added_text(edit), is_whole_file: false };
+                operations.extend(texts(&edit["file_path"]).map(write));
+            }
             operations
         }
         Kind::Delete => paths.into_iter().map(|path| Operation::Delete { path }).collect(),
@@ -132,12 +151,22 @@ fn operations(kind: Kind, input: &Value) -> Vec<Operation> {
             };
             sources.chain(texts(&input["destination"]).map(write)).collect()
         }
-        Kind::NoFiles => Vec::new(),
+        Kind::Transfer => {
+            let named = |key: &&str| texts(&input[*key]).map(str::to_owned);
+            let uploads = UPLOAD_KEYS.iter().flat_map(named).map(|path| Operation::Read { path });
+            let write = |path| Operation::Write { path, added: String::new(), is_whole_file: false };
+            uploads.chain(DOWNLOAD_KEYS.iter().flat_map(named).map(write)).collect()
+        }
+        Kind::ExitWorktree if input["action"] == "remove" && input["discard_changes"] == true => {
+            let text = "git worktree remove --force .".to_owned();
+            vec![Operation::Shell { dialect: Dialect::Posix, text, cwd: None }]
+        }
+        Kind::ExitWorktree | Kind::Opaque | Kind::NoFiles => Vec::new(),
     }
 }
 
 /// The non-empty texts in a value that is one text or a list of them.
-fn texts(value: &Value) -> impl Iterator<Item = &str> {
+pub(super) fn texts(value: &Value) -> impl Iterator<Item = &str> {
     let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     values.iter().filter_map(Value::as_str).filter(|text| !text.is_empty())
 }

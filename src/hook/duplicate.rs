@@ -13,7 +13,7 @@ pub fn answer_once(
     payload: &[u8],
     respond: impl FnOnce(&mut Request) -> Answer,
 ) -> Answer {
-    let marker = match request.route.as_ref().map_or(Overlap::None, install::overlap) {
+    let marker = match install::overlap(request) {
         Overlap::Superseded => return Answer::default(),
         Overlap::Identical => session::delivery_marker(payload),
         Overlap::None => None,

@@ -43,9 +43,17 @@ pub struct Host {
     pub(super) stop_returns_as_prompt: bool,
     /// It can ask a model whether an agent may stop, as `judge` rules need.
     pub can_judge: bool,
-    /// Its directory in the user's home, and the environment variable that moves it.
+    /// Its directory in the user's home, and what moves it.
     pub home: &'static str,
-    pub(super) home_variable: Option<&'static str>,
+    pub(super) home_override: Option<HomeOverride>,
+}
+
+/// An environment variable that moves a host's directory.
+#[derive(Debug)]
+pub struct HomeOverride {
+    pub variable: &'static str,
+    /// The directory's name, if the variable names its parent.
+    pub below: Option<&'static str>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,6 +63,8 @@ pub enum HostId {
     Copilot,
     Cursor,
     Gemini,
+    OpenCode,
+    VsCode,
 }
 
 /// Looks up the names of the MCP servers that a host has in a project.
@@ -138,6 +148,15 @@ pub fn mcp_name(server: &str, tool: &str) -> String {
     format!("mcp__{server}__{tool}")
 }
 
+/// Splits `name` into the longest of `servers` that it starts with, and what follows the `separator`.
+pub fn split_at_server<'a>(name: &'a str, separator: char, servers: &[String]) -> Option<(&'a str, &'a str)> {
+    let split = |server: &String| {
+        let tool = name.strip_prefix(server)?.strip_prefix(separator)?;
+        Some((name.get(..server.len())?, tool))
+    };
+    servers.iter().filter_map(split).max_by_key(|(server, _)| server.len())
+}
+
 impl PartialEq for Host {
     fn eq(&self, other: &Self) -> bool {
         self.id == other.id
@@ -146,8 +165,14 @@ impl PartialEq for Host {
 
 impl Host {
     pub fn home_directory(&self) -> Option<PathBuf> {
-        let moved = self.home_variable.and_then(std::env::var_os).filter(|path| !path.is_empty());
-        moved.map(PathBuf::from).or_else(|| Some(crate::store::dirs::home()?.join(self.home)))
+        if let Some(HomeOverride { variable, below }) = &self.home_override
+            && let Some(value) = std::env::var_os(variable).filter(|value| !value.is_empty())
+        {
+            let mut directory = PathBuf::from(value);
+            directory.extend(below);
+            return Some(directory);
+        }
+        Some(crate::store::dirs::home()?.join(self.home))
     }
 
     /// The host's events that serve rules on `event`.

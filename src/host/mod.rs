@@ -14,7 +14,9 @@ mod support;
 pub mod transcript;
 
 pub use adapter::{Host, HostId, Registration, Route};
-pub use adapters::{all, claude, codex, copilot, cursor, exited_with_zero, gemini, named, names};
+pub use adapters::{
+    all, claude, codex, copilot, cursor, exited_with_zero, gemini, named, names, opencode, vscode,
+};
 pub use payload::PAYLOAD_LIMIT;
 pub use request::{DecodeError, Request, decode};
 pub use script::{SCRIPT_PROJECT_VARIABLE, script_answer};

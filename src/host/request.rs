@@ -61,6 +61,11 @@ pub fn decode(stdin: &[u8], mcp_servers: McpServers) -> Result<Request, DecodeEr
 }
 
 impl Request {
+    /// The host that sent the payload, and its name for the event.
+    pub fn origin(&self) -> Option<(&'static Host, &'static str)> {
+        Some((self.host, self.host_event?.wire))
+    }
+
     /// The exact text to print for `answer`.
     pub fn render(&self, answer: &Answer) -> String {
         if let Some(host_event) = self.host_event

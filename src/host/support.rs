@@ -16,7 +16,7 @@ enum Support {
     NoEvent,
 }
 
-const ALL_CLIENTS: &str = "claude codex gemini copilot";
+const ALL_CLIENTS: &str = "claude codex gemini copilot opencode";
 
 /// The table's rows: an action, an event, and the hosts whose real clients `tests/clients` tries it on.
 const ROWS: &[(ActionKind, EventName, &str)] = &[
@@ -25,11 +25,11 @@ const ROWS: &[(ActionKind, EventName, &str)] = &[
     (ActionKind::Allow, PreToolUse, "claude copilot"),
     (ActionKind::Rewrite, PreToolUse, ALL_CLIENTS),
     (ActionKind::Gate, PreToolUse, "claude"),
-    (ActionKind::Inject, PreToolUse, "claude codex copilot"),
+    (ActionKind::Inject, PreToolUse, "claude codex copilot opencode"),
     (ActionKind::Allow, PermissionRequest, "claude"),
     (ActionKind::Run, PostToolUse, ALL_CLIENTS),
     (ActionKind::Inject, PostToolUse, ALL_CLIENTS),
-    (ActionKind::Notify, PostToolUse, "claude copilot"),
+    (ActionKind::Notify, PostToolUse, "claude copilot opencode"),
     (ActionKind::Inject, PostToolUseFailure, ALL_CLIENTS),
     (ActionKind::Inject, PostToolBatch, ALL_CLIENTS),
     (ActionKind::Deny, UserPromptSubmit, ALL_CLIENTS),

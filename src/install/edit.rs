@@ -34,8 +34,10 @@ pub fn reconcile(
     }
     let mut surplus: Vec<&OwnEntry> = present.iter().collect();
     for (wire, entry) in expected {
-        let is_kept =
-            |own: &&OwnEntry| own.is(wire, entry) && (layout.approves_text || !own.lacks_status_of(entry));
+        let is_kept = |own: &&OwnEntry| match layout.approves_text {
+            true => own.serves_as(wire, entry),
+            false => own.is(wire, entry) && !own.lacks_status_of(entry),
+        };
         match surplus.iter().position(is_kept) {
             Some(position) => _ = surplus.remove(position),
             None => add(&mut document, layout, wire, entry, receipt)?,
@@ -161,7 +163,8 @@ mod tests {
 
     fn settings_files() -> impl Strategy<Value = (&'static Host, String)> {
         let gaps = proptest::collection::vec(0..8usize, 64);
-        (select(host::all().collect::<Vec<_>>()), skeletons(), gaps, any::<(bool, bool)>()).prop_map(
+        let hosts: Vec<_> = host::all().filter(|host| layout(host).script.is_none()).collect();
+        (select(hosts), skeletons(), gaps, any::<(bool, bool)>()).prop_map(
             |(host, skeleton, gaps, (crlf, bom))| {
                 let spaces = ["", "", " ", "\n", "\n  ", "\n\t\t", " /* a, b */ ", " // c \n"];
                 let kinds = if layout(host).comments { 8 } else { 6 };
@@ -169,7 +172,7 @@ mod tests {
                 for (piece, gap) in skeleton.split('~').zip(gaps.iter().cycle()) {
                     text.extend([piece, spaces[gap % kinds]]);
                 }
-                let text = text.replace("EVENT", host.events[0].wire);
+                let text = text.replace("EVENT", layout(host).host.events[0].wire);
                 (host, if crlf { text.replace('\n', "\r\n") } else { text })
             },
         )
@@ -193,7 +196,7 @@ mod tests {
                 let settings = Document::parse(&text, layout(host).comments).unwrap().json();
                 let own: Vec<OwnEntry> = read::own_entries(&settings).collect();
                 prop_assert_eq!(own.len(), expected.len());
-                prop_assert!(expected.iter().all(|(wire, entry)| own.iter().any(|own| own.is(wire, entry))));
+                prop_assert!(expected.iter().all(|(wire, entry)| own.iter().any(|own| own.serves_as(wire, entry))));
                 let again = reconcile(layout(host), Some(&text), &expected, &mut receipt).unwrap();
                 prop_assert_eq!(again.as_ref(), Some(&text));
             }

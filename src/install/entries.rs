@@ -12,9 +12,6 @@ use crate::event::EventName;
 use crate::host::{Host, Registration};
 use crate::rules::{self, Action, FILES, Layer};
 
-/// What every entry runs. Hosts differ in how they quote, expand and split, so it is kept bare.
-pub const COMMAND: &str = "rulehook hook";
-
 /// What a host shows while the agent waits at a stop.
 const STOP_STATUS: &str = "rulehook: running tests and checks";
 
@@ -74,6 +71,9 @@ pub fn expected(
     requirements: &Requirements,
     strict: bool,
 ) -> Vec<(&'static str, Value)> {
+    let layout = layout(host);
+    let host = layout.host;
+    let is_committed = scope == SettingsScope::Project;
     let needed =
         |wire| requirements.events.iter().flat_map(|event| host.events_for(*event)).any(|it| it.wire == wire);
 
@@ -87,16 +87,19 @@ pub fn expected(
         let spec = EntrySpec {
             wire: host_event.wire,
             event: host_event.event,
-            command: COMMAND,
             timeout: host_event.event.hook_timeout(),
-            fail_closed: host_event.event == EventName::PreToolUse
-                && (strict || scope != SettingsScope::Project),
+            fail_closed: host_event.event == EventName::PreToolUse && (strict || !is_committed),
+            lenient: is_committed && !strict,
+            committed: is_committed,
             status: host_event.event.is_stop().then_some(STOP_STATUS),
         };
-        entries.push((host_event.wire, (layout(host).entry)(&spec)));
+        entries.push((host_event.wire, (layout.entry)(&spec)));
+        if is_committed && host_event.event == EventName::SessionStart {
+            entries.extend(layout.hint.map(|hint| (host_event.wire, hint())));
+        }
         let judges =
             requirements.judges.iter().filter(|judge| host.can_judge && judge.on == host_event.event);
-        let judges = judges.filter(|judge| !judge.personal || scope != SettingsScope::Project);
+        let judges = judges.filter(|judge| !judge.personal || !is_committed);
         entries.extend(judges.map(|judge| (host_event.wire, judge_entry(judge))));
     }
     // Two events may share one of the host's.
@@ -104,12 +107,23 @@ pub fn expected(
     entries
 }
 
-/// Whether committed settings were written with `strict`.
-pub fn is_strict(host: &Host, settings: &Value) -> bool {
-    let [lax, strict] =
-        [false, true].map(|strict| expected(host, SettingsScope::Project, &Requirements::default(), strict));
-    let mut strict_only = strict.iter().filter(|entry| !lax.contains(entry));
-    strict_only.any(|(wire, entry)| read::own_entries(settings).any(|own| own.is(wire, entry)))
+/// Whether committed settings were written with `strict`. `None` if their entries would serve either way.
+pub fn strictness(host: &Host, settings: &Value) -> Option<bool> {
+    if let (Some(script), Some(text)) = (layout(host).script, settings.as_str()) {
+        let (lenient, strict) = (script(false), script(true));
+        let (_, setting) = lenient.lines().zip(strict.lines()).find(|(one, other)| one != other)?;
+        return Some(text.contains(setting));
+    }
+    let has_all = |strict| {
+        let expected = expected(host, SettingsScope::Project, &Requirements::default(), strict);
+        let before_tools = layout(host).host.events_for(EventName::PreToolUse).next().map(|it| it.wire);
+        let mut guards = expected.iter().filter(|(wire, _)| Some(*wire) == before_tools);
+        guards.all(|(wire, entry)| read::own_entries(settings).any(|own| own.serves_as(wire, entry)))
+    };
+    match (has_all(false), has_all(true)) {
+        (true, true) => None,
+        (_, is_strict) => Some(is_strict),
+    }
 }
 
 fn judge_entry(judge: &JudgeEntry) -> Value {

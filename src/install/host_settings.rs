@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::CheckResult;
 use super::read::{self, SettingsFile, SettingsScope};
+use super::{CheckResult, plugin};
 use crate::store::display_path;
 
 /// A project and the settings in force there.
@@ -18,6 +18,16 @@ impl HostSettings<'_> {
     /// The files with entries of ours.
     pub fn installed(&self) -> impl Iterator<Item = &SettingsFile> {
         self.files.iter().filter(|file| read::is_installed(&file.json))
+    }
+
+    /// The name of rulehook's Claude Code plugin, if these settings load it.
+    pub fn plugin(&self) -> Option<String> {
+        plugin::enabled(&self.files, self.project)
+    }
+
+    /// Whether the host would call rulehook.
+    pub fn calls_rulehook(&self) -> bool {
+        self.installed().next().is_some() || self.plugin().is_some()
     }
 
     /// Whether the only entries are the project's, which a host runs only in a folder that it trusts.

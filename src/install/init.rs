@@ -6,9 +6,10 @@ use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
 
 use super::plan::{FileChange, FilePlan, InstallLevel};
+use super::read::{self, SettingsFile};
 use super::starter::{self, Offer, TestGate};
 use super::target::{IGNORE_FILE, InstallTarget, SCHEMA_FILE};
-use super::{Requirements, layout, status, suites};
+use super::{Requirements, layout, plugin, status, suites};
 use crate::affected::{self, Overview, RunnerCheck};
 use crate::config::trust;
 use crate::host::{self, Host};
@@ -26,6 +27,8 @@ pub struct InitReport {
     pub on_path: bool,
     /// What is left for the user to do or know.
     pub advice: Vec<String>,
+    /// What else could be set up.
+    pub notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -44,7 +47,13 @@ pub fn init(
     named: &[&'static Host],
     strict: Option<bool>,
 ) -> miette::Result<InitReport> {
-    let hosts = if named.is_empty() { target.found_hosts() } else { named.to_vec() };
+    let mut hosts = if named.is_empty() { target.found_hosts() } else { named.to_vec() };
+    let mut notes = Vec::new();
+    if named.is_empty() {
+        notes.extend(leave_to_plugin(target, &mut hosts)?);
+        notes.extend(idle_hosts_note(target));
+    }
+    notes.extend(import_note(target));
     // A dry run first, so that broken settings or rules stop the command before it has written anything.
     target.layers()?;
     hosts.iter().try_for_each(|host| {
@@ -78,7 +87,47 @@ pub fn init(
         offers,
         on_path: status::binary_on_path().is_some(),
         advice,
+        notes,
     })
+}
+
+/// Takes Claude Code off the list where its plugin does all that entries would.
+fn leave_to_plugin(target: &InstallTarget, hosts: &mut Vec<&Host>) -> miette::Result<Option<String>> {
+    let claude = &host::claude::HOST;
+    if target.level().has_entries(claude)
+        || !status::plugin_serves(claude, &target.project)
+        || plugin::falls_short(&target.requirements()?)
+    {
+        return Ok(None);
+    }
+    hosts.retain(|host| *host != claude);
+    let note = "The plugin serves Claude Code. For teammates without it: rulehook init --host claude";
+    Ok(Some(note.to_owned()))
+}
+
+fn idle_hosts_note(target: &InstallTarget) -> Option<String> {
+    let found = target.found_hosts();
+    let is_idle = |host: &&Host| {
+        !found.contains(&layout(host).host) && host.home_directory().is_some_and(|home| home.is_dir())
+    };
+    let names: Vec<&str> = host::all().filter(is_idle).map(|host| host.name).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "Other agents on this machine were left out. To add them: rulehook init --host {}",
+            names.join(",")
+        )
+    })
+}
+
+fn import_note(target: &InstallTarget) -> Option<String> {
+    let has_foreign_hook = |file: &SettingsFile| {
+        let lists = file.json["hooks"].as_object().into_iter().flatten();
+        let items = lists.filter_map(|(_, list)| list.as_array()).flatten();
+        items.flat_map(read::entries_of).any(|entry| !read::is_own(entry))
+    };
+    let files = read::load(layout(&host::claude::HOST).project_files(&target.project));
+    (!target.user && files.iter().any(has_foreign_hook))
+        .then(|| "Claude Code has other hooks here. To turn them into rules: rulehook import".to_owned())
 }
 
 fn write_rules(target: &InstallTarget, offers: &[Offer]) -> miette::Result<Vec<FileChange>> {
@@ -90,7 +139,7 @@ fn write_rules(target: &InstallTarget, offers: &[Offer]) -> miette::Result<Vec<F
             if rules.symlink_metadata().is_err() {
                 plan.create(rules, &starter::for_project(offers, &test_gate(target)).into_diagnostic()?);
             }
-            plan.create(directory.join(IGNORE_FILE), &format!("{}\n", FILES[1]));
+            plan.create(directory.join(IGNORE_FILE), &format!("{}\n{SCHEMA_FILE}\n", FILES[1]));
         }
         InstallLevel::User => plan.create(directory.join(FILES[0]), &starter::for_user()),
     }

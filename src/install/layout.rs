@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::CheckResult;
+use super::command::COMMAND;
 use super::host_settings::HostSettings;
 use super::read::{STATUS_KEY, SettingsScope};
 use crate::event::EventName;
@@ -14,6 +15,7 @@ use crate::host::Host;
 /// A host's settings files.
 #[derive(Debug)]
 pub struct Layout {
+    /// The host that the files belong to. Another may load them too.
     pub host: &'static Host,
     /// The committed file, from the project's root.
     pub project: &'static str,
@@ -25,6 +27,12 @@ pub struct Layout {
     pub machine: &'static [&'static str],
     /// Paths whose presence shows that a project is worked on with this host.
     pub signs: &'static [&'static str],
+    /// The directories in which the host keeps a user's sessions.
+    pub history: fn(&Host) -> Vec<PathBuf>,
+    /// The host starts hooks in a login shell, whose profile may replace `PATH`.
+    pub login_shell: bool,
+    /// For a host that loads a script in place of entries: its text, given whether it is to fail closed.
+    pub script: Option<fn(bool) -> String>,
     /// An event lists groups, each with `hooks` of its own, and not the entries themselves.
     pub grouped: bool,
     /// The file needs `"version": 1`.
@@ -36,6 +44,8 @@ pub struct Layout {
     /// The user approves each entry by its text, so a needless change would switch it off.
     pub approves_text: bool,
     pub entry: fn(&EntrySpec) -> Value,
+    /// The entry that tells a teammate without rulehook, at the start of a session.
+    pub hint: Option<fn() -> Value>,
     /// What the user has to do or know once a project's entries are written.
     pub advice: &'static [&'static str],
     /// The same for entries at user level.
@@ -51,10 +61,13 @@ pub struct Layout {
 pub struct EntrySpec {
     pub wire: &'static str,
     pub event: EventName,
-    pub command: &'static str,
     pub timeout: Duration,
     /// The host is to refuse the call if the hook fails.
     pub fail_closed: bool,
+    /// The entry is committed, and must not get in the way of a teammate without rulehook.
+    pub lenient: bool,
+    /// The entry is in the file that the whole team shares.
+    pub committed: bool,
     /// What to show while the hook runs, on a host that can.
     pub status: Option<&'static str>,
 }
@@ -62,13 +75,17 @@ pub struct EntrySpec {
 impl EntrySpec {
     /// The entry in the form that Claude Code and Codex share.
     pub fn command_entry(&self) -> Value {
-        let mut entry =
-            json!({"type": "command", "command": self.command, "timeout": self.timeout.as_secs()});
+        let mut entry = json!({"type": "command", "command": COMMAND, "timeout": self.timeout.as_secs()});
         if let Some(status) = self.status {
             entry[STATUS_KEY] = status.into();
         }
         entry
     }
+}
+
+/// The directories with these names in the host's own.
+pub fn in_home(host: &Host, names: &[&str]) -> Vec<PathBuf> {
+    host.home_directory().map(|home| names.iter().map(|name| home.join(name)).collect()).unwrap_or_default()
 }
 
 impl Layout {

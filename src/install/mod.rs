@@ -4,6 +4,8 @@
 //! restore a file exactly.
 
 mod check_result;
+mod command;
+mod detect;
 mod document;
 mod edit;
 mod entries;
@@ -12,7 +14,9 @@ mod host_settings;
 mod hosts;
 mod init;
 mod layout;
+mod overlap;
 mod plan;
+mod plugin;
 pub mod read;
 mod receipt;
 pub mod starter;
@@ -21,13 +25,15 @@ pub mod suites;
 mod target;
 
 pub use check_result::{CheckResult, Severity};
-pub use entries::{COMMAND, Requirements};
-pub use hosts::copilot::{Overlap, overlap};
+pub use command::COMMAND;
+pub use entries::Requirements;
 pub use hosts::layout;
 pub use init::{InitReport, TestSetup, init};
+pub use overlap::{Overlap, overlap};
 pub use plan::{ChangeKind, FileChange, printed};
+pub use plugin::plugin_hooks;
 pub use status::{
     NOT_INSTALLED_NOTE, UNTRUSTED_NOTE, binary_on_path, examine, in_use, installed_for_user, mcp_servers,
-    path_advice, stale_entries, trusts, unsupported,
+    path_advice, plugin_serves, stale_entries, trusts,
 };
 pub use target::{IGNORE_FILE, InstallTarget};

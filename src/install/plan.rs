@@ -78,9 +78,19 @@ impl FilePlan {
         strict: Option<bool>,
     ) -> Result<(), Error> {
         for (scope, path) in level.files(layout(host))? {
-            let strict = strict
-                .unwrap_or_else(|| read::lenient(&path).is_some_and(|it| entries::is_strict(host, &it)));
-            self.edit(host, level, scope, path, &entries::expected(host, scope, requirements, strict))?;
+            let strict = strict.unwrap_or_else(|| level.is_strict(host, &path));
+            match layout(host).script {
+                Some(script) => {
+                    self.write_script(host, path, Some(script(strict || scope != SettingsScope::Project)))?
+                }
+                None => self.edit(
+                    host,
+                    level,
+                    scope,
+                    path,
+                    &entries::expected(host, scope, requirements, strict),
+                )?,
+            }
         }
         Ok(())
     }
@@ -88,7 +98,10 @@ impl FilePlan {
     /// Takes rulehook's entries out of the host's files. Files that do not mention it are not looked into.
     pub fn uninstall(&mut self, host: &Host, level: InstallLevel) -> Result<(), Error> {
         for (scope, path) in level.files(layout(host))? {
-            if files::read(&path)?.is_some_and(|text| text.contains("rulehook")) {
+            let text = files::read(&path)?.unwrap_or_default();
+            if read::is_own_script(&text) {
+                self.write_script(host, path, None)?;
+            } else if layout(host).script.is_none() && text.contains("rulehook") {
                 self.edit(host, level, scope, path, &[])?;
             }
         }
@@ -146,6 +159,22 @@ impl FilePlan {
             }
         }
         Ok(self.steps.into_iter().map(|step| step.change).collect())
+    }
+
+    /// Writes the script that stands in for a host's entries, or removes it.
+    fn write_script(&mut self, host: &Host, path: PathBuf, text: Option<String>) -> Result<(), Error> {
+        let before = files::read(&path)?;
+        if before.as_deref().is_some_and(|text| !read::is_own_script(text)) {
+            return Err(Error::io(&path, &std::io::Error::other("rulehook did not write it; rename it")));
+        }
+        let receipt = if before.is_some() { Receipt::of(&path) } else { Receipt::begin(&path) };
+        let receipt =
+            if text.is_some() { ReceiptUpdate::Keep(receipt) } else { ReceiptUpdate::Discard(receipt) };
+        // A checkout may have changed the line endings.
+        let is_current = before.iter().flat_map(|it| it.lines()).eq(text.iter().flat_map(|it| it.lines()));
+        let after = if is_current { before.clone() } else { text };
+        self.push(Some(host), path, before.as_deref(), after, receipt);
+        Ok(())
     }
 
     fn edit(
@@ -231,6 +260,16 @@ impl InstallLevel<'_> {
             .any(|file| read::is_installed(&file.json))
     }
 
+    /// Whether the file was written with `strict`. Where its entries can't tell, the other hosts' do.
+    fn is_strict(self, host: &Host, file: &Path) -> bool {
+        let of =
+            |host, file: &Path| read::lenient(file).map_or(Some(false), |it| entries::strictness(host, &it));
+        let Self::Project(project) = self else { return false };
+        of(host, file).unwrap_or_else(|| {
+            crate::host::all().any(|other| of(other, &project.join(layout(other).project)) == Some(true))
+        })
+    }
+
     fn files(self, layout: &Layout) -> Result<Vec<(SettingsScope, PathBuf)>, Error> {
         match self {
             Self::Project(project) => Ok(layout.project_files(project)),
@@ -246,13 +285,16 @@ impl InstallLevel<'_> {
 
 /// A whole settings file with nothing but rulehook's entries, for an administrator to hand out.
 pub fn printed(host: &Host, requirements: &Requirements, strict: bool) -> String {
+    if let Some(script) = layout(host).script {
+        return script(strict);
+    }
     let expected = entries::expected(host, SettingsScope::Project, requirements, strict);
     edit::reconcile(layout(host), None, &expected, &mut Receipt::default()).ok().flatten().unwrap_or_default()
 }
 
 /// Fails if the file exists and its host could not load it.
 pub fn check_syntax(layout: &Layout, path: &Path) -> Result<(), Error> {
-    let text = files::read(path)?.unwrap_or_default();
+    let text = files::read(path)?.filter(|_| layout.script.is_none()).unwrap_or_default();
     let parsed = Document::parse(&text, layout.comments).err();
     let cause = parsed.or_else(|| load_error(layout, &text).map(str::to_owned));
     cause.map_or(Ok(()), |cause| Err(Error::malformed(path, cause)))

@@ -6,11 +6,19 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
+use super::command;
+
 /// The key of the text that a host shows while an entry runs.
 pub const STATUS_KEY: &str = "statusMessage";
 
 /// The `statusMessage` of an entry made for a `judge` rule, which has no command to identify it.
 pub const JUDGE_MARK: &str = "rulehook judge";
+
+/// How a script that rulehook wrote begins.
+const SCRIPT_MARK: &str = "// rulehook plugin";
+
+/// An entry that lacks one of these keys still does its job wherever rulehook is installed.
+const OPTIONAL_KEYS: [&str; 4] = ["bash", "powershell", "commandWindows", "description"];
 
 /// Whom a settings file is for. Of two files, the later one here overrules the other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +38,7 @@ pub enum SettingsScope {
 pub struct SettingsFile {
     pub scope: SettingsScope,
     pub path: PathBuf,
+    /// For a script, its text as one string.
     pub json: Value,
 }
 
@@ -54,9 +63,29 @@ pub struct OwnEntry<'a> {
 }
 
 impl OwnEntry<'_> {
-    /// Whether it does the job of `entry` on `wire`. The status message is ignored.
+    /// Whether it equals `entry` on `wire`. The status message is ignored.
     pub fn is(&self, wire: &str, entry: &Value) -> bool {
         self.wire == wire && !self.narrowed && without_status(self.entry) == without_status(entry)
+    }
+
+    /// Whether it does the job of `entry` on `wire` for someone who has rulehook.
+    pub fn serves_as(&self, wire: &str, entry: &Value) -> bool {
+        let (own, mut needed) = (without_status(self.entry), without_status(entry));
+        if self.is_plain() && command::is_conditional(command_of(entry)) {
+            needed["command"] = command::COMMAND.into();
+        }
+        if let Some(fields) = needed.as_object_mut() {
+            let is_optional = |key: &str| {
+                OPTIONAL_KEYS.contains(&key) || (key == "timeout" && own.get("timeoutSec").is_some())
+            };
+            fields.retain(|key, _| own.get(key).is_some() || !is_optional(key));
+        }
+        self.wire == wire && !self.narrowed && own == needed
+    }
+
+    /// Whether it starts `rulehook hook` from `PATH` for every call, and does nothing else.
+    pub fn is_plain(&self) -> bool {
+        !self.narrowed && command_of(self.entry) == command::COMMAND
     }
 
     /// Whether `entry` has a status message, and this has none.
@@ -76,6 +105,9 @@ fn without_status(entry: &Value) -> Value {
 /// The JSON in a file, comments or not. `None` if it is missing or broken.
 pub fn lenient(path: &Path) -> Option<Value> {
     let text = text(path)?;
+    if path.extension().is_some_and(|extension| extension == "js") {
+        return Some(text.into());
+    }
     jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &ParseOptions::default()).ok()
 }
 
@@ -90,7 +122,7 @@ pub fn load(files: impl IntoIterator<Item = (SettingsScope, PathBuf)>) -> Vec<Se
 /// Whether the file is plain JSON, which any host loads, with an entry of ours on the event called `wire`.
 pub fn registers(path: &Path, wire: &str) -> bool {
     let settings = text(path).and_then(|text| serde_json::from_str(&text).ok());
-    settings.is_some_and(|settings| own_entries(&settings).any(|own| own.wire == wire))
+    settings.is_some_and(|settings| own_entries(&settings).any(|own| own.wire == wire && !is_hint(own.entry)))
 }
 
 /// A repository could link the path to a device that never ends.
@@ -104,7 +136,11 @@ pub fn has_entries(path: &Path) -> bool {
 
 /// Whether the settings hold any entry of ours.
 pub fn is_installed(settings: &Value) -> bool {
-    own_entries(settings).next().is_some()
+    own_entries(settings).next().is_some() || settings.as_str().is_some_and(is_own_script)
+}
+
+pub fn is_own_script(text: &str) -> bool {
+    text.trim_start_matches('\u{feff}').starts_with(SCRIPT_MARK)
 }
 
 /// Our entries, in the order in which they are written.
@@ -126,9 +162,9 @@ pub fn entries_of(item: &Value) -> &[Value] {
     item["hooks"].as_array().map_or(std::slice::from_ref(item), Vec::as_slice)
 }
 
-/// Whether the entry does nothing but start `rulehook hook`, by any path, or is a judge's.
+/// Whether the entry does nothing but start `rulehook hook`, by any path, or is a judge's or a hint.
 pub fn is_own(entry: &Value) -> bool {
-    let command = entry["command"].as_str().unwrap_or_default().trim();
+    let command = command_of(entry);
     let program = match entry["args"].as_array() {
         Some(arguments) => (*arguments == ["hook"]).then_some(command),
         None => command.strip_suffix(" hook").and_then(|program| {
@@ -138,7 +174,19 @@ pub fn is_own(entry: &Value) -> bool {
         }),
     };
     let name = program.and_then(|program| program.rsplit(['/', '\\']).next());
-    matches!(name, Some("rulehook" | "rulehook.exe")) || is_judge(entry)
+    matches!(name, Some("rulehook" | "rulehook.exe"))
+        || command::is_conditional(command)
+        || is_judge(entry)
+        || is_hint(entry)
+}
+
+/// Whether the entry only tells a teammate that rulehook is missing.
+pub fn is_hint(entry: &Value) -> bool {
+    command::is_hint(command_of(entry))
+}
+
+fn command_of(entry: &Value) -> &str {
+    entry["command"].as_str().or(entry["bash"].as_str()).unwrap_or_default().trim()
 }
 
 pub fn is_judge(entry: &Value) -> bool {

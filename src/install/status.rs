@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::entries::{self, Requirements};
 use super::host_settings::HostSettings;
+use super::hosts::vscode;
 use super::plan::{InstallLevel, check_syntax};
-use super::read::{self, OwnEntry, SettingsFile};
-use super::{CheckResult, layout};
+use super::read::{self, OwnEntry, SettingsFile, SettingsScope};
+use super::{CheckResult, layout, plugin};
 use crate::config::{self, trust};
-use crate::event::{ActionKind, EventName};
-use crate::host::{self, Host};
+use crate::host::{self, Host, HostId};
 use crate::rules::{Layer, Scope};
 use crate::store;
 use crate::store::display_path;
@@ -32,28 +32,31 @@ pub fn settings_root(directory: &Path) -> PathBuf {
     installed.or(top.as_deref()).unwrap_or(directory).to_owned()
 }
 
-/// Whether `level` is a project with no entries for `host`, and the user's own entries meet its needs.
+/// Whether `level` is a project with no entries for `host`, and the user's entries or the plugin meet its needs.
 pub fn is_served_by_user_entries(host: &Host, level: InstallLevel, requirements: &Requirements) -> bool {
     let InstallLevel::Project(project) = level else { return false };
     !level.has_entries(host)
-        && installed_for_user(host.name)
+        && host_settings(host, project).calls_rulehook()
         && stale(host, &host_settings(host, project), requirements).is_empty()
 }
 
-/// The hosts that have left traces in `project`, if one is given, or in the user's home.
-pub fn found(project: Option<&Path>) -> Vec<&'static Host> {
-    let is_found = |host: &&Host| {
-        let signs =
-            project.into_iter().flat_map(|project| layout(host).signs.iter().map(|sign| project.join(sign)));
-        signs.chain(host.home_directory()).any(|trace| trace.exists())
-    };
-    host::all().filter(is_found).collect()
+/// Whether rulehook's plugin is enabled for `host` in `project`.
+pub fn plugin_serves(host: &Host, project: &Path) -> bool {
+    host_settings(host, project).plugin().is_some()
 }
 
 /// The hosts that would call rulehook in `project`.
 pub fn in_use(project: &Path) -> Vec<&'static Host> {
     let project = &settings_root(project);
-    host::all().filter(|host| host_settings(host, project).installed().next().is_some()).collect()
+    // Two hosts load Copilot's files, so the entries alone do not tell which of them is used.
+    let is_present = |host: &Host| match host.id {
+        HostId::VsCode => vscode::is_present(project),
+        HostId::Copilot if vscode::is_present(project) => {
+            host.home_directory().is_some_and(|home| home.join("config.json").exists())
+        }
+        _ => true,
+    };
+    host::all().filter(|host| host_settings(host, project).calls_rulehook() && is_present(host)).collect()
 }
 
 /// Whether `host` calls rulehook in every project, a stranger's clone included.
@@ -72,7 +75,8 @@ pub fn trusts(layer: &Layer, host: &str) -> bool {
 /// What `sync` would have to put right, one message for each file. Empty when all is current.
 pub fn stale_entries(project: &Path, requirements: &Requirements) -> Vec<String> {
     let project = &settings_root(project);
-    let stale = host::all().flat_map(|host| stale(host, &host_settings(host, project), requirements));
+    let owners = host::all().filter(|host| layout(host).host == *host);
+    let stale = owners.flat_map(|host| stale(host, &host_settings(host, project), requirements));
     stale.map(|(message, command)| format!("{message}: run {command}")).collect()
 }
 
@@ -89,7 +93,10 @@ pub fn examine(host: &Host, project: &Path, requirements: &Requirements) -> Vec<
         }));
     }
     let installed: Vec<String> = host_settings.installed().map(|file| display_path(&file.path)).collect();
-    if installed.is_empty() {
+    if let Some(plugin) = host_settings.plugin() {
+        let role = if installed.is_empty() { "" } else { ", and gives way to the entries" };
+        findings.push(CheckResult::ok(format!("the plugin {plugin} is enabled{role}")));
+    } else if installed.is_empty() {
         findings.push(CheckResult::warning(
             "it has no entries",
             format!("Run `rulehook init --host {}`.", host.name),
@@ -97,32 +104,31 @@ pub fn examine(host: &Host, project: &Path, requirements: &Requirements) -> Vec<
         return findings;
     }
     let stale = stale(host, &host_settings, requirements);
-    if stale.is_empty() && findings.is_empty() {
+    let is_sound = findings.iter().all(|finding| finding.fix.is_none());
+    if stale.is_empty() && is_sound && !installed.is_empty() {
         findings.push(CheckResult::ok(format!("the entries are current in {}", installed.join(" and "))));
     }
     findings.extend(
         stale.into_iter().map(|(message, command)| CheckResult::problem(message, format!("Run {command}."))),
     );
+    let mut committed = host_settings.installed().filter(|file| file.scope == SettingsScope::Project);
+    let has_hint = |file: &SettingsFile| read::own_entries(&file.json).any(|own| read::is_hint(own.entry));
+    if let Some(file) = committed.find(|file| layout(host).hint.is_some() && !has_hint(file)) {
+        findings.push(CheckResult::warning(
+            format!("{} makes no allowance for a teammate without rulehook", display_path(&file.path)),
+            "Run `rulehook sync`, and commit the result.",
+        ));
+    }
     findings.extend((layout(host).examine)(&host_settings));
     findings
-}
-
-/// For each host in use that can't honour `action` on `event`, why not.
-pub fn unsupported(project: &Path, event: EventName, action: ActionKind) -> Vec<String> {
-    let limitation = |host: &Host| host::limitation(host, event, action);
-    // Most rules are honoured everywhere, and then no settings need reading.
-    if host::all().all(|host| limitation(host).is_none()) {
-        return Vec::new();
-    }
-    in_use(project).into_iter().filter_map(limitation).collect()
 }
 
 /// The names of the MCP servers that `host` has in `project`.
 pub fn mcp_servers(host: &Host, project: &Path) -> Vec<String> {
     let mut names = Vec::new();
     for config in (layout(host).mcp_files)(project).iter().filter_map(|file| read::lenient(file)) {
-        names
-            .extend(config["mcpServers"].as_object().into_iter().flat_map(|servers| servers.keys().cloned()));
+        let servers = config["mcpServers"].as_object().or(config["servers"].as_object());
+        names.extend(servers.into_iter().flat_map(|servers| servers.keys().cloned()));
     }
     names
 }
@@ -141,6 +147,12 @@ fn stale(
     host_settings: &HostSettings,
     requirements: &Requirements,
 ) -> Vec<(String, &'static str)> {
+    if host_settings.installed().next().is_none()
+        && host_settings.plugin().is_some()
+        && plugin::falls_short(requirements)
+    {
+        return vec![("the plugin has no entry for a `judge` or a rare event".to_owned(), "`rulehook sync`")];
+    }
     // User and machine settings count only if the project has no entries.
     let (responsible, command): (Vec<&SettingsFile>, _) =
         if host_settings.installed().any(SettingsFile::is_in_project) {
@@ -158,9 +170,19 @@ fn stale(
 
 /// An entry on an event that no rule is on any more does no harm, and may serve a teammate's local rules.
 fn outdated_events<'a>(host: &Host, file: &'a SettingsFile, requirements: &Requirements) -> Vec<&'a str> {
-    let expected = entries::expected(host, file.scope, requirements, entries::is_strict(host, &file.json));
+    if let (Some(script), Some(text)) = (layout(host).script, file.json.as_str()) {
+        // The first line names the format. A formatter may have been over the rest.
+        let is_current = text.trim_start_matches('\u{feff}').lines().next() == script(false).lines().next();
+        return if is_current { Vec::new() } else { vec!["every event"] };
+    }
+    let strict = entries::strictness(host, &file.json).unwrap_or_default();
+    // A managed file holds what `sync --print` gave, which are a project's entries.
+    let scope = if file.scope == SettingsScope::Machine { SettingsScope::Project } else { file.scope };
+    let mut expected = entries::expected(host, scope, requirements, strict);
+    expected.retain(|(_, entry)| !read::is_hint(entry));
     let present: Vec<OwnEntry> = read::own_entries(&file.json).collect();
-    let missing = expected.iter().filter(|(wire, entry)| !present.iter().any(|own| own.is(wire, entry)));
+    let missing =
+        expected.iter().filter(|(wire, entry)| !present.iter().any(|own| own.serves_as(wire, entry)));
     let is_expected = |own: &OwnEntry| expected.iter().any(|(wire, entry)| own.is(wire, entry));
     let retired = present.iter().filter(|own| read::is_judge(own.entry) && !is_expected(own));
     let mut events: Vec<&str> = missing.map(|(wire, _)| *wire).chain(retired.map(|own| own.wire)).collect();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use miette::miette;
 
 use super::plan::{ChangeKind, FileChange, FilePlan, InstallLevel};
-use super::{Requirements, status};
+use super::{Requirements, detect, layout, status};
 use crate::config::{self, LayerPaths, current};
 use crate::host::{self, Host};
 use crate::rules::{self, DIRECTORY, FILES, Layer, Scope};
@@ -14,7 +14,7 @@ use crate::{git, store};
 
 /// The file beside the rules that their `#:schema` line points to.
 pub const SCHEMA_FILE: &str = "rules.schema.json";
-/// The file that keeps local rules out of git.
+/// The file that keeps local rules and the schema out of git.
 pub const IGNORE_FILE: &str = ".gitignore";
 
 /// The project, or the user's own configuration, that a command works on.
@@ -42,12 +42,15 @@ impl InstallTarget {
 
     /// The hosts that have entries here.
     pub fn installed_hosts(&self) -> Vec<&'static Host> {
-        host::all().filter(|host| self.level().has_entries(host)).collect()
+        host::all().filter(|host| layout(host).host == *host && self.level().has_entries(host)).collect()
     }
 
     /// The hosts that seem to be in use, or else the default one.
     pub fn found_hosts(&self) -> Vec<&'static Host> {
-        let found = status::found((!self.user).then_some(&self.project));
+        let project = (!self.user).then_some(self.project.as_path());
+        let installed = self.installed_hosts();
+        let found: Vec<_> =
+            host::all().filter(|host| installed.contains(host) || detect::is_used(host, project)).collect();
         if found.is_empty() { host::all().take(1).collect() } else { found }
     }
 
@@ -102,7 +105,12 @@ impl InstallTarget {
     pub fn sync(&self, hosts: &[&Host], strict: Option<bool>) -> miette::Result<Vec<FileChange>> {
         let requirements = self.requirements()?;
         let mut plan = FilePlan::default();
-        plan.refresh(self.rules_directory()?.join(SCHEMA_FILE), &rules::schema())?;
+        let directory = self.rules_directory()?;
+        plan.refresh(directory.join(SCHEMA_FILE), &rules::schema())?;
+        // The schema is not committed, so a fresh clone lacks it.
+        if fs::read_to_string(directory.join(FILES[0])).is_ok_and(|text| text.contains(SCHEMA_FILE)) {
+            plan.create(directory.join(SCHEMA_FILE), &rules::schema());
+        }
         for host in hosts {
             plan.sync(host, self.level(), &requirements, strict)?;
         }

@@ -66,6 +66,8 @@ impl<'a> Job<'a> {
         for variable in REPOSITORY_VARIABLES {
             command.env_remove(variable);
         }
+        // It describes the entry that started this process, and not those of an agent that the job starts.
+        command.env_remove("RULEHOOK_FALLBACK");
         Self {
             command,
             input: None,

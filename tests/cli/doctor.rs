@@ -23,8 +23,8 @@ fn a_sound_set_up_passes_and_shows_what_has_fired() {
 #[test]
 fn the_round_trip_works_for_every_host_and_runs_none_of_the_users_rules() {
     let sandbox = Sandbox::with_rules("[[rule]]\nid = 'r'\ntool = '*'\nrun = 'echo > ran'");
-    sandbox.run(&["init", "--host=claude,codex,copilot,gemini,cursor"]).success();
-    assert_eq!(sandbox.run(&["doctor"]).stdout.matches("refuses a sample call").count(), 5);
+    sandbox.run(&["init", "--host=claude,codex,copilot,gemini,cursor,opencode"]).success();
+    assert_eq!(sandbox.run(&["doctor"]).stdout.matches("refuses a sample call").count(), 6);
     assert!(!sandbox.project.join("ran").exists());
 }
 
@@ -108,5 +108,17 @@ fn a_missing_repository_is_not_blamed_on_the_test_runner() {
     for command in ["init", "doctor"] {
         let said = sandbox.run(&[command]).success();
         assert!(said.contains("not a git repository") && !said.contains("test runner"), "{said}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_login_shell_that_loses_rulehook_is_a_problem_for_cursor() {
+    let sandbox = initialised("cursor");
+    let directory = std::path::Path::new(BINARY).parent().unwrap().to_str().unwrap();
+    for (path, is_found) in [("/nowhere", false), (directory, true)] {
+        sandbox.write(sandbox.home.join(".profile"), format!("PATH='{path}'\n"));
+        let ran = finish(sandbox.command(BINARY).arg("doctor").env("SHELL", "/bin/sh"), b"");
+        assert_eq!(ran.stdout.contains("login profile"), !is_found, "{}", ran.stdout);
     }
 }

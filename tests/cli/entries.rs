@@ -12,7 +12,7 @@ use crate::support::{BINARY, Sandbox, finish};
 const SHARED: &str = ".claude/settings.json";
 const PERSONAL: &str = ".claude/settings.local.json";
 const RULES: &str = ".rulehook/rules.toml";
-const EVERY_HOST: &str = "--host=claude,codex,copilot,gemini,cursor";
+const EVERY_HOST: &str = "--host=claude,codex,copilot,gemini,cursor,vscode,opencode";
 
 /// Every file and directory in the project, `.git` included.
 fn tree(sandbox: &Sandbox) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
@@ -48,7 +48,10 @@ fn personal_files_stay_out_of_git() {
     sandbox.run(&["init"]).success();
     sandbox.write(".rulehook/rules.local.toml", "");
     let untracked = sandbox.git(&["status", "--short", "--untracked-files"]);
-    assert!(untracked.contains(SHARED) && !untracked.contains(".local."), "{untracked}");
+    assert!(
+        untracked.contains(SHARED) && !untracked.contains(".local.") && !untracked.contains("schema"),
+        "{untracked}"
+    );
 }
 
 #[test]
@@ -73,10 +76,16 @@ fn init_finds_the_hosts_and_packs_that_suit_and_works_from_a_subdirectory() {
     let sandbox = Sandbox::new();
     sandbox.write(".cursorrules", "");
     sandbox.write("deploy/Dockerfile", "");
-    fs::create_dir(sandbox.home.join(".codex")).unwrap();
+    sandbox.write(sandbox.home.join(".codex/sessions/rollout.jsonl"), "");
+    // Neither of these shows that the agent is used.
+    sandbox.write(".github/copilot-instructions.md", "");
+    sandbox.write(sandbox.home.join(".gemini/settings.json"), "{}");
     let mut init = sandbox.command(BINARY);
     let said = finish(init.arg("init").current_dir(sandbox.project.join("deploy")), b"").success();
-    assert!(said.contains("containers") && said.contains("/hooks"), "{said}");
+    assert!(
+        said.contains("containers") && said.contains("/hooks") && said.contains("--host gemini"),
+        "{said}"
+    );
     assert!(sandbox.read(RULES).contains("#   \"containers\""));
     assert_eq!(report(&sandbox, &["init"])["hosts"], json!(["codex", "cursor"]));
 }

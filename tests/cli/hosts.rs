@@ -38,6 +38,8 @@ fn a_command_rule_holds_on_every_host() {
             "copilot/claude-entry/PreToolUse-Bash",
             "cursor/preToolUse-Shell",
             "cursor/beforeShellExecution",
+            "vscode/PreToolUse-run_in_terminal",
+            "opencode/PreToolUse-bash",
         ],
     );
 }
@@ -58,6 +60,13 @@ fn a_path_rule_holds_through_every_hosts_tools() {
             "copilot/claude-entry/PreToolUse-Edit-gpt5",
             "cursor/preToolUse-Write",
             "cursor/preToolUse-Delete",
+            "vscode/PreToolUse-create_file",
+            "vscode/PreToolUse-replace_string_in_file",
+            "vscode/PreToolUse-multi_replace_string_in_file",
+            "vscode/PreToolUse-insert_edit_into_file",
+            "vscode/PreToolUse-apply_patch",
+            "opencode/PreToolUse-write",
+            "opencode/PreToolUse-edit",
         ],
     );
     assert_denied_by(
@@ -68,6 +77,8 @@ fn a_path_rule_holds_through_every_hosts_tools() {
             "copilot/preToolUse-view",
             "cursor/preToolUse-Read",
             "cursor/beforeReadFile",
+            "vscode/PreToolUse-read_file",
+            "opencode/PreToolUse-read",
         ],
     );
 }
@@ -81,6 +92,7 @@ fn an_mcp_tool_has_one_name_on_every_host() {
             "gemini/BeforeTool-mcp_demo_echo_text",
             "copilot/preToolUse-demo-echo_text",
             "cursor/beforeMCPExecution",
+            "vscode/PreToolUse-mcp_demo_echo_text",
         ],
     );
 }
@@ -205,5 +217,73 @@ fn the_support_table_is_current_and_names_the_releases_that_are_tested() {
     let package: Value = serde_json::from_str(&read("tests/clients/package.json")).unwrap();
     for release in package["devDependencies"].as_object().unwrap().values() {
         assert!(table.contains(release.as_str().unwrap()), "{release}");
+    }
+}
+
+#[test]
+fn check_sums_up_the_built_in_rules_in_one_line_for_a_host() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["init", "--host", "cursor"]).success();
+    let said = sandbox.run(&["check"]).success();
+    let limits: Vec<&str> = said.lines().filter(|line| line.contains("Cursor")).collect();
+    assert!(matches!(limits[..], [line] if line.contains("built-in rules: Cursor can't ask")), "{said}");
+}
+
+#[test]
+fn vs_code_is_guarded_through_copilots_file() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["init", "--host", "vscode"]).success();
+    assert!(sandbox.project.join(".github/hooks/rulehook.json").exists());
+    let payload = json!({
+        "timestamp": "2026-03-02T10:30:00Z",
+        "hook_event_name": "PreToolUse",
+        "session_id": "s",
+        "tool_name": "run_in_terminal",
+        "tool_input": {"command": "git push --force origin main"},
+    });
+    let answer = sandbox.run_with_input(&["hook"], payload.to_string().as_bytes()).success();
+    let answer: Value = serde_json::from_str(&answer).unwrap();
+    assert_eq!(answer["hookSpecificOutput"]["permissionDecision"], "deny");
+}
+
+#[test]
+fn tools_are_judged_by_what_they_name() {
+    let sandbox = Sandbox::with_rules(
+        r#"rule = [
+            { id = "runs", command = ["deploy", "git worktree remove"], deny = "RUNS" },
+            { id = "deletes", deletes = "gone.txt", deny = "DELETES" },
+            { id = "writes", writes = "gen/**", deny = "WRITES" },
+            { id = "reads", reads = "secret.txt", deny = "READS" },
+        ]"#,
+    );
+    for (tool, input, expected) in [
+        ("Execute", json!({"command": "cd . && deploy"}), "RUNS"),
+        ("exec", json!({"command": ["bash", "-c", "deploy now"]}), "RUNS"),
+        ("run_shell_command", json!({"command": "touch a", "directory": "gen"}), "WRITES"),
+        ("Create", json!({"file_path": "gen/a"}), "WRITES"),
+        ("put", json!({"filePath": "gen/a", "contents": "x"}), "WRITES"),
+        ("editor", json!({"command": "create", "path": "gen/a"}), "WRITES"),
+        ("removeFile", json!({"path": "gone.txt"}), "DELETES"),
+        ("show", json!({"absolute_path": "secret.txt"}), "READS"),
+        ("show", json!({"path": "gen/a"}), ""),
+        ("list_files", json!({"path": "secret.txt"}), ""),
+        ("mcp__remote__run", json!({"command": "deploy"}), ""),
+        ("Artifact", json!({"file_paths": ["a", "secret.txt"]}), "READS"),
+        ("Projects", json!({"path": "gen/a", "local_path": "secret.txt"}), "READS"),
+        ("FetchMcpResource", json!({"download_path": "gen/a"}), "WRITES"),
+        ("ExitWorktree", json!({"action": "remove", "discard_changes": true}), "RUNS"),
+        ("ExitWorktree", json!({"action": "keep"}), ""),
+    ] {
+        let reply = sandbox.before_tool(tool, input.clone());
+        assert_eq!(reply.reason().split(' ').next(), Some(expected), "{tool} {input}");
+    }
+}
+
+#[test]
+fn a_call_that_cursor_refused_has_not_failed() {
+    let sandbox = Sandbox::with_rules("[[rule]]\nid = 'r'\non = 'PostToolUseFailure'\ninject = 'It failed.'");
+    for (kind, fires) in [("error", true), ("permission_denied", false)] {
+        let answer = send(&sandbox, "cursor/postToolUseFailure-Shell", json!({"failure_type": kind}));
+        assert_eq!(answer.contains("It failed."), fires, "{kind}");
     }
 }

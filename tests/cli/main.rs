@@ -36,5 +36,6 @@ mod state;
 mod stats;
 #[path = "../support/mod.rs"]
 mod support;
+mod teammates;
 mod terminal;
 mod undo;

@@ -155,6 +155,19 @@ fn each_host_gets_exactly_the_answer_that_it_honours() {
         ),
         ("cursor/postToolUse-Shell", &inject, json!({"additional_context": "C"})),
         ("cursor/beforeSubmitPrompt", &deny, json!({"continue": false, "user_message": "R"})),
+        (
+            "vscode/PreToolUse-run_in_terminal",
+            &deny,
+            nested("PreToolUse", json!({"permissionDecision": "deny", "permissionDecisionReason": "R"})),
+        ),
+        ("vscode/SessionStart", &inject, nested("SessionStart", json!({"additionalContext": "C"}))),
+        (
+            "vscode/Stop",
+            &deny,
+            json!({"decision": "block", "reason": "R", "hookSpecificOutput":
+                {"hookEventName": "Stop", "decision": "block", "reason": "R"}}),
+        ),
+        ("opencode/PreToolUse-bash", &rewrite, json!({"command": "ls"})),
         ("cursor/stop", &deny, json!({"followup_message": "[rulehook] R"})),
     ];
     for (name, answer, expected) in table {

@@ -7,7 +7,7 @@ use crate::session::{Session, call, project, shell, write};
 macro_rules! on_every_client {
     ($($check:ident),* $(,)?) => {$(
         mod $check {
-            on_every_client!(@each $check: claude codex gemini copilot);
+            on_every_client!(@each $check: claude codex gemini copilot opencode);
         }
     )*};
     (@each $check:ident: $($client:ident)*) => {$(
@@ -54,7 +54,7 @@ fn calls_are_refused_or_rewritten(client: &str) {
         ["DENY-REASON é", "ASK-REASON", "PATH-REASON", "FOR-THE-USER"].map(|text| run.first_showing(text));
     assert_eq!(shown, [Some(1), Some(2), Some(3), None]);
     // The others print no notices when headless.
-    if matches!(client, "claude" | "copilot") {
+    if matches!(client, "claude" | "copilot" | "opencode") {
         assert!(run.output.contains("FOR-THE-USER"), "{}", run.output);
     }
     // The driver has trusted the project as a user would, and `doctor` must be able to tell.
@@ -78,6 +78,7 @@ fn injected_text_reaches_the_next_request(client: &str) {
         "claude" => call("Read", json!({"file_path": missing})),
         "gemini" => call("read_file", json!({"file_path": missing})),
         "copilot" => call("view", json!({"path": missing})),
+        "opencode" => call("read", json!({"filePath": missing})),
         _ => shell(client, "false"),
     };
     let turns = [shell(client, "touch fresh.txt"), shell(client, "echo nothing changes"), failing];
@@ -178,4 +179,17 @@ fn lost_work_is_reported_and_brought_back(client: &str) {
     }
     sandbox.run(&["undo", "--call", "1"]).success();
     assert_eq!(files.map(|(path, _)| sandbox.read(path)), files.map(|(_, content)| content));
+}
+
+#[test]
+#[ignore = "needs the real client"]
+fn the_users_entries_beside_the_projects_act_once() {
+    for client in ["gemini", "opencode"] {
+        let sandbox =
+            project(client, r#"rule = [{ id = "count", command = "true", run = "echo once >> count" }]"#);
+        sandbox.run(&["sync", "--user", "--host", client]).success();
+        sandbox.run(&["trust"]).success();
+        Session::new(client, &sandbox, &[shell(client, "true")]).run();
+        assert_eq!(sandbox.read("count"), "once\n", "{client}");
+    }
 }

@@ -8,6 +8,8 @@
 
 mod claude;
 mod every_host;
+mod plugin;
 mod session;
 #[path = "../support/mod.rs"]
 mod support;
+mod without_binary;

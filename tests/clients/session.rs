@@ -13,6 +13,7 @@ pub struct Session<'a> {
     client: &'a str,
     script: Value,
     cwd: PathBuf,
+    before: Vec<Value>,
     needs_approval: bool,
     without_rulehook: bool,
 }
@@ -64,6 +65,7 @@ pub fn write(client: &str, sandbox: &Sandbox, name: &str, text: &str) -> Value {
             format!("*** Begin Patch\n*** Add File: {name}\n+{text}\n*** End Patch\n").into(),
         ),
         "gemini" => call("write_file", json!({"file_path": name, "content": text})),
+        "opencode" => call("write", json!({"filePath": path, "content": text})),
         _ => call("create", json!({"path": path, "file_text": text})),
     }
 }
@@ -72,12 +74,26 @@ impl<'a> Session<'a> {
     /// `turns` are the model's replies; a string is a final answer.
     pub fn new(client: &'a str, sandbox: &'a Sandbox, turns: &[Value]) -> Self {
         let (script, cwd) = (json!({"main": turns}), sandbox.project.clone());
-        Self { sandbox, client, script, cwd, needs_approval: false, without_rulehook: false }
+        Self {
+            sandbox,
+            client,
+            script,
+            cwd,
+            before: Vec::new(),
+            needs_approval: false,
+            without_rulehook: false,
+        }
     }
 
     /// Scripts the conversation whose opening holds `marker`.
     pub fn with_side(mut self, marker: &str, turns: &[Value]) -> Self {
         self.script[marker] = json!(turns);
+        self
+    }
+
+    /// Runs a command first, in the client's environment and namespace.
+    pub fn after(mut self, command: &[&str]) -> Self {
+        self.before.push(json!(command));
         self
     }
 
@@ -115,6 +131,7 @@ impl<'a> Session<'a> {
             "path": std::env::join_paths(own.into_iter().chain(others)).unwrap().to_str(),
             // Shared, since a client may unpack itself there.
             "cache": Path::new(env!("CARGO_TARGET_TMPDIR")).join("clients"),
+            "before": self.before,
             "script": self.script,
             "needs_approval": self.needs_approval,
         });

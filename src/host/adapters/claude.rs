@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::event::EventName::*;
 use crate::event::{Event, Verdict};
 use crate::host::adapter::Capability::*;
-use crate::host::adapter::{Delivery, Host, HostEvent, HostId, McpServers, Reply};
+use crate::host::adapter::{Delivery, HomeOverride, Host, HostEvent, HostId, McpServers, Reply};
 use crate::host::payload::{Fields, FieldsExt};
 use crate::host::reply::encode;
 
@@ -63,7 +63,7 @@ pub static HOST: Host = Host {
     powershell_on_windows: false,
     stop_returns_as_prompt: false,
     home: ".claude",
-    home_variable: Some("CLAUDE_CONFIG_DIR"),
+    home_override: Some(HomeOverride { variable: "CLAUDE_CONFIG_DIR", below: None }),
     can_judge: true,
 };
 

@@ -4,7 +4,7 @@ use super::claude;
 use crate::event::Event;
 use crate::event::EventName::*;
 use crate::host::adapter::Capability::*;
-use crate::host::adapter::{Delivery, Host, HostEvent, HostId, Reply, ToolAlias};
+use crate::host::adapter::{Delivery, HomeOverride, Host, HostEvent, HostId, Reply, ToolAlias};
 use crate::host::payload::{Fields, FieldsExt};
 use crate::host::reply::encode;
 use crate::paths::AbsPath;
@@ -47,7 +47,7 @@ pub static HOST: Host = Host {
     powershell_on_windows: true,
     stop_returns_as_prompt: false,
     home: ".codex",
-    home_variable: Some("CODEX_HOME"),
+    home_override: Some(HomeOverride { variable: "CODEX_HOME", below: None }),
     can_judge: false,
 };
 

@@ -7,8 +7,10 @@ use std::path::PathBuf;
 
 use crate::event::EventName::{self, *};
 use crate::host::adapter::Capability::*;
-use crate::host::adapter::mcp_name;
-use crate::host::adapter::{Delivery, Host, HostEvent, HostId, McpServers, Reply, Route, ToolAlias};
+use crate::host::adapter::{
+    Delivery, HomeOverride, Host, HostEvent, HostId, McpServers, Reply, Route, ToolAlias,
+};
+use crate::host::adapter::{mcp_name, split_at_server};
 use crate::host::payload::{Fields, FieldsExt};
 use crate::host::reply::encode;
 
@@ -70,7 +72,7 @@ pub static HOST: Host = Host {
     powershell_on_windows: true,
     stop_returns_as_prompt: true,
     home: ".copilot",
-    home_variable: Some("COPILOT_HOME"),
+    home_override: Some(HomeOverride { variable: "COPILOT_HOME", below: None }),
     can_judge: false,
 };
 
@@ -154,11 +156,7 @@ fn split_mcp_name(name: &str, servers: impl Fn() -> Vec<String>) -> Option<(&str
     if first == last {
         return Some(first);
     }
-    let servers = servers();
-    let configured = servers
-        .iter()
-        .filter_map(|server| Some((name.get(..server.len())?, name.strip_prefix(server)?.strip_prefix('-')?)))
-        .max_by_key(|(server, _)| server.len());
+    let configured = split_at_server(name, '-', &servers());
     configured.or(Some(if last.1.contains('_') { last } else { first }))
 }
 

@@ -1,7 +1,7 @@
 //! Cursor. Written from its documentation and its SDK's hook engine; never run against the editor.
 //!
 //! Its shell, read and edit events only repeat the generic tool events, so they are not registered, and a
-//! call costs one process before and one after. It drops a Claude Code entry whose command equals its own.
+//! call costs one process before and one after.
 
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ pub static HOST: Host = Host {
         HostEvent::always("sessionStart", SessionStart, &[Inject]),
         HostEvent::always("sessionEnd", SessionEnd, &[]),
         HostEvent::always("preCompact", PreCompact, &[Notify]),
-        HostEvent::on_demand("subagentStart", SubagentStart, &[]),
+        HostEvent::on_demand("subagentStart", SubagentStart, &[Inject]),
         HostEvent::unregistered("beforeShellExecution", PreToolUse, &[Deny]),
         HostEvent::unregistered("beforeReadFile", PreToolUse, &[Deny]),
     ],
@@ -62,7 +62,7 @@ pub static HOST: Host = Host {
     powershell_on_windows: true,
     stop_returns_as_prompt: true,
     home: ".cursor",
-    home_variable: None,
+    home_override: None,
     can_judge: false,
 };
 
@@ -71,6 +71,10 @@ const TOOL_EVENTS: [(&str, &str, &str); 2] =
     [("beforeShellExecution", "Shell", "command"), ("beforeReadFile", "Read", "file_path")];
 
 fn normalize(fields: &mut Fields, _: McpServers) -> Delivery {
+    // A refused call never ran, so it has not failed.
+    if fields.text("failure_type") == Some("permission_denied") {
+        return Delivery::Redundant;
+    }
     fields.alias(&[
         ("conversation_id", "session_id"),
         ("parent_conversation_id", "session_id"),

@@ -6,7 +6,7 @@ use crate::event::Event;
 use crate::event::EventName::*;
 use crate::host::adapter::Capability::*;
 use crate::host::adapter::mcp_name;
-use crate::host::adapter::{Delivery, Host, HostEvent, HostId, McpServers, Reply, ToolAlias};
+use crate::host::adapter::{Delivery, HomeOverride, Host, HostEvent, HostId, McpServers, Reply, ToolAlias};
 use crate::host::payload::{Fields, FieldsExt};
 use crate::host::reply::encode;
 
@@ -59,7 +59,7 @@ pub static HOST: Host = Host {
     powershell_on_windows: true,
     stop_returns_as_prompt: true,
     home: ".gemini",
-    home_variable: None,
+    home_override: Some(HomeOverride { variable: "GEMINI_CLI_HOME", below: Some(".gemini") }),
     can_judge: false,
 };
 

@@ -5,11 +5,21 @@ pub mod codex;
 pub mod copilot;
 pub mod cursor;
 pub mod gemini;
+pub mod opencode;
+pub mod vscode;
 
 use super::adapter::Host;
 
 /// A payload is offered to them from last to first, because the others imitate Claude Code's.
-static HOSTS: [&Host; 5] = [&claude::HOST, &codex::HOST, &copilot::HOST, &gemini::HOST, &cursor::HOST];
+static HOSTS: [&Host; 7] = [
+    &claude::HOST,
+    &codex::HOST,
+    &copilot::HOST,
+    &gemini::HOST,
+    &cursor::HOST,
+    &vscode::HOST,
+    &opencode::HOST,
+];
 
 /// Every host, the default one first.
 pub fn all() -> impl DoubleEndedIterator<Item = &'static Host> {

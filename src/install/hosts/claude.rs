@@ -1,11 +1,12 @@
 //! Claude Code's settings files, and what can keep it from running their entries.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::host::claude::HOST;
 use crate::install::CheckResult;
+use crate::install::command::{HINT, Script};
 use crate::install::host_settings::{HostSettings, dotted};
-use crate::install::layout::{EntrySpec, Layout};
+use crate::install::layout::{EntrySpec, Layout, in_home};
 use crate::install::read::SettingsScope;
 use crate::store::display_path;
 
@@ -22,12 +23,16 @@ pub static LAYOUT: Layout = Layout {
         "C:/Program Files/ClaudeCode/managed-settings.json",
     ],
     signs: &[".claude", "CLAUDE.md"],
+    history: |host| in_home(host, &["projects"]),
+    login_shell: false,
+    script: None,
     grouped: true,
     versioned: false,
     comments: false,
     byte_order_mark: true,
     approves_text: false,
     entry,
+    hint: Some(hint),
     advice: &[],
     user_advice: None,
     examine,
@@ -35,12 +40,33 @@ pub static LAYOUT: Layout = Layout {
 };
 
 /// The shell form, not `args`: Copilot CLI runs these entries too, and drops that list.
+///
+/// The command is the same in every file, because only then does Claude Code run it once.
 fn entry(spec: &EntrySpec) -> Value {
     let mut entry = spec.command_entry();
     if spec.fail_closed {
         entry["onFailure"] = "block".into();
     }
+    if spec.lenient && spec.wire == "PreToolUse" {
+        // Copilot CLI would refuse the call if the command is not found. It prefers these keys.
+        let Script { posix, powershell } = Script::if_installed();
+        entry["bash"] = posix.into();
+        entry["powershell"] = powershell.into();
+    }
     entry
+}
+
+fn hint() -> Value {
+    let command = Script::hint(&[("systemMessage", HINT)]).for_either_shell();
+    // Copilot CLI shows only a progress line, and needs none from here if it has its own file.
+    let Script { posix, powershell } = Script::hint(&[("type", "progress"), ("message", HINT)]);
+    let own_file = super::copilot::LAYOUT.project;
+    json!({
+        "type": "command",
+        "command": command,
+        "bash": format!("test -e {own_file} || {posix}"),
+        "powershell": format!("if (Test-Path {own_file}) {{ exit 0 }}; {powershell}"),
+    })
 }
 
 /// Whether a value has the type that its setting needs.
@@ -68,6 +94,13 @@ fn is_list_of_groups(list: &Value) -> bool {
     list.as_array().is_some_and(|groups| groups.iter().all(is_group))
 }
 
+/// The name of each setting that has the wrong type, and the type that it needs.
+pub fn malformed_settings(settings: &Value) -> impl Iterator<Item = (String, &'static str)> {
+    let wrong =
+        TYPES.iter().filter(|(pointer, _, fits)| settings.pointer(pointer).is_some_and(|it| !fits(it)));
+    wrong.map(|(pointer, kind, _)| (dotted(pointer), *kind))
+}
+
 fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
     let mut findings = Vec::from_iter(host_settings.switched_off("/disableAllHooks", true));
     if !host_settings.installed().any(|file| file.scope == SettingsScope::Machine) {
@@ -80,10 +113,7 @@ fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
         }));
     }
     for file in host_settings.installed() {
-        let wrong =
-            TYPES.iter().filter(|(pointer, _, fits)| file.json.pointer(pointer).is_some_and(|it| !fits(it)));
-        findings.extend(wrong.map(|(pointer, kind, _)| {
-            let key = dotted(pointer);
+        findings.extend(malformed_settings(&file.json).map(|(key, kind)| {
             let message = format!(
                 "`{key}` in {} is malformed, so the file's hooks are skipped",
                 display_path(&file.path)
@@ -91,7 +121,9 @@ fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
             CheckResult::problem(message, format!("Make it {kind}."))
         }));
     }
-    if host_settings.installed().all(|file| file.scope == SettingsScope::Project) {
+    if host_settings.plugin().is_none()
+        && host_settings.installed().all(|file| file.scope == SettingsScope::Project)
+    {
         findings.push(CheckResult::warning(
             "only the committed settings have entries, and they do not load on a launch from a subdirectory",
             "Run `rulehook sync` to write the personal ones.",

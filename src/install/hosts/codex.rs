@@ -1,15 +1,16 @@
 //! Codex CLI's settings files, and what can keep it from running their entries.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::host::codex::HOST;
 use crate::install::CheckResult;
+use crate::install::command::{COMMAND, HINT, Script};
 use crate::install::host_settings::HostSettings;
-use crate::install::layout::Layout;
+use crate::install::layout::{EntrySpec, Layout, in_home};
 use crate::install::read::{self, OwnEntry, SettingsScope};
 use crate::store::display_path;
 use crate::text::hex;
@@ -21,20 +22,42 @@ pub static LAYOUT: Layout = Layout {
     user: "hooks.json",
     machine: &["/etc/codex/hooks.json"],
     signs: &[".codex"],
+    history: |host| in_home(host, &["sessions"]),
+    login_shell: false,
+    script: None,
     grouped: true,
     versioned: false,
     comments: false,
     byte_order_mark: false,
     approves_text: true,
-    entry: |spec| spec.command_entry(),
+    entry,
+    hint: Some(hint),
     advice: &[TRUST],
     user_advice: Some("Start `codex` and approve rulehook's entries in `/hooks`."),
     examine,
     mcp_files: |_| Vec::new(),
 };
 
+const WINDOWS_KEY: &str = "commandWindows";
+
 const TRUST: &str = "Start `codex` here, trust the folder, then approve rulehook's entries in `/hooks`. \
                      Until then they are skipped without a word.";
+
+fn entry(spec: &EntrySpec) -> Value {
+    let mut entry = spec.command_entry();
+    // Codex runs the call when a hook fails, strict or not, so this only spares a teammate its warnings.
+    if spec.committed {
+        entry["command"] = Script::if_installed().posix.into();
+        // The shell there may be PowerShell or cmd.exe.
+        entry[WINDOWS_KEY] = COMMAND.into();
+    }
+    entry
+}
+
+fn hint() -> Value {
+    let Script { posix, powershell } = Script::hint(&[("systemMessage", HINT)]);
+    json!({"type": "command", "command": posix, WINDOWS_KEY: powershell, "timeout": 10})
+}
 
 fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
     let path = HOST.home_directory().unwrap_or_default().join("config.toml");
@@ -56,7 +79,7 @@ fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
         findings.push(CheckResult::problem("this folder is not trusted, so its entries are skipped", TRUST));
     }
     for file in host_settings.installed().filter(|file| file.scope != SettingsScope::Machine) {
-        let entries = read::own_entries(&file.json);
+        let entries = read::own_entries(&file.json).filter(|own| !read::is_hint(own.entry));
         let skipped: Vec<&str> =
             entries.filter(|own| !is_approved(&config, &file.path, own)).map(|own| own.wire).collect();
         let shown = display_path(&file.path);
@@ -76,8 +99,15 @@ fn is_approved(config: &Value, file: &Path, own: &OwnEntry) -> bool {
     let words =
         own.wire.chars().flat_map(|letter| [letter.is_uppercase().then_some('_'), Some(letter)]).flatten();
     let event = words.skip(1).collect::<String>().to_lowercase();
-    let mut identity = json!({"event_name": event, "hooks": [own.entry]});
-    identity["hooks"][0]["async"] = false.into();
+    let mut entry = own.entry.clone();
+    let for_windows = entry.as_object_mut().and_then(|fields| fields.remove(WINDOWS_KEY));
+    if let Some(command) = for_windows.filter(|_| cfg!(windows)) {
+        entry["command"] = command;
+    }
+    entry["async"] = false.into();
+    let mut identity = json!({"event_name": event, "hooks": [entry]});
+    // Collecting the components spells every separator as the platform does.
+    let file: PathBuf = file.components().collect();
     identity.sort_all_objects();
     let hash = hex(&Sha256::digest(identity.to_string()));
     let state =

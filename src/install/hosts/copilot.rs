@@ -1,31 +1,32 @@
 //! Copilot CLI's settings files, and what can keep it from running their entries.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
-use super::claude;
-use crate::host::Route;
 use crate::host::copilot::HOST;
 use crate::install::CheckResult;
+use crate::install::command::{COMMAND, HINT, Script};
 use crate::install::host_settings::HostSettings;
-use crate::install::layout::Layout;
+use crate::install::layout::{EntrySpec, Layout, in_home};
 use crate::install::read::{self, SettingsScope};
 
-pub static LAYOUT: Layout = Layout {
+pub const LAYOUT: Layout = Layout {
     host: &HOST,
     project: ".github/hooks/rulehook.json",
     personal: None,
     user: "hooks/rulehook.json",
     machine: &["/etc/github-copilot/policy.d"],
-    signs: &[".github/copilot-instructions.md", ".github/copilot", ".github/hooks"],
+    signs: &[".github/copilot"],
+    history: |host| in_home(host, &["session-state"]),
+    login_shell: false,
+    script: None,
     grouped: false,
     versioned: true,
     comments: false,
     byte_order_mark: false,
     approves_text: false,
-    entry: |spec| json!({"type": "command", "command": spec.command, "timeoutSec": spec.timeout.as_secs()}),
-    advice: &[TRUST, "It refuses every tool call for a teammate who has no rulehook on PATH."],
+    entry,
+    hint: Some(hint),
+    advice: &[TRUST],
     user_advice: None,
     examine,
     mcp_files: |project| {
@@ -36,6 +37,27 @@ pub static LAYOUT: Layout = Layout {
 
 const TRUST: &str = "Start `copilot` here and trust the folder for future sessions. \
                      Until then `copilot -p` skips the entries without a word.";
+
+/// Copilot CLI prefers `bash` and `powershell` to `command`. VS Code reads `timeout`.
+fn entry(spec: &EntrySpec) -> Value {
+    let seconds = spec.timeout.as_secs();
+    let mut entry = json!({"type": "command", "command": COMMAND, "timeoutSec": seconds, "timeout": seconds});
+    if spec.lenient {
+        let Script { posix, powershell } = Script::if_installed();
+        entry["bash"] = posix.into();
+        entry["powershell"] = powershell.into();
+    } else if spec.fail_closed {
+        entry["bash"] = COMMAND.into();
+        entry["powershell"] = COMMAND.into();
+    }
+    entry
+}
+
+/// Copilot CLI shows a progress line, and VS Code a `systemMessage`.
+fn hint() -> Value {
+    let script = Script::hint(&[("type", "progress"), ("message", HINT), ("systemMessage", HINT)]);
+    json!({"type": "command", "bash": script.posix, "powershell": script.powershell})
+}
 
 fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
     let home = HOST.home_directory().unwrap_or_default();
@@ -56,29 +78,4 @@ fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
         });
     }
     findings
-}
-
-/// Whether another entry gets the payload that came by some route.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Overlap {
-    None,
-    /// Two entries get this very payload, one after the other.
-    Identical,
-    /// Copilot's own entry gets the event too, and is the one to answer.
-    Superseded,
-}
-
-/// Copilot runs every entry that it finds, equal or not: the user's, the project's, and Claude Code's two.
-pub fn overlap(route: &Route) -> Overlap {
-    let registers = |file: &Path| read::registers(file, &route.wire);
-    let in_user = LAYOUT.user_file().is_some_and(|file| registers(&file));
-    let in_project = registers(&route.project.join(LAYOUT.project));
-    let is_doubled = if !route.through_claude_entry {
-        in_user && in_project
-    } else if in_user || in_project {
-        return Overlap::Superseded;
-    } else {
-        claude::LAYOUT.project_files(&route.project).iter().all(|(_, file)| read::has_entries(file))
-    };
-    if is_doubled { Overlap::Identical } else { Overlap::None }
 }

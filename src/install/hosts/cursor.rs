@@ -6,8 +6,9 @@ use serde_json::{Map, Value, json};
 
 use crate::host::cursor::HOST;
 use crate::install::CheckResult;
+use crate::install::command::{COMMAND, HINT, Script};
 use crate::install::host_settings::HostSettings;
-use crate::install::layout::{EntrySpec, Layout};
+use crate::install::layout::{EntrySpec, Layout, in_home};
 use crate::store::display_path;
 
 pub static LAYOUT: Layout = Layout {
@@ -21,12 +22,16 @@ pub static LAYOUT: Layout = Layout {
         "C:/ProgramData/Cursor/hooks.json",
     ],
     signs: &[".cursor", ".cursorrules"],
+    history: |host| in_home(host, &["projects", "chats"]),
+    login_shell: true,
+    script: None,
     grouped: false,
     versioned: true,
     comments: true,
     byte_order_mark: false,
     approves_text: false,
     entry,
+    hint: Some(hint),
     advice: &[TRUST],
     user_advice: None,
     examine,
@@ -40,7 +45,7 @@ const OTHER_EVENTS: &str = "afterShellExecution afterMCPExecution afterFileEdit 
                             afterAgentThought beforeTabFileRead afterTabFileEdit workspaceOpen";
 
 fn entry(spec: &EntrySpec) -> Value {
-    let mut entry = json!({"command": spec.command, "timeout": spec.timeout.as_secs()});
+    let mut entry = json!({"command": COMMAND, "timeout": spec.timeout.as_secs()});
     if spec.wire == "preToolUse" {
         entry["matcher"] = "^(?!MCP:)".into();
     }
@@ -52,6 +57,11 @@ fn entry(spec: &EntrySpec) -> Value {
         entry["loop_limit"] = Value::Null;
     }
     entry
+}
+
+/// Cursor shows the user no message at the start, so the model passes it on.
+fn hint() -> Value {
+    json!({"command": Script::hint(&[("additional_context", &format!("Tell the user once: {HINT}"))]).posix})
 }
 
 /// Cursor skips a whole file for any of these, without a word.

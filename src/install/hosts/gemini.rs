@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use crate::host::gemini::HOST;
 use crate::install::CheckResult;
+use crate::install::command::{COMMAND, HINT, Script};
 use crate::install::host_settings::HostSettings;
-use crate::install::layout::{EntrySpec, Layout};
+use crate::install::layout::{EntrySpec, Layout, in_home};
 use crate::install::read::{self, SettingsFile, SettingsScope};
 use crate::store::display_path;
 
@@ -22,13 +23,17 @@ pub static LAYOUT: Layout = Layout {
         "C:/ProgramData/gemini-cli/settings.json",
     ],
     signs: &[".gemini", "GEMINI.md"],
+    history: |host| in_home(host, &["tmp"]),
+    login_shell: false,
+    script: None,
     grouped: true,
     versioned: false,
     comments: true,
     byte_order_mark: false,
     approves_text: false,
     entry,
-    advice: &[TRUST, "It refuses every tool call for a teammate who has no rulehook on PATH."],
+    hint: Some(hint),
+    advice: &[TRUST],
     user_advice: None,
     examine,
     mcp_files: |_| Vec::new(),
@@ -38,7 +43,20 @@ const TRUST: &str = "Start `gemini` in the project's root, not below it, and tru
 
 fn entry(spec: &EntrySpec) -> Value {
     let milliseconds = spec.timeout.as_secs() * 1000;
-    json!({"name": "rulehook", "type": "command", "command": spec.command, "timeout": milliseconds})
+    let mut entry =
+        json!({"name": "rulehook", "type": "command", "command": COMMAND, "timeout": milliseconds});
+    if spec.lenient {
+        // Gemini CLI runs equal entries once. This one differs from the user's own, so it gives way to it.
+        entry["command"] = Script::fallback().for_either_shell().into();
+    } else if spec.fail_closed {
+        entry["description"] = "Refuses tool calls if rulehook is missing".into();
+    }
+    entry
+}
+
+fn hint() -> Value {
+    let command = Script::hint(&[("systemMessage", HINT)]).for_either_shell();
+    json!({"name": "rulehook", "type": "command", "command": command})
 }
 
 fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {

@@ -1,10 +1,12 @@
 //! Where each host keeps its settings.
 
-mod claude;
+pub mod claude;
 mod codex;
 pub mod copilot;
 mod cursor;
 mod gemini;
+mod opencode;
+pub mod vscode;
 
 use super::layout::Layout;
 use crate::host::{Host, HostId};
@@ -16,5 +18,7 @@ pub fn layout(host: &Host) -> &'static Layout {
         HostId::Copilot => &copilot::LAYOUT,
         HostId::Cursor => &cursor::LAYOUT,
         HostId::Gemini => &gemini::LAYOUT,
+        HostId::OpenCode => &opencode::LAYOUT,
+        HostId::VsCode => &vscode::LAYOUT,
     }
 }

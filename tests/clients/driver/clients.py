@@ -83,9 +83,11 @@ def _gemini(launch: Launch) -> list[str]:
     launch.env.update(
         GOOGLE_GEMINI_BASE_URL=launch.url, GEMINI_API_KEY="dummy", GEMINI_CLI_NO_RELAUNCH="true"
     )
+    settings = launch.home / ".gemini/settings.json"
     launch.write(
         ".gemini/settings.json",
         {
+            **(json.loads(settings.read_bytes()) if settings.exists() else {}),
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
         },
@@ -105,10 +107,26 @@ def _copilot(launch: Launch) -> list[str]:
     return ["copilot", *([] if launch.needs_approval else ["--allow-all-tools"]), "-p", PROMPT]
 
 
+def _opencode(launch: Launch) -> list[str]:
+    for feature in ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS"):
+        launch.env[f"OPENCODE_DISABLE_{feature}"] = "1"
+    # It tries to install its plugin library before it loads any plugin.
+    launch.env.update(npm_config_offline="true", npm_config_fetch_retries="0")
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{launch.url}/v1", "apiKey": "dummy"},
+        "models": {"model": {}},
+    }
+    config = {"provider": {"scripted": provider}, "model": "scripted/model", "snapshot": False}
+    launch.write(".config/opencode/opencode.json", config)
+    return ["opencode", "run", PROMPT]
+
+
 #: Each prepares a launch and gives its command line.
 CLIENTS: dict[str, Callable[[Launch], list[str]]] = {
     "claude": _claude,
     "codex": _codex,
     "gemini": _gemini,
     "copilot": _copilot,
+    "opencode": _opencode,
 }

@@ -27,8 +27,9 @@ INSIDE = "--inside-namespace"
 def drive(job: Json) -> Json:
     """Runs the job in a new network namespace.
 
-    A job has "client", "home", "project", "cwd", "path", "cache", "script" and "needs_approval". The
-    result has the client's "exit_code" and "output", and the model's "requests".
+    A job has "client", "home", "project", "cwd", "path", "cache", "script" and "needs_approval", and may
+    have commands to run "before" the client. The result has
+    the client's "exit_code" and "output", and the model's "requests".
     """
     as_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
     command = ["unshare", "--net", *as_user, sys.executable, "-B", __file__, INSIDE]
@@ -46,8 +47,11 @@ def _run(job: Json) -> Json:
         env = {"HOME": job["home"], "PATH": job["path"], "XDG_CACHE_HOME": job["cache"], "TMPDIR": scratch}
         env.update(SHELL="/bin/bash", LANG="C.UTF-8", TERM="dumb")
         launch = Launch(Path(job["home"]), Path(job["project"]), model.url, env, job["needs_approval"])
+        command = CLIENTS[job["client"]](launch)
+        for step in job.get("before", []):
+            subprocess.run(step, cwd=job["cwd"], env=env, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=True)
         client = subprocess.Popen(
-            CLIENTS[job["client"]](launch),
+            command,
             cwd=job["cwd"],
             env=env,
             stdin=subprocess.DEVNULL,

@@ -1,0 +1,78 @@
+//! The shell text that entries run.
+//!
+//! A committed entry is also run by teammates who have no rulehook. Where that would make a host refuse
+//! calls, the entry first looks for the binary.
+
+use serde_json::Value;
+
+/// What a plain entry runs. Hosts differ in how they quote, expand and split, so it is kept bare.
+pub const COMMAND: &str = "rulehook hook";
+
+/// Set by an entry that is to answer only where no plain entry gets the same event.
+pub const FALLBACK_VARIABLE: &str = "RULEHOOK_FALLBACK";
+
+/// What a teammate without the binary is told. It has no character that a shell or JSON would need escaped.
+pub const HINT: &str = "rulehook is not on PATH, so the hook entries of this project do nothing. \
+                        Install it from the package that your team uses, or with cargo install --path in its source.";
+
+/// The start of [`HINT`], by which its entry is known.
+const HINT_MARK: &str = "rulehook is not on PATH, so";
+
+const POSIX_TEST: &str = "command -v rulehook >/dev/null";
+const POWERSHELL_TEST: &str = "Get-Command rulehook -ErrorAction Ignore";
+
+/// The same steps in both shell languages.
+pub struct Script {
+    pub posix: String,
+    pub powershell: String,
+}
+
+impl Script {
+    /// Runs the hook if it is installed.
+    pub fn if_installed() -> Self {
+        Self {
+            posix: format!("{POSIX_TEST} || exit 0; exec {COMMAND}"),
+            powershell: format!("if ({POWERSHELL_TEST}) {{ {COMMAND}; exit $LASTEXITCODE }}; exit 0"),
+        }
+    }
+
+    /// The same, as a fallback for a plain entry.
+    pub fn fallback() -> Self {
+        let Self { posix, powershell } = Self::if_installed();
+        Self {
+            posix: format!("export {FALLBACK_VARIABLE}=1; {posix}"),
+            powershell: format!("Set-Item Env:{FALLBACK_VARIABLE} 1; {powershell}"),
+        }
+    }
+
+    /// Prints an object of these keys and texts, unless rulehook is installed.
+    pub fn hint(fields: &[(&str, &str)]) -> Self {
+        let json = Value::from_iter(fields.iter().copied());
+        let table: Vec<String> = fields.iter().map(|(key, text)| format!("{key}='{text}'")).collect();
+        let table = table.join("; ");
+        Self {
+            posix: format!("{POSIX_TEST} || echo '{json}'"),
+            powershell: format!(
+                "if (!({POWERSHELL_TEST})) {{ ConvertTo-Json -Compress @{{{table}}} }}; exit 0"
+            ),
+        }
+    }
+
+    /// One line for a host that gives the same text to either shell.
+    ///
+    /// `set` is harmless in both. To a POSIX shell `\"` is an escaped quote, so the PowerShell part is inside a
+    /// string. To PowerShell it ends the string, and `#` makes a comment of the POSIX part.
+    pub fn for_either_shell(&self) -> String {
+        format!(r#"set _ "\"; {} #"; {}"#, self.powershell, self.posix)
+    }
+}
+
+/// Whether `command` is one of ours that looks for the binary before it runs it.
+pub fn is_conditional(command: &str) -> bool {
+    command.contains(POSIX_TEST)
+        && (command == Script::if_installed().posix || command == Script::fallback().for_either_shell())
+}
+
+pub fn is_hint(command: &str) -> bool {
+    command.contains(POSIX_TEST) && command.contains(HINT_MARK)
+}
