@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::text::new_lines;
 use super::{Dialect, Operation, ToolCall, patch, unknown_tool};
+use crate::text::new_lines;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Kind {
@@ -136,7 +136,11 @@ fn operations(kind: Kind, input: &Value) -> Vec<Operation> {
                 }));
             }
             for edit in input["edits"].as_array().into_iter().flatten() {
-                let write = |path: &str| Operation::Write { path: path.into(), added: added_text(edit), is_whole_file: false };
+                let write = |path: &str| Operation::Write {
+                    path: path.into(),
+                    added: added_text(edit),
+                    is_whole_file: false,
+                };
                 operations.extend(texts(&edit["file_path"]).map(write));
             }
             operations

@@ -111,6 +111,8 @@ fn read_event(host: &'static Host, host_event: &HostEvent, fields: Fields) -> Ev
     let root =
         host.root_variable.and_then(std::env::var_os).and_then(|root| AbsPath::from_native(root.as_ref()));
     let cwd = working_directory(fields.text("cwd").unwrap_or_default(), root.as_ref());
+    let is_on_windows =
+        paths::has_drive(&cwd) || fields.text("cwd").is_some_and(|cwd| cwd.starts_with(r"\\"));
     let mut event = Event::from_payload(host.name, host_event.event, cwd, Value::Object(fields));
     event.roots.extend(root);
     event.ends_batch = host_event.follows_tool() && !host.has_batches();
@@ -118,15 +120,24 @@ fn read_event(host: &'static Host, host_event: &HostEvent, fields: Fields) -> Ev
         event.machine_prompt = true;
         event.prompt = None;
     }
-    if host.powershell_on_windows && paths::has_drive(&event.cwd) {
+    if host.powershell_on_windows && is_on_windows {
         for operation in event.calls.iter_mut().flat_map(|call| &mut call.operations) {
-            if let Operation::Shell { dialect, .. } = operation {
+            if let Operation::Shell { dialect, text, .. } = operation
+                && !has_posix_assignment(text)
+            {
                 *dialect = Dialect::PowerShell;
             }
         }
     }
     (host.refine)(&mut event);
     event
+}
+
+/// Whether the text starts with `NAME=`. PowerShell has no such form, so the user's shell is Git Bash.
+fn has_posix_assignment(text: &str) -> bool {
+    let text = text.trim_start();
+    let name = text.strip_prefix("export ").unwrap_or(text).split_once('=').map_or("", |(name, _)| name);
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 /// Whether the prompt is a subagent's task, a refused stop that has come back, or the host's own message.

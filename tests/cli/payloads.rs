@@ -231,6 +231,23 @@ fn shell_text_on_a_drive_is_powershell_where_the_host_has_one_shell_tool() {
 }
 
 #[test]
+fn a_network_share_is_windows_too_and_an_assignment_shows_git_bash() {
+    for (cwd, command, expected) in [
+        (r"\\server\share\app", r"Get-Content .\.env", Dialect::PowerShell),
+        (r"C:\app", "FOO=1 git reset --hard", Dialect::Posix),
+        (r"C:\app", "git log --format=%h", Dialect::PowerShell),
+    ] {
+        let request =
+            decode("codex/PreToolUse-Bash", json!({"cwd": cwd, "tool_input": {"command": command}}));
+        let operations = &request.event.unwrap().calls[0].operations;
+        assert!(
+            matches!(operations[0], Operation::Shell { dialect, .. } if dialect == expected),
+            "{command}"
+        );
+    }
+}
+
+#[test]
 fn only_background_agents_hold_the_gate_open() {
     for (kind, id, expected) in
         [("subagent", "other", true), ("subagent", "me", false), ("shell", "other", false)]
