@@ -2,10 +2,10 @@
 
 use crate::engine::{Evaluation, MatchedRule};
 use crate::event::{Ability, Answer, Decision, Event, Verdict};
-use crate::paths;
 use crate::rules::template::Template;
 use crate::rules::{Action, Layer};
 use crate::text::{printable, shorten};
+use crate::{loss, paths};
 
 const MAX_SUBJECT_BYTES: usize = 120;
 
@@ -50,13 +50,19 @@ impl<'a> EvaluatedEvent<'a> {
                 answer.decide(refusal.verdict, refusal.reason.clone());
             }
         }
+        let mut named_losses = Vec::new();
         for rule in self.matched_rules() {
             // An unknown path could be that of any rule, so one such reason is enough.
-            let is_redundant = rule.hit.doubt().is_some() && answer.verdict() >= Some(Verdict::Ask);
+            let is_doubtful = rule.hit.doubt().is_some() && answer.verdict() >= Some(Verdict::Ask);
+            let losses = rule.hit.losses();
+            let is_repeated =
+                !losses.is_empty() && losses == named_losses && answer.verdict() >= rule.hit.verdict();
+            let is_redundant = is_doubtful || is_repeated;
             if let (Action::Decide(_, reason), Some(verdict)) = (&rule.hit.rule.action, rule.hit.verdict())
                 && !is_redundant
             {
                 answer.decide(verdict, rule.reason(&word(rule, reason)));
+                named_losses = losses;
             }
         }
         answer.decision
@@ -70,6 +76,10 @@ impl<'a> RuleContext<'a> {
 
     /// The whole reason for the rule's verdict, given the rule's own `text`.
     pub fn reason(&self, text: &str) -> String {
+        let text = &match &self.hit.losses()[..] {
+            [] => text.to_owned(),
+            losses => format!("{text} {}", loss::describe(losses, &self.layer.anchor)),
+        };
         match self.hit.doubt() {
             Some(doubt) => self.with_rule_id(&format!("{text} {doubt}")),
             None => self.with_rule_id(text),

@@ -53,6 +53,9 @@ pub struct Command {
     pub read_only: bool,
     #[serde(skip)]
     pub flow: Flow,
+    /// What it copies, moves or links. `paths` has both ends too, but not which belong together.
+    #[serde(skip)]
+    pub transfers: Vec<Transfer>,
     pub span: Span,
 }
 
@@ -65,6 +68,25 @@ pub struct Flow {
     pub skippable_from: Option<usize>,
     /// It runs only if the command before it fails, as after `||`.
     pub is_fallback: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Transfer {
+    pub kind: TransferKind,
+    pub source: PathUse,
+    /// The new name, or a directory to put the source in. Only the disk tells which.
+    pub destination: ShellText,
+    /// What is in the source goes into the destination, and not the source itself.
+    pub only_contents: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TransferKind {
+    Copy,
+    /// A copy that also removes whatever the source lacks.
+    Mirror,
+    Move,
+    Link,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
@@ -121,6 +143,9 @@ pub struct PathUse {
     pub only_if_exists: bool,
     /// It is only added to, as by `>>`.
     pub append: bool,
+    /// It is emptied and written anew, as by `>`.
+    #[serde(skip)]
+    pub truncates: bool,
     /// The shell opens it, not the program.
     pub redirect: bool,
     /// The text being written, unless all of that is unknown.

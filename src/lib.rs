@@ -25,6 +25,7 @@ mod hook;
 mod host;
 mod import;
 mod install;
+mod loss;
 mod mask;
 mod paths;
 mod pattern;

@@ -16,12 +16,13 @@ const PURE_CORE: &Imports = &[
     ("action_result", ""),
     ("paths", "text"),
     ("effects", "text"),
+    ("loss", "effects paths text"),
     ("event", "paths text"),
     ("pattern", "paths text"),
     ("shell", "effects event paths text"),
-    ("rules", "effects event paths pattern shell text"),
-    ("engine", "effects event paths pattern rules shell text"),
-    ("decision", "engine event paths rules text"),
+    ("rules", "effects event loss paths pattern shell text"),
+    ("engine", "effects event loss paths pattern rules shell text"),
+    ("decision", "engine event loss paths rules text"),
 ];
 
 /// The other modules. Each may import the pure core, too.
@@ -40,7 +41,7 @@ const OUTER: &Imports = &[
     ("approval", "session store"),
     ("affected", "git process store"),
     ("install", "affected config git host store"),
-    ("system", "git host install session store"),
+    ("system", "checkpoint git host install session store"),
     ("execute", "affected audit checkpoint config git host placeholders process session store"),
     ("hook", "approval audit config execute host install placeholders session store system"),
     ("explain", "audit config install placeholders session system"),

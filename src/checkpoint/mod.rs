@@ -17,13 +17,13 @@ mod calls;
 mod compare;
 mod history;
 mod journal;
-#[allow(dead_code, reason = "the `loses` condition is the only user of `Owners`")]
 mod ownership;
 mod prune;
 mod saved_changes;
 mod session_edits;
 mod targets;
 mod update;
+mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -35,13 +35,13 @@ use serde::{Deserialize, Serialize};
 pub use self::calls::Call;
 pub use self::history::{Batch, FileChange, UndoRun, Undone};
 pub use self::journal::Directories;
-#[allow(unused_imports, reason = "the `loses` condition is their only user")]
 pub use self::ownership::{Owner, Owners};
 pub use self::prune::prune;
 use self::saved_changes::Watched;
 pub use self::session_edits::SessionEdits;
 pub use self::targets::{Risk, SavedFiles, Saver, Target};
 pub use self::update::{Checkpoint, DefaultAuthor, Observer};
+pub use self::versions::VersionAuthors;
 use crate::git::{Edits, FileVersion, Objects, TreeState};
 use crate::paths::{AbsPath, RepoPath};
 use crate::rules::UndoSettings;

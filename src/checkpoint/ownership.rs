@@ -44,6 +44,19 @@ impl Owners {
         Self { root: root.clone(), state, running: record.batches("", "") }
     }
 
+    /// Whether the file at `path` has not changed since the last scan.
+    pub fn is_as_scanned(&self, path: &AbsPath) -> bool {
+        let scan = self.state.last_scan.as_ref();
+        scan.zip(git::inspect(path)).is_some_and(|(scan, file)| !scan.is_older_than(&file))
+    }
+
+    /// The uncommitted files that had `version` at the last scan, and have not changed since.
+    pub fn files_at(&self, version: &str) -> Vec<AbsPath> {
+        let files = self.state.last_scan.iter().flat_map(TreeState::uncommitted);
+        let same = files.filter(|(_, own)| *own == version).map(|(path, _)| self.root.join(path));
+        same.filter(|path| self.is_as_scanned(path)).collect()
+    }
+
     /// The owner of what the file at `path` holds now.
     pub fn of(&self, path: &AbsPath) -> Owner {
         let (Some(scan), Some(relative)) = (&self.state.last_scan, path.relative_to(&self.root)) else {

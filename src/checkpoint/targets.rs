@@ -97,7 +97,6 @@ impl Saver {
     }
 
     /// Whether a checkpoint can hold the file at `path`, or all that is below it. Nothing is written.
-    #[allow(dead_code, reason = "the `loses` condition is its only user")]
     pub fn can_hold(&self, path: &AbsPath) -> bool {
         let target = Target { path: path.clone(), recursive: true, risk: Risk::Destroyed };
         self.unheld_files(&target, &SavedFiles::default()).is_ok()

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::command_match;
 use super::context::{EventContext, MatchInput, joined, joined_as_written};
 use super::facts::{Fact, FactError, FileKind};
+use super::losses;
 use super::memo::{Key, Memo, MemoTable, Trace};
 use super::path_candidates::PathCandidate;
 use super::path_match::PathMatcher;
@@ -92,6 +93,7 @@ impl<'a> ConditionEvaluator<'a> {
                 let trace = self.test_repository(memo);
                 return self.record(trace);
             }
+            Condition::Loses(_) => Granularity::Path,
             condition if condition.is_per_file_exists() => Granularity::Path,
             condition => condition.key().granularity(),
         };
@@ -197,6 +199,14 @@ impl<'a> ConditionEvaluator<'a> {
             Condition::Exists(templates) => {
                 MatchResult::without_evidence(matcher.exists(&self.filled_patterns(templates))?)
             }
+            Condition::Loses(_) if self.context.is_example => losses::assume(input),
+            Condition::Loses(kinds) => return losses::test(kinds, input, matcher),
+            Condition::Scratch(wanted) => {
+                let is_scratch = input.call.zip(input.command).is_some_and(|(call, command)| {
+                    matcher.facts.is_in_scratch_repository(call.effects, command, matcher.project)
+                });
+                MatchResult::without_evidence(is_scratch == *wanted)
+            }
             _ => match input.command() {
                 Some(command) => return self.test_command(condition, command, mode),
                 None => MatchResult::NO,
@@ -257,7 +267,7 @@ impl<'a> ConditionEvaluator<'a> {
             }
             _ => unreachable!("`{}` is not a condition on a command", condition.key()),
         };
-        Ok(Trace { result, subcommand_len, words: words.into(), files: Vec::new() })
+        Ok(Trace { result, subcommand_len, words: words.into(), ..Trace::default() })
     }
 
     /// The lines of `written`, the text for the input's path, that the file did not have.

@@ -4,11 +4,13 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::facts::Facts;
+use super::facts::{Facts, Losses};
 use super::path_candidates::{PathCandidate, PathCandidates};
 use super::path_match::PathMatcher;
 use crate::effects::{Access, Command, Effects, PathUse, Span};
 use crate::event::{Event, EventName, ToolCall};
+use crate::loss;
+use crate::paths::AbsPath;
 use crate::pattern::{PathPattern, Regex};
 use crate::rules::{Condition, Conditions, Granularity, IndexEntry, Prefilter};
 use crate::text::is_known;
@@ -17,6 +19,8 @@ use crate::text::is_known;
 pub struct EventContext<'a> {
     pub event: &'a Event,
     pub calls: Vec<CallContext<'a>>,
+    /// The event is a rule's example.
+    pub is_example: bool,
     folded_commands: OnceCell<String>,
     folded_inputs: OnceCell<Option<String>>,
     folded_fields: RefCell<BTreeMap<String, String>>,
@@ -30,6 +34,8 @@ pub struct CallContext<'a> {
     pub effects: &'a Effects,
     /// In the order of their commands. Those of no command come last.
     pub paths: Vec<PathCandidates<'a>>,
+    /// By project, since that decides which directories are temporary.
+    losses: RefCell<BTreeMap<AbsPath, Rc<Losses>>>,
 }
 
 /// Shell text that does not parse, with its quotes removed.
@@ -64,7 +70,13 @@ impl<'a> CallContext<'a> {
         let paths = effects.all_paths().map(|(command, used)| {
             PathCandidates::new(used, command, command.is_some_and(|command| has_destination[command]))
         });
-        Self { index, tool, effects, paths: paths.collect() }
+        Self { index, tool, effects, paths: paths.collect(), losses: RefCell::default() }
+    }
+
+    /// What the call would destroy, worked out once for all rules.
+    pub fn losses(&self, matcher: &PathMatcher) -> Rc<Losses> {
+        let predict = || Rc::new(matcher.facts.losses(&loss::steps(self.effects), matcher.project));
+        Rc::clone(self.losses.borrow_mut().entry(matcher.project.clone()).or_insert_with(predict))
     }
 
     /// The paths of one command, or those that belong to no command.
@@ -112,6 +124,7 @@ impl<'a> EventContext<'a> {
         Self {
             event,
             calls: calls.map(|(index, (tool, effects))| CallContext::new(index, tool, effects)).collect(),
+            is_example: false,
             folded_commands: OnceCell::new(),
             folded_inputs: OnceCell::new(),
             folded_fields: RefCell::default(),
@@ -230,7 +243,11 @@ impl<'a> EventContext<'a> {
             for command in (0..needs_input.len()).filter(|command| needs_input[*command]) {
                 inputs.push(MatchInput { command: Some(command), ..whole_call });
             }
-            if inputs.len() == first {
+            // A file tool, or a redirect on its own, loses work without a command.
+            let has_loose_losses = accesses.is_empty()
+                && !call.effects.paths.is_empty()
+                && conditions.any(&|condition| matches!(condition, Condition::Loses(_)));
+            if inputs.len() == first || has_loose_losses {
                 inputs.push(whole_call);
             }
         }

@@ -7,6 +7,7 @@ use super::command_match::MatchedWord;
 use super::facts::FactError;
 use crate::effects::{Access, Effects, Span};
 use crate::event::{Decision, Verdict};
+use crate::loss::Loss;
 use crate::rules::Rule;
 
 #[derive(Debug, Default, Clone, PartialEq)]
@@ -55,6 +56,8 @@ pub struct Match {
     pub path: Option<(Access, String)>,
     /// The bytes of the shell text to point at.
     pub spans: Vec<Span>,
+    /// What `loses` matched.
+    pub losses: Vec<Loss>,
     /// The words that each condition matched. The matches of one command share them.
     pub(super) words: Vec<Arc<[MatchedWord]>>,
 }
@@ -102,10 +105,24 @@ impl MatchedRule {
         self.verdict() == Some(Verdict::Allow)
     }
 
+    /// What `loses` matched, each once and in order.
+    pub fn losses(&self) -> Vec<&Loss> {
+        let mut losses: Vec<&Loss> = self.matches.iter().flat_map(|found| &found.losses).collect();
+        losses.sort();
+        losses.dedup_by(|later, earlier| later.item == earlier.item);
+        losses
+    }
+
     /// The matched files, each once.
     pub fn files(&self) -> Vec<&str> {
         let mut seen = HashSet::new();
         let paths = self.matches.iter().filter_map(|found| found.path.as_ref()).map(|(_, path)| path);
-        paths.chain(&self.repository_files).map(String::as_str).filter(|path| seen.insert(*path)).collect()
+        let lost = self.matches.iter().flat_map(|found| &found.losses).filter_map(Loss::file);
+        paths
+            .chain(&self.repository_files)
+            .map(String::as_str)
+            .chain(lost)
+            .filter(|path| seen.insert(*path))
+            .collect()
     }
 }

@@ -7,11 +7,12 @@ use super::evaluation::{Evaluation, MatchedRule};
 use super::facts::{FactError, Facts};
 use super::path_match::PathMatcher;
 use super::repository_match::branch_of;
+use super::scripts::ScriptReader;
 use super::{allow, derive, gates, matches, rewrite};
 use crate::effects::{Access, Effects};
 use crate::event::{Decision, Event, EventName, Verdict};
 use crate::paths;
-use crate::rules::{Action, ActionKind, IndexEntry, Layer, Rule, Scope};
+use crate::rules::{Action, ActionKind, Condition, IndexEntry, Layer, Rule, Scope};
 use crate::shell::Program;
 
 /// `layers` are given outermost first.
@@ -71,6 +72,7 @@ impl<'a> Evaluator<'a> {
             self.match_layer(layer, &context, &mut evaluation);
         }
         self.match_without_inner_programs(event, &mut evaluation);
+        self.match_scripts(event, &effects, &mut evaluation);
 
         let allows: Vec<&MatchedRule> = evaluation.hits.iter().filter(|hit| hit.is_allow()).collect();
         if !allows.is_empty() && !allow::covers(&allows, &context, self.layers, self.facts) {
@@ -100,6 +102,33 @@ impl<'a> Evaluator<'a> {
                 can_refuse && !evaluation.subsumes(hit)
             });
             evaluation.hits.append(&mut alone.hits);
+        }
+    }
+
+    /// Matches guards against the commands in the project's scripts. Only certain matches count.
+    ///
+    /// A project's own rules mostly steer the agent towards its scripts, so only the packs and `loses` apply.
+    fn match_scripts(&self, event: &Event, effects: &[Effects], evaluation: &mut Evaluation) {
+        let ([effects], EventName::PreToolUse) = (effects, event.name) else { return };
+        let projects = self.layers.iter().map(|layer| layer.anchor.as_str()).collect();
+        let reader = ScriptReader { projects, programs: &self.programs(self.layers), facts: self.facts };
+        let Some(expanded) = reader.expand(effects) else { return };
+        let context = EventContext::new(event, std::slice::from_ref(&expanded.effects));
+        let mut found = Evaluation::default();
+        for layer in 0..self.layers.len() {
+            self.match_layer(layer, &context, &mut found);
+        }
+        for mut hit in found.hits {
+            hit.matches = expanded.certain_matches(hit.matches, effects);
+            let rule = &hit.rule;
+            let applies = rule.is_built_in || rule.conditions.any(&|it| matches!(it, Condition::Loses(_)));
+            if applies
+                && rule.action.kind().is_guard()
+                && !hit.matches.is_empty()
+                && !evaluation.subsumes(&hit)
+            {
+                evaluation.hits.push(hit);
+            }
         }
     }
 

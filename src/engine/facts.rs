@@ -1,7 +1,10 @@
 //! All that the engine may learn beyond the event.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use crate::effects::Effects;
+use crate::loss::{Loss, Operation, Step};
 use crate::paths::{self, AbsPath};
 use crate::rules::{Layer, Once, Since};
 
@@ -83,6 +86,41 @@ impl FactError {
 
 pub type Fact<T> = Result<T, FactError>;
 
+/// What each command of a call would destroy. The key `None` is for paths that belong to no command.
+#[derive(Debug, Default)]
+pub struct Losses(BTreeMap<Option<usize>, CommandLosses>);
+
+#[derive(Debug, Default)]
+pub struct CommandLosses {
+    pub known: Vec<Loss>,
+    /// Why there may be more.
+    pub doubt: Option<FactError>,
+}
+
+impl Losses {
+    /// The losses on a disk that holds no file, where no git command finds its repository.
+    pub fn on_an_empty_disk(steps: &[Step]) -> Self {
+        let mut losses = Self::default();
+        for step in steps.iter().filter(|step| step.destroys && matches!(step.operation, Operation::Git(..)))
+        {
+            losses.doubt(step.command, FactError::Undetermined("which repository this acts on"));
+        }
+        losses
+    }
+
+    pub fn add(&mut self, command: Option<usize>, losses: Vec<Loss>) {
+        self.0.entry(command).or_default().known.extend(losses);
+    }
+
+    pub fn doubt(&mut self, command: Option<usize>, cause: FactError) {
+        self.0.entry(command).or_default().doubt.get_or_insert(cause);
+    }
+
+    pub fn of(&self, command: Option<usize>) -> Option<&CommandLosses> {
+        self.0.get(&command)
+    }
+}
+
 /// Answers the engine's questions. It is asked only those that a rule raises.
 ///
 /// A path from a call is a `str`, as it may hold `..` or an unknown part. Questions about a
@@ -128,6 +166,21 @@ pub trait Facts {
 
     /// The number of this event among those that `rule` has matched in the session, if they are counted.
     fn match_number(&self, layer: &Layer, rule: &str) -> Option<u32>;
+
+    /// What the `steps` of a call in `project` would destroy.
+    fn losses(&self, steps: &[Step], _project: &AbsPath) -> Losses {
+        Losses::on_an_empty_disk(steps)
+    }
+
+    /// Whether the command at `index` acts on a repository in a temporary directory, apart from `project`.
+    fn is_in_scratch_repository(&self, _effects: &Effects, _index: usize, _project: &AbsPath) -> bool {
+        false
+    }
+
+    /// The text of a file that is small enough to be a script.
+    fn script(&self, _path: &str) -> Option<String> {
+        None
+    }
 
     /// Whether `rule` has fired in the period that `once` names. `file` matters only to `Once::File`.
     fn has_fired(&self, rule: &str, once: Once, file: &str) -> bool;

@@ -127,6 +127,7 @@ fn describe(input: MatchInput, evaluator: &ConditionEvaluator, result: MatchResu
         command: input.command,
         path: input.path.map(|path| (path.used.access, path.candidate.path.clone())),
         spans,
+        losses: evaluator.traces.iter().flat_map(|trace| trace.losses.iter().cloned()).collect(),
         words,
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::command_match::MatchedWord;
 use super::facts::Fact;
 use super::truth::{MatchMode, MatchResult};
+use crate::loss::Loss;
 use crate::paths::AbsPath;
 use crate::rules::{Condition, Conditions};
 
@@ -20,6 +21,8 @@ pub struct Trace {
     pub words: Arc<[MatchedWord]>,
     /// The files that `changed` or `staged` matched.
     pub files: Vec<String>,
+    /// What `loses` matched.
+    pub losses: Vec<Loss>,
 }
 
 impl From<MatchResult> for Trace {

@@ -15,6 +15,7 @@ mod facts;
 mod fake_facts;
 mod forecast;
 mod gates;
+mod losses;
 mod matches;
 mod memo;
 mod misses;
@@ -24,6 +25,7 @@ mod repository;
 mod repository_match;
 mod rewrite;
 pub mod sample;
+mod scripts;
 #[cfg(test)]
 mod tests;
 mod truth;
@@ -34,7 +36,8 @@ pub use context::joined;
 pub use evaluation::{Evaluation, Match, MatchedRule};
 pub use evaluator::{evaluate, in_force};
 pub use facts::{
-    DirEntry, EmptyFacts, Fact, FactError, Facts, FileKind, FileSet, FileStatus, Revision, WorkingTree,
+    DirEntry, EmptyFacts, Fact, FactError, Facts, FileKind, FileSet, FileStatus, Losses, Revision,
+    WorkingTree,
 };
 pub use forecast::files::CommittedFile;
 pub use gates::{PlannedCommit, planned_commits};

@@ -25,9 +25,11 @@ pub fn failures<'a>(
         let event = event_of(&example.sample, *rule.events.first()?, project);
         let rule = Rule { conditions: without_environment(&rule.conditions, event.name), ..rule.clone() };
         let effects = Evaluator::new(&[], facts).effects(&event, &layer.programs, &mut Vec::new());
+        let mut context = EventContext::new(&event, &effects);
+        context.is_example = true;
         let is_match = !matches::find(
             &rule,
-            &EventContext::new(&event, &effects),
+            &context,
             &PathMatcher::new(&crate::paths::AbsPath::root().join(project), facts),
         )
         .matches

@@ -27,7 +27,7 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     let session = &Session::of_event(event);
     let layers = config::load(&layer_paths(event, session));
     debug_log!("rules: {:?}", layers.iter().map(|layer| &layer.files).collect::<Vec<_>>());
-    let facts = &SystemFacts::new(event.host, Some(session));
+    let facts = &SystemFacts::new(event.host, Some(session)).with_undo_of(&layers);
     let mut record = Record::of_event(event, &layers);
     let mut warnings = notices::rule_changes(event, &layers, session);
     warnings.extend(probe::delay(event.name));

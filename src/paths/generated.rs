@@ -9,6 +9,14 @@ const OUTPUT_SUFFIXES: &[&str] = &[
     ".DS_Store", ".class", ".coverage", ".egg-info", ".eslintcache", ".log", ".o", ".pyc", ".swp", ".tsbuildinfo",
 ];
 
+const COMPILED_SUFFIXES: &[&str] =
+    &[".a", ".d.ts", ".dll", ".dylib", ".js.map", ".min.js", ".so", ".ts.map", ".whl"];
+
+/// Directories that builds often fill, and the endings of what they put there.
+const BUILD_DIRECTORIES: &[&str] =
+    &["_site", ".output", "cjs", "es", "esm", "lib", "public", "site", "storybook-static", "umd"];
+const BUILT_SOURCE_SUFFIXES: &[&str] = &[".cjs", ".css", ".html", ".js", ".map", ".mjs"];
+
 struct GeneratedDirectory {
     /// Only tools fill it. Otherwise it may hold sources, unless git ignores it.
     is_tools_only: bool,
@@ -42,6 +50,19 @@ pub fn is_in_tool_directory(path: &str) -> bool {
 pub fn is_output(path: &str) -> bool {
     generated_parents(path).next().is_some()
         || OUTPUT_SUFFIXES.iter().any(|suffix| path.trim_end_matches('/').ends_with(suffix))
+}
+
+/// Whether a file that git ignores is named like a compiler's output, in a directory that may hold sources too.
+pub fn is_compiled(path: &str) -> bool {
+    let ends_with = |suffixes: &[&str]| suffixes.iter().any(|suffix| path.ends_with(suffix));
+    let is_in_build_directory = path.split('/').rev().skip(1).any(|name| BUILD_DIRECTORIES.contains(&name));
+    ends_with(COMPILED_SUFFIXES) || (is_in_build_directory && ends_with(BUILT_SOURCE_SUFFIXES))
+}
+
+/// Whether `path`, from the home or the root, is a program that an installer put there.
+pub fn is_installed_program(path: &str) -> bool {
+    let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
+    [".local/bin", ".cargo/bin", "go/bin", "/usr/local/bin"].iter().any(|it| directory.ends_with(it))
 }
 
 /// Whether guards leave a directory of this name unsearched: a dependency's test keys are not the user's.

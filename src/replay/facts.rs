@@ -89,6 +89,10 @@ impl Facts for ReplayFacts {
         None
     }
 
+    fn script(&self, path: &str) -> Option<String> {
+        self.system.script(path)
+    }
+
     /// `Replay` applies `once` afterwards, when the calls are in order again.
     fn has_fired(&self, _: &str, _: Once, _: &str) -> bool {
         false

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::template::{Placeholder, Template};
 use crate::effects::Access;
 use crate::event::Ability;
+use crate::loss::LossKind;
 use crate::pattern::{PathPattern, Regex, Wildcard};
 
 /// A table of conditions, all of which must hold. The cheap ones come first.
@@ -50,6 +51,8 @@ pub enum Condition {
     Changed(Vec<PathPattern>, Option<Since>),
     Added(Vec<PathPattern>, Option<Since>),
     Staged(Vec<PathPattern>),
+    Scratch(bool),
+    Loses(Vec<LossKind>),
     Unless(Vec<Conditions>),
 }
 
@@ -114,6 +117,7 @@ impl ConditionKey {
             Command | Flags | Args | PipedTo | Via | Assigns | Directory | CommandRegex | Stdin | Message => {
                 Granularity::Command
             }
+            Scratch | Loses => Granularity::Command,
             Touches | Reads | Writes | Deletes | Recursive | Appends | Content => Granularity::Path,
         }
     }

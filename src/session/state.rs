@@ -51,6 +51,8 @@ pub struct Activity {
     pub trees: BTreeMap<AbsPath, bool>,
     /// Some call may have written, in a working tree or elsewhere.
     has_written: bool,
+    /// When the first such call was made, in milliseconds since 1970.
+    first_write_at: Option<i64>,
     /// Some such call did more than run git.
     pub has_non_git_write: bool,
     /// The subagents that can't have written anything.
@@ -107,6 +109,7 @@ impl Hash {
 impl Activity {
     pub fn record_write(&mut self, agent: &Agent) {
         self.has_written = true;
+        self.first_write_at.get_or_insert_with(crate::checkpoint::now);
         self.read_only_agents.remove(agent);
         self.finished_gates.clear();
         self.passed_commands.clear();
@@ -114,6 +117,10 @@ impl Activity {
 }
 
 impl Session {
+    pub fn first_write_at(&self) -> Option<i64> {
+        self.state().activity.first_write_at
+    }
+
     pub fn first_project(&self) -> Option<AbsPath> {
         self.state().first_project.clone()
     }

@@ -7,6 +7,8 @@ use std::io::{self, ErrorKind};
 
 use crate::engine::{DirEntry, Fact, FactError, FileKind};
 
+const MAX_SCRIPT_BYTES: u64 = 64 << 10;
+
 #[derive(Default)]
 pub struct Disk {
     cache: Option<RefCell<Cache>>,
@@ -34,6 +36,13 @@ impl Disk {
         let Some(cache) = &self.cache else { return read() };
         cache.borrow_mut().listings.entry((directory.to_owned(), limit)).or_insert_with(read).clone()
     }
+}
+
+/// `None` for a file that is large, is not text or can't be read.
+pub fn read_script(path: &str) -> Option<String> {
+    fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= MAX_SCRIPT_BYTES)?;
+    let text = fs::read_to_string(path).ok().filter(|text| !text.contains('\0'))?;
+    Some(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 fn list(directory: &str, limit: usize) -> io::Result<Vec<DirEntry>> {

@@ -3,6 +3,7 @@
 mod budget;
 mod disk;
 mod links;
+mod loss;
 mod working_tree;
 
 use std::cell::{OnceCell, RefCell};
@@ -13,11 +14,14 @@ use std::{env, fs};
 use self::budget::Budget;
 use self::disk::Disk;
 use self::links::Links;
+use self::loss::Simulation;
 use self::working_tree::{OpenTree, open_repo};
-use crate::engine::{DirEntry, Fact, FactError, Facts, FileKind, FileSet, WorkingTree};
+use crate::effects::Effects;
+use crate::engine::{DirEntry, Fact, FactError, Facts, FileKind, FileSet, Losses, WorkingTree};
 use crate::git::{self, ChangeKind};
+use crate::loss::Step;
 use crate::paths::{self, AbsPath};
-use crate::rules::{Layer, Once, Since};
+use crate::rules::{Layer, Once, Since, UndoSettings};
 use crate::session::{Key, Session, worktree_root};
 use crate::store;
 use crate::text::UNKNOWN;
@@ -43,6 +47,7 @@ pub struct SystemFacts<'a> {
     turn_prompt: OnceCell<Option<Rc<str>>>,
     /// An event can be evaluated several times, but counts once.
     match_numbers: RefCell<HashMap<String, Option<u32>>>,
+    undo: UndoSettings,
     links: Links,
     budget: Budget,
     disk: Disk,
@@ -68,6 +73,12 @@ impl<'a> SystemFacts<'a> {
     /// The machine as a person at the terminal finds it: changes count from `HEAD`.
     pub fn outside_a_session() -> Self {
         Self::new(crate::host::names().next().unwrap_or_default(), None)
+    }
+
+    /// Takes from `layers` what checkpoints can hold.
+    #[must_use]
+    pub fn with_undo_of(self, layers: &[Layer]) -> Self {
+        Self { undo: UndoSettings::of(layers, |layer| self.trusts(layer)), ..self }
     }
 
     /// Looks at each path only once. This suits dry runs, which evaluate many times and change nothing.
@@ -176,6 +187,18 @@ impl Facts for SystemFacts<'_> {
     fn match_number(&self, layer: &Layer, rule: &str) -> Option<u32> {
         let (session, key) = (self.session?, format!("{}\0{rule}", layer.files[0].display()));
         *self.match_numbers.borrow_mut().entry(key).or_insert_with_key(|key| session.count_match(key))
+    }
+
+    fn losses(&self, steps: &[Step], project: &AbsPath) -> Losses {
+        Simulation::new(self, project).losses(steps)
+    }
+
+    fn is_in_scratch_repository(&self, effects: &Effects, index: usize, project: &AbsPath) -> bool {
+        Simulation::new(self, project).is_in_scratch_repository(effects, index)
+    }
+
+    fn script(&self, path: &str) -> Option<String> {
+        disk::read_script(path)
     }
 
     fn has_fired(&self, rule: &str, once: Once, file: &str) -> bool {

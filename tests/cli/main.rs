@@ -23,6 +23,7 @@ mod layers;
 mod left_off;
 mod list;
 mod log;
+mod loses;
 mod man;
 mod package;
 mod packs;

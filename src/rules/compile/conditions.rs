@@ -8,6 +8,7 @@ use super::node::Node;
 use super::patterns::{command, flag, word};
 use super::reader::FileReader;
 use crate::event::{Ability, EventName, HOST_NAMES};
+use crate::loss::LossKind;
 use crate::pattern::{PathPattern, PatternError, Regex, Wildcard};
 use crate::rules::raw::{self, AllOrAny, Field, Many, OrTable};
 use crate::rules::template::Template;
@@ -59,6 +60,8 @@ impl FileReader<'_> {
             all.push(Condition::Added(self.paths(texts, node.key("added")), None));
         }
         compile! { staged => Staged(paths) }
+        all.extend(table.scratch.map(Condition::Scratch));
+        compile! { loses => Loses(loss_kinds) }
         if let Some(tables) = &table.unless {
             all.push(Condition::Unless(self.tables(tables, node.key("unless"), events)));
         }
@@ -129,6 +132,16 @@ impl FileReader<'_> {
             }
         }
         events
+    }
+
+    fn loss_kinds(&mut self, names: &Texts, node: Node) -> Vec<LossKind> {
+        self.refuse_empty(names, node);
+        for (index, name) in names.0.iter().enumerate().filter(|(_, name)| name.parse::<LossKind>().is_err())
+        {
+            self.report(node.item(index).span(), format!("unknown kind of loss `{name}`"))
+                .suggest(name, LossKind::VARIANTS.iter().copied());
+        }
+        names.0.iter().filter_map(|name| name.parse().ok()).collect()
     }
 
     fn refuse_empty<T>(&mut self, list: &Many<T>, node: Node) {

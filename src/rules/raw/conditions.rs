@@ -8,6 +8,7 @@ use strum::VariantNames;
 
 use super::shapes::{Many, OrTable, one_or_many};
 use crate::event::EventName;
+use crate::loss::LossKind;
 use crate::rules::Since;
 
 /// Conditions that must all hold. Each takes one value, or a list of which any will do.
@@ -73,6 +74,11 @@ pub struct Conditions {
     pub staged: Option<Many<String>>,
     /// A matching file is present. Takes {dir} and {stem} of the matched path.
     pub exists: Option<Many<String>>,
+    /// The call would delete or wholly replace something of this kind that is in no commit on a branch.
+    #[schemars(schema_with = "loss_kinds")]
+    pub loses: Option<Many<String>>,
+    /// That command acts on a repository in a temporary directory, apart from the project.
+    pub scratch: Option<bool>,
     /// The subagent's type is this whole name.
     pub agent: Option<Many<String>>,
     /// The host is this one.
@@ -98,6 +104,10 @@ pub struct AllOrAny {
 /// Regexes on a field, or the fields inside it.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct Field(pub OrTable<Many<String>, BTreeMap<String, Field>>);
+
+fn loss_kinds(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    one_or_many(&serde_json::json!({"enum": LossKind::VARIANTS}))
+}
 
 fn event_names(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     one_or_many(&serde_json::json!({"enum": EventName::VARIANTS}))

@@ -143,7 +143,9 @@ impl InlineEvaluator<'_> {
             self.record_access(path, Access::Read, |_| {});
         }
         if writes {
-            self.record_access(path, Access::Write, |file| file.append = mode.contains('a'));
+            self.record_access(path, Access::Write, |file| {
+                (file.append, file.truncates) = (mode.contains('a'), mode.contains('w'));
+            });
         }
     }
 

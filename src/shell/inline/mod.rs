@@ -46,6 +46,8 @@ pub struct FileAccess {
     pub access: Access,
     pub recursive: bool,
     pub append: bool,
+    /// It is opened in a mode that empties it.
+    pub truncates: bool,
     pub content: Option<Content>,
 }
 

@@ -208,6 +208,7 @@ impl Interpreter<'_> {
             self.effects.commands[started.index].directory = sentinels::decode(self.cwd());
         }
         let output = self.output(&started.arguments)?;
+        self.record_transfers(started)?;
         self.record_paths(started, output.as_deref().unwrap_or(UNKNOWN_LINE))?;
         let ran_something = match actions {
             Some(actions) => self.run_actions(started, &actions).map(|()| true)?,

@@ -75,7 +75,7 @@ impl Interpreter<'_> {
     }
 
     /// An inner branch has marked its commands already, and with a nearer end.
-    fn mark_skippable(&mut self, range: CommandRange) {
+    pub(super) fn mark_skippable(&mut self, range: CommandRange) {
         let end = range.end;
         for command in &mut self.effects.commands[range] {
             command.flow.skippable_from.get_or_insert(end);

@@ -136,7 +136,7 @@ impl Interpreter<'_> {
         };
         let file = WrittenFile { text: text.map(Rc::new), writers, original: None };
         self.files.written.insert(self.canonical(&word.text), file);
-        Ok(Some(PathUse { content: content.map(Content::Shell), append, ..path }))
+        Ok(Some(PathUse { content: content.map(Content::Shell), append, truncates: !append, ..path }))
     }
 
     /// Records that `writers` change the file in `word` in some way, perhaps not its text.

@@ -30,7 +30,10 @@ impl Interpreter<'_> {
 
     /// Calls a function with unknown arguments, and discards what it sets and prints.
     fn call_speculatively(&mut self, name: &str) -> Limited {
-        self.capture(|shell| shell.call(name, vec![UNKNOWN.to_string(); 9])).map(drop)
+        let start = self.effects.commands.len();
+        self.capture(|shell| shell.call(name, vec![UNKNOWN.to_string(); 9]))?;
+        self.mark_skippable(self.commands_since(start));
+        Ok(())
     }
 
     /// Runs the function `name`, if there is one that is not running already.

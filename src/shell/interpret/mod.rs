@@ -19,6 +19,7 @@ mod parameter;
 mod printf;
 mod redirect;
 mod settings;
+mod transfers;
 mod variables;
 mod xargs;
 

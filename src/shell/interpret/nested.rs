@@ -223,10 +223,18 @@ impl Interpreter<'_> {
                         shell.start_wrapped(&words.into_iter().map(word).collect::<Vec<_>>())
                     })?,
                     InlineEffect::ChangeDirectory(path) => shell.move_to(&path)?,
-                    InlineEffect::Access(FileAccess { path, access, recursive, append, content }) => {
+                    InlineEffect::Access(FileAccess {
+                        path,
+                        access,
+                        recursive,
+                        append,
+                        truncates,
+                        content,
+                    }) => {
                         let Some(path) = shell.path_use(&word(path), access)? else { continue };
                         let recursive = recursive || path.recursive;
-                        let path = PathUse { recursive, append, content, ..path };
+                        let truncates = truncates || (content.is_some() && !append);
+                        let path = PathUse { recursive, append, truncates, content, ..path };
                         shell.effects.commands[index].paths.push(path);
                     }
                 }

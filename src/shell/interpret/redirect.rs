@@ -65,7 +65,11 @@ impl Interpreter<'_> {
                 Redirect::Write { stdout: false, append, target } => {
                     for target in self.targets(target)? {
                         let path = self.path_use(&target, Access::Write)?;
-                        opened.paths.extend(path.map(|path| PathUse { append: *append, ..path }));
+                        opened.paths.extend(path.map(|path| PathUse {
+                            append: *append,
+                            truncates: !append,
+                            ..path
+                        }));
                     }
                 }
                 Redirect::HereString(word) => opened.stdin = Some(Some(self.here_text(word, "\n")?)),

@@ -97,7 +97,9 @@ fn a_home_in_a_temporary_or_system_directory_is_judged_the_same() {
 fn the_binary_agrees_on_the_reported_cases() {
     let sandbox = Sandbox::with_rules(&default_packs());
     let home = rulehook::test_api::from_native(&sandbox.home);
-    for case in corpus::cases().iter().filter(|case| case.family == "reports") {
+    // The binary sees that git has nothing to discard here.
+    let needs_state = |case: &Case| case.is_stopped() && case.text.contains("git ");
+    for case in corpus::cases().iter().filter(|case| case.family == "reports" && !needs_state(case)) {
         let (tool, input) = case.call(&home);
         let reply = sandbox.before_tool(tool, input);
         assert_eq!(["deny", "ask"].contains(&reply.verdict()), case.is_stopped(), "{case}\n{reply:?}");
@@ -110,6 +112,7 @@ fn everyday_commands_pass_in_a_project_that_holds_protected_files() {
     for file in [".env", ".claude/settings.json", "tests/fixtures/server.key", "src/main.rs"] {
         sandbox.write(file, "");
     }
+    sandbox.commit_all();
     for command in [
         "grep -rn TODO .",
         "cat *",
@@ -118,9 +121,12 @@ fn everyday_commands_pass_in_a_project_that_holds_protected_files() {
         "cp -r /tmp/template/. .",
         "chmod -R u+w .",
         "rm -rf tests",
+        "git checkout src",
     ] {
         assert_eq!(sandbox.before_bash(command).verdict(), "", "{command}");
     }
+    sandbox.hook("PostToolBatch", serde_json::json!({"tool_calls": []}));
+    sandbox.write("src/main.rs", "changed");
     assert_eq!(sandbox.before_bash("git checkout src").verdict(), "ask");
 }
 

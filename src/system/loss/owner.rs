@@ -1,0 +1,97 @@
+//! Whose work a version is, and whether a checkpoint can hold it.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::fs;
+use std::rc::Rc;
+
+use super::repository::Repository;
+use super::{Simulation, Work};
+use crate::checkpoint::{Owner, Owners, Saver, TreeRecord, VersionAuthors};
+use crate::paths::{self, AbsPath};
+use crate::session::project_root;
+
+/// The times of files lag behind the clock by up to this much.
+const CLOCK_TICK_MILLIS: i64 = 4;
+
+/// What is on record about each working tree.
+pub type Records = BTreeMap<AbsPath, Rc<Record>>;
+
+/// Each part is read when it is first needed.
+#[derive(Default)]
+pub struct Record {
+    owners: OnceCell<Owners>,
+    versions: OnceCell<VersionAuthors>,
+    saver: OnceCell<Saver>,
+}
+
+impl Simulation<'_> {
+    /// Whether it is proven that agents made all of `work`.
+    pub(super) fn is_agents(&self, work: &Work) -> bool {
+        let (root, record) = self.record_of(work);
+        if self.disk.held_at_first(work) {
+            let owners = record.owners.get_or_init(|| Owners::load(&root));
+            // An agent's backup of the user's file is its own for as long as the original is there.
+            let is_spare_copy = || {
+                let mut same = owners.files_at(&work.version).into_iter();
+                same.any(|path| *path != *work.path && self.disk.still_holds(&path))
+                    && self.ask_journal(work, |versions, path| {
+                        versions.was_created_by_agent(path, &work.version)
+                    })
+            };
+            match owners.of(&root.join(&work.path)) {
+                Owner::Agent => return true,
+                Owner::Unknown if self.is_new(&work.path) => return true,
+                Owner::User if is_spare_copy() => return true,
+                Owner::Unknown | Owner::User => {}
+            }
+        }
+        self.ask_journal(work, |versions, path| versions.is_agents(path, &work.version))
+    }
+
+    /// Whether the file `backup` is what the file of `work` was before changes that only agents made.
+    pub(super) fn keeps_users_part(&self, work: &Work, backup: &str) -> bool {
+        let (root, record) = self.record_of(work);
+        let version = self.repository_around(work).and_then(|it| it.repo.version_of_file(backup.as_ref()));
+        let Some(version) = version else { return false };
+        record.owners.get_or_init(|| Owners::load(&root)).is_as_scanned(&root.join(&work.path))
+            && self.ask_journal(work, |versions, path| versions.only_agents_changed(path, &version))
+    }
+
+    /// What is in a commit or a stash stays in git for weeks.
+    pub(super) fn can_hold(&self, work: &Work) -> bool {
+        let (root, record) = self.record_of(work);
+        let saver = || record.saver.get_or_init(|| Saver::new(&root, self.undo.max_size));
+        !self.disk.held_at_first(work) || (self.undo.enabled && saver().can_hold(&root.join(&work.path)))
+    }
+
+    /// Where no scan looks, what was created after the session began to write is taken to be its own.
+    pub(super) fn is_new(&self, path: &str) -> bool {
+        let created = fs::symlink_metadata(path).and_then(|file| file.created()).ok();
+        let created = created.and_then(|time| jiff::Timestamp::try_from(time).ok());
+        let began = self.session.and_then(|session| session.first_write_at());
+        created
+            .zip(began)
+            .is_some_and(|(created, began)| created.as_millisecond() + CLOCK_TICK_MILLIS >= began)
+    }
+
+    fn ask_journal(&self, work: &Work, question: impl Fn(&VersionAuthors, &str) -> bool) -> bool {
+        let Some(repository) = self.repository_around(work) else { return false };
+        let load =
+            || VersionAuthors::load(&TreeRecord::of(&repository.root), &repository.repo).unwrap_or_default();
+        question(self.record_of(work).1.versions.get_or_init(load), repository.relative(&work.path))
+    }
+
+    fn repository_around(&self, work: &Work) -> Option<&Rc<Repository>> {
+        self.repositories.values().rfind(|repository| paths::below(&work.path, &repository.root).is_some())
+    }
+
+    /// Files outside any repository are in the project's record.
+    fn record_of(&self, work: &Work) -> (AbsPath, Rc<Record>) {
+        let repository = self.repository_around(work);
+        let root =
+            repository.map_or_else(|| project_root(self.project, &[], self.facts), |it| it.root.clone());
+        let record = Rc::clone(self.records.borrow_mut().entry(root.clone()).or_default());
+        (root, record)
+    }
+}
