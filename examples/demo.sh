@@ -56,6 +56,18 @@ send UserPromptSubmit '"prompt": "Tidy the cart."' >/dev/null
 say 'The agent tries: git status && git reset --hard'
 send PreToolUse '"tool_name": "Bash", "tool_input": {"command": "git status && git reset --hard"}'
 
+say 'It runs a script that removes your uncommitted notes'
+echo 'A day of thought.' >notes.md
+send UserPromptSubmit '"prompt": "Clean up first."' >/dev/null
+clean='"tool_name": "Bash", "tool_input": {"command": "python3 clean.py"}'
+send PreToolUse "$clean" >/dev/null
+rm notes.md
+send PostToolBatch "\"tool_calls\": [{$clean}]"
+
+say 'rulehook undo'
+rulehook undo
+cat notes.md
+
 say 'It edits cart/src/lib.rs, and its next request holds a snapshot'
 set_price 6
 
@@ -69,3 +81,6 @@ send Stop '"stop_hook_active": true'
 
 say 'rulehook explain'
 rulehook explain
+
+say 'rulehook report'
+rulehook report

@@ -32,6 +32,7 @@ mod pattern;
 mod placeholders;
 mod process;
 mod replay;
+mod report;
 mod rules;
 mod session;
 mod shell;

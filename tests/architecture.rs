@@ -45,12 +45,13 @@ const OUTER: &Imports = &[
     ("execute", "affected audit checkpoint config git host placeholders process session store"),
     ("hook", "approval audit config execute host install placeholders session store system"),
     ("explain", "audit config install placeholders session system"),
+    ("report", "audit checkpoint session"),
     ("replay", "audit config host system"),
     ("import", "config host install process store"),
     ("doctor", "affected audit config hook host install process store"),
     (
         "cli",
-        "affected approval audit checkpoint config doctor execute explain git hook host import install process replay session store system undo",
+        "affected approval audit checkpoint config doctor execute explain git hook host import install process replay report session store system undo",
     ),
 ];
 

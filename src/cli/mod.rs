@@ -19,6 +19,7 @@ mod output;
 mod project;
 mod reference;
 mod replay;
+mod report;
 mod schema;
 mod stats;
 mod sync;
@@ -54,6 +55,7 @@ enum Command {
     Undo(undo::Args),
     List(list::Args),
     Affected(affected::Args),
+    Report(report::Args),
     Log(log::Args),
     Stats(stats::Args),
     Replay(replay::Args),
@@ -84,6 +86,7 @@ pub fn main() -> ExitCode {
         Command::Doctor(args) => doctor::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Affected(args) => affected::run(&args),
+        Command::Report(args) => report::run(&args),
         Command::Log(args) => log::run(&args),
         Command::Stats(args) => stats::run(&args),
         Command::List(args) => list::run(&args),

@@ -62,7 +62,7 @@ impl Session {
         }
     }
 
-    fn open(id: &str) -> Self {
+    pub fn open(id: &str) -> Self {
         let file_stem = store::dirs::sessions().map(|directory| directory.join(store::key(id)));
         let session = Self { id: Some(id.to_owned()), file_stem, ..Self::default() };
         if let Some(path) = session.file("json") {

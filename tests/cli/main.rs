@@ -32,6 +32,7 @@ mod payloads;
 mod platforms;
 mod record;
 mod replay;
+mod report;
 mod robustness;
 mod state;
 mod stats;

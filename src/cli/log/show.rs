@@ -101,7 +101,9 @@ pub fn subject(record: &Record) -> String {
 fn describe(call: &LoggedCall, project: &str) -> String {
     let summary = SUMMARY_FIELDS.iter().find_map(|field| call.input.get(field).and_then(Value::as_str));
     match summary {
-        Some(text) => format!("{} {}", call.tool, paths::below(text, project).unwrap_or(text)),
+        Some(text) => {
+            format!("{} {}", call.tool, paths::below(&paths::standard(text), project).unwrap_or(text))
+        }
         None => call.tool.clone(),
     }
 }

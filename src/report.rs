@@ -1,0 +1,207 @@
+//! What happened in one session, gathered from the audit log and the checkpoints.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use serde::Serialize;
+
+use crate::audit::{Log, LoggedHit, LoggedResult, LoggedStatus, OpenStarts, Record};
+use crate::checkpoint::{Batch, TreeRecord};
+use crate::event::{EventName, Verdict};
+use crate::paths::AbsPath;
+use crate::session::Session;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub session: String,
+    pub host: String,
+    pub directory: String,
+    /// The times of its first and last events, in milliseconds since 1970.
+    pub started: i64,
+    pub ended: i64,
+    /// The start of each prompt.
+    pub prompts: Vec<String>,
+    pub calls: usize,
+    pub lost: Vec<Loss>,
+    pub gates: Vec<GateRuns>,
+    /// The tests that were switched off, and fail on the new code.
+    pub weakened: BTreeSet<String>,
+    /// The calls and prompts that were refused, put to the user, or approved by them.
+    pub refusals: Vec<Record>,
+    pub changes: Vec<Change>,
+    /// What else the user was told, each thing once.
+    pub notices: Vec<String>,
+}
+
+/// The user's own work that a call took, and that has not been brought back.
+#[derive(Debug, Serialize)]
+pub struct Loss {
+    /// A file's path, or the description of a branch or a stash.
+    pub what: String,
+    pub is_file: bool,
+    /// The calls that took it.
+    pub by: String,
+    /// The command that brings it back, unless nothing can.
+    pub recovery: Option<String>,
+}
+
+/// How one gate fared.
+#[derive(Debug, Serialize)]
+pub struct GateRuns {
+    pub rule: String,
+    pub runs: usize,
+    /// How often it sent the agent back.
+    pub refusals: usize,
+    /// The record of its last run, and that run's time and result.
+    pub record: String,
+    pub time: i64,
+    pub last: LoggedResult,
+    /// Files changed after the last run.
+    pub is_stale: bool,
+}
+
+/// What the session did to one file, all told.
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub path: AbsPath,
+    pub kind: ChangeKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum ChangeKind {
+    Deleted,
+    Changed,
+    Created,
+}
+
+/// The session whose id starts with `prefix`, or else the last one in `project` that made a call.
+pub fn find_session(log: &Log, prefix: Option<&str>, project: Option<&str>) -> io::Result<Option<String>> {
+    for record in log.newest_first()?.mentioning(prefix.unwrap_or_default()).records() {
+        let record = record?;
+        let is_wanted = match prefix {
+            Some(prefix) => record.session.starts_with(prefix),
+            None => !record.calls.is_empty() && project.is_none_or(|project| record.is_in(project)),
+        };
+        if is_wanted {
+            return Ok(Some(record.session));
+        }
+    }
+    Ok(None)
+}
+
+impl Report {
+    pub fn of_session(log: &Log, session: &str) -> io::Result<Self> {
+        let mut report = Self { session: session.to_owned(), ..Self::default() };
+        let starts = OpenStarts::read(log)?;
+        let mut trees = BTreeSet::new();
+        for record in log.oldest_first()?.mentioning(session).records() {
+            let record = record?;
+            if record.session == session && !starts.is_superseded(&record) {
+                trees.extend(record.project.as_deref().and_then(AbsPath::new));
+                report.add_record(record);
+            }
+        }
+        trees.extend(Session::open(session).written_trees());
+        let mut batches = Vec::new();
+        for tree in trees.iter().map(|root| TreeRecord::of(root)).filter(TreeRecord::exists) {
+            batches
+                .extend(tree.history()?.into_iter().filter(|it| it.turn.session == session && !it.is_undo));
+        }
+        batches.sort_by_key(|batch| batch.time);
+        report.add_batches(&batches);
+        Ok(report)
+    }
+
+    fn add_record(&mut self, mut record: Record) {
+        if self.host.is_empty() {
+            self.host.clone_from(&record.host);
+            self.directory = record.project.clone().unwrap_or_else(|| record.cwd.clone());
+            self.started = record.time;
+        }
+        self.ended = self.ended.max(record.time + (record.micros / 1000) as i64);
+        let event = record.event.parse::<EventName>().ok();
+        self.prompts.extend(record.prompt.clone().filter(|_| event == Some(EventName::UserPromptSubmit)));
+        if event == Some(EventName::PreToolUse) && !record.background {
+            self.calls += record.calls.len();
+        }
+
+        let mut notices = std::mem::take(&mut record.notices);
+        for hit in record.hits.iter().filter(|hit| hit.action == "gate") {
+            self.add_gate_run(&record, hit, &mut notices);
+        }
+        // Lost work has a section of its own, which also knows what has been brought back.
+        for notice in notices.into_iter().filter(|notice| !notice.contains("`rulehook undo")) {
+            if !self.notices.contains(&notice) {
+                self.notices.push(notice);
+            }
+        }
+        let is_notable = record.verdict >= Some(Verdict::Ask) || record.hits.iter().any(|hit| hit.approved);
+        if is_notable && !event.is_some_and(EventName::is_stop) {
+            self.refusals.push(record);
+        }
+    }
+
+    fn add_gate_run(&mut self, record: &Record, hit: &LoggedHit, notices: &mut Vec<String>) {
+        let Some(result) = hit.result.clone().filter(|it| it.outcome != LoggedStatus::Skipped) else {
+            return;
+        };
+        let is_refusal = record.verdict == Some(Verdict::Deny) && hit.is_failed_gate();
+        // A gate's last notice only sums up its result.
+        let mark = format!("[rulehook: {}]", hit.rule);
+        if let Some(summary) = notices.iter().rposition(|notice| !is_refusal && notice.ends_with(&mark)) {
+            notices.remove(summary);
+        }
+        if result.outcome == LoggedStatus::Weakened {
+            self.weakened.extend(result.failed.iter().cloned());
+        }
+        let earlier = self.gates.extract_if(.., |gate| gate.rule == hit.rule).next();
+        self.gates.push(GateRuns {
+            rule: hit.rule.clone(),
+            runs: earlier.as_ref().map_or(0, |gate| gate.runs) + 1,
+            refusals: earlier.as_ref().map_or(0, |gate| gate.refusals) + usize::from(is_refusal),
+            record: record.id.clone(),
+            time: record.time + (record.micros / 1000) as i64,
+            last: result,
+            is_stale: false,
+        });
+    }
+
+    fn add_batches(&mut self, batches: &[Batch]) {
+        let mut files = BTreeMap::new();
+        for batch in batches {
+            let by = batch.calls.iter().map(|call| call.summary.as_str()).collect::<Vec<_>>().join(", ");
+            for change in batch.pending() {
+                files.entry(&change.path).or_insert((&change.before, &change.after)).1 = &change.after;
+                if change.took_user_work {
+                    let recovery =
+                        batch.is_kept(change).then(|| format!("rulehook undo --call {}", batch.number));
+                    self.lost.push(Loss {
+                        what: change.path.to_string(),
+                        is_file: true,
+                        by: by.clone(),
+                        recovery,
+                    });
+                }
+            }
+            for dropped in &batch.dropped {
+                let (what, recovery) = (dropped.description(), Some(dropped.command()));
+                self.lost.push(Loss { what, is_file: false, by: by.clone(), recovery });
+            }
+            for gate in &mut self.gates {
+                gate.is_stale |= batch.time > gate.time && !batch.changes.is_empty();
+            }
+        }
+        for (path, states) in files {
+            let kind = match states {
+                (before, after) if before == after => continue,
+                (None, _) => ChangeKind::Created,
+                (_, None) => ChangeKind::Deleted,
+                _ => ChangeKind::Changed,
+            };
+            self.changes.push(Change { path: path.clone(), kind });
+        }
+        self.changes.sort_by_key(|change| change.kind);
+    }
+}
