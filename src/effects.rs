@@ -43,6 +43,10 @@ pub struct Command {
     pub message: Option<ShellText>,
     /// The programs that its output reaches.
     pub piped_to: Vec<ShellText>,
+    /// Where its output ends up, after any filters. Empty if it is dropped, or reduced to names or counts.
+    pub output_to: Vec<Sink>,
+    /// The variables from outside the call whose values it shows to the agent.
+    pub shows: Vec<ShownVariable>,
     /// The paths that it touches, through arguments or redirects.
     pub paths: Vec<PathUse>,
     /// The wrappers that start it, outermost first, such as `sudo` and `bash -c`.
@@ -113,6 +117,63 @@ pub struct Operand {
     pub span: Span,
 }
 
+/// A place that output reaches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr, strum::VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Sink {
+    /// The call's own output, which the agent reads.
+    Conversation,
+    File,
+    /// The input or an argument of a program that does more than filter it.
+    Program,
+    Variable,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct ShownVariable {
+    /// `None` for a listing of the whole environment.
+    pub name: Option<ShellText>,
+    /// The searches that a line of that listing has to pass.
+    pub filters: Vec<LinePattern>,
+}
+
+/// What `grep` and its like look for in each line.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct LinePattern {
+    /// In the syntax of the `regex` crate.
+    pub regex: String,
+    pub is_inverted: bool,
+}
+
+/// Which of the files in a tree a command works on.
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+pub struct Search {
+    /// Only files with such a line count.
+    pub pattern: Option<LinePattern>,
+    /// The later searches that the line, with the file's name before it, has to pass.
+    pub filters: Vec<LinePattern>,
+    pub skips_hidden: bool,
+    /// It skips what git ignores.
+    pub skips_ignored: bool,
+    /// Globs for the files and directories that it skips.
+    pub excluded: Vec<String>,
+}
+
+/// What arrives in a directory that is written.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Landing {
+    /// Files whose names can't be known, such as those in an archive.
+    Unknown,
+    /// The contents of this directory.
+    Contents(ShellText),
+    /// The same, but only if the written directory does not exist yet.
+    NewCopy(ShellText),
+    /// The changes in a patch that is on the disk.
+    Patch { file: ShellText, strip: Option<usize>, is_reversed: bool },
+}
+
 /// What is done to a path.
 #[derive(
     Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
@@ -148,6 +209,10 @@ pub struct PathUse {
     pub truncates: bool,
     /// The shell opens it, not the program.
     pub redirect: bool,
+    /// For a tree or a `**` pattern, which of its files are printed or changed.
+    pub search: Option<Box<Search>>,
+    /// For a directory, what is put in it.
+    pub landing: Option<Landing>,
     /// The text being written, unless all of that is unknown.
     pub content: Option<Content>,
     pub span: Span,

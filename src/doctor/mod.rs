@@ -17,7 +17,7 @@ use crate::hook::probe;
 use crate::host::{self, Host};
 use crate::install::{self, CheckResult, InstallTarget, Requirements, Severity, suites};
 use crate::process::Job;
-use crate::rules::Layer;
+use crate::rules::{Layer, packs};
 use crate::store;
 use crate::store::display_path;
 
@@ -139,7 +139,23 @@ fn rules(layers: &[Layer], hosts: &[&Host]) -> Vec<CheckResult> {
             CheckResult::ok(format!("{file} is sound"))
         }
     });
-    findings.collect()
+    findings.chain(missing_packs(layers)).collect()
+}
+
+/// Tells those who use some of the default packs about the others, which an older `init` did not turn on.
+fn missing_packs(layers: &[Layer]) -> Option<CheckResult> {
+    let is_used = |pack: &&str| {
+        let is_of_pack = |id: &str| id.strip_prefix(*pack).is_some_and(|rest| rest.starts_with('/'));
+        layers.iter().any(|layer| layer.entries().any(|entry| is_of_pack(entry.id)))
+    };
+    let defaults = packs::all().filter(|(_, header)| header.default).map(|(name, _)| name);
+    let (used, missing): (Vec<&str>, Vec<&str>) = defaults.partition(is_used);
+    (!used.is_empty() && !missing.is_empty()).then(|| {
+        CheckResult::warning(
+            format!("these default packs are off: {}", missing.join(", ")),
+            "They guard against loss that can't be undone. Add the ones that you want to `use` in rules.toml.",
+        )
+    })
 }
 
 #[derive(Default)]

@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use super::command_match;
 use super::context::{EventContext, MatchInput, joined, joined_as_written};
 use super::facts::{Fact, FactError, FileKind};
 use super::losses;
@@ -11,6 +10,7 @@ use super::path_candidates::PathCandidate;
 use super::path_match::PathMatcher;
 use super::repository_match::RepositoryMatcher;
 use super::truth::{MatchMode, MatchResult};
+use super::{command_match, lines, reached};
 use crate::effects::{Access, Command, Content};
 use crate::event::{Ability, EventName, ORIGINAL_TEXT_FIELD};
 use crate::pattern::{PathPattern, Regex, Wildcard};
@@ -169,7 +169,16 @@ impl<'a> ConditionEvaluator<'a> {
             Condition::Touches(_) | Condition::Reads(_) | Condition::Writes(_) | Condition::Deletes(_) => {
                 match (condition.paths(), input.path) {
                     (Some((accesses, patterns)), Some(path)) if accesses.contains(&path.used.access) => {
-                        matcher.matches(patterns, path.candidate, path.used.access, mode)?
+                        let result = matcher.matches(patterns, path.candidate, path.used.access, mode)?;
+                        let is_skipped = path.candidate.may_be_skipped
+                            && !result.is_no()
+                            && !reached::is_touched(
+                                path.used,
+                                &path.candidate.path,
+                                matcher.project,
+                                matcher.facts,
+                            )?;
+                        if is_skipped { MatchResult::NO } else { result }
                     }
                     _ => MatchResult::NO,
                 }
@@ -237,6 +246,14 @@ impl<'a> ConditionEvaluator<'a> {
                 all(groups.iter().map(|group| command_match::args(group, operands, &mut words)))
             }
             Condition::PipedTo(programs) => any_of(programs, &command.piped_to),
+            Condition::OutputTo(sinks) => {
+                MatchResult::without_evidence(command.output_to.iter().any(|sink| sinks.matches(sink.into())))
+            }
+            Condition::Shows(variables) => {
+                let mut names =
+                    command.shows.iter().flat_map(|shown| lines::variable_names(shown, self.matcher.facts));
+                MatchResult::with_evidence(names.any(|name| variables.matches(&name)))
+            }
             Condition::Assigns(variables) => any_of(variables, &command.assigns),
             Condition::Via(wrappers) => {
                 MatchResult::without_evidence(command.via.iter().any(|wrapper| wrappers.matches(wrapper)))

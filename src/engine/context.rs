@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::facts::{Facts, Losses};
 use super::path_candidates::{PathCandidate, PathCandidates};
 use super::path_match::PathMatcher;
+use super::reached::ReachedFiles;
 use crate::effects::{Access, Command, Effects, PathUse, Span};
 use crate::event::{Event, EventName, ToolCall};
 use crate::loss;
@@ -36,6 +37,8 @@ pub struct CallContext<'a> {
     pub paths: Vec<PathCandidates<'a>>,
     /// By project, since that decides which directories are temporary.
     losses: RefCell<BTreeMap<AbsPath, Rc<Losses>>>,
+    /// For each of those, the files that it reaches by a search or a copy.
+    reached: Vec<OnceCell<ReachedFiles>>,
 }
 
 /// Shell text that does not parse, with its quotes removed.
@@ -70,7 +73,21 @@ impl<'a> CallContext<'a> {
         let paths = effects.all_paths().map(|(command, used)| {
             PathCandidates::new(used, command, command.is_some_and(|command| has_destination[command]))
         });
-        Self { index, tool, effects, paths: paths.collect(), losses: RefCell::default() }
+        let reached = effects.all_paths().map(|_| OnceCell::new()).collect();
+        Self { index, tool, effects, paths: paths.collect(), reached, losses: RefCell::default() }
+    }
+
+    /// The files that the path at `position` reaches, and that a pattern of `conditions` might match.
+    fn reached(&self, position: usize, conditions: &Conditions, facts: &dyn Facts) -> Vec<&PathCandidate> {
+        let used = self.paths[position].used;
+        if used.search.is_none() && used.landing.is_none() {
+            return Vec::new();
+        }
+        let needles = needles_of(conditions, used.access);
+        if needles.is_empty() {
+            return Vec::new();
+        }
+        self.reached[position].get_or_init(|| ReachedFiles::of(used, facts)).containing(&needles)
     }
 
     /// What the call would destroy, worked out once for all rules.
@@ -175,6 +192,7 @@ impl<'a> EventContext<'a> {
                 let mut paths = self.calls.iter().flat_map(|call| &call.paths);
                 paths.any(|path| accesses.contains(path.used.access) && path.may_contain(needle, facts))
             }
+            Prefilter::Shows => commands.any(|command| !command.shows.is_empty()),
             Prefilter::Words(needle) => {
                 let lines = commands.flat_map(|command| [Some(joined(command)), joined_as_written(command)]);
                 let fold = || Regex::fold(&lines.flatten().collect::<Vec<_>>().join("\n"));
@@ -229,10 +247,14 @@ impl<'a> EventContext<'a> {
             let whole_call = MatchInput { call: Some(call), ..MatchInput::default() };
             let first = inputs.len();
             let mut needs_input = vec![looks_at_commands; call.effects.commands.len()];
-            for path in call.paths.iter().filter(|path| accesses.contains(&path.used.access)) {
+            for (position, path) in call.paths.iter().enumerate() {
+                if !accesses.contains(&path.used.access) {
+                    continue;
+                }
+                let reached = call.reached(position, conditions, matcher.facts);
                 let contents =
                     if needs_contents { path.contents(matcher.project, matcher.facts) } else { &[] };
-                for candidate in path.direct(matcher.facts).iter().chain(contents) {
+                for candidate in path.direct(matcher.facts).iter().chain(contents).chain(reached) {
                     let input_path = InputPath { used: path.used, candidate };
                     inputs.push(MatchInput { command: path.command, path: Some(input_path), ..whole_call });
                     if let Some(command) = path.command {
@@ -253,6 +275,22 @@ impl<'a> EventContext<'a> {
         }
         inputs
     }
+}
+
+/// Texts of which a file in a tree must contain one, if `conditions` are to match this access to it.
+fn needles_of(conditions: &Conditions, access: Access) -> Vec<&str> {
+    let mut needles = Vec::new();
+    for condition in &conditions.0 {
+        if let Condition::Any(tables) = condition {
+            needles.extend(tables.iter().flat_map(|table| needles_of(table, access)));
+        } else if let Some((_, patterns)) = condition.paths().filter(|(kinds, _)| kinds.contains(&access)) {
+            // A search of a tree above an anchored pattern matches without a look at the files.
+            let is_needed = |pattern: &&PathPattern| access != Access::Read || pattern.matches_at_any_depth();
+            let positive = patterns.iter().filter(|pattern| !pattern.negated).filter(is_needed);
+            needles.extend(positive.map(PathPattern::needle).filter(|needle| !needle.is_empty()));
+        }
+    }
+    needles
 }
 
 /// The kinds of access whose paths `conditions` look at.

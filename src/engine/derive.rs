@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::facts::{Facts, FileKind};
-use crate::effects::{Access, Content, Effects, PathUse};
+use crate::effects::{Access, Content, Effects, Landing, LinePattern, PathUse, Search};
 use crate::event::{Operation, ToolCall};
 use crate::paths;
 use crate::pattern::Wildcard;
-use crate::shell::{self, PastLimit, Program};
+use crate::shell::{self, PastLimit, PatchOptions, Program};
 use crate::text::ShellText;
+
+/// A longer patch is taken to change files of unknown names.
+const MAX_PATCH_BYTES: usize = 8 << 20;
 
 /// What `call` would do when made in `cwd`.
 pub fn effects(
@@ -36,16 +39,23 @@ pub fn effects(
                     *dialect,
                     &shell::Context { cwd: &cwd, home: facts.home(), temp, programs },
                 )?;
+                for command in &mut found.commands {
+                    read_patches(&mut command.paths, facts);
+                }
                 all.commands.append(&mut found.commands);
                 all.paths.append(&mut found.paths);
                 all.unparsed.append(&mut found.unparsed);
             }
             Operation::Read { path } => all.paths.push(plain(path, Access::Read)),
-            Operation::Search { path, glob } => all.paths.extend(searched(
-                locate(path),
-                &ShellText::literal(glob.as_deref().unwrap_or_default()),
-                facts,
-            )),
+            Operation::Search { path, glob } => {
+                let search = call.printed_pattern.clone().map(|regex| {
+                    let pattern = Some(LinePattern { regex, is_inverted: false });
+                    Box::new(Search { pattern, skips_ignored: true, ..Search::default() })
+                });
+                let uses =
+                    searched(locate(path), &ShellText::literal(glob.as_deref().unwrap_or_default()), facts);
+                all.paths.extend(uses.into_iter().map(|used| PathUse { search: search.clone(), ..used }));
+            }
             Operation::Write { path, added, is_whole_file } => all.paths.push(PathUse {
                 content: Some(if *is_whole_file { Content::Literal } else { Content::Added }(added.clone())),
                 ..plain(path, Access::Write)
@@ -58,6 +68,22 @@ pub fn effects(
         }
     }
     Ok(all)
+}
+
+/// Replaces each directory that a patch on the disk is applied to with the files that the patch changes.
+fn read_patches(paths: &mut Vec<PathUse>, facts: &dyn Facts) {
+    let mut changed = Vec::new();
+    paths.retain(|used| {
+        let Some(Landing::Patch { file, strip, is_reversed }) = &used.landing else { return true };
+        let bytes = facts.start_of_file(file, MAX_PATCH_BYTES).ok().flatten();
+        let Some(bytes) = bytes.filter(|bytes| bytes.len() < MAX_PATCH_BYTES) else { return true };
+        let text = ShellText::literal(&String::from_utf8_lossy(&bytes));
+        let files = shell::patched(&text, PatchOptions { strip: *strip, is_reversed: *is_reversed }, used);
+        let is_unread = files.is_empty();
+        changed.extend(files);
+        is_unread
+    });
+    paths.append(&mut changed);
 }
 
 /// What a search tool reads. Its globs are separated by spaces or commas.

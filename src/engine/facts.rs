@@ -134,6 +134,16 @@ pub trait Facts {
 
     fn env(&self, name: &str) -> Option<String>;
 
+    /// Every variable, as `NAME=value`.
+    fn environment(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The first `limit` bytes of the regular file at `path`, if there is one.
+    fn start_of_file(&self, _path: &str, _limit: usize) -> Fact<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
     /// `path` with `..` and symlinks resolved, as far as it exists.
     fn resolve(&self, path: &str) -> String;
 

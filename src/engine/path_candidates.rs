@@ -4,13 +4,16 @@
 use std::cell::OnceCell;
 
 use super::facts::{Fact, FactError, Facts, FileKind};
-use crate::effects::{Access, PathUse};
+use crate::effects::{Access, Landing, PathUse};
 use crate::paths::{self, generated::is_skipped_by_guards};
 use crate::pattern::{Name, Target, TargetOptions};
 use crate::text::{UNKNOWN, is_known};
 
 /// How many directory entries are looked at for one path.
 const MAX_ENTRIES: usize = 10_000;
+
+/// The name that stands for files whose own names can't be known, such as those in an archive.
+const UNKNOWN_NAME: &str = "…";
 
 #[derive(Debug)]
 pub struct PathCandidate {
@@ -25,6 +28,8 @@ pub struct PathCandidate {
     pub is_destroyed: bool,
     /// It is touched only if an unknown value turns out to be empty.
     pub needs_empty_unknown: bool,
+    /// It lies in a tree that is searched or copied, and may yet turn out to be skipped.
+    pub may_be_skipped: bool,
     /// It stands in for files that could not be listed.
     pub listing_error: Option<FactError>,
     /// The lines that a write of the whole file adds to it, if it has an earlier text.
@@ -60,12 +65,17 @@ impl PathCandidate {
             is_recursive: false,
             is_destroyed: false,
             needs_empty_unknown: false,
+            may_be_skipped: false,
             listing_error: None,
             new_lines: OnceCell::new(),
         }
     }
 
-    fn unlisted(path: &str, error: FactError) -> Self {
+    pub fn reached(path: &str) -> Self {
+        Self { may_be_skipped: true, ..Self::exact(path, FileKind::File) }
+    }
+
+    pub fn unlisted(path: &str, error: FactError) -> Self {
         Self { listing_error: Some(error), ..Self::exact(path, FileKind::Directory) }
     }
 
@@ -127,7 +137,20 @@ impl<'a> PathCandidates<'a> {
             // A search of a whole tree is common, and too slow to expand.
             let is_tree_search =
                 used.access == Access::Read && itself.written.names().contains(&Name::AnyDepth);
-            if used.glob && is_known(&used.path) && !is_tree_search {
+            let lands_unknown_names = match &used.landing {
+                Some(Landing::Contents(source)) => !used.recursive && facts.kind(source) == Ok(None),
+                Some(Landing::Unknown | Landing::Patch { .. }) => true,
+                Some(Landing::NewCopy(_)) | None => false,
+            };
+            if lands_unknown_names {
+                others.push(PathCandidate::new(
+                    &format!("{}/{UNKNOWN_NAME}", used.path),
+                    used,
+                    options,
+                    facts,
+                ));
+            }
+            if used.glob && is_known(&used.path) && !is_tree_search && used.search.is_none() {
                 let literal = TargetOptions { is_glob: false, ..options };
                 match expand(
                     &Target::new(&itself.path, TargetOptions { keeps_accents: true, ..options }),
@@ -145,7 +168,8 @@ impl<'a> PathCandidates<'a> {
 
     /// Whether some candidate could contain `text`, in any ASCII case.
     pub fn may_contain(&self, text: &str, facts: &dyn Facts) -> bool {
-        if self.used.recursive || self.used.glob || !is_known(&self.used.path) {
+        if self.used.recursive || self.used.glob || self.used.landing.is_some() || !is_known(&self.used.path)
+        {
             return true;
         }
         let names = self.lowercase_names.get_or_init(|| {
@@ -210,7 +234,11 @@ fn emptied_directory<'a>(used: &PathUse, path: &'a str) -> Option<&'a str> {
 pub fn expand(glob: &Target, facts: &dyn Facts) -> Fact<Vec<String>> {
     let mut walker = Walker { facts, entries_left: MAX_ENTRIES };
     let mut found = vec![String::new()];
+    let mut follows_any_depth = false;
     for name in glob.names() {
+        // A walk to any depth has an allowance of its own, or nothing would be left for the names after it.
+        walker.entries_left = if follows_any_depth { MAX_ENTRIES } else { walker.entries_left };
+        follows_any_depth = *name == Name::AnyDepth;
         for directory in std::mem::take(&mut found) {
             found.extend(walker.step(directory, name)?);
         }
@@ -220,6 +248,12 @@ pub fn expand(glob: &Target, facts: &dyn Facts) -> Fact<Vec<String>> {
         found.retain(|path| facts.kind(path) != Ok(None));
     }
     Ok(found)
+}
+
+/// The files in the tree at `root`, other than those in generated directories.
+pub fn files_below(root: &str, facts: &dyn Facts) -> Fact<Vec<String>> {
+    let entries = Walker { facts, entries_left: MAX_ENTRIES }.tree(root)?;
+    Ok(entries.into_iter().filter(|entry| entry.kind == FileKind::File).map(|entry| entry.path).collect())
 }
 
 struct Walker<'a> {

@@ -53,6 +53,10 @@ fn is_mentioned(
     matcher: &PathMatcher,
 ) -> Option<bool> {
     let UnparsedText { text, words, .. } = unparsed;
+    let deletes = |word: &String| crate::shell::can_delete(paths::file_name(word));
+    if matches!(condition, Condition::Deletes(_)) && !words.iter().any(deletes) {
+        return Some(false);
+    }
     if let Some((accesses, patterns)) = condition.paths() {
         return Some(words.iter().any(|word| {
             let path = paths::join(cwd, &paths::expand_user_tilde(word, matcher.facts.home()));

@@ -66,6 +66,8 @@ pub struct ToolCall {
     pub operations: Vec<Operation>,
     /// The tool is known to change no file.
     pub read_only: bool,
+    /// The regex of a search tool, if it prints the lines that match and not just the files' names.
+    pub printed_pattern: Option<String>,
     /// What it printed or returned, once it has run.
     pub output: Option<String>,
 }

@@ -70,6 +70,7 @@ impl ToolCall {
                 None => unknown_tool::operations(name, input),
             },
             read_only: matches!(kind, Some(Kind::Read | Kind::Search | Kind::NoFiles)),
+            printed_pattern: printed_pattern(input).filter(|_| input["output_mode"] == "content"),
             ..Self::default()
         }
     }
@@ -82,6 +83,11 @@ impl ToolCall {
                 Some(Kind::Shell(_) | Kind::Read | Kind::Write | Kind::Delete)
             )
     }
+}
+
+fn printed_pattern(input: &Value) -> Option<String> {
+    let flags = if input["-i"] == true { "(?i)" } else { "" };
+    Some(format!("{flags}{}", input["pattern"].as_str()?))
 }
 
 /// The readable text of a tool's response.

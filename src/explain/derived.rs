@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::effects::{self, Access, Command, Effects, Span};
+use crate::effects::{self, Access, Command, Effects, Sink, Span};
 use crate::event::{Event, ToolCall};
 use crate::paths;
 use crate::text::{ShellText, UNKNOWN, is_known, printable};
@@ -34,6 +34,10 @@ pub struct ExplainedCommand {
     pub directory: Option<String>,
     /// The programs that its output reaches.
     pub piped_to: Vec<String>,
+    /// Where its output ends up.
+    pub output_to: Vec<Sink>,
+    /// The variables whose values it shows. `*` is the whole environment.
+    pub shows: Vec<String>,
     /// The variables that it is run with.
     pub assigns: Vec<String>,
     /// Some word of it is not known until it runs.
@@ -82,6 +86,12 @@ impl ExplainedCommand {
             directory: Some(with_unknowns_named(&paths::tidy(&command.directory)))
                 .filter(|own| *own != paths::tidy(cwd)),
             piped_to: all(&command.piped_to),
+            output_to: command.output_to.clone(),
+            shows: command
+                .shows
+                .iter()
+                .map(|shown| shown.name.as_deref().unwrap_or("*").to_owned())
+                .collect(),
             assigns: all(&command.assigns),
             unknown: !command.words.iter().all(|word| is_known(&word.text)),
             inert: command.inert,
@@ -96,6 +106,7 @@ impl ExplainedPath {
         let traits = [
             (used.recursive, "recursive"),
             (used.glob, "a pattern"),
+            (used.landing.is_some(), "and what is put in it"),
             (used.append, "appends"),
             (used.redirect, "by a redirect"),
             (used.only_if_exists, "if it exists"),

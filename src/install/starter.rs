@@ -117,9 +117,9 @@ mod tests {
 
     #[test]
     fn a_pack_is_offered_for_a_file_or_directory_at_any_depth() {
-        let files = ["api/migrations/0001.py", "deploy/Dockerfile", "src/main.rs"].map(String::from);
+        let files = ["web/.husky/pre-commit", "src/main.rs"].map(String::from);
         let offers = offers(&files);
         let offered: Vec<_> = offers.iter().map(|offer| (offer.pack, offer.sign.as_str())).collect();
-        assert_eq!(offered, [("containers", "Dockerfile"), ("database", "migrations")]);
+        assert_eq!(offered, [("git-hooks", ".husky")]);
     }
 }

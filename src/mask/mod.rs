@@ -4,6 +4,7 @@
 //! secret is known by its shape, by the name it is given, or by the option it is passed to; the
 //! knowledge is in [`tables`].
 
+mod documents;
 mod names;
 mod tables;
 #[cfg(test)]
@@ -14,7 +15,10 @@ use std::ops::Range;
 
 use memchr::memmem;
 pub use names::is_secret_name;
-use tables::{AMBIGUOUS_NAMES, HEADERS, PROGRAM_OPTIONS, SCHEMES, STDIN_READERS, TOKEN_PREFIXES};
+use tables::{
+    AMBIGUOUS_NAMES, HEADERS, LAST_OPERANDS, PROGRAM_OPTIONS, SCHEMES, STDIN_READER_PAIRS, STDIN_READERS,
+    TOKEN_PREFIXES,
+};
 
 /// `text` with each byte of every secret replaced by `*`, so that spans into it stay valid.
 pub fn mask(text: &str) -> Cow<'_, str> {
@@ -34,6 +38,8 @@ pub fn mask(text: &str) -> Cow<'_, str> {
 type Span = Range<usize>;
 
 const MIN_TOKEN_BYTES: usize = 16;
+const MIN_URL_TOKEN_BYTES: usize = 12;
+const MAX_COMMAND_BYTES: usize = 1024;
 const MAX_USER_BYTES: usize = 256;
 /// How much of a candidate is examined. A rejected one is scanned again, so this keeps the scan linear.
 const MAX_SAMPLE_BYTES: usize = 64;
@@ -77,6 +83,8 @@ impl<'a> Scanner<'a> {
             .or_else(|| self.url_password(word))
             .or_else(|| self.option_value(word))
             .or_else(|| self.header_value(word))
+            .or_else(|| self.last_operand(word))
+            .or_else(|| self.document_value(word))
             .or_else(|| self.named_value(word))
     }
 
@@ -96,15 +104,20 @@ impl<'a> Scanner<'a> {
 
     fn track_word(&mut self, span: Span) {
         let word = &self.text[span.clone()];
+        let reads_secret = |echoed: &mut Span| {
+            !Span::is_empty(echoed)
+                && (STDIN_READERS.contains(&word) || STDIN_READER_PAIRS.contains(&[self.previous, word]))
+        };
         if matches!(word, "echo" | "printf") {
             self.echoed = Some(span.end..span.end);
-        } else if let Some(echoed) = self.echoed.take_if(|_| STDIN_READERS.contains(&word)) {
+        } else if let Some(echoed) = self.echoed.take_if(reads_secret) {
             let start = self.skip(echoed.start, is_blank).min(echoed.end);
             let text = self.text[start..echoed.end].trim_end();
             if !text.contains('$') {
                 self.secrets.push(start..start + text.len());
             }
-        } else if let Some((_, options)) = PROGRAM_OPTIONS.iter().find(|(names, _)| names.contains(&word)) {
+        }
+        if let Some((_, options)) = PROGRAM_OPTIONS.iter().find(|(names, _)| names.contains(&word)) {
             self.options = options;
         }
         self.previous = word;
@@ -147,10 +160,9 @@ impl<'a> Scanner<'a> {
         let start = word.end + 3;
         let end = self.skip(start, |byte| !byte.is_ascii_whitespace() && !b"/\"'".contains(&byte));
         let (user, _) = self.text[start..end].rsplit_once('@')?;
-        let secret = user
-            .split_once(':')
-            .map(|(_, password)| password)
-            .or((user.len() >= MIN_TOKEN_BYTES).then_some(user))?;
+        let is_token = user.len() >= MIN_TOKEN_BYTES
+            || (user.len() >= MIN_URL_TOKEN_BYTES && self.looks_random(&(start..start + user.len())));
+        let secret = user.split_once(':').map(|(_, password)| password).or(is_token.then_some(user))?;
         let end = start + user.len();
         (!secret.starts_with('$')).then_some(end - secret.len()..end)
     }
@@ -172,6 +184,23 @@ impl<'a> Scanner<'a> {
         let password =
             start + self.text[start..].bytes().take(MAX_USER_BYTES).position(|byte| byte == b':')? + 1;
         self.value(start).filter(|value| value.contains(&password)).map(|value| password..value.end)
+    }
+
+    /// The last word of a command such as `cargo login TOKEN`.
+    fn last_operand(&self, word: &Span) -> Option<Span> {
+        let pair = [self.previous, &self.text[word.clone()]];
+        let (_, needed) = LAST_OPERANDS.iter().find(|(words, _)| *words == pair)?;
+        let (mut at, mut operands) = (word.end, Vec::new());
+        while at < word.end + MAX_COMMAND_BYTES && self.byte(at).is_some_and(is_blank) {
+            let start = self.skip(at, is_blank);
+            let value = self.value(start).filter(|value| !value.is_empty());
+            let Some(value) = value.filter(|value| self.byte(value.end) != Some(b'>')) else { break };
+            at = self.skip(value.end, |byte| b"\"'".contains(&byte));
+            if self.byte(start) != Some(b'-') {
+                operands.push(value);
+            }
+        }
+        (operands.len() >= *needed).then(|| operands.pop())?
     }
 
     /// What follows `Authorization:` and its scheme, or `Bearer` anywhere.

@@ -64,4 +64,21 @@ pub const PROGRAM_OPTIONS: &[(&[&str], &[&str])] = &[
 ];
 
 /// Words that show that what is piped to their command is a secret.
-pub const STDIN_READERS: &[&str] = &["--password-stdin", "--with-token", "--passphrase-fd", "chpasswd", "-S"];
+#[rustfmt::skip]
+pub const STDIN_READERS: &[&str] = &[
+    "--password-stdin", "--with-token", "--passphrase-fd", "chpasswd", "-S", "login", "secret", "secrets",
+];
+
+/// Pairs of words that show the same.
+pub const STDIN_READER_PAIRS: &[[&str; 2]] =
+    &[["env", "add"], ["env", "update"], ["pass", "insert"], ["kv", "put"]];
+
+/// Pairs of words after which the last word of the command is a secret, and how many words it takes for that.
+#[rustfmt::skip]
+pub const LAST_OPERANDS: &[([&str; 2], usize)] = &[
+    (["cargo", "login"], 1), (["vault", "login"], 1), (["bao", "login"], 1), (["ngrok", "authtoken"], 1),
+    (["config", "add-authtoken"], 1), (["wandb", "login"], 1), (["snyk", "auth"], 1),
+    (["htpasswd", "-b"], 3), (["htpasswd", "-bc"], 3), (["htpasswd", "-cb"], 3), (["htpasswd", "-bB"], 3),
+    (["htpasswd", "-Bb"], 3), (["htpasswd", "-nb"], 2), (["htpasswd", "-bn"], 2), (["htpasswd", "-nbB"], 2),
+    (["htpasswd", "-Bbn"], 2), (["openssl", "passwd"], 1),
+];

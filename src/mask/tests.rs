@@ -67,6 +67,25 @@ fn credentials_in_headers_and_urls_are_masked() {
 }
 
 #[test]
+fn a_secret_is_known_by_its_place_in_a_command_or_a_document() {
+    [
+        "git clone https://«Zq1xV9mK2pL7wR4»@example.com/a/b",
+        "echo «abc» | gh secret set FOO",
+        "echo «-n abc» | wrangler secret put API_KEY",
+        "echo «abc» | vercel env add API_KEY production",
+        "cargo login «abc» && vault login -no-print '«a b»' 2>&1",
+        "htpasswd -b file dev «abc»; htpasswd -b file dev",
+        "- name: DB_PASSWORD\n  value: «abc»\n- name: PORT\n  value: 80",
+        "db:\n  password: |\n    «abc»\n«    def»\n  port: 5432",
+        "<user>dev</user><password>«abc»</password>",
+        "usage: login <token> [<name>]",
+        "echo no secret here",
+    ]
+    .into_iter()
+    .for_each(check);
+}
+
+#[test]
 fn a_secret_with_a_known_shape_is_masked() {
     for prefix in super::TOKEN_PREFIXES {
         check(&format!("use {prefix}«0123456789ABCDEFghij» here"));

@@ -84,6 +84,7 @@ impl Target {
         let path = if ignore_case { Cow::Owned(path.to_lowercase()) } else { Cow::Borrowed(path) };
         let names = paths::components(&path).into_iter().map(|name| match name {
             "**" if is_glob => Name::AnyDepth,
+            _ if is_glob && let Some(plain) = unescaped(name) => Name::Literal(plain),
             _ if is_glob && name.contains(['*', '?', '[', '\\']) => Name::Glob {
                 glob: Wildcard::lenient(name),
                 matches_hidden: matches_hidden || name.starts_with(UNKNOWN),
@@ -129,7 +130,8 @@ impl Target {
                 [Name::AnyDepth, names @ ..] => return Some(Position::UnknownPrefix(names)),
                 [Name::Literal(name), ..] if self.names_equal(name, step) => {}
                 [name @ Name::Glob { glob, .. }, ..]
-                    if name.allows_start_of(step) && glob.overlaps(&Wildcard::lenient(step)) =>
+                    if name.allows_start_of(step)
+                        && glob.overlaps(&Wildcard::lenient(&Wildcard::escape(step))) =>
                 {
                     is_partial = true;
                 }
@@ -160,6 +162,20 @@ impl Target {
 /// `text` with each accent and its letter as one character. macOS takes both spellings for the same file.
 pub(super) fn composed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { Cow::Borrowed(text) } else { Cow::Owned(text.nfc().collect()) }
+}
+
+/// The one name that `glob` matches, if every special character in it is escaped.
+fn unescaped(glob: &str) -> Option<String> {
+    let mut name = String::new();
+    let mut characters = glob.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => name.push(characters.next()?),
+            '*' | '?' | '[' | UNKNOWN => return None,
+            _ => name.push(character),
+        }
+    }
+    Some(name)
 }
 
 impl Name {

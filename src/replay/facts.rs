@@ -43,6 +43,14 @@ impl Facts for ReplayFacts {
         self.system.env(name)
     }
 
+    fn environment(&self) -> Vec<String> {
+        self.system.environment()
+    }
+
+    fn start_of_file(&self, path: &str, limit: usize) -> Fact<Option<Vec<u8>>> {
+        self.system.start_of_file(path, limit)
+    }
+
     fn resolve(&self, path: &str) -> String {
         self.system.resolve(path)
     }

@@ -28,6 +28,8 @@ pub enum Condition {
     /// For each item, some operand must match.
     Args(Vec<Words>),
     PipedTo(Words),
+    OutputTo(Words),
+    Shows(Words),
     Via(Words),
     Assigns(Words),
     Directory(Vec<PathPattern>),
@@ -118,6 +120,7 @@ impl ConditionKey {
                 Granularity::Command
             }
             Scratch | Loses => Granularity::Command,
+            OutputTo | Shows => Granularity::Command,
             Touches | Reads | Writes | Deletes | Recursive | Appends | Content => Granularity::Path,
         }
     }

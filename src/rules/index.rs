@@ -35,6 +35,8 @@ pub enum Prefilter<'a> {
     Text(&'a str),
     /// This field of the payload contains this folded text.
     Field(&'a str, &'a str),
+    /// A command shows a variable.
+    Shows,
 }
 
 /// A prefilter that more rules share would have them all decoded, so a rarer one is better, however short.
@@ -145,6 +147,7 @@ impl<'a> Frequencies<'a> {
                 Prefilter::Path(_, text) => text.len().min(1),
                 Prefilter::Command(program, operand) => program.len() + operand.len(),
                 Prefilter::Words(text) => text.len(),
+                Prefilter::Shows => 1,
                 // Searching these may mean folding a whole file.
                 Prefilter::Text(_) | Prefilter::Field(..) => 0,
             };
@@ -168,6 +171,7 @@ fn alternatives<'a>(condition: &'a Condition) -> Vec<Vec<PrefilterSet<'a>>> {
         Condition::Stdin(regexes) | Condition::Message(regexes) | Condition::Content(regexes) => {
             of_regexes(regexes, &Prefilter::Text)
         }
+        Condition::Shows(_) => vec![vec![vec![Prefilter::Shows]]],
         Condition::Field(path, regexes) => of_regexes(regexes, &|needle| Prefilter::Field(path, needle)),
         _ => Vec::from_iter(
             condition.paths().map(|(accesses, patterns)| vec![path_prefilters(accesses, patterns)]),

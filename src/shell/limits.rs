@@ -6,6 +6,8 @@ use std::cell::Cell;
 const MAX_DEPTH: usize = 48;
 /// Commands that one call may start.
 const MAX_COMMANDS: usize = 250_000;
+/// Words in the text, and arguments of one command. Each takes some hundred bytes of memory.
+const MAX_WORDS: usize = 1_000_000;
 
 // Work is counted in bytes handled. The budget grows with the text, which keeps the time linear.
 const BASE_WORK: usize = 4 << 20;
@@ -21,6 +23,8 @@ pub enum PastLimit {
     Depth,
     #[error("the call starts more than {MAX_COMMANDS} commands")]
     Commands,
+    #[error("the call has more than {MAX_WORDS} words")]
+    Words,
     /// Braces, variables, loops or functions multiply the text too far.
     #[error(
         "the command expands past the limit of {} MB plus {WORK_PER_BYTE} times its length",
@@ -40,6 +44,7 @@ pub(super) type Limited<T = ()> = Result<T, PastLimit>;
 pub(super) struct Budget {
     work: Cell<usize>,
     depth: Cell<usize>,
+    words: Cell<usize>,
     pub parsed: CommandCount,
     pub started: CommandCount,
 }
@@ -54,6 +59,10 @@ impl CommandCount {
     }
 }
 
+pub(super) fn check_word_count(count: usize) -> Limited {
+    if count > MAX_WORDS { Err(PastLimit::Words) } else { Ok(()) }
+}
+
 /// One level of nesting, given back when dropped.
 pub(super) struct DepthGuard<'a>(&'a Budget);
 
@@ -66,6 +75,11 @@ impl Budget {
     pub fn spend(&self, work: usize) -> Limited {
         self.work.set(self.work.get().checked_sub(work).ok_or(PastLimit::Expansion)?);
         Ok(())
+    }
+
+    pub fn count_word(&self) -> Limited {
+        self.words.set(self.words.get() + 1);
+        check_word_count(self.words.get())
     }
 
     pub fn descend(&self) -> Limited<DepthGuard<'_>> {

@@ -10,6 +10,7 @@
 //! run could tell and [`sentinels`] stand for wildcards. All work is charged to a budget ([`limits`]).
 //! `docs/internals/shell.md` works through an example.
 
+mod diff;
 mod find;
 mod inline;
 mod interpret;
@@ -23,12 +24,16 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+pub use diff::PatchOptions;
+pub use interpret::patched;
 pub use limits::PastLimit;
 pub use program::Program;
 
-use crate::effects::Effects;
+use self::interpret::{Interpretation, Shell};
+use self::program::{Language, Role, Style};
+use crate::effects::{Command, Effects};
 use crate::event::Dialect;
 
 /// Where the text would run.
@@ -43,12 +48,52 @@ pub struct Context<'a> {
 }
 
 /// The commands that `text` would run and the paths that it would touch.
+///
+/// A payload does not say which shell runs the text. Where zsh and Bash differ, it gets the effects of both.
 pub fn analyze(text: &str, dialect: Dialect, context: &Context) -> Result<Effects, PastLimit> {
+    let Interpretation { mut effects, depends_on_shell } = interpret_as(Shell::Bash, text, dialect, context)?;
+    if depends_on_shell {
+        let in_zsh = interpret_as(Shell::Zsh, text, dialect, context)?.effects;
+        let key = |command: &Command| {
+            let paths = command.paths.iter().map(|used| used.path.clone());
+            command.words.iter().map(|word| word.text.clone()).chain(paths).collect::<Vec<_>>()
+        };
+        let known: BTreeSet<_> = effects.commands.iter().map(key).collect();
+        effects.commands.extend(in_zsh.commands.into_iter().filter(|command| !known.contains(&key(command))));
+        if in_zsh.paths != effects.paths {
+            effects.paths.extend(in_zsh.paths);
+        }
+    }
+    Ok(effects)
+}
+
+/// Whether the program called `name` is known to remove files, or runs code that could.
+pub fn can_delete(name: &str) -> bool {
+    let no_tables = BTreeMap::new();
+    let tables = table::ProgramTables(&no_tables);
+    [false, true].into_iter().filter_map(|windows_first| tables.program(name, windows_first)).any(|entry| {
+        let program = entry.program;
+        let operands =
+            program.when.iter().filter_map(|when| when.operands.as_ref()).chain([&program.operands]);
+        program.style == Style::Find
+            || program.language.is_some_and(|language| language != Language::Shell)
+            || operands
+                .flat_map(|operands| &operands.slots)
+                .any(|slot| matches!(slot.role, Role::Delete | Role::Move))
+    })
+}
+
+fn interpret_as(
+    shell: Shell,
+    text: &str,
+    dialect: Dialect,
+    context: &Context,
+) -> Result<Interpretation, PastLimit> {
     let language = match dialect {
-        Dialect::Posix => program::Language::Shell,
-        Dialect::PowerShell => program::Language::PowerShell,
+        Dialect::Posix => Language::Shell,
+        Dialect::PowerShell => Language::PowerShell,
     };
     let source = sentinels::escape(text);
     let [cwd, home, temp] = [context.cwd, context.home, context.temp].map(sentinels::escape_sentinels);
-    interpret::effects(&source, language, &Context { cwd: &cwd, home: &home, temp: &temp, ..*context })
+    interpret::effects(&source, language, shell, &Context { cwd: &cwd, home: &home, temp: &temp, ..*context })
 }

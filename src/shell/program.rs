@@ -52,6 +52,16 @@ pub struct Program {
     pub hooks: Names,
     /// What it prints, where that can be worked out.
     pub prints: Option<Prints>,
+    /// Its `code` is a search pattern in this syntax.
+    pub searches: Option<PatternSyntax>,
+    /// In a tree, it skips names that start with a dot.
+    pub skips_hidden: bool,
+    /// In a tree, it skips what git ignores.
+    pub skips_ignored: bool,
+    /// Globs for the files that it changes below a directory in the `write` role, as a formatter does.
+    pub picks: Names,
+    /// It writes the files that its input names, unless it is given some in the `write` role.
+    pub unpacks: Unpacks,
     /// How options change the above. Later entries win.
     pub when: Vec<When>,
 }
@@ -75,6 +85,41 @@ pub struct When {
     pub read_only: Option<bool>,
     /// Replaces `prints`.
     pub prints: Option<Prints>,
+    /// Replaces `searches`.
+    pub searches: Option<PatternSyntax>,
+    /// Replaces `skips-hidden`.
+    pub skips_hidden: Option<bool>,
+    /// Replaces `skips-ignored`.
+    pub skips_ignored: Option<bool>,
+    /// Replaces `unpacks`.
+    pub unpacks: Option<Unpacks>,
+}
+
+/// How a search pattern is written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(json_schema, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum PatternSyntax {
+    /// A basic regular expression, as for `grep`.
+    Basic,
+    /// An extended one, as for `grep -E` and `rg`.
+    Extended,
+    /// Plain text.
+    Fixed,
+}
+
+/// What names the files that a program writes.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(json_schema, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Unpacks {
+    /// Only its arguments.
+    #[default]
+    Nothing,
+    /// An archive or a download.
+    Archive,
+    /// The patch that it reads.
+    Patch,
 }
 
 /// What an operand or an option's value is to the program.
@@ -118,6 +163,16 @@ pub enum Role {
     Revision,
     /// A glob that picks the files to read below the other paths.
     Filter,
+    /// A glob for the files and directories that it skips.
+    Exclude,
+    /// The directory that it `unpacks` into, if not the one that it works in.
+    Unpack,
+    /// How many leading directories it drops from the names in a patch.
+    Strip,
+    /// A `destination` in the directory of the path that is moved.
+    NewName,
+    /// A name that is joined to the `output` path.
+    Leaf,
     /// The directory that it works in.
     Directory,
     /// A program that it runs, with all later words as that program's arguments.
@@ -204,6 +259,8 @@ pub enum Prints {
     Input,
     /// Some of the lines of that.
     Lines,
+    /// Its input, changed in a way that can't be worked out.
+    Changed,
     /// That, decoded from Base64.
     Base64,
     /// That, decoded from hexadecimal.
@@ -214,6 +271,10 @@ pub enum Prints {
     Listing,
     /// The paths of some files below the directories that it is given.
     Files,
+    /// The paths of the files there in which it finds its pattern.
+    Matches,
+    /// The variables that it is given, or else all of them.
+    Environment,
     /// Its operand as an absolute path, or the working directory without one.
     Absolute,
     /// Its operands joined as one path.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 
 use crate::engine::{DirEntry, Fact, FactError, FileKind};
 
@@ -43,6 +43,19 @@ pub fn read_script(path: &str) -> Option<String> {
     fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= MAX_SCRIPT_BYTES)?;
     let text = fs::read_to_string(path).ok().filter(|text| !text.contains('\0'))?;
     Some(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub fn start_of_file(path: &str, limit: usize) -> Fact<Option<Vec<u8>>> {
+    let read = || {
+        // Opening a named pipe would wait for a writer.
+        if !fs::metadata(path)?.is_file() {
+            return Ok(None);
+        }
+        let mut bytes = Vec::new();
+        fs::File::open(path)?.take(limit as u64).read_to_end(&mut bytes)?;
+        Ok(Some(bytes))
+    };
+    empty_if_absent(path, read())
 }
 
 fn list(directory: &str, limit: usize) -> io::Result<Vec<DirEntry>> {

@@ -131,6 +131,14 @@ impl Facts for SystemFacts<'_> {
         Some(env::var_os(name)?.to_string_lossy().into_owned())
     }
 
+    fn environment(&self) -> Vec<String> {
+        env::vars_os().map(|(name, value)| format!("{}={}", name.display(), value.display())).collect()
+    }
+
+    fn start_of_file(&self, path: &str, limit: usize) -> Fact<Option<Vec<u8>>> {
+        disk::start_of_file(path, limit)
+    }
+
     fn resolve(&self, path: &str) -> String {
         self.links.resolve(path)
     }

@@ -34,6 +34,7 @@ mod record;
 mod replay;
 mod report;
 mod robustness;
+mod secrets;
 mod state;
 mod stats;
 #[path = "../support/mod.rs"]
@@ -41,3 +42,4 @@ mod support;
 mod teammates;
 mod terminal;
 mod undo;
+mod writers;

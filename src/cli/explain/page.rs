@@ -306,6 +306,7 @@ fn command(step: &ExplainedCommand) -> String {
         list("via", &step.via),
         step.directory.as_ref().map(|directory| format!("in {}", clip(&display_path(directory), 300))),
         list("piped to", &step.piped_to),
+        (!step.shows.is_empty()).then(|| format!("shows ${}", step.shows.join(", $"))),
         step.inert.then(|| "inert: it only prints help or rehearses".to_owned()),
     ];
     with_traits(

@@ -39,7 +39,11 @@ pub static HOST: Host = Host {
         ToolAlias::new(&["read_many_files"], "Read", &[("include", "patterns")]),
         ToolAlias::new(&["write_file"], "Write", &[]),
         ToolAlias::new(&["replace"], "Edit", &[]),
-        ToolAlias::new(&["grep_search"], "Grep", &[("dir_path", "path"), ("include_pattern", "glob")]),
+        ToolAlias::new(
+            &["grep_search", "search_file_content"],
+            "Grep",
+            &[("dir_path", "path"), ("include_pattern", "glob")],
+        ),
         ToolAlias::new(&["glob"], "Glob", &[("dir_path", "path")]),
         ToolAlias::new(&["list_directory"], "LS", &[("dir_path", "path")]),
         ToolAlias::new(&["web_fetch"], "WebFetch", &[]),
@@ -86,6 +90,14 @@ fn normalize(fields: &mut Fields, _: McpServers) -> Delivery {
 }
 
 fn refine(event: &mut Event) {
+    super::gemini_paths::resolve(event);
+    // The search ignores case, and prints lines unless it is told not to.
+    let input = &event.payload()["tool_input"];
+    let pattern =
+        input["pattern"].as_str().filter(|_| input["names_only"] != true).map(|regex| format!("(?i){regex}"));
+    for call in event.calls.iter_mut().filter(|call| call.name == "Grep") {
+        call.printed_pattern.clone_from(&pattern);
+    }
     if event.name == PostToolUse && !event.payload()["tool_response"]["error"].is_null() {
         event.set_name(PostToolUseFailure);
         // Context is dropped here, so a snapshot has to wait for the next tool.

@@ -5,6 +5,7 @@ pub mod codex;
 pub mod copilot;
 pub mod cursor;
 pub mod gemini;
+mod gemini_paths;
 pub mod opencode;
 pub mod vscode;
 

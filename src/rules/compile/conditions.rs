@@ -7,6 +7,7 @@ use strum::VariantNames;
 use super::node::Node;
 use super::patterns::{command, flag, word};
 use super::reader::FileReader;
+use crate::effects::Sink;
 use crate::event::{Ability, EventName, HOST_NAMES};
 use crate::loss::LossKind;
 use crate::pattern::{PathPattern, PatternError, Regex, Wildcard};
@@ -36,6 +37,7 @@ impl FileReader<'_> {
             on => On(event_words), host => Host(host_words), agent => Agent(words), mode => Mode(words),
             tool => Tool(tool_words), command => Command(commands), flags => Flags(flags), args => Args(args),
             piped_to => PipedTo(words), via => Via(words), assigns => Assigns(assignments),
+            output_to => OutputTo(sink_words), shows => Shows(words),
             directory => Directory(paths),
         }
         all.extend(table.recursive.map(Condition::Recursive));
@@ -194,6 +196,16 @@ impl FileReader<'_> {
                 self.report(node.item(index).span(), format!("unknown host `{name}`"))
                     .suggest(name, HOST_NAMES);
             }
+        }
+        self.words(names, node)
+    }
+
+    fn sink_words(&mut self, names: &Texts, node: Node) -> Words {
+        for (index, name) in
+            names.0.iter().enumerate().filter(|(_, name)| !Sink::VARIANTS.contains(&name.as_str()))
+        {
+            self.report(node.item(index).span(), format!("output can't go to `{name}`"))
+                .help(format!("write one of: {}", Sink::VARIANTS.join(", ")));
         }
         self.words(names, node)
     }

@@ -34,6 +34,10 @@ pub struct Conditions {
     pub message: Option<Many<String>>,
     /// That command's output goes to this program.
     pub piped_to: Option<Many<String>>,
+    /// That command's output ends up here: "conversation", "file", "program" or "variable".
+    pub output_to: Option<Many<String>>,
+    /// That command shows the agent the value of an environment variable whose name matches this glob.
+    pub shows: Option<Many<String>>,
     /// That command is started through this wrapper, such as "sudo" or "docker*".
     pub via: Option<Many<String>>,
     /// That command is run with this variable set: "NAME" or "NAME=glob".

@@ -169,6 +169,11 @@ impl Interpreter<'_> {
     }
 
     fn set(&mut self, words: &[Spanned]) {
+        for word in words.iter().take_while(|word| word.text != "--") {
+            if word.text.starts_with(['-', '+']) && word.text.contains('x') {
+                self.flow.is_tracing = word.text.starts_with('-');
+            }
+        }
         let start = match words.iter().position(|word| word.text == "--") {
             Some(dashes) => dashes + 1,
             None if words.first().is_some_and(|first| !first.text.starts_with(['-', '+'])) => 0,

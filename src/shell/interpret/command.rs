@@ -1,8 +1,10 @@
 //! Simple commands: expands them, records them, and follows what their tables say they do.
 
+use std::mem;
+
 use super::variables::{CWD, SavedVariables};
 use super::{CommandRange, Interpreter, UNKNOWN_LINE, builtins};
-use crate::effects::{Access, Command, Span};
+use crate::effects::{Access, Command, Sink, Span};
 use crate::shell::find::{self, FindActions};
 use crate::shell::limits::{Limited, STEP_COST};
 use crate::shell::options::{self, Arguments};
@@ -31,12 +33,17 @@ impl StartedCommand<'_> {
 impl Interpreter<'_> {
     pub(super) fn simple(&mut self, simple: &Simple) -> Limited {
         let first = self.effects.commands.len();
+        self.flow.expanded.clear();
         let words = self.arguments(simple)?;
+        let origins = self.argument_origins(simple)?;
         let opened = self.open(&simple.redirects)?;
         let substitutions = self.commands_since(first);
         let mut shadowed = SavedVariables::new();
         for assignment in &simple.assignments {
             let assignment = self.expand_whole(&assignment.parts)?;
+            let assigned = mem::take(&mut self.flow.expanded);
+            self.deliver(&assigned, Sink::Variable);
+            self.hold(split_name(&assignment).0, assigned);
             if words.is_empty() {
                 self.assign(&assignment)?;
             } else {
@@ -45,7 +52,9 @@ impl Interpreter<'_> {
         }
         let index = self.effects.commands.len();
         self.after_test = false;
+        let outer_origins = mem::replace(&mut self.flow.arguments, origins);
         let paths = self.with_opened(opened, |shell| shell.start(&words, &simple.span))?;
+        self.flow.arguments = outer_origins;
         self.variables.restore(shadowed);
         match self.effects.commands.get_mut(index) {
             Some(command) => command.paths.extend(paths),
@@ -96,11 +105,13 @@ impl Interpreter<'_> {
 
         let is_defined = self.run_definition(&started)?;
         self.add_implied_operands(&mut started);
+        self.begin_flow(&started)?;
         if is_defined && !is_known_program {
             self.effects.commands[index].read_only = true;
         } else if !self.builtin(&name, &started)? && !self.run_by_path(&started)? {
             self.follow_table(&started, actions)?;
         }
+        self.finish_flow(&name, &started)?;
         let command = &mut self.effects.commands[index];
         command.read_only &= command.paths.iter().all(|path| path.access == Access::Read);
         (command.flags, command.operands) = (started.arguments.flags, started.arguments.operands);

@@ -1,5 +1,6 @@
 //! Chains, branches, loops and pipelines: what may run, and what is known afterwards.
 
+use std::mem;
 use std::rc::Rc;
 
 use super::variables::JournalPosition;
@@ -115,7 +116,11 @@ impl Interpreter<'_> {
 
     pub(super) fn for_loop(&mut self, header: &LoopHeader, body: &Node) -> Limited {
         let _depth = self.budget.descend()?;
-        for value in self.expand_all(&header.values)? {
+        self.flow.expanded.clear();
+        let values = self.expand_all(&header.values)?;
+        let origins = mem::take(&mut self.flow.expanded);
+        self.hold(&header.variable, origins);
+        for value in values {
             self.variables.set_one(&header.variable, value.text);
             self.run(body)?;
         }
@@ -129,7 +134,9 @@ impl Interpreter<'_> {
                 self.stdin = Some(Rc::new(input.with_text(line)));
                 self.run(condition)?;
                 self.stdin = None;
+                let origins = mem::take(&mut self.flow.input);
                 self.run(body)?;
+                self.flow.input = origins;
             }
             return Ok(());
         }
@@ -151,16 +158,26 @@ impl Interpreter<'_> {
         let outer = self.stdin.clone();
         let first = self.effects.commands.len();
         let mut output = String::new();
+        let outer_origins = self.flow.input.clone();
+        let outer_file = self.files.input_file.take();
         for (position, stage) in stages.iter().enumerate() {
             let start = self.effects.commands.len();
             if position > 0 {
                 let span = self.effects.commands.last().map(|last| last.span.clone()).unwrap_or_default();
                 self.stdin = Some(Rc::new(Spanned { text: output, span }));
+                self.flow.input = mem::take(&mut self.flow.captured);
+            }
+            // zsh runs the last command in the shell itself, so what it reads stays set.
+            if position + 1 == stages.len() && program_of(stage) == Some("read") && self.follows_zsh() {
+                self.run(stage)?;
             }
             output = self.capture(|shell| shell.run(stage))?;
             self.record_pipe(first..start, self.commands_since(start))?;
         }
         self.stdin = outer;
+        self.files.input_file = outer_file;
+        self.flow.input = outer_origins;
+        self.flow.output.append(&mut self.flow.captured);
         let is_running = |name: &&str| {
             self.functions.contains_key(*name) && self.call_stack.iter().any(|call_stack| call_stack == name)
         };

@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use super::braces::{self, Piece};
 use super::{Interpreter, UNKNOWN_LINE};
+use crate::effects::Sink;
 use crate::paths;
-use crate::shell::limits::{Limited, STEP_COST};
+use crate::shell::limits::{Limited, STEP_COST, check_word_count};
 use crate::shell::program::Language;
 use crate::shell::sentinels::{self, ELEMENT, NUMBER};
 use crate::shell::spanned::Spanned;
@@ -111,7 +112,9 @@ impl Interpreter<'_> {
         for pieces in braces::expand(&word.parts, self.budget)? {
             let mut fields = Fields::splitting(self.separators());
             self.pieces(pieces.into_iter(), &mut fields)?;
-            for text in fields.finish() {
+            let fields = fields.finish();
+            check_word_count(arguments.len() + fields.len())?;
+            for text in fields {
                 self.budget.spend(STEP_COST)?;
                 arguments.push(Spanned::new(text, &word.span));
             }
@@ -207,6 +210,7 @@ impl Interpreter<'_> {
             Part::Parameter { parameter, quoted } => self.parameter(parameter, *quoted, fields)?,
             Part::Substitution { body, quoted } => {
                 let output = self.capture(|shell| shell.substitute(body))?;
+                self.flow.expanded.append(&mut self.flow.captured);
                 fields.expanded(output.trim_end_matches('\n'), *quoted);
             }
             Part::Process { body, receives } => fields.literal(&self.process(body, *receives)?),
@@ -234,6 +238,7 @@ impl Interpreter<'_> {
             Node::Simple(simple) if simple.words.is_empty() && simple.assignments.is_empty() => self
                 .redirected(&simple.redirects, |shell| {
                     let input = shell.stdin.clone();
+                    shell.flow.output.append(&mut shell.flow.input);
                     shell.print(input.as_ref().map_or(UNKNOWN_LINE, |input| &input.text))
                 }),
             _ => self.run(body),
@@ -247,6 +252,10 @@ impl Interpreter<'_> {
         let outer = mem::replace(&mut self.stdin, input);
         let output = self.capture(|shell| shell.run(body))?;
         self.stdin = outer;
-        Ok(self.open_pipe(output, self.commands_since(start), receives))
+        let pipe = self.open_pipe(output, self.commands_since(start), receives);
+        let origins = mem::take(&mut self.flow.captured);
+        self.deliver(&origins, Sink::Program);
+        self.hold(&pipe, origins);
+        Ok(pipe)
     }
 }

@@ -28,6 +28,8 @@ pub struct FileModel {
     readers: BTreeMap<String, CommandRange>,
     /// Where the last here-document is written.
     pub last_here_document: Option<Span>,
+    /// The file that the input is redirected from.
+    pub input_file: Option<String>,
     /// How many pipes and temporary files have been named.
     pub named: usize,
 }

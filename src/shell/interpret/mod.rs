@@ -10,6 +10,8 @@ mod command;
 mod control;
 mod expand;
 mod files;
+mod filters;
+mod flow;
 mod functions;
 mod nested;
 mod operands;
@@ -18,8 +20,10 @@ mod output;
 mod parameter;
 mod printf;
 mod redirect;
+mod search;
 mod settings;
 mod transfers;
+mod trees;
 mod variables;
 mod xargs;
 
@@ -28,6 +32,7 @@ use std::mem;
 use std::ops::Range;
 use std::rc::Rc;
 
+pub use trees::patched;
 use variables::{CWD, SavedVariables, Variables};
 
 use super::limits::{Budget, Limited, STEP_COST};
@@ -45,14 +50,29 @@ const UNKNOWN_LINE: &str = "\0\n";
 /// A range of indexes into [`Effects::commands`].
 type CommandRange = Range<usize>;
 
-pub fn effects(text: &str, language: Language, context: &Context) -> Limited<Effects> {
+/// The shell whose rules apply where POSIX shells differ.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shell {
+    Bash,
+    Zsh,
+}
+
+pub struct Interpretation {
+    pub effects: Effects,
+    /// The text uses something that zsh and Bash treat differently.
+    pub depends_on_shell: bool,
+}
+
+pub fn effects(text: &str, language: Language, kind: Shell, context: &Context) -> Limited<Interpretation> {
     let budget = Budget::for_text(text);
     let mut shell = Interpreter::new(text, language, context, &budget);
+    shell.kind = kind;
     shell.variables.set_one(CWD, context.cwd);
     shell.run(&syntax::parse(text, language, Origin::At(0), &budget)?)?;
     shell.run_traps()?;
     shell.run_uncalled_functions()?;
-    Ok(shell.effects)
+    shell.end_flow();
+    Ok(Interpretation { effects: shell.effects, depends_on_shell: shell.depends_on_shell })
 }
 
 struct Interpreter<'a> {
@@ -64,6 +84,8 @@ struct Interpreter<'a> {
     effects: Effects,
 
     language: Language,
+    kind: Shell,
+    depends_on_shell: bool,
     variables: Variables,
     functions: BTreeMap<String, Rc<Node>>,
     /// Functions that are defined but have not been called yet.
@@ -81,6 +103,7 @@ struct Interpreter<'a> {
 
     stdin: Option<Rc<Spanned>>,
     stdout: String,
+    flow: flow::Flow,
     files: files::FileModel,
     /// Settings that the call has stored, as `git config` does, by program and key.
     settings: BTreeMap<(String, String), Spanned>,
@@ -95,6 +118,8 @@ impl<'a> Interpreter<'a> {
             budget,
             effects: Effects::default(),
             language,
+            kind: Shell::Bash,
+            depends_on_shell: false,
             variables: Variables::default(),
             functions: BTreeMap::new(),
             uncalled: BTreeSet::new(),
@@ -106,6 +131,7 @@ impl<'a> Interpreter<'a> {
             via: Vec::new(),
             stdin: None,
             stdout: String::new(),
+            flow: flow::Flow::default(),
             files: files::FileModel::default(),
             settings: BTreeMap::new(),
         }
@@ -139,7 +165,10 @@ impl<'a> Interpreter<'a> {
     }
 
     fn print_values(&mut self, words: &[syntax::Word]) -> Limited {
-        self.expand_all(words)?.into_iter().try_for_each(|value| self.print(&(value.text + "\n")))
+        self.flow.expanded.clear();
+        let values = self.expand_all(words)?;
+        self.note_expression(words);
+        values.into_iter().try_for_each(|value| self.print(&(value.text + "\n")))
     }
 
     fn record_unparsed(&mut self, unparsed: &Unparsed) -> Limited {
@@ -181,8 +210,24 @@ impl<'a> Interpreter<'a> {
     /// Runs `body` in a subshell, and returns what it prints.
     fn capture(&mut self, body: impl FnOnce(&mut Self) -> Limited) -> Limited<String> {
         let outer = mem::take(&mut self.stdout);
+        let (expanded, output) = (mem::take(&mut self.flow.expanded), mem::take(&mut self.flow.output));
         self.subshell(body)?;
+        self.flow.expanded = expanded;
+        self.flow.captured = mem::replace(&mut self.flow.output, output);
         Ok(mem::replace(&mut self.stdout, outer))
+    }
+
+    /// Whether to follow zsh at a point where it differs from Bash.
+    fn follows_zsh(&mut self) -> bool {
+        let innermost_shell =
+            self.via.iter().rev().filter_map(|via| via.split(' ').next()).find(|name| name.ends_with("sh"));
+        if self.language != Language::Shell
+            || innermost_shell.is_some_and(|name| name.ends_with("bash") || name == "sh")
+        {
+            return false;
+        }
+        self.depends_on_shell = true;
+        self.kind == Shell::Zsh
     }
 
     fn print(&mut self, text: &str) -> Limited {

@@ -1,8 +1,8 @@
 //! The paths that a command touches through its arguments, by their roles.
 
 use super::command::StartedCommand;
-use super::{Interpreter, UNKNOWN_LINE, braces};
-use crate::effects::{Access, PathUse};
+use super::{Interpreter, UNKNOWN_LINE, braces, search};
+use crate::effects::{Access, Landing, PathUse};
 use crate::paths;
 use crate::shell::limits::Limited;
 use crate::shell::options::Arguments;
@@ -20,7 +20,11 @@ impl Interpreter<'_> {
             return;
         };
         let is_cmdlet = program.style == Style::Windows;
-        let takes_input = is_cmdlet && std::mem::take(&mut program.feeds);
+        // `Select-String` opens the files that a listing gives it, but searches any other text as it is.
+        let previous =
+            started.index.checked_sub(1).map(|index| self.effects.commands[index].program.as_str());
+        let gets_files = program.searches.is_none() || matches!(previous, Some("Get-ChildItem" | "Get-Item"));
+        let takes_input = is_cmdlet && std::mem::take(&mut program.feeds) && gets_files;
         let implied = match (&self.stdin, &program.default) {
             (Some(input), _) if takes_input => input.text.lines().map(str::to_owned).collect(),
             (None, Some(default)) => vec![default.clone()],
@@ -37,6 +41,7 @@ impl Interpreter<'_> {
                 word.text = sentinels::pattern(&path.replace('\\', "/"));
             }
         }
+        join_relative_names(arguments);
     }
 
     /// Records the paths in a command's arguments. `output` is what it would print.
@@ -50,19 +55,27 @@ impl Interpreter<'_> {
             let is_operand = position >= arguments.values.len() || program.style == Style::Windows;
             let recursive = program.recursive && is_operand && role != Role::Script;
             let is_filtered = recursive && !filters.is_empty();
-            let touched = match role {
+            let mut touched = match role {
                 _ if program.remote_paths && is_remote(&word.text) => continue,
                 Role::Output | Role::Append => {
                     let text = content.as_deref().unwrap_or(output);
                     Vec::from_iter(self.write(word, text, role == Role::Append, started.range())?)
                 }
                 Role::Destination | Role::Mirror => self.destination_paths(started, role, word)?,
+                Role::Write
+                    if position >= arguments.values.len() && program.picks.iter().next().is_some() =>
+                {
+                    self.picked(arguments, word)?
+                }
                 Role::Read if is_filtered => self.filtered(word, Access::Read, &filters)?,
                 Role::Delete if is_filtered => self.filtered(word, Access::Delete, &filters)?,
                 _ => self.operand_paths(started, role, word, recursive)?,
             };
+            self.narrow_trees(arguments, word, &mut touched);
             self.effects.commands[started.index].paths.extend(touched);
         }
+        let unpacked = self.unpacked(started)?;
+        self.effects.commands[started.index].paths.extend(unpacked);
         Ok(())
     }
 
@@ -89,7 +102,7 @@ impl Interpreter<'_> {
     }
 
     /// The globs, such as those of `--include`, that confine a search. They match at any depth.
-    fn filters(&self, arguments: &Arguments) -> Limited<Vec<String>> {
+    pub(super) fn filters(&self, arguments: &Arguments) -> Limited<Vec<String>> {
         let mut filters = Vec::new();
         for filter in arguments.in_role(Role::Filter).filter(|filter| !filter.text.starts_with('!')) {
             let globs = braces::expand_text(&filter.text, self.budget)?;
@@ -135,26 +148,57 @@ impl Interpreter<'_> {
         for (source_role, source) in sources {
             let name = source.text.rsplit(['/', '\\', ':']).find(|name| !name.is_empty()).unwrap_or(".");
             let copies_contents = matches!(name, "." | "..")
-                || (arguments.entry.program.remote_paths && source.text.ends_with('/'));
+                || (arguments.entry.program.remote_paths && source.text.ends_with('/'))
+                || (!arguments.entry.program.remote_paths && arguments.has("-T --no-target-directory"));
+            let is_tree = arguments.entry.program.recursive && access == Access::Write;
+            let is_elsewhere = arguments.entry.program.remote_paths && is_remote(&source.text);
+            let tree =
+                self.path_use(source, Access::Read)?.filter(|tree| is_tree && !tree.glob && !is_elsewhere);
+            let landing = |kind: fn(_) -> Landing| tree.as_ref().map(|tree| kind(tree.path.clone()));
             let mut targets = Vec::new();
             if !copies_contents && may_be_directory {
                 let name = name.replace(SUBTREE, &STAR.to_string());
                 let inside = format!("{}/{name}", destination.text.trim_end_matches('/'));
-                targets.push((inside, arguments.entry.program.recursive));
+                targets.push((inside, arguments.entry.program.recursive, landing(Landing::Contents)));
             }
-            if copies_contents || (!is_directory && role != Role::Mirror) {
-                targets.push((destination.text.clone(), role == Role::Mirror));
+            if copies_contents {
+                let landing = landing(Landing::Contents).or(is_tree.then_some(Landing::Unknown));
+                targets.push((destination.text.clone(), role == Role::Mirror, landing));
+            } else if !is_directory && role != Role::Mirror {
+                targets.push((destination.text.clone(), false, landing(Landing::NewCopy)));
             }
             let contents = self.contents(source);
-            for (text, recursive) in targets {
+            for (text, recursive, landing) in targets {
                 let target = destination.with_text(text);
                 let text = contents.as_ref().map_or(UNKNOWN_LINE, |contents| &contents.text);
                 let path = self.write(&target, text, false, started.range())?;
-                touched.extend(path.map(|path| PathUse { access, recursive, ..path }));
+                let search = landing.is_some().then(|| Box::new(search::of_command(arguments)));
+                touched.extend(path.map(|path| PathUse { access, recursive, search, landing, ..path }));
                 self.record_copy(&target, &source.text, source_role == Role::Link);
             }
         }
         Ok(touched)
+    }
+}
+
+/// Completes the names that are relative to another argument rather than to the working directory.
+fn join_relative_names(arguments: &mut Arguments) {
+    let text_in = |role| arguments.in_role(role).last().map(|word| word.text.clone());
+    let (unpack, moved, leaf) = (text_in(Role::Unpack), text_in(Role::Move), text_in(Role::Leaf));
+    let has_output = text_in(Role::Output).is_some();
+    for (role, word) in arguments.values.iter_mut().chain(&mut arguments.positional) {
+        match *role {
+            Role::Write if let Some(directory) = &unpack => word.text = format!("{directory}/{}", word.text),
+            Role::Output if let Some(name) = &leaf => word.text = format!("{}/{name}", word.text),
+            Role::Leaf if !has_output => *role = Role::Output,
+            Role::NewName => {
+                if let Some((directory, _)) = moved.as_deref().and_then(|path| path.rsplit_once('/')) {
+                    word.text = format!("{directory}/{}", paths::file_name(&word.text));
+                }
+                *role = Role::Destination;
+            }
+            _ => {}
+        }
     }
 }
 

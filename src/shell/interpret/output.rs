@@ -1,10 +1,10 @@
 //! What programs print, as far as their tables tell.
 
-use super::{Interpreter, UNKNOWN_LINE};
+use super::{Interpreter, UNKNOWN_LINE, search};
 use crate::paths;
 use crate::shell::limits::Limited;
 use crate::shell::options::Arguments;
-use crate::shell::program::{Prints, Role};
+use crate::shell::program::{Prints, Role, Style};
 use crate::shell::sentinels::{self, DOTGLOB, NUMBER, SOME_NAMES, STAR, SUBTREE};
 use crate::shell::spanned::Spanned;
 use crate::shell::syntax::escapes::from_base64;
@@ -20,10 +20,21 @@ impl Interpreter<'_> {
         let first = operands.first().copied();
         let line = match prints {
             Prints::Input => return self.input(arguments).map(Some),
-            Prints::Unknown => None,
+            Prints::Environment
+                if !arguments.command.is_empty() || arguments.in_role(Role::Shell).next().is_some() =>
+            {
+                return Ok(None);
+            }
+            Prints::Unknown | Prints::Changed | Prints::Environment => None,
+            Prints::Matches if search::line_pattern(arguments).is_none() => None,
+            Prints::Matches => Some(self.matching_files(arguments)?),
             Prints::Nothing => return Ok(Some(String::new())),
             Prints::Lines => {
-                Some(self.input(arguments)?.lines().map(narrowed).collect::<Vec<_>>().join("\n"))
+                let names = selected_names(arguments);
+                let input = self.input(arguments)?;
+                self.budget.spend(names.len() * input.len())?;
+                let lines = input.lines().flat_map(|line| names.iter().map(|name| narrowed(line, name)));
+                Some(lines.collect::<Vec<_>>().join("\n"))
             }
             Prints::Base64 => from_base64(&self.input(arguments)?).and_then(as_text),
             Prints::Hex => hex(&self.input(arguments)?).and_then(as_text),
@@ -71,6 +82,7 @@ impl Interpreter<'_> {
                 (None, true) if sentinels::is_pattern(last) => {
                     format!("{parent}/{DOTGLOB}{STAR}{STAR}/{last}")
                 }
+                (None, false) if names_a_file(last) => format!("{directory}\n{directory}/{DOTGLOB}{STAR}"),
                 (None, false) => format!("{directory}/{DOTGLOB}{STAR}"),
                 (None, true) => format!("{directory}/{SUBTREE}"),
                 (Some(filter), false) => format!("{directory}/{DOTGLOB}{filter}"),
@@ -78,6 +90,27 @@ impl Interpreter<'_> {
             };
             self.budget.spend(line.len())?;
             lines.push(line);
+        }
+        Ok(lines.join("\n"))
+    }
+
+    /// What `grep -l` prints: some of the files that it is given, or of those below them.
+    fn matching_files(&self, arguments: &Arguments) -> Limited<String> {
+        let mut filters = self.filters(arguments)?;
+        if filters.is_empty() {
+            filters.push(format!("{DOTGLOB}{STAR}{STAR}/{SOME_NAMES}"));
+        }
+        let mut lines = Vec::new();
+        for word in arguments.in_role(Role::Name) {
+            let path = word.text.trim_end_matches('/');
+            let name = paths::file_name(path);
+            let is_file = sentinels::is_pattern(name) || names_a_file(name.trim_start_matches('.'));
+            if is_file || !arguments.entry.program.recursive {
+                lines.push(narrowed(path, SOME_NAMES));
+            } else {
+                self.budget.spend(filters.iter().map(|filter| path.len() + filter.len()).sum())?;
+                lines.extend(filters.iter().map(|filter| format!("{path}/{filter}")));
+            }
         }
         Ok(lines.join("\n"))
     }
@@ -95,12 +128,25 @@ impl Interpreter<'_> {
     }
 }
 
-/// Narrows a pattern for all the paths in a directory to some of them, as `grep` or `head` would.
-fn narrowed(line: &str) -> String {
+/// Patterns for the names that a filter lets through. Only those of `Where-Object` can be read off.
+fn selected_names(arguments: &Arguments) -> Vec<String> {
+    let is_readable = arguments.entry.program.style == Style::Windows && !arguments.has("-not");
+    let filters = arguments.in_role(Role::Filter).filter(|_| is_readable);
+    // The filter may be on the extension.
+    let names: Vec<String> = filters
+        .map(|filter| {
+            if filter.text.starts_with('.') { format!("{STAR}{}", filter.text) } else { filter.text.clone() }
+        })
+        .collect();
+    if names.is_empty() { vec![SOME_NAMES.to_owned()] } else { names }
+}
+
+/// Narrows a pattern for all the paths in a directory to those that match `names`.
+fn narrowed(line: &str, names: &str) -> String {
     match (line.strip_suffix(SUBTREE), line.strip_suffix(STAR)) {
-        (Some(directory), _) => format!("{directory}{DOTGLOB}{STAR}{STAR}/{SOME_NAMES}"),
+        (Some(directory), _) => format!("{directory}{DOTGLOB}{STAR}{STAR}/{names}"),
         (_, Some(directory)) if directory.is_empty() || directory.ends_with(['/', DOTGLOB]) => {
-            format!("{directory}{SOME_NAMES}")
+            format!("{directory}{names}")
         }
         _ => line.to_owned(),
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::expand::{DEFAULT_SEPARATORS, Fields};
 use super::variables::ARGUMENTS;
-use super::{Interpreter, operators};
+use super::{Interpreter, filters, operators};
 use crate::paths;
 use crate::shell::limits::{Limited, STEP_COST};
 use crate::shell::program::Language;
@@ -73,7 +73,13 @@ impl Interpreter<'_> {
         let _depth = self.budget.descend()?;
         let Parameter { name, operator, operand, .. } = parameter;
         let index = parameter.index.as_ref().map(|index| self.expand_whole(index)).transpose()?;
+        let index = self.index_in_this_shell(name, index);
         let (values, spreads) = self.select(parameter, index.as_deref())?;
+        if filters::reveals_value(parameter) {
+            let indirect = self.variables.first(name).filter(|_| parameter.prefix == Some('!'));
+            let name = indirect.unwrap_or(name).to_owned();
+            self.note_variable(&name, values.is_none())?;
+        }
         let is_empty = |values: &[String]| values.is_empty() || (operator.starts_with(':') && values == [""]);
         // For a variable from the environment, assume the operand: it is the only value that the text shows.
         let uses_operand = match operator.trim_start_matches(':') {
@@ -105,6 +111,16 @@ impl Interpreter<'_> {
             fields.expanded(value, quoted);
         }
         Ok(())
+    }
+
+    /// In zsh an array starts at 1, and its bare name stands for all its elements.
+    fn index_in_this_shell(&mut self, name: &str, index: Option<String>) -> Option<String> {
+        let length = self.variables.get(name).filter(|_| name != ARGUMENTS).map_or(0, |values| values.len());
+        match index.as_deref().map(str::parse::<usize>) {
+            None if length > 1 && self.follows_zsh() => Some("@".to_owned()),
+            Some(Ok(position @ 1..)) if length > 0 && self.follows_zsh() => Some((position - 1).to_string()),
+            _ => index,
+        }
     }
 
     /// The values that a parameter names, and whether each is an argument of its own.

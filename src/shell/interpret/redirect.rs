@@ -4,7 +4,8 @@ use std::mem;
 use std::rc::Rc;
 
 use super::Interpreter;
-use crate::effects::{Access, PathUse};
+use super::flow::Origins;
+use crate::effects::{Access, PathUse, Search, Sink};
 use crate::shell::limits::Limited;
 use crate::shell::spanned::Spanned;
 use crate::shell::syntax::{self, Redirect};
@@ -15,6 +16,8 @@ pub struct OpenRedirects {
     paths: Vec<PathUse>,
     /// Set when a redirect replaces the input. The inner `None` is input whose text is unknown.
     stdin: Option<Option<Rc<Spanned>>>,
+    /// The origins of that input.
+    origins: Origins,
     inputs: Vec<Spanned>,
     /// Set when the output is redirected. It is empty for `>&2`.
     outputs: Option<Vec<OutputFile>>,
@@ -23,6 +26,8 @@ pub struct OpenRedirects {
 struct OutputFile {
     target: Spanned,
     append: bool,
+    /// The search that listed the target, if one did.
+    search: Option<Search>,
 }
 
 impl Interpreter<'_> {
@@ -42,6 +47,7 @@ impl Interpreter<'_> {
     pub(super) fn open(&mut self, redirects: &[Redirect]) -> Limited<OpenRedirects> {
         let mut opened = OpenRedirects::default();
         for redirect in redirects {
+            self.flow.expanded.clear();
             match redirect {
                 Redirect::Read { stdin, writes, target } => {
                     for target in self.targets(target)? {
@@ -51,15 +57,16 @@ impl Interpreter<'_> {
                         }
                         if *stdin {
                             opened.stdin = Some(self.contents(&target));
+                            opened.origins = self.held_in(&target.text)?;
                         }
                         opened.inputs.push(target);
                     }
                 }
                 Redirect::Write { stdout: true, append, target } => {
-                    let targets = self
-                        .targets(target)?
-                        .into_iter()
-                        .map(|target| OutputFile { target, append: *append });
+                    let targets = self.targets(target)?.into_iter();
+                    let search = self.feeding_search(&self.flow.expanded);
+                    let targets =
+                        targets.map(|target| OutputFile { target, append: *append, search: search.clone() });
                     opened.outputs.get_or_insert_default().extend(targets);
                 }
                 Redirect::Write { stdout: false, append, target } => {
@@ -79,7 +86,11 @@ impl Interpreter<'_> {
                 Redirect::Duplicate { stdout: true } => drop(opened.outputs.get_or_insert_default()),
                 Redirect::Duplicate { stdout: false } => {}
             }
+            if matches!(redirect, Redirect::HereString(_) | Redirect::HereDocument(_)) {
+                opened.origins = mem::take(&mut self.flow.expanded);
+            }
         }
+        self.flow.expanded.clear();
         Ok(opened)
     }
 
@@ -104,19 +115,37 @@ impl Interpreter<'_> {
         opened: OpenRedirects,
         body: impl FnOnce(&mut Self) -> Limited,
     ) -> Limited<Vec<PathUse>> {
-        let OpenRedirects { mut paths, stdin, inputs, outputs } = opened;
+        let OpenRedirects { mut paths, stdin, origins, inputs, outputs } = opened;
         let start = self.effects.commands.len();
         let outer_stdin = stdin.map(|stdin| mem::replace(&mut self.stdin, stdin));
         let outer_stdout = outputs.is_some().then(|| mem::take(&mut self.stdout));
+        let outer_input = outer_stdin.is_some().then(|| {
+            let file = inputs.last().map(|input| input.text.clone());
+            (mem::replace(&mut self.flow.input, origins), mem::replace(&mut self.files.input_file, file))
+        });
+        let outer_output = outputs.is_some().then(|| mem::take(&mut self.flow.output));
         body(self)?;
         if let Some(stdin) = outer_stdin {
             self.stdin = stdin;
         }
+        if let Some(input) = outer_input {
+            (self.flow.input, self.files.input_file) = input;
+        }
         inputs.iter().try_for_each(|input| self.record_read(input, self.commands_since(start)))?;
         if let Some(stdout) = outer_stdout {
             let output = mem::replace(&mut self.stdout, stdout);
-            for OutputFile { target, append } in outputs.unwrap_or_default() {
-                paths.extend(self.write(&target, &output, append, self.commands_since(start))?);
+            let origins = mem::replace(&mut self.flow.output, outer_output.unwrap_or_default());
+            let outputs = outputs.unwrap_or_default();
+            if outputs.is_empty() {
+                self.deliver(&origins, Sink::Conversation);
+            }
+            for OutputFile { target, append, search } in outputs {
+                self.redirect_flow(&origins, &target.text)?;
+                let written = self.write(&target, &output, append, self.commands_since(start))?;
+                paths.extend(
+                    written
+                        .map(|path| PathUse { search: search.filter(|_| path.glob).map(Box::new), ..path }),
+                );
             }
         }
         Ok(paths.into_iter().map(|path| PathUse { redirect: true, ..path }).collect())

@@ -1,5 +1,7 @@
 //! `xargs` and `parallel`, which build commands from the items of their input.
 
+use std::mem;
+
 use super::command::StartedCommand;
 use super::{Interpreter, UNKNOWN_LINE};
 use crate::shell::find::fill;
@@ -41,6 +43,8 @@ impl Interpreter<'_> {
         let placeholder =
             placeholder.filter(|placeholder| command.iter().any(|word| word.text.contains(placeholder)));
         let outer = self.stdin.take();
+        let origins = if command.is_empty() { Default::default() } else { mem::take(&mut self.flow.input) };
+        self.flow.arguments.extend(origins);
         let one_by_one = is_shell_text || placeholder.is_some() || arguments.has("-n --max-args -L");
         for batch in items.chunks(if one_by_one { 1 } else { items.len().max(1) }) {
             // In shell text an item is one word, unless it is the command itself.

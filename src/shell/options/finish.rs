@@ -58,6 +58,10 @@ impl OptionParser<'_> {
         program.recursive = when.recursive.unwrap_or(program.recursive);
         program.read_only = when.read_only.unwrap_or(program.read_only);
         program.prints = when.prints.or(program.prints);
+        program.searches = when.searches.or(program.searches);
+        program.skips_hidden = when.skips_hidden.unwrap_or(program.skips_hidden);
+        program.skips_ignored = when.skips_ignored.unwrap_or(program.skips_ignored);
+        program.unpacks = when.unpacks.unwrap_or(program.unpacks);
         for (option, (role, _)) in self.value_options.iter().zip(&mut self.found.values) {
             *role =
                 when.values.iter().find(|(_, names)| names.contains(option)).map_or(*role, |(role, _)| *role);
@@ -69,7 +73,7 @@ impl OptionParser<'_> {
         let given = |wanted: &[Role]| self.found.values.iter().any(|(role, _)| wanted.contains(role));
         let is_open = |slot: &Slot| match slot.role {
             Role::Code | Role::Script => !given(&[Role::Code, Role::Script]),
-            Role::Destination => !given(&[Role::Destination]),
+            Role::Destination | Role::NewName => !given(&[Role::Destination, Role::NewName]),
             // PowerShell takes any parameter by name or by position.
             _ => slot.repeats || self.style != Style::Windows || !given(&[slot.role]),
         };

@@ -15,6 +15,23 @@ use crate::text::is_known;
 /// No program takes more switches than this in one word, so the rest must be some option's value.
 const MAX_BUNDLE: usize = 16;
 
+/// The usual suffixes of backup files. After an option that may take one, these are not operands.
+const BACKUP_SUFFIXES: &[&str] = &[
+    "",
+    "~",
+    ".back",
+    ".backup",
+    ".bak",
+    ".bk",
+    ".bkp",
+    ".old",
+    ".orig",
+    ".original",
+    ".save",
+    ".tmp",
+    "_bak",
+];
+
 /// A command's arguments, parsed by its table.
 #[derive(Default)]
 pub struct Arguments {
@@ -195,7 +212,8 @@ impl<'a> OptionParser<'a> {
             if takes_value || !continues {
                 self.named_option(
                     &name,
-                    (!rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest)),
+                    (!rest.is_empty())
+                        .then(|| rest.strip_prefix('=').filter(|value| !value.is_empty()).unwrap_or(rest)),
                     word,
                 );
                 break;
@@ -228,9 +246,10 @@ impl<'a> OptionParser<'a> {
         let known = self.lookup(name);
         let OptionSpec { role, attached: only_attached, pair } = known.unwrap_or_default();
         let mut value = attached.map(|text| word.with_text(text));
-        // BSD's `sed -i ''` takes the next word where GNU's takes none.
-        let is_next_empty = self.words.first().is_some_and(|next| next.text.is_empty());
-        if value.is_none() && role.is_some() && (!only_attached || is_next_empty) {
+        // BSD's `sed -i .bak` takes the next word where GNU's takes none, and with `cp -S` it is the reverse.
+        let is_suffix_next =
+            self.words.first().is_some_and(|next| BACKUP_SUFFIXES.contains(&next.text.as_str()));
+        if value.is_none() && role.is_some() && (!only_attached || is_suffix_next) {
             if pair {
                 self.next_word();
             }

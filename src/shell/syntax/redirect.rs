@@ -9,7 +9,11 @@ use super::posix::Lexer;
 use super::{Part, Redirect, Word};
 use crate::effects::Span;
 
-const REDIRECTS: &[&str] = &["<<<", "<<-", "<<", "<&", "<>", "<", "&>>", "&>", ">>", ">&", ">|", ">"];
+/// Those that end in `!`, and all but one of those that end in `|`, are zsh's.
+const REDIRECTS: &[&str] = &[
+    "<<<", "<<-", "<<", "<&", "<>", "<", "&>>!", "&>>|", "&>>", "&>!", "&>|", "&>", ">>!", ">>|", ">>&",
+    ">>", ">&!", ">&|", ">&", ">!", ">|", ">",
+];
 
 /// A here-document whose body has not been reached.
 pub struct PendingHereDocument {
@@ -43,7 +47,7 @@ impl Lexer<'_> {
                 Redirect::Duplicate { stdout: stdout && operator == ">&" && target.bare() != Some("1") }
             }
             "<" | "<&" | "<>" => Redirect::Read { stdin, writes: operator == "<>", target },
-            _ => Redirect::Write { stdout, append: operator.ends_with(">>"), target },
+            _ => Redirect::Write { stdout, append: operator.contains(">>"), target },
         }))
     }
 

@@ -144,7 +144,11 @@ impl<'a> WindowsParser<'a> {
         loop {
             self.skip_lines();
             match self.cursor.eat_any(&["(", "[", "{"]) {
-                Some("(") => nodes.push(Node::Subshell(Box::new(self.block(")")?))),
+                Some("(") => {
+                    let start = self.cursor.at;
+                    let condition = Part::Substitution { body: Box::new(self.block(")")?), quoted: true };
+                    nodes.push(Node::Test(vec![Word::of(condition, self.cursor.span_from(start))]));
+                }
                 Some("[") => drop(self.cursor.take_until("]")?),
                 Some(_) => {
                     let body = self.block("}")?;
@@ -244,7 +248,8 @@ impl<'a> WindowsParser<'a> {
         let written = &self.cursor.text[target_start..self.cursor.at];
         Ok(Some(match operator {
             _ if ["$null", "nul"].iter().any(|nowhere| written.eq_ignore_ascii_case(nowhere)) => {
-                Redirect::Duplicate { stdout }
+                let target = Word::of(Part::Quoted("/dev/null".to_owned()), target.span);
+                Redirect::Write { stdout, append: false, target }
             }
             "<" => Redirect::Read { stdin: true, writes: false, target },
             _ => Redirect::Write { stdout, append: operator == ">>", target },

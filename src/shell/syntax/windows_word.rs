@@ -18,6 +18,9 @@ impl WindowsParser<'_> {
         let start = self.cursor.at;
         let mut parts = Vec::new();
         if self.is_cmd { self.cmd_word(&mut parts) } else { self.powershell_word(&mut parts) }?;
+        if self.cursor.at > start {
+            self.cursor.budget.count_word()?;
+        }
         Ok((self.cursor.at > start).then(|| Word { parts, span: self.cursor.span_from(start) }))
     }
 

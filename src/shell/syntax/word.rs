@@ -32,8 +32,12 @@ impl Lexer<'_> {
                 break;
             }
         }
+        if word.parts.is_empty() {
+            return Ok(None);
+        }
+        self.cursor.budget.count_word()?;
         word.span = self.cursor.span_from(start);
-        Ok((!word.parts.is_empty()).then_some(word))
+        Ok(Some(word))
     }
 
     /// Reads a `(` that belongs to the word: an array's or an extended glob's.
@@ -197,10 +201,18 @@ impl Lexer<'_> {
             let text = self.cursor.take_until("}")?;
             let body = Box::new(Lexer::new(self.cursor.over(start..start + text.len(), text)).script()?);
             parts.push(Part::Substitution { body, quoted });
+        } else if self.cursor.eat_any(&["${=", "${~"]).is_some() {
+            // These make zsh split a value or expand its wildcards, as Bash always does.
+            parts.push(Part::Parameter { parameter: self.parameter(quoted)?, quoted: false });
         } else if self.cursor.eat("${") {
             parts.push(Part::Parameter { parameter: self.parameter(quoted)?, quoted });
         } else {
             self.cursor.eat("$");
+            if !quoted
+                && self.cursor.rest().strip_prefix('=').is_some_and(|rest| !split_name(rest).0.is_empty())
+            {
+                self.cursor.eat("=");
+            }
             match self.parameter_name(1) {
                 "" => push_text(parts, "$", quoted),
                 name => parts.push(Part::variable(name, quoted)),

@@ -22,7 +22,8 @@ fn analyzed(
     dialect: Dialect,
     programs: &BTreeMap<String, Program>,
 ) -> Result<Effects, PastLimit> {
-    analyze(text, dialect, &Context { cwd: "/p", home: "/home/dev", temp: "/tmp", programs })
+    let context = Context { cwd: "/p", home: "/home/dev", temp: "/tmp", programs };
+    super::interpret_as(super::Shell::Bash, text, dialect, &context).map(|interpreted| interpreted.effects)
 }
 
 fn bash(text: &str) -> Effects {

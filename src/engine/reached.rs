@@ -1,0 +1,144 @@
+//! The files that a search reaches in a tree, and those that a copy puts in a directory.
+//!
+//! There may be thousands, and a rule cares about few. So they are listed once, picked by name, and only
+//! then examined.
+
+use std::cell::OnceCell;
+
+use memchr::memmem;
+
+use super::facts::{Fact, Facts, FileKind, FileSet};
+use super::lines::LineFilter;
+use super::path_candidates::{PathCandidate, expand, files_below};
+use crate::effects::{Landing, PathUse, Search};
+use crate::paths::{self, AbsPath};
+use crate::pattern::{Target, TargetOptions, Wildcard};
+use crate::text::is_known;
+
+/// How much of a file is searched. One that is longer is taken to match.
+const MAX_SEARCHED_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Default)]
+pub struct ReachedFiles {
+    files: Vec<ReachedFile>,
+    /// All the paths in lower case, one a line, so that one scan finds those with a given name.
+    listing: String,
+    /// Stands in for the files if they could not be listed.
+    unlisted: Option<PathCandidate>,
+}
+
+#[derive(Debug)]
+struct ReachedFile {
+    path: String,
+    /// Where its line starts in the listing.
+    start: usize,
+    candidate: OnceCell<PathCandidate>,
+}
+
+impl ReachedFiles {
+    pub fn of(used: &PathUse, facts: &dyn Facts) -> Self {
+        let mut reached = Self::default();
+        match list(used, facts) {
+            Ok(paths) => {
+                for path in paths {
+                    let start = reached.listing.len();
+                    reached.listing.extend([&path.to_ascii_lowercase(), "\n"]);
+                    reached.files.push(ReachedFile { path, start, candidate: OnceCell::new() });
+                }
+            }
+            Err(error) => reached.unlisted = Some(PathCandidate::unlisted(&used.path, error)),
+        }
+        reached
+    }
+
+    /// The files whose paths contain one of `needles`, in any ASCII case.
+    pub fn containing(&self, needles: &[&str]) -> Vec<&PathCandidate> {
+        let mut positions = Vec::new();
+        for needle in needles {
+            for at in memmem::find_iter(self.listing.as_bytes(), &needle.to_ascii_lowercase()) {
+                positions.push(self.files.partition_point(|file| file.start <= at) - 1);
+            }
+        }
+        positions.sort_unstable();
+        positions.dedup();
+        let files = positions.into_iter().map(|position| &self.files[position]);
+        let candidates = files.map(|file| file.candidate.get_or_init(|| PathCandidate::reached(&file.path)));
+        candidates.chain(&self.unlisted).collect()
+    }
+}
+
+fn list(used: &PathUse, facts: &dyn Facts) -> Fact<Vec<String>> {
+    let root = paths::tidy(&used.path);
+    if !is_known(&root) {
+        return Ok(Vec::new());
+    }
+    let source = match &used.landing {
+        Some(Landing::Contents(source)) => paths::tidy(source),
+        Some(Landing::NewCopy(source)) if facts.kind(&root)?.is_none() => paths::tidy(source),
+        Some(_) => return Ok(Vec::new()),
+        None if used.glob => {
+            let options = TargetOptions {
+                is_glob: true,
+                matches_hidden: used.matches_hidden,
+                keeps_accents: true,
+                ..TargetOptions::default()
+            };
+            return expand(&Target::new(&root, options), facts);
+        }
+        None => return files_below(&root, facts),
+    };
+    let files = files_below(&source, facts)?;
+    Ok(files.iter().filter_map(|file| Some(paths::join(&root, paths::below(file, &source)?))).collect())
+}
+
+/// Whether the command really works on `file`, which is one of those that `used` reaches.
+pub fn is_touched(used: &PathUse, file: &str, project: &AbsPath, facts: &dyn Facts) -> Fact<bool> {
+    // A fresh copy of a tree somewhere else changes nothing that a rule could be guarding.
+    if used.landing.is_some() && paths::below(file, project).is_none() && facts.kind(file)?.is_none() {
+        return Ok(false);
+    }
+    let Some(search) = &used.search else { return Ok(true) };
+    let root = paths::tidy(&used.path);
+    let depth = root.split('/').take_while(|name| !(used.glob && name.contains('*'))).count();
+    let names: Vec<&str> = file.split('/').skip(depth).collect();
+    if is_skipped_by_name(search, &names) {
+        return Ok(false);
+    }
+    if used.landing.is_some() {
+        return Ok(true);
+    }
+    if facts.kind(file)? != Some(FileKind::File) || !has_matching_line(search, file, facts)? {
+        return Ok(false);
+    }
+    if !search.skips_ignored || paths::below(file, project).is_none() {
+        return Ok(true);
+    }
+    // Outside a repository the list is empty, and nothing is ignored.
+    let present = facts.files(project, FileSet::Present)?;
+    let resolved = facts.resolve(file);
+    Ok(present.is_empty() || present.iter().any(|listed| listed == file || *listed == resolved))
+}
+
+/// `names` lead from the top of the search to the file.
+fn is_skipped_by_name(search: &Search, names: &[&str]) -> bool {
+    if search.skips_hidden && names.iter().any(|name| name.starts_with('.')) {
+        return true;
+    }
+    let globs = search.excluded.iter().map(|glob| {
+        glob.trim_start_matches("**/").trim_start_matches("./").trim_end_matches("/**").trim_matches('/')
+    });
+    let mut globs = globs.flat_map(|glob| Wildcard::parse(glob).unwrap_or_default());
+    globs.any(|glob| {
+        (0..names.len()).any(|last| glob.matches(names[last]) || glob.matches(&names[..=last].join("/")))
+    })
+}
+
+fn has_matching_line(search: &Search, file: &str, facts: &dyn Facts) -> Fact<bool> {
+    let Some(text) = facts.start_of_file(file, MAX_SEARCHED_BYTES)? else { return Ok(false) };
+    let (pattern, later) = (LineFilter::new(&search.pattern), LineFilter::new(&search.filters));
+    // Later commands see the file's name before each line.
+    let is_printed = |line: &[u8]| {
+        !line.is_empty() && pattern.passes(line) && later.passes(&[file.as_bytes(), b":", line].concat())
+    };
+    Ok(text.len() == MAX_SEARCHED_BYTES || text.split(|byte| *byte == b'\n').any(is_printed))
+}
