@@ -38,7 +38,9 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     } else if let Some(rules) = kept {
         output::line(format_args!("\nYour rules stay in {}.", paint(STRONG, display_path(rules))))?;
     }
-    if !args.target.user && host::names().any(install::installed_for_user) {
+    if install::plugin_serves(&host::claude::HOST, &target.project) {
+        output::line("The Claude Code plugin still calls rulehook: see `claude plugin uninstall`.")?;
+    } else if !args.target.user && host::names().any(install::installed_for_user) {
         output::line("Entries outside the project still call rulehook: see `rulehook uninstall --user`.")?;
     }
     Ok(ExitCode::SUCCESS)

@@ -13,7 +13,7 @@ pub const FALLBACK_VARIABLE: &str = "RULEHOOK_FALLBACK";
 
 /// What a teammate without the binary is told. It has no character that a shell or JSON would need escaped.
 pub const HINT: &str = "rulehook is not on PATH, so the hook entries of this project do nothing. \
-                        Install it from the package that your team uses, or with cargo install --path in its source.";
+                        Install it from the package that your team uses, or build it from source with cargo.";
 
 /// The start of [`HINT`], by which its entry is known.
 const HINT_MARK: &str = "rulehook is not on PATH, so";

@@ -62,7 +62,7 @@ pub fn in_use(project: &Path) -> Vec<&'static Host> {
 /// Whether `host` calls rulehook in every project, a stranger's clone included.
 pub fn installed_for_user(host: &str) -> bool {
     let files = host::named(host).map(|host| read::load(layout(host).global_files())).unwrap_or_default();
-    files.iter().any(|file| read::is_installed(&file.json))
+    HostSettings { project: Path::new(""), files }.calls_rulehook()
 }
 
 /// Whether `layer` may use every action when `host` calls.

@@ -7,6 +7,9 @@ use miette::{Diagnostic, LabeledSpan, NamedSource, Severity};
 
 use crate::text::{nearest, printable};
 
+/// How the name of a built-in pack's source begins.
+pub(super) const BUILT_IN_PREFIX: &str = "built-in pack ";
+
 /// The text of one rules file.
 #[derive(Debug)]
 pub struct Source {
@@ -46,7 +49,7 @@ impl Source {
     }
 
     pub fn built_in(pack: &str, text: &str) -> Self {
-        Self { is_built_in: true, ..Self::new(&format!("built-in pack {pack}"), text) }
+        Self { is_built_in: true, ..Self::new(&format!("{BUILT_IN_PREFIX}{pack}"), text) }
     }
 
     /// The file's path, or the name of a built-in pack.

@@ -71,6 +71,11 @@ pub struct Origin {
 }
 
 impl Rule {
+    /// Whether it comes from a built-in pack.
+    pub fn is_built_in(&self) -> bool {
+        self.origin.file.starts_with(super::problem::BUILT_IN_PREFIX)
+    }
+
     /// Whether its matches are only logged.
     pub fn only_observes(&self) -> bool {
         self.observe == Some(true)

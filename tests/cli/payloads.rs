@@ -87,6 +87,15 @@ fn every_payload_is_known_by_its_host_and_decodes_as_recorded() {
 }
 
 #[test]
+fn what_copilot_sends_to_a_claude_entry_is_not_taken_for_vs_code() {
+    for file in fs::read_dir(directory().join("copilot/claude-entry")).unwrap() {
+        let path = file.unwrap().path();
+        let request = test_api::decode(&fs::read(&path).unwrap(), test_api::mcp_servers).unwrap();
+        assert!(request.event.is_none_or(|event| event.host == "copilot"), "{}", path.display());
+    }
+}
+
+#[test]
 fn each_host_gets_exactly_the_answer_that_it_honours() {
     let deny = deciding(Verdict::Deny);
     let allow = deciding(Verdict::Allow);

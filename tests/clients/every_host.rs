@@ -95,7 +95,8 @@ fn injected_text_reaches_the_next_request(client: &str) {
 }
 
 fn the_gate_blocks_and_then_gives_up(client: &str) {
-    let rules = r#"rule = [{ id = "gate", on = "Stop", gate = { run = "echo STILL-$((1+1)); exit 1" } }]"#;
+    let rules =
+        r#"rule = [{ id = "gate", on = "Stop", gate = { run = "echo STILL-$((1+1)); test ! -e 0" } }]"#;
     let sandbox = project(client, rules);
     // Work between the stops resets the clients' own counts, where they have any.
     let attempts =
@@ -192,4 +193,16 @@ fn the_users_entries_beside_the_projects_act_once() {
         Session::new(client, &sandbox, &[shell(client, "true")]).run();
         assert_eq!(sandbox.read("count"), "once\n", "{client}");
     }
+}
+
+#[test]
+#[ignore = "needs the real client"]
+fn a_lasting_opencode_session_is_sent_back_by_the_gate() {
+    let rules =
+        r#"rule = [{ id = "gate", on = "Stop", gate = { run = "echo STILL-$((1+1)); test ! -e bug" } }]"#;
+    let sandbox = project("opencode", rules);
+    let turns = [shell("opencode", "touch bug"), json!("Finished."), shell("opencode", "mv bug done")];
+    let run = Session::new("opencode-server", &sandbox, &turns).run();
+    assert_eq!(run.first_showing("STILL-2"), Some(2), "{}", run.output);
+    assert!(sandbox.project.join("done").exists());
 }

@@ -22,7 +22,6 @@ const subagents = new Map();
 const turns = new Map();
 /** Context from before each running call, which can only be sent with its result. @type {Map<string, string>} */
 const running = new Map();
-/** @type {Set<string>} */ const interrupted = new Set();
 /** @type {Set<string>} */ const warned = new Set();
 /** @type {Set<Promise<void>>} */ const pending = new Set();
 
@@ -73,7 +72,9 @@ export const Rulehook = async ({ client, directory }) => {
   }
 
   /** @type {(call: Call, args?: object) => object} */
-  const describe = (call, args) => ({ tool_name: call.tool, tool_input: args, tool_use_id: call.callID, mcp_servers: servers });
+  function describe(call, args) {
+    return { tool_name: call.tool, tool_input: args, tool_use_id: call.callID, mcp_servers: servers };
+  }
 
   /** @type {(id: string, agent?: string) => Promise<Answer>} */
   async function start(id, agent) {
@@ -90,7 +91,9 @@ export const Rulehook = async ({ client, directory }) => {
   async function stop(id) {
     const turn = turns.get(id);
     if (!turns.delete(id) || subagents.has(id)) return;
-    const answer = await send("Stop", id, { interrupted: interrupted.delete(id) });
+    const last = (await client.session.messages({ path: { id }, query: { limit: 1 } })).data?.at(-1)?.info;
+    const interrupted = last !== undefined && (Boolean(last.error) || !last.finish || last.finish === "tool-calls");
+    const answer = await send("Stop", id, { interrupted });
     if (!answer.decision || hasQuit) return;
     if (HEADLESS) tell(answer.reason ?? "");
     await client.session.prompt({ path: { id }, body: { ...turn, parts: [{ type: "text", text: answer.reason }] } });
@@ -99,12 +102,11 @@ export const Rulehook = async ({ client, directory }) => {
 
   /** @type {(event: { type: string, properties: any }) => Promise<void>} */
   async function observe({ type, properties: { sessionID, part } }) {
-    if (type === "session.error" && turns.has(sessionID)) {
-      interrupted.add(sessionID);
-    } else if (type === "session.idle") {
+    if (type === "session.idle") {
       await stop(sessionID);
     } else if (part?.state?.status === "error" && running.delete(part.callID)) {
-      await send("PostToolUseFailure", part.sessionID, { ...describe(part, part.state.input), error: part.state.error });
+      const { input, error } = part.state;
+      await send("PostToolUseFailure", part.sessionID, { ...describe(part, input), error });
     }
   }
 

@@ -122,6 +122,19 @@ def _opencode(launch: Launch) -> list[str]:
     return ["opencode", "run", PROMPT]
 
 
+def _opencode_server(launch: Launch) -> list[str]:
+    """A server that outlives the turn, as under OpenCode's interface. It ends once a file `done` exists."""
+    _opencode(launch)
+    steps = """
+        opencode serve --port 4096 > "$TMPDIR/server" &
+        until grep -qs listening "$TMPDIR/server"; do sleep 0.2; done
+        opencode run --attach http://127.0.0.1:4096 "$0"
+        for _ in $(seq 300); do test -e done || sleep 0.2; done
+        kill $!
+    """
+    return ["sh", "-c", steps, PROMPT]
+
+
 #: Each prepares a launch and gives its command line.
 CLIENTS: dict[str, Callable[[Launch], list[str]]] = {
     "claude": _claude,
@@ -129,4 +142,5 @@ CLIENTS: dict[str, Callable[[Launch], list[str]]] = {
     "gemini": _gemini,
     "copilot": _copilot,
     "opencode": _opencode,
+    "opencode-server": _opencode_server,
 }

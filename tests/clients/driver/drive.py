@@ -28,8 +28,8 @@ def drive(job: Json) -> Json:
     """Runs the job in a new network namespace.
 
     A job has "client", "home", "project", "cwd", "path", "cache", "script" and "needs_approval", and may
-    have commands to run "before" the client. The result has
-    the client's "exit_code" and "output", and the model's "requests".
+    have commands to run "before" the client. The result has the client's "exit_code" and "output", and the
+    model's "requests".
     """
     as_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
     command = ["unshare", "--net", *as_user, sys.executable, "-B", __file__, INSIDE]
@@ -49,7 +49,9 @@ def _run(job: Json) -> Json:
         launch = Launch(Path(job["home"]), Path(job["project"]), model.url, env, job["needs_approval"])
         command = CLIENTS[job["client"]](launch)
         for step in job.get("before", []):
-            subprocess.run(step, cwd=job["cwd"], env=env, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=True)
+            subprocess.run(
+                step, cwd=job["cwd"], env=env, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=True
+            )
         client = subprocess.Popen(
             command,
             cwd=job["cwd"],
