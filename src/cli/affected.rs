@@ -49,6 +49,9 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let here = project::current_directory()?;
     let repo =
         Repo::discover(&here)?.ok_or_else(|| miette!("finding the affected tests needs a git repository"))?;
+    if args.run {
+        crate::process::consent::give_for_test_run();
+    }
     let revision = args.since.as_deref().unwrap_or("HEAD");
     let baseline = repo
         .baseline_at(revision)

@@ -36,6 +36,9 @@ struct ListedLayer {
     /// The shared file, whether or not it is there.
     file: PathBuf,
     trusted: bool,
+    /// Which rules stay in force although git has taken them away.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kept: Option<String>,
     /// While there are any, the rules listed are the last good ones.
     mistakes: Vec<String>,
 }
@@ -81,6 +84,7 @@ impl Report {
             scope: layer.scope,
             file: layer.files[0].clone(),
             trusted: facts.trusts(layer),
+            kept: layer.kept_note(),
             mistakes: layer.problems.iter().flat_map(|problems| &problems.all).map(Problem::brief).collect(),
         };
         let listed_rule = |layer: usize, rule: Rule| ListedRule {
@@ -122,6 +126,9 @@ impl Report {
             page += &format!("{}  {}\n", paint(STRONG, display_path(&layer.file)), paint(FAINT, summary));
             for mistake in &layer.mistakes {
                 page += &paragraph("  ", BAD, &format!("{mistake}. Only the last good rules are in force."));
+            }
+            if let Some(note) = &layer.kept {
+                page += &paragraph("  ", FAINT, note);
             }
             if rules.iter().any(|rule| rule.skipped) {
                 page += &paragraph(

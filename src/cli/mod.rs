@@ -76,7 +76,12 @@ pub fn main() -> ExitCode {
         return hook::run(&hook::Args::default());
     }
     output::keep_words_whole_in_errors();
-    let outcome = match Cli::parse().command {
+    let command = Cli::parse().command;
+    // `init` is the first command in a new clone, and the trust that it gives is for the rules that it writes.
+    if !matches!(command, Command::Init(_)) {
+        crate::config::trust::Trust::at_terminal(None).give_consent();
+    }
+    let outcome = match command {
         Command::Explain(args) => explain::run(&args),
         Command::Allow(args) => allow::run(&args),
         Command::Undo(args) => undo::run(&args),

@@ -1,5 +1,6 @@
 //! `rulehook trust`.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use miette::{IntoDiagnostic, WrapErr};
@@ -7,13 +8,14 @@ use serde_json::json;
 
 use super::output::{self, FAINT, STRONG, paint};
 use super::project;
-use crate::config::trust;
-use crate::rules::{Layer, Scope};
+use crate::config::{self, LastGood, trust};
+use crate::rules::{DIRECTORY, FILES, Kept, Layer, Scope};
 use crate::store::display_path;
 
 /// Let this repository's rules, as they now stand, do more than deny and ask
 ///
-/// This is needed only where rulehook is installed at user level, because it then runs in any clone.
+/// It also lets rulehook use the repository's git filters and toolchain. A project whose own hook entries
+/// start rulehook does not need it.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Withdraw the trust
@@ -25,20 +27,62 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
-    let mut layers = if args.revoke { project::layers()? } else { project::valid_layers()? };
-    layers.retain(|layer| layer.scope == Scope::Project);
-    if layers.is_empty() {
+    let root = config::project_root(&project::current_directory()?).map(|root| root.to_native());
+    let layers = layers(root.as_deref(), args.revoke)?;
+    let mut files: Vec<PathBuf> = layers.iter().map(|layer| layer.files[0].clone()).collect();
+    // The record of the rules at the top of a repository also stands for its filters and toolchain.
+    let bare_root = root.filter(|root| !files.contains(&rules_in(root)));
+    files.extend(bare_root.as_deref().map(rules_in));
+    if files.is_empty() {
         return Err(project::no_rules());
     }
-    let change = if args.revoke { trust::revoke } else { trust::grant };
-    layers.iter().try_for_each(change).into_diagnostic().wrap_err("can't keep the trust record")?;
-    if args.json {
-        let files: Vec<_> = layers.iter().map(|layer| &layer.files[0]).collect();
-        output::json(&json!({"trusted": !args.revoke, "rules": files}))?;
+    let recorded = if args.revoke {
+        files.iter().try_for_each(|file| trust::revoke(file))
     } else {
-        layers.iter().try_for_each(|layer| describe(layer, args.revoke))?;
+        layers
+            .iter()
+            .try_for_each(trust::grant)
+            .and_then(|()| bare_root.as_deref().map_or(Ok(()), trust::grant_directory))
+    };
+    recorded.into_diagnostic().wrap_err("can't keep the trust record")?;
+
+    if args.json {
+        output::json(&json!({"trusted": !args.revoke, "rules": files}))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    layers.iter().try_for_each(|layer| describe(layer, args.revoke))?;
+    if let Some(root) = bare_root {
+        let state = if args.revoke { "are no longer" } else { "are now" };
+        let root = paint(STRONG, display_path(&root));
+        output::line(format_args!("The git filters and toolchain of {root} {state} trusted."))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn rules_in(directory: &Path) -> PathBuf {
+    directory.join(DIRECTORY).join(FILES[0])
+}
+
+/// The layers of the repository at `root`. Those of a directory above are trusted from that directory.
+fn layers(root: Option<&Path>, revoke: bool) -> miette::Result<Vec<Layer>> {
+    let own = || -> miette::Result<Vec<Layer>> {
+        let mut layers = project::layers()?;
+        layers.retain(|layer| layer.scope == Scope::Project);
+        let is_inside = |layer: &Layer| root.is_none_or(|root| Path::new(&layer.anchor).starts_with(root));
+        // A repository with no rules of its own can only mean those around it.
+        if layers.iter().any(is_inside) {
+            layers.retain(is_inside);
+        }
+        Ok(layers)
+    };
+    if revoke {
+        return own();
+    }
+    // The rules are accepted as they stand, without the newer ones that git took out of them.
+    for layer in own()?.iter().filter(|layer| matches!(layer.kept, Some(Kept::Guards(_)))) {
+        LastGood::forget(&layer.files[0]);
+    }
+    config::current::require_valid(own()?)
 }
 
 fn describe(layer: &Layer, revoked: bool) -> miette::Result<()> {

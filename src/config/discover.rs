@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
+use super::LastGood;
 use crate::git;
 use crate::paths::{self, AbsPath};
 use crate::rules::{DIRECTORY, FILES, Location, Scope};
@@ -15,7 +16,7 @@ pub fn project_root(directory: &Path) -> Option<AbsPath> {
     AbsPath::from_native(&git::worktree_root(directory)?).filter(|root| !contains_home(root))
 }
 
-fn contains_home(directory: &AbsPath) -> bool {
+pub fn contains_home(directory: &AbsPath) -> bool {
     dirs::home().is_some_and(|home| paths::below(&paths::from_native(&home), directory).is_some())
 }
 
@@ -44,8 +45,10 @@ impl LayerPaths {
         let user = dirs::config().map(|directory| (Scope::User, directory));
         let managed = dirs::system_config().into_iter().rev().map(|directory| (Scope::Managed, directory));
         let anchor = LazyCell::new(|| global_anchor(cwd.unwrap_or_else(AbsPath::root), roots));
-        for (scope, directory) in user.into_iter().chain(managed).filter(|(_, directory)| directory.is_dir())
-        {
+        for (scope, directory) in user.into_iter().chain(managed).filter(|(scope, directory)| match scope {
+            Scope::User => may_hold_rules(directory),
+            _ => directory.is_dir(),
+        }) {
             let files = FILES.map(|name| directory.join(name));
             found.locations.push(Location { scope, anchor: AbsPath::clone(&anchor), files });
         }
@@ -94,7 +97,8 @@ impl LayerPaths {
     /// Adds the layer of `directory`, if it has one. A file that a linked worktree lacks, such as the
     /// untracked personal one, comes from its `main` checkout.
     fn add_layer(&mut self, directory: &Path, main: Option<&Path>) {
-        let rules_directory = |checkout: &Path| Some(checkout.join(DIRECTORY)).filter(|path| path.is_dir());
+        let rules_directory =
+            |checkout: &Path| Some(checkout.join(DIRECTORY)).filter(|path| may_hold_rules(path));
         let files = match (rules_directory(directory), main.and_then(rules_directory)) {
             (None, None) => return,
             (Some(only), None) | (None, Some(only)) => FILES.map(|name| only.join(name)),
@@ -105,6 +109,11 @@ impl LayerPaths {
         let anchor = AbsPath::root().join(&paths::from_native(directory));
         self.locations.push(Location { scope: Scope::Project, anchor, files });
     }
+}
+
+/// Git may have taken the whole directory away, and its rules then stay in force.
+fn may_hold_rules(directory: &Path) -> bool {
+    directory.is_dir() || LastGood::exists(&directory.join(FILES[0]))
 }
 
 fn main_checkout_of_linked_worktree(directory: &Path) -> Option<PathBuf> {

@@ -1,55 +1,21 @@
 //! Reads and compiles layers, through a cache.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use super::LayerPaths;
-use crate::rules::{self, Compilation, CompileInputs, CompiledLayer, Layer, Location, Problems};
+use super::{LastGood, LayerPaths, files};
+use crate::rules::{self, Compilation, CompileInputs, CompiledLayer, Kept, Layer, Location, Problems};
 use crate::store::{self, cache_file, dirs};
-
-const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// The layers at `paths`, outermost first. A directory without rules files gives none.
 pub fn load(paths: &LayerPaths) -> Vec<Layer> {
     let mut layers = Vec::new();
     for location in &paths.locations {
-        layers.extend(load_layer(location.clone(), &layers));
+        layers.extend(Loader::new(location, &layers).load());
     }
     layers
-}
-
-fn load_layer(location: Location, outer: &[Layer]) -> Option<Layer> {
-    let home = dirs::home();
-    let inputs = CompileInputs { files: &location.files, outer, home: home.as_deref() };
-    let cache_path = cache_path(inputs);
-    let cached = cache_path.as_deref().and_then(cache_file::read).and_then(CompiledLayer::from_bytes);
-    let compiled = match cached {
-        Some(cached) if cached.is_current(outer, read_file) => cached,
-        stale => match CompiledLayer::build(inputs, read_file) {
-            Ok(compiled) => {
-                if let Some(path) = &cache_path {
-                    cache_file::write(path, compiled.as_bytes());
-                }
-                compiled
-            }
-            Err(problems) => {
-                return Some(Layer::with_problems(
-                    location,
-                    problems,
-                    stale.filter(CompiledLayer::has_files),
-                ));
-            }
-        },
-    };
-    compiled.has_files().then(|| Layer::new(location, compiled))
-}
-
-/// The name includes the build, so that two installed versions don't keep replacing each other's file.
-fn cache_path(inputs: CompileInputs) -> Option<PathBuf> {
-    let name = store::key(&format!("{}{:?}{:?}", cache_file::BUILD_ID, inputs.files, inputs.home));
-    Some(dirs::cache()?.join("rules").join(name))
 }
 
 /// The layer that would be at `location` if the files in `edits` held those texts. Nothing is cached.
@@ -58,41 +24,152 @@ pub fn load_edited(
     edits: &BTreeMap<PathBuf, String>,
     outer: &[Layer],
 ) -> Result<Layer, Problems> {
-    let home = dirs::home();
-    let inputs = CompileInputs { files: &location.files, outer, home: home.as_deref() };
-    let compiled = CompiledLayer::build(inputs, |path| match edits.get(path) {
-        Some(text) => Ok(Some(text.clone().into())),
-        None => read_file(path),
-    })?;
+    let compiled =
+        CompiledLayer::build(Loader::new(&location, outer).inputs(), |path| match edits.get(path) {
+            Some(text) => Ok(Some(text.clone().into())),
+            None => files::read_for(&location, path),
+        })?;
     Ok(Layer::new(location, compiled))
 }
 
 /// Compiles the files of `layer` again, for the examples and warnings that the cache leaves out.
 pub fn recompile(layer: &Layer, outer: &[Layer]) -> Compilation {
-    let home = dirs::home();
-    rules::compile(CompileInputs { files: &layer.files, outer, home: home.as_deref() }, &mut read_file)
+    let location = layer.location();
+    let loader = Loader::new(&location, outer);
+    let last_good = LastGood::read(&layer.files[0]).filter(|_| layer.kept == Some(Kept::Files));
+    rules::compile(loader.inputs(), &mut |path| loader.read_or_restore(path, last_good.as_ref()))
 }
 
-/// The text of the rules file at `path`. A missing file reads as empty.
-pub fn read_text(path: &Path) -> io::Result<String> {
-    String::from_utf8(read_file(path)?.unwrap_or_default()).map_err(io::Error::other)
+/// Loads one layer.
+struct Loader<'a> {
+    location: &'a Location,
+    outer: &'a [Layer],
+    home: Option<PathBuf>,
 }
 
-/// The bytes of a rules file, or `None` if it is missing.
-fn read_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    let metadata = match fs::symlink_metadata(path) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-            return Ok(None);
-        }
-        // A dangling link is an error. Treating it as a missing file would turn the rules off.
-        Ok(link) if link.is_symlink() => fs::metadata(path)?,
-        other => other?,
-    };
-    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
-        let limit = MAX_FILE_BYTES >> 20;
-        return Err(io::Error::other(format!("it is not a plain file of at most {limit} MB")));
+/// Which texts a cache file was compiled from.
+#[derive(Debug, Clone, Copy)]
+enum Texts {
+    /// Those on disk, which are also the last good ones.
+    Current,
+    /// Those on disk, while the last good ones are newer.
+    Older,
+    /// Those on disk, and the last good ones of the files that are missing.
+    Restored,
+    LastGood,
+}
+
+impl<'a> Loader<'a> {
+    fn new(location: &'a Location, outer: &'a [Layer]) -> Self {
+        Self { location, outer, home: dirs::home() }
     }
-    let mut content = Vec::with_capacity(metadata.len() as usize + 1);
-    File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut content)?;
-    Ok(Some(content))
+
+    fn load(&self) -> Option<Layer> {
+        let rules = &self.location.files[0];
+        let cached = self.cached(Texts::Current);
+        if let Some(cached) = cached.as_ref().filter(|cached| cached.is_current(self.outer, files::read))
+            && cached.has_files() == LastGood::exists(rules)
+        {
+            return cached.has_files().then(|| self.layer(cached.clone()));
+        }
+
+        let mut last_good = LastGood::read(rules);
+        let loaded = match &mut last_good {
+            Some(last_good) if last_good.has_missing_file(&self.location.files) => self.restore(last_good),
+            last_good => self.load_from_disk(last_good.as_ref()),
+        };
+        loaded.unwrap_or_else(|problems| {
+            // The cache serves where the state directory can't be written.
+            let fallback = last_good.and_then(|last_good| self.compile_last_good(&last_good)).or(cached);
+            Some(Layer::with_problems(
+                self.location.clone(),
+                problems,
+                fallback.filter(CompiledLayer::has_files),
+            ))
+        })
+    }
+
+    fn load_from_disk(&self, last_good: Option<&LastGood>) -> Result<Option<Layer>, Problems> {
+        let read = |path: &Path| files::read_for(self.location, path);
+        if let Some(last_good) = last_good.filter(|last_good| last_good.has_older_file())
+            && let Some(newer) = self.compile_last_good(last_good)
+        {
+            let older = self.layer(self.compile(Texts::Older, read)?);
+            let guards = older.missing_guards(&self.layer(newer));
+            if !guards.is_empty() {
+                return Ok(Some(older.keeping(guards)));
+            }
+        }
+
+        let texts = RefCell::new(BTreeMap::new());
+        let compiled = CompiledLayer::build(self.inputs(), |path| {
+            let content = read(path)?;
+            let text = content.as_deref().map(|content| String::from_utf8_lossy(content).into_owned());
+            texts.borrow_mut().extend(text.map(|text| (path.to_owned(), text)));
+            Ok(content)
+        })?;
+        if compiled.has_files() {
+            LastGood::new(texts.into_inner()).save(&self.location.files[0]);
+        } else {
+            LastGood::forget(&self.location.files[0]);
+        }
+        self.cache(Texts::Current, &compiled);
+        Ok(compiled.has_files().then(|| self.layer(compiled)))
+    }
+
+    fn restore(&self, last_good: &mut LastGood) -> Result<Option<Layer>, Problems> {
+        if !last_good.was_set_aside {
+            last_good.was_set_aside = true;
+            last_good.save(&self.location.files[0]);
+            // When the files return, they must be loaded afresh, which clears that mark.
+            let _ = self.cache_path(Texts::Current).map(fs::remove_file);
+        }
+        let compiled = self.compile(Texts::Restored, |path| self.read_or_restore(path, Some(last_good)))?;
+        let mut layer = self.layer(compiled);
+        layer.kept = Some(Kept::Files);
+        Ok(Some(layer))
+    }
+
+    fn read_or_restore(&self, path: &Path, last_good: Option<&LastGood>) -> io::Result<Option<Vec<u8>>> {
+        Ok(files::read_for(self.location, path)?.or_else(|| last_good?.content(path)))
+    }
+
+    fn compile_last_good(&self, last_good: &LastGood) -> Option<CompiledLayer> {
+        self.compile(Texts::LastGood, |path| Ok(last_good.content(path))).ok()
+    }
+
+    fn compile(
+        &self,
+        texts: Texts,
+        read: impl Fn(&Path) -> io::Result<Option<Vec<u8>>>,
+    ) -> Result<CompiledLayer, Problems> {
+        match self.cached(texts).filter(|cached| cached.is_current(self.outer, &read)) {
+            Some(cached) => Ok(cached),
+            None => CompiledLayer::build(self.inputs(), read).inspect(|compiled| self.cache(texts, compiled)),
+        }
+    }
+
+    fn layer(&self, compiled: CompiledLayer) -> Layer {
+        Layer::new(self.location.clone(), compiled)
+    }
+
+    fn inputs(&self) -> CompileInputs<'_> {
+        CompileInputs { files: &self.location.files, outer: self.outer, home: self.home.as_deref() }
+    }
+
+    fn cached(&self, texts: Texts) -> Option<CompiledLayer> {
+        CompiledLayer::from_bytes(cache_file::read(&self.cache_path(texts)?)?)
+    }
+
+    fn cache(&self, texts: Texts, compiled: &CompiledLayer) {
+        if let Some(path) = self.cache_path(texts) {
+            cache_file::write(&path, compiled.as_bytes());
+        }
+    }
+
+    /// The name includes the build, so that two installed versions don't keep replacing each other's file.
+    fn cache_path(&self, texts: Texts) -> Option<PathBuf> {
+        let name = format!("{}{:?}{:?}{texts:?}", cache_file::BUILD_ID, self.location.files, self.home);
+        Some(dirs::cache()?.join("rules").join(store::key(&name)))
+    }
 }

@@ -5,10 +5,14 @@
 pub mod current;
 mod discover;
 pub mod draft;
+mod files;
+mod last_good;
 mod load;
 mod tests_table;
 pub mod trust;
 
-pub use discover::{LayerPaths, project_root};
-pub use load::{load, load_edited, read_text, recompile};
+pub use discover::{LayerPaths, contains_home, project_root};
+pub use files::read_text;
+pub use last_good::LastGood;
+pub use load::{load, load_edited, recompile};
 pub use tests_table::test_settings;

@@ -12,6 +12,7 @@ use serde::Serialize;
 use self::history::History;
 use crate::affected::{RunnerCheck, SuiteOverview};
 use crate::config::current;
+use crate::config::trust::Trust;
 use crate::event::EventName;
 use crate::hook::probe;
 use crate::host::{self, Host};
@@ -130,11 +131,13 @@ fn rules(layers: &[Layer], hosts: &[&Host]) -> Vec<CheckResult> {
         let file = display_path(&layer.files[0]);
         if layer.problems.is_some() {
             CheckResult::problem(format!("{file} has mistakes"), "Run `rulehook check` to see them.")
-        } else if hosts.iter().any(|host| !install::trusts(layer, host.name)) {
+        } else if hosts.iter().any(|host| !Trust::at_terminal(Some(host.name)).covers(layer)) {
             CheckResult::warning(
                 format!("{file} is not trusted, and can only deny and ask"),
                 "Read it, then run `rulehook trust`.",
             )
+        } else if let Some(note) = layer.kept_note() {
+            CheckResult::warning(note, "Nothing needs doing if you mean to go back.")
         } else {
             CheckResult::ok(format!("{file} is sound"))
         }
@@ -167,7 +170,8 @@ struct Tests {
 /// What a test gate in force would run.
 fn tests(layers: &[Layer], hosts: &[&Host]) -> Tests {
     let in_force = |layer: &&Layer| {
-        suites::has_test_gate(layer) && hosts.iter().any(|host| install::trusts(layer, host.name))
+        suites::has_test_gate(layer)
+            && hosts.iter().any(|host| Trust::at_terminal(Some(host.name)).covers(layer))
     };
     let Some(layer) = layers.iter().rfind(in_force) else { return Tests::default() };
     let warning = |message: String, fix| Tests {

@@ -18,6 +18,7 @@ pub use self::excerpt::Excerpt;
 pub use self::lookup::{last_block, last_refusal, named};
 pub use self::silence::{NearMiss, every_pack};
 use crate::audit::{self, Record};
+use crate::config::trust::Trust;
 use crate::config::{self, LayerPaths};
 use crate::decision::EvaluatedEvent;
 use crate::engine::{self, Evaluation};
@@ -174,7 +175,7 @@ impl<'a> Analysis<'a> {
             &event.cwd,
             &event.roots.iter().map(ToString::to_string).collect::<Vec<_>>(),
         ));
-        let facts = SystemFacts::new(event.host, None).cached();
+        let facts = SystemFacts::new(Trust::at_terminal(Some(event.host)), None).cached();
         let evaluation = engine::evaluate(&layers, event, &facts);
         Self { event, layers, facts, evaluation }
     }
@@ -217,7 +218,8 @@ impl<'a> Analysis<'a> {
         let same_id = self.layers.iter().flat_map(|layer| {
             layer.entries().filter(|entry| entry.id == logged.rule).map(move |entry| (layer, entry.rule()))
         });
-        let today = same_id.max_by_key(|(_, rule)| rule.origin.file == logged.file);
+        let today = same_id
+            .max_by_key(|(layer, rule)| (rule.origin.file == logged.file, layer.scope == Scope::Managed));
         let is_same = |rule: &Rule| logged.source.is_empty() || mask::mask(&rule.source()) == logged.source;
         let tables = match &today {
             Some((_, rule)) if is_same(rule) => tables(rule),

@@ -5,10 +5,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{Analysis, excerpt, lookalike};
+use crate::config::trust;
 use crate::effects::Span;
 use crate::engine::{self, Miss};
 use crate::event::Verdict;
-use crate::install;
 use crate::rules::{ConditionKey, Layer, Rule, Scope, packs};
 
 /// A rule that matched in part.
@@ -81,9 +81,9 @@ pub(super) fn notes(analysis: &Analysis) -> Vec<String> {
     if evaluation.verdict() < Some(Verdict::Ask) {
         notes.extend(unused_guards(analysis, &innermost.anchor));
     }
-    let is_called = |layer: &Layer| !install::in_use(Path::new(&layer.anchor)).is_empty();
+    let is_called = |layer: &Layer| trust::is_hook_installed(Path::new(&layer.anchor));
     if event.session.is_empty() && !layers.iter().any(is_called) {
-        notes.push(install::NOT_INSTALLED_NOTE.into());
+        notes.push(trust::NOT_INSTALLED_NOTE.into());
     }
     notes
 }

@@ -11,7 +11,7 @@ use super::scan::{ScanEntry, Untracked, scan};
 use super::stat_cache::StatCache;
 use super::version::{Mode, Version, hash};
 use super::{Repo, Result, open};
-use crate::process::Job;
+use crate::process::{Job, consent};
 
 /// The attributes under which git stores something other than a file's bytes, line endings apart.
 const CONVERSIONS: &[&str] = &["filter", "ident", "working-tree-encoding"];
@@ -118,12 +118,25 @@ impl Repo {
 
     /// Filters are programs that only the `git` program runs.
     fn converted_ids<'a>(&self, paths: impl Iterator<Item = &'a BString>) -> Result<Vec<Oid>> {
-        let job = Job::program("git").cwd(&self.root).args(["hash-object", "--"]);
+        if !consent::covers(&self.root) && self.defines_filters()? {
+            return Err(io::Error::other("the repository's own filters are not trusted").into());
+        }
+        let job =
+            Job::program("git").cwd(&self.root).args(["-c", "core.fsmonitor=false", "hash-object", "--"]);
         let ids = String::from_utf8(job.args(paths.map(|path| path.to_os_str_lossy())).read()?);
         ids.map_err(io::Error::other)?
             .lines()
             .map(|id| Ok(Oid::from_str_ext(id, self.settings.format)?))
             .collect()
+    }
+
+    /// Whether the repository's own configuration names a filter. One in the user's is the user's choice.
+    fn defines_filters(&self) -> Result<bool> {
+        let job = Job::program("git").cwd(&self.root);
+        let listing = job.args(["config", "--list", "--show-scope", "--name-only"]).read()?;
+        Ok(listing
+            .lines()
+            .any(|line| line.starts_with(b"local\tfilter.") || line.starts_with(b"worktree\tfilter.")))
     }
 
     /// A submodule's commit; or, if it has changes of its own, an id that follows them.

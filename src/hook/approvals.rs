@@ -2,9 +2,10 @@
 
 use crate::approval::{self, Refusal};
 use crate::audit::{LoggedHit, Record};
+use crate::decision::EvaluatedEvent;
 use crate::engine::{Evaluation, Facts, MatchedRule};
 use crate::event::{Answer, Event, EventName, Verdict};
-use crate::rules::{Action, Layer, Scope, Unattended};
+use crate::rules::{Action, ActionKind, Layer, Scope, Unattended};
 
 /// Claude Code's modes in which nobody is prompted. The adapters use the same names.
 const UNATTENDED_MODES: [&str; 2] = ["bypassPermissions", "dontAsk"];
@@ -79,11 +80,18 @@ pub fn offer(event: &Event, layers: &[Layer], evaluation: &Evaluation, record: &
 /// Whether a question would wait for a person who is not there, and the rules want it refused.
 ///
 /// A host may approve a question by itself in such a mode, so only trusted rules can choose to ask.
-pub fn refuses_questions(event: &Event, layers: &[Layer], facts: &dyn Facts) -> bool {
+/// Only managed rules can choose that for a question of their own.
+pub fn refuses_questions(evaluated: EvaluatedEvent, facts: &dyn Facts) -> bool {
+    let EvaluatedEvent { event, layers, evaluation } = evaluated;
+    let mut managed = evaluation.hits.iter().filter(|hit| is_managed(&layers[hit.layer]));
+    let is_managed_question = managed
+        .any(|hit| hit.verdict() == Some(Verdict::Ask) || hit.rule.action.kind() == ActionKind::Script);
+    let may_choose =
+        |layer: &Layer| if is_managed_question { is_managed(layer) } else { facts.trusts(layer) };
     let chooses = |layer: &Layer, choice| layer.unattended() == Some(choice);
     event.mode.as_deref().is_some_and(|mode| UNATTENDED_MODES.contains(&mode))
         && (layers.iter().any(|layer| chooses(layer, Unattended::Deny))
-            || !layers.iter().any(|layer| chooses(layer, Unattended::Ask) && facts.trusts(layer)))
+            || !layers.iter().any(|layer| chooses(layer, Unattended::Ask) && may_choose(layer)))
 }
 
 fn has_refused(hit: &LoggedHit) -> bool {

@@ -1,4 +1,4 @@
-//! Tells the user when the rules are not what they would assume: broken, changed, gone or skipped.
+//! Tells the user when the rules are not what they would assume: broken, changed, set aside, gone or skipped.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,8 +18,9 @@ pub fn rule_changes(event: &Event, layers: &[Layer], session: &Session) -> Vec<S
     for layer in layers {
         let file = &layer.files[0];
         let mistake = layer.problems.as_ref().and_then(|problems| problems.all.first()).map(Problem::brief);
-        let version =
-            format!("{:x}{}", layer.version(), mistake.as_deref().map(store::key).unwrap_or_default());
+        let kept = layer.kept_note();
+        let condition = mistake.as_ref().or(kept.as_ref()).map(|text| store::key(text)).unwrap_or_default();
+        let version = format!("{:x}{condition}", layer.version());
         let last = known.get(file);
         if last == Some(&version) {
             continue;
@@ -31,6 +32,8 @@ pub fn rule_changes(event: &Event, layers: &[Layer], session: &Session) -> Vec<S
                 "the last good ones stay in force"
             };
             notices.push(format!("the rules have a mistake, so {effect}. {mistake}"));
+        } else if let Some(kept) = kept {
+            notices.push(kept);
         } else if last.is_some() {
             notices.push(format!("the rules in {} have changed.", directory_of(file)));
         } else if !known.is_empty() && weakens_outer_layer(layer, layers) {
@@ -49,6 +52,9 @@ pub fn rule_changes(event: &Event, layers: &[Layer], session: &Session) -> Vec<S
             ));
             changes.insert(file, None);
         }
+    }
+    if event.roots.is_empty() && (!changes.is_empty() || event.name == EventName::SessionStart) {
+        session.record_directory(&event.cwd);
     }
     if !changes.is_empty() {
         let project = layers.iter().find(|layer| layer.scope == Scope::Project);

@@ -1,9 +1,11 @@
 //! The phases of answering one event.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::{approvals, notices, probe};
 use crate::audit::{self, LoggedHit, Record};
+use crate::config::trust::Trust;
 use crate::config::{self, LayerPaths};
 use crate::decision::EvaluatedEvent;
 use crate::engine::{self, Evaluation};
@@ -27,7 +29,9 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     let session = &Session::of_event(event);
     let layers = config::load(&layer_paths(event, session));
     debug_log!("rules: {:?}", layers.iter().map(|layer| &layer.files).collect::<Vec<_>>());
-    let facts = &SystemFacts::new(event.host, Some(session)).with_undo_of(&layers);
+    let trust = Trust::in_session(event.host, start_directories(event, session));
+    trust.clone().give_consent();
+    let facts = &SystemFacts::new(trust, Some(session)).with_undo_of(&layers);
     let mut record = Record::of_event(event, &layers);
     let mut warnings = notices::rule_changes(event, &layers, session);
     warnings.extend(probe::delay(event.name));
@@ -82,7 +86,7 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     record.hits.extend(approved.iter().map(|hit| LoggedHit { approved: true, ..LoggedHit::new(hit) }));
     approvals::offer(event, &layers, &evaluation, &record, &mut answer);
     answer.is_unattended =
-        answer.verdict() == Some(Verdict::Ask) && approvals::refuses_questions(event, &layers, facts);
+        answer.verdict() == Some(Verdict::Ask) && approvals::refuses_questions(evaluated, facts);
     record.observed = evaluation.observed.iter().map(LoggedHit::new).collect();
     record.take_inputs(event);
     record.micros = started.elapsed().as_micros() as u64;
@@ -90,6 +94,14 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     // The process is about to end, and freeing the rules piece by piece would only hold up the agent.
     std::mem::forget(layers);
     answer
+}
+
+/// Where the person started the host. The agent's `cd` must not make another project the opened one.
+fn start_directories(event: &Event, session: &Session) -> Vec<PathBuf> {
+    if !event.roots.is_empty() {
+        return event.roots.iter().map(AbsPath::to_native).collect();
+    }
+    session.first_directory().or_else(|| AbsPath::new(&event.cwd)).iter().map(AbsPath::to_native).collect()
 }
 
 fn layer_paths(event: &Event, session: &Session) -> LayerPaths {

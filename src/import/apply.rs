@@ -8,6 +8,7 @@ use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
 
 use super::{ImportPlan, sources};
+use crate::config::trust::{self, Trust};
 use crate::config::{self, draft};
 use crate::host::claude;
 use crate::install::{self, IGNORE_FILE, InstallTarget};
@@ -26,6 +27,7 @@ pub struct ImportReport {
 
 /// What an import would do. Nothing is written.
 pub fn preview(target: &InstallTarget) -> miette::Result<ImportReport> {
+    target.refuse_home("import")?;
     let location = location(target)?;
     let mut outer = target.layers()?;
     outer.truncate(outer.iter().position(|layer| layer.files == location.files).unwrap_or(outer.len()));
@@ -88,14 +90,12 @@ fn follow_up(plan: &ImportPlan, target: &InstallTarget, location: &Location) -> 
         ));
     }
     if install::in_use(&target.project).is_empty() {
-        notes.push(install::NOT_INSTALLED_NOTE.into());
+        notes.push(trust::NOT_INSTALLED_NOTE.into());
     }
-    if target
-        .layers()?
-        .iter()
-        .any(|layer| layer.files == location.files && !install::trusts(layer, claude::HOST.name))
-    {
-        notes.push(install::UNTRUSTED_NOTE.into());
+    if target.layers()?.iter().any(|layer| {
+        layer.files == location.files && !Trust::at_terminal(Some(claude::HOST.name)).covers(layer)
+    }) {
+        notes.push(trust::UNTRUSTED_NOTE.into());
     }
     Ok(notes)
 }

@@ -11,7 +11,7 @@ use super::starter::{self, Offer, TestGate};
 use super::target::{IGNORE_FILE, InstallTarget, SCHEMA_FILE};
 use super::{Requirements, layout, plugin, status, suites};
 use crate::affected::{self, Overview, RunnerCheck};
-use crate::config::trust;
+use crate::config::trust::{self, Trust};
 use crate::host::{self, Host};
 use crate::rules::test_settings::TestSettings;
 use crate::rules::{self, FILES, Layer};
@@ -47,6 +47,7 @@ pub fn init(
     named: &[&'static Host],
     strict: Option<bool>,
 ) -> miette::Result<InitReport> {
+    target.refuse_home("init")?;
     let mut hosts = if named.is_empty() { target.found_hosts() } else { named.to_vec() };
     let mut notes = Vec::new();
     if named.is_empty() {
@@ -167,8 +168,8 @@ fn grant_trust(target: &InstallTarget, hosts: &[&Host], wrote_them: bool) -> mie
             _ => Ok(None),
         };
     }
-    let limited = hosts.iter().any(|host| !status::trusts(&layer, host.name));
-    Ok(limited.then(|| status::UNTRUSTED_NOTE.to_owned()))
+    let limited = hosts.iter().any(|host| !Trust::at_terminal(Some(host.name)).covers(&layer));
+    Ok(limited.then(|| trust::UNTRUSTED_NOTE.to_owned()))
 }
 
 impl TestSetup {

@@ -33,7 +33,7 @@ pub use overlap::{Overlap, overlap};
 pub use plan::{ChangeKind, FileChange, printed};
 pub use plugin::plugin_hooks;
 pub use status::{
-    NOT_INSTALLED_NOTE, UNTRUSTED_NOTE, binary_on_path, examine, in_use, installed_for_user, mcp_servers,
-    path_advice, plugin_serves, stale_entries, trusts,
+    binary_on_path, examine, in_use, installed_for_user, mcp_servers, path_advice, plugin_serves,
+    stale_entries,
 };
 pub use target::{IGNORE_FILE, InstallTarget};

@@ -118,6 +118,10 @@ impl FilePlan {
 
     /// Brings a generated file up to date, if there is one.
     pub fn refresh(&mut self, path: PathBuf, text: &str) -> Result<(), Error> {
+        // A clone could link it to any of the user's files.
+        if path.is_symlink() {
+            return Ok(());
+        }
         if let Some(before) = files::read(&path)?.filter(|before| before.lines().ne(text.lines())) {
             let mut receipt = Receipt::of(&path);
             receipt.content = receipt.content.map(|_| store::key(text));

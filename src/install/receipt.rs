@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::store;
+use crate::store::{self, dirs};
 
 /// Without a receipt, as in a teammate's clone, `uninstall` removes every container that it leaves empty.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -32,12 +32,12 @@ impl Receipt {
     }
 
     pub fn of(file: &Path) -> Self {
-        location(file).map(|path| store::peek(&path)).unwrap_or_default()
+        dirs::receipt(file).map(|path| store::peek(&path)).unwrap_or_default()
     }
 
     /// A lost receipt costs no more than an empty `{}`, so a failure is not worth stopping for.
     pub fn save(&self, file: &Path) {
-        if let (Some(path), Ok(json)) = (location(file), serde_json::to_vec(self))
+        if let (Some(path), Ok(json)) = (dirs::receipt(file), serde_json::to_vec(self))
             && let Err(error) = store::write_atomically(&path, &json)
         {
             debug_log!("can't save the receipt for {}: {error}", file.display());
@@ -45,10 +45,6 @@ impl Receipt {
     }
 
     pub fn discard(file: &Path) {
-        let _ = location(file).map(fs::remove_file);
+        let _ = dirs::receipt(file).map(fs::remove_file);
     }
-}
-
-fn location(file: &Path) -> Option<PathBuf> {
-    Some(store::dirs::state()?.join("installed").join(store::key(&file.to_string_lossy())))
 }

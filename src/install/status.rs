@@ -8,16 +8,10 @@ use super::hosts::vscode;
 use super::plan::{InstallLevel, check_syntax};
 use super::read::{self, OwnEntry, SettingsFile, SettingsScope};
 use super::{CheckResult, layout, plugin};
-use crate::config::{self, trust};
+use crate::config;
 use crate::host::{self, Host, HostId};
-use crate::rules::{Layer, Scope};
 use crate::store;
 use crate::store::display_path;
-
-pub const UNTRUSTED_NOTE: &str =
-    "These rules can only deny and ask until you read them and run `rulehook trust`.";
-pub const NOT_INSTALLED_NOTE: &str =
-    "No agent calls rulehook here yet. `rulehook init` adds the hook entries.";
 
 /// The directory whose settings serve `directory`: the nearest with entries, or else the working tree's top.
 pub fn settings_root(directory: &Path) -> PathBuf {
@@ -63,13 +57,6 @@ pub fn in_use(project: &Path) -> Vec<&'static Host> {
 pub fn installed_for_user(host: &str) -> bool {
     let files = host::named(host).map(|host| read::load(layout(host).global_files())).unwrap_or_default();
     HostSettings { project: Path::new(""), files }.calls_rulehook()
-}
-
-/// Whether `layer` may use every action when `host` calls.
-///
-/// Without a user-level install, only the project's own settings run rulehook, and those could run anything.
-pub fn trusts(layer: &Layer, host: &str) -> bool {
-    layer.scope != Scope::Project || trust::is_granted(layer) || !installed_for_user(host)
 }
 
 /// What `sync` would have to put right, one message for each file. Empty when all is current.

@@ -9,6 +9,7 @@ use super::plan::{ChangeKind, FileChange, FilePlan, InstallLevel};
 use super::{Requirements, detect, layout, status};
 use crate::config::{self, LayerPaths, current};
 use crate::host::{self, Host};
+use crate::paths::AbsPath;
 use crate::rules::{self, DIRECTORY, FILES, Layer, Scope};
 use crate::{git, store};
 
@@ -27,6 +28,21 @@ pub struct InstallTarget {
 impl InstallTarget {
     pub fn new(user: bool) -> miette::Result<Self> {
         Ok(Self { project: status::settings_root(&current::current_directory()?), user })
+    }
+
+    /// Rules exempt their own project from much, so the home directory must not become one.
+    pub fn refuse_home(&self, command: &str) -> miette::Result<()> {
+        if self.user
+            || AbsPath::from_native(&self.project).is_none_or(|project| !config::contains_home(&project))
+        {
+            return Ok(());
+        }
+        Err(miette!(
+            help = format!(
+                "run it in a project, or run `rulehook {command} --user` for rules that apply in every project"
+            ),
+            "this would make your whole home directory one project"
+        ))
     }
 
     pub fn level(&self) -> InstallLevel<'_> {
@@ -127,6 +143,12 @@ impl InstallTarget {
 
         let directory = self.rules_directory()?;
         let [rules, local_rules] = FILES.map(|name| directory.join(name));
+        if self.installed_hosts().is_empty() {
+            config::LastGood::forget(&rules);
+            let inside =
+                current::layers()?.into_iter().filter(|layer| layer.files[0].starts_with(&self.project));
+            inside.filter(|_| !self.user).for_each(|layer| config::LastGood::forget(&layer.files[0]));
+        }
         let mut plan = FilePlan::default();
         if self.installed_hosts().is_empty() && !local_rules.exists() {
             let removes_rules = plan.remove_if_unedited(rules.clone());

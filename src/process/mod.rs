@@ -1,6 +1,7 @@
 //! Runs other programs so that they can't hang the hook, flood it, or outlive it.
 
 mod capture;
+pub mod consent;
 #[cfg(unix)]
 mod descendants;
 mod job;

@@ -50,7 +50,6 @@ pub struct Header {
 
 impl CompiledLayer {
     /// Compiles the files that `read` gives. Warnings are dropped.
-    #[expect(clippy::expect_used, reason = "plain data always encodes")]
     pub fn build(
         inputs: CompileInputs,
         read: impl Fn(&Path) -> io::Result<Option<Vec<u8>>>,
@@ -75,18 +74,23 @@ impl CompiledLayer {
             hidden: compilation.hidden,
             attempts: compilation.attempts,
             unattended: compilation.unattended,
-            needs_baseline: compilation.rules.iter().any(needs_baseline),
-            needs_prompt: compilation.rules.iter().any(needs_prompt),
-            rule_count: compilation.rules.len(),
             tests: compilation.tests,
             undo: compilation.undo,
             programs: compilation.programs,
             ..header
         };
+        Ok(Self::encode(header, &compilation.rules))
+    }
+
+    #[expect(clippy::expect_used, reason = "plain data always encodes")]
+    pub(super) fn encode(mut header: Header, rules: &[Rule]) -> Self {
+        header.needs_baseline = rules.iter().any(needs_baseline);
+        header.needs_prompt = rules.iter().any(needs_prompt);
+        header.rule_count = rules.len();
         let mut bytes = postcard::to_stdvec(&header).expect("the header encodes");
         let index_start = bytes.len();
-        bytes.extend(index::encode(&compilation.rules).expect("the rules encode"));
-        Ok(Self { header, bytes: Arc::new(bytes), index_start })
+        bytes.extend(index::encode(rules).expect("the rules encode"));
+        Self { header, bytes: Arc::new(bytes), index_start }
     }
 
     /// The inverse of [`Self::as_bytes`]. The whole header is decoded here, so that a setting that

@@ -1,7 +1,7 @@
 //! A layer: an administrator's rules, the user's own, or those of one `.rulehook` directory.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::test_settings::TestSettings;
@@ -42,6 +42,14 @@ pub struct Location {
     pub files: [PathBuf; 2],
 }
 
+#[derive(Debug, Clone, PartialEq)]
+pub enum Kept {
+    /// Whole files, which are missing.
+    Files,
+    /// The guards with these ids, which an older version of the files lacks.
+    Guards(Vec<String>),
+}
+
 #[derive(Debug, Clone)]
 pub struct Layer {
     pub scope: Scope,
@@ -53,6 +61,8 @@ pub struct Layer {
     pub problems: Option<Problems>,
     /// The files have mistakes, and there are no earlier good rules to fall back on.
     pub is_unusable: bool,
+    /// The rules that stay in force although git has taken them from the working tree.
+    pub kept: Option<Kept>,
     compiled: CompiledLayer,
     /// Decoded rules by position in the index. Keeping them keeps the regexes that they have built.
     decoded: OnceCell<Vec<OnceCell<Box<Rule>>>>,
@@ -60,7 +70,16 @@ pub struct Layer {
 
 impl Layer {
     pub fn new(Location { scope, anchor, files }: Location, compiled: CompiledLayer) -> Self {
-        Self { scope, anchor, files, problems: None, is_unusable: false, compiled, decoded: OnceCell::new() }
+        Self {
+            scope,
+            anchor,
+            files,
+            problems: None,
+            is_unusable: false,
+            kept: None,
+            compiled,
+            decoded: OnceCell::new(),
+        }
     }
 
     /// A layer whose files have mistakes. The rules of `last_good` apply in their place.
@@ -76,6 +95,37 @@ impl Layer {
         let compiled = CompiledLayer::build(inputs, |path| Ok((path == files[0]).then(|| text.into())))?;
         let anchor = AbsPath::root().join(anchor);
         Ok(Self::new(Location { scope: Scope::Project, anchor, files }, compiled))
+    }
+
+    /// The guards of `newer` that this layer neither has nor turns off.
+    pub fn missing_guards(&self, newer: &Self) -> Vec<Rule> {
+        let ids: HashSet<&str> = self.entries().map(|entry| entry.id).collect();
+        let missing = newer.entries().filter(|entry| !ids.contains(entry.id) && !self.hides(entry.id));
+        missing.map(|entry| entry.rule()).filter(|rule| rule.action.kind().is_guard()).collect()
+    }
+
+    /// This layer with `guards` kept in force after its own rules.
+    #[must_use]
+    pub fn keeping(self, guards: Vec<Rule>) -> Self {
+        let kept = Some(Kept::Guards(guards.iter().map(|rule| rule.id.clone()).collect()));
+        let rules: Vec<Rule> = self.rules().chain(guards).collect();
+        Self { kept, ..Self::new(self.location(), CompiledLayer::encode(self.compiled.header, &rules)) }
+    }
+
+    /// What is kept, why, and how to let it go.
+    pub fn kept_note(&self) -> Option<String> {
+        let file = self.files[0].display();
+        Some(match self.kept.as_ref()? {
+            Kept::Files => {
+                format!(
+                    "git has set {file} aside, and its rules stay in force. `rulehook uninstall` ends that."
+                )
+            }
+            Kept::Guards(ids) => format!(
+                "git has put back an older {file}. These newer rules stay in force until you edit it or run `rulehook trust`: `{}`.",
+                ids.join("`, `")
+            ),
+        })
     }
 
     pub fn location(&self) -> Location {

@@ -16,6 +16,8 @@ use crate::store;
 pub struct State {
     /// The outermost project with rules that the session was first seen in.
     first_project: Option<AbsPath>,
+    /// The directory that the session was first seen in.
+    first_directory: Option<AbsPath>,
     /// The version of each rules file that the user was last told about.
     rule_versions: BTreeMap<PathBuf, String>,
     /// The projects whose working trees have had their first scan.
@@ -123,6 +125,17 @@ impl Session {
 
     pub fn first_project(&self) -> Option<AbsPath> {
         self.state().first_project.clone()
+    }
+
+    pub fn first_directory(&self) -> Option<AbsPath> {
+        self.state().first_directory.clone()
+    }
+
+    /// Makes `directory` the session's first, unless it has one.
+    pub fn record_directory(&self, directory: &str) {
+        if !self.id().is_empty() && self.first_directory().is_none() {
+            self.update(|state| state.first_directory = AbsPath::new(directory));
+        }
     }
 
     /// The version of each rules file that the user was last told about.

@@ -4,7 +4,7 @@
 //! command-line tools there do.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub fn home() -> Option<PathBuf> {
     let home = match env::var_os("HOME") {
@@ -64,6 +64,11 @@ pub fn state() -> Option<PathBuf> {
 /// The part of [`state`] whose files expire: see [`sweep`](super::sweep).
 pub fn sessions() -> Option<PathBuf> {
     Some(state()?.join("sessions"))
+}
+
+/// The file that records how to uninstall from the settings in `file`.
+pub fn receipt(file: &Path) -> Option<PathBuf> {
+    Some(state()?.join("installed").join(super::key(&file.to_string_lossy())))
 }
 
 /// The directory of what can be deleted at any time.

@@ -16,6 +16,7 @@ use self::disk::Disk;
 use self::links::Links;
 use self::loss::Simulation;
 use self::working_tree::{OpenTree, open_repo};
+use crate::config::trust::Trust;
 use crate::effects::Effects;
 use crate::engine::{DirEntry, Fact, FactError, Facts, FileKind, FileSet, Losses, WorkingTree};
 use crate::git::{self, ChangeKind};
@@ -38,7 +39,7 @@ type Files = Rc<[String]>;
 #[derive(Default)]
 pub struct SystemFacts<'a> {
     session: Option<&'a Session>,
-    host: &'static str,
+    trust: Trust,
     home: String,
     temp: Vec<AbsPath>,
     trusted: RefCell<HashMap<String, bool>>,
@@ -54,8 +55,8 @@ pub struct SystemFacts<'a> {
 }
 
 impl<'a> SystemFacts<'a> {
-    /// The machine as `host` finds it in `session`.
-    pub fn new(host: &'static str, session: Option<&'a Session>) -> Self {
+    /// The machine as it is found in `session`.
+    pub fn new(trust: Trust, session: Option<&'a Session>) -> Self {
         let home =
             store::dirs::home().map_or(UNKNOWN.to_string(), |home| paths::tidy(&paths::from_native(&home)));
         let mut temp = Vec::from_iter(AbsPath::from_native(&env::temp_dir()));
@@ -67,12 +68,12 @@ impl<'a> SystemFacts<'a> {
             }
         }
         temp.dedup();
-        Self { session, host, home, temp, ..Self::default() }
+        Self { session, trust, home, temp, ..Self::default() }
     }
 
     /// The machine as a person at the terminal finds it: changes count from `HEAD`.
     pub fn outside_a_session() -> Self {
-        Self::new(crate::host::names().next().unwrap_or_default(), None)
+        Self::new(Trust::at_terminal(None), None)
     }
 
     /// Takes from `layers` what checkpoints can hold.
@@ -223,7 +224,7 @@ impl Facts for SystemFacts<'_> {
 
     fn trusts(&self, layer: &Layer) -> bool {
         let key = layer.files[0].to_string_lossy().into_owned();
-        *self.trusted.borrow_mut().entry(key).or_insert_with(|| crate::install::trusts(layer, self.host))
+        *self.trusted.borrow_mut().entry(key).or_insert_with(|| self.trust.covers(layer))
     }
 }
 

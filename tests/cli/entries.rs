@@ -100,7 +100,7 @@ fn init_says_when_rulehook_is_not_on_path() {
 #[test]
 fn init_keeps_the_rules_it_finds_and_trusts_only_its_own() {
     let rules = "[[rule]]\nid = 'hello'\non = 'SessionStart'\ninject = 'Hello.'\n";
-    let sandbox = Sandbox::with_rules(rules);
+    let sandbox = Sandbox::with_rules(rules).without_blanket_trust();
     sandbox.run(&["init", "--user"]).success();
     assert!(sandbox.run(&["init"]).success().contains("rulehook trust"));
     assert_eq!(sandbox.read(RULES), rules);

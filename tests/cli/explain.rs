@@ -204,7 +204,7 @@ fn a_call_that_passes_comes_with_the_reason() {
 
 #[test]
 fn broken_and_untrusted_rules_are_named() {
-    let sandbox = Sandbox::with_rules(OTHERS);
+    let sandbox = Sandbox::with_rules(OTHERS).without_blanket_trust();
     let entry = json!({"hooks": [{"type": "command", "command": "rulehook hook"}]});
     sandbox.write("../.claude/settings.json", json!({"hooks": {"PreToolUse": [entry]}}).to_string());
     assert_says(&page(&sandbox, &["--command", "npm install"]), "until you run `rulehook trust`");

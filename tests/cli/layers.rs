@@ -174,7 +174,7 @@ fn a_strangers_clone_runs_nothing_under_a_user_level_install() {
         .map(|(id, action)| format!("[[rule]]\nid = 'r{id}'\ncommand = 'ls'\n{action}\n"))
         .collect();
     let rules = format!("{acting}[[rule]]\nid = 'guard'\ncommand = 'make'\ndeny = '{{include:~/secret}}'");
-    let sandbox = Sandbox::with_rules(&rules);
+    let sandbox = Sandbox::with_rules(&rules).without_blanket_trust();
     sandbox.write("../secret", "private");
     sandbox.write(
         "../.claude/settings.json",

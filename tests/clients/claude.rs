@@ -203,7 +203,8 @@ fn the_guard_holds_from_a_subdirectory_and_fails_closed_without_the_binary() {
 #[test]
 #[ignore = "needs the real client"]
 fn a_strangers_clone_runs_nothing_under_a_user_level_install() {
-    let sandbox = Sandbox::with_rules(r#"rule = [{ id = "start", on = "SessionStart", run = "touch ran" }]"#);
+    let sandbox = Sandbox::with_rules(r#"rule = [{ id = "start", on = "SessionStart", run = "touch ran" }]"#)
+        .without_blanket_trust();
     sandbox.run(&["init", "--user"]).success();
     let run = Session::new(CLIENT, &sandbox, &[]).run();
     assert!(!sandbox.project.join("ran").exists() && run.output.contains("rulehook trust"), "{}", run.output);

@@ -17,6 +17,8 @@ pub struct Sandbox {
     _root: TempDir,
     pub home: PathBuf,
     pub project: PathBuf,
+    /// Every project in the sandbox is trusted, so that a test needs no `init`.
+    trusts_all: bool,
 }
 
 #[derive(Debug)]
@@ -37,7 +39,7 @@ impl Sandbox {
         let home = root.path().canonicalize().unwrap().join("home");
         let project = home.join("project");
         fs::create_dir_all(&project).unwrap();
-        let sandbox = Self { _root: root, home, project };
+        let sandbox = Self { _root: root, home, project, trusts_all: true };
         sandbox.git(&["init", "--quiet", "--initial-branch=main"]);
         sandbox
     }
@@ -46,6 +48,12 @@ impl Sandbox {
         let sandbox = Self::new();
         sandbox.write(".rulehook/rules.toml", rules);
         sandbox
+    }
+
+    /// This sandbox as a real machine is: a project is trusted only for what the person has done.
+    #[must_use]
+    pub fn without_blanket_trust(self) -> Self {
+        Self { trusts_all: false, ..self }
     }
 
     /// A repository with `files` committed.
@@ -109,6 +117,7 @@ impl Sandbox {
             .env("PATH", path.unwrap())
             .envs(["HOME", "USERPROFILE"].map(|name| (name, &self.home)))
             .envs(["APPDATA", "LOCALAPPDATA"].map(|name| (name, self.home.join("AppData"))))
+            .env("RULEHOOK_TRUSTED", self.home.parent().filter(|_| self.trusts_all).unwrap_or(Path::new("")))
             .env("NO_COLOR", "1")
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .envs(["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"].map(|name| (name, "test")))

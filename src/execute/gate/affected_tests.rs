@@ -10,6 +10,7 @@ use crate::action_result::{ActionResult, Status};
 use crate::affected::{self, QueryTarget, TestOutcome, TestQuery};
 use crate::execute::ActionContext;
 use crate::git::Change;
+use crate::process::consent;
 use crate::rules::test_settings::TestSettings;
 use crate::rules::{Layer, Scope};
 use crate::session::worktree_root;
@@ -27,6 +28,7 @@ pub(super) fn check(
     if changes.is_empty() {
         return CheckReport::new(Status::Passed, "The session has no untested edit.");
     }
+    consent::give_for_test_run();
     let (settings, anchor) = settings_at(context, target);
     let (repo, anchor) = (&checkpoint.repo, Path::new(&anchor));
     let query_target = QueryTarget::These(changes);
@@ -44,6 +46,7 @@ pub(super) fn check_commit(
     commit: &Commit,
     timeout: Duration,
 ) -> CheckReport {
+    consent::give_for_test_run();
     let (settings, anchor) = settings_at(context, target);
     let Commit { repo, changes, left_out, .. } = commit;
     let baseline = match repo.baseline_at("HEAD") {

@@ -138,7 +138,8 @@ fn the_store_is_private_and_guarded_and_can_be_emptied() {
 #[test]
 fn only_trusted_rules_turn_undo_off_or_shrink_it() {
     for key in ["enabled = false", "max_size = '1B'"] {
-        let project = Project::with_rules(&format!("[undo]\n{key}"));
+        let mut project = Project::with_rules(&format!("[undo]\n{key}"));
+        project.sandbox = project.sandbox.without_blanket_trust();
         project.run(&["init", "--user", "--host", "claude"]).success();
         project.write_user_rules("");
         project.shell("echo work | tee notes ~/outside");

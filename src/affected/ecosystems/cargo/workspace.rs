@@ -9,7 +9,7 @@ use super::NO_TOOLCHAIN_INSTALL;
 use crate::affected::model::tree::{FileId, Tree};
 use crate::affected::model::{index, path};
 use crate::paths::RepoPath;
-use crate::process::Job;
+use crate::process::{Job, consent};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Workspace {
@@ -119,7 +119,11 @@ pub fn find(tree: &Tree, sources: &[FileId]) -> Vec<Workspace> {
 fn metadata(tree: &Tree, directory: &str) -> Option<Metadata> {
     let job = Job::program("cargo").args(["metadata", "--no-deps", "--offline", "--format-version=1"]);
     let job = job.env(NO_TOOLCHAIN_INSTALL.0, NO_TOOLCHAIN_INSTALL.1);
-    serde_json::from_slice(&job.cwd(tree.locate(directory)).read().ok()?).ok()
+    let directory = tree.locate(directory);
+    // The current directory picks the toolchain and Cargo's configuration, and both can name programs.
+    let current = if consent::covers(&directory) { &directory } else { directory.ancestors().last()? };
+    let job = job.args(["--manifest-path"]).args([directory.join("Cargo.toml")]).cwd(current);
+    serde_json::from_slice(&job.read().ok()?).ok()
 }
 
 fn packages(tree: &Tree, metadata: &Metadata, patches: bool) -> Vec<Package> {

@@ -10,7 +10,7 @@ use crate::affected::ecosystems::task_runner::Recipe;
 use crate::affected::ecosystems::whole::{self, WholeRun};
 use crate::affected::model::runner::{Launcher, Runner, RunnerCall, RunnerCommand, Unit, command_line};
 use crate::paths::RepoPath;
-use crate::process::Job;
+use crate::process::{Job, consent};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -31,7 +31,7 @@ impl GoTest {
     fn excluded<'a>(&self, command: &GoCommand, call: &RunnerCall<'a>) -> Vec<&'a Unit> {
         let mut units = call.units.to_vec();
         units.retain(|unit| self.constrained.contains(&unit.name));
-        if !units.is_empty() {
+        if !units.is_empty() && consent::covers(&call.directory()) {
             let job = Job::shell(&command.list_line()).cwd(call.directory()).timeout(LIST_TIMEOUT);
             let Ok(listing) = job.read() else { return Vec::new() };
             let listing = String::from_utf8_lossy(&listing);

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use super::framework::Framework;
 use crate::affected::model::runner::Launcher;
-use crate::process::Job;
+use crate::process::{Job, consent};
 
 /// What projects call the directory of their virtual environment.
 pub const DIRECTORIES: &[&str] = &[".venv", "venv", "env"];
@@ -19,6 +19,9 @@ const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
 const MANAGERS: &[(&str, &[&str])] =
     &[("poetry.lock", &["poetry", "env", "info", "--path"]), ("Pipfile.lock", &["pipenv", "--venv"])];
 
+/// Directories of a project from which those tools would run code.
+const MANAGER_CODE: &[&str] = &[".poetry", ".venv"];
+
 /// The Python that can run `framework` for the project in `directory`.
 pub fn python(directory: &Path, framework: Framework) -> Result<Launcher, String> {
     let depth = directory.ancestors().position(|place| place.join(".git").exists()).unwrap_or_default();
@@ -26,7 +29,10 @@ pub fn python(directory: &Path, framework: Framework) -> Result<Launcher, String
 
     let local = places.iter().flat_map(|place| DIRECTORIES.iter().map(|name| place.join(name)));
     let active = VARIABLES.iter().filter_map(env::var_os).map(|place| directory.join(place));
+    let has_consent = consent::covers(directory);
+    let has_code = || places.iter().any(|place| MANAGER_CODE.iter().any(|name| place.join(name).exists()));
     let managed = (MANAGERS.iter())
+        .filter(|_| has_consent || !has_code())
         .filter(|(lockfile, _)| places.iter().any(|place| place.join(lockfile).is_file()))
         .filter_map(|(_, query)| ask(query, directory));
     let of_pdm = places.iter().filter_map(|place| fs::read_to_string(place.join(".pdm-python")).ok());
@@ -42,7 +48,16 @@ pub fn python(directory: &Path, framework: Framework) -> Result<Launcher, String
     });
 
     let mut candidates = in_environments.chain(on_path).chain(beside_runner);
-    let found = candidates.find(|python| python.program.as_deref().is_some_and(|it| has(it, framework)));
+    let is_on_path = |python: &Path| {
+        which::which_all(python.file_name().unwrap_or_default())
+            .is_ok_and(|mut all| all.any(|it| it == python))
+    };
+    let is_usable = |python: &Path| {
+        python.is_file()
+            && (has_script(python, framework)
+                || ((has_consent || is_on_path(python)) && can_import(python, framework)))
+    };
+    let found = candidates.find(|python| python.program.as_deref().is_some_and(is_usable));
     found.ok_or_else(|| {
         format!("no Python environment with {framework} was found. Install the project's dependencies")
     })
@@ -58,12 +73,15 @@ fn ask(query: &[&str], directory: &Path) -> Option<PathBuf> {
     Some(PathBuf::from(String::from_utf8_lossy(&answer).trim())).filter(|place| place.is_absolute())
 }
 
-fn has(python: &Path, framework: Framework) -> bool {
-    let Some(scripts) = python.parent().filter(|_| python.is_file()) else { return false };
-    if framework.program().is_none_or(|name| executable(scripts, name).is_file()) {
-        return true;
-    }
-    // An environment that sees the system's packages has no script of its own.
+fn has_script(python: &Path, framework: Framework) -> bool {
+    framework
+        .program()
+        .is_none_or(|name| python.parent().is_some_and(|scripts| executable(scripts, name).is_file()))
+}
+
+/// An environment that sees the system's packages has no script of its own.
+fn can_import(python: &Path, framework: Framework) -> bool {
+    let Some(scripts) = python.parent() else { return false };
     let check = format!("import importlib.util as u, sys; sys.exit(not u.find_spec('{framework}'))");
     let job = Job::program(python).args(["-B", "-c", &check]).cwd(scripts).timeout(QUERY_TIMEOUT);
     job.run().is_ok_and(|finished| finished.succeeded())

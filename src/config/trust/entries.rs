@@ -1,0 +1,170 @@
+//! Finds out whether a host can only have started the hook from a project's own settings.
+//!
+//! `install` recognises the entries that it wrote. Here any hook that names rulehook counts, however
+//! it was edited, in any file that the host loads.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::ParseOptions;
+use serde_json::Value;
+
+use crate::config::{contains_home, project_root};
+use crate::git;
+use crate::host::{self, Host};
+use crate::paths::AbsPath;
+use crate::store::dirs;
+
+const NAME: &str = "rulehook";
+
+/// The files, and directories of files, in which one host's hooks are set.
+struct HookFiles {
+    host: &'static str,
+    /// From the project's root.
+    project: &'static [&'static str],
+    /// From the host's home directory, or absolute.
+    outside: &'static [&'static str],
+    /// The hosts that load these files too.
+    borrowers: &'static [&'static str],
+}
+
+const HOOK_FILES: &[HookFiles] = &[
+    HookFiles {
+        host: "claude",
+        project: &[".claude/settings.json", ".claude/settings.local.json"],
+        outside: &[
+            "settings.json",
+            "/etc/claude-code/managed-settings.json",
+            "/etc/claude-code/managed-settings.d",
+            "/Library/Application Support/ClaudeCode/managed-settings.json",
+            "C:/Program Files/ClaudeCode/managed-settings.json",
+        ],
+        borrowers: &["copilot", "cursor", "vscode"],
+    },
+    HookFiles {
+        host: "codex",
+        project: &[".codex/hooks.json", ".codex/config.toml"],
+        outside: &["hooks.json", "config.toml", "/etc/codex/hooks.json", "/etc/codex/requirements.toml"],
+        borrowers: &[],
+    },
+    HookFiles {
+        host: "copilot",
+        project: &[".github/hooks", ".github/copilot/settings.json", ".github/copilot/settings.local.json"],
+        outside: &["hooks", "settings.json", "/etc/github-copilot/policy.d"],
+        borrowers: &["vscode"],
+    },
+    HookFiles {
+        host: "cursor",
+        project: &[".cursor/hooks.json"],
+        outside: &[
+            "hooks.json",
+            "/etc/cursor/hooks.json",
+            "/Library/Application Support/Cursor/hooks.json",
+            "C:/ProgramData/Cursor/hooks.json",
+        ],
+        borrowers: &[],
+    },
+    HookFiles {
+        host: "gemini",
+        project: &[".gemini/settings.json"],
+        outside: &[
+            "settings.json",
+            "/etc/gemini-cli/settings.json",
+            "/Library/Application Support/GeminiCli/settings.json",
+            "C:/ProgramData/gemini-cli/settings.json",
+        ],
+        borrowers: &[],
+    },
+    HookFiles {
+        host: "opencode",
+        project: &[".opencode/plugin", ".opencode/plugins"],
+        outside: &["plugin", "plugins"],
+        borrowers: &[],
+    },
+];
+
+/// The project around `start` that has entries for `host`, unless others could have started the hook.
+pub fn sole_project(host: &Host, start: &Path) -> Option<PathBuf> {
+    project_around(host, start).filter(|_| !exist_outside_projects(host))
+}
+
+/// Whether any host would start the hook in `directory`.
+pub fn is_hook_installed(directory: &Path) -> bool {
+    host::all().any(|host| project_around(host, directory).is_some() || exist_outside_projects(host))
+}
+
+fn project_around(host: &Host, start: &Path) -> Option<PathBuf> {
+    let has_entries = |project: &PathBuf| {
+        loaded_by(host).flat_map(|files| files.project).any(|file| starts_hook(&project.join(file)))
+    };
+    let top = project_root(start).map(|top| top.to_native());
+    let candidates = start.ancestors().take_while(|directory| match &top {
+        Some(top) => directory.starts_with(top),
+        None => AbsPath::from_native(directory).is_some_and(|directory| !contains_home(&directory)),
+    });
+    // A linked worktree lacks the personal settings, which a host takes from the main checkout.
+    let main = top.as_deref().and_then(git::main_checkout);
+    candidates.map(Path::to_owned).chain(main).find(has_entries)
+}
+
+/// Whether `host` starts the hook in every project, a stranger's clone included.
+pub fn exist_outside_projects(host: &Host) -> bool {
+    loaded_by(host).any(|files| {
+        let home = host::named(files.host).and_then(Host::home_directory).unwrap_or_default();
+        let mut paths = files.outside.iter().map(|file| home.join(file)).filter(|path| path.is_absolute());
+        paths.any(|path| starts_hook(&path) || was_installed_into(&path))
+    })
+}
+
+/// A host with no files of its own may load anybody's.
+fn loaded_by(host: &Host) -> impl Iterator<Item = &'static HookFiles> {
+    let loads = |files: &&HookFiles| files.host == host.name || files.borrowers.contains(&host.name);
+    let is_known = HOOK_FILES.iter().any(|files| loads(&files));
+    HOOK_FILES.iter().filter(move |files| !is_known || loads(files))
+}
+
+/// An entry that `init --user` wrote may since have been pointed at a wrapper of any name.
+fn was_installed_into(path: &Path) -> bool {
+    files_at(path).iter().any(|file| dirs::receipt(file).is_some_and(|receipt| receipt.exists()))
+}
+
+fn starts_hook(path: &Path) -> bool {
+    files_at(path).iter().any(|file| {
+        let text = String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
+        let text = text.trim_start_matches('\u{feff}');
+        // Settings also name rulehook in permission rules. A plugin's source has no such parts to tell apart.
+        text.contains(NAME) && parse(file, text).is_none_or(|settings| settings_start_hook(&settings))
+    })
+}
+
+/// Only plain files count, since a repository could link to a device that never ends.
+fn files_at(path: &Path) -> Vec<PathBuf> {
+    let mut files = match path.read_dir() {
+        Ok(listing) => listing.flatten().map(|file| file.path()).collect(),
+        Err(_) => vec![path.to_owned()],
+    };
+    files.retain(|file| file.is_file());
+    files
+}
+
+fn parse(file: &Path, text: &str) -> Option<Value> {
+    match file.extension()?.to_str()? {
+        "toml" => toml::from_str(text).ok(),
+        _ => jsonc_parser::parse_to_serde_value(text, &ParseOptions::default()).ok(),
+    }
+}
+
+fn settings_start_hook(settings: &Value) -> bool {
+    let mut plugins = settings["enabledPlugins"].as_object().into_iter().flatten();
+    names_rulehook(&settings["hooks"]) || plugins.any(|(name, is_on)| name.contains(NAME) && *is_on != false)
+}
+
+fn names_rulehook(value: &Value) -> bool {
+    match value {
+        // A script in the directory of the rules is somebody else's hook.
+        Value::String(text) => text.replace(".rulehook", "").contains(NAME),
+        Value::Array(items) => items.iter().any(names_rulehook),
+        Value::Object(members) => members.values().any(names_rulehook),
+        _ => false,
+    }
+}
