@@ -170,6 +170,9 @@ impl<'a> Evaluator<'a> {
                 return;
             }
             let rule = layer.rule_at(position, &entry);
+            if self.would_use_up_managed_rule(layer, rule) {
+                continue;
+            }
             let matches::RuleResult { matches, repository_files, error } =
                 matches::find(rule, context, &matcher);
             if let Some(error @ FactError::Unreadable { .. }) = error {
@@ -221,6 +224,15 @@ impl<'a> Evaluator<'a> {
     fn is_due(&self, layer: &Layer, rule: &Rule) -> bool {
         let Some(every) = rule.every.filter(|_| self.counts_matches) else { return true };
         self.facts.match_number(layer, &rule.id).is_none_or(|number| number.is_multiple_of(every.get()))
+    }
+
+    /// A session counts `once` and `every` by id, so a namesake could spend a managed rule's turn.
+    fn would_use_up_managed_rule(&self, layer: &Layer, rule: &Rule) -> bool {
+        let is_counted = rule.once.is_some() || rule.every.is_some();
+        let is_managed = |layer: &Layer| layer.scope == Scope::Managed;
+        is_counted
+            && !is_managed(layer)
+            && self.layers.iter().any(|outer| is_managed(outer) && outer.defines(&rule.id))
     }
 
     /// A command or a gate works on its own layer's directory, and on the files that its rule matched.

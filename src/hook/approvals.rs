@@ -2,7 +2,6 @@
 
 use crate::approval::{self, Refusal};
 use crate::audit::{LoggedHit, Record};
-use crate::decision::EvaluatedEvent;
 use crate::engine::{Evaluation, Facts, MatchedRule};
 use crate::event::{Answer, Event, EventName, Verdict};
 use crate::rules::{Action, ActionKind, Layer, Scope, Unattended};
@@ -81,8 +80,12 @@ pub fn offer(event: &Event, layers: &[Layer], evaluation: &Evaluation, record: &
 ///
 /// A host may approve a question by itself in such a mode, so only trusted rules can choose to ask.
 /// Only managed rules can choose that for a question of their own.
-pub fn refuses_questions(evaluated: EvaluatedEvent, facts: &dyn Facts) -> bool {
-    let EvaluatedEvent { event, layers, evaluation } = evaluated;
+pub fn refuses_questions(
+    event: &Event,
+    layers: &[Layer],
+    evaluation: &Evaluation,
+    facts: &dyn Facts,
+) -> bool {
     let mut managed = evaluation.hits.iter().filter(|hit| is_managed(&layers[hit.layer]));
     let is_managed_question = managed
         .any(|hit| hit.verdict() == Some(Verdict::Ask) || hit.rule.action.kind() == ActionKind::Script);

@@ -85,8 +85,8 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     }
     record.hits.extend(approved.iter().map(|hit| LoggedHit { approved: true, ..LoggedHit::new(hit) }));
     approvals::offer(event, &layers, &evaluation, &record, &mut answer);
-    answer.is_unattended =
-        answer.verdict() == Some(Verdict::Ask) && approvals::refuses_questions(evaluated, facts);
+    answer.is_unattended = answer.verdict() == Some(Verdict::Ask)
+        && approvals::refuses_questions(event, &layers, &evaluation, facts);
     record.observed = evaluation.observed.iter().map(LoggedHit::new).collect();
     record.take_inputs(event);
     record.micros = started.elapsed().as_micros() as u64;

@@ -57,11 +57,19 @@ impl Default for UndoSettings {
 }
 
 impl UndoSettings {
-    /// An inner layer's keys replace an outer one's. Those of a project that is not trusted do not count.
+    /// An inner layer's keys replace an outer one's. Those of a project that is not trusted do not count,
+    /// and beside a managed table no other does.
     pub fn of(layers: &[Layer], is_trusted: impl Fn(&Layer) -> bool) -> Self {
         let mut table = UndoTable::default();
+        let mut is_managed = false;
         for layer in layers.iter().filter(|layer| *layer.undo() != UndoTable::default()) {
-            if layer.scope != Scope::Project || is_trusted(layer) {
+            is_managed |= layer.scope == Scope::Managed;
+            let counts = match layer.scope {
+                Scope::Managed => true,
+                Scope::User => !is_managed,
+                Scope::Project => !is_managed && is_trusted(layer),
+            };
+            if counts {
                 table.extend(layer.undo());
             }
         }

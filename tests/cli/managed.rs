@@ -36,6 +36,7 @@ fn no_key_of_another_layer_weakens_it() {
         "[[rule]]\nid = 'deploy'\ntool = '*'\nallow = true",
         "[[rule]]\nid = 'other'\ncommand = 'deploy'\nrewrite = 'true'",
         "[program.cat]",
+        "observe = true\nuse = ['git', 'secrets']\n[override.deploy]\nobserve = true",
     ] {
         for file in [".rulehook/rules.toml", ".rulehook/rules.local.toml", "../.config/rulehook/rules.toml"] {
             let sandbox = with_managed(GUARDS);
@@ -83,4 +84,26 @@ fn a_project_cannot_lower_its_attempts() {
         sandbox.write("a.txt", text);
         assert_eq!(hook(&sandbox, "Stop", json!({})).verdict(), "block");
     }
+}
+
+#[test]
+fn a_namesake_does_not_spend_a_rule_that_fires_once() {
+    let rule = |command| format!("[[rule]]\nid = 'a'\ncommand = '{command}'\nonce = 'session'\ndeny = 'no'");
+    let sandbox = with_managed(&rule("deploy"));
+    sandbox.write(".rulehook/rules.toml", rule("ls"));
+    hook(&sandbox, "PreToolUse", bash("ls"));
+    assert_eq!(hook(&sandbox, "PreToolUse", bash("deploy")).verdict(), "deny");
+}
+
+#[test]
+fn its_undo_settings_are_final() {
+    let sandbox = with_managed("[undo]\nenabled = true");
+    sandbox.write(".rulehook/rules.toml", "[undo]\nenabled = false");
+    sandbox.write("a.txt", "mine");
+    hook(&sandbox, "UserPromptSubmit", json!({"prompt": "go"}));
+    hook(&sandbox, "PreToolUse", bash("make"));
+    sandbox.write("a.txt", "generated");
+    hook(&sandbox, "PostToolBatch", json!({"tool_calls": [bash("make")]}));
+    run(&sandbox, &["undo"], "").success();
+    assert_eq!(sandbox.read("a.txt"), "mine");
 }
