@@ -8,6 +8,7 @@
 //! Missing a failing test is worse than running one too many. Only `impact` and `select` may leave a test out,
 //! and a file that they know nothing about selects its whole project. Heuristics belong in `order`.
 
+mod copy_environment;
 mod definitions;
 mod ecosystems;
 mod external_state;
@@ -26,6 +27,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use crate::rules::test_settings::TestSettings;
+pub use copy_environment::variables_for_copy;
 pub use ecosystems::build_tools::suggested_mappings;
 pub use inspect::{Overview, RunnerCheck, SuiteOverview, overview};
 pub use own_run::OwnRun;

@@ -159,6 +159,7 @@ impl TestQuery<'_> {
         };
         let mut tree = Tree::new(self.repo.root(), files, edits);
         tree.content = content;
+        tree.original = self.repo.original_root();
         Ok((tree, symlinks))
     }
 

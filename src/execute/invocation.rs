@@ -14,7 +14,7 @@ use crate::process::{Ending, Finished, Job};
 use crate::rules::CommandSpec;
 use crate::rules::template::Placeholder;
 use crate::text::shorten;
-use crate::{host, paths};
+use crate::{affected, host, paths};
 
 pub const NO_FILES: &str = "none of the matched files exists";
 
@@ -127,6 +127,7 @@ impl Invocation {
         let inherited = std::env::var(name).ok().map(|value| (name.to_owned(), value));
         let variables =
             inherited.iter().chain(&self.variables).map(|(name, value)| (name.clone(), moved(value)));
+        let variables = variables.chain(affected::variables_for_copy(root, copy, &self.cwd));
         Self { cwd: moved(&self.cwd), variables: variables.collect(), ..self.clone() }
     }
 

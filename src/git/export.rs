@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 
@@ -11,6 +11,9 @@ use super::status::bare_entry;
 use super::version::{Mode, Version};
 use super::{Baseline, Change, Repo, Result};
 use crate::paths::RepoPath;
+
+/// In the `.git` of a copy, this file names the working tree that it was made from.
+const ORIGINAL_FILE: &str = "rulehook-original";
 
 /// How faithful an exported baseline is.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -65,6 +68,11 @@ impl Repo {
         Ok(export)
     }
 
+    /// The working tree that this one was copied from, by [`Self::stage_in_copy`].
+    pub fn original_root(&self) -> Option<PathBuf> {
+        Some(fs::read_to_string(self.git.path().join(ORIGINAL_FILE)).ok()?.strip_suffix('\n')?.into())
+    }
+
     /// Makes `copy`, an export of `HEAD` with `changes`, a repository in which those are staged.
     /// It borrows this repository's objects, and ignores every untracked file.
     pub fn stage_in_copy(&self, copy: &Path, changes: &[Change]) -> Result<Self> {
@@ -74,8 +82,11 @@ impl Repo {
             options.external_template(false).object_format(self.settings.format),
         )?;
         let objects = self.git.commondir().join("objects");
-        for (file, text) in [("objects/info/alternates", &*objects.to_string_lossy()), ("info/exclude", "*")]
-        {
+        for (file, text) in [
+            (ORIGINAL_FILE, &*self.root.to_string_lossy()),
+            ("objects/info/alternates", &*objects.to_string_lossy()),
+            ("info/exclude", "*"),
+        ] {
             let file = copy.join(".git").join(file);
             fs::create_dir_all(file.parent().unwrap_or(copy))?;
             fs::write(file, format!("{text}\n"))?;

@@ -52,6 +52,8 @@ pub struct Tree {
     paths: Vec<RepoPath>,
     pub edits: BTreeMap<FileId, Edit>,
     pub content: ContentHash,
+    /// The user's working tree, if this is a copy of what a commit would hold.
+    pub original: Option<PathBuf>,
 }
 
 impl Tree {
@@ -77,6 +79,7 @@ impl Tree {
             paths: files,
             edits: BTreeMap::new(),
             content: ContentHash::default(),
+            original: None,
         };
         tree.edits = edits.into_iter().filter_map(|(file, edit)| Some((tree.find(&file)?, edit))).collect();
         tree

@@ -40,6 +40,16 @@ fn a_copy_has_the_index_the_ignored_files_and_the_script_but_no_forgotten_file()
 }
 
 #[test]
+fn a_package_that_is_installed_from_the_working_tree_is_imported_from_the_copy() {
+    let sandbox = gated(".venv/bin/python -c \"import b\"");
+    shell(&sandbox, "python3 -m venv --without-pip .venv; echo .venv >> .git/info/exclude");
+    shell(&sandbox, "echo $PWD/src > \"$(echo .venv/lib/*/site-packages)/project.pth\"");
+    shell(&sandbox, "echo 'raise KeyError' > src/b.py; git add src; echo pass > src/b.py");
+    assert!(sandbox.before_bash("git commit -m x").reason().contains("KeyError"));
+    answers(&sandbox, "", &["git commit -am x"]);
+}
+
+#[test]
 fn the_affected_tests_run_on_what_is_staged() {
     let rules = "[[rule]]\nid = 'a'\ncommand = 'git commit'\ngate = 'affected-tests'\n\
                  [[tests.map]]\npaths = ['*.txt']\nrun = 'grep good state.txt'";

@@ -207,9 +207,10 @@ impl Runner for Cargo {
                 ("INSTA_UPDATE".into(), "no".into()),
                 (NO_TOOLCHAIN_INSTALL.0.into(), NO_TOOLCHAIN_INSTALL.1.into()),
             ];
-            if call.copy.is_some() {
+            if call.copy.is_some() || call.tree.original.is_some() {
                 // In the user's own target directory, the baseline's build would pass for theirs.
-                let target = call.tree.cache().ok_or(io::ErrorKind::NotFound)?.join("cargo-target");
+                let name = if call.copy.is_some() { "cargo-target" } else { "cargo-target-of-commit" };
+                let target = call.tree.cache().ok_or(io::ErrorKind::NotFound)?.join(name);
                 command.env.extend(
                     ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"]
                         .map(|name| (name.into(), target.clone().into())),

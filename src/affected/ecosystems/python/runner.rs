@@ -16,6 +16,7 @@ use super::environment;
 use super::framework::Framework;
 use super::projects::Project;
 use super::recordings::{self, Shapes};
+use crate::affected::copy_environment::NO_UV_SYNC;
 use crate::affected::model::runner::{
     Extent, JsonEventReader, Launcher, OutputReader, Runner, RunnerCall, RunnerCommand, RunnerEvent, Unit,
     command_line,
@@ -83,7 +84,7 @@ impl PythonRunner {
         let runs = self.script.as_ref().map_or(self.starts.len(), |script| script.runs.len());
         json!({
             "root": call.copy.unwrap_or(tree.root()),
-            "original": call.copy.map(|_| tree.root()),
+            "original": tree.original.as_deref().or(call.copy.map(|_| tree.root())),
             "directory": call.suite.directory,
             "bytecode": cache.join("bytecode"),
             "cache": cache.join("pytest"),
@@ -146,6 +147,9 @@ impl Runner for PythonRunner {
             ("RULEHOOK_ORDERS".into(), orders.into()),
             (switch.0.into(), switch.1),
         ];
+        if call.copy.is_some() || call.tree.original.is_some() {
+            command.env.push((NO_UV_SYNC.0.into(), NO_UV_SYNC.1.into()));
+        }
         Ok(vec![command])
     }
 
