@@ -204,3 +204,27 @@ fn path_prefilters<'a>(accesses: &[Access], patterns: &'a [PathPattern]) -> Vec<
     needles.dedup_by(|longer, shorter| longer.starts_with(*shorter));
     needles.into_iter().map(|needle| Prefilter::Path(AccessSet::of(accesses), needle)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::Layer;
+
+    #[test]
+    fn rules_that_share_their_longest_word_are_told_apart_by_another() {
+        for key in ["command = 'deployctl'\ncommand_regex", "field.tool_input.command", "content"] {
+            let rule =
+                |n| format!("[[rule]]\nid = 'r{n}'\n{key} = '(?i)\\bdeployctl\\s+s{n}\\b'\ndeny = 'no'\n");
+            let layer = Layer::from_text(&(10..60).map(rule).collect::<String>(), "/project").unwrap();
+            let passes = |prefilter: Prefilter| match prefilter {
+                Prefilter::Words(text) | Prefilter::Text(text) | Prefilter::Field(_, text) => {
+                    "deployctl s42".contains(text)
+                }
+                _ => true,
+            };
+            let decoded: Vec<_> =
+                layer.entries().filter(|entry| entry.could_match(passes)).map(|entry| entry.id).collect();
+            assert_eq!(decoded, ["r42"], "{key}");
+        }
+    }
+}

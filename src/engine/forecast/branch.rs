@@ -35,6 +35,8 @@ enum Switch {
     Stays,
     Fails,
     To(Branches),
+    /// The branch gets this name, and `-` keeps its meaning.
+    Renamed(String),
 }
 
 /// The working tree around `directory` that the call has created by then, inside `existing` or apart from any.
@@ -84,6 +86,7 @@ pub fn at(moment: Moment, root: &AbsPath) -> Fact<Branches> {
         current: first.map(|branch| [branch].into()),
         previous: None,
         created: Vec::new(),
+        removed: Vec::new(),
         has_fetched: false,
     };
     let mut last_failed = None;
@@ -106,6 +109,8 @@ pub fn at(moment: Moment, root: &AbsPath) -> Fact<Branches> {
                 (last_failed, skipped_until) = (Some(true), command.flow.required_until);
             }
             Ok(Switch::Stays | Switch::Fails) => {}
+            Ok(Switch::Renamed(name)) if is_certain => follower.current = Ok([Some(name)].into()),
+            Ok(Switch::Renamed(_)) => follower.current = Err(UNKNOWN_BRANCH),
             Ok(Switch::To(branches)) if is_certain => {
                 follower.previous = Some(std::mem::replace(&mut follower.current, Ok(branches)));
                 last_failed = Some(false);
@@ -137,6 +142,7 @@ struct Follower<'a> {
     /// What `-` means, once the call has switched.
     previous: Option<Fact<Branches>>,
     created: Vec<&'a str>,
+    removed: Vec<String>,
     has_fetched: bool,
 }
 
@@ -152,20 +158,33 @@ impl<'a> Follower<'a> {
         self.has_fetched |= git.is("fetch pull remote");
         match (git.subcommand, git.operand(0), git.operand(1)) {
             ("switch" | "checkout", ..) => self.checkout(git),
-            ("branch", Some(new), None) if git.has("-m -M --move") => self.create(new),
+            ("branch", Some(new), None) if git.has("-m -M --move") => {
+                let old = self.current.clone()?;
+                if old.contains(&None) || (!git.has("-M -f --force") && self.is_taken(git, new)?) {
+                    return if old.len() == 1 { Ok(Switch::Fails) } else { Err(UNKNOWN_BRANCH) };
+                }
+                self.removed.extend(old.into_iter().flatten());
+                self.record_branch(new);
+                Ok(Switch::Renamed(new.to_owned()))
+            }
             ("branch", Some(old), Some(new)) if git.has("-m -M --move") => {
                 if !is_known(old) || !is_known(new) {
                     return Err(UNKNOWN_BRANCH);
                 }
-                self.created.push(new);
+                self.removed.push(old.to_owned());
+                self.record_branch(new);
                 let rename = |name: Option<String>| {
                     if name.as_deref() == Some(old) { Some(new.to_owned()) } else { name }
                 };
                 self.current = self.current.clone().map(|current| current.into_iter().map(rename).collect());
                 Ok(Switch::Stays)
             }
-            ("branch", Some(name), _) if !git.has("-d -D --delete") => {
-                self.created.push(name);
+            ("branch", ..) if git.has("-d -D --delete") => {
+                self.removed.extend(git.operands.iter().map(|name| name.text.to_string()));
+                Ok(Switch::Stays)
+            }
+            ("branch", Some(name), _) => {
+                self.record_branch(name);
                 Ok(Switch::Stays)
             }
             ("stash", Some("branch"), Some(name)) => self.create(name),
@@ -180,10 +199,7 @@ impl<'a> Follower<'a> {
 
     fn checkout(&mut self, git: GitCommand<'a>) -> Fact<Switch> {
         if let Some(name) = git.new_branch() {
-            let may_fail = is_known(name)
-                && !git.has("-B -C --force-create")
-                && !self.moment.requires_success(git.command);
-            if may_fail && matches!(self.revision(name)?, Revision::Branch(_)) {
+            if !git.has("-B -C --force-create") && self.is_taken(git, name)? {
                 return Ok(Switch::Fails);
             }
             return self.create(name);
@@ -226,8 +242,19 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn create(&mut self, name: &'a str) -> Fact<Switch> {
+    /// Whether `git` will fail to make a branch `name` because there is one, and the call goes on regardless.
+    fn is_taken(&self, git: GitCommand, name: &str) -> Fact<bool> {
+        let matters = is_known(name) && !self.moment.requires_success(git.command);
+        Ok(matters && matches!(self.revision(name)?, Revision::Branch(_)))
+    }
+
+    fn record_branch(&mut self, name: &'a str) {
+        self.removed.retain(|removed| removed != name);
         self.created.push(name);
+    }
+
+    fn create(&mut self, name: &'a str) -> Fact<Switch> {
+        self.record_branch(name);
         // A name such as `fix-$ID` is kept, since its known part may rule a pattern out.
         Ok(Switch::To([Some(name.to_owned())].into()))
     }
@@ -235,6 +262,9 @@ impl<'a> Follower<'a> {
     fn revision(&self, name: &str) -> Fact<Revision> {
         if !is_known(name) {
             return Err(UNKNOWN_BRANCH);
+        }
+        if self.removed.iter().any(|removed| removed == name) {
+            return Ok(Revision::Missing);
         }
         if self.created.contains(&name) {
             return Ok(Revision::Branch(name.to_owned()));

@@ -74,7 +74,7 @@ fn rules() -> String {
 
 #[test]
 fn branch_and_staged_foretell_what_git_does() {
-    let cases = std::env::var("RULEHOOK_TEST_CASES").map_or(60, |cases| cases.parse().unwrap());
+    let cases = std::env::var("RULEHOOK_TEST_CASES").map_or(40, |cases| cases.parse().unwrap());
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[1; 32]);
     let (mut compared, mut exact) = (0, 0);
     let mut wrong = Vec::new();

@@ -69,7 +69,8 @@ fn a_long_snapshot_is_sent_as_what_changed_until_a_compaction() {
     sandbox.commit_all();
     files.iter().for_each(|file| sandbox.write(file, "new\n"));
     let batch = json!({"tool_calls": [{"tool_name": "Bash", "tool_input": {"command": "make"}}]});
-    let snapshot = || sandbox.hook("PostToolBatch", batch.clone()).context().to_owned();
+    let snapshot =
+        || sandbox.hook("PostToolBatch", batch.clone()).context().split("\n\n").next().unwrap().to_owned();
     assert_eq!(snapshot().lines().count(), 23);
 
     sandbox.write(&files[1], "old\n");

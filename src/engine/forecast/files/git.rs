@@ -156,8 +156,8 @@ impl Model<'_> {
             |path| pathspec.matches(path),
             |file| {
                 let is_taken = file.is_tracked || (!only_tracked && (is_forced || !file.is_ignored));
-                if is_taken && only_intends {
-                    file.is_tracked |= file.disk != Version::Absent;
+                if is_taken && only_intends && file.disk != Version::Absent {
+                    file.is_tracked = true;
                 } else if is_taken && !(keeps_removed && file.disk == Version::Absent) {
                     stage(file);
                 }
