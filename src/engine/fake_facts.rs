@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-use super::facts::{DirEntry, Fact, FactError, Facts, FileKind, FileSet, WorkingTree};
+use super::facts::{DirEntry, Fact, FactError, Facts, FileKind, FileSet, FileStatus, Revision, WorkingTree};
 use crate::paths::{self, AbsPath};
 use crate::rules::{Layer, Once};
 
@@ -25,6 +25,23 @@ pub struct FakeFacts {
     pub staged: &'static [&'static str],
     /// Every question about the repository fails with this.
     pub git_error: Option<&'static str>,
+}
+
+/// Forecasts are tested against real git, so this one has no files and no branches.
+struct EmptyTree;
+
+impl WorkingTree for EmptyTree {
+    fn status(&self) -> Fact<Rc<[FileStatus]>> {
+        Ok(Rc::default())
+    }
+
+    fn revision(&self, _: &str) -> Fact<Revision> {
+        Ok(Revision::Missing)
+    }
+
+    fn is_ignored(&self, _: &str) -> Fact<bool> {
+        Ok(false)
+    }
 }
 
 fn absolute(path: &str) -> String {
@@ -110,8 +127,9 @@ impl Facts for FakeFacts {
         None
     }
 
-    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
-        Err(FactError::new(root, "it is not a repository"))
+    fn working_tree(&self, _: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
+        self.repository()?;
+        Ok(Rc::new(EmptyTree))
     }
 
     fn text(&self, _: &str) -> Option<String> {
