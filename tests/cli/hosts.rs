@@ -123,7 +123,7 @@ fn content_sees_only_what_a_whole_file_edit_adds() {
 fn windows_paths_match_whatever_their_case_and_slashes() {
     let sandbox = Sandbox::new();
     let rules = "[[rule]]\nid = 'r'\nwrites = 'src/gen/**'\ndeny = 'Not that.'";
-    let directory = if cfg!(windows) { "AppData/rulehook" } else { ".config/rulehook" };
+    let directory = ".config/rulehook";
     sandbox.write(sandbox.home.join(directory).join("rules.toml"), rules);
     for (path, denied) in
         [(r"C:\USERS\dev\Project\Src\gen\a.rs", true), (r"src\x\..\gen\a.rs", true), (r"src\a.rs", false)]

@@ -37,6 +37,8 @@ impl Sandbox {
     pub fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
         let home = root.path().canonicalize().unwrap().join("home");
+        // No host reports a path with Windows' prefix for long ones.
+        let home = PathBuf::from(home.to_str().unwrap().trim_start_matches(r"\\?\"));
         let project = home.join("project");
         fs::create_dir_all(&project).unwrap();
         let sandbox = Self { _root: root, home, project, trusts_all: true };
@@ -68,7 +70,7 @@ impl Sandbox {
 
     /// rulehook's state directory in this home.
     pub fn state(&self) -> PathBuf {
-        self.home.join(if cfg!(windows) { "AppData/rulehook/state" } else { ".local/state/rulehook" })
+        self.home.join(".local/state/rulehook")
     }
 
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
@@ -103,6 +105,12 @@ impl Sandbox {
             let leaks = ["XDG_", "GIT_", "CLAUDE", "CURSOR_", "CODEX_", "GEMINI_", "COPILOT_"];
             if leaks.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 command.env_remove(name);
+            }
+        }
+        // With these, rulehook's files are in the same places on every platform.
+        if cfg!(windows) {
+            for (kind, directory) in [("CONFIG", ".config"), ("STATE", r".local\state"), ("CACHE", ".cache")] {
+                command.env(format!("XDG_{kind}_HOME"), self.home.join(directory));
             }
         }
         // Rust's own tools live in the real home.
