@@ -20,6 +20,7 @@ pub struct Job<'a> {
     pub(super) timeout: Duration,
     pub(super) output_limit: usize,
     pub(super) spares_leftovers: bool,
+    pub(super) merges_streams: bool,
     pub(super) watcher: Option<LineWatcher<'a>>,
 }
 
@@ -74,6 +75,7 @@ impl<'a> Job<'a> {
             timeout: Duration::from_mins(1),
             output_limit: 1 << 20,
             spares_leftovers: false,
+            merges_streams: false,
             watcher: None,
         }
     }
@@ -112,6 +114,12 @@ impl<'a> Job<'a> {
     /// Sets how many bytes of each output are kept. The default is 1 MiB.
     pub fn output_limit(mut self, bytes: usize) -> Self {
         self.output_limit = bytes;
+        self
+    }
+
+    /// Makes its standard error part of its standard output, so that the lines keep their order.
+    pub fn merge_streams(mut self) -> Self {
+        self.merges_streams = true;
         self
     }
 

@@ -1,6 +1,6 @@
 //! Starts a job, collects its output, enforces its deadline, and ends everything that it started.
 
-use std::io::{self, Read, Write};
+use std::io::{self, PipeReader, Read, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
@@ -31,14 +31,18 @@ pub struct Captured {
 }
 
 pub fn run(job: Job<'_>) -> io::Result<Captured> {
-    let Job { mut command, input, timeout, output_limit, spares_leftovers, watcher } = job;
+    let Job { mut command, input, timeout, output_limit, spares_leftovers, merges_streams, watcher } = job;
     let started = Instant::now();
     let stdin = if input.is_some() { Stdio::piped() } else { Stdio::null() };
     debug_log!("starting {}", describe(&command));
-    let (mut group, child) = Group::spawn(command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()))
+    let ((stdout, to_stdout), (stderr, to_stderr)) = (io::pipe()?, io::pipe()?);
+    let to_stderr = merges_streams.then(|| to_stdout.try_clone()).transpose()?.unwrap_or(to_stderr);
+    let (mut group, child) = Group::spawn(command.stdin(stdin).stdout(to_stdout).stderr(to_stderr))
         .inspect_err(|error| debug_log!("can't start it: {error}"))?;
+    // A pipe ends only when our own copy of its writing end is closed too.
+    command.stdout(Stdio::null()).stderr(Stdio::null());
     let mut supervisor = Supervisor {
-        messages: spawn_io_threads(child, input)?,
+        messages: spawn_io_threads(child, input, [stdout, stderr])?,
         captures: [Capture::new(output_limit), Capture::new(output_limit)],
         lines: Default::default(),
         watcher,
@@ -110,26 +114,24 @@ impl Supervisor<'_> {
 }
 
 /// Starts a thread for each blocking operation. None is joined, so a stuck pipe can't hang the caller.
-fn spawn_io_threads(mut child: Child, input: Option<Vec<u8>>) -> io::Result<Receiver<Message>> {
+fn spawn_io_threads(
+    mut child: Child,
+    input: Option<Vec<u8>>,
+    [stdout, stderr]: [PipeReader; 2],
+) -> io::Result<Receiver<Message>> {
     // A short queue slows a flooding job down to the pace at which we read.
     let (sender, receiver) = mpsc::sync_channel(4);
     if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
         // A job is free not to read its input.
         thread::Builder::new().spawn(move || stdin.write_all(&input))?;
     }
-    if let Some((stdout, stderr)) = child.stdout.take().zip(child.stderr.take()) {
-        forward(stdout, Stream::Stdout, sender.clone())?;
-        forward(stderr, Stream::Stderr, sender.clone())?;
-    }
+    forward(stdout, Stream::Stdout, sender.clone())?;
+    forward(stderr, Stream::Stderr, sender.clone())?;
     thread::Builder::new().spawn(move || sender.send(Message::Exit(child.wait())))?;
     Ok(receiver)
 }
 
-fn forward(
-    mut pipe: impl Read + Send + 'static,
-    stream: Stream,
-    sender: SyncSender<Message>,
-) -> io::Result<()> {
+fn forward(mut pipe: PipeReader, stream: Stream, sender: SyncSender<Message>) -> io::Result<()> {
     let pump = move || {
         let mut buffer = vec![0; 64 << 10];
         loop {

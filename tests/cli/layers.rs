@@ -68,7 +68,12 @@ fn a_linked_worktree_takes_the_main_checkouts_rules_as_its_own() {
     for worktree in ["../outside", ".trees/inside"] {
         sandbox.git(&["worktree", "add", "--quiet", worktree]);
         assert_eq!(verdict_in(&sandbox, worktree, "touch src/gen/a"), "deny");
-        assert_eq!(verdict_in(&sandbox, worktree, "rm -rf build"), "");
+        assert_eq!(
+            verdict_in(&sandbox, worktree, "rm -rf build"),
+            "",
+            "{}",
+            sandbox.run(&["explain"]).stdout
+        );
     }
     assert_eq!(verdict_in(&sandbox, ".", "rm -rf build"), "");
 }
@@ -161,10 +166,10 @@ fn a_damaged_cache_gives_the_same_answer_as_a_fresh_one() {
 #[test]
 fn a_strangers_clone_runs_nothing_under_a_user_level_install() {
     let actions = [
-        "run = 'touch ran'",
+        "run = 'echo >ran'",
         "script = 'touch ran'",
-        "inject = { run = 'touch ran' }",
-        "gate = { run = 'touch ran' }",
+        "inject = { run = 'echo >ran' }",
+        "gate = { run = 'echo >ran' }",
         "allow = true",
         "rewrite = 'touch ran'",
     ];

@@ -46,3 +46,5 @@ mod terminal;
 mod trust;
 mod undo;
 mod writers;
+#[cfg(windows)]
+mod windows;

@@ -109,7 +109,8 @@ impl Sandbox {
         }
         // With these, rulehook's files are in the same places on every platform.
         if cfg!(windows) {
-            for (kind, directory) in [("CONFIG", ".config"), ("STATE", r".local\state"), ("CACHE", ".cache")] {
+            for (kind, directory) in [("CONFIG", ".config"), ("STATE", r".local\state"), ("CACHE", ".cache")]
+            {
                 command.env(format!("XDG_{kind}_HOME"), self.home.join(directory));
             }
         }

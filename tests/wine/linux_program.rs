@@ -34,7 +34,10 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     words.push(env::current_exe()?.file_stem().unwrap_or_default().display().to_string());
     words.extend(env::args().skip(1));
     let words: Vec<String> = words.iter().map(|word| for_linux(word)).collect();
-    fs::write(file("run"), format!("set -- {}\n{SCRIPT}", shlex::try_join(words.iter().map(String::as_str))?))?;
+    fs::write(
+        file("run"),
+        format!("set -- {}\n{SCRIPT}", shlex::try_join(words.iter().map(String::as_str))?),
+    )?;
 
     let script = for_linux(&file("run").display().to_string());
     let mut shell = Command::new(r"Z:\bin\sh");

@@ -272,8 +272,7 @@ impl Execution<'_, '_> {
 fn job<'a>(launcher: &Launcher, arguments: &[String]) -> io::Result<Job<'a>> {
     let line = command_line(&launcher.text, arguments);
     // One stream keeps the order of lines, by which some runners say what belongs to which unit.
-    let merged = if cfg!(windows) { format!("({line}) 2>&1") } else { format!("exec 2>&1; {line}") };
-    let job = Job::shell(&merged).output_limit(0);
+    let job = Job::shell(&line).merge_streams().output_limit(0);
     let inherited: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     match launcher.program.as_deref().and_then(Path::parent) {
         Some(own) if !inherited.iter().any(|directory| directory == own) => {
