@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::paths;
+
 /// The top directory of the working tree around `path`.
 pub fn worktree_root(path: &Path) -> Option<PathBuf> {
     path.ancestors().find(|directory| directory.join(".git").exists()).map(Path::to_owned)
@@ -15,7 +17,8 @@ pub fn main_checkout(path: &Path) -> Option<PathBuf> {
     let root = worktree_root(path)?;
     let git = git_directory(&root);
     let Ok(common) = fs::read_to_string(git.join("commondir")) else { return Some(root) };
-    let common = git.join(common.trim_end()).canonicalize().ok()?;
+    // On Windows, a canonical path has a prefix that makes it differ from every other spelling.
+    let common = PathBuf::from(paths::from_native(&git.join(common.trim_end()).canonicalize().ok()?));
     common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned)
 }
 

@@ -68,12 +68,7 @@ fn a_linked_worktree_takes_the_main_checkouts_rules_as_its_own() {
     for worktree in ["../outside", ".trees/inside"] {
         sandbox.git(&["worktree", "add", "--quiet", worktree]);
         assert_eq!(verdict_in(&sandbox, worktree, "touch src/gen/a"), "deny");
-        assert_eq!(
-            verdict_in(&sandbox, worktree, "rm -rf build"),
-            "",
-            "{}",
-            sandbox.run(&["explain"]).stdout
-        );
+        assert_eq!(verdict_in(&sandbox, worktree, "rm -rf build"), "");
     }
     assert_eq!(verdict_in(&sandbox, ".", "rm -rf build"), "");
 }

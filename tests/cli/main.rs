@@ -45,6 +45,6 @@ mod teammates;
 mod terminal;
 mod trust;
 mod undo;
-mod writers;
 #[cfg(windows)]
 mod windows;
+mod writers;

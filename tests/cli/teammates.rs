@@ -13,6 +13,7 @@ const FILES: [&str; 5] = [
     ".gemini/settings.json",
     ".cursor/hooks.json",
 ];
+#[cfg(unix)]
 const HOSTS: &str = "--host=claude,codex,copilot,gemini,cursor";
 
 /// The entries in `file` on the event called `wire`, whatever its case.

@@ -42,7 +42,7 @@ fn from_init_to_uninstall() {
         ("PowerShell", "git.exe reset --hard".to_owned(), "deny"),
         ("PowerShell", r"Get-Content .\.ENV".to_owned(), "ask"),
         ("PowerShell", format!("type {native}\\.env::$DATA").replace('$', "`$"), "ask"),
-        ("PowerShell", format!("Remove-Item -Recurse -Force {native}"), "ask"),
+        ("PowerShell", format!("Remove-Item -Recurse -Force {native}"), "deny"),
         ("PowerShell", r"Get-ChildItem .\src".to_owned(), ""),
         ("Bash", format!("cat {in_git_bash}/.env"), "ask"),
         ("Bash", format!("cat {in_git_bash}/file"), ""),

@@ -16,9 +16,6 @@ pub type FileId = usize;
 /// Directories that tools fill. Their files are left out even where git does not ignore them.
 const GENERATED_DIRECTORIES: &[&str] = &["__pycache__", "node_modules"];
 
-/// Files that mark other such directories, such as a virtual environment or Cargo's `target`.
-const GENERATED_MARKERS: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG"];
-
 /// How a file differs from the baseline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum EditKind {
@@ -59,7 +56,7 @@ pub struct Tree {
 impl Tree {
     pub fn new(root: &Path, mut files: Vec<RepoPath>, mut edits: Vec<(RepoPath, Edit)>) -> Self {
         let marked: Vec<String> = (files.iter())
-            .filter(|file| GENERATED_MARKERS.iter().any(|marker| file.ends_with(marker)))
+            .filter(|file| paths::generated::MARKERS.iter().any(|marker| file.ends_with(marker)))
             .filter(|marker| !path::is_among_tests(marker))
             .map(|marker| format!("{}/", path::parent(marker)))
             .collect();
@@ -105,7 +102,9 @@ impl Tree {
 
     /// The path in the repository of an absolute path.
     pub fn relative(&self, place: &Path) -> Option<RepoPath> {
-        let inside = paths::from_native(place.strip_prefix(&self.root).ok()?);
+        // On Windows, only one of the two may have the prefix of a canonical path.
+        let [place, root] = [place, &self.root].map(paths::from_native);
+        let inside = paths::from_native(Path::new(&place).strip_prefix(root).ok()?);
         Some(RepoPath::new(inside.replace(std::path::MAIN_SEPARATOR, "/")))
     }
 
