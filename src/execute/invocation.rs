@@ -1,6 +1,6 @@
 //! Turns a rule's command into jobs in which every value stays one argument.
 //!
-//! On Unix no value is ever part of the shell text. Each is passed in a variable, so it can't run as
+//! In a POSIX shell no value is ever part of the shell text. Each is passed in a variable, so it can't run as
 //! code even if the command's quotes are misread.
 
 use std::collections::HashSet;
@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{ActionContext, quoting};
 use crate::process::{Ending, Finished, Job};
-use crate::rules::CommandSpec;
 use crate::rules::template::Placeholder;
+use crate::rules::{CommandSpec, Shell};
 use crate::text::shorten;
 use crate::{affected, host, paths};
 
@@ -31,6 +31,7 @@ const MAX_OUTPUT_BYTES: usize = 4000;
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Invocation {
     text: String,
+    shell: Shell,
     variables: Vec<(String, String)>,
     cwd: String,
     pub timeout: Duration,
@@ -89,7 +90,7 @@ impl Invocation {
         });
         let mut typed = typed.into_iter();
         let display = spec.command.fill(|_, _| typed.next().flatten());
-        if cfg!(windows) {
+        if !spec.shell.is_posix() {
             // cmd.exe expands variables before it parses, so there quoting is the safe way.
             text.clone_from(&display);
             variables.clear();
@@ -101,14 +102,17 @@ impl Invocation {
         let cwd =
             spec.cwd.as_ref().map(|cwd| cwd.fill(|placeholder, _| Some(values(placeholder)?.join(" "))));
         let cwd = paths::tidy(&paths::join(anchor, cwd.as_deref().unwrap_or(".")));
-        Self { text, variables, cwd, timeout: spec.timeout, display }
+        Self { text, shell: spec.shell, variables, cwd, timeout: spec.timeout, display }
     }
 
     /// The job, to end at its own timeout or at `deadline`, whichever comes first.
     pub fn job(&self, deadline: Instant) -> Job<'static> {
-        let job = Job::shell(&self.text)
-            .cwd(&self.cwd)
-            .timeout(self.timeout.min(deadline.saturating_duration_since(Instant::now())));
+        let job = match self.shell {
+            Shell::Native => Job::shell(&self.text),
+            Shell::Posix => Job::posix_shell(&self.text),
+        };
+        let job =
+            job.cwd(&self.cwd).timeout(self.timeout.min(deadline.saturating_duration_since(Instant::now())));
         self.variables.iter().fold(job, |job, (name, value)| job.env(name, value))
     }
 

@@ -1,5 +1,6 @@
 //! Writes values into a rule's shell command so that each stays one argument, whatever quotes are around it.
 
+use crate::rules::Shell;
 use crate::{paths, process};
 
 /// The quotes that are open at some point of a command.
@@ -16,7 +17,7 @@ pub fn references(names: &[String], before: &str) -> String {
         names.iter().map(form).collect::<Vec<_>>().join(between)
     };
     let quoted = || each(&|name| format!("\"${{{name}}}\""), " ");
-    match quoting(before) {
+    match quoting(before, Shell::Posix) {
         // In the script of a nested shell, that shell must be the one to expand them.
         (outer @ (Quoting::Single | Quoting::Double), start) if starts_a_script(&before[..start]) => {
             let script = &before[start + 1..];
@@ -36,7 +37,7 @@ pub fn references(names: &[String], before: &str) -> String {
 /// `values` quoted for the platform's shell, after the text `before`.
 pub fn as_typed(values: &[String], before: &str) -> String {
     let words = values.iter().map(|value| process::quote(value)).collect::<Vec<_>>().join(" ");
-    match quoting(before).0 {
+    match quoting(before, Shell::Native).0 {
         _ if words == values.concat() => words,
         Quoting::Double => format!("\"{words}\""),
         Quoting::Single if cfg!(unix) => format!("'{words}'"),
@@ -45,7 +46,8 @@ pub fn as_typed(values: &[String], before: &str) -> String {
 }
 
 /// The quotes that are open at the end of `text`, and where they were opened.
-fn quoting(text: &str) -> (Quoting, usize) {
+fn quoting(text: &str, shell: Shell) -> (Quoting, usize) {
+    let is_posix = shell.is_posix();
     let mut current = (Quoting::Bare, 0);
     let mut enclosing = Vec::new();
     let mut in_backticks = false;
@@ -54,13 +56,13 @@ fn quoting(text: &str) -> (Quoting, usize) {
         match (current.0, character) {
             (Quoting::Single, '\'') | (Quoting::Double, '"') => current = (Quoting::Bare, at),
             (Quoting::Single, _) => {}
-            (_, '\\') if cfg!(unix) => drop(characters.next()),
-            (Quoting::Bare, '\'') if cfg!(unix) => current = (Quoting::Single, at),
+            (_, '\\') if is_posix => drop(characters.next()),
+            (Quoting::Bare, '\'') if is_posix => current = (Quoting::Single, at),
             (Quoting::Bare, '"') => current = (Quoting::Double, at),
-            (outer, '(') if cfg!(unix) && (outer == Quoting::Bare || text[..at].ends_with('$')) => {
+            (outer, '(') if is_posix && (outer == Quoting::Bare || text[..at].ends_with('$')) => {
                 enclosing.push(std::mem::replace(&mut current, (Quoting::Bare, at)));
             }
-            (_, '`') if cfg!(unix) => {
+            (_, '`') if is_posix => {
                 in_backticks = !in_backticks;
                 if in_backticks {
                     enclosing.push(std::mem::replace(&mut current, (Quoting::Bare, at)));
@@ -70,7 +72,7 @@ fn quoting(text: &str) -> (Quoting, usize) {
             }
             // An apostrophe in a comment opens nothing.
             (Quoting::Bare, '#')
-                if cfg!(unix) && text[..at].chars().next_back().is_none_or(char::is_whitespace) =>
+                if is_posix && text[..at].chars().next_back().is_none_or(char::is_whitespace) =>
             {
                 characters.find(|(_, character)| *character == '\n');
             }

@@ -58,6 +58,11 @@ impl<'a> Job<'a> {
         Self::of(platform::shell(text))
     }
 
+    /// Runs `text` in a POSIX shell, on Windows too.
+    pub fn posix_shell(text: &str) -> Self {
+        Self::of(platform::posix_shell(text))
+    }
+
     /// Runs `program`, with no shell in between.
     pub fn program(program: impl AsRef<OsStr>) -> Self {
         Self::of(platform::program(program.as_ref()))

@@ -17,6 +17,7 @@ const SHELL: &str = "/bin/sh";
 const WATCHDOG: &str = "trap '' HUP INT TERM; read -r job; read -r _
     end() { kill -s $1 -- -$job; kill -s $1 0; }; end TERM; sleep 1; end KILL";
 
+pub use self::shell as posix_shell;
 pub use crate::text::shell_quote as quote;
 
 pub fn shell(text: &str) -> Command {

@@ -39,6 +39,18 @@ pub fn shell(text: &str) -> Command {
     command
 }
 
+/// Git's Bash, as Claude Code finds it. The `bash` on the `PATH` is often that of WSL.
+pub fn posix_shell(text: &str) -> Command {
+    let beside_git = || {
+        let git = which::which("git").ok()?;
+        git.ancestors().skip(2).map(|root| root.join(r"bin\bash.exe")).find(|bash| bash.is_file())
+    };
+    let bash = std::env::var_os("CLAUDE_CODE_GIT_BASH_PATH").map(PathBuf::from).or_else(beside_git);
+    let mut command = Command::new(bash.unwrap_or_else(|| "sh".into()));
+    command.args(["-c", text]);
+    command
+}
+
 /// By itself, `Command` finds `npm.exe` but not `npm.cmd`.
 pub fn program(name: &OsStr) -> Command {
     which::which(name).map_or_else(|_| Command::new(name), Command::new)

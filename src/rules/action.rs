@@ -33,10 +33,28 @@ pub enum TextSource {
     Output(CommandSpec),
 }
 
-/// A command for the platform's shell.
+/// The shell that runs a rule's command.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Shell {
+    /// `/bin/sh`, or on Windows `cmd.exe`.
+    #[default]
+    Native,
+    /// `/bin/sh`, or on Windows the Bash of Git for Windows.
+    Posix,
+}
+
+impl Shell {
+    pub fn is_posix(self) -> bool {
+        cfg!(unix) || self == Self::Posix
+    }
+}
+
+/// A command for a shell.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CommandSpec {
     pub command: Template,
+    pub shell: Shell,
     /// Where it runs, from the project root.
     pub cwd: Option<Template>,
     pub timeout: Duration,

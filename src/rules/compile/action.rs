@@ -96,7 +96,12 @@ impl FileReader<'_> {
             _ => (true, true),
         };
         let takes_attempts = kind == ActionKind::Gate && rule.events.iter().any(|event| event.is_stop());
-        for (key, applies) in [("timeout", takes_timeout), ("cwd", takes_cwd), ("attempts", takes_attempts)] {
+        for (key, applies) in [
+            ("timeout", takes_timeout),
+            ("cwd", takes_cwd),
+            ("shell", takes_cwd),
+            ("attempts", takes_attempts),
+        ] {
             if !applies && let Some(node) = rule.node.get(key).or(here.get(key)) {
                 self.report(node.key_span(), format!("`{key}` has no effect on this `{kind}`"));
             }
@@ -163,6 +168,7 @@ impl FileReader<'_> {
         let cwd_node = node.get("cwd").unwrap_or(rule.node.key("cwd"));
         CommandSpec {
             command: self.template(command, node.key("run"), rule),
+            shell: rule.keys.shell.unwrap_or_default(),
             cwd: cwd.or(rule.keys.cwd.as_ref()).map(|cwd| self.template(cwd, cwd_node, rule)),
             timeout: self.timeout(timeout, node, rule),
         }

@@ -7,6 +7,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use super::shapes::{OrTable, TextOrTrue};
+use crate::rules::Shell;
 use crate::rules::duration::{MAX_DURATION, parse_duration};
 
 /// A rule's one action, and the keys that tune it.
@@ -39,6 +40,8 @@ pub struct ActionKeys {
     pub timeout: Option<Timeout>,
     /// Where the command runs, from the project root.
     pub cwd: Option<String>,
+    /// The shell that runs the command. Default "native".
+    pub shell: Option<Shell>,
     /// How often this gate sends the model back before the user is told instead.
     pub attempts: Option<u32>,
 }
