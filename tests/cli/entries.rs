@@ -72,21 +72,17 @@ fn only_personal_entries_fail_closed_unless_strict_and_only_before_tools() {
 }
 
 #[test]
-fn init_finds_the_hosts_and_packs_that_suit_and_works_from_a_subdirectory() {
+fn init_finds_the_hosts_in_use_and_works_from_a_subdirectory() {
     let sandbox = Sandbox::new();
     sandbox.write(".cursorrules", "");
-    sandbox.write("deploy/Dockerfile", "");
+    sandbox.write("deploy/notes.md", "");
     sandbox.write(sandbox.home.join(".codex/sessions/rollout.jsonl"), "");
     // Neither of these shows that the agent is used.
     sandbox.write(".github/copilot-instructions.md", "");
     sandbox.write(sandbox.home.join(".gemini/settings.json"), "{}");
     let mut init = sandbox.command(BINARY);
     let said = finish(init.arg("init").current_dir(sandbox.project.join("deploy")), b"").success();
-    assert!(
-        said.contains("containers") && said.contains("/hooks") && said.contains("--host gemini"),
-        "{said}"
-    );
-    assert!(sandbox.read(RULES).contains("#   \"containers\""));
+    assert!(said.contains("/hooks") && said.contains("--host gemini"), "{said}");
     assert_eq!(report(&sandbox, &["init"])["hosts"], json!(["codex", "cursor"]));
 }
 

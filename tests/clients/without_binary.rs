@@ -32,10 +32,13 @@ fn every_client_works_on_and_gives_one_hint() {
         let (has_worked, run) = work(client, hosts, false);
         assert!(has_worked, "{client} with {hosts}: {}", run.output);
         let hints = run.output.lines().filter(|line| line.contains(HINT)).count();
-        // These two print no notices when headless.
-        if !matches!(client, "codex" | "gemini") {
-            assert_eq!(hints, 1, "{client} with {hosts}: {}", run.output);
-        }
+        // Headless, Codex prints no notice, and Gemini prints each one twice.
+        let expected = match client {
+            "codex" => 0,
+            "gemini" => 2,
+            _ => 1,
+        };
+        assert_eq!(hints, expected, "{client} with {hosts}: {}", run.output);
     }
 }
 
