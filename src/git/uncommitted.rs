@@ -98,6 +98,14 @@ impl LazyIndex {
 }
 
 impl Repo {
+    /// Whether the file at `path` was written after the index, with no merge or the like under way.
+    pub fn is_newer_than_index(&self, path: &str) -> bool {
+        let modified =
+            |file: std::path::PathBuf| fs::symlink_metadata(file).and_then(|it| it.modified()).ok();
+        let times = modified(self.on_disk(path.as_bytes())).zip(modified(self.git.path().join("index")));
+        times.is_some_and(|(file, index)| file > index) && self.git.state() == git2::RepositoryState::Clean
+    }
+
     /// The version that the plain file at `path`, which may be anywhere, would have here.
     pub fn version_of_file(&self, path: &std::path::Path) -> Option<String> {
         let file = fs::metadata(path).ok().filter(Metadata::is_file)?;

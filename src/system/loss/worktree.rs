@@ -1,6 +1,7 @@
 //! The git commands that overwrite or remove files.
 
 use super::Simulation;
+use super::disk::File;
 use super::index::{IndexEntry, Reach};
 use super::pathspec::Pathspec;
 use super::refs::Tip;
@@ -124,11 +125,17 @@ impl Simulation<'_> {
 
     fn overwrite_from_index(&mut self, call: GitCall, pathspec: &Pathspec) -> Fact<()> {
         let repository = call.repository;
+        let is_tracked = |new: NewPath| repository.index.has(&repository.repo, new.path).unwrap_or(true);
         let mut dropped = Vec::new();
-        for (path, file) in self.reached(repository, pathspec, Reach::Tracked)? {
-            match repository.entry(&path)? {
+        for (path, file) in self.selected(repository, pathspec, &is_tracked)? {
+            // What was written after the index is not staged. Knowing that spares reading a large index.
+            let is_unstaged = self.is_last_step
+                && repository.index_changes.borrow().is_empty()
+                && repository.repo.is_newer_than_index(repository.relative(&path))
+                && repository.is_in_head(&path)?;
+            match if is_unstaged { IndexEntry::Clean } else { repository.entry(&path)? } {
                 IndexEntry::Changed(staged) => {
-                    dropped.extend(self.disk.put(&path, Some(super::disk::File { work: staged, ..file })));
+                    dropped.extend(self.disk.put(&path, Some(File { work: staged, ..file })));
                 }
                 // Taking one side is how a conflict gets resolved, and both sides are in commits.
                 IndexEntry::Conflicted | IndexEntry::Absent => {}

@@ -56,11 +56,9 @@ fn the_default_packs_judge_the_corpus_as_labelled() {
 #[test]
 fn the_opt_in_packs_stop_their_own_cases_and_leave_everyday_work_alone() {
     let cases = corpus::cases();
-    assert_judged(
-        &every_pack(),
-        HOME,
-        cases.iter().filter(|case| [OPT_IN, "everyday"].contains(&&*case.family)),
-    );
+    // Protecting branches is meant to change everyday work.
+    let rules = format!("{}\ndisable = ['protected-branches/commit']", every_pack());
+    assert_judged(&rules, HOME, cases.iter().filter(|case| [OPT_IN, "everyday"].contains(&&*case.family)));
 }
 
 /// The labels say only whether a call is stopped. The snapshots also show how, and by which rules.
