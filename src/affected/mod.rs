@@ -5,7 +5,7 @@
 //!                (parsers)     (graph)      (fallbacks)
 //! ```
 //!
-//! Missing a failing test is worse than running one too many. Only `impact` and `select` may leave a test out,
+//! Missing a failing test is worse than running one too many. Only `impact`, `recording` and `select` may leave one out,
 //! and a file that they know nothing about selects its whole project. Heuristics belong in `order`.
 
 mod copy_environment;
@@ -19,6 +19,7 @@ mod model;
 mod order;
 mod own_run;
 mod query;
+mod recording;
 mod report;
 mod run;
 mod select;

@@ -1,5 +1,6 @@
 //! The two things that can be asked about a change: which tests it affects, and whether they pass.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Instant;
 
@@ -11,6 +12,7 @@ use super::model::patterns::BadPattern;
 use super::model::tree::{self, Edit, EditKind, Tree};
 use super::model::{index, path};
 use super::order;
+use super::recording::Recording;
 use super::report::TestReport;
 use super::run::{self, Progress, RunHistory, RunMode};
 use super::select::{self, Selection};
@@ -52,6 +54,9 @@ pub struct ListedTest {
     pub runner: String,
     /// The directory that it is run from.
     pub project: String,
+    /// The known tests in it that run, if others are skipped. A test that is new runs as well.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -82,7 +87,7 @@ impl TestQuery<'_> {
     pub fn list(&self) -> Result<TestList, Error> {
         let (tree, symlinks) = self.tree()?;
         let analyzer = self.analyzer(&tree, &symlinks)?;
-        let selections = self.selections(&analyzer, &RunHistory::load(&tree));
+        let selections = self.selections(&analyzer, &select::recordings(&analyzer), &RunHistory::load(&tree));
         let mut listed = std::collections::HashSet::new();
         let tests = (order::batches(&selections).into_iter().flat_map(|batch| batch.selections))
             .filter(|selection| listed.insert(&selection.unit.path))
@@ -91,6 +96,11 @@ impl TestQuery<'_> {
                 why: selection.why.clone(),
                 runner: selection.suite.runner.name(),
                 project: path::shown(&selection.suite.directory).to_owned(),
+                only: if selection.subset.skipped.is_empty() {
+                    Vec::new()
+                } else {
+                    selection.subset.chosen.clone()
+                },
             })
             .collect();
         Ok(TestList {
@@ -113,7 +123,9 @@ impl TestQuery<'_> {
             return Ok(TestReport::not_verified("another run of this worktree's tests did not end in time."));
         };
         let history = RunHistory::load(&tree);
-        let selections = self.selections(&analyzer, &history);
+        let recordings = select::recordings(&analyzer);
+        let selections = self.selections(&analyzer, &recordings, &history);
+        recordings.into_values().for_each(Recording::carry_forward);
         let mode = match self.target {
             QueryTarget::Changes | QueryTarget::These(_) => RunMode::Gate,
             QueryTarget::Paths(_)
@@ -136,10 +148,15 @@ impl TestQuery<'_> {
         index::with_parsers(|| ImpactAnalyzer::new(Discovery::new(tree, settings, anchor), anchor, symlinks))
     }
 
-    fn selections<'a>(&self, analyzer: &'a ImpactAnalyzer<'_>, history: &RunHistory) -> Vec<Selection<'a>> {
+    fn selections<'a>(
+        &self,
+        analyzer: &'a ImpactAnalyzer<'_>,
+        recordings: &BTreeMap<usize, Recording<'a>>,
+        history: &RunHistory,
+    ) -> Vec<Selection<'a>> {
         let mut selections = match self.target {
             QueryTarget::Everything => select::all(analyzer, "every test was asked for"),
-            _ => select::affected(analyzer),
+            _ => select::affected(analyzer, recordings),
         };
         let tree = analyzer.discovery.tree;
         order::sort(&mut selections, tree, |selection| history.has_failed(tree, selection));

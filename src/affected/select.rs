@@ -3,16 +3,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::impact::{Impact, ImpactAnalyzer};
-use super::model::discovery::Recording;
 use super::model::graph::GUESSED_DISTANCE;
-use super::model::runner::{Suite, Unit};
+use super::model::runner::{Subset, Suite, Unit};
 use super::model::tree::FileId;
+use super::recording::{Recording, Verdict};
 
 /// With more edits than this, every test is selected without a look at them.
 pub const MAX_EDITS: usize = 1_000;
-
-/// With more files than this changed since a recording, it is not used.
-const MAX_DRIFTED_FILES: usize = 200;
 
 /// A selected unit.
 #[derive(Debug)]
@@ -26,6 +23,7 @@ pub struct Selection<'a> {
     pub distance: u32,
     /// It ran the edited code in an earlier run.
     pub was_seen: bool,
+    pub subset: Subset,
 }
 
 /// The index of a suite, and that of a unit in it.
@@ -41,6 +39,7 @@ pub fn all<'a>(analyzer: &'a ImpactAnalyzer<'_>, why: &str) -> Vec<Selection<'a>
         why: vec![why.to_owned()],
         distance: GUESSED_DISTANCE,
         was_seen: false,
+        subset: Subset::default(),
     };
     runnable(analyzer).map(selection).collect()
 }
@@ -50,34 +49,39 @@ pub fn total(analyzer: &ImpactAnalyzer<'_>) -> usize {
     runnable(analyzer).map(|(_, _, unit)| &unit.path).collect::<HashSet<_>>().len()
 }
 
+/// What earlier runs say about each suite that has been recorded, by the suite's index.
+pub fn recordings<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> BTreeMap<usize, Recording<'a>> {
+    let discovery = &analyzer.discovery;
+    let suites = discovery.suites.iter().enumerate().filter(|_| discovery.tree.edits.len() <= MAX_EDITS);
+    suites.filter_map(|(index, suite)| Some((index, Recording::load(analyzer, suite)?))).collect()
+}
+
 /// The units that the tree's edits affect.
-pub fn affected<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> Vec<Selection<'a>> {
+pub fn affected<'a>(
+    analyzer: &'a ImpactAnalyzer<'_>,
+    recordings: &BTreeMap<usize, Recording<'a>>,
+) -> Vec<Selection<'a>> {
     let discovery = &analyzer.discovery;
     let tree = discovery.tree;
     if tree.edits.len() > MAX_EDITS {
         return all(analyzer, &format!("more than {MAX_EDITS} files changed"));
     }
     let units: Vec<_> = runnable(analyzer).collect();
-    let records = records(analyzer);
+    let mut verdicts: HashMap<usize, HashMap<&str, Verdict>> = HashMap::new();
+    for (&index, recording) in recordings {
+        let own: Vec<&Unit> = units.iter().filter(|(id, ..)| id.0 == index).map(|(.., unit)| *unit).collect();
+        verdicts.insert(index, recording.verdicts(&own));
+    }
     let mut selections: BTreeMap<UnitId, Selection<'a>> = BTreeMap::new();
     for (&file, edit) in &tree.edits {
         let impact = analyzer.impact_of(file, discovery.entries.get(&file).copied().unwrap_or(file));
         let changed = format!("{} {}", tree.path(file), edit.kind);
-        // An edit to code that no test has run can still break the import of its file, so one importer stays.
-        let has_run_it = |id: &UnitId| {
-            records.get(id).is_some_and(|it| it.edits.iter().any(|(edited, _)| *edited == file))
-        };
-        let reached = units.iter().filter_map(|(id, _, unit)| Some((impact.reach.distance(unit.node)?, *id)));
-        let nearest_importer = reached.min().map(|(_, id)| id).filter(|_| !records.keys().any(has_run_it));
         for &(id, suite, unit) in &units {
-            let record = records.get(&id).filter(|_| !analyzer.is_ignored(tree.path(file)));
-            let seen = record.and_then(|record| record.edits.iter().find(|(edited, _)| *edited == file));
-            let is_cleared = record.is_some_and(|record| record.clears.contains(&file))
-                && unit.node != file
-                && nearest_importer != Some(id);
-            let distance = match (impact.reach.distance(unit.node), seen) {
-                (distance, Some(_)) => distance.unwrap_or(GUESSED_DISTANCE),
-                (Some(distance), None) if !is_cleared => distance,
+            let verdict = verdicts.get(&id.0).and_then(|verdicts| verdicts.get(unit.name.as_str()));
+            let cause = verdict.map(|verdict| verdict.causes.get(&file));
+            let (distance, seen) = match (impact.reach.distance(unit.node), cause) {
+                (distance, Some(Some(how))) => (distance.unwrap_or(GUESSED_DISTANCE), how.as_ref()),
+                (Some(distance), None) => (distance, None),
                 _ => continue,
             };
             let blank = || Selection {
@@ -87,12 +91,13 @@ pub fn affected<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> Vec<Selection<'a>> {
                 why: Vec::new(),
                 distance: u32::MAX,
                 was_seen: false,
+                subset: verdict.map(|verdict| verdict.subset.clone()).unwrap_or_default(),
             };
             let selection = selections.entry(id).or_insert_with(blank);
             selection.causes.push(file);
             if (seen.is_none(), distance) < (!selection.was_seen, selection.distance) {
-                let dependency_path = seen
-                    .map_or_else(|| dependency_path(analyzer, &impact, unit), |(_, how)| vec![how.clone()]);
+                let dependency_path =
+                    seen.map_or_else(|| dependency_path(analyzer, &impact, unit), |how| vec![how.clone()]);
                 selection.why = [changed.clone()].into_iter().chain(dependency_path).collect();
                 (selection.was_seen, selection.distance) = (seen.is_some(), distance);
             }
@@ -116,32 +121,4 @@ fn runnable<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> impl Iterator<Item = (UnitI
     units.filter(|(_, _, unit)| {
         !analyzer.discovery.tree.is_deleted(unit.node) && !analyzer.is_ignored(&unit.path)
     })
-}
-
-/// What an earlier run says about one unit.
-struct UnitRecord<'a> {
-    edits: &'a [(FileId, String)],
-    /// The edits that the recording covers. One that is not in `edits` does not affect the unit.
-    clears: &'a [FileId],
-}
-
-fn records<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> HashMap<UnitId, UnitRecord<'a>> {
-    let mut impacts: HashMap<FileId, Impact> = HashMap::new();
-    let mut records = HashMap::new();
-    for (suite, Recording { drifted, understood, units }) in &analyzer.discovery.recordings {
-        let is_usable = drifted.len() <= MAX_DRIFTED_FILES;
-        for file in drifted.iter().filter(|_| is_usable) {
-            impacts.entry(*file).or_insert_with(|| analyzer.impact_of(*file, *file));
-        }
-        for (place, unit) in analyzer.discovery.suites[*suite].units.iter().enumerate() {
-            let Some(usage) = units.get(&unit.name) else { continue };
-            let is_reached = |file: &FileId| impacts[file].reach.distance(unit.node).is_some();
-            let holds = is_usable && usage.holds && !drifted.iter().any(is_reached);
-            records.insert(
-                (*suite, place),
-                UnitRecord { edits: &usage.edits, clears: if holds { understood } else { &[] } },
-            );
-        }
-    }
-    records
 }

@@ -31,6 +31,10 @@ impl AsRef<[u8]> for Content {
 }
 
 pub fn read(path: &Path) -> Option<Content> {
+    read_versioned(path, BUILD_ID)
+}
+
+fn read_versioned(path: &Path, version: &str) -> Option<Content> {
     #[cfg(windows)]
     let bytes = fs::read(path).ok()?;
     // SAFETY: cache files are replaced by renaming, so the mapped one never changes.
@@ -39,23 +43,36 @@ pub fn read(path: &Path) -> Option<Content> {
     let bytes = unsafe { memmap2::Mmap::map(&fs::File::open(path).ok()?) }.ok()?;
 
     let (stored, content) = bytes.split_first_chunk()?;
-    (*stored == checksum(BUILD_ID, content)).then(|| Content(bytes))
+    (*stored == checksum(version, content)).then(|| Content(bytes))
 }
 
 pub fn write(path: &Path, content: &[u8]) {
-    if let Err(error) = write_atomically(path, &[&checksum(BUILD_ID, content)[..], content].concat()) {
+    write_versioned(path, BUILD_ID, content);
+}
+
+fn write_versioned(path: &Path, version: &str, content: &[u8]) {
+    if let Err(error) = write_atomically(path, &[&checksum(version, content)[..], content].concat()) {
         debug_log!("can't write the cache {}: {error}", path.display());
     }
 }
 
 /// The value that [`save`] put at `path`.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    postcard::from_bytes(read(path)?.as_ref()).ok()
+    load_versioned(path, BUILD_ID)
+}
+
+/// Like [`load`], for a file that outlives the build because its format has a `version` of its own.
+pub fn load_versioned<T: DeserializeOwned>(path: &Path, version: &str) -> Option<T> {
+    postcard::from_bytes(read_versioned(path, version)?.as_ref()).ok()
 }
 
 pub fn save(path: &Path, value: &impl Serialize) {
+    save_versioned(path, BUILD_ID, value);
+}
+
+pub fn save_versioned(path: &Path, version: &str, value: &impl Serialize) {
     match postcard::to_stdvec(value) {
-        Ok(content) => write(path, &content),
+        Ok(content) => write_versioned(path, version, &content),
         Err(error) => debug_log!("can't encode the cache {}: {error}", path.display()),
     }
 }

@@ -45,15 +45,15 @@ fn an_edit_inside_a_function_selects_the_files_that_ran_it() {
     let project = learned(NEW_PYTHON, &[("pytest.ini", "[pytest]\naddopts = -n 2")]);
     project.replace("lib.py", "return 10", "return 11");
     assert_eq!(project.selected(), "test_a.py");
-    assert_says(&project.affected(&[])["tests"][0]["why"], &["test_a.py ran `a` when it last passed"]);
+    assert_says(&project.affected(&[])["tests"][0]["why"], &["test_a.py ran `a` in an earlier run"]);
 }
 
 #[test]
 #[ignore = "needs pytest"]
-fn every_other_edit_selects_by_imports() {
+fn an_edit_that_is_not_understood_selects_by_imports() {
     let project = learned(NEW_PYTHON, &[]);
     for (from, to) in
-        [("LIMIT = 3", "LIMIT = 4"), ("a()", "a(x=1)"), ("return 10", "yield 10"), ("return 10", "return (")]
+        [("LIMIT = 3", "LIMIT = input()"), ("def a", "@register\ndef a"), ("return 10", "return (")]
     {
         project.sandbox.write("lib.py", LIB.replace(from, to));
         assert_eq!(project.selected(), ALL, "{to}");

@@ -13,6 +13,7 @@ mod junit;
 mod learning;
 mod own_runs;
 mod pytest;
+mod single_tests;
 #[path = "../support/mod.rs"]
 mod support;
 mod unittest;

@@ -1,6 +1,6 @@
 //! Everything that the ecosystems found in a repository.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::graph::{Graph, Link, Node};
@@ -9,6 +9,7 @@ use super::path;
 use super::project_settings::ProjectSettings;
 use super::runner::{Launcher, Suite};
 use super::tree::{FileId, Tree};
+use crate::affected::recording::SourceCache;
 use crate::paths::RepoPath;
 use crate::paths::file_name;
 use crate::rules::test_settings::TestSettings;
@@ -61,30 +62,9 @@ pub struct Discovery<'a> {
     pub mentions: Vec<(Node, Mentions)>,
     /// For edits that are known to touch only part of a file, the node of that part.
     pub entries: HashMap<FileId, Node>,
-    /// What earlier runs showed, by the suite's index in `suites`.
-    pub recordings: Vec<(usize, Recording)>,
+    pub sources: SourceCache,
     /// Why some tests can't be found.
     pub problems: Vec<String>,
-}
-
-/// What one earlier run says about the units that passed in it.
-#[derive(Debug, Default)]
-pub struct Recording {
-    /// The files that have changed since, in ways that the recording does not cover.
-    pub drifted: Vec<FileId>,
-    /// The edits that the recording covers: those inside function bodies.
-    pub understood: Vec<FileId>,
-    /// By the unit's name.
-    pub units: BTreeMap<String, Usage>,
-}
-
-/// What a unit used in an earlier run.
-#[derive(Debug, Default)]
-pub struct Usage {
-    /// The edited files whose edited parts it used, each with a sentence that says so.
-    pub edits: Vec<(FileId, String)>,
-    /// Whether its record is complete, and all else that it used is as it was.
-    pub holds: bool,
 }
 
 impl<'a> Discovery<'a> {
@@ -99,7 +79,7 @@ impl<'a> Discovery<'a> {
             scopes: Vec::new(),
             mentions: Vec::new(),
             entries: HashMap::new(),
-            recordings: Vec::new(),
+            sources: SourceCache::default(),
             problems: Vec::new(),
         }
     }

@@ -1,16 +1,18 @@
 //! What the gate needs from a test runner.
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;
 use std::fmt::Debug;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::graph::Node;
 use super::tree::{self, Tree};
+use crate::affected::recording::{Outliner, Sources, Traces};
 use crate::paths::RepoPath;
 use crate::{process, store, text};
 
@@ -40,6 +42,20 @@ pub struct Unit {
     /// It rarely shows a fault first, so other units run before it.
     pub runs_last: bool,
 }
+
+/// The tests of a unit that have to run, as far as earlier runs show.
+#[derive(Debug, Clone, Default)]
+pub struct Subset {
+    /// The tests that the edits can't affect, each with whether it passed. Every other test runs.
+    pub skipped: BTreeMap<String, bool>,
+    /// The known tests that run.
+    pub chosen: Vec<String>,
+    /// How long those took, if all have run before.
+    pub duration: Option<Duration>,
+}
+
+/// By the unit's name. A unit that is not here runs whole.
+pub type Subsets<'a> = BTreeMap<&'a str, &'a Subset>;
 
 pub trait Runner: Debug + Send + Sync {
     /// Its name in the `[tests]` table and in messages.
@@ -92,8 +108,15 @@ pub trait Runner: Debug + Send + Sync {
         true
     }
 
-    /// Stores what a finished call recorded, in its scratch directory, about the units that `passed`.
-    fn learn(&self, _call: &RunnerCall<'_>, _passed: &[&Unit]) {}
+    /// How to outline its language, if its runs are recorded.
+    fn outliner(&self) -> Option<&'static Outliner> {
+        None
+    }
+
+    /// What a finished call recorded in its scratch directory. `passed` are the units that had no failure.
+    fn traces(&self, _call: &RunnerCall<'_>, _passed: &[&Unit]) -> Option<Traces> {
+        None
+    }
 }
 
 /// The start of a runner's command line.
@@ -133,6 +156,9 @@ pub struct RunnerCall<'a> {
     pub suite: &'a Suite,
     /// In running order.
     pub units: &'a [&'a Unit],
+    pub subsets: &'a Subsets<'a>,
+    /// The files as they are when the call starts, if it is to be recorded.
+    pub sources: Option<&'a Sources>,
     pub extent: Extent,
     pub stops_at_failure: bool,
     /// A copy of the baseline to run in, in place of the user's tree.

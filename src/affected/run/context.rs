@@ -78,11 +78,9 @@ impl<'a> RunContext<'a> {
     pub fn command_key(&self, suite: &Suite) -> u64 {
         let compute = || {
             let launcher = self.discovery().launcher(suite).unwrap_or_default();
-            let installation = launcher.program.as_deref().map(environment::installation);
             hash_of((
                 launcher.text,
-                installation,
-                self.variables_key(),
+                environment::environment_key(self.discovery(), suite),
                 format!("{:?}", self.discovery().settings),
             ))
         };

@@ -7,7 +7,9 @@ use std::{env, fs};
 use walkdir::WalkDir;
 
 use super::ignored::{self, IgnoredKind};
+use crate::affected::model::discovery::Discovery;
 use crate::affected::model::index::{hash_of, stamp_of};
+use crate::affected::model::runner::Suite;
 use crate::affected::model::tree::Tree;
 
 /// How the names of variables start that describe the terminal, the shell or the agent, and so differ between
@@ -57,6 +59,12 @@ pub fn variables(named: &[String]) -> u64 {
         named.iter().any(|named| named == name) || !UNRELATED_VARIABLES.iter().any(|it| name.starts_with(it))
     };
     hash_of(env::vars_os().filter(|(name, _)| counts(&name.to_string_lossy())).collect::<BTreeMap<_, _>>())
+}
+
+/// Stands for the variables that `suite` runs with, and for the installation of its runner.
+pub fn environment_key(discovery: &Discovery<'_>, suite: &Suite) -> u64 {
+    let program = discovery.launcher(suite).unwrap_or_default().program;
+    hash_of((program.as_deref().map(installation), variables(&discovery.settings.env)))
 }
 
 /// Stands for the program that starts a runner, and for the Python packages installed beside it.

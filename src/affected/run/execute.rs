@@ -9,9 +9,10 @@ use std::{env, io};
 use super::{Progress, RunContext};
 use crate::affected::model::path;
 use crate::affected::model::runner::{
-    Extent, Failure, JsonEventReader, Launcher, OutputExcerpt, RunnerCall, RunnerCommand, RunnerEvent, Suite,
-    Unit, command_line,
+    Extent, Failure, JsonEventReader, Launcher, OutputExcerpt, RunnerCall, RunnerCommand, RunnerEvent,
+    Subsets, Suite, Unit, command_line,
 };
+use crate::affected::recording;
 use crate::process::{Ending, Job};
 use crate::store::{self, ScratchDirectory};
 use crate::text::counted;
@@ -36,6 +37,7 @@ const ADVICE: &str = "Install it, or name another command under `[tests.command]
 pub struct RunSpec<'a> {
     pub suite: &'a Suite,
     pub units: Vec<&'a Unit>,
+    pub subsets: Subsets<'a>,
     pub extent: Extent,
     pub stops_at_failure: bool,
     /// The root of a copy to run in, in place of the user's tree.
@@ -97,7 +99,14 @@ impl<'a> RunSpec<'a> {
 
     /// These units alone, each to its end.
     pub fn of(suite: &'a Suite, units: Vec<&'a Unit>) -> Self {
-        Self { suite, units, extent: Extent::Units, stops_at_failure: false, copy: None }
+        Self {
+            suite,
+            units,
+            subsets: Subsets::new(),
+            extent: Extent::Units,
+            stops_at_failure: false,
+            copy: None,
+        }
     }
 
     /// The units that `failures` lie in, each to its end. If one lies in no unit, all that ran here.
@@ -108,7 +117,14 @@ impl<'a> RunSpec<'a> {
         };
         units.sort_by_key(|unit| &unit.name);
         units.dedup_by_key(|unit| &unit.name);
-        Self { copy: self.copy, ..Self::of(self.suite, units) }
+        Self { copy: self.copy, subsets: self.subsets.clone(), ..Self::of(self.suite, units) }
+    }
+
+    /// Whether some tests of its units are left out.
+    pub fn skips_tests(&self) -> bool {
+        self.units
+            .iter()
+            .any(|unit| self.subsets.get(unit.name.as_str()).is_some_and(|it| !it.skipped.is_empty()))
     }
 
     pub fn run(
@@ -172,15 +188,21 @@ impl Execution<'_, '_> {
                 in_temp.path()
             }
         };
-        let call = RunnerCall { tree, suite, units, extent, stops_at_failure, copy, scratch };
+        let outliner = suite.runner.outliner().filter(|_| copy.is_none());
+        let sources = outliner.map(|outliner| context.discovery().sources.get(tree, outliner));
+        let (subsets, sources) = (&self.spec.subsets, sources.as_deref());
+        let call =
+            RunnerCall { tree, suite, units, subsets, sources, extent, stops_at_failure, copy, scratch };
         for command in suite.runner.commands(&call)? {
             if !self.is_over() {
                 self.start(&call, command)?;
             }
         }
         let passed: Vec<&Unit> = units.iter().copied().filter(|unit| self.result.has_passed(unit)).collect();
-        if copy.is_none() && !passed.is_empty() && !self.result.is_void {
-            suite.runner.learn(&call, &passed);
+        if let Some(sources) = sources.filter(|_| !self.result.is_void)
+            && let Some(traces) = suite.runner.traces(&call, &passed)
+        {
+            recording::keep(context.discovery(), suite, sources, traces);
         }
         Ok(())
     }

@@ -69,6 +69,8 @@ struct Pass {
     inputs: u64,
     /// The whole tree, which stands for the inputs from any baseline.
     tree: u64,
+    /// The tests that were left out.
+    skipped: Vec<u64>,
     /// The tests that passed.
     tests: Vec<String>,
 }
@@ -117,8 +119,11 @@ impl RunHistory {
         let passes = self.results.passes.get(&unit_key(selection.suite, &selection.unit.name))?;
         let (command, inputs) =
             (context.command_key(selection.suite), context.content_with(&selection.causes));
+        let skipped: BTreeSet<u64> = skipped_tests(selection).collect();
         let holds = |pass: &&Pass| {
-            pass.command == command && (pass.tree == context.tree().content.now() || pass.inputs == inputs)
+            pass.command == command
+                && pass.skipped.iter().all(|test| skipped.contains(test))
+                && (pass.tree == context.tree().content.now() || pass.inputs == inputs)
         };
         Some(&passes.iter().find(holds)?.tests)
     }
@@ -130,6 +135,7 @@ impl RunHistory {
             command: context.command_key(selection.suite),
             inputs: context.content_with(&selection.causes),
             tree: context.tree().content.now(),
+            skipped: skipped_tests(selection).collect(),
             tests,
         };
         let passes = self.results.passes.entry(key).or_default();
@@ -225,6 +231,10 @@ impl<'a> BaselineResults<'a> {
     pub fn failures(self) -> impl Iterator<Item = &'a Signature> {
         self.0.into_iter().flat_map(BTreeMap::values).flatten()
     }
+}
+
+fn skipped_tests(selection: &Selection<'_>) -> impl Iterator<Item = u64> {
+    selection.subset.skipped.keys().map(|test| index::hash(test))
 }
 
 fn old_tests_key(context: &RunContext<'_>) -> u64 {

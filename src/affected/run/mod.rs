@@ -24,6 +24,7 @@ use std::ops::ControlFlow;
 
 pub use command_proof::failed_before;
 pub use context::{RunContext, RunMode};
+pub use environment::environment_key;
 use execute::{RunResult, RunSpec};
 use findings::{Findings, PassCounts, SuiteFailure};
 use history::UnitResults;
@@ -35,7 +36,7 @@ use triage::{Blame, Triage};
 
 use super::model::index::hash_of;
 use super::model::path;
-use super::model::runner::{Extent, Failure, Suite, Unit};
+use super::model::runner::{Extent, Failure, Subsets, Suite, Unit};
 use super::model::tree::{EditKind, FileId};
 use super::order::{self, Batch};
 use super::report::TestReport;
@@ -178,8 +179,11 @@ impl<'a> TestRun<'a, '_> {
         let mut stops_at_failure = self.context.mode != RunMode::Plain
             && suite.runner.runs_parts()
             && !units.iter().any(has_old_failure);
+        let subsets: Subsets<'a> =
+            batch.selections.iter().map(|it| (it.unit.name.as_str(), &it.subset)).collect();
         while !units.is_empty() && !self.is_settled(suite) {
-            let spec = RunSpec { suite, units, extent, stops_at_failure, copy: None };
+            let spec =
+                RunSpec { suite, units, subsets: subsets.clone(), extent, stops_at_failure, copy: None };
             let result = spec.run(self.context, self.context.deadline, self.progress);
             self.evaluate(&spec, &result)?;
             if result.failures.iter().all(|failure| failure.unit.is_empty()) || !suite.runner.runs_parts() {
@@ -210,7 +214,7 @@ impl<'a> TestRun<'a, '_> {
             RunMode::Plain => Blame { new: result.failures.clone(), ..Blame::default() },
             RunMode::Gate | RunMode::Partial => self.triage(spec, result),
         };
-        if spec.extent != Extent::Units && !spec.stops_at_failure {
+        if spec.extent != Extent::Units && !spec.stops_at_failure && !spec.skips_tests() {
             self.history.fail_with_suite.extend(result.failures.iter().map(triage::test_key));
         }
         if let Some(whole) = &blame.whole {
@@ -249,7 +253,7 @@ impl<'a> TestRun<'a, '_> {
             history: &mut self.history,
             progress: self.progress,
         };
-        triage.blame(&failing, result, spec.extent)
+        triage.blame(&failing, result, if spec.skips_tests() { Extent::Units } else { spec.extent })
     }
 
     fn note(&mut self, suite: &'a Suite, result: &RunResult) {

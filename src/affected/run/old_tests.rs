@@ -52,7 +52,7 @@ pub fn check(
     let discovery = Discovery::new(&old_tree, context.discovery().settings, &anchor);
     let analyzer = index::with_parsers(|| ImpactAnalyzer::new(discovery, &anchor, &[]))
         .map_err(|error| error.to_string())?;
-    let selections = select::affected(&analyzer);
+    let selections = select::affected(&analyzer, &BTreeMap::new());
     let taken_back: BTreeSet<&RepoPath> = edits.iter().map(|edit| tree.path(edit.file)).collect();
 
     let mut failing = Vec::new();

@@ -12,10 +12,11 @@ use super::history::{RunHistory, UnitResults};
 use super::signature::{self, Signature};
 use super::tree_copy::{self, TreeCopy};
 use super::{Progress, RunContext};
+use crate::affected::definitions::contains_word;
 use crate::affected::model::index::hash_of;
 use crate::affected::model::mentions::Spellings;
 use crate::affected::model::path;
-use crate::affected::model::runner::{Extent, Failure, FailureKind, Suite, Unit};
+use crate::affected::model::runner::{Extent, Failure, FailureKind, Subsets, Suite, Unit};
 use crate::affected::model::tree::EditKind;
 use crate::affected::select::Selection;
 use crate::paths::RepoPath;
@@ -94,8 +95,9 @@ impl Triage<'_, '_> {
     fn is_plainly_new(&self, failing: &RunSpec<'_>, result: &RunResult) -> bool {
         let (suite, tree) = (failing.suite, self.context.tree());
         let edited = || tree.edits.keys().filter_map(|file| path::within(tree.path(*file), &suite.directory));
-        let shows_an_edit =
-            |failure: &Failure| edited().any(|file| file != failure.unit && failure.detail.contains(file));
+        let shows_an_edit = |failure: &Failure| {
+            edited().any(|file| file != failure.unit && contains_word(&failure.detail, file))
+        };
         let passed_before = |failure: &Failure| match failure.unit.as_str() {
             "" => failing
                 .units
@@ -123,7 +125,8 @@ impl Triage<'_, '_> {
         extent: Extent,
     ) -> bool {
         let fails_with_suite = |failure: &Failure| self.history.fail_with_suite.contains(&test_key(failure));
-        if failing.suite.units.len() == 1 || result.failures.iter().any(|failure| failure.unit.is_empty()) {
+        let is_whole = failing.suite.units.len() == 1 && !failing.skips_tests();
+        if is_whole || result.failures.iter().any(|failure| failure.unit.is_empty()) {
             return false;
         }
         if blame.new.is_empty() {
@@ -149,8 +152,10 @@ impl Triage<'_, '_> {
             return true;
         }
         // Our order is not the suite's, so an earlier unit may have left something in the way.
-        let alone = RunSpec { stops_at_failure: true, ..failing.clone() };
-        !result.finished.is_empty()
+        // An edited test may also rely on one that was skipped.
+        let subsets = if is_edited { Subsets::new() } else { failing.subsets.clone() };
+        let alone = RunSpec { stops_at_failure: true, subsets, ..failing.clone() };
+        (!result.finished.is_empty() || (is_edited && failing.skips_tests()))
             && alone.run(self.context, self.deadline(), &mut |_| {}).failures.is_empty()
     }
 

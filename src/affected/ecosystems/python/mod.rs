@@ -6,10 +6,10 @@ mod environment;
 mod facts;
 mod framework;
 mod links;
+mod outline;
 mod projects;
-mod recordings;
 mod runner;
-mod shape;
+mod traces;
 
 use super::left_out;
 use crate::affected::model::discovery::{Discovery, Ecosystem};
@@ -73,15 +73,8 @@ fn discover(discovery: &mut Discovery<'_>) {
             runs_last: false,
         };
         let runner = runner::PythonRunner::new(project, settings.learn);
-        let learns = runner.learns;
         let units = project.tests.iter().map(unit).collect();
         let suite = Suite { directory: project.directory.clone(), runner: Box::new(runner), units };
-        if learns {
-            let place = discovery.suites.len();
-            discovery
-                .recordings
-                .extend(recordings::recall(tree, &suite).into_iter().map(|recording| (place, recording)));
-        }
         discovery.suites.push(suite);
     }
 }

@@ -3,10 +3,11 @@
 //! No test file is named on a command line, since that overrides the project's own choice of tests.
 //! The helpers read from a file of orders which ones to leave out.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
+use std::time::Duration;
 use std::{env, io};
 
 use serde_json::{Value, json};
@@ -15,23 +16,29 @@ use super::command::Script;
 use super::environment;
 use super::framework::Framework;
 use super::projects::Project;
-use super::recordings::{self, Shapes};
+use super::{outline, traces};
 use crate::affected::copy_environment::NO_UV_SYNC;
+use crate::affected::model::path;
 use crate::affected::model::runner::{
     Extent, JsonEventReader, Launcher, OutputReader, Runner, RunnerCall, RunnerCommand, RunnerEvent, Unit,
     command_line,
 };
-use crate::affected::model::{index, path};
+use crate::affected::recording::{Outliner, Traces};
 use crate::process::quote;
 
-const HELPERS: [(&str, &str); 6] = [
+const HELPERS: [(&str, &str); 7] = [
     ("sitecustomize.py", include_str!("helpers/sitecustomize.py")),
     ("rulehook_environment.py", include_str!("helpers/rulehook_environment.py")),
     ("rulehook_pytest.py", include_str!("helpers/rulehook_pytest.py")),
     ("rulehook_recorder.py", include_str!("helpers/rulehook_recorder.py")),
     ("rulehook_report.py", include_str!("helpers/rulehook_report.py")),
+    ("rulehook_tracer.py", include_str!("helpers/rulehook_tracer.py")),
     ("rulehook_unittest.py", include_str!("helpers/rulehook_unittest.py")),
 ];
+
+/// Workers take longer to start than they save on less than this, or on this many files that have never run.
+const MAX_TIME_WITHOUT_WORKERS: Duration = Duration::from_secs(3);
+const MAX_FILES_WITHOUT_WORKERS: usize = 3;
 
 #[derive(Debug)]
 pub struct PythonRunner {
@@ -41,23 +48,20 @@ pub struct PythonRunner {
     manage_directory: String,
     /// Where unittest's discovery starts, from the project's directory.
     starts: Vec<String>,
-    pub learns: bool,
+    learns: bool,
     python: OnceLock<Result<Launcher, String>>,
-    /// The tree as it was when the run under way began.
-    shapes: Mutex<Option<Shapes>>,
 }
 
 impl PythonRunner {
-    pub fn new(project: &Project, may_learn: bool) -> Self {
+    pub fn new(project: &Project, learns: bool) -> Self {
         let manage = project.manage_directory.as_deref().and_then(|it| path::within(it, &project.directory));
         Self {
             framework: project.framework,
             script: project.script.clone(),
             manage_directory: manage.unwrap_or_default().to_owned(),
             starts: project.discovery_starts.clone(),
-            learns: may_learn && project.framework == Framework::Pytest,
+            learns,
             python: OnceLock::new(),
-            shapes: Mutex::new(None),
         }
     }
 
@@ -81,26 +85,35 @@ impl PythonRunner {
         let is_narrowed = call.extent != Extent::Suite;
         let known = call.suite.units.iter().map(|unit| &unit.name);
         let edited = tree.edits.keys().map(|file| tree.path(*file)).filter(|path| path.ends_with(".py"));
-        let runs = self.script.as_ref().map_or(self.starts.len(), |script| script.runs.len());
+        let subsets = || call.units.iter().map(|unit| call.subsets.get(unit.name.as_str()));
+        let skipped =
+            call.units.iter().zip(subsets()).filter_map(|(unit, it)| Some((&unit.name, &it?.skipped)));
+        let is_small = match subsets().map(|subset| subset?.duration).sum::<Option<Duration>>() {
+            Some(duration) => duration <= MAX_TIME_WITHOUT_WORKERS,
+            None => call.units.len() <= MAX_FILES_WITHOUT_WORKERS,
+        };
         json!({
             "root": call.copy.unwrap_or(tree.root()),
             "original": tree.original.as_deref().or(call.copy.map(|_| tree.root())),
             "directory": call.suite.directory,
             "bytecode": cache.join("bytecode"),
             "cache": cache.join("pytest"),
-            "traces": self.records(call).then_some(call.scratch),
+            "traces": call.sources.map(|_| call.scratch),
+            "cached_lines": call.sources.map(|sources| traces::cached_lines(tree, sources)),
+            "skip": skipped.collect::<BTreeMap<_, _>>(),
+            "is_small": is_narrowed && is_small,
             "order": call.units.iter().map(|unit| &unit.name).filter(|_| is_narrowed).collect::<Vec<_>>(),
             "omit": known.filter(|name| is_narrowed && !wanted.contains(name)).collect::<Vec<_>>(),
             "only_listed": call.extent == Extent::Units,
             "edited": edited.collect::<Vec<_>>(),
             "stop": call.stops_at_failure,
-            "has_several_runs": runs > 1,
+            "has_several_runs": self.has_several_runs(),
             "skips_steps": self.script.as_ref().is_some_and(|script| script.skips_steps),
         })
     }
 
-    fn records(&self, call: &RunnerCall<'_>) -> bool {
-        self.learns && call.copy.is_none()
+    fn has_several_runs(&self) -> bool {
+        self.script.as_ref().map_or(self.starts.len(), |script| script.runs.len()) > 1
     }
 }
 
@@ -121,9 +134,6 @@ impl Runner for PythonRunner {
     }
 
     fn commands<'a>(&'a self, call: &RunnerCall<'a>) -> io::Result<Vec<RunnerCommand<'a>>> {
-        if let Some(mut shapes) = self.shapes.lock().ok().filter(|_| self.records(call)) {
-            *shapes = Some(index::with_parsers(|| Shapes::of(call.tree)));
-        }
         for (name, source) in HELPERS {
             call.supply(name, source)?;
         }
@@ -184,13 +194,16 @@ impl Runner for PythonRunner {
         true
     }
 
-    fn learn(&self, call: &RunnerCall<'_>, passed: &[&Unit]) {
-        let Some(before) = self.shapes.lock().ok().and_then(|mut shapes| shapes.take()) else { return };
-        // Line numbers mean nothing in a file that was edited while the tests ran.
-        let is_steady = index::with_parsers(|| Shapes::of(call.tree)) == before;
-        if let Some(traces) = recordings::traces(call.scratch).filter(|_| is_steady) {
-            recordings::keep(call.tree, &before, call.suite, passed, &traces);
+    fn outliner(&self) -> Option<&'static Outliner> {
+        self.learns.then_some(&outline::OUTLINER)
+    }
+
+    fn traces(&self, call: &RunnerCall<'_>, passed: &[&Unit]) -> Option<Traces> {
+        // After a failure, a later run of the script may never have listed its tests.
+        if self.has_several_runs() && passed.len() < call.units.len() {
+            return None;
         }
+        traces::read(call.scratch, call.tree, call.sources?)
     }
 }
 

@@ -1,28 +1,33 @@
 """The pytest plugin that rulehook supplies for one run.
 
-It leaves out the files that are not wanted, reports results, keeps the run from leaving files in
-the project, and has the recorder note what each test file uses.
+It leaves out the tests that are not wanted, reports results, keeps the run from leaving files in
+the project, and has the recorder note what each test uses.
 
 PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations
 
+import hashlib
 import os
+from collections import defaultdict
+from pathlib import PurePath
 from typing import Any, Generator
 
 import pytest
 from _pytest.reports import CollectReport
 from _pytest.unittest import TestCaseFunction
 
-from rulehook_environment import ORDERS, ROOT, loaded_files, move_bytecode
-from rulehook_recorder import Recorder
-from rulehook_report import Failure, Report, is_in_fixture, is_wanted, subtest_label, unit_name
+from rulehook_environment import ORDERS, ROOT, move_bytecode
+from rulehook_recorder import Place, Recorder, outcome_of
+from rulehook_report import SKIPPED, Failure, Report, is_in_fixture, is_wanted, subtest_label, unit_name
 
 Wrapper = Generator[None, Any, None]
 
-# Workers take longer to start than this many files take to run.
-MAX_FILES_WITHOUT_WORKERS = 3
+# Markers by which a test says that it needs others to run before it.
+ORDERING_MARKERS = ("order", "dependency", "incremental")
+
+PLAIN_TYPES = (type(None), bool, int, float, str, bytes)
 
 # Options that rewrite snapshots, skip tests by an earlier run, wait for a person, or write a report.
 DISABLED_OPTIONS = (
@@ -38,7 +43,7 @@ OPTIONAL_VALUES = (
 )
 
 move_bytecode()
-RECORDER = Recorder(ROOT, (file for _, file in loaded_files())) if ORDERS["traces"] else None
+RECORDER = Recorder() if ORDERS["traces"] else None
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -49,7 +54,7 @@ def pytest_load_initial_conftests(early_config: Any, parser: Any, args: list[str
     if has_coverage:
         known.no_cov, known.cov_source = True, []
         args.append("--no-cov")
-    if has_workers and 0 < len(ORDERS["order"]) <= MAX_FILES_WITHOUT_WORKERS:
+    if has_workers and ORDERS["is_small"]:
         args.append("--numprocesses=0")
     for option in (*OPTIONAL_FLAGS, *OPTIONAL_VALUES) if ORDERS["skips_steps"] else ():
         is_known = has_coverage if "cov" in option else has_workers
@@ -99,10 +104,11 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Wrapper:
 
 
 class Chooser:
-    """Leaves out the files that are not wanted, and orders the others."""
+    """Leaves out the files and tests that are not wanted, and orders the others."""
 
     def __init__(self, config: Any) -> None:
         self.config = config
+        self.skipped: list[tuple[str, str]] = []
         self.ranks = {name: rank for rank, name in enumerate(ORDERS["order"])}
 
     def pytest_collectstart(self) -> None:
@@ -128,8 +134,52 @@ class Chooser:
         names = Names(self.config)
         items[:] = [item for item in items if is_wanted(names.unit(item.nodeid))]
         # A plugin that orders tests across files knows what they need.
-        if not any(item.get_closest_marker(name) for item in items for name in ("order", "dependency")):
-            items.sort(key=lambda item: self.ranks.get(names.unit(item.nodeid), len(self.ranks)))
+        is_ordered = any(it.name in ORDERING_MARKERS for item in items for it in item.iter_markers())
+        if is_ordered:
+            return
+        kept = []
+        # A unit runs at least one test, even if those that were chosen no longer exist.
+        keys = [(names.unit(item.nodeid), key_of(item)) for item in items]
+        busy = {unit for unit, key in keys if key not in SKIPPED.get(unit, ())}
+        for item, (unit, key) in zip(items, keys):
+            if RECORDER:
+                RECORDER.collected[unit].append(key)
+            if unit in busy and key in SKIPPED.get(unit, ()):
+                self.skipped.append((unit, key))
+            else:
+                busy.add(unit)
+                kept.append(item)
+        items[:] = sorted(kept, key=lambda item: self.ranks.get(names.unit(item.nodeid), len(self.ranks)))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self) -> Wrapper:
+        # Only a report gets from a worker to the controller.
+        (yield).get_result().rulehook_skipped, self.skipped = self.skipped, []
+
+
+def plain_text(value: Any) -> str:
+    """A text that stands for all of `value`. Raises `TypeError` if it is more than plain data."""
+    if type(value) in PLAIN_TYPES:
+        return repr(value)
+    if isinstance(value, PurePath):
+        return repr(value).replace(ROOT, "")
+    if type(value) in (list, tuple, dict):
+        members = value.items() if isinstance(value, dict) else value
+        return f"{type(value).__name__}({','.join(map(plain_text, members))})"
+    raise TypeError
+
+
+def key_of(item: Any) -> str:
+    """The test's name, with a digest of its arguments if they are plain data."""
+    if "rulehook_key" not in vars(item):
+        item.rulehook_key = item.nodeid.partition("::")[2]
+        try:
+            marks = [(it.name, it.args, it.kwargs) for it in item.callspec.marks]
+            text = plain_text((item.callspec.params, marks))
+            item.rulehook_key += "\t" + hashlib.sha256(text.encode()).hexdigest()[:12]
+        except (AttributeError, TypeError, ValueError, RecursionError):
+            pass
+    return str(item.rulehook_key)
 
 
 def file_of(node: Any) -> str:
@@ -174,6 +224,7 @@ class Reporter:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         is_subtest, is_expected_to_fail = hasattr(report, "context"), hasattr(report, "wasxfail")
+        self.report.add_skipped(getattr(report, "rulehook_skipped", ()))
         if report.failed:
             self.fail(report)
         elif report.passed and report.when == "call" and not is_subtest and not is_expected_to_fail:
@@ -216,6 +267,8 @@ class Watcher:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
         self.names: Any = None
+        # What each fixture used that outlives a test, by its name and by where it is defined.
+        self.fixtures: defaultdict[str, defaultdict[str, set[Place]]] = defaultdict(lambda: defaultdict(set))
 
     def pytest_sessionstart(self, session: Any) -> None:
         self.names = Names(session.config)
@@ -223,42 +276,58 @@ class Watcher:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Wrapper:
         is_in_file = isinstance(collector, (pytest.File, pytest.Class))
-        if is_in_file and not isinstance(collector, pytest.Package):
-            self.recorder.enter_unit(self.names.unit(collector.nodeid))
-        else:
-            self.recorder.enter_unit(None)
-        yield
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_collection_modifyitems(self) -> Wrapper:
-        self.recorder.enter_unit(None)
-        yield
+        is_in_unit = is_in_file and not isinstance(collector, pytest.Package)
+        self.recorder.collect(self.names.unit(collector.nodeid) if is_in_unit else None)
+        report = (yield).get_result()
+        if report.failed:
+            self.recorder.broken_units.add(self.names.unit(collector.nodeid))
+        self.recorder.collect(None)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: Any) -> Wrapper:
-        self.recorder.enter_unit(self.names.unit(item.nodeid))
-        # A doctest's examples are in no function, and doctest replaces the trace function.
-        self.recorder.note_test(getattr(item, "fixturenames", ()), hasattr(item, "dtest"))
+        key = key_of(item)
+        # Without a digest of its arguments, a test depends on the code that lists them.
+        kinds = ("call",) if "\t" in key else ("call", "cases")
+        self.recorder.start_test(self.names.unit(item.nodeid), key, getattr(item, "function", None), kinds)
+        # A doctest's examples, like the tests of other plugins, are in no function.
+        if not isinstance(item, pytest.Function):
+            self.recorder.note_opaque()
         yield
+        self.recorder.end_test()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: Any) -> Wrapper:
+        report = (yield).get_result()
+        if self.recorder.test and report.failed:
+            is_in_body = call.when == "call" and not (call.excinfo and is_in_fixture(call.excinfo.tb))
+            self.recorder.test.add_outcome(outcome_of(call.excinfo and call.excinfo.value, is_in_body))
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if self.recorder.test and (report.failed or report.skipped or hasattr(report, "wasxfail")):
+            self.recorder.test.add_outcome("failed" if report.failed else "skipped")
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Wrapper:
-        if fixturedef.scope in ("session", "package"):
-            with self.recorder.shared_fixture(fixturedef.argname):
-                yield
-            if "request" in fixturedef.argnames:
-                self.recorder.note_fixture_uses(fixturedef.argname, request.fixturenames)
-        else:
+        if fixturedef.scope == "function":
             yield
+            return
+        places = self.fixtures[fixturedef.argname][fixturedef.baseid]
+        with self.recorder.shared(places):
+            yield
+        # It may have asked for other fixtures as it ran.
+        for other in request.fixturenames if "request" in fixturedef.argnames else ():
+            places.update(*self.fixtures[other].values())
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_teardown(self, item: Any) -> Wrapper:
         # By now the request also lists the fixtures that were asked for at run time.
-        self.recorder.note_test(getattr(getattr(item, "_request", None), "fixturenames", ()), False)
+        for name in getattr(getattr(item, "_request", None), "fixturenames", ()):
+            for home, places in self.fixtures[name].items():
+                if self.recorder.test and (home == "." or item.nodeid.startswith(home)):
+                    self.recorder.test.shared.append(places)
         yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_sessionfinish(self) -> Wrapper:
-        self.recorder.enter_unit(None)
         yield
-        self.recorder.write(os.path.join(ORDERS["traces"], f"{os.getpid()}.trace"))
+        self.recorder.write()

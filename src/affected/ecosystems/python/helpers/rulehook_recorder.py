@@ -1,8 +1,6 @@
-"""Records which of a project's functions and files each test file uses.
+"""Records which of a project's functions and files each test uses.
 
-With `sys.monitoring` (Python 3.12), a function costs one callback per test file. Before that, a
-trace function sees every call. Whatever can't be followed marks the test file as opaque, and
-rulehook then selects it by its imports.
+Whatever can't be followed marks the test as opaque, and rulehook then selects it by its imports.
 """
 
 from __future__ import annotations
@@ -10,115 +8,96 @@ from __future__ import annotations
 import json
 import os
 import sys
-import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import contextmanager
+from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any, Iterable, Iterator, Tuple
 
-from rulehook_environment import project_path
+import rulehook_tracer
+from rulehook_environment import ORDERS, ROOT, loaded_files, project_path
 
-# A path from the project's root, and a line in a function. Line 0 is the file read as data.
-Place = Tuple[str, int]
+# A kind, a path from the project's root, and a line.
+Place = Tuple[str, str, int]
 
 # Stands among the places for something that can't be followed.
-OPAQUE: Place = ("", 0)
+OPAQUE: Place = ("file", "", 0)
 
-PROCESS_EVENTS = frozenset(
-    ("subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.exec", "os.posix_spawn", "os.spawn")
-)
-WATCHED_EVENTS = PROCESS_EVENTS | {"open"}
+OUTCOMES = ("passed", "skipped", "failed", "broken")
+
+PROCESS_EVENTS = ("subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.exec", "os.spawn")
+EVENT_KINDS = {"open": "file", "os.listdir": "listing", "os.scandir": "listing", "sqlite3.connect": "file"}
+EVENT_KINDS.update(dict.fromkeys((*PROCESS_EVENTS, "os.posix_spawn"), "process"))
+
 MULTIPROCESSING = os.path.join("multiprocessing", "process.py")
-# Files that open a module's source in order to import it.
-IMPORTERS = ("<frozen importlib", "<frozen zipimport")
-REWRITER = os.path.join("assertion", "rewrite.py")
+STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+# Code that looks at files in order to import them, to find tests, or to show a traceback.
+IMPORTERS = ("<frozen importlib._bootstrap", "<frozen zipimport")
+FINDERS = tuple(os.sep + os.path.join(*it) for it in (("_pytest", ""), ("unittest", "loader.py")))
+FINDERS += (os.sep + "traceback.py", os.sep + "warnings.py", os.path.join("importlib", "metadata", ""))
+# Above these functions, the stack holds only the runner.
+RUNNER_FUNCTIONS = frozenset(("pytest_pyfunc_call", "call_fixture_func", "_callTestMethod"))
+IS_FUNCTION = 1
 
-MONITORING: Any = getattr(sys, "monitoring", None)
-# The ids that Python reserves for no kind of tool.
-TOOL_IDS = (4, 3)
+# How often a caching function is watched from its start. Most fill their cache at the first call.
+MAX_CACHE_RESTARTS = 5
+# How many calls of one function are told apart while a test file loads.
+MAX_CALLS_AT_LOAD = 50
+
+
+class Test:
+    def __init__(self, unit: str, name: str) -> None:
+        self.unit, self.name = unit, name
+        self.places: set[Place] = set()
+        # What was set up once, for this test among others.
+        self.shared: list[set[Place]] = []
+        self.outcome = "passed"
+        self.started = perf_counter()
+        self.seconds = 0.0
+
+    def add_outcome(self, outcome: str) -> None:
+        self.outcome = max(self.outcome, outcome, key=OUTCOMES.index)
 
 
 class Recorder:
     """Starts recording when it is made."""
 
-    def __init__(self, root: str, loaded: Iterable[str]) -> None:
-        self.root = root
+    def __init__(self) -> None:
         self.paths: dict[str, str | None] = {}
-        self.early = [path for path in map(self.path_of, loaded) if path]
+        self.cached: dict[str, list[list[int]]] = ORDERS["cached_lines"]
+        self.cache_restarts = {(path, it[0]): 0 for path, spans in self.cached.items() for it in spans}
+        self.calls_at_load: Counter[Place] = Counter()
 
-        self.units: defaultdict[str, set[Place]] = defaultdict(set)
-        self.fixtures: defaultdict[str, set[Place]] = defaultdict(set)
-        self.imports: defaultdict[str, set[Place]] = defaultdict(set)
-        self.callers: defaultdict[Place, set[Place]] = defaultdict(set)
-        self.requested: defaultdict[str, set[str]] = defaultdict(set)
+        self.collected: defaultdict[str, list[str]] = defaultdict(list)
+        self.finished: list[Test] = []
+        self.opaque_units: set[str | None] = set()
+        # Some of their tests could not be collected.
+        self.broken_units: set[str] = set()
+        self.beneath: set[tuple[Place, Place]] = set()
+        self.untracked: set[Place] = set()
+        self.loaders: dict[str, dict[str, str | None]] = {}
 
+        # The unit that is being collected, and the test that is running.
         self.unit: str | None = None
-        # The sets that what runs now is added to: the unit's, and those of fixtures being set up.
+        self.test: Test | None = None
+        # The sets that what runs now is added to: the test's, and those of shared fixtures.
         self.open_sets: list[set[Place]] = []
-        # For the trace function, the code that it has seen since the last restart.
-        self.seen: dict[int, CodeType] = {}
-        self.is_busy = False
-        # Some function of interest has reported, and will not again before a restart.
-        self.has_silenced = False
-        self.tracer = None if self.monitor() else self.trace()
+        self.is_writing = False
+        for path in filter(None, (self.path_of(file) for _, file in loaded_files())):
+            self.untracked.add(("file", path, 0))
+        self.tracer = rulehook_tracer.start(self.is_of_interest, self.on_call)
         self.audit()
-
-    def monitor(self) -> bool:
-        free = [tool for tool in TOOL_IDS if MONITORING and MONITORING.get_tool(tool) is None]
-        if not free:
-            return False
-
-        def on_start(code: CodeType, _offset: int) -> object:
-            if self.is_of_interest(code):
-                self.note_call(code, sys._getframe(1))
-            return MONITORING.DISABLE
-
-        events = MONITORING.events
-        MONITORING.use_tool_id(free[0], "rulehook")
-        MONITORING.register_callback(free[0], events.PY_START, on_start)
-        MONITORING.register_callback(free[0], events.PY_RESUME, on_start)
-        MONITORING.set_events(free[0], events.PY_START | events.PY_RESUME)
-        return True
-
-    def trace(self) -> object:
-        seen = self.seen
-        # `id` is an audited event, which makes it far slower than this.
-        identity = object.__hash__
-
-        def on_call(frame: FrameType, _event: str, _argument: object) -> None:
-            code = frame.f_code
-            if identity(code) not in seen:
-                if self.is_of_interest(code):
-                    self.note_call(code, frame)
-                seen[identity(code)] = code
-
-        # A debugger or a coverage tool keeps its place, and every unit is then opaque.
-        if sys.gettrace() is None:
-            threading.settrace(on_call)
-            sys.settrace(on_call)
-        return on_call
 
     def audit(self) -> None:
         def on_event(event: str, arguments: tuple[Any, ...]) -> None:
-            if event not in WATCHED_EVENTS or self.is_busy:
+            if event not in EVENT_KINDS or self.is_writing:
                 return
-            if event in PROCESS_EVENTS:
-                self.credit(OPAQUE)
-            elif isinstance(arguments[0], (str, os.PathLike)):
-                self.note_open(str(arguments[0]), sys._getframe(1))
+            if EVENT_KINDS[event] == "process":
+                self.note_opaque()
+            elif arguments[0] is None or isinstance(arguments[0], (str, bytes, os.PathLike)):
+                self.note_access(EVENT_KINDS[event], arguments[0] or ".", sys._getframe().f_back)
 
         sys.addaudithook(on_event)
-
-    def restart(self) -> None:
-        """Makes every function report its next call again."""
-        if self.tracer is not None and sys.gettrace() is not self.tracer:
-            self.credit(OPAQUE)
-        # A restart slows all code for a while, pytest's own included.
-        if self.has_silenced:
-            self.has_silenced = False
-            self.seen.clear()
-            if self.tracer is None:
-                MONITORING.restart_events()
 
     def path_of(self, file: str) -> str | None:
         try:
@@ -126,109 +105,187 @@ class Recorder:
         except KeyError:
             pass
         try:
-            path = project_path(file, self.root)
+            path = project_path(file, ROOT)
         except Exception:  # A test may have replaced what `realpath` calls.
-            self.has_silenced = True
-            self.credit(OPAQUE)
+            self.note_opaque()
             return None
         if path is None or os.path.isabs(file):
             self.paths[file] = path
         return path
 
     def is_of_interest(self, code: CodeType) -> bool:
-        if self.path_of(code.co_filename) is not None:
+        # A file whose path could not be found this time may still be the project's.
+        file = code.co_filename
+        if self.path_of(file) is not None or file not in self.paths:
             return True
-        return code.co_name == "start" and code.co_filename.endswith(MULTIPROCESSING)
+        return code.co_name == "start" and file.endswith(MULTIPROCESSING)
 
-    def note_call(self, code: CodeType, frame: FrameType) -> None:
-        if code.co_name == "<module>":
-            return self.restart()
-        self.has_silenced = True
+    def on_call(self, code: CodeType, frame: FrameType) -> bool:
         path = self.path_of(code.co_filename)
         if path is None:
-            return self.credit(OPAQUE)
-        return self.note_use((path, code.co_firstlineno), frame.f_back)
+            if code.co_filename.endswith(MULTIPROCESSING):
+                self.note_opaque()
+            return False
+        if code.co_name == "<module>":
+            self.note_load(path, frame)
+        if not code.co_flags & IS_FUNCTION:
+            return False
+        line = code.co_firstlineno
+        if self.cache_restarts.get((path, line), MAX_CACHE_RESTARTS) < MAX_CACHE_RESTARTS:
+            self.cache_restarts[path, line] += 1
+            self.tracer.restart()
+        return self.note_use(("call", path, line), frame.f_back)
 
-    def note_open(self, file: str, frame: FrameType) -> None:
-        if file.endswith(".pyc") or frame.f_code.co_filename.startswith(IMPORTERS):
+    def note_load(self, path: str, frame: FrameType) -> None:
+        self.tracer.restart()
+        self.calls_at_load.clear()
+        test = self.test
+        self.loaders.setdefault(path, {"unit": test.unit if test else self.unit, "test": test and test.name})
+        if frame.f_globals.get("__name__") == "__main__":
+            self.untracked.add(("file", path, 0))
+
+    def note_access(self, kind: str, target: Any, frame: FrameType | None) -> None:
+        # No frame is running when Python opens its main script.
+        if frame is None or frame.f_code.co_filename.startswith(IMPORTERS):
             return
         try:
-            path = self.path_of(os.path.abspath(file))
+            file = os.path.abspath(os.fsdecode(target))
         except Exception:  # The working directory is gone, or a test has replaced `os.getcwd`.
-            self.credit(OPAQUE)
+            self.note_opaque()
             return
-        if path and not any(it.f_code.co_filename.endswith(REWRITER) for it in stack(frame, 4)):
-            self.note_use((path, 0), frame)
-
-    def note_use(self, place: Place, caller: FrameType | None) -> None:
-        callers = self.callers[place]
-        for frame in stack(caller, 1000):
-            code = frame.f_code
-            path = self.path_of(code.co_filename)
-            if path and code.co_name == "<module>":
-                self.imports[path].add(place)
+        path = "" if file == ROOT and kind == "listing" else self.path_of(file)
+        if path is None or path.endswith(".pyc"):
+            return
+        for caller in stack(frame):
+            source = caller.f_code.co_filename
+            is_own = self.path_of(source) is not None
+            if not is_own and any(finder in source for finder in FINDERS):
+                return
+            is_standard = source.startswith((STANDARD_LIBRARY, "<")) and "site-packages" not in source
+            if is_own or not is_standard or source.endswith("gettext.py"):
+                # A library may keep what it read, as one for templates does.
+                if not is_own and not path.endswith(".py"):
+                    self.untracked.add((kind, path, 0))
                 break
-            if path:
-                callers.add((path, frame.f_lineno or code.co_firstlineno))
-        else:
-            if self.unit is None:
-                self.imports[place[0]].add(place)
-        self.credit(place)
+        self.note_use((kind, path, 0), frame)
 
-    def credit(self, place: Place) -> None:
+    def note_use(self, place: Place, frame: FrameType | None) -> bool:
+        """Credits `place` to all that will keep its result. Says whether its next use may differ in that."""
         for places in self.open_sets:
             places.add(place)
+        class_line = 0
+        while frame is not None:
+            code = frame.f_code
+            path = self.path_of(code.co_filename)
+            if path is None:
+                if code.co_name in RUNNER_FUNCTIONS and self.open_sets:
+                    return False
+            elif code.co_name == "<module>":
+                if frame.f_globals.get("__name__") != "__main__":
+                    return self.note_use_at_load(place, path, class_line or frame.f_lineno or 0)
+            else:
+                class_line = 0 if code.co_flags & IS_FUNCTION else frame.f_lineno
+                for _, start, end in self.cached.get(path, ()):
+                    if start <= (frame.f_lineno or 0) <= end:
+                        self.beneath.add((("call", path, start), place))
+            frame = frame.f_back
+        if not self.open_sets and place[0] == "call":
+            self.beneath.add((("load", place[1], 0), place))
+        elif not self.open_sets:
+            self.untracked.add(place)
+        return False
 
-    def enter_unit(self, unit: str | None) -> None:
-        """Credits what runs from now on to a test file, or with `None` to the whole run."""
-        if unit != self.unit:
-            self.restart()
-            self.unit = unit
-            self.open_sets = [] if unit is None else [self.units[unit]]
+    def note_use_at_load(self, place: Place, path: str, line: int) -> bool:
+        # In a test file, the line tells whether the result only serves as the arguments of one test.
+        self.calls_at_load[place] += 1
+        is_test_file = self.unit is not None and path.endswith(self.unit)
+        is_told_apart = is_test_file and self.calls_at_load[place] < MAX_CALLS_AT_LOAD
+        self.beneath.add((("load", path, line if is_told_apart else 0), place))
+        return is_told_apart
 
-    def note_test(self, fixtures: Iterable[str], is_opaque: bool) -> None:
-        self.requested[self.unit or ""].update(fixtures)
-        if is_opaque or (self.tracer is not None and sys.gettrace() is not self.tracer):
-            self.credit(OPAQUE)
+    def note_opaque(self) -> None:
+        self.opaque_units.add(self.unit)
+        for places in self.open_sets:
+            places.add(OPAQUE)
+
+    def collect(self, unit: str | None) -> None:
+        """Says which unit is being collected."""
+        self.unit = unit
+
+    def credit(self, *open_sets: set[Place]) -> None:
+        """Adds what runs from now on to `open_sets`."""
+        if not self.tracer.is_installed():
+            self.note_opaque()
+        self.tracer.restart()
+        self.open_sets = list(open_sets)
+
+    def start_test(self, unit: str, name: str, function: Any, kinds: Iterable[str] = ("call",)) -> Test:
+        test = self.test = Test(unit, name)
+        self.credit(test.places)
+        # A test that is skipped never calls its own function.
+        for _ in range(100):
+            code = getattr(function, "__code__", None)
+            path = self.path_of(code.co_filename) if isinstance(code, CodeType) else None
+            if code and path:
+                test.places.update((kind, path, code.co_firstlineno) for kind in kinds)
+            function = getattr(function, "__wrapped__", None)
+            if function is None:
+                break
+        return test
+
+    def end_test(self, *open_sets: set[Place]) -> None:
+        self.credit(*open_sets)
+        if self.test:
+            self.test.seconds = perf_counter() - self.test.started
+            self.finished.append(self.test)
+        self.test = None
 
     @contextmanager
-    def shared_fixture(self, name: str) -> Iterator[None]:
-        """A fixture that is set up once serves every test file that asks for it."""
-        self.restart()
-        self.open_sets.append(self.fixtures[name])
+    def shared(self, places: set[Place]) -> Iterator[None]:
+        """Also adds what runs meanwhile to `places`."""
+        outer = self.open_sets
+        self.credit(*outer, places)
         try:
             yield
         finally:
-            self.open_sets.pop()
+            self.open_sets = outer
 
-    def note_fixture_uses(self, name: str, others: Iterable[str]) -> None:
-        """Whoever gets the shared fixture `name` also depends on the `others`."""
-        for other in self.fixtures.keys() & set(others):
-            self.fixtures[name] |= self.fixtures[other]
-
-    def write(self, file: str) -> None:
-        self.is_busy = True
-        for unit, fixtures in self.requested.items():
-            for name in fixtures & self.fixtures.keys():
-                self.units[unit] |= self.fixtures[name]
+    def write(self) -> None:
+        # These check annotations as code runs, by rewriting it when it is imported.
+        hooks = {type(finder).__module__.partition(".")[0] for finder in sys.meta_path}
+        if "typeguard" in hooks or "beartype.claw" in sys.modules:
+            return
+        self.is_writing = True
         numbers: dict[Place, int] = {}
 
         def numbered(places: Iterable[Place]) -> list[int]:
             return [numbers.setdefault(place, len(numbers)) for place in list(places)]
 
+        units: dict[str, dict[str, Any]] = {it: dict.fromkeys(names) for it, names in self.collected.items()}
+        for test in self.finished:
+            places, tests = test.places.union(*test.shared), units.get(test.unit, {})
+            # Two tests of one name can't be told apart.
+            is_opaque = OPAQUE in places or test.unit in self.opaque_units or bool(tests.get(test.name))
+            result = {"is_opaque": is_opaque, "outcome": test.outcome, "seconds": test.seconds}
+            tests[test.name] = {"places": numbered(places), **result}
         trace = {
-            "units": {unit: numbered(places) for unit, places in self.units.items()},
-            "opaque": [unit for unit, places in self.units.items() if OPAQUE in places],
-            "imports": {path: numbered(places) for path, places in list(self.imports.items())},
-            "early": self.early,
-            "callers": [(numbered([it])[0], numbered(above)) for it, above in list(self.callers.items())],
+            "units": {unit: tests for unit, tests in units.items() if unit not in self.broken_units},
+            "beneath": [numbered(pair) for pair in list(self.beneath)],
+            "untracked": numbered(self.untracked),
+            "loaders": self.loaders,
             "places": list(numbers),
         }
-        with open(file, "w", encoding="utf-8") as out:
-            json.dump(trace, out)
+        with open(os.path.join(ORDERS["traces"], f"{os.getpid()}.trace"), "w", encoding="utf-8") as out:
+            out.write(json.dumps(trace))
 
 
-def stack(frame: FrameType | None, most: int) -> Iterator[FrameType]:
-    while frame is not None and most > 0:
+def outcome_of(error: BaseException | None, is_in_body: bool) -> str:
+    """A test that lacked a service or a package did not show what it uses."""
+    is_about_service = isinstance(error, (OSError, ImportError)) or "connect" in repr(error).lower()
+    return "failed" if is_in_body and not is_about_service else "broken"
+
+
+def stack(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
         yield frame
-        frame, most = frame.f_back, most - 1
+        frame = frame.f_back

@@ -27,6 +27,8 @@ FIXTURE_FUNCTIONS |= {"_callCleanup", "doCleanups", "_pre_setup", "_post_teardow
 DIRECTORY = os.path.join(ROOT, ORDERS["directory"])
 LISTED = set(ORDERS["order"])
 OMITTED = set(ORDERS["omit"])
+# By unit, the tests that the edits can't affect, each with whether it passed.
+SKIPPED: dict[str, dict[str, bool]] = ORDERS["skip"]
 # The runner or a test may redirect the real standard output.
 OUTPUT = os.dup(1)
 
@@ -82,6 +84,7 @@ class Report:
         self.remaining: Counter[str] = Counter()
         self.passed: defaultdict[str, list[str]] = defaultdict(list)
         self.failed: list[tuple[str, str]] = []
+        self.skipped: set[tuple[str, str]] = set()
         self.first_failure = 0.0
         self.should_stop = False
 
@@ -92,6 +95,13 @@ class Report:
 
     def add_pass(self, unit: str, test: str) -> None:
         self.passed[unit].append(test)
+
+    def add_skipped(self, tests: Iterable[tuple[str, str]]) -> None:
+        """Takes the unit and key of each test that was left out. Those that passed before still count."""
+        for unit, key in tests:
+            if SKIPPED[unit][key] and (unit, key) not in self.skipped:
+                self.skipped.add((unit, key))
+                self.add_pass(unit, key.partition("\t")[0])
 
     def add_failure(self, unit: str, test: str, failure: Failure) -> None:
         self.failed.append((unit, test))
@@ -111,6 +121,9 @@ class Report:
             self.should_stop |= is_last or is_late or len(self.failed) >= MAX_FAILURES
 
     def end(self, is_complete: bool) -> None:
+        # A unit whose chosen tests no longer exist has only skipped ones.
+        for unit in sorted({unit for unit, _ in self.skipped} - set(self.remaining)):
+            emit({"finished": {"unit": unit, "passed": self.passed[unit]}})
         cause = wrong_code()
         if cause:
             emit({"void": cause})

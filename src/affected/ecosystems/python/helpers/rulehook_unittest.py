@@ -8,11 +8,13 @@ from __future__ import annotations
 import os
 import sys
 import unittest
+from collections import defaultdict
 from fnmatch import fnmatch
 from typing import Any, Callable, Iterator
 
-from rulehook_environment import UNITTEST_SWITCH
-from rulehook_report import LISTED, OMITTED, Failure, Report, is_wanted, subtest_label, unit_name
+from rulehook_environment import ORDERS, UNITTEST_SWITCH
+from rulehook_recorder import Place, Recorder, outcome_of
+from rulehook_report import LISTED, OMITTED, SKIPPED, Failure, Report, is_in_fixture, is_wanted, subtest_label, unit_name
 
 # The attribute of a test that names the file from which it was loaded.
 UNIT = "_rulehook_unit"
@@ -23,6 +25,9 @@ def install() -> None:
     suite: Any = unittest.BaseTestSuite
     find, load, run = loader._find_test_path, loader.loadTestsFromModule, suite.__call__
 
+    recorder = Recorder() if ORDERS["traces"] else None
+    skipped: list[tuple[str, str]] = []
+
     def is_active() -> bool:
         return UNITTEST_SWITCH in os.environ
 
@@ -30,9 +35,14 @@ def install() -> None:
         is_test_file = is_active() and os.path.isfile(path) and fnmatch(os.path.basename(path), pattern)
         if is_test_file and not is_wanted(unit_name(path)):
             return None, False
+        if recorder and is_test_file:
+            recorder.collect(unit_name(path))
         tests, should_recurse = find(self, path, pattern, *arguments, **options)
+        if recorder:
+            recorder.collect(None)
         if is_test_file and tests is not None:
             label(tests, unit_name(path))
+            skipped.extend(remove_skipped(tests))
         return tests, should_recurse
 
     def load_wanted(self: Any, module: Any, *arguments: Any, **options: Any) -> Any:
@@ -51,8 +61,13 @@ def install() -> None:
         # Inner suites, workers, and whatever the tests start are not reported a second time.
         switch = os.environ.pop(UNITTEST_SWITCH)
         listener = Listener(self, result)
+        listener.report.add_skipped(skipped)
+        # The tests of Django's parallel suite run in other processes.
+        watcher = Watcher(recorder, listener, skipped) if recorder and not hasattr(self, "subsuites") else None
         outcome = run(self, result, *arguments, **options)
         listener.end()
+        if watcher:
+            watcher.recorder.write()
         os.environ[UNITTEST_SWITCH] = switch
         return outcome
 
@@ -76,6 +91,20 @@ def label(suite: Any, unit: str) -> None:
         vars(test).setdefault(UNIT, unit)
 
 
+def remove_skipped(suite: Any) -> list[tuple[str, str]]:
+    """Takes the tests that are to be skipped out of `suite`, and gives their units and names."""
+    removed = []
+    # A suite of the project's own may not keep its tests in the usual list.
+    if type(suite) is unittest.TestSuite:
+        for test in list(suite):
+            if isinstance(test, unittest.BaseTestSuite):
+                removed += remove_skipped(test)
+            elif name_of(test) in SKIPPED.get(unit_of(test), ()):
+                removed.append((unit_of(test), name_of(test)))
+                vars(suite)["_tests"].remove(test)
+    return removed
+
+
 def unit_of(test: Any) -> str:
     module = type(test).__module__
     file = None if module.startswith("unittest.") else getattr(sys.modules.get(module), "__file__", None)
@@ -91,6 +120,7 @@ class Listener:
 
     def __init__(self, suite: Any, result: Any) -> None:
         self.result = result
+        self.tests = [(unit_of(test), name_of(test)) for test in cases(suite)]
         self.report = Report()
         # By id, since a worker's results may come with copies of the tests.
         self.pending: dict[str, list[str]] = {}
@@ -160,3 +190,50 @@ class Listener:
         self.report.end(is_complete)
         if self.report.hides_failure():
             self.result.failures, self.result.errors, self.result.unexpectedSuccesses = [], [], []
+
+
+class Watcher:
+    """Tells the recorder on whose behalf code is running.
+
+    What runs between two tests sets up or tears down a class or a module, and counts for all their tests.
+    """
+
+    def __init__(self, recorder: Recorder, listener: Listener, skipped: list[tuple[str, str]]) -> None:
+        self.recorder = recorder
+        self.fixtures: defaultdict[object, set[Place]] = defaultdict(set)
+        self.between: set[Place] = set()
+        self.module = ""
+        for unit, name in listener.tests + skipped:
+            recorder.collected[unit].append(name)
+        recorder.credit(self.between)
+        listener.listen("startTest", self.on_start)
+        listener.listen("stopTest", self.on_stop)
+        listener.listen("addFailure", self.on_error)
+        listener.listen("addError", self.on_error)
+        listener.listen("addSubTest", lambda test, _, error: error and self.on_error(test, error))
+        listener.listen("addUnexpectedSuccess", lambda _: self.add_outcome("failed"))
+        for method in ("addSkip", "addExpectedFailure"):
+            listener.listen(method, lambda *_: self.add_outcome("skipped"))
+
+    def on_start(self, test: Any) -> None:
+        module = type(test).__module__
+        self.fixtures[type(test) if module == self.module else module].update(self.between)
+        self.module = module
+        function = getattr(test, getattr(test, "_testMethodName", ""), None)
+        record = self.recorder.start_test(unit_of(test), name_of(test), function)
+        self.between = set()
+        record.shared += (self.fixtures[module], self.fixtures[type(test)], self.between)
+        if module == "doctest":
+            self.recorder.note_opaque()
+        elif type(test).__name__ in ("_FailedTest", "ModuleSkipped"):
+            self.recorder.broken_units.add(unit_of(test))
+
+    def on_stop(self, _test: Any) -> None:
+        self.recorder.end_test(self.between)
+
+    def on_error(self, _test: Any, error: Any) -> None:
+        self.add_outcome(outcome_of(error[1], not is_in_fixture(error[2])))
+
+    def add_outcome(self, outcome: str) -> None:
+        if self.recorder.test:
+            self.recorder.test.add_outcome(outcome)

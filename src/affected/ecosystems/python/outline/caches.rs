@@ -1,0 +1,118 @@
+//! Finds the hand-written caches in a function: the code that only its first caller runs.
+
+use std::collections::HashMap;
+
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Expr, Identifier, Stmt};
+use ruff_text_size::{Ranged, TextRange};
+
+use super::names::last_name;
+
+/// Methods by which a container is looked into, and filled.
+const LOOKUPS: &[&str] = &["get", "setdefault"];
+const FILLS: &[&str] = &["setdefault", "update", "append", "extend", "add"];
+
+/// What a function's body does with state.
+#[derive(Default)]
+pub struct Habits<'a> {
+    /// Where each name is first tested or looked into.
+    checked: HashMap<&'a str, TextRange>,
+    /// The names of what it stores into, each with the statement that does it.
+    filled: Vec<(&'a str, TextRange)>,
+    /// The names that it declares `global` or `nonlocal`.
+    outer: Vec<&'a str>,
+    pub yields: bool,
+    statement: TextRange,
+    is_checking: bool,
+}
+
+impl<'a> Habits<'a> {
+    pub fn of(body: &'a [Stmt]) -> Self {
+        let mut habits = Self::default();
+        habits.visit_body(body);
+        habits
+    }
+
+    /// The stretches from where it checks a store to where it fills it.
+    pub fn fills(&self) -> impl Iterator<Item = TextRange> {
+        self.filled.iter().filter_map(|(name, fill)| {
+            let check = self.checked.get(name).filter(|check| check.start() <= fill.end());
+            Some(check.or(self.outer.contains(name).then_some(fill))?.cover(*fill))
+        })
+    }
+
+    fn check(&mut self, name: Option<&'a str>) {
+        if let Some(name) = name {
+            self.checked.entry(name).or_insert(TextRange::empty(self.statement.start()));
+        }
+    }
+
+    fn fill(&mut self, name: Option<&'a str>) {
+        self.filled.extend(name.map(|name| (name, self.statement)));
+    }
+}
+
+impl<'a> Visitor<'a> for Habits<'a> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        (self.statement, self.is_checking) = (statement.range(), true);
+        match statement {
+            Stmt::Global(it) => self.outer.extend(it.names.iter().map(Identifier::as_str)),
+            Stmt::Nonlocal(it) => self.outer.extend(it.names.iter().map(Identifier::as_str)),
+            Stmt::If(branch) => self.visit_expr(&branch.test),
+            Stmt::Try(attempt) => match attempt.body.first() {
+                Some(Stmt::Return(it)) => it.value.iter().for_each(|value| self.visit_expr(value)),
+                Some(Stmt::Assign(it)) => self.visit_expr(&it.value),
+                _ => {}
+            },
+            _ => {}
+        }
+        self.is_checking = false;
+        visitor::walk_stmt(self, statement);
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        match expression {
+            Expr::Yield(_) | Expr::YieldFrom(_) => self.yields = true,
+            Expr::Name(it) if it.ctx.is_store() && self.outer.contains(&it.id.as_str()) => {
+                self.fill(Some(&it.id))
+            }
+            Expr::Attribute(it) if it.ctx.is_store() => self.fill(Some(&it.attr)),
+            Expr::Subscript(it) if it.ctx.is_store() => self.fill(last_name(&it.value)),
+            Expr::Attribute(method) => {
+                let store = last_name(&method.value);
+                self.check(store.filter(|_| LOOKUPS.contains(&method.attr.as_str())));
+                let lasts = method.value.is_attribute_expr() || store.is_some_and(is_module_level);
+                self.fill(store.filter(|_| lasts && FILLS.contains(&method.attr.as_str())));
+            }
+            // As in `hasattr(self, "table")`.
+            Expr::StringLiteral(name) if self.is_checking => self.check(Some(name.value.to_str())),
+            _ => {}
+        }
+        self.check(last_name(expression).filter(|_| self.is_checking));
+        visitor::walk_expr(self, expression);
+    }
+}
+
+/// Whether a plain name looks like a module's own store rather than a local variable.
+fn is_module_level(name: &str) -> bool {
+    name.starts_with(|first: char| first == '_' || first.is_uppercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::outline;
+
+    #[test]
+    fn the_lines_that_fill_a_store_for_later_callers_are_known() {
+        for (body, fills) in [
+            ("global T\n T = T or load()\n use(T)", Some(3..=3)),
+            ("if s._t is None:\n  s._t = load()\n use(s._t)", Some(2..=3)),
+            ("try: return seen[k]\n except KeyError: seen[k] = load()", Some(2..=3)),
+            ("v = seen.get(k)\n v = v or load()\n seen[k] = v", Some(2..=4)),
+            ("if a: s.b = load()", None),
+        ] {
+            let outline = outline("a.py", &format!("def f():\n {body}")).unwrap();
+            assert_eq!(outline.parts[0].cached_lines, Vec::from_iter(fills), "{body}");
+        }
+    }
+}

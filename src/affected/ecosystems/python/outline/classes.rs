@@ -1,0 +1,112 @@
+//! Splits a class into its header and its members.
+
+use ruff_python_ast::comparable::{ComparableArguments, ComparableDecorator};
+use ruff_python_ast::{Stmt, StmtClassDef};
+
+use super::names::{Reads, Symbol, last_name};
+use super::{Splitter, docstring, hash_statement, known, value};
+use crate::affected::model::index::hash_of;
+use crate::affected::recording::{Name, Part, Role};
+
+/// What a class's bases and decorators may do with its members.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ancestry {
+    /// Nothing: only code that names a member uses it.
+    Plain,
+    /// They use members that no code of the project names.
+    Active,
+    /// Anything, such as registering the class.
+    Unknown,
+}
+
+pub struct Class<'a> {
+    pub name: &'a str,
+    /// How its own file refers to it.
+    pub own_name: Name,
+    /// All that code refers to it by.
+    pub names: Vec<Name>,
+    pub ancestry: Ancestry,
+    /// It may have tests from a base class, whose code never names it.
+    pub inherits_tests: bool,
+}
+
+impl<'a> Splitter<'a> {
+    pub(super) fn class(&mut self, definition: &'a StmtClassDef) {
+        let (file, name) = (self.file, definition.name.as_str());
+        let ancestry = self.ancestry(definition);
+        let has_own_base = definition.bases().iter().any(|it| last_name(it).and_then(known::base).is_none());
+        let class = Class {
+            name,
+            own_name: Symbol::Local(file.path, name).name(),
+            names: file.definition(name),
+            ancestry,
+            inherits_tests: has_own_base && self.is_test_file(),
+        };
+        let decorators: Vec<_> = definition.decorator_list.iter().map(ComparableDecorator::from).collect();
+        let hash = hash_of((decorators, definition.arguments.as_deref().map(ComparableArguments::from)));
+        let reads = Reads::of(file, |reads| {
+            definition.decorator_list.iter().for_each(|it| reads.expression(&it.expression));
+            definition.bases().iter().for_each(|it| reads.expression(it));
+            definition.keywords().iter().for_each(|it| reads.expression(&it.value));
+        });
+        // The order of fields is that of a dataclass's arguments, and of an enum's members.
+        let fields: Vec<_> = definition.body.iter().filter_map(known::declared_names).collect();
+        let role = if class.inherits_tests { Role::Effect } else { Role::Value };
+        let header = Part {
+            binds: class.names.clone(),
+            affects_collection: self.is_test_file(),
+            ..reads.into_part(role, hash_of((hash, fields)))
+        };
+        self.add(&format!("class {name}"), header);
+        if ancestry == Ancestry::Unknown {
+            self.add(&format!("class {name} <exists>"), Part { hash, ..Part::default() });
+        }
+        let readers = if ancestry == Ancestry::Unknown {
+            class.names.clone()
+        } else {
+            vec![Symbol::Passed(name).name()]
+        };
+        let description = value(hash_of(docstring(&definition.body)), readers);
+        self.add(
+            &format!("class {name} <docstring>"),
+            Part { exposes: vec![Symbol::Metadata.name()], ..description },
+        );
+
+        self.body(&definition.body, Some(&class));
+        let is_hook =
+            |it: &Stmt| it.as_function_def_stmt().is_some_and(|it| it.name.as_str() == "__init_subclass__");
+        self.classes
+            .insert(name, if definition.body.iter().any(is_hook) { Ancestry::Unknown } else { ancestry });
+    }
+
+    fn ancestry(&self, definition: &StmtClassDef) -> Ancestry {
+        let of_base = |name: &str| self.classes.get(name).copied().or_else(|| known::base(name));
+        let bases = definition.bases().iter().chain(definition.keywords().iter().map(|it| &it.value));
+        let bases = bases.filter(|it| !it.is_boolean_literal_expr());
+        let bases = bases.map(|base| last_name(base).and_then(of_base).unwrap_or(Ancestry::Unknown));
+        let decorators = definition.decorator_list.iter().map(|decorator| {
+            if known::is_plain_decorator(&decorator.expression) {
+                Ancestry::Active
+            } else {
+                Ancestry::Unknown
+            }
+        });
+        bases.chain(decorators).max().unwrap_or(Ancestry::Plain)
+    }
+
+    /// Any statement in a class that is no method. An inner class is taken whole.
+    pub(super) fn field(&mut self, statement: &'a Stmt, class: &Class<'a>) {
+        let names = known::declared_names(statement).unwrap_or_default();
+        let is_plain = !names.is_empty() && class.ancestry != Ancestry::Unknown && !class.inherits_tests;
+        let reads = Reads::of(self.file, |reads| {
+            reads.is_in_class = true;
+            reads.statements(std::slice::from_ref(statement));
+        });
+        let part = Part {
+            binds: names.iter().flat_map(|name| Symbol::member(name)).chain(class.names.clone()).collect(),
+            affects_collection: self.is_test_file(),
+            ..reads.into_part(if is_plain { Role::Value } else { Role::Effect }, hash_statement(statement))
+        };
+        self.add(&format!("{}.{} =", class.name, names.join(", ")), part);
+    }
+}

@@ -1,0 +1,193 @@
+//! Splits a Python file into functions, values and effects.
+//!
+//! The hashes are of syntax trees, so comments and layout do not count. Whatever is not known to be a plain
+//! declaration is an effect.
+
+mod caches;
+mod classes;
+mod functions;
+mod known;
+mod names;
+
+use std::collections::{HashMap, HashSet};
+
+use ruff_python_ast::comparable::{ComparableExpr, ComparableStmt};
+use ruff_python_ast::{Expr, Stmt, StmtIf};
+use ruff_text_size::{TextRange, TextSize};
+
+use crate::affected::model::index::hash_of;
+use crate::affected::model::path;
+use crate::affected::recording::{Lines, Name, Outline, Outliner, Part, Role};
+use classes::{Ancestry, Class};
+use names::{File, Import, Reads, Symbol};
+
+pub static OUTLINER: Outliner = Outliner { name: "python-outlines", outline };
+
+fn outline(path: &str, text: &str) -> Option<Outline> {
+    let body = ruff_python_parser::parse_module(path.ends_with(".py").then_some(text)?).ok()?.into_suite();
+    let file = File::new(path, &body);
+    let mut splitter = Splitter {
+        file: &file,
+        breaks: memchr::memchr_iter(b'\n', text.as_bytes()).collect(),
+        used: Reads::of(&file, |reads| reads.statements(&body)).names.into_iter().collect(),
+        parts: Vec::new(),
+        keys: HashMap::new(),
+        conditions: Vec::new(),
+        classes: HashMap::new(),
+    };
+    splitter.body(&body, None);
+
+    let mut parts = splitter.parts;
+    let effects: Vec<&String> = parts.iter().filter(|it| it.role == Role::Effect).map(|it| &it.key).collect();
+    if !effects.is_empty() {
+        let hash = hash_of(effects);
+        parts.push(Part { key: "<order>".to_owned(), hash, ..Part::default() });
+    }
+    Some(Outline { module: Symbol::Module(file.module).name(), parts })
+}
+
+/// The key of the part that holds the `parametrize` decorators of the test with the key `function`.
+pub fn cases_key(function: &str) -> String {
+    format!("{function} <cases>")
+}
+
+struct Splitter<'a> {
+    file: &'a File<'a>,
+    breaks: Vec<usize>,
+    /// Every name that the file reads.
+    used: HashSet<Name>,
+    parts: Vec<Part>,
+    /// How often each key has been used.
+    keys: HashMap<String, usize>,
+    /// The tests of the `if` statements around the statement at hand.
+    conditions: Vec<Option<&'a Expr>>,
+    classes: HashMap<&'a str, Ancestry>,
+}
+
+impl<'a> Splitter<'a> {
+    fn body(&mut self, body: &'a [Stmt], class: Option<&Class<'a>>) {
+        for statement in body {
+            match statement {
+                Stmt::FunctionDef(function) => self.function(function, class),
+                Stmt::Pass(_) => {}
+                Stmt::Expr(it) if it.value.is_ellipsis_literal_expr() => {}
+                // The docstring is taken with its owner, and any other bare string does nothing.
+                Stmt::Expr(it) if it.value.is_string_literal_expr() => {}
+                Stmt::If(branches) => self.branches(statement, branches, class),
+                _ => match (statement, class) {
+                    (_, Some(class)) => self.field(statement, class),
+                    (Stmt::ClassDef(class), None) => self.class(class),
+                    (Stmt::Import(_) | Stmt::ImportFrom(_), None) => self.imports(statement),
+                    (_, None) => self.assignment(statement),
+                },
+            }
+        }
+        if class.is_none() && self.conditions.is_empty() {
+            let file = self.file;
+            let readers =
+                [Symbol::Local(file.path, "__doc__"), Symbol::Passed(file.module), Symbol::Metadata];
+            let exposes = readers.iter().map(Symbol::name).collect();
+            self.add("<docstring>", Part { exposes, ..value(hash_of(docstring(body)), Vec::new()) });
+        }
+    }
+
+    fn branches(&mut self, statement: &'a Stmt, branches: &'a StmtIf, class: Option<&Class<'a>>) {
+        let others = branches.elif_else_clauses.iter().map(|clause| (clause.test.as_ref(), &clause.body[..]));
+        let all: Vec<_> = [(Some(&*branches.test), &branches.body[..])].into_iter().chain(others).collect();
+        if known::is_main_check(&branches.test) && all.len() == 1 {
+            // It runs only in a process of its own, so what it reads does not matter to importers.
+            return self.add("<main>", Part { hash: hash_statement(statement), ..Part::default() });
+        }
+        let depth = self.conditions.len();
+        for (test, body) in all {
+            if let Some(test) = test.filter(|test| !known::is_pure(test)) {
+                let reads = Reads::of(self.file, |reads| reads.expression(test));
+                self.add("<statement>", reads.into_part(Role::Effect, hash_of(ComparableExpr::from(test))));
+            }
+            self.conditions.push(test);
+            self.body(body, class);
+        }
+        self.conditions.truncate(depth);
+    }
+
+    fn imports(&mut self, statement: &'a Stmt) {
+        let file = self.file;
+        for import in Import::all(file, statement) {
+            let local = Symbol::Local(file.path, import.bound).name();
+            let is_standard = known::is_standard_module(&import.source);
+            let is_exported = import.member.is_some() && (file.is_package || import.is_aliased);
+            // A name that nothing reads was imported for what the import does.
+            let is_for_effect = !is_standard && !is_exported && !self.used.contains(&local);
+            let is_effect = is_for_effect || import.bound == "*" || import.source == "__future__";
+            let mut binds = vec![local, Symbol::Export(file.module, import.bound).name()];
+            if import.is_aliased && import.member.is_some() {
+                binds.push(Symbol::Definition(import.bound).name());
+            }
+            let part = Part {
+                binds,
+                exposes: vec![Symbol::Attribute(import.bound).name(), Symbol::Exports(file.module).name()],
+                affects_collection: !is_standard,
+                ..Reads::of(file, |reads| reads.import(&import))
+                    .into_part(if is_effect { Role::Effect } else { Role::Value }, 0)
+            };
+            let key =
+                format!("import {} {} as {}", import.source, import.member.unwrap_or_default(), import.bound);
+            self.add(&key, part);
+        }
+    }
+
+    /// Any statement at the top level that is no definition and no import.
+    fn assignment(&mut self, statement: &'a Stmt) {
+        let file = self.file;
+        let reads = Reads::of(file, |reads| reads.statements(std::slice::from_ref(statement)));
+        let names = known::declared_names(statement).unwrap_or_default();
+        if names.is_empty() || known::is_settings(file.path) || names.iter().any(|it| known::is_hook(it)) {
+            return self.add("<statement>", reads.into_part(Role::Effect, hash_statement(statement)));
+        }
+        let mut binds: Vec<Name> = names.iter().flat_map(|name| file.definition(name)).collect();
+        if names.contains(&"__all__") {
+            binds.push(Symbol::Exports(file.module).name());
+        }
+        // The strings in `__all__` only name what other parts bind.
+        let reads = if names == ["__all__"] { Reads::of(file, |_| {}) } else { reads };
+        let affects_collection = names.iter().any(|name| name.to_lowercase().starts_with("test"));
+        let part =
+            Part { binds, affects_collection, ..reads.into_part(Role::Value, hash_statement(statement)) };
+        self.add(&format!("{} =", names.join(", ")), part);
+    }
+
+    fn add(&mut self, key: &str, mut part: Part) {
+        let count = self.keys.entry(key.to_owned()).or_default();
+        part.key = if *count == 0 { key.to_owned() } else { format!("{key} #{count}") };
+        *count += 1;
+        let conditions = self.conditions.iter().flatten();
+        part.reads.extend(Reads::of(self.file, |reads| conditions.for_each(|it| reads.expression(it))).names);
+        let conditions: Vec<_> = self.conditions.iter().map(|it| it.map(ComparableExpr::from)).collect();
+        part.hash = hash_of((part.hash, part.role as u8, conditions));
+        part.reads.sort_unstable();
+        part.reads.dedup();
+        self.parts.push(part);
+    }
+
+    fn lines(&self, range: TextRange) -> Lines {
+        let line = |offset: TextSize| self.breaks.partition_point(|at| *at < offset.to_usize()) as u32 + 1;
+        line(range.start())..=line(range.end())
+    }
+
+    fn is_test_file(&self) -> bool {
+        let stem = path::stem(self.file.path);
+        stem.starts_with("test") || stem.ends_with("_test") || path::is_among_tests(self.file.path)
+    }
+}
+
+fn value(hash: u64, binds: Vec<Name>) -> Part {
+    Part { role: Role::Value, hash, binds, ..Part::default() }
+}
+
+fn hash_statement(statement: &Stmt) -> u64 {
+    hash_of(ComparableStmt::from(statement))
+}
+
+fn docstring(body: &[Stmt]) -> Option<&str> {
+    Some(body.first()?.as_expr_stmt()?.value.as_string_literal_expr()?.value.to_str())
+}

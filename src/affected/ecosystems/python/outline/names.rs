@@ -1,0 +1,360 @@
+//! The names that Python code binds and reads.
+//!
+//! No types are known, so an attribute stands for every member and definition of that name.
+
+use std::collections::HashSet;
+
+use ruff_python_ast::statement_visitor::{self, StatementVisitor};
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Expr, ExprCall, InterpolatedStringElement, Stmt, StmtFunctionDef};
+
+use super::{docstring, known};
+use crate::affected::model::path;
+use crate::affected::recording::{Name, Part, Role};
+use crate::paths::file_name;
+
+/// Functions and attributes that read docstrings or annotations.
+const METADATA: &[&str] = &[
+    "__doc__",
+    "__annotations__",
+    "getdoc",
+    "get_annotations",
+    "get_type_hints",
+    "getfullargspec",
+    "signature",
+];
+
+/// Those that reach members by computed names, and those that reach the names of their own file.
+const REFLECTION: &[&str] =
+    &["dir", "vars", "getmembers", "__dict__", "__subclasses__", "attrgetter", "methodcaller"];
+const SELF_REFLECTION: &[&str] = &["globals", "eval", "exec"];
+
+/// How much of a computed name must be spelled out to narrow what it may mean.
+const PREFIX_BYTES: usize = 3;
+
+const MAX_NAME_BYTES: usize = 200;
+
+#[derive(Debug, Hash)]
+pub enum Symbol<'a> {
+    /// A module, by the last part of its name.
+    Module(&'a str),
+    /// A name at the top level of the file with this path.
+    Local(&'a str, &'a str),
+    /// A name that is imported from the module with this name.
+    Export(&'a str, &'a str),
+    /// What `import *` takes from a module.
+    Exports(&'a str),
+    /// A function, class or constant at the top level of any file.
+    Definition(&'a str),
+    Attribute(&'a str),
+    Fixture(&'a str),
+    /// Something that is handed to other code, which may inspect it.
+    Passed(&'a str),
+    /// Any docstring or annotation.
+    Metadata,
+    AnyMember,
+    AnyDefinition,
+    /// Any definition in the file with this path.
+    AnyLocal(&'a str),
+    /// Any member or definition whose name starts so.
+    Prefix(&'a [u8]),
+}
+
+impl Symbol<'_> {
+    pub fn name(&self) -> Name {
+        Name::of(self)
+    }
+
+    /// What a class's member binds.
+    pub fn member(name: &str) -> Vec<Name> {
+        [Symbol::Attribute(name), Symbol::AnyMember, prefix(name)].iter().map(Symbol::name).collect()
+    }
+}
+
+fn prefix(name: &str) -> Symbol<'_> {
+    Symbol::Prefix(&name.as_bytes()[..name.len().min(PREFIX_BYTES)])
+}
+
+pub struct File<'a> {
+    pub path: &'a str,
+    pub module: &'a str,
+    pub is_package: bool,
+    has_star_import: bool,
+}
+
+impl<'a> File<'a> {
+    pub fn new(path: &'a str, body: &[Stmt]) -> Self {
+        let is_package = path::stem(path) == "__init__";
+        let module = if is_package { file_name(path::parent(path)) } else { path::stem(path) };
+        let mut file = Self { path, module, is_package, has_star_import: false };
+        file.visit_body(body);
+        file
+    }
+
+    /// What a definition at the top level binds.
+    pub fn definition(&self, name: &str) -> Vec<Name> {
+        let exact = [Symbol::Local(self.path, name), Symbol::Definition(name), Symbol::Passed(self.module)];
+        let computed = [Symbol::AnyDefinition, Symbol::AnyLocal(self.path), prefix(name)];
+        exact.iter().chain(&computed).map(Symbol::name).collect()
+    }
+}
+
+impl StatementVisitor<'_> for File<'_> {
+    fn visit_stmt(&mut self, statement: &Stmt) {
+        let names = statement.as_import_from_stmt().map_or(&[][..], |import| &import.names);
+        self.has_star_import |= names.iter().any(|alias| alias.name.as_str() == "*");
+        statement_visitor::walk_stmt(self, statement);
+    }
+}
+
+/// One name of an import statement.
+pub struct Import<'a> {
+    /// The module as it is written, with its leading dots.
+    pub source: String,
+    /// The last part of the module's name.
+    module: &'a str,
+    pub member: Option<&'a str>,
+    pub bound: &'a str,
+    pub is_aliased: bool,
+}
+
+impl<'a> Import<'a> {
+    pub fn all(file: &File<'a>, statement: &'a Stmt) -> Vec<Self> {
+        let last = |dotted: &'a str| dotted.rsplit('.').next().unwrap_or_default();
+        let (aliases, from) = match statement {
+            Stmt::Import(import) => (&import.names[..], None),
+            Stmt::ImportFrom(import) => (&import.names[..], Some(import)),
+            _ => return Vec::new(),
+        };
+        let mut imports = Vec::new();
+        for alias in aliases {
+            let (name, is_aliased) = (alias.name.as_str(), alias.asname.is_some());
+            let bound =
+                alias.asname.as_ref().map_or(name.split('.').next().unwrap_or(name), |it| it.as_str());
+            let Some(from) = from else {
+                imports.push(Self {
+                    source: name.to_owned(),
+                    module: last(name),
+                    member: None,
+                    bound,
+                    is_aliased,
+                });
+                continue;
+            };
+            let (level, dotted) = (from.level as usize, from.module.as_ref().map(|it| it.as_str()));
+            let package = || path::ancestors(file.path).nth(level.saturating_sub(1)).map_or("", file_name);
+            let source = ".".repeat(level) + dotted.unwrap_or_default();
+            imports.push(Self {
+                source,
+                module: dotted.map_or_else(package, last),
+                member: Some(name),
+                bound,
+                is_aliased,
+            });
+        }
+        imports
+    }
+}
+
+/// Collects what some code reads and imports.
+pub struct Reads<'a> {
+    file: &'a File<'a>,
+    pub names: Vec<Name>,
+    loads: Vec<Name>,
+    /// A plain name may mean a member of the class.
+    pub is_in_class: bool,
+    is_in_annotation: bool,
+    /// The variables of the function at hand.
+    variables: HashSet<&'a str>,
+}
+
+impl<'a> Reads<'a> {
+    pub fn of(file: &'a File<'a>, visit: impl FnOnce(&mut Self)) -> Self {
+        let (names, loads, variables) = Default::default();
+        let mut reads = Self { file, names, loads, is_in_class: false, is_in_annotation: false, variables };
+        visit(&mut reads);
+        reads
+    }
+
+    pub fn into_part(self, role: Role, hash: u64) -> Part {
+        Part { role, hash, reads: self.names, loads: self.loads, ..Part::default() }
+    }
+
+    pub fn statements(&mut self, statements: &'a [Stmt]) {
+        self.visit_body(statements);
+    }
+
+    pub fn expression(&mut self, expression: &'a Expr) {
+        self.visit_expr(expression);
+    }
+
+    pub fn annotation(&mut self, annotation: &'a Expr) {
+        self.is_in_annotation = true;
+        self.visit_expr(annotation);
+        self.is_in_annotation = false;
+    }
+
+    pub fn function_body(&mut self, function: &'a StmtFunctionDef) {
+        self.variables.extend(function.parameters.iter().map(|it| it.name().as_str()));
+        self.visit_body(&function.body[usize::from(docstring(&function.body).is_some())..]);
+    }
+
+    pub fn import(&mut self, import: &Import<'_>) {
+        let modules = import.source.split('.').chain([import.module]).chain(import.member);
+        self.loads.extend(modules.filter(|it| !it.is_empty()).map(|it| Symbol::Module(it).name()));
+        match import.member {
+            Some("*") => self.add(&Symbol::Exports(import.module)),
+            Some(member) => {
+                self.add(&Symbol::Export(import.module, member));
+                self.add(&Symbol::Definition(member));
+            }
+            None => {}
+        }
+        let original = import.member.unwrap_or(import.module);
+        if original != import.bound && import.is_aliased {
+            self.add(&Symbol::Passed(original));
+        }
+    }
+
+    fn add(&mut self, symbol: &Symbol<'_>) {
+        self.names.push(symbol.name());
+    }
+
+    /// Reads a name or an attribute that is called or looked into, and so is not handed on.
+    fn in_place(&mut self, expression: &'a Expr) {
+        let name = match expression {
+            Expr::Name(it) => {
+                let name = it.id.as_str();
+                self.add(&Symbol::Local(self.file.path, name));
+                if self.file.has_star_import {
+                    self.add(&Symbol::Definition(name));
+                }
+                if self.file.has_star_import || self.is_in_class {
+                    self.add(&Symbol::Attribute(name));
+                }
+                if SELF_REFLECTION.contains(&name) {
+                    self.add(&Symbol::AnyLocal(self.file.path));
+                }
+                name
+            }
+            Expr::Attribute(it) => {
+                let (name, owner) = (it.attr.as_str(), last_name(&it.value).unwrap_or_default());
+                self.add(&Symbol::Attribute(name));
+                if !is_instance(&it.value) {
+                    self.add(&Symbol::Definition(name));
+                    self.add(&Symbol::Export(owner, name));
+                }
+                if known::is_dunder(name) {
+                    self.visit_expr(&it.value)
+                } else {
+                    self.in_place(&it.value)
+                }
+                name
+            }
+            _ => return self.visit_expr(expression),
+        };
+        if self.variables.contains(name) && expression.is_name_expr() {
+            return;
+        }
+        if METADATA.contains(&name) {
+            self.add(&Symbol::Metadata);
+        }
+        if REFLECTION.contains(&name) {
+            self.add(&Symbol::AnyMember);
+            self.add(&Symbol::AnyDefinition);
+        }
+    }
+
+    fn call(&mut self, call: &'a ExprCall) {
+        self.in_place(&call.func);
+        if let (Some("getattr" | "hasattr"), [owner, name, ..]) =
+            (last_name(&call.func), &*call.arguments.args)
+            && !name.is_string_literal_expr()
+        {
+            match spelled_start(name).filter(|start| start.len() >= PREFIX_BYTES) {
+                Some(start) => self.add(&prefix(start)),
+                None if is_instance(owner) => self.add(&Symbol::AnyMember),
+                None => self.names.extend([Symbol::AnyMember.name(), Symbol::AnyDefinition.name()]),
+            }
+        }
+        self.visit_arguments(&call.arguments);
+    }
+
+    /// A string may name what is patched, looked up or imported.
+    fn string(&mut self, text: &str) {
+        let is_in_name = |it: char| it.is_alphanumeric() || it == '_';
+        let is_dotted =
+            text.len() <= MAX_NAME_BYTES && text.chars().all(|it| is_in_name(it) || ".:".contains(it));
+        if !is_dotted && !self.is_in_annotation {
+            return;
+        }
+        let words: Vec<&str> = text.split(|it| !is_in_name(it)).filter(|word| !word.is_empty()).collect();
+        for word in &words {
+            let local = Symbol::Local(self.file.path, word);
+            let symbols = [local, Symbol::Attribute(word), Symbol::Definition(word), Symbol::Fixture(word)];
+            self.names.extend(symbols.iter().map(Symbol::name));
+        }
+        if let [_, .., last] = words[..] {
+            self.add(&Symbol::Passed(last));
+        }
+    }
+}
+
+impl<'a> Visitor<'a> for Reads<'a> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        Import::all(self.file, statement).iter().for_each(|import| self.import(import));
+        visitor::walk_stmt(self, statement);
+    }
+
+    fn visit_annotation(&mut self, annotation: &'a Expr) {
+        self.annotation(annotation);
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        match expression {
+            Expr::Name(it) if it.ctx.is_store() => {
+                self.variables.insert(it.id.as_str());
+                // An augmented assignment reads its target too.
+                self.add(&Symbol::Local(self.file.path, it.id.as_str()));
+            }
+            Expr::Name(_) | Expr::Attribute(_) => {
+                self.in_place(expression);
+                let is_variable = |name: &&str| expression.is_name_expr() && self.variables.contains(name);
+                if let Some(name) = last_name(expression).filter(|name| !is_variable(name)) {
+                    self.add(&Symbol::Passed(name));
+                }
+            }
+            Expr::Call(call) => self.call(call),
+            Expr::StringLiteral(it) => self.string(it.value.to_str()),
+            _ => visitor::walk_expr(self, expression),
+        }
+    }
+}
+
+fn is_instance(expression: &Expr) -> bool {
+    expression.as_name_expr().is_some_and(|name| matches!(name.id.as_str(), "self" | "cls"))
+}
+
+/// The text that a computed string starts with, as in `f"visit_{kind}"` or `"visit_" + kind`.
+fn spelled_start(expression: &Expr) -> Option<&str> {
+    match expression {
+        Expr::StringLiteral(it) => it.value.to_str().split('%').next(),
+        Expr::BinOp(it) => spelled_start(&it.left),
+        Expr::FString(it) => match it.value.elements().next()? {
+            InterpolatedStringElement::Literal(start) if it.value.iter().count() == 1 => Some(&start.value),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// `c`, for `a.b.c`, `a.b.c(d)` or `a.b.c[d]`.
+pub fn last_name(expression: &Expr) -> Option<&str> {
+    match expression {
+        Expr::Name(name) => Some(name.id.as_str()),
+        Expr::Attribute(attribute) => Some(attribute.attr.as_str()),
+        Expr::Call(call) => last_name(&call.func),
+        Expr::Subscript(subscript) => last_name(&subscript.value),
+        _ => None,
+    }
+}

@@ -1,0 +1,293 @@
+//! Follows the change to one file through the names that it binds, to the things that tests were seen to use.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::outline::{Name, Outline, Part, Role};
+use super::sources::Sources;
+use super::store::Store;
+use super::trace::{Use, UseId};
+use crate::affected::ecosystems;
+use crate::affected::impact::ImpactAnalyzer;
+use crate::affected::model::graph::{Node, Reach};
+use crate::affected::model::path;
+use crate::affected::model::tree::FileId;
+
+/// What a file was before it changed.
+#[derive(Debug, Clone, Copy)]
+pub enum Before<'a> {
+    Absent,
+    /// Data, source that did not parse, or a content that is not known.
+    Opaque,
+    Source(&'a Outline),
+}
+
+/// What the change to one file affects.
+#[derive(Debug)]
+pub struct Change {
+    pub file: FileId,
+    /// All that it may affect, by the import graph.
+    reach: Reach,
+    /// Recordings can't narrow `reach`.
+    is_unknown: bool,
+    /// All that may load a file whose loading now does something else.
+    reloaded: Vec<Reach>,
+    /// The uses that differ themselves.
+    edited: BTreeSet<UseId>,
+    /// Those, and the uses that depend on them.
+    affected: BTreeSet<UseId>,
+    /// The source files that may now fail to load.
+    pub to_load: BTreeSet<FileId>,
+    affects_collection: bool,
+}
+
+impl Change {
+    pub fn reaches(&self, unit: Node) -> bool {
+        self.reach.distance(unit).is_some()
+    }
+
+    pub fn affects_all_of(&self, unit: Node) -> bool {
+        (self.is_unknown && self.reaches(unit))
+            || self.reloaded.iter().any(|reach| reach.distance(unit).is_some())
+    }
+
+    /// Whether `unit` may have other tests now, or fail to load.
+    pub fn affects_collection_of(&self, unit: Node) -> bool {
+        self.affects_all_of(unit)
+            || self.to_load.contains(&unit)
+            || (self.affects_collection && self.reaches(unit))
+    }
+
+    /// One of `uses`, which are those of a test in `unit`, that the change affects.
+    pub fn affected_use(&self, unit: Node, uses: &BTreeSet<UseId>) -> Option<UseId> {
+        // Names are matched loosely, so only an edit itself counts where no import leads.
+        let by_name = || self.affected.intersection(uses).next().filter(|_| self.reaches(unit));
+        self.edited.intersection(uses).next().or_else(by_name).copied()
+    }
+}
+
+/// Compares files with their earlier versions.
+pub struct Comparer<'a> {
+    analyzer: &'a ImpactAnalyzer<'a>,
+    sources: &'a Sources,
+    store: &'a Store,
+    readers: HashMap<Name, Vec<(FileId, &'a Part)>>,
+    importers: HashMap<Name, Vec<FileId>>,
+    modules: HashMap<Name, Vec<FileId>>,
+    owners: HashMap<UseId, Vec<UseId>>,
+}
+
+impl<'a> Comparer<'a> {
+    pub fn new(analyzer: &'a ImpactAnalyzer<'a>, sources: &'a Sources, store: &'a Store) -> Self {
+        let (readers, importers, modules, owners) = Default::default();
+        let mut comparer = Self { analyzer, sources, store, readers, importers, modules, owners };
+        for file in analyzer.discovery.tree.below("") {
+            let Some(outline) = sources.outline(file) else { continue };
+            comparer.modules.entry(outline.module).or_default().push(file);
+            for part in &outline.parts {
+                part.reads.iter().for_each(|it| comparer.readers.entry(*it).or_default().push((file, part)));
+                part.loads.iter().for_each(|it| comparer.importers.entry(*it).or_default().push(file));
+            }
+        }
+        for &(owner, used) in &store.beneath {
+            comparer.owners.entry(used).or_default().push(owner);
+        }
+        comparer
+    }
+
+    /// `has_changed` tells the other files that changed along with `file`.
+    pub fn compare(&self, file: FileId, before: Before<'_>, has_changed: &dyn Fn(FileId) -> bool) -> Change {
+        let discovery = &self.analyzer.discovery;
+        let (tree, path) = (discovery.tree, discovery.tree.path(file));
+        let change = Change {
+            file,
+            reach: self.analyzer.impact_of(file, file).reach,
+            is_unknown: false,
+            reloaded: Vec::new(),
+            edited: BTreeSet::new(),
+            affected: BTreeSet::new(),
+            to_load: BTreeSet::new(),
+            affects_collection: false,
+        };
+        if self.analyzer.is_ignored(path) {
+            return change;
+        }
+        let (names, pending_names, pending_uses, reloaded) = Default::default();
+        let mut search = Search { comparer: self, change, names, pending_names, pending_uses, reloaded };
+
+        let is_added = matches!(before, Before::Absent);
+        let was_read = search.edit(&Use::File(path.to_string()));
+        let mut was_listed = false;
+        if is_added || tree.is_deleted(file) {
+            was_listed = search.edit(&Use::Listing(path::parent(path).to_owned()));
+            // The directories above may have come or gone with it.
+            for directory in path::ancestors(path).skip(1) {
+                let holds_others = |inner: &str| tree.below(inner).any(|other| !has_changed(other));
+                let inner = path::ancestors(path).find(|inner| path::parent(inner) == directory);
+                if !inner.is_some_and(holds_others) {
+                    search.edit(&Use::Listing(directory.to_owned()));
+                }
+            }
+        }
+        let is_understood = match (before, self.sources.outline(file)) {
+            (Before::Source(before), Some(now)) => {
+                search.compare_parts(&before.parts, &now.parts, has_changed);
+                true
+            }
+            (Before::Absent, Some(now)) => {
+                search.compare_parts(&[], &now.parts, has_changed);
+                // Otherwise it is found by a convention, or takes the place of another module.
+                let importers = self.importers.get(&now.module);
+                importers.is_some_and(|files| files.iter().all(|file| has_changed(*file)))
+            }
+            // Data that nobody was seen to read may be read by native code or by a build.
+            _ => {
+                !ecosystems::ALL.iter().any(|it| it.is_source(path)) && (was_read || (is_added && was_listed))
+            }
+        };
+        let is_configuration = ecosystems::ALL.iter().any(|it| it.is_configuration(path));
+        search.change.is_unknown |= !is_understood || is_configuration;
+        search.finish()
+    }
+
+    fn files_of(&self, module: &Name) -> impl Iterator<Item = FileId> {
+        self.modules.get(module).into_iter().flatten().copied()
+    }
+}
+
+/// The search for all that depends on one change.
+struct Search<'s, 'a> {
+    comparer: &'s Comparer<'a>,
+    change: Change,
+    /// The names whose meaning may have changed.
+    names: HashSet<Name>,
+    pending_names: Vec<Name>,
+    pending_uses: Vec<UseId>,
+    reloaded: BTreeSet<FileId>,
+}
+
+impl Search<'_, '_> {
+    fn compare_parts(&mut self, before: &[Part], now: &[Part], has_changed: &dyn Fn(FileId) -> bool) {
+        let (comparer, file) = (self.comparer, self.change.file);
+        self.change.to_load.insert(file);
+        let versions = |parts: &[Part]| -> HashSet<(String, u64)> {
+            parts.iter().map(|part| (part.key.clone(), part.hash)).collect()
+        };
+        let (old, new) = (versions(before), versions(now));
+        let tree = comparer.analyzer.discovery.tree;
+        for part in before.iter().filter(|part| !new.contains(&(part.key.clone(), part.hash))) {
+            self.edit_part(part);
+            self.add_names(&part.exposes);
+            // What a module did as it loaded is lost with its last import.
+            let dropped = part.loads.iter().filter(|module| !comparer.importers.contains_key(module));
+            let mut outlines =
+                dropped.flat_map(|it| comparer.files_of(it)).map(|it| comparer.sources.outline(it));
+            if outlines.any(|outline| outline.is_some_and(Outline::has_effects)) {
+                self.reloaded.insert(file);
+            }
+        }
+        for part in now.iter().filter(|part| !old.contains(&(part.key.clone(), part.hash))) {
+            self.edit_part(part);
+            // Nothing is known of what a module does that no run has loaded. A changed one is compared itself.
+            let is_unseen = |other: FileId| {
+                let path = tree.path(other);
+                !comparer.store.loaders.contains_key(path.as_str())
+                    && (!has_changed(other)
+                        || comparer.sources.outline(other).is_some_and(Outline::has_effects))
+            };
+            if part.role != Role::Function
+                && part.loads.iter().flat_map(|it| comparer.files_of(it)).any(is_unseen)
+            {
+                self.reloaded.insert(file);
+            }
+        }
+    }
+
+    /// Notes that `used` differs, and tells whether any run used it.
+    fn edit(&mut self, used: &Use) -> bool {
+        let Some(id) = self.comparer.store.uses.find(used) else { return false };
+        self.change.edited.insert(id);
+        self.add_use(id);
+        true
+    }
+
+    fn edit_part(&mut self, part: &Part) {
+        self.change.affects_collection |= part.affects_collection;
+        self.edit(&self.use_of(self.change.file, part));
+        self.add_part(self.change.file, part);
+    }
+
+    fn use_of(&self, file: FileId, part: &Part) -> Use {
+        let path = self.comparer.analyzer.discovery.tree.path(file).to_string();
+        Use::Part { path, key: part.key.clone() }
+    }
+
+    fn add_part(&mut self, file: FileId, part: &Part) {
+        match part.role {
+            Role::Function => {}
+            Role::Value => drop(self.change.to_load.insert(file)),
+            Role::Effect => drop(self.reloaded.insert(file)),
+        }
+        self.add_names(&part.binds);
+        if let Some(id) = self.comparer.store.uses.find(&self.use_of(file, part)) {
+            self.add_use(id);
+        }
+    }
+
+    fn add_names(&mut self, names: &[Name]) {
+        self.pending_names.extend(names.iter().filter(|name| self.names.insert(**name)));
+    }
+
+    fn add_use(&mut self, id: UseId) {
+        if self.change.affected.insert(id) {
+            self.pending_uses.push(id);
+        }
+    }
+
+    fn follow_name(&mut self, name: Name) {
+        for &(file, part) in self.comparer.readers.get(&name).into_iter().flatten() {
+            // A function can be handed anything, but a file that loads sees only what it imports.
+            if part.role == Role::Function || self.change.reaches(file) {
+                self.add_part(file, part);
+            }
+        }
+    }
+
+    fn follow_use(&mut self, id: UseId) {
+        let Comparer { analyzer, sources, store, owners, .. } = self.comparer;
+        let tree = analyzer.discovery.tree;
+        self.change.is_unknown |= store.untracked.contains(&id);
+        for &owner in owners.get(&id).into_iter().flatten() {
+            match &store.uses.all()[owner as usize] {
+                Use::Load(path) => {
+                    let is_edited = self.change.edited.contains(&id);
+                    self.reloaded
+                        .extend(tree.find(path).filter(|file| is_edited || self.change.reaches(*file)));
+                }
+                Use::Part { path, key } => {
+                    let Some(file) = tree.find(path) else { continue };
+                    let parts = sources.outline(file).into_iter().flat_map(|outline| &outline.parts);
+                    parts.filter(|part| part.key == *key).for_each(|part| self.add_part(file, part));
+                }
+                Use::File(_) | Use::Listing(_) => {}
+            }
+        }
+    }
+
+    fn finish(mut self) -> Change {
+        loop {
+            if let Some(name) = self.pending_names.pop() {
+                self.follow_name(name);
+            } else if let Some(id) = self.pending_uses.pop() {
+                self.follow_use(id);
+            } else {
+                break;
+            }
+        }
+        self.change.is_unknown |= self.reloaded.contains(&self.change.file);
+        let is_covered = |file: &FileId| self.change.is_unknown && self.change.reaches(*file);
+        let others = self.reloaded.iter().copied().filter(|file| !is_covered(file));
+        self.change.reloaded =
+            others.map(|file| self.comparer.analyzer.impact_of(file, file).reach).collect();
+        self.change
+    }
+}

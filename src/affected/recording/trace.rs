@@ -1,0 +1,106 @@
+//! What a runner saw its tests use.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Something that a test can depend on. Paths start from the repository's root.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Use {
+    /// The part of a source file with this key.
+    Part { path: String, key: String },
+    /// A file that was read as data, or looked for.
+    File(String),
+    /// The names in a directory.
+    Listing(String),
+    /// The loading of a source file. It owns what ran meanwhile, in [`Traces::beneath`].
+    Load(String),
+}
+
+/// An index into a [`UseTable`].
+pub type UseId = u32;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<Use>", into = "Vec<Use>")]
+pub struct UseTable {
+    uses: Vec<Use>,
+    ids: HashMap<Use, UseId>,
+}
+
+impl UseTable {
+    pub fn add(&mut self, used: Use) -> UseId {
+        *self.ids.entry(used).or_insert_with_key(|used| {
+            self.uses.push(used.clone());
+            (self.uses.len() - 1) as UseId
+        })
+    }
+
+    pub(super) fn find(&self, used: &Use) -> Option<UseId> {
+        self.ids.get(used).copied()
+    }
+
+    /// In the order of their ids.
+    pub(super) fn all(&self) -> &[Use] {
+        &self.uses
+    }
+}
+
+impl From<Vec<Use>> for UseTable {
+    fn from(uses: Vec<Use>) -> Self {
+        Self { ids: uses.iter().cloned().zip(0..).collect(), uses }
+    }
+}
+
+impl From<UseTable> for Vec<Use> {
+    fn from(table: UseTable) -> Self {
+        table.uses
+    }
+}
+
+/// What one start of a runner showed.
+#[derive(Debug, Default)]
+pub struct Traces {
+    pub uses: UseTable,
+    /// Every test of each unit that was collected. A test that was skipped or did not finish has no trace.
+    ///
+    /// A test's name may end with a tab and a digest of its arguments, which is not shown.
+    pub units: BTreeMap<String, BTreeMap<String, Option<TestTrace>>>,
+    /// Pairs of an owner and what ran for it, where the result outlives one test: a load, or a cached call.
+    pub beneath: BTreeSet<(UseId, UseId)>,
+    /// What was used out of the recorder's sight. A change to it selects by the import graph.
+    pub untracked: BTreeSet<UseId>,
+    /// Who first loaded each source file.
+    pub loaders: BTreeMap<String, Loader>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct TestTrace {
+    pub uses: BTreeSet<UseId>,
+    /// It did something that can't be followed, such as starting a process.
+    pub is_opaque: bool,
+    pub outcome: Outcome,
+    pub duration: Duration,
+}
+
+/// How a test ended, from best to worst.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    #[default]
+    Passed,
+    /// It skipped itself, or failed as expected. It may get further in another environment.
+    Skipped,
+    Failed,
+    /// Its set-up failed or it lacked a service, so its trace says nothing.
+    Broken,
+}
+
+/// What has to run for a source file to be loaded.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Loader {
+    /// `None` if the runner loads it before any unit.
+    pub unit: Option<String>,
+    /// `None` if collecting the unit is enough.
+    pub test: Option<String>,
+}

@@ -1,0 +1,278 @@
+//! Decides which tests of a recorded unit have to run.
+//!
+//! A test is skipped only if its trace still holds, and the pending edits touch nothing in it. The first is
+//! judged against the files that the test last ran on, and the second against the baseline.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::change::{Before, Change, Comparer};
+use super::sources::Sources;
+use super::store::{Snapshot, SnapshotId, Store, TestRecord, UnitRecord};
+use super::trace::{Outcome, Use};
+use crate::affected::impact::ImpactAnalyzer;
+use crate::affected::model::path;
+use crate::affected::model::runner::{Subset, Suite, Unit};
+use crate::affected::model::tree::{EditKind, FileId};
+use crate::affected::run;
+
+/// With more files than this changed since a test ran, its trace is not used.
+const MAX_CHANGED_FILES: usize = 300;
+
+/// Tests that are quicker than this count as equally cheap, so that the choice among them is stable.
+const QUICK: Duration = Duration::from_millis(50);
+
+/// What earlier runs of a suite say about the tree as it is now.
+pub struct Recording<'a> {
+    analyzer: &'a ImpactAnalyzer<'a>,
+    suite: &'a Suite,
+    sources: Arc<Sources>,
+    store: Store,
+    /// The edits since the baseline.
+    pending: Vec<Rc<Change>>,
+    /// The changes since each snapshot that is still of use.
+    since: HashMap<SnapshotId, Vec<Rc<Change>>>,
+    environment: OnceCell<u64>,
+}
+
+/// What has to run of one unit.
+#[derive(Debug, Default)]
+pub struct Verdict {
+    /// The edits that select it, each with a sentence if a trace shows how.
+    pub causes: BTreeMap<FileId, Option<String>>,
+    pub subset: Subset,
+}
+
+impl<'a> Recording<'a> {
+    pub fn load(analyzer: &'a ImpactAnalyzer<'a>, suite: &'a Suite) -> Option<Self> {
+        let discovery = &analyzer.discovery;
+        let tree = discovery.tree;
+        let outliner = suite.runner.outliner().filter(|_| !tree.edits.is_empty())?;
+        let store = Store::load(discovery, suite)?;
+        let sources = discovery.sources.get(tree, outliner);
+        let comparer = Comparer::new(analyzer, &sources, &store);
+
+        // Most snapshots differ from the tree in the same way as the baseline does.
+        let mut known: HashMap<(FileId, Option<u64>), Rc<Change>> = HashMap::new();
+        let mut pending = Vec::new();
+        for (&file, edit) in &tree.edits {
+            let version = sources.before.get(&file);
+            let before = match version.and_then(|version| version.outline.as_ref()) {
+                Some(outline) => Before::Source(outline),
+                None if edit.kind == EditKind::Added => Before::Absent,
+                None => Before::Opaque,
+            };
+            let change = Rc::new(comparer.compare(file, before, &|other| tree.edits.contains_key(&other)));
+            if version.is_some() || edit.kind == EditKind::Added {
+                known.insert((file, version.map(|version| version.hash)), change.clone());
+            }
+            pending.push(change);
+        }
+        let mut since = HashMap::new();
+        for snapshot in &store.snapshots {
+            let Some(changed) = changed_files(analyzer, &sources, snapshot) else { continue };
+            let change = |(&file, &hash): (&FileId, &Option<u64>)| {
+                let outline = |hash| store.outlines.get(&hash).map_or(Before::Opaque, Before::Source);
+                let has_changed = |other| changed.contains_key(&other);
+                let compare = || comparer.compare(file, hash.map_or(Before::Absent, outline), &has_changed);
+                known.entry((file, hash)).or_insert_with(|| Rc::new(compare())).clone()
+            };
+            since.insert(snapshot.id, changed.iter().map(change).collect());
+        }
+        Some(Self { analyzer, suite, sources, store, pending, since, environment: OnceCell::new() })
+    }
+
+    /// The verdict on each recorded unit among `units`, by its name. One with no causes need not run.
+    pub fn verdicts(&self, units: &[&'a Unit]) -> HashMap<&'a str, Verdict> {
+        let recorded = units.iter().filter_map(|unit| Some((*unit, self.store.units.get(&unit.name)?)));
+        let mut plans: Vec<Plan<'a, '_>> = recorded.map(|(unit, record)| self.plan(unit, record)).collect();
+        for change in &self.pending {
+            for &file in &change.to_load {
+                self.ensure_loaded(file, change, &mut plans);
+            }
+        }
+        plans.into_iter().map(|plan| (plan.unit.name.as_str(), plan.into_verdict())).collect()
+    }
+
+    fn plan<'r>(&self, unit: &'a Unit, record: &'r UnitRecord) -> Plan<'a, 'r> {
+        let mut plan = Plan { unit, record, causes: BTreeMap::new(), chosen: BTreeSet::new() };
+        let reaching = || self.pending.iter().filter(|change| change.reaches(unit.node));
+        let is_listed = self.lists_all_tests(unit, record);
+        for change in &self.pending {
+            if change.affects_collection_of(unit.node) || (!is_listed && change.reaches(unit.node)) {
+                plan.causes.entry(change.file).or_default();
+            }
+        }
+        for (name, test) in &record.tests {
+            if !test.as_ref().is_some_and(|test| self.holds(unit, test) && self.is_conclusive(test)) {
+                plan.chosen.insert(name);
+                reaching().for_each(|change| _ = plan.causes.entry(change.file).or_default());
+            }
+            for change in &self.pending {
+                let used = test.as_ref().and_then(|test| change.affected_use(unit.node, &test.trace.uses));
+                if used.is_some() || change.affects_all_of(unit.node) {
+                    plan.chosen.insert(name);
+                    let how = plan.causes.entry(change.file).or_default();
+                    if how.is_none() {
+                        *how = used.map(|id| describe(unit, &self.store.uses.all()[id as usize]));
+                    }
+                }
+            }
+        }
+        plan
+    }
+
+    fn lists_all_tests(&self, unit: &Unit, record: &UnitRecord) -> bool {
+        let changes = self.since.get(&record.snapshot);
+        changes.is_some_and(|changes| !changes.iter().any(|it| it.affects_collection_of(unit.node)))
+    }
+
+    /// Whether `test` would use the same things if it ran now.
+    fn holds(&self, unit: &Unit, test: &TestRecord) -> bool {
+        let affects = |change: &Rc<Change>| {
+            change.affects_all_of(unit.node) || change.affected_use(unit.node, &test.trace.uses).is_some()
+        };
+        self.since.get(&test.snapshot).is_some_and(|changes| !changes.iter().any(affects))
+    }
+
+    /// Whether the trace of `test` shows all that it depends on.
+    fn is_conclusive(&self, test: &TestRecord) -> bool {
+        let discovery = &self.analyzer.discovery;
+        let is_pending = |path: &String| {
+            discovery.tree.find(path).is_some_and(|it| discovery.tree.edits.contains_key(&it))
+        };
+        let environment = || *self.environment.get_or_init(|| run::environment_key(discovery, self.suite));
+        match test.trace.outcome {
+            _ if test.trace.is_opaque => false,
+            Outcome::Passed => true,
+            Outcome::Skipped | Outcome::Failed => {
+                test.environment == environment() && !test.suspects.iter().any(is_pending)
+            }
+            Outcome::Broken => false,
+        }
+    }
+
+    /// An edit that no test is seen to use can still keep `file` from loading, so something must load it.
+    fn ensure_loaded(&self, file: FileId, change: &Change, plans: &mut [Plan<'a, '_>]) {
+        let discovery = &self.analyzer.discovery;
+        if self.suite.units.iter().any(|unit| unit.node == file) {
+            return;
+        }
+        let loader = self.store.loaders.get(discovery.tree.path(file).as_str());
+        let reach = discovery.graph.reach([(file, 0)]);
+        let is_loader = |plan: &Plan<'_, '_>| {
+            loader.is_some_and(|loader| loader.unit.as_ref().is_none_or(|unit| *unit == plan.unit.name))
+        };
+        let importers = plans.iter_mut().filter(|plan| reach.distance(plan.unit.node).is_some());
+        let rank = |plan: &&mut Plan<'_, '_>| {
+            let is_started = plan.causes.contains_key(&change.file);
+            (!is_loader(plan), !is_started, !plan.has_passing_test(), reach.distance(plan.unit.node))
+        };
+        let Some(plan) = importers.min_by_key(rank) else { return };
+        let record = plan.record;
+        match loader.map(|loader| &loader.test) {
+            Some(None) if is_loader(plan) => {}
+            Some(Some(test)) if is_loader(plan) && record.tests.contains_key(test) => {
+                plan.chosen.extend(record.tests.get_key_value(test).map(|(name, _)| name));
+            }
+            // No run has loaded it, so only the changed code can, and that is selected already.
+            None if file != change.file || plan.causes.contains_key(&change.file) => return,
+            _ => plan.chosen.extend(record.tests.keys()),
+        }
+        plan.causes.entry(change.file).or_default();
+    }
+
+    /// Moves the traces that still hold to the tree as it is now, so that they never grow old.
+    pub fn carry_forward(mut self) {
+        let discovery = &self.analyzer.discovery;
+        let snapshot = self.store.add_snapshot(discovery.tree, &self.sources);
+        let mut records = std::mem::take(&mut self.store.units);
+        for unit in &self.suite.units {
+            let Some(record) = records.get_mut(&unit.name) else { continue };
+            if self.lists_all_tests(unit, record) {
+                record.snapshot = snapshot;
+            }
+            for test in record.tests.values_mut().flatten().filter(|test| self.holds(unit, test)) {
+                test.snapshot = snapshot;
+            }
+        }
+        self.store.units = records;
+        self.store.save(discovery, self.suite);
+    }
+}
+
+/// The files that differ from `snapshot`, each with its hash there. `None` if the snapshot is of no use.
+fn changed_files(
+    analyzer: &ImpactAnalyzer<'_>,
+    sources: &Sources,
+    snapshot: &Snapshot,
+) -> Option<BTreeMap<FileId, Option<u64>>> {
+    let tree = analyzer.discovery.tree;
+    // A file that has vanished has no node from which to find its dependents.
+    if snapshot.files.keys().any(|path| tree.find(path).is_none() && analyzer.matters(path)) {
+        return None;
+    }
+    let mut changed = BTreeMap::new();
+    for file in tree.below("") {
+        let recorded = snapshot.files.get(tree.path(file).as_str()).copied();
+        if recorded != (!tree.is_deleted(file)).then_some(sources.now[file].hash) {
+            changed.insert(file, recorded);
+        }
+    }
+    (changed.len() <= MAX_CHANGED_FILES).then_some(changed)
+}
+
+fn describe(unit: &Unit, used: &Use) -> String {
+    let what = match used {
+        Use::Part { key, .. } => format!("ran `{key}`"),
+        Use::File(path) | Use::Load(path) => format!("read {path}"),
+        Use::Listing(directory) => format!("listed {}/", path::shown(directory)),
+    };
+    format!("{} {what} in an earlier run", unit.path)
+}
+
+/// A [`Verdict`] in the making.
+struct Plan<'a, 'r> {
+    unit: &'a Unit,
+    record: &'r UnitRecord,
+    causes: BTreeMap<FileId, Option<String>>,
+    chosen: BTreeSet<&'r String>,
+}
+
+impl<'r> Plan<'_, 'r> {
+    fn passing_tests(&self) -> impl Iterator<Item = (&'r String, &'r TestRecord)> + use<'r> {
+        let tests = self.record.tests.iter().filter_map(|(name, test)| Some((name, test.as_ref()?)));
+        tests.filter(|(_, test)| test.trace.outcome == Outcome::Passed)
+    }
+
+    fn has_passing_test(&self) -> bool {
+        self.passing_tests().next().is_some()
+    }
+
+    fn into_verdict(mut self) -> Verdict {
+        if self.causes.is_empty() {
+            return Verdict::default();
+        }
+        // A unit that is started runs at least one test, as evidence that it works.
+        if !self.passing_tests().any(|(name, _)| self.chosen.contains(name)) {
+            match self.passing_tests().min_by_key(|(_, test)| test.trace.duration.max(QUICK)) {
+                Some((name, _)) => drop(self.chosen.insert(name)),
+                None => self.chosen.extend(self.record.tests.keys()),
+            }
+        }
+        let mut subset = Subset { duration: Some(Duration::ZERO), ..Subset::default() };
+        for (name, test) in &self.record.tests {
+            let trace = test.as_ref().map(|test| &test.trace);
+            if self.chosen.contains(name) {
+                subset.chosen.push(name.split('\t').next().unwrap_or_default().to_owned());
+                subset.duration = subset.duration.zip(trace).map(|(sum, trace)| sum + trace.duration);
+            } else {
+                subset.skipped.insert(name.clone(), trace.is_some_and(|it| it.outcome == Outcome::Passed));
+            }
+        }
+        Verdict { causes: self.causes, subset }
+    }
+}
