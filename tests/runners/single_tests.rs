@@ -36,7 +36,7 @@ import inspect, os, pytest, lib
 from alias import CEILING
 @pytest.fixture(scope='module')
 def shared(): return lib.padded()
-def test_a_cheap(): assert lib.cheap()
+def test_cheap(): assert lib.cheap()
 def test_double(): assert lib.double() == 6
 def test_alias(): assert CEILING == 3
 def test_shared_1(shared): assert shared
@@ -65,11 +65,14 @@ const FILES: Files<'_> = &[
     ("test_lib.py", TESTS),
 ];
 
+/// No known test is affected, so only one quick test runs.
+const ANY_ONE: &str = "";
+
 /// A file, a text in it, its replacement, and the tests that this selects, without `test_`.
 const EDITS: &[[&str; 4]] = &[
-    ["lib.py", "def cheap", "# A comment.\nimport json\ndef fresh(): pass\ndef cheap", "a_cheap"],
+    ["lib.py", "def cheap", "# A comment.\nimport json\ndef fresh(): pass\ndef cheap", ANY_ONE],
     ["lib.py", "def size(items):", "def size(items: list):\n    'New.'\n   ", "doc"],
-    ["lib.py", "class Child", "    def fresh(self): pass\nclass Child", "a_cheap"],
+    ["lib.py", "class Child", "    def fresh(self): pass\nclass Child", ANY_ONE],
     ["lib.py", "LIMIT = 3", "LIMIT = 4", "alias double"],
     ["lib.py", "width=2", "width=3", "shared_1 shared_2"],
     ["lib.py", "def cheap", "def len(items): return 0\ndef cheap", "size"],
@@ -78,12 +81,12 @@ const EDITS: &[[&str; 4]] = &[
     ["lib.py", "    pass", "    def name(self): return 'child'", "child"],
     ["lib.py", "class Walker:", "class Walker:\n    def visit_leaf(self): return 1", "walker"],
     ["lib.py", "x: int = 1", "x: int = 1\n    y: int = 2", "point"],
-    ["lib.py", "import dataclasses", "from os import missing\nimport dataclasses", "a_cheap"],
+    ["lib.py", "import dataclasses", "from os import missing\nimport dataclasses", ANY_ONE],
     ["table.txt", "old", "new", "text"],
     ["cases/two", "good", "bad", "case[two]"],
     ["test_lib.py", "size([1])", "size([])", "size"],
-    ["test_lib.py", "[1, 2]", "[1, 2, 0]", "a_cheap"],
-    ["test_lib.py", "def test_size", "def test_new(): assert 0\ndef test_size", "a_cheap"],
+    ["test_lib.py", "[1, 2]", "[1, 2, 0]", ANY_ONE],
+    ["test_lib.py", "def test_size", "def test_new(): assert 0\ndef test_size", ANY_ONE],
 ];
 
 fn learned(python: &str, files: Files<'_>) -> Project {
@@ -98,6 +101,14 @@ fn chosen(project: &Project) -> String {
     let names = units.flat_map(|unit| unit["only"].as_array().unwrap_or_else(|| panic!("{unit:#}")));
     let names: BTreeSet<_> = names.map(|name| name.as_str().unwrap().replace("test_", "")).collect();
     Vec::from_iter(names).join(" ")
+}
+
+#[track_caller]
+fn assert_chooses(project: &Project, expected: &str) {
+    let chosen = chosen(project);
+    let is_right =
+        if expected == ANY_ONE { chosen.split_whitespace().count() == 1 } else { chosen == expected };
+    assert!(is_right, "{chosen} for {}", project.sandbox.git(&["diff"]));
 }
 
 fn whole_suite_passes(project: &Project) -> bool {
@@ -117,7 +128,7 @@ fn each_kind_of_edit_selects_the_tests_that_can_notice_it() {
         let project = learned(python, FILES);
         for [file, from, to, expected] in EDITS {
             project.replace(file, from, to);
-            assert_eq!(chosen(&project), *expected, "{to} with {python}");
+            assert_chooses(&project, expected);
             project.sandbox.git(&["checkout", "."]);
         }
     }
@@ -140,7 +151,7 @@ fn the_verdict_on_each_kind_of_edit_is_that_of_the_whole_suite() {
 fn a_new_data_file_runs_only_its_own_case() {
     let project = learned(NEW_PYTHON, FILES);
     project.sandbox.write("cases/three", "bad");
-    assert_eq!(chosen(&project), "a_cheap");
+    assert_chooses(&project, ANY_ONE);
     project.expect("failed");
 }
 
