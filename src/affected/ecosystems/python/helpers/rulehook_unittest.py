@@ -14,7 +14,17 @@ from typing import Any, Callable, Iterator
 
 from rulehook_environment import ORDERS, UNITTEST_SWITCH
 from rulehook_recorder import Place, Recorder, outcome_of
-from rulehook_report import LISTED, OMITTED, SKIPPED, Failure, Report, is_in_fixture, is_wanted, subtest_label, unit_name
+from rulehook_report import (
+    LISTED,
+    OMITTED,
+    SKIPPED,
+    Failure,
+    Report,
+    is_in_fixture,
+    is_wanted,
+    subtest_label,
+    unit_name,
+)
 
 # The attribute of a test that names the file from which it was loaded.
 UNIT = "_rulehook_unit"
@@ -63,7 +73,9 @@ def install() -> None:
         listener = Listener(self, result)
         listener.report.add_skipped(skipped)
         # The tests of Django's parallel suite run in other processes.
-        watcher = Watcher(recorder, listener, skipped) if recorder and not hasattr(self, "subsuites") else None
+        watcher = (
+            Watcher(recorder, listener, skipped) if recorder and not hasattr(self, "subsuites") else None
+        )
         outcome = run(self, result, *arguments, **options)
         listener.end()
         if watcher:
