@@ -140,7 +140,8 @@ class Recorder:
         self.tracer.restart()
         self.calls_at_load.clear()
         test = self.test
-        self.loaders.setdefault(path, {"unit": test.unit if test else self.unit, "test": test and test.name})
+        unit, name = (test.unit, test.name) if test else (self.unit, None)
+        self.loaders.setdefault(path, {"unit": unit, "test": name})
         if frame.f_globals.get("__name__") == "__main__":
             self.untracked.add(("file", path, 0))
 

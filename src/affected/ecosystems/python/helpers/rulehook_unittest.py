@@ -222,7 +222,7 @@ class Watcher:
         listener.listen("stopTest", self.on_stop)
         listener.listen("addFailure", self.on_error)
         listener.listen("addError", self.on_error)
-        listener.listen("addSubTest", lambda test, _, error: error and self.on_error(test, error))
+        listener.listen("addSubTest", lambda test, _, error: self.on_error(test, error))
         listener.listen("addUnexpectedSuccess", lambda _: self.add_outcome("failed"))
         for method in ("addSkip", "addExpectedFailure"):
             listener.listen(method, lambda *_: self.add_outcome("skipped"))
@@ -244,7 +244,8 @@ class Watcher:
         self.recorder.end_test(self.between)
 
     def on_error(self, _test: Any, error: Any) -> None:
-        self.add_outcome(outcome_of(error[1], not is_in_fixture(error[2])))
+        if error is not None:
+            self.add_outcome(outcome_of(error[1], not is_in_fixture(error[2])))
 
     def add_outcome(self, outcome: str) -> None:
         if self.recorder.test:
