@@ -9,9 +9,9 @@ use crate::install::InstallTarget;
 use crate::store::display_path;
 use crate::text::{counted, printable};
 
-/// Turn Claude Code's permission rules, hook entries and hookify files into rules
+/// Turn Claude Code's permission rules, hook entries and hookify files, and Cursor's hooks, into rules
 ///
-/// It only adds rules, deletes nothing, and is safe to repeat.
+/// It is safe to repeat. Without `--replace` it only adds rules, and deletes nothing.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Import your own settings into your own rules, which apply in every project
@@ -20,6 +20,9 @@ pub struct Args {
     /// Print the rules, and write nothing
     #[arg(long)]
     print: bool,
+    /// Remove the hook entries and hookify files that rules now stand for, so that nothing fires twice
+    #[arg(long, conflicts_with = "print")]
+    replace: bool,
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -27,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let target = InstallTarget::new(args.user)?;
-    let report = if args.print { import::preview(&target)? } else { import::run(&target)? };
+    let report = if args.print { import::preview(&target)? } else { import::run(&target, args.replace)? };
     match (args.json, args.print) {
         (true, _) => output::json(&report)?,
         (_, true) => output::print(as_toml(&report.plan))?,
@@ -54,7 +57,7 @@ fn as_toml(plan: &ImportPlan) -> String {
 }
 
 fn page(report: &ImportReport) -> String {
-    let ImportPlan { imported, present, skipped, additions } = &report.plan;
+    let ImportPlan { imported, present, skipped, additions, .. } = &report.plan;
     let (mut page, width) = (String::new(), layout::width());
     for file in additions.keys() {
         let rules: Vec<_> = imported.iter().filter(|rule| rule.file == *file).collect();
@@ -76,6 +79,9 @@ fn page(report: &ImportReport) -> String {
         }
         0 => {}
         _ => page += &format!("{} Already there: {}\n", paint(GOOD, "✓"), counted(*present, "rule")),
+    }
+    if !report.replaced.is_empty() {
+        page += &format!("{} Removed {}\n", paint(GOOD, "✓"), counted(report.replaced.len(), "old hook"));
     }
     if !skipped.is_empty() {
         page += &format!("\n{}\n", paint(STRONG, "Not carried over"));

@@ -7,7 +7,8 @@ use super::stop::StopBlock;
 use super::{ActionContext, ActionOutput, merge};
 use crate::action_result::{ActionResult, Status};
 use crate::event::{Ability, Answer, Verdict};
-use crate::host;
+use crate::host::{self, cursor_script};
+use crate::paths;
 use crate::process::{Ending, Finished};
 use crate::rules::CommandSpec;
 
@@ -31,7 +32,7 @@ pub(super) fn capture(context: &ActionContext, command: &CommandSpec) -> (Action
     if invocations.is_empty() {
         return (ActionResult::new(Status::Skipped, NO_FILES), String::new());
     }
-    run_all(&invocations, |invocation| run_with_payload(context, invocation))
+    run_all(&invocations, |invocation| run_with_payload(context, command, invocation))
 }
 
 /// Passes each of `invocations` to `run`, and sums up how they ended.
@@ -52,9 +53,20 @@ pub fn run_all(
     (ActionResult { ran, ..ActionResult::new(status, failures.join("\n")) }, stdout)
 }
 
-fn run_with_payload(context: &ActionContext, invocation: &Invocation) -> io::Result<Finished> {
-    let payload = format!("{}\n", context.rule.event.payload());
-    let finished = invocation.job(context.deadline).stdin(payload).spare_leftovers().run();
+fn run_with_payload(
+    context: &ActionContext,
+    command: &CommandSpec,
+    invocation: &Invocation,
+) -> io::Result<Finished> {
+    let (event, root) = (context.rule.event, &context.rule.layer.anchor);
+    let job = invocation.job(context.deadline).spare_leftovers();
+    let finished = match command.cursor_event {
+        Some(wire) => job
+            .env(cursor_script::PROJECT_VARIABLE, paths::to_native(root))
+            .stdin(format!("{}\n", cursor_script::payload(event, wire, root)))
+            .run(),
+        None => job.stdin(format!("{}\n", event.payload())).run(),
+    };
     context.session.invalidate_scans();
     finished
 }
@@ -64,12 +76,13 @@ pub(super) fn script(context: &ActionContext, command: &CommandSpec) -> ActionOu
     let mut output = ActionOutput::default();
     let mut result = ActionResult::new(Status::Skipped, "");
     for invocation in invocation::expand(context, command) {
-        let finished = run_with_payload(context, &invocation);
+        let finished = run_with_payload(context, command, &invocation);
         let answer = match &finished {
             Ok(Finished { ending: ending @ Ending::Exited(code), stdout, stderr, .. })
                 if !NOT_STARTED.contains(ending) =>
             {
-                host::script_answer(*code, stdout, stderr, event_name)
+                let translated = command.cursor_event.map(|_| cursor_script::output(stdout));
+                host::script_answer(*code, translated.as_ref().unwrap_or(stdout), stderr, event_name)
             }
             _ => {
                 let failure = invocation.failure(&finished).unwrap_or_default();

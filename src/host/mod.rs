@@ -6,6 +6,7 @@
 
 mod adapter;
 mod adapters;
+pub mod cursor_script;
 mod payload;
 mod reply;
 mod request;

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::permission::{field, guard};
 use super::sources::{NewRule, Translation};
-use super::{one_or_many, permission_syntax};
+use super::{names, one_or_many, permission_syntax};
 use crate::config::draft::Draft;
 use crate::event::{Ability, EventName, Verdict};
 use crate::host::SCRIPT_PROJECT_VARIABLE;
-use crate::install::read::{entries_of, is_own};
-use crate::paths;
+use crate::install::ForeignEntry;
+use crate::install::read::STATUS_KEY;
 use crate::rules::template::{Placeholder, Template};
 
 /// How long the host waits for a command that names no timeout.
@@ -39,31 +39,17 @@ const MATCHED_FIELDS: &[(&[EventName], Option<&str>)] = {
 const SHORT_FIELDS: [&str; 10] =
     ["cwd", "effort", "error", "message", "model", "prompt", "reason", "source", "title", "trigger"];
 
-/// Each handler in `settings` that is not rulehook's own.
-pub fn translate(settings: &Value, base: &str) -> Vec<Translation> {
-    let mut all = Vec::new();
-    for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
-        for group in groups.as_array().map_or(std::slice::from_ref(groups), Vec::as_slice) {
-            let matcher = group["matcher"].as_str().filter(|matcher| !matches!(*matcher, "" | "*"));
-            for handler in entries_of(group).iter().filter(|handler| !is_own(handler)) {
-                let rule = match settings["disableAllHooks"].as_bool() {
-                    Some(true) => Err("`disableAllHooks` switches it off".into()),
-                    _ => rule(event, matcher, handler, base),
-                };
-                let texts = ["if", "command", "prompt", "url", "tool"].map(|key| handler[key].as_str());
-                let words = [Some(event.as_str()), matcher]
-                    .into_iter()
-                    .chain(texts)
-                    .flatten()
-                    .chain(arguments(handler));
-                all.push(Translation {
-                    summary: format!("hook {}", words.collect::<Vec<_>>().join(" ")),
-                    rule,
-                });
-            }
-        }
+pub fn translate(entry: &ForeignEntry, base: &str) -> Translation {
+    Translation {
+        summary: summary(entry),
+        rule: rule(&entry.wire, entry.matcher.as_deref(), &entry.handler, base),
     }
-    all
+}
+
+pub fn summary(entry: &ForeignEntry) -> String {
+    let texts = ["if", "command", "prompt", "url", "tool"].map(|key| entry.handler[key].as_str());
+    let words = [Some(entry.wire.as_str()), entry.matcher.as_deref()].into_iter().chain(texts).flatten();
+    format!("hook {}", words.chain(arguments(&entry.handler)).collect::<Vec<_>>().join(" "))
 }
 
 fn rule(event: &str, matcher: Option<&str>, handler: &Value, base: &str) -> Result<NewRule, String> {
@@ -73,6 +59,9 @@ fn rule(event: &str, matcher: Option<&str>, handler: &Value, base: &str) -> Resu
         keys = keys.and(matcher_condition(on, matcher)?);
     }
     if let Some(condition) = handler["if"].as_str() {
+        if !on.can(Ability::Calls) {
+            return Err(format!("Claude Code never runs a hook with `if` on {on}"));
+        }
         keys = keys.and(guard(&permission_syntax::parse(condition, Verdict::Deny)?, base));
     }
     add_action(keys, on, handler)
@@ -111,7 +100,7 @@ fn add_action(keys: Draft, on: EventName, handler: &Value) -> Result<NewRule, St
         "command" if handler["shell"].as_str().is_some_and(|shell| shell != "bash") => {
             Err("rules run in the platform's shell, and it names another".into())
         }
-        "command" => add_command(keys, on, text("command")?, handler),
+        "command" => add_command(keys, on, text("command")?, handler, DEFAULT_TIMEOUT),
         kind @ ("prompt" | "agent") if on.is_stop() => Ok(NewRule {
             name: format!("{on} judge"),
             keys: keys.with("judge", Draft::of(kind, text("prompt")?)),
@@ -121,7 +110,13 @@ fn add_action(keys: Draft, on: EventName, handler: &Value) -> Result<NewRule, St
     }
 }
 
-fn add_command(keys: Draft, on: EventName, command: &str, handler: &Value) -> Result<NewRule, String> {
+pub fn add_command(
+    keys: Draft,
+    on: EventName,
+    command: &str,
+    handler: &Value,
+    default_timeout: Duration,
+) -> Result<NewRule, String> {
     let text = if handler["args"].is_array() {
         [command].into_iter().chain(arguments(handler)).map(quote).collect::<Vec<_>>().join(" ")
     } else {
@@ -133,14 +128,15 @@ fn add_command(keys: Draft, on: EventName, command: &str, handler: &Value) -> Re
     let timeout = handler["timeout"]
         .as_f64()
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .unwrap_or(DEFAULT_TIMEOUT);
+        .unwrap_or(default_timeout);
     let (keys, timeout) = if handler["async"] == true {
         (keys.with("run", text.as_str()).with("background", true), timeout)
     } else {
         (keys.with("script", text.as_str()), on.hook_timeout().min(timeout))
     };
     let timeout = SignedDuration::try_from(timeout).map_err(|error| error.to_string())?;
-    Ok(NewRule { name: script_name(&text).to_owned(), keys: keys.with("timeout", format!("{timeout:#}")) })
+    let name = names::of_command(&text, handler[STATUS_KEY].as_str(), on);
+    Ok(NewRule { name, keys: keys.with("timeout", format!("{timeout:#}")) })
 }
 
 fn arguments(handler: &Value) -> impl Iterator<Item = &str> {
@@ -164,12 +160,4 @@ fn accidental_placeholder(command: &str) -> Option<&str> {
     };
     let template = Template(command.to_owned());
     template.placeholders().find(|(_, placeholder)| is_filled(placeholder)).map(|(span, _)| &command[span])
-}
-
-/// The name of the script that `command` starts, or else its program.
-fn script_name(command: &str) -> &str {
-    let mut words = command.split_whitespace();
-    let word = words.clone().take(3).find(|word| word.contains('/')).or(words.next()).unwrap_or_default();
-    let name = paths::file_name(word);
-    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
 }

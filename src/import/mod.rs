@@ -3,10 +3,13 @@
 //! A rule is kept only if it compiles. An allow rule never matches more calls than its original.
 
 mod apply;
+mod cursor;
 mod hookify;
 mod hooks;
+mod names;
 mod permission;
 mod permission_syntax;
+mod python_regex;
 mod sources;
 
 use std::collections::{BTreeMap, HashSet};
@@ -16,14 +19,13 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 pub use self::apply::{ImportReport, preview, run};
-use self::sources::{NewRule, Original};
+use self::sources::{Kind, NewRule, Original};
 use crate::config;
 use crate::config::draft::{self, Draft};
 use crate::rules::{Layer, Location, Problems, Rule};
 use crate::store;
 use crate::text::{printable, shorten};
 
-const MAX_ID_BYTES: usize = 48;
 const MAX_COMMENT_BYTES: usize = 160;
 
 /// What an import would add, and what it leaves.
@@ -37,6 +39,9 @@ pub struct ImportPlan {
     pub skipped: Vec<Skipped>,
     /// The text to append to each rules file.
     pub additions: BTreeMap<PathBuf, String>,
+    /// The hooks that have a rule, old or new, by their positions among the originals.
+    #[serde(skip)]
+    duplicated: Vec<usize>,
 }
 
 /// An entry that becomes a rule.
@@ -87,13 +92,15 @@ fn plan(entries: &[Original], location: &Location, outer: &[Layer]) -> Result<Im
     let rules: Vec<Rule> = config::load_edited(location.clone(), &texts, outer)?.rules().collect();
     let ids = rules.iter().map(|rule| rule.id.clone()).collect();
     let mut planner = Planner { location, texts, rules, ids, plan: ImportPlan::default() };
-    for entry in entries {
-        if let Err(reason) = planner.add(entry) {
-            planner.plan.skipped.push(Skipped {
+    for (position, entry) in entries.iter().enumerate() {
+        match planner.add(entry) {
+            Ok(()) if matches!(entry.kind, Kind::Permission) => {}
+            Ok(()) => planner.plan.duplicated.push(position),
+            Err(reason) => planner.plan.skipped.push(Skipped {
                 from: entry.file.clone(),
                 entry: entry.translation.summary.clone(),
                 reason,
-            });
+            }),
         }
     }
     config::load_edited(location.clone(), &planner.texts, outer)?;
@@ -103,17 +110,17 @@ fn plan(entries: &[Original], location: &Location, outer: &[Layer]) -> Result<Im
 impl Planner<'_> {
     fn add(&mut self, entry: &Original) -> Result<(), String> {
         let NewRule { name, keys } = entry.translation.rule.as_ref()?;
-        let (id, comment) = (self.free_id(name), comment(entry));
+        let rule = compile(keys, &self.location.anchor)?;
+        let (id, comment) = (self.free_id(name, &rule), comment(entry));
         let table = format!("{comment}\n[[rule]]\n{}", Draft::of("id", id.as_str()).and(keys.clone()));
-        let rule = compile(&table, &self.location.anchor)?;
         // An earlier import is recognised by its comment if the rule was edited, and by its meaning if the comment was.
         let is_same = |known: &Rule| {
             (&known.events, &known.conditions, &known.action)
                 == (&rule.events, &rule.conditions, &rule.action)
         };
-        if self.texts.values().any(|text| text.lines().any(|line| line == comment))
-            || self.rules.iter().any(is_same)
-        {
+        let has_comment =
+            |text: &String| text.lines().zip(text.lines().skip(1)).any(|pair| pair == (&comment, "[[rule]]"));
+        if self.texts.values().any(has_comment) || self.rules.iter().any(is_same) {
             self.plan.present += 1;
             return Ok(());
         }
@@ -122,27 +129,24 @@ impl Planner<'_> {
         let appendix = draft::appendix(text, &table);
         text.push_str(&appendix);
         self.plan.additions.entry(file.clone()).or_default().push_str(&appendix);
-        self.rules.push(rule);
+        self.rules.push(Rule { id: id.clone(), ..rule });
         self.ids.insert(id.clone());
         self.plan.imported.push(Imported {
             id,
             file: file.clone(),
             from: entry.file.clone(),
             entry: entry.translation.summary.clone(),
-            fires_twice: entry.fires_twice,
+            fires_twice: !matches!(entry.kind, Kind::Permission),
         });
         Ok(())
     }
 
     /// An id from the words of `name`, which no rule has or has had.
-    fn free_id(&self, name: &str) -> String {
-        let words =
-            name.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        let stem = words.collect::<Vec<_>>().join("-").to_lowercase();
-        let stem = Some(stem[..stem.len().min(MAX_ID_BYTES)].trim_end_matches('-'))
+    fn free_id(&self, name: &str, rule: &Rule) -> String {
+        let event = rule.events.first().map(|event| names::of_event(*event)).unwrap_or_default();
+        let stem = Some(names::slug(name))
             .filter(|stem| !stem.is_empty())
-            .unwrap_or("imported");
-        let mut id = stem.to_owned();
+            .unwrap_or_else(|| format!("{event}-rule"));
         let is_taken = |id: &str| {
             self.ids.contains(id)
                 || self
@@ -150,13 +154,11 @@ impl Planner<'_> {
                     .values()
                     .any(|text| ['"', '\''].iter().any(|quote| text.contains(&format!("{quote}{id}{quote}"))))
         };
-        for number in 2.. {
-            if !is_taken(&id) {
-                break;
-            }
-            id = format!("{stem}-{number}");
-        }
-        id
+        // One script often serves several events.
+        let has_twin = self.rules.iter().any(|known| known.id == stem && known.events != rule.events);
+        let stem = if has_twin { format!("{stem}-{event}") } else { stem };
+        let numbered = (2..).map(|number| format!("{stem}-{number}"));
+        [stem.clone()].into_iter().chain(numbered).find(|id| !is_taken(id)).unwrap_or_default()
     }
 }
 
@@ -170,11 +172,15 @@ fn comment(entry: &Original) -> String {
     }
 }
 
-fn compile(table: &str, anchor: &str) -> Result<Rule, String> {
+fn compile(keys: &Draft, anchor: &str) -> Result<Rule, String> {
     let messages = |problems: Problems| {
         problems.all.iter().map(|problem| problem.message.as_str()).collect::<Vec<_>>().join("; ")
     };
-    Layer::from_text(table, anchor).map_err(messages)?.rules().next().ok_or_else(|| "it makes no rule".into())
+    Layer::from_text(&format!("[[rule]]\nid = 'imported'\n{keys}"), anchor)
+        .map_err(messages)?
+        .rules()
+        .next()
+        .ok_or_else(|| "it makes no rule".into())
 }
 
 /// One name as it is, and several as a list.

@@ -6,11 +6,13 @@
 use serde_json::Value;
 
 use super::one_or_many;
-use super::permission_syntax::{Narrowing, PathStart, Target, parse};
+use super::permission_syntax::{EDITORS, Narrowing, PathStart, Target, parse};
 use super::sources::{NewRule, Translation};
 use crate::config::draft::{Draft, literal};
+use crate::effects::Access;
 use crate::event::{SHELL_TEXT_FIELD, Verdict, input_field};
 use crate::host::claude;
+use crate::paths;
 use crate::pattern::Wildcard;
 use crate::rules::ConditionKey;
 
@@ -20,6 +22,39 @@ const SHELL_SYNTAX: [char; 15] =
 
 /// The host's own grant of a command stops at the project's edge, but a hook's would not.
 const OUTSIDE: [&str; 3] = ["/", "!./", "!/dev/null"];
+
+/// Claude Code asks before a write to one of these, whatever its allow rules say.
+const PROTECTED: &[&str] = &[
+    ".git",
+    ".claude",
+    ".vscode",
+    ".idea",
+    ".husky",
+    ".gitconfig",
+    ".gitmodules",
+    ".bashrc",
+    ".bash_profile",
+    ".zshrc",
+    ".zprofile",
+    ".profile",
+    ".ripgreprc",
+    ".mcp.json",
+    ".claude.json",
+];
+
+/// Programs that Claude Code examines further, even where a wildcard allows them. The regex finds the
+/// commands that it may still ask about. Without one, rules can't tell them from the rest.
+const EXAMINED: &[(&str, Option<&str>)] = &[
+    ("find", Some(r"\s-(delete|exec|ok|fprint|fls|files0-from)")),
+    ("jq", Some(r"\bsystem\b|\s(-\w*[fL]|--(from-file|rawfile|slurpfile|library-path))")),
+    ("sed", None),
+    ("rm", None),
+    ("rmdir", None),
+    ("watch", None),
+    ("setsid", None),
+    ("ionice", None),
+    ("flock", None),
+];
 
 /// Each rule and setting in `permissions`, the strictest first. Paths with one leading slash start at `settings`.
 pub fn translate(permissions: &Value, settings: &str) -> Vec<Translation> {
@@ -109,18 +144,53 @@ fn grant(target: &Target, settings: &str) -> Result<Draft, String> {
                         .into(),
                 );
             };
-            tools.and(words).with("unless", Draft::of("touches", OUTSIDE.to_vec()))
+            let mut exceptions = vec![Draft::of("touches", OUTSIDE.to_vec()), protected_writes()];
+            if *is_prefix || text.contains('*') {
+                exceptions.extend(examined(program, text)?);
+            }
+            tools.and(words).with("unless", exceptions)
         }
         Some(Narrowing::Path(access, start, glob)) => {
             let at_any_depth = *start == PathStart::Bare && !glob.trim_end_matches('/').contains('/');
-            tools.with(ConditionKey::from(*access).into(), path(*start, glob, at_any_depth, settings))
+            let keys =
+                tools.with(ConditionKey::from(*access).into(), path(*start, glob, at_any_depth, settings));
+            match access {
+                Access::Read => keys,
+                _ if glob.split('/').any(|name| PROTECTED.contains(&name)) => {
+                    return Err("Claude Code protects this path from its allow rules".into());
+                }
+                _ => keys.with("unless", protected_writes()),
+            }
         }
         Some(Narrowing::Domain(name, domain)) => tools.and(field(
             &input_field(name),
             format!(r"(?i)^https?://{}(:\d+)?([/?#]|$)", wildcards(domain, r"[\w-]+")),
         )),
+        None if target.tools.iter().any(|tool| matches!(tool.as_str(), "Bash" | "PowerShell")) => {
+            let programs: Vec<&str> = EXAMINED.iter().map(|(program, _)| *program).collect();
+            let outside = Draft::of("touches", OUTSIDE.to_vec());
+            tools.with("unless", vec![outside, protected_writes(), Draft::of("command", programs)])
+        }
+        None if target.tools.iter().any(|tool| EDITORS.contains(&tool.as_str())) => {
+            tools.with("unless", protected_writes())
+        }
         None | Some(Narrowing::Field(..)) => guard(target, settings),
     })
+}
+
+fn protected_writes() -> Draft {
+    Draft::of("writes", format!("{{{}}}", PROTECTED.join(",")))
+}
+
+/// The exception that keeps a wildcard in `text`, a command of `program`, to what Claude Code allows.
+fn examined(program: &str, text: &str) -> Result<Option<Draft>, String> {
+    let Some((_, asked)) = EXAMINED.iter().find(|(name, _)| *name == paths::file_name(program)) else {
+        return Ok(None);
+    };
+    match asked.filter(|asked| regex::Regex::new(asked).is_ok_and(|asked| !asked.is_match(text))) {
+        Some(asked) => Ok(Some(Draft::of("command_regex", asked))),
+        None => Err(format!("Claude Code still asks about some `{program}` commands, and a rule would not")),
+    }
 }
 
 pub fn field(name: &str, regex: String) -> Draft {
@@ -143,8 +213,13 @@ fn wildcards(glob: &str, star: &str) -> String {
 }
 
 fn path(start: PathStart, glob: &str, at_any_depth: bool, settings: &str) -> String {
+    // On Windows the host writes `C:\Users` as `//c/Users`.
+    let drive = glob
+        .split_once('/')
+        .filter(|(drive, _)| cfg!(windows) && start == PathStart::Root && drive.len() == 1);
+    let glob = drive.map_or(glob, |(_, rest)| rest);
     let start = match start {
-        PathStart::Root => String::new(),
+        PathStart::Root => drive.map(|(drive, _)| format!("{drive}:")).unwrap_or_default(),
         PathStart::Home => "~".into(),
         PathStart::Settings => Wildcard::escape(settings),
         PathStart::Here | PathStart::Bare if at_any_depth && !glob.starts_with("**") => "./**".into(),

@@ -6,6 +6,20 @@ use crate::event::Verdict;
 const READERS: [&str; 2] = ["Read", "Grep"];
 pub const EDITORS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
 
+/// The inputs that `Tool(input:value)` can name, for the tools whose own form may hold a colon too.
+const NAMED_INPUTS: &[(&[&str], &[&str])] = &[
+    (&["Bash", "PowerShell"], &["run_in_background", "dangerouslyDisableSandbox", "description", "timeout"]),
+    (
+        &["Agent", "Task"],
+        &["model", "isolation", "run_in_background", "subagent_type", "description", "mode", "name"],
+    ),
+    (&["Skill"], &["args"]),
+    (&["Read"], &["offset", "limit", "pages"]),
+    (&["Edit"], &["replace_all"]),
+    (&["Write", "MultiEdit", "NotebookEdit", "Grep", "Glob"], &[]),
+    (&["WebFetch"], &["prompt"]),
+];
+
 /// The calls that a permission rule is about.
 #[derive(Debug, PartialEq)]
 pub struct Target {
@@ -28,7 +42,7 @@ pub enum Narrowing {
     /// The host of the URL in this input of the tool. `*` is any text.
     Domain(&'static str, String),
     /// This input of the tool. `*` is any text.
-    Field(&'static str, String),
+    Field(String, String),
 }
 
 /// Where a rule's path starts.
@@ -69,6 +83,11 @@ pub fn parse(rule: &str, verdict: Verdict) -> Result<Target, String> {
     let only = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
     let tools = match tool {
         "" => return Err("it names no tool".into()),
+        _ if tool.contains(char::is_whitespace)
+            || (tool.starts_with(char::is_lowercase) && !tool.starts_with("mcp_")) =>
+        {
+            return Err(format!("Claude Code has no tool `{tool}`"));
+        }
         "Read" => only(&READERS),
         "Edit" => only(&EDITORS),
         "Task" | "Agent" => only(&["Agent", "Task"]),
@@ -78,7 +97,27 @@ pub fn parse(rule: &str, verdict: Verdict) -> Result<Target, String> {
         _ => only(&[tool]),
     };
     let inner = inner.filter(|inner| !matches!(inner.as_str(), "" | "*"));
+    if let Some((name, value)) = inner.as_deref().and_then(|inner| named_input(tool, inner)) {
+        if verdict == Verdict::Allow {
+            return Err("only a deny or ask rule can name an input".into());
+        }
+        return Ok(Target { tools, narrowing: Some(Narrowing::Field(name.to_owned(), value.to_owned())) });
+    }
     Ok(Target { tools, narrowing: inner.map(|inner| narrowing(tool, &inner)).transpose()? })
+}
+
+/// The name and the value in a rule such as `Agent(model:opus)`.
+fn named_input<'a>(tool: &str, inner: &'a str) -> Option<(&'a str, &'a str)> {
+    let (name, value) = inner.split_once(':').map(|(name, value)| (name.trim(), value.trim()))?;
+    let is_input = match NAMED_INPUTS.iter().find(|(tools, _)| tools.contains(&tool)) {
+        // `timeout` is a program too.
+        Some(_) if (name, value) == ("timeout", "*") => false,
+        Some((_, inputs)) => inputs.contains(&name),
+        None => {
+            !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+        }
+    };
+    is_input.then_some((name, value))
 }
 
 fn narrowing(tool: &str, inner: &str) -> Result<Narrowing, String> {
@@ -90,9 +129,12 @@ fn narrowing(tool: &str, inner: &str) -> Result<Narrowing, String> {
         },
         ("Read" | "Grep", _) => path(Access::Read, inner)?,
         _ if EDITORS.contains(&tool) => path(Access::Write, inner)?,
+        ("WebFetch", Some(domain)) if domain.contains('/') => {
+            return Err("no domain has a slash in it, so it matches nothing".into());
+        }
         ("WebFetch", Some(domain)) => Narrowing::Domain("url", domain.to_owned()),
-        ("Task" | "Agent", _) => Narrowing::Field("subagent_type", inner.to_owned()),
-        ("Skill", _) => Narrowing::Field("skill", prefix.unwrap_or(inner).to_owned()),
+        ("Task" | "Agent", _) => Narrowing::Field("subagent_type".into(), inner.to_owned()),
+        ("Skill", _) => Narrowing::Field("skill".into(), prefix.unwrap_or(inner).to_owned()),
         _ => return Err(format!("rulehook does not know what this means for {tool}")),
     })
 }

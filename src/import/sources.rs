@@ -1,4 +1,4 @@
-//! Finds what people set up in Claude Code: permission rules, hook entries and hookify files.
+//! Finds what people set up in Claude Code and Cursor: permission rules, hook entries and hookify files.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -6,10 +6,10 @@ use std::{fs, io};
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
-use super::{hookify, hooks, permission};
+use super::{cursor, hookify, hooks, permission};
 use crate::config::draft::Draft;
-use crate::host::claude::HOST;
-use crate::install::{self, read::SettingsScope};
+use crate::host::{self, Host};
+use crate::install::{self, ForeignEntry, read::SettingsScope};
 use crate::paths;
 
 /// One entry of a file.
@@ -17,9 +17,17 @@ pub struct Original {
     pub file: PathBuf,
     /// The file is one person's, and not the team's.
     pub personal: bool,
-    /// The host goes on acting on it beside the new rule, until it is removed.
-    pub fires_twice: bool,
+    pub host: &'static Host,
+    pub kind: Kind,
     pub translation: Translation,
+}
+
+/// A hook or a hookify file goes on acting beside the new rule, until it is removed.
+#[derive(Debug, Clone)]
+pub enum Kind {
+    Permission,
+    Hook(ForeignEntry),
+    HookifyFile,
 }
 
 pub struct Translation {
@@ -45,29 +53,62 @@ pub struct Unreadable {
 
 /// The entries of the project at `project`, or else the user's own.
 pub fn find(project: Option<&Path>) -> Result<Vec<Original>, Unreadable> {
-    let layout = install::layout(&HOST);
-    let files = match project {
-        Some(project) => layout.project_files(project),
-        None => layout.user_file().map(|file| (SettingsScope::User, file)).into_iter().collect(),
-    };
+    let mut found = of_claude(project)?;
+    let host = &host::cursor::HOST;
+    for (_, file) in settings_files(host, project).into_iter().filter(|(_, file)| file.exists()) {
+        // Cursor starts the user's own hooks beside their file.
+        let directory = file.parent().filter(|_| project.is_none());
+        for entry in ForeignEntry::all(&read(&file, parse_settings)?) {
+            let translation = cursor::translate(&entry, directory);
+            found.push(Original {
+                file: file.clone(),
+                personal: false,
+                host,
+                kind: Kind::Hook(entry),
+                translation,
+            });
+        }
+    }
+    Ok(found)
+}
+
+fn of_claude(project: Option<&Path>) -> Result<Vec<Original>, Unreadable> {
+    let host = &host::claude::HOST;
+    let files = settings_files(host, project);
     let Some(directory) = files.first().and_then(|(_, file)| file.parent()) else { return Ok(Vec::new()) };
     let base = if project.is_some() { ".".to_owned() } else { paths::from_native(directory) };
     let mut found = Vec::new();
     for (scope, file) in files.iter().filter(|(_, file)| file.exists()) {
         let settings = read(file, parse_settings)?;
         let personal = *scope == SettingsScope::Personal;
+        let mut add = |kind, translation| {
+            found.push(Original { file: file.clone(), personal, host, kind, translation })
+        };
         for translation in permission::translate(&settings["permissions"], &base) {
-            found.push(Original { file: file.clone(), personal, fires_twice: false, translation });
+            add(Kind::Permission, translation);
         }
-        for translation in hooks::translate(&settings, &base) {
-            found.push(Original { file: file.clone(), personal, fires_twice: true, translation });
+        for entry in ForeignEntry::all(&settings) {
+            let mut translation = hooks::translate(&entry, &base);
+            if settings["disableAllHooks"] == true {
+                translation.rule = Err("`disableAllHooks` switches it off".into());
+            }
+            add(Kind::Hook(entry), translation);
         }
     }
-    for file in hookify::files(directory) {
+    // The plugin looks only in a project.
+    for file in project.map(|_| install::hookify_files(directory)).unwrap_or_default() {
         let translation = read(&file, |text| Ok(hookify::translate(text)))?;
-        found.push(Original { file, personal: false, fires_twice: true, translation });
+        found.push(Original { file, personal: false, host, kind: Kind::HookifyFile, translation });
     }
     Ok(found)
+}
+
+fn settings_files(host: &Host, project: Option<&Path>) -> Vec<(SettingsScope, PathBuf)> {
+    let layout = install::layout(host);
+    match project {
+        Some(project) => layout.project_files(project),
+        None => layout.user_file().map(|file| (SettingsScope::User, file)).into_iter().collect(),
+    }
 }
 
 fn read<T>(file: &Path, parse: impl Fn(&str) -> io::Result<T>) -> Result<T, Unreadable> {

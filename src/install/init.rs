@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
 
+use super::foreign::{ForeignEntry, hookify_files};
 use super::plan::{FileChange, FilePlan, InstallLevel};
-use super::read::{self, SettingsFile};
+use super::read::{self, SettingsScope};
 use super::starter::{self, Offer, TestGate};
 use super::target::{IGNORE_FILE, InstallTarget, SCHEMA_FILE};
 use super::{Requirements, layout, plugin, status, suites};
@@ -121,14 +122,17 @@ fn idle_hosts_note(target: &InstallTarget) -> Option<String> {
 }
 
 fn import_note(target: &InstallTarget) -> Option<String> {
-    let has_foreign_hook = |file: &SettingsFile| {
-        let lists = file.json["hooks"].as_object().into_iter().flatten();
-        let items = lists.filter_map(|(_, list)| list.as_array()).flatten();
-        items.flat_map(read::entries_of).any(|entry| !read::is_own(entry))
-    };
-    let files = read::load(layout(&host::claude::HOST).project_files(&target.project));
-    (!target.user && files.iter().any(has_foreign_hook))
-        .then(|| "Claude Code has other hooks here. To turn them into rules: rulehook import".to_owned())
+    let hosts = [&host::claude::HOST, &host::cursor::HOST];
+    let files = read::load(hosts.iter().flat_map(|host| match target.level() {
+        InstallLevel::Project(project) => layout(host).project_files(project),
+        InstallLevel::User => {
+            Vec::from_iter(layout(host).user_file().map(|file| (SettingsScope::User, file)))
+        }
+    }));
+    let has_hooks = files.iter().any(|file| !ForeignEntry::all(&file.json).is_empty())
+        || (!target.user && !hookify_files(&target.project.join(".claude")).is_empty());
+    let command = if target.user { "rulehook import --user" } else { "rulehook import" };
+    has_hooks.then(|| format!("There are other hooks here. To turn them into rules: {command}"))
 }
 
 fn write_rules(target: &InstallTarget, offers: &[Offer]) -> miette::Result<Vec<FileChange>> {

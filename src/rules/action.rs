@@ -58,6 +58,32 @@ pub struct CommandSpec {
     /// Where it runs, from the project root.
     pub cwd: Option<Template>,
     pub timeout: Duration,
+    /// It is a script that expects this event of Cursor's on its input.
+    pub cursor_event: Option<CursorEvent>,
+}
+
+/// An event as Cursor's `hooks.json` names it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum CursorEvent {
+    BeforeShellExecution,
+    AfterShellExecution,
+    #[serde(rename = "beforeMCPExecution")]
+    BeforeMcpExecution,
+    #[serde(rename = "afterMCPExecution")]
+    AfterMcpExecution,
+    BeforeReadFile,
+    AfterFileEdit,
+    PreToolUse,
+    PostToolUse,
+    PostToolUseFailure,
+    BeforeSubmitPrompt,
+    Stop,
+    SubagentStart,
+    SubagentStop,
+    SessionStart,
+    SessionEnd,
+    PreCompact,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

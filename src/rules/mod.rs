@@ -20,7 +20,7 @@ pub mod test_settings;
 mod undo_settings;
 
 pub use crate::event::ActionKind;
-pub use action::{Action, Check, CommandSpec, Gate, Judge, Shell, TextSource};
+pub use action::{Action, Check, CommandSpec, CursorEvent, Gate, Judge, Shell, TextSource};
 pub use compile::{Compilation, CompileInputs, Example, compile};
 pub use compiled::CompiledLayer;
 pub use condition::{

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::support::Sandbox;
 
 const RULES: &str = ".rulehook/rules.toml";
+const HOOKIFY: &str = ".claude/hookify.make.local.md";
 const SETTINGS: &str = ".claude/settings.json";
 
 /// Imports, and sees that the result passes `check`.
@@ -119,6 +120,10 @@ fn a_grant_takes_in_no_more_than_it_did() {
                     "WebFetch https://a.example.com",
                 ],
             ),
+            ("Bash(find *)", &["find . -name a"], &["find . -name a -delete", "find . -fprint a"]),
+            ("Bash(touch:*)", &["touch a"], &["touch .git/hooks/pre-commit", "touch web/.vscode/tasks.json"]),
+            ("Bash", &["make && ls"], &["ls; rm -rf .", "touch .claude/a"]),
+            ("Edit", &["Edit a"], &["Edit .git/config", "Write .mcp.json"]),
             ("mcp__db__read", &["mcp__db__read"], &["mcp__db__read_write"]),
         ],
     );
@@ -194,7 +199,10 @@ fn hookify_files_become_rules() {
     };
     file("rm", "enabled: true\nevent: bash\npattern: \"rm\\s+-rf\"\naction: block");
     file("off", "enabled: false\nevent: bash\npattern: ls\naction: block");
-    file("ship", "event: prompt\npattern: deploy");
+    file("ship", "event: all\naction: block\nconditions:\n  - field: user_prompt, pattern: deploy");
+    file("stop", "event: stop\npattern: .*\naction: block");
+    file("bare", "event: prompt\npattern: .*");
+    file("src", "action: block\nconditions:\n  - field: url, operator: not_contains, pattern: example");
     file(
         "tests",
         "event: stop\nconditions:\n  - field: transcript\n    operator: not_contains\n    pattern: pytest",
@@ -212,14 +220,21 @@ fn hookify_files_become_rules() {
 
     let page = import(&sandbox);
     assert!(
-        page.contains("Added 3 rules") && page.contains("not enabled") && page.contains("transcript"),
+        page.contains("Added 4 rules")
+            && page.matches("never fires").count() == 2
+            && page.contains("not enabled")
+            && page.contains("transcript"),
         "{page}"
     );
     assert!(sandbox.before_bash("RM  -rf a").reason().starts_with("**rm** says:\n\"no\""));
-    assert_eq!(verdict(&sandbox, "ls"), "");
-    assert!(sandbox.hook("UserPromptSubmit", json!({"prompt": "Deploy it"})).context().contains("**ship**"));
+    assert_eq!(
+        ["ls", "WebFetch https://example.com", "WebFetch https://a.test"].map(|call| verdict(&sandbox, call)),
+        ["", "", "deny"]
+    );
+    assert_eq!(sandbox.hook("UserPromptSubmit", json!({"prompt": "deploy"})).verdict(), "");
+    assert!(sandbox.hook("UserPromptSubmit", json!({"prompt": "Deploy it"})).notice().contains("**ship**"));
     let warns = |(path, text)| {
-        !sandbox.before_tool("Write", json!({"file_path": path, "content": text})).context().is_empty()
+        !sandbox.before_tool("Write", json!({"file_path": path, "content": text})).notice().is_empty()
     };
     let writes =
         [("src/a.ts", "log(1)"), ("a.ts", "log(1)"), ("src/a.js", "log(1)"), ("src/a.ts", "log(keep)")];
@@ -278,4 +293,91 @@ fn with_a_broken_file_nothing_is_written() {
         sandbox.run(&["import"]).failure();
         assert_eq!(sandbox.read(RULES), rules);
     }
+}
+
+#[test]
+fn a_rule_on_an_input_fires_and_one_that_cannot_is_left() {
+    let sandbox = with_settings(json!({"permissions": {
+        "deny": ["Bash(run_in_background:true)", "Agent(model:opus*)", "Bash(timeout:*)", "git push", "bash(ls)"],
+        "allow": ["Agent(model:haiku)", "Bash(rm:*)", "Bash(find * -delete)", "Edit(.git/**)"],
+    }}));
+    assert!(import(&sandbox).contains("Added 3 rules"));
+    for (tool, input, expected) in [
+        ("Bash", json!({"command": "ls", "run_in_background": true}), "deny"),
+        ("Bash", json!({"command": "ls", "run_in_background": false}), ""),
+        ("Bash", json!({"command": "timeout 5 ls"}), "deny"),
+        ("Agent", json!({"model": "opus"}), "deny"),
+        ("Agent", json!({"model": "haiku"}), ""),
+    ] {
+        assert_eq!(sandbox.before_tool(tool, input.clone()).verdict(), expected, "{input}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn cursors_scripts_get_the_payload_that_they_were_written_for() {
+    let sandbox = Sandbox::new();
+    let hooks = json!({
+        "beforeShellExecution": [{"command": "sh hooks/guard.sh", "matcher": "make|ls"}],
+        "afterFileEdit": [{"command": "cat > ~/edited"}],
+        "preToolUse": [{"command": "grep -q '\"tool_name\":\"MCP:drop\"' && exit 2", "matcher": "MCP:drop"}],
+        "stop": [{"command": "echo '{\"followup_message\": \"More.\"}'"}],
+        "afterAgentThought": [{"command": "true"}],
+    });
+    sandbox.write(".cursor/hooks.json", json!({"version": 1, "hooks": hooks}).to_string());
+    sandbox.write(
+        "hooks/guard.sh",
+        r#"case $(cat) in *beforeShellExecution*',"command":"make"'*) echo '{"permission":"deny","agent_message":"No make."}';;
+           *) echo '{"permission":"allow"}';; esac"#,
+    );
+    assert!(sandbox.run(&["init", "--host", "claude"]).success().contains("rulehook import"));
+    assert!(import(&sandbox).contains("Added 4 rules"));
+
+    assert!(sandbox.before_bash("make").reason().contains("No make. [rulehook: guard]"));
+    assert_eq!(
+        ["ls", "mcp__db__drop", "mcp__db__read"].map(|call| verdict(&sandbox, call)),
+        ["", "deny", ""]
+    );
+    let edit = json!({"file_path": "a.txt", "old_string": "a", "new_string": "b"});
+    sandbox.hook("PostToolUse", json!({"tool_name": "Edit", "tool_input": edit}));
+    let sent: Value = serde_json::from_str(&sandbox.read("../edited")).unwrap();
+    assert_eq!([&sent["file_path"], &sent["edits"][0]["new_string"]], ["a.txt", "b"]);
+    assert!(sandbox.hook("Stop", json!({})).reason().contains("More."));
+
+    sandbox.run(&["import", "--replace"]).success();
+    let left = sandbox.read(".cursor/hooks.json");
+    assert!(
+        left.contains("afterAgentThought") && left.contains("rulehook hook") && !left.contains("guard.sh"),
+        "{left}"
+    );
+}
+
+fn with_hooks_to_replace() -> Sandbox {
+    let command = json!({"type": "command", "command": "exit 2"});
+    let http = json!({"type": "http", "url": "http://localhost/"});
+    let sandbox = with_settings(json!({
+        "permissions": {"deny": ["WebSearch"]},
+        "hooks": {"PreToolUse": [{"matcher": "Read", "hooks": [command, http]}], "CwdChanged": [{"hooks": [command]}]},
+    }));
+    sandbox.write(HOOKIFY, "---\nname: make\nevent: bash\npattern: make\naction: block\n---\nNo.");
+    sandbox.without_blanket_trust()
+}
+
+#[test]
+fn replacing_removes_only_what_rules_took_over() {
+    let sandbox = with_hooks_to_replace();
+    assert!(import(&sandbox).contains("import --replace"));
+    assert!(sandbox.run(&["import", "--replace"]).success().contains("Removed 3 old hooks"));
+    let left = sandbox.read(SETTINGS);
+    assert!(left.contains("WebSearch") && left.contains("localhost") && !left.contains("exit 2"), "{left}");
+    assert!(left.contains("rulehook hook") && !sandbox.project.join(HOOKIFY).exists());
+    assert_eq!(["Read a", "make"].map(|call| verdict(&sandbox, call)), ["deny", "deny"]);
+}
+
+#[test]
+fn hooks_stay_while_their_rules_are_not_trusted() {
+    let sandbox = with_hooks_to_replace();
+    sandbox.run(&["init", "--user", "--host", "claude"]).success();
+    assert!(sandbox.run(&["import", "--replace"]).success().contains("trust"));
+    assert!(sandbox.read(SETTINGS).contains("exit 2") && sandbox.project.join(HOOKIFY).exists());
 }

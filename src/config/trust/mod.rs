@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub use self::entries::is_hook_installed;
-pub use self::record::{grant, grant_directory, revoke};
+pub use self::record::{grant, grant_directory, is_granted, revoke};
 use super::project_root;
 use crate::git::{self, Repo};
 use crate::host::{self, Host};

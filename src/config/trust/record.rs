@@ -42,6 +42,11 @@ pub fn read(rules: &Path) -> Option<Record> {
     serde_json::from_slice(&record_path(&resolve(rules)).and_then(fs::read).ok()?).ok()
 }
 
+/// Whether there is a record for the current contents of `layer`.
+pub fn is_granted(layer: &Layer) -> bool {
+    read(&layer.files[0]).is_some_and(|record| record.is_for(layer))
+}
+
 pub fn grant(layer: &Layer) -> io::Result<()> {
     Record { sha256: hex(layer.digest()), ..Record::without_contents(&layer.files[0]) }.save()
 }

@@ -101,6 +101,7 @@ impl FileReader<'_> {
             ("cwd", takes_cwd),
             ("shell", takes_cwd),
             ("attempts", takes_attempts),
+            ("cursor_event", kind == ActionKind::Script),
         ] {
             if !applies && let Some(node) = rule.node.get(key).or(here.get(key)) {
                 self.report(node.key_span(), format!("`{key}` has no effect on this `{kind}`"));
@@ -167,6 +168,7 @@ impl FileReader<'_> {
         }
         let cwd_node = node.get("cwd").unwrap_or(rule.node.key("cwd"));
         CommandSpec {
+            cursor_event: rule.keys.cursor_event,
             command: self.template(command, node.key("run"), rule),
             shell: rule.keys.shell.unwrap_or_default(),
             cwd: cwd.or(rule.keys.cwd.as_ref()).map(|cwd| self.template(cwd, cwd_node, rule)),

@@ -32,6 +32,8 @@ pub struct ActionKeys {
     pub gate: Option<OrTable<String, GateTable>>,
     /// Call an existing hook script: the payload on its stdin, its exit 2 or JSON answer honoured.
     pub script: Option<String>,
+    /// The `script` was written for this event of Cursor's, and gets Cursor's payload on every host.
+    pub cursor_event: Option<crate::rules::CursorEvent>,
     /// Have the host put this question to a model at Stop or SubagentStop.
     pub judge: Option<OrTable<String, JudgeTable>>,
     /// Nobody waits for the `run` command.

@@ -8,8 +8,8 @@ use super::page;
 use crate::support::{BINARY, Reply, Sandbox, finish};
 
 /// Keys of a rule that are neither a condition nor an action.
-const SETTINGS: [&str; 8] =
-    ["id", "observe", "examples", "timeout", "cwd", "shell", "attempts", "if_unknown"];
+const SETTINGS: [&str; 9] =
+    ["id", "observe", "examples", "timeout", "cwd", "shell", "cursor_event", "attempts", "if_unknown"];
 
 /// The TOML block under the heading of `key`.
 fn block(key: &str) -> String {

@@ -1,0 +1,79 @@
+//! Other people's hook entries, which `import` reads and may take over.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::document::Document;
+use super::document::Segment::{Index, Key};
+use super::files::{self, Error};
+use super::read;
+
+/// One hook entry that is not rulehook's.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ForeignEntry {
+    /// The host's name for its event.
+    pub wire: String,
+    /// `None` if it matches everything.
+    pub matcher: Option<String>,
+    pub handler: Value,
+}
+
+impl ForeignEntry {
+    pub fn all(settings: &Value) -> Vec<Self> {
+        Self::with_positions(settings).into_iter().map(|(entry, ..)| entry).collect()
+    }
+
+    /// Each with its item in the event's list, and its position in that item.
+    fn with_positions(settings: &Value) -> Vec<(Self, usize, usize)> {
+        let mut all = Vec::new();
+        for (wire, list) in settings["hooks"].as_object().into_iter().flatten() {
+            for (item, group) in list.as_array().into_iter().flatten().enumerate() {
+                let matcher = group["matcher"].as_str().filter(|matcher| !matches!(*matcher, "" | "*"));
+                for (position, handler) in read::entries_of(group).iter().enumerate() {
+                    if !read::is_own(handler) {
+                        let matcher = matcher.map(str::to_owned);
+                        all.push((
+                            Self { wire: wire.clone(), matcher, handler: handler.clone() },
+                            item,
+                            position,
+                        ));
+                    }
+                }
+            }
+        }
+        all
+    }
+
+    /// Takes this entry, and any copy of it, out of the settings in `file`. No other byte moves.
+    pub fn remove_from(&self, file: &Path) -> Result<(), Error> {
+        let Some(text) = files::read(file)? else { return Ok(()) };
+        let mut document = Document::parse(&text, true).map_err(|cause| Error::malformed(file, cause))?;
+        let mut found = Self::with_positions(&document.json());
+        found.retain(|(entry, ..)| entry == self);
+        // Removing from the end keeps the other positions valid.
+        for (_, item, position) in found.into_iter().rev() {
+            let path = [Key("hooks"), Key(&self.wire), Index(item), Key("hooks"), Index(position)];
+            let list = &document.json()["hooks"][&self.wire];
+            let depth = if read::entries_of(&list[item]).len() > 1 {
+                path.len()
+            } else if list.as_array().is_some_and(|items| items.len() > 1) {
+                3
+            } else {
+                2
+            };
+            document.remove(&path[..depth]);
+        }
+        files::replace(file, &document.text()).map_err(|error| Error::io(file, &error))
+    }
+}
+
+/// The hookify plugin's rule files in Claude Code's `directory`.
+pub fn hookify_files(directory: &Path) -> Vec<PathBuf> {
+    let is_rule = |name: &str| name.starts_with("hookify.") && name.ends_with(".local.md");
+    let listing = directory.read_dir().into_iter().flatten().flatten();
+    let mut files: Vec<_> =
+        listing.filter(|file| is_rule(&file.file_name().to_string_lossy())).map(|file| file.path()).collect();
+    files.sort();
+    files
+}
