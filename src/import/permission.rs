@@ -172,7 +172,7 @@ fn grant(target: &Target, settings: &str) -> Result<Draft, String> {
             tools.with("unless", vec![outside, protected_writes(), Draft::of("command", programs)])
         }
         None if target.tools.iter().any(|tool| EDITORS.contains(&tool.as_str())) => {
-            tools.with("unless", protected_writes())
+            tools.with("writes", "./").with("unless", protected_writes())
         }
         None | Some(Narrowing::Field(..)) => guard(target, settings),
     })
