@@ -45,6 +45,7 @@ mod teammates;
 mod terminal;
 mod trust;
 mod undo;
+mod upgrade;
 #[cfg(windows)]
 mod windows;
 mod writers;
