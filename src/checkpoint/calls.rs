@@ -81,6 +81,14 @@ impl TreeRecord {
         }
     }
 
+    /// The calls of `agent` that have saved files.
+    pub fn calls_with_saved_files(&self, session: &str, agent: &str) -> Vec<Call> {
+        let own = self.batches(session, agent).into_iter().filter(|batch| batch.is_own);
+        own.flat_map(|batch| batch.calls)
+            .filter(|call| call.saved.values().any(|it| it.file.is_some()))
+            .collect()
+    }
+
     /// Everything in flight, as `agent` of `session` finds it.
     pub(super) fn batches(&self, session: &str, agent: &str) -> Vec<RunningBatch> {
         let own = self.calls_file(session, agent).ok();

@@ -139,7 +139,7 @@ impl TreeRecord {
     /// `bytes` were stored for it.
     pub fn begin_undo(&self, changes: Vec<FileChange>, bytes: u64) -> io::Result<u64> {
         let mut state = self.lock()?;
-        state.steps += 1;
+        state.steps = self.next_step_number(&state)?;
         state.bytes_since_pruning += bytes;
         let version = |change: &FileChange| change.after.as_ref().map(|file| file.version.clone());
         state.restored =

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::author::Author;
 use super::history::{FileChange, Undone};
-use super::{Call, JOURNAL, TreeRecord};
+use super::{Call, JOURNAL, RecordState, TreeRecord};
 use crate::git::{Dropped, Edit};
 use crate::paths::RepoPath;
 use crate::store;
@@ -97,6 +97,13 @@ impl Step {
 impl TreeRecord {
     pub(super) fn append_step(&self, step: &Step) -> io::Result<()> {
         store::append_line(&self.path(JOURNAL)?, step)
+    }
+
+    /// A state that was damaged counts from nothing again, and must not replace the steps that are kept.
+    pub(super) fn next_step_number(&self, state: &RecordState) -> io::Result<u64> {
+        let last =
+            if state.steps == 0 { self.steps()?.last().map_or(0, |step| step.number) } else { state.steps };
+        Ok(last + 1)
     }
 
     /// The steps, oldest first.

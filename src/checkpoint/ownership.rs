@@ -119,15 +119,19 @@ impl Comparison<'_> {
             let has_git_part = parts.iter().any(|part| part.author == Author::Git);
             let Some(last) = parts.last_mut().filter(|last| !last.is_users()) else { continue };
             if let Some(before) = before.filter(|_| holds_users(&path)) {
-                let was_moved = written.contains(&before);
+                let was_moved = written.contains(&before) || self.repo.is_stashed(self.new, &path, &before);
                 last.took_user_work = last.is_agents() && !was_moved && self.drops_lines(last, &before);
                 if !last.took_user_work && !was_moved {
                     continue;
                 }
             }
             // A stash that is applied may be anyone's.
-            let is_users =
-                has_git_part || last.edit.after.as_deref().is_some_and(|it| users_versions.contains(it));
+            let is_unstashed = |change: &AuthoredEdit| {
+                change.edit.after.as_ref().is_some_and(|after| self.repo.is_stashed(self.old, &path, after))
+            };
+            let is_users = is_unstashed(last)
+                || has_git_part
+                || last.edit.after.as_deref().is_some_and(|it| users_versions.contains(it));
             if is_users { lost.push(path) } else { gained.push(path) }
         }
         agent_files.extend(gained);

@@ -145,7 +145,7 @@ impl TreeRecord {
     ) -> io::Result<Option<Batch>> {
         let has_files = !step.changes.is_empty() || !step.other_changes.is_empty();
         if has_files || !step.dropped.is_empty() || step.head_before != step.head_after {
-            state.steps += 1;
+            state.steps = self.next_step_number(&state)?;
             let calls = batches.into_iter().flat_map(|batch| batch.calls);
             step = Step {
                 number: state.steps,

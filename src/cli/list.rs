@@ -28,6 +28,8 @@ struct Report {
     layers: Vec<ListedLayer>,
     rules: Vec<ListedRule>,
     packs: Vec<ListedPack>,
+    /// Whether checkpoints are made here.
+    undo: bool,
 }
 
 #[derive(Serialize)]
@@ -112,7 +114,8 @@ impl Report {
             about: header.about,
             in_use: is_used(name),
         });
-        Self { layers: layers.iter().map(listed_layer).collect(), packs: packs.collect(), rules }
+        let undo = crate::rules::UndoSettings::of(layers, |layer| facts.trusts(layer)).enabled;
+        Self { layers: layers.iter().map(listed_layer).collect(), packs: packs.collect(), rules, undo }
     }
 
     fn page(&self) -> String {
@@ -138,6 +141,9 @@ impl Report {
                 );
             }
             page += &table(&rules);
+        }
+        if !self.undo && !self.layers.is_empty() {
+            page += &paragraph("", WARN, "No checkpoints are made, as `[undo]` has `enabled = false`.");
         }
         page +=
             &format!("{}  {}\n", paint(STRONG, "Packs"), paint(FAINT, "✓ is in use; add others to `use`"));

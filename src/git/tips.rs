@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use git2::Oid;
 use serde::{Deserialize, Serialize};
 
+use super::baseline::version_in;
 use super::incoming::STASH;
 use super::{Repo, TreeState};
 use crate::text::shell_quote;
@@ -108,6 +109,16 @@ impl Repo {
             dropped.push(Dropped { kind: DroppedKind::Stash, name: message.clone(), commit: commit.clone() });
         }
         dropped
+    }
+
+    /// Whether the latest stash of `state` holds `version` as the untracked file at `path`.
+    pub fn is_stashed(&self, state: &TreeState, path: &str, version: &str) -> bool {
+        let stashed = || {
+            let stash = Oid::from_str_ext(state.stash.as_ref()?, self.settings.format).ok()?;
+            let untracked = self.git.find_commit(stash).ok()?.parent(2).ok()?.tree().ok()?;
+            version_in(Some(&untracked), path.as_bytes())
+        };
+        stashed().is_some_and(|stashed| stashed.to_string() == version)
     }
 
     fn is_reachable(&self, commit: Oid) -> Result<bool, git2::Error> {

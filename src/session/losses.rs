@@ -16,7 +16,8 @@ impl Tracker<'_> {
     /// The last step, when every scan of this event has been made.
     pub fn report_losses(&self, answer: &mut Answer) {
         let mut batches = self.session.scans.batches.take();
-        if batches.is_empty() || !self.session.undo_settings().enabled {
+        // A call may have removed the rules along with the work.
+        if batches.is_empty() || !(self.session.undo_settings().enabled || self.layers.is_empty()) {
             return;
         }
         let project = self.project_root();

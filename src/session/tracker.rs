@@ -1,8 +1,9 @@
 //! Follows a session's turns, and scans its working trees where a turn begins and ends.
 
 use super::state::Turn;
+use super::writes::summarize;
 use super::{Agent, Session, worktree_root, worktrees};
-use crate::checkpoint;
+use crate::checkpoint::{self, Call, TreeRecord};
 use crate::engine::{Evaluation, Facts};
 use crate::event::{Ability, Event, EventName, Verdict};
 use crate::paths::AbsPath;
@@ -93,14 +94,36 @@ impl Tracker<'_> {
         let will_run = event.name == EventName::PreToolUse && verdict != Some(Verdict::Deny);
         let warnings = if will_run { self.record_calls(evaluation) } else { Vec::new() };
         if event.name == EventName::PostToolBatch || event.ends_batch {
-            for root in session.written_trees() {
+            let unscanned = session.state().unscanned_projects.clone();
+            for root in session.written_trees().into_iter().chain(unscanned) {
                 if session.has_calls(&root, Some(&session.agent)) {
-                    session.end_calls(&root, Some(&session.agent));
+                    self.end_batch(&root);
                 }
             }
-            self.end_unscanned_calls(Some(&session.agent));
         }
         warnings
+    }
+
+    /// Where each call ends a batch of its own, the saved files of parallel calls must outlast it.
+    fn end_batch(&self, root: &AbsPath) {
+        let Self { session, event, .. } = self;
+        let (record, agent) = (TreeRecord::of(root), session.agent.to_string());
+        let mut unfinished =
+            if event.ends_batch { record.calls_with_saved_files(session.id(), &agent) } else { Vec::new() };
+        for ended in &event.calls {
+            let is_it =
+                |call: &Call| call.id == ended.id && (call.id.is_some() || call.summary == summarize(ended));
+            if let Some(position) = unfinished.iter().position(is_it) {
+                unfinished.remove(position);
+            }
+        }
+        session.end_calls(root, Some(&session.agent));
+        if !session.has_calls(root, Some(&session.agent)) {
+            for call in unfinished {
+                // Its own end announces it again, with all else that it may write.
+                let _ = record.announce(&agent, &Call { opaque: false, ..call });
+            }
+        }
     }
 
     /// Whether undo or some rule needs to know what the session has changed.

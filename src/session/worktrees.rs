@@ -6,7 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::{Agent, Session};
-use crate::checkpoint::{Batch, Checkpoint, DefaultAuthor, Observer, SavedFiles, TreeRecord};
+use crate::checkpoint::{Batch, Call, Checkpoint, DefaultAuthor, Observer, SavedFiles, TreeRecord};
 use crate::engine::Facts;
 use crate::event::{Ability, Event, EventName};
 use crate::git::{self, Repo};
@@ -185,7 +185,13 @@ impl Session {
             Ok(Some(checkpoint)) => checkpoint.unsaved.is_none(),
             Ok(None) => !self.has_calls(root, agent) || self.record_targets(root),
             Err(_) => {
-                self.record_targets(root);
+                if self.has_calls(root, agent) && self.record_targets(root) {
+                    // One call stands for them all, without the targets that the user may now go on to edit.
+                    let (record, name) = (TreeRecord::of(root), self.agent.to_string());
+                    record.end_calls(self.id(), agent.map(ToString::to_string).as_deref());
+                    let call = Call { session: self.id().to_owned(), opaque: true, ..Call::default() };
+                    let _ = record.announce(&name, &call);
+                }
                 false
             }
         };

@@ -151,7 +151,7 @@ impl Tracker<'_> {
     }
 }
 
-fn summarize(call: &ToolCall) -> String {
+pub(super) fn summarize(call: &ToolCall) -> String {
     let Some(text) = call.shell_text() else { return call.name.clone() };
     let masked = mask(&shorten(text, MAX_MASKED_LENGTH)).split_whitespace().collect::<Vec<_>>().join(" ");
     shorten(&masked, MAX_SUMMARY_LENGTH).into_owned()

@@ -10,7 +10,7 @@ use crate::text::printable;
 
 const MAX_FILES_PER_BATCH: usize = 8;
 /// The columns that a heading's number and time take.
-const LEAD_COLUMNS: usize = 24;
+const LEAD_COLUMNS: usize = 30;
 
 /// Prints the batches that changed `paths`, or else all, newest first.
 pub fn print(batches: &[Batch], paths: &[AbsPath]) -> miette::Result<()> {
@@ -33,15 +33,21 @@ pub fn print(batches: &[Batch], paths: &[AbsPath]) -> miette::Result<()> {
         if changes.len() > MAX_FILES_PER_BATCH {
             output::line(paint(FAINT, format_args!("  and {} more", changes.len() - MAX_FILES_PER_BATCH)))?;
         }
-        for dropped in &batch.dropped {
-            let (what, command) = (dropped.description(), paint(STRONG, dropped.command()));
-            output::line(format_args!("  {} {}: {command}", paint(WARN, "dropped "), printable(&what)))?;
-        }
+        print_dropped(batch)?;
     }
     output::line(paint(
         FAINT,
         "`rulehook undo --call NUMBER` takes one back. Add --dry-run to see its diff first.",
     ))
+}
+
+/// Prints the branch tips and stashes that `batch` dropped, each with the command that brings it back.
+pub fn print_dropped(batch: &Batch) -> miette::Result<()> {
+    for dropped in &batch.dropped {
+        let (what, command) = (dropped.description(), paint(STRONG, dropped.command()));
+        output::line(format_args!("  {} {}: {command}", paint(WARN, "dropped "), printable(&what)))?;
+    }
+    Ok(())
 }
 
 /// A batch's number, time and calls.
@@ -56,7 +62,11 @@ pub fn heading(batch: &Batch) -> String {
     };
     let calls =
         layout::clip(&printable(&calls), layout::width().saturating_sub(LEAD_COLUMNS).max(LEAD_COLUMNS));
-    format!("{}  {}  {calls}", paint(STRONG, batch.number), paint(FAINT, local_time(batch.time)))
+    format!(
+        "{}  {}  {calls}",
+        paint(STRONG, format_args!("Batch {}", batch.number)),
+        paint(FAINT, local_time(batch.time))
+    )
 }
 
 fn row(batch: &Batch, change: &FileChange) -> String {

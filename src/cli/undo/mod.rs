@@ -91,6 +91,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     }
     for selection in &selected {
         output::line(list::heading(selection.batch))?;
+        list::print_dropped(selection.batch)?;
     }
     let plan = checkpoints.plan(&selected, args.force);
     if args.dry_run {
@@ -103,6 +104,9 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         if position < MAX_LISTED_FILES || action.obstacle.is_some() || action.is_partial {
             output::line(row(action, ["restored", "removed"]))?;
         }
+    }
+    if actions.len() > MAX_LISTED_FILES {
+        output::line(paint(FAINT, "  …"))?;
     }
     let redo = outcome.number.map(|number| format!("`rulehook undo --call {number}` reverses this."));
     conclude(&outcome.plan, "Took back", &redo.unwrap_or_default())

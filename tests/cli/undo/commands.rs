@@ -154,6 +154,7 @@ fn only_trusted_rules_turn_undo_off_or_shrink_it() {
     project.agent("rm -r src");
     assert!(!project.state().join("checkpoints").exists());
     assert!(project.run(&["undo"]).failure().contains("enabled = false"));
+    assert!(project.run(&["list"]).success().contains("No checkpoints are made"));
 }
 
 #[test]
@@ -177,4 +178,46 @@ fn a_bad_setting_is_named() {
         let output = Project::with_rules(&format!("[undo]\n{key}")).run(&["check"]).failure();
         assert!(output.contains(expected), "{output}");
     }
+}
+
+#[test]
+fn a_checkpoint_goes_once_it_is_older_than_keep() {
+    let project = Project::new();
+    project.write_user_rules("[undo]\nkeep = '1s'");
+    project.write("notes", "x".repeat(100_000));
+    project.prompt();
+    project.agent("rm notes");
+    assert!(project.stored_bytes() > 100_000);
+    std::thread::sleep(std::time::Duration::from_millis(1200));
+    project.prompt();
+    assert!(project.stored_bytes() < 100_000);
+}
+
+/// A journal of version 1 must open in every later release.
+#[test]
+fn the_first_stored_format_is_restored() {
+    let project = Project::new();
+    project.prompt();
+    let records = std::fs::read_dir(project.state().join("checkpoints/1")).unwrap();
+    let record = records.map(|entry| entry.unwrap().path()).next().unwrap();
+    let step = serde_json::json!({
+        "number": 1, "time": jiff::Timestamp::now().as_millisecond(), "session": "old", "turn": 1,
+        "calls": [{"session": "old", "turn": 1, "id": "a", "paths": [], "opaque": true, "summary": "tidy"}],
+        "changes": [{
+            "path": "notes", "before": "100644:b8f99f5be53f536f79ef622abaa77b9942a9e142", "after": null,
+            "permissions": 384, "author": {"presumed": ["old"]}, "took_user_work": true,
+        }],
+        "other_changes": [{
+            "path": project.home.join("link"),
+            "before": {"version": "120000:b8f99f5be53f536f79ef622abaa77b9942a9e142"}, "after": null,
+        }],
+        "directories": {"empty_before": ["empty"], "empty_after": []},
+        "dropped": [{"kind": "deleted-branch", "name": "topic", "commit": "111c6d10885e"}],
+    });
+    project.write(record.join("journal.jsonl"), step.to_string());
+    project.write(record.join("state.json"), r#"{"steps": 1}"#);
+    project.write(record.join("objects/b8f99f5be53f536f79ef622abaa77b9942a9e142"), "work\n");
+    assert!(project.undo(&[]).contains("git branch topic 111c6d10885e"));
+    assert_eq!(project.tree()[std::path::Path::new("notes")], (0o100_600, b"work\n".to_vec()));
+    assert!(project.has("../link") && project.has("empty"));
 }

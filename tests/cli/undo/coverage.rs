@@ -44,7 +44,7 @@ fn edits_moves_and_the_agents_own_files_are_no_loss() {
         "mv notes kept",
         "echo x > own",
         "rm own src/b.py",
-        "git stash -q",
+        "git stash -qu",
         "git stash pop -q",
     ] {
         assert_eq!(project.agent(command).0, json!({}), "{command}");
@@ -204,4 +204,38 @@ fn a_file_that_the_user_saves_during_an_edit_is_theirs() {
     project.end_batch();
     project.undo(&[]);
     assert!(!project.has("new") && project.read("src/a.py") == "mine\n");
+}
+
+#[test]
+fn work_that_goes_with_the_rules_is_reported() {
+    let project = Project::new();
+    project.write("notes", "work");
+    let before = project.tree();
+    project.prompt();
+    assert!(project.opaque("rm -r notes .rulehook").notice().contains("`rulehook undo --call 1`"));
+    project.undo(&[]);
+    assert_eq!(project.tree(), before);
+}
+
+#[test]
+fn a_parallel_call_keeps_its_targets_on_a_host_without_batches() {
+    let project = Project::new();
+    project.shell("echo work | tee ~/first ~/second");
+    let send = |event: &str, file: &str| {
+        let call = json!({
+            "turn_id": "turn",
+            "tool_name": "Bash",
+            "tool_input": {"command": format!("rm ~/{file}")},
+            "tool_use_id": file,
+        });
+        project.hook(event, call)
+    };
+    send("PreToolUse", "first");
+    send("PreToolUse", "second");
+    for file in ["first", "second"] {
+        project.shell(&format!("rm ~/{file}"));
+        assert!(send("PostToolUse", file).notice().contains(file));
+    }
+    project.undo(&["--turn"]);
+    assert!(project.has("../first") && project.has("../second"));
 }

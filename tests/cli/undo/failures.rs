@@ -47,7 +47,7 @@ fn an_undo_that_is_killed_at_any_moment_loses_nothing() {
 
     let list = project.undo(&["--list"]);
     for heading in list.lines().filter(|line| line.ends_with("  rulehook undo")) {
-        project.undo(&["--call", heading.split(' ').next().unwrap()]);
+        project.undo(&["--call", heading.split(' ').nth(1).unwrap()]);
     }
     assert!(project.tree() == after);
 }
