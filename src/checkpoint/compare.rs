@@ -1,5 +1,7 @@
 //! Turns two scans into a step of the journal.
 
+use std::collections::HashSet;
+
 use super::author::{Author, predates};
 use super::calls::RunningBatch;
 use super::history::FileChange;
@@ -7,7 +9,7 @@ use super::journal::{AuthoredEdit, Directories, Step};
 use super::ownership::Comparison;
 use super::saved_changes::SavedChanges;
 use super::{DefaultAuthor, Observer, RecordState};
-use crate::git::{self, DroppedKind, FileState};
+use crate::git::{self, DroppedKind, Edit, FileState};
 use crate::paths::AbsPath;
 
 impl RecordState {
@@ -61,21 +63,28 @@ impl Comparison<'_> {
             && observer.default_author != DefaultAuthor::Session
             && batches.iter().flat_map(|batch| &batch.calls).all(|call| !call.opaque);
         let mut changes = Vec::new();
-        for (path, edit) in incoming.edits(old, new)? {
-            for part in incoming.split(objects, &path, &edit) {
+        let edits = incoming.edits(old, new)?;
+        let replaced: HashSet<_> = edits.values().filter_map(|edit| edit.before.as_ref()).collect();
+        // A file that came with its directory keeps its times, which may be older than the old scan.
+        let was_moved = |path: &str, edit: &Edit| {
+            let is_old =
+                || repo.root().join(path).symlink_metadata().is_ok_and(|file| !old.is_older_than(&file));
+            edit.after
+                .as_ref()
+                .is_some_and(|after| replaced.contains(after) || (edit.before.is_some() && is_old()))
+        };
+        for (path, edit) in &edits {
+            for part in incoming.split(objects, path, edit) {
                 let author = if part.is_by_git {
                     Author::Git
                 } else {
-                    Author::of(repo.root(), &path, batches, observer)
+                    Author::of(repo.root(), path, batches, observer)
                 };
                 changes.push(AuthoredEdit {
-                    permissions: old.permissions(&path),
-                    permissions_after: new.permissions(&path),
-                    is_likely_users: match author {
-                        Author::Named(_) => false,
-                        Author::Presumed(_) if are_all_known => true,
-                        _ => predates(repo.root(), &path, batches),
-                    },
+                    permissions: old.permissions(path),
+                    permissions_after: new.permissions(path),
+                    is_likely_users: (are_all_known && matches!(author, Author::Presumed(_)))
+                        || (predates(repo.root(), path, batches) && !was_moved(path, edit)),
                     ..AuthoredEdit::new(path.clone(), part.edit, author)
                 });
             }

@@ -12,6 +12,7 @@ use crate::git::{Objects, TreeState};
 use crate::paths::AbsPath;
 use crate::store::{self, Locked};
 
+const MAX_BASELINE_BYTES: u64 = 4 << 20;
 /// A session that has made no scan for this long is forgotten, and so is a call.
 const MAX_SESSION_AGE: Duration = Duration::from_hours(14 * 24);
 
@@ -74,10 +75,14 @@ impl TreeRecord {
         state.oldest_step = steps.first().map(|step| step.time);
         let calls: Vec<_> = self.batches("", "").into_iter().flat_map(|batch| batch.calls).collect();
         let saved = calls.iter().flat_map(|call| call.saved.values()).flat_map(|saved| &saved.file);
+        // A baseline can do without data, which would crowd out newer steps.
+        let is_small = |version: &&str| {
+            self.objects().content(version).is_some_and(|it| it.size() <= MAX_BASELINE_BYTES)
+        };
         let needed: HashSet<&str> = (steps.iter().flat_map(|step| step.versions()))
             .chain(saved.map(|file| file.version.as_str()))
             .chain(state.last_scan.iter().flat_map(TreeState::uncommitted).map(|(_, version)| version))
-            .chain(state.sessions.values().flat_map(SessionEdits::versions))
+            .chain(state.sessions.values().flat_map(SessionEdits::versions).filter(is_small))
             .map(Objects::file_name)
             .collect();
         for object in fs::read_dir(self.path(OBJECTS)?).into_iter().flatten().flatten() {

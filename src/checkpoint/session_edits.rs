@@ -17,6 +17,8 @@ use crate::paths::RepoPath;
 pub struct SessionEdits {
     /// When the session last scanned the tree, in milliseconds since 1970.
     pub(super) last_seen: i64,
+    /// Some rule of the session has asked for a baseline.
+    pub(super) needs_baseline: bool,
     /// The paths that its calls wrote, and that scans do not follow.
     pub unfollowed: BTreeSet<String>,
     since_start: EditSet,
@@ -118,7 +120,7 @@ impl SessionEdits {
 
     /// The versions whose contents a baseline may need.
     pub(super) fn versions(&self) -> impl Iterator<Item = &str> {
-        self.sets().flat_map(EditSet::versions)
+        self.sets().filter(|_| self.needs_baseline).flat_map(EditSet::versions)
     }
 
     fn sets(&self) -> impl Iterator<Item = &EditSet> {

@@ -33,6 +33,8 @@ pub struct Observer<'a> {
     pub default_author: DefaultAuthor,
     /// The session may have worked here unseen. If the record does not know it, all that is uncommitted counts.
     pub has_worked: bool,
+    /// Some rule asks what the session has changed.
+    pub needs_baseline: bool,
     pub settings: UndoSettings,
 }
 
@@ -218,7 +220,9 @@ impl RecordState {
             }
             self.sessions.insert(observer.session.to_owned(), session_edits);
         }
-        self.sessions.entry(observer.session.to_owned()).or_default().note_scan();
+        let session_edits = self.sessions.entry(observer.session.to_owned()).or_default();
+        session_edits.needs_baseline |= observer.needs_baseline;
+        session_edits.note_scan();
         Ok(())
     }
 

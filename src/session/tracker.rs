@@ -28,6 +28,7 @@ impl Tracker<'_> {
         let mut warnings = Vec::new();
         let settings = UndoSettings::of(self.layers, |layer| self.facts.trusts(layer));
         session.scans.settings.set(settings);
+        session.scans.needs_baseline.set(self.layers.iter().any(Layer::needs_baseline));
         if self.layers.is_empty() {
             return warnings;
         }
@@ -128,7 +129,7 @@ impl Tracker<'_> {
 
     /// Whether undo or some rule needs to know what the session has changed.
     pub(super) fn tracks_edits(&self) -> bool {
-        self.session.undo_settings().enabled || self.layers.iter().any(Layer::needs_baseline)
+        self.session.undo_settings().enabled || self.session.scans.needs_baseline.get()
     }
 
     /// Ends the calls in the projects that are not repositories.

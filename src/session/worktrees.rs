@@ -19,6 +19,7 @@ pub struct Scans {
     /// The event comes after tool calls.
     pub is_after_calls: bool,
     pub may_have_missed_calls: Cell<bool>,
+    pub needs_baseline: Cell<bool>,
     pub settings: Cell<UndoSettings>,
     /// What was saved before each of the event's calls.
     pub saved: RefCell<Vec<SavedFiles>>,
@@ -160,7 +161,8 @@ impl Session {
 
     fn observer<'a>(&'a self, agent: &'a str) -> Observer<'a> {
         let (turn, settings) = (self.state().turn_count, self.undo_settings());
-        Observer { session: self.id(), agent, turn, settings, ..Observer::default() }
+        let needs_baseline = self.scans.needs_baseline.get();
+        Observer { session: self.id(), agent, turn, needs_baseline, settings, ..Observer::default() }
     }
 
     fn note_batch(&self, root: &AbsPath, batch: Option<Batch>) {

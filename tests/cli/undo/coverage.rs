@@ -239,3 +239,15 @@ fn a_parallel_call_keeps_its_targets_on_a_host_without_batches() {
     project.undo(&["--turn"]);
     assert!(project.has("../first") && project.has("../second"));
 }
+
+#[test]
+fn files_that_come_with_a_moved_directory_are_the_calls() {
+    let project = Project::new();
+    project.shell("mkdir ~/new; echo other > ~/new/a.py; echo work >> src/a.py");
+    let before = project.tree();
+    let_time_pass();
+    project.prompt();
+    project.opaque("mv src old; mv ~/new src; touch src/x old/x");
+    project.undo(&[]);
+    assert_eq!(project.tree(), before);
+}

@@ -36,10 +36,15 @@ fn check(seed: u64) {
         let mut tree = project.tree();
         (tree.remove(std::path::Path::new("person")).map(|(_, content)| content), tree)
     };
+    let undo = |args: &[&str], story: &[String]| {
+        let ran = project.run(&[&["undo"], args].concat());
+        assert_eq!(ran.code, Some(0), "seed {seed}: {story:#?}\n{ran:?}");
+        ran.stdout
+    };
     for step in 0..14 {
         match random.u8(..8) {
             0 | 1 if trees.len() > 1 => {
-                story.push(project.undo(&[]));
+                story.push(undo(&[], &story));
                 trees.pop();
             }
             2 => {
@@ -62,7 +67,7 @@ fn check(seed: u64) {
         }
         assert_eq!(tree(), (personal.clone(), trees.last().unwrap().clone()), "seed {seed}: {story:#?}");
     }
-    story.push(project.undo(&["--turn"]));
+    story.push(undo(&["--turn"], &story));
     assert_eq!(tree(), (personal, trees.swap_remove(0)), "seed {seed}: {story:#?}");
 }
 
