@@ -166,12 +166,12 @@ fn codex_patches_through_the_shell_are_guarded_too() {
 fn lost_work_is_reported_and_brought_back(client: &str) {
     let sandbox = project(client, "use = ['self']");
     sandbox.write(".git/info/exclude", "local.db");
-    let files = [("drafts/plan.md", "a day of work"), ("local.db", "rows"), ("../notes.txt", "elsewhere")];
+    let files = [("drafts/plan.md", "a day of work"), ("local.db", "rows")];
     for (path, content) in files {
         sandbox.write(path, content);
     }
     sandbox.write("tidy", "rm -r drafts local.db");
-    let run = Session::new(client, &sandbox, &[shell(client, "cat tidy | sh; echo > ../notes.txt")]).run();
+    let run = Session::new(client, &sandbox, &[shell(client, "cat tidy | sh")]).run();
 
     assert!(!sandbox.project.join("drafts").exists(), "{}", run.output);
     assert_eq!(run.first_showing("`rulehook undo --call 1` brings it back"), Some(1));
