@@ -203,7 +203,7 @@ impl Facts for SystemFacts<'_> {
     }
 
     fn is_in_scratch_repository(&self, effects: &Effects, index: usize, project: &AbsPath) -> bool {
-        Simulation::new(self, project).is_in_scratch_repository(effects, index)
+        Simulation::new(self, project).acts_on_scratch(effects, index)
     }
 
     fn script(&self, path: &str) -> Option<String> {

@@ -102,7 +102,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// Whether the command at `index` acts on a scratch repository, which the call may have made.
-    pub fn is_in_scratch_repository(mut self, effects: &Effects, index: usize) -> bool {
+    pub fn acts_on_scratch(mut self, effects: &Effects, index: usize) -> bool {
         let command = &effects.commands[index];
         if !self.is_temporary(&self.facts.resolve(&command.directory)) {
             return false;
