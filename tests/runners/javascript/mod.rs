@@ -1,5 +1,6 @@
 //! Vitest, Jest, Mocha, Bun and Node's own runner, each started by the project's own script.
 
+mod recording;
 mod scripts;
 
 use std::fs;

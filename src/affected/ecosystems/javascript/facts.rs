@@ -24,6 +24,8 @@ pub struct Facts {
     pub loads_anything: bool,
     /// It may run or read the project's code without importing it.
     pub starts_process: bool,
+    /// TypeScript may copy its values into other files, which then do not load it.
+    pub has_const_enum: bool,
     /// Its text, without the bodies of the functions that loading it does not run.
     pub outline: u64,
     pub mentions: Mentions,

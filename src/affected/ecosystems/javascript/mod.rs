@@ -10,12 +10,14 @@ mod parse;
 mod plan;
 mod preload;
 mod reader;
+mod recording;
 mod resolve;
 mod results;
 mod runner;
 mod script;
 mod settings;
 mod suites;
+mod type_checks;
 mod words;
 
 use std::collections::BTreeMap;

@@ -10,18 +10,27 @@ use super::reader::Reader;
 use crate::affected::model::{index, path};
 
 /// Parses `text`, and gives `read` the program if it is valid.
-pub fn program<T>(kind: SourceType, text: &str, read: impl FnOnce(&Program<'_>) -> T) -> Option<T> {
+pub fn program<T>(
+    kind: SourceType,
+    text: &str,
+    read: impl for<'a> FnOnce(&'a Program<'a>) -> T,
+) -> Option<T> {
     let allocator = Allocator::default();
     let options = ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
     let parsed = Parser::new(&allocator, text, kind).with_options(options).parse();
-    (!parsed.panicked && parsed.diagnostics.is_empty()).then(|| read(&parsed.program))
+    (!parsed.panicked && parsed.diagnostics.is_empty()).then(|| read(allocator.alloc(parsed.program)))
+}
+
+/// The dialect of `file`, unless it is more than a script.
+pub fn source_type(file: &str) -> Option<SourceType> {
+    let kind = SourceType::from_path(file).ok()?;
+    Some(if kind.is_javascript() { kind.with_jsx(true) } else { kind })
 }
 
 pub fn facts(file: &str, text: &str) -> Option<Facts> {
     let is_component = matches!(path::extension(file), "vue" | "svelte");
     let scripts = is_component.then(|| scripts(text));
-    let kind = if is_component { SourceType::ts() } else { SourceType::from_path(file).ok()? };
-    let kind = if kind.is_javascript() { kind.with_jsx(true) } else { kind };
+    let kind = if is_component { SourceType::ts() } else { source_type(file)? };
     let source = scripts.as_deref().unwrap_or(text);
     let mut facts = program(kind, source, |program| Reader::new(file).program(program))?;
     if is_component {

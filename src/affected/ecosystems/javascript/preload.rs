@@ -15,6 +15,10 @@ const FILES: &[(&str, &str)] = &[
     ("session.cjs", include_str!("preload/session.cjs")),
     ("jest.cjs", include_str!("preload/jest.cjs")),
     ("jest-sequencer.cjs", include_str!("preload/jest-sequencer.cjs")),
+    ("jest-types.cjs", include_str!("preload/jest-types.cjs")),
+    ("recorder.cjs", include_str!("preload/recorder.cjs")),
+    ("recorder-access.cjs", include_str!("preload/recorder-access.cjs")),
+    ("recorder-coverage.cjs", include_str!("preload/recorder-coverage.cjs")),
     ("mocha.cjs", include_str!("preload/mocha.cjs")),
     ("node-test.cjs", include_str!("preload/node-test.cjs")),
     ("vitest.cjs", include_str!("preload/vitest.cjs")),
@@ -31,6 +35,16 @@ pub struct Request<'a> {
     pub bail: bool,
     pub needs_coverage: bool,
     pub other_runners: Vec<&'static str>,
+    pub checked: Vec<&'a str>,
+    pub checked_sources: Option<Vec<PathBuf>>,
+    pub recording: Option<RecordingRequest<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordingRequest<'a> {
+    pub root: &'a Path,
+    pub source_extensions: &'static [&'static str],
 }
 
 /// The file that the scripts append their events to.

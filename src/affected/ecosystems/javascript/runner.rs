@@ -9,14 +9,18 @@ use super::invocation::{self, Invocation};
 use super::launcher::{self, Requirements};
 use super::packages::Package;
 use super::plan::Plan;
-use super::preload::{self, Request};
+use super::preload::{self, RecordingRequest, Request};
+use super::recording::{self, Limits};
 use super::results::{Part, Results};
 use super::script::Script;
 use super::suites::TestCommand;
+use super::type_checks::TypeChecks;
 use crate::affected::model::path;
 use crate::affected::model::runner::{
     Extent, Launcher, Runner, RunnerCall, RunnerCommand, Unit, command_line,
 };
+use crate::affected::model::tree::{self, FileId};
+use crate::affected::recording::{Outliner, Traces};
 use crate::paths::RepoPath;
 use crate::rules::test_settings::RunnerName;
 
@@ -31,6 +35,9 @@ pub struct ScriptRunner {
     /// The runners that the command starts. There is at least one, and the first gives the suite its name.
     parts: Vec<Part>,
     requirements: Requirements,
+    pub type_checks: TypeChecks,
+    /// Set if its runs are recorded.
+    pub limits: Option<Limits>,
 }
 
 impl ScriptRunner {
@@ -61,7 +68,14 @@ impl ScriptRunner {
                 .programs
                 .extend(script.fetched.iter().map(|(place, name)| (home(*place), name.clone())));
         }
-        Self { command, manager: package.manager, parts, requirements }
+        Self {
+            command,
+            manager: package.manager,
+            parts,
+            requirements,
+            type_checks: TypeChecks::default(),
+            limits: None,
+        }
     }
 
     fn first(&self) -> &Invocation {
@@ -104,7 +118,17 @@ impl ScriptRunner {
             .filter(|name| !kept.contains(name))
             .partition(|_| call.extent == Extent::Units && self.runs_parts());
         let steps = self.command.script.iter().flat_map(|script| &script.steps);
+        let needs_check =
+            |unit: &&Unit| self.type_checks.tests.contains(&unit.node) && !kept.contains(unit.name.as_str());
+        let checked = call.suite.units.iter().filter(needs_check).filter(|_| !dropped.is_empty());
+        let root = call.copy.unwrap_or(call.tree.root());
+        let locate = |file: &FileId| tree::locate(root, call.tree.path(*file));
+        let records = call.sources.is_some();
         Request {
+            checked: checked.map(|unit| unit.name.as_str()).collect(),
+            checked_sources: self.type_checks.only.as_ref().map(|files| files.iter().map(locate).collect()),
+            recording: records
+                .then_some(RecordingRequest { root, source_extensions: super::ECOSYSTEM.extensions }),
             directory: call.directory(),
             selected: [selected, rest].concat(),
             dropped,
@@ -187,6 +211,14 @@ impl Runner for ScriptRunner {
         let has_threshold =
             |part: &Part| part.invocation.arguments.iter().any(|it| it.starts_with("--test-coverage-"));
         !self.is_cached() && self.parts.iter().any(is_narrowed) && !self.parts.iter().any(has_threshold)
+    }
+
+    fn outliner(&self) -> Option<&'static Outliner> {
+        (self.limits.is_some() && self.runs_parts()).then_some(&recording::OUTLINER)
+    }
+
+    fn traces(&self, call: &RunnerCall<'_>, passed: &[&Unit]) -> Option<Traces> {
+        Some(recording::read_traces(call, self.limits.as_ref()?, passed))
     }
 
     fn shares_state(&self) -> bool {

@@ -45,6 +45,11 @@ pub struct Step {
 }
 
 impl Step {
+    /// Whether it may write source files that tests load.
+    pub fn may_generate(&self) -> bool {
+        self.may_test() || self.words.iter().any(|word| word == "cp")
+    }
+
     pub fn may_test(&self) -> bool {
         let program = self.words.iter().find(|word| !word.contains('=') && *word != "npx");
         program.is_some_and(|program| !NOT_TESTING.contains(&program.as_str()))

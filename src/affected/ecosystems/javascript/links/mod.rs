@@ -11,9 +11,11 @@ use super::facts::Facts;
 use super::packages::{self, Package};
 use super::parse;
 use super::plan::Plan;
+use super::recording::Limits;
 use super::resolve::{self, Resolved};
 use super::runner::ScriptRunner;
 use super::suites::TestCommand;
+use super::type_checks::TypeChecks;
 use super::{ECOSYSTEM, Sources};
 use crate::affected::model::discovery::{Directories, Discovery};
 use crate::affected::model::graph::{Link, Node};
@@ -26,7 +28,7 @@ use crate::paths::file_name;
 const AUTO_IMPORTERS: &[&str] = &["unplugin-auto-import", "unplugin-vue-components", "@nuxt/test-utils"];
 
 /// Directories that a build may write to. `lib` is one only beside `src`.
-const OUTPUT_DIRECTORIES: &[&str] = &["dist", "build", "out", "lib"];
+pub const OUTPUT_DIRECTORIES: &[&str] = &["dist", "build", "out", "lib"];
 
 /// A node for each way to use a file. Its own node stands for loading it.
 #[derive(Clone, Copy)]
@@ -119,7 +121,23 @@ pub fn add(
             linker.link_tracked_output(directory);
         }
         if !units.is_empty() {
-            let runner = Box::new(ScriptRunner::new(command, packages, plans));
+            let learns = linker.discovery.settings.learn;
+            let limits = Limits::new(tree, &command, plans, sources, resolved).filter(|_| learns);
+            let typed = plans[command.plans.clone()].iter().filter(|plan| plan.checks_types_on_load());
+            let typed: Vec<FileId> = typed.flat_map(|plan| &plan.tests).copied().collect();
+            // A check of types or style may fail for a file that no test uses, so any edit has to start the script.
+            if limits.is_some() && (command.has_other_steps() || !typed.is_empty()) {
+                let size = |test: &FileId| (resolved.with_imports([*test]).len(), *test);
+                let tests = units.iter().map(|unit| unit.node).filter(|test| !tree.is_deleted(*test));
+                if let Some(smallest) = tests.min_by_key(size) {
+                    linker.link_directory(smallest, Link::MayRun, directory);
+                }
+            }
+            let mut runner = Box::new(ScriptRunner::new(command, packages, plans));
+            runner.limits = limits;
+            if !typed.is_empty() {
+                runner.type_checks = TypeChecks::new(linker.discovery, typed.into_iter());
+            }
             linker.discovery.suites.push(Suite { directory: directory.clone(), runner, units });
         }
     }

@@ -1,8 +1,9 @@
 // Wraps the project's Jest sequencer, and removes the dropped files from what it returns.
 const { pathToFileURL } = require("node:url");
+const { findBroken } = require("./jest-types.cjs");
 const session = require("./session.cjs");
 
-/** @typedef {{ path: string }} Test */
+/** @typedef {import("./jest-types.cjs").Test} Test */
 
 module.exports = class Sequencer {
   /** The path of the project's sequencer, or of Jest's own. */
@@ -32,9 +33,10 @@ module.exports = class Sequencer {
   async sort(tests) {
     /** @type {Test[]} */
     const sorted = await (await this.load()).sort(tests);
-    const kept = sorted.filter((test) => !session.isDropped(test.path));
+    const broken = await findBroken(sorted.filter((test) => session.isChecked(test.path)));
+    const kept = sorted.filter((test) => !session.isDropped(test.path) || broken.has(test));
     const mayReorder = /@jest[\\/]test-sequencer/.test(Sequencer.inner);
-    const rank = (/** @type {Test} */ test) => session.earlyRank(test.path);
+    const rank = (/** @type {Test} */ test) => (broken.has(test) ? -1 : session.earlyRank(test.path));
     return mayReorder ? kept.sort((a, b) => rank(a) - rank(b)) : kept;
   }
 

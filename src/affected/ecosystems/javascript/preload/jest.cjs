@@ -68,6 +68,9 @@ module.exports = class Reporter {
     const load = Module.prototype.require;
     Module.prototype.require = function (/** @type {string} */ name) {
       const loaded = load.call(this, name);
+      if (name === "jest-config" && /@jest[\\/]core/.test(this.filename)) {
+        require("./jest-types.cjs").setCore(this.filename);
+      }
       if (name === "@jest/core" && loaded.runCLI) {
         return { __esModule: true, ...loaded, runCLI: wrapRunCLI(loaded.runCLI) };
       }
@@ -79,7 +82,9 @@ module.exports = class Reporter {
   }
 
   /** @type {(test: { context: { config: Project } }, result: FileResult) => void} */
-  onTestResult({ context }, { testFilePath: file, testExecError, failureMessage, testResults }) {
+  onTestResult({ context }, { testFilePath, testExecError, failureMessage, testResults }) {
+    // A dropped file runs only to show a type error. No later run would select it, so the whole run fails.
+    const file = session.isDropped(testFilePath) ? undefined : testFilePath;
     const project = projectName(context.config);
     if (testExecError) {
       session.failed({ kind: "setup", file, text: failureMessage || session.errorText(testExecError) });
@@ -92,6 +97,6 @@ module.exports = class Reporter {
       if (status === "failed") session.failed({ kind: isInHook ? "setup" : "test", file, test, text });
       if (status === "passed" && !failing) passed.push(test);
     }
-    session.finished(file, passed);
+    if (file) session.finished(file, passed);
   }
 };

@@ -16,6 +16,9 @@ const FOREIGN_FRAME = /node_modules|node:|<anonymous>\)/;
  * @property {string[]} dropped The test files to leave out. Any other file that the runner collects stays.
  * @property {boolean} bail Whether to stop at the first failure.
  * @property {boolean} needsCoverage Whether a later step may read the coverage report.
+ * @property {string[]} checked The dropped test files whose types the edits may break, if the runner checks types.
+ * @property {string[] | null} checkedSources The only files that need that check, if others can't be affected.
+ * @property {{ root: string, sourceExtensions: string[] } | null} recording Set if what tests use is to be recorded.
  * @property {string[]} otherRunners The test runners that rulehook has no adapter for.
  */
 
@@ -77,6 +80,7 @@ function detach() {
  */
 function start(runner, run = process.pid) {
   detach();
+  if (request.recording && (runner === "jest" || runner === "vitest")) require("./recorder.cjs").attach(runner);
   emit({ started: { runner, run, directory: unitName(process.cwd()) } });
   process.on("exit", (code) => emit({ exited: { explained: failures > 0 || !(code || process.exitCode) } }));
 }
@@ -133,6 +137,7 @@ module.exports = {
   request,
   isPartial: dropped.size > 0,
   isDropped: (/** @type {string} */ file) => dropped.has(unitName(file)),
+  isChecked: (/** @type {string} */ file) => request.checked.includes(unitName(file)),
   isTestFile: (/** @type {string} */ file) => dropped.has(unitName(file)) || ranks.has(unitName(file)),
   rank: (/** @type {string} */ file) => ranks.get(unitName(file)) ?? ranks.size,
   earlyRank: (/** @type {string} */ file) => Math.min(ranks.get(unitName(file)) ?? EARLY_FILES, EARLY_FILES),

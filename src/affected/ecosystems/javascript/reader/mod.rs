@@ -245,6 +245,28 @@ impl Reader {
     }
 }
 
+/// The specifier of the module that `expression` gives, if it is a plain `require` or an awaited `import`.
+pub fn loaded_module<'e>(expression: &'e Expression<'_>) -> Option<&'e str> {
+    let specifier = match expression.get_inner_expression() {
+        Expression::CallExpression(call) => return Some(&call.common_js_require()?.value),
+        Expression::AwaitExpression(it) => match it.argument.get_inner_expression() {
+            Expression::ImportExpression(import) => &import.source,
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some(known_start(specifier)).filter(|(_, is_whole)| *is_whole).map(|(text, _)| text)
+}
+
+/// Whether `call` may hand whole modules to the code around it, or to a function that it is given.
+pub fn may_give_modules(call: &CallExpression<'_>) -> bool {
+    let function = call.callee_name().unwrap_or_default();
+    IMPORTERS.contains(&function)
+        || MOCKERS.contains(&function)
+        || function == "context"
+        || is_import_meta(call)
+}
+
 fn is_import_meta(call: &CallExpression<'_>) -> bool {
     call.callee
         .as_member_expression()
@@ -264,7 +286,7 @@ fn known_start<'e>(expression: &'e Expression<'_>) -> (&'e str, bool) {
 }
 
 /// The names that `declaration` makes, each with whether it may hold code.
-fn declared(declaration: &Declaration<'_>) -> Vec<(String, bool)> {
+pub fn declared(declaration: &Declaration<'_>) -> Vec<(String, bool)> {
     match declaration {
         Declaration::VariableDeclaration(variables) => (variables.declarations.iter())
             .flat_map(|it| {

@@ -3,8 +3,8 @@
 use oxc_ast::ast::{
     ArrowFunctionBody, CallExpression, Decorator, Expression, FormalParameters, FunctionBody,
     IdentifierReference, ImportExpression, NewExpression, PropertyDefinition, StaticBlock,
-    StaticMemberExpression, StringLiteral, TSExternalModuleReference, TSImportType, TSType,
-    TaggedTemplateExpression, TemplateLiteral,
+    StaticMemberExpression, StringLiteral, TSEnumDeclaration, TSExternalModuleReference, TSImportType,
+    TSType, TaggedTemplateExpression, TemplateLiteral,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::GetSpan;
@@ -82,6 +82,11 @@ impl<'a> Visit<'a> for Reader {
         let outer = std::mem::replace(&mut self.is_in_type, true);
         walk::walk_ts_type(self, it);
         self.is_in_type = outer;
+    }
+
+    fn visit_ts_enum_declaration(&mut self, it: &TSEnumDeclaration<'a>) {
+        self.facts.has_const_enum |= it.r#const;
+        walk::walk_ts_enum_declaration(self, it);
     }
 
     fn visit_ts_import_type(&mut self, it: &TSImportType<'a>) {

@@ -1,0 +1,106 @@
+//! What a recording can't see, as the project's script and imports tell it.
+
+use std::collections::BTreeSet;
+
+use crate::affected::ecosystems::javascript::plan::Plan;
+use crate::affected::ecosystems::javascript::resolve::Resolved;
+use crate::affected::ecosystems::javascript::suites::TestCommand;
+use crate::affected::ecosystems::javascript::{ECOSYSTEM, Sources};
+use crate::affected::model::tree::{FileId, Tree};
+use crate::paths::{self, file_name};
+use crate::rules::test_settings::RunnerName;
+
+/// Packages that read the project's files from native code.
+const NATIVE_READERS: &[&str] = &[
+    "vite",
+    "rolldown",
+    "tsdown",
+    "@swc/core",
+    "@rspack/core",
+    "lightningcss",
+    "sharp",
+    "better-sqlite3",
+    "sqlite3",
+    "node:sqlite",
+];
+
+#[derive(Debug)]
+pub struct Limits {
+    /// The code that runs outside any test, or is inlined by the compiler. Every test file uses all of it.
+    pub shared: BTreeSet<FileId>,
+    /// Each file that the configuration names, with its imports.
+    named: Vec<NamedFile>,
+    /// A test file that loads one of these can use any file unseen.
+    pub native_readers: BTreeSet<FileId>,
+    /// The script has a step that may write built files.
+    pub may_build: bool,
+}
+
+#[derive(Debug)]
+struct NamedFile {
+    file: FileId,
+    with_imports: BTreeSet<FileId>,
+    may_run_anything: bool,
+}
+
+impl Limits {
+    /// Gives `None` if nothing is to be recorded: for other runners, and after a step that may generate code.
+    pub fn new(
+        tree: &Tree,
+        command: &TestCommand,
+        plans: &[Plan],
+        sources: &Sources,
+        resolved: &Resolved,
+    ) -> Option<Self> {
+        let own = &plans[command.plans.clone()];
+        let records = |plan: &Plan| matches!(plan.invocation.runner, RunnerName::Jest | RunnerName::Vitest);
+        let steps = command.script.iter().flat_map(|script| &script.steps).rev();
+        let mut earlier = steps.skip_while(|step| step.invocation.is_none());
+        if !own.iter().any(records) || earlier.any(|step| step.invocation.is_none() && step.may_generate()) {
+            return None;
+        }
+
+        let is_configuration = |file: &FileId| {
+            let path = tree.path(*file);
+            ECOSYSTEM.is_configuration(path) || file_name(path).starts_with("postcss.config.")
+        };
+        let configuration = own.iter().flat_map(|plan| &plan.files).copied();
+        let mut shared =
+            resolved.with_imports(configuration.chain(sources.keys().copied().filter(is_configuration)));
+        if own.iter().any(Plan::checks_types_on_load) {
+            shared.extend(sources.iter().filter(|(_, facts)| facts.has_const_enum).map(|(file, _)| file));
+        }
+        let named = resolved.setup[command.plans.clone()].iter().flatten().map(|&file| {
+            let with_imports = resolved.with_imports([file]);
+            let mut facts = with_imports.iter().filter_map(|file| sources.get(file));
+            let may_run_anything = facts.any(|it| {
+                it.starts_process || it.loads_anything || !it.dynamic_import_directories.is_empty()
+            });
+            NamedFile { file, with_imports, may_run_anything }
+        });
+        let is_native =
+            |specifier: &str| NATIVE_READERS.iter().any(|name| paths::below(specifier, name).is_some());
+        let native_readers = sources.iter().filter(|(_, facts)| {
+            facts.imports.iter().any(|it| !it.is_types_only && is_native(&it.specifier))
+        });
+        Some(Self {
+            shared,
+            named: named.collect(),
+            native_readers: native_readers.map(|(file, _)| *file).collect(),
+            may_build: command.has_other_steps(),
+        })
+    }
+
+    /// The files that run unseen, as a global set-up does, given those that tests were seen to load.
+    /// Gives `None` if that can be any file.
+    pub fn unseen(&self, loaded: &BTreeSet<FileId>) -> Option<BTreeSet<FileId>> {
+        let mut files = self.shared.clone();
+        for named in self.named.iter().filter(|named| !loaded.contains(&named.file)) {
+            if named.may_run_anything {
+                return None;
+            }
+            files.extend(&named.with_imports);
+        }
+        Some(files)
+    }
+}

@@ -1,0 +1,403 @@
+//! Splits a module into the functions that can be called, the values that it names, and what loading it does.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use oxc_ast::ast::{
+    Declaration, ExportDefaultDeclarationKind, ImportDeclaration, ImportDeclarationSpecifier, Program,
+    Statement,
+};
+use oxc_ast_visit::Visit;
+use oxc_span::{GetSpan, Span};
+
+use super::code::{ANY_EXPORT, Code, JSX, Source, Walker};
+use super::loading::Loading;
+use crate::affected::ecosystems::javascript::reader::{declared, loaded_module};
+use crate::affected::model::index::hash_of;
+
+/// Comments that change how a file is compiled or run.
+const PRAGMAS: &[&str] = &["@jsx", "@jest-", "@vitest-", "@module-tag", "@flow"];
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Name {
+    /// A name at the top level of this file.
+    Local(String),
+    /// The value that any module exports by this name.
+    Export(String),
+    /// That a module has an export by this name. Without it, an ES module that imports the name does not load.
+    Presence(String),
+}
+
+#[derive(Debug)]
+pub struct Function {
+    /// Unique in its file.
+    pub key: String,
+    pub name: String,
+    /// Where its header starts.
+    pub start: u32,
+    /// From its parameters to its end.
+    pub span: Span,
+    pub hash: u64,
+    pub reads: BTreeSet<Name>,
+}
+
+/// A declaration that only gives names their values.
+#[derive(Debug)]
+pub struct Value {
+    pub key: String,
+    pub hash: u64,
+    pub binds: Vec<Name>,
+    pub reads: BTreeSet<Name>,
+}
+
+#[derive(Debug, Default)]
+pub struct Module {
+    pub functions: Vec<Function>,
+    pub values: Vec<Value>,
+    /// A hash of each thing that loading it does besides naming values, in order.
+    pub effects: Vec<u64>,
+    pub effects_read: BTreeSet<Name>,
+}
+
+struct Splitter<'a> {
+    source: Source<'a>,
+    module: Module,
+    keys: HashMap<String, usize>,
+    /// The names that have been given a value so far, imports aside.
+    declared: HashSet<String>,
+    /// The members and foreign names that values read. Either can be missing, as under a mock.
+    risks: BTreeSet<&'a str>,
+    stringified: BTreeSet<String>,
+}
+
+pub fn split<'a>(program: &'a Program<'a>) -> Module {
+    let source = Source { program, namespaces: namespaces(program) };
+    let whole = Walker::outside_functions(&source, program.span, |walker| walker.visit_program(program));
+    let all = || whole.functions.iter().map(|function| &function.code).chain([&whole]);
+    let used: HashSet<&str> = all().flat_map(|code| &code.names).map(String::as_str).collect();
+    let stringified = all().flat_map(|code| code.stringified.iter().cloned()).collect();
+    let (module, keys, declared, risks) = Default::default();
+    let mut splitter = Splitter { source, module, keys, declared, risks, stringified };
+    for statement in &program.body {
+        splitter.statement(statement, &used);
+    }
+
+    let Splitter { mut module, risks, .. } = splitter;
+    let comments = program.comments.iter().map(|comment| comment.span.source_text(program.source_text));
+    let pragmas: Vec<_> = comments.filter(|text| PRAGMAS.iter().any(|it| text.contains(it))).collect();
+    let directives: Vec<_> = program.directives.iter().map(|it| it.directive.as_str()).collect();
+    module.effects.push(hash_of((risks, pragmas, directives)));
+    module
+}
+
+/// The top-level names that stand for a whole module.
+fn namespaces<'a>(program: &'a Program<'a>) -> HashSet<&'a str> {
+    let mut names = HashSet::new();
+    for statement in &program.body {
+        match statement {
+            Statement::ImportDeclaration(import) => {
+                let specifiers = import.specifiers.iter().flatten();
+                let whole = specifiers
+                    .filter(|it| matches!(it, ImportDeclarationSpecifier::ImportNamespaceSpecifier(_)));
+                names.extend(whole.map(|it| it.local().name.as_str()));
+            }
+            Statement::VariableDeclaration(variables) => {
+                let loaded = variables
+                    .declarations
+                    .iter()
+                    .filter(|it| it.init.as_ref().and_then(loaded_module).is_some());
+                names.extend(loaded.filter_map(|it| Some(it.id.get_identifier_name()?.as_str())));
+            }
+            Statement::TSImportEqualsDeclaration(import) => names.extend([import.id.name.as_str()]),
+            _ => {}
+        }
+    }
+    names
+}
+
+fn reads(code: &Code) -> BTreeSet<Name> {
+    let locals = code.names.iter().cloned().map(Name::Local);
+    locals.chain(code.exports.iter().cloned().map(Name::Export)).collect()
+}
+
+fn is_only_types(declaration: &Declaration<'_>) -> bool {
+    match declaration {
+        Declaration::TSTypeAliasDeclaration(_) | Declaration::TSInterfaceDeclaration(_) => true,
+        Declaration::FunctionDeclaration(function) => function.body.is_none(),
+        other => other.declare(),
+    }
+}
+
+impl<'a> Splitter<'a> {
+    fn statement(&mut self, statement: &Statement<'a>, used: &HashSet<&str>) {
+        match statement {
+            Statement::EmptyStatement(_) => {}
+            Statement::ImportDeclaration(import) => self.import(import, used),
+            Statement::ExportAllDeclaration(export) if !export.export_kind.is_type() => {
+                let specifier = export.source.value.as_str();
+                match &export.exported {
+                    Some(name) => self.export(&name.name(), specifier, Name::Export(ANY_EXPORT.to_owned())),
+                    // Which names it brings can't be seen from here.
+                    None => self.module.effects.push(hash_of(("*", specifier))),
+                }
+                self.load(specifier, true);
+            }
+            Statement::ExportFromDeclaration(export) if !export.export_kind.is_type() => {
+                for it in export.specifiers.iter().filter(|it| !it.export_kind.is_type()) {
+                    let name = it.local.name().to_string();
+                    self.module.effects_read.insert(Name::Presence(name.clone()));
+                    self.export(&it.exported.name(), &export.source.value, Name::Export(name));
+                }
+                self.load(&export.source.value, true);
+            }
+            Statement::ExportNamedDeclaration(export) if !export.export_kind.is_type() => {
+                for it in export.specifiers.iter().filter(|it| !it.export_kind.is_type()) {
+                    self.export_local(&it.exported.name(), &it.local.name());
+                }
+            }
+            Statement::ExportAllDeclaration(_)
+            | Statement::ExportFromDeclaration(_)
+            | Statement::ExportNamedDeclaration(_) => {}
+            Statement::ExportDeclaration(export) => {
+                for name in self.declaration(&export.declaration) {
+                    self.export_local(&name, &name);
+                }
+            }
+            Statement::ExportDefaultDeclaration(export) => {
+                let id = match &export.declaration {
+                    ExportDefaultDeclarationKind::TSInterfaceDeclaration(_) => return,
+                    ExportDefaultDeclarationKind::FunctionDeclaration(it) => it.id.as_ref(),
+                    ExportDefaultDeclarationKind::ClassDeclaration(it) => it.id.as_ref(),
+                    _ => None,
+                };
+                let name = id.map_or("default", |id| id.name.as_str());
+                self.code(
+                    statement.span(),
+                    &[name.to_owned()],
+                    |it| it.visit_statement(statement),
+                    |it| it.visit_statement(statement),
+                );
+                self.export_local("default", name);
+            }
+            _ => match statement.as_declaration() {
+                Some(declaration) => drop(self.declaration(declaration)),
+                None => self.code(
+                    statement.span(),
+                    &[],
+                    |it| it.visit_statement(statement),
+                    |it| it.visit_statement(statement),
+                ),
+            },
+        }
+    }
+
+    fn import(&mut self, import: &ImportDeclaration<'a>, used: &HashSet<&str>) {
+        if import.import_kind.is_type() {
+            return;
+        }
+        let mut is_used = import.specifiers.is_none();
+        for specifier in import.specifiers.iter().flatten() {
+            let local = specifier.local().name.as_str();
+            let imported = match specifier {
+                ImportDeclarationSpecifier::ImportSpecifier(it) if it.import_kind.is_type() => continue,
+                ImportDeclarationSpecifier::ImportSpecifier(it) => Some(it.imported.name().to_string()),
+                ImportDeclarationSpecifier::ImportDefaultSpecifier(_) => Some("default".to_owned()),
+                ImportDeclarationSpecifier::ImportNamespaceSpecifier(_) => None,
+            };
+            is_used |= used.contains(local);
+            self.module.effects_read.extend(imported.clone().map(Name::Presence));
+            let mut binds = vec![Name::Local(local.to_owned())];
+            // JSX calls a function that the code does not name.
+            binds.extend(super::code::JSX_FACTORIES.contains(&local).then(|| Name::Local(JSX.to_owned())));
+            let hash = hash_of((import.source.value.as_str(), &imported));
+            self.value(
+                format!("import {local}"),
+                hash,
+                binds,
+                imported.map(Name::Export).into_iter().collect(),
+            );
+        }
+        self.load(&import.source.value, is_used);
+    }
+
+    /// TypeScript drops an import whose names serve only as types, so the first use as a value may load it.
+    fn load(&mut self, specifier: &str, is_used: bool) {
+        if !specifier.starts_with("node:") {
+            self.module.effects.push(hash_of((specifier, is_used)));
+        }
+    }
+
+    fn export_local(&mut self, exported: &str, local: &str) {
+        self.export(exported, "", Name::Local(local.to_owned()));
+    }
+
+    fn export(&mut self, exported: &str, specifier: &str, origin: Name) {
+        let hash = hash_of((specifier, &origin));
+        let mut reads = BTreeSet::new();
+        if matches!(&origin, Name::Local(name) if self.source.namespaces.contains(name.as_str())) {
+            reads.insert(Name::Export(ANY_EXPORT.to_owned()));
+        }
+        reads.insert(origin);
+        let binds = [exported, ANY_EXPORT].map(|name| Name::Export(name.to_owned())).into();
+        self.value(format!("export {exported}"), hash, binds, reads);
+        self.value(format!("has {exported}"), 0, vec![Name::Presence(exported.to_owned())], BTreeSet::new());
+    }
+
+    /// Gives the names that it declares.
+    fn declaration(&mut self, declaration: &Declaration<'a>) -> Vec<String> {
+        if is_only_types(declaration) {
+            return Vec::new();
+        }
+        let names: Vec<String> = declared(declaration).into_iter().map(|(name, _)| name).collect();
+        if matches!(
+            declaration,
+            Declaration::TSNamespaceDeclaration(_) | Declaration::TSImportEqualsDeclaration(_)
+        ) {
+            self.module.effects.push(hash_of(&names));
+        }
+        self.code(
+            declaration.span(),
+            &names,
+            |it| it.visit_declaration(declaration),
+            |it| it.visit_declaration(declaration),
+        );
+        names
+    }
+
+    /// Takes in a statement that declares `names`. With none, it is there for its effect.
+    fn code(
+        &mut self,
+        span: Span,
+        names: &[String],
+        walk: impl FnOnce(&mut Walker<'_, 'a>),
+        judge: impl FnOnce(&mut Loading<'a>),
+    ) {
+        let code = Walker::outside_functions(&self.source, span, walk);
+        let mut loading = Loading::new(self.source.program.source_text);
+        judge(&mut loading);
+
+        let (mut hash, mut read) = (code.hash, reads(&code));
+        if loading.has_decorator {
+            hash = hash_of((hash, &loading.signatures));
+            read.extend(loading.names.iter().map(|name| Name::Local((*name).to_owned())));
+        }
+        if names.iter().any(|name| self.stringified.contains(name)) {
+            hash = hash_of(span.source_text(self.source.program.source_text));
+        }
+        if names.is_empty() || loading.has_effect {
+            self.module.effects.push(hash);
+            self.module.effects_read.extend(read.clone());
+        } else {
+            self.risks.extend(loading.names.iter().filter(|name| !self.declared.contains(**name)));
+            self.risks.extend(&loading.members);
+            if loading.may_throw {
+                self.module
+                    .effects_read
+                    .extend(loading.names.iter().map(|name| Name::Local((*name).to_owned())));
+            }
+        }
+        let owner = names.join(",");
+        if !names.is_empty() {
+            // What an effect sees of a value depends on which of them comes first.
+            let hash = hash_of((hash, self.module.effects.len()));
+            self.value(owner.clone(), hash, names.iter().cloned().map(Name::Local).collect(), read);
+            self.declared.extend(names.iter().cloned());
+        }
+        for function in code.functions {
+            let key = self.key(match (owner.as_str(), function.name.as_str()) {
+                ("", "") => "<anonymous>()".to_owned(),
+                ("", name) | (name, "") => format!("{name}()"),
+                (owner, name) if owner == name => format!("{name}()"),
+                (owner, name) => format!("{owner}.{name}()"),
+            });
+            self.module.functions.push(Function {
+                key,
+                start: function.start,
+                span: function.span,
+                hash: function.code.hash,
+                reads: reads(&function.code),
+                name: function.name,
+            });
+        }
+    }
+
+    fn value(&mut self, key: String, hash: u64, binds: Vec<Name>, reads: BTreeSet<Name>) {
+        let key = self.key(key);
+        self.module.values.push(Value { key, hash, binds, reads });
+    }
+
+    fn key(&mut self, wanted: String) -> String {
+        let count = self.keys.entry(wanted.clone()).or_default();
+        *count += 1;
+        if *count == 1 { wanted } else { format!("{wanted} {count}") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use oxc_span::SourceType;
+
+    use super::*;
+    use crate::affected::ecosystems::javascript::parse;
+
+    /// The keys of what differs between two versions of a module.
+    fn changed(before: &str, after: &str) -> String {
+        let [before, after] = [before, after].map(|text| {
+            let module = parse::program(SourceType::tsx(), text, split).unwrap();
+            let functions = module.functions.into_iter().map(|it| (it.key, it.hash));
+            let values = module.values.into_iter().map(|it| (it.key, it.hash));
+            functions
+                .chain(values)
+                .chain([("effects".to_owned(), hash_of(module.effects))])
+                .collect::<BTreeSet<_>>()
+        });
+        let keys: BTreeSet<_> = before.symmetric_difference(&after).map(|(key, _)| key.as_str()).collect();
+        Vec::from_iter(keys).join(", ")
+    }
+
+    #[test]
+    fn layout_comments_and_types_change_nothing() {
+        for (before, after) in [
+            (
+                "function f(a, b) { return 'x' + a }",
+                "/** Doc. */\nfunction f(\n a,\n b,\n) {\n return (\"x\" + a); // Why.\n}",
+            ),
+            ("const f = a => a.b", "const f: F = <T,>(a?: T): U => (a! as V).b satisfies W"),
+            (
+                "function f() { g() }",
+                "type T = 1\nfunction f(): void\nfunction f(this: T) { type U = 2; g<U>() }",
+            ),
+            ("import { a } from 'a'; a()", "import { a, type B } from 'a'; import type C from 'c'; a()"),
+        ] {
+            assert_eq!(changed(before, after), "", "{after}");
+        }
+    }
+
+    #[test]
+    fn each_edit_changes_what_it_can_affect() {
+        for (before, after, expected) in [
+            ("function f() { return\n1 }", "function f() { return 1 }", "f()"),
+            ("const f = () => (a + b) * c", "const f = () => a + b * c", "f()"),
+            ("const f = () => 'a b'", "const f = () => 'ab'", "f()"),
+            ("const f = () => `a, b` + /;/", "const f = () => `a b` + /;/", "f()"),
+            ("const f = () => <a b='c, d'>e</a>", "const f = () => <a b='c d'>e</a>", "f()"),
+            ("const f = ([, a]) => a", "const f = ([a]) => a", "f()"),
+            ("const f = () => { for (a; ; ); }", "const f = () => { for (; a; ); }", "f()"),
+            ("const f = () => a?.b.c", "const f = () => (a?.b).c", "f()"),
+            ("function f() {}", "async function f() {}", "f"),
+            ("function f(a) {}", "function f(a, b) {}", "f, f()"),
+            ("class A { x = 1 }", "class A { x = f() }", "A"),
+            ("class A { get x() {} }", "class A { x() {} }", "A"),
+            ("class A {}", "class A { #m() {} }", "A.#m()"),
+            ("enum E { A, B }", "enum E { B, A }", "E"),
+            ("@d class A { m(a: B) {} }", "@d class A { m(a: C) {} }", "A, effects"),
+            ("const a = f(1)", "const a = f(2)", "a, effects"),
+            ("const a = 1", "const a = window", "a, effects"),
+            ("let a = 1; const b = a; a++", "let a = 1; a++; const b = a", "b"),
+            ("import 'a'; import 'b'", "import 'b'; import 'a'", "effects"),
+            ("", "import 'node:path'", ""),
+            ("", "// @vitest-environment jsdom", "effects"),
+        ] {
+            assert_eq!(changed(before, after), expected, "{after}");
+        }
+    }
+}

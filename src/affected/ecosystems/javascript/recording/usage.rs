@@ -1,0 +1,142 @@
+//! Works out what each test file used in a run, in terms of the project's files and their functions.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+
+use super::Limits;
+use super::outline::{self, LOADING};
+use super::statements::Module;
+use super::traces::{self, Mapper, Script, TestRun};
+use crate::affected::ecosystems::javascript::{ECOSYSTEM, links, preload};
+use crate::affected::model::path;
+use crate::affected::model::runner::{RunnerCall, Unit};
+use crate::affected::model::tree::{FileId, Tree};
+use crate::affected::recording::{Loader, TestTrace, Traces, Use};
+use crate::paths::file_name;
+
+struct Source {
+    text: String,
+    module: Module,
+}
+
+struct Reader<'a> {
+    tree: &'a Tree,
+    limits: &'a Limits,
+    mapper: Mapper<'a>,
+    sources: HashMap<FileId, Option<Source>>,
+    traces: Traces,
+}
+
+pub fn read(call: &RunnerCall<'_>, limits: &Limits, passed: &[&Unit]) -> Traces {
+    let tree = call.tree;
+    let recorded = traces::read(call.scratch);
+    let scripts = recorded.runs.values().flatten().flat_map(|run| &run.scripts);
+    let compiled = scripts.filter(|script| script.compiled.is_some());
+    let loaded: BTreeSet<FileId> = compiled.filter_map(|script| tree.find(&script.file)).collect();
+    let unseen = limits.unseen(&loaded);
+    // Vite reads a JSON module for the tests that import it. Configuration selects by rules of its own.
+    let is_for_all = |file: &&String| {
+        let is_module = file.ends_with(".json") && tree.find(file).is_some_and(|it| loaded.contains(&it));
+        !is_module && !ECOSYSTEM.is_configuration(file)
+    };
+    let events = fs::read_to_string(preload::events_file(call)).unwrap_or_default();
+    let (sources, traces) = Default::default();
+    let mut reader = Reader { tree, limits, mapper: Mapper::new(call.scratch), sources, traces };
+
+    for file in unseen.iter().flatten() {
+        let id = reader.traces.uses.add(Use::File(tree.path(*file).to_string()));
+        reader.traces.untracked.insert(id);
+    }
+    let runs_of = |unit: &Unit| {
+        let place = tree.locate(&unit.path).canonicalize().ok();
+        place.and_then(|place| recorded.runs.get(&place)).map_or(&[][..], Vec::as_slice)
+    };
+    // The first unit to load a file is the one that is run when any loader will do.
+    let mut passed = passed.to_vec();
+    passed.sort_by_cached_key(|unit| {
+        runs_of(unit).iter().flat_map(|run| &run.scripts).map(Script::run_count).sum::<usize>()
+    });
+    for unit in passed {
+        let runs = runs_of(unit);
+        // One of the runner's projects may have run it where nothing records, as in a browser.
+        let finished = format!(r#"{{"finished":{{"unit":{},"#, serde_json::Value::from(unit.name.as_str()));
+        let is_complete = runs.len() >= events.matches(&finished).count().max(1);
+        let mut trace = TestTrace { is_opaque: !is_complete || unseen.is_none(), ..TestTrace::default() };
+        for run in runs {
+            reader.add_run(unit, run, &mut trace);
+        }
+        for file in recorded.shared.iter().filter(is_for_all) {
+            reader.add_file(file, &mut trace);
+        }
+        reader.traces.units.insert(unit.name.clone(), [(String::new(), Some(trace))].into());
+    }
+    reader.traces
+}
+
+impl<'a> Reader<'a> {
+    fn add_run(&mut self, unit: &Unit, run: &'a TestRun, trace: &mut TestTrace) {
+        trace.is_opaque |= run.is_opaque;
+        for directory in &run.listed {
+            // The listing may be recursive.
+            let below = self.tree.below(directory).map(|file| path::parent(self.tree.path(file)));
+            let directories: BTreeSet<&str> = below.chain([directory.as_str()]).collect();
+            trace
+                .uses
+                .extend(directories.iter().map(|it| self.traces.uses.add(Use::Listing((*it).to_owned()))));
+        }
+        for file in &run.read {
+            self.add_file(file, trace);
+        }
+        for script in &run.scripts {
+            match self.tree.find(&script.file).filter(|_| !self.is_built(&script.file)) {
+                Some(file) => self.add_script(unit, file, script, trace),
+                // A virtual module is not on disk.
+                None => trace.is_opaque |= self.tree.locate(&script.file).exists(),
+            }
+        }
+    }
+
+    fn add_file(&mut self, file: &str, trace: &mut TestTrace) {
+        let target = self.tree.locate(file).canonicalize().ok().and_then(|place| self.tree.relative(&place));
+        if let Some(target) = target {
+            trace.is_opaque |= ECOSYSTEM.is_source(&target) && self.is_built(&target);
+            trace.uses.insert(self.traces.uses.add(Use::File(target.to_string())));
+        }
+        trace.uses.insert(self.traces.uses.add(Use::File(file.to_owned())));
+    }
+
+    fn add_script(&mut self, unit: &Unit, file: FileId, script: &'a Script, trace: &mut TestTrace) {
+        let (tree, path) = (self.tree, &script.file);
+        if script.run_count() == 0 && script.compiled.is_none() && ECOSYSTEM.is_configuration(path) {
+            return;
+        }
+        trace.is_opaque |= self.limits.native_readers.contains(&file);
+        let split = || {
+            let text = tree.read(path)?;
+            Some(Source { module: outline::split(path, &text)?, text })
+        };
+        let mut keys = vec![LOADING];
+        match self.sources.entry(file).or_insert_with(split) {
+            Some(Source { text, module: Module { functions, .. } }) => {
+                let run = self.mapper.functions_run(script, text, functions);
+                let run = run.unwrap_or_else(|| (0..functions.len()).collect());
+                keys.extend(run.into_iter().map(|index| functions[index].key.as_str()));
+            }
+            None => _ = trace.uses.insert(self.traces.uses.add(Use::File(path.clone()))),
+        }
+        for key in keys {
+            trace.uses.insert(self.traces.uses.add(Use::Part { path: path.clone(), key: key.to_owned() }));
+        }
+        let loader = || Loader { unit: Some(unit.name.clone()), test: None };
+        self.traces.loaders.entry(path.clone()).or_insert_with(loader);
+    }
+
+    /// Whether `file` may be made from other files, whose edits then reach it unseen.
+    fn is_built(&self, file: &str) -> bool {
+        let is_output = |directory: &str| {
+            links::OUTPUT_DIRECTORIES.contains(&file_name(directory))
+                && !self.tree.below(&path::child(path::parent(directory), "src")).is_empty()
+        };
+        self.tree.find(file).is_none() || (self.limits.may_build && path::ancestors(file).any(is_output))
+    }
+}

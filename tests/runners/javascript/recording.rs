@@ -1,0 +1,235 @@
+//! What runs of Jest and Vitest teach, and the edits that only look harmless.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
+use super::{Files, Project, assert_says, installed, project};
+
+const LIBRARY: &str = "import { BASE as START } from './base.js'
+export const LIMIT = 3
+export const RATES = { low: 1, start: START }
+export function add(a, b = 1) { return a + b }
+export const limit = () => LIMIT
+export const rate = () => RATES.low
+export class Shape {
+  sides = 4
+  get area() { return 16 }
+  unused() { return 0 }
+}
+export class Square extends Shape {}
+export function shown() { return 'text' }
+export const source = () => shown.toString()
+export async function later() { await null; return 7 }
+";
+
+const FILES: Files<'_> = &[
+    ("lib.js", LIBRARY),
+    ("base.js", "export const BASE = 100\n"),
+    ("patch.js", "globalThis.patched = true\n"),
+    ("index.js", "export * from './lib.js'\nexport { limit as most } from './lib.js'\n"),
+    ("words.txt", "hello"),
+    ("locale.json", "{\"yes\": \"oui\"}"),
+    ("babel.config.cjs", "module.exports = { plugins: ['@babel/plugin-transform-modules-commonjs'] }"),
+];
+
+/// Each test file's name, and the expression that it expects to be true.
+const TESTS: &[(&str, &str)] = &[
+    ("add", "lib.add(1) === 2"),
+    ("data", "fs.readFileSync(['words', 'txt'].join('.'), 'utf8') === 'hello' && locale.yes === 'oui'"),
+    ("keys", "Object.keys(lib).length > 0"),
+    ("later", "await lib.later() === 7"),
+    ("limit", "lib.most() === 3"),
+    ("rate", "lib.rate() === 1"),
+    ("source", "lib.source().includes('text')"),
+    ("square", "new lib.Square().area === 16"),
+];
+const ALL: &str = "add data keys later limit rate source square";
+
+/// Each edit's file, old text and new text, with the tests that it selects.
+const EDITS: &[(&str, &str, &str, &str)] = &[
+    ("lib.js", "a + b", "a - b", "add"),
+    ("lib.js", "b = 1", "b = 2", "add"),
+    ("lib.js", "return 7", "return 8", "later"),
+    ("lib.js", "return 16", "return 17", "square"),
+    ("lib.js", "LIMIT = 3", "LIMIT = 4", "keys limit"),
+    ("lib.js", "low: 1", "low: 2", "keys rate"),
+    ("base.js", "100", "101", "keys rate"),
+    ("lib.js", "'text'", "'other'", "keys source"),
+    ("lib.js", "export class Square", "export const added = () => 1\nexport class Square", "keys"),
+    ("lib.js", "extends Shape {}", "extends Shape { get area() { return 1 } }", "keys square"),
+    ("index.js", "limit as most", "rate as most", "keys limit"),
+    ("words.txt", "hello", "bye", "data"),
+    ("locale.json", "oui", "si", "data"),
+    ("lib.js", "import {", "import './patch.js'\nimport {", ALL),
+    ("lib.js", "export const LIMIT", "Shape.prototype.sides = 3\nexport const LIMIT", ALL),
+    ("lib.js", "LIMIT = 3", "LIMIT = (", ALL),
+];
+
+/// Edits that no test can notice.
+const HARMLESS: &[(&str, &str)] = &[
+    ("export function add", "/** Adds. */\nexport function add"),
+    ("{ return a + b }", "{\n  // The sum.\n  return (a + b);\n}"),
+    ("return 0", "return 1"),
+    ("export const LIMIT", "function helper() {}\nexport const LIMIT"),
+    ("  unused()", "  #hidden() {}\n  unused()"),
+    ("import {", "import path from 'node:path'\nimport {"),
+];
+
+/// The smallest test that loads the library. It runs after any edit, to show that the library still loads.
+const LOADER: (&str, &str) = ("_load.test.js", "import './lib.js'\ntest('loads', () => {})");
+
+fn learned(script: &str, files: Files<'_>) -> Project {
+    let project = project(script, files);
+    for name in ["@babel", "ts-jest", "typescript"] {
+        let link = project.sandbox.project.join("node_modules").join(name);
+        symlink(installed("node/node_modules").join(name), link).unwrap();
+    }
+    let report = project.affected(&["--all", "--run"]);
+    assert_eq!(report["outcome"], "passed", "{report:#}");
+    project
+}
+
+fn test_file(imports: &str, check: &str) -> String {
+    format!("{imports}\ntest('holds', async () => {{ expect({check}).toBe(true) }})\n")
+}
+
+fn library(script: &str) -> Project {
+    let file = |&(name, check): &(&str, &str)| {
+        let data =
+            if name == "data" { "import fs from 'node:fs'\nimport locale from './locale.json'" } else { "" };
+        (format!("{name}.test.js"), test_file(&format!("import * as lib from './index.js'\n{data}"), check))
+    };
+    let tests: Vec<_> = TESTS.iter().map(file).collect();
+    let tests: Vec<_> = tests.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
+    learned(script, &[FILES, &tests, &[(LOADER.0, &LOADER.1.replace("lib.js", "index.js"))]].concat())
+}
+
+/// The tests that an edit selects, besides [`LOADER`]. The edit is then taken back.
+fn selected_by(project: &Project, file: &str, from: &str, to: &str) -> String {
+    let before = project.sandbox.read(file);
+    assert!(before.contains(from), "{from}");
+    project.sandbox.write(file, before.replacen(from, to, 1));
+    let selected = project.selected().replace(".test.js", "").replace(".test.ts", "");
+    project.sandbox.write(file, before);
+    selected.split(' ').filter(|name| *name != "_load").collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+#[ignore = "needs vitest and jest"]
+fn an_edit_selects_the_files_that_ran_or_read_what_changed() {
+    for script in ["jest -i", "vitest --globals"] {
+        let project = library(script);
+        for (file, from, to, expected) in EDITS {
+            assert_eq!(selected_by(&project, file, from, to), *expected, "{script}: {to}");
+        }
+        for (from, to) in HARMLESS {
+            assert_eq!(selected_by(&project, "lib.js", from, to), "", "{script}: {to}");
+        }
+
+        project.replace("lib.js", "a + b", "a - b");
+        assert_eq!(project.expect("failed")["failed"], json!(["add.test.js::holds"]), "{script}");
+    }
+}
+
+const PAIR: Files<'_> = &[
+    FILES[6],
+    LOADER,
+    (
+        "lib.js",
+        "let kept\nconst make = () => 10\nexport const a = () => (kept ??= make())\nexport const b = () => 20\n",
+    ),
+    ("a.test.js", "import { a } from './lib.js'\ntest('a', () => expect(a()).toBe(10))"),
+    ("again.test.js", "import { a } from './lib.js'\ntest('a', () => expect(a()).toBe(10))"),
+    ("b.test.js", "import { b } from './lib.js'\ntest('b', () => expect(b()).toBe(20))"),
+];
+
+#[test]
+#[ignore = "needs vitest and jest"]
+fn every_kind_of_worker_records() {
+    for script in [
+        "jest --maxWorkers=2 --workerIdleMemoryLimit=1GB",
+        "jest --coverage --coverageDirectory=dist",
+        "jest --coverage --coverageDirectory=dist --coverageProvider=v8",
+        "vitest --globals --pool=threads",
+        "vitest --globals --pool=vmThreads",
+    ] {
+        let selected = selected_by(&learned(script, PAIR), "lib.js", "10", "11");
+        assert!(selected.starts_with("a again"), "{script}: {selected}");
+        assert!(selected == "a again" || script.contains("vmThreads"), "{script}: {selected}");
+    }
+}
+
+#[test]
+#[ignore = "needs vitest"]
+fn files_that_share_modules_inherit_what_filled_a_cache() {
+    let project = learned("vitest --globals --no-isolate --no-file-parallelism", PAIR);
+    assert!(selected_by(&project, "lib.js", "10", "11").starts_with("a again"));
+}
+
+#[test]
+#[ignore = "needs vitest and jest"]
+fn code_that_runs_outside_a_test_body_counts() {
+    let spawns = "import { execSync } from 'node:child_process'\ntest('runs', () => { execSync('node -v') })";
+    let hooked = "import { b } from './lib.js'\nbeforeAll(() => { b() })\ntest('t', () => {})";
+    let reads = "import fs from 'node:fs'\ntest('t', () => { fs.readFileSync('lib.js') })";
+    for script in ["jest", "vitest --globals"] {
+        let more = [("spawns.test.js", spawns), ("hook.test.js", hooked), ("reads.test.js", reads)];
+        let project = learned(script, &[PAIR, &more].concat());
+        assert_eq!(selected_by(&project, "lib.js", "20", "21"), "b hook reads spawns", "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs vitest"]
+fn what_a_global_setup_or_a_build_step_uses_is_not_ruled_out() {
+    let setup = ("setup.js", "import { b } from './lib.js'\nexport default () => { process.env.B = b() }");
+    let config = ("vitest.config.js", "export default { test: { globalSetup: './setup.js' } }");
+    let project = learned("vitest --globals", &[PAIR, &[setup, config]].concat());
+    assert_eq!(selected_by(&project, "lib.js", "20", "21"), "a again b");
+
+    let build = ("build.cjs", "require('node:fs').cpSync('lib.js', 'dist/lib.js')");
+    let built = ("built.test.js", "import { b } from './dist/lib.js'\ntest('b', () => expect(b()).toBe(20))");
+    let project = learned("node build.cjs && vitest --globals", &[PAIR, &[build, built]].concat());
+    assert!(selected_by(&project, "lib.js", "20", "21").contains("built"));
+}
+
+#[test]
+#[ignore = "needs jest"]
+fn ts_jest_still_checks_the_types_of_files_that_need_not_run() {
+    let declared = "declare const test: (name: string, body: () => void) => void\n";
+    let a = format!("import {{ a }} from './lib'\n{declared}test('a', () => {{ a() }})");
+    let b = format!(
+        "import {{ Size }} from './types'\nimport './lib'\n{declared}const size: Size = 1\ntest('b', () => {{}})"
+    );
+    let project = learned(
+        "jest --preset ts-jest",
+        &[
+            ("jest.config.js", "module.exports = { preset: 'ts-jest' }"),
+            (
+                "tsconfig.json",
+                r#"{"compilerOptions": {"types": [], "lib": ["es5"], "esModuleInterop": true}}"#,
+            ),
+            ("types.ts", "export type Size = number\nexport const one = () => 1\n"),
+            ("lib.ts", "import { one } from './types'\nexport function a() { return one() }\n"),
+            ("a.test.ts", &a),
+            ("b.test.ts", &b),
+        ],
+    );
+    project.replace("types.ts", "=> 1", "=> 2");
+    assert_eq!(project.expect("passed")["ran"], json!(["a.test.ts"]));
+
+    project.replace("types.ts", "= number", "= string");
+    for _ in 0..2 {
+        assert_says(&project.expect("failed")["for_model"], &["b.test.ts", "TS2322"]);
+    }
+}
+
+#[test]
+#[ignore = "needs vitest"]
+fn a_type_check_in_the_script_runs_for_a_file_that_no_test_loads() {
+    let types = ("types.ts", "export const size: number = 1\n");
+    let project = learned("tsc --noEmit --lib es5 types.ts && vitest --globals", &[PAIR, &[types]].concat());
+    project.replace("types.ts", "number", "string");
+    assert_says(&project.expect("failed")["for_model"], &["TS2322"]);
+}
