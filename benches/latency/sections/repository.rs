@@ -49,6 +49,7 @@ fn measure_at(bench: &Bench, title: &str, files: usize, rounds: u16) {
     let mut row = |name, target, call: fn(Scratch, &Program) -> Call| {
         table.row(name, GIT_STATUS, Target::AtMost(target), |program| {
             let scratch = Scratch { home: bench.root.directory(), project: shared.project.clone() };
+            scratch.call(&program.path, &["trust"]).checked_by(|_| true).run();
             scratch.begin_session(program);
             let status = scratch.call("git", &["status", "--short"]).answers(EDITED);
             [call(scratch, program), status]
