@@ -136,7 +136,7 @@ pub fn add_command(
     };
     let timeout = SignedDuration::try_from(timeout).map_err(|error| error.to_string())?;
     let name = names::of_command(&text, handler[STATUS_KEY].as_str(), on);
-    Ok(NewRule { name, keys: keys.with("timeout", format!("{timeout:#}")) })
+    Ok(NewRule { name, keys: keys.with("shell", "posix").with("timeout", format!("{timeout:#}")) })
 }
 
 fn arguments(handler: &Value) -> impl Iterator<Item = &str> {
@@ -147,7 +147,7 @@ fn arguments(handler: &Value) -> impl Iterator<Item = &str> {
 fn quote(word: &str) -> String {
     let variable = format!("${{{SCRIPT_PROJECT_VARIABLE}}}");
     let part = |part: &str| {
-        if part.is_empty() && !word.is_empty() { String::new() } else { crate::process::quote(part) }
+        if part.is_empty() && !word.is_empty() { String::new() } else { crate::text::shell_quote(part) }
     };
     word.split(&variable).map(part).collect::<Vec<_>>().join(&format!("\"{variable}\""))
 }
