@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use crate::support::{Sandbox, repository_path};
 
 fn upgraded() -> Sandbox {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().without_blanket_trust();
     let place = |file: &str| sandbox.project.join(file).display().to_string();
     let digest = Sha256::digest(place(".rulehook/rules.toml"));
     let trust: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
