@@ -3,8 +3,9 @@
     python3.12 benches/gate/replay.py RULEHOOK CLONE --command 'python -m pytest' \\
         --peer 'python -m pytest --testmon'
 
-The clone must be clean, with its dependencies installed. After one learning run each, a commit is made as
-an agent's edit, and the three are timed by the wall clock. `{files}` in the peer stands for the changed files.
+The clone must be clean, with its dependencies installed. After one learning run each, a commit is made
+as an agent's edit, and the three are timed by the wall clock. `{files}` in the peer stands for the
+changed files.
 """
 
 from __future__ import annotations

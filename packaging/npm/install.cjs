@@ -27,3 +27,10 @@ for (const name of new Set(["rulehook", executable])) {
   fs.chmodSync(copy, 0o755);
   fs.renameSync(copy, target);
 }
+
+// PowerShell prefers npm's .ps1 shim, which its default policy then refuses. Without that, it takes the .cmd one.
+if (process.platform === "win32") {
+  for (const shim of ["../../rulehook.ps1", "../.bin/rulehook.ps1"]) {
+    fs.rmSync(path.join(__dirname, shim), { force: true });
+  }
+}
