@@ -152,10 +152,9 @@ impl Triage<'_, '_> {
             return true;
         }
         // Our order is not the suite's, so an earlier unit may have left something in the way.
-        // An edited test may also rely on one that was skipped.
-        let subsets = if is_edited { Subsets::new() } else { failing.subsets.clone() };
-        let alone = RunSpec { stops_at_failure: true, subsets, ..failing.clone() };
-        (!result.finished.is_empty() || (is_edited && failing.skips_tests()))
+        // A test may also rely on one of its own unit that was skipped.
+        let alone = RunSpec { stops_at_failure: true, subsets: Subsets::new(), ..failing.clone() };
+        (!result.finished.is_empty() || failing.skips_tests())
             && alone.run(self.context, self.deadline(), &mut |_| {}).failures.is_empty()
     }
 
