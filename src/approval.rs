@@ -31,6 +31,8 @@ pub struct Refusal {
     pub digest: String,
     /// The rules that refused it.
     pub rules: BTreeSet<String>,
+    /// A key for each piece of work that it would have lost.
+    pub at_stake: BTreeSet<String>,
     /// The engine refused it too, as one that it could not check.
     pub is_unchecked: bool,
     /// The managed layer refused it, so no approval helps.

@@ -8,6 +8,7 @@ use miette::{IntoDiagnostic, WrapErr, miette};
 use serde_json::json;
 
 use super::figures::local_time;
+use super::layout;
 use super::log::show;
 use super::log_scope::with_log;
 use super::output::{self, FAINT, GOOD, STRONG, paint};
@@ -68,6 +69,9 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     }
     let by = if rules.is_empty() { "rulehook".to_owned() } else { Vec::from_iter(rules).join(", ") };
     output::line(paint(FAINT, format_args!("  Refused by {by}, {}.", local_time(record.time))))?;
+    if !is_stop {
+        output::print(layout::paragraph("  ", FAINT, record.reason.as_deref().unwrap_or_default()))?;
+    }
     for addition in &additions {
         output::line(format_args!("  Added to {}:", display_path(&addition.file)))?;
         for line in addition.toml.lines() {

@@ -1,10 +1,13 @@
 //! Lets a person answer a refusal: lifts the rules that they approved, and keeps each new refusal for them.
 
+use std::collections::BTreeSet;
+
 use crate::approval::{self, Refusal};
 use crate::audit::{LoggedHit, Record};
 use crate::engine::{Evaluation, Facts, MatchedRule};
 use crate::event::{Answer, Event, EventName, Verdict};
 use crate::rules::{Action, ActionKind, Layer, Scope, Unattended};
+use crate::store;
 
 /// Claude Code's modes in which nobody is prompted. The adapters use the same names.
 const UNATTENDED_MODES: [&str; 2] = ["bypassPermissions", "dontAsk"];
@@ -24,7 +27,9 @@ pub fn lift(
         return Vec::new();
     }
     let covers = |refusal: &Refusal, hit: &MatchedRule| {
-        refusal.rules.contains(&hit.rule.id) && !is_managed(&layers[hit.layer])
+        refusal.rules.contains(&hit.rule.id)
+            && at_stake(hit).is_subset(&refusal.at_stake)
+            && !is_managed(&layers[hit.layer])
     };
     // An approval is kept for later if something that the person has not seen refuses the event anyway.
     let is_enough = |refusal: &Refusal| {
@@ -64,6 +69,7 @@ pub fn offer(event: &Event, layers: &[Layer], evaluation: &Evaluation, record: &
         session: event.session.clone(),
         digest: approval::digest(event),
         rules: record.hits.iter().filter(|hit| has_refused(hit)).map(|hit| hit.rule.clone()).collect(),
+        at_stake: evaluation.hits.iter().flat_map(at_stake).collect(),
         is_unchecked,
         is_managed: with_logged.any(|(hit, logged)| is_managed(&layers[hit.layer]) && has_refused(logged))
             || (is_unchecked && layers.iter().any(is_managed)),
@@ -95,6 +101,11 @@ pub fn refuses_questions(
     event.mode.as_deref().is_some_and(|mode| UNATTENDED_MODES.contains(&mode))
         && (layers.iter().any(|layer| chooses(layer, Unattended::Deny))
             || !layers.iter().any(|layer| chooses(layer, Unattended::Ask) && may_choose(layer)))
+}
+
+/// The same command may come to reach other work, as through a wildcard, and that was not approved.
+fn at_stake(hit: &MatchedRule) -> BTreeSet<String> {
+    hit.losses().iter().map(|loss| store::key(&format!("{:?}", loss.item))).collect()
 }
 
 fn has_refused(hit: &LoggedHit) -> bool {

@@ -61,6 +61,16 @@ fn an_approval_does_not_cover_a_rule_that_the_person_did_not_see() {
 }
 
 #[test]
+fn an_approval_does_not_cover_work_that_was_not_at_stake() {
+    let sandbox = Sandbox::with_files(&[(".rulehook/rules.toml", "use = 'filesystem'")]);
+    sandbox.write("a.txt", "Mine.");
+    assert_eq!(sandbox.before_bash("rm *.txt").verdict(), "ask");
+    assert!(sandbox.run(&["allow"]).success().contains("a.txt"));
+    sandbox.write("b.txt", "Mine too.");
+    assert_eq!(sandbox.before_bash("rm *.txt").verdict(), "ask");
+}
+
+#[test]
 fn always_writes_the_narrow_exception() {
     let sandbox = Sandbox::with_rules(RULES);
     sandbox.before_bash("deploy staging");

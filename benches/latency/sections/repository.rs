@@ -23,7 +23,7 @@ const DEPENDENCY_FILES: usize = 40_000;
 const MAX_FIRST_BYTES: u64 = 4096;
 const EDITED: &str = "package0/module0/file1.py";
 
-/// The default rules, but with a check that needs no test runner. Both kinds are remembered alike.
+/// The default rules, but with a check that needs no test runner.
 const SNAPSHOT_AND_GATE: &str = r#"
 use = ["git", "filesystem", "secrets", "self"]
 
@@ -56,7 +56,6 @@ fn measure_at(bench: &Bench, title: &str, files: usize, rounds: u16) {
         });
     };
     row("Snapshot after an arbitrary command", 1.0, snapshot);
-    row("Stop when everything already passed", 1.5, remembered_stop);
     row("Checkpoint and snapshot: all hooks around a command", 1.1, around_a_command);
     row("Checkpoint: the first of a session", 3.0, first_checkpoint);
     row("Checkpoint: before deleting a named file", 0.2, before_a_deletion);
@@ -98,16 +97,6 @@ fn snapshot(scratch: Scratch, program: &Program) -> Call {
         edit(&scratch, run);
         payload.to_string()
     })
-}
-
-fn remembered_stop(scratch: Scratch, program: &Program) -> Call {
-    scratch.send(program, payload::before_bash(&scratch, "./generate.sh"));
-    // The snapshot's row leaves the file in either state.
-    for run in 0..2 {
-        edit(&scratch, run);
-        scratch.send(program, payload::stop(&scratch));
-    }
-    scratch.hook(program).input(payload::stop(&scratch)).logs(scratch.log(), "It passed earlier")
 }
 
 fn around_a_command(scratch: Scratch, program: &Program) -> Call {
