@@ -138,6 +138,11 @@ fn rules(layers: &[Layer], hosts: &[&Host]) -> Vec<CheckResult> {
             )
         } else if let Some(note) = layer.kept_note() {
             CheckResult::warning(note, "Nothing needs doing if you mean to go back.")
+        } else if layer.rules().any(|rule| rule.only_observes()) {
+            CheckResult::warning(
+                format!("{file} has rules that only observe, and so stop nothing"),
+                "Remove `observe = true` when the trial is over.",
+            )
         } else {
             CheckResult::ok(format!("{file} is sound"))
         }

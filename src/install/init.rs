@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use miette::{IntoDiagnostic, WrapErr};
+use miette::{IntoDiagnostic, WrapErr, miette};
 use serde::Serialize;
 
 use super::foreign::{ForeignEntry, hookify_files};
@@ -15,7 +15,7 @@ use crate::affected::{self, Overview, RunnerCheck};
 use crate::config::trust::{self, Trust};
 use crate::host::{self, Host};
 use crate::rules::test_settings::TestSettings;
-use crate::rules::{self, FILES, Layer};
+use crate::rules::{self, FILES, Kept, Layer};
 
 #[derive(Serialize)]
 pub struct InitReport {
@@ -57,12 +57,18 @@ pub fn init(
     }
     notes.extend(import_note(target));
     // A dry run first, so that broken settings or rules stop the command before it has written anything.
-    target.layers()?;
+    let layers = target.layers()?;
     hosts.iter().try_for_each(|host| {
         FilePlan::default().sync(host, target.level(), &Requirements::default(), None)
     })?;
 
     let rules = target.rules_directory()?.join(FILES[0]);
+    if layers.iter().any(|layer| layer.files[0] == rules && matches!(layer.kept, Some(Kept::Files))) {
+        return Err(miette!(
+            help = "bring the file back with git, or run `rulehook uninstall` first to start afresh",
+            "git has taken this project's rules away, and they are still in force"
+        ));
+    }
     let is_first_time = rules.symlink_metadata().is_err();
     let offers = if is_first_time && !target.user { starter::offers(&target.files()) } else { Vec::new() };
     let mut files = write_rules(target, &offers)?;

@@ -56,6 +56,7 @@ fn rules_that_git_takes_away_stay_in_force_in_new_sessions() {
         }
         assert!(sandbox.run(&["list"]).success().contains("no-make"));
         sandbox.run(&["check"]).success();
+        assert!(sandbox.run(&["init", "--host=claude"]).failure().contains("still in force"));
         sandbox.run(&["uninstall"]).success();
         assert_eq!(make(&sandbox, "third").verdict(), "", "{commands}");
     }

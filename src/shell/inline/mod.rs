@@ -8,8 +8,10 @@ mod calls;
 mod evaluator;
 mod library;
 mod strings;
+mod substitutions;
 mod tokens;
 
+pub use self::substitutions::inserted_text;
 use super::limits::{Budget, Limited};
 use super::program::Language;
 use crate::effects::{Access, Content};

@@ -2,11 +2,12 @@
 
 use super::command::StartedCommand;
 use super::{Interpreter, UNKNOWN_LINE, braces, search};
-use crate::effects::{Access, Landing, PathUse};
+use crate::effects::{Access, Content, Landing, PathUse};
 use crate::paths;
+use crate::shell::inline;
 use crate::shell::limits::Limited;
 use crate::shell::options::Arguments;
-use crate::shell::program::{Role, Slot, Style};
+use crate::shell::program::{Language, Role, Slot, Style};
 use crate::shell::sentinels::{self, DOTGLOB, STAR, SUBTREE};
 use crate::shell::spanned::Spanned;
 
@@ -94,11 +95,26 @@ impl Interpreter<'_> {
         }
         let Some(path) = self.path_use(&word, access)? else { return Ok(Vec::new()) };
         let only_if_exists = matches!(role, Role::MaybeRead | Role::MaybeWrite);
-        let path = PathUse { recursive: recursive || path.recursive, only_if_exists, ..path };
+        let mut path = PathUse { recursive: recursive || path.recursive, only_if_exists, ..path };
+        if role == Role::Write {
+            path.content = self.edited_in(&started.arguments)?;
+        }
         if role == Role::Edit {
             return Ok(vec![path.clone(), PathUse { access: Access::Write, ..path }]);
         }
         Ok(vec![path])
+    }
+
+    /// The text that an in-place edit by sed or Perl puts in each of its files.
+    fn edited_in(&self, arguments: &Arguments) -> Limited<Option<Content>> {
+        if !matches!(arguments.entry.program.language, Some(Language::Sed | Language::Perl)) {
+            return Ok(None);
+        }
+        let code: Vec<_> = arguments.in_role(Role::Code).map(|word| word.text.as_str()).collect();
+        let code = code.join("\n");
+        self.budget.spend(code.len())?;
+        let text = inline::inserted_text(&code);
+        Ok((!text.is_empty()).then(|| Content::Shell(sentinels::decode(&text))))
     }
 
     /// The globs, such as those of `--include`, that confine a search. They match at any depth.

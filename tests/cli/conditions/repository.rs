@@ -172,4 +172,14 @@ fn content_sees_only_new_lines_with_every_tool() {
         }
     }
     answers(&sandbox, "deny", &["echo 'import a  # noqa' >> a.py", "echo 'import a  # noqa' | tee -a a.py"]);
+    answers(
+        &sandbox,
+        "deny",
+        &[
+            "sed -i 's/^run()$/&  # noqa/' a.py",
+            "sed -i -e 1d -e '/run/a b  # noqa' a.py",
+            "perl -pi -e 's|n|n # noqa|g' a.py",
+        ],
+    );
+    answers(&sandbox, "", &["sed -i 's/ # noqa//' a.py", "sed -i '/# noqa/d;s/a/b/' a.py"]);
 }
