@@ -45,9 +45,17 @@ impl Owners {
     }
 
     /// Whether the file at `path` has not changed since the last scan.
-    pub fn is_as_scanned(&self, path: &AbsPath) -> bool {
+    fn is_as_scanned(&self, path: &AbsPath) -> bool {
         let scan = self.state.last_scan.as_ref();
         scan.zip(git::inspect(path)).is_some_and(|(scan, file)| !scan.is_older_than(&file))
+    }
+
+    /// Whether the file at `path` had `version` at the last scan. Its times can't tell, if a call changed it just before.
+    pub fn was_scanned_at(&self, path: &AbsPath, version: &str) -> bool {
+        let scanned = self.state.last_scan.as_ref().zip(path.relative_to(&self.root));
+        scanned.is_some_and(
+            |(scan, path)| matches!(scan.uncommitted_version(&path), Some(Some(it)) if it == version),
+        )
     }
 
     /// The uncommitted files that had `version` at the last scan, and have not changed since.

@@ -54,7 +54,10 @@ impl Simulation<'_> {
         let (root, record) = self.record_of(work);
         let version = self.repository_around(work).and_then(|it| it.repo.version_of_file(backup.as_ref()));
         let Some(version) = version else { return false };
-        record.owners.get_or_init(|| Owners::load(&root)).is_as_scanned(&root.join(&work.path))
+        record
+            .owners
+            .get_or_init(|| Owners::load(&root))
+            .was_scanned_at(&root.join(&work.path), &work.version)
             && self.ask_journal(work, |versions, path| versions.only_agents_changed(path, &version))
     }
 
