@@ -66,6 +66,7 @@ fn an_approval_does_not_cover_work_that_was_not_at_stake() {
     sandbox.write("a.txt", "Mine.");
     assert_eq!(sandbox.before_bash("rm *.txt").verdict(), "ask");
     assert!(sandbox.run(&["allow"]).success().contains("a.txt"));
+    sandbox.hook("PostToolBatch", json!({"tool_calls": []}));
     sandbox.write("b.txt", "Mine too.");
     assert_eq!(sandbox.before_bash("rm *.txt").verdict(), "ask");
 }
