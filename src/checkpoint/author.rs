@@ -81,7 +81,8 @@ impl Author {
 pub fn predates(root: &Path, path: &str, batches: &[RunningBatch]) -> bool {
     let Some(started) = batches.iter().map(|batch| batch.started).min() else { return false };
     let on_disk = root.join(path);
-    // Moving a directory changes no time of the files in it, and only one of its own two.
+    // Files keep their times when their directory is moved. The move shows in the directory itself: its
+    // change time is updated, and its modification time is not.
     let was_moved = |directory: &Path| {
         fs::symlink_metadata(directory).is_ok_and(|directory| {
             let changed = git::change_time(&directory);

@@ -41,7 +41,7 @@ impl RecordState {
             };
             step.directories.empty_after.retain(|path| !predates(repo.root(), path, batches));
             step.dropped = repo.dropped_between(old, new);
-            // A stash that was popped is in the files.
+            // A stash that was popped is in the files, even where it was merged with other changes.
             if old.head == new.head && changes.iter().any(|change| change.author == Author::Git) {
                 step.dropped.retain(|dropped| dropped.kind != DroppedKind::Stash);
             }
@@ -85,6 +85,8 @@ impl Comparison<'_> {
                     permissions_after: new.permissions(path),
                     is_likely_users: (are_all_known && matches!(author, Author::Presumed(_)))
                         || (predates(repo.root(), path, batches) && !was_moved(path, edit)),
+                    is_unproven: !observer.is_in_turn
+                        && matches!(author, Author::Named(_) | Author::Presumed(_)),
                     ..AuthoredEdit::new(path.clone(), part.edit, author)
                 });
             }

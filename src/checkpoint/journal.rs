@@ -59,6 +59,10 @@ pub struct AuthoredEdit {
     /// The calls are unlikely to have made it. A gate still checks it, but `undo` leaves it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_likely_users: bool,
+    /// The calls had not ended, so the user may have made it. It can be undone and a gate checks it,
+    /// but it does not make the file an agent's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unproven: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub took_user_work: bool,
 }
@@ -72,6 +76,7 @@ impl AuthoredEdit {
             permissions_after: None,
             author,
             is_likely_users: false,
+            is_unproven: false,
             took_user_work: false,
         }
     }

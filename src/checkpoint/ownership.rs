@@ -139,6 +139,7 @@ impl Comparison<'_> {
             };
             let is_users = is_unstashed(last)
                 || has_git_part
+                || last.is_unproven
                 || last.edit.after.as_deref().is_some_and(|it| users_versions.contains(it));
             if is_users { lost.push(path) } else { gained.push(path) }
         }

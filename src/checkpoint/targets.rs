@@ -3,6 +3,7 @@
 //! That is a file outside the working tree, a large one, one in a directory that scans do not follow,
 //! or one that changed after the scan.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::io;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::{CALLS, RecordState, STATE, TreeRecord};
-use crate::git::{self, FileState, MAX_COPIED_AHEAD_BYTES, Objects, TreeState};
+use crate::git::{self, FileState, MAX_COPIED_AHEAD_BYTES, Objects, Repo, TreeState};
 use crate::paths::{self, AbsPath, generated};
 use crate::store;
 
@@ -28,6 +29,8 @@ pub struct Target {
     pub path: AbsPath,
     /// Everything below it is changed too.
     pub recursive: bool,
+    /// A pattern matched it.
+    pub is_from_glob: bool,
     pub risk: Risk,
 }
 
@@ -78,6 +81,7 @@ pub struct Saver {
     record: TreeRecord,
     objects: Objects,
     scan: Option<TreeState>,
+    repo: OnceCell<Option<Repo>>,
     max_bytes: u64,
 }
 
@@ -93,12 +97,13 @@ impl Saver {
         let record = TreeRecord::of(root);
         let state: RecordState = record.path(STATE).map(|path| store::peek(&path)).unwrap_or_default();
         let (objects, max_bytes) = (record.objects(), max_size / 2);
-        Self { root: root.clone(), record, objects, scan: state.last_scan, max_bytes }
+        Self { root: root.clone(), record, objects, scan: state.last_scan, repo: OnceCell::new(), max_bytes }
     }
 
     /// Whether a checkpoint can hold the file at `path`, or all that is below it. Nothing is written.
     pub fn can_hold(&self, path: &AbsPath) -> bool {
-        let target = Target { path: path.clone(), recursive: true, risk: Risk::Destroyed };
+        let target =
+            Target { path: path.clone(), recursive: true, is_from_glob: false, risk: Risk::Destroyed };
         self.unheld_files(&target, &SavedFiles::default()).is_ok()
     }
 
@@ -131,15 +136,24 @@ impl Saver {
 
     fn save_target(&self, target: &Target, saved: &mut SavedFiles) -> io::Result<()> {
         let is_slight = matches!(target.risk, Risk::Slight | Risk::Moved);
-        if git::inspect(&target.path).is_none() {
+        let Some(file) = git::inspect(&target.path) else {
             if !is_slight && !generated::is_output(self.shortened(&target.path)) {
                 saved.files.insert(target.path.clone(), Saved { file: None, changed: None, is_slight });
             }
             return Ok(());
-        }
+        };
+        // Such a file may be someone's work, so it is kept. It seldom is, so its loss is not announced.
+        let is_named_output = self.is_named_output(target, &file);
+        let is_slight = is_slight || is_named_output;
+        let files = if is_named_output {
+            let fits = saved.bytes + file.len() <= self.max_bytes;
+            Vec::from_iter(fits.then(|| (target.path.clone(), file)))
+        } else {
+            self.unheld_files(target, saved)?
+        };
         let unscanned = TreeState::default();
         let mut outcome = Ok(());
-        for (path, file) in self.unheld_files(target, saved)? {
+        for (path, file) in files {
             let scan = self.scan.as_ref().unwrap_or(&unscanned);
             let state = scan.file_state(self.shortened(&path), &path, &file)?;
             if target.copies(&file) {
@@ -152,6 +166,16 @@ impl Saver {
             saved.files.insert(path, Saved { file: Some(state), changed, is_slight });
         }
         outcome
+    }
+
+    /// Whether `target` is one file that the call names, and that is otherwise skipped as a tool's output.
+    fn is_named_output(&self, target: &Target, file: &Metadata) -> bool {
+        let scanned = self.scan.as_ref().zip(paths::below(&target.path, &self.root));
+        file.is_file()
+            && !target.is_from_glob
+            && target.risk != Risk::Slight
+            && !self.shortened(&target.path).starts_with(".git/")
+            && self.is_skipped(&target.path, file, scanned)
     }
 
     /// The files of `target` that nothing holds yet. It fails if they would not fit beside `saved`.
@@ -218,10 +242,12 @@ impl Saver {
     fn is_skipped(&self, path: &AbsPath, file: &Metadata, scanned: Option<(&TreeState, &str)>) -> bool {
         let name = format!("{}{}", self.shortened(path), if file.is_dir() { "/" } else { "" });
         let has_marker = || generated::MARKERS.iter().any(|marker| path.to_native().join(marker).exists());
-        // Sources may have the name of a build directory. Then git or the scan holds them.
+        let repo = || self.repo.get_or_init(|| Repo::discover(self.root.as_ref()).ok().flatten()).as_ref();
+        // Sources and data may have the name of a build directory.
         let is_output = || match scanned {
             Some((scan, relative)) => {
                 generated::is_output(&name)
+                    && repo().is_some_and(|repo| repo.is_ignored_output(&name))
                     && !scan.uncommitted().any(|(it, _)| paths::below(it, relative).is_some())
             }
             None => false,

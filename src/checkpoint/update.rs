@@ -31,7 +31,10 @@ pub struct Observer<'a> {
     pub turn: u32,
     /// Who made the changes that no call accounts for.
     pub default_author: DefaultAuthor,
-    /// The session may have worked here unseen. If the record does not know it, all that is uncommitted counts.
+    /// The agent is at work. Otherwise the calls that are still in flight may have been declined or interrupted.
+    pub is_in_turn: bool,
+    /// The session may have changed files here before this scan. If the record has no entry for the
+    /// session, every uncommitted change is then counted as its edit.
     pub has_worked: bool,
     /// Some rule asks what the session has changed.
     pub needs_baseline: bool,

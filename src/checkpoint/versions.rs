@@ -42,7 +42,7 @@ impl VersionAuthors {
                         && !is_committed(before)
                 });
                 by_users.extend(users_before.cloned());
-                if change.is_users() {
+                if change.is_users() || change.is_unproven {
                     by_users.extend(edit.after.clone());
                     authors.since_user.remove(path);
                 } else if change.is_agents() {

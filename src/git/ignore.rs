@@ -8,7 +8,9 @@ use bstr::ByteSlice;
 use gix_ignore::glob::pattern::Case;
 use gix_ignore::glob::{Pattern, wildmatch};
 
+use super::Repo;
 use super::settings::Settings;
+use crate::paths::generated;
 
 /// The ignore rules in force in one directory.
 #[derive(Debug)]
@@ -47,11 +49,32 @@ impl<'a> Ignores<'a> {
     /// Whether `path`, directly in this directory, is ignored. A directory's path ends in a slash.
     pub fn covers(&self, path: &[u8]) -> bool {
         // A negated pattern has no effect inside an ignored directory.
-        let is_ignored = || self.parent.is_some_and(|parent| parent.covers(self.directory));
-        *self.covers_all.get_or_init(is_ignored)
+        self.is_ignored()
             || std::iter::successors(Some(self), |level| level.parent)
                 .find_map(|level| level.last_match(path))
                 .is_some_and(|pattern| !pattern.is_negative())
+    }
+
+    /// Whether `path`, which is ignored and directly in this directory, is named like a tool's output.
+    pub fn is_output(&self, path: &str) -> bool {
+        let levels = std::iter::successors(Some(self), |level| level.parent);
+        match levels.take_while(|level| level.is_ignored()).last() {
+            Some(outermost) => generated::is_ignored_output(path, &outermost.directory.to_str_lossy()),
+            None => generated::is_output(path),
+        }
+    }
+
+    /// Whether `path`, at any depth below this directory, is ignored and named like a tool's output.
+    fn covers_as_output(&self, path: &str) -> bool {
+        let start = self.directory.len();
+        match path[start..].trim_end_matches('/').find('/') {
+            Some(slash) => self.enter(&path.as_bytes()[..=start + slash]).covers_as_output(path),
+            None => self.covers(path.as_bytes()) && self.is_output(path),
+        }
+    }
+
+    fn is_ignored(&self) -> bool {
+        *self.covers_all.get_or_init(|| self.parent.is_some_and(|parent| parent.covers(self.directory)))
     }
 
     fn last_match(&self, path: &[u8]) -> Option<&Pattern> {
@@ -76,5 +99,12 @@ impl<'a> Ignores<'a> {
             patterns.extend(gix_ignore::parse(&text, false).map(|(pattern, ..)| pattern));
         }
         patterns
+    }
+}
+
+impl Repo {
+    /// Whether git ignores `path`, and it is named like a tool's output. A directory's path ends in a slash.
+    pub fn is_ignored_output(&self, path: &str) -> bool {
+        Ignores::at_root(&self.root, &self.settings).covers_as_output(path)
     }
 }

@@ -276,17 +276,18 @@ impl Repo {
                 crate::paths::from_native(entry.path().strip_prefix(&self.root).unwrap_or(entry.path()));
             path.trim_end_matches('/').to_owned() + if entry.file_type().is_dir() { "/" } else { "" }
         };
-        let is_followed = |entry: &walkdir::DirEntry| {
-            let is_repository = || entry.file_type().is_dir() && entry.path().join(".git").exists();
-            !is_generated(&self.root, &relative(entry)) && !is_repository()
-        };
         let mut files = Vec::new();
         for path in paths {
+            let outermost = path.to_string();
+            let is_followed = |entry: &walkdir::DirEntry| {
+                let is_repository = || entry.file_type().is_dir() && entry.path().join(".git").exists();
+                !is_generated(&self.root, &relative(entry), &outermost) && !is_repository()
+            };
             let walk = WalkDir::new(self.on_disk(path)).follow_root_links(false).into_iter();
             let entries: Vec<_> =
                 walk.filter_entry(is_followed).flatten().take(MAX_IGNORED_ENTRIES + 1).collect();
             if entries.len() > MAX_IGNORED_ENTRIES {
-                state.too_large.insert(path.to_string());
+                state.too_large.insert(outermost);
             } else {
                 let is_empty = |entry: &&walkdir::DirEntry| {
                     entry.file_type().is_dir()
@@ -339,7 +340,7 @@ impl Repo {
 }
 
 /// Whether tools rebuild the ignored `path` below `root`. A directory's path ends in a slash.
-fn is_generated(root: &std::path::Path, path: &str) -> bool {
+fn is_generated(root: &std::path::Path, path: &str, outermost: &str) -> bool {
     let is_marked = || generated::MARKERS.iter().any(|marker| root.join(path).join(marker).exists());
-    generated::is_output(path) || (path.ends_with('/') && is_marked())
+    generated::is_ignored_output(path, outermost) || (path.ends_with('/') && is_marked())
 }

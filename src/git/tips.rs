@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use git2::Oid;
+use git2::{Oid, Tree};
 use serde::{Deserialize, Serialize};
 
 use super::baseline::version_in;
@@ -88,8 +88,9 @@ impl Repo {
         Some(tips)
     }
 
-    pub fn dropped_between(&self, old: &TreeState, new: &TreeState) -> Vec<Dropped> {
-        let (Some(old), Some(new)) = (&old.tips, &new.tips) else { return Vec::new() };
+    /// A stash or a reset whose changes are still in the working tree is left out.
+    pub fn dropped_between(&self, old_state: &TreeState, new_state: &TreeState) -> Vec<Dropped> {
+        let (Some(old), Some(new)) = (&old_state.tips, &new_state.tips) else { return Vec::new() };
         let parse = |id: &str| Oid::from_str_ext(id, self.settings.format).ok();
         let descends = |tip, ancestor| self.git.graph_descendant_of(tip, ancestor).unwrap_or(false);
         let mut dropped = Vec::new();
@@ -98,7 +99,12 @@ impl Repo {
             let kind = match new.branches.get(name).and_then(|id| parse(id)) {
                 None => DroppedKind::DeletedBranch,
                 Some(now) if now == before || descends(now, before) => continue,
-                Some(now) if descends(before, now) => DroppedKind::ResetBranch,
+                Some(now) if descends(before, now) => {
+                    if self.reset_kept_files(before, now, old_state, new_state) == Some(true) {
+                        continue;
+                    }
+                    DroppedKind::ResetBranch
+                }
                 Some(_) => DroppedKind::RewrittenBranch,
             };
             if !self.is_reachable(before).unwrap_or(false) {
@@ -106,9 +112,46 @@ impl Repo {
             }
         }
         for (commit, message) in old.stashes.iter().filter(|(commit, _)| !new.stashes.contains_key(*commit)) {
+            if parse(commit).and_then(|stash| self.is_applied(stash, new_state)) == Some(true) {
+                continue;
+            }
             dropped.push(Dropped { kind: DroppedKind::Stash, name: message.clone(), commit: commit.clone() });
         }
         dropped
+    }
+
+    /// Whether the changes that a reset took off a branch are now uncommitted ones, as after `--soft`.
+    fn reset_kept_files(&self, from: Oid, to: Oid, old: &TreeState, new: &TreeState) -> Option<bool> {
+        let tree = |commit| self.git.find_commit(commit).and_then(|commit| commit.tree()).ok();
+        let paths = self.changed_paths(Some(&tree(to)?), &tree(from)?)?;
+        let is_kept = |path: &String| new.uncommitted_version(path) == Some(&self.version_at(old, path));
+        Some(old.head == Some(from.to_string()) && !paths.is_empty() && paths.iter().all(is_kept))
+    }
+
+    /// Whether `state` has every file as `stash` does, the untracked ones included.
+    fn is_applied(&self, stash: Oid, state: &TreeState) -> Option<bool> {
+        let stash = self.git.find_commit(stash).ok()?;
+        let mut parts = vec![(Some(stash.parent(0).ok()?.tree().ok()?), stash.tree().ok()?)];
+        if let Ok(untracked) = stash.parent(2) {
+            parts.push((None, untracked.tree().ok()?));
+        }
+        let mut has_files = false;
+        for (base, tree) in &parts {
+            for path in self.changed_paths(base.as_ref(), tree)? {
+                let stashed = version_in(Some(tree), path.as_bytes()).map(|version| version.to_string());
+                if self.version_at(state, &path) != stashed {
+                    return Some(false);
+                }
+                has_files = true;
+            }
+        }
+        Some(has_files)
+    }
+
+    fn changed_paths(&self, old: Option<&Tree>, new: &Tree) -> Option<Vec<String>> {
+        let diff = self.git.diff_tree_to_tree(old, Some(new), None).ok()?;
+        let paths = diff.deltas().filter_map(|delta| delta.new_file().path_bytes());
+        Some(paths.map(|path| String::from_utf8_lossy(path).into_owned()).collect())
     }
 
     /// Whether the latest stash of `state` holds `version` as the untracked file at `path`.

@@ -181,8 +181,8 @@ impl Walk<'_> {
             let is_cache = file.is_dir() && generated::MARKERS.iter().any(|it| on_disk.join(it).exists());
             let is_rebuilt = is_cache
                 || generated::is_in_tool_directory(&text)
-                || (is_ignored && generated::is_compiled(&text))
-                || generated::is_output(if is_ignored { &text } else { crate::paths::file_name(&text) });
+                || (is_ignored && (generated::is_compiled(&text) || ignores.is_output(&text)))
+                || (!is_ignored && generated::is_output(crate::paths::file_name(&text)));
             if is_rebuilt || !(self.wanted)(NewPath { path: &text, is_ignored }) {
                 return Ok(());
             }

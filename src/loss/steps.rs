@@ -97,6 +97,10 @@ impl<'a> Builder<'a> {
         if command.inert {
             return;
         }
+        let deletes_unknown = |used: &PathUse| used.access == Access::Delete && !is_known(&used.path);
+        if names_its_losses && command.paths.iter().any(deletes_unknown) {
+            self.remove_modified(index);
+        }
         for transfer in command
             .transfers
             .iter()
@@ -141,6 +145,28 @@ impl<'a> Builder<'a> {
         };
         if let Some(diff) = commands[..index].iter().rfind(is_source) {
             self.push(Some(index), Operation::Git(GitCommand::new(diff), GitEffect::ReverseDiff), true);
+        }
+    }
+
+    /// Deleting the files that git lists as modified loses what taking back their diff does.
+    fn remove_modified(&mut self, index: usize) {
+        let commands = &self.effects.commands;
+        let program = &commands[index].program;
+        let is_source = |source: &&Command| {
+            let has = |option: &str| source.flags.iter().any(|flag| flag.name == option);
+            let lists_modified = || match GitCommand::new(source).subcommand() {
+                "ls-files" => has("-m") || has("--modified"),
+                "diff" => has("--name-only"),
+                _ => false,
+            };
+            // A filter in between may leave any of the files out.
+            source.program == "git"
+                && source.piped_to.contains(program)
+                && source.piped_to.iter().all(|next| next == program || next == "xargs")
+                && lists_modified()
+        };
+        if let Some(listing) = commands[..index].iter().rfind(is_source) {
+            self.push(Some(index), Operation::Git(GitCommand::new(listing), GitEffect::ReverseDiff), true);
         }
     }
 

@@ -48,7 +48,14 @@ pub fn is_in_tool_directory(path: &str) -> bool {
 
 /// Whether a path that git ignores is named like a tool's output. A directory's path ends in a slash.
 pub fn is_output(path: &str) -> bool {
-    generated_parents(path).next().is_some()
+    is_ignored_output(path, path)
+}
+
+/// The same, where `outermost` is the highest path at or above `path` that git ignores.
+/// A name such as `out` counts only in `outermost`: inside an ignored `data/`, it may well hold results.
+pub fn is_ignored_output(path: &str, outermost: &str) -> bool {
+    generated_parents(outermost).next().is_some()
+        || is_in_tool_directory(path)
         || OUTPUT_SUFFIXES.iter().any(|suffix| path.trim_end_matches('/').ends_with(suffix))
 }
 

@@ -61,7 +61,7 @@ impl Tracker<'_> {
                 } else {
                     risk_of(used, siblings)
                 };
-                targets.push(Target { path, recursive: used.recursive, risk });
+                targets.push(Target { path, recursive: used.recursive, is_from_glob: used.glob, risk });
             }
         }
         targets

@@ -18,6 +18,7 @@ use crate::rules::{Layer, Scope, UndoSettings};
 pub struct Scans {
     /// The event comes after tool calls.
     pub is_after_calls: bool,
+    is_in_turn: bool,
     pub may_have_missed_calls: Cell<bool>,
     pub needs_baseline: Cell<bool>,
     pub settings: Cell<UndoSettings>,
@@ -32,7 +33,9 @@ impl Scans {
     pub fn new(event: &Event) -> Self {
         let name = event.name;
         let is_after_calls = name.can(Ability::Output) || name.is_stop() || name == EventName::SessionEnd;
-        Self { is_after_calls, ..Self::default() }
+        let is_in_turn =
+            !matches!(name, EventName::SessionStart | EventName::UserPromptSubmit | EventName::SessionEnd);
+        Self { is_after_calls, is_in_turn, ..Self::default() }
     }
 }
 
@@ -161,8 +164,16 @@ impl Session {
 
     fn observer<'a>(&'a self, agent: &'a str) -> Observer<'a> {
         let (turn, settings) = (self.state().turn_count, self.undo_settings());
-        let needs_baseline = self.scans.needs_baseline.get();
-        Observer { session: self.id(), agent, turn, needs_baseline, settings, ..Observer::default() }
+        let (needs_baseline, is_in_turn) = (self.scans.needs_baseline.get(), self.scans.is_in_turn);
+        Observer {
+            session: self.id(),
+            agent,
+            turn,
+            is_in_turn,
+            needs_baseline,
+            settings,
+            ..Observer::default()
+        }
     }
 
     fn note_batch(&self, root: &AbsPath, batch: Option<Batch>) {

@@ -104,7 +104,8 @@ impl Checkpoints {
         action.target.clone_from(&changes[reach - 1].1.before);
 
         let is_as_left = holds(&changes[0].1.after);
-        // Where only the permissions changed, the file can pass for both.
+        // If only its permissions changed, the file may match both the old and the new state. It must
+        // still be restored.
         let needs_permissions = is_as_left && action.target != changes[0].1.after;
         action.is_in_place = !needs_permissions && holds(&action.target);
         if !action.is_in_place && !is_as_left && !force {
@@ -143,7 +144,8 @@ impl Checkpoints {
         let due = || actions.iter().filter(|action| action.is_due());
         let removed: BTreeSet<_> =
             due().filter(|it| it.target.is_none()).map(|it| it.path.to_native()).collect();
-        // A file that was moved is its own copy.
+        // A moved file needs no checkpoint: undo stores what it replaces, so the content at the new path
+        // can restore the old one.
         let replaced: BTreeSet<_> =
             due().filter_map(|it| self.current(&it.path).ok()?).map(|it| it.id().to_owned()).collect();
         for action in actions.iter_mut().filter(|action| action.is_due()) {

@@ -14,6 +14,7 @@ use crate::rules::Layer;
 use crate::store::dirs;
 
 const MAX_DIFFED_BYTES: u64 = 1 << 20;
+const HIDDEN_LINE: &str = "[a line of a secret file]\n";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Preview {
@@ -26,7 +27,8 @@ pub enum Preview {
 
 impl Checkpoints {
     /// A preview for each action that is due. A file is secret if the `secrets` pack, whether or not it is
-    /// in use, or one of `layers` would stop an agent from reading it. So is a copy of it.
+    /// in use, or one of `layers` would stop an agent from reading it. So is a copy of it, and its lines
+    /// are hidden in every other file.
     pub fn previews(&self, plan: &Plan, layers: &[Layer]) -> Vec<Option<Preview>> {
         let pack = Layer::from_text("use = ['secrets']", &self.root).ok();
         let home = dirs::home().map(|home| paths::from_native(&home)).unwrap_or_default();
@@ -44,21 +46,42 @@ impl Checkpoints {
             .chain(scanned.iter().map(|(path, version)| (path, git::Objects::file_name(version))))
             .collect();
 
+        let mut secret_lines = BTreeSet::new();
+        let on_disk = plan.actions.iter().map(|it| &it.path).chain(scanned.iter().map(|(path, _)| path));
+        let current = on_disk.filter(|path| is_secret(path)).filter_map(Content::at);
+        let secret_actions = plan.actions.iter().filter(|action| is_secret(&action.path));
+        let restored = secret_actions.filter_map(|it| self.content(&it.path, it.target.as_ref()?));
+        for text in current.chain(restored).filter_map(|content| as_text(&content)) {
+            let masked = mask(&text);
+            let lines = text.lines().chain(masked.lines()).filter(|it| it.contains(char::is_alphanumeric));
+            secret_lines.extend(lines.map(|line| line.trim().to_owned()));
+        }
+
         let preview = |action: &Action| {
             let current = self.current(&action.path).ok().flatten();
             let ids: Vec<_> = current.iter().chain(&action.target).map(git::FileState::id).collect();
             let copies = known.iter().filter(|(_, id)| ids.contains(id)).map(|(path, _)| *path);
-            if copies.chain([&action.path]).any(is_secret) { Preview::Secret } else { self.diff(action) }
+            if copies.chain([&action.path]).any(is_secret) {
+                Preview::Secret
+            } else {
+                self.diff(action, &secret_lines)
+            }
         };
         plan.actions.iter().map(|action| action.is_due().then(|| preview(action))).collect()
     }
 
-    fn diff(&self, action: &Action) -> Preview {
+    fn diff(&self, action: &Action, secret_lines: &BTreeSet<String>) -> Preview {
         let text = |content: Option<Content>| {
             let Some(content) = content else { return Some(String::new()) };
-            let bytes = (content.size() <= MAX_DIFFED_BYTES).then(|| content.read().ok())??;
+            let text = as_text(&content)?;
             // A secret is masked in the whole text, since a hunk may lack the line that marks it as one.
-            (!bytes.contains(&0)).then(|| mask(&String::from_utf8_lossy(&bytes)).into_owned())
+            let masked = mask(&text);
+            let lines = masked.split_inclusive('\n');
+            Some(
+                lines
+                    .map(|line| if secret_lines.contains(line.trim()) { HIDDEN_LINE } else { line })
+                    .collect(),
+            )
         };
         let target = match &action.target {
             Some(file) => self.content(&action.path, file).and_then(|content| text(Some(content))),
@@ -67,4 +90,10 @@ impl Checkpoints {
         let texts = text(Content::at(&action.path)).zip(target);
         texts.and_then(|(old, new)| git::hunks(&old, &new)).map_or(Preview::Opaque, Preview::Diff)
     }
+}
+
+/// `None` if it is binary, too large to show, or can't be read.
+fn as_text(content: &Content) -> Option<String> {
+    let bytes = (content.size() <= MAX_DIFFED_BYTES).then(|| content.read().ok())??;
+    (!bytes.contains(&0)).then(|| String::from_utf8_lossy(&bytes).into_owned())
 }

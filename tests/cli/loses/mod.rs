@@ -36,6 +36,8 @@ fn start(sandbox: &Sandbox) {
 fn agent_runs(sandbox: &Sandbox, command: &str) {
     sandbox.before_bash(command);
     finish(sandbox.command("sh").args(["-c", command]), b"").success();
+    // A scan can't vouch for a file that changed within the same tick of the clock.
+    std::thread::sleep(std::time::Duration::from_millis(25));
     end_batch(sandbox);
 }
 
@@ -69,6 +71,8 @@ fn taking_the_users_work_asks_by_whatever_command() {
             "rm -rf src",
             "rm local.db",
             "rm src/*.py",
+            "git ls-files -m | xargs rm",
+            "git diff --name-only | xargs rm -f",
             "cd src && rm new.py",
             "find . -name 'n*.py' -delete",
             "git show HEAD:src/a.py > src/a.py",
@@ -118,6 +122,7 @@ fn edits_committed_files_and_what_tools_rebuild_lose_nothing() {
             "python3 -c 'import os; os.rename(\"src/a.py\", \"src/c.py\")'",
             "python3 -c 'p = \"src/a.py\"; s = open(p).read(); open(p, \"w\").write(s.upper())'",
             "git rm -rf lib",
+            "git ls-files -m lib | xargs rm",
             "ssh host rm -f src/a.py",
         ],
     );
@@ -341,4 +346,28 @@ fn a_lease_does_not_cover_the_default_branch() {
     assert_verdicts(&sandbox, "", &["git push --force-with-lease origin topic"]);
     sandbox.git(&["switch", "-qc", "topic"]);
     assert_verdicts(&sandbox, "", &["git push --force-with-lease"]);
+}
+
+#[test]
+fn a_build_directorys_name_inside_ignored_data_is_work() {
+    let sandbox = project();
+    sandbox.write(".git/info/exclude", "/data/\n");
+    sandbox.write("data/out/results.csv", "results\n");
+    sandbox.write("web/dist/out.js", "built\n");
+    start(&sandbox);
+    assert_verdicts(&sandbox, "ask", &["rm -rf data", "rm -rf data/out"]);
+    assert_verdicts(&sandbox, "", &["rm -rf web/dist"]);
+}
+
+#[test]
+fn what_changes_after_a_call_that_never_ended_is_not_the_agents() {
+    let sandbox = project();
+    sandbox.before_bash("some-program");
+    std::thread::sleep(std::time::Duration::from_millis(25));
+    sandbox.write("mine.txt", "mine\n");
+    sandbox.write("lib/b.py", "mine too\n");
+    sandbox.hook("UserPromptSubmit", json!({"prompt": "go on"}));
+    assert_verdicts(&sandbox, "ask", &["rm mine.txt", "git checkout lib/b.py"]);
+    sandbox.run(&["undo"]).success();
+    assert_eq!(sandbox.read("lib/b.py"), "b\n");
 }

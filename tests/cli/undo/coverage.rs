@@ -251,3 +251,68 @@ fn files_that_come_with_a_moved_directory_are_the_calls() {
     project.undo(&[]);
     assert_eq!(project.tree(), before);
 }
+
+#[test]
+fn ignored_work_with_the_name_of_a_build_directory_comes_back() {
+    let project = Project::new();
+    project.write("data/out/results.csv", "results\n");
+    project.write("dist/notes.md", "notes\n");
+    let before = project.tree();
+    let_time_pass();
+    project.prompt();
+    assert!(project.opaque("rm -r data").notice().contains("data/out/results.csv"));
+    project.undo(&[]);
+    assert_eq!(project.agent("rm dist/notes.md").notice(), "");
+    project.undo(&[]);
+    assert_eq!(project.tree(), before);
+
+    project.write("data/vendor/new.csv", "newer than the scan\n");
+    project.agent("rm -r data");
+    project.undo(&[]);
+    assert!(project.has("data/vendor/new.csv"));
+}
+
+#[test]
+fn a_popped_stash_and_a_soft_reset_lose_nothing() {
+    for work in ["echo mine > new.md", "echo mine > new.md; echo mine > src/a.py"] {
+        let project = Project::new();
+        project.shell(work);
+        project.prompt();
+        for command in
+            ["git stash -qu", "git stash pop -q", "git add -A; git commit -qm x", "git reset -q --soft HEAD~"]
+        {
+            assert_eq!(project.agent(command).notice(), "", "{work}: {command}");
+        }
+        assert!(!project.run(&["report"]).success().contains("Work lost"));
+        project.agent("git commit -qm x");
+        assert!(project.agent("git reset -q --hard HEAD~").notice().contains("the old tip of main"));
+    }
+}
+
+#[test]
+fn a_dry_run_hides_the_lines_of_a_secret_file_in_other_files() {
+    for command in ["mv .env conf.txt; echo added >> conf.txt", "(cat .env; echo added) > conf.txt"] {
+        let project = Project::new();
+        project.write(".env", "COLOUR=unguessable\n");
+        project.prompt();
+        project.opaque(command);
+        let shown = project.undo(&["--dry-run"]);
+        assert!(shown.contains("-added") && !shown.contains("unguessable"), "{shown}");
+    }
+}
+
+#[test]
+fn git_grep_asks_where_it_would_print_an_ignored_secret() {
+    let project = Project::with_rules("use = ['secrets']");
+    project.write(".env", "API_KEY=unguessable\n");
+    for (options, verdict) in [
+        ("--no-index", "ask"),
+        ("--untracked --no-exclude-standard", "ask"),
+        ("--untracked", ""),
+        ("--no-index --exclude-standard", ""),
+        ("--no-index -l", ""),
+    ] {
+        let command = format!("git grep {options} API_KEY");
+        assert_eq!(project.before_bash(&command).verdict(), verdict, "{command}");
+    }
+}
