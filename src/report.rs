@@ -185,7 +185,7 @@ impl Report {
                     });
                 }
             }
-            for dropped in &batch.dropped {
+            for dropped in batch.lost_commits() {
                 let (what, recovery) = (dropped.description(), Some(dropped.command()));
                 self.lost.push(Loss { what, is_file: false, by: by.clone(), recovery });
             }

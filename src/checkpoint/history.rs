@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::author::Author;
 use super::journal::{AuthoredEdit, Directories, Step};
 use super::{Call, JOURNAL, OBJECTS, RecordState, STATE, TreeRecord, Turn, now};
-use crate::git::{Dropped, FileState, FileVersion, Objects};
+use crate::git::{Dropped, DroppedKind, FileState, FileVersion, Objects};
 use crate::paths::AbsPath;
 use crate::store;
 
@@ -57,6 +57,11 @@ impl Batch {
     /// The changes that have not been taken back.
     pub fn pending(&self) -> impl Iterator<Item = &FileChange> {
         self.changes.iter().filter(|change| !self.undone.contains(&change.path))
+    }
+
+    /// What it dropped, except by an amend or a rebase, which carry their commits over.
+    pub fn lost_commits(&self) -> impl Iterator<Item = &Dropped> {
+        self.dropped.iter().filter(|dropped| dropped.kind != DroppedKind::RewrittenBranch)
     }
 
     /// Whether the user's work that `change` took can be brought back.

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::Tracker;
 use crate::checkpoint::Batch;
 use crate::event::{Ability, Answer};
-use crate::git::DroppedKind;
 use crate::paths::{self, AbsPath};
 use crate::text::{printable, shell_quote};
 
@@ -27,9 +26,7 @@ impl Tracker<'_> {
             let go_there =
                 if *root == project { String::new() } else { format!("cd {} && ", shell_quote(root)) };
             messages.extend(lost_files(batch, &project, &go_there, &mut told));
-            // An amend or a rebase carries its commits over.
-            for dropped in batch.dropped.iter().filter(|dropped| dropped.kind != DroppedKind::RewrittenBranch)
-            {
+            for dropped in batch.lost_commits() {
                 let (what, command) = (dropped.description(), dropped.command());
                 messages.push(format!("a call dropped {what}. `{go_there}{command}` brings it back."));
             }
