@@ -116,7 +116,9 @@ pub fn is_touched(used: &PathUse, file: &str, project: &AbsPath, facts: &dyn Fac
     // Outside a repository the list is empty, and nothing is ignored.
     let present = facts.files(project, FileSet::Present)?;
     let resolved = facts.resolve(file);
-    Ok(present.is_empty() || present.iter().any(|listed| listed == file || *listed == resolved))
+    // On a drive, the case of a path may differ.
+    let is_it = |listed: &String| [file, &resolved].iter().any(|path| paths::below(listed, path) == Some(""));
+    Ok(present.is_empty() || present.iter().any(is_it))
 }
 
 /// `names` lead from the top of the search to the file.

@@ -200,7 +200,7 @@ fn ts_jest_still_checks_the_types_of_files_that_need_not_run() {
     let declared = "declare const test: (name: string, body: () => void) => void\n";
     let a = format!("import {{ a }} from './lib'\n{declared}test('a', () => {{ a() }})");
     let b = format!(
-        "import {{ Size }} from './types'\nimport './lib'\n{declared}const size: Size = 1\ntest('b', () => {{}})"
+        "import {{ Size }} from './types'\nimport './x'\nimport './y'\n{declared}const size: Size = 1\ntest('b', () => {{}})"
     );
     let project = learned(
         "jest --preset ts-jest",
@@ -212,6 +212,8 @@ fn ts_jest_still_checks_the_types_of_files_that_need_not_run() {
             ),
             ("types.ts", "export type Size = number\nexport const one = () => 1\n"),
             ("lib.ts", "import { one } from './types'\nexport function a() { return one() }\n"),
+            ("x.ts", "export {}"),
+            ("y.ts", "export {}"),
             ("a.test.ts", &a),
             ("b.test.ts", &b),
         ],

@@ -26,6 +26,8 @@ fn wrappers_variables_and_filters_stay_and_the_run_is_still_narrowed() {
             CART,
             ("test.env", "DB=test"),
             ("src/[id].test.js", &test_file(preamble, "../cart.js", check)),
+            // A script with other steps always starts, with its smallest test file.
+            ("src/empty.test.js", &format!("{preamble}test('starts', () => {{}})")),
             ("src/other.test.js", &tracing_test(preamble, "other", "")),
             ("e2e/live.test.js", &tracing_test(preamble, "live", "require('../cart.js')")),
         ];
