@@ -30,8 +30,20 @@ const INERT_DIRECTORIES: &[&str] = &[
 ];
 
 /// How the names start of files beside a manifest that affect no test.
-const INERT_NAMES: &[&str] =
-    &["LICENSE", "LICENCE", "COPYING", "NOTICE", "AUTHORS", "CODEOWNERS", ".gitignore"];
+const INERT_NAMES: &[&str] = &[
+    "LICENSE",
+    "LICENCE",
+    "COPYING",
+    "NOTICE",
+    "AUTHORS",
+    "CODEOWNERS",
+    ".gitignore",
+    ".mailmap",
+    ".pre-commit-config.",
+    ".readthedocs.",
+    "CITATION.cff",
+    "mkdocs.y",
+];
 const PROSE_EXTENSIONS: &[&str] = &["md", "rst", "adoc"];
 
 /// The distance given to tests that only a fallback selects, so that tests with a known dependency run first.

@@ -30,12 +30,14 @@ fn a_python_manifest_selects_what_uses_the_change() {
         &[
             ("pyproject.toml", PYPROJECT),
             ("uv.lock", UV_LOCK),
+            ("mkdocs.yml", "site_name: Shop"),
             ("client.py", "import httpx"),
             (client, "import client\ndef test_it(): pass"),
             ("tests/test_cart.py", "def test_it(): pass"),
         ],
         &[
             ("pyproject.toml", "'1.0'", "'1.1' # released", ""),
+            ("mkdocs.yml", "Shop", "Store", ""),
             ("pyproject.toml", "90", "100", ""),
             ("pyproject.toml", "httpx>=1", "httpx>=2", client),
             ("pyproject.toml", "'psycopg'", "'psycopg>3'", all),
