@@ -68,12 +68,12 @@ pub fn digest(event: &Event) -> String {
 
 impl Refusal {
     pub fn save(&self) -> io::Result<()> {
-        store::append_line(&or_no_state(session::refusals_file(&self.session))?, self)
+        store::append_line(&session::refusals_file(&self.session).ok_or_else(dirs::no_state)?, self)
     }
 
     /// The refusal that has the audit record `record`, unless its session has expired.
     pub fn find(session: &str, record: &str) -> io::Result<Option<Self>> {
-        let lines = match fs::read_to_string(or_no_state(session::refusals_file(session))?) {
+        let lines = match fs::read_to_string(session::refusals_file(session).ok_or_else(dirs::no_state)?) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             lines => lines?,
         };
@@ -123,9 +123,5 @@ pub fn claim(event: &Event, is_enough: impl Fn(&Refusal) -> bool) -> io::Result<
 }
 
 fn approvals_file() -> io::Result<PathBuf> {
-    or_no_state(dirs::state().map(|state| state.join("approvals.json")))
-}
-
-fn or_no_state(file: Option<PathBuf>) -> io::Result<PathBuf> {
-    file.ok_or_else(|| io::Error::other("there is no state directory"))
+    Ok(dirs::state().ok_or_else(dirs::no_state)?.join("approvals.json"))
 }

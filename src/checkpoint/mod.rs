@@ -153,7 +153,7 @@ impl TreeRecord {
     }
 
     fn path(&self, name: &str) -> io::Result<PathBuf> {
-        Ok(self.directory.as_ref().ok_or_else(|| io::Error::other("there is no state directory"))?.join(name))
+        Ok(self.directory.as_ref().ok_or_else(store::dirs::no_state)?.join(name))
     }
 
     /// The contents that git does not hold.

@@ -21,7 +21,7 @@ struct Probe {
 
 /// Delays every `event` by `delay`, for the next `lifetime`.
 pub fn arm(event: EventName, delay: Duration, lifetime: Duration) -> io::Result<()> {
-    let path = path().ok_or_else(|| io::Error::other("there is no state directory"))?;
+    let path = path().ok_or_else(store::dirs::no_state)?;
     store::write_atomically(
         &path,
         &serde_json::to_vec(&Probe { event, delay, until: SystemTime::now() + lifetime })?,

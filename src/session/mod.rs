@@ -97,7 +97,7 @@ impl Session {
 
     /// Changes the latest state under its lock.
     fn try_update<T>(&self, change: impl FnOnce(&mut State) -> T) -> io::Result<T> {
-        let path = self.file("json").ok_or_else(|| io::Error::other("there is no state directory"))?;
+        let path = self.file("json").ok_or_else(store::dirs::no_state)?;
         let saved = Locked::<State>::open(&path).and_then(|mut latest| {
             let result = change(&mut latest);
             latest.save()?;

@@ -61,6 +61,11 @@ pub fn state() -> Option<PathBuf> {
     locate("XDG_STATE_HOME", ".local/state/rulehook", "LOCALAPPDATA", r"rulehook\state")
 }
 
+/// The error for work that needs [`state`] where there is none.
+pub fn no_state() -> std::io::Error {
+    std::io::Error::other("there is no state directory")
+}
+
 /// The part of [`state`] whose files expire: see [`sweep`](super::sweep).
 pub fn sessions() -> Option<PathBuf> {
     Some(state()?.join("sessions"))
