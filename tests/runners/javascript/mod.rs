@@ -108,12 +108,14 @@ fn a_linked_workspace_package_does_not_make_a_new_failure_look_old() {
 #[ignore = "needs vitest and jest"]
 fn a_missing_snapshot_is_written_and_none_is_updated() {
     for script in ["vitest -u --globals", "jest -u"] {
-        let project = project(script, &[]);
-        project.sandbox.write("a.test.js", "test('a', () => expect(1).toMatchSnapshot())");
-        project.expect("passed");
-        project.replace("a.test.js", "(1)", "(2)");
-        project.expect("failed");
-        assert!(project.sandbox.read("__snapshots__/a.test.js.snap").contains("`1`"));
+        for variables in ["env -u CI", "CI=true"] {
+            let project = project(&format!("{variables} {script}"), &[]);
+            project.sandbox.write("a.test.js", "test('a', () => expect(1).toMatchSnapshot())");
+            project.expect("passed");
+            project.replace("a.test.js", "(1)", "(2)");
+            project.expect("failed");
+            assert!(project.sandbox.read("__snapshots__/a.test.js.snap").contains("`1`"));
+        }
     }
 }
 

@@ -7,7 +7,8 @@ exports.attach = () => {
   if (["bench", "init", "list"].includes(argv[2])) return session.detach();
   session.start("vitest");
   if (["watch", "dev"].includes(argv[2])) argv[2] = "run";
-  session.removeOptions(/^(-w|--watch|--run|--ui|--open|-u|--update)$/);
+  // `--update` stays, since CI writes no missing snapshot without it. The reporter keeps it from changing others.
+  session.removeOptions(/^(-w|--watch|--run|--ui|--open)$/);
   session.removeOptions(/^--bail$/, /^\d+$/);
   const reporter = path.join(__dirname, "vitest-reporter.mjs");
   const options = ["--run", `--bail=${Number(session.request.bail)}`, `--reporter=${reporter}`];
