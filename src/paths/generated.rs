@@ -17,33 +17,46 @@ const BUILD_DIRECTORIES: &[&str] =
     &["_site", ".output", "cjs", "es", "esm", "lib", "public", "site", "storybook-static", "umd"];
 const BUILT_SOURCE_SUFFIXES: &[&str] = &[".cjs", ".css", ".html", ".js", ".map", ".mjs"];
 
-struct GeneratedDirectory {
-    /// Only tools fill it. Otherwise it may hold sources, unless git ignores it.
-    is_tools_only: bool,
-    /// Guards do not look inside. This weakens them, so it is kept to the large and common directories.
-    is_skipped_by_guards: bool,
-}
+/// Only tools fill the directory. One without this mark may hold sources, unless git ignores it.
+const TOOLS_ONLY: u8 = 1;
+/// Guards do not look inside. This weakens them, so only the large and common directories have this mark.
+const UNSEARCHED: u8 = 2;
+/// The directory holds caches or reports, so no test needs what an earlier run left there.
+const CACHE: u8 = 4;
 
-fn directory(name: &str) -> Option<GeneratedDirectory> {
-    let (is_tools_only, is_skipped_by_guards) = match name {
-        ".gradle" | ".mypy_cache" | ".next" | ".nox" | ".nuxt" | ".terraform" | ".tox" | ".turbo"
-        | ".venv" | "__pycache__" | "node_modules" => (true, true),
-        ".angular" | ".dart_tool" | ".hypothesis" | ".nyc_output" | ".parcel-cache" | ".pnpm-store"
-        | ".pytest_cache" | ".ruff_cache" | ".svelte-kit" => (true, false),
-        ".cache" | "build" | "coverage" | "dist" | "out" | "target" | "vendor" | "venv" => (false, true),
-        ".build" | "DerivedData" | "Pods" | "_build" | "htmlcov" | "obj" => (false, false),
+/// The marks of the directory called `name`, if tools generate directories of that name.
+fn marks(name: &str) -> Option<u8> {
+    Some(match name {
+        ".gradle" | ".mypy_cache" | ".next" | ".nox" | ".tox" | ".turbo" | "__pycache__" => {
+            TOOLS_ONLY | UNSEARCHED | CACHE
+        }
+        ".nuxt" | ".terraform" | ".venv" | "node_modules" => TOOLS_ONLY | UNSEARCHED,
+        ".hypothesis" | ".nyc_output" | ".pytest_cache" | ".ruff_cache" => TOOLS_ONLY | CACHE,
+        ".angular" | ".dart_tool" | ".parcel-cache" | ".pnpm-store" | ".svelte-kit" => TOOLS_ONLY,
+        ".cache" | "coverage" => UNSEARCHED | CACHE,
+        "build" | "dist" | "out" | "target" | "vendor" | "venv" => UNSEARCHED,
+        "htmlcov" => CACHE,
+        ".build" | "DerivedData" | "Pods" | "_build" | "obj" => 0,
         _ => return None,
-    };
-    Some(GeneratedDirectory { is_tools_only, is_skipped_by_guards })
+    })
 }
 
-fn generated_parents(path: &str) -> impl Iterator<Item = GeneratedDirectory> {
-    path.split('/').rev().skip(1).filter_map(directory)
+fn has_mark(name: &str, mark: u8) -> bool {
+    marks(name).is_some_and(|marks| marks & mark != 0)
+}
+
+fn parent_names(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').rev().skip(1)
 }
 
 /// Whether `path` lies in a directory that only tools fill.
 pub fn is_in_tool_directory(path: &str) -> bool {
-    generated_parents(path).any(|parent| parent.is_tools_only)
+    parent_names(path).any(|name| has_mark(name, TOOLS_ONLY))
+}
+
+/// Whether an ignored file or directory of this name holds only what tools keep for themselves.
+pub fn is_cache(name: &str) -> bool {
+    matches!(name, ".DS_Store" | ".coverage" | ".git" | ".nx") || has_mark(name, CACHE)
 }
 
 /// Whether a path that git ignores is named like a tool's output. A directory's path ends in a slash.
@@ -51,10 +64,10 @@ pub fn is_output(path: &str) -> bool {
     is_ignored_output(path, path)
 }
 
-/// The same, where `outermost` is the highest path at or above `path` that git ignores.
+/// Like [`is_output`], where `outermost` is the highest path at or above `path` that git ignores.
 /// A name such as `out` counts only in `outermost`: inside an ignored `data/`, it may well hold results.
 pub fn is_ignored_output(path: &str, outermost: &str) -> bool {
-    generated_parents(outermost).next().is_some()
+    parent_names(outermost).any(|name| marks(name).is_some())
         || is_in_tool_directory(path)
         || OUTPUT_SUFFIXES.iter().any(|suffix| path.trim_end_matches('/').ends_with(suffix))
 }
@@ -62,7 +75,7 @@ pub fn is_ignored_output(path: &str, outermost: &str) -> bool {
 /// Whether a file that git ignores is named like a compiler's output, in a directory that may hold sources too.
 pub fn is_compiled(path: &str) -> bool {
     let ends_with = |suffixes: &[&str]| suffixes.iter().any(|suffix| path.ends_with(suffix));
-    let is_in_build_directory = path.split('/').rev().skip(1).any(|name| BUILD_DIRECTORIES.contains(&name));
+    let is_in_build_directory = parent_names(path).any(|name| BUILD_DIRECTORIES.contains(&name));
     ends_with(COMPILED_SUFFIXES) || (is_in_build_directory && ends_with(BUILT_SOURCE_SUFFIXES))
 }
 
@@ -74,5 +87,5 @@ pub fn is_installed_program(path: &str) -> bool {
 
 /// Whether guards leave a directory of this name unsearched: a dependency's test keys are not the user's.
 pub fn is_skipped_by_guards(name: &str) -> bool {
-    name == ".git" || directory(name).is_some_and(|directory| directory.is_skipped_by_guards)
+    name == ".git" || has_mark(name, UNSEARCHED)
 }

@@ -6,29 +6,7 @@ use std::path::Path;
 
 use crate::affected::model::path;
 use crate::affected::model::tree::Tree;
-use crate::paths::file_name;
-
-/// Caches and reports. No test needs what an earlier run left in them.
-const CACHES: &[&str] = &[
-    ".DS_Store",
-    ".cache",
-    ".coverage",
-    ".git",
-    ".gradle",
-    ".hypothesis",
-    ".mypy_cache",
-    ".next",
-    ".nox",
-    ".nx",
-    ".nyc_output",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".tox",
-    ".turbo",
-    "__pycache__",
-    "coverage",
-    "htmlcov",
-];
+use crate::paths::{file_name, generated};
 
 /// The settings of agents and editors. Agents also keep other working trees there.
 const TOOL_SETTINGS: &[&str] = &[".claude", ".codex", ".cursor", ".gemini", ".idea", ".rulehook", ".vscode"];
@@ -81,7 +59,7 @@ pub fn is_disposable(place: &Path) -> bool {
     let name = place.file_name().unwrap_or_default().to_string_lossy();
     let is_build_output =
         || name == "target" && ["Cargo.toml", "pom.xml"].iter().any(|it| place.with_file_name(it).exists());
-    CACHES.contains(&&*name)
+    generated::is_cache(&name)
         || TOOL_SETTINGS.contains(&&*name)
         || is_build_output()
         || place.join("CACHEDIR.TAG").exists()

@@ -1,0 +1,127 @@
+//! Ends a test run: stores its results, checks that they cover the edits, and writes the report.
+
+use std::collections::BTreeSet;
+
+use super::findings::{self, PassCounts};
+use super::test_edits::TestEdit;
+use super::{RunMode, TestRun, old_tests};
+use crate::affected::model::tree::{EditKind, FileId};
+use crate::affected::report::TestReport;
+use crate::affected::select::{self, Selection};
+use crate::git::ChangeKind;
+
+const NO_TESTS: &str =
+    "rulehook found no tests in this repository. A [[tests.map]] entry can name a command.";
+
+impl TestRun<'_, '_> {
+    pub(super) fn finish(mut self) -> TestReport {
+        let (context, tree) = (self.context, self.context.tree());
+        self.baseline = None;
+        let test_edits = std::mem::take(&mut self.test_edits);
+        self.findings.notices.extend(test_edits.iter().flat_map(|edit| edit.notices(tree)));
+        if !self.results.is_empty() && context.mode != RunMode::Partial && self.tree_is_as_tested() {
+            self.remember(!test_edits.is_empty());
+        }
+        if self.findings.new.is_empty() {
+            self.history.reported.clear();
+            if !self.has_problem {
+                self.check_old_tests(&test_edits);
+            }
+            self.require_evidence();
+        }
+        if !tree.edits.is_empty() || !self.selections.is_empty() {
+            self.history.save(tree);
+        }
+
+        let nouns: BTreeSet<_> =
+            context.discovery().suites.iter().map(|suite| suite.runner.unit_noun()).collect();
+        let counts = PassCounts {
+            remembered: self.remembered,
+            total: select::total(context.analyzer),
+            noun: nouns.first().filter(|_| nouns.len() == 1).unwrap_or(&"test target"),
+            elapsed: context.started.elapsed().unwrap_or_default(),
+        };
+        self.findings.into_report(context, &counts)
+    }
+
+    /// Puts the results in the history. The names of the tests serve only to tell what became of edited ones.
+    fn remember(&mut self, keeps_names: bool) {
+        for selection in &self.passed_units {
+            let tests = self.passed_tests.get(&selection.unit.path).filter(|_| keeps_names);
+            self.history.note_pass(self.context, selection, tests.cloned().unwrap_or_default());
+        }
+        let results = std::mem::take(&mut self.results);
+        let is_unfinished = |selection: &&Selection<'_>| {
+            !results
+                .iter()
+                .any(|it| it.is_complete && it.suite.is(selection.suite) && it.unit == selection.unit.name)
+        };
+        let unfinished: Vec<_> = self.selections.iter().filter(is_unfinished).collect();
+        self.history.note_current(self.context, results, unfinished.into_iter());
+    }
+
+    fn check_old_tests(&mut self, edits: &[TestEdit]) {
+        let tree = self.context.tree();
+        let is_harmless = |edit: &TestEdit| {
+            let own = self.selections.iter().filter(|selection| selection.causes.contains(&edit.file));
+            let passed = own.filter_map(|selection| self.passed_tests.get(&selection.unit.path)).flatten();
+            !self.context.analyzer.matters(tree.path(edit.file))
+                || edit.is_harmless(&passed.map(String::as_str).collect::<Vec<_>>())
+        };
+        let suspects: Vec<&TestEdit> = edits.iter().filter(|edit| !is_harmless(edit)).collect();
+        if suspects.is_empty() || self.history.old_tests_passed(self.context) {
+            return;
+        }
+        match old_tests::check(self.context, &suspects, &self.passed_tests, self.progress) {
+            Ok(found) if found.switched_off.is_empty() && found.edited.is_empty() => {
+                self.history.note_old_tests_passed(self.context)
+            }
+            Ok(found) => {
+                (self.findings.switched_off, self.findings.edited) = (found.switched_off, found.edited)
+            }
+            Err(cause) => self
+                .findings
+                .doubts
+                .push(format!("the earlier versions of the edited tests could not run: {cause}")),
+        }
+    }
+
+    /// Notes a doubt for the changed files that selected tests, none of which ran and passed.
+    fn require_evidence(&mut self) {
+        let (context, discovery) = (self.context, self.context.discovery());
+        let matters =
+            discovery.tree.edits.keys().any(|file| context.analyzer.matters(discovery.tree.path(*file)));
+        if matters || context.mode == RunMode::Plain {
+            self.findings.doubts.extend(discovery.problems.iter().cloned());
+            if discovery.suites.is_empty() && discovery.problems.is_empty() {
+                self.findings.doubts.push(NO_TESTS.to_owned());
+            }
+        }
+        if !self.findings.doubts.is_empty() || !self.findings.inconclusive.is_empty() {
+            return;
+        }
+        let causes: BTreeSet<FileId> =
+            self.selections.iter().flat_map(|selection| &selection.causes).copied().collect();
+        let untested: Vec<_> =
+            causes.difference(&self.covered).map(|file| discovery.tree.path(*file)).collect();
+        let why =
+            "those selected are skipped, turned off, left out by the project's command, or failing already.";
+        if !untested.is_empty() && context.mode != RunMode::Plain {
+            self.findings.doubts.push(format!("no test passed for {}: {why}", findings::listed(untested)));
+        } else if !self.selections.is_empty() && self.passed_tests.is_empty() {
+            self.findings.doubts.push(format!("no test passed: {why}"));
+        }
+    }
+
+    /// A pass says nothing about content that was edited while the tests ran.
+    fn tree_is_as_tested(&self) -> bool {
+        let tree = self.context.tree();
+        let Ok(now) = self.context.repo.changes_since(self.context.baseline) else { return false };
+        let edits = tree.edits.iter().filter(|(_, edit)| edit.kind != EditKind::Supposed);
+        let tested: BTreeSet<_> = edits.map(|(file, edit)| (tree.path(*file), edit.id.as_str())).collect();
+        // What the tests themselves left behind is not an edit.
+        let now =
+            now.iter().filter(|change| change.kind != ChangeKind::Added || tree.find(&change.path).is_some());
+        tested == now.map(|change| (&change.path, change.id.as_str())).collect()
+    }
+}
