@@ -33,7 +33,7 @@ pub struct Refusal {
     pub rules: BTreeSet<String>,
     /// A key for each piece of work that it would have lost.
     pub at_stake: BTreeSet<String>,
-    /// The engine refused it too, as one that it could not check.
+    /// rulehook itself refused it, because it could not check the call or could not make a checkpoint.
     pub is_unchecked: bool,
     /// The managed layer refused it, so no approval helps.
     pub is_managed: bool,
@@ -92,27 +92,26 @@ impl Refusal {
     }
 }
 
+impl Approval {
+    /// A single approval holds in any session, since a headless run that is started again has a new one.
+    fn applies_to(&self, event: &Event) -> bool {
+        self.expires > SystemTime::now()
+            && (self.extent == Extent::Once || self.refusal.session == event.session)
+            && self.refusal.digest == digest(event)
+    }
+}
+
+/// Whether the user has approved a refusal of the same thing as `event`. This takes no lock.
+pub fn is_waiting(event: &Event) -> bool {
+    let approvals: Vec<Approval> = approvals_file().map(|file| store::peek(&file)).unwrap_or_default();
+    approvals.iter().any(|approval| approval.applies_to(event))
+}
+
 /// Finds an approved refusal of the same thing as `event` that `is_enough` accepts, and uses it up.
-///
-/// A single approval holds in any session, since a headless run that is started again has a new one.
 pub fn claim(event: &Event, is_enough: impl Fn(&Refusal) -> bool) -> io::Result<Option<Refusal>> {
-    let file = approvals_file()?;
-    let approvals: Vec<Approval> = store::peek(&file);
-    if approvals.is_empty() {
-        return Ok(None);
-    }
-    let (digest, now) = (digest(event), SystemTime::now());
-    let applies = |approval: &Approval| {
-        approval.refusal.digest == digest
-            && approval.expires > now
-            && (approval.extent == Extent::Once || approval.refusal.session == event.session)
-            && is_enough(&approval.refusal)
-    };
-    if !approvals.iter().any(applies) {
-        return Ok(None);
-    }
-    // Of two calls that are made together, only one gets a single approval.
-    let mut approvals = Locked::<Vec<Approval>>::open(&file)?;
+    // The lock ensures that, of two calls that are made together, only one gets a single approval.
+    let mut approvals = Locked::<Vec<Approval>>::open(&approvals_file()?)?;
+    let applies = |approval: &Approval| approval.applies_to(event) && is_enough(&approval.refusal);
     let Some(index) = approvals.iter().position(applies) else { return Ok(None) };
     let refusal = approvals[index].refusal.clone();
     if approvals[index].extent == Extent::Once {

@@ -23,18 +23,21 @@ pub fn lift(
         hit.verdict() >= Some(Verdict::Ask) || matches!(hit.rule.action, Action::Gate(_) | Action::Script(_))
     };
     let is_unchecked = !evaluation.refusals.is_empty();
-    if !can_be_approved(event) || !(is_unchecked || evaluation.hits.iter().any(may_refuse)) {
+    let may_be_refused = is_unchecked || evaluation.hits.iter().any(may_refuse);
+    if !can_be_approved(event) || !may_be_refused || !approval::is_waiting(event) {
         return Vec::new();
     }
-    let covers = |refusal: &Refusal, hit: &MatchedRule| {
+    let stakes: Vec<_> = evaluation.hits.iter().map(at_stake).collect();
+    let covers = |refusal: &Refusal, hit: &MatchedRule, stake: &BTreeSet<String>| {
         refusal.rules.contains(&hit.rule.id)
-            && at_stake(hit).is_subset(&refusal.at_stake)
+            && stake.is_subset(&refusal.at_stake)
             && !is_managed(&layers[hit.layer])
     };
     // An approval is kept for later if something that the person has not seen refuses the event anyway.
     let is_enough = |refusal: &Refusal| {
-        let mut guards = evaluation.hits.iter().filter(|hit| hit.verdict() >= Some(Verdict::Ask));
-        (event.name.is_stop() || guards.all(|hit| covers(refusal, hit)))
+        let mut guards =
+            evaluation.hits.iter().zip(&stakes).filter(|(hit, _)| hit.verdict() >= Some(Verdict::Ask));
+        (event.name.is_stop() || guards.all(|(hit, stake)| covers(refusal, hit, stake)))
             && (!is_unchecked || (refusal.is_unchecked && !layers.iter().any(is_managed)))
     };
     match approval::claim(event, is_enough) {
@@ -45,7 +48,10 @@ pub fn lift(
                 );
             }
             evaluation.refusals.clear();
-            evaluation.hits.extract_if(.., |hit| covers(&refusal, hit)).collect()
+            let mut stakes = stakes.iter();
+            let is_covered =
+                |hit: &mut MatchedRule| stakes.next().is_some_and(|it| covers(&refusal, hit, it));
+            evaluation.hits.extract_if(.., is_covered).collect()
         }
         Ok(None) => Vec::new(),
         Err(error) => {
@@ -103,7 +109,7 @@ pub fn refuses_questions(
             || !layers.iter().any(|layer| chooses(layer, Unattended::Ask) && may_choose(layer)))
 }
 
-/// The same command may come to reach other work, as through a wildcard, and that was not approved.
+/// A key for each loss of `hit`. An approval covers only these, since a wildcard may later match more.
 fn at_stake(hit: &MatchedRule) -> BTreeSet<String> {
     hit.losses().iter().map(|loss| store::key(&format!("{:?}", loss.item))).collect()
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::{approvals, notices, probe};
+use crate::approval;
 use crate::audit::{self, LoggedHit, Record};
 use crate::config::trust::Trust;
 use crate::config::{self, LayerPaths};
@@ -40,8 +41,12 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     let tracker = Tracker { session, event, layers: &layers, facts };
     warnings.extend(tracker.begin_event());
 
-    // 3. Match the rules, and set aside those that the user has approved this event for.
+    // 3. Match the rules, save what the call would destroy, and set aside what the user has approved.
     let mut evaluation = evaluate(&layers, event, facts, &mut warnings);
+    if evaluation.verdict() != Some(Verdict::Deny) || approval::is_waiting(event) {
+        let question = tracker.save_targets(&evaluation);
+        evaluation.refusals.extend(question);
+    }
     let approved = approvals::lift(event, &layers, &mut evaluation, &mut warnings);
     execute::waive_gates(event, &layers, &approved, session);
     let evaluated = EvaluatedEvent { event, layers: &layers, evaluation: &evaluation };
@@ -59,18 +64,8 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     if evaluation.rewritten.is_none() {
         guard_script_rewrite(evaluated, facts, session, &mut answer, &mut warnings);
     }
-    if let Some(question) =
-        tracker.save_targets(&evaluation, answer.verdict()).filter(|_| approved.is_empty())
-    {
-        // A person can approve this, as they can the engine's own refusals.
-        evaluation.refusals.push(question.clone());
-        approvals::lift(event, &layers, &mut evaluation, &mut warnings);
-        if !evaluation.refusals.is_empty() {
-            answer.decide(question.verdict, question.reason);
-        }
-    }
 
-    // 5. Act on the rules' final verdict, before the host hears of it.
+    // 5. Record the call in the session, now that the verdict is final.
     debug_log!("verdict: {:?}", answer.verdict());
     warnings.extend(tracker.end_event(&evaluation, answer.verdict()));
     tracker.report_losses(&mut answer);

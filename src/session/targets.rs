@@ -16,11 +16,10 @@ use crate::text::is_known;
 const MAX_LISTINGS: usize = 2_000;
 
 impl Tracker<'_> {
-    /// The step after the rules' verdict. Gives a question if the call would destroy what can't be saved.
-    pub fn save_targets(&self, evaluation: &Evaluation, verdict: Option<Verdict>) -> Option<Decision> {
+    /// The step after the rules are matched. Gives a refusal if the call would destroy what can't be saved.
+    pub fn save_targets(&self, evaluation: &Evaluation) -> Option<Decision> {
         let settings = self.session.undo_settings();
-        let will_run = self.event.name == EventName::PreToolUse && verdict != Some(Verdict::Deny);
-        if !will_run || !settings.enabled || !evaluation.may_write {
+        if self.event.name != EventName::PreToolUse || !settings.enabled || !evaluation.may_write {
             return None;
         }
         let (mut all, mut question) = (Vec::new(), None);
@@ -34,7 +33,9 @@ impl Tracker<'_> {
             if let Some(failure) = &saved.failure {
                 let reason =
                     format!("This could not be undone, as rulehook can't make a checkpoint of {failure}.");
-                question = Some(Decision { verdict: Verdict::Ask, reason });
+                // Only the reasons of the strictest verdict are shown, and the user must see this one.
+                let verdict = evaluation.verdict().unwrap_or(Verdict::Ask).max(Verdict::Ask);
+                question = Some(Decision { verdict, reason });
             }
             all.push(saved);
         }

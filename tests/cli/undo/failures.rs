@@ -106,3 +106,24 @@ fn a_target_that_does_not_fit_asks_until_a_person_allows_it() {
     project.run(&["allow"]).success();
     assert_eq!(project.before_bash("rm ~/video").verdict(), "");
 }
+
+#[test]
+fn approving_a_rule_does_not_approve_a_loss_that_was_not_shown() {
+    let project = Project::with_rules(
+        "[[rule]]\nid = 'no-rm'\ncommand = 'rm'\ndeny = 'No.'\n[[rule]]\nid = 'note'\ncommand = 'rm'\nrun = 'true'",
+    );
+    project.write_user_rules("[undo]\nmax_size = '1MB'");
+    fs::write(project.home.join("video"), vec![0; 600_000]).unwrap();
+    project.prompt();
+    assert!(!project.before_bash("rm ~/video").reason().contains("checkpoint"));
+    project.run(&["allow"]).success();
+    let reply = project.before_bash("rm ~/video");
+    assert!(reply.verdict() == "deny" && reply.reason().contains("can't make a checkpoint"), "{reply:?}");
+    project.run(&["allow"]).success();
+    assert_eq!(project.before_bash("rm ~/video").verdict(), "");
+
+    let log = project.run(&["log", "--json"]).success();
+    let last: serde_json::Value = serde_json::from_str(log.lines().last().unwrap()).unwrap();
+    assert_eq!([&last["hits"][0]["rule"], &last["hits"][1]["rule"]], ["note", "no-rm"]);
+    assert_eq!(last["hits"][1]["approved"], true);
+}
