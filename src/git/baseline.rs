@@ -5,12 +5,12 @@ use std::fs::{self, Metadata};
 use std::time::SystemTime;
 
 use bstr::{BString, ByteSlice};
-use git2::{Oid, Tree};
+use git2::Tree;
 use serde::{Deserialize, Serialize};
 
 use super::scan::Untracked;
 use super::stat_cache::StatCache;
-use super::version::{Mode, Version, identify};
+use super::version::{Mode, Version};
 use super::worktree::WorktreeStatus;
 use super::{ContentHash, Edit, Objects, Repo, Result, if_found};
 use crate::paths::RepoPath;
@@ -102,11 +102,8 @@ impl Repo {
     pub(super) fn baseline_with(&self, untracked: Untracked) -> Result<Baseline> {
         let head = self.baseline_at("HEAD")?;
         let version_of = |path: &str| self.untracked_version(path, &head.stats);
-        let dirty = self.differences_from_commit(
-            &self.worktree_status(untracked)?,
-            self.tree_of(&head)?.as_ref(),
-            version_of,
-        )?;
+        let (worktree, tree) = (self.worktree_status(untracked)?, self.tree_of(&head)?);
+        let dirty = self.differences_from_commit(&worktree, tree.as_ref(), version_of)?;
         let dirty = dirty.into_iter().map(|(path, pair)| (path, pair.now.map(|now| now.to_string())));
         Ok(Baseline { dirty: dirty.collect(), ..head })
     }
@@ -137,10 +134,8 @@ impl Repo {
         let mut content = ContentHash::default();
         for entry in &worktree.index.entries {
             if !differences.contains_key(&*entry.path.to_str_lossy()) {
-                content.add_file(
-                    &entry.path,
-                    worktree.edited.get(&entry.path).copied().unwrap_or(entry.staged()),
-                );
+                let now = worktree.edited.get(&entry.path).copied().unwrap_or(entry.staged());
+                content.add_file(&entry.path, now);
             }
         }
         for (path, pair) in &differences {
@@ -195,10 +190,7 @@ impl Repo {
 
     /// A commit that is no longer there counts as empty, so that everything has changed.
     pub(super) fn commit_tree(&self, commit: Option<&str>) -> Result<Option<Tree<'_>>> {
-        let Some(Ok(id)) = commit.map(|id| Oid::from_str_ext(id, self.settings.format)) else {
-            return Ok(None);
-        };
-        if_found(self.git.find_commit(id).and_then(|commit| commit.tree()))
+        commit.and_then(|id| self.parse_id(id)).map_or(Ok(None), |id| if_found(self.tree_at(id)))
     }
 
     pub(super) fn differences_from_commit(
@@ -226,10 +218,7 @@ impl Repo {
         let on_disk = self.root.join(path);
         let Ok(file) = fs::symlink_metadata(&on_disk) else { return Ok(None) };
         let Some(mode) = self.untracked_mode(&file) else { return Ok(None) };
-        let id = match stats.id(path, &file, self.settings.format) {
-            Some(id) => id,
-            None => identify(&on_disk, &file, false, self.settings.format)?,
-        };
+        let id = stats.identify(path, &on_disk, &file, false, self.settings.format)?;
         Ok(Some(Version { id, mode }))
     }
 

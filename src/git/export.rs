@@ -29,22 +29,17 @@ impl Repo {
     pub fn export(&self, baseline: &Baseline, destination: &Path) -> Result<Export> {
         let (mut files, mut export) = (BTreeMap::new(), Export::default());
         match (self.tree_of(baseline)?, baseline.head()) {
-            (Some(tree), _) => self.each_file(
-                b"",
-                Version { id: tree.id(), mode: Mode::Directory },
-                &mut |path, version| {
-                    files.insert(path, Some(version));
-                },
-            )?,
+            (Some(tree), _) => {
+                let root = Version { id: tree.id(), mode: Mode::Directory };
+                self.each_file(b"", root, &mut |path, version| _ = files.insert(path, Some(version)))?;
+            }
             (None, Some(_)) => export.inexact.push(RepoPath::default()),
             (None, None) => {}
         }
-        files.extend(baseline.dirty.iter().chain(&baseline.ignored).map(|(path, id)| {
-            (
-                BString::from(path.as_str()),
-                id.as_ref().and_then(|id| Version::parse(id, self.settings.format)),
-            )
-        }));
+        for (path, version) in baseline.dirty.iter().chain(&baseline.ignored) {
+            let version = version.as_ref().and_then(|it| Version::parse(it, self.settings.format));
+            files.insert(BString::from(path.as_str()), version);
+        }
         for (directory, inner) in &baseline.nested {
             files.remove(directory.as_bytes().as_bstr());
             let inner = self.nested(directory)?.export(inner, &destination.join(directory))?;
@@ -77,10 +72,8 @@ impl Repo {
     /// It borrows this repository's objects, and ignores every untracked file.
     pub fn stage_in_copy(&self, copy: &Path, changes: &[Change]) -> Result<Self> {
         let mut options = git2::RepositoryInitOptions::new();
-        git2::Repository::init_opts(
-            copy,
-            options.external_template(false).object_format(self.settings.format),
-        )?;
+        options.external_template(false).object_format(self.settings.format);
+        git2::Repository::init_opts(copy, &options)?;
         let objects = self.git.commondir().join("objects");
         for (file, text) in [
             (ORIGINAL_FILE, &*self.root.to_string_lossy()),

@@ -71,7 +71,7 @@ impl Repo {
         Ok(Revision::Missing)
     }
 
-    pub fn is_ignored(&self, path: &str) -> Result<bool> {
+    pub fn is_ignored(&self, path: impl AsRef<std::path::Path>) -> Result<bool> {
         Ok(self.git.is_path_ignored(path)?)
     }
 }

@@ -54,7 +54,7 @@ impl Repo {
 
     /// What `commit` has at `path`, which may be a directory.
     pub fn version_at_commit(&self, commit: CommitId, path: &str) -> Result<Option<String>> {
-        let entry = self.git.find_commit(commit)?.tree()?.get_path(path.trim_end_matches('/').as_ref());
+        let entry = self.tree_at(commit)?.get_path(path.trim_end_matches('/').as_ref());
         Ok(entry.ok().map(|entry| Version::in_tree(&entry).to_string()))
     }
 
@@ -69,7 +69,7 @@ impl Repo {
 
     /// The stashes, latest first.
     pub fn stashes(&self) -> Result<Vec<CommitId>> {
-        Ok(self.git.reflog(STASH)?.iter().map(|entry| entry.id_new()).collect())
+        Ok(self.reflog(STASH)?.iter().flat_map(git2::Reflog::iter).map(|entry| entry.id_new()).collect())
     }
 
     /// The changed, staged and untracked files that `stash` holds.
@@ -91,13 +91,12 @@ impl Repo {
         const MAX_COMMITS: usize = 500;
 
         let Ok(base) = self.git.merge_base(tip, branch) else { return Ok(false) };
-        let [old, new] = [base, tip].map(|id| self.git.find_commit(id).and_then(|commit| commit.tree()));
-        let diff = self.git.diff_tree_to_tree(Some(&old?), Some(&new?), None)?;
+        let diff = self.git.diff_tree_to_tree(Some(&self.tree_at(base)?), Some(&self.tree_at(tip)?), None)?;
         if diff.deltas().len() == 0 {
             return Ok(false);
         }
         for commit in self.commits_only_in(&[branch], &[base])?.into_iter().take(MAX_COMMITS) {
-            let tree = self.git.find_commit(commit)?.tree()?;
+            let tree = self.tree_at(commit)?;
             let has_change = |delta: git2::DiffDelta| {
                 let file = delta.new_file();
                 let there = file.path().and_then(|path| tree.get_path(path).ok()).map(|entry| entry.id());

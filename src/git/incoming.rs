@@ -7,7 +7,6 @@ use git2::{Oid, Tree};
 
 use super::baseline::version_in;
 use super::{Edit, Edits, FileVersion, Objects, Repo, Result, TreeState};
-use crate::paths::RepoPath;
 
 pub(super) const STASH: &str = "refs/stash";
 
@@ -66,9 +65,7 @@ impl Incoming<'_> {
                 continue;
             }
             let tree = self.repo.commit_tree(new.head.as_deref())?;
-            let diff = self.repo.git.diff_tree_to_tree(from.as_ref(), to.as_ref(), None)?;
-            for path in diff.deltas().filter_map(|delta| delta.new_file().path_bytes()) {
-                let path = RepoPath::new(String::from_utf8_lossy(path));
+            for path in self.repo.changed_paths(from.as_ref(), to.as_ref())? {
                 let version = new.version(tree.as_ref(), &path);
                 edits.entry(path).or_insert(Edit { before: version.clone(), after: version, ignored: false });
             }
@@ -128,7 +125,7 @@ impl Repo {
             operations.extend(self.unfinished_merge(new));
         }
         if let Some(stash) = self.new_stash(old, new) {
-            let is_first = Some(stash.from) == self.parse_id(&old.head);
+            let is_first = Some(stash.from) == old.head.as_ref().and_then(|id| self.parse_id(id));
             operations.insert(if is_first { 0 } else { operations.len() }, stash);
         }
         // A commit matters only if something took its changes away again.
@@ -137,23 +134,19 @@ impl Repo {
         }
         operations.extend(self.latest_stash(old, OperationKind::Unstash));
 
-        let tree = |commit| self.git.find_commit(commit).and_then(|commit| commit.tree()).ok();
+        let tree = |commit| self.tree_at(commit).ok();
         let with_trees = |Operation { kind, from, to }| Operation { kind, from: tree(from), to: tree(to) };
         Incoming { repo: self, operations: operations.into_iter().map(with_trees).collect() }
     }
 
-    fn parse_id(&self, text: &Option<String>) -> Option<Oid> {
-        Oid::from_str_ext(text.as_ref()?, self.settings.format).ok()
-    }
-
     fn unfinished_merge(&self, state: &TreeState) -> Option<Operation<Oid>> {
-        let theirs = self.parse_id(&state.merging)?;
-        let base = self.git.merge_base(self.parse_id(&state.head)?, theirs).ok()?;
+        let theirs = self.parse_id(state.merging.as_ref()?)?;
+        let base = self.git.merge_base(self.parse_id(state.head.as_ref()?)?, theirs).ok()?;
         Some(OperationKind::Checkout.between(base, theirs))
     }
 
     fn latest_stash(&self, state: &TreeState, kind: OperationKind) -> Option<Operation<Oid>> {
-        let stash = self.parse_id(&state.stash)?;
+        let stash = self.parse_id(state.stash.as_ref()?)?;
         Some(kind.between(self.git.find_commit(stash).ok()?.parent_id(0).ok()?, stash))
     }
 
@@ -163,8 +156,8 @@ impl Repo {
             return None;
         }
         let stash = self.latest_stash(new, OperationKind::Stash)?;
-        let below = self.git.reflog(STASH).ok()?.get(1).map(|entry| entry.id_new());
-        (below == self.parse_id(&old.stash)).then_some(stash)
+        let below = self.stashes().ok()?.get(1).copied();
+        (below == old.stash.as_ref().and_then(|id| self.parse_id(id))).then_some(stash)
     }
 
     /// The other commit of an unfinished merge. A squash names it only in its draft of the message.
@@ -198,8 +191,8 @@ impl Repo {
     }
 
     fn head_operations(&self, old: &TreeState, new: &TreeState) -> Option<Vec<Operation<Oid>>> {
-        let start = self.parse_id(&old.head);
-        let reflog = self.git.reflog("HEAD").ok()?;
+        let start = old.head.as_ref().and_then(|id| self.parse_id(id));
+        let reflog = self.reflog("HEAD").ok()??;
         let leaves_start = |age: &usize| {
             let from = reflog.get(*age).map(|entry| entry.id_old());
             from.is_some_and(|from| start.map_or(from.is_zero(), |start| from == start))
@@ -220,9 +213,8 @@ impl Repo {
             } else if message.starts_with(MERGE_COMMIT) {
                 let theirs = self.git.find_commit(to).ok()?.parent_id(1).ok()?;
                 if old.merging.is_none() {
-                    operations.push(
-                        OperationKind::Checkout.between(self.git.merge_base(from, theirs).ok()?, theirs),
-                    );
+                    let base = self.git.merge_base(from, theirs).ok()?;
+                    operations.push(OperationKind::Checkout.between(base, theirs));
                 }
             } else if !message.starts_with(RESET) {
                 operations.push(OperationKind::Commit.between(from, to));

@@ -45,7 +45,7 @@ use std::{fmt, io};
 pub use baseline::{Baseline, Change, ChangeKind, FileVersion};
 use bstr::ByteSlice;
 pub use content_hash::ContentHash;
-use git2::{Commit, ErrorCode, Repository, Tree};
+use git2::{Commit, ErrorCode, Oid, Repository, Tree};
 pub use history::CommitId;
 pub use listing::Listing;
 pub use locate::{branch, is_same_repository, main_checkout, worktree_root};
@@ -58,7 +58,7 @@ pub use tips::{Dropped, DroppedKind};
 pub use uncommitted::{LazyIndex, NewPath, Staged};
 
 use crate::paths::RepoPath;
-pub use stat_cache::change_time;
+pub use stat_cache::{change_time, digest as stat_digest};
 pub use state::{Edit, Edits, Scan, TreeState};
 
 /// Why a repository could not be read.
@@ -135,6 +135,26 @@ impl Repo {
 
     fn head_tree(&self) -> Result<Option<Tree<'_>>> {
         Ok(self.head()?.map(|commit| commit.tree()).transpose()?)
+    }
+
+    fn parse_id(&self, text: &str) -> Option<Oid> {
+        Oid::from_str_ext(text, self.settings.format).ok()
+    }
+
+    fn tree_at(&self, commit: Oid) -> std::result::Result<Tree<'_>, git2::Error> {
+        self.git.find_commit(commit)?.tree()
+    }
+
+    /// The paths at which two trees differ.
+    fn changed_paths(&self, old: Option<&Tree>, new: Option<&Tree>) -> Result<Vec<RepoPath>> {
+        let diff = self.git.diff_tree_to_tree(old, new, None)?;
+        let paths = diff.deltas().filter_map(|delta| delta.new_file().path_bytes());
+        Ok(paths.map(|path| RepoPath::new(path.to_str_lossy())).collect())
+    }
+
+    /// The log of `reference`, if it has one. Asking libgit2 for a missing log would create its file.
+    fn reflog(&self, reference: &str) -> Result<Option<git2::Reflog<'_>>> {
+        Ok(self.git.reference_has_log(reference)?.then(|| self.git.reflog(reference)).transpose()?)
     }
 
     fn on_disk(&self, path: &[u8]) -> PathBuf {

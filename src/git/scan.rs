@@ -16,7 +16,7 @@ use super::ignore::Ignores;
 use super::index::{Child, Entry, Index, children};
 use super::settings::Settings;
 use super::stat_cache::StatCache;
-use super::version::{Mode, Version, are_usual, identify, permissions};
+use super::version::{Mode, Version, are_usual, permissions};
 use super::{Error, Result};
 
 const MAX_UNTRACKED: usize = 100_000;
@@ -194,10 +194,8 @@ impl<'a> Scanner<'a> {
         }
         // Git sets the size of a racily clean entry to zero.
         let may_be_the_same = [0, file.len() as u32].contains(&entry.stat.size);
-        let id = match self.stats.id(&entry.path.to_str_lossy(), &file, self.settings.format) {
-            Some(id) => id,
-            None => identify(&listed.path(), &file, may_be_the_same, self.settings.format)?,
-        };
+        let name = entry.path.to_str_lossy();
+        let id = self.stats.identify(&name, &listed.path(), &file, may_be_the_same, self.settings.format)?;
         let now = Some(Version { id, mode });
         Ok((now != entry.staged()).then_some(ScanEntry::Edited(entry, now)).or(unedited))
     }

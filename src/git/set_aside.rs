@@ -39,7 +39,7 @@ impl Repo {
 
         // Any version accounts for a missing file, since its last edits may never have been committed.
         let is_lost_version = |id: Oid| Some(id) != in_head && (now.is_none() || holds(id, before));
-        for stash in self.reflog("refs/stash") {
+        for stash in self.logged_commits(super::incoming::STASH) {
             // A stash's parents are the commit that it was made on, the index and the untracked files.
             let base = blob(&stash.parent(0)?);
             let mut versions =
@@ -50,7 +50,7 @@ impl Repo {
         }
         let branches = self.git.branches(Some(BranchType::Local))?.flatten();
         let tips = branches.filter_map(|(branch, _)| branch.get().peel_to_commit().ok());
-        let mut visited = self.reflog("HEAD").into_iter().chain(tips);
+        let mut visited = self.logged_commits("HEAD").into_iter().chain(tips);
         let Some(last) = visited.find(|commit| blob(commit).is_some_and(is_lost_version)) else {
             return Ok(Departure::Unknown);
         };
@@ -59,18 +59,9 @@ impl Repo {
         Ok(if fork.as_ref().and_then(blob) == in_head { Departure::SetAside } else { Departure::Deliberate })
     }
 
-    /// Whether git's ignore rules cover `directory`, from the top of the working tree.
-    pub fn ignores_directory(&self, directory: &Path) -> Result<bool> {
-        Ok(self.git.is_path_ignored(directory)?)
-    }
-
     /// The commits that `reference` has pointed to, newest first.
-    fn reflog(&self, reference: &str) -> Vec<Commit<'_>> {
-        // libgit2 creates the file of a reflog that it is asked for.
-        if !self.git.reference_has_log(reference).unwrap_or(false) {
-            return Vec::new();
-        }
-        let Ok(reflog) = self.git.reflog(reference) else { return Vec::new() };
+    fn logged_commits(&self, reference: &str) -> Vec<Commit<'_>> {
+        let Ok(Some(reflog)) = self.reflog(reference) else { return Vec::new() };
         let entries = reflog.iter().take(MAX_REFLOG_ENTRIES);
         entries.filter_map(|entry| self.git.find_commit(entry.id_new()).ok()).collect()
     }

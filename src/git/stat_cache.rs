@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use git2::{ObjectFormat, Oid};
 use serde::{Deserialize, Serialize};
+
+use super::Result;
+use super::version::identify;
 
 /// Two writes this close together may leave the same times on a file.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
@@ -28,6 +32,18 @@ impl StatCache {
     pub fn id(&self, path: &str, file: &Metadata, format: ObjectFormat) -> Option<Oid> {
         let entry = self.0.get(path).filter(|entry| entry.stat == Some(digest(file)))?;
         Oid::from_str_ext(&entry.id, format).ok()
+    }
+
+    /// The id of the file called `name`, which lies at `path`. The file is read only if it has been touched.
+    pub fn identify(
+        &self,
+        name: &str,
+        path: &Path,
+        file: &Metadata,
+        exact: bool,
+        format: ObjectFormat,
+    ) -> Result<Oid> {
+        self.id(name, file, format).map_or_else(|| identify(path, file, exact, format), Ok)
     }
 
     /// The Unix permissions that `path` had, of which git keeps only one bit.
@@ -61,6 +77,7 @@ pub fn change_time(file: &Metadata) -> SystemTime {
     file.modified().unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
+/// A hash of the size and times of `file`, which changes whenever the file does.
 pub fn digest(file: &Metadata) -> u64 {
     let nanoseconds =
         |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();

@@ -126,10 +126,8 @@ impl TreeState {
     pub fn file_state(&self, name: &str, path: &AbsPath, file: &Metadata) -> io::Result<FileState> {
         let format = if self.is_sha256 { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 };
         let mode = Mode::of(file).ok_or(io::ErrorKind::InvalidInput)?;
-        let id = match self.stats.id(name, file, format) {
-            Some(id) => id,
-            None => identify(&path.to_native(), file, false, format).map_err(io::Error::other)?,
-        };
+        let id =
+            self.stats.identify(name, &path.to_native(), file, false, format).map_err(io::Error::other)?;
         Ok(FileState { version: Version { id, mode }.to_string(), permissions: permissions(file) })
     }
 
@@ -187,7 +185,7 @@ impl Repo {
             is_sha256: self.settings.format == ObjectFormat::Sha256,
             unusual_permissions: worktree.permissions.clone(),
             empty_directories: worktree.empty_directories.iter().map(directory).collect(),
-            tips: self.tips(stash.is_some()),
+            tips: self.tips(),
             reflog_bytes,
             head: head.head.clone(),
             merging: self.merging(),
@@ -242,9 +240,7 @@ impl Repo {
         }
         // A commit that is gone can't be compared, and must not make every file look new.
         if old.head != new.head && (old.head.is_none() || trees[0].is_some()) {
-            let diff = self.git.diff_tree_to_tree(trees[0].as_ref(), trees[1].as_ref(), None)?;
-            let changed = diff.deltas().filter_map(|delta| delta.new_file().path_bytes());
-            paths.extend(changed.map(|path| RepoPath::new(String::from_utf8_lossy(path))));
+            paths.extend(self.changed_paths(trees[0].as_ref(), trees[1].as_ref())?);
         }
         let mut edits = Edits::new();
         for path in paths {

@@ -135,11 +135,7 @@ fn join_unstaged_renames(rows: &mut Vec<Row>) {
 
 /// The outermost directory around the untracked `path` that holds no tracked file, or else the path itself.
 fn summary(worktree: &WorktreeStatus, path: &[u8]) -> BString {
-    let entries = &worktree.index.entries;
-    let is_untracked = |directory: &&[u8]| {
-        let next = entries.get(entries.partition_point(|entry| entry.path.as_slice() < *directory));
-        !next.is_some_and(|entry| entry.path.starts_with(directory))
-    };
+    let is_untracked = |directory: &&[u8]| !worktree.index.has_below(directory);
     path.find_iter("/").map(|slash| &path[..=slash]).find(is_untracked).unwrap_or(path).into()
 }
 

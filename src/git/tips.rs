@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use git2::{Oid, Tree};
+use git2::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::baseline::version_in;
 use super::incoming::STASH;
 use super::{Repo, TreeState};
+use crate::paths::RepoPath;
 use crate::text::shell_quote;
 
 const BRANCHES: &str = "refs/heads/";
@@ -59,10 +60,7 @@ impl Dropped {
         match self.kind {
             DroppedKind::DeletedBranch => format!("git branch {} {commit}", shell_quote(&self.name)),
             DroppedKind::ResetBranch | DroppedKind::RewrittenBranch => {
-                format!(
-                    "git branch {} {commit}",
-                    shell_quote(&format!("{}-{}", self.name, &commit[..commit.len().min(7)]))
-                )
+                format!("git branch {} {commit}", shell_quote(&format!("{}-{commit:.7}", self.name)))
             }
             DroppedKind::Stash => format!("git stash store -m {} {commit}", shell_quote(&self.name)),
         }
@@ -71,7 +69,7 @@ impl Dropped {
 
 impl Repo {
     /// `None` if they can't be read.
-    pub(super) fn tips(&self, has_stash: bool) -> Option<Tips> {
+    pub(super) fn tips(&self) -> Option<Tips> {
         let mut tips = Tips::default();
         for branch in self.git.references_glob(&format!("{BRANCHES}*")).ok()?.flatten() {
             let name = String::from_utf8_lossy(branch.name_bytes());
@@ -79,11 +77,9 @@ impl Repo {
                 tips.branches.insert(name.to_owned(), commit.to_string());
             }
         }
-        if has_stash {
-            for stash in self.git.reflog(STASH).ok()?.iter() {
-                let message = String::from_utf8_lossy(stash.message_bytes().unwrap_or_default());
-                tips.stashes.insert(stash.id_new().to_string(), message.into_owned());
-            }
+        for stash in self.reflog(STASH).ok()?.iter().flat_map(git2::Reflog::iter) {
+            let message = String::from_utf8_lossy(stash.message_bytes().unwrap_or_default());
+            tips.stashes.insert(stash.id_new().to_string(), message.into_owned());
         }
         Some(tips)
     }
@@ -91,12 +87,11 @@ impl Repo {
     /// A stash or a reset whose changes are still in the working tree is left out.
     pub fn dropped_between(&self, old_state: &TreeState, new_state: &TreeState) -> Vec<Dropped> {
         let (Some(old), Some(new)) = (&old_state.tips, &new_state.tips) else { return Vec::new() };
-        let parse = |id: &str| Oid::from_str_ext(id, self.settings.format).ok();
         let descends = |tip, ancestor| self.git.graph_descendant_of(tip, ancestor).unwrap_or(false);
         let mut dropped = Vec::new();
         for (name, commit) in &old.branches {
-            let Some(before) = parse(commit) else { continue };
-            let kind = match new.branches.get(name).and_then(|id| parse(id)) {
+            let Some(before) = self.parse_id(commit) else { continue };
+            let kind = match new.branches.get(name).and_then(|id| self.parse_id(id)) {
                 None => DroppedKind::DeletedBranch,
                 Some(now) if now == before || descends(now, before) => continue,
                 Some(now) if descends(before, now) => {
@@ -112,7 +107,7 @@ impl Repo {
             }
         }
         for (commit, message) in old.stashes.iter().filter(|(commit, _)| !new.stashes.contains_key(*commit)) {
-            if parse(commit).and_then(|stash| self.is_applied(stash, new_state)) == Some(true) {
+            if self.parse_id(commit).and_then(|stash| self.is_applied(stash, new_state)) == Some(true) {
                 continue;
             }
             dropped.push(Dropped { kind: DroppedKind::Stash, name: message.clone(), commit: commit.clone() });
@@ -122,9 +117,9 @@ impl Repo {
 
     /// Whether the changes that a reset took off a branch are now uncommitted ones, as after `--soft`.
     fn reset_kept_files(&self, from: Oid, to: Oid, old: &TreeState, new: &TreeState) -> Option<bool> {
-        let tree = |commit| self.git.find_commit(commit).and_then(|commit| commit.tree()).ok();
-        let paths = self.changed_paths(Some(&tree(to)?), &tree(from)?)?;
-        let is_kept = |path: &String| new.uncommitted_version(path) == Some(&self.version_at(old, path));
+        let paths =
+            self.changed_paths(Some(&self.tree_at(to).ok()?), Some(&self.tree_at(from).ok()?)).ok()?;
+        let is_kept = |path: &RepoPath| new.uncommitted_version(path) == Some(&self.version_at(old, path));
         Some(old.head == Some(from.to_string()) && !paths.is_empty() && paths.iter().all(is_kept))
     }
 
@@ -137,7 +132,7 @@ impl Repo {
         }
         let mut has_files = false;
         for (base, tree) in &parts {
-            for path in self.changed_paths(base.as_ref(), tree)? {
+            for path in self.changed_paths(base.as_ref(), Some(tree)).ok()? {
                 let stashed = version_in(Some(tree), path.as_bytes()).map(|version| version.to_string());
                 if self.version_at(state, &path) != stashed {
                     return Some(false);
@@ -148,16 +143,10 @@ impl Repo {
         Some(has_files)
     }
 
-    fn changed_paths(&self, old: Option<&Tree>, new: &Tree) -> Option<Vec<String>> {
-        let diff = self.git.diff_tree_to_tree(old, Some(new), None).ok()?;
-        let paths = diff.deltas().filter_map(|delta| delta.new_file().path_bytes());
-        Some(paths.map(|path| String::from_utf8_lossy(path).into_owned()).collect())
-    }
-
     /// Whether the latest stash of `state` holds `version` as the untracked file at `path`.
     pub fn is_stashed(&self, state: &TreeState, path: &str, version: &str) -> bool {
         let stashed = || {
-            let stash = Oid::from_str_ext(state.stash.as_ref()?, self.settings.format).ok()?;
+            let stash = self.parse_id(state.stash.as_ref()?)?;
             let untracked = self.git.find_commit(stash).ok()?.parent(2).ok()?.tree().ok()?;
             version_in(Some(&untracked), path.as_bytes())
         };

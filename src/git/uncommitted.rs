@@ -78,11 +78,8 @@ impl LazyIndex {
 
     /// Whether it has `path`, or for a path that ends in a slash, anything below it.
     pub fn has(&self, repo: &Repo, path: &str) -> Result<bool> {
-        let entries = &self.get(repo)?.entries;
-        let next = entries.get(entries.partition_point(|entry| entry.path.as_slice() < path.as_bytes()));
-        Ok(next.is_some_and(|entry| {
-            entry.path == path || (path.ends_with('/') && entry.path.starts_with(path.as_bytes()))
-        }))
+        let (index, path) = (self.get(repo)?, path.as_bytes());
+        Ok(if path.ends_with(b"/") { index.has_below(path) } else { !index.at(path).is_empty() })
     }
 
     /// The files whose staged content is not in `HEAD`, with their versions.

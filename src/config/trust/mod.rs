@@ -126,7 +126,7 @@ fn belongs_to(directory: &Path, project: &Path) -> bool {
 
 fn is_ignored(root: &Path, inside: &Path) -> bool {
     let repo = Repo::discover(root).ok().flatten();
-    repo.and_then(|repo| repo.ignores_directory(inside).ok()).unwrap_or(true)
+    repo.and_then(|repo| repo.is_ignored(inside).ok()).unwrap_or(true)
 }
 
 fn resolve(path: &Path) -> PathBuf {

@@ -75,6 +75,12 @@ impl Index {
         &rest[..rest.iter().take_while(|entry| entry.path == path).count()]
     }
 
+    /// Whether some entry lies below `directory`, which ends in a slash.
+    pub fn has_below(&self, directory: &[u8]) -> bool {
+        let next = self.entries.get(self.entries.partition_point(|entry| entry.path.as_slice() < directory));
+        next.is_some_and(|entry| entry.path.starts_with(directory))
+    }
+
     /// What a commit would hold at `path`.
     pub fn version(&self, path: &[u8]) -> Option<Version> {
         self.at(path).first()?.staged()
