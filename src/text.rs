@@ -104,6 +104,12 @@ pub fn is_known(text: &str) -> bool {
     !text.contains(UNKNOWN)
 }
 
+/// Whether a shell would take `text` for the name of a variable.
+pub fn is_variable_name(text: &str) -> bool {
+    text.starts_with(|first: char| !first.is_ascii_digit())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
 /// Quotes `text` as one word for a POSIX shell.
 pub fn shell_quote(text: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"%+,-./:@_".contains(&byte);

@@ -73,6 +73,12 @@ struct Start {
     reason: Option<String>,
 }
 
+impl Start {
+    fn new(node: Node, distance: u32, reason: impl Into<String>) -> Self {
+        Self { node, distance, reason: Some(reason.into()) }
+    }
+}
+
 impl<'a> ImpactAnalyzer<'a> {
     pub fn new(
         mut discovery: Discovery<'a>,
@@ -110,11 +116,7 @@ impl<'a> ImpactAnalyzer<'a> {
             self.start(file, entry, &mut starts);
             for (link, target) in &self.links {
                 if path::within(path, target).is_some() {
-                    starts.push(Start {
-                        node: *link,
-                        distance: 1,
-                        reason: Some(format!("{} is a link to it", tree.path(*link))),
-                    });
+                    starts.push(Start::new(*link, 1, format!("{} is a link to it", tree.path(*link))));
                     self.start(*link, *link, &mut starts);
                 }
             }
@@ -128,16 +130,11 @@ impl<'a> ImpactAnalyzer<'a> {
 
     fn start(&self, file: FileId, entry: Node, starts: &mut Vec<Start>) {
         let path = self.discovery.tree.path(file);
-        let mapped = self.mappings.iter().filter(|(paths, _)| paths.matches(self.discovery.tree, path));
-        let mapped: Vec<_> = mapped
-            .map(|(_, node)| Start {
-                node: *node,
-                distance: 1,
-                reason: Some("it is mapped under [tests]".to_owned()),
-            })
-            .collect();
-        let is_mapped = !mapped.is_empty();
-        starts.extend(mapped);
+        let mut is_mapped = false;
+        for (_, node) in self.mappings.iter().filter(|(paths, _)| paths.matches(self.discovery.tree, path)) {
+            starts.push(Start::new(*node, 1, "it is mapped under [tests]"));
+            is_mapped = true;
+        }
 
         // If no test uses the changed part, the tests that load its file are still selected.
         let known = [entry, file].into_iter().find(|node| self.has_known_tests(path, *node));
@@ -152,8 +149,7 @@ impl<'a> ImpactAnalyzer<'a> {
         self.start_at_mentions(path, !is_source, u32::MAX, starts);
         if let Some(users) = manifest::users(&self.discovery, file) {
             for (user, name) in users {
-                let reason = format!("{} uses {name}", self.discovery.tree.path(user));
-                starts.push(Start { node: user, distance: 1, reason: Some(reason) });
+                starts.push(Start::new(user, 1, format!("{} uses {name}", self.discovery.tree.path(user))));
             }
             return;
         }
@@ -168,11 +164,11 @@ impl<'a> ImpactAnalyzer<'a> {
         };
         for scope in self.scopes_of(path) {
             let name = self.discovery.graph.name(scope.node, self.discovery.tree);
-            starts.push(Start {
-                node: scope.node,
-                distance: FALLBACK_DISTANCE,
-                reason: Some(format!("{why}, so all of {name} is selected")),
-            });
+            starts.push(Start::new(
+                scope.node,
+                FALLBACK_DISTANCE,
+                format!("{why}, so all of {name} is selected"),
+            ));
         }
     }
 
@@ -183,9 +179,7 @@ impl<'a> ImpactAnalyzer<'a> {
         let is_home =
             |directory: &&str| self.is_project_root(directory) && self.units_in(directory).next().is_some();
         let home = path::ancestors(path).find(is_home).unwrap_or_default();
-        let reach = self.discovery.graph.reach([(node, 0)]);
-        self.units_in(home)
-            .any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < GUESSED_DISTANCE))
+        self.discovery.graph.reaches_any(node, self.units_in(home).map(|unit| unit.node), GUESSED_DISTANCE)
     }
 
     fn units_in(&self, directory: &str) -> impl Iterator<Item = &Unit> {
@@ -209,7 +203,7 @@ impl<'a> ImpactAnalyzer<'a> {
             };
             if limit == u32::MAX || self.reaches_a_test(*node, limit) {
                 let name = self.discovery.graph.name(*node, self.discovery.tree);
-                starts.push(Start { node: *node, distance, reason: Some(format!("{name} names {what}")) });
+                starts.push(Start::new(*node, distance, format!("{name} names {what}")));
             }
         }
     }
@@ -267,7 +261,6 @@ impl<'a> ImpactAnalyzer<'a> {
     }
 
     fn reaches_a_test(&self, node: Node, limit: u32) -> bool {
-        let reach = self.discovery.graph.reach([(node, 0)]);
-        self.units().any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < limit))
+        self.discovery.graph.reaches_any(node, self.units().map(|unit| unit.node), limit)
     }
 }

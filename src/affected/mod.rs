@@ -38,19 +38,6 @@ pub use run::{Progress, TreeCopy};
 
 use crate::git::{Baseline, Change, Repo};
 
-/// Runs the tests that `changes` affect, for the gate. `anchor` is the directory of the rules.
-pub fn verify(
-    repo: &Repo,
-    baseline: &Baseline,
-    changes: &[Change],
-    settings: &TestSettings,
-    anchor: &Path,
-    deadline: Instant,
-) -> TestReport {
-    let query = TestQuery { repo, baseline, target: QueryTarget::These(changes), settings, anchor };
-    query.run(deadline, &mut |_| {}).unwrap_or_else(|error| TestReport::not_verified(&error.to_string()))
-}
-
 /// Whether a gate's command, which failed with `output`, fails in the same way without `changes`.
 ///
 /// `run` runs it in the copy of the baseline at the given root, and gives its output if it fails there.

@@ -35,7 +35,7 @@ pub struct TestReport {
 }
 
 impl TestReport {
-    pub(super) fn not_verified(cause: &str) -> Self {
+    pub fn not_verified(cause: &str) -> Self {
         Self {
             outcome: TestOutcome::NotVerified,
             for_model: format!("Not verified: {cause}"),

@@ -8,6 +8,7 @@ use super::payload::{self, Fields, FieldsExt};
 use super::reply::{self, STOP_MARK};
 use crate::event::{Answer, Dialect, Event, EventName, Operation, patch};
 use crate::paths::{self, AbsPath};
+use crate::text::is_variable_name;
 
 /// A decoded payload.
 #[derive(Debug)]
@@ -137,7 +138,7 @@ fn read_event(host: &'static Host, host_event: &HostEvent, fields: Fields) -> Ev
 fn has_posix_assignment(text: &str) -> bool {
     let text = text.trim_start();
     let name = text.strip_prefix("export ").unwrap_or(text).split_once('=').map_or("", |(name, _)| name);
-    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    is_variable_name(name)
 }
 
 /// Whether the prompt is a subagent's task, a refused stop that has come back, or the host's own message.

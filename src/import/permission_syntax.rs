@@ -2,6 +2,7 @@
 
 use crate::effects::Access;
 use crate::event::Verdict;
+use crate::text::is_variable_name;
 
 const READERS: [&str; 2] = ["Read", "Grep"];
 pub const EDITORS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
@@ -113,9 +114,7 @@ fn named_input<'a>(tool: &str, inner: &'a str) -> Option<(&'a str, &'a str)> {
         // `timeout` is a program too.
         Some(_) if (name, value) == ("timeout", "*") => false,
         Some((_, inputs)) => inputs.contains(&name),
-        None => {
-            !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-        }
+        None => is_variable_name(name),
     };
     is_input.then_some((name, value))
 }

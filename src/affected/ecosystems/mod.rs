@@ -10,6 +10,7 @@ pub mod mapped;
 mod output;
 mod python;
 mod reports;
+mod shell_words;
 pub mod task_runner;
 mod whole;
 

@@ -3,10 +3,12 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+use crate::text::is_variable_name;
+
 /// A simple command, as it is written.
 #[derive(Debug, Default, PartialEq)]
 pub struct Step {
-    /// With their quotes.
+    /// The words, which keep their quotes.
     pub words: Vec<String>,
     /// The operator or line break after it.
     pub separator: String,
@@ -91,11 +93,7 @@ pub fn expandable(text: &str) -> String {
 
 /// The name and value, if `word` sets a variable.
 pub fn assignment(word: &str) -> Option<(&str, &str)> {
-    word.split_once('=').filter(|(name, _)| is_name(name))
-}
-
-pub fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
+    word.split_once('=').filter(|(name, _)| is_variable_name(name))
 }
 
 #[cfg(test)]

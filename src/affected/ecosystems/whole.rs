@@ -5,20 +5,34 @@ use std::io;
 use std::path::Path;
 
 use super::output::{Output, excerpt};
+use super::reports::{REPORTS_PLACEHOLDER, Reports};
 use super::task_runner::Recipe;
 use crate::affected::model::runner::{
     Failure, Launcher, OutputReader, Runner, RunnerCall, RunnerCommand, RunnerEvent, Unit,
 };
+use crate::process;
 
 /// How shells say that a program is not there, or can't be run.
 const NOT_STARTED: &[&str] = &["not found", "is not recognized", "Permission denied", "No such file"];
 
-/// A command of which only the exit code is understood.
-#[derive(Debug)]
+/// A command that is judged by its exit code, and by the reports that it writes, if any.
+#[derive(Debug, Default)]
 pub struct WholeCommand {
     pub name: String,
-    /// Shell text.
+    pub unit_noun: &'static str,
+    /// The command, as shell text.
     pub text: String,
+    /// A glob for its JUnit reports.
+    pub report: Option<String>,
+    /// The Make or just target that the command runs.
+    pub recipe: Option<Recipe>,
+}
+
+impl WholeCommand {
+    fn with_reports_in(&self, directory: &Path) -> Launcher {
+        let text = self.text.replace(REPORTS_PLACEHOLDER, &process::quote(&directory.to_string_lossy()));
+        Launcher { text, program: None }
+    }
 }
 
 impl Runner for WholeCommand {
@@ -26,16 +40,31 @@ impl Runner for WholeCommand {
         self.name.clone()
     }
 
+    fn unit_noun(&self) -> &'static str {
+        self.unit_noun
+    }
+
     fn launcher(&self, _directory: &Path) -> Result<Launcher, String> {
-        Ok(Launcher { text: self.text.clone(), program: None })
+        Ok(self.with_reports_in(&std::env::temp_dir()))
     }
 
     fn script_text(&self) -> String {
-        self.text.clone()
+        self.recipe.iter().fold(self.text.clone(), |text, recipe| format!("{text}\n{}", recipe.text))
     }
 
     fn commands<'a>(&'a self, call: &RunnerCall<'a>) -> io::Result<Vec<RunnerCommand<'a>>> {
-        Ok(vec![RunnerCommand::new(Vec::new(), WholeRun::new(call.units, None))])
+        let mut command = match &self.report {
+            Some(glob) => RunnerCommand::new(
+                Vec::new(),
+                Reports::new(&self.text, glob, &call.directory(), call.scratch),
+            ),
+            None => RunnerCommand::new(Vec::new(), WholeRun::new(call.units, None)),
+        };
+        // Any other command keeps the suite's launcher, which the user may have replaced.
+        if self.text.contains(REPORTS_PLACEHOLDER) {
+            command.launcher = Some(self.with_reports_in(call.scratch));
+        }
+        Ok(vec![command])
     }
 
     fn rerun(&self, launcher: &str, _unit: &Unit) -> String {

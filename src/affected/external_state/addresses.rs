@@ -5,6 +5,7 @@
 use super::sources::{self, Code, Source, Sources};
 use super::table::{Pattern, Role, Store, TABLE};
 use crate::affected::model::path;
+use crate::text::is_variable_name;
 
 /// The ends of variables that choose a database on the server that a `…HOST` variable names.
 const DATABASE_SUFFIXES: &[&str] = &["DB", "NAME", "DATABASE", "CONNECTION", "PORT"];
@@ -205,8 +206,7 @@ fn variables_in(sources: &Sources<'_>, file: &str) -> Vec<Variable> {
         let line = line.trim().trim_start_matches("export ").trim_start_matches(['-', ' ', '"', '\'']);
         let (name, value) = line.split_once(['=', ':'])?;
         let name = name.trim();
-        let is_name = name.starts_with(|c: char| c.is_ascii_uppercase())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_name = name.starts_with(|c: char| c.is_ascii_uppercase()) && is_variable_name(name);
         let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
         is_name.then(|| Variable { name: name.to_owned(), file: file.to_owned(), value: value.to_owned() })
     };

@@ -85,11 +85,11 @@ impl<'a> Sources<'a> {
         if !self.suite.runner.runs_parts() {
             return !TABLE.foreign_paths.is_match(self.tree.path(file));
         }
-        let reach = self.discovery.graph.reach([(file, 0)]);
-        self.suite
-            .units
-            .iter()
-            .any(|unit| reach.distance(unit.node).is_some_and(|distance| distance < GUESSED_DISTANCE))
+        self.discovery.graph.reaches_any(
+            file,
+            self.suite.units.iter().map(|unit| unit.node),
+            GUESSED_DISTANCE,
+        )
     }
 
     /// Whether what `source` sets up holds while `other` runs.

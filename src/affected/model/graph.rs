@@ -154,6 +154,12 @@ impl Graph {
         Reach(steps)
     }
 
+    /// Whether one of `dependents` depends on `node` by a path that is shorter than `limit`.
+    pub fn reaches_any(&self, node: Node, mut dependents: impl Iterator<Item = Node>, limit: u32) -> bool {
+        let reach = self.reach([(node, 0)]);
+        dependents.any(|dependent| reach.distance(dependent).is_some_and(|distance| distance < limit))
+    }
+
     fn group_edges(&self) -> (Vec<Edge>, Vec<usize>) {
         let mut offsets = vec![0; self.labels.len() + 1];
         for edge in &self.edges {

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::tree::{FileId, Tree};
+use crate::git;
 use crate::store::cache_file;
 
 /// Larger files are not parsed.
@@ -72,7 +73,7 @@ pub fn facts<T: Serialize + DeserializeOwned + Send>(
         let path = tree.path(*file);
         let metadata = metadata.filter(|metadata| metadata.len() <= MAX_FILE_BYTES);
         let is_settled = |metadata: &&Metadata| metadata.modified().is_ok_and(|time| time < settled);
-        let stamp = metadata.as_ref().filter(is_settled).map(stamp);
+        let stamp = metadata.as_ref().filter(is_settled).map(git::stat_digest);
         let known = match known {
             Some(entry) if stamp.is_some() && entry.stamp == stamp => return (entry, false),
             other => other,
@@ -118,17 +119,5 @@ pub fn hash_of(value: impl Hash) -> u64 {
 
 /// A number that changes when the file at `place` does.
 pub fn stamp_of(place: &Path) -> Option<u64> {
-    fs::metadata(place).ok().as_ref().map(stamp)
-}
-
-fn stamp(metadata: &Metadata) -> u64 {
-    // `cp -p` and `touch` can keep the modification time, but not the inode's own.
-    #[cfg(unix)]
-    let changed = {
-        use std::os::unix::fs::MetadataExt;
-        (metadata.ctime(), metadata.ctime_nsec())
-    };
-    #[cfg(not(unix))]
-    let changed = metadata.created().ok();
-    hash_of((metadata.len(), metadata.modified().ok(), changed))
+    fs::metadata(place).ok().as_ref().map(git::stat_digest)
 }

@@ -50,6 +50,11 @@ pub fn follow(directory: &str, relative: &str) -> Option<RepoPath> {
     Some(RepoPath::new(names.join("/")))
 }
 
+/// The relative path that leads from the directory `base` to `path`. It is empty if they are the same.
+pub fn relative(path: &str, base: &str) -> String {
+    within(path, base).map_or_else(|| child("..", &relative(path, parent(base))), str::to_owned)
+}
+
 /// `directory` as it is shown to people.
 pub fn shown(directory: &str) -> &str {
     if directory.is_empty() { "." } else { directory }

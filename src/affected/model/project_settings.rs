@@ -34,24 +34,14 @@ impl<'a> ProjectSettings<'a> {
 
     /// The header of the table for the project in `directory`, as the user would write it.
     pub fn header(&self, directory: &str) -> String {
-        format!("[tests.project.{}]", toml::Value::from(relative(directory, &self.anchor)))
+        format!(
+            "[tests.project.{}]",
+            toml::Value::from(path::shown(&path::relative(directory, &self.anchor)))
+        )
     }
 
     fn tables(&self, directory: &str) -> impl Iterator<Item = &'a Project> {
         let is_own = move |key: &str| path::follow(&self.anchor, key).is_some_and(|own| own == directory);
         self.settings.project.iter().filter(move |(key, _)| is_own(key)).map(|(_, own)| own)
     }
-}
-
-/// The way from `base` to `directory`.
-fn relative(directory: &str, base: &str) -> String {
-    let mut way = String::new();
-    for ancestor in path::upward(base) {
-        if let Some(rest) = path::within(directory, ancestor) {
-            way = path::child(&way, rest);
-            break;
-        }
-        way = path::child(&way, "..");
-    }
-    path::shown(&way).to_owned()
 }

@@ -149,6 +149,11 @@ impl Tree {
         directories
     }
 
+    /// The text of the file called `name` in `directory`.
+    pub fn read_in(&self, directory: &str, name: &str) -> Option<String> {
+        self.read(&path::child(directory, name))
+    }
+
     pub fn read(&self, path: &str) -> Option<String> {
         let place = self.locate(path);
         // Opening a named pipe would wait for a writer.

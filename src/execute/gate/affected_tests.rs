@@ -7,9 +7,8 @@ use super::commit::Commit;
 use super::targets::{Pending, Target};
 use super::{CheckReport, log_start};
 use crate::action_result::{ActionResult, Status};
-use crate::affected::{self, QueryTarget, TestOutcome, TestQuery};
+use crate::affected::{QueryTarget, TestOutcome, TestQuery, TestReport};
 use crate::execute::ActionContext;
-use crate::git::Change;
 use crate::process::consent;
 use crate::rules::test_settings::TestSettings;
 use crate::rules::{Layer, Scope};
@@ -36,7 +35,7 @@ pub(super) fn check(
     if target.is_nested && query.list().is_ok_and(|listing| listing.total == 0) {
         return CheckReport::new(Status::Skipped, "");
     }
-    run(context, query, changes, timeout)
+    run(context, query, timeout)
 }
 
 /// Runs the tests that `commit` affects. The working tree will do if what it leaves out affects none.
@@ -61,13 +60,13 @@ pub(super) fn check_commit(
         listed.is_ok_and(|listed| listed.tests.is_empty() && listed.problems.is_empty())
     };
     if left_out.is_empty() || affects_no_test() {
-        return run(context, query, changes, timeout);
+        return run(context, query, timeout);
     }
     match commit.check_out(context) {
         Ok((_copy, copied)) => {
             let inside = paths::below(&anchor, &paths::from_native(repo.root())).unwrap_or_default();
             let query = TestQuery { repo: &copied, anchor: &copied.root().join(inside), ..query };
-            run(context, query, changes, timeout).with_note(&commit.note())
+            run(context, query, timeout).with_note(&commit.note())
         }
         Err(error) => CheckReport::not_verified(format!("can't copy what would be committed: {error}")),
     }
@@ -87,11 +86,11 @@ fn settings_at(context: &ActionContext, target: &Target) -> (TestSettings, Strin
     }
 }
 
-fn run(context: &ActionContext, query: TestQuery, changes: &[Change], timeout: Duration) -> CheckReport {
-    let TestQuery { repo, baseline, settings, anchor, .. } = query;
+fn run(context: &ActionContext, query: TestQuery, timeout: Duration) -> CheckReport {
     log_start(context);
     let deadline = context.deadline.min(Instant::now() + timeout);
-    let report = affected::verify(repo, baseline, changes, settings, anchor, deadline);
+    let report =
+        query.run(deadline, &mut |_| {}).unwrap_or_else(|error| TestReport::not_verified(&error.to_string()));
     let status = match report.outcome {
         TestOutcome::Passed => Status::Passed,
         TestOutcome::Failed => Status::Failed,

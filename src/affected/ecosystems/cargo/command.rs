@@ -2,7 +2,6 @@
 
 use super::workspace::{Kind, Package, Target, Workspace};
 use crate::affected::ecosystems::task_runner::{Invocation, Recipe};
-use crate::affected::model::path;
 use crate::affected::model::tree::Tree;
 
 const SWITCHES: &[&str] = &["--locked", "--frozen", "--offline", "--release", "-r"];
@@ -34,7 +33,7 @@ pub struct CargoCommand {
 
 /// The line behind the alias `name` in the Cargo settings of `directory`.
 pub fn alias(tree: &Tree, directory: &str, name: &str) -> Option<Vec<String>> {
-    let read = |file: &str| tree.read(&path::child(directory, file));
+    let read = |file: &str| tree.read_in(directory, file);
     let settings: toml::Table = read(".cargo/config.toml").or_else(|| read(".cargo/config"))?.parse().ok()?;
     match settings.get("alias")?.get(name)? {
         toml::Value::String(line) => Some(line.split_whitespace().map(str::to_owned).collect()),

@@ -101,12 +101,8 @@ fn discover(discovery: &mut Discovery<'_>) {
             let mut all = Vec::new();
             for package in &workspace.packages {
                 let home = package.directory.as_str();
-                all.extend(units(
-                    discovery,
-                    package,
-                    nodes[home],
-                    tested_files.get(home).map_or(&[], Vec::as_slice),
-                ));
+                let with_tests = tested_files.get(home).map_or(&[][..], Vec::as_slice);
+                all.extend(units(discovery, package, nodes[home], with_tests));
             }
             all.retain(|unit| runner.includes(unit));
             discovery.suites.push(Suite { directory: RepoPath::new(directory), runner, units: all });
@@ -204,11 +200,13 @@ fn unreadable(discovery: &Discovery<'_>, workspace: &Workspace, root: Node) -> S
     };
     let paths =
         discovery.tree.below(&workspace.directory).map(|file| discovery.tree.path(file)).filter(is_target);
-    Suite {
-        directory: workspace.directory.clone(),
-        runner: Box::new(WholeCommand { name: "cargo".to_owned(), text: "cargo test".to_owned() }),
-        units: paths
-            .map(|path| Unit { path: path.to_string(), name: path.to_string(), node: root, runs_last: false })
-            .collect(),
-    }
+    let unit = |path: &RepoPath| Unit {
+        path: path.to_string(),
+        name: path.to_string(),
+        node: root,
+        runs_last: false,
+    };
+    let (name, text) = ("cargo".to_owned(), "cargo test".to_owned());
+    let runner = Box::new(WholeCommand { name, text, unit_noun: "test file", ..WholeCommand::default() });
+    Suite { directory: workspace.directory.clone(), runner, units: paths.map(unit).collect() }
 }

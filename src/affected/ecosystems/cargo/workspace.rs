@@ -76,8 +76,7 @@ impl Target {
 
 pub fn find(tree: &Tree, sources: &[FileId]) -> Vec<Workspace> {
     let directories = tree.directories_with(&["Cargo.toml"]);
-    let manifests: Vec<_> =
-        directories.iter().map(|it| (it, tree.read(&path::child(it, "Cargo.toml")))).collect();
+    let manifests: Vec<_> = directories.iter().map(|it| (it, tree.read_in(it, "Cargo.toml"))).collect();
     let present: Vec<_> =
         sources.iter().filter(|file| !tree.is_deleted(**file)).map(|file| tree.path(*file)).collect();
     let key = index::hash_of((&manifests, present));

@@ -77,7 +77,7 @@ fn discover(discovery: &mut Discovery<'_>) {
 /// Whether the module in `directory` is one of the project's own. `./...` stops at a nested module.
 fn is_tested(discovery: &Discovery<'_>, modules: &[Module<'_>], directory: &str) -> bool {
     let is_used_by = |home: &str| {
-        let text = discovery.tree.read(&path::child(home, "go.work")).unwrap_or_default();
+        let text = discovery.tree.read_in(home, "go.work").unwrap_or_default();
         let lines =
             text.lines().filter(|line| !line.contains("=>")).filter_map(|line| line.split("//").next());
         let words = lines.flat_map(str::split_whitespace).map(|word| word.trim_matches(['"', '(', ')']));
@@ -151,9 +151,8 @@ fn modules<'a>(discovery: &mut Discovery<'a>) -> Vec<Module<'a>> {
     let mut replacements = Vec::new();
     let mut modules = Vec::new();
     for directory in tree.directories_with(&["go.mod", "go.work"]).into_iter().filter(|it| !is_hidden(it)) {
-        let text = ["go.mod", "go.work"]
-            .map(|name| tree.read(&path::child(directory, name)).unwrap_or_default())
-            .join("\n");
+        let text =
+            ["go.mod", "go.work"].map(|name| tree.read_in(directory, name).unwrap_or_default()).join("\n");
         let mut name = String::from(".");
         for line in text.lines() {
             let words: Vec<&str> = line.split_whitespace().map(|word| word.trim_matches('"')).collect();

@@ -46,13 +46,9 @@ pub struct Collection {
 
 pub fn section(tree: &Tree, directory: &str) -> Option<Section> {
     SETTINGS.iter().find_map(|(file, name)| {
-        let text = tree.read(&path::child(directory, file))?;
-        let section = if file.ends_with(".toml") {
-            Section::of_toml(&text, name)
-        } else {
-            Section::of_ini(&text, name)
-        };
-        section.or_else(|| file.contains("pytest.").then(Section::default))
+        let text = tree.read_in(directory, file)?;
+        let parse = if file.ends_with(".toml") { Section::of_toml } else { Section::of_ini };
+        parse(&text, name).or_else(|| file.contains("pytest.").then(Section::default))
     })
 }
 

@@ -148,7 +148,7 @@ impl Project {
 /// Whether a uv workspace has the project in `directory` as a member.
 pub fn is_member(tree: &Tree, directory: &str) -> bool {
     let has_as_member = |outer: &str| {
-        let manifest = tree.read(&path::child(outer, "pyproject.toml")).unwrap_or_default();
+        let manifest = tree.read_in(outer, "pyproject.toml").unwrap_or_default();
         let workspace = Section::of_toml(&manifest, "tool.uv.workspace").unwrap_or_default();
         let lists =
             |key| globs(workspace.words(key)).is_match(path::within(directory, outer).unwrap_or_default());
@@ -186,7 +186,7 @@ fn directories(tree: &Tree) -> Vec<&str> {
 }
 
 fn project(tree: &Tree, directory: &str) -> Project {
-    let read = |name| tree.read(&path::child(directory, name)).unwrap_or_default();
+    let read = |name| tree.read_in(directory, name).unwrap_or_default();
     let (manifest, setup) = (read("pyproject.toml"), read("setup.py") + &read("setup.cfg"));
     let sections =
         ["project.entry-points", "tool.poetry.plugins"].map(|name| Section::of_toml(&manifest, name));

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Target, TaskFile, logical_lines};
+use super::{Purpose, Target, TaskFile, logical_lines};
+use crate::affected::ecosystems::shell_words::{steps, unquoted};
 
 /// How the settings and attributes start that change nothing about a simple command.
 const HARMLESS: &[&str] = &[
@@ -16,70 +17,84 @@ const HARMLESS: &[&str] = &[
     "[private",
 ];
 
-pub fn parse(text: &str) -> TaskFile {
+pub fn parse(text: &str, purpose: Purpose<'_>) -> TaskFile {
     let mut file = TaskFile::default();
-    // Only the variables whose values are plain strings.
-    let mut variables = BTreeMap::new();
+    // A variable's value is `None` unless it is a plain string.
+    let mut variables: BTreeMap<String, Option<String>> = BTreeMap::new();
+    let (mut exported, mut exports_all) = (Vec::new(), false);
     let mut recipes: Vec<(String, Target)> = Vec::new();
     let mut has_attribute = false;
-    for line in logical_lines(text) {
-        let trimmed = line.trim();
-        if trimmed.is_empty() || (trimmed.starts_with('#') && !trimmed.starts_with("#!")) {
-            continue;
-        }
+    for line in logical_lines(text, &["import"], purpose) {
         if line.starts_with([' ', '\t']) {
             if let Some((_, target)) = recipes.last_mut() {
-                target.is_uncertain |= trimmed.starts_with(['-', '#']);
-                target.lines.push(trimmed.trim_start_matches(['@', '-']).to_owned());
+                target.is_script |= line.trim_start().starts_with("#!");
+                target.add_line(&line);
             }
-        } else if trimmed.starts_with('#') || HARMLESS.iter().any(|start| line.starts_with(start)) {
+            continue;
+        }
+        let line = line.split(" #").next().unwrap_or_default().trim_end();
+        if line.is_empty() || line.starts_with('#') || HARMLESS.iter().any(|start| line.starts_with(start)) {
             continue;
         } else if line.starts_with('[') {
             has_attribute = true;
-        } else if let Some((left, value)) = line.split_once(":=").filter(|_| !line.starts_with("set ")) {
-            let exported = left.strip_prefix("export ");
-            let name = exported.unwrap_or(left).trim().to_owned();
-            let Some(value) = string(value) else {
-                file.is_uncertain |= exported.is_some();
-                continue;
-            };
-            file.exports.extend(exported.map(|_| (name.clone(), value.clone())));
-            variables.insert(name, value);
-        } else if let Some((header, rest)) = line.split_once(':').filter(|_| !line.starts_with("set ")) {
-            let prerequisites = rest.split('#').next().unwrap_or_default().split_whitespace();
-            let prerequisites = prerequisites.map(|name| name.trim_matches(['(', ')']).to_owned()).collect();
+        } else if let Some(setting) = line.strip_prefix("set ") {
+            file.is_uncertain = true;
+            let is_on = !setting.ends_with("false");
+            exports_all |= is_on && setting.starts_with("export");
+            if is_on && setting.starts_with("dotenv-") {
+                let named = setting.split_once(":=").and_then(|(_, value)| string(value));
+                file.env_file = named.or(file.env_file).or(Some(".env".to_owned()));
+            }
+        } else if let Some((left, value)) = line.split_once(":=") {
+            let name = left.trim_start_matches("export ").trim().to_owned();
+            exported.extend(left.starts_with("export ").then(|| name.clone()));
+            variables.insert(name, string(value));
+        } else if let Some((header, rest)) = line.split_once(':') {
+            let prerequisites = rest.split_whitespace().map(|name| name.trim_matches(['(', ')']).to_owned());
             let is_uncertain = std::mem::take(&mut has_attribute) || rest.contains('(');
-            recipes.push((header.to_owned(), Target { prerequisites, lines: Vec::new(), is_uncertain }));
+            let target = Target { prerequisites: prerequisites.collect(), is_uncertain, ..Target::default() };
+            recipes.push((header.to_owned(), target));
         } else {
             file.is_uncertain = true;
         }
     }
-
+    for (name, value) in variables.iter().filter(|(name, _)| exports_all || exported.contains(name)) {
+        match value {
+            Some(value) => file.exports.push((name.clone(), value.clone())),
+            None => file.doubt = Some(format!("`{name}`")),
+        }
+    }
     for (header, mut target) in recipes {
-        let mut words = header.trim_start_matches('@').split_whitespace();
-        let name = words.next().unwrap_or_default().to_owned();
+        let mut words = steps(header.trim_start_matches('@')).into_iter().flat_map(|step| step.words);
+        let name = words.next().unwrap_or_default();
         let mut variables = variables.clone();
         for parameter in words {
-            let (name, default) = parameter.split_once('=').unwrap_or((parameter, ""));
-            let value = if name.starts_with('*') && default.is_empty() {
-                Some(String::new())
-            } else {
-                string(default)
-            };
-            target.is_uncertain |= value.is_none() || name.contains('$');
-            variables.insert(name.trim_start_matches(['*', '+']).to_owned(), value.unwrap_or_default());
+            let (name, default) = parameter.split_once('=').unwrap_or((&parameter, ""));
+            let is_optional = string(default).is_some() || (name.starts_with('*') && default.is_empty());
+            target.is_uncertain |= !is_optional || name.contains('$');
+            variables.insert(name.trim_start_matches(['*', '+', '$']).to_owned(), Some(unquoted(default)));
         }
         for line in &mut target.lines {
-            for (name, value) in &variables {
-                *line = line
-                    .replace(&format!("{{{{{name}}}}}"), value)
-                    .replace(&format!("{{{{ {name} }}}}"), value);
-            }
-            target.is_uncertain |= line.contains("{{");
+            *line = expand(line, &variables, &mut target.doubt);
         }
         file.targets.insert(name, target);
     }
     file
+}
+
+/// `line` with each `{{ variable }}` filled in. An expression whose value is not known is named in `doubt`.
+fn expand(line: &str, variables: &BTreeMap<String, Option<String>>, doubt: &mut Option<String>) -> String {
+    let mut pieces = line.split("{{");
+    let mut expanded = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (name, rest) = piece.split_once("}}").unwrap_or((piece, ""));
+        match variables.get(name.trim()) {
+            Some(Some(value)) => expanded += value,
+            _ => *doubt = Some(format!("`{name}`")),
+        }
+        expanded += rest;
+    }
+    expanded
 }
 
 /// The content of a string literal with no escapes.

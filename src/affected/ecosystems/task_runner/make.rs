@@ -3,37 +3,46 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 
-use super::{TaskFile, logical_lines};
+use super::{Purpose, TaskFile, logical_lines};
+use crate::text::is_variable_name;
 
 const MAX_EXPANSION_DEPTH: usize = 8;
 const MAX_EXPANSION_BYTES: usize = 64 << 10;
 
-/// Variables that Make defines itself.
-const BUILT_IN: &[&str] = &["CURDIR", "CC", "CXX", "AR", "RM", "MAKEFILE_LIST", "MAKECMDGOALS"];
+/// Variables that Make defines itself, and their values where those are the same everywhere.
+const BUILT_IN: &[(&str, &str)] = &[("MAKE", "make"), ("CURDIR", "$$PWD"), ("RM", "rm -f")];
+const BUILT_IN_UNKNOWN: &[&str] = &["CC", "CXX", "AR", "MAKEFILE_LIST", "MAKECMDGOALS"];
 
-/// Stands for a value that only Make can work out. The `$` keeps a command that uses it from being narrowed.
-const UNKNOWN: &str = "$(unknown)";
+struct Variable {
+    value: String,
+    /// False if Make computes the value, or chooses it by a condition.
+    is_known: bool,
+}
 
 #[derive(Default)]
-struct Parser {
+struct Parser<'a> {
+    /// The target whose own variables, as in `test: FLAGS = -v`, are applied.
+    wanted: &'a str,
+    purpose: Purpose<'a>,
     file: TaskFile,
-    variables: BTreeMap<String, String>,
+    variables: BTreeMap<String, Variable>,
     exported: BTreeSet<String>,
+    exports_all: bool,
     /// The targets that the next recipe line belongs to.
     current: Vec<String>,
     open_conditionals: usize,
 }
 
-pub fn parse(text: &str) -> TaskFile {
-    let mut parser = Parser::default();
-    let mut lines = logical_lines(text).into_iter();
+pub fn parse(text: &str, wanted: &str, purpose: Purpose<'_>) -> TaskFile {
+    let mut parser = Parser { wanted, purpose, ..Parser::default() };
+    let mut lines = logical_lines(text, &["include", "-include"], purpose).into_iter();
     while let Some(line) = lines.next() {
         if let Some(command) = line.strip_prefix('\t').filter(|_| !parser.current.is_empty()) {
             parser.add_command(command);
         } else if let Some(name) = line.trim().strip_prefix("define ") {
             let body: Vec<String> = lines.by_ref().take_while(|line| line.trim() != "endef").collect();
-            let name = name.trim_matches([' ', ':', '=']).to_owned();
-            parser.variables.insert(name, format!("{} {UNKNOWN}", body.join("\n")));
+            let variable = Variable { value: body.join("\n"), is_known: false };
+            parser.variables.insert(name.trim_matches([' ', ':', '=']).to_owned(), variable);
         } else {
             parser.statement(line.split('#').next().unwrap_or_default().trim());
         }
@@ -41,9 +50,9 @@ pub fn parse(text: &str) -> TaskFile {
     parser.finish()
 }
 
-impl Parser {
+impl Parser<'_> {
     fn statement(&mut self, line: &str) {
-        let (keyword, rest) = line.split_once([' ', '\t']).unwrap_or((line, ""));
+        let (keyword, rest) = line.split_once([' ', '\t', '(']).unwrap_or((line, ""));
         match keyword {
             "" | "else" => {}
             "ifeq" | "ifneq" | "ifdef" | "ifndef" => self.open_conditionals += 1,
@@ -55,6 +64,8 @@ impl Parser {
                 self.statement(rest.trim());
             }
             "export" if !rest.is_empty() => self.exported.extend(rest.split_whitespace().map(str::to_owned)),
+            "export" | ".EXPORT_ALL_VARIABLES:" => (self.exports_all, self.file.is_uncertain) = (true, true),
+            ".ONESHELL:" => self.file.shares_shell = true,
             _ => match (line.split_once('='), line.split_once(':')) {
                 (Some((left, value)), _) if !left.trim_end_matches(':').contains(':') => {
                     self.assign(left, value.trim())
@@ -69,85 +80,124 @@ impl Parser {
     fn assign(&mut self, left: &str, value: &str) {
         self.current.clear();
         let name = left.trim_end_matches([':', '?', '+', '!']).trim();
-        let earlier = self.variables.get(name).cloned().or_else(|| env::var(name).ok());
-        let value = match left.chars().last() {
-            Some('?') => earlier.unwrap_or_else(|| value.to_owned()),
-            Some('+') => format!("{} {value}", earlier.unwrap_or_default()).trim().to_owned(),
-            Some(':') => self.expand(value, 0),
-            Some('!') => UNKNOWN.to_owned(),
-            _ => value.to_owned(),
+        let old = self.variables.get(name);
+        let earlier = old.map(|old| old.value.clone()).or_else(|| env::var(name).ok());
+        let was_known = old.is_none_or(|old| old.is_known);
+        let mut doubt = None;
+        let (value, is_known) = match left.chars().last() {
+            Some('?') if old.is_some() => return,
+            Some('?') => (earlier.unwrap_or_else(|| value.to_owned()), true),
+            Some('+') => (format!("{} {value}", earlier.unwrap_or_default()).trim().to_owned(), was_known),
+            Some(':') => (self.expand(value, 0, &mut doubt), doubt.is_none()),
+            operator => (value.to_owned(), operator != Some('!')),
         };
-        let value = if self.open_conditionals > 0 { format!("{value} {UNKNOWN}") } else { value };
-        self.variables.insert(name.to_owned(), value);
+        // A rewrite takes a variable's only definition to apply, even under a condition.
+        let is_conditional = self.open_conditionals > 0 && (old.is_some() || self.purpose.is_narrowing());
+        self.variables.insert(name.to_owned(), Variable { value, is_known: is_known && !is_conditional });
     }
 
     fn rule(&mut self, targets: &str, rest: &str) {
         let (prerequisites, command) = rest.split_once(';').unwrap_or((rest, ""));
-        let prerequisites = self.expand(prerequisites, 0).replace('|', " ");
-        self.current = self.expand(targets, 0).split_whitespace().map(str::to_owned).collect();
+        let sets_variable = prerequisites.contains('=');
+        let prerequisites = self.expand(prerequisites, 0, &mut None).replace('|', " ");
+        self.current = self.expand(targets, 0, &mut None).split_whitespace().map(str::to_owned).collect();
         for name in &self.current {
-            self.file.is_uncertain |= name == ".EXPORT_ALL_VARIABLES";
             let target = self.file.targets.entry(name.clone()).or_default();
-            target.is_uncertain |= self.open_conditionals > 0 || prerequisites.contains('=');
-            target.prerequisites.extend(prerequisites.split_whitespace().map(str::to_owned));
+            target.is_uncertain |= self.open_conditionals > 0 || sets_variable;
+            if !sets_variable {
+                target.prerequisites.extend(prerequisites.split_whitespace().map(str::to_owned));
+            }
         }
-        self.add_command(command);
+        if !sets_variable {
+            self.add_command(command);
+        } else if self.current.iter().any(|name| name == self.wanted) {
+            self.statement(rest.trim());
+        }
     }
 
     fn add_command(&mut self, command: &str) {
-        let command = command.trim().trim_start_matches(['@', '+', ' ']);
-        for name in self.current.iter().filter(|_| !command.is_empty() && !command.starts_with('#')) {
+        for name in self.current.iter().filter(|_| !command.trim().is_empty()) {
             let target = self.file.targets.entry(name.clone()).or_default();
-            target.is_uncertain |= self.open_conditionals > 0 || command.starts_with('-');
-            target.lines.push(command.trim_start_matches(['-', '@']).to_owned());
+            if self.open_conditionals > 0 {
+                target.doubt = Some("a conditional recipe".to_owned());
+            }
+            target.lines.push(command.replace("$@", name));
         }
     }
 
-    /// `text` with its plain variables expanded. Functions and automatic variables stay as they are.
-    fn expand(&self, text: &str, depth: usize) -> String {
+    /// `text` with its variables expanded, and `$$` for each dollar sign that the shell is to see.
+    /// What can't be expanded with certainty is named in `doubt`.
+    fn expand(&self, text: &str, depth: usize, doubt: &mut Option<String>) -> String {
         let (mut expanded, mut rest) = (String::new(), text);
         while let Some((before, after)) = rest.split_once('$') {
             expanded += before;
-            let reference = after.strip_prefix(['(', '{']).and_then(|inner| inner.split_once([')', '}']));
             let has_room = depth < MAX_EXPANSION_DEPTH && expanded.len() < MAX_EXPANSION_BYTES;
-            if let Some((name, after)) = reference.filter(|_| has_room)
-                && let Some(value) = self.value(name)
-            {
-                expanded += &self.expand(&value, depth + 1);
+            if let Some((name, after)) = enclosed(after).filter(|_| has_room) {
+                expanded += &self.value(name, depth + 1, doubt);
                 rest = after;
             } else {
-                let escaped = after.strip_prefix('$');
-                expanded += if escaped.is_some() { "$$" } else { "$" };
-                rest = escaped.unwrap_or(after);
+                if !after.starts_with('$') {
+                    *doubt = Some(format!("`{text}`"));
+                }
+                expanded += "$$";
+                rest = after.strip_prefix('$').unwrap_or(after);
             }
         }
         expanded + rest
     }
 
-    fn value(&self, name: &str) -> Option<String> {
-        match self.variables.get(name) {
-            Some(value) => Some(value.clone()),
-            None if name == "MAKE" => Some("make".to_owned()),
-            None if name == "unknown" || BUILT_IN.contains(&name) || !super::is_variable_name(name) => None,
-            None => Some(env::var(name).unwrap_or_default()),
+    /// The expansion of `$(name)`, where `name` may also be the call of a function.
+    fn value(&self, name: &str, depth: usize, doubt: &mut Option<String>) -> String {
+        let variable = self.variables.get(name.trim());
+        let (value, is_known) = if let Some(variable) = variable {
+            (self.expand(&variable.value, depth, doubt), variable.is_known)
+        } else if let Some((_, value)) = BUILT_IN.iter().find(|(known, _)| *known == name) {
+            ((*value).to_owned(), true)
+        } else if let Some(command) = name.strip_prefix("shell ") {
+            (format!("$$({})", self.expand(command, depth, doubt)), true)
+        } else if !is_variable_name(name) {
+            (format!("$$({name})"), false)
+        } else if self.purpose.is_narrowing() && !BUILT_IN_UNKNOWN.contains(&name) {
+            (self.expand(&env::var(name).unwrap_or_default(), depth, doubt), true)
+        } else {
+            (format!("$${{{name}}}"), true)
+        };
+        if !is_known {
+            *doubt = Some(format!("`{name}`"));
         }
+        value
     }
 
     fn finish(mut self) -> TaskFile {
         let mut file = std::mem::take(&mut self.file);
-        for line in file.targets.values_mut().flat_map(|target| &mut target.lines) {
-            *line = self.expand(line, 0).replace("$$", "$").trim_start_matches(['@', ' ']).to_owned();
+        for target in file.targets.values_mut() {
+            for line in std::mem::take(&mut target.lines) {
+                let line = self.expand(&line, 0, &mut target.doubt).replace("$$", "$");
+                target.add_line(&line);
+            }
         }
-        // Make also passes on its own value of a variable that came from the environment.
-        let is_exported =
-            |name: &str| name != "SHELL" && (self.exported.contains(name) || env::var_os(name).is_some());
-        for (name, value) in self.variables.iter().filter(|(name, _)| is_exported(name)) {
-            let value = self.expand(value, 0);
-            file.is_uncertain |= value.contains('$');
-            if env::var(name).ok().as_ref() != Some(&value) {
-                file.exports.push((name.clone(), value));
+        for name in self.variables.keys() {
+            // Make also passes on its own value of a variable that came from the environment.
+            let is_inherited = self.purpose.is_narrowing() && env::var_os(name).is_some();
+            if name != "SHELL" && (self.exports_all || self.exported.contains(name) || is_inherited) {
+                let value = self.value(name, 0, &mut file.doubt).replace("$$", "$");
+                file.is_uncertain |= value.contains('$');
+                if env::var(name).ok().as_ref() != Some(&value) {
+                    file.exports.push((name.clone(), value));
+                }
             }
         }
         file
     }
+}
+
+/// What is in the brackets that `text` starts with, and what follows them.
+fn enclosed(text: &str) -> Option<(&str, &str)> {
+    let inner = text.strip_prefix(['(', '{'])?;
+    let mut depth = 1;
+    let end = inner.find(|character| {
+        depth += i32::from("({".contains(character)) - i32::from(")}".contains(character));
+        depth == 0
+    })?;
+    Some((&inner[..end], &inner[end + 1..]))
 }

@@ -1,4 +1,4 @@
-//! Finds the `test` target of a project's Makefile or justfile, and what it runs.
+//! Reads Makefiles and justfiles, and finds out what a project's `test` target runs.
 
 mod just;
 mod make;
@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::shell_words::{assignment, unquoted};
 use crate::affected::model::path;
 use crate::affected::model::runner::command_line;
 use crate::affected::model::tree::Tree;
@@ -50,36 +51,70 @@ pub struct Invocation {
     pub words: Vec<String>,
 }
 
+/// Why a task file is read, which decides how much may be assumed about it.
+#[derive(Clone, Copy, Default)]
+pub enum Purpose<'a> {
+    /// To run its one command with fewer tests. Variables that the file does not set get today's values.
+    #[default]
+    Narrow,
+    /// To run its commands without some steps. Included files are read from `directory`, and variables
+    /// that the file does not set are left to the shell.
+    Rewrite { tree: &'a Tree, directory: &'a str },
+}
+
 /// What is known of a Makefile or a justfile.
 #[derive(Debug, Default)]
-struct TaskFile {
-    targets: BTreeMap<String, Target>,
+pub struct TaskFile {
+    pub targets: BTreeMap<String, Target>,
     /// The variables that commands inherit.
-    exports: Vec<(String, String)>,
-    /// It holds something that we don't follow and that may change any command, such as an `include`.
+    pub exports: Vec<(String, String)>,
+    /// The env file that is loaded for every command.
+    pub env_file: Option<String>,
+    /// All lines of a target run in one shell.
+    pub shares_shell: bool,
+    /// Names an exported variable whose value is not known.
+    pub doubt: Option<String>,
+    /// The file holds something that may change any command, such as an `include`.
     is_uncertain: bool,
 }
 
 #[derive(Debug, Default)]
-struct Target {
-    prerequisites: Vec<String>,
+pub struct Target {
+    pub prerequisites: Vec<String>,
     /// Shell text, with the variables expanded whose values are known.
-    lines: Vec<String>,
+    pub lines: Vec<String>,
+    /// The lines are one script, which starts with `#!`.
+    pub is_script: bool,
+    /// Names the part of the recipe that `lines` may not render as the real tool would.
+    pub doubt: Option<String>,
+    /// The target has conditions, arguments or attributes that may change how it runs.
     is_uncertain: bool,
+}
+
+impl Purpose<'_> {
+    fn is_narrowing(self) -> bool {
+        matches!(self, Self::Narrow)
+    }
+}
+
+impl Target {
+    /// Adds a line of the recipe without its prefixes. After the prefix `-`, the command may fail.
+    fn add_line(&mut self, line: &str) {
+        let command = line.trim().trim_start_matches(['@', '-', '+', ' ']);
+        let may_fail = line.trim_start_matches([' ', '\t', '@', '+']).starts_with('-');
+        if !command.is_empty() && !command.starts_with('#') {
+            self.lines.push(if may_fail { format!("{command} || true") } else { command.to_owned() });
+        }
+    }
 }
 
 impl Recipe {
     /// The `test` target in `directory`.
     pub fn find(tree: &Tree, directory: &str) -> Option<Self> {
-        let read = |names: &[&str]| {
-            let name = names.iter().find(|name| tree.has(directory, name))?;
-            tree.read(&path::child(directory, name))
-        };
-        let makefile =
-            read(&["GNUmakefile", "makefile", "Makefile"]).map(|text| ("make", make::parse(&text)));
-        let justfile = read(&["justfile", "Justfile", ".justfile"]).map(|text| ("just", just::parse(&text)));
-        let (program, file) =
-            makefile.into_iter().chain(justfile).find(|(_, it)| it.targets.contains_key(TARGET))?;
+        let (program, file) = ["make", "just"].into_iter().find_map(|program| {
+            let file = TaskFile::read(tree, directory, program, TARGET, Purpose::Narrow)?;
+            file.targets.contains_key(TARGET).then_some((program, file))
+        })?;
 
         let reached = file.reached();
         let lines: Vec<&str> = reached.iter().flat_map(|target| &target.lines).map(String::as_str).collect();
@@ -93,13 +128,16 @@ impl Recipe {
 
         // A prerequisite that is no target may be a file that a pattern rule builds.
         let is_known = |target: &&Target| {
-            !target.is_uncertain && target.prerequisites.iter().all(|name| file.targets.contains_key(name))
+            !target.is_uncertain
+                && !target.is_script
+                && target.doubt.is_none()
+                && target.prerequisites.iter().all(|name| file.targets.contains_key(name))
         };
         let is_echo =
             |line: &str| line.starts_with("echo ") && !line.contains(['>', '|', ';', '&', '`', '$']);
         let commands: Vec<&str> = lines.into_iter().filter(|line| !is_echo(line)).collect();
         let mut invocation = match commands[..] {
-            [line] if !file.is_uncertain && reached.iter().all(is_known) => {
+            [line] if !file.is_uncertain && file.doubt.is_none() && reached.iter().all(is_known) => {
                 Invocation::parse(line, directory)
             }
             _ => None,
@@ -127,10 +165,9 @@ impl Recipe {
 
     /// The shell text that runs it whole from `directory`, which lies at or below its own.
     pub fn command(&self, directory: &str) -> String {
-        let inside = path::within(directory, &self.directory).unwrap_or_default();
-        let way_up: Vec<&str> = inside.split('/').filter(|name| !name.is_empty()).map(|_| "..").collect();
+        let way_up = path::relative(&self.directory, directory);
         let command = format!("{} {TARGET}", self.program);
-        if way_up.is_empty() { command } else { format!("cd {} && {command}", way_up.join("/")) }
+        if way_up.is_empty() { command } else { format!("cd {way_up} && {command}") }
     }
 
     /// The words by which it installs something, if it does.
@@ -140,7 +177,23 @@ impl Recipe {
 }
 
 impl TaskFile {
-    /// The `test` target, and each that it depends on or calls.
+    /// The file that `program`, which is `make` or `just`, would read in `directory` to run the target `wanted`.
+    pub fn read(
+        tree: &Tree,
+        directory: &str,
+        program: &str,
+        wanted: &str,
+        purpose: Purpose<'_>,
+    ) -> Option<Self> {
+        let read =
+            |names: [&str; 3]| tree.read_in(directory, names.iter().find(|name| tree.has(directory, name))?);
+        Some(match program {
+            "make" => make::parse(&read(["GNUmakefile", "makefile", "Makefile"])?, wanted, purpose),
+            _ => just::parse(&read(["justfile", "Justfile", ".justfile"])?, purpose),
+        })
+    }
+
+    /// The `test` target, and each target that it depends on or calls.
     fn reached(&self) -> Vec<&Target> {
         let (mut names, mut reached) = (vec![TARGET], Vec::new());
         let mut next = 0;
@@ -169,8 +222,8 @@ impl Invocation {
         }
         let mut invocation = Self { directory: RepoPath::new(directory), ..Self::default() };
         for word in literal_words(line)? {
-            match word.split_once('=') {
-                Some((name, value)) if invocation.words.is_empty() && is_variable_name(name) => {
+            match assignment(&word) {
+                Some((name, value)) if invocation.words.is_empty() => {
                     invocation.variables.push((name.to_owned(), value.to_owned()));
                 }
                 _ if invocation.words.is_empty() && word == "env" => {}
@@ -206,14 +259,23 @@ fn literal_words(text: &str) -> Option<Vec<String>> {
     shlex::split(text)
 }
 
-fn is_variable_name(name: &str) -> bool {
-    name.starts_with(|it: char| !it.is_ascii_digit())
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
-}
-
-/// The lines of `text`, with those joined that end in a backslash.
-fn logical_lines(text: &str) -> Vec<String> {
-    text.replace("\r\n", "\n").replace("\\\n", " ").lines().map(str::to_owned).collect()
+/// The lines of `text`, with those joined that end in a backslash. For a rewrite, a line that starts with one
+/// of `include_keywords` is followed by the lines of the files that it names.
+fn logical_lines(text: &str, include_keywords: &[&str], purpose: Purpose<'_>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for line in text.replace("\r\n", "\n").replace("\\\n", " ").lines() {
+        lines.push(line.to_owned());
+        if let (Purpose::Rewrite { tree, directory }, Some((keyword, files))) =
+            (purpose, line.split_once(' '))
+            && include_keywords.contains(&keyword)
+        {
+            let files = files.split(' ').filter_map(|file| path::follow(directory, &unquoted(file)));
+            lines.extend(
+                files.flat_map(|file| logical_lines(&tree.read(&file).unwrap_or_default(), &[], purpose)),
+            );
+        }
+    }
+    lines
 }
 
 #[cfg(test)]

@@ -5,11 +5,9 @@
 
 mod nox;
 mod programs;
-mod recipes;
 mod rewrite;
 mod tasks;
 mod tox;
-mod words;
 
 use self::programs::Role;
 use self::rewrite::Rewriter;
@@ -96,7 +94,7 @@ impl Script {
             let text = match source {
                 Source::Task(tool, name) => rewriter.task(tool, name, &[])?,
                 Source::File(file) => {
-                    let text = tree.read(&path::child(directory, file))?;
+                    let text = tree.read_in(directory, file)?;
                     // The file may not be executable, so its own first line is spelled out.
                     let shell = text.lines().next()?.strip_prefix("#!").unwrap_or("sh").trim();
                     let shell = shell.strip_prefix("/usr/bin/env ").unwrap_or(shell);

@@ -4,7 +4,6 @@ use ruff_python_ast::{self as ast, Expr, PySourceType, Stmt};
 use ruff_text_size::Ranged;
 
 use super::tasks::Task;
-use crate::affected::model::path;
 use crate::affected::model::tree::Tree;
 use crate::process::quote;
 
@@ -13,7 +12,7 @@ const FILTERS: &[&str] = &["not ", "-k", "--ignore", "--deselect"];
 
 /// A session that is computed, and has no filter or variable, is as good as the runner's usual command.
 pub fn find(tree: &Tree, directory: &str, name: &str) -> Option<Task> {
-    let text = tree.read(&path::child(directory, "noxfile.py"))?;
+    let text = tree.read_in(directory, "noxfile.py")?;
     let parsed = ruff_python_parser::parse_unchecked_source(&text, PySourceType::Python);
     let session =
         parsed.suite().iter().filter_map(Stmt::as_function_def_stmt).find(|it| it.name.as_str() == name)?;

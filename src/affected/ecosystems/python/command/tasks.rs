@@ -2,9 +2,9 @@
 
 use toml::Value;
 
-use super::words::expandable;
-use super::{nox, recipes, tox};
-use crate::affected::model::path;
+use super::{nox, tox};
+use crate::affected::ecosystems::shell_words::expandable;
+use crate::affected::ecosystems::task_runner::{Purpose, TaskFile};
 use crate::affected::model::tree::Tree;
 
 /// A tool that runs named tasks.
@@ -53,7 +53,7 @@ pub fn find(tree: &Tree, directory: &str, tool: Tool, name: &str) -> Option<Task
     let manifest = |keys: &str| table("pyproject.toml", keys);
     let mut task = Task::default();
     let (tasks, call) = match tool {
-        Tool::Make | Tool::Just => return recipes::find(tree, directory, tool, name),
+        Tool::Make | Tool::Just => return recipe(tree, directory, tool, name),
         Tool::Tox => return tox::find(tree, directory, name),
         Tool::Nox => return nox::find(tree, directory, name),
         Tool::Hatch => {
@@ -81,8 +81,35 @@ pub fn find(tree: &Tree, directory: &str, tool: Tool, name: &str) -> Option<Task
     Some(task)
 }
 
+/// The target `name` of a Makefile or a justfile. The real tool still runs it, unless a step must be left out.
+fn recipe(tree: &Tree, directory: &str, tool: Tool, name: &str) -> Option<Task> {
+    let file =
+        TaskFile::read(tree, directory, &tool.to_string(), name, Purpose::Rewrite { tree, directory })?;
+    let target = file.targets.get(name)?;
+    let mut task = Task { doubt: target.doubt.clone().or(file.doubt), ..Task::default() };
+    for prerequisite in target.prerequisites.iter().filter(|name| file.targets.contains_key(*name)) {
+        task.commands.push(format!("{tool} {prerequisite}"));
+    }
+    if let Some(env_file) = &file.env_file {
+        task.load_env_file(env_file);
+    }
+    for (name, value) in &file.exports {
+        task.export(name, value);
+    }
+    if file.shares_shell || target.is_script {
+        task.commands.push(target.lines.join("\n"));
+        return Some(task);
+    }
+    for line in &target.lines {
+        // Each line has a shell of its own.
+        let has_effect = ["cd ", "export ", ";", "||"].iter().any(|word| line.contains(word));
+        task.commands.push(if has_effect { format!("( {line}\n)") } else { line.clone() });
+    }
+    Some(task)
+}
+
 pub fn toml_file(tree: &Tree, directory: &str, name: &str) -> Option<Value> {
-    Some(Value::Table(tree.read(&path::child(directory, name))?.parse().ok()?))
+    Some(Value::Table(tree.read_in(directory, name)?.parse().ok()?))
 }
 
 pub fn lookup<'a>(value: &'a Value, keys: &str) -> Option<&'a Value> {

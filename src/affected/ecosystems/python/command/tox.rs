@@ -3,9 +3,9 @@
 use toml::Value;
 
 use super::tasks::{self, Task};
-use super::words::{expandable, is_name};
-use crate::affected::model::path;
+use crate::affected::ecosystems::shell_words::expandable;
 use crate::affected::model::tree::Tree;
+use crate::text::is_variable_name;
 
 /// How the options and variables start that only say where reports and temporary files go.
 const OUTPUT_SETTINGS: &[&str] = &["--basetemp=", "--junit", "--cov", "--html=", "COVERAGE_"];
@@ -15,7 +15,7 @@ pub fn find(tree: &Tree, directory: &str, name: &str) -> Option<Task> {
     let manifest = tasks::toml_file(tree, directory, "pyproject.toml");
     let in_manifest = manifest.as_ref().and_then(|manifest| tasks::lookup(manifest, "tool.tox"));
     let embedded = || Some(in_manifest?.get("legacy_tox_ini")?.as_str()?.to_owned());
-    match tree.read(&path::child(directory, "tox.ini")).or_else(embedded) {
+    match tree.read_in(directory, "tox.ini").or_else(embedded) {
         Some(text) => of_ini(&text, name),
         None => of_toml(tasks::toml_file(tree, directory, "tox.toml").as_ref().or(in_manifest)?, name),
     }
@@ -98,7 +98,7 @@ fn is_output_setting(text: &str) -> bool {
 
 fn add_variable(task: &mut Task, name: &str, value: &str) {
     match substitute(value) {
-        Some(value) if is_name(name) => task.export(name, &value),
+        Some(value) if is_variable_name(name) => task.export(name, &value),
         _ if is_output_setting(name) => {}
         _ => task.doubt = Some(format!("`{name} = {value}`")),
     }

@@ -2,8 +2,8 @@
 
 use super::super::programs::{self, Role, SHELLS};
 use super::super::tasks::{self, Tool};
-use super::super::words::{self, assignment, unquoted};
 use super::{NOTHING, Rewriter, after_options};
+use crate::affected::ecosystems::shell_words::{self, assignment, unquoted};
 use crate::affected::model::path;
 use crate::paths::{RepoPath, file_name};
 use crate::process::quote;
@@ -130,7 +130,7 @@ impl Rewriter<'_> {
 fn subshell(before: &[String], text: &str) -> String {
     if !before.is_empty() {
         format!("{} sh -c {}", before.join(" "), quote(text))
-    } else if words::steps(text).len() > 1 {
+    } else if shell_words::steps(text).len() > 1 {
         format!("( {text} )")
     } else {
         text.to_owned()

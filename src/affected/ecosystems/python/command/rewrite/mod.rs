@@ -9,7 +9,7 @@ use super::super::framework::Framework;
 use super::Run;
 use super::programs::{self, KEYWORDS, NOT_WRAPPERS, Role};
 use super::tasks::{self, Tool};
-use super::words::{self, assignment, unquoted};
+use crate::affected::ecosystems::shell_words::{self, assignment, unquoted};
 use crate::affected::model::path;
 use crate::affected::model::tree::Tree;
 use crate::paths::RepoPath;
@@ -67,7 +67,7 @@ impl<'a> Rewriter<'a> {
     /// Shell text that does what `text` does, less what must not run.
     pub fn text(&mut self, text: &str) -> String {
         let (mut result, mut outer_directories) = (String::new(), Vec::new());
-        for step in words::steps(text) {
+        for step in shell_words::steps(text) {
             let is_installer =
                 step.separator == "|" && step.words.iter().any(|it| it == "curl" || it == "wget");
             let line = if is_installer { self.skip(Role::Install) } else { self.step(step.words) };
