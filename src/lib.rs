@@ -44,7 +44,8 @@ mod undo;
 /// The internals that the integration tests use.
 #[doc(hidden)]
 pub mod test_api {
-    pub use crate::audit::{Log, LoggedHit, LoggedResult, LoggedStatus, Record};
+    pub use crate::action_result::{ActionResult, Status};
+    pub use crate::audit::{Log, LoggedHit, Record};
     pub use crate::engine::{EmptyFacts, evaluate, sample};
     pub use crate::event::{Answer, Decision, Dialect, Event, EventName, Operation, Verdict};
     pub use crate::host::{PAYLOAD_LIMIT, Request, decode, names as host_names, support_table};

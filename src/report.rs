@@ -5,7 +5,8 @@ use std::io;
 
 use serde::Serialize;
 
-use crate::audit::{Log, LoggedHit, LoggedResult, LoggedStatus, OpenStarts, Record};
+use crate::action_result::{ActionResult, Status};
+use crate::audit::{Log, LoggedHit, OpenStarts, Record};
 use crate::checkpoint::{Batch, TreeRecord};
 use crate::event::{EventName, Verdict};
 use crate::paths::AbsPath;
@@ -55,7 +56,7 @@ pub struct GateRuns {
     /// The record of its last run, and that run's time and result.
     pub record: String,
     pub time: i64,
-    pub last: LoggedResult,
+    pub last: ActionResult,
     /// Files changed after the last run.
     pub is_stale: bool,
 }
@@ -64,16 +65,27 @@ pub struct GateRuns {
 #[derive(Debug, Serialize)]
 pub struct Change {
     pub path: AbsPath,
-    pub kind: ChangeKind,
+    pub kind: NetChange,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum ChangeKind {
+pub enum NetChange {
     Deleted,
     Changed,
     Created,
+}
+
+impl NetChange {
+    /// The kind of a change from `before` to `after`, where `None` stands for a missing file.
+    pub fn between<T>(before: &Option<T>, after: &Option<T>) -> Self {
+        match (before, after) {
+            (None, _) => Self::Created,
+            (_, None) => Self::Deleted,
+            _ => Self::Changed,
+        }
+    }
 }
 
 /// The session whose id starts with `prefix`, or else the last one in `project` that made a call.
@@ -144,7 +156,7 @@ impl Report {
     }
 
     fn add_gate_run(&mut self, record: &Record, hit: &LoggedHit, notices: &mut Vec<String>) {
-        let Some(result) = hit.result.clone().filter(|it| it.outcome != LoggedStatus::Skipped) else {
+        let Some(result) = hit.result.clone().filter(|it| it.status != Status::Skipped) else {
             return;
         };
         let is_refusal = record.verdict == Some(Verdict::Deny) && hit.is_failed_gate();
@@ -153,7 +165,7 @@ impl Report {
         if let Some(summary) = notices.iter().rposition(|notice| !is_refusal && notice.ends_with(&mark)) {
             notices.remove(summary);
         }
-        if result.outcome == LoggedStatus::Weakened {
+        if result.status == Status::Weakened {
             self.weakened.extend(result.failed.iter().cloned());
         }
         let earlier = self.gates.extract_if(.., |gate| gate.rule == hit.rule).next();
@@ -194,13 +206,10 @@ impl Report {
             }
         }
         for (path, states) in files {
-            let kind = match states {
-                (before, after) if before == after => continue,
-                (None, _) => ChangeKind::Created,
-                (_, None) => ChangeKind::Deleted,
-                _ => ChangeKind::Changed,
-            };
-            self.changes.push(Change { path: path.clone(), kind });
+            if states.0 != states.1 {
+                self.changes
+                    .push(Change { path: path.clone(), kind: NetChange::between(states.0, states.1) });
+            }
         }
         self.changes.sort_by_key(|change| change.kind);
     }

@@ -174,6 +174,30 @@ pub fn new_lines(before: &str, after: &str) -> String {
     new
 }
 
+/// The words of a name such as `PreToolUse` or `read_file`, in lower case.
+pub fn words_of_name(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut follows_lowercase = false;
+    for letter in name.chars() {
+        if follows_lowercase && letter.is_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.push(letter.to_ascii_lowercase());
+        follows_lowercase = letter.is_lowercase();
+    }
+    spaced.split(|letter: char| !letter.is_alphanumeric()).map(str::to_owned).collect()
+}
+
+/// The first `most` of `names` with commas between them, and the number of the others.
+pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
+    let mut names = names.into_iter();
+    let first: Vec<String> = names.by_ref().take(most).map(|name| name.as_ref().to_owned()).collect();
+    match names.count() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
 /// A number with its noun, in the plural if need be.
 pub fn counted(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -2,16 +2,21 @@
 
 use std::time::Duration;
 
-use super::{LoggedCall, LoggedHit, LoggedResult, LoggedStatus, Record};
-use crate::action_result::{ActionResult, Status};
+use super::{LoggedCall, LoggedHit, Record};
+use crate::action_result::ActionResult;
 use crate::engine::MatchedRule;
-use crate::event::{Answer, CallParts, Event, EventParts, Verdict};
+use crate::event::{Answer, CallParts, Event, EventParts, ToolCall, Verdict};
 use crate::rules::{Action, Layer};
 use crate::text::printable;
 
 impl Record {
     /// A new record of `event`, without its prompt or the inputs of its calls.
     pub fn of_event(event: &Event, layers: &[Layer]) -> Self {
+        let logged = |call: &ToolCall| LoggedCall {
+            tool: call.name.clone(),
+            id: call.id.clone(),
+            ..LoggedCall::default()
+        };
         Self {
             host: event.host.to_owned(),
             event: event.name.to_string(),
@@ -20,15 +25,7 @@ impl Record {
             mode: event.mode.clone(),
             cwd: event.cwd.to_string(),
             project: layers.last().map(|layer| layer.anchor.to_string()),
-            calls: event
-                .calls
-                .iter()
-                .map(|call| LoggedCall {
-                    tool: call.name.clone(),
-                    id: call.id.clone(),
-                    ..LoggedCall::default()
-                })
-                .collect(),
+            calls: event.calls.iter().map(logged).collect(),
             ..Self::new()
         }
     }
@@ -102,21 +99,6 @@ impl LoggedHit {
 
     #[must_use]
     pub fn with_result(self, result: Option<ActionResult>, elapsed: Duration) -> Self {
-        Self { result: result.map(LoggedResult::from), micros: elapsed.as_micros() as u64, ..self }
-    }
-}
-
-impl From<ActionResult> for LoggedResult {
-    fn from(ActionResult { status, detail, changed, ran, failed, timed_out }: ActionResult) -> Self {
-        let outcome = match status {
-            Status::Skipped => LoggedStatus::Skipped,
-            Status::Started => LoggedStatus::Started,
-            Status::Passed => LoggedStatus::Passed,
-            Status::NotVerified => LoggedStatus::NotVerified,
-            Status::Weakened => LoggedStatus::Weakened,
-            Status::Failed => LoggedStatus::Failed,
-            Status::GaveUp => LoggedStatus::GaveUp,
-        };
-        Self { outcome, detail, changed, ran, failed, timed_out }
+        Self { result, micros: elapsed.as_micros() as u64, ..self }
     }
 }

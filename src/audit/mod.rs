@@ -4,11 +4,14 @@
 //! file is deleted. Appending takes no lock, and its cost does not depend on the size of the log.
 
 mod convert;
+mod gates;
 mod read;
 mod record;
 mod redact;
+mod scope;
 mod starts;
 mod summary;
+pub mod tally;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -16,8 +19,10 @@ mod write;
 use std::path::PathBuf;
 use std::{fs, io};
 
+pub use gates::{GateStatus, gate_statuses};
 pub use read::Lines;
-pub use record::{LoggedCall, LoggedHit, LoggedResult, LoggedStatus, Record};
+pub use record::{LoggedCall, LoggedHit, Record};
+pub use scope::LogScope;
 pub use starts::{GATE_MARKER, OpenStarts};
 pub use summary::Summary;
 

@@ -46,6 +46,25 @@ impl Log {
         records.find(|record| record.as_ref().map_or(true, |record| record.id.starts_with(id))).transpose()
     }
 
+    /// The records of the call that has this id, or that the record with this id is about.
+    pub fn events_of_call(&self, id: &str) -> io::Result<Vec<Record>> {
+        let found = self.find(id)?;
+        let call = match &found {
+            Some(record) => record.calls.first().and_then(|call| call.id.as_deref()),
+            None => Some(id),
+        };
+        let Some(call) = call else { return Ok(found.into_iter().collect()) };
+        let mut records = self.oldest_first()?.mentioning(call).records().collect::<io::Result<Vec<_>>>()?;
+        records.retain(|record| record.calls.iter().any(|other| other.id.as_deref() == Some(call)));
+        // Some hosts number their calls anew in each session.
+        let session = found.as_ref().or(records.last()).map(|record| record.session.clone());
+        records.retain(|record| Some(&record.session) == session.as_ref());
+        let starts = super::OpenStarts::read(self)?;
+        records.retain(|record| !starts.is_superseded(record));
+        records.sort_by_key(|record| record.time);
+        Ok(records)
+    }
+
     /// Opens every file, oldest first.
     fn open_files(&self) -> io::Result<VecDeque<Unread>> {
         loop {

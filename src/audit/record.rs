@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::action_result::{ActionResult, Status};
 use crate::event::Verdict;
 use crate::paths;
 
@@ -120,79 +121,7 @@ pub struct LoggedHit {
     pub micros: u64,
     /// What came of an action that runs something.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub result: Option<LoggedResult>,
-}
-
-/// What came of a command or a gate.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LoggedResult {
-    pub outcome: LoggedStatus,
-    /// The useful part of the output, or why nothing ran.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub detail: String,
-    /// The files that had changed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub changed: Vec<String>,
-    /// The tests or commands that ran.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub ran: Vec<String>,
-    /// Those that failed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub failed: Vec<String>,
-    /// Its time ran out.
-    #[serde(skip_serializing_if = "is_default")]
-    pub timed_out: bool,
-}
-
-impl LoggedResult {
-    /// For a gate, whether it never came to its end. The result must not be a start that has been superseded.
-    pub fn is_cut_off(&self) -> bool {
-        self.outcome == LoggedStatus::Started || (self.outcome == LoggedStatus::NotVerified && self.timed_out)
-    }
-
-    /// For a gate, whether the agent may have stopped with the check unmet.
-    pub fn is_unmet(&self) -> bool {
-        self.is_cut_off()
-            || matches!(self.outcome, LoggedStatus::Failed | LoggedStatus::GaveUp | LoggedStatus::Weakened)
-    }
-
-    /// For a gate that did not pass, a phrase to put after its name.
-    pub fn shortfall(&self) -> Option<&'static str> {
-        Some(match self.outcome {
-            LoggedStatus::Failed => "still fails",
-            LoggedStatus::GaveUp => "gave up",
-            LoggedStatus::Weakened => "passed only with tests switched off",
-            LoggedStatus::Started => "was cut off, or is still running",
-            LoggedStatus::NotVerified if self.timed_out => "was cut off by its timeout",
-            LoggedStatus::NotVerified => "is not verified",
-            LoggedStatus::Passed | LoggedStatus::Skipped | LoggedStatus::Unknown => return None,
-        })
-    }
-}
-
-/// How a command or a gate ended.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum LoggedStatus {
-    /// It succeeded, now or earlier on the same content.
-    Passed,
-    Failed,
-    /// It could not tell, as after a timeout.
-    NotVerified,
-    /// It still fails, and the agent was allowed to stop.
-    GaveUp,
-    /// The tests pass only because some were switched off, and the agent was allowed to stop.
-    Weakened,
-    /// It has begun, as a gate or in the background. A later record has its result, unless it was cut off.
-    Started,
-    /// There was no need to run it.
-    Skipped,
-    /// An outcome that this version does not know.
-    #[default]
-    #[serde(other)]
-    Unknown,
+    pub result: Option<ActionResult>,
 }
 
 impl Record {
@@ -219,21 +148,18 @@ impl Record {
 
 impl LoggedHit {
     /// How the rule's check ended, if it is a gate.
-    pub fn gate_outcome(&self) -> Option<LoggedStatus> {
-        self.result.as_ref().filter(|_| self.action == "gate").map(|result| result.outcome)
+    pub fn gate_outcome(&self) -> Option<Status> {
+        self.result.as_ref().filter(|_| self.action == "gate").map(|result| result.status)
     }
 
     /// Whether the rule is a gate that had only started when this was written.
     pub fn is_gate_start(&self) -> bool {
-        self.gate_outcome() == Some(LoggedStatus::Started)
+        self.gate_outcome() == Some(Status::Started)
     }
 
     /// Whether the rule is a gate whose check did not pass.
     pub fn is_failed_gate(&self) -> bool {
-        !matches!(
-            self.gate_outcome(),
-            None | Some(LoggedStatus::Passed | LoggedStatus::Skipped | LoggedStatus::Unknown)
-        )
+        !matches!(self.gate_outcome(), None | Some(Status::Passed | Status::Skipped | Status::Unknown))
     }
 
     /// The verdict that the rule gave by itself, without running anything.

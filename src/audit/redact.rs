@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::record::{LoggedCall, LoggedHit, LoggedResult, Record};
+use super::record::{LoggedCall, LoggedHit, Record};
+use crate::action_result::ActionResult;
 use crate::mask::{is_secret_name, mask};
 
 /// Bytes kept of a name, an id or a path.
@@ -112,7 +113,7 @@ impl LoggedHit {
         clean_all([rule, action, file].into_iter().chain(path), MAX_NAME_BYTES);
         clean(source, MAX_TEXT_BYTES);
         spans.truncate(MAX_ITEMS);
-        if let Some(LoggedResult { outcome: _, timed_out: _, detail, changed, ran, failed }) = result {
+        if let Some(ActionResult { status: _, timed_out: _, detail, changed, ran, failed }) = result {
             clean(detail, MAX_TEXT_BYTES);
             for list in [changed, ran, failed] {
                 clean_list(list, MAX_NAME_BYTES);

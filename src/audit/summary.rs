@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
-use super::LoggedStatus;
+use crate::action_result::Status;
 use crate::event::Verdict;
 
 /// A view of a [`Record`](super::Record), whose fields these are.
@@ -47,14 +47,14 @@ pub struct HitSummary<'a> {
 #[derive(Debug, Deserialize)]
 struct ResultSummary {
     #[serde(default)]
-    outcome: LoggedStatus,
+    outcome: Status,
 }
 
 impl Summary<'_> {
     /// As [`Record::is_gate_start`](super::Record::is_gate_start).
     pub fn is_gate_start(&self) -> bool {
         let has_started =
-            |hit: &HitSummary<'_>| hit.result.as_ref().is_some_and(|it| it.outcome == LoggedStatus::Started);
+            |hit: &HitSummary<'_>| hit.result.as_ref().is_some_and(|it| it.outcome == Status::Started);
         self.hits.iter().any(|hit| hit.action == "gate" && has_started(hit))
     }
 }

@@ -3,7 +3,8 @@ use std::{fs, thread};
 
 use tempfile::TempDir;
 
-use super::{Lines, Log, LoggedHit, LoggedStatus, Record};
+use super::{Lines, Log, LoggedHit, Record};
+use crate::action_result::Status;
 
 fn log(file_size: u64) -> (TempDir, Log) {
     let root = tempfile::tempdir().unwrap();
@@ -110,7 +111,7 @@ fn a_later_version_is_read_as_far_as_it_is_understood() {
     append_raw(&log, "{\"v\":3,\"id\":\"b\",\"hits\":7}\n");
     let records: Vec<_> = log.oldest_first().unwrap().records().map(Result::unwrap).collect();
     let [record] = &records[..] else { panic!("{records:?}") };
-    assert_eq!(record.hits[0].result.as_ref().unwrap().outcome, LoggedStatus::Unknown);
+    assert_eq!(record.hits[0].result.as_ref().unwrap().status, Status::Unknown);
 }
 
 #[test]

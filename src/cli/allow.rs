@@ -1,7 +1,5 @@
 //! `rulehook allow`.
 
-use std::fs::OpenOptions;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use miette::{IntoDiagnostic, WrapErr, miette};
@@ -132,9 +130,10 @@ fn add_exception(record: &Record) -> miette::Result<Vec<Addition>> {
     let is_trusted = |layer: &Layer| SystemFacts::outside_a_session().trusts(layer);
     let mut trusted = load();
     trusted.retain(|layer| layer.scope == Scope::Project && is_trusted(layer));
-    for addition in &additions {
-        let name = display_path(&addition.file);
-        append(addition).into_diagnostic().wrap_err_with(|| format!("can't add to {name}"))?;
+    for Addition { file, toml, .. } in &additions {
+        let added =
+            config::read_text(file).and_then(|text| config::append(file, &draft::appendix(&text, toml)));
+        added.into_diagnostic().wrap_err_with(|| format!("can't add to {}", display_path(file)))?;
     }
     for layer in load() {
         if trusted.iter().any(|before| before.files == layer.files) && !is_trusted(&layer) {
@@ -142,9 +141,4 @@ fn add_exception(record: &Record) -> miette::Result<Vec<Addition>> {
         }
     }
     Ok(additions)
-}
-
-fn append(Addition { file, toml, .. }: &Addition) -> io::Result<()> {
-    let appendix = draft::appendix(&config::read_text(file)?, toml);
-    OpenOptions::new().create(true).append(true).open(file)?.write_all(appendix.as_bytes())
 }

@@ -59,12 +59,8 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
             install::stale_entries(Path::new(&outermost.anchor), &Requirements::of(&layers));
     }
     report.ok = is_valid && report.stale_entries.is_empty();
-    if args.json {
-        output::json(&report)?
-    } else {
-        report.print()?
-    }
-    Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    output::report(args.json, &report, Report::print)?;
+    Ok(output::exit_code(report.ok))
 }
 
 impl Report {
@@ -107,15 +103,11 @@ impl Report {
         }
         let mistakes =
             self.problems.iter().filter(|problem| !problem.is_warning).count() + self.stale_entries.len();
-        match mistakes {
-            0 => output::line(format_args!(
-                "{} {}, {}",
-                paint(GOOD, "✓"),
-                counted(self.rules, "rule"),
-                counted(self.examples, "example")
-            )),
-            _ => output::line(paint(BAD, format_args!("{} to fix", counted(mistakes, "thing")))),
-        }
+        let (rules, examples) = (counted(self.rules, "rule"), counted(self.examples, "example"));
+        output::line(match mistakes {
+            0 => format!("{} {rules}, {examples}", paint(GOOD, "✓")),
+            _ => paint(BAD, format_args!("{} to fix", counted(mistakes, "thing"))),
+        })
     }
 }
 

@@ -26,12 +26,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let report = doctor::examine(&args.hosts, args.probe)?;
-    if args.json {
-        output::json(&report)?
-    } else {
-        print(&report)?
-    }
-    Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    output::report(args.json, &report, print)?;
+    Ok(output::exit_code(report.ok))
 }
 
 fn event(name: &str) -> Result<EventName, String> {

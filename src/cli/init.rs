@@ -26,11 +26,7 @@ pub struct Args {
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let target = InstallTarget::new(args.target.user)?;
     let report = install::init(&target, &args.target.hosts, args.strictness.strict)?;
-    if args.json {
-        output::json(&report)?
-    } else {
-        print(&report)?
-    }
+    output::report(args.json, &report, print)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -70,11 +66,8 @@ fn print(report: &InitReport) -> miette::Result<()> {
     ];
     section("Try next", steps.map(|(command, purpose)| format!("{command:46}  # {purpose}")).into())?;
     if !report.on_path {
-        let warning = paint(
-            WARN,
-            "! rulehook is not on PATH, so agents can't start it and may refuse every tool call.",
-        );
-        output::line(format_args!("\n{warning}\n  {}", printable(&install::path_advice())))?;
+        let warning = "! rulehook is not on PATH, so agents can't start it and may refuse every tool call.";
+        output::line(format_args!("\n{}\n  {}", paint(WARN, warning), printable(&install::path_advice())))?;
     }
     Ok(())
 }

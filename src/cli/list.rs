@@ -71,13 +71,8 @@ struct ListedPack {
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let report = Report::new(&project::layers()?, &SystemFacts::outside_a_session());
-    if args.json {
-        output::json(&report)?
-    } else {
-        output::print(report.page())?
-    }
-    let is_valid = report.layers.iter().all(|layer| layer.mistakes.is_empty());
-    Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    output::report(args.json, &report, |report| output::print(report.page()))?;
+    Ok(output::exit_code(report.layers.iter().all(|layer| layer.mistakes.is_empty())))
 }
 
 impl Report {
@@ -134,11 +129,8 @@ impl Report {
                 page += &paragraph("  ", FAINT, note);
             }
             if rules.iter().any(|rule| rule.skipped) {
-                page += &paragraph(
-                    "  ",
-                    WARN,
-                    "These rules can only deny and ask until you run `rulehook trust`.",
-                );
+                let note = "These rules can only deny and ask until you run `rulehook trust`.";
+                page += &paragraph("  ", WARN, note);
             }
             page += &table(&rules);
         }

@@ -6,8 +6,7 @@ use jiff::{Span, Timestamp, ZonedDateTime, civil, tz::TimeZone};
 use miette::{IntoDiagnostic, WrapErr};
 
 use super::project;
-use crate::audit::{Lines, Log, Summary};
-use crate::paths;
+use crate::audit::{Log, LogScope};
 use crate::rules::Layer;
 
 #[derive(Debug, clap::Args)]
@@ -27,46 +26,20 @@ pub struct Args {
     since: Option<Timestamp>,
 }
 
-#[derive(Debug)]
-pub struct LogScope<'a> {
-    args: &'a Args,
-    /// The directory that records must have been made in, or for.
-    pub project: Option<String>,
-}
-
 impl Args {
     /// `layers` are those of the current directory.
-    pub fn resolve(&self, layers: &[Layer]) -> miette::Result<LogScope<'_>> {
-        let project = project::root(layers)?;
-        Ok(LogScope { args: self, project: project.filter(|_| !self.all && self.session.is_none()) })
+    pub fn resolve(&self, layers: &[Layer]) -> miette::Result<LogScope> {
+        let project = project::root(layers)?.filter(|_| !self.all && self.session.is_none());
+        let since = self.since.map(|since| since.as_millisecond());
+        Ok(LogScope { project, session: self.session.clone(), host: self.host.clone(), since })
     }
 }
 
-impl LogScope<'_> {
-    /// Drops most of the lines that [`includes`](Self::includes) would refuse, without parsing them.
-    pub fn narrow(&self, lines: Lines) -> Lines {
-        // On a drive, the case of a path may differ.
-        let project = self.project.as_ref().filter(|project| !paths::has_drive(project));
-        project.into_iter().chain(&self.args.session).fold(lines, |lines, text| lines.mentioning(text))
-    }
-
-    pub fn includes(&self, record: &Summary<'_>) -> bool {
-        let Args { all: _, session, host, since } = self.args;
-        let is_in = |root: &String| {
-            [&record.cwd, &record.project].iter().any(|path| paths::below(path, root).is_some())
-        };
-        self.project.as_ref().is_none_or(is_in)
-            && session.as_ref().is_none_or(|session| record.session.starts_with(session))
-            && host.as_ref().is_none_or(|host| record.host == *host)
-            && since.is_none_or(|since| record.time >= since.as_millisecond())
-    }
-
-    /// What to say when nothing is selected.
-    pub fn nothing_found(&self) -> &'static str {
-        match self.project {
-            Some(_) => "No such events are logged for this project. `--all` looks at every project.",
-            None => "No such events are logged.",
-        }
+/// What to say when no record is in `scope`.
+pub fn nothing_found(scope: &LogScope) -> &'static str {
+    match scope.project {
+        Some(_) => "No such events are logged for this project. `--all` looks at every project.",
+        None => "No such events are logged.",
     }
 }
 

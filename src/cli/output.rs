@@ -9,6 +9,7 @@ use miette::{Diagnostic, IntoDiagnostic, MietteHandlerOpts};
 use serde::Serialize;
 use textwrap::{WordSeparator, WordSplitter};
 
+use crate::event::Verdict;
 use crate::install::{CheckResult, Severity};
 use crate::text::printable;
 
@@ -50,6 +51,27 @@ pub fn line(text: impl Display) -> miette::Result<()> {
 /// Writes the `--json` form of a report.
 pub fn json(report: &impl Serialize) -> miette::Result<()> {
     line(serde_json::to_string_pretty(report).into_diagnostic()?)
+}
+
+/// Writes `report` as JSON, or else by calling `print`.
+pub fn report<R: Serialize>(
+    as_json: bool,
+    report: &R,
+    print: fn(&R) -> miette::Result<()>,
+) -> miette::Result<()> {
+    if as_json { json(report) } else { print(report) }
+}
+
+pub fn exit_code(is_success: bool) -> ExitCode {
+    if is_success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+pub fn verdict_style(verdict: Option<Verdict>) -> Style {
+    match verdict {
+        Some(Verdict::Deny) => BAD,
+        Some(Verdict::Ask) => WARN,
+        Some(Verdict::Allow) | None => GOOD,
+    }
 }
 
 /// An error names paths and commands to copy, which miette would break at any `/` or `-`.

@@ -4,7 +4,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::output::{self, FAINT, GOOD, WARN, paint};
 use crate::host::{self, Host};
-use crate::install::{ChangeKind, FileChange};
+use crate::install::{FileChange, FileEffect};
 use crate::store::display_path;
 use crate::text::printable;
 
@@ -31,7 +31,7 @@ pub fn host_parser() -> impl TypedValueParser<Value = &'static Host> {
 
 pub fn print_changes(changes: &[FileChange]) -> miette::Result<()> {
     for change in changes {
-        let style = if change.effect == ChangeKind::Unchanged { FAINT } else { GOOD };
+        let style = if change.effect == FileEffect::Unchanged { FAINT } else { GOOD };
         let effect = paint(style, format_args!("{:>9}", change.effect));
         let owner =
             change.host.and_then(host::named).map(|host| paint(FAINT, format_args!("  {}", host.title)));

@@ -1,5 +1,6 @@
 //! Finds the project that a directory belongs to, and the rules files that apply in it.
 
+use std::borrow::Borrow;
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
@@ -31,13 +32,13 @@ pub struct LayerPaths {
 impl LayerPaths {
     /// The layers for a person at work in `directory`.
     pub fn for_directory(directory: &Path) -> Self {
-        Self::find(&paths::from_native(directory), &[])
+        Self::find(&paths::from_native(directory), &[] as &[&str])
     }
 
     /// The layers for an agent in `cwd` whose host was started on `roots`.
-    pub fn find(cwd: &str, roots: &[String]) -> Self {
+    pub fn find(cwd: &str, roots: &[impl Borrow<str>]) -> Self {
         let cwd = AbsPath::new(cwd);
-        let roots: Vec<AbsPath> = roots.iter().filter_map(|root| AbsPath::new(root)).collect();
+        let roots: Vec<AbsPath> = roots.iter().filter_map(|root| AbsPath::new(root.borrow())).collect();
         let mut found = Self::default();
         for start in cwd.iter().chain(&roots) {
             found.search_upward(start.as_ref());

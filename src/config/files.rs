@@ -1,7 +1,7 @@
 //! Reads rules files, whose paths and links a stranger may have chosen.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use bstr::ByteSlice;
@@ -14,6 +14,12 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 /// The text of the rules file at `path`. A missing file reads as empty.
 pub fn read_text(path: &Path) -> io::Result<String> {
     String::from_utf8(read(path)?.unwrap_or_default()).map_err(io::Error::other)
+}
+
+/// Appending keeps every byte that is there, and the file's links and permissions.
+pub fn append(path: &Path, text: &str) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    File::options().create(true).append(true).open(path)?.write_all(text.as_bytes())
 }
 
 /// The bytes of a rules file, or `None` if it is missing.

@@ -38,10 +38,8 @@ impl LastGood {
     }
 
     pub fn save(&self, rules: &Path) {
-        if let (Some(path), Ok(json)) = (record_path(rules), serde_json::to_vec(self))
-            && let Err(error) = store::write_atomically(&path, &json)
-        {
-            debug_log!("can't keep a copy of {}: {error}", rules.display());
+        if let (Some(path), Ok(json)) = (record_path(rules), serde_json::to_vec(self)) {
+            store::write_or_log(&path, &json);
         }
     }
 

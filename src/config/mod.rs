@@ -12,7 +12,7 @@ mod tests_table;
 pub mod trust;
 
 pub use discover::{LayerPaths, contains_home, project_root};
-pub use files::read_text;
+pub use files::{append, read_text};
 pub use last_good::LastGood;
 pub use load::{load, load_edited, recompile};
 pub use tests_table::test_settings;

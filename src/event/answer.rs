@@ -53,7 +53,7 @@ impl Verdict {
 }
 
 impl Answer {
-    /// Adds a verdict. The stricter one stands; equal ones join their reasons.
+    /// Adds a verdict. The stricter verdict wins, and the reasons of equal ones are joined.
     pub fn decide(&mut self, verdict: Verdict, reason: String) {
         match &mut self.decision {
             Some(decision) if decision.verdict > verdict => {}

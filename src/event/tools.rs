@@ -60,6 +60,13 @@ const UPLOAD_KEYS: [&str; 3] = ["file_path", "file_paths", "local_path"];
 const DOWNLOAD_KEYS: [&str; 2] = ["download_path", "out_dir"];
 const OUTPUT_KEYS: [&str; 6] = ["stdout", "stderr", "output", "text", "content", "file"];
 
+impl Operation {
+    /// A write that adds `added` to the file at `path`, and may leave the rest of it.
+    fn edit(path: &str, added: String) -> Self {
+        Self::Write { path: path.to_owned(), added, is_whole_file: false }
+    }
+}
+
 impl ToolCall {
     pub(super) fn new(name: &str, input: &Value) -> Self {
         let kind = kind_of(name);
@@ -142,29 +149,21 @@ fn operations(kind: Kind, input: &Value) -> Vec<Operation> {
                 }));
             }
             for edit in input["edits"].as_array().into_iter().flatten() {
-                let write = |path: &str| Operation::Write {
-                    path: path.into(),
-                    added: added_text(edit),
-                    is_whole_file: false,
-                };
-                operations.extend(texts(&edit["file_path"]).map(write));
+                operations
+                    .extend(texts(&edit["file_path"]).map(|path| Operation::edit(path, added_text(edit))));
             }
             operations
         }
         Kind::Delete => paths.into_iter().map(|path| Operation::Delete { path }).collect(),
         Kind::Move => {
             let sources = texts(&input["source"]).map(|path| Operation::Delete { path: path.into() });
-            let write = |path: &str| Operation::Write {
-                path: path.into(),
-                added: String::new(),
-                is_whole_file: false,
-            };
+            let write = |path| Operation::edit(path, String::new());
             sources.chain(texts(&input["destination"]).map(write)).collect()
         }
         Kind::Transfer => {
             let named = |key: &&str| texts(&input[*key]).map(str::to_owned);
             let uploads = UPLOAD_KEYS.iter().flat_map(named).map(|path| Operation::Read { path });
-            let write = |path| Operation::Write { path, added: String::new(), is_whole_file: false };
+            let write = |path: String| Operation::edit(&path, String::new());
             uploads.chain(DOWNLOAD_KEYS.iter().flat_map(named).map(write)).collect()
         }
         Kind::ExitWorktree if input["action"] == "remove" && input["discard_changes"] == true => {

@@ -92,16 +92,8 @@ fn command(value: &Value) -> Option<String> {
 }
 
 fn access(name: &str) -> Option<Access> {
-    let mut spaced = String::new();
-    let mut follows_lowercase = false;
-    for letter in name.chars() {
-        if follows_lowercase && letter.is_uppercase() {
-            spaced.push(' ');
-        }
-        spaced.push(letter.to_ascii_lowercase());
-        follows_lowercase = letter.is_lowercase();
-    }
-    let words: Vec<&str> = spaced.split(|letter: char| !letter.is_alphanumeric()).collect();
-    let row = VERBS.iter().find(|(_, verbs)| verbs.split(' ').any(|verb| words.contains(&verb)));
+    let words = crate::text::words_of_name(name);
+    let row =
+        VERBS.iter().find(|(_, verbs)| verbs.split(' ').any(|verb| words.iter().any(|word| word == verb)));
     row.map(|(access, _)| *access)
 }

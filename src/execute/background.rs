@@ -35,10 +35,8 @@ pub(super) fn start(context: &ActionContext, command: &CommandSpec) -> ActionOut
     let hits = vec![LoggedHit::new(rule.hit)];
     let record = Record { background: true, hits, ..Record::of_event(rule.event, layers) };
     let marker = session.background_directory().map(|directory| directory.join(&record.id));
-    if let Some(marker) = &marker
-        && let Err(error) = store::write_atomically(marker, b"")
-    {
-        debug_log!("the session's end will not wait for rule {}: {error}", rule.id());
+    if let Some(marker) = &marker {
+        store::write_or_log(marker, b"");
     }
     let task = Task { invocations, payload: format!("{}\n", rule.event.payload()), record, marker };
     let input = serde_json::to_vec(&task).map_err(io::Error::from);

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::io;
 
-use crate::audit::{GATE_MARKER, Log, LoggedHit, LoggedResult, OpenStarts, Record};
+use crate::action_result::ActionResult;
+use crate::audit::{GATE_MARKER, Log, LoggedHit, OpenStarts, Record};
 use crate::event::{EventName, Verdict};
 
 const VERDICT_MARKER: &str = r#""verdict":""#;
@@ -15,7 +16,7 @@ const VERDICT_MARKER: &str = r#""verdict":""#;
 pub fn last_block(log: &Log, project: &str) -> io::Result<Option<Record>> {
     let starts = OpenStarts::read(log)?;
     let is_unmet =
-        |hit: &LoggedHit| hit.action == "gate" && hit.result.as_ref().is_some_and(LoggedResult::is_unmet);
+        |hit: &LoggedHit| hit.action == "gate" && hit.result.as_ref().is_some_and(ActionResult::is_unmet);
     let is_block = |record: &Record| {
         record.verdict >= Some(Verdict::Ask)
             || (record.hits.iter().any(is_unmet) && !starts.is_superseded(record))

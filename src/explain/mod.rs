@@ -158,23 +158,11 @@ impl ExplainedHit {
             logged,
         }
     }
-
-    /// Whether the rule is a gate whose check did not pass.
-    pub fn is_failed_gate(&self) -> bool {
-        self.logged.is_failed_gate()
-    }
-
-    pub fn verdict(&self) -> Option<Verdict> {
-        self.logged.verdict()
-    }
 }
 
 impl<'a> Analysis<'a> {
     fn open(event: &'a Event) -> Self {
-        let layers = config::load(&LayerPaths::find(
-            &event.cwd,
-            &event.roots.iter().map(ToString::to_string).collect::<Vec<_>>(),
-        ));
+        let layers = config::load(&LayerPaths::find(&event.cwd, &event.roots));
         let facts = SystemFacts::new(Trust::at_terminal(Some(event.host)), None).cached();
         let evaluation = engine::evaluate(&layers, event, &facts);
         Self { event, layers, facts, evaluation }
@@ -182,7 +170,7 @@ impl<'a> Analysis<'a> {
 
     fn explain(&self, mut hits: Vec<ExplainedHit>, mut notes: Vec<String>) -> Explanation {
         hits.sort_by_key(|hit| {
-            std::cmp::Reverse((hit.is_failed_gate(), hit.verdict(), !hit.logged.uncertain))
+            std::cmp::Reverse((hit.logged.is_failed_gate(), hit.logged.verdict(), !hit.logged.uncertain))
         });
         for hit in hits.iter_mut().take(MAIN_HITS) {
             self.mark(hit);

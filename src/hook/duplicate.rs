@@ -26,10 +26,8 @@ pub fn answer_once(
     let answer = respond(request);
     // Two equal calls in one batch look like one call delivered twice, so an objection must be repeated.
     let objects = answer.decision.is_some() || answer.rewritten.is_some();
-    if (is_stop || !objects)
-        && let Err(error) = store::write_atomically(&marker, b"")
-    {
-        debug_log!("can't mark a delivery, so the rules will act twice: {error}");
+    if is_stop || !objects {
+        store::write_or_log(&marker, b"");
     }
     answer
 }

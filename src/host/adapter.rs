@@ -46,6 +46,8 @@ pub struct Host {
     /// Its directory in the user's home, and what moves it.
     pub home: &'static str,
     pub(super) home_override: Option<HomeOverride>,
+    /// The settings files, and directories of them, that an administrator manages.
+    pub managed_settings: &'static [&'static str],
 }
 
 /// An environment variable that moves a host's directory.
@@ -199,20 +201,12 @@ impl HostEvent {
         Self { wire, event, capabilities, registration: Registration::Always }
     }
 
-    pub const fn on_demand(
-        wire: &'static str,
-        event: EventName,
-        capabilities: &'static [Capability],
-    ) -> Self {
-        Self { wire, event, capabilities, registration: Registration::OnDemand }
+    pub const fn on_demand(wire: &'static str, event: EventName, can: &'static [Capability]) -> Self {
+        Self { wire, event, capabilities: can, registration: Registration::OnDemand }
     }
 
-    pub const fn unregistered(
-        wire: &'static str,
-        event: EventName,
-        capabilities: &'static [Capability],
-    ) -> Self {
-        Self { wire, event, capabilities, registration: Registration::Never }
+    pub const fn unregistered(wire: &'static str, event: EventName, can: &'static [Capability]) -> Self {
+        Self { wire, event, capabilities: can, registration: Registration::Never }
     }
 
     pub fn can(&self, capability: Capability) -> bool {

@@ -78,21 +78,15 @@ pub fn support_table() -> String {
 
 fn support(host: &Host, event: EventName, action: ActionKind) -> Support {
     let Some(host_event) = host.events_for(event).next() else { return Support::NoEvent };
-    let (honoured, otherwise) = match action {
-        ActionKind::Deny | ActionKind::Gate => (host_event.can(Capability::Deny), Support::Ignores("refuse")),
-        ActionKind::Ask => (host_event.can(Capability::Ask), Support::Refuses("ask")),
-        ActionKind::Allow => {
-            (host_event.can(Capability::Allow), Support::Ignores("skip its approval prompt"))
-        }
-        ActionKind::Rewrite => (host_event.can(Capability::Rewrite), Support::Refuses("change a command")),
-        ActionKind::Inject => {
-            (host_event.can(Capability::Inject), Support::Ignores("add to the model's context"))
-        }
-        ActionKind::Notify => {
-            (host_event.can(Capability::Notify), Support::Ignores("show the user a message"))
-        }
-        ActionKind::Judge => (host.can_judge, Support::Ignores("consult a model")),
-        ActionKind::Run | ActionKind::Script => return Support::Full,
+    let (capability, otherwise) = match action {
+        ActionKind::Deny | ActionKind::Gate => (Capability::Deny, Support::Ignores("refuse")),
+        ActionKind::Ask => (Capability::Ask, Support::Refuses("ask")),
+        ActionKind::Allow => (Capability::Allow, Support::Ignores("skip its approval prompt")),
+        ActionKind::Rewrite => (Capability::Rewrite, Support::Refuses("change a command")),
+        ActionKind::Inject => (Capability::Inject, Support::Ignores("add to the model's context")),
+        ActionKind::Notify => (Capability::Notify, Support::Ignores("show the user a message")),
+        ActionKind::Judge if !host.can_judge => return Support::Ignores("consult a model"),
+        ActionKind::Judge | ActionKind::Run | ActionKind::Script => return Support::Full,
     };
-    if honoured { Support::Full } else { otherwise }
+    if host_event.can(capability) { Support::Full } else { otherwise }
 }

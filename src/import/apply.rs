@@ -1,8 +1,7 @@
 //! Carries out an import: writes the rules, updates the hook entries that they need, and removes the originals.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
-use std::path::Path;
+use std::fs::{self};
+use std::io::{self};
 
 use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
@@ -134,20 +133,15 @@ fn location(target: &InstallTarget) -> miette::Result<Location> {
     })
 }
 
-/// Appending keeps every byte that is there, and a file's links and permissions.
 fn write(plan: &ImportPlan, location: &Location) -> io::Result<()> {
-    let append = |file: &Path, text: &str| {
-        file.parent().into_iter().try_for_each(fs::create_dir_all)?;
-        OpenOptions::new().create(true).append(true).open(file)?.write_all(text.as_bytes())
-    };
     if plan.additions.contains_key(&location.files[1]) {
         let ignore_file = location.files[1].with_file_name(IGNORE_FILE);
         let ignored = config::read_text(&ignore_file)?;
         if !ignored.lines().any(|line| line == FILES[1]) {
-            append(&ignore_file, &draft::appendix(&ignored, &format!("{}\n", FILES[1])))?;
+            config::append(&ignore_file, &draft::appendix(&ignored, &format!("{}\n", FILES[1])))?;
         }
     }
-    plan.additions.iter().try_for_each(|(file, text)| append(file, text))
+    plan.additions.iter().try_for_each(|(file, text)| config::append(file, text))
 }
 
 /// Registers the events that the rules need, and says what remains to be done.

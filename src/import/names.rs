@@ -25,13 +25,7 @@ pub fn of_command(command: &str, status: Option<&str>, event: EventName) -> Stri
 
 /// `PreToolUse` as `pre-tool-use`.
 pub fn of_event(event: EventName) -> String {
-    let name = event.to_string();
-    slug(
-        &name
-            .chars()
-            .flat_map(|letter| letter.is_uppercase().then_some(' ').into_iter().chain([letter]))
-            .collect::<String>(),
-    )
+    crate::text::words_of_name(event.into()).join("-")
 }
 
 /// The words of `name` in lower case, joined by hyphens.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{cursor, hookify, hooks, permission};
 use crate::config::draft::Draft;
 use crate::host::{self, Host};
-use crate::install::{self, ForeignEntry, read::SettingsScope};
+use crate::install::{self, ForeignEntry, InstallLevel, read::SettingsScope};
 use crate::paths;
 
 /// One entry of a file.
@@ -59,14 +59,8 @@ pub fn find(project: Option<&Path>) -> Result<Vec<Original>, Unreadable> {
         // Cursor starts the user's own hooks beside their file.
         let directory = file.parent().filter(|_| project.is_none());
         for entry in ForeignEntry::all(&read(&file, parse_settings)?) {
-            let translation = cursor::translate(&entry, directory);
-            found.push(Original {
-                file: file.clone(),
-                personal: false,
-                host,
-                kind: Kind::Hook(entry),
-                translation,
-            });
+            let (translation, kind) = (cursor::translate(&entry, directory), Kind::Hook(entry));
+            found.push(Original { file: file.clone(), personal: false, host, kind, translation });
         }
     }
     Ok(found)
@@ -104,11 +98,7 @@ fn of_claude(project: Option<&Path>) -> Result<Vec<Original>, Unreadable> {
 }
 
 fn settings_files(host: &Host, project: Option<&Path>) -> Vec<(SettingsScope, PathBuf)> {
-    let layout = install::layout(host);
-    match project {
-        Some(project) => layout.project_files(project),
-        None => layout.user_file().map(|file| (SettingsScope::User, file)).into_iter().collect(),
-    }
+    project.map_or(InstallLevel::User, InstallLevel::Project).files(install::layout(host)).unwrap_or_default()
 }
 
 fn read<T>(file: &Path, parse: impl Fn(&str) -> io::Result<T>) -> Result<T, Unreadable> {

@@ -20,8 +20,17 @@ fn has_content(path: &Path) -> bool {
 }
 
 fn has_recent_session(host: &Host) -> bool {
-    let histories = (layout(host).history)(host);
-    let items = histories.iter().filter_map(|directory| directory.read_dir().ok()).flatten().flatten();
+    let locate = |name: &&str| match name.strip_prefix("~/") {
+        Some(rest) => Some(crate::store::dirs::home()?.join(rest)),
+        None => Some(host.home_directory()?.join(name)),
+    };
+    let items = layout(host)
+        .history
+        .iter()
+        .filter_map(locate)
+        .filter_map(|directory| directory.read_dir().ok())
+        .flatten()
+        .flatten();
     let mut times = items.filter_map(|item| item.metadata().ok()?.modified().ok());
     times.any(|time| time.elapsed().unwrap_or_default() < MAX_IDLE_TIME)
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::document::Segment::{Index, Key};
 use super::document::{Document, Segment};
 use super::layout::Layout;
-use super::read::{self, OwnEntry};
+use super::read::{self, HookEntry};
 use super::receipt::Receipt;
 
 const HOOKS: &str = "hooks";
@@ -20,7 +20,7 @@ pub fn reconcile(
 ) -> Result<Option<String>, String> {
     let mut document = Document::parse(text.unwrap_or_default(), layout.comments)?;
     let settings = document.json();
-    let present: Vec<OwnEntry> = read::own_entries(&settings).collect();
+    let present: Vec<HookEntry> = read::own_entries(&settings).collect();
     if present.is_empty() {
         if expected.is_empty() {
             return Ok(text.map(str::to_owned));
@@ -32,9 +32,9 @@ pub fn reconcile(
     if layout.versioned && !expected.is_empty() && settings.get(VERSION).is_none() {
         document.append(&[], Some(VERSION), &json!(1));
     }
-    let mut surplus: Vec<&OwnEntry> = present.iter().collect();
+    let mut surplus: Vec<&HookEntry> = present.iter().collect();
     for (wire, entry) in expected {
-        let is_kept = |own: &&OwnEntry| match layout.approves_text {
+        let is_kept = |own: &&HookEntry| match layout.approves_text {
             true => own.serves_as(wire, entry),
             false => own.is(wire, entry) && !own.lacks_status_of(entry),
         };
@@ -82,7 +82,7 @@ fn add(
     Ok(())
 }
 
-fn remove(document: &mut Document, own: &OwnEntry, receipt: &mut Receipt) {
+fn remove(document: &mut Document, own: &HookEntry, receipt: &mut Receipt) {
     let path = [Key(HOOKS), Key(own.wire), Index(own.item), Key(HOOKS), Index(own.position)];
     let shares_group = read::entries_of(&document.json()[HOOKS][own.wire][own.item]).len() > 1;
     document.remove(if shares_group { &path } else { &path[..3] });
@@ -194,7 +194,7 @@ mod tests {
                 let expected = entries::expected(host, SettingsScope::Project, requirements, strict);
                 text = reconcile(layout(host), Some(&text), &expected, &mut receipt).unwrap().unwrap();
                 let settings = Document::parse(&text, layout(host).comments).unwrap().json();
-                let own: Vec<OwnEntry> = read::own_entries(&settings).collect();
+                let own: Vec<HookEntry> = read::own_entries(&settings).collect();
                 prop_assert_eq!(own.len(), expected.len());
                 prop_assert!(expected.iter().all(|(wire, entry)| own.iter().any(|own| own.serves_as(wire, entry))));
                 let again = reconcile(layout(host), Some(&text), &expected, &mut receipt).unwrap();

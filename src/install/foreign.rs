@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::document::Document;
 use super::document::Segment::{Index, Key};
 use super::files::{self, Error};
-use super::read;
+use super::read::{self, HookEntry};
 
 /// One hook entry that is not rulehook's.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,38 +21,25 @@ pub struct ForeignEntry {
 
 impl ForeignEntry {
     pub fn all(settings: &Value) -> Vec<Self> {
-        Self::with_positions(settings).into_iter().map(|(entry, ..)| entry).collect()
+        read::all_entries(settings)
+            .filter(|found| !read::is_own(found.entry))
+            .map(|found| Self::of(&found))
+            .collect()
     }
 
-    /// Each with its item in the event's list, and its position in that item.
-    fn with_positions(settings: &Value) -> Vec<(Self, usize, usize)> {
-        let mut all = Vec::new();
-        for (wire, list) in settings["hooks"].as_object().into_iter().flatten() {
-            for (item, group) in list.as_array().into_iter().flatten().enumerate() {
-                let matcher = group["matcher"].as_str().filter(|matcher| !matches!(*matcher, "" | "*"));
-                for (position, handler) in read::entries_of(group).iter().enumerate() {
-                    if !read::is_own(handler) {
-                        let matcher = matcher.map(str::to_owned);
-                        all.push((
-                            Self { wire: wire.clone(), matcher, handler: handler.clone() },
-                            item,
-                            position,
-                        ));
-                    }
-                }
-            }
-        }
-        all
+    fn of(found: &HookEntry) -> Self {
+        let matcher = found.matcher.map(str::to_owned);
+        Self { wire: found.wire.to_owned(), matcher, handler: found.entry.clone() }
     }
 
     /// Takes this entry, and any copy of it, out of the settings in `file`. No other byte moves.
     pub fn remove_from(&self, file: &Path) -> Result<(), Error> {
         let Some(text) = files::read(file)? else { return Ok(()) };
         let mut document = Document::parse(&text, true).map_err(|cause| Error::malformed(file, cause))?;
-        let mut found = Self::with_positions(&document.json());
-        found.retain(|(entry, ..)| entry == self);
+        let settings = document.json();
+        let found: Vec<_> = read::all_entries(&settings).filter(|found| Self::of(found) == *self).collect();
         // Removing from the end keeps the other positions valid.
-        for (_, item, position) in found.into_iter().rev() {
+        for HookEntry { item, position, .. } in found.into_iter().rev() {
             let path = [Key("hooks"), Key(&self.wire), Index(item), Key("hooks"), Index(position)];
             let list = &document.json()["hooks"][&self.wire];
             let depth = if read::entries_of(&list[item]).len() > 1 {

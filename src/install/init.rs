@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::foreign::{ForeignEntry, hookify_files};
 use super::plan::{FileChange, FilePlan, InstallLevel};
-use super::read::{self, SettingsScope};
+use super::read::{self};
 use super::starter::{self, Offer, TestGate};
 use super::target::{IGNORE_FILE, InstallTarget, SCHEMA_FILE};
 use super::{Requirements, layout, plugin, status, suites};
@@ -73,17 +73,12 @@ pub fn init(
     let offers = if is_first_time && !target.user { starter::offers(&target.files()) } else { Vec::new() };
     let mut files = write_rules(target, &offers)?;
     let mut advice = Vec::new();
-    if let InstallLevel::Project(_) = target.level() {
+    if !target.user {
         advice.extend(grant_trust(target, &hosts, is_first_time)?);
-        advice.extend(
-            hosts
-                .iter()
-                .flat_map(|host| layout(host).advice.iter().map(|step| format!("{}: {step}", host.title))),
-        );
-    } else {
-        advice.extend(
-            hosts.iter().filter_map(|host| Some(format!("{}: {}", host.title, layout(host).user_advice?))),
-        );
+    }
+    for host in &hosts {
+        let steps = if target.user { layout(host).user_advice.as_slice() } else { layout(host).advice };
+        advice.extend(steps.iter().map(|step| format!("{}: {step}", host.title)));
     }
     files.extend(target.sync(&hosts, strict)?);
 
@@ -129,12 +124,8 @@ fn idle_hosts_note(target: &InstallTarget) -> Option<String> {
 
 fn import_note(target: &InstallTarget) -> Option<String> {
     let hosts = [&host::claude::HOST, &host::cursor::HOST];
-    let files = read::load(hosts.iter().flat_map(|host| match target.level() {
-        InstallLevel::Project(project) => layout(host).project_files(project),
-        InstallLevel::User => {
-            Vec::from_iter(layout(host).user_file().map(|file| (SettingsScope::User, file)))
-        }
-    }));
+    let files =
+        read::load(hosts.iter().flat_map(|host| target.level().files(layout(host)).unwrap_or_default()));
     let has_hooks = files.iter().any(|file| !ForeignEntry::all(&file.json).is_empty())
         || (!target.user && !hookify_files(&target.project.join(".claude")).is_empty());
     let command = if target.user { "rulehook import --user" } else { "rulehook import" };

@@ -23,12 +23,10 @@ pub struct Layout {
     pub personal: Option<&'static str>,
     /// The file for all of a user's projects, from the host's home directory.
     pub user: &'static str,
-    /// Files, and directories of them, that an administrator manages.
-    pub machine: &'static [&'static str],
     /// Paths whose presence shows that a project is worked on with this host.
     pub signs: &'static [&'static str],
-    /// The directories in which the host keeps a user's sessions.
-    pub history: fn(&Host) -> Vec<PathBuf>,
+    /// The directories in which the host keeps a user's sessions, from its own directory or from `~`.
+    pub history: &'static [&'static str],
     /// The host starts hooks in a login shell, whose profile may replace `PATH`.
     pub login_shell: bool,
     /// For a host that loads a script in place of entries: its text, given whether it is to fail closed.
@@ -83,11 +81,6 @@ impl EntrySpec {
     }
 }
 
-/// The directories with these names in the host's own.
-pub fn in_home(host: &Host, names: &[&str]) -> Vec<PathBuf> {
-    host.home_directory().map(|home| names.iter().map(|name| home.join(name)).collect()).unwrap_or_default()
-}
-
 impl Layout {
     pub fn user_file(&self) -> Option<PathBuf> {
         Some(self.host.home_directory()?.join(self.user))
@@ -99,11 +92,11 @@ impl Layout {
         files.into_iter().filter_map(|(scope, file)| Some((scope, project.join(file?)))).collect()
     }
 
-    /// The files that hold in every project.
-    pub fn global_files(&self) -> Vec<(SettingsScope, PathBuf)> {
+    /// The files that `host` loads in every project.
+    pub fn global_files(&self, host: &Host) -> Vec<(SettingsScope, PathBuf)> {
         let mut files = Vec::from_iter(self.user_file().map(|file| (SettingsScope::User, file)));
         // Another platform's paths are relative on this one, and a repository could supply them.
-        for path in self.machine.iter().map(Path::new).filter(|path| path.is_absolute()) {
+        for path in host.managed_settings.iter().map(Path::new).filter(|path| path.is_absolute()) {
             match path.read_dir() {
                 Ok(listing) => {
                     files.extend(listing.flatten().map(|file| (SettingsScope::Machine, file.path())))

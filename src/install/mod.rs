@@ -32,7 +32,7 @@ pub use foreign::{ForeignEntry, hookify_files};
 pub use hosts::layout;
 pub use init::{InitReport, TestSetup, init};
 pub use overlap::{Overlap, overlap};
-pub use plan::{ChangeKind, FileChange, printed};
+pub use plan::{FileChange, FileEffect, InstallLevel, printed};
 pub use plugin::plugin_hooks;
 pub use status::{
     binary_on_path, examine, in_use, installed_for_user, mcp_servers, path_advice, plugin_serves,

@@ -49,7 +49,7 @@ fn per_entry(route: &Route) -> Overlap {
 /// Whether `host`, started in `root`, loads a plain entry on `wire` that works. In doubt, it does not.
 fn has_plain_entry(host: &Host, wire: &str, root: &Path) -> bool {
     let layout = layout(host);
-    let mut files = layout.global_files();
+    let mut files = layout.global_files(host);
     files.extend(layout.project_files(root));
     // On a launch from a subdirectory, only the personal file is loaded from the top.
     if let (Some(personal), Some(top)) = (layout.personal, git::worktree_root(root)) {

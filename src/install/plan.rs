@@ -36,7 +36,7 @@ pub struct FilePlan {
 #[derive(Debug, Clone, Serialize)]
 pub struct FileChange {
     pub path: PathBuf,
-    pub effect: ChangeKind,
+    pub effect: FileEffect,
     /// The host whose settings it holds.
     pub host: Option<&'static str>,
     /// Why that host will not load it.
@@ -47,7 +47,7 @@ pub struct FileChange {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum ChangeKind {
+pub enum FileEffect {
     Created,
     Updated,
     Removed,
@@ -79,17 +79,10 @@ impl FilePlan {
     ) -> Result<(), Error> {
         for (scope, path) in level.files(layout(host))? {
             let strict = strict.unwrap_or_else(|| level.is_strict(host, &path));
-            match layout(host).script {
-                Some(script) => {
-                    self.write_script(host, path, Some(script(strict || scope != SettingsScope::Project)))?
-                }
-                None => self.edit(
-                    host,
-                    level,
-                    scope,
-                    path,
-                    &entries::expected(host, scope, requirements, strict),
-                )?,
+            if let Some(script) = layout(host).script {
+                self.write_script(host, path, Some(script(strict || scope != SettingsScope::Project)))?;
+            } else {
+                self.edit(host, level, scope, path, &entries::expected(host, scope, requirements, strict))?;
             }
         }
         Ok(())
@@ -143,7 +136,7 @@ impl FilePlan {
     pub fn apply(self) -> Result<Vec<FileChange>, Error> {
         for PlannedWrite { change, text, receipt } in &self.steps {
             let path = &change.path;
-            if change.effect == ChangeKind::Unchanged {
+            if change.effect == FileEffect::Unchanged {
                 continue;
             }
             let old_directory = match receipt {
@@ -239,10 +232,10 @@ impl FilePlan {
         receipt: ReceiptUpdate,
     ) {
         let effect = match (before, text.as_deref()) {
-            (before, after) if before == after => ChangeKind::Unchanged,
-            (None, _) => ChangeKind::Created,
-            (_, None) => ChangeKind::Removed,
-            _ => ChangeKind::Updated,
+            (before, after) if before == after => FileEffect::Unchanged,
+            (None, _) => FileEffect::Created,
+            (_, None) => FileEffect::Removed,
+            _ => FileEffect::Updated,
         };
         let warning = match (host, &text, &receipt) {
             (Some(host), Some(text), ReceiptUpdate::Keep(_)) => load_error(layout(host), text),
@@ -274,7 +267,8 @@ impl InstallLevel<'_> {
         })
     }
 
-    fn files(self, layout: &Layout) -> Result<Vec<(SettingsScope, PathBuf)>, Error> {
+    /// The host's settings files at this level, whether or not they exist.
+    pub fn files(self, layout: &Layout) -> Result<Vec<(SettingsScope, PathBuf)>, Error> {
         match self {
             Self::Project(project) => Ok(layout.project_files(project)),
             Self::User => layout.user_file().map(|file| vec![(SettingsScope::User, file)]).ok_or_else(|| {

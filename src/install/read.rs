@@ -48,9 +48,9 @@ impl SettingsFile {
     }
 }
 
-/// One of rulehook's entries, and where it stands in its file.
+/// One hook entry, and where it stands in its file.
 #[derive(Debug)]
-pub struct OwnEntry<'a> {
+pub struct HookEntry<'a> {
     /// The host's name for its event.
     pub wire: &'a str,
     /// Its item in that event's list.
@@ -58,11 +58,13 @@ pub struct OwnEntry<'a> {
     /// Its position in that item, if the item is a group.
     pub position: usize,
     pub entry: &'a Value,
-    /// Its group lets only some calls through to it.
+    /// The matcher of its item, or `None` if that lets every call through.
+    pub matcher: Option<&'a str>,
+    /// The entry is in a group whose matcher lets only some calls through.
     narrowed: bool,
 }
 
-impl OwnEntry<'_> {
+impl HookEntry<'_> {
     /// Whether it equals `entry` on `wire`. The status message is ignored.
     pub fn is(&self, wire: &str, entry: &Value) -> bool {
         self.wire == wire && !self.narrowed && without_status(self.entry) == without_status(entry)
@@ -143,17 +145,21 @@ pub fn is_own_script(text: &str) -> bool {
     text.trim_start_matches('\u{feff}').starts_with(SCRIPT_MARK)
 }
 
-/// Our entries, in the order in which they are written.
-pub fn own_entries(settings: &Value) -> impl Iterator<Item = OwnEntry<'_>> {
+/// rulehook's own entries, in the order in which they are written.
+pub fn own_entries(settings: &Value) -> impl Iterator<Item = HookEntry<'_>> {
+    all_entries(settings).filter(|found| is_own(found.entry))
+}
+
+pub fn all_entries(settings: &Value) -> impl Iterator<Item = HookEntry<'_>> {
     let lists = settings["hooks"].as_object().into_iter().flatten();
     let items = lists.flat_map(|(wire, list)| {
         list.as_array().into_iter().flatten().enumerate().map(move |item| (wire, item))
     });
     items.flat_map(|(wire, (item, group))| {
-        let narrowed =
-            group["hooks"].is_array() && !matches!(group["matcher"].as_str(), None | Some("" | "*"));
-        let own = entries_of(group).iter().enumerate().filter(|(_, entry)| is_own(entry));
-        own.map(move |(position, entry)| OwnEntry { wire, item, position, entry, narrowed })
+        let matcher = group["matcher"].as_str().filter(|matcher| !matches!(*matcher, "" | "*"));
+        let narrowed = group["hooks"].is_array() && matcher.is_some();
+        let entries = entries_of(group).iter().enumerate();
+        entries.map(move |(position, entry)| HookEntry { wire, item, position, entry, matcher, narrowed })
     })
 }
 

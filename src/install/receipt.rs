@@ -37,10 +37,8 @@ impl Receipt {
 
     /// A lost receipt costs no more than an empty `{}`, so a failure is not worth stopping for.
     pub fn save(&self, file: &Path) {
-        if let (Some(path), Ok(json)) = (dirs::receipt(file), serde_json::to_vec(self))
-            && let Err(error) = store::write_atomically(&path, &json)
-        {
-            debug_log!("can't save the receipt for {}: {error}", file.display());
+        if let (Some(path), Ok(json)) = (dirs::receipt(file), serde_json::to_vec(self)) {
+            store::write_or_log(&path, &json);
         }
     }
 

@@ -6,7 +6,7 @@ use super::entries::{self, Requirements};
 use super::host_settings::HostSettings;
 use super::hosts::vscode;
 use super::plan::{InstallLevel, check_syntax};
-use super::read::{self, OwnEntry, SettingsFile, SettingsScope};
+use super::read::{self, HookEntry, SettingsFile, SettingsScope};
 use super::{CheckResult, layout, plugin};
 use crate::config;
 use crate::host::{self, Host, HostId};
@@ -55,7 +55,7 @@ pub fn in_use(project: &Path) -> Vec<&'static Host> {
 
 /// Whether `host` calls rulehook in every project, a stranger's clone included.
 pub fn installed_for_user(host: &str) -> bool {
-    let files = host::named(host).map(|host| read::load(layout(host).global_files())).unwrap_or_default();
+    let files = host::named(host).map(|host| read::load(layout(host).global_files(host))).unwrap_or_default();
     HostSettings { project: Path::new(""), files }.calls_rulehook()
 }
 
@@ -121,7 +121,7 @@ pub fn mcp_servers(host: &Host, project: &Path) -> Vec<String> {
 }
 
 fn host_settings<'a>(host: &Host, project: &'a Path) -> HostSettings<'a> {
-    let mut files = layout(host).global_files();
+    let mut files = layout(host).global_files(host);
     // In the home directory, the project's file is the user's.
     let local = layout(host).project_files(project);
     files.retain(|(_, global)| local.iter().all(|(_, path)| path != global));
@@ -167,10 +167,10 @@ fn outdated_events<'a>(host: &Host, file: &'a SettingsFile, requirements: &Requi
     let scope = if file.scope == SettingsScope::Machine { SettingsScope::Project } else { file.scope };
     let mut expected = entries::expected(host, scope, requirements, strict);
     expected.retain(|(_, entry)| !read::is_hint(entry));
-    let present: Vec<OwnEntry> = read::own_entries(&file.json).collect();
+    let present: Vec<HookEntry> = read::own_entries(&file.json).collect();
     let missing =
         expected.iter().filter(|(wire, entry)| !present.iter().any(|own| own.serves_as(wire, entry)));
-    let is_expected = |own: &OwnEntry| expected.iter().any(|(wire, entry)| own.is(wire, entry));
+    let is_expected = |own: &HookEntry| expected.iter().any(|(wire, entry)| own.is(wire, entry));
     let retired = present.iter().filter(|own| read::is_judge(own.entry) && !is_expected(own));
     let mut events: Vec<&str> = missing.map(|(wire, _)| *wire).chain(retired.map(|own| own.wire)).collect();
     events.sort_unstable();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use miette::miette;
 
-use super::plan::{ChangeKind, FileChange, FilePlan, InstallLevel};
+use super::plan::{FileChange, FileEffect, FilePlan, InstallLevel};
 use super::{Requirements, detect, layout, status};
 use crate::config::{self, LayerPaths, current};
 use crate::host::{self, Host};
@@ -158,7 +158,7 @@ impl InstallTarget {
             plan.remove_if_unedited(directory.join(IGNORE_FILE));
         }
         changes.extend(plan.apply()?);
-        changes.retain(|change| change.effect != ChangeKind::Unchanged);
+        changes.retain(|change| change.effect != FileEffect::Unchanged);
 
         Ok(changes)
     }

@@ -43,10 +43,7 @@ impl Worker {
     /// In this project, the rules that the hook would load. In another, these rules as if they were its own.
     fn layers_for(&self, recorded: &RecordedCall) -> Vec<Layer> {
         if paths::below(&recorded.start, &self.project).is_some() {
-            return config::load(&LayerPaths::find(
-                &recorded.event.cwd,
-                std::slice::from_ref(&recorded.start),
-            ));
+            return config::load(&LayerPaths::find(&recorded.event.cwd, &[&*recorded.start]));
         }
         let start = AbsPath::root().join(&recorded.start);
         let root = config::project_root(start.as_ref()).unwrap_or(start);

@@ -51,10 +51,7 @@ fn lost_files(
         batch.changes.iter().filter(|change| change.took_user_work && told.insert(change.path.clone()));
     let lost: Vec<_> = lost.collect();
     let names = lost.iter().map(|change| paths::below(&change.path, project).unwrap_or(&change.path));
-    let mut names = names.take(MAX_NAMED_FILES).collect::<Vec<_>>().join(", ");
-    if lost.len() > MAX_NAMED_FILES {
-        names = format!("{names} and {} more", lost.len() - MAX_NAMED_FILES);
-    }
+    let names = crate::text::listed(names, MAX_NAMED_FILES);
     let command = format!("`{go_there}rulehook undo --call {}`", batch.number);
     let remedy = match lost.iter().filter(|change| !batch.is_kept(change)).count() {
         _ if lost.is_empty() => return None,

@@ -88,10 +88,8 @@ impl Session {
     }
 
     fn keep_text(&self, extension: &str, text: &str) {
-        if let Some(path) = self.file(extension)
-            && let Err(error) = store::write_atomically(&path, text.as_bytes())
-        {
-            debug_log!("can't save {}: {error}", path.display());
+        if let Some(path) = self.file(extension) {
+            store::write_or_log(&path, text.as_bytes());
         }
     }
 }

@@ -10,8 +10,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::write_atomically;
-
 /// The version, and a hash of all the sources of this build.
 pub const BUILD_ID: &str = env!("RULEHOOK_BUILD");
 
@@ -51,9 +49,7 @@ pub fn write(path: &Path, content: &[u8]) {
 }
 
 fn write_versioned(path: &Path, version: &str, content: &[u8]) {
-    if let Err(error) = write_atomically(path, &[&checksum(version, content)[..], content].concat()) {
-        debug_log!("can't write the cache {}: {error}", path.display());
-    }
+    super::write_or_log(path, &[&checksum(version, content)[..], content].concat());
 }
 
 /// The value that [`save`] put at `path`.

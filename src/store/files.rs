@@ -22,6 +22,13 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     replace(temporary.into_temp_path(), path)
 }
 
+/// Like [`write_atomically`], for a file that rulehook can do without. A failure goes to the debug log.
+pub fn write_or_log(path: &Path, content: &[u8]) {
+    if let Err(error) = write_atomically(path, content) {
+        debug_log!("can't write {}: {error}", path.display());
+    }
+}
+
 /// Unlike `TempPath::persist`, a rename works on Windows while another hook has the old file open.
 fn replace(temporary: TempPath, path: &Path) -> io::Result<()> {
     let temporary = temporary.keep()?;

@@ -12,7 +12,7 @@ mod scratch;
 mod sweep;
 
 pub use display::display_path;
-pub use files::{append_line, copy_atomically, key, write_atomically};
+pub use files::{append_line, copy_atomically, key, write_atomically, write_or_log};
 pub use lock::{Lock, Locked, peek};
 pub use scratch::ScratchDirectory;
 pub use sweep::sweep;

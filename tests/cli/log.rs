@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use rulehook::test_api::{Log, LoggedHit, LoggedResult, LoggedStatus, Record};
+use rulehook::test_api::{ActionResult, Log, LoggedHit, Record, Status};
 use serde_json::{Value, json};
 
 use crate::support::{BINARY, Sandbox, finish};
@@ -34,8 +34,8 @@ fn events(sandbox: &Sandbox, args: &[&str]) -> String {
         .join(" ")
 }
 
-fn log_gate(sandbox: &Sandbox, session: &str, outcome: LoggedStatus) {
-    let result = LoggedResult { outcome, failed: vec!["test_sum".into()], ..LoggedResult::default() };
+fn log_gate(sandbox: &Sandbox, session: &str, outcome: Status) {
+    let result = ActionResult { status, failed: vec!["test_sum".into()], ..ActionResult::default() };
     let hit = LoggedHit {
         rule: "tests".into(),
         action: "gate".into(),
@@ -127,16 +127,16 @@ fn the_check_fails_until_the_same_session_passes() {
     let sandbox = Sandbox::new();
     let check = || sandbox.run(&["log", "--check"]);
     assert!(check().success().contains("No gate has run"));
-    log_gate(&sandbox, "one", LoggedStatus::NotVerified);
+    log_gate(&sandbox, "one", Status::NotVerified);
     assert!(check().success().contains("is not verified"));
-    log_gate(&sandbox, "one", LoggedStatus::Failed);
+    log_gate(&sandbox, "one", Status::Failed);
     assert!(check().failure().contains("still fails"));
 
     for (session, outcome) in [
-        ("one", LoggedStatus::GaveUp),
-        ("one", LoggedStatus::Skipped),
-        ("one", LoggedStatus::NotVerified),
-        ("two", LoggedStatus::Passed),
+        ("one", Status::GaveUp),
+        ("one", Status::Skipped),
+        ("one", Status::NotVerified),
+        ("two", Status::Passed),
     ] {
         log_gate(&sandbox, session, outcome);
         let report = check().failure();
@@ -144,7 +144,7 @@ fn the_check_fails_until_the_same_session_passes() {
     }
     sandbox.run(&["log", "--check", "--session", "two"]).success();
 
-    log_gate(&sandbox, "one", LoggedStatus::Passed);
+    log_gate(&sandbox, "one", Status::Passed);
     let report: Value = serde_json::from_str(&sandbox.run(&["log", "--check", "--json"]).success()).unwrap();
     assert_eq!((&report["ok"], &report["gates"][1]["outcome"]), (&json!(true), &json!("passed")));
 }
@@ -159,18 +159,16 @@ fn a_narrow_terminal_gets_the_call_on_a_line_of_its_own() {
 
 #[test]
 fn the_check_fails_on_a_gate_that_was_cut_off_or_weakened_until_it_passes() {
-    for (outcome, words) in
-        [(LoggedStatus::Started, "was cut off"), (LoggedStatus::Weakened, "tests switched off")]
-    {
+    for (outcome, words) in [(Status::Started, "was cut off"), (Status::Weakened, "tests switched off")] {
         let sandbox = Sandbox::new();
         log_gate(&sandbox, "one", outcome);
         assert!(sandbox.run(&["explain"]).success().lines().next().unwrap().contains(words));
-        for later in [LoggedStatus::Started, LoggedStatus::NotVerified] {
+        for later in [Status::Started, Status::NotVerified] {
             log_gate(&sandbox, "one", later);
         }
         assert!(sandbox.run(&["log", "--check"]).failure().contains(words));
-        log_gate(&sandbox, "one", LoggedStatus::Started);
-        log_gate(&sandbox, "one", LoggedStatus::Passed);
+        log_gate(&sandbox, "one", Status::Started);
+        log_gate(&sandbox, "one", Status::Passed);
         sandbox.run(&["log", "--check"]).success();
     }
 }
@@ -180,19 +178,19 @@ fn a_pass_can_be_required() {
     let sandbox = Sandbox::new();
     let check = || sandbox.run(&["log", "--check", "--require-pass"]);
     assert!(check().failure().contains("No gate has run"));
-    log_gate(&sandbox, "one", LoggedStatus::NotVerified);
+    log_gate(&sandbox, "one", Status::NotVerified);
     assert!(check().failure().contains("is not verified"));
-    log_gate(&sandbox, "one", LoggedStatus::Passed);
+    log_gate(&sandbox, "one", Status::Passed);
     check().success();
 }
 
 #[test]
 fn the_start_of_a_gate_shows_only_while_it_has_no_result() {
     let sandbox = Sandbox::new();
-    log_gate(&sandbox, "one", LoggedStatus::Started);
+    log_gate(&sandbox, "one", Status::Started);
     assert!(sandbox.run(&["log"]).success().contains("cut off"));
 
-    log_gate(&sandbox, "one", LoggedStatus::Passed);
+    log_gate(&sandbox, "one", Status::Passed);
 
     assert_eq!(records(&sandbox, &[]).len(), 1);
     assert!(sandbox.run(&["explain"]).success().contains("Nothing has been blocked"));

@@ -239,11 +239,6 @@ fn title(suite: &Suite) -> String {
 
 /// The first few of `names`, and how many more there are.
 pub fn listed(names: impl IntoIterator<Item = impl Display>) -> String {
-    let mut names = names.into_iter();
-    let shown = |name: &dyn Display| shorten(&name.to_string(), MAX_NAME_BYTES).into_owned();
-    let first: Vec<_> = names.by_ref().take(MAX_NAMES).map(|name| shown(&name)).collect();
-    match names.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
+    let names = names.into_iter().map(|name| shorten(&name.to_string(), MAX_NAME_BYTES).into_owned());
+    crate::text::listed(names, MAX_NAMES)
 }

@@ -4,10 +4,10 @@ use anstyle::Style;
 use serde_json::Value;
 
 use super::snippet::Snippet;
-use crate::audit::LoggedResult;
+use crate::action_result::ActionResult;
 use crate::cli::figures::local_time;
 use crate::cli::layout::{self, clip, pad, paragraph};
-use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
+use crate::cli::output::{FAINT, GOOD, STRONG, WARN, paint, verdict_style};
 use crate::effects::Span;
 use crate::event::{EventName, Verdict};
 use crate::explain::{
@@ -72,7 +72,7 @@ impl Page<'_> {
         let is_pending = |hit: &ExplainedHit| {
             explanation.id.is_none() && matches!(hit.logged.action.as_str(), "gate" | "script")
         };
-        let shortfall = explanation.hits.iter().filter(|hit| hit.is_failed_gate()).find_map(|hit| {
+        let shortfall = explanation.hits.iter().filter(|hit| hit.logged.is_failed_gate()).find_map(|hit| {
             Some(format!("gate {} {}", hit.logged.rule, hit.logged.result.as_ref()?.shortfall()?))
         });
         let (sign, words) = match explanation.verdict {
@@ -87,15 +87,13 @@ impl Page<'_> {
             None if explanation.rewritten.is_some() => ("✓", "rewritten, and not blocked"),
             None => ("✓", "no opinion: not blocked"),
         };
-        let style = if shortfall.is_some() && explanation.verdict.is_none() {
-            WARN
-        } else {
-            style_of(explanation.verdict)
-        }
-        .bold();
+        let is_warning = shortfall.is_some() && explanation.verdict.is_none();
+        let style = if is_warning { WARN } else { verdict_style(explanation.verdict) }.bold();
         self.say(&format!("{} ", paint(style, sign)), style, words);
-        if let Some(reason) =
-            explanation.reason.as_ref().filter(|_| explanation.hits.iter().all(|hit| !hit.is_failed_gate()))
+        if let Some(reason) = explanation
+            .reason
+            .as_ref()
+            .filter(|_| explanation.hits.iter().all(|hit| !hit.logged.is_failed_gate()))
         {
             // The reasons of many rules come one to a line.
             let lines = if explanation.hits.len() > MAIN_HITS { MAIN_HITS } else { usize::MAX };
@@ -115,11 +113,11 @@ impl Page<'_> {
 
     fn subject(&mut self) {
         let explanation = self.explanation;
-        let style = style_of(explanation.verdict);
+        let style = verdict_style(explanation.verdict);
         for (index, call) in explanation.calls.iter().enumerate().take(MAX_ITEMS) {
             // Where something decides, what else matched would only blur the picture.
             let decides = |hit: &&ExplainedHit| {
-                hit.verdict() == explanation.hits.first().and_then(ExplainedHit::verdict)
+                hit.logged.verdict() == explanation.hits.first().and_then(|first| first.logged.verdict())
             };
             let hits = explanation.hits.iter().filter(decides).filter(|hit| hit.logged.call == index);
             let (text, marks) = match &call.command {
@@ -149,8 +147,8 @@ impl Page<'_> {
             let snippet = Snippet {
                 text: &excerpt.origin.text,
                 marks: &excerpt.marks,
-                style: style_of(
-                    hit.verdict().or(self.explanation.verdict.filter(|_| hit.logged.result.is_some())),
+                style: verdict_style(
+                    hit.logged.verdict().or(self.explanation.verdict.filter(|_| hit.logged.result.is_some())),
                 ),
                 first_line: Some(excerpt.origin.line),
                 omitted: excerpt.examples.as_slice(),
@@ -184,8 +182,8 @@ impl Page<'_> {
         }
     }
 
-    fn result(&mut self, result: &LoggedResult) {
-        self.row("result", &result.outcome.to_string().replace('-', " "));
+    fn result(&mut self, result: &ActionResult) {
+        self.row("result", &result.status.to_string().replace('-', " "));
         for (label, items) in [("changed", &result.changed), ("ran", &result.ran), ("failed", &result.failed)]
         {
             for (index, item) in items.iter().enumerate().take(MAX_ITEMS) {
@@ -228,7 +226,8 @@ impl Page<'_> {
     /// The TOML is neither wrapped nor decorated, so that it can be copied.
     fn exception(&mut self) {
         let explanation = self.explanation;
-        let blocks = |hit: &&ExplainedHit| hit.verdict() >= Some(Verdict::Ask) || hit.is_failed_gate();
+        let blocks =
+            |hit: &&ExplainedHit| hit.logged.verdict() >= Some(Verdict::Ask) || hit.logged.is_failed_gate();
         let blocking = explanation
             .hits
             .iter()
@@ -256,14 +255,6 @@ impl Page<'_> {
             FAINT,
             &format!("{lead}: add {rule:?} to `disable` at the top of {}.", display_path(file)),
         );
-    }
-}
-
-fn style_of(verdict: Option<Verdict>) -> Style {
-    match verdict {
-        Some(Verdict::Deny) => BAD,
-        Some(Verdict::Ask) => WARN,
-        Some(Verdict::Allow) | None => GOOD,
     }
 }
 
@@ -309,10 +300,8 @@ fn command(step: &ExplainedCommand) -> String {
         (!step.shows.is_empty()).then(|| format!("shows ${}", step.shows.join(", $"))),
         step.inert.then(|| "inert: it only prints help or rehearses".to_owned()),
     ];
-    with_traits(
-        &shorten(&words.join(" "), 300),
-        &traits.iter().flatten().map(String::as_str).collect::<Vec<_>>(),
-    )
+    let traits: Vec<&str> = traits.iter().flatten().map(String::as_str).collect();
+    with_traits(&shorten(&words.join(" "), 300), &traits)
 }
 
 fn path(used: &ExplainedPath) -> (&'static str, String) {

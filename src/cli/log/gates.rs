@@ -1,33 +1,20 @@
 //! `rulehook log --check`: did any agent get to stop while a gate still failed?
 
-use std::collections::BTreeMap;
-use std::io;
 use std::process::ExitCode;
 
 use serde::Serialize;
 
 use super::show::one_line;
-use crate::audit::{GATE_MARKER, Log, LoggedResult, LoggedStatus, OpenStarts};
+use crate::action_result::Status;
+use crate::audit::{GateStatus, LogScope, gate_statuses};
 use crate::cli::figures::local_time;
-use crate::cli::log_scope::{LogScope, with_log};
+use crate::cli::log_scope::with_log;
 use crate::cli::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 
 #[derive(Debug, Serialize)]
 struct Report {
     ok: bool,
     gates: Vec<GateStatus>,
-}
-
-/// Where one gate stands in one session.
-#[derive(Debug, Serialize)]
-struct GateStatus {
-    session: String,
-    rule: String,
-    /// The record that settled it.
-    record: String,
-    time: i64,
-    #[serde(flatten)]
-    result: LoggedResult,
 }
 
 /// What the log must show.
@@ -39,58 +26,16 @@ pub enum Expectation {
     Pass,
 }
 
-pub fn check(selection: &LogScope<'_>, expectation: Expectation, as_json: bool) -> miette::Result<ExitCode> {
-    let gates = with_log(|log| statuses(log, selection))?;
+pub fn check(selection: &LogScope, expectation: Expectation, as_json: bool) -> miette::Result<ExitCode> {
+    let gates = with_log(|log| gate_statuses(log, selection))?;
     let ok = match expectation {
         Expectation::NoFailure => !gates.iter().any(|gate| gate.result.is_unmet()),
         Expectation::Pass => {
-            !gates.is_empty() && gates.iter().all(|gate| gate.result.outcome == LoggedStatus::Passed)
+            !gates.is_empty() && gates.iter().all(|gate| gate.result.status == Status::Passed)
         }
     };
-    let report = Report { ok, gates };
-    if as_json {
-        output::json(&report)?
-    } else {
-        report.print()?
-    }
-    Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// Only a pass clears a failure: a run that is skipped or can't tell does not.
-fn statuses(log: &Log, selection: &LogScope<'_>) -> io::Result<Vec<GateStatus>> {
-    let mut lines = selection.narrow(log.oldest_first()?).containing(GATE_MARKER);
-    let starts = OpenStarts::read(log)?;
-    let mut statuses: BTreeMap<_, GateStatus> = BTreeMap::new();
-    while let Some(line) = lines.next_line()? {
-        let is_selected = line.summary().is_some_and(|summary| selection.includes(&summary));
-        let Some(record) = line.record().filter(|record| is_selected && !starts.is_superseded(record)) else {
-            continue;
-        };
-        for hit in record.hits.into_iter().filter(|hit| hit.action == "gate") {
-            let Some(result) = hit.result else { continue };
-            let key = (record.session.clone(), record.project.clone(), hit.rule.clone());
-            let settles = match result.outcome {
-                LoggedStatus::Passed
-                | LoggedStatus::Failed
-                | LoggedStatus::GaveUp
-                | LoggedStatus::Weakened => true,
-                LoggedStatus::NotVerified | LoggedStatus::Started => {
-                    !statuses.get(&key).is_some_and(|it| it.result.is_unmet())
-                }
-                LoggedStatus::Skipped | LoggedStatus::Unknown => false,
-            };
-            if settles {
-                let (session, id) = (record.session.clone(), record.id.clone());
-                statuses.insert(
-                    key,
-                    GateStatus { session, rule: hit.rule, record: id, time: record.time, result },
-                );
-            }
-        }
-    }
-    let mut statuses: Vec<_> = statuses.into_values().collect();
-    statuses.sort_by_key(|status| status.time);
-    Ok(statuses)
+    output::report(as_json, &Report { ok, gates }, Report::print)?;
+    Ok(output::exit_code(ok))
 }
 
 impl Report {

@@ -13,9 +13,9 @@ use miette::{IntoDiagnostic, miette};
 use strum::VariantNames;
 
 use self::gates::Expectation;
-use super::log_scope::{self, LogScope, with_log};
+use super::log_scope::{self, with_log};
 use super::{output, project};
-use crate::audit::{Lines, Log, OpenStarts, Record};
+use crate::audit::{Lines, LogScope, OpenStarts, Record};
 use crate::event::{EventName, Verdict};
 use crate::pattern::Wildcard;
 
@@ -84,7 +84,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn list(selection: &LogScope<'_>, args: &Args) -> miette::Result<()> {
+fn list(selection: &LogScope, args: &Args) -> miette::Result<()> {
     let limit = if args.limit == 0 { usize::MAX } else { args.limit };
     let select = |lines: Lines, limit, starts: &OpenStarts| {
         Ok((lines.end(), args.filter.select(selection, lines, limit, starts)?))
@@ -93,7 +93,7 @@ fn list(selection: &LogScope<'_>, args: &Args) -> miette::Result<()> {
         with_log(|log| select(log.newest_first()?, limit, &OpenStarts::read(log)?))?;
     records.reverse();
     if records.is_empty() && !args.json && !args.follow {
-        return output::line(selection.nothing_found());
+        return output::line(log_scope::nothing_found(selection));
     }
     loop {
         print(&records, args.json)?;
@@ -108,7 +108,7 @@ fn list(selection: &LogScope<'_>, args: &Args) -> miette::Result<()> {
 }
 
 fn timeline(id: &str, args: &Args) -> miette::Result<()> {
-    let records = with_log(|log| events_of_call(log, id))?;
+    let records = with_log(|log| log.events_of_call(id))?;
     if records.is_empty() {
         return Err(miette!(
             help = "`rulehook log` shows the ids",
@@ -118,34 +118,11 @@ fn timeline(id: &str, args: &Args) -> miette::Result<()> {
     if args.json { print(&records, true) } else { output::print(show::timeline(&records)) }
 }
 
-/// The records of the call that has this id, or that the record with this id is about.
-fn events_of_call(log: &Log, id: &str) -> io::Result<Vec<Record>> {
-    let found = log.find(id)?;
-    let call = match &found {
-        Some(record) => record.calls.first().and_then(|call| call.id.as_deref()),
-        None => Some(id),
-    };
-    let Some(call) = call else { return Ok(found.into_iter().collect()) };
-    let mut records = log.oldest_first()?.mentioning(call).records().collect::<io::Result<Vec<_>>>()?;
-    records.retain(|record| record.calls.iter().any(|other| other.id.as_deref() == Some(call)));
-    // Some hosts number their calls anew in each session.
-    let session = found.as_ref().or(records.last()).map(|record| record.session.clone());
-    records.retain(|record| Some(&record.session) == session.as_ref());
-    let starts = OpenStarts::read(log)?;
-    records.retain(|record| !starts.is_superseded(record));
-    records.sort_by_key(|record| record.time);
-    Ok(records)
-}
-
 fn print(records: &[Record], as_json: bool) -> miette::Result<()> {
     for batch in records.chunks(256) {
-        let lines = batch.iter().map(|record| {
-            if as_json {
-                serde_json::to_string(record).map(|json| json + "\n")
-            } else {
-                Ok(show::entry(record))
-            }
-        });
+        let as_line = |record| serde_json::to_string(record).map(|json| json + "\n");
+        let lines =
+            batch.iter().map(|record| if as_json { as_line(record) } else { Ok(show::entry(record)) });
         output::stream(lines.collect::<Result<String, _>>().into_diagnostic()?)?;
     }
     Ok(())
@@ -165,7 +142,7 @@ impl Filter {
     /// The first `limit` records that pass. A line is parsed only as far as it takes to refuse it.
     fn select(
         &self,
-        selection: &LogScope<'_>,
+        selection: &LogScope,
         lines: Lines,
         limit: usize,
         starts: &OpenStarts,
@@ -175,9 +152,7 @@ impl Filter {
         while records.len() < limit
             && let Some(line) = lines.next_line()?
         {
-            let Some(summary) = line.summary().filter(|summary| selection.includes(summary)) else {
-                continue;
-            };
+            let Some(summary) = selection.summary(line) else { continue };
             let passes = self.event.as_ref().is_none_or(|event| summary.event == *event)
                 && (self.verdict.is_none()
                     || self.verdict == summary.verdict.as_ref().map(Verdict::to_string))
@@ -188,12 +163,10 @@ impl Filter {
             let has_tool = |record: &Record| {
                 self.tool.as_ref().is_none_or(|tool| record.calls.iter().any(|call| tool.matches(&call.tool)))
             };
-            records.extend(
-                passes
-                    .then(|| line.record())
-                    .flatten()
-                    .filter(|record| has_tool(record) && !starts.is_superseded(record)),
-            );
+            if passes {
+                records
+                    .extend(line.record().filter(|record| has_tool(record) && !starts.is_superseded(record)));
+            }
         }
         Ok(records)
     }

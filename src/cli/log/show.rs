@@ -4,11 +4,11 @@ use anstyle::Style;
 use serde_json::Value;
 use textwrap::core::display_width;
 
-use crate::audit::{LoggedCall, LoggedHit, LoggedStatus, Record};
+use crate::action_result::Status;
+use crate::audit::{LoggedCall, LoggedHit, Record};
 use crate::cli::figures::{duration, local_time};
 use crate::cli::layout::{clip, width};
-use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint};
-use crate::event::Verdict;
+use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint, verdict_style};
 use crate::paths;
 
 /// The columns before an entry's subject, and the fewest that it takes beside them.
@@ -40,12 +40,8 @@ pub fn timeline(records: &[Record]) -> String {
 }
 
 fn lines(start: &str, record: &Record, subject: &str) -> String {
-    let (style, verdict) = match record.verdict {
-        Some(Verdict::Deny) => (BAD, "deny"),
-        Some(Verdict::Ask) => (WARN, "ask"),
-        Some(Verdict::Allow) => (GOOD, "allow"),
-        None => (FAINT, "·"),
-    };
+    let (style, verdict) =
+        record.verdict.map_or((FAINT, "·".into()), |it| (verdict_style(Some(it)), it.to_string()));
     let took = if record.background { "later".to_owned() } else { duration(record.micros) };
     let columns = [
         start.to_owned(),
@@ -75,13 +71,13 @@ fn hit(hit: &LoggedHit) -> String {
     } else if hit.is_gate_start() {
         text += &format!(": {}", paint(BAD, "cut off, or still running"));
     } else if let Some(result) = &hit.result {
-        let style = match result.outcome {
-            LoggedStatus::Passed => GOOD,
-            LoggedStatus::Failed | LoggedStatus::GaveUp | LoggedStatus::Weakened => BAD,
-            LoggedStatus::NotVerified => WARN,
-            LoggedStatus::Started | LoggedStatus::Skipped | LoggedStatus::Unknown => FAINT,
+        let style = match result.status {
+            Status::Passed => GOOD,
+            Status::Failed | Status::GaveUp | Status::Weakened => BAD,
+            Status::NotVerified => WARN,
+            Status::Started | Status::Skipped | Status::Unknown => FAINT,
         };
-        text += &format!(": {} ({})", paint(style, result.outcome), duration(hit.micros));
+        text += &format!(": {} ({})", paint(style, result.status), duration(hit.micros));
         if !result.failed.is_empty() {
             let room = width().saturating_sub(display_width(&text) + 5);
             text += &format!(" {}", clip(&result.failed.join(", "), room));

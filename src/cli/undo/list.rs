@@ -70,11 +70,7 @@ pub fn heading(batch: &Batch) -> String {
 }
 
 fn row(batch: &Batch, change: &FileChange) -> String {
-    let verb = match (&change.before, &change.after) {
-        (None, _) => "created",
-        (_, None) => "deleted",
-        _ => "changed",
-    };
+    let verb = crate::report::NetChange::between(&change.before, &change.after);
     let note = if batch.undone.contains(&change.path) {
         paint(FAINT, "  (taken back)")
     } else if !batch.is_kept(change) {

@@ -174,6 +174,5 @@ fn conclude(plan: &Plan, verb: &str, remark: &str) -> miette::Result<ExitCode> {
     if count(|action| action.is_partial || action.obstacle == Some(Obstacle::ChangedSince)) > 0 {
         output::line("With --force the later changes go too, and a checkpoint keeps them.")?;
     }
-    let is_complete = count(|action| action.is_partial || action.obstacle.is_some()) == 0;
-    Ok(if is_complete { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(output::exit_code(count(|action| action.is_partial || action.obstacle.is_some()) == 0))
 }

@@ -22,7 +22,7 @@ struct HookFiles {
     host: &'static str,
     /// From the project's root.
     project: &'static [&'static str],
-    /// From the host's home directory, or absolute.
+    /// From the host's home directory, or absolute. The host's managed settings count as well.
     outside: &'static [&'static str],
     /// The hosts that load these files too.
     borrowers: &'static [&'static str],
@@ -32,47 +32,26 @@ const HOOK_FILES: &[HookFiles] = &[
     HookFiles {
         host: "claude",
         project: &[".claude/settings.json", ".claude/settings.local.json"],
-        outside: &[
-            "settings.json",
-            "/etc/claude-code/managed-settings.json",
-            "/etc/claude-code/managed-settings.d",
-            "/Library/Application Support/ClaudeCode/managed-settings.json",
-            "C:/Program Files/ClaudeCode/managed-settings.json",
-        ],
+        outside: &["settings.json"],
         borrowers: &["copilot", "cursor", "vscode"],
     },
     HookFiles {
         host: "codex",
         project: &[".codex/hooks.json", ".codex/config.toml"],
-        outside: &["hooks.json", "config.toml", "/etc/codex/hooks.json", "/etc/codex/requirements.toml"],
+        outside: &["hooks.json", "config.toml", "/etc/codex/requirements.toml"],
         borrowers: &[],
     },
     HookFiles {
         host: "copilot",
         project: &[".github/hooks", ".github/copilot/settings.json", ".github/copilot/settings.local.json"],
-        outside: &["hooks", "settings.json", "/etc/github-copilot/policy.d"],
+        outside: &["hooks", "settings.json"],
         borrowers: &["vscode"],
     },
-    HookFiles {
-        host: "cursor",
-        project: &[".cursor/hooks.json"],
-        outside: &[
-            "hooks.json",
-            "/etc/cursor/hooks.json",
-            "/Library/Application Support/Cursor/hooks.json",
-            "C:/ProgramData/Cursor/hooks.json",
-        ],
-        borrowers: &[],
-    },
+    HookFiles { host: "cursor", project: &[".cursor/hooks.json"], outside: &["hooks.json"], borrowers: &[] },
     HookFiles {
         host: "gemini",
         project: &[".gemini/settings.json"],
-        outside: &[
-            "settings.json",
-            "/etc/gemini-cli/settings.json",
-            "/Library/Application Support/GeminiCli/settings.json",
-            "C:/ProgramData/gemini-cli/settings.json",
-        ],
+        outside: &["settings.json"],
         borrowers: &[],
     },
     HookFiles {
@@ -110,8 +89,10 @@ fn project_around(host: &Host, start: &Path) -> Option<PathBuf> {
 /// Whether `host` starts the hook in every project, a stranger's clone included.
 pub fn exist_outside_projects(host: &Host) -> bool {
     loaded_by(host).any(|files| {
-        let home = host::named(files.host).and_then(Host::home_directory).unwrap_or_default();
-        let mut paths = files.outside.iter().map(|file| home.join(file)).filter(|path| path.is_absolute());
+        let owner = host::named(files.host);
+        let home = owner.and_then(Host::home_directory).unwrap_or_default();
+        let names = files.outside.iter().chain(owner.into_iter().flat_map(|owner| owner.managed_settings));
+        let mut paths = names.map(|file| home.join(file)).filter(|path| path.is_absolute());
         paths.any(|path| starts_hook(&path) || was_installed_into(&path))
     })
 }

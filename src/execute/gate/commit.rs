@@ -76,13 +76,9 @@ impl Commit {
 
     /// Tells the model why the failure may not show in the working tree.
     pub fn note(&self) -> String {
-        let first = self.left_out.first().map(|change| printable(&change.path)).unwrap_or_default();
-        let others = match self.left_out.len() {
-            0 | 1 => String::new(),
-            count => format!(" and {} more", count - 1),
-        };
+        let files = crate::text::listed(self.left_out.iter().map(|change| printable(&change.path)), 1);
         format!(
-            "The check ran on a copy of what would be committed. That lacks the working tree's changes to {first}{others}."
+            "The check ran on a copy of what would be committed. That lacks the working tree's changes to {files}."
         )
     }
 }

@@ -230,7 +230,7 @@ fn claim_weakened_tests(context: &ActionContext, result: &ActionResult) -> bool 
 /// Logs that the check has begun, so that one that is cut off leaves a record. A gate logs this once.
 fn log_start(context: &ActionContext) {
     context.start_logged.call_once(|| {
-        let result = Some(ActionResult::new(Status::Started, "").into());
+        let result = Some(ActionResult::new(Status::Started, ""));
         let hits = vec![LoggedHit { result, ..LoggedHit::new(context.rule.hit) }];
         if let Err(error) = audit::append(Record { id: Record::new().id, hits, ..context.record.clone() }) {
             debug_log!("can't log the start of a gate: {error}");

@@ -64,6 +64,12 @@ pub static HOST: Host = Host {
     stop_returns_as_prompt: false,
     home: ".claude",
     home_override: Some(HomeOverride { variable: "CLAUDE_CONFIG_DIR", below: None }),
+    managed_settings: &[
+        "/etc/claude-code/managed-settings.json",
+        "/etc/claude-code/managed-settings.d",
+        "/Library/Application Support/ClaudeCode/managed-settings.json",
+        "C:/Program Files/ClaudeCode/managed-settings.json",
+    ],
     can_judge: true,
 };
 
@@ -106,6 +112,11 @@ pub(super) fn answer(reply: &Reply) -> Fields {
         }
     }
     specific.set_some("updatedInput", reply.input.clone());
+    with_messages(answer, specific, reply)
+}
+
+/// Completes `answer` with the reply's context and notice. `specific` holds the fields that depend on the event.
+pub(super) fn with_messages(mut answer: Fields, mut specific: Fields, reply: &Reply) -> Fields {
     specific.set_some("additionalContext", reply.context.as_deref());
     if !specific.is_empty() {
         specific.set("hookEventName", reply.host_event.wire);

@@ -48,6 +48,7 @@ pub static HOST: Host = Host {
     stop_returns_as_prompt: false,
     home: ".codex",
     home_override: Some(HomeOverride { variable: "CODEX_HOME", below: None }),
+    managed_settings: &["/etc/codex/hooks.json"],
     can_judge: false,
 };
 

@@ -73,6 +73,7 @@ pub static HOST: Host = Host {
     stop_returns_as_prompt: true,
     home: ".copilot",
     home_override: Some(HomeOverride { variable: "COPILOT_HOME", below: None }),
+    managed_settings: &["/etc/github-copilot/policy.d"],
     can_judge: false,
 };
 

@@ -63,6 +63,11 @@ pub static HOST: Host = Host {
     stop_returns_as_prompt: true,
     home: ".cursor",
     home_override: None,
+    managed_settings: &[
+        "/etc/cursor/hooks.json",
+        "/Library/Application Support/Cursor/hooks.json",
+        "C:/ProgramData/Cursor/hooks.json",
+    ],
     can_judge: false,
 };
 

@@ -64,6 +64,11 @@ pub static HOST: Host = Host {
     stop_returns_as_prompt: true,
     home: ".gemini",
     home_override: Some(HomeOverride { variable: "GEMINI_CLI_HOME", below: Some(".gemini") }),
+    managed_settings: &[
+        "/etc/gemini-cli/settings.json",
+        "/Library/Application Support/GeminiCli/settings.json",
+        "C:/ProgramData/gemini-cli/settings.json",
+    ],
     can_judge: false,
 };
 
@@ -113,11 +118,5 @@ fn render(reply: &Reply) -> String {
     }
     // It is merged over the call's own input.
     specific.set_some("tool_input", reply.input.as_ref().map(|input| json!({"command": input["command"]})));
-    specific.set_some("additionalContext", reply.context.as_deref());
-    if !specific.is_empty() {
-        specific.set("hookEventName", reply.host_event.wire);
-        answer.set("hookSpecificOutput", specific);
-    }
-    answer.set_some("systemMessage", reply.notice.as_deref());
-    encode(answer)
+    encode(super::claude::with_messages(answer, specific, reply))
 }

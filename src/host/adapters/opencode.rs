@@ -64,6 +64,7 @@ pub static HOST: Host = Host {
     stop_returns_as_prompt: true,
     home: ".config/opencode",
     home_override: Some(HomeOverride { variable: "XDG_CONFIG_HOME", below: Some("opencode") }),
+    managed_settings: &[],
     can_judge: false,
 };
 

@@ -67,6 +67,7 @@ pub static HOST: Host = Host {
     stop_returns_as_prompt: false,
     home: ".vscode",
     home_override: None,
+    managed_settings: &[],
     can_judge: false,
 };
 

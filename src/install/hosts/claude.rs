@@ -6,7 +6,7 @@ use crate::host::claude::HOST;
 use crate::install::CheckResult;
 use crate::install::command::{HINT, Script};
 use crate::install::host_settings::{HostSettings, dotted};
-use crate::install::layout::{EntrySpec, Layout, in_home};
+use crate::install::layout::{EntrySpec, Layout};
 use crate::install::read::SettingsScope;
 use crate::store::display_path;
 
@@ -16,14 +16,8 @@ pub static LAYOUT: Layout = Layout {
     // It alone loads in a new worktree, or on a launch from a subdirectory.
     personal: Some(".claude/settings.local.json"),
     user: "settings.json",
-    machine: &[
-        "/etc/claude-code/managed-settings.json",
-        "/etc/claude-code/managed-settings.d",
-        "/Library/Application Support/ClaudeCode/managed-settings.json",
-        "C:/Program Files/ClaudeCode/managed-settings.json",
-    ],
     signs: &[".claude", "CLAUDE.md"],
-    history: |host| in_home(host, &["projects"]),
+    history: &["projects"],
     login_shell: false,
     script: None,
     grouped: true,

@@ -10,8 +10,8 @@ use crate::host::codex::HOST;
 use crate::install::CheckResult;
 use crate::install::command::{COMMAND, HINT, Script};
 use crate::install::host_settings::HostSettings;
-use crate::install::layout::{EntrySpec, Layout, in_home};
-use crate::install::read::{self, OwnEntry, SettingsScope};
+use crate::install::layout::{EntrySpec, Layout};
+use crate::install::read::{self, HookEntry, SettingsScope};
 use crate::store::display_path;
 use crate::text::hex;
 
@@ -20,9 +20,8 @@ pub static LAYOUT: Layout = Layout {
     project: ".codex/hooks.json",
     personal: None,
     user: "hooks.json",
-    machine: &["/etc/codex/hooks.json"],
     signs: &[".codex"],
-    history: |host| in_home(host, &["sessions"]),
+    history: &["sessions"],
     login_shell: false,
     script: None,
     grouped: true,
@@ -95,10 +94,8 @@ fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
 }
 
 /// Codex records an approval under the entry's position, with a hash of its text.
-fn is_approved(config: &Value, file: &Path, own: &OwnEntry) -> bool {
-    let words =
-        own.wire.chars().flat_map(|letter| [letter.is_uppercase().then_some('_'), Some(letter)]).flatten();
-    let event = words.skip(1).collect::<String>().to_lowercase();
+fn is_approved(config: &Value, file: &Path, own: &HookEntry) -> bool {
+    let event = crate::text::words_of_name(own.wire).join("_");
     let mut entry = own.entry.clone();
     let for_windows = entry.as_object_mut().and_then(|fields| fields.remove(WINDOWS_KEY));
     if let Some(command) = for_windows.filter(|_| cfg!(windows)) {

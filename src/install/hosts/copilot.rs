@@ -6,7 +6,7 @@ use crate::host::copilot::HOST;
 use crate::install::CheckResult;
 use crate::install::command::{COMMAND, HINT, Script};
 use crate::install::host_settings::HostSettings;
-use crate::install::layout::{EntrySpec, Layout, in_home};
+use crate::install::layout::{EntrySpec, Layout};
 use crate::install::read::{self, SettingsScope};
 
 pub const LAYOUT: Layout = Layout {
@@ -14,9 +14,8 @@ pub const LAYOUT: Layout = Layout {
     project: ".github/hooks/rulehook.json",
     personal: None,
     user: "hooks/rulehook.json",
-    machine: &["/etc/github-copilot/policy.d"],
     signs: &[".github/copilot"],
-    history: |host| in_home(host, &["session-state"]),
+    history: &["session-state"],
     login_shell: false,
     script: None,
     grouped: false,

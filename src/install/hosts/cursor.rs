@@ -8,7 +8,7 @@ use crate::host::cursor::HOST;
 use crate::install::CheckResult;
 use crate::install::command::{COMMAND, HINT, Script};
 use crate::install::host_settings::HostSettings;
-use crate::install::layout::{EntrySpec, Layout, in_home};
+use crate::install::layout::{EntrySpec, Layout};
 use crate::store::display_path;
 
 pub static LAYOUT: Layout = Layout {
@@ -16,13 +16,8 @@ pub static LAYOUT: Layout = Layout {
     project: ".cursor/hooks.json",
     personal: None,
     user: "hooks.json",
-    machine: &[
-        "/etc/cursor/hooks.json",
-        "/Library/Application Support/Cursor/hooks.json",
-        "C:/ProgramData/Cursor/hooks.json",
-    ],
     signs: &[".cursor", ".cursorrules"],
-    history: |host| in_home(host, &["projects", "chats"]),
+    history: &["projects", "chats"],
     login_shell: true,
     script: None,
     grouped: false,

@@ -8,7 +8,7 @@ use crate::host::gemini::HOST;
 use crate::install::CheckResult;
 use crate::install::command::{COMMAND, HINT, Script};
 use crate::install::host_settings::HostSettings;
-use crate::install::layout::{EntrySpec, Layout, in_home};
+use crate::install::layout::{EntrySpec, Layout};
 use crate::install::read::{self, SettingsFile, SettingsScope};
 use crate::store::display_path;
 
@@ -17,13 +17,8 @@ pub static LAYOUT: Layout = Layout {
     project: ".gemini/settings.json",
     personal: None,
     user: "settings.json",
-    machine: &[
-        "/etc/gemini-cli/settings.json",
-        "/Library/Application Support/GeminiCli/settings.json",
-        "C:/ProgramData/gemini-cli/settings.json",
-    ],
     signs: &[".gemini", "GEMINI.md"],
-    history: |host| in_home(host, &["tmp"]),
+    history: &["tmp"],
     login_shell: false,
     script: None,
     grouped: true,

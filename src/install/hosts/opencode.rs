@@ -5,16 +5,14 @@ use crate::install::CheckResult;
 use crate::install::command::HINT;
 use crate::install::host_settings::HostSettings;
 use crate::install::layout::Layout;
-use crate::store;
 
 pub static LAYOUT: Layout = Layout {
     host: &HOST,
     project: ".opencode/plugins/rulehook.js",
     personal: None,
     user: "plugins/rulehook.js",
-    machine: &[],
     signs: &[".opencode", "opencode.json", "opencode.jsonc"],
-    history: |_| Vec::from_iter(store::dirs::home().map(|home| home.join(".local/share/opencode"))),
+    history: &["~/.local/share/opencode"],
     login_shell: false,
     script: Some(script),
     grouped: false,

@@ -10,9 +10,8 @@ use crate::install::layout::Layout;
 use crate::install::read;
 
 pub static LAYOUT: Layout = Layout {
-    machine: &[],
     signs: &[],
-    history: |_| Vec::new(),
+    history: &[],
     advice: &[TRUST],
     examine,
     mcp_files: |project| vec![project.join(".vscode/mcp.json")],

@@ -6,8 +6,7 @@ use std::io;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::audit::{Lines, Log, Summary};
-use crate::cli::log_scope::LogScope;
+use crate::audit::{Lines, Log, LogScope, Summary};
 use crate::event::Verdict;
 
 #[derive(Debug, Default)]
@@ -44,22 +43,19 @@ pub struct Row {
 }
 
 impl Tally {
-    pub fn of(log: &Log, selection: &LogScope<'_>) -> io::Result<Self> {
+    pub fn of(log: &Log, selection: &LogScope) -> io::Result<Self> {
         let files = selection.narrow(log.oldest_first()?).per_file().into_par_iter();
         files
             .map(|lines| Self::of_lines(lines, selection))
             .try_reduce(Self::default, |left, right| Ok(left.merge(right)))
     }
 
-    fn of_lines(mut lines: Lines, selection: &LogScope<'_>) -> io::Result<Self> {
+    fn of_lines(mut lines: Lines, selection: &LogScope) -> io::Result<Self> {
         let mut tally = Self::default();
         while let Some(line) = lines.next_line()? {
             // Nobody waited for a background command, and its rule's hit is on the record that started it.
             // A gate's start has no duration.
-            if let Some(record) = line
-                .summary()
-                .filter(|record| !record.background && !record.is_gate_start() && selection.includes(record))
-            {
+            if let Some(record) = selection.summary(line).filter(|it| !it.background && !it.is_gate_start()) {
                 tally.add(&record);
             }
         }
@@ -80,23 +76,20 @@ impl Tally {
         self.asked += u64::from(record.verdict == Some(Verdict::Ask));
     }
 
-    fn merge(self, other: Self) -> Self {
-        Self {
-            events: self.events.merge(&other.events),
-            rules: self.rules.merge(&other.rules),
-            observed: self.observed.merge(&other.observed),
-            sessions: self.sessions.merge(&other.sessions),
-            denied: self.denied + other.denied,
-            asked: self.asked + other.asked,
-        }
+    fn merge(mut self, other: Self) -> Self {
+        self.events.merge(&other.events);
+        self.rules.merge(&other.rules);
+        self.observed.merge(&other.observed);
+        self.sessions.merge(&other.sessions);
+        Self { denied: self.denied + other.denied, asked: self.asked + other.asked, ..self }
     }
 }
 
 impl Groups {
-    /// A row for each name, in the order of the names.
-    pub fn rows(self) -> Vec<Row> {
+    /// A row for each name, with the greatest `rank` first, and otherwise in the order of the names.
+    pub fn rows<K: Ord>(self, rank: impl Fn(&Row) -> K) -> Vec<Row> {
         let mut rows: Vec<_> = self.0.into_iter().map(|(name, samples)| Row::new(name, samples)).collect();
-        rows.sort_by(|left, right| left.name.cmp(&right.name));
+        rows.sort_by(|left, right| rank(right).cmp(&rank(left)).then(left.name.cmp(&right.name)));
         rows
     }
 
@@ -112,11 +105,10 @@ impl Groups {
         }
     }
 
-    fn merge(mut self, other: &Self) -> Self {
+    fn merge(&mut self, other: &Self) {
         for (name, samples) in &other.0 {
             self.add(name, samples);
         }
-        self
     }
 }
 

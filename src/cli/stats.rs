@@ -1,19 +1,17 @@
 //! `rulehook stats`.
 
-mod tally;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use anstyle::Style;
 use serde::Serialize;
-use tally::{Row, Tally};
 
 use super::figures::{bar, duration, local_time};
 use super::layout::{clip, pad, paragraph, width};
 use super::log_scope::{self, with_log};
 use super::output::{self, FAINT, GOOD, STRONG, paint};
 use super::project;
+use crate::audit::tally::{Row, Tally};
 use crate::rules::{ActionKind, Layer};
 use crate::text::{counted, printable};
 
@@ -54,7 +52,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let report = Report::new(with_log(|log| Tally::of(log, &selection))?, &layers);
     match report.overall.count {
         _ if args.json => output::json(&report)?,
-        0 => output::line(selection.nothing_found())?,
+        0 => output::line(log_scope::nothing_found(&selection))?,
         _ => output::print(report.render())?,
     }
     Ok(ExitCode::SUCCESS)
@@ -63,27 +61,15 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
 impl Report {
     fn new(tally: Tally, layers: &[Layer]) -> Self {
         let overall = tally.events.combined("all events");
-        let (mut events, mut rules, mut sessions) =
-            (tally.events.rows(), tally.rules.rows(), tally.sessions.rows());
-        events.sort_by_key(|row| std::cmp::Reverse(row.total_micros));
-        rules.sort_by_key(|row| std::cmp::Reverse(row.count));
-        sessions.sort_by_key(|row| std::cmp::Reverse(row.last));
-        let mut observed = tally.observed.rows();
-        observed.sort_by_key(|row| std::cmp::Reverse(row.count));
+        let (events, sessions) =
+            (tally.events.rows(|row| row.total_micros), tally.sessions.rows(|row| row.last));
+        let (rules, observed) = (tally.rules.rows(|row| row.count), tally.observed.rows(|row| row.count));
         let mut never_fired = rules_that_can_be_logged(layers);
         for row in rules.iter().chain(&observed) {
             never_fired.remove(&row.name);
         }
-        Self {
-            overall,
-            denied: tally.denied,
-            asked: tally.asked,
-            events,
-            rules,
-            observed,
-            sessions,
-            never_fired,
-        }
+        let Tally { denied, asked, .. } = tally;
+        Self { overall, denied, asked, events, rules, observed, sessions, never_fired }
     }
 
     fn render(&self) -> String {
