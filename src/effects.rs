@@ -250,6 +250,13 @@ pub struct Unparsed {
     pub span: Span,
 }
 
+impl Command {
+    /// Whether every word of the command is known before it runs.
+    pub fn is_known(&self) -> bool {
+        self.words.iter().all(|word| crate::text::is_known(&word.text))
+    }
+}
+
 impl Effects {
     /// Every use of a path, with the index of the command that it belongs to.
     pub fn all_paths(&self) -> impl Iterator<Item = (Option<usize>, &PathUse)> {

@@ -40,18 +40,19 @@ const OUTER: &Imports = &[
     ("placeholders", "session"),
     ("approval", "session store"),
     ("affected", "git process store"),
-    ("install", "affected config git host store"),
+    ("host_config", "config git host store"),
+    ("install", "affected config git host host_config store"),
     ("system", "checkpoint config git session store"),
     ("execute", "affected audit checkpoint config git host placeholders process session store"),
-    ("hook", "approval audit config execute host install placeholders session store system"),
+    ("hook", "approval audit config execute host host_config placeholders session store system"),
     ("explain", "audit config placeholders session system"),
     ("report", "audit checkpoint session"),
     ("replay", "audit config host system"),
-    ("import", "config host install process store"),
-    ("doctor", "affected audit config hook host install process store"),
+    ("import", "config host host_config install process store"),
+    ("doctor", "affected audit config hook host host_config install process store"),
     (
         "cli",
-        "affected approval audit checkpoint config doctor execute explain git hook host import install process replay report session store system undo",
+        "affected approval audit checkpoint config doctor execute explain git hook host host_config import install process replay report session store system undo",
     ),
 ];
 
@@ -132,6 +133,21 @@ fn each_module_imports_only_what_it_may() {
         above.insert(*name);
     }
     assert!(modules.is_empty(), "add {:?} to the tables", modules.keys());
+}
+
+#[test]
+fn every_dependency_is_used() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let manifest: toml::Table = fs::read_to_string(root.join("Cargo.toml")).unwrap().parse().unwrap();
+    let source = code(&root.join("src"));
+    let platforms = manifest["target"].as_table().unwrap().values().map(|target| &target["dependencies"]);
+    for name in platforms.chain([&manifest["dependencies"]]).flat_map(|it| it.as_table().unwrap().keys()) {
+        // Cargo.toml names libz-sys only to choose its features.
+        assert!(
+            source.contains(&format!("{}::", name.replace('-', "_"))) || name == "libz-sys",
+            "{name} is unused"
+        );
+    }
 }
 
 #[test]

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::output::{self, BAD, GOOD, WARN, paint};
 use super::project;
-use crate::engine::{EmptyFacts, Facts, sample};
-use crate::install::{self, Requirements};
+use crate::engine::{Facts, MemoryFacts, sample};
+use crate::host_config::{self, Requirements};
 use crate::rules::{Layer, Problem, Scope};
 use crate::system::SystemFacts;
 use crate::text::counted;
@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let outermost = layers.iter().find(|layer| layer.scope == Scope::Project);
     if let Some(outermost) = outermost.filter(|_| is_valid) {
         report.stale_entries =
-            install::stale_entries(Path::new(&outermost.anchor), &Requirements::of(&layers));
+            host_config::stale_entries(Path::new(&outermost.anchor), &Requirements::of(&layers));
     }
     report.ok = is_valid && report.stale_entries.is_empty();
     output::report(args.json, &report, Report::print)?;
@@ -69,14 +69,14 @@ impl Report {
         self.problems.extend(compiled.problems.iter().cloned());
         self.rules += compiled.rules.len();
         // An empty disk gives the same result on every machine.
-        let empty_disk = EmptyFacts::new(SystemFacts::outside_a_session().home());
+        let empty_disk = MemoryFacts::new(SystemFacts::outside_a_session().home());
         let examples: Vec<_> = compiled.examples.iter().filter(|example| !example.file.is_built_in).collect();
         self.examples += examples.len();
         self.problems.extend(sample::failures(&compiled, examples, &layer.anchor, &empty_disk));
         if layer.problems.is_some() {
             return;
         }
-        let hosts = install::in_use(Path::new(&layer.anchor));
+        let hosts = host_config::in_use(Path::new(&layer.anchor));
         for (host, rule) in hosts.iter().flat_map(|host| compiled.rules.iter().map(move |rule| (host, rule)))
         {
             let limits =

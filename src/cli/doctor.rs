@@ -7,7 +7,7 @@ use super::target_args;
 use crate::doctor::{self, DoctorReport, Section};
 use crate::event::EventName;
 use crate::host::Host;
-use crate::install::Severity;
+use crate::host_config::Severity;
 use crate::text::counted;
 
 /// Find out whether the guard is really on, and what to do if it is not

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use super::output::{self, STRONG, WARN, paint};
 use super::target_args::{StrictArgs, TargetArgs, print_changes};
+use crate::host_config::{self};
 use crate::install::{self, InitReport, InstallTarget, TestSetup, starter, suites};
 use crate::store::display_path;
 use crate::text::printable;
@@ -67,7 +68,11 @@ fn print(report: &InitReport) -> miette::Result<()> {
     section("Try next", steps.map(|(command, purpose)| format!("{command:46}  # {purpose}")).into())?;
     if !report.on_path {
         let warning = "! rulehook is not on PATH, so agents can't start it and may refuse every tool call.";
-        output::line(format_args!("\n{}\n  {}", paint(WARN, warning), printable(&install::path_advice())))?;
+        output::line(format_args!(
+            "\n{}\n  {}",
+            paint(WARN, warning),
+            printable(&host_config::path_advice())
+        ))?;
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use textwrap::{WordSeparator, WordSplitter};
 
 use crate::event::Verdict;
-use crate::install::{CheckResult, Severity};
+use crate::host_config::{CheckResult, Severity};
 use crate::text::printable;
 
 pub const STRONG: Style = Style::new().bold();

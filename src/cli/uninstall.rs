@@ -7,7 +7,8 @@ use serde_json::json;
 use super::output::{self, STRONG, paint};
 use super::target_args::{TargetArgs, print_changes};
 use crate::host;
-use crate::install::{self, InstallTarget};
+use crate::host_config::{self};
+use crate::install::InstallTarget;
 use crate::rules::FILES;
 use crate::store::display_path;
 
@@ -38,9 +39,9 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     } else if let Some(rules) = kept {
         output::line(format_args!("\nYour rules stay in {}.", paint(STRONG, display_path(rules))))?;
     }
-    if install::plugin_serves(&host::claude::HOST, &target.project) {
+    if host_config::plugin_serves(&host::claude::HOST, &target.project) {
         output::line("The Claude Code plugin still calls rulehook: see `claude plugin uninstall`.")?;
-    } else if !args.target.user && host::names().any(install::installed_for_user) {
+    } else if !args.target.user && host::names().any(host_config::installed_for_user) {
         output::line("Entries outside the project still call rulehook: see `rulehook uninstall --user`.")?;
     }
     Ok(ExitCode::SUCCESS)

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::audit::{Log, Record};
 use crate::hook::probe;
 use crate::host::Host;
-use crate::install::CheckResult;
+use crate::host_config::CheckResult;
 use crate::paths;
 
 /// How many of a project's records are looked at.
@@ -99,7 +99,7 @@ fn ago(milliseconds: i64) -> String {
 mod tests {
     use super::*;
     use crate::audit::LoggedCall;
-    use crate::install::Severity;
+    use crate::host_config::Severity;
 
     fn record(time: i64, event: &str, call: &str) -> Record {
         Record {

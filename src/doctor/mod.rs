@@ -16,7 +16,8 @@ use crate::config::trust::Trust;
 use crate::event::EventName;
 use crate::hook::probe;
 use crate::host::{self, Host};
-use crate::install::{self, CheckResult, InstallTarget, Requirements, Severity, suites};
+use crate::host_config::{self, CheckResult, Requirements, Severity};
+use crate::install::{InstallTarget, suites};
 use crate::process::Job;
 use crate::rules::{Layer, packs};
 use crate::store;
@@ -43,7 +44,7 @@ pub fn examine(named: &[&'static Host], probe: Option<EventName>) -> miette::Res
     let target = InstallTarget::new(false)?;
     let layers = current::layers()?;
     let history = History::of(&target.project);
-    let mut in_use = install::in_use(&target.project);
+    let mut in_use = host_config::in_use(&target.project);
     for host in named {
         if !in_use.contains(host) && target.level().has_entries(host) {
             in_use.push(host);
@@ -58,8 +59,8 @@ pub fn examine(named: &[&'static Host], probe: Option<EventName>) -> miette::Res
 
     // The plugin brings its own binary.
     let needs_path =
-        in_use.is_empty() || in_use.iter().any(|host| !install::plugin_serves(host, &target.project));
-    let is_on_path = install::binary_on_path().is_some();
+        in_use.is_empty() || in_use.iter().any(|host| !host_config::plugin_serves(host, &target.project));
+    let is_on_path = host_config::binary_on_path().is_some();
     let mut general = Vec::from_iter((needs_path || is_on_path).then(binary));
     general.push(state());
     if !hosts.iter().any(|host| in_use.contains(host)) {
@@ -71,7 +72,7 @@ pub fn examine(named: &[&'static Host], probe: Option<EventName>) -> miette::Res
     ];
     let requirements = Requirements::of(&layers);
     for host in hosts {
-        let mut findings = install::examine(host, &target.project, &requirements);
+        let mut findings = host_config::examine(host, &target.project, &requirements);
         if in_use.contains(&host) {
             findings.extend(is_on_path.then(|| round_trip::check(host)));
             findings.extend(round_trip::login_shell_path(host));
@@ -89,10 +90,10 @@ pub fn examine(named: &[&'static Host], probe: Option<EventName>) -> miette::Res
 }
 
 fn binary() -> CheckResult {
-    let Some(path) = install::binary_on_path() else {
+    let Some(path) = host_config::binary_on_path() else {
         return CheckResult::problem(
             "rulehook is not on PATH, so no agent can start it",
-            install::path_advice(),
+            host_config::path_advice(),
         );
     };
     let own = concat!("rulehook ", env!("CARGO_PKG_VERSION"));
@@ -103,7 +104,7 @@ fn binary() -> CheckResult {
         }
         _ => CheckResult::warning(
             format!("agents start {}, which is not {own}", path.display()),
-            install::path_advice(),
+            host_config::path_advice(),
         ),
     }
 }

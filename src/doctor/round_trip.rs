@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use crate::host::{self, Host};
-use crate::install::{self, COMMAND, CheckResult};
+use crate::host_config::{self, COMMAND, CheckResult};
 use crate::process::{Finished, Job};
 use crate::rules::{DIRECTORY, FILES};
 use crate::text::shorten;
@@ -35,7 +35,7 @@ pub fn check(host: &Host) -> CheckResult {
 
 /// A problem if the host starts hooks in a login shell, and that shell does not find rulehook.
 pub fn login_shell_path(host: &Host) -> Option<CheckResult> {
-    if cfg!(windows) || !install::layout(host).login_shell {
+    if cfg!(windows) || !host_config::layout(host).login_shell {
         return None;
     }
     let shell = std::env::var("SHELL").unwrap_or_else(|_| "/bin/sh".to_owned());
@@ -43,7 +43,7 @@ pub fn login_shell_path(host: &Host) -> Option<CheckResult> {
     if asked.is_ok_and(|finished| finished.succeeded()) {
         return None;
     }
-    let binary = install::binary_on_path()?;
+    let binary = host_config::binary_on_path()?;
     Some(CheckResult::problem(
         format!("it starts hooks with `{shell} -l`, and that shell does not have rulehook on its PATH"),
         format!(

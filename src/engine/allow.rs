@@ -11,7 +11,7 @@ use super::facts::Facts;
 use super::memo::MemoTable;
 use super::path_match::PathMatcher;
 use super::truth::{MatchMode, Truth};
-use crate::effects::Access;
+use crate::effects::{Access, Command};
 use crate::event::SHELL_TEXT_FIELD;
 use crate::pattern::Regex;
 use crate::rules::{Condition, Granularity, Layer};
@@ -60,12 +60,7 @@ fn covers_whole_call(hit: &MatchedRule, call: &CallContext) -> bool {
     });
     let is_single_command = || {
         call.effects.commands.len() <= 1
-            && call
-                .effects
-                .commands
-                .iter()
-                .flat_map(|command| &command.words)
-                .all(|word| is_known(&word.text))
+            && call.effects.commands.iter().all(Command::is_known)
             && call.paths.iter().all(|path| !path.used.redirect || is_stream(path.used))
     };
     !conditions.any(&|condition| condition.key().granularity() >= Granularity::Command)
@@ -96,8 +91,7 @@ fn covered_commands<'a>(
     let expects_variables = conditions.any(&|condition| matches!(condition, Condition::Assigns(_)));
     let is_plain = |index: &usize| {
         let command = &call.effects.commands[*index];
-        command.words.iter().all(|word| is_known(&word.text))
-            && (command.assigns.is_empty() || expects_variables)
+        command.is_known() && (command.assigns.is_empty() || expects_variables)
     };
     // A match on a path alone says nothing about the program that touches it.
     let table = MemoTable::new(conditions);

@@ -16,7 +16,7 @@ const OFF_VALUES: [&str; 4] = ["false", "no", "none", "off"];
 /// After one dash, more letters than this are a word, as in `-delete`.
 const BUNDLE_LENGTHS: std::ops::RangeInclusive<usize> = 2..=4;
 
-/// An unknown word is subcommand_len for an ordinary name, not for one that starts with these.
+/// An unknown word is assumed to be an ordinary name, so it never matches a pattern that starts with one of these.
 const UNUSUAL_STARTS: [char; 4] = ['+', '-', ':', '.'];
 
 /// A word of a command that a condition matched.
@@ -26,6 +26,12 @@ pub struct MatchedWord {
     /// The word, unquoted.
     pub text: String,
     pub span: Span,
+}
+
+impl MatchedWord {
+    fn new(role: WordRole, text: &str, span: &Span) -> Self {
+        Self { role, text: text.to_owned(), span: span.clone() }
+    }
 }
 
 /// Which condition matched a word.
@@ -89,38 +95,26 @@ fn match_command(pattern: &CommandPattern, command: &Command, mode: MatchMode) -
     if mode == MatchMode::Exempt && !is_in_directory(pattern.directory.as_deref(), &written.text) {
         return None;
     }
-    let mut matched = vec![MatchedWord {
-        role: WordRole::Program,
-        text: written.text.to_string(),
-        span: written.span.clone(),
-    }];
+    let mut matched = vec![MatchedWord::new(WordRole::Program, &written.text, &written.span)];
     let mut subcommand_len = 0;
     for alternatives in &pattern.subcommand {
-        let test = |operand: &Operand| {
-            alternatives.iter().map(|wildcard| word(wildcard, &operand.text)).max().unwrap_or(MatchResult::NO)
-        };
+        let test =
+            |operand: &Operand| MatchResult::best(alternatives.iter().map(|it| word(it, &operand.text)));
         // The word is the next certain operand, or one before it that may be an option's value.
         let rest = &command.operands[subcommand_len..];
         let certain = rest.iter().position(|operand| !operand.may_be_value);
         let candidates = rest.iter().enumerate().take(certain.map_or(rest.len(), |certain| certain + 1));
         let (index, operand) = candidates.rev().max_by_key(|(_, operand)| test(operand))?;
         let is_ambiguous = mode == MatchMode::Exempt && certain != Some(0) && rest.len() > 1;
-        result = result.and(test(operand)).and(if is_ambiguous {
-            MatchResult::UNKNOWN
-        } else {
-            MatchResult::YES_WITHOUT_EVIDENCE
-        });
-        matched.push(MatchedWord {
-            role: WordRole::Subcommand,
-            text: operand.text.to_string(),
-            span: operand.span.clone(),
-        });
+        let position = if is_ambiguous { MatchResult::UNKNOWN } else { MatchResult::YES_WITHOUT_EVIDENCE };
+        result = result.and(test(operand)).and(position);
+        matched.push(MatchedWord::new(WordRole::Subcommand, &operand.text, &operand.span));
         subcommand_len += index + 1;
     }
     (!result.is_no()).then_some(CommandMatch { result, words: matched, subcommand_len })
 }
 
-/// Whether the program's bare name can be subcommand_len at its word.
+/// Whether the program is run by its bare name or from a system directory, so that the name can be trusted.
 pub fn is_system_program(command: &Command) -> bool {
     command.words.first().is_some_and(|written| is_in_directory(None, &written.text))
 }
@@ -146,12 +140,11 @@ pub fn flags(
     matched: &mut Vec<MatchedWord>,
 ) -> MatchResult {
     let results = command.flags.iter().map(|given| {
-        let result =
-            patterns.iter().map(|pattern| flag(pattern, given, mode)).max().unwrap_or(MatchResult::NO);
+        let result = MatchResult::best(patterns.iter().map(|pattern| flag(pattern, given, mode)));
         matched.extend(matched_argument(result, &given.name, &given.span));
         result
     });
-    let result = results.max().unwrap_or(MatchResult::NO);
+    let result = MatchResult::best(results);
     if result.truth != Truth::Yes
         && let Some(letters) = patterns.iter().find_map(|pattern| bundle(pattern, command))
     {
@@ -194,13 +187,9 @@ pub fn args(patterns: &Words, operands: &[Operand], matched: &mut Vec<MatchedWor
         matched.extend(matched_argument(result, &operand.text, &operand.span));
         result
     });
-    results.max().unwrap_or(MatchResult::NO)
+    MatchResult::best(results)
 }
 
 fn matched_argument(result: MatchResult, text: &str, span: &Span) -> Option<MatchedWord> {
-    (!result.is_no()).then(|| MatchedWord {
-        role: WordRole::Argument,
-        text: text.to_owned(),
-        span: span.clone(),
-    })
+    (!result.is_no()).then(|| MatchedWord::new(WordRole::Argument, text, span))
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::context::{EventContext, MatchInput, joined, joined_as_written};
+use super::context::{EventContext, InputPath, MatchInput, joined, joined_as_written};
 use super::facts::{Fact, FactError, FileKind};
 use super::losses;
 use super::memo::{Key, Memo, MemoTable, Trace};
@@ -82,10 +82,13 @@ impl<'a> ConditionEvaluator<'a> {
 
     fn condition(&mut self, memo: &Memo, mode: MatchMode) -> MatchResult {
         let granularity = match memo.condition {
-            Condition::Any(_) => return best(memo.tables.iter().map(|table| self.table(table, mode))),
+            Condition::Any(_) => {
+                return MatchResult::best(memo.tables.iter().map(|table| self.table(table, mode)));
+            }
             Condition::Unless(_) => {
                 let trace_count = self.traces.len();
-                let exemption = best(memo.tables.iter().map(|table| self.table(table, mode.opposite())));
+                let exemption =
+                    MatchResult::best(memo.tables.iter().map(|table| self.table(table, mode.opposite())));
                 self.traces.truncate(trace_count);
                 return exemption.as_exemption();
             }
@@ -167,21 +170,7 @@ impl<'a> ConditionEvaluator<'a> {
                 MatchResult::without_evidence(used.is_some_and(|used| used.append == *wanted))
             }
             Condition::Touches(_) | Condition::Reads(_) | Condition::Writes(_) | Condition::Deletes(_) => {
-                match (condition.paths(), input.path) {
-                    (Some((accesses, patterns)), Some(path)) if accesses.contains(&path.used.access) => {
-                        let result = matcher.matches(patterns, path.candidate, path.used.access, mode)?;
-                        let is_skipped = path.candidate.may_be_skipped
-                            && !result.is_no()
-                            && !reached::is_touched(
-                                path.used,
-                                &path.candidate.path,
-                                matcher.project,
-                                matcher.facts,
-                            )?;
-                        if is_skipped { MatchResult::NO } else { result }
-                    }
-                    _ => MatchResult::NO,
-                }
+                self.test_path(condition, mode)?
             }
             Condition::Content(regexes) => match used.and_then(|used| used.content.as_ref()) {
                 Some(Content::Added(text)) => self.search_literal(regexes, Some(text)),
@@ -224,9 +213,25 @@ impl<'a> ConditionEvaluator<'a> {
         Ok(result.into())
     }
 
+    fn test_path(&self, condition: &Condition, mode: MatchMode) -> Fact<MatchResult> {
+        let (Some((accesses, patterns)), Some(InputPath { used, candidate })) =
+            (condition.paths(), self.input.path)
+        else {
+            return Ok(MatchResult::NO);
+        };
+        if !accesses.contains(&used.access) {
+            return Ok(MatchResult::NO);
+        }
+        let result = self.matcher.matches(patterns, candidate, used.access, mode)?;
+        let is_skipped = candidate.may_be_skipped
+            && !result.is_no()
+            && !reached::is_touched(used, &candidate.path, self.matcher.project, self.matcher.facts)?;
+        Ok(if is_skipped { MatchResult::NO } else { result })
+    }
+
     fn test_command(&self, condition: &Condition, command: &Command, mode: MatchMode) -> Fact<Trace> {
         let any_of = |patterns: &Words, texts: &[ShellText]| {
-            best(texts.iter().map(|text| command_match::words(patterns, text)))
+            MatchResult::best(texts.iter().map(|text| command_match::words(patterns, text)))
         };
         let mut words = Vec::new();
         let mut subcommand_len = None;
@@ -274,14 +279,10 @@ impl<'a> ConditionEvaluator<'a> {
                 }
                 // An unknown operand could expand to anything, so only the known text counts.
                 let results = lines.iter().map(|line| self.search_shell_text(regexes, Some(line), mode));
-                best(results.filter(|result| *result != MatchResult::UNKNOWN))
+                MatchResult::best(results.filter(|result| *result != MatchResult::UNKNOWN))
             }
-            Condition::Stdin(regexes) => {
-                self.search_shell_text(regexes, command.stdin.as_ref().map(|text| text.as_str()), mode)
-            }
-            Condition::Message(regexes) => {
-                self.search_shell_text(regexes, command.message.as_ref().map(|text| text.as_str()), mode)
-            }
+            Condition::Stdin(regexes) => self.search_shell_text(regexes, command.stdin.as_deref(), mode),
+            Condition::Message(regexes) => self.search_shell_text(regexes, command.message.as_deref(), mode),
             _ => unreachable!("`{}` is not a condition on a command", condition.key()),
         };
         Ok(Trace { result, subcommand_len, words: words.into(), ..Trace::default() })
@@ -331,10 +332,6 @@ impl<'a> ConditionEvaluator<'a> {
             MatchResult::UNKNOWN
         }
     }
-}
-
-fn best(results: impl Iterator<Item = MatchResult>) -> MatchResult {
-    results.max().unwrap_or(MatchResult::NO)
 }
 
 fn all(results: impl Iterator<Item = MatchResult>) -> MatchResult {

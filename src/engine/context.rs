@@ -217,12 +217,9 @@ impl<'a> EventContext<'a> {
     fn fold_inputs(&self) -> Option<String> {
         let mut texts: Vec<&str> = Vec::new();
         for call in &self.calls {
-            let commands = call.effects.commands.iter();
-            texts.extend(
-                commands
-                    .flat_map(|command| command.stdin.iter().chain(&command.message))
-                    .map(|text| text.as_str()),
-            );
+            for command in &call.effects.commands {
+                texts.extend(command.stdin.as_deref().into_iter().chain(command.message.as_deref()));
+            }
             texts.extend(call.paths.iter().filter_map(|path| path.used.content.as_deref()));
         }
         texts.iter().all(|text| is_known(text)).then(|| Regex::fold(&texts.join("\n")))

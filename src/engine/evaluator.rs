@@ -68,9 +68,7 @@ impl<'a> Evaluator<'a> {
         let mut evaluation = Evaluation::default();
         let effects = self.effects(event, &self.programs(self.layers), &mut evaluation.refusals);
         let context = EventContext::new(event, &effects);
-        for layer in 0..self.layers.len() {
-            self.match_layer(layer, &context, &mut evaluation);
-        }
+        self.match_layers(&context, &mut evaluation);
         self.match_without_inner_programs(event, &mut evaluation);
         self.match_scripts(event, &effects, &mut evaluation);
 
@@ -115,9 +113,7 @@ impl<'a> Evaluator<'a> {
         let Some(expanded) = reader.expand(effects) else { return };
         let context = EventContext::new(event, std::slice::from_ref(&expanded.effects));
         let mut found = Evaluation::default();
-        for layer in 0..self.layers.len() {
-            self.match_layer(layer, &context, &mut found);
-        }
+        self.match_layers(&context, &mut found);
         for mut hit in found.hits {
             hit.matches = expanded.certain_matches(hit.matches, effects);
             let rule = &hit.rule;
@@ -155,6 +151,12 @@ impl<'a> Evaluator<'a> {
         event.calls.iter().map(derive).collect()
     }
 
+    fn match_layers(&self, context: &EventContext, evaluation: &mut Evaluation) {
+        for layer in 0..self.layers.len() {
+            self.match_layer(layer, context, evaluation);
+        }
+    }
+
     fn match_layer(&self, index: usize, context: &EventContext, evaluation: &mut Evaluation) {
         let layer = &self.layers[index];
         let matcher = PathMatcher::new(&layer.anchor, self.facts);
@@ -178,10 +180,7 @@ impl<'a> Evaluator<'a> {
             if let Some(error @ FactError::Unreadable { .. }) = error {
                 evaluation.warn(error.to_string());
             }
-            if matches.is_empty() || matches!(rule.action, Action::Judge(_)) {
-                continue;
-            }
-            if !self.is_due(layer, rule) {
+            if matches.is_empty() || matches!(rule.action, Action::Judge(_)) || !self.is_due(layer, rule) {
                 continue;
             }
             if !rule.action.kind().is_guard() && !rule.only_observes() && !self.facts.trusts(layer) {
@@ -237,14 +236,11 @@ impl<'a> Evaluator<'a> {
 
     /// A command or a gate works on its own layer's directory, and on the files that its rule matched.
     fn have_same_effect(&self, left: &MatchedRule, right: &MatchedRule) -> bool {
+        let spans = |hit: &MatchedRule| Vec::from_iter(hit.matches.iter().map(|found| found.spans.clone()));
         !matches!(left.rule.action.kind(), ActionKind::Run | ActionKind::Gate | ActionKind::Script)
             || (self.layers[left.layer].anchor == self.layers[right.layer].anchor
                 && left.files() == right.files()
-                && left
-                    .matches
-                    .iter()
-                    .map(|found| &found.spans)
-                    .eq(right.matches.iter().map(|found| &found.spans)))
+                && spans(left) == spans(right))
     }
 
     /// The host's permission prompt may be a guard's own question, which no `allow` answers.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::effects::Effects;
 use crate::loss::{Loss, Operation, Step};
-use crate::paths::{self, AbsPath};
+use crate::paths::AbsPath;
 use crate::rules::{Layer, Once, Since};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -135,14 +135,10 @@ pub trait Facts {
     fn env(&self, name: &str) -> Option<String>;
 
     /// Every variable, as `NAME=value`.
-    fn environment(&self) -> Vec<String> {
-        Vec::new()
-    }
+    fn environment(&self) -> Vec<String>;
 
     /// The first `limit` bytes of the regular file at `path`, if there is one.
-    fn start_of_file(&self, _path: &str, _limit: usize) -> Fact<Option<Vec<u8>>> {
-        Ok(None)
-    }
+    fn start_of_file(&self, path: &str, limit: usize) -> Fact<Option<Vec<u8>>>;
 
     /// `path` with `..` and symlinks resolved, as far as it exists.
     fn resolve(&self, path: &str) -> String;
@@ -178,19 +174,13 @@ pub trait Facts {
     fn match_number(&self, layer: &Layer, rule: &str) -> Option<u32>;
 
     /// What the `steps` of a call in `project` would destroy.
-    fn losses(&self, steps: &[Step], _project: &AbsPath) -> Losses {
-        Losses::on_an_empty_disk(steps)
-    }
+    fn losses(&self, steps: &[Step], project: &AbsPath) -> Losses;
 
     /// Whether the command at `index` acts on a repository in a temporary directory, apart from `project`.
-    fn is_in_scratch_repository(&self, _effects: &Effects, _index: usize, _project: &AbsPath) -> bool {
-        false
-    }
+    fn is_in_scratch_repository(&self, effects: &Effects, index: usize, project: &AbsPath) -> bool;
 
     /// The text of a file that is small enough to be a script.
-    fn script(&self, _path: &str) -> Option<String> {
-        None
-    }
+    fn script(&self, path: &str) -> Option<String>;
 
     /// Whether `rule` has fired in the period that `once` names. `file` matters only to `Once::File`.
     fn has_fired(&self, rule: &str, once: Once, file: &str) -> bool;
@@ -203,89 +193,4 @@ pub trait Facts {
 
     /// The limit that has been passed since then, if any. Later listings are incomplete.
     fn limit_reached(&self) -> Option<&'static str>;
-}
-
-/// An empty disk and a new session, for checking the examples of rules.
-#[derive(Debug, Clone)]
-pub struct EmptyFacts {
-    home: String,
-    temp: [AbsPath; 2],
-}
-
-impl EmptyFacts {
-    pub fn new(home: &str) -> Self {
-        Self { home: home.to_owned(), temp: ["/tmp", "/var/tmp"].map(|path| AbsPath::root().join(path)) }
-    }
-}
-
-impl Facts for EmptyFacts {
-    fn home(&self) -> &str {
-        &self.home
-    }
-
-    fn temp_directories(&self) -> &[AbsPath] {
-        &self.temp
-    }
-
-    fn env(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn resolve(&self, path: &str) -> String {
-        paths::tidy(path)
-    }
-
-    fn kind(&self, _: &str) -> Fact<Option<FileKind>> {
-        Ok(None)
-    }
-
-    fn entries(&self, _: &str, _: usize) -> Fact<Vec<DirEntry>> {
-        Ok(Vec::new())
-    }
-
-    fn branch(&self, _: &AbsPath) -> Fact<Option<String>> {
-        Ok(None)
-    }
-
-    fn files(&self, _: &AbsPath, _: FileSet) -> Fact<Rc<[String]>> {
-        Ok(Rc::default())
-    }
-
-    fn other_checkouts(&self, _: &AbsPath) -> Vec<AbsPath> {
-        Vec::new()
-    }
-
-    fn counterpart(&self, _: &AbsPath, _: &AbsPath) -> Option<AbsPath> {
-        None
-    }
-
-    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
-        Err(FactError::new(root, "it is not a repository"))
-    }
-
-    fn text(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn turn_prompt(&self) -> Option<Rc<str>> {
-        None
-    }
-
-    fn match_number(&self, _: &Layer, _: &str) -> Option<u32> {
-        None
-    }
-
-    fn has_fired(&self, _: &str, _: Once, _: &str) -> bool {
-        false
-    }
-
-    fn trusts(&self, _: &Layer) -> bool {
-        true
-    }
-
-    fn start_budget(&self) {}
-
-    fn limit_reached(&self) -> Option<&'static str> {
-        None
-    }
 }

@@ -11,14 +11,13 @@ mod derive;
 mod evaluation;
 mod evaluator;
 mod facts;
-#[cfg(test)]
-mod fake_facts;
 mod forecast;
 mod gates;
 mod lines;
 mod losses;
 mod matches;
 mod memo;
+mod memory_facts;
 mod misses;
 mod path_candidates;
 mod path_match;
@@ -38,11 +37,11 @@ pub use context::joined;
 pub use evaluation::{Evaluation, Match, MatchedRule};
 pub use evaluator::{evaluate, in_force};
 pub use facts::{
-    DirEntry, EmptyFacts, Fact, FactError, Facts, FileKind, FileSet, FileStatus, Losses, Revision,
-    WorkingTree,
+    DirEntry, Fact, FactError, Facts, FileKind, FileSet, FileStatus, Losses, Revision, WorkingTree,
 };
 pub use forecast::files::CommittedFile;
 pub use gates::{PlannedCommit, planned_commits};
+pub use memory_facts::MemoryFacts;
 pub use misses::{Miss, near_misses};
 pub use repository::{repository_of, repository_of_path};
 pub use repository_match::branch_of;

@@ -143,19 +143,12 @@ impl<'a> PathCandidates<'a> {
                 Some(Landing::NewCopy(_)) | None => false,
             };
             if lands_unknown_names {
-                others.push(PathCandidate::new(
-                    &format!("{}/{UNKNOWN_NAME}", used.path),
-                    used,
-                    options,
-                    facts,
-                ));
+                let inside = format!("{}/{UNKNOWN_NAME}", used.path);
+                others.push(PathCandidate::new(&inside, used, options, facts));
             }
             if used.glob && is_known(&used.path) && !is_tree_search && used.search.is_none() {
                 let literal = TargetOptions { is_glob: false, ..options };
-                match expand(
-                    &Target::new(&itself.path, TargetOptions { keeps_accents: true, ..options }),
-                    facts,
-                ) {
+                match expand(&itself.path, options.matches_hidden, facts) {
                     Ok(files) => {
                         others.extend(files.iter().map(|file| PathCandidate::new(file, used, literal, facts)))
                     }
@@ -231,7 +224,9 @@ fn emptied_directory<'a>(used: &PathUse, path: &'a str) -> Option<&'a str> {
 }
 
 /// The paths on the disk that `glob` matches.
-pub fn expand(glob: &Target, facts: &dyn Facts) -> Fact<Vec<String>> {
+pub fn expand(glob: &str, matches_hidden: bool, facts: &dyn Facts) -> Fact<Vec<String>> {
+    let options = TargetOptions { is_glob: true, matches_hidden, is_directory: false, keeps_accents: true };
+    let glob = Target::new(glob, options);
     let mut walker = Walker { facts, entries_left: MAX_ENTRIES };
     let mut found = vec![String::new()];
     let mut follows_any_depth = false;

@@ -10,9 +10,7 @@ use super::path_candidates::{PathCandidate, expand};
 use super::truth::{MatchMode, MatchResult};
 use crate::effects::Access;
 use crate::paths::{self, AbsPath};
-use crate::pattern::{
-    Anchor, Anchors, PathPattern, Relation, Target, TargetOptions, TempDirectory, Wildcard,
-};
+use crate::pattern::{Anchor, Anchors, PathPattern, Relation, TempDirectory, Wildcard};
 use crate::text::{UNKNOWN, is_known};
 
 /// Matches the patterns of one layer.
@@ -179,12 +177,6 @@ impl<'a> PathMatcher<'a> {
 
     /// Whether a matching file is on the disk.
     pub fn exists(&self, patterns: &[PathPattern]) -> Fact<bool> {
-        let options = TargetOptions {
-            is_glob: true,
-            matches_hidden: true,
-            keeps_accents: true,
-            ..TargetOptions::default()
-        };
         for pattern in patterns.iter().filter(|pattern| !pattern.negated) {
             let starts = match pattern.anchor {
                 Anchor::Root if paths::has_drive(&pattern.glob()) => vec![""],
@@ -194,8 +186,9 @@ impl<'a> PathMatcher<'a> {
                 Anchor::Temp => self.facts.temp_directories().iter().map(AbsPath::as_str).collect(),
             };
             for start in starts {
-                let glob = Target::new(&format!("{}/{}", Wildcard::escape(start), pattern.glob()), options);
-                for file in expand(&glob, self.facts)? {
+                for file in
+                    expand(&format!("{}/{}", Wildcard::escape(start), pattern.glob()), true, self.facts)?
+                {
                     if self.matches_file(patterns, &file)? {
                         return Ok(true);
                     }

@@ -12,7 +12,7 @@ use super::lines::LineFilter;
 use super::path_candidates::{PathCandidate, expand, files_below};
 use crate::effects::{Landing, PathUse, Search};
 use crate::paths::{self, AbsPath};
-use crate::pattern::{Target, TargetOptions, Wildcard};
+use crate::pattern::Wildcard;
 use crate::text::is_known;
 
 /// How much of a file is searched. One that is longer is taken to match.
@@ -76,15 +76,7 @@ fn list(used: &PathUse, facts: &dyn Facts) -> Fact<Vec<String>> {
         Some(Landing::Contents(source)) => paths::tidy(source),
         Some(Landing::NewCopy(source)) if facts.kind(&root)?.is_none() => paths::tidy(source),
         Some(_) => return Ok(Vec::new()),
-        None if used.glob => {
-            let options = TargetOptions {
-                is_glob: true,
-                matches_hidden: used.matches_hidden,
-                keeps_accents: true,
-                ..TargetOptions::default()
-            };
-            return expand(&Target::new(&root, options), facts);
-        }
+        None if used.glob => return expand(&root, used.matches_hidden, facts),
         None => return files_below(&root, facts),
     };
     let files = files_below(&source, facts)?;

@@ -27,13 +27,8 @@ pub fn failures<'a>(
         let effects = Evaluator::new(&[], facts).effects(&event, &layer.programs, &mut Vec::new());
         let mut context = EventContext::new(&event, &effects);
         context.is_example = true;
-        let is_match = !matches::find(
-            &rule,
-            &context,
-            &PathMatcher::new(&crate::paths::AbsPath::root().join(project), facts),
-        )
-        .matches
-        .is_empty();
+        let project = crate::paths::AbsPath::root().join(project);
+        let is_match = !matches::find(&rule, &context, &PathMatcher::new(&project, facts)).matches.is_empty();
         let fault = if is_match {
             "a false alarm: `{}` matches this example"
         } else {

@@ -48,6 +48,11 @@ impl MatchResult {
         if holds { Self::YES } else { Self::NO }
     }
 
+    /// The strongest of `results`, or no match if there are none.
+    pub fn best(results: impl Iterator<Item = Self>) -> Self {
+        results.max().unwrap_or(Self::NO)
+    }
+
     pub fn is_no(self) -> bool {
         self.truth == Truth::No
     }

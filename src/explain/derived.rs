@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::effects::{self, Access, Command, Effects, Sink, Span};
 use crate::event::{Event, ToolCall};
 use crate::paths;
-use crate::text::{ShellText, UNKNOWN, is_known, printable};
+use crate::text::{ShellText, UNKNOWN, printable};
 
 #[derive(Debug, Serialize)]
 pub struct ExplainedCall {
@@ -93,7 +93,7 @@ impl ExplainedCommand {
                 .map(|shown| shown.name.as_deref().unwrap_or("*").to_owned())
                 .collect(),
             assigns: all(&command.assigns),
-            unknown: !command.words.iter().all(|word| is_known(&word.text)),
+            unknown: !command.is_known(),
             inert: command.inert,
             paths: command.paths.iter().map(ExplainedPath::new).collect(),
             span: command.span.clone(),

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::event::Answer;
 use crate::host::Request;
-use crate::install::{self, Overlap};
+use crate::host_config::{self, Overlap};
 use crate::{session, store};
 
 /// Calls `respond`, unless another entry has answered this event or will.
@@ -13,7 +13,7 @@ pub fn answer_once(
     payload: &[u8],
     respond: impl FnOnce(&mut Request) -> Answer,
 ) -> Answer {
-    let marker = match install::overlap(request) {
+    let marker = match host_config::overlap(request) {
         Overlap::Superseded => return Answer::default(),
         Overlap::Identical => session::delivery_marker(payload),
         Overlap::None => None,

@@ -15,7 +15,7 @@ use std::time::Instant;
 use crate::audit::{self, Record};
 use crate::event::{Ability, Answer, Event, Verdict};
 use crate::host::{self, DecodeError};
-use crate::install;
+use crate::host_config;
 
 /// The answer to `payload`, in its host's format. Fails only if no host can be told from it.
 pub fn answer(payload: &[u8]) -> Result<String, DecodeError> {
@@ -33,7 +33,7 @@ fn answer_with(
     respond: impl FnOnce(&mut Event) -> Answer,
     log_failure: impl FnOnce(Record),
 ) -> Result<String, DecodeError> {
-    let mut request = host::decode(payload, install::mcp_servers)?;
+    let mut request = host::decode(payload, host_config::mcp_servers)?;
     let answer = duplicate::answer_once(&mut request, payload, |request| {
         let answer = match (&request.fault, &mut request.event) {
             (Some(fault), _) => Err(fault.clone()),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::engine::Evaluation;
 use crate::event::{Event, EventName};
-use crate::install::{self, Requirements};
+use crate::host_config::{self, Requirements};
 use crate::rules::{Layer, Once, Problem, Scope};
 use crate::session::{Key, Session};
 use crate::store;
@@ -40,7 +40,7 @@ pub fn rule_changes(event: &Event, layers: &[Layer], session: &Session) -> Vec<S
             notices.push(format!("the rules in {} switch off some of the project's.", directory_of(file)));
         }
         if layer.scope == Scope::Project && (last.is_some() || event.name == EventName::SessionStart) {
-            notices.extend(install::stale_entries(Path::new(&layer.anchor), &Requirements::of(layers)));
+            notices.extend(host_config::stale_entries(Path::new(&layer.anchor), &Requirements::of(layers)));
         }
         changes.insert(file.clone(), Some(version));
     }

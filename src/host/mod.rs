@@ -2,7 +2,7 @@
 //!
 //! A host is one [`Host`] value in `adapters/`, mostly tables. An adapter converts its payload to the
 //! canonical shape that `event` reads, and encodes an answer in its own format. Settings files belong to
-//! `install`.
+//! `host_config`.
 
 mod adapter;
 mod adapters;

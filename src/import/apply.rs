@@ -11,8 +11,9 @@ use super::sources::{self, Kind, Original};
 use crate::config::trust::{self, Trust};
 use crate::config::{self, draft};
 use crate::host::Host;
-use crate::install::read::STATUS_KEY;
-use crate::install::{self, IGNORE_FILE, InstallTarget};
+use crate::host_config::read::STATUS_KEY;
+use crate::host_config::{self};
+use crate::install::{IGNORE_FILE, InstallTarget};
 use crate::paths::{self, AbsPath};
 use crate::rules::{FILES, Layer, Location, Scope};
 use crate::store::display_path;
@@ -149,18 +150,18 @@ fn write(plan: &ImportPlan, location: &Location) -> io::Result<()> {
 /// The `successors` are about to lose hooks, so they must call rulehook in their place.
 fn update_entries(target: &InstallTarget, successors: &[&'static Host]) -> miette::Result<Vec<String>> {
     let requirements = target.requirements()?;
-    let in_use = if target.user { target.installed_hosts() } else { install::in_use(&target.project) };
+    let in_use = if target.user { target.installed_hosts() } else { host_config::in_use(&target.project) };
     let mut hosts: Vec<&Host> = successors.iter().copied().filter(|host| !in_use.contains(host)).collect();
     let mut notes: Vec<String> =
         hosts.iter().map(|host| format!("{} now calls rulehook.", host.title)).collect();
-    if !install::stale_entries(&target.project, &requirements).is_empty() {
+    if !host_config::stale_entries(&target.project, &requirements).is_empty() {
         hosts.extend(target.installed_hosts());
     }
     if !hosts.is_empty() {
         target.sync(&hosts, None)?;
     }
-    notes.extend(install::stale_entries(&target.project, &requirements));
-    if install::in_use(&target.project).is_empty() {
+    notes.extend(host_config::stale_entries(&target.project, &requirements));
+    if host_config::in_use(&target.project).is_empty() {
         notes.push(trust::NOT_INSTALLED_NOTE.into());
     }
     Ok(notes)

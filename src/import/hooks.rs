@@ -11,8 +11,8 @@ use super::{names, one_or_many, permission_syntax};
 use crate::config::draft::Draft;
 use crate::event::{Ability, EventName, Verdict};
 use crate::host::SCRIPT_PROJECT_VARIABLE;
+use crate::host_config::read::STATUS_KEY;
 use crate::install::ForeignEntry;
-use crate::install::read::STATUS_KEY;
 use crate::rules::template::{Placeholder, Template};
 
 /// How long the host waits for a command that names no timeout.

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::{cursor, hookify, hooks, permission};
 use crate::config::draft::Draft;
 use crate::host::{self, Host};
-use crate::install::{self, ForeignEntry, InstallLevel, read::SettingsScope};
+use crate::host_config::{self, InstallLevel, read::SettingsScope};
+use crate::install::{self, ForeignEntry};
 use crate::paths;
 
 /// One entry of a file.
@@ -98,7 +99,10 @@ fn of_claude(project: Option<&Path>) -> Result<Vec<Original>, Unreadable> {
 }
 
 fn settings_files(host: &Host, project: Option<&Path>) -> Vec<(SettingsScope, PathBuf)> {
-    project.map_or(InstallLevel::User, InstallLevel::Project).files(install::layout(host)).unwrap_or_default()
+    project
+        .map_or(InstallLevel::User, InstallLevel::Project)
+        .files(host_config::layout(host))
+        .unwrap_or_default()
 }
 
 fn read<T>(file: &Path, parse: impl Fn(&str) -> io::Result<T>) -> Result<T, Unreadable> {

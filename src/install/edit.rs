@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::document::Segment::{Index, Key};
-use super::document::{Document, Segment};
-use super::layout::Layout;
-use super::read::{self, HookEntry};
 use super::receipt::Receipt;
+use crate::host_config::Layout;
+use crate::host_config::document::Segment::{Index, Key};
+use crate::host_config::document::{Document, Segment};
+use crate::host_config::read::{self, HookEntry};
 
 const HOOKS: &str = "hooks";
 const VERSION: &str = "version";
@@ -139,9 +139,9 @@ mod tests {
     use super::*;
     use crate::event::EventName;
     use crate::host::{self, Host};
-    use crate::install::entries::{self, JudgeEntry, Requirements};
-    use crate::install::layout;
-    use crate::install::read::SettingsScope;
+    use crate::host_config::entries::{self, JudgeEntry, Requirements};
+    use crate::host_config::layout;
+    use crate::host_config::read::SettingsScope;
 
     /// Settings with `~` wherever space may stand, and `EVENT` for the host's event before a tool.
     fn skeletons() -> impl Strategy<Value = String> {

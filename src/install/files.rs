@@ -4,39 +4,6 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::text::printable;
-
-/// A file that could not be brought up to date. It is as it was.
-#[derive(Debug, thiserror::Error, miette::Diagnostic)]
-#[error("{} is left as it was: {cause}", printable(&path.to_string_lossy()))]
-pub struct Error {
-    path: PathBuf,
-    pub(super) cause: String,
-    #[help]
-    help: Option<&'static str>,
-}
-
-impl Error {
-    pub(super) fn malformed(path: &Path, cause: String) -> Self {
-        let help = Some("The agent can't load it either. Correct it, then run this command again.");
-        Self { path: path.to_owned(), cause: printable(&cause).into_owned(), help }
-    }
-
-    pub(super) fn io(path: &Path, error: &io::Error) -> Self {
-        Self { path: path.to_owned(), cause: error.to_string(), help: None }
-    }
-}
-
-/// The file's text, or `None` if there is no such file.
-pub fn read(path: &Path) -> Result<Option<String>, Error> {
-    match fs::read_to_string(path) {
-        Ok(text) => Ok(Some(text)),
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::io(path, &error)),
-        Err(_) if path.is_symlink() => Err(Error::io(path, &io::Error::other("it links to a missing file"))),
-        Err(_) => Ok(None),
-    }
-}
-
 /// The file that a write to `path` would change.
 pub fn target(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())

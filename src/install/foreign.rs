@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::document::Document;
-use super::document::Segment::{Index, Key};
-use super::files::{self, Error};
-use super::read::{self, HookEntry};
+use super::files;
+use crate::host_config::document::Document;
+use crate::host_config::document::Segment::{Index, Key};
+use crate::host_config::file::{self, Error};
+use crate::host_config::read::{self, HookEntry};
 
 /// One hook entry that is not rulehook's.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,7 +35,7 @@ impl ForeignEntry {
 
     /// Takes this entry, and any copy of it, out of the settings in `file`. No other byte moves.
     pub fn remove_from(&self, file: &Path) -> Result<(), Error> {
-        let Some(text) = files::read(file)? else { return Ok(()) };
+        let Some(text) = file::read(file)? else { return Ok(()) };
         let mut document = Document::parse(&text, true).map_err(|cause| Error::malformed(file, cause))?;
         let settings = document.json();
         let found: Vec<_> = read::all_entries(&settings).filter(|found| Self::of(found) == *self).collect();

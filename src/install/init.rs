@@ -6,14 +6,16 @@ use miette::{IntoDiagnostic, WrapErr, miette};
 use serde::Serialize;
 
 use super::foreign::{ForeignEntry, hookify_files};
-use super::plan::{FileChange, FilePlan, InstallLevel};
-use super::read::{self};
+use super::plan::{FileChange, FilePlan};
 use super::starter::{self, Offer, TestGate};
+use super::suites;
 use super::target::{IGNORE_FILE, InstallTarget, SCHEMA_FILE};
-use super::{Requirements, layout, plugin, status, suites};
 use crate::affected::{self, Overview, RunnerCheck};
 use crate::config::trust::{self, Trust};
 use crate::host::{self, Host};
+use crate::host_config::InstallLevel;
+use crate::host_config::read::{self};
+use crate::host_config::{self, Requirements, layout, plugin};
 use crate::rules::test_settings::TestSettings;
 use crate::rules::{self, FILES, Kept, Layer};
 
@@ -88,7 +90,7 @@ pub fn init(
         files,
         tests: (!target.user).then(|| TestSetup::of(target)).transpose()?,
         offers,
-        on_path: status::binary_on_path().is_some(),
+        on_path: host_config::binary_on_path().is_some(),
         advice,
         notes,
     })
@@ -98,7 +100,7 @@ pub fn init(
 fn leave_to_plugin(target: &InstallTarget, hosts: &mut Vec<&Host>) -> miette::Result<Option<String>> {
     let claude = &host::claude::HOST;
     if target.level().has_entries(claude)
-        || !status::plugin_serves(claude, &target.project)
+        || !host_config::plugin_serves(claude, &target.project)
         || plugin::falls_short(&target.requirements()?)
     {
         return Ok(None);
@@ -163,7 +165,7 @@ fn grant_trust(target: &InstallTarget, hosts: &[&Host], wrote_them: bool) -> mie
     let is_own = |layer: &Layer| layer.files[0] == rules;
     let Some(layer) = target.layers()?.into_iter().find(is_own) else { return Ok(None) };
     if wrote_them && !layer.files[1].exists() {
-        let needed = host::names().any(status::installed_for_user);
+        let needed = host::names().any(host_config::installed_for_user);
         return match trust::grant(&layer) {
             Err(error) if needed => Err(error).into_diagnostic().wrap_err("can't keep the trust record"),
             _ => Ok(None),

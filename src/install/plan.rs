@@ -5,25 +5,16 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::document::Document;
-use super::entries::{self, Requirements};
-use super::files::{self, Error};
-use super::layout;
-use super::layout::Layout;
-use super::read::SettingsScope;
+use super::edit;
+use super::files;
 use super::receipt::Receipt;
-use super::{edit, read};
 use crate::host::Host;
+use crate::host_config::entries::{self, Requirements};
+use crate::host_config::file::{self, Error};
+use crate::host_config::read;
+use crate::host_config::read::SettingsScope;
+use crate::host_config::{InstallLevel, layout};
 use crate::{git, paths, store};
-
-/// Where entries are kept.
-#[derive(Debug, Clone, Copy)]
-pub enum InstallLevel<'a> {
-    /// In the project with this root.
-    Project(&'a Path),
-    /// In the user's own settings, for every project.
-    User,
-}
 
 /// Changes that have not been made yet.
 #[derive(Debug, Default)]
@@ -91,7 +82,7 @@ impl FilePlan {
     /// Takes rulehook's entries out of the host's files. Files that do not mention it are not looked into.
     pub fn uninstall(&mut self, host: &Host, level: InstallLevel) -> Result<(), Error> {
         for (scope, path) in level.files(layout(host))? {
-            let text = files::read(&path)?.unwrap_or_default();
+            let text = file::read(&path)?.unwrap_or_default();
             if read::is_own_script(&text) {
                 self.write_script(host, path, None)?;
             } else if layout(host).script.is_none() && text.contains("rulehook") {
@@ -115,7 +106,7 @@ impl FilePlan {
         if path.is_symlink() {
             return Ok(());
         }
-        if let Some(before) = files::read(&path)?.filter(|before| before.lines().ne(text.lines())) {
+        if let Some(before) = file::read(&path)?.filter(|before| before.lines().ne(text.lines())) {
             let mut receipt = Receipt::of(&path);
             receipt.content = receipt.content.map(|_| store::key(text));
             self.push(None, path, Some(&before), Some(text.to_owned()), ReceiptUpdate::Keep(receipt));
@@ -127,7 +118,7 @@ impl FilePlan {
     pub fn remove_if_unedited(&mut self, path: PathBuf) -> bool {
         let receipt = Receipt::of(&path);
         let before =
-            files::read(&path).ok().flatten().filter(|text| receipt.content == Some(store::key(text)));
+            file::read(&path).ok().flatten().filter(|text| receipt.content == Some(store::key(text)));
         let Some(before) = before else { return false };
         self.push(None, path, Some(&before), None, ReceiptUpdate::Discard(receipt));
         true
@@ -160,7 +151,7 @@ impl FilePlan {
 
     /// Writes the script that stands in for a host's entries, or removes it.
     fn write_script(&mut self, host: &Host, path: PathBuf, text: Option<String>) -> Result<(), Error> {
-        let before = files::read(&path)?;
+        let before = file::read(&path)?;
         if before.as_deref().is_some_and(|text| !read::is_own_script(text)) {
             return Err(Error::io(&path, &std::io::Error::other("rulehook did not write it; rename it")));
         }
@@ -185,7 +176,7 @@ impl FilePlan {
         if self.steps.iter().any(|step| files::target(&step.change.path) == files::target(&path)) {
             return Ok(());
         }
-        let before = files::read(&path)?;
+        let before = file::read(&path)?;
         let installed = read::has_entries(&path);
         let mut receipt = if installed { Receipt::of(&path) } else { Receipt::begin(&path) };
         let after = edit::reconcile(layout(host), before.as_deref(), expected, &mut receipt)
@@ -213,7 +204,7 @@ impl FilePlan {
             paths::from_native(relative).replace('\\', "/")
         );
         let path = git_directory.join("info/exclude");
-        let before = files::read(&path)?;
+        let before = file::read(&path)?;
         let others = before.as_deref().unwrap_or_default().replacen(&lines, "", 1);
         let after = if hidden { lines + &others } else { others };
         if before.as_deref().unwrap_or_default() != after {
@@ -238,7 +229,7 @@ impl FilePlan {
             _ => FileEffect::Updated,
         };
         let warning = match (host, &text, &receipt) {
-            (Some(host), Some(text), ReceiptUpdate::Keep(_)) => load_error(layout(host), text),
+            (Some(host), Some(text), ReceiptUpdate::Keep(_)) => file::load_error(layout(host), text),
             _ => None,
         };
         self.steps.push(PlannedWrite {
@@ -249,38 +240,6 @@ impl FilePlan {
     }
 }
 
-impl InstallLevel<'_> {
-    /// Whether the host's files at this level hold entries of rulehook's.
-    pub fn has_entries(self, host: &Host) -> bool {
-        read::load(self.files(layout(host)).unwrap_or_default())
-            .iter()
-            .any(|file| read::is_installed(&file.json))
-    }
-
-    /// Whether the file was written with `strict`. Where its entries can't tell, the other hosts' do.
-    fn is_strict(self, host: &Host, file: &Path) -> bool {
-        let of =
-            |host, file: &Path| read::lenient(file).map_or(Some(false), |it| entries::strictness(host, &it));
-        let Self::Project(project) = self else { return false };
-        of(host, file).unwrap_or_else(|| {
-            crate::host::all().any(|other| of(other, &project.join(layout(other).project)) == Some(true))
-        })
-    }
-
-    /// The host's settings files at this level, whether or not they exist.
-    pub fn files(self, layout: &Layout) -> Result<Vec<(SettingsScope, PathBuf)>, Error> {
-        match self {
-            Self::Project(project) => Ok(layout.project_files(project)),
-            Self::User => layout.user_file().map(|file| vec![(SettingsScope::User, file)]).ok_or_else(|| {
-                Error::io(
-                    &Path::new("~").join(layout.host.home),
-                    &std::io::Error::other("there is no home directory"),
-                )
-            }),
-        }
-    }
-}
-
 /// A whole settings file with nothing but rulehook's entries, for an administrator to hand out.
 pub fn printed(host: &Host, requirements: &Requirements, strict: bool) -> String {
     if let Some(script) = layout(host).script {
@@ -288,18 +247,4 @@ pub fn printed(host: &Host, requirements: &Requirements, strict: bool) -> String
     }
     let expected = entries::expected(host, SettingsScope::Project, requirements, strict);
     edit::reconcile(layout(host), None, &expected, &mut Receipt::default()).ok().flatten().unwrap_or_default()
-}
-
-/// Fails if the file exists and its host could not load it.
-pub fn check_syntax(layout: &Layout, path: &Path) -> Result<(), Error> {
-    let text = files::read(path)?.filter(|_| layout.script.is_none()).unwrap_or_default();
-    let parsed = Document::parse(&text, layout.comments).err();
-    let cause = parsed.or_else(|| load_error(layout, &text).map(str::to_owned));
-    cause.map_or(Ok(()), |cause| Err(Error::malformed(path, cause)))
-}
-
-/// What keeps a host from loading a file that parses.
-fn load_error(layout: &Layout, text: &str) -> Option<&'static str> {
-    let refused = !layout.byte_order_mark && text.starts_with('\u{feff}');
-    refused.then_some("it starts with a byte order mark; save it as UTF-8 without one")
 }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::CheckResult;
 use crate::affected::{self, Overview, RunnerCheck, SuiteOverview};
 use crate::git::Repo;
+use crate::host_config::CheckResult;
 use crate::rules::test_settings::TestSettings;
 use crate::rules::{Action, Check, Gate, Layer, Rule};
 

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use miette::miette;
 
-use super::plan::{FileChange, FileEffect, FilePlan, InstallLevel};
-use super::{Requirements, detect, layout, status};
+use super::plan::{FileChange, FileEffect, FilePlan};
 use crate::config::{self, LayerPaths, current};
 use crate::host::{self, Host};
+use crate::host_config::InstallLevel;
+use crate::host_config::{self, Requirements, detect, layout};
 use crate::paths::AbsPath;
 use crate::rules::{self, DIRECTORY, FILES, Layer, Scope};
 use crate::{git, store};
@@ -27,7 +28,7 @@ pub struct InstallTarget {
 
 impl InstallTarget {
     pub fn new(user: bool) -> miette::Result<Self> {
-        Ok(Self { project: status::settings_root(&current::current_directory()?), user })
+        Ok(Self { project: host_config::settings_root(&current::current_directory()?), user })
     }
 
     /// Rules exempt their own project from much, so the home directory must not become one.
@@ -113,7 +114,7 @@ impl InstallTarget {
             return Err(current::no_rules());
         }
         let (mut hosts, requirements) = (self.default_hosts(), self.requirements()?);
-        hosts.retain(|host| !status::is_served_by_user_entries(host, self.level(), &requirements));
+        hosts.retain(|host| !host_config::is_served_by_user_entries(host, self.level(), &requirements));
         Ok(hosts)
     }
 

@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use crate::engine::{DirEntry, Fact, Facts, FileKind, FileSet, WorkingTree};
+use crate::effects::Effects;
+use crate::engine::{DirEntry, Fact, Facts, FileKind, FileSet, Losses, WorkingTree};
+use crate::loss::Step;
 use crate::paths::AbsPath;
 use crate::rules::{Layer, Once};
 use crate::system::SystemFacts;
@@ -83,7 +85,16 @@ impl Facts for ReplayFacts {
         self.system.working_tree(root)
     }
 
-    /// Today's file may hold what the call wrote.
+    /// The work that was at stake at the time is not known, and today's says nothing about it.
+    fn losses(&self, steps: &[Step], _: &AbsPath) -> Losses {
+        Losses::on_an_empty_disk(steps)
+    }
+
+    fn is_in_scratch_repository(&self, _: &Effects, _: usize, _: &AbsPath) -> bool {
+        false
+    }
+
+    /// Today's file may already hold what the call wrote, so it can't tell which lines were new.
     fn text(&self, _: &str) -> Option<String> {
         None
     }

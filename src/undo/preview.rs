@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{Action, Checkpoints, Plan};
-use crate::engine::{self, EmptyFacts};
+use crate::engine::{self, MemoryFacts};
 use crate::event::{Event, Verdict};
 use crate::git::{self, Content};
 use crate::mask::mask;
@@ -32,7 +32,7 @@ impl Checkpoints {
     pub fn previews(&self, plan: &Plan, layers: &[Layer]) -> Vec<Option<Preview>> {
         let pack = Layer::from_text("use = ['secrets']", &self.root).ok();
         let home = dirs::home().map(|home| paths::from_native(&home)).unwrap_or_default();
-        let facts = EmptyFacts::new(&home);
+        let facts = MemoryFacts::new(&home);
         let is_secret = |path: &AbsPath| {
             let event = Event::sample_call("Read", json!({"file_path": path}), &self.root);
             let stops = |layers| engine::evaluate(layers, &event, &facts).verdict() >= Some(Verdict::Ask);

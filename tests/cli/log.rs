@@ -35,7 +35,7 @@ fn events(sandbox: &Sandbox, args: &[&str]) -> String {
 }
 
 fn log_gate(sandbox: &Sandbox, session: &str, outcome: Status) {
-    let result = ActionResult { status, failed: vec!["test_sum".into()], ..ActionResult::default() };
+    let result = ActionResult { status: outcome, failed: vec!["test_sum".into()], ..ActionResult::default() };
     let hit = LoggedHit {
         rule: "tests".into(),
         action: "gate".into(),

@@ -14,8 +14,9 @@ use super::log_scope::with_log;
 use super::{output, project};
 use crate::event::Event;
 use crate::explain::{self, Explanation};
+use crate::host_config;
 use crate::text::printable;
-use crate::{host, install, paths};
+use crate::{host, paths};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -77,7 +78,7 @@ fn of_payload(file: &Path) -> miette::Result<Explanation> {
     };
     let name = printable(&file.to_string_lossy()).into_owned();
     let payload = read().into_diagnostic().wrap_err_with(|| format!("can't read {name}"))?;
-    let request = host::decode(&payload, install::mcp_servers)
+    let request = host::decode(&payload, host_config::mcp_servers)
         .into_diagnostic()
         .wrap_err_with(|| format!("can't explain {name}"))?;
     if let Some(fault) = request.fault {

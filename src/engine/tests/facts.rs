@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_glob_matches_through_the_files_that_it_expands_to() {
-    let facts = FakeFacts { files: &["keys/test.pem", "docs/test.md"], ..FakeFacts::default() };
+    let facts = MemoryFacts { files: &["keys/test.pem", "docs/test.md"], ..empty_repository() };
     check_with(&facts, "reads = '*.pem'\ndeny = 'no'", &[("cat */test*", "deny"), ("cat docs/*", "-")]);
 }
 
@@ -12,12 +12,12 @@ fn a_glob_matches_through_the_files_that_it_expands_to() {
 fn a_deleted_tree_is_searched_unless_it_is_generated_or_temporary() {
     let files = &["api/a/.env", "web/node_modules/a/.env", "/tmp/copy/.env"];
     let cases = [("rm -r api", "deny"), ("rm -r web", "-"), ("rm -r /tmp/copy", "-")];
-    check_with(&FakeFacts { files, ..FakeFacts::default() }, "deletes = '.env'\ndeny = 'no'", &cases);
+    check_with(&MemoryFacts { files, ..empty_repository() }, "deletes = '.env'\ndeny = 'no'", &cases);
 }
 
 #[test]
 fn a_link_neither_hides_its_target_nor_earns_an_exemption() {
-    let facts = FakeFacts { files: &["src/a"], links: &[("build/link", "src")], ..FakeFacts::default() };
+    let facts = MemoryFacts { files: &["src/a"], links: &[("build/link", "src")], ..empty_repository() };
     let cases = [("touch build/link/a", "deny"), ("rm build/link", "-"), ("rm -r build/link/", "deny")];
     check_with(&facts, "writes = './src'\ndeny = 'no'", &cases);
     check_with(&facts, "writes = ['./', '!./build']\ndeny = 'no'", &cases);
@@ -27,7 +27,7 @@ fn a_link_neither_hides_its_target_nor_earns_an_exemption() {
 fn a_search_matches_a_protected_path_only_if_that_exists() {
     let rule = "reads = 'config/*.key'\ndeny = 'no'";
     check_with(
-        &FakeFacts { files: &["config/a.key"], ..FakeFacts::default() },
+        &MemoryFacts { files: &["config/a.key"], ..empty_repository() },
         rule,
         &[("grep -r x .", "deny")],
     );
@@ -39,20 +39,20 @@ fn the_temporary_directory_around_a_project_is_not_scratch_space() {
     let layers =
         [Layer::from_text("[[rule]]\nid = 'a'\ndeletes = '$TMP/*'\nask = 'no'", "/tmp/job/app").unwrap()];
     let verdict =
-        |command| evaluate(&layers, &Event::sample_command(command, "/"), &FakeFacts::default()).verdict();
+        |command| evaluate(&layers, &Event::sample_command(command, "/"), &empty_repository()).verdict();
     assert_eq!([verdict("rm /tmp/job/other"), verdict("rm /tmp/other")], [None, Some(Verdict::Ask)]);
 }
 
 #[test]
 fn a_guard_asks_and_names_the_cause_when_the_repository_fails() {
-    let working = FakeFacts {
+    let working = MemoryFacts {
         files: &["a/.env"],
         changed: &[".env"],
         staged: &[".env"],
         branch: Some("main"),
-        ..FakeFacts::default()
+        ..empty_repository()
     };
-    let broken = FakeFacts { git_error: Some("bad index"), ..working };
+    let broken = MemoryFacts { git_error: Some("bad index"), ..working.clone() };
     for condition in
         ["staged = '.env'", "changed = '.env'", "exists = '.env'", "branch = 'main'", "unless.branch = 'dev'"]
     {
@@ -70,7 +70,7 @@ fn a_guard_asks_and_names_the_cause_when_the_repository_fails() {
 
 #[test]
 fn a_guard_asks_when_a_directory_fails_to_be_listed() {
-    let facts = FakeFacts { files: &["api/a/b", "web/b"], unreadable: &["api/a"], ..FakeFacts::default() };
+    let facts = MemoryFacts { files: &["api/a/b", "web/b"], unreadable: &["api/a"], ..empty_repository() };
     let cases = [("rm -r api", "ask"), ("cat api/a/*", "ask"), ("rm -r web", "-")];
     check_with(&facts, "touches = '*.pem'\ndeny = 'no'", &cases);
 }

@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::evaluator::Evaluator;
-use super::fake_facts::{FakeFacts, PROJECT};
+use super::memory_facts::PROJECT;
 use super::*;
 use crate::event::{Event, EventName, Verdict};
 use crate::rules::{ConditionKey, Layer, packs};
@@ -17,18 +17,22 @@ fn layers(rules: &str) -> [Layer; 1] {
         .unwrap_or_else(|problems| panic!("{:?}", miette::Report::new(problems)))]
 }
 
+fn empty_repository() -> MemoryFacts {
+    MemoryFacts { is_repository: true, ..MemoryFacts::new("/home/dev") }
+}
+
 fn evaluation(rules: &str, command: &str) -> Evaluation {
-    evaluate(&layers(rules), &Event::sample_command(command, PROJECT), &EmptyFacts::new("/home/dev"))
+    evaluate(&layers(rules), &Event::sample_command(command, PROJECT), &MemoryFacts::new("/home/dev"))
 }
 
 /// Checks the verdict, or `-` for none, of one rule on each command.
 #[track_caller]
 fn check(rule: &str, cases: &[(&str, &str)]) {
-    check_with(&FakeFacts::default(), rule, cases);
+    check_with(&empty_repository(), rule, cases);
 }
 
 #[track_caller]
-fn check_with(facts: &FakeFacts, rule: &str, cases: &[(&str, &str)]) {
+fn check_with(facts: &MemoryFacts, rule: &str, cases: &[(&str, &str)]) {
     let layers = layers(&format!("[[rule]]\nid = 'rule'\n{rule}"));
     for (command, expected) in cases {
         let verdict = evaluate(&layers, &Event::sample_command(command, PROJECT), facts).verdict();
@@ -163,7 +167,7 @@ fn one_path_rule_covers_every_tool() {
         let verdict = evaluate(
             &layers,
             &Event::sample_call(tool, input.clone(), PROJECT),
-            &EmptyFacts::new("/home/dev"),
+            &MemoryFacts::new("/home/dev"),
         )
         .verdict();
         assert_eq!(verdict.is_some(), expected, "{tool} {input}");
@@ -254,7 +258,7 @@ fn allow_does_not_answer_a_guards_question() {
     );
     let verdict = |command| {
         let event = Event::sample_command(command, PROJECT).with_name(EventName::PermissionRequest);
-        evaluate(&layers, &event, &EmptyFacts::new("/home/dev")).verdict()
+        evaluate(&layers, &event, &MemoryFacts::new("/home/dev")).verdict()
     };
     assert_eq!([verdict("git status"), verdict("git push")], [Some(Verdict::Allow), None]);
 }
@@ -360,7 +364,7 @@ fn a_gate_refuses_a_write_ahead_of_its_command() {
 fn a_near_miss_says_which_condition_failed() {
     let layers = layers("[[rule]]\nid = 'force'\ncommand = 'git push'\nflags = '-f'\ndeny = 'no'");
     let misses = |command| {
-        near_misses(&layers, &Event::sample_command(command, PROJECT), &EmptyFacts::new("/home/dev"))
+        near_misses(&layers, &Event::sample_command(command, PROJECT), &MemoryFacts::new("/home/dev"))
     };
     assert_eq!(misses("git push")[0].failed, [ConditionKey::Flags]);
     assert!(misses("rm -f x").is_empty());
@@ -402,7 +406,7 @@ fn seeded() -> ProptestConfig {
 fn the_index_hides_no_match() {
     let own = "[[rule]]\nid = 'regex'\ncommand_regex = ['(?i)RM -r', 'git +(push|clean)']\nask = 'why'";
     let layers = layers(&format!("use = {:?}\n{own}", packs::names().collect::<Vec<_>>()));
-    let facts = EmptyFacts::new("/home/dev");
+    let facts = MemoryFacts::new("/home/dev");
     let mut unindexed = Evaluator::new(&layers, &facts);
     unindexed.is_indexed = false;
     proptest!(seeded(), |(command in commands())| {
@@ -425,7 +429,7 @@ fn a_pack_denies_one_command_of_a_list() {
     let layer = Layer::from_text("use = ['git']", "/home/dev/app").unwrap();
     let event = Event::sample_command("git status && git reset --hard", "/home/dev/app");
     assert_eq!(
-        evaluate(&[layer], &event, &super::EmptyFacts::new("/home/dev")).verdict(),
+        evaluate(&[layer], &event, &super::MemoryFacts::new("/home/dev")).verdict(),
         Some(Verdict::Deny)
     );
 }

@@ -1,4 +1,4 @@
-//! The hosts. To add one, write its file here and in `install/hosts`, and list it.
+//! The hosts. To add one, write its file here and in `host_config/hosts`, and list it.
 
 pub mod claude;
 pub mod codex;

@@ -1,4 +1,4 @@
-//! OpenCode. It has no command hooks, so the plugin in `install/hosts/opencode.mjs` passes its events on.
+//! OpenCode. It has no command hooks, so the plugin in `host_config/hosts/opencode.mjs` passes its events on.
 
 use serde_json::Value;
 

@@ -4,7 +4,7 @@ mod corpus;
 mod manual;
 
 use rulehook::test_api::{
-    Compilation, CompileInputs, EmptyFacts, Event, Layer, compile, evaluate, packs, sample,
+    Compilation, CompileInputs, Event, Layer, MemoryFacts, compile, evaluate, packs, sample,
 };
 
 use self::corpus::Case;
@@ -39,7 +39,7 @@ fn assert_judged<'a>(rules: &str, home: &str, cases: impl Iterator<Item = &'a Ca
     let layers = [Layer::from_text(rules, &project).unwrap()];
     let fault = |case: &Case| {
         let (tool, input) = case.call(home);
-        let outcome = evaluate(&layers, &Event::sample_call(tool, input, &project), &EmptyFacts::new(home));
+        let outcome = evaluate(&layers, &Event::sample_call(tool, input, &project), &MemoryFacts::new(home));
         let rules: Vec<&str> = outcome.hits.iter().map(|hit| hit.rule.id.as_str()).collect();
         (outcome.verdict().is_some() != case.is_stopped())
             .then(|| format!("{case}\n    stopped by {rules:?}"))
@@ -72,7 +72,7 @@ fn the_verdict_and_rules_of_each_case_are_as_recorded() {
         for case in cases {
             let (tool, input) = case.call(HOME);
             let outcome =
-                evaluate(&layers, &Event::sample_call(tool, input, PROJECT), &EmptyFacts::new(HOME));
+                evaluate(&layers, &Event::sample_call(tool, input, PROJECT), &MemoryFacts::new(HOME));
             let verdict =
                 outcome.verdict().map_or("-".into(), |verdict| format!("{verdict:?}").to_lowercase());
             let rules: Vec<&str> = outcome.hits.iter().map(|hit| hit.rule.id.as_str()).collect();
@@ -131,7 +131,7 @@ fn everyday_commands_pass_in_a_project_that_holds_protected_files() {
 #[test]
 fn every_rule_has_examples_both_ways_and_gets_them_right() {
     let all = compile_every_pack();
-    let failures = sample::failures(&all, &all.examples, PROJECT, &EmptyFacts::new(HOME));
+    let failures = sample::failures(&all, &all.examples, PROJECT, &MemoryFacts::new(HOME));
     let problems = all.problems.iter().chain(&failures);
     let problems: Vec<_> =
         problems.map(|problem| (&problem.message, &problem.file.text()[problem.span.clone()])).collect();
@@ -152,7 +152,7 @@ fn every_command_that_a_reason_quotes_is_allowed() {
             let reason = rule.get("deny").or(rule.get("ask")).unwrap().as_str().unwrap();
             for quoted in reason.split('`').skip(1).step_by(2) {
                 let outcome =
-                    evaluate(&layers, &Event::sample_command(quoted, PROJECT), &EmptyFacts::new(HOME));
+                    evaluate(&layers, &Event::sample_command(quoted, PROJECT), &MemoryFacts::new(HOME));
                 assert_eq!(outcome.verdict(), None, "{name}/{} advises `{quoted}`", rule["id"]);
             }
         }

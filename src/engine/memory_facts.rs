@@ -1,20 +1,28 @@
-//! A disk and a repository in memory. Paths are given relative to [`PROJECT`].
+//! A disk and a repository in memory. The examples of rules are checked on an empty disk, and tests fill it.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-use super::facts::{DirEntry, Fact, FactError, Facts, FileKind, FileSet, FileStatus, Revision, WorkingTree};
+use super::facts::{
+    DirEntry, Fact, FactError, Facts, FileKind, FileSet, FileStatus, Losses, Revision, WorkingTree,
+};
+use crate::effects::Effects;
+use crate::loss::Step;
 use crate::paths::{self, AbsPath};
 use crate::rules::{Layer, Once};
 
+/// The directory that the paths in [`MemoryFacts`] start from.
 pub const PROJECT: &str = "/home/dev/project";
 
-static TEMP: LazyLock<[AbsPath; 1]> = LazyLock::new(|| [AbsPath::root().join("tmp")]);
+static TEMP: LazyLock<[AbsPath; 2]> = LazyLock::new(|| ["tmp", "var/tmp"].map(|it| AbsPath::root().join(it)));
 
-#[derive(Default)]
-pub struct FakeFacts {
-    /// Their parent directories exist too.
+#[derive(Debug, Default, Clone)]
+pub struct MemoryFacts {
+    pub home: String,
+    /// [`PROJECT`] is the top directory of a repository.
+    pub is_repository: bool,
+    /// The files that exist. Their parent directories exist too.
     pub files: &'static [&'static str],
     /// Each symlink with its target.
     pub links: &'static [(&'static str, &'static str)],
@@ -48,15 +56,20 @@ fn absolute(path: &str) -> String {
     paths::tidy(&paths::join(PROJECT, path))
 }
 
-impl FakeFacts {
+impl MemoryFacts {
+    /// An empty disk and a new session.
+    pub fn new(home: &str) -> Self {
+        Self { home: home.to_owned(), ..Self::default() }
+    }
+
     fn repository(&self) -> Fact<()> {
         self.git_error.map_or(Ok(()), |cause| Err(FactError::new("the repository", cause)))
     }
 }
 
-impl Facts for FakeFacts {
+impl Facts for MemoryFacts {
     fn home(&self) -> &str {
-        "/home/dev"
+        &self.home
     }
 
     fn temp_directories(&self) -> &[AbsPath] {
@@ -67,7 +80,18 @@ impl Facts for FakeFacts {
         None
     }
 
+    fn environment(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn start_of_file(&self, _: &str, _: usize) -> Fact<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
     fn resolve(&self, path: &str) -> String {
+        if self.links.is_empty() {
+            return paths::tidy(path);
+        }
         let mut resolved = "/".to_owned();
         for name in path.split('/') {
             resolved = paths::tidy(&format!("{resolved}/{name}"));
@@ -80,7 +104,7 @@ impl Facts for FakeFacts {
 
     fn kind(&self, path: &str) -> Fact<Option<FileKind>> {
         let path = self.resolve(path);
-        if path == absolute(".git") {
+        if self.is_repository && path == absolute(".git") {
             return Ok(Some(FileKind::Directory));
         }
         let is_file =
@@ -127,9 +151,25 @@ impl Facts for FakeFacts {
         None
     }
 
-    fn working_tree(&self, _: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
+    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
         self.repository()?;
-        Ok(Rc::new(EmptyTree))
+        if self.is_repository {
+            Ok(Rc::new(EmptyTree))
+        } else {
+            Err(FactError::new(root, "it is not a repository"))
+        }
+    }
+
+    fn losses(&self, steps: &[Step], _: &AbsPath) -> Losses {
+        Losses::on_an_empty_disk(steps)
+    }
+
+    fn is_in_scratch_repository(&self, _: &Effects, _: usize, _: &AbsPath) -> bool {
+        false
+    }
+
+    fn script(&self, _: &str) -> Option<String> {
+        None
     }
 
     fn text(&self, _: &str) -> Option<String> {

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::host::claude::HOST;
-use crate::install::CheckResult;
-use crate::install::command::{HINT, Script};
-use crate::install::host_settings::{HostSettings, dotted};
-use crate::install::layout::{EntrySpec, Layout};
-use crate::install::read::SettingsScope;
+use crate::host_config::CheckResult;
+use crate::host_config::command::{HINT, Script};
+use crate::host_config::host_settings::{HostSettings, dotted};
+use crate::host_config::layout::{EntrySpec, Layout};
+use crate::host_config::read::SettingsScope;
 use crate::store::display_path;
 
 pub static LAYOUT: Layout = Layout {

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::host::copilot::HOST;
-use crate::install::CheckResult;
-use crate::install::command::{COMMAND, HINT, Script};
-use crate::install::host_settings::HostSettings;
-use crate::install::layout::{EntrySpec, Layout};
-use crate::install::read::{self, SettingsScope};
+use crate::host_config::CheckResult;
+use crate::host_config::command::{COMMAND, HINT, Script};
+use crate::host_config::host_settings::HostSettings;
+use crate::host_config::layout::{EntrySpec, Layout};
+use crate::host_config::read::{self, SettingsScope};
 
 pub const LAYOUT: Layout = Layout {
     host: &HOST,

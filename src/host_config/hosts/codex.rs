@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::host::codex::HOST;
-use crate::install::CheckResult;
-use crate::install::command::{COMMAND, HINT, Script};
-use crate::install::host_settings::HostSettings;
-use crate::install::layout::{EntrySpec, Layout};
-use crate::install::read::{self, HookEntry, SettingsScope};
+use crate::host_config::CheckResult;
+use crate::host_config::command::{COMMAND, HINT, Script};
+use crate::host_config::host_settings::HostSettings;
+use crate::host_config::layout::{EntrySpec, Layout};
+use crate::host_config::read::{self, HookEntry, SettingsScope};
 use crate::store::display_path;
 use crate::text::hex;
 

@@ -1,10 +1,10 @@
 //! OpenCode's plugin file, and what can keep it from being loaded.
 
 use crate::host::opencode::HOST;
-use crate::install::CheckResult;
-use crate::install::command::HINT;
-use crate::install::host_settings::HostSettings;
-use crate::install::layout::Layout;
+use crate::host_config::CheckResult;
+use crate::host_config::command::HINT;
+use crate::host_config::host_settings::HostSettings;
+use crate::host_config::layout::Layout;
 
 pub static LAYOUT: Layout = Layout {
     host: &HOST,

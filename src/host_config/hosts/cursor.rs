@@ -5,10 +5,10 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use crate::host::cursor::HOST;
-use crate::install::CheckResult;
-use crate::install::command::{COMMAND, HINT, Script};
-use crate::install::host_settings::HostSettings;
-use crate::install::layout::{EntrySpec, Layout};
+use crate::host_config::CheckResult;
+use crate::host_config::command::{COMMAND, HINT, Script};
+use crate::host_config::host_settings::HostSettings;
+use crate::host_config::layout::{EntrySpec, Layout};
 use crate::store::display_path;
 
 pub static LAYOUT: Layout = Layout {

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::copilot;
 use crate::host::vscode::HOST;
-use crate::install::CheckResult;
-use crate::install::host_settings::HostSettings;
-use crate::install::layout::Layout;
-use crate::install::read;
+use crate::host_config::CheckResult;
+use crate::host_config::host_settings::HostSettings;
+use crate::host_config::layout::Layout;
+use crate::host_config::read;
 
 pub static LAYOUT: Layout = Layout {
     signs: &[],

@@ -57,7 +57,7 @@ fn has_plain_entry(host: &Host, wire: &str, root: &Path) -> bool {
     }
     let is_registered = read::load(files).iter().any(|file| {
         read::own_entries(&file.json).any(|own| own.wire == wire && own.is_plain())
-            && super::plan::check_syntax(layout, &file.path).is_ok()
+            && super::file::check_syntax(layout, &file.path).is_ok()
             && (host.id != HostId::Claude || claude::malformed_settings(&file.json).next().is_none())
     });
     is_registered && status::binary_on_path().is_some()

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::InstallLevel;
 use super::entries::{self, Requirements};
+use super::file::check_syntax;
 use super::host_settings::HostSettings;
 use super::hosts::vscode;
-use super::plan::{InstallLevel, check_syntax};
 use super::read::{self, HookEntry, SettingsFile, SettingsScope};
 use super::{CheckResult, layout, plugin};
 use crate::config;

@@ -5,11 +5,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::host::gemini::HOST;
-use crate::install::CheckResult;
-use crate::install::command::{COMMAND, HINT, Script};
-use crate::install::host_settings::HostSettings;
-use crate::install::layout::{EntrySpec, Layout};
-use crate::install::read::{self, SettingsFile, SettingsScope};
+use crate::host_config::CheckResult;
+use crate::host_config::command::{COMMAND, HINT, Script};
+use crate::host_config::host_settings::HostSettings;
+use crate::host_config::layout::{EntrySpec, Layout};
+use crate::host_config::read::{self, SettingsFile, SettingsScope};
 use crate::store::display_path;
 
 pub static LAYOUT: Layout = Layout {
