@@ -16,10 +16,10 @@ pub struct ActionResult {
     /// The tests or commands that ran.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ran: Vec<String>,
-    /// Those that failed.
+    /// The tests or commands that failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<String>,
-    /// Its time ran out.
+    /// The check was ended because its time ran out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub timed_out: bool,
 }

@@ -40,6 +40,6 @@ pub fn write(mut file: &File, module: &str, message: fmt::Arguments) {
         module.trim_start_matches("rulehook::"),
         printable(&shorten(&masked, MAX_MESSAGE_BYTES).replace('\n', "\\n")),
     );
-    // One write keeps the lines of parallel hooks whole. A failure has nowhere to be reported.
+    // A single write keeps the lines of parallel hooks from mixing. If it fails, there is nowhere to report that.
     let _ = file.write_all(line.as_bytes());
 }

@@ -39,7 +39,7 @@ impl<'a> EvaluatedEvent<'a> {
 
     /// The verdict of the `deny`, `ask` and `allow` rules. `word` gives the text of a rule's reason.
     ///
-    /// A stop gets none, because blocking one depends on the session's budget.
+    /// A stop gets no decision here, because whether it is blocked depends on how many attempts the session has left.
     pub fn decide(self, mut word: impl FnMut(RuleContext, &Template) -> String) -> Option<Decision> {
         if self.event.name.is_stop() {
             return None;
@@ -52,7 +52,7 @@ impl<'a> EvaluatedEvent<'a> {
         }
         let mut named_losses = Vec::new();
         for rule in self.matched_rules() {
-            // An unknown path could be that of any rule, so one such reason is enough.
+            // An unknown path may match every path rule, so give the reason of only the first such rule.
             let is_doubtful = rule.hit.doubt().is_some() && answer.verdict() >= Some(Verdict::Ask);
             let losses = rule.hit.losses();
             let is_repeated =

@@ -37,7 +37,7 @@ pub struct Command {
     pub assigns: Vec<ShellText>,
     /// The directory that it works in, after any `cd` and options such as `git -C`.
     pub directory: ShellText,
-    /// Its input, unless all of that is unknown.
+    /// The text on the command's standard input. `None` if none of it is known.
     pub stdin: Option<ShellText>,
     /// A commit's message, however it is passed.
     pub message: Option<ShellText>,
@@ -51,26 +51,26 @@ pub struct Command {
     pub paths: Vec<PathUse>,
     /// The wrappers that start it, outermost first, such as `sudo` and `bash -c`.
     pub via: Vec<ShellText>,
-    /// It only prints help or does a dry run, so `command` conditions ignore it.
+    /// The command only prints help or does a dry run, so `command` conditions ignore it.
     pub inert: bool,
-    /// It is known to change no file and no git state.
+    /// The command is known to change no file and no git state.
     pub read_only: bool,
     #[serde(skip)]
     pub flow: Flow,
-    /// What it copies, moves or links. `paths` has both ends too, but not which belong together.
+    /// What the command copies, moves or links. `paths` has the sources and destinations too, but does not pair them.
     #[serde(skip)]
     pub transfers: Vec<Transfer>,
     pub span: Span,
 }
 
-/// How a command bears on those after it. Positions are indexes into [`Effects::commands`].
+/// How a command affects whether later commands run. Positions are indexes into [`Effects::commands`].
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Flow {
     /// The commands before this position run only if it succeeds, as after `&&`.
     pub required_until: usize,
     /// The commands from this position on may run without it, as after the `if` that holds it.
     pub skippable_from: Option<usize>,
-    /// It runs only if the command before it fails, as after `||`.
+    /// The command runs only if the command before it fails, as after `||`.
     pub is_fallback: bool,
 }
 
@@ -80,7 +80,7 @@ pub struct Transfer {
     pub source: PathUse,
     /// The new name, or a directory to put the source in. Only the disk tells which.
     pub destination: ShellText,
-    /// What is in the source goes into the destination, and not the source itself.
+    /// The contents of the source directory go into the destination, rather than the directory itself.
     pub only_contents: bool,
 }
 
@@ -101,9 +101,9 @@ pub struct Word {
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Flag {
-    /// Its name with the dashes, such as `-f` or `--force`.
+    /// The flag's name with its dashes, such as `-f` or `--force`.
     pub name: ShellText,
-    /// Its value, attached or in the next word.
+    /// The flag's value, whether it is attached or is the next word.
     pub value: Option<ShellText>,
     pub span: Span,
 }
@@ -112,7 +112,7 @@ pub struct Flag {
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Operand {
     pub text: ShellText,
-    /// It follows an option that the program table does not know, and may be that option's value.
+    /// The operand follows an option that the program table does not know, and may be that option's value.
     pub may_be_value: bool,
     pub span: Span,
 }
@@ -149,18 +149,18 @@ pub struct LinePattern {
 /// Which of the files in a tree a command works on.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Search {
-    /// Only files with such a line count.
+    /// The search prints or changes only the files that have a line which matches this.
     pub pattern: Option<LinePattern>,
     /// The later searches that the line, with the file's name before it, has to pass.
     pub filters: Vec<LinePattern>,
     pub skips_hidden: bool,
-    /// It skips what git ignores.
+    /// The search skips the files that git ignores.
     pub skips_ignored: bool,
     /// Globs for the files and directories that it skips.
     pub excluded: Vec<String>,
 }
 
-/// What arrives in a directory that is written.
+/// The files that a command puts into a directory that it writes.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Landing {
@@ -168,7 +168,7 @@ pub enum Landing {
     Unknown,
     /// The contents of this directory.
     Contents(ShellText),
-    /// The same, but only if the written directory does not exist yet.
+    /// The files of this directory are copied in, but only if the destination does not exist yet.
     NewCopy(ShellText),
     /// The changes in a patch that is on the disk.
     Patch { file: ShellText, strip: Option<usize>, is_reversed: bool },
@@ -183,9 +183,9 @@ pub enum Landing {
 pub enum Access {
     #[default]
     Read,
-    /// It is created or changed.
+    /// The path is created or changed.
     Write,
-    /// It is removed or moved away, which counts as writing too.
+    /// The path is removed or moved away. `writes` conditions match this too.
     Delete,
 }
 
@@ -202,9 +202,9 @@ pub struct PathUse {
     pub recursive: bool,
     /// The word may be something else, such as a branch, and counts only if the path exists.
     pub only_if_exists: bool,
-    /// It is only added to, as by `>>`.
+    /// The file is only added to, as by `>>`.
     pub append: bool,
-    /// It is emptied and written anew, as by `>`.
+    /// The file is emptied and written anew, as by `>`.
     #[serde(skip)]
     pub truncates: bool,
     /// The shell opens it, not the program.

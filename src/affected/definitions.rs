@@ -35,7 +35,8 @@ pub fn names(text: &str) -> BTreeSet<&str> {
     text.lines().filter_map(defined_name).collect()
 }
 
-/// The names of the definitions in `text` that hold a line which `other` lacks, and of those around them.
+/// The names of the definitions in `text` that hold a line which `other` lacks, and of the definitions that enclose
+/// them.
 pub fn edited(text: &str, other: &str) -> BTreeSet<String> {
     let known: HashSet<&str> = other.lines().collect();
     let mut open: Vec<(usize, &str)> = Vec::new();
@@ -53,7 +54,7 @@ pub fn edited(text: &str, other: &str) -> BTreeSet<String> {
     names
 }
 
-/// What people call the module in `file`.
+/// The name that people would use for the module in `file`: its stem, or its directory's name if the stem is generic.
 pub fn module_name(file: &str) -> &str {
     let mut names = [path::stem(file)].into_iter().chain(path::ancestors(file).map(file_name));
     names.find(|name| !GENERIC_STEMS.contains(name)).unwrap_or_default()

@@ -29,7 +29,7 @@ const INERT_DIRECTORIES: &[&str] = &[
     ".vscode",
 ];
 
-/// How the names start of files beside a manifest that affect no test.
+/// Prefixes of the names of files at a project's top level that affect no test.
 const INERT_NAMES: &[&str] = &[
     "LICENSE",
     "LICENCE",

@@ -30,7 +30,7 @@ pub struct Overview {
 /// One suite, as the gate would run it.
 #[derive(Debug, Clone, Serialize)]
 pub struct SuiteOverview {
-    /// Such as `pytest in backend (12 test files)`.
+    /// A phrase such as `pytest in backend (12 test files)`.
     pub description: String,
     /// Where its command runs, from the repository's root.
     pub directory: String,
@@ -47,9 +47,9 @@ pub struct SuiteOverview {
 /// How far [`overview`] goes to learn whether a runner works.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RunnerCheck {
-    /// It only looks for the program.
+    /// Only look for the runner's program.
     Find,
-    /// It also asks an installed program for its version.
+    /// Also start an installed program, to ask for its version.
     Start,
 }
 

@@ -11,7 +11,7 @@ use super::model::runner::Suite;
 use super::model::tree::{FileId, Tree};
 use super::select::Selection;
 
-/// How many of the best units are read, to see whether they name what was edited.
+/// This many of the highest-ranked units are read, to see whether they mention what was edited.
 const MAX_READ_UNITS: usize = 100;
 
 /// Past this many edits, their names are not compared with the tests'.

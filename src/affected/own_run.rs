@@ -12,7 +12,7 @@ use super::query::{Error, TestQuery};
 use super::run::{self, RunHistory};
 use crate::paths::file_name;
 
-/// Words at the start of a command, and the shorter ones that mean the same.
+/// Pairs of the first words of a command and a shorter spelling that means the same.
 const SPELLINGS: &[(&[&str], &[&str])] = &[
     (&["uv", "run"], &[]),
     (&["poetry", "run"], &[]),

@@ -47,7 +47,7 @@ pub enum QueryTarget<'a> {
 /// A test file, Cargo target or Go package that a change affects.
 #[derive(Debug, Clone, Serialize)]
 pub struct ListedTest {
-    /// Its path from the repository's root; for a mapped command, the command.
+    /// The test's path from the repository's root. For a `[[tests.map]]` entry, this is its command.
     pub path: String,
     /// The chain of dependencies from the change to it, or the fallback that applied.
     pub why: Vec<String>,
@@ -63,9 +63,9 @@ pub struct ListedTest {
 pub struct TestList {
     /// In running order.
     pub tests: Vec<ListedTest>,
-    /// How many there are to choose from.
+    /// The number of tests in the repository, selected or not.
     pub total: usize,
-    /// How many files they were chosen for.
+    /// The number of changed files that the tests were chosen for.
     pub changed: usize,
     /// Why some tests may be missing.
     pub problems: Vec<String>,

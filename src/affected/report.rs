@@ -24,7 +24,7 @@ pub struct TestReport {
     pub for_model: String,
     /// One line for the user, such as `12 of 229 test files passed in 9 s`. Empty if there is nothing to say.
     pub summary: String,
-    /// Things that block nobody: older failures, deleted tests, newly skipped ones.
+    /// Notices that don't block the agent: older failures, deleted tests and newly skipped tests.
     pub for_user: Vec<String>,
     /// The test files that ran, from the repository's root.
     pub ran: Vec<String>,

@@ -21,7 +21,7 @@ pub struct Selection<'a> {
     /// The chain of dependencies from the nearest cause, one sentence a step.
     pub why: Vec<String>,
     pub distance: u32,
-    /// It ran the edited code in an earlier run.
+    /// A recording shows that the unit ran the edited code in an earlier run.
     pub was_seen: bool,
     pub subset: Subset,
 }

@@ -30,7 +30,7 @@ impl Log {
     pub fn after(&self, position: &Position) -> io::Result<Lines> {
         let mut files = self.open_files()?;
         for file in &mut files {
-            // A file that is shorter than it was is a new one.
+            // A file that has become shorter was replaced, so it is read from its start.
             let seen = position.0.get(&file.number).filter(|seen| **seen <= file.range.end);
             file.range.start = seen.copied().unwrap_or_default();
             if !file.range.is_empty() && !file.ends_in_line_break()? {
@@ -56,7 +56,7 @@ impl Log {
         let Some(call) = call else { return Ok(found.into_iter().collect()) };
         let mut records = self.oldest_first()?.mentioning(call).records().collect::<io::Result<Vec<_>>>()?;
         records.retain(|record| record.calls.iter().any(|other| other.id.as_deref() == Some(call)));
-        // Some hosts number their calls anew in each session.
+        // Some hosts reuse call ids in each new session, so keep only one session's records.
         let session = found.as_ref().or(records.last()).map(|record| record.session.clone());
         records.retain(|record| Some(&record.session) == session.as_ref());
         let starts = super::OpenStarts::read(self)?;

@@ -81,7 +81,7 @@ pub struct LoggedCall {
     /// The tool's input, in the shape that rules see.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub input: Value,
-    /// Some of the input was left out, so evaluating it again may give another verdict.
+    /// Part of the input was not stored, so evaluating the call again may give another verdict.
     #[serde(skip_serializing_if = "is_default")]
     pub cut: bool,
 }
@@ -91,15 +91,15 @@ pub struct LoggedCall {
 #[serde(default)]
 pub struct LoggedHit {
     pub rule: String,
-    /// Its action's key, such as `deny` or `gate`.
+    /// The key of the rule's action, such as `deny` or `gate`.
     pub action: String,
     /// The file that holds it.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub file: String,
-    /// Its first line in that file, counted from 1.
+    /// The rule's first line in `file`, counted from 1.
     #[serde(skip_serializing_if = "is_default")]
     pub line: usize,
-    /// Its TOML, as it was then.
+    /// The rule's TOML at the time of the event.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub source: String,
     /// The match depends on something that could not be known.

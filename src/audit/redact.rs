@@ -16,7 +16,7 @@ const MAX_TEXT_BYTES: usize = 4 << 10;
 const MAX_MATCHED_TEXT_BYTES: usize = 64 << 10;
 /// Items kept of a list.
 const MAX_ITEMS: usize = 100;
-/// How far past a cut masking looks, so that a secret is still recognised when cut in two.
+/// Masking looks this many bytes past a cut, so that it still recognises a secret that the cut would split.
 const LOOKAHEAD: usize = 1 << 10;
 
 /// The input fields in which tools carry what a file holds. They are never stored.
@@ -32,7 +32,7 @@ const FILE_CONTENT: &[&str] = &[
     "patch",
 ];
 
-/// How the lines of a patch start that name its files. The rest are contents.
+/// The prefix of the lines in a patch that name its files. All other lines are file contents.
 const PATCH_HEADING: &str = "*** ";
 
 impl Record {

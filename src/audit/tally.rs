@@ -115,7 +115,7 @@ impl Groups {
 impl Row {
     fn new(name: String, mut samples: Vec<Sample>) -> Self {
         let count = samples.len();
-        // By nearest rank, so that each figure is one that was measured.
+        // Percentiles are by nearest rank, so that each figure is a time that was really measured.
         let [median_micros, p90_micros] = [50, 90].map(|percent| match (count * percent).div_ceil(100) {
             0 => 0,
             rank => samples.select_nth_unstable_by_key(rank - 1, |sample| sample.micros).1.micros,

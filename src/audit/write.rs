@@ -20,7 +20,7 @@ impl Log {
         line.push(b'\n');
 
         let mut file = open_to_append(&self.current())?;
-        // The system keeps one write whole among those of other hooks; a second would not be.
+        // The system keeps a single write from mixing with those of other hooks, so a short write is not continued.
         if file.write(&line)? < line.len() {
             return Err(io::ErrorKind::StorageFull.into());
         }

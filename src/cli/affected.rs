@@ -137,7 +137,7 @@ fn run_tests(request: &TestQuery<'_>, args: &Args) -> miette::Result<ExitCode> {
     bar.enable_steady_tick(Duration::from_millis(100));
     let tell = |mark: String, path: &str| {
         bar.inc(1);
-        // The run goes on without a reader, and its exit code still counts.
+        // Ignore a failure to print. The tests keep running if nobody reads the output, and the exit code still counts.
         let _ =
             (!args.json).then(|| bar.suspend(|| output::line(format_args!("{mark} {}", printable(path)))));
     };

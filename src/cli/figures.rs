@@ -21,7 +21,7 @@ pub fn local_time(millis: i64) -> String {
     time.strftime("%b %d %H:%M:%S").to_string()
 }
 
-/// A bar that is `width` cells long for the `whole`. Anything above nothing shows.
+/// A bar for `part`, where `whole` fills `width` cells. Any value above zero is visible.
 pub fn bar(part: u64, whole: u64, width: usize) -> String {
     const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
     let eighths = (part.min(whole) as f64 / whole.max(1) as f64 * (width * 8) as f64).ceil() as usize;

@@ -39,7 +39,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// All of it is TOML, so that it can be saved as it is.
+/// The whole output is valid TOML, with remarks as comments, so that the user can save it to a file.
 fn as_toml(plan: &ImportPlan) -> String {
     let comment = |text: String| format!("# {}\n", printable(&text).replace('\n', " "));
     let files = plan.additions.iter().map(|(file, text)| {

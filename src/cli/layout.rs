@@ -15,7 +15,7 @@ pub fn width() -> usize {
     let columns = |size: Option<(Width, Height)>| size.map(|(width, _)| usize::from(width.0));
     columns(terminal_size_of(io::stdout()))
         .or_else(|| std::env::var("COLUMNS").ok()?.parse().ok())
-        // What goes through `less` or `head` ends on the terminal too.
+        // Output that is piped to `less` or `head` still ends on the terminal, whose size standard error can tell.
         .or_else(|| columns(terminal_size_of(io::stderr())))
         .unwrap_or(usize::MAX)
         .clamp(30, 120)

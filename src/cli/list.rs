@@ -41,14 +41,14 @@ struct ListedLayer {
     /// Which rules stay in force although git has taken them away.
     #[serde(skip_serializing_if = "Option::is_none")]
     kept: Option<String>,
-    /// While there are any, the rules listed are the last good ones.
+    /// The mistakes in the layer's files. While there are any, the rules listed are the last good ones.
     mistakes: Vec<String>,
 }
 
 #[derive(Serialize)]
 struct ListedRule {
     id: String,
-    /// Its index in `layers`.
+    /// The index of the rule's layer in [`Report::layers`].
     layer: usize,
     scope: Scope,
     on: Vec<EventName>,
@@ -56,9 +56,9 @@ struct ListedRule {
     file: String,
     line: usize,
     overridden: bool,
-    /// It does nothing until its layer is trusted.
+    /// The rule does nothing until its layer is trusted.
     skipped: bool,
-    /// Its matches are logged, and it does nothing else.
+    /// The rule's matches are logged, but its action is not taken.
     observes: bool,
 }
 
@@ -148,7 +148,7 @@ impl Report {
     }
 }
 
-/// A line for each rule. A narrow terminal gets its place on a second one.
+/// A line for each rule. On a narrow terminal, the rule's file and line number go on a second line.
 fn table(rules: &[&ListedRule]) -> String {
     let events = |rule: &ListedRule| rule.on.iter().map(EventName::to_string).collect::<Vec<_>>().join(",");
     let origin = |rule: &ListedRule| {

@@ -71,7 +71,8 @@ enum Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    // The agent waits for every hook call, and building the whole parser would be a good part of one.
+    // Skip the argument parser for `hook`. The agent waits for every hook call, and building the parser would add much
+    // to it.
     if std::env::args_os().skip(1).eq(["hook"]) {
         return hook::run(&hook::Args::default());
     }

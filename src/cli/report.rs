@@ -131,7 +131,7 @@ fn gate(gate: &GateRuns) -> String {
     text + &paragraph("    ", FAINT, &format!("{runs}, {sent_back} · rulehook explain {}", gate.record))
 }
 
-/// The same refusal of the same call is shown once, with its last id.
+/// Repeated refusals of the same call are shown as one entry, with the id of the last.
 fn refusals(records: &[Record]) -> Vec<String> {
     let mut groups: Vec<(&Record, String, usize)> = Vec::new();
     for record in records {

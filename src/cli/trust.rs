@@ -30,7 +30,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let root = config::project_root(&project::current_directory()?).map(|root| root.to_native());
     let layers = layers(root.as_deref(), args.revoke)?;
     let mut files: Vec<PathBuf> = layers.iter().map(|layer| layer.files[0].clone()).collect();
-    // The record of the rules at the top of a repository also stands for its filters and toolchain.
+    // Trust in a repository's git filters and toolchain is stored in the record for the rules file at its top.
     let bare_root = root.filter(|root| !files.contains(&rules_in(root)));
     files.extend(bare_root.as_deref().map(rules_in));
     if files.is_empty() {
@@ -69,7 +69,7 @@ fn layers(root: Option<&Path>, revoke: bool) -> miette::Result<Vec<Layer>> {
         let mut layers = project::layers()?;
         layers.retain(|layer| layer.scope == Scope::Project);
         let is_inside = |layer: &Layer| root.is_none_or(|root| Path::new(&layer.anchor).starts_with(root));
-        // A repository with no rules of its own can only mean those around it.
+        // If the repository has no rules of its own, the user must mean the rules in a directory above it.
         if layers.iter().any(is_inside) {
             layers.retain(is_inside);
         }
@@ -78,7 +78,7 @@ fn layers(root: Option<&Path>, revoke: bool) -> miette::Result<Vec<Layer>> {
     if revoke {
         return own();
     }
-    // The rules are accepted as they stand, without the newer ones that git took out of them.
+    // Trust the files as they are now, and forget the newer guards that were kept when git replaced them.
     for layer in own()?.iter().filter(|layer| matches!(layer.kept, Some(Kept::Guards(_)))) {
         LastGood::forget(&layer.files[0]);
     }

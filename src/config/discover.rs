@@ -67,8 +67,8 @@ impl LayerPaths {
                 self.add_layer(directory, None);
                 continue;
             };
-            // One checkout of a repository supplies its rules. Those of a worktree that the agent has
-            // left would treat everything that it now does as outside the project.
+            // Load a repository's rules from only one of its checkouts. The rules of a worktree that the agent has left
+            // would treat all of its new work as outside the project.
             if self.has_layer_from_repository(&main) {
                 return;
             }

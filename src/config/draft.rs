@@ -86,7 +86,7 @@ pub fn literal(text: &str) -> String {
     regex
 }
 
-/// What to append to `text` so that `tables` follow it after a blank line, with its own line ends.
+/// The text to append to `text` so that `tables` follow it after a blank line. It uses the line endings of `text`.
 pub fn appendix(text: &str, tables: &str) -> String {
     let gap = match text {
         "" => "",

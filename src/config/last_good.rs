@@ -17,7 +17,7 @@ const FORMAT: u32 = 1;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LastGood {
     v: u32,
-    /// Each rules file and pack file that existed.
+    /// The text of each rules file and pack file, by its path.
     texts: BTreeMap<PathBuf, String>,
     /// Git was seen to have taken a file. Dropping the stash or the branch does not end that.
     pub was_set_aside: bool,

@@ -50,11 +50,11 @@ struct Loader<'a> {
 /// Which texts a cache file was compiled from.
 #[derive(Debug, Clone, Copy)]
 enum Texts {
-    /// Those on disk, which are also the last good ones.
+    /// The files on disk, which are also the last good texts.
     Current,
-    /// Those on disk, while the last good ones are newer.
+    /// The files on disk, after git has put an older version in place of the last good texts.
     Older,
-    /// Those on disk, and the last good ones of the files that are missing.
+    /// The files on disk, with the last good text for each file that git has removed.
     Restored,
     LastGood,
 }
@@ -121,7 +121,7 @@ impl<'a> Loader<'a> {
         if !last_good.was_set_aside {
             last_good.was_set_aside = true;
             last_good.save(&self.location.files[0]);
-            // When the files return, they must be loaded afresh, which clears that mark.
+            // Delete the cache, so that the files are loaded afresh when they return. That clears `was_set_aside`.
             let _ = self.cache_path(Texts::Current).map(fs::remove_file);
         }
         let compiled = self.compile(Texts::Restored, |path| self.read_or_restore(path, Some(last_good)))?;

@@ -151,7 +151,7 @@ fn rules(layers: &[Layer], hosts: &[&Host]) -> Vec<CheckResult> {
     findings.chain(missing_packs(layers)).collect()
 }
 
-/// Tells those who use some of the default packs about the others, which an older `init` did not turn on.
+/// Warns users of some default packs that the others are off. An older `init` turned on fewer packs.
 fn missing_packs(layers: &[Layer]) -> Option<CheckResult> {
     let is_used = |pack: &&str| {
         let is_of_pack = |id: &str| id.strip_prefix(*pack).is_some_and(|rest| rest.starts_with('/'));

@@ -13,7 +13,7 @@ const SYSTEM_DIRECTORIES: [&str; 5] =
 /// Values that switch a flag off.
 const OFF_VALUES: [&str; 4] = ["false", "no", "none", "off"];
 
-/// After one dash, more letters than this are a word, as in `-delete`.
+/// The lengths of a bundle of short flags, such as `-rf`. More letters after one dash are a word, as in `-delete`.
 const BUNDLE_LENGTHS: std::ops::RangeInclusive<usize> = 2..=4;
 
 /// An unknown word is assumed to be an ordinary name, so it never matches a pattern that starts with one of these.
@@ -48,7 +48,7 @@ pub enum WordRole {
 pub struct CommandMatch {
     pub result: MatchResult,
     pub words: Vec<MatchedWord>,
-    /// How many operands, from the first, are subcommand words or come before one.
+    /// The number of leading operands that the subcommand takes up, including option values before it.
     pub subcommand_len: usize,
 }
 
@@ -100,7 +100,7 @@ fn match_command(pattern: &CommandPattern, command: &Command, mode: MatchMode) -
     for alternatives in &pattern.subcommand {
         let test =
             |operand: &Operand| MatchResult::best(alternatives.iter().map(|it| word(it, &operand.text)));
-        // The word is the next certain operand, or one before it that may be an option's value.
+        // The subcommand is the next operand that is surely no option's value, or any operand before that.
         let rest = &command.operands[subcommand_len..];
         let certain = rest.iter().position(|operand| !operand.may_be_value);
         let candidates = rest.iter().enumerate().take(certain.map_or(rest.len(), |certain| certain + 1));

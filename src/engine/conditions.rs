@@ -136,8 +136,8 @@ impl<'a> ConditionEvaluator<'a> {
                 self.traces.push(Rc::clone(&trace));
                 trace.result
             }
-            // The failure counts as evidence, or a guard with no other condition would pass silently.
-            // What a command leaves open does not count, or every unknown command would raise a question.
+            // A failed fact counts as evidence, or a guard with no other condition would pass silently. A fact that is
+            // unknown only because of the command's text does not, or every unknown command would raise a question.
             Err(error) => {
                 let evidence = matches!(error, FactError::Unreadable { .. }) || self.input.command.is_none();
                 self.error = Some(error);

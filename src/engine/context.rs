@@ -33,11 +33,12 @@ pub struct CallContext<'a> {
     pub index: usize,
     pub tool: &'a ToolCall,
     pub effects: &'a Effects,
-    /// In the order of their commands. Those of no command come last.
+    /// The call's paths, in the order of their commands. Paths that belong to no command come last.
     pub paths: Vec<PathCandidates<'a>>,
-    /// By project, since that decides which directories are temporary.
+    /// The predicted losses for each project. They differ by project, since that decides which directories are
+    /// temporary.
     losses: RefCell<BTreeMap<AbsPath, Rc<Losses>>>,
-    /// For each of those, the files that it reaches by a search or a copy.
+    /// For each entry of `paths`, the files that it reaches by a search or a copy.
     reached: Vec<OnceCell<ReachedFiles>>,
 }
 
@@ -49,7 +50,7 @@ pub struct UnparsedText {
     pub words: BTreeSet<String>,
 }
 
-/// One call, one of its commands and one of that command's paths, as far as the rule looks at them.
+/// What a rule is evaluated on: a call, and if the rule looks at them, one of its commands and one of its paths.
 #[derive(Clone, Copy, Default)]
 pub struct MatchInput<'a> {
     pub call: Option<&'a CallContext<'a>>,
@@ -129,7 +130,7 @@ pub fn joined(command: &Command) -> String {
     [command.program.as_str()].into_iter().chain(arguments).collect::<Vec<_>>().join(" ")
 }
 
-/// The same with the program as it is written, if that differs from its bare name.
+/// Like [`joined`], but with the program as it is written. `None` if that is just its bare name.
 pub fn joined_as_written(command: &Command) -> Option<String> {
     let differs = command.words.first()?.text != command.program;
     differs.then(|| command.words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" "))
@@ -225,7 +226,7 @@ impl<'a> EventContext<'a> {
         texts.iter().all(|text| is_known(text)).then(|| Regex::fold(&texts.join("\n")))
     }
 
-    /// One input for each path, command or call, whichever is the finest that `conditions` look at.
+    /// The inputs to evaluate `conditions` on: one per path if they look at paths, else one per command or per call.
     pub fn inputs(&'a self, conditions: &Conditions, matcher: &PathMatcher) -> Vec<MatchInput<'a>> {
         if self.calls.is_empty() {
             return vec![MatchInput::default()];
@@ -274,7 +275,8 @@ impl<'a> EventContext<'a> {
     }
 }
 
-/// Texts of which a file in a tree must contain one, if `conditions` are to match this access to it.
+/// Substrings for picking files from a tree: `conditions` can match this `access` to a file only if its path has one of
+/// them.
 fn needles_of(conditions: &Conditions, access: Access) -> Vec<&str> {
     let mut needles = Vec::new();
     for condition in &conditions.0 {

@@ -28,7 +28,7 @@ pub struct Evaluation {
     pub untrusted: Vec<String>,
     /// The ids of allow rules that matched, but leave some of the call uncovered.
     pub partial_allows: Vec<String>,
-    /// Some call could change a file.
+    /// At least one of the event's calls could change a file.
     pub may_write: bool,
 }
 
@@ -41,7 +41,7 @@ pub struct MatchedRule {
     pub matches: Vec<Match>,
     /// The files that `changed` or `staged` matched.
     pub repository_files: Vec<String>,
-    /// It matched the rewritten command, so its spans refer to that.
+    /// The rule matched the rewritten command, so its spans refer to the rewritten text.
     pub after_rewrite: bool,
 }
 

@@ -29,9 +29,9 @@ pub fn in_force(layers: &[Layer], index: usize, facts: &dyn Facts) -> Vec<Rule> 
 pub struct Evaluator<'a> {
     layers: &'a [Layer],
     facts: &'a dyn Facts,
-    /// Off only to test that the index hides no match.
+    /// Whether the prefilters are used. Only the test that they hide no match turns this off.
     pub is_indexed: bool,
-    /// Off while an earlier event is evaluated again.
+    /// Whether matches count towards `every`. This is off while an earlier event is evaluated again.
     counts_matches: bool,
 }
 
@@ -205,9 +205,11 @@ impl<'a> Evaluator<'a> {
                     && self.have_same_effect(known, &hit)
             };
             match evaluation.hits.iter_mut().find(|known| is_duplicate(known)) {
-                // A managed hit is never replaced by one that a person could wave through.
+                // Keep a managed rule's match. The user could approve the same match from another layer, but not a
+                // managed one.
                 Some(known) if self.layers[known.layer].scope == Scope::Managed => {
-                    // The same gate may run other tests in a project, whose `[tests]` table it reads.
+                    // Keep the project's gate as well. It reads the project's `[tests]` table, so it may run other
+                    // tests.
                     if known.verdict() < hit.verdict() || hit.rule.action.kind() == ActionKind::Gate {
                         evaluation.hits.push(hit);
                     }
@@ -219,13 +221,14 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Whether this match is one that the rule's `every` picks. Where none are counted, each is.
+    /// Whether the rule's `every` lets this match fire. If matches are not being counted, every match fires.
     fn is_due(&self, layer: &Layer, rule: &Rule) -> bool {
         let Some(every) = rule.every.filter(|_| self.counts_matches) else { return true };
         self.facts.match_number(layer, &rule.id).is_none_or(|number| number.is_multiple_of(every.get()))
     }
 
-    /// A session counts `once` and `every` by id, so a namesake could spend a managed rule's turn.
+    /// Whether `rule` shares its id with a managed rule. A session counts `once` and `every` by id, so this rule could
+    /// use up the managed rule's firing.
     fn would_use_up_managed_rule(&self, layer: &Layer, rule: &Rule) -> bool {
         let is_counted = rule.once.is_some() || rule.every.is_some();
         let is_managed = |layer: &Layer| layer.scope == Scope::Managed;
@@ -259,7 +262,7 @@ impl<'a> Evaluator<'a> {
         self.layers[index + 1..].iter().any(|inner| inner.overrules(outer, id) && self.facts.trusts(inner))
     }
 
-    /// Without usable rules, every call is a question except one that only reads the broken file.
+    /// If a layer has no usable rules, asks about every call, except one that only reads the broken file.
     fn ask_if_rules_are_unusable(&self, evaluation: &mut Evaluation) {
         for problems in
             self.layers.iter().filter(|layer| layer.is_unusable).filter_map(|layer| layer.problems.as_ref())

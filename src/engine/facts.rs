@@ -25,12 +25,12 @@ pub struct DirEntry {
 /// A set of a repository's files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum FileSet {
-    /// Those that the session changed. Outside a session, all uncommitted ones.
+    /// The files that the session changed. Outside a session, all uncommitted files.
     Changed(Since),
-    /// Those of them that are new.
+    /// The changed files that are new.
     Added(Since),
     Staged,
-    /// All that git does not ignore.
+    /// Every file that git does not ignore.
     Present,
 }
 

@@ -42,7 +42,8 @@ pub fn variable_names(shown: &ShownVariable, facts: &dyn Facts) -> Vec<ShellText
     if let Some(name) = &shown.name {
         return vec![name.clone()];
     }
-    // Whoever searches the environment for `DEPLOY_TOKEN` expects it to be there.
+    // Assume that any name in the search pattern is set, since an agent that looks for `DEPLOY_TOKEN` expects to find
+    // it.
     let is_separator = |character: char| !character.is_ascii_alphanumeric() && character != '_';
     let searched = shown.filters.iter().flat_map(|filter| filter.regex.split(is_separator));
     let mut lines = facts.environment();

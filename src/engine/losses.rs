@@ -30,7 +30,7 @@ pub fn test(kinds: &[LossKind], input: MatchInput, matcher: &PathMatcher) -> Fac
     Ok(Trace { losses, ..result.into() })
 }
 
-/// The same for a rule's example, which has no state: whatever its command could destroy is taken to be there.
+/// Evaluates `loses` for a rule's example. An example has no disk, so any destructive command counts as a loss.
 pub fn assume(input: MatchInput) -> MatchResult {
     let steps = input.call.map(|call| loss::steps(call.effects)).unwrap_or_default();
     MatchResult::with_evidence(steps.iter().any(|step| step.destroys && step.command == input.command))

@@ -17,7 +17,7 @@ use crate::rules::{ActionKind, IfUnknown, Once, Rule};
 /// A guard needs one certain match. A few more make a better explanation.
 const MAX_GUARD_MATCHES: usize = 16;
 
-/// Each path of a command is a match of its own, so pointing at every word in each would be quadratic.
+/// Each path of a command is a separate match. Without this limit, the spans would grow as paths times words.
 const MAX_WORD_SPANS_PER_PATH: usize = 16;
 
 #[derive(Default)]

@@ -31,7 +31,7 @@ impl From<MatchResult> for Trace {
     }
 }
 
-/// All that a cached result depends on. Parts that the condition does not look at are `None`.
+/// The cache key of a condition's result. Parts that the condition does not look at are `None`.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     pub mode: MatchMode,

@@ -35,7 +35,7 @@ pub struct MemoryFacts {
     pub git_error: Option<&'static str>,
 }
 
-/// Forecasts are tested against real git, so this one has no files and no branches.
+/// A working tree with no files and no branches. Forecasts of git commands are tested against real git instead.
 struct EmptyTree;
 
 impl WorkingTree for EmptyTree {

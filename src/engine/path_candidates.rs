@@ -24,13 +24,13 @@ pub struct PathCandidate {
     pub resolved: Option<Target>,
     is_glob: bool,
     pub is_recursive: bool,
-    /// It is a tree that is deleted rather than moved.
+    /// The path is a directory tree that is deleted, rather than moved.
     pub is_destroyed: bool,
-    /// It is touched only if an unknown value turns out to be empty.
+    /// The path is touched only if an unknown value turns out to be empty, as `dir` is by `rm -r dir/$X`.
     pub needs_empty_unknown: bool,
-    /// It lies in a tree that is searched or copied, and may yet turn out to be skipped.
+    /// The file lies in a tree that is searched or copied, but the command's filters may still skip it.
     pub may_be_skipped: bool,
-    /// It stands in for files that could not be listed.
+    /// Set if this candidate represents the files of a directory that could not be listed.
     pub listing_error: Option<FactError>,
     /// The lines that a write of the whole file adds to it, if it has an earlier text.
     pub new_lines: OnceCell<Option<String>>,
@@ -42,7 +42,7 @@ pub struct PathCandidates<'a> {
     pub used: &'a PathUse,
     /// The index of the command that it belongs to.
     pub command: Option<usize>,
-    /// Its command also writes a path, as a move does.
+    /// The same command also writes a path, as `mv` does.
     has_destination: bool,
     lowercase_names: OnceCell<String>,
     direct: OnceCell<Vec<PathCandidate>>,

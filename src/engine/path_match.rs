@@ -131,7 +131,8 @@ impl<'a> PathMatcher<'a> {
             {
                 MatchResult::NO
             }
-            // Any unknown path could match. That is suspect only if it could be anything, as in `rm -rf "$DIR"`.
+            // An unknown path could match any pattern. Ask only about a tree that is wholly unknown, as in `rm -rf
+            // "$DIR"`.
             Relation::Possible if !is_known(&candidate.path) => {
                 let destroys_anything = candidate.is_destroyed && candidate.path.ends_with([UNKNOWN, '*']);
                 let evidence = destroys_anything && !pattern.matches_at_any_depth();

@@ -38,14 +38,14 @@ pub fn branch_of(
 /// The repository that one input is about.
 pub struct RepositoryMatcher<'a> {
     matcher: &'a PathMatcher<'a>,
-    /// The top of its working tree. `None` stands for the project's own.
+    /// The top directory of the working tree. `None` means the project's own repository.
     pub root: Option<AbsPath>,
     /// Set if the input's command has yet to run.
     moment: Option<Moment<'a>>,
 }
 
 impl<'a> RepositoryMatcher<'a> {
-    /// That of the input's path, or else of its command. `None` for git outside any repository.
+    /// The repository of the input's path, or else of its command. `None` if git runs outside any repository.
     pub fn new(
         context: &EventContext,
         matcher: &'a PathMatcher<'a>,

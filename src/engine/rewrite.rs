@@ -33,7 +33,7 @@ pub fn replacement(
     }))
 }
 
-/// The edits that `replacement` comes to for one match; none if the text already reads that way.
+/// The edits that put `replacement` in place of one match. There are none if the text already reads that way.
 ///
 /// Fails where a matched word does not appear verbatim in `text`, as when it comes from a variable.
 pub fn edits(text: &str, found: &Match, replacement: &str) -> Option<Vec<Edit>> {

@@ -27,11 +27,12 @@ const OWN_COMMANDS: &[&str] = &[
 const WORKSPACE_OPTIONS: &[&str] =
     &["-w", "--workspace", "--workspaces", "-ws", "-F", "--filter", "-r", "--recursive"];
 
-/// A call's effects, with those of its scripts in between.
+/// A call's effects, with the commands of each script inserted after the command that runs it.
 #[derive(Default)]
 pub struct Expanded {
     pub effects: Effects,
-    /// For each command, the index in the original effects of itself or of what runs its script.
+    /// For each command, its index in the original effects. For a script's command, the index of the command that runs
+    /// the script.
     origins: Vec<usize>,
     is_from_script: Vec<bool>,
 }
@@ -49,8 +50,8 @@ struct Script {
 }
 
 impl Expanded {
-    /// The certain ones of `matches` that lie in a script, each moved to the command in `original` that
-    /// runs it. A script may read what it likes, such as its secrets.
+    /// Keeps the `matches` that are certain and lie in a script, and moves each to the command in `original` that runs
+    /// the script. Reads are dropped, since a script may read its own secrets.
     pub fn certain_matches(&self, matches: Vec<Match>, original: &Effects) -> Vec<Match> {
         let moved = |found: Match| {
             let command = found.command.filter(|command| self.is_from_script[*command])?;
@@ -182,7 +183,7 @@ impl ScriptReader<'_> {
     }
 }
 
-/// Each of `words` after a space. An unknown word stays unknown.
+/// Quotes `words` as shell text, with a space before each. An unknown word stays unknown.
 fn quoted<'a>(words: impl Iterator<Item = &'a str>) -> String {
     words
         .map(|word| if is_known(word) { format!(" {}", shell_quote(word)) } else { " \"$unknown\"".into() })

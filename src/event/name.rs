@@ -65,11 +65,11 @@ pub enum EventName {
 /// Something that an event holds, or that its answer can do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ability {
-    /// It is about tool calls.
+    /// The event is about tool calls.
     Calls,
     /// The calls have run, and left output.
     Output,
-    /// It holds a prompt.
+    /// The event holds a prompt.
     Prompt,
     /// The answer can refuse.
     Deny,
@@ -79,7 +79,7 @@ pub enum Ability {
     Allow,
     /// The answer can add to the model's context.
     Inject,
-    /// It can be held until a check passes.
+    /// A gate can block the event until its check passes.
     Gate,
 }
 

@@ -128,14 +128,14 @@ impl Event {
         self.payload["hook_event_name"] = <&str>::from(name).into();
     }
 
-    /// The same calls or prompt, at another event.
+    /// This event under another name, with the same calls or prompt.
     #[must_use]
     pub fn with_name(mut self, name: EventName) -> Self {
         self.set_name(name);
         self
     }
 
-    /// The same event, with `text` as its shell command.
+    /// A copy of this event that has `text` as its shell command.
     #[must_use]
     pub fn with_shell_text(&self, text: &str) -> Self {
         let mut event = self.clone();

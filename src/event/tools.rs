@@ -124,7 +124,7 @@ fn find(table: &[(Kind, &str)], name: &str) -> Option<Kind> {
 fn operations(kind: Kind, input: &Value) -> Vec<Operation> {
     let mut paths: Vec<String> =
         PATH_KEYS.iter().flat_map(|key| texts(&input[key])).map(str::to_owned).collect();
-    // An adapter leaves the host's name for the path beside the canonical one.
+    // An adapter keeps the host's own field beside the canonical one, so the same path can appear twice.
     paths.dedup();
     match kind {
         Kind::Shell(dialect) => shell(dialect, input).into_iter().collect(),

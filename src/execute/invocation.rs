@@ -121,7 +121,7 @@ impl Invocation {
         paths::below(&self.cwd, root).is_some() && !self.text.contains(&paths::to_native(root))
     }
 
-    /// The same run in a `copy` of the tree at `root`.
+    /// This invocation, changed to run in a `copy` of the tree at `root`.
     pub fn moved(&self, root: &str, copy: &str) -> Self {
         let moved = |path: &str| match paths::below(&paths::standard(path), root) {
             Some(rest) => paths::to_native(&paths::tidy(&paths::join(copy, rest))),

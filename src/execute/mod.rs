@@ -37,7 +37,7 @@ pub struct Executor<'a> {
 #[derive(Debug, Default)]
 pub struct Execution {
     pub answer: Answer,
-    /// One for each hit, in the same order.
+    /// One entry for each rule that matched, in the order of the evaluation's hits.
     pub actions: Vec<ExecutedAction>,
     pub warnings: Vec<String>,
 }

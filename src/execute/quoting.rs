@@ -18,7 +18,8 @@ pub fn references(names: &[String], before: &str) -> String {
     };
     let quoted = || each(&|name| format!("\"${{{name}}}\""), " ");
     match quoting(before, Shell::Posix) {
-        // In the script of a nested shell, that shell must be the one to expand them.
+        // Inside the script of a nested shell, as in `sh -c '…'`, the inner shell must be the one to expand the
+        // variables.
         (outer @ (Quoting::Single | Quoting::Double), start) if starts_a_script(&before[..start]) => {
             let script = &before[start + 1..];
             match outer {

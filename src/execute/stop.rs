@@ -30,7 +30,7 @@ impl StopBlock {
     }
 }
 
-/// Why this stop is never blocked, if it is such a stop.
+/// The reason why this stop is never blocked, or `None` for an ordinary stop.
 pub fn exemption(event: &Event) -> Option<&'static str> {
     match event.name {
         _ if event.interrupted => Some("the turn was cut short"),

@@ -26,7 +26,7 @@ pub struct ExplainedCall {
 /// One command that a call would start.
 #[derive(Debug, Serialize)]
 pub struct ExplainedCommand {
-    /// Its words after expansion, with `<unknown>` for what can't be known.
+    /// The command's words after expansion, with `<unknown>` for what can't be known.
     pub words: Vec<String>,
     /// What starts it, outermost first.
     pub via: Vec<String>,
@@ -40,9 +40,9 @@ pub struct ExplainedCommand {
     pub shows: Vec<String>,
     /// The variables that it is run with.
     pub assigns: Vec<String>,
-    /// Some word of it is not known until it runs.
+    /// At least one word of the command is not known until it runs.
     pub unknown: bool,
-    /// It only prints help or does a dry run.
+    /// The command only prints help or does a dry run.
     pub inert: bool,
     /// The paths that it touches.
     pub paths: Vec<ExplainedPath>,

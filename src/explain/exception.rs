@@ -20,7 +20,7 @@ use crate::text::{is_known, printable};
 const MAX_EXCEPTIONS: usize = 24;
 /// A longer text is no use to paste.
 const MAX_TEXT_BYTES: usize = 1000;
-/// A command that a rule matches on more paths than this is excepted as a whole.
+/// If a rule matches more paths than this in one command, the exception names the command instead of each path.
 const MAX_PATHS: usize = 2;
 /// The log keeps a secret as at least this many stars.
 const MASK: &str = "****";
@@ -79,7 +79,8 @@ pub fn find(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Option<Vec<Ad
         let layer = &rules.layers[hit.layer];
         let candidates = [of_path(hit, layer, facts), command.and_then(of_command), of_event(judged)];
         let tables = candidates.into_iter().flatten().map(|unless| {
-            // This form can follow any number of its kind, where a second `[override]` table can't.
+            // An `[[override.ID.unless]]` table can be appended any number of times. A second `[override.ID]` would be
+            // invalid TOML.
             printable(&format!("[[override.{}.unless]]\n{unless}", draft::key(&hit.rule.id))).into_owned()
         });
         let mut trials =

@@ -39,7 +39,7 @@ impl Excerpt {
     }
 }
 
-/// The lines of `rule` that give `key` its value, as one.
+/// The TOML lines of `rule` that set `key`, joined into one line.
 pub fn condition(rule: &str, key: &str) -> Option<String> {
     let span = extent(&entries(rule).into_iter().find(|(name, _)| name == key)?.1);
     let start = rule[..span.start].rfind('\n').map_or(0, |newline| newline + 1);

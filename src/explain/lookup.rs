@@ -12,7 +12,7 @@ const VERDICT_MARKER: &str = r#""verdict":""#;
 /// The last event that was refused, put to the user, or let go with a gate unmet: in `project` if there is one,
 /// else anywhere.
 ///
-/// A refused stop counts last if the same agent has since stopped cleanly.
+/// A refused stop is chosen only as a last resort if the same agent has since stopped with every check passing.
 pub fn last_block(log: &Log, project: &str) -> io::Result<Option<Record>> {
     let starts = OpenStarts::read(log)?;
     let is_unmet =

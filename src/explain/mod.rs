@@ -32,7 +32,7 @@ use crate::system::SystemFacts;
 /// How many hits are explained in full. A wide delete can match a dozen rules.
 pub const MAIN_HITS: usize = 2;
 
-/// All that there is to say about one event.
+/// Everything that `rulehook explain` shows about one event.
 #[derive(Debug, Default, Serialize)]
 pub struct Explanation {
     /// The verdict; none for no opinion. A dry run gives the rules' own, before any gate or script.

@@ -48,7 +48,7 @@ pub struct Change {
 #[serde(rename_all = "lowercase")]
 pub enum ChangeKind {
     Added,
-    /// Its content or mode changed.
+    /// The file's content or mode changed.
     Modified,
     Deleted,
 }
@@ -80,7 +80,7 @@ impl Baseline {
         self.ignored.get(path).or_else(|| self.dirty.get(path))
     }
 
-    /// This baseline with other versions of some files.
+    /// This baseline, with the given `versions` in place of its own for those paths.
     #[must_use]
     pub fn with_versions(mut self, versions: &[(RepoPath, FileVersion)]) -> Self {
         self.dirty.extend(versions.iter().cloned());

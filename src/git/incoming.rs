@@ -44,7 +44,7 @@ enum OperationKind {
     Unstash,
 }
 
-/// One part of a file's way from one state to the next.
+/// One step in a file's history between two scans, made either by git or by something else.
 pub struct EditPart {
     pub edit: Edit,
     pub is_by_git: bool,

@@ -11,7 +11,7 @@ use crate::paths::RepoPath;
 pub struct Listing {
     /// As [`Repo::files`] gives them.
     pub files: Vec<RepoPath>,
-    /// Those of them that are symbolic links.
+    /// The entries of `files` that are symbolic links.
     pub symlinks: Vec<RepoPath>,
     /// As [`Repo::changes_since`] gives them.
     pub changes: Vec<Change>,

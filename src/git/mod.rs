@@ -111,7 +111,7 @@ impl Repo {
 
     fn of(git: Repository) -> Result<Option<Self>> {
         let Some(root) = git.workdir().map(|root| root.components().collect()) else { return Ok(None) };
-        // Or libgit2 would load the real index, to look for attributes in it.
+        // Give libgit2 an empty index. Otherwise it would load the real index just to look for attributes.
         git.set_index(&mut git2::Index::new_ext(git.object_format())?)?;
         Ok(Some(Self { settings: Settings::read(&git)?, git, root }))
     }

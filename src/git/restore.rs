@@ -15,9 +15,9 @@ use crate::process::Job;
 /// A file or a link at one moment. This is part of a stored format.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileState {
-    /// Its mode and the id of its content: `100644:3f2a…`.
+    /// The file's mode and the id of its content, such as `100644:3f2a…`.
     pub version: String,
-    /// Its Unix permissions. `None` for those that git gives a file.
+    /// The file's Unix permissions. `None` if they are the ones that a checkout would give it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permissions: Option<u32>,
 }

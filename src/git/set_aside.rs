@@ -37,7 +37,7 @@ impl Repo {
             _ => return Ok(Departure::Deliberate),
         }
 
-        // Any version accounts for a missing file, since its last edits may never have been committed.
+        // If the file is missing, any stored version of it counts, since its last edits may never have been committed.
         let is_lost_version = |id: Oid| Some(id) != in_head && (now.is_none() || holds(id, before));
         for stash in self.logged_commits(super::incoming::STASH) {
             // A stash's parents are the commit that it was made on, the index and the untracked files.

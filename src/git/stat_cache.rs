@@ -13,7 +13,7 @@ use super::version::identify;
 
 /// Two writes this close together may leave the same times on a file.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
-/// The same, on a file system that keeps whole seconds.
+/// The value of [`CLOCK_TICK`] on a file system that keeps only whole seconds.
 const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -254,7 +254,7 @@ impl Repo {
         Ok(edits)
     }
 
-    /// Those of `edits` whose paths do not hold their `before` in `state`, each with what it does hold.
+    /// The `edits` that still have an effect in `state`, with `after` set to what each path holds there.
     pub fn edits_in_effect(&self, state: &TreeState, edits: &Edits) -> Result<Edits> {
         let tree = self.commit_tree(state.head.as_deref())?;
         let mut edits = edits.clone();

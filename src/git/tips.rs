@@ -14,7 +14,7 @@ use crate::text::shell_quote;
 const BRANCHES: &str = "refs/heads/";
 const SHORT_ID_LENGTH: usize = 12;
 
-/// This is part of a stored format.
+/// The branches and stashes of a repository at one moment. This is part of a stored format.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tips {
     /// Each branch's commit.

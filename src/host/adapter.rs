@@ -11,11 +11,11 @@ use crate::event::{Decision, Event, EventName};
 #[derive(Debug)]
 pub struct Host {
     pub id: HostId,
-    /// Its name in `--host` and in the `host` condition.
+    /// The host's name in `--host` and in the `host` condition.
     pub name: &'static str,
-    /// Its name in prose.
+    /// The host's name in messages, such as "Claude Code".
     pub title: &'static str,
-    /// Its payload before the shell command `true`, in whatever directory the hook starts in.
+    /// A sample payload that announces the shell command `true`. `doctor` sends it to the hook.
     pub sample: &'static str,
     /// The release that the real-client tests run, if they can run one.
     pub(super) tested_release: Option<&'static str>,
@@ -41,9 +41,9 @@ pub struct Host {
     pub(super) powershell_on_windows: bool,
     /// A refused stop comes back as a prompt, which must not pass for a person's.
     pub(super) stop_returns_as_prompt: bool,
-    /// It can ask a model whether an agent may stop, as `judge` rules need.
+    /// The host can ask a model whether an agent may stop, as `judge` rules need.
     pub can_judge: bool,
-    /// Its directory in the user's home, and what moves it.
+    /// The host's directory, from the user's home. `home_override` can move it.
     pub home: &'static str,
     pub(super) home_override: Option<HomeOverride>,
     /// The settings files, and directories of them, that an administrator manages.
@@ -78,7 +78,7 @@ pub enum Delivery {
     Single,
     /// The host runs every entry that it finds, so another may get the event too.
     PerEntry(Route),
-    /// It repeats another event, or is the host's own housekeeping.
+    /// The payload repeats another event, or reports the host's own internal work, and is ignored.
     Redundant,
 }
 
@@ -109,7 +109,7 @@ pub enum Registration {
     Always,
     /// While a rule is on it.
     OnDemand,
-    /// It repeats another event. Someone who registers it by hand is still guarded.
+    /// The event repeats another, so it gets no entry. If someone registers it by hand, the rules still apply.
     Never,
 }
 

@@ -9,9 +9,9 @@ use crate::event::EventName::{self, *};
 #[derive(Debug, PartialEq)]
 enum Support {
     Full,
-    /// It can't do this, and refuses the call instead.
+    /// The host can't do the named thing, and refuses the call instead.
     Refuses(&'static str),
-    /// It can't do this, and nothing happens.
+    /// The host can't do the named thing, and nothing happens.
     Ignores(&'static str),
     NoEvent,
 }

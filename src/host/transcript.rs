@@ -83,7 +83,7 @@ struct Block {
 
 /// The directories with the transcripts of sessions that may have started in or below `project`.
 ///
-/// Their names keep only letters and digits, so a neighbour such as `project-two` can be among them.
+/// A directory's name keeps only the letters and digits of the path, so the result may include `project-two`.
 pub fn directories(project: &str) -> Vec<PathBuf> {
     let wanted = project.replace(|character: char| !character.is_ascii_alphanumeric(), "-").to_lowercase();
     let wanted = &wanted[..wanted.len().min(MAX_NAME_BYTES)];

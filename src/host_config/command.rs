@@ -21,7 +21,7 @@ const HINT_MARK: &str = "rulehook is not on PATH, so";
 const POSIX_TEST: &str = "command -v rulehook >/dev/null";
 const POWERSHELL_TEST: &str = "Get-Command rulehook -ErrorAction Ignore";
 
-/// The same steps in both shell languages.
+/// One script, written for both a POSIX shell and PowerShell.
 pub struct Script {
     pub posix: String,
     pub powershell: String,
@@ -36,7 +36,7 @@ impl Script {
         }
     }
 
-    /// The same, as a fallback for a plain entry.
+    /// Like [`Self::if_installed`], but the hook stays silent if a plain entry gets the same event.
     pub fn fallback() -> Self {
         let Self { posix, powershell } = Self::if_installed();
         Self {

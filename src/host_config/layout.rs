@@ -46,7 +46,7 @@ pub struct Layout {
     pub hint: Option<fn() -> Value>,
     /// What the user has to do or know once a project's entries are written.
     pub advice: &'static [&'static str],
-    /// The same for entries at user level.
+    /// What the user has to do or know once entries are written to their own settings.
     pub user_advice: Option<&'static str>,
     /// The files that list a project's MCP servers, if the host's tool names are ambiguous without them.
     pub mcp_files: fn(&Path) -> Vec<PathBuf>,

@@ -23,11 +23,11 @@ const OPTIONAL_KEYS: [&str; 4] = ["bash", "powershell", "commandWindows", "descr
 /// Whom a settings file is for. Of two files, the later one here overrules the other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SettingsScope {
-    /// One person, in every project.
+    /// The file applies to one person, in every project.
     User,
     /// Everyone who works on the project.
     Project,
-    /// One person, in one project.
+    /// The file applies to one person, in one project.
     Personal,
     /// Everyone on the machine.
     Machine,
@@ -53,9 +53,9 @@ impl SettingsFile {
 pub struct HookEntry<'a> {
     /// The host's name for its event.
     pub wire: &'a str,
-    /// Its item in that event's list.
+    /// The index of the item that holds the entry, in the event's list.
     pub item: usize,
-    /// Its position in that item, if the item is a group.
+    /// The entry's index within that item, if the item is a group.
     pub position: usize,
     pub entry: &'a Value,
     /// The matcher of its item, or `None` if that lets every call through.

@@ -143,7 +143,7 @@ fn arguments(handler: &Value) -> impl Iterator<Item = &str> {
     handler["args"].as_array().into_iter().flatten().filter_map(Value::as_str)
 }
 
-/// One word of a command that the host starts without a shell, and in which it expands one variable.
+/// Quotes one word of a command that the host would start without a shell. Only the project variable is expanded.
 fn quote(word: &str) -> String {
     let variable = format!("${{{SCRIPT_PROJECT_VARIABLE}}}");
     let part = |part: &str| {

@@ -35,7 +35,7 @@ pub struct ImportPlan {
     pub imported: Vec<Imported>,
     /// How many are rules already.
     pub present: usize,
-    /// Those that can't become one.
+    /// The entries that can't become rules.
     pub skipped: Vec<Skipped>,
     /// The text to append to each rules file.
     pub additions: BTreeMap<PathBuf, String>,
@@ -78,7 +78,7 @@ pub enum Error {
 
 struct Planner<'a> {
     location: &'a Location,
-    /// Each of the layer's files as it would be.
+    /// The text that each of the layer's files would have after the import.
     texts: BTreeMap<PathBuf, String>,
     rules: Vec<Rule>,
     ids: HashSet<String>,
@@ -154,7 +154,7 @@ impl Planner<'_> {
                     .values()
                     .any(|text| ['"', '\''].iter().any(|quote| text.contains(&format!("{quote}{id}{quote}"))))
         };
-        // One script often serves several events.
+        // One script is often registered for several events, so the event's name tells the rules apart.
         let has_twin = self.rules.iter().any(|known| known.id == stem && known.events != rule.events);
         let stem = if has_twin { format!("{stem}-{event}") } else { stem };
         let numbered = (2..).map(|number| format!("{stem}-{number}"));
@@ -183,7 +183,7 @@ fn compile(keys: &Draft, anchor: &str) -> Result<Rule, String> {
         .ok_or_else(|| "it makes no rule".into())
 }
 
-/// One name as it is, and several as a list.
+/// A TOML string for a single name, or an array for several.
 fn one_or_many(names: &[impl AsRef<str>]) -> toml::Value {
     match names {
         [only] => only.as_ref().into(),

@@ -42,7 +42,7 @@ pub enum Narrowing {
     Path(Access, PathStart, String),
     /// The host of the URL in this input of the tool. `*` is any text.
     Domain(&'static str, String),
-    /// This input of the tool. `*` is any text.
+    /// The name of one of the tool's inputs, and a glob for its value in which `*` is any text.
     Field(String, String),
 }
 

@@ -13,7 +13,7 @@ use crate::host_config::{self, InstallLevel, read::SettingsScope};
 use crate::install::{self, ForeignEntry};
 use crate::paths;
 
-/// One entry of a file.
+/// One permission rule, hook entry or hookify file that may be imported.
 pub struct Original {
     pub file: PathBuf,
     /// The file is one person's, and not the team's.

@@ -30,7 +30,7 @@ pub fn replace(path: &Path, text: &str) -> io::Result<()> {
         #[cfg(unix)]
         {
             use std::os::unix::fs::{MetadataExt, fchown};
-            // This matters under `sudo`, where it succeeds.
+            // Under `sudo`, this keeps the file from becoming root's. For other users it may fail, which is harmless.
             let _ = fchown(temporary.as_file(), Some(old.uid()), Some(old.gid()));
         }
         temporary.as_file().set_permissions(old.permissions())?;

@@ -109,7 +109,7 @@ impl InstallTarget {
 
     /// The default hosts, less those that the user's own entries serve. Some hosts would run both sets.
     pub fn hosts_to_sync(&self) -> miette::Result<Vec<&'static Host>> {
-        // This is most likely the wrong directory, or `init` was meant.
+        // With no entries and no rules, the user is probably in the wrong directory, or meant to run `init`.
         if self.installed_hosts().is_empty() && self.layers()?.is_empty() {
             return Err(current::no_rules());
         }

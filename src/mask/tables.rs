@@ -20,7 +20,7 @@ pub const PASSWORD_ENDINGS: &[&str] =
 pub const SECRET_ENDINGS: &[&str] =
     &["secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "credential", "credentials"];
 
-/// These mean a secret only as the whole last part of a name.
+/// These words mark a secret only when they are the whole last part of a name.
 pub const SECRET_LAST_PARTS: &[&str] = &["pass", "pwd", "pw", "pat", "auth", "sig", "signature"];
 
 /// Code and prose use these for much else, so their value must also look like a secret.

@@ -30,7 +30,7 @@ impl PatternError {
         Self { message: message.into(), span }
     }
 
-    /// The same mistake, in a text that has `by` more bytes in front.
+    /// This error with its position moved, for a text that has `by` more bytes in front.
     pub fn shifted(self, by: usize) -> Self {
         Self { span: self.span.start + by..self.span.end + by, ..self }
     }

@@ -44,11 +44,11 @@ const PREFIXES: [(&str, Anchor); 6] = [
 /// One line of a path condition.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PathPattern {
-    /// It starts with `!`.
+    /// The pattern starts with `!`, and so excludes paths.
     pub negated: bool,
     pub anchor: Anchor,
     names: Vec<Wildcard>,
-    /// It ends with `/`.
+    /// The pattern ends with `/`, and so matches only directories.
     pub directory_only: bool,
 }
 

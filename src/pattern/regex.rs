@@ -84,7 +84,7 @@ impl Regex {
         self.find_folded(text, &Self::fold(text))
     }
 
-    /// The same, for a caller that has [folded](Self::fold) `text` already.
+    /// Finds the first match, for a caller that has already [case-folded](Self::fold) `text`.
     pub fn find_folded(&self, text: &str, folded: &str) -> Option<Range<usize>> {
         if !self.needles.is_empty() {
             self.needles.iter().find(|needle| folded.contains(*needle))?;
@@ -107,7 +107,8 @@ impl Regex {
     }
 
     fn build_for_any_text(&self) -> Option<meta::Regex> {
-        // Its size was checked when the rules compiled; failing now would switch the rule off.
+        // The regex passed a size check when the rules compiled. Lift the limit here, since a failure would disable the
+        // rule.
         meta::Builder::new().configure(meta::Config::new().nfa_size_limit(None)).build(&self.source).ok()
     }
 }

@@ -81,7 +81,7 @@ impl Wildcard {
         &self.0[self.0.bytes().rposition(is_special).map_or(0, |last| last + 1)..]
     }
 
-    /// The same glob for lowercased text.
+    /// A copy of this glob that matches lowercased text.
     pub fn to_lowercase(&self) -> Self {
         Self(self.0.to_lowercase())
     }

@@ -33,9 +33,9 @@ pub enum Stream {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finished {
     pub ending: Ending,
-    /// Its standard output. Past the limit, the middle is replaced by a line that says so.
+    /// The job's standard output. Past the size limit, the middle is replaced by a line that says so.
     pub stdout: String,
-    /// Its standard error, bounded in the same way.
+    /// The job's standard error, with the same size limit.
     pub stderr: String,
     /// The bytes of both that were left out.
     pub omitted: u64,
@@ -48,7 +48,7 @@ pub enum Ending {
     /// A signal that was not ours ended it.
     Signalled,
     TimedOut,
-    /// It was ended because its line watcher asked.
+    /// The job was ended because the function that watches its output asked for that.
     Stopped,
 }
 
@@ -72,7 +72,8 @@ impl<'a> Job<'a> {
         for variable in REPOSITORY_VARIABLES {
             command.env_remove(variable);
         }
-        // It describes the entry that started this process, and not those of an agent that the job starts.
+        // This variable describes the hook entry that started rulehook. An agent that the job starts must not inherit
+        // it.
         command.env_remove("RULEHOOK_FALLBACK");
         Self {
             command,
@@ -168,7 +169,7 @@ impl Finished {
         self.ending == Ending::Exited(0)
     }
 
-    /// Both outputs, one after the other.
+    /// Standard output, followed by standard error.
     pub fn output(&self) -> String {
         let outputs = [self.stdout.trim_end(), self.stderr.trim_end()];
         outputs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")

@@ -38,7 +38,7 @@ const REPOSITORY_VARIABLES: &[&str] = &[
 
 /// Starts rulehook itself with `args` and `input`, and leaves it running.
 ///
-/// It has a session of its own and none of our pipes, so the host neither waits for it nor ends it.
+/// The process gets its own session and none of our pipes, so the host neither waits for it nor ends it.
 pub fn detach(args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: &[u8]) -> io::Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());

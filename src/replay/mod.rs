@@ -22,7 +22,7 @@ use crate::rules::{ActionKind, Layer, Once};
 
 /// A batch is full at about this many bytes of its source.
 const BATCH_BYTES: usize = 256 << 10;
-/// One thread reads, and can't feed more workers than this.
+/// A single thread reads the calls, and it can't keep more workers than this busy.
 const MAX_WORKERS: usize = 6;
 /// Batches that wait for each worker, so that none runs idle.
 const BATCHES_PER_WORKER: usize = 3;
@@ -38,7 +38,7 @@ struct RecordedCall {
     fate: Fate,
     /// The rules that decided that, where they are known.
     decided_by: Vec<String>,
-    /// Some of its input is lost.
+    /// The log kept only part of the call's input.
     is_truncated: bool,
 }
 

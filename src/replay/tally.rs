@@ -23,15 +23,15 @@ const MAX_REMEMBERED_CALLS: usize = 400_000;
 pub enum Fate {
     /// No hook has an opinion.
     Pass,
-    /// It runs in another form.
+    /// A rule rewrites the call, and the new command runs.
     Rewrite,
-    /// It skips the permission prompt.
+    /// The call runs without a permission prompt.
     Allow,
     /// A hook held it back, by a denial or by a question. It may not have been rulehook's.
     Blocked,
-    /// It is put to the user.
+    /// The user is asked about the call.
     Ask,
-    /// It is refused.
+    /// The call is refused.
     Deny,
 }
 
@@ -42,9 +42,9 @@ pub struct Tally {
     pub transcripts: u32,
     /// The calls that were evaluated.
     pub calls: u64,
-    /// Those whose fate would be different today.
+    /// The number of calls whose outcome would be different under today's rules.
     pub changed: u64,
-    /// The same, by that fate.
+    /// The number of changed calls, by their new outcome.
     pub changed_to: BTreeMap<Fate, u64>,
     /// Calls that were held back, and of which the log keeps too little to evaluate them again.
     pub incomplete: u64,
@@ -66,9 +66,9 @@ pub struct Tally {
 pub struct Change {
     /// The rule that decides today, or that no longer does. None where no rule can be named.
     pub rule: Option<String>,
-    /// Their fate then.
+    /// The outcome that the calls had when they were made.
     pub from: Fate,
-    /// Their fate today.
+    /// The outcome that the calls would have today.
     pub to: Fate,
     /// How many there are.
     pub count: u64,
@@ -79,7 +79,7 @@ pub struct Change {
 /// A call, with its secrets masked.
 #[derive(Debug, Serialize)]
 pub struct Example {
-    /// Its shell text, or its tool with the path or input.
+    /// The call's shell text, or else its tool with the path or input.
     pub call: String,
     /// Where it was made.
     pub cwd: String,

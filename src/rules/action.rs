@@ -58,7 +58,7 @@ pub struct CommandSpec {
     /// Where it runs, from the project root.
     pub cwd: Option<Template>,
     pub timeout: Duration,
-    /// It is a script that expects this event of Cursor's on its input.
+    /// Set for a script that was written for Cursor, and expects a payload of this event on its input.
     pub cursor_event: Option<CursorEvent>,
 }
 
@@ -91,7 +91,7 @@ pub struct Gate {
     pub check: Check,
     /// What to tell the model when it fails, ahead of the output.
     pub reason: Option<Template>,
-    /// This rule's own limit on sending the model back.
+    /// How often this gate may send the model back to work, if the rule sets a limit.
     pub attempts: Option<u32>,
 }
 

@@ -76,7 +76,7 @@ pub struct Words(pub Vec<WordPattern>);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct WordPattern {
     pub wildcard: Wildcard,
-    /// It was written with `!`, and takes matches away.
+    /// The pattern starts with `!`, and so excludes the words that it matches.
     pub negated: bool,
 }
 
@@ -91,7 +91,7 @@ pub struct CommandPattern {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FlagPattern {
-    /// Its name, with the dashes.
+    /// The flag's name, with its dashes.
     pub name: Wildcard,
     pub value: Option<Wildcard>,
 }

@@ -33,7 +33,7 @@ pub enum Prefilter<'a> {
     Words(&'a str),
     /// A command's input or message, or what is written to a file, contains this folded text or is partly unknown.
     Text(&'a str),
-    /// This field of the payload contains this folded text.
+    /// The payload field with the first name contains the second text, after case folding.
     Field(&'a str, &'a str),
     /// A command shows a variable.
     Shows,
@@ -126,7 +126,7 @@ impl<'a> Frequencies<'a> {
         }
     }
 
-    /// All the conditions must hold, so the set of any one will do. `None` if none has a set.
+    /// Every condition must hold, so the prefilters of any one are enough. `None` if no condition has prefilters.
     fn best_set(&self, conditions: &'a Conditions) -> Option<PrefilterSet<'a>> {
         let set_of = |condition: &'a Condition| {
             let sets: Option<Vec<_>> = match condition {

@@ -11,11 +11,11 @@ pub struct Template(pub String);
 pub enum Placeholder<'a> {
     /// The matched files that exist.
     Files,
-    /// One matched file.
+    /// The path of one matched file.
     File,
-    /// That file's directory.
+    /// The directory of the matched file.
     Dir,
-    /// That file's name without its extension.
+    /// The matched file's name without its extension.
     Stem,
     /// The state of the repository.
     Snapshot,
@@ -91,7 +91,7 @@ impl<'a> Placeholder<'a> {
         self == Self::Files || self.is_per_file()
     }
 
-    /// Its value for `file`, if it is about a single file.
+    /// The placeholder's value for `file`. `None` if the placeholder is not about a single file.
     pub fn of_file(self, file: &str) -> Option<&str> {
         let (directory, name) = file.rsplit_once('/')?;
         match self {

@@ -22,7 +22,8 @@ impl Tracker<'_> {
         debug_log!("continuing session {}", parent.id());
         parent.update(|state| state.activity.is_cleared = false);
         for root in parent.known_trees() {
-            // This scan credits the parent with the calls that it left in flight. A gate reports a failure.
+            // Scan now, so that changes from the parent's unfinished calls are recorded as the parent's. If the scan
+            // fails, the next gate reports that.
             let _ = session.checkpoint(&root);
             if let Err(error) = TreeRecord::of(&root).hand_over(parent.id(), session.id()) {
                 warnings.push(format!("the edits from before this session are not verified: {error}"));

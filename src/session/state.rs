@@ -51,11 +51,11 @@ pub struct Turn {
 pub struct Activity {
     /// The working trees that the session has seen, and whether it may have written in each.
     pub trees: BTreeMap<AbsPath, bool>,
-    /// Some call may have written, in a working tree or elsewhere.
+    /// At least one call may have written a file, in a working tree or elsewhere.
     has_written: bool,
     /// When the first such call was made, in milliseconds since 1970.
     first_write_at: Option<i64>,
-    /// Some such call did more than run git.
+    /// At least one writing call did more than run git.
     pub has_non_git_write: bool,
     /// The subagents that can't have written anything.
     pub read_only_agents: BTreeSet<Agent>,

@@ -121,7 +121,8 @@ impl Tracker<'_> {
         session.end_calls(root, Some(&session.agent));
         if !session.has_calls(root, Some(&session.agent)) {
             for call in unfinished {
-                // Its own end announces it again, with all else that it may write.
+                // Keep only the call's saved files for now. When the call ends, it is recorded again with all that it
+                // may have written.
                 let _ = record.announce(&agent, &Call { opaque: false, ..call });
             }
         }

@@ -92,7 +92,7 @@ impl Session {
         trees.iter().filter(|(_, is_written)| **is_written).map(|(root, _)| root.clone()).collect()
     }
 
-    /// The same, without those that have been removed.
+    /// The working trees that the session may have written in, and that still exist.
     pub fn existing_written_trees(&self) -> Vec<AbsPath> {
         self.written_trees().into_iter().filter(exists).collect()
     }
@@ -199,7 +199,8 @@ impl Session {
             Ok(None) => !self.has_calls(root, agent) || self.record_targets(root),
             Err(_) => {
                 if self.has_calls(root, agent) && self.record_targets(root) {
-                    // One call stands for them all, without the targets that the user may now go on to edit.
+                    // Replace the unfinished calls with one that may write anywhere. It names no files, since the user
+                    // may now edit those.
                     let (record, name) = (TreeRecord::of(root), self.agent.to_string());
                     record.end_calls(self.id(), agent.map(ToString::to_string).as_deref());
                     let call = Call { session: self.id().to_owned(), opaque: true, ..Call::default() };

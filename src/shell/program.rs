@@ -18,9 +18,9 @@ pub struct Program {
     pub stands_for: Option<String>,
     /// How its options are written. A subcommand follows its program.
     pub style: Style,
-    /// It accepts the start of a long option for the whole. A subcommand follows its program.
+    /// The program accepts a prefix of a long option, such as `--forc`. A subcommand inherits this from its program.
     pub abbreviates: bool,
-    /// Its own options end at its first operand or subcommand.
+    /// The program's own options end at its first operand or subcommand.
     pub options_first: bool,
     /// Options that take no value.
     pub flags: Names,
@@ -36,23 +36,23 @@ pub struct Program {
     pub operands: Operands,
     /// The operand that it assumes when the repeating role gets none and nothing is piped in.
     pub default: Option<String>,
-    /// It touches everything below the paths that it is given.
+    /// The program touches everything below the paths that it is given.
     pub recursive: bool,
-    /// It changes no file and no repository, beyond the paths that its roles name.
+    /// The program changes no file and no repository, beyond the paths that its roles name.
     pub read_only: bool,
     /// The language of its `code` and `script`, and of its input when it is given neither.
     pub language: Option<Language>,
     /// What it runs, it runs on another machine or in a container.
     pub elsewhere: bool,
-    /// It takes `host:path` for a file on another machine.
+    /// The program takes `host:path` for a file on another machine.
     pub remote_paths: bool,
-    /// It adds the items of its input to the command that it runs, as `xargs` does.
+    /// The program adds the items of its input to the command that it runs, as `xargs` does.
     pub feeds: bool,
     /// Settings and environment variables whose values it runs as shell text.
     pub hooks: Names,
     /// What it prints, where that can be worked out.
     pub prints: Option<Prints>,
-    /// Its `code` is a search pattern in this syntax.
+    /// The argument in the `code` role is a search pattern in this syntax.
     pub searches: Option<PatternSyntax>,
     /// In a tree, it skips names that start with a dot.
     pub skips_hidden: bool,
@@ -60,7 +60,8 @@ pub struct Program {
     pub skips_ignored: bool,
     /// Globs for the files that it changes below a directory in the `write` role, as a formatter does.
     pub picks: Names,
-    /// It writes the files that its input names, unless it is given some in the `write` role.
+    /// The program writes the files that its input names, as `tar x` does, unless it is given paths in the `write`
+    /// role.
     pub unpacks: Unpacks,
     /// How options change the above. Later entries win.
     pub when: Vec<When>,
@@ -240,7 +241,7 @@ pub enum Language {
     Awk,
     /// sed.
     Sed,
-    /// Any other, in which only the usual names for running a command are recognised.
+    /// Any other language. Only the usual names of functions that run a command are recognised in it.
     Other,
 }
 
@@ -253,19 +254,19 @@ pub enum Prints {
     Unknown,
     /// Nothing.
     Nothing,
-    /// Its operands, on one line.
+    /// The program prints its operands on one line.
     Operands,
     /// The files that it reads, or else its input.
     Input,
-    /// Some of the lines of that.
+    /// The program prints some of the lines of its input.
     Lines,
-    /// Its input, changed in a way that can't be worked out.
+    /// The program prints its input, changed in a way that can't be worked out.
     Changed,
-    /// That, decoded from Base64.
+    /// The program prints its input, decoded from Base64.
     Base64,
-    /// That, decoded from hexadecimal.
+    /// The program prints its input, decoded from hexadecimal.
     Hex,
-    /// That, with each line reversed.
+    /// The program prints its input, with each line reversed.
     Reversed,
     /// The names in the directories that it is given.
     Listing,
@@ -275,9 +276,9 @@ pub enum Prints {
     Matches,
     /// The variables that it is given, or else all of them.
     Environment,
-    /// Its operand as an absolute path, or the working directory without one.
+    /// The program prints its operand as an absolute path, or the working directory if it has no operand.
     Absolute,
-    /// Its operands joined as one path.
+    /// The program prints its operands joined as one path.
     Joined,
     /// The directory part of its operand.
     Dirname,

@@ -104,7 +104,7 @@ fn is_own_code(directory: &str) -> bool {
 }
 
 impl Tool {
-    /// Each of its projects' directory and entry.
+    /// The directory and the `[[tests.map]]` entry of each project that uses this tool.
     fn projects<'a>(&self, tree: &'a Tree) -> Vec<(&'a str, Mapping)> {
         let signs = patterns::globs(&self.signs);
         let files = tree.below("").map(|file| tree.path(file));

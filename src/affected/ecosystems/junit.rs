@@ -5,10 +5,10 @@ use roxmltree::{Document, Node, ParsingOptions};
 /// One `<testcase>`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TestCase {
-    /// Its `classname`, or else the name of its suite.
+    /// The `classname` attribute, or else the name of the test's suite.
     pub class: String,
     pub name: String,
-    /// Its file or its suite's, as the report gives it. Many reports give none.
+    /// The file of the test or of its suite, as the report spells it. Many reports name no file.
     pub file: Option<String>,
     pub line: Option<u32>,
     /// The names of the suites around it, outermost first.
@@ -22,12 +22,12 @@ pub struct TestCase {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
-    /// It passed, perhaps only on a rerun.
+    /// The test passed, perhaps only on a rerun.
     Passed,
     Skipped,
     /// An assertion failed.
     Failed,
-    /// It threw something else, or could not be set up.
+    /// The test threw an error other than a failed assertion, or could not be set up.
     Error,
 }
 

@@ -20,7 +20,7 @@ pub fn discover(discovery: &mut Discovery<'_>, anchor: &Path) -> Result<Vec<(Pat
         let units = discovery.suites.iter().flat_map(|suite| &suite.units);
         let named: Vec<Node> =
             units.filter(|unit| tests.matches(discovery.tree, &unit.path)).map(|unit| unit.node).collect();
-        // An entry that leads nowhere must not count as having placed its paths.
+        // Skip an entry that selects no test. Otherwise its paths would seem to be covered, and lose their fallback.
         if named.is_empty() && mapping.run.is_none() {
             discovery.problems.push(format!("{name} names no test that rulehook found, and no command"));
             continue;

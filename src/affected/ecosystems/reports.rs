@@ -16,10 +16,10 @@ use crate::affected::model::runner::{Failure, FailureKind, OutputReader, RunnerE
 use crate::affected::model::{patterns, tree};
 use crate::paths;
 
-/// In a mapping's `run` and `report`, an empty directory outside the project.
+/// In the `run` and `report` of a `[[tests.map]]` entry, this is replaced by an empty directory outside the project.
 pub const REPORTS_PLACEHOLDER: &str = "{reports}";
 
-/// How build tools say that they lack something which they would have to download.
+/// Phrases in a build tool's output which show that it would have to download a missing dependency.
 const NOT_INSTALLED: &[&str] = &[
     "in offline mode",
     "for offline mode",
@@ -28,7 +28,7 @@ const NOT_INSTALLED: &[&str] = &[
     "gem executables with `bundle install`",
 ];
 
-/// How build tools say that some tests never ran, which failing tests elsewhere must not hide.
+/// Matches output which shows that some tests never ran. This is reported even if other tests failed.
 static INCOMPLETE: LazyLock<Regex> = LazyLock::new(|| {
     regex(&[
         r"^\[ERROR\] COMPILATION ERROR|^\[INFO\] .* \.* ?SKIPPED$|The forked VM terminated",
@@ -60,7 +60,7 @@ pub struct Reports {
     /// The directory that the glob starts in, and the rest of the glob.
     start: PathBuf,
     glob: String,
-    /// When each report that was there before the run had been written.
+    /// The modification time of each report that existed before the run.
     earlier: BTreeMap<PathBuf, Option<SystemTime>>,
     /// The Gradle tasks, such as `:app:test`, whose earlier reports still hold.
     up_to_date: Vec<String>,
@@ -69,7 +69,7 @@ pub struct Reports {
 }
 
 impl Reports {
-    /// Notes the reports that are there already, so it must be made before the command starts.
+    /// Records which reports exist already. Call it before the command starts.
     pub fn new(unit: &str, glob: &str, directory: &Path, scratch: &Path) -> Self {
         let (mut start, mut glob) = match glob.strip_prefix(REPORTS_PLACEHOLDER) {
             Some(rest) => (scratch.to_owned(), rest.trim_start_matches('/')),
@@ -131,7 +131,8 @@ impl Reports {
                 |cause: String| format!("its report {} can't be read: {cause}", report.display());
             let xml = tree::decode(fs::read(&report).map_err(|error| unreadable(error.to_string()))?);
             let parsed = junit::parse(&xml).map_err(|error| unreadable(error.to_string()))?;
-            // A task that failed is never up to date, so an earlier failure is some other task's.
+            // From an old report, keep only the passes. Gradle never calls a failed task up to date, so an old failure
+            // came from another task.
             cases.extend(parsed.into_iter().filter(|case| is_fresh || case.outcome == Outcome::Passed));
         }
         Ok(cases)

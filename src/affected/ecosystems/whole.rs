@@ -12,7 +12,7 @@ use crate::affected::model::runner::{
 };
 use crate::process;
 
-/// How shells say that a program is not there, or can't be run.
+/// Phrases with which shells report that a program is missing or can't be run.
 const NOT_STARTED: &[&str] = &["not found", "is not recognized", "Permission denied", "No such file"];
 
 /// A command that is judged by its exit code, and by the reports that it writes, if any.
@@ -60,7 +60,7 @@ impl Runner for WholeCommand {
             ),
             None => RunnerCommand::new(Vec::new(), WholeRun::new(call.units, None)),
         };
-        // Any other command keeps the suite's launcher, which the user may have replaced.
+        // Without the placeholder the suite's own launcher is used, since the user may have set another command.
         if self.text.contains(REPORTS_PLACEHOLDER) {
             command.launcher = Some(self.with_reports_in(call.scratch));
         }
@@ -92,7 +92,7 @@ pub fn recipe_launcher(recipe: &Recipe, directory: &str) -> Result<Launcher, Str
     Launcher::on_path(recipe.program, "").map(|_| Launcher { text, program: None })
 }
 
-/// A command that only reports `units` as having no tests under the project's settings, if there are any.
+/// A no-op command that reports each of `units` as finished with no tests. `None` if there are no units.
 pub fn nothing_to_run(units: Vec<&Unit>) -> Option<RunnerCommand<'static>> {
     let names: Vec<String> = units.into_iter().map(|unit| unit.name.clone()).collect();
     let launcher = Some(Launcher { text: "exit 0".to_owned(), program: None });
@@ -154,7 +154,7 @@ impl OutputReader for WholeRun<'_> {
             return events;
         }
 
-        // Where the command names the units that it ran, it has left the others out.
+        // If the command reported any unit, then the units that it did not report had no tests run.
         let is_silent = events.is_empty();
         events.retain(|event| !is_failure(event));
         let mut unreported: BTreeSet<&str> = self.units.iter().map(|unit| unit.name.as_str()).collect();

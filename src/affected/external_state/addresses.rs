@@ -17,13 +17,13 @@ pub struct Variable {
     value: String,
 }
 
-/// What the files around a suite set.
+/// The variables that the env files and compose files around a suite set.
 pub struct Environment {
-    /// For the developer's own processes.
+    /// The variables that the developer's own processes get.
     pub variables: Vec<Variable>,
-    /// In the env files that the test command names.
+    /// The variables in the env files that the test command names.
     from_command: Vec<Variable>,
-    /// In env files that are named for tests.
+    /// The variables in the env files that are named for tests, such as `.env.test`.
     for_tests: Vec<Variable>,
 }
 
@@ -125,7 +125,7 @@ impl Variable {
         Assignments::of(&self.related_names())
     }
 
-    /// Its name, and those of the variables that can lead its reader to another database.
+    /// This variable's name, and the names of the variables that could point its reader at another database.
     fn related_names(&self) -> Vec<String> {
         let mut names = vec![self.name.clone()];
         if let Some(prefix) =
@@ -140,7 +140,7 @@ impl Variable {
 /// The ways to set any of some variables.
 pub struct Assignments {
     code: Pattern,
-    /// As commands and settings files do it. In code the same text only defines a constant.
+    /// Matches `NAME=value`, which sets a variable in commands and settings files. In code it only defines a constant.
     plain: Pattern,
 }
 
@@ -184,7 +184,8 @@ pub fn is_run_by_compose(store: &Store, sources: &Sources<'_>) -> bool {
     })
 }
 
-/// The suite's directory, those above it, and those right below it that are no project of their own.
+/// The directories to search for env files: the suite's own, its parents, and its children other than tests and
+/// examples.
 fn directories(sources: &Sources<'_>) -> Vec<String> {
     let (tree, own) = (sources.tree, sources.suite.directory.as_str());
     let mut children: Vec<&str> = tree

@@ -54,7 +54,7 @@ pub fn reason_left_off(discovery: &Discovery<'_>, suite: &Suite) -> Option<LeftO
         Some(false) => "rules.toml turns it off".to_owned(),
         None => {
             let configured = discovery.configured_command(suite).unwrap_or_default();
-            // A suite that is only a command is named after it.
+            // The name of a `[[tests.map]]` suite is its command, so the name is searched too.
             let command =
                 [configured, &suite.runner.script_text(), &suite.runner.name().replace('`', "")].join("\n");
             find_sign(&Sources::gather(discovery, suite, &command))?

@@ -18,7 +18,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// The text of one file or command, without its comment lines.
 #[derive(Debug)]
 pub struct Source {
-    /// What to call it in a message: its path, if it has one.
+    /// The source's name in messages. For a file, this is its path.
     pub name: String,
     pub text: String,
     pub role: Role,
@@ -97,7 +97,8 @@ impl<'a> Sources<'a> {
         if source.role == Role::Command || source.name == other.name {
             return true;
         }
-        // A command runs before any fixture, and one test does nothing for another.
+        // Set-up in a file can't protect the test command, which runs earlier. Nor can set-up in one test protect
+        // another.
         if other.role == Role::Command || self.suite.units.iter().any(|unit| unit.path == source.name) {
             return false;
         }

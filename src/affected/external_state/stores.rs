@@ -12,7 +12,7 @@ use crate::rules::test_settings::RunnerName;
 /// The directories of a project in which frameworks look for a database file.
 const DATABASE_DIRECTORIES: &[&str] = &["", "instance", "database", "prisma"];
 
-/// What the suite does to a shared database or service, as the end of a sentence.
+/// Describes how the suite uses a shared database or service, in words that can follow "because".
 pub fn shared_store(sources: &Sources<'_>) -> Option<String> {
     let environment = &Environment::read(sources);
     for store in &TABLE.stores {
@@ -35,7 +35,7 @@ struct Search<'a> {
     emptiers: Vec<&'a Source>,
 }
 
-/// What becomes of a variable's address in a test run.
+/// What a test run does with the address in a variable.
 enum Usage {
     Unread,
     Replaced,
@@ -108,7 +108,8 @@ impl Search<'_> {
                 || (!emptiers.is_empty() && TABLE.reads_env_file.is_match(text))
         };
         let code = sources.code(is_reader);
-        // What empties a database gets at it somehow, even if no import shows the way.
+        // Code that empties a database must get its address somehow, so nearby code counts even if no import leads to
+        // it.
         let is_near =
             |code: &Code| path::within(sources.tree.path(code.file), &sources.suite.directory).is_some();
         let readers: Vec<&Code> = code
@@ -170,7 +171,8 @@ impl Search<'_> {
     }
 }
 
-/// Code reads web addresses for many harmless ends. A test that takes one from the environment calls it.
+/// Describes a test that calls a web service from an env file. Only tests are searched, since other code reads such
+/// addresses for many harmless reasons.
 fn web_service(sources: &Sources<'_>, environment: &Environment) -> Option<String> {
     for variable in environment.variables.iter().filter(|variable| variable.is_web_address()) {
         let (calls, assignments) = (variable.calls(), variable.assignments());

@@ -20,13 +20,14 @@ pub struct Ecosystem {
     pub name: &'static str,
     /// The extensions of its source files.
     pub extensions: &'static [&'static str],
-    /// How the names of its manifests, lockfiles and settings start. They select whole projects.
+    /// Prefixes of the names of its manifests, lockfiles and settings files. A change to one selects whole projects.
     pub configuration: &'static [&'static str],
     /// A regex for the start of a test. Its first group that matches is the test's name.
     pub test: &'static str,
     /// A regex for what keeps a test from running.
     pub skip: &'static str,
-    /// For tests that share a file with the code: from its text before and now, the new code with the old tests.
+    /// For languages that keep tests beside the code: takes a file's old and new text, and gives the new code with the
+    /// old tests.
     pub with_old_tests: Option<fn(&str, &str) -> Option<String>>,
     /// Finds its projects, and adds their dependencies and suites.
     pub discover: fn(&mut Discovery<'_>),

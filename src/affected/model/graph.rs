@@ -20,7 +20,7 @@ pub const LOAD_ONLY_DISTANCE: u32 = 100;
 /// Why one node depends on another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Link {
-    /// Joins two nodes of one thing. Explanations leave it out.
+    /// Joins two nodes that represent the same thing. Explanations leave this link out.
     Same,
     Contains,
     BelongsTo,
@@ -32,11 +32,11 @@ pub enum Link {
     Reads,
     Names,
     SetUpBy,
-    /// It imports a name that is computed at run time from a known prefix.
+    /// The code imports a module whose name is computed at run time from a known prefix.
     Loads,
     /// The code can't be read, or computes the whole name.
     MayLoad,
-    /// It starts a process, or reads sources as data.
+    /// The code starts a process, or reads source files as data.
     MayRun,
 }
 

@@ -55,7 +55,8 @@ pub fn is_parsable(text: &str) -> bool {
         })
 }
 
-/// What `parse` makes of each file's path and text. A file that is missing or past a limit gives `None`.
+/// The result of `parse` on each file's path and text, from the cache if the file is unchanged. A file that is missing
+/// or past a limit gives `None`.
 pub fn facts<T: Serialize + DeserializeOwned + Send>(
     tree: &Tree,
     name: &str,
@@ -96,7 +97,7 @@ pub fn facts<T: Serialize + DeserializeOwned + Send>(
     entries.into_iter().map(|entry| entry.facts).collect()
 }
 
-/// What was saved under `name` by this build of rulehook. Anything else is as good as nothing.
+/// The value that this build of rulehook saved under `name`, or else the default.
 pub fn load<T: DeserializeOwned + Default>(tree: &Tree, name: &str) -> T {
     tree.cache().and_then(|cache| cache_file::load(&cache.join(name))).unwrap_or_default()
 }
@@ -112,7 +113,7 @@ pub fn hash(text: &str) -> u64 {
     xxh3_64(text.as_bytes())
 }
 
-/// A hash of anything that can be hashed. It holds for one build of rulehook.
+/// A hash of `value`. It may differ between builds of rulehook, so it suits only caches.
 pub fn hash_of(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }

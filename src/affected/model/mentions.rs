@@ -16,7 +16,7 @@ pub struct Mentions(Vec<u32>);
 #[derive(Debug)]
 pub struct Spellings {
     name: u32,
-    /// Its extension and its directories, which stand for other files too.
+    /// Hashes of the file's extension and directory names. These match other files too.
     loose: Vec<u32>,
 }
 
@@ -31,7 +31,7 @@ impl Mentions {
             if !name.contains(['*', '{', '%']) {
                 return self.insert(name);
             }
-            // A pattern stands for its extension, and for the directory that it starts in.
+            // For a pattern such as `data/*.csv`, record its extension, and go on to the directory before it.
             if let Some(dot) = name.rfind('.') {
                 self.insert(&name[dot..]);
             }

@@ -34,12 +34,12 @@ impl Suite {
 /// The smallest thing that can be selected: a test file, a Cargo target or a Go package.
 #[derive(Debug)]
 pub struct Unit {
-    /// What users know it by, from the repository's root.
+    /// The unit's path from the repository's root, which is how users know it.
     pub path: String,
     /// What its runner knows it by.
     pub name: String,
     pub node: Node,
-    /// It rarely shows a fault first, so other units run before it.
+    /// The unit is rarely the first to fail, so other units run before it.
     pub runs_last: bool,
 }
 
@@ -50,23 +50,23 @@ pub struct Subset {
     pub skipped: BTreeMap<String, bool>,
     /// The known tests that run.
     pub chosen: Vec<String>,
-    /// How long those took, if all have run before.
+    /// The time that the chosen tests took, if all of them have run before.
     pub duration: Option<Duration>,
 }
 
-/// By the unit's name. A unit that is not here runs whole.
+/// The tests to run in each unit, by the unit's name. A unit that is missing here runs whole.
 pub type Subsets<'a> = BTreeMap<&'a str, &'a Subset>;
 
 pub trait Runner: Debug + Send + Sync {
-    /// Its name in the `[tests]` table and in messages.
+    /// The runner's name in the `[tests]` table and in messages.
     fn name(&self) -> String;
 
-    /// What people call one of its units.
+    /// The word for one unit in messages, such as "test file".
     fn unit_noun(&self) -> &'static str {
         "test file"
     }
 
-    /// How to start it from `directory`, or what is missing.
+    /// How to start the runner from `directory`, or an error that says what is missing.
     fn launcher(&self, directory: &Path) -> Result<Launcher, String>;
 
     /// Every command that a run may start, as the project wrote it: scripts are followed into those they call.
@@ -98,7 +98,7 @@ pub trait Runner: Debug + Send + Sync {
         true
     }
 
-    /// Whether its units share a process, so that one can pass only thanks to another.
+    /// Whether units run in the same process, so that a unit may pass only because another ran before it.
     fn shares_state(&self) -> bool {
         false
     }
@@ -108,7 +108,7 @@ pub trait Runner: Debug + Send + Sync {
         true
     }
 
-    /// How to outline its language, if its runs are recorded.
+    /// The parser that splits the runner's language into functions, if its runs are recorded.
     fn outliner(&self) -> Option<&'static Outliner> {
         None
     }
@@ -170,9 +170,9 @@ pub struct RunnerCall<'a> {
 /// How much of its suite a [`RunnerCall`] is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Extent {
-    /// Its units alone.
+    /// Only the call's units run.
     Units,
-    /// Its units, and any test that the runner finds and rulehook does not know of.
+    /// The call's units run, and so does any test that the runner finds and rulehook does not know of.
     Rest,
     /// Everything, in the runner's own order.
     Suite,

@@ -25,7 +25,7 @@ pub enum EditKind {
     Modified,
     #[strum(to_string = "was deleted")]
     Deleted,
-    /// It does not differ. The user asks what a change to it would affect.
+    /// The file has not changed. The user is asking what a change to it would affect.
     #[strum(to_string = "may change")]
     Supposed,
 }

@@ -95,7 +95,7 @@ impl Page<'_> {
             .as_ref()
             .filter(|_| explanation.hits.iter().all(|hit| !hit.logged.is_failed_gate()))
         {
-            // The reasons of many rules come one to a line.
+            // With many rules, the reason has a line for each. Show only those of the main rules.
             let lines = if explanation.hits.len() > MAIN_HITS { MAIN_HITS } else { usize::MAX };
             for line in reason.lines().take(lines) {
                 self.say("  ", PLAIN, line);
@@ -115,7 +115,7 @@ impl Page<'_> {
         let explanation = self.explanation;
         let style = verdict_style(explanation.verdict);
         for (index, call) in explanation.calls.iter().enumerate().take(MAX_ITEMS) {
-            // Where something decides, what else matched would only blur the picture.
+            // Underline only what the deciding rules matched. Other matches would distract from that.
             let decides = |hit: &&ExplainedHit| {
                 hit.logged.verdict() == explanation.hits.first().and_then(|first| first.logged.verdict())
             };

@@ -174,7 +174,7 @@ impl Filter {
     fn narrow(&self, lines: Lines) -> Lines {
         let literals = [&self.tool, &self.rule].into_iter().flatten().map(longest_literal);
         let texts = [&self.event, &self.verdict, &self.grep].into_iter().flatten().map(String::as_str);
-        // Each match of a rule has this key.
+        // The JSON key `action` appears in every record in which some rule matched.
         let hits = (self.matched || self.rule.is_some()).then_some("action");
         texts.chain(literals).chain(hits).fold(lines, Lines::mentioning)
     }

@@ -18,7 +18,7 @@ use crate::system::SystemFacts;
 use crate::text::{counted, printable};
 use crate::undo::{Action, Checkpoints, Obstacle, Plan, Preview, Request};
 
-/// With more files than this, only those that were left alone are all named.
+/// With more files than this, the rest are named only if they could not be fully restored.
 const MAX_LISTED_FILES: usize = 30;
 
 /// Take back the last batch of calls that changed files
@@ -60,7 +60,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     }
     let paths: Vec<_> = args.paths.iter().map(|path| locate(&directory.join(path), &facts)).collect();
     let mut checkpoints = Checkpoints::open(&root, settings)?;
-    // What a script did in a submodule or another repository is in the record of that one.
+    // Changes in a submodule or another repository are in that repository's checkpoints, so look there.
     if let Some(path) = paths.first().filter(|path| !checkpoints.has_changes_to(path))
         && let Some(other) = worktree_root(path, &facts).filter(|other| *other != root)
     {
@@ -112,7 +112,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     conclude(&outcome.plan, "Took back", &redo.unwrap_or_default())
 }
 
-/// `path` as the record spells it. A link stands for itself.
+/// `path` with the links in its directories resolved, as checkpoints store it. A link at the end is not followed.
 fn locate(path: &AbsPath, facts: &dyn Facts) -> AbsPath {
     AbsPath::root().join(&facts.resolve(&path.join(".."))).join(crate::paths::file_name(path))
 }
@@ -150,7 +150,7 @@ fn preview(plan: &Plan, previews: Vec<Option<Preview>>) -> miette::Result<()> {
     Ok(())
 }
 
-/// One file, with the verbs for writing and for removing it.
+/// The line for one file. `write` and `remove` are the verbs for restoring it and for deleting it.
 fn row(action: &Action, [write, remove]: [&str; 2]) -> String {
     let (style, verb, note) = match &action.obstacle {
         Some(obstacle) => (WARN, "left", format!(": {obstacle}")),

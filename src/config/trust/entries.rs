@@ -113,7 +113,8 @@ fn starts_hook(path: &Path) -> bool {
     files_at(path).iter().any(|file| {
         let text = String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
         let text = text.trim_start_matches('\u{feff}');
-        // Settings also name rulehook in permission rules. A plugin's source has no such parts to tell apart.
+        // Settings may also name rulehook in permission rules, so only their hooks count. In a plugin's source, any
+        // mention does.
         text.contains(NAME) && parse(file, text).is_none_or(|settings| settings_start_hook(&settings))
     })
 }

@@ -96,7 +96,8 @@ impl Trust {
         opened.iter().any(|project| belongs_to(directory, project))
     }
 
-    /// Where no hook is installed, as in CI, a person's command takes the rules as `init` would leave them.
+    /// Whether `anchor` is the project that a person runs a command in, on a machine with no user-level hook, as in CI.
+    /// Its rules then count as trusted, as they would after `init`.
     fn is_own_project_without_hook(&self, anchor: &Path) -> bool {
         let is_own = |start: &PathBuf| belongs_to(anchor, start);
         !self.is_in_session
@@ -110,8 +111,8 @@ fn is_listed(directory: &Path) -> bool {
     listed.iter().any(|trusted| resolve(directory).starts_with(resolve(trusted)))
 }
 
-/// Whether `directory` is the work of those who made `project`. A clone inside it is not, nor is a
-/// directory above it, nor an ignored one such as a downloaded package.
+/// Whether `directory` belongs to the same people as `project`. This is false for a clone inside the project, a
+/// directory above it, and an ignored directory such as a downloaded package.
 fn belongs_to(directory: &Path, project: &Path) -> bool {
     let (directory, project) = (resolve(directory), resolve(project));
     match [&directory, &project].map(|path| project_root(path).map(|root| resolve(root.as_ref()))) {

@@ -96,7 +96,8 @@ fn run_all(
     report
 }
 
-/// `None` if it passes. With `pending`, a failure that is older than those edits does not count against the session.
+/// Runs `invocation`, and gives `None` if it passes. A failure that also happens without the `pending` edits is
+/// reported as not verified.
 fn run_for_failure(
     invocation: &Invocation,
     pending: Option<&Pending>,

@@ -16,7 +16,7 @@ pub struct Commit {
     pub repo: Repo,
     /// From `HEAD` to the commit.
     pub changes: Vec<Change>,
-    /// From the commit to the working tree.
+    /// The changes in the working tree that the commit leaves out.
     pub left_out: Vec<Change>,
     versions: Vec<(RepoPath, git::FileVersion)>,
 }

@@ -20,7 +20,7 @@ pub struct Target {
     pub root: Option<AbsPath>,
     /// The counterpart there of the rules' directory.
     pub anchor: String,
-    /// It lies inside another target, which is given its changes too.
+    /// This repository lies inside another target, whose check also covers its changes.
     pub is_nested: bool,
 }
 
@@ -46,7 +46,7 @@ impl Target {
     }
 }
 
-/// Where to run `check`: at a stop wherever the session wrote, and before a call wherever that acts.
+/// The places to run `check`. At a stop, these are wherever the session wrote. Before a call, wherever the call acts.
 pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<Target> {
     let ActionContext { rule, facts, session, .. } = *context;
     let anchor = facts.resolve(&rule.layer.anchor);

@@ -116,7 +116,7 @@ fn render(reply: &Reply) -> String {
         answer.set("decision", if reply.host_event.event == PreToolUse { "deny" } else { "block" });
         answer.set("reason", decision.reason.as_str());
     }
-    // It is merged over the call's own input.
+    // Gemini CLI merges this object into the call's own input, so only the command is sent.
     specific.set_some("tool_input", reply.input.as_ref().map(|input| json!({"command": input["command"]})));
     encode(super::claude::with_messages(answer, specific, reply))
 }

@@ -13,7 +13,7 @@ use crate::store::display_path;
 pub static LAYOUT: Layout = Layout {
     host: &HOST,
     project: ".claude/settings.json",
-    // It alone loads in a new worktree, or on a launch from a subdirectory.
+    // Only this file is loaded in a new worktree, or when Claude Code starts in a subdirectory.
     personal: Some(".claude/settings.local.json"),
     user: "settings.json",
     signs: &[".claude", "CLAUDE.md"],

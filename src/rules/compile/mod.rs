@@ -41,7 +41,7 @@ pub struct Compilation {
 #[derive(Debug, Clone)]
 pub struct Example {
     pub rule: String,
-    /// It is listed under `match`.
+    /// The example is listed under `match`, so the rule must match it.
     pub should_match: bool,
     pub sample: Sample,
     pub file: Arc<Source>,

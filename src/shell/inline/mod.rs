@@ -48,7 +48,7 @@ pub struct FileAccess {
     pub access: Access,
     pub recursive: bool,
     pub append: bool,
-    /// It is opened in a mode that empties it.
+    /// The file is opened in a mode that empties it.
     pub truncates: bool,
     pub content: Option<Content>,
 }

@@ -19,9 +19,9 @@ pub struct Literal<'a> {
     pub raw: bool,
     /// Expressions inside it are evaluated.
     pub interpolates: bool,
-    /// It is shell text that is run, as in backticks.
+    /// The string is shell text that is run, as in backticks.
     pub runs: bool,
-    /// It is a list of words.
+    /// The string is a list of words, as in Ruby's `%w[…]`.
     pub splits: bool,
 }
 

@@ -185,7 +185,7 @@ impl Interpreter<'_> {
     fn shift(&mut self, count: Option<usize>) -> Limited {
         let arguments = self.variables.get(ARGUMENTS).zip(count);
         let rest = arguments.map(|(arguments, count)| arguments.get(count..).unwrap_or(arguments).to_vec());
-        // One unknown argument may stand for many.
+        // A single unknown argument may expand to any number of words.
         let was_unknown = self.variables.first(ARGUMENTS).is_some_and(|first| first.contains(UNKNOWN));
         let rest =
             rest.filter(|rest| !(rest.is_empty() && was_unknown)).unwrap_or_else(|| vec![UNKNOWN.into()]);

@@ -17,7 +17,7 @@ use crate::text::{ShellText, UNKNOWN, is_known};
 
 /// A command that is in the effects already, and whose paths and nested commands are being added.
 pub struct StartedCommand<'w> {
-    /// Its index in [`Effects::commands`](crate::effects::Effects::commands).
+    /// The command's index in [`Effects::commands`](crate::effects::Effects::commands).
     pub index: usize,
     pub words: &'w [Spanned],
     pub arguments: Arguments,

@@ -22,7 +22,7 @@ enum Value {
     Output,
     /// A variable from outside the call.
     Variable(String),
-    /// All of those.
+    /// The values of all environment variables.
     Environment,
 }
 

@@ -38,7 +38,7 @@ impl Interpreter<'_> {
 
     /// What a formatter rewrites when it is given `word`.
     pub(super) fn picked(&self, arguments: &Arguments, word: &Spanned) -> Limited<Vec<PathUse>> {
-        // This is how `cargo fmt -- --check` passes the option on.
+        // An option may also come after `--`, as in `cargo fmt -- --check`.
         if arguments.positional.iter().any(|(_, operand)| operand.text == "--check") {
             return Ok(Vec::new());
         }

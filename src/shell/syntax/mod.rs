@@ -134,7 +134,7 @@ pub struct Parameter {
     pub prefix: Option<char>,
     pub name: String,
     pub index: Option<Vec<Part>>,
-    /// Such as `:-` or `##`; empty for none.
+    /// The operator, such as `:-` or `##`. It is empty if there is none.
     pub operator: &'static str,
     pub operand: Vec<Part>,
     /// What follows the second slash of `${name/a/b}`.

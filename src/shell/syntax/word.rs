@@ -202,7 +202,7 @@ impl Lexer<'_> {
             let body = Box::new(Lexer::new(self.cursor.over(start..start + text.len(), text)).script()?);
             parts.push(Part::Substitution { body, quoted });
         } else if self.cursor.eat_any(&["${=", "${~"]).is_some() {
-            // These make zsh split a value or expand its wildcards, as Bash always does.
+            // These flags make zsh split a value or expand its wildcards, as Bash always does.
             parts.push(Part::Parameter { parameter: self.parameter(quoted)?, quoted: false });
         } else if self.cursor.eat("${") {
             parts.push(Part::Parameter { parameter: self.parameter(quoted)?, quoted });

@@ -88,7 +88,7 @@ impl CargoCommand {
         command.packages.iter().chain(&command.excluded).all(is_member).then_some(command)
     }
 
-    /// What runs where the project declares nothing. Without `default-members`, that is every member.
+    /// The command for a project that declares none. Without `default-members`, it tests every member.
     pub fn plain(workspace: &Workspace, uses_nextest: bool) -> Self {
         let is_for_workspace = !workspace.has_default_members;
         let selection = is_for_workspace.then(|| "--workspace".to_owned()).into_iter().collect();
@@ -106,7 +106,7 @@ impl CargoCommand {
     }
 
     pub fn includes_target(&self, target: &Target) -> bool {
-        // A project that declares nextest runs no doctests.
+        // nextest can't run doctests, so a project whose own command is nextest runs none.
         let omits_doctests = self.uses_nextest && !self.invocation.words.is_empty();
         (self.kinds.is_empty() || self.kinds.contains(&target.kind))
             && !(omits_doctests && target.kind == Kind::Doc)

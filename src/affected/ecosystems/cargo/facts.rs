@@ -9,7 +9,7 @@ use crate::affected::model::mentions::Mentions;
 pub struct Facts {
     /// The names in its `mod name;` items.
     pub modules: Vec<String>,
-    /// Its strings that could be paths, as in `include_str!`, `#[path]` or a build script.
+    /// The string literals that could be paths, as in `include_str!`, `#[path]` or a build script.
     pub paths: Vec<String>,
     pub has_tests: bool,
     pub mentions: Mentions,

@@ -69,7 +69,7 @@ impl Module {
     fn restore(&self, text: &str, old: &Self, old_text: &str, edits: &mut Vec<(Range<usize>, String)>) {
         let (own_tests, old_tests) = (self.test_texts(text), old.test_texts(old_text));
         if tokens_of(&own_tests) != tokens_of(&old_tests) {
-            // Each takes the place of a present one, since a macro must be defined before it is used.
+            // Each old test takes the place of a current test, since a macro must be defined before it is used.
             let mut old_tests = old_tests.into_iter();
             for range in &self.tests {
                 edits.push((range.clone(), old_tests.next().unwrap_or_default().to_owned()));

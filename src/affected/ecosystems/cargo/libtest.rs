@@ -26,7 +26,7 @@ pub struct Libtest<'a> {
 #[derive(Default)]
 struct Running {
     unit: String,
-    /// Doctests of one crate may come as two runs, each with its own result.
+    /// The tests that passed. This list may span two results, since one crate's doctests can come as two runs.
     passed: Vec<String>,
     has_result: bool,
     failing: BTreeMap<String, Output>,
@@ -127,7 +127,7 @@ impl Running {
             }
             return self.failures();
         } else if line.starts_with("error: test failed") || line.starts_with("error: doctest failed") {
-            // With no result, the binary crashed, or it has a harness of its own.
+            // If no test result was printed, the binary crashed, or it has a custom test harness.
             let mut events = self.failures();
             if !mem::replace(&mut self.has_failed, true) || self.is_under_way {
                 events.push(failure(&self.unit, "", &self.other.text()));

@@ -44,7 +44,7 @@ const TARGET_DIRECTORIES: &[&str] = &["tests", "examples", "benches"];
 struct Nodes {
     /// What its dependents see.
     code: Node,
-    /// What all its tests see: the code, and its dev-dependencies.
+    /// The node that all of the package's tests depend on: its code and its dev-dependencies.
     tested: Node,
 }
 

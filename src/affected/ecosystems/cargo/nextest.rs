@@ -11,11 +11,11 @@ use super::workspace::{Kind, Package, Target};
 use crate::affected::ecosystems::output::{Output, regex};
 use crate::affected::model::runner::{OutputReader, RunnerEvent};
 
-/// As in `TRY 2 FAIL [   0.004s] (1/9) binary test`.
+/// Matches a status line, such as `TRY 2 FAIL [   0.004s] (1/9) binary test`.
 static STATUS: LazyLock<Regex> =
     LazyLock::new(|| regex(&[r"^ *(?:TRY \d+ )?([A-Z][\w +/-]*) \[[ >\d.s]*\] (?:\([^)]*\) )?(\S+) ?(.*)"]));
 
-/// What nextest and the test harness print around a test's own output.
+/// Matches the lines that nextest and the test harness print around a test's own output.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(&[
         r"^\s*(─|--- .*STD(OUT|ERR)|(stdout|stderr|output) ─|Cancell?ing |running 1 test|test result: |failures:)",

@@ -42,7 +42,7 @@ pub struct Dependency {
 pub struct Target {
     pub name: String,
     pub kind: Kind,
-    /// Its root file.
+    /// The target's root source file, such as `src/lib.rs`.
     pub path: String,
     /// The features that it requires are on.
     pub is_enabled: bool,
@@ -100,7 +100,7 @@ pub fn find(tree: &Tree, sources: &[FileId]) -> Vec<Workspace> {
             .is_some_and(|text| text.lines().any(|line| line.trim().starts_with("default-members")));
         let patches = manifest.is_some_and(|text| text.contains("[patch") || text.contains("[replace"));
         let packages = metadata(tree, directory).map(|metadata| packages(tree, &metadata, patches));
-        // A stray package inside a workspace is one that Cargo refuses to build.
+        // Skip a package that lies inside a workspace without being a member, since Cargo refuses to build it.
         if packages.is_some() || outer.is_none() {
             workspaces.push(Workspace {
                 directory: RepoPath::new(directory),
@@ -168,7 +168,8 @@ fn packages(tree: &Tree, metadata: &Metadata, patches: bool) -> Vec<Package> {
     metadata.packages.iter().filter_map(describe).collect()
 }
 
-/// The ways in which `cargo test` builds `target`. Examples count, since it fails if one does not compile.
+/// The kinds of unit that `cargo test` builds from `target`. Examples count, since one that does not compile fails the
+/// run.
 fn kinds(target: &cargo_metadata::Target) -> Vec<Kind> {
     let kind = match target.kind.first() {
         Some(TargetKind::CustomBuild) | None => return Vec::new(),
@@ -184,7 +185,7 @@ fn kinds(target: &cargo_metadata::Target) -> Vec<Kind> {
         .collect()
 }
 
-/// Each member's default features, and those that members turn on in one another.
+/// The default features of each workspace member, and the features that members turn on in one another.
 ///
 /// Cargo unifies these under `--workspace` but not under `-p`, where tests behind them would not run.
 fn enabled_features(metadata: &Metadata) -> BTreeSet<(&str, &str)> {

@@ -34,7 +34,7 @@ const DROPPED: &[&str] = &["v", "json", "failfast"];
 #[derive(Debug)]
 pub struct GoCommand {
     invocation: Invocation,
-    /// Each as one word.
+    /// The options, each joined to its value as in `-tags=x`.
     options: Vec<String>,
     patterns: Vec<String>,
 }

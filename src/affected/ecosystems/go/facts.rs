@@ -14,12 +14,12 @@ pub struct Facts {
     pub imports: Vec<String>,
     /// The patterns of its `//go:embed` lines.
     pub embeds: Vec<String>,
-    /// It could not be read.
+    /// The file could not be parsed, so it is assumed to import any package.
     pub imports_anything: bool,
     pub starts_process: bool,
-    /// What it starts may be the toolchain, or a program that a test has built.
+    /// A process that the file starts may be the `go` tool, or a program that a test has built.
     pub names_go: bool,
-    /// It may read files outside its own directory.
+    /// The file's code may read files outside its own directory.
     pub reaches_out: bool,
     /// A build line, its name or cgo may keep it out of a build.
     pub is_constrained: bool,

@@ -37,7 +37,7 @@ const NATIVE: &[&str] = &["c", "h", "cc", "cpp", "hpp", "m", "s", "S", "syso"];
 
 struct Module<'a> {
     directory: &'a str,
-    /// Its own import path, then those that `replace` lines give it.
+    /// The module's import path, followed by the other paths that `replace` lines give it.
     names: Vec<String>,
     node: Node,
 }
@@ -217,7 +217,8 @@ fn link(
     let is_native = |file: &FileId| {
         path::parent(tree.path(*file)) == directory && NATIVE.contains(&path::extension(tree.path(*file)))
     };
-    // Another package's cgo may include a header, so only what is compiled here counts as placed.
+    // Link only the native files that are compiled here. A header may be included by another package's cgo code, so a
+    // change to it falls back on the whole module.
     for file in tree
         .below(directory)
         .filter(is_native)

@@ -28,10 +28,10 @@ struct Line {
     failed_build: String,
 }
 
-/// What one package's test binary has said so far.
+/// The output of one package's test binary so far.
 #[derive(Default)]
 struct PackageRun {
-    /// By test. The package's own output has an empty name.
+    /// The output of each test, by its name. Output that belongs to no test is under the empty name.
     outputs: BTreeMap<String, Output>,
     passed: Vec<String>,
     /// The failing tests that are not reported yet.
@@ -44,11 +44,12 @@ struct PackageRun {
 pub struct GoOutput<'a> {
     tree: &'a Tree,
     units: &'a [Unit],
-    /// By import path. Plain text names its package last, and has an empty one until then.
+    /// The runs by import path. Plain-text output names its package last, so until then the path is empty.
     packages: HashMap<String, PackageRun>,
-    /// What the compiler and vet said, by import path where they give it.
+    /// The output of the compiler and of vet, by import path. The path is empty if they give none.
     builds: HashMap<String, Output>,
-    /// In plain text, the tests that the next lines may belong to, each with the least indentation of its lines.
+    /// For plain-text output, the tests that the next line may belong to, each with the least indentation that its
+    /// lines have.
     open_tests: Vec<(usize, String)>,
 }
 
@@ -127,7 +128,7 @@ impl<'a> GoOutput<'a> {
     fn failed_package(&mut self, unit: &str, failed_build: &str) -> Vec<RunnerEvent> {
         let mut run = self.packages.remove(unit).unwrap_or_default();
         let mut failures = run.failures();
-        // With no failing test, or no closing line, it did not build or its binary died.
+        // If no test failed, or the closing line is missing, the package did not build or its binary crashed.
         if run.reported.is_empty() || (!run.is_complete && !run.reported.contains(&FailureKind::Setup)) {
             let parts = self.builds.get(failed_build).into_iter().chain(run.outputs.values().rev());
             let mut detail = parts.map(Output::text).collect::<Vec<_>>().join("\n");

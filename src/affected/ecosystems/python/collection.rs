@@ -31,7 +31,7 @@ const NO_RECURSE: &[&str] = &["*.egg", ".*", "_darcs", "build", "CVS", "dist", "
 #[derive(Debug, Default)]
 pub struct Section(pub BTreeMap<String, Vec<String>>);
 
-/// Which files one set of settings collects.
+/// The files that pytest collects under one settings file.
 pub struct Collection {
     pub directory: RepoPath,
     pub section: Section,

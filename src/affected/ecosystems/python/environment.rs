@@ -8,7 +8,7 @@ use super::framework::Framework;
 use crate::affected::model::runner::Launcher;
 use crate::process::{Job, consent};
 
-/// What projects call the directory of their virtual environment.
+/// The usual names of a project's virtual environment directory.
 pub const DIRECTORIES: &[&str] = &[".venv", "venv", "env"];
 
 const SCRIPTS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
@@ -19,7 +19,7 @@ const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
 const MANAGERS: &[(&str, &[&str])] =
     &[("poetry.lock", &["poetry", "env", "info", "--path"]), ("Pipfile.lock", &["pipenv", "--venv"])];
 
-/// Directories of a project from which those tools would run code.
+/// Project directories from which Poetry and Pipenv would run code, so an untrusted project that has one is not asked.
 const MANAGER_CODE: &[&str] = &[".poetry", ".venv"];
 
 /// The Python that can run `framework` for the project in `directory`.
@@ -41,7 +41,7 @@ pub fn python(directory: &Path, framework: Framework) -> Result<Launcher, String
         .chain(of_pdm.map(|python| PathBuf::from(python.trim())))
         .map(|python| Launcher::at(python, ""));
     let on_path = ["python", "python3"].iter().filter_map(|name| Launcher::on_path(name, "").ok());
-    // A runner that was installed as a tool is a link into an environment of its own.
+    // A runner that was installed as a tool, as by pipx, is a link into its own environment. Try the Python there.
     let beside_runner = framework.program().into_iter().filter_map(|name| {
         let program = which::which(name).ok()?.canonicalize().ok()?;
         Some(Launcher::at(executable(program.parent()?, "python"), ""))
@@ -79,7 +79,8 @@ fn has_script(python: &Path, framework: Framework) -> bool {
         .is_none_or(|name| python.parent().is_some_and(|scripts| executable(scripts, name).is_file()))
 }
 
-/// An environment that sees the system's packages has no script of its own.
+/// Whether `python` can import the framework. An environment that inherits the system's packages has no script to look
+/// for.
 fn can_import(python: &Path, framework: Framework) -> bool {
     let Some(scripts) = python.parent() else { return false };
     let check = format!("import importlib.util as u, sys; sys.exit(not u.find_spec('{framework}'))");

@@ -18,7 +18,7 @@ const IMPORTERS: &[&str] = &[
     "run_module",
 ];
 
-/// Those among them whose argument, when it is not spelled out, is mostly someone else's module.
+/// The importers that mostly load third-party modules, so a computed argument is not taken for project code.
 const OPTIONAL_IMPORTERS: &[&str] = &["importorskip"];
 
 /// Functions that load or list code by its place on disk, or by what is installed.
@@ -63,9 +63,9 @@ pub struct Facts {
     pub named: Vec<ModuleKey>,
     /// The packages from which it imports a module by a computed name.
     pub draws_from: Vec<ModuleKey>,
-    /// It computes the whole name, or it does not parse.
+    /// The file may import any module, because it computes a whole module name or does not parse.
     pub loads_anything: bool,
-    /// It may run the project's own code in another process.
+    /// The file may run the project's own code in another process.
     pub starts_process: bool,
     pub mentions: Mentions,
 }
@@ -109,7 +109,7 @@ struct Reader<'a> {
     file: &'a str,
     facts: Facts,
     can_start_process: bool,
-    /// It refers to `sys.executable`.
+    /// The file refers to `sys.executable`.
     names_python: bool,
     /// The strings being read are the value of `pytest_plugins` or `__all__`.
     in_module_list: bool,

@@ -12,7 +12,7 @@ use crate::paths::RepoPath;
 use crate::paths::file_name;
 use crate::rules::test_settings::RunnerName;
 
-/// How the names of the files that list a project's dependencies start.
+/// Prefixes of the names of the files that list a project's dependencies.
 const DEPENDENCY_FILES: &[&str] = &["pyproject.toml", "setup.", "requirements", "Pipfile", "tox.ini"];
 
 /// A test framework. It is shown as the name of its module.
@@ -35,7 +35,7 @@ impl Framework {
         }
     }
 
-    /// Those for which the user has set a command, in the project at `directory` or in all.
+    /// The frameworks for which the user has set a command, either for `directory` or for all projects.
     pub fn configured(settings: &ProjectSettings<'_>, directory: &str) -> Vec<Self> {
         let framework = |(name, _)| match name {
             RunnerName::Pytest => Some(Self::Pytest),
@@ -46,7 +46,7 @@ impl Framework {
         settings.commands(directory).filter_map(framework).collect()
     }
 
-    /// The one that `files`, a project's Python files, show signs of.
+    /// Guesses the framework from the project's settings and from `files`, its Python files.
     pub fn detect(tree: &Tree, project: &Project, files: &[FileId]) -> Self {
         let has_conftest = files.iter().any(|file| file_name(tree.path(*file)) == "conftest.py");
         let has_settings = match project.manage_directory {

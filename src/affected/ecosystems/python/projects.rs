@@ -14,34 +14,34 @@ use crate::paths::RepoPath;
 /// Files that make a project wherever they are.
 const MANIFESTS: &[&str] = &["pyproject.toml", "setup.py"];
 
-/// Files that make one where no project is yet.
+/// Files that mark a project, unless they lie inside another project.
 const HINTS: &[&str] =
     &["pytest.ini", "pytest.toml", "setup.cfg", "tox.ini", "requirements.txt", "Pipfile", "manage.py"];
 
 #[derive(Debug, Default)]
 pub struct Project {
     pub directory: RepoPath,
-    /// No file marks it: it is only where pytest would be started.
+    /// No file marks this project. It is only the directory in which pytest would be started.
     pub is_implied: bool,
     pub framework: Framework,
     /// The test command that it declares, unless the user has set another.
     pub script: Option<Script>,
     /// Where its Django `manage.py` is.
     pub manage_directory: Option<String>,
-    /// Where unittest's discovery starts, from its directory.
+    /// The directories in which unittest's discovery starts, relative to the project.
     pub discovery_starts: Vec<String>,
     pub has_pytest_settings: bool,
-    /// Its pytest settings name Django's.
+    /// The project's pytest settings name a Django settings module.
     pub has_django_settings: bool,
     /// The files that its runner would collect.
     pub tests: Vec<FileId>,
-    /// Those among them that are there for their doctests.
+    /// The files in `tests` that are collected only for their doctests.
     pub doctests: Vec<FileId>,
     /// The directories that its settings put on `sys.path`.
     pub import_roots: Vec<RepoPath>,
     /// The words of its pytest settings and entry points. Some name modules that every run loads.
     pub words: Vec<String>,
-    /// It builds an extension module from Rust.
+    /// The project builds an extension module from Rust.
     pub has_rust: bool,
 }
 
@@ -128,7 +128,7 @@ pub fn find(tree: &Tree, settings: &ProjectSettings<'_>, python_files: &[FileId]
 }
 
 impl Project {
-    /// Settles how the project is tested. pytest's files are found later, since workspaces share them.
+    /// Chooses the project's framework and command. pytest's files are found later, since a workspace can share them.
     fn choose_runner(&mut self, tree: &Tree, settings: &ProjectSettings<'_>, files: &[FileId]) {
         self.manage_directory = framework::manage_directory(tree, self, files);
         let script = Script::find(tree, &self.directory);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Purpose, Target, TaskFile, logical_lines};
 use crate::affected::ecosystems::shell_words::{steps, unquoted};
 
-/// How the settings and attributes start that change nothing about a simple command.
+/// Prefixes of the settings and attributes that don't affect how a simple command runs.
 const HARMLESS: &[&str] = &[
     "set shell",
     "set windows-",

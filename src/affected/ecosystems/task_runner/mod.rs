@@ -36,16 +36,16 @@ pub struct Recipe {
     pub program: &'static str,
     /// Where its file lies.
     pub directory: RepoPath,
-    /// Every line that it may run, with those of its prerequisites and of the shell scripts that it names.
+    /// Every line that the target may run, including those of its prerequisites and of the shell scripts that it names.
     pub text: String,
-    /// Its only command, if it certainly does nothing else.
+    /// The target's command, if it certainly runs one simple command and nothing else.
     pub invocation: Option<Invocation>,
 }
 
 /// One simple command, with no expansion left in it.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Invocation {
-    /// Where it runs, from the repository's root.
+    /// The directory that the command runs in, from the repository's root.
     pub directory: RepoPath,
     pub variables: Vec<(String, String)>,
     pub words: Vec<String>,
@@ -54,7 +54,8 @@ pub struct Invocation {
 /// Why a task file is read, which decides how much may be assumed about it.
 #[derive(Clone, Copy, Default)]
 pub enum Purpose<'a> {
-    /// To run its one command with fewer tests. Variables that the file does not set get today's values.
+    /// The target's one command will be run with fewer tests. Variables that the file does not set get their current
+    /// values.
     #[default]
     Narrow,
     /// To run its commands without some steps. Included files are read from `directory`, and variables
@@ -126,7 +127,7 @@ impl Recipe {
             }
         }
 
-        // A prerequisite that is no target may be a file that a pattern rule builds.
+        // A prerequisite that is not a target may be a file that a pattern rule builds, by commands that we can't see.
         let is_known = |target: &&Target| {
             !target.is_uncertain
                 && !target.is_script
@@ -150,7 +151,8 @@ impl Recipe {
 
     /// The target that runs the tests of the project in `directory`, whose runner is `program`.
     ///
-    /// The project's own target counts unless it plainly serves another language. One further up must name `program`.
+    /// The target in `directory` counts unless it clearly tests another language. A target further up must name
+    /// `program`.
     pub fn for_project(tree: &Tree, directory: &str, program: &str) -> Option<Self> {
         let is_for_another = |recipe: &Self| RUNNERS.iter().any(|runner| recipe.names(runner));
         path::upward(directory).filter_map(|home| Self::find(tree, home)).find(|recipe| {

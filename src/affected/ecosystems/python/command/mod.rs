@@ -24,7 +24,8 @@ enum Source {
     File(&'static str),
 }
 
-/// In order of preference: what developers run by hand comes before what builds an environment.
+/// The places to look, in order of preference. Tasks that developers run by hand come before tools that build an
+/// environment.
 const SOURCES: &[Source] = &[
     Source::Task(Tool::Make, "test"),
     Source::Task(Tool::Make, "tests"),
@@ -45,7 +46,7 @@ const SOURCES: &[Source] = &[
     Source::Task(Tool::Nox, "test"),
 ];
 
-/// Runners' options that take no value, so that a path after one says what to run.
+/// The runners' options that take no value. A path after one of these is a test to run, not the option's value.
 const FLAGS: &str = "-v -vv -vvv -q -qq -x -s -b -f -ra -rA -l --verbose --quiet --exitfirst --failfast --strict \
     --strict-markers --noinput --no-input --keepdb --buffer --start-directory";
 
@@ -57,7 +58,7 @@ pub struct Script {
     /// Shell text to run in the project's directory, or why there is none.
     pub command: Result<String, String>,
     pub runs: Vec<Run>,
-    /// All the command text that a run reaches.
+    /// The text of every command that runs, including those in the tasks and scripts that are called.
     pub reached: String,
     pub skips_steps: bool,
 }
@@ -73,7 +74,8 @@ pub struct Run {
 }
 
 impl Script {
-    /// The command of the project in `directory`. One that is declared further up counts if it goes there.
+    /// The test command of the project in `directory`. A command in a parent directory counts if all its tests run in
+    /// there.
     pub fn find(tree: &Tree, directory: &str) -> Option<Self> {
         path::upward(directory).find_map(|home| {
             let mut scripts = SOURCES.iter().filter_map(|source| Self::of(tree, home, *source));
@@ -104,7 +106,7 @@ impl Script {
             Some((text, rewriter))
         };
         let (mut text, mut rewriter) = rewrite(false)?;
-        // A pipeline that is cut down to its tests has no use for its linters, which may not be installed.
+        // Once install steps are removed, remove the linters too, since they may not be installed.
         let is_isolated = matches!(source, Source::Task(Tool::Tox | Tool::Nox | Tool::Hatch, _));
         let skips_steps = is_isolated || !rewriter.skipped.is_empty();
         if skips_steps {

@@ -7,10 +7,11 @@ use super::tasks::Task;
 use crate::affected::model::tree::Tree;
 use crate::process::quote;
 
-/// How the strings start by which a session leaves tests out.
+/// Prefixes of the string arguments with which a nox session leaves tests out.
 const FILTERS: &[&str] = &["not ", "-k", "--ignore", "--deselect"];
 
-/// A session that is computed, and has no filter or variable, is as good as the runner's usual command.
+/// The commands of the nox session `name`. If they are computed at run time but set no filter or variable, this gives
+/// `None`, and the runner's usual command is used.
 pub fn find(tree: &Tree, directory: &str, name: &str) -> Option<Task> {
     let text = tree.read_in(directory, "noxfile.py")?;
     let parsed = ruff_python_parser::parse_unchecked_source(&text, PySourceType::Python);

@@ -6,23 +6,24 @@ use super::tasks::Tool;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Role {
     Tests(Framework),
-    /// It starts a task that is declared in a file.
+    /// The program starts a task that is declared in a file, as `make test` does.
     Task(Tool),
-    /// It runs the rest of its line in the project's environment, which it may first create or update.
+    /// The program runs its arguments in the project's environment, which it may first create or update.
     Manager,
-    /// It runs the rest of its line as Python would.
+    /// The program runs its arguments as Python would, and measures coverage.
     Coverage,
     Install,
     Container,
-    /// It needs the data of a whole run.
+    /// The program reports on coverage, which makes sense only after a run of all tests.
     CoverageReport,
     /// A linter, formatter or type checker.
     Check,
-    /// It runs tests that are a suite of their own.
+    /// The program runs another language's tests, which are a separate suite.
     OtherSuite,
 }
 
-/// How commands start, with commas between them. `python -m` is taken off first. The first match counts.
+/// The first words of the commands in each role, separated by commas. `python -m` is removed before the lookup, and the
+/// first match wins.
 const ROLES: &[(Role, &str)] = &[
     (Role::Tests(Framework::Pytest), "pytest, py.test"),
     (Role::Tests(Framework::Unittest), "unittest"),

@@ -27,7 +27,7 @@ pub enum Tool {
 pub struct Task {
     /// Shell commands, each of which must succeed. Other tasks are called through their tool.
     pub commands: Vec<String>,
-    /// What in it the commands do not render faithfully.
+    /// Names the part of the task that `commands` may not reproduce exactly.
     pub doubt: Option<String>,
 }
 
@@ -101,7 +101,7 @@ fn recipe(tree: &Tree, directory: &str, tool: Tool, name: &str) -> Option<Task> 
         return Some(task);
     }
     for line in &target.lines {
-        // Each line has a shell of its own.
+        // Make runs each line in a separate shell, so a `cd` or `export` must not reach the next line.
         let has_effect = ["cd ", "export ", ";", "||"].iter().any(|word| line.contains(word));
         task.commands.push(if has_effect { format!("( {line}\n)") } else { line.clone() });
     }

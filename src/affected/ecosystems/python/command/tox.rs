@@ -7,7 +7,7 @@ use crate::affected::ecosystems::shell_words::expandable;
 use crate::affected::model::tree::Tree;
 use crate::text::is_variable_name;
 
-/// How the options and variables start that only say where reports and temporary files go.
+/// Prefixes of the options and variables that only say where reports and temporary files go.
 const OUTPUT_SETTINGS: &[&str] = &["--basetemp=", "--junit", "--cov", "--html=", "COVERAGE_"];
 
 /// The environment called `name`, or the base of all if there is none of that name.
@@ -119,7 +119,7 @@ fn add_command(task: &mut Task, words: &[String]) {
     task.commands.extend((!line.is_empty()).then(|| line.join(" ")));
 }
 
-/// `text` with its `{fields}` written for the shell, unless one is unknown.
+/// `text` with tox's `{fields}` replaced by shell text. `None` if a field is not known.
 pub fn substitute(text: &str) -> Option<String> {
     replace_fields(text, |field| {
         let (name, rest) = field.split_once(':').unwrap_or((field, ""));
@@ -139,7 +139,7 @@ pub fn substitute(text: &str) -> Option<String> {
     })
 }
 
-/// What a field for the user's arguments stands for when there are none.
+/// The default value of a `{posargs}` or `{args}` field, which applies because the gate passes no arguments.
 fn arguments(field: &str) -> Option<String> {
     let (name, default) = field.split_once(':').unwrap_or((field, ""));
     matches!(name, "posargs" | "args").then(|| default.to_owned())

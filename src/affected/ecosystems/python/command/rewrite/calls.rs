@@ -104,7 +104,7 @@ impl Rewriter<'_> {
             && words.len() > at + 1
             && self.changes == changes
         {
-            // It may be a wrapper, so its arguments are read as a command.
+            // The script may be a wrapper, so the caller goes on to read its arguments as a command.
             return None;
         }
         if self.changes == changes {

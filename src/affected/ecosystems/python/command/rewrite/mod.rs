@@ -19,7 +19,7 @@ use crate::process::quote;
 const MAX_CALL_DEPTH: usize = 8;
 const MAX_CALLS: usize = 200;
 
-/// Stands for a step that is left out.
+/// The shell's no-op command, which takes the place of a step that is left out.
 const NOTHING: &str = ":";
 
 /// Keeps the helpers importable when a script sets the variable. Outside the gate it adds nothing.
@@ -33,7 +33,7 @@ pub struct Rewriter<'a> {
     skips_checks: bool,
     depth: usize,
     calls: usize,
-    /// How many steps were changed. A task or script with none is run as it is.
+    /// The number of steps that were changed. A task or script in which none changed is run as it is.
     changes: usize,
     /// Later runs of the tests would need an install that is left out.
     has_missed_install: bool,
@@ -42,7 +42,7 @@ pub struct Rewriter<'a> {
     pub skipped: Vec<Role>,
     /// The steps that remain, with those of the tasks and scripts that they call.
     pub reached: String,
-    /// What keeps the result from being faithful.
+    /// Names the part of the command that could not be rewritten with certainty.
     pub doubt: Option<String>,
 }
 
