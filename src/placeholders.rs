@@ -50,7 +50,7 @@ impl<'a> Placeholders<'a> {
         self.warnings.into_inner()
     }
 
-    /// An untrusted rule may give a reason, but may not read anything into it.
+    /// Fills in a rule's reason. For an untrusted rule, placeholders that would read the repository are not filled.
     pub fn reason(&self, template: &Template) -> String {
         let is_literal = template.placeholders().next().is_none() || !self.facts.trusts(self.rule.layer);
         if is_literal { template.0.clone() } else { self.text(template) }
@@ -61,7 +61,7 @@ impl<'a> Placeholders<'a> {
         let mut files = Vec::new();
         if template.uses(Placeholder::is_about_files) {
             files = self.existing_files();
-            // A reason may well be about a file that does not exist yet.
+            // A reason may be about a file that does not exist yet.
             if files.is_empty() {
                 files = self.matched_files().iter().map(|file| printable(file).into()).collect();
             }

@@ -15,7 +15,7 @@ use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use super::project;
 use crate::host::transcript;
 use crate::paths;
-use crate::replay::{self, Change, Fate, Replay, Tally};
+use crate::replay::{self, CallOutcome, Change, Replay, Tally};
 use crate::text::{counted, printable};
 
 const READ_BUFFER_BYTES: usize = 256 << 10;
@@ -152,9 +152,9 @@ fn page(tally: &Tally) -> String {
 
 fn group(change: &Change) -> String {
     let style = match change.to {
-        Fate::Deny => BAD,
-        Fate::Ask | Fate::Blocked => WARN,
-        Fate::Pass | Fate::Rewrite | Fate::Allow => GOOD,
+        CallOutcome::Deny => BAD,
+        CallOutcome::Ask | CallOutcome::Blocked => WARN,
+        CallOutcome::Pass | CallOutcome::Rewrite | CallOutcome::Allow => GOOD,
     };
     let mut text = format!(
         "\n{}  {}  {}\n",

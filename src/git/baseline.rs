@@ -40,7 +40,7 @@ pub struct Baseline {
 pub struct Change {
     pub path: RepoPath,
     pub kind: ChangeKind,
-    /// Stands for its content and mode now. Empty if it is deleted.
+    /// The file's current mode and content id. Empty if the file is deleted.
     pub id: String,
 }
 

@@ -11,7 +11,7 @@ use crate::paths::{RepoPath, generated};
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct ContentHash {
     now: u64,
-    /// What each change since the baseline added to the sum.
+    /// For each path that changed since the baseline, the amount that its change added to `now`.
     changes: BTreeMap<RepoPath, u64>,
 }
 
@@ -37,7 +37,8 @@ impl ContentHash {
 
     /// Adds the repository in `directory`.
     pub(super) fn add_nested(&mut self, directory: &RepoPath, inner: Self) {
-        // Multiplying keeps the sum linear, and tells the inner paths from equal outer ones.
+        // Multiply by a hash of the directory. The total is then still a sum over files, and an inner path differs from
+        // an equal outer one.
         let scale = |sum: u64| sum.wrapping_mul(xxh3_64(directory.as_bytes()) | 1);
         self.now = self.now.wrapping_add(scale(inner.now));
         self.changes

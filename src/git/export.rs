@@ -18,8 +18,8 @@ const ORIGINAL_FILE: &str = "rulehook-original";
 /// How faithful an exported baseline is.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Export {
-    /// The paths that are not as they were: submodules, files stored under a filter such as Git LFS,
-    /// and uncommitted files whose content was not kept. The root stands for a commit that is gone.
+    /// The paths that could not be written exactly: submodules, files under a filter such as Git LFS, and uncommitted
+    /// files whose content was not kept. The empty path means that the commit itself is gone.
     pub inexact: Vec<RepoPath>,
 }
 
@@ -49,7 +49,7 @@ impl Repo {
 
         let mut files: Vec<_> =
             files.into_iter().filter_map(|(path, version)| Some((path, version?))).collect();
-        // With links last, no file is written through one.
+        // Write symlinks last, so that no file is written through a link to outside the copy.
         files.sort_by_key(|(_, version)| version.mode == Mode::Link);
         fs::create_dir_all(destination)?;
         for (path, version) in files {

@@ -10,11 +10,11 @@ use super::{Edit, Edits, FileVersion, Objects, Repo, Result, TreeState};
 
 pub(super) const STASH: &str = "refs/stash";
 
-/// How the reflog's entries start for the commands that bring in existing commits.
+/// Prefixes of the reflog messages for commands that bring in existing commits.
 const INCOMING_COMMANDS: &[&str] = &["checkout:", "merge ", "pull", "rebase"];
-/// How its entry starts for a merge that was finished by hand.
+/// The prefix of the reflog message for a merge that was finished by hand.
 const MERGE_COMMIT: &str = "commit (merge)";
-/// How its entry starts for a reset, which does the work of a pull if it goes to what was fetched.
+/// The prefix of the reflog message for a reset. A reset to a fetched commit counts as a pull.
 const RESET: &str = "reset: moving to ";
 const FETCHED_REVISIONS: &[&str] = &["FETCH_HEAD", "@{u}", "@{upstream}"];
 
@@ -57,7 +57,8 @@ impl OperationKind {
 }
 
 impl Incoming<'_> {
-    /// The edits between the two states, and an empty one for each file that was changed, saved and put back.
+    /// The edits between the two states. A file that was changed, committed or stashed, and then put back gets an edit
+    /// with equal versions.
     pub fn edits(&self, old: &TreeState, new: &TreeState) -> Result<Edits> {
         let mut edits = self.repo.edits_between(old, new)?;
         for Operation { kind, from, to } in &self.operations {
@@ -91,7 +92,8 @@ impl Incoming<'_> {
             match kind {
                 _ if from == to => {}
                 OperationKind::Commit => advance(&mut current, to, false),
-                // A stash may leave files in place, or come from another worktree.
+                // Skip a stash that did not remove this change. It may have left the file in place, or come from
+                // another worktree.
                 OperationKind::Stash
                     if edit.after == to || (edit.before == edit.after && edit.after != from) => {}
                 OperationKind::Stash => {
@@ -128,7 +130,8 @@ impl Repo {
             let is_first = Some(stash.from) == old.head.as_ref().and_then(|id| self.parse_id(id));
             operations.insert(if is_first { 0 } else { operations.len() }, stash);
         }
-        // A commit matters only if something took its changes away again.
+        // Drop the commits at the end. A commit matters here only if a later operation removed its changes from the
+        // working tree.
         while operations.last().is_some_and(|last| last.kind == OperationKind::Commit) {
             operations.pop();
         }

@@ -10,7 +10,8 @@ pub fn worktree_root(path: &Path) -> Option<PathBuf> {
     path.ancestors().find(|directory| directory.join(".git").exists()).map(Path::to_owned)
 }
 
-/// The first working tree of the repository around `path`: its own, unless it is a linked one.
+/// The main working tree of the repository around `path`. It differs from the tree around `path` only in a linked
+/// worktree.
 ///
 /// A linked working tree of a bare repository has none.
 pub fn main_checkout(path: &Path) -> Option<PathBuf> {

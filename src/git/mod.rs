@@ -78,14 +78,15 @@ pub enum Error {
     TooManyUntracked(usize),
 }
 
-// Not `#[from]`: as a source, the error would be reported a second time, with libgit2's codes.
+// This avoids `#[from]`, which would make the error a source and so print it twice, the second time with libgit2's
+// codes.
 impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {
         Self::Library(error)
     }
 }
 
-/// In a container, a mounted repository often belongs to another user.
+/// Advice to add to libgit2's message. In a container, a mounted repository often belongs to another user.
 fn remedy(error: &git2::Error) -> &'static str {
     match error.code() {
         ErrorCode::Owner => "; if you trust it, add it with `git config --global --add safe.directory PATH`",

@@ -8,12 +8,13 @@ use bstr::ByteSlice;
 use git2::{ObjectType, Oid};
 
 use super::stat_cache::digest;
-use super::version::{MAX_HASHED_BYTES, Mode, Version, content, hash, identify, stand_in};
+use super::version::{MAX_HASHED_BYTES, Mode, Version, content, hash, id_from_metadata, identify};
 use super::{Content, FileState, Repo};
 use crate::paths::AbsPath;
 use crate::store;
 
-/// How much one scan copies of the files that are too large to hash. The rest waits for a call that names it.
+/// The bytes that one scan may copy of files too large to hash. Other large files are copied only before a call that
+/// names them.
 pub const MAX_COPIED_AHEAD_BYTES: u64 = 32 << 20;
 
 /// A directory of plain files, each named by the id of its content.
@@ -80,7 +81,7 @@ impl Repo {
         let (source, target) = (self.on_disk(path.as_bytes()), objects.path(version.id)?);
         let Ok(file) = fs::symlink_metadata(&source) else { return Ok(0) };
         let (is_large, was_not_read) =
-            (file.len() > MAX_HASHED_BYTES, stand_in(&file, format).ok() == Some(version.id));
+            (file.len() > MAX_HASHED_BYTES, id_from_metadata(&file, format).ok() == Some(version.id));
         if target.exists() || (is_large && file.len() > *allowance) || (was_not_read && !is_large) {
             return Ok(0);
         }
@@ -129,7 +130,7 @@ impl Repo {
         let path = self.on_disk(path);
         let file = fs::symlink_metadata(&path).ok()?;
         let format = self.settings.format;
-        let is_there = stand_in(&file, format).ok()? == version.id
+        let is_there = id_from_metadata(&file, format).ok()? == version.id
             || identify(&path, &file, false, format).ok()? == version.id;
         is_there.then(|| content(&path, &file).ok())?
     }

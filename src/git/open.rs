@@ -65,7 +65,7 @@ fn open_if_git_trusts(directory: &Path) -> Option<Repository> {
     let answer = job.read().ok()?;
     let mut lines = answer.lines().map(ByteSlice::to_path_lossy);
     let (git_directory, root) = (lines.next()?, lines.next()?);
-    // An inherited `GIT_DIR` would have git answer for some other repository.
+    // If `GIT_DIR` is inherited, git's answer is about that repository and not this one.
     if env::var_os("GIT_DIR").is_some() {
         return None;
     }

@@ -29,7 +29,7 @@ pub enum Content {
     Bytes(Vec<u8>),
 }
 
-/// What is at `path` itself. Nothing is, if a link has taken the place of a directory above it.
+/// The metadata of `path`, without following links. `None` if it is missing, or if a directory above it is now a link.
 pub fn inspect(path: &AbsPath) -> Option<Metadata> {
     let path = path.to_native();
     let file = fs::symlink_metadata(&path).ok()?;

@@ -29,7 +29,8 @@ const MAX_THREADS: usize = 12;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Untracked {
     None,
-    /// As `git status` does: a directory without tracked files stands for all that is in it.
+    /// List untracked paths as `git status` does: a directory without tracked files is listed once, in place of its
+    /// files.
     Summary,
     /// Every file, except those in a repository of their own. Files marked assume-unchanged are checked too.
     Files,
@@ -41,7 +42,7 @@ pub enum Untracked {
 pub enum ScanEntry<'a> {
     /// The file's bytes or mode are not the entry's, or it is gone.
     Edited(&'a Entry, Option<Version>),
-    /// A submodule's directory is there, and needs a look of its own.
+    /// A submodule's directory is present, and must be examined as a separate repository.
     Submodule(&'a Entry),
     /// A directory's path ends in a slash.
     Untracked(BString),
@@ -167,7 +168,8 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    /// Only the file system knows which spellings it takes for the same name.
+    /// Finds the unlisted file that is `child` under another case or Unicode form. Only the file system knows which
+    /// spellings are equal.
     fn take_other_spelling(&self, child: &Child<'_>, unlisted: &mut Vec<DirEntry>) -> Option<DirEntry> {
         let real = self.settings.ignore_case.then(|| self.on_disk(child.path).canonicalize().ok())??;
         let is_it =
@@ -249,8 +251,8 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Whether git does not look at what is on disk for `entry`. In a sparse checkout, a left-out file that
-/// is there after all counts again.
+/// Whether git ignores what is on disk for `entry`, as after `--assume-unchanged`. In a sparse checkout, git does look
+/// at a skipped file that is present.
 pub fn is_overlooked(entry: &Entry, settings: &Settings) -> bool {
     entry.assumed_unchanged || (entry.skipped && !settings.sparse_checkout)
 }

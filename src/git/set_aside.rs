@@ -13,9 +13,9 @@ const MAX_REFLOG_ENTRIES: usize = 200;
 /// Why a file no longer holds what it did.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Departure {
-    /// A stash, a sparse checkout, or a move to a commit that is behind on this file.
+    /// Git removed or replaced the file: by a stash, a sparse checkout, or a move to a commit with an older version.
     SetAside,
-    /// An edit or a removal, in the working tree or in the history of `HEAD`.
+    /// Someone edited or removed the file, in the working tree or in the history of `HEAD`.
     Deliberate,
     /// Git knows nothing of what it held.
     Unknown,

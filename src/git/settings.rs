@@ -17,7 +17,7 @@ pub struct Settings {
     pub symlinks: bool,
     /// The file system may list a name in another case, or composition, than the index does.
     pub ignore_case: bool,
-    /// A file's inode and change time say something about its content.
+    /// A file's inode number and change time can be trusted to show whether it has changed.
     pub trust_inode: bool,
     pub auto_crlf: bool,
     pub sparse_checkout: bool,

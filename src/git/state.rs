@@ -15,7 +15,7 @@ use super::incoming::STASH;
 use super::scan::Untracked;
 use super::stat_cache::{StatCache, may_have_changed_since};
 use super::tips::Tips;
-use super::version::{MAX_HASHED_BYTES, Mode, Version, are_usual, identify, permissions, stand_in};
+use super::version::{MAX_HASHED_BYTES, Mode, Version, are_usual, id_from_metadata, identify, permissions};
 use super::worktree::WorktreeStatus;
 use super::{Baseline, FileState, FileVersion, Objects, Repo, Result};
 use crate::paths::generated;
@@ -23,7 +23,8 @@ use crate::paths::{AbsPath, RepoPath};
 
 /// An ignored directory with more entries than this holds data or output, and is not followed.
 const MAX_IGNORED_ENTRIES: usize = 2_000;
-/// How much of the new untracked and ignored files one scan reads. The largest are followed by size and time.
+/// The bytes of new untracked and ignored files that one scan may read. Larger files are then tracked by size and time
+/// alone.
 const MAX_BYTES_PER_SCAN: u64 = 64 << 20;
 
 /// A working tree at one moment. This is part of a stored format.
@@ -99,7 +100,7 @@ impl TreeState {
         self.started.is_none_or(|started| may_have_changed_since(file, started))
     }
 
-    /// The Unix permissions of a file, unless it is committed and has those that git gives it.
+    /// The Unix permissions of a file. `None` for a committed file whose permissions are those of a fresh checkout.
     pub fn permissions(&self, path: &str) -> Option<u32> {
         let unusual = self.unusual_permissions.as_ref().and_then(|files| files.get(path));
         unusual.copied().or_else(|| self.stats.permissions(path))
@@ -289,7 +290,8 @@ impl Repo {
                     entry.file_type().is_dir()
                         && fs::read_dir(entry.path()).is_ok_and(|mut it| it.next().is_none())
                 };
-                // Only a directory in which the walk found nothing is listed again.
+                // The walk can't tell an empty directory from one whose entries were all filtered out, so list those
+                // again.
                 let next_depths = entries.iter().skip(1).map(walkdir::DirEntry::depth).chain([0]);
                 let leaves = entries.iter().zip(next_depths).filter(|(entry, next)| *next <= entry.depth());
                 let empty = leaves.map(|(entry, _)| entry).filter(is_empty);
@@ -321,7 +323,7 @@ impl Repo {
             let (id, read_after) = match last.stats.id(&path, &file, format) {
                 Some(id) => (id, None),
                 None if file.len() > MAX_HASHED_BYTES || bytes_read > MAX_BYTES_PER_SCAN => {
-                    (stand_in(&file, format)?, None)
+                    (id_from_metadata(&file, format)?, None)
                 }
                 None => {
                     bytes_read += file.len();

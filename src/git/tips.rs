@@ -84,7 +84,8 @@ impl Repo {
         Some(tips)
     }
 
-    /// A stash or a reset whose changes are still in the working tree is left out.
+    /// The branch tips and stashes that were lost between two states, except those whose changes are still in the
+    /// working tree.
     pub fn dropped_between(&self, old_state: &TreeState, new_state: &TreeState) -> Vec<Dropped> {
         let (Some(old), Some(new)) = (&old_state.tips, &new_state.tips) else { return Vec::new() };
         let descends = |tip, ancestor| self.git.graph_descendant_of(tip, ancestor).unwrap_or(false);

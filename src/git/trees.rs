@@ -43,7 +43,7 @@ impl Repo {
             .try_for_each(|(path, child)| self.each_file(&path, child, visit))
     }
 
-    /// What `tree` holds, by path. A directory's ends in a slash.
+    /// The entries of `tree`, by path. A directory's path ends in a slash.
     fn list(&self, directory: &[u8], tree: Oid) -> Result<HashMap<Vec<u8>, Version>> {
         let tree = self.git.find_tree(tree)?;
         let children = tree.iter().map(|child| {

@@ -81,17 +81,17 @@ impl fmt::Display for Version {
 
 /// The id that git gives the file or link at `path`, before any conversion.
 ///
-/// A file that can't be read, or a large one that need not be `exact`, gets a [`stand_in`].
+/// A file that can't be read, or a large one that need not be `exact`, gets an [`id_from_metadata`].
 pub fn identify(path: &Path, file: &Metadata, exact: bool, format: ObjectFormat) -> Result<Oid> {
     let id = match file.len() {
         ..=MAX_HASHED_BYTES => content(path, file).ok().map(|content| hash(&content, format)).transpose()?,
         _ => exact.then(|| Oid::hash_file_ext(ObjectType::Blob, path, format).ok()).flatten(),
     };
-    id.map_or_else(|| stand_in(file, format), Ok)
+    id.map_or_else(|| id_from_metadata(file, format), Ok)
 }
 
 /// An id made from a file's size, time and inode. It changes whenever the file does, and stays when it is moved.
-pub fn stand_in(file: &Metadata, format: ObjectFormat) -> Result<Oid> {
+pub fn id_from_metadata(file: &Metadata, format: ObjectFormat) -> Result<Oid> {
     #[cfg(unix)]
     let inode = std::os::unix::fs::MetadataExt::ino(file);
     #[cfg(not(unix))]

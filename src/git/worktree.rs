@@ -17,7 +17,7 @@ use crate::process::{Job, consent};
 const CONVERSIONS: &[&str] = &["filter", "ident", "working-tree-encoding"];
 /// A larger file is not read to look for carriage returns.
 const MAX_SEARCHED_BYTES: u64 = 4 << 20;
-/// Where more files than this have unusual permissions, those come from the umask or the file system.
+/// If more files than this have unusual permissions, the umask or the file system is the cause, and none are recorded.
 const MAX_UNUSUAL_PERMISSIONS: usize = 1_000;
 /// Keeps a command line within every platform's limit.
 const PATHS_PER_COMMAND: usize = 100;
@@ -25,7 +25,7 @@ const PATHS_PER_COMMAND: usize = 100;
 #[derive(Debug)]
 pub struct WorktreeStatus {
     pub index: Index,
-    /// What is on disk at the tracked paths where that is not what is staged.
+    /// The version on disk of each tracked path that differs from the index.
     pub edited: BTreeMap<BString, Option<Version>>,
     pub untracked: Vec<BString>,
     pub ignored: Vec<BString>,
@@ -66,7 +66,7 @@ impl Repo {
             }
         }
         for batch in converted.chunks(PATHS_PER_COMMAND) {
-            // If the conversion fails, the file's own bytes stand, and it counts as changed.
+            // If git can't convert a file, its raw bytes are used, so it counts as changed.
             let ids = self.converted_ids(batch.iter().map(|(path, _)| *path)).unwrap_or_default();
             edited.extend(batch.iter().enumerate().map(|(at, (path, now))| {
                 (BString::clone(path), Some(Version { id: ids.get(at).copied().unwrap_or(now.id), ..*now }))
@@ -94,7 +94,8 @@ impl Repo {
     fn is_converted(&self, entry: &Entry) -> bool {
         let path = self.on_disk(&entry.path);
         let Ok(file) = fs::metadata(&path) else { return false };
-        // Like git, convert a file that is costly to read only to find out whether one of the same size changed.
+        // Like git, run a filter or convert a large file only if its size is unchanged. A new size already shows a
+        // change.
         let has_same_size = [0, file.len() as u32].contains(&entry.stat.size);
         let may_have_crlf = || match file.len() {
             ..=MAX_SEARCHED_BYTES => {
@@ -139,7 +140,8 @@ impl Repo {
             .any(|line| line.starts_with(b"local\tfilter.") || line.starts_with(b"worktree\tfilter.")))
     }
 
-    /// A submodule's commit; or, if it has changes of its own, an id that follows them.
+    /// The version of a submodule. This is its commit, or a hash that also covers its uncommitted changes if it has
+    /// any.
     fn submodule(&self, entry: &Entry) -> Result<Version> {
         let rule = match self.git.find_submodule(&entry.path.to_str_lossy()).map(|it| it.ignore_rule()) {
             Ok(SubmoduleIgnore::None | SubmoduleIgnore::Unspecified) | Err(_) => {

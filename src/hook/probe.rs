@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::event::EventName;
 use crate::store;
 
-/// How the notice of a delayed event starts, in the answer and in the log.
+/// The first words of the notice for a delayed event, in the answer and in the log.
 pub const NOTICE: &str = "delayed by `rulehook doctor --probe`";
 
 #[derive(Serialize, Deserialize)]

@@ -39,7 +39,7 @@ pub struct Host {
     pub(super) exited_with_zero: fn(&str) -> bool,
     /// On Windows, its one shell tool speaks PowerShell.
     pub(super) powershell_on_windows: bool,
-    /// A refused stop comes back as a prompt, which must not pass for a person's.
+    /// The host sends the reason for a refused stop back as a prompt, which must not be mistaken for the user's.
     pub(super) stop_returns_as_prompt: bool,
     /// The host can ask a model whether an agent may stop, as `judge` rules need.
     pub can_judge: bool,

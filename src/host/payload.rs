@@ -51,7 +51,8 @@ fn without_lone_surrogates(json: &str) -> String {
     repaired + rest
 }
 
-/// The top-level fields up to the damage: usually enough to tell whom to answer. Unreadable ones are null.
+/// Reads the top-level fields of broken JSON, up to the damage. That is usually enough to identify the host. A field
+/// that can't be read is null.
 fn salvage(json: &str) -> Fields {
     struct Collector<'a>(&'a mut Fields);
 

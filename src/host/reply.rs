@@ -9,7 +9,7 @@ use super::payload::{Fields, FieldsExt};
 use crate::event::{Answer, Decision, Verdict};
 use crate::text::shorten;
 
-/// The most bytes of context in one answer. Hosts drop or file away what is over 10,000 characters.
+/// The most bytes of context in one answer. Hosts drop text over 10,000 characters, or move it to a file.
 pub const CONTEXT_LIMIT: usize = 9_500;
 
 /// Starts the reason for a refused stop, so that it is recognised if it comes back as a prompt.

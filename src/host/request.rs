@@ -25,7 +25,7 @@ pub struct Request {
     arguments: Option<Fields>,
 }
 
-/// A payload too broken to tell whom to answer, and in what form.
+/// A payload so broken that its host or event can't be identified, so no answer can be given.
 #[derive(Debug, thiserror::Error)]
 #[error("the payload names no agent and event that rulehook knows: {cause}")]
 pub struct DecodeError {
@@ -161,7 +161,7 @@ fn working_directory(given: &str, root: Option<&AbsPath>) -> AbsPath {
     start.unwrap_or_else(AbsPath::root).join(&paths::standard(given))
 }
 
-/// What a guard needs and the event lacks. This happens when a host renames a tool's arguments.
+/// Describes the input that a guard needs and the event lacks. This happens when a host renames a tool's arguments.
 fn missing_input(event: &Event) -> Option<String> {
     if event.name != EventName::PreToolUse {
         return None;

@@ -78,7 +78,8 @@ fn read_json(json: &Value, event: EventName, answer: &mut Answer) -> Result<(), 
     Ok(())
 }
 
-/// Where it is too late to refuse, the reason goes to whoever can still act on it.
+/// Denies the event. If the event can't be denied, the reason goes to the model after a tool call, and otherwise to the
+/// user.
 fn refuse(reason: &str, event: EventName, answer: &mut Answer) {
     let reason =
         if reason.is_empty() { "A hook script refused, and gave no reason." } else { reason }.to_owned();

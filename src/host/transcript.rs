@@ -17,7 +17,7 @@ pub const EXTENSION: &str = "jsonl";
 
 /// The client cuts a directory's name here, and adds a hash.
 const MAX_NAME_BYTES: usize = 200;
-/// A call's result comes before this many further calls have been made.
+/// A call's result is assumed to come within this many later calls, so no more are kept in memory.
 const MAX_OPEN_CALLS: usize = 64;
 
 /// One tool call of a past session.

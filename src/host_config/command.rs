@@ -8,7 +8,7 @@ use serde_json::Value;
 /// What a plain entry runs. Hosts differ in how they quote, expand and split, so it is kept bare.
 pub const COMMAND: &str = "rulehook hook";
 
-/// Set by an entry that is to answer only where no plain entry gets the same event.
+/// An entry sets this variable if it should answer only when no plain entry gets the same event.
 pub const FALLBACK_VARIABLE: &str = "RULEHOOK_FALLBACK";
 
 /// What a teammate without the binary is told. It has no character that a shell or JSON would need escaped.

@@ -120,7 +120,8 @@ impl Document {
         let tokens = self.tree().ok()?.1;
         let previous = tokens.iter().rfind(|token| token.range.end <= member.start)?;
         let gap_start = self.text[..member.start].trim_end().len();
-        // What follows on the member's line must not end up inside a comment.
+        // Keep the line break after a `//` comment if more code follows on the member's line, or that code would join
+        // the comment.
         let line_goes_on = !self.text[member.end..].lines().next()?.trim_matches([' ', '\t', ',']).is_empty();
         let keeps_gap = matches!(previous.token, Token::CommentLine(_)) && line_goes_on;
         let cut = if keeps_gap { member.start } else { gap_start }..member.end;

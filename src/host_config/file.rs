@@ -7,7 +7,7 @@ use super::document::Document;
 use super::layout::Layout;
 use crate::text::printable;
 
-/// A file that could not be brought up to date. It is as it was.
+/// An error in updating a settings file. The file is left unchanged.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 #[error("{} is left as it was: {cause}", printable(&path.to_string_lossy()))]
 pub struct Error {

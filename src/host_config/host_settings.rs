@@ -51,7 +51,8 @@ impl HostSettings<'_> {
         (value == off).then(|| CheckResult::problem(message, "Remove that setting."))
     }
 
-    /// For a host that runs the user's entries beside the project's, even where they are equal.
+    /// A warning if both the user and the project have entries. Use it for a host that runs both, even when they are
+    /// equal.
     pub fn fires_twice(&self) -> Option<CheckResult> {
         let at = |scope| self.installed().any(|file| file.scope == scope);
         (at(SettingsScope::User) && at(SettingsScope::Project)).then(|| {
@@ -63,7 +64,7 @@ impl HostSettings<'_> {
     }
 }
 
-/// A JSON pointer as settings are named in prose.
+/// A JSON pointer such as `/permissions/deny`, written as `permissions.deny`.
 pub fn dotted(pointer: &str) -> String {
     pointer.trim_start_matches('/').replace('/', ".")
 }

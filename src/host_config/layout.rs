@@ -29,7 +29,8 @@ pub struct Layout {
     pub history: &'static [&'static str],
     /// The host starts hooks in a login shell, whose profile may replace `PATH`.
     pub login_shell: bool,
-    /// For a host that loads a script in place of entries: its text, given whether it is to fail closed.
+    /// Set for a host that loads a script in place of entries. It gives the script's text, and takes whether to fail
+    /// closed.
     pub script: Option<fn(bool) -> String>,
     /// An event lists groups, each with `hooks` of its own, and not the entries themselves.
     pub grouped: bool,
@@ -95,7 +96,7 @@ impl Layout {
     /// The files that `host` loads in every project.
     pub fn global_files(&self, host: &Host) -> Vec<(SettingsScope, PathBuf)> {
         let mut files = Vec::from_iter(self.user_file().map(|file| (SettingsScope::User, file)));
-        // Another platform's paths are relative on this one, and a repository could supply them.
+        // Skip the paths of other platforms. They are relative paths here, so a repository could supply those files.
         for path in host.managed_settings.iter().map(Path::new).filter(|path| path.is_absolute()) {
             match path.read_dir() {
                 Ok(listing) => {

@@ -20,7 +20,7 @@ const SCRIPT_MARK: &str = "// rulehook plugin";
 /// An entry that lacks one of these keys still does its job wherever rulehook is installed.
 const OPTIONAL_KEYS: [&str; 4] = ["bash", "powershell", "commandWindows", "description"];
 
-/// Whom a settings file is for. Of two files, the later one here overrules the other.
+/// Whom a settings file applies to. If two files conflict, the later variant wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SettingsScope {
     /// The file applies to one person, in every project.
@@ -127,7 +127,7 @@ pub fn registers(path: &Path, wire: &str) -> bool {
     settings.is_some_and(|settings| own_entries(&settings).any(|own| own.wire == wire && !is_hint(own.entry)))
 }
 
-/// A repository could link the path to a device that never ends.
+/// Reads only a regular file, since a repository could link the path to a device that never ends.
 fn text(path: &Path) -> Option<String> {
     path.is_file().then(|| fs::read_to_string(path).ok())?
 }

@@ -156,7 +156,8 @@ fn stale(
     messages.collect()
 }
 
-/// An entry on an event that no rule is on any more does no harm, and may serve a teammate's local rules.
+/// The events whose entries `sync` would change. A spare entry is not reported, since it may serve a teammate's local
+/// rules.
 fn outdated_events<'a>(host: &Host, file: &'a SettingsFile, requirements: &Requirements) -> Vec<&'a str> {
     if let (Some(script), Some(text)) = (layout(host).script, file.json.as_str()) {
         // The first line names the format. A formatter may have been over the rest.

@@ -113,7 +113,8 @@ impl Planner<'_> {
         let rule = compile(keys, &self.location.anchor)?;
         let (id, comment) = (self.free_id(name, &rule), comment(entry));
         let table = format!("{comment}\n[[rule]]\n{}", Draft::of("id", id.as_str()).and(keys.clone()));
-        // An earlier import is recognised by its comment if the rule was edited, and by its meaning if the comment was.
+        // Recognise a rule from an earlier import by its comment or by its meaning, since the user may have edited
+        // either.
         let is_same = |known: &Rule| {
             (&known.events, &known.conditions, &known.action)
                 == (&rule.events, &rule.conditions, &rule.action)
@@ -141,7 +142,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// An id from the words of `name`, which no rule has or has had.
+    /// A new id, made from the words of `name`. It appears nowhere in the rules files, not even under `disable`.
     fn free_id(&self, name: &str, rule: &Rule) -> String {
         let event = rule.events.first().map(|event| names::of_event(*event)).unwrap_or_default();
         let stem = Some(names::slug(name))

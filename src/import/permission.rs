@@ -16,7 +16,7 @@ use crate::paths;
 use crate::pattern::Wildcard;
 use crate::rules::ConditionKey;
 
-/// A command with one of these is not simply its words.
+/// Characters that a shell interprets. A command that has one can't be matched word by word.
 const SHELL_SYNTAX: [char; 15] =
     ['\'', '"', '`', '$', '\\', '|', '&', ';', '<', '>', '(', ')', '~', '{', '\n'];
 
@@ -42,8 +42,8 @@ const PROTECTED: &[&str] = &[
     ".claude.json",
 ];
 
-/// Programs that Claude Code examines further, even where a wildcard allows them. The regex finds the
-/// commands that it may still ask about. Without one, rules can't tell them from the rest.
+/// Programs that Claude Code may still ask about when a wildcard allows them, each with a regex for those commands.
+/// `None` means that no regex can identify them.
 const EXAMINED: &[(&str, Option<&str>)] = &[
     ("find", Some(r"\s-(delete|exec|ok|fprint|fls|files0-from)")),
     ("jq", Some(r"\bsystem\b|\s(-\w*[fL]|--(from-file|rawfile|slurpfile|library-path))")),

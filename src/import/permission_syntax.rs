@@ -61,7 +61,8 @@ pub enum PathStart {
     Bare,
 }
 
-/// What `rule` is about. A rule that the host ignores can still deny, but must not allow.
+/// Parses a permission rule. A rule that Claude Code itself ignores is accepted for `deny` and `ask`, but not for
+/// `allow`.
 pub fn parse(rule: &str, verdict: Verdict) -> Result<Target, String> {
     let (tool, inner) = match rule.trim().split_once('(') {
         Some((tool, rest)) => (tool, Some(rest.strip_suffix(')').ok_or("its parenthesis is never closed")?)),

@@ -102,7 +102,7 @@ impl FilePlan {
 
     /// Brings a generated file up to date, if there is one.
     pub fn refresh(&mut self, path: PathBuf, text: &str) -> Result<(), Error> {
-        // A clone could link it to any of the user's files.
+        // Never write through a link, since a clone could point it at any of the user's files.
         if path.is_symlink() {
             return Ok(());
         }

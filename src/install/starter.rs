@@ -59,7 +59,7 @@ pub fn offers(files: &[String]) -> Vec<Offer> {
     offer.collect()
 }
 
-/// What a sign may match: each name in a path, and each of its leading parts.
+/// The texts that a pack's `signs` are matched against: each name in `path`, and each of its leading parts.
 fn path_parts(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').chain(path.match_indices('/').map(|(slash, _)| &path[..slash])).chain([path])
 }
@@ -74,7 +74,7 @@ pub fn for_project(offers: &[Offer], gate: &TestGate) -> Result<String, toml::se
     Ok(fill(&lines.concat(), &gate.text()?))
 }
 
-/// A user's first rules. They have no test gate, which would run the code of any clone.
+/// A user's first rules. They have no test gate, since that would run the code of any repository that the user clones.
 pub fn for_user() -> String {
     fill("", "")
 }

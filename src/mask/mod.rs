@@ -258,7 +258,7 @@ impl<'a> Scanner<'a> {
             .then_some(value)
     }
 
-    /// Where the value starts, if the name that ends at `at` is being given one.
+    /// If the name that ends at `at` is followed by a separator such as `=`, the position at which its value starts.
     fn after_separator(&self, at: usize) -> Option<usize> {
         let name_end = self.skip(at, |byte| b"\"'\\]".contains(&byte));
         let separator = self.skip(name_end, is_blank);

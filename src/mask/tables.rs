@@ -1,6 +1,6 @@
 //! What secrets look like, what they are called, and where programs take them.
 
-/// How the tokens of well-known services start. `eyJ` starts a JSON Web Token.
+/// Prefixes of the tokens of well-known services. `eyJ` starts a JSON Web Token.
 #[rustfmt::skip]
 pub const TOKEN_PREFIXES: &[&str] = &[
     "AGE-SECRET-KEY-", "AIza", "AKIA", "ASIA", "ATATT", "GOCSPX-", "SG.", "dapi", "dckr_pat_", "doo_v1_",
@@ -33,7 +33,7 @@ pub const KEY_KINDS: &[&str] = &[
     "private", "secret", "service", "session", "signing", "subscription",
 ];
 
-/// A name that ends in one of these says something about a secret, and does not hold it.
+/// A name with one of these endings describes a secret, and its value is not the secret itself.
 #[rustfmt::skip]
 pub const ABOUT_A_SECRET: &[&str] = &[
     "count", "dir", "env", "file", "helper", "id", "length", "limit", "name", "path", "stdin", "type", "url",

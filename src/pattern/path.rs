@@ -183,12 +183,14 @@ impl PathPattern {
         }
     }
 
-    /// In a fixed directory any overlap counts; at any depth, nearly every glob overlaps something.
+    /// The test for whether a glob aims at this pattern. In a fixed directory, any overlap counts. At any depth it must
+    /// be stricter, since nearly every glob overlaps something.
     fn targeting_test(&self) -> Compare {
         if self.matches_at_any_depth() { Name::targets } else { Name::overlaps }
     }
 
-    /// For names that follow an unknown directory: they target the pattern only if they name all of it.
+    /// The relation for `names` that follow an unknown directory. They aim at the pattern only if they match all of its
+    /// names.
     fn relation_at_unknown_depth(&self, names: &[Name], target: &Target) -> Relation {
         let is_targeted = self.names.iter().any(|name| name.as_str() != "*")
             && self.matches_anywhere(names, target, Name::targets);

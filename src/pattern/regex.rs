@@ -52,12 +52,13 @@ impl Regex {
         })
     }
 
-    /// Text of which every match, once [folded](Self::fold), holds at least one. Empty if there is none.
+    /// Literals for a quick test: every match contains at least one of them, after [case folding](Self::fold). Empty if
+    /// there are none.
     pub fn needles(&self) -> &[String] {
         &self.needles
     }
 
-    /// Other sets of text, of each of which every match holds at least one.
+    /// Further sets of literals. Every match contains at least one literal from each set.
     pub fn other_needles(&self) -> &[Vec<String>] {
         &self.other_needles
     }

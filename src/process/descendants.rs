@@ -23,7 +23,7 @@ pub fn groups_below(root: Pid) -> Vec<Pid> {
         found.insert(process);
         pending.extend(children.remove(&process).unwrap_or_default());
     }
-    // A group's id is its leader's. For a process that leads no group, signalling the id does nothing.
+    // Every descendant's id is used as a group id. If that process leads no group, the signal does nothing.
     found.into_iter().filter_map(Pid::from_raw).collect()
 }
 

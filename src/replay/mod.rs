@@ -14,7 +14,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 pub use self::sources::{from_log, from_transcript, transcripts_in};
-pub use self::tally::{Change, Fate, Tally};
+pub use self::tally::{CallOutcome, Change, Tally};
 use self::worker::Worker;
 use crate::engine::{Evaluation, MatchedRule};
 use crate::event::Event;
@@ -35,7 +35,7 @@ struct RecordedCall {
     /// The directory that its session started in.
     start: String,
     branch: Option<String>,
-    fate: Fate,
+    outcome: CallOutcome,
     /// The rules that decided that, where they are known.
     decided_by: Vec<String>,
     /// The log kept only part of the call's input.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Fate, RecordedCall, Replay};
+use super::{CallOutcome, RecordedCall, Replay};
 use crate::audit::{LoggedHit, Record};
 use crate::event::{Event, EventName, Verdict};
 use crate::host::transcript::{self, TranscriptReader};
@@ -49,12 +49,12 @@ pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: boo
         }
         let mut event = Event::sample_call(&call.tool, call.input, &cwd);
         event.session = call.session;
-        let fate = if call.was_held_back { Fate::Blocked } else { Fate::Pass };
+        let outcome = if call.was_held_back { CallOutcome::Blocked } else { CallOutcome::Pass };
         let recorded = RecordedCall {
             event,
             start: start.clone(),
             branch: call.branch,
-            fate,
+            outcome,
             decided_by: Vec::new(),
             is_truncated: false,
         };
@@ -79,13 +79,13 @@ pub fn from_log(replay: &mut Replay, record: &Record) {
     let verdict: Option<Verdict> =
         if has_run { record.hits.iter().filter_map(LoggedHit::verdict).max() } else { record.verdict };
     let rewrites = |hit: &LoggedHit| hit.action == "rewrite";
-    let fate = Fate::new(verdict, record.hits.iter().any(rewrites));
-    let deciding = record.hits.iter().filter(|hit| Fate::new(hit.verdict(), rewrites(hit)) == fate);
+    let outcome = CallOutcome::new(verdict, record.hits.iter().any(rewrites));
+    let deciding = record.hits.iter().filter(|hit| CallOutcome::new(hit.verdict(), rewrites(hit)) == outcome);
     let recorded = RecordedCall {
         event,
         start: record.project.clone().unwrap_or_else(|| record.cwd.clone()),
         branch: None,
-        fate,
+        outcome,
         decided_by: deciding.map(|hit| hit.rule.clone()).collect(),
         is_truncated: record.calls.iter().any(|call| call.cut),
     };

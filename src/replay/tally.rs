@@ -20,7 +20,7 @@ const MAX_REMEMBERED_CALLS: usize = 400_000;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Fate {
+pub enum CallOutcome {
     /// No hook has an opinion.
     Pass,
     /// A rule rewrites the call, and the new command runs.
@@ -45,7 +45,7 @@ pub struct Tally {
     /// The number of calls whose outcome would be different under today's rules.
     pub changed: u64,
     /// The number of changed calls, by their new outcome.
-    pub changed_to: BTreeMap<Fate, u64>,
+    pub changed_to: BTreeMap<CallOutcome, u64>,
     /// Calls that were held back, and of which the log keeps too little to evaluate them again.
     pub incomplete: u64,
     /// Lines of transcripts that could not be read.
@@ -67,9 +67,9 @@ pub struct Change {
     /// The rule that decides today, or that no longer does. None where no rule can be named.
     pub rule: Option<String>,
     /// The outcome that the calls had when they were made.
-    pub from: Fate,
+    pub from: CallOutcome,
     /// The outcome that the calls would have today.
-    pub to: Fate,
+    pub to: CallOutcome,
     /// How many there are.
     pub count: u64,
     /// The first few that differ.
@@ -89,7 +89,7 @@ pub struct Example {
     pub count: u64,
 }
 
-impl Fate {
+impl CallOutcome {
     pub(super) fn new(verdict: Option<Verdict>, is_rewritten: bool) -> Self {
         match verdict {
             Some(Verdict::Deny) => Self::Deny,
@@ -119,15 +119,16 @@ impl Tally {
         for hit in &evaluation.observed {
             *self.observed.entry(hit.rule.id.clone()).or_default() += 1;
         }
-        let (from, to) = (recorded.fate, Fate::new(evaluation.verdict(), evaluation.rewritten.is_some()));
+        let (from, to) =
+            (recorded.outcome, CallOutcome::new(evaluation.verdict(), evaluation.rewritten.is_some()));
         let mut has_unrun_check = false;
-        for hit in evaluation.hits.iter().filter(|_| to != Fate::Deny) {
+        for hit in evaluation.hits.iter().filter(|_| to != CallOutcome::Deny) {
             if matches!(hit.rule.action.kind(), ActionKind::Gate | ActionKind::Script) {
                 *self.not_run.entry(hit.rule.id.clone()).or_default() += 1;
                 has_unrun_check = true;
             }
         }
-        if from == to || (from == Fate::Blocked && (to > from || has_unrun_check)) {
+        if from == to || (from == CallOutcome::Blocked && (to > from || has_unrun_check)) {
             return;
         }
         if recorded.is_truncated && to < from {
@@ -139,10 +140,10 @@ impl Tally {
         let deciding = evaluation
             .hits
             .iter()
-            .filter(|hit| Fate::of_hit(hit) == to)
+            .filter(|hit| CallOutcome::of_hit(hit) == to)
             .map(|hit| (Some(&hit.rule.id), Some(hit)));
         let mut causes: Vec<_> = match to {
-            Fate::Pass => recorded.decided_by.iter().map(|rule| (Some(rule), None)).collect(),
+            CallOutcome::Pass => recorded.decided_by.iter().map(|rule| (Some(rule), None)).collect(),
             _ => deciding.collect(),
         };
         if causes.is_empty() {
@@ -161,7 +162,7 @@ impl Tally {
         }
     }
 
-    fn change(&mut self, rule: Option<&String>, from: Fate, to: Fate) -> &mut Change {
+    fn change(&mut self, rule: Option<&String>, from: CallOutcome, to: CallOutcome) -> &mut Change {
         match self
             .changes
             .iter()

@@ -40,7 +40,7 @@ pub struct Entry {
     pub intended: bool,
 }
 
-/// What git remembers of a file, each part cut to 32 bits. Times are seconds and nanoseconds.
+/// The file metadata that the index stores, each field cut to 32 bits. Times are seconds and nanoseconds.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub struct Stat {
     pub changed: (u32, u32),

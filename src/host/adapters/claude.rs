@@ -82,7 +82,8 @@ fn normalize(fields: &mut Fields, _: McpServers) -> Delivery {
 
 fn refine(event: &mut Event) {
     if event.name.is_stop() {
-        // A shell or monitor may be a server that never ends, and must not switch the gate off.
+        // Background shells and monitors don't count. One may be a server that never ends, which would switch the gate
+        // off for good.
         event.background_agents =
             event.payload()["background_tasks"].as_array().into_iter().flatten().any(|task| {
                 !matches!(task["type"].as_str(), Some("shell" | "monitor"))

@@ -59,7 +59,7 @@ fn recognises(fields: &Fields) -> bool {
         _ if fields.contains_key("turn_id") => {
             !fields.contains_key("prompt_id") && !fields.contains_key("message_id")
         }
-        // A session that keeps no transcript has no other mark at its start and end.
+        // Without a transcript, a null `transcript_path` is the only sign of Codex at a session's start and end.
         _ => {
             fields.get("transcript_path").is_some_and(|path| path.is_null())
                 && matches!(fields.text("hook_event_name"), Some("SessionStart" | "SessionEnd"))
@@ -75,7 +75,7 @@ fn refine(event: &mut Event) {
 fn render(reply: &Reply) -> String {
     let mut answer = claude::answer(reply);
     if reply.input.is_some() {
-        // A rewrite is only taken with `allow`, which here does not skip the user's approval.
+        // Codex applies a rewrite only together with `allow`. On this host, `allow` does not skip the user's approval.
         answer["hookSpecificOutput"]["permissionDecision"] = "allow".into();
     }
     encode(answer)

@@ -71,7 +71,7 @@ pub static HOST: Host = Host {
     can_judge: false,
 };
 
-/// Events that stand for one tool, and hold its one argument among their own fields.
+/// Cursor's events for a single tool: the event, the tool, and the payload field that holds the tool's argument.
 const TOOL_EVENTS: [(&str, &str, &str); 2] =
     [("beforeShellExecution", "Shell", "command"), ("beforeReadFile", "Read", "file_path")];
 

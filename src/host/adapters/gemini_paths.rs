@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::event::{Event, Operation};
 use crate::paths::{self, generated::is_skipped_by_guards};
 
-/// The client looks through 50 directories that git does not ignore. This many surely include those.
+/// Gemini CLI searches 50 directories that git does not ignore. We search more, since ours include ignored ones.
 const MAX_DIRECTORIES: usize = 500;
 
 /// Replaces each path in the event's calls with the one that the client will use.
@@ -38,7 +38,7 @@ fn without_mention<'a>(path: &'a str, cwd: &str) -> &'a str {
     if Path::new(cwd).join(first).exists() { path } else { rest.trim_start_matches(['/', '\\']) }
 }
 
-/// As JavaScript's `decodeURIComponent`. The client keeps a path on which that fails.
+/// Decodes `path` as JavaScript's `decodeURIComponent` does. Like Gemini CLI, this keeps a path that fails to decode.
 fn percent_decoded(path: &str) -> String {
     let mut pieces = path.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();

@@ -48,7 +48,8 @@ fn entry(spec: &EntrySpec) -> Value {
         entry["failClosed"] = true.into();
     }
     if spec.event.is_stop() {
-        // The default of five is for a whole conversation. rulehook counts attempts per prompt itself.
+        // Cursor's default of five refused stops is for a whole conversation. Lift it, since rulehook counts attempts
+        // per prompt.
         entry["loop_limit"] = Value::Null;
     }
     entry
