@@ -89,7 +89,7 @@ pub enum CursorEvent {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Gate {
     pub check: Check,
-    /// What to tell the model when it fails, ahead of the output.
+    /// Text for the model when the check fails. It goes before the check's output.
     pub reason: Option<Template>,
     /// How often this gate may send the model back to work, if the rule sets a limit.
     pub attempts: Option<u32>,

@@ -130,7 +130,7 @@ impl ConditionKey {
         matches!(self, Self::Changed | Self::Added | Self::Staged)
     }
 
-    /// What an event must hold for the condition to have anything to match.
+    /// The ability that an event needs for this condition to have anything to match.
     pub fn required_ability(self) -> Option<Ability> {
         match self {
             Self::Output => Some(Ability::Output),

@@ -42,7 +42,7 @@ pub enum Prefilter<'a> {
 /// A prefilter that more rules share would have them all decoded, so a rarer one is better, however short.
 const MAX_SHARING_RULES: usize = 16;
 
-/// Prefilters of which every match passes at least one.
+/// A set of prefilters. A call that matches the rule passes at least one of them.
 type PrefilterSet<'a> = Vec<Prefilter<'a>>;
 
 /// How many of a layer's conditions could use each prefilter.
@@ -158,7 +158,7 @@ impl<'a> Frequencies<'a> {
     }
 }
 
-/// For each item of the condition's list, the sets to choose from.
+/// For each item in the condition's list, the prefilter sets that could represent it.
 fn alternatives<'a>(condition: &'a Condition) -> Vec<Vec<PrefilterSet<'a>>> {
     let of_regexes = |regexes: &'a [Regex], prefilter: &dyn Fn(&'a str) -> Prefilter<'a>| {
         regexes.iter().map(|regex| regex_prefilters(regex, prefilter)).collect()

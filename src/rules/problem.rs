@@ -7,7 +7,7 @@ use miette::{Diagnostic, LabeledSpan, NamedSource, Severity};
 
 use crate::text::{nearest, printable};
 
-/// How the name of a built-in pack's source begins.
+/// The prefix of the source name of a built-in pack.
 pub(super) const BUILT_IN_PREFIX: &str = "built-in pack ";
 
 /// The text of one rules file.

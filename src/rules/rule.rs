@@ -10,13 +10,13 @@ use crate::event::EventName;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
-    /// In a pack, it starts with the pack's name and a slash.
+    /// The rule's id. In a pack, the id starts with the pack's name and a slash.
     pub id: String,
     pub events: Vec<EventName>,
     pub conditions: Conditions,
     pub once: Option<Once>,
     pub every: Option<NonZeroU32>,
-    /// As set on the rule, or else on its pack or its layer.
+    /// Whether the rule only observes, as set on the rule, or else on its pack or its layer.
     pub observe: Option<bool>,
     pub if_unknown: IfUnknown,
     pub action: Action,

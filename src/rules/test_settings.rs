@@ -17,9 +17,10 @@ pub struct TestSettings {
     pub command: BTreeMap<RunnerName, String>,
     /// Settings for one project of several, by its directory.
     pub project: BTreeMap<String, Project>,
-    /// What to run for paths that rulehook can't place, in any language.
+    /// What to run for paths whose tests rulehook can't find by itself, in any language.
     pub map: Vec<Mapping>,
-    /// Variables whose change ends a remembered pass. All do, except those that describe the terminal or the agent.
+    /// The environment variables whose change makes passed tests run again. Most do anyway; list those that describe
+    /// the terminal or the agent.
     pub env: Vec<String>,
     /// Whether pytest runs record the functions that each test file uses, so that later runs can be smaller.
     pub learn: bool,

@@ -29,7 +29,7 @@ pub struct UndoTable {
     /// How long they are kept. Default "14d".
     #[schemars(with = "Option<String>")]
     keep: Option<Age>,
-    /// How much disk they may take on the whole machine. Default "2GB".
+    /// How much disk space checkpoints may take on the whole machine. Default "2GB".
     #[schemars(with = "Option<String>")]
     max_size: Option<Size>,
 }
@@ -57,8 +57,8 @@ impl Default for UndoSettings {
 }
 
 impl UndoSettings {
-    /// An inner layer's keys replace an outer one's. Those of a project that is not trusted do not count,
-    /// and beside a managed table no other does.
+    /// Merges the layers' `[undo]` tables, with inner keys replacing outer ones. Untrusted projects are ignored. If a
+    /// managed layer has the table, all others are ignored.
     pub fn of(layers: &[Layer], is_trusted: impl Fn(&Layer) -> bool) -> Self {
         let mut table = UndoTable::default();
         let mut is_managed = false;

@@ -7,7 +7,7 @@ use crate::checkpoint::{self, TreeRecord};
 
 /// The ways to start a session that carry on another's work, perhaps under a new id.
 const CONTINUATIONS: [&str; 3] = ["clear", "fork", "resume"];
-/// A session that was not seen within this time of a conversation's last response is not its parent.
+/// A session counts as the parent of a resumed one only if it was active within this time of the last response.
 const MAX_TIME_FROM_RESPONSE: Duration = Duration::from_hours(1);
 
 impl Tracker<'_> {
@@ -36,8 +36,8 @@ impl Tracker<'_> {
         });
     }
 
-    /// No host names the parent. It is the session that was just cleared, or else the one that was
-    /// at work when the conversation had its last response.
+    /// Guesses the parent session, since no host names it. It is the session that was just cleared, or else the one
+    /// that was active at the conversation's last response.
     fn find_parent(&self) -> Option<String> {
         let is_clearing = self.event.start_source() == "clear";
         let idle_seconds = self.event.idle_seconds();

@@ -15,7 +15,7 @@ impl Tracker<'_> {
     /// The last step, when every scan of this event has been made.
     pub fn report_losses(&self, answer: &mut Answer) {
         let mut batches = self.session.scans.batches.take();
-        // A call may have removed the rules along with the work.
+        // With no rules at all, still report: the call may have removed the rules along with the work.
         if batches.is_empty() || !(self.session.undo_settings().enabled || self.layers.is_empty()) {
             return;
         }

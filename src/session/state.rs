@@ -45,7 +45,7 @@ pub struct Turn {
     pub seen: BTreeSet<Hash>,
 }
 
-/// A session's writes and checks. It changes with the first write after a check, not with every call.
+/// A session's writes and checks. It changes only at the first write after a check, so most calls need not save it.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Activity {
@@ -76,7 +76,7 @@ pub enum Agent {
     Main,
     #[strum(to_string = "Subagent {0}")]
     Subagent(String),
-    /// Stands for the commands that run on after their calls, until the session stops.
+    /// Not a real agent, but the owner of commands that keep running after their calls, until the session stops.
     Background,
 }
 

@@ -105,7 +105,8 @@ impl Tracker<'_> {
         warnings
     }
 
-    /// Where each call ends a batch of its own, the saved files of parallel calls must outlast it.
+    /// Ends the agent's batch of calls at `root`. On a host where each call ends its own batch, parallel calls that are
+    /// still running keep their saved files.
     fn end_batch(&self, root: &AbsPath) {
         let Self { session, event, .. } = self;
         let (record, agent) = (TreeRecord::of(root), session.agent.to_string());
@@ -187,7 +188,8 @@ impl Tracker<'_> {
         }
     }
 
-    /// A rule may ask what has changed before the event's own calls are recorded.
+    /// Notes whether a finished call was never seen to start. This runs early, because a rule may ask what has changed
+    /// before the call is recorded.
     fn check_for_missed_calls(&self) {
         let session = self.session;
         let is_missed = self.event.calls.iter().any(|call| !call.read_only)

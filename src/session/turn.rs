@@ -10,7 +10,8 @@ use crate::paths::{self, AbsPath};
 use crate::rules::Since;
 use crate::store;
 
-/// A turn's edits are kept like those that a gate has yet to pass. A gate's own name has colons.
+/// The edits of a turn are tracked as if a gate of this name had yet to pass them. Real gate names contain colons, so
+/// they can't clash.
 const TURN_EDITS: &str = "turn";
 
 impl Session {
@@ -25,7 +26,7 @@ impl Session {
         kept.strip_prefix(&format!("{}\n", self.state().turn_count)).map(str::to_owned)
     }
 
-    /// Makes the edits so far those of earlier turns.
+    /// Starts a new turn, so that the edits so far no longer count as this turn's.
     pub(super) fn start_turn_edits(&self) {
         for root in self.known_trees() {
             let Ok(Some(checkpoint)) = self.checkpoint(&root) else { continue };

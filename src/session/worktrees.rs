@@ -24,7 +24,7 @@ pub struct Scans {
     pub settings: Cell<UndoSettings>,
     /// What was saved before each of the event's calls.
     pub saved: RefCell<Vec<SavedFiles>>,
-    /// What the scans found that the session's calls did, each with the root of its record.
+    /// The batches of changes that this event's scans found, each with the root of its working tree.
     pub batches: RefCell<Vec<(AbsPath, Batch)>>,
     checkpoints: RefCell<HashMap<AbsPath, Rc<Checkpoint>>>,
 }
@@ -54,7 +54,8 @@ pub fn project_root(directory: &AbsPath, layers: &[Layer], facts: &dyn Facts) ->
         .unwrap_or_else(|| AbsPath::root().join(&facts.resolve(project.unwrap_or(directory))))
 }
 
-/// A repository of dotfiles holds the whole home, and is no project unless the rules are its own.
+/// Whether the repository at `root` contains the home directory, as one for dotfiles does. Such a repository is a
+/// project only if it has rules.
 pub fn holds_home(root: &AbsPath, facts: &dyn Facts) -> bool {
     paths::below(facts.home(), root).is_some()
 }

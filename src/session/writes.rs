@@ -14,7 +14,8 @@ use crate::text::{is_known, shorten};
 /// How many of a command's operands are tried as paths into other working trees.
 const MAX_OPERANDS: usize = 16;
 const MAX_SUMMARY_LENGTH: usize = 120;
-/// A command is cut to this before it is masked, which leaves room for a secret that begins in the summary.
+/// A command is cut to this length before it is masked. This is longer than the summary, so a secret that starts in the
+/// summary is still recognised.
 const MAX_MASKED_LENGTH: usize = 2_000;
 
 impl Tracker<'_> {
@@ -59,7 +60,7 @@ impl Tracker<'_> {
                 state.activity.has_non_git_write |= !only_runs_git(effects);
                 state.activity.trees.extend(trees.iter().map(|root| (root.clone(), true)));
             });
-            // What a missed call left uncommitted is recorded before a later call can commit it.
+            // Scan each new working tree now, before a later call can commit what an unseen call left uncommitted.
             for root in new_trees {
                 let _ = session.checkpoint(root);
             }

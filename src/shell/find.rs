@@ -25,7 +25,7 @@ pub struct FindActions {
     pub printed: String,
 }
 
-/// A set of paths that has passed the tests so far.
+/// The paths that have passed the tests of the `find` expression so far.
 #[derive(Clone, PartialEq)]
 enum Selection {
     Everything,

@@ -6,7 +6,7 @@ use std::cell::Cell;
 const MAX_DEPTH: usize = 48;
 /// Commands that one call may start.
 const MAX_COMMANDS: usize = 250_000;
-/// Words in the text, and arguments of one command. Each takes some hundred bytes of memory.
+/// The most words in a text, and the most arguments of one command. Each takes a few hundred bytes of memory.
 const MAX_WORDS: usize = 1_000_000;
 
 // Work is counted in bytes handled. The budget grows with the text, which keeps the time linear.

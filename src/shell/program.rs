@@ -30,7 +30,7 @@ pub struct Program {
     pub attached: Names,
     /// Options that take a name before their value, as in `--arg name value`.
     pub pairs: Names,
-    /// Options with which it only prints help or rehearses. `--help` always counts.
+    /// Options with which the program only prints help or does a dry run. `--help` always counts.
     pub inert: Names,
     /// What each operand is, such as `"code read..."`. One role may repeat, marked by `...`.
     pub operands: Operands,
@@ -42,19 +42,19 @@ pub struct Program {
     pub read_only: bool,
     /// The language of its `code` and `script`, and of its input when it is given neither.
     pub language: Option<Language>,
-    /// What it runs, it runs on another machine or in a container.
+    /// The commands that the program runs are run on another machine or in a container.
     pub elsewhere: bool,
     /// The program takes `host:path` for a file on another machine.
     pub remote_paths: bool,
     /// The program adds the items of its input to the command that it runs, as `xargs` does.
     pub feeds: bool,
-    /// Settings and environment variables whose values it runs as shell text.
+    /// Settings and environment variables whose values the program runs as shell text.
     pub hooks: Names,
     /// What it prints, where that can be worked out.
     pub prints: Option<Prints>,
     /// The argument in the `code` role is a search pattern in this syntax.
     pub searches: Option<PatternSyntax>,
-    /// In a tree, it skips names that start with a dot.
+    /// In a directory tree, the program skips names that start with a dot.
     pub skips_hidden: bool,
     /// In a tree, it skips what git ignores.
     pub skips_ignored: bool,
@@ -63,7 +63,7 @@ pub struct Program {
     /// The program writes the files that its input names, as `tar x` does, unless it is given paths in the `write`
     /// role.
     pub unpacks: Unpacks,
-    /// How options change the above. Later entries win.
+    /// How particular options change the other keys of this table. Later entries win.
     pub when: Vec<When>,
 }
 
@@ -152,7 +152,7 @@ pub enum Role {
     Link,
     /// Where `copy`, `move` and `link` paths go: a new name, or a directory to put them in.
     Destination,
-    /// A `destination` that loses whatever the sources lack.
+    /// A `destination` from which files are deleted if the sources lack them.
     Mirror,
     /// A file that receives what the program would print.
     Output,
@@ -166,9 +166,9 @@ pub enum Role {
     Filter,
     /// A glob for the files and directories that it skips.
     Exclude,
-    /// The directory that it `unpacks` into, if not the one that it works in.
+    /// The directory that the program `unpacks` into, if that is not its working directory.
     Unpack,
-    /// How many leading directories it drops from the names in a patch.
+    /// The number of leading directories to drop from the names in a patch.
     Strip,
     /// A `destination` in the directory of the path that is moved.
     NewName,

@@ -293,7 +293,8 @@ impl FileReader<'_> {
         self.parse_all(texts, node, |text| Ok(vec![Regex::parse(text)?]))
     }
 
-    /// A dotted key may be quoted or not; TOML makes nested tables of the second kind.
+    /// Reads the keys of a `field` table. TOML turns an unquoted dotted key into nested tables, so both forms are
+    /// accepted.
     fn fields(
         &mut self,
         parent: &str,

@@ -91,7 +91,8 @@ pub fn compile<'a>(inputs: CompileInputs<'a>, read: &'a mut ReadFile<'a>) -> Com
 }
 
 impl Compiler<'_> {
-    /// What only observes must not turn off the rules of the projects around it.
+    /// Applies a layer's `observe` setting. A layer that only observes must not turn off the rules of the projects
+    /// around it.
     fn apply_observe(&mut self) {
         let Compilation { rules, hidden, .. } = &mut self.output;
         for rule in rules.iter_mut() {

@@ -11,7 +11,8 @@ struct Requirement {
 }
 
 impl FileReader<'_> {
-    /// Whether this release may read the rest of `file`. The keys of a later one would only look like mistakes.
+    /// Whether this release meets the `requires` key of `file`. If not, the rest is not read, since newer keys would be
+    /// reported as mistakes.
     pub fn meets_required_version(&mut self, file: Node) -> bool {
         let Some(node) = file.get("requires") else { return true };
         let Some(text) = self.read::<Requirement>(file).requires else { return false };

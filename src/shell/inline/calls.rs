@@ -52,7 +52,7 @@ type Table = &'static [(CallKind, &'static str)];
 #[derive(Clone, Copy)]
 pub struct LibraryCall {
     pub name: &'static str,
-    /// What stands before the dot in the table, which is empty for a method.
+    /// The module that the table lists the function under. It is empty for a method.
     pub module: Option<&'static str>,
     pub kind: CallKind,
 }

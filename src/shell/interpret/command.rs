@@ -15,7 +15,7 @@ use crate::shell::syntax::{Simple, split_name};
 use crate::shell::table::NamedProgram;
 use crate::text::{ShellText, UNKNOWN, is_known};
 
-/// A command that is in the effects already, and whose paths and nested commands are being added.
+/// A command that has been added to the effects, while its paths and nested commands are still being worked out.
 pub struct StartedCommand<'w> {
     /// The command's index in [`Effects::commands`](crate::effects::Effects::commands).
     pub index: usize,
@@ -137,7 +137,7 @@ impl Interpreter<'_> {
         let windows_first = self.language != Language::Shell && name == written;
         match self.tables.program(name, windows_first) {
             None => (name.to_owned(), None),
-            // A cmdlet's aliases mean nothing in Bash, where `start` may be anything.
+            // Ignore PowerShell's cmdlets and their aliases in Bash, where a name such as `start` may be any program.
             Some(entry) if entry.program.style == Style::Windows && (windows_first || name.contains('-')) => {
                 let is_cmdlet = |other: &&str| other.contains(['-', ':']) && other.eq_ignore_ascii_case(name);
                 let cmdlet = entry.program.also.iter().find(is_cmdlet).unwrap_or(&entry.name);

@@ -53,7 +53,7 @@ impl Interpreter<'_> {
 
     /// `starts` holds the index of the first command of each part of a chain, and then the chain's end.
     fn record_flow(&mut self, links: &[(ChainOperator, Node)], starts: &[usize], optional_links: &[bool]) {
-        // Where the run of `&&` ends that follows the current link.
+        // The end of the run of `&&` commands that follows the current one.
         let mut run_end = self.effects.commands.len();
         for (position, (link, _)) in links.iter().enumerate().rev() {
             let [previous, start, end] = [0, 1, 2].map(|offset| starts[position + offset]);
@@ -75,7 +75,8 @@ impl Interpreter<'_> {
         }
     }
 
-    /// An inner branch has marked its commands already, and with a nearer end.
+    /// Marks the commands in `range` as ones that may be skipped. A mark from an inner branch is kept, since it is more
+    /// exact.
     pub(super) fn mark_skippable(&mut self, range: CommandRange) {
         let end = range.end;
         for command in &mut self.effects.commands[range] {

@@ -5,7 +5,7 @@ use crate::shell::options::Arguments;
 use crate::shell::program::{Prints, Program, Role};
 use crate::shell::syntax::{Parameter, Part};
 
-/// So few characters of a secret only tell which one it is.
+/// Printing at most this many characters of a secret only identifies it, and does not reveal it.
 const MAX_HARMLESS_CHARACTERS: usize = 10;
 
 /// Whether some of what the program reads reaches its output, however changed.

@@ -29,7 +29,7 @@ enum Value {
 /// Where some text came from.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {
-    /// The command that printed it. A variable has none until one does.
+    /// The index of the command that printed the value. For a variable this is `None` until some command prints it.
     command: Option<usize>,
     value: Value,
     /// The searches that its lines have passed since.
@@ -108,7 +108,7 @@ impl Interpreter<'_> {
         }
     }
 
-    /// Notes what must be known before `started` runs anything in its turn.
+    /// Records the data flow into `started`. This must happen before any command that it runs is analysed.
     pub(super) fn begin_flow(&mut self, started: &StartedCommand) -> Limited {
         let arguments = &started.arguments;
         let program = &arguments.entry.program;
@@ -131,7 +131,7 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    /// How the files in words with these `origins` were picked, if a search listed them.
+    /// The search that listed the files in words with these `origins`, as in `cat $(grep -l x .)`.
     pub(super) fn feeding_search(&self, origins: &Origins) -> Option<Search> {
         origins.iter().find_map(|origin| {
             let listing = self.flow.listings.get(&origin.command?)?;

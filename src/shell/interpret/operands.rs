@@ -131,7 +131,7 @@ impl Interpreter<'_> {
     /// What `filters` pick below the path in `word`.
     fn filtered(&self, word: &Spanned, access: Access, filters: &[String]) -> Limited<Vec<PathUse>> {
         let below = filters.iter().map(|filter| format!("{}/{filter}", word.text.trim_end_matches('/')));
-        // A file that is named outright is searched whatever the filter.
+        // A file that is named directly is searched even if the filter excludes it.
         let paths = (access == Access::Read).then(|| word.text.clone()).into_iter().chain(below);
         let uses = paths.map(|text| self.path_use(&word.with_text(text), access));
         uses.filter_map(Result::transpose).collect()

@@ -128,7 +128,7 @@ impl Interpreter<'_> {
     }
 }
 
-/// Patterns for the names that a filter lets through. Only those of `Where-Object` can be read off.
+/// Patterns for the names that a filter lets through. These can be worked out only for `Where-Object`.
 fn selected_names(arguments: &Arguments) -> Vec<String> {
     let is_readable = arguments.entry.program.style == Style::Windows && !arguments.has("-not");
     let filters = arguments.in_role(Role::Filter).filter(|_| is_readable);

@@ -81,7 +81,8 @@ impl Interpreter<'_> {
             self.note_variable(&name, values.is_none())?;
         }
         let is_empty = |values: &[String]| values.is_empty() || (operator.starts_with(':') && values == [""]);
-        // For a variable from the environment, assume the operand: it is the only value that the text shows.
+        // For a variable from the environment, as in `${X:-build}`, assume the default: it is the only value that the
+        // text shows.
         let uses_operand = match operator.trim_start_matches(':') {
             "-" | "=" => values.as_deref().is_none_or(is_empty),
             "+" => !values.as_deref().is_some_and(is_empty),

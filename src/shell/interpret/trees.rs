@@ -26,7 +26,7 @@ impl Interpreter<'_> {
             } else if program.searches.is_some() {
                 let own = search::of_command(arguments);
                 let pattern = own.pattern.clone();
-                // With an unknown pattern, nothing suggests that a line would be printed.
+                // Skip a search whose pattern is unknown, since nothing suggests that it would print a line.
                 (pattern.is_some() && !search::is_of_source_code(arguments))
                     .then(|| Search { pattern, ..feeding.unwrap_or(own) })
             } else {

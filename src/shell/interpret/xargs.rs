@@ -47,7 +47,7 @@ impl Interpreter<'_> {
         self.flow.arguments.extend(origins);
         let one_by_one = is_shell_text || placeholder.is_some() || arguments.has("-n --max-args -L");
         for batch in items.chunks(if one_by_one { 1 } else { items.len().max(1) }) {
-            // In shell text an item is one word, unless it is the command itself.
+            // In shell text, quote an item as one word, unless the item is the whole command.
             let is_argument = is_shell_text
                 && command.first().is_some_and(|first| Some(first.text.as_str()) != placeholder);
             let batch: Vec<_> =

@@ -294,7 +294,7 @@ impl<'a> OptionParser<'a> {
                     return self.take_wrapped_command(word.clone());
                 }
                 Some(Slot { role: Role::Shell, repeats: true }) => self.options_ended = true,
-                // A subcommand without a table has options all the same.
+                // A subcommand that has no table may still be followed by options.
                 None if ends_options && self.slots().is_empty() => {
                     self.enter_subcommand(NamedProgram::empty(&self.found.entry.name));
                 }

@@ -5,7 +5,7 @@ use crate::effects::{Span, Unparsed};
 use crate::shell::limits::{Budget, Limited, PastLimit};
 use crate::text::ShellText;
 
-/// Where a piece of shell text stands in the call.
+/// Where a piece of shell text is located in the call.
 #[derive(Debug, Clone)]
 pub enum Origin {
     /// The text appears verbatim at this offset.
