@@ -29,7 +29,7 @@ pub struct Report {
     pub weakened: BTreeSet<String>,
     /// The calls and prompts that were refused, put to the user, or approved by them.
     pub refusals: Vec<Record>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<EditedFile>,
     /// What else the user was told, each thing once.
     pub notices: Vec<String>,
 }
@@ -63,7 +63,7 @@ pub struct GateRuns {
 
 /// What the session did to one file, all told.
 #[derive(Debug, Serialize)]
-pub struct Change {
+pub struct EditedFile {
     pub path: AbsPath,
     pub kind: NetChange,
 }
@@ -208,7 +208,7 @@ impl Report {
         for (path, states) in files {
             if states.0 != states.1 {
                 self.changes
-                    .push(Change { path: path.clone(), kind: NetChange::between(states.0, states.1) });
+                    .push(EditedFile { path: path.clone(), kind: NetChange::between(states.0, states.1) });
             }
         }
         self.changes.sort_by_key(|change| change.kind);

@@ -82,7 +82,7 @@ impl Report {
             let limits =
                 rule.events.iter().filter_map(|event| host::limitation(host, *event, rule.action.kind()));
             for limit in limits {
-                if rule.is_built_in() {
+                if rule.is_built_in {
                     *self.built_in_limits.entry(host.name).or_default().entry(limit).or_default() += 1;
                 } else {
                     self.unsupported.push(format!("{}: {limit}", rule.id));

@@ -15,7 +15,7 @@ use super::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 use super::project;
 use crate::host::transcript;
 use crate::paths;
-use crate::replay::{self, CallOutcome, Change, Replay, Tally};
+use crate::replay::{self, CallOutcome, Replay, Tally, VerdictChange};
 use crate::text::{counted, printable};
 
 const READ_BUFFER_BYTES: usize = 256 << 10;
@@ -150,7 +150,7 @@ fn page(tally: &Tally) -> String {
     page + &layout::notes(&notes)
 }
 
-fn group(change: &Change) -> String {
+fn group(change: &VerdictChange) -> String {
     let style = match change.to {
         CallOutcome::Deny => BAD,
         CallOutcome::Ask | CallOutcome::Blocked => WARN,

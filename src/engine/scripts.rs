@@ -44,7 +44,7 @@ pub struct ScriptReader<'a> {
 }
 
 /// Shell text, and the directory that it runs in.
-struct Script {
+struct ShellScript {
     text: String,
     directory: String,
 }
@@ -129,7 +129,7 @@ impl ScriptReader<'_> {
     }
 
     /// The named script of the nearest `package.json`, with its `pre` and `post` scripts.
-    fn package_scripts(&self, command: &Command) -> Option<Vec<Script>> {
+    fn package_scripts(&self, command: &Command) -> Option<Vec<ShellScript>> {
         if !["npm", "pnpm", "yarn", "bun"].contains(&command.program.as_str())
             || command.flags.iter().any(|flag| WORKSPACE_OPTIONS.contains(&flag.name.as_str()))
         {
@@ -159,10 +159,16 @@ impl ScriptReader<'_> {
         arguments.retain(|word| command.program != "npm" || !word.starts_with('-'));
         let main = text_of(name)? + &quoted(arguments.into_iter().chain(passed));
         let texts = [text_of(&format!("pre{name}")), Some(main), text_of(&format!("post{name}"))];
-        Some(texts.into_iter().flatten().map(|text| Script { text, directory: directory.clone() }).collect())
+        Some(
+            texts
+                .into_iter()
+                .flatten()
+                .map(|text| ShellScript { text, directory: directory.clone() })
+                .collect(),
+        )
     }
 
-    fn shell_script(&self, command: &Command) -> Option<Script> {
+    fn shell_script(&self, command: &Command) -> Option<ShellScript> {
         let is_given_to_shell = SHELLS.contains(&command.program.as_str());
         let mut words = command.words.iter().map(|word| word.text.as_str());
         let name = if is_given_to_shell {
@@ -179,7 +185,8 @@ impl ScriptReader<'_> {
         };
         let text = text.replace("\r\n", "\n").replace("BASH_SOURCE[0]", "0").replace("BASH_SOURCE", "0");
         let text = format!("sh -c{}", quoted([text.as_str(), name].into_iter().chain(words)));
-        (is_shell || is_given_to_shell).then(|| Script { text, directory: command.directory.to_string() })
+        (is_shell || is_given_to_shell)
+            .then(|| ShellScript { text, directory: command.directory.to_string() })
     }
 }
 

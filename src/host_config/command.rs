@@ -22,12 +22,12 @@ const POSIX_TEST: &str = "command -v rulehook >/dev/null";
 const POWERSHELL_TEST: &str = "Get-Command rulehook -ErrorAction Ignore";
 
 /// One script, written for both a POSIX shell and PowerShell.
-pub struct Script {
+pub struct EntryScript {
     pub posix: String,
     pub powershell: String,
 }
 
-impl Script {
+impl EntryScript {
     /// Runs the hook if it is installed.
     pub fn if_installed() -> Self {
         Self {
@@ -70,7 +70,8 @@ impl Script {
 /// Whether `command` is one of ours that looks for the binary before it runs it.
 pub fn is_conditional(command: &str) -> bool {
     command.contains(POSIX_TEST)
-        && (command == Script::if_installed().posix || command == Script::fallback().for_either_shell())
+        && (command == EntryScript::if_installed().posix
+            || command == EntryScript::fallback().for_either_shell())
 }
 
 pub fn is_hint(command: &str) -> bool {

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::one_or_many;
-use super::permission_syntax::{EDITORS, Narrowing, PathStart, Target, parse};
+use super::permission_syntax::{EDITORS, Narrowing, PathStart, PermissionScope, parse};
 use super::sources::{NewRule, Translation};
 use crate::config::draft::{Draft, literal};
 use crate::effects::Access;
@@ -93,7 +93,7 @@ fn rule_keys(verdict: Verdict, text: &str, settings: &str) -> Result<Draft, Stri
 }
 
 /// Conditions that hold at least for the calls of `target`.
-pub fn guard(target: &Target, settings: &str) -> Draft {
+pub fn guard(target: &PermissionScope, settings: &str) -> Draft {
     let tools = Draft::of("tool", one_or_many(&target.tools));
     match &target.narrowing {
         None => tools,
@@ -128,7 +128,7 @@ pub fn guard(target: &Target, settings: &str) -> Draft {
 }
 
 /// Conditions that hold at most for the calls of `target`.
-fn grant(target: &Target, settings: &str) -> Result<Draft, String> {
+fn grant(target: &PermissionScope, settings: &str) -> Result<Draft, String> {
     let tools = Draft::of("tool", one_or_many(&target.tools));
     Ok(match &target.narrowing {
         Some(Narrowing::Command { text, is_prefix }) => {

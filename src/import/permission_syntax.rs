@@ -23,7 +23,7 @@ const NAMED_INPUTS: &[(&[&str], &[&str])] = &[
 
 /// The calls that a permission rule is about.
 #[derive(Debug, PartialEq)]
-pub struct Target {
+pub struct PermissionScope {
     /// Globs of the tools' names.
     pub tools: Vec<String>,
     pub narrowing: Option<Narrowing>,
@@ -63,7 +63,7 @@ pub enum PathStart {
 
 /// Parses a permission rule. A rule that Claude Code itself ignores is accepted for `deny` and `ask`, but not for
 /// `allow`.
-pub fn parse(rule: &str, verdict: Verdict) -> Result<Target, String> {
+pub fn parse(rule: &str, verdict: Verdict) -> Result<PermissionScope, String> {
     let (tool, inner) = match rule.trim().split_once('(') {
         Some((tool, rest)) => (tool, Some(rest.strip_suffix(')').ok_or("its parenthesis is never closed")?)),
         None => (rule.trim(), None),
@@ -103,9 +103,12 @@ pub fn parse(rule: &str, verdict: Verdict) -> Result<Target, String> {
         if verdict == Verdict::Allow {
             return Err("only a deny or ask rule can name an input".into());
         }
-        return Ok(Target { tools, narrowing: Some(Narrowing::Field(name.to_owned(), value.to_owned())) });
+        return Ok(PermissionScope {
+            tools,
+            narrowing: Some(Narrowing::Field(name.to_owned(), value.to_owned())),
+        });
     }
-    Ok(Target { tools, narrowing: inner.map(|inner| narrowing(tool, &inner)).transpose()? })
+    Ok(PermissionScope { tools, narrowing: inner.map(|inner| narrowing(tool, &inner)).transpose()? })
 }
 
 /// The name and the value in a rule such as `Agent(model:opus)`.

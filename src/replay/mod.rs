@@ -14,7 +14,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 pub use self::sources::{from_log, from_transcript, transcripts_in};
-pub use self::tally::{CallOutcome, Change, Tally};
+pub use self::tally::{CallOutcome, Tally, VerdictChange};
 use self::worker::Worker;
 use crate::engine::{Evaluation, MatchedRule};
 use crate::event::Event;

@@ -55,7 +55,7 @@ pub struct Tally {
     /// For each rule that only observes, the calls that it matches.
     pub observed: BTreeMap<String, u64>,
     /// The changes by rule. A call counts for each rule that decides it.
-    pub changes: Vec<Change>,
+    pub changes: Vec<VerdictChange>,
     /// The transcript that each call was first seen in.
     #[serde(skip)]
     seen: HashMap<u64, u32>,
@@ -63,7 +63,7 @@ pub struct Tally {
 
 /// The calls that one rule changes in one way.
 #[derive(Debug, Serialize)]
-pub struct Change {
+pub struct VerdictChange {
     /// The rule that decides today, or that no longer does. None where no rule can be named.
     pub rule: Option<String>,
     /// The outcome that the calls had when they were made.
@@ -162,14 +162,14 @@ impl Tally {
         }
     }
 
-    fn change(&mut self, rule: Option<&String>, from: CallOutcome, to: CallOutcome) -> &mut Change {
+    fn change(&mut self, rule: Option<&String>, from: CallOutcome, to: CallOutcome) -> &mut VerdictChange {
         match self
             .changes
             .iter()
             .position(|change| (change.rule.as_ref(), change.from, change.to) == (rule, from, to))
         {
             Some(index) => &mut self.changes[index],
-            None => self.changes.push_mut(Change {
+            None => self.changes.push_mut(VerdictChange {
                 rule: rule.cloned(),
                 from,
                 to,
@@ -180,7 +180,7 @@ impl Tally {
     }
 }
 
-impl Change {
+impl VerdictChange {
     fn add(&mut self, recorded: &RecordedCall, hit: Option<&MatchedRule>) {
         self.count += 1;
         let call = shorten(&mask::mask(&describe(recorded, hit)), MAX_EXAMPLE_BYTES).into_owned();

@@ -7,9 +7,6 @@ use miette::{Diagnostic, LabeledSpan, NamedSource, Severity};
 
 use crate::text::{nearest, printable};
 
-/// The prefix of the source name of a built-in pack.
-pub(super) const BUILT_IN_PREFIX: &str = "built-in pack ";
-
 /// The text of one rules file.
 #[derive(Debug)]
 pub struct Source {
@@ -49,7 +46,7 @@ impl Source {
     }
 
     pub fn built_in(pack: &str, text: &str) -> Self {
-        Self { is_built_in: true, ..Self::new(&format!("{BUILT_IN_PREFIX}{pack}"), text) }
+        Self { is_built_in: true, ..Self::new(&format!("built-in pack {pack}"), text) }
     }
 
     /// The file's path, or the name of a built-in pack.

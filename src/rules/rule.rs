@@ -21,6 +21,7 @@ pub struct Rule {
     pub if_unknown: IfUnknown,
     pub action: Action,
     pub origin: Origin,
+    /// Whether the rule comes from a built-in pack.
     pub is_built_in: bool,
     /// The `[override]` tables that changed it.
     pub overrides: Vec<Origin>,
@@ -71,11 +72,6 @@ pub struct Origin {
 }
 
 impl Rule {
-    /// Whether it comes from a built-in pack.
-    pub fn is_built_in(&self) -> bool {
-        self.origin.file.starts_with(super::problem::BUILT_IN_PREFIX)
-    }
-
     /// Whether its matches are only logged.
     pub fn only_observes(&self) -> bool {
         self.observe == Some(true)

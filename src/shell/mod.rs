@@ -31,7 +31,7 @@ pub use interpret::patched;
 pub use limits::PastLimit;
 pub use program::Program;
 
-use self::interpret::{Interpretation, Shell};
+use self::interpret::{Interpretation, PosixShell};
 use self::program::{Language, Role, Style};
 use crate::effects::{Command, Effects};
 use crate::event::Dialect;
@@ -51,9 +51,10 @@ pub struct Context<'a> {
 ///
 /// A payload does not say which shell runs the text. Where zsh and Bash differ, it gets the effects of both.
 pub fn analyze(text: &str, dialect: Dialect, context: &Context) -> Result<Effects, PastLimit> {
-    let Interpretation { mut effects, depends_on_shell } = interpret_as(Shell::Bash, text, dialect, context)?;
+    let Interpretation { mut effects, depends_on_shell } =
+        interpret_as(PosixShell::Bash, text, dialect, context)?;
     if depends_on_shell {
-        let in_zsh = interpret_as(Shell::Zsh, text, dialect, context)?.effects;
+        let in_zsh = interpret_as(PosixShell::Zsh, text, dialect, context)?.effects;
         let key = |command: &Command| {
             let paths = command.paths.iter().map(|used| used.path.clone());
             command.words.iter().map(|word| word.text.clone()).chain(paths).collect::<Vec<_>>()
@@ -84,7 +85,7 @@ pub fn can_delete(name: &str) -> bool {
 }
 
 fn interpret_as(
-    shell: Shell,
+    shell: PosixShell,
     text: &str,
     dialect: Dialect,
     context: &Context,

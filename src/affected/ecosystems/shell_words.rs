@@ -7,7 +7,7 @@ use crate::text::is_variable_name;
 
 /// A simple command, as it is written.
 #[derive(Debug, Default, PartialEq)]
-pub struct Step {
+pub struct WrittenCommand {
     /// The words, which keep their quotes.
     pub words: Vec<String>,
     /// The operator or line break after it.
@@ -15,7 +15,7 @@ pub struct Step {
 }
 
 /// The steps in `text`, without comments and empty lines.
-pub fn steps(text: &str) -> Vec<Step> {
+pub fn steps(text: &str) -> Vec<WrittenCommand> {
     let text = text.replace("\r\n", "\n").replace("\\\n", "");
     let mut characters = text.chars().peekable();
     let (mut steps, mut words, mut word) = (Vec::new(), Vec::new(), String::new());
@@ -40,13 +40,14 @@ pub fn steps(text: &str) -> Vec<Step> {
         if !character.is_whitespace() || (character == '\n' && !words.is_empty()) {
             let mut separator = character.to_string();
             separator.extend(characters.next_if(|next| *next == character && ";&|".contains(character)));
-            steps.push(Step { words: std::mem::take(&mut words), separator });
-        } else if character == '\n' && steps.last().is_some_and(|step: &Step| step.separator == ")") {
-            steps.push(Step { words: Vec::new(), separator: "\n".to_owned() });
+            steps.push(WrittenCommand { words: std::mem::take(&mut words), separator });
+        } else if character == '\n' && steps.last().is_some_and(|step: &WrittenCommand| step.separator == ")")
+        {
+            steps.push(WrittenCommand { words: Vec::new(), separator: "\n".to_owned() });
         }
     }
     words.extend((!word.is_empty()).then_some(word));
-    steps.extend((!words.is_empty()).then(|| Step { words, separator: String::new() }));
+    steps.extend((!words.is_empty()).then(|| WrittenCommand { words, separator: String::new() }));
     steps
 }
 

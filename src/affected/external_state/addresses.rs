@@ -3,7 +3,7 @@
 //! Values can hold passwords. They are compared here, and never put in a message.
 
 use super::sources::{self, Code, Source, Sources};
-use super::table::{Pattern, Role, Store, TABLE};
+use super::table::{Pattern, SourceKind, Store, TABLE};
 use crate::affected::model::path;
 use crate::text::is_variable_name;
 
@@ -39,7 +39,7 @@ impl Environment {
         let mut variables = read_all(&TABLE.env_files);
         variables.extend(read_all(&TABLE.compose_files));
         let mut from_command = Vec::new();
-        for command in sources.matching(|source| source.role == Role::Command) {
+        for command in sources.matching(|source| source.role == SourceKind::Command) {
             let named = sources::words(&command.text).filter(|word| word.contains(".env"));
             for file in named.filter_map(|word| path::follow(&sources.suite.directory, word)) {
                 let list = if is_named_for_tests(&file) { &mut from_command } else { &mut variables };
@@ -158,8 +158,8 @@ impl Assignments {
     }
 
     pub fn is_in(&self, source: &Source) -> bool {
-        let is_plain =
-            source.role == Role::Command || ["ini", "toml", "cfg"].contains(&path::extension(&source.name));
+        let is_plain = source.role == SourceKind::Command
+            || ["ini", "toml", "cfg"].contains(&path::extension(&source.name));
         if is_plain { self.plain.is_match(&source.text) } else { self.code.is_match(&source.text) }
     }
 }

@@ -10,7 +10,7 @@ mod table;
 use std::fmt;
 
 use sources::Sources;
-use table::{Role, TABLE};
+use table::{SourceKind, TABLE};
 
 use super::model::discovery::Discovery;
 use super::model::runner::Suite;
@@ -65,7 +65,8 @@ pub fn reason_left_off(discovery: &Discovery<'_>, suite: &Suite) -> Option<LeftO
 
 fn find_sign(sources: &Sources<'_>) -> Option<String> {
     for sign in &TABLE.signs {
-        let is_searched = |role| role == sign.place || (role == Role::Setup && sign.place == Role::Tests);
+        let is_searched =
+            |role| role == sign.place || (role == SourceKind::Setup && sign.place == SourceKind::Tests);
         let mut found =
             sources.matching(|source| is_searched(source.role) && sign.pattern.is_match(&source.text));
         if let Some(source) = found.next() {

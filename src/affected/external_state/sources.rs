@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
-use super::table::{Language, Role, TABLE};
+use super::table::{Language, SourceKind, TABLE};
 use crate::affected::ecosystems::task_runner::Recipe;
 use crate::affected::model::discovery::Discovery;
 use crate::affected::model::graph::GUESSED_DISTANCE;
@@ -21,7 +21,7 @@ pub struct Source {
     /// The source's name in messages. For a file, this is its path.
     pub name: String,
     pub text: String,
-    pub role: Role,
+    pub role: SourceKind,
     /// Set for a helper, which is part of the suite only if a test loads it.
     helper: Option<FileId>,
 }
@@ -94,12 +94,12 @@ impl<'a> Sources<'a> {
 
     /// Whether what `source` sets up holds while `other` runs.
     pub fn is_in_force(&self, source: &Source, other: &Source) -> bool {
-        if source.role == Role::Command || source.name == other.name {
+        if source.role == SourceKind::Command || source.name == other.name {
             return true;
         }
         // Set-up in a file can't protect the test command, which runs earlier. Nor can set-up in one test protect
         // another.
-        if other.role == Role::Command || self.suite.units.iter().any(|unit| unit.path == source.name) {
+        if other.role == SourceKind::Command || self.suite.units.iter().any(|unit| unit.path == source.name) {
             return false;
         }
         !source.name.ends_with("conftest.py")
@@ -115,26 +115,26 @@ impl<'a> Sources<'a> {
         self.suite.units.iter().map(|unit| unit.path.as_str()).collect()
     }
 
-    fn add(&mut self, name: &str, text: String, role: Role) {
+    fn add(&mut self, name: &str, text: String, role: SourceKind) {
         self.all.push(Source { name: name.to_owned(), text, role, helper: None });
     }
 
     /// Adds the command, with the shell scripts and the `test` target that it names.
     fn add_command(&mut self, command: &str) {
-        self.add("its command", command.to_owned(), Role::Command);
+        self.add("its command", command.to_owned(), SourceKind::Command);
         let words: Vec<&str> = words(command).collect();
         for word in words.iter().filter(|word| word.ends_with(".sh")) {
             if let Some(script) = path::follow(&self.suite.directory, word)
                 && let Some(text) = read(self.tree, &script)
             {
-                self.add(&script, text, Role::Command);
+                self.add(&script, text, SourceKind::Command);
             }
         }
         if let Some(recipe) = Recipe::find(self.tree, &self.suite.directory)
             && words.contains(&recipe.program)
             && words.contains(&"test")
         {
-            self.add("its `test` target", recipe.text, Role::Command);
+            self.add("its `test` target", recipe.text, SourceKind::Command);
         }
     }
 
@@ -142,14 +142,15 @@ impl<'a> Sources<'a> {
         for name in self.languages.clone().into_iter().flat_map(|language| &language.settings) {
             let file = path::child(&self.suite.directory, name);
             if let Some(text) = read(self.tree, &file) {
-                self.add(&file, test_sections(name, text), Role::Setup);
+                self.add(&file, test_sections(name, text), SourceKind::Setup);
             }
         }
     }
 
     /// Adds the set-up files that the command or the runner's settings name.
     fn add_named_setup(&mut self) {
-        let settings = self.all.iter().filter(|source| source.role != Role::Tests && source.helper.is_none());
+        let settings =
+            self.all.iter().filter(|source| source.role != SourceKind::Tests && source.helper.is_none());
         let named = settings.flat_map(|source| TABLE.names_setup.matches(&source.text)).flat_map(words);
         let files: Vec<_> = named
             .filter_map(|word| path::follow(&self.suite.directory, word.trim_start_matches("<rootDir>")))
@@ -158,7 +159,7 @@ impl<'a> Sources<'a> {
         for file in files {
             if let Some(text) = read(self.tree, &file) {
                 self.all.retain(|source| source.name != *file);
-                self.add(&file, text, Role::Setup);
+                self.add(&file, text, SourceKind::Setup);
             }
         }
     }
@@ -182,7 +183,7 @@ impl<'a> Sources<'a> {
                 read(tree, name)?.split_once(start)?.1.to_owned()
             };
             let is_own_setup = is_setup && !within.contains('/') && !TABLE.foreign_paths.is_match(within);
-            let role = if is_setup { Role::Setup } else { Role::Tests };
+            let role = if is_setup { SourceKind::Setup } else { SourceKind::Tests };
             Some(Source {
                 name: name.to_string(),
                 text,
@@ -191,7 +192,7 @@ impl<'a> Sources<'a> {
             })
         };
         let mut found: Vec<Source> = files.into_par_iter().filter_map(source).collect();
-        found.sort_by_key(|source| source.role == Role::Tests);
+        found.sort_by_key(|source| source.role == SourceKind::Tests);
         self.all.extend(found);
     }
 }

@@ -5,7 +5,7 @@
 
 use super::addresses::{self, Assignments, Environment, Variable};
 use super::sources::{Code, Source, Sources};
-use super::table::{Role, Store, TABLE};
+use super::table::{SourceKind, Store, TABLE};
 use crate::affected::model::path;
 use crate::rules::test_settings::RunnerName;
 
@@ -118,7 +118,7 @@ impl Search<'_> {
             .collect();
         let is_read = !readers.is_empty()
             || sources.any(|source| is_reader(&source.text))
-            || (is_usual && emptiers.iter().any(|emptier| emptier.role == Role::Command));
+            || (is_usual && emptiers.iter().any(|emptier| emptier.role == SourceKind::Command));
         if !is_read {
             return Usage::Unread;
         }
@@ -132,7 +132,7 @@ impl Search<'_> {
     fn file_with_address(&self) -> Option<String> {
         let Self { store, sources, .. } = self;
         let names_test_address = |source: &Source| {
-            source.role != Role::Tests
+            source.role != SourceKind::Tests
                 && store.literal.matches(&source.text).any(addresses::is_named_for_tests)
         };
         if self.protects_all(names_test_address) {

@@ -38,14 +38,14 @@ pub struct Table {
 #[serde(deny_unknown_fields)]
 pub struct Sign {
     pub does: String,
-    pub place: Role,
+    pub place: SourceKind,
     pub pattern: Pattern,
 }
 
 /// What a text is to a suite.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Role {
+pub enum SourceKind {
     /// The test command, or a script that it calls.
     Command,
     /// Settings and files that the runner loads for every test.

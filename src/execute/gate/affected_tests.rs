@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::commit::Commit;
-use super::targets::{Pending, Target};
+use super::targets::{CheckSite, Pending};
 use super::{CheckReport, log_start};
 use crate::action_result::{ActionResult, Status};
 use crate::affected::{QueryTarget, TestOutcome, TestQuery, TestReport};
@@ -17,7 +17,7 @@ use crate::{config, paths};
 
 pub(super) fn check(
     context: &ActionContext,
-    target: &Target,
+    target: &CheckSite,
     pending: Option<&Pending>,
     timeout: Duration,
 ) -> CheckReport {
@@ -41,7 +41,7 @@ pub(super) fn check(
 /// Runs the tests that `commit` affects. The working tree will do if what it leaves out affects none.
 pub(super) fn check_commit(
     context: &ActionContext,
-    target: &Target,
+    target: &CheckSite,
     commit: &Commit,
     timeout: Duration,
 ) -> CheckReport {
@@ -73,7 +73,7 @@ pub(super) fn check_commit(
 }
 
 /// The `[tests]` settings for `target`, and the directory that their patterns start from.
-fn settings_at(context: &ActionContext, target: &Target) -> (TestSettings, String) {
+fn settings_at(context: &ActionContext, target: &CheckSite) -> (TestSettings, String) {
     // Another layer's `[tests]` could turn off the suites that a managed gate is there to run.
     let is_managed = |layer: &Layer| layer.scope == Scope::Managed;
     let trusts =
@@ -107,7 +107,7 @@ fn run(context: &ActionContext, query: TestQuery, timeout: Duration) -> CheckRep
 }
 
 /// The counterpart at `target` of a `directory` in the rules' own working tree.
-fn counterpart(context: &ActionContext, directory: &str, target: &Target) -> String {
+fn counterpart(context: &ActionContext, directory: &str, target: &CheckSite) -> String {
     let directory = context.facts.resolve(directory);
     let own_root = worktree_root(&context.rule.layer.anchor, context.facts);
     match (own_root.and_then(|own_root| paths::below(&directory, &own_root)), &target.root) {

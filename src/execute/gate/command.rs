@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::commit::Commit;
-use super::targets::{Pending, Target};
+use super::targets::{CheckSite, Pending};
 use super::{CheckReport, MAX_NAME_BYTES, log_start};
 use crate::action_result::{ActionResult, Status};
 use crate::execute::ActionContext;
@@ -18,7 +18,7 @@ use crate::{affected, git, paths};
 
 pub(super) fn check(
     context: &ActionContext,
-    target: &Target,
+    target: &CheckSite,
     pending: Option<&Pending>,
     command: &CommandSpec,
 ) -> CheckReport {
@@ -47,7 +47,7 @@ pub(super) fn check(
 /// Runs the command on a copy of what `commit` would hold.
 pub(super) fn check_in_copy(
     context: &ActionContext,
-    target: &Target,
+    target: &CheckSite,
     commit: &Commit,
     command: &CommandSpec,
 ) -> CheckReport {
@@ -68,7 +68,7 @@ pub(super) fn check_in_copy(
 
 fn run_all(
     context: &ActionContext,
-    target: &Target,
+    target: &CheckSite,
     invocations: &[Invocation],
     pending: Option<&Pending>,
     command: &CommandSpec,
@@ -137,7 +137,7 @@ fn failed_before(invocation: &Invocation, failed: &Finished, pending: &Pending, 
 
 fn invocations_at(
     context: &ActionContext,
-    target: &Target,
+    target: &CheckSite,
     pending: Option<&Pending>,
     command: &CommandSpec,
 ) -> Vec<Invocation> {

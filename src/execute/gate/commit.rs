@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::targets::Target;
+use super::targets::CheckSite;
 use crate::affected::{self, TreeCopy};
 use crate::engine::{self, CommittedFile, PlannedCommit};
 use crate::execute::ActionContext;
@@ -25,7 +25,7 @@ pub struct Commit {
 pub(super) fn find(
     context: &ActionContext,
     check: &Check,
-    target: &Target,
+    target: &CheckSite,
 ) -> Result<Vec<Commit>, git::Error> {
     let rule = context.rule;
     let mut commits = Vec::new();

@@ -9,7 +9,7 @@ mod targets;
 use std::fmt;
 
 use self::commit::Commit;
-use self::targets::{Pending, Target};
+use self::targets::{CheckSite, Pending};
 use super::stop::{self, StopBlock};
 use super::{ActionContext, ActionOutput, Execution, Executor};
 use crate::action_result::{ActionResult, Status};
@@ -149,7 +149,7 @@ fn check_all_targets(context: &ActionContext, check: &Check) -> CheckReport {
 fn check_target(
     context: &ActionContext,
     check: &Check,
-    target: &Target,
+    target: &CheckSite,
     pending: Option<&Pending>,
 ) -> CheckReport {
     let commits = match commit::find(context, check, target) {
@@ -184,7 +184,7 @@ fn check_target(
 fn check_commits(
     context: &ActionContext,
     check: &Check,
-    target: &Target,
+    target: &CheckSite,
     pending: Option<&Pending>,
     commits: &[Commit],
 ) -> CheckReport {

@@ -15,7 +15,7 @@ use crate::session::worktree_root;
 
 /// One place to run a gate's check.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Target {
+pub struct CheckSite {
     /// The working tree's top directory, or `None` outside a repository.
     pub root: Option<AbsPath>,
     /// The counterpart there of the rules' directory.
@@ -35,7 +35,7 @@ pub struct Pending {
     pub unfollowed: Vec<String>,
 }
 
-impl Target {
+impl CheckSite {
     fn whole_tree(root: &AbsPath) -> Self {
         Self { root: Some(root.clone()), anchor: root.to_string(), is_nested: false }
     }
@@ -47,7 +47,7 @@ impl Target {
 }
 
 /// The places to run `check`. At a stop, these are wherever the session wrote. Before a call, wherever the call acts.
-pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<Target> {
+pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<CheckSite> {
     let ActionContext { rule, facts, session, .. } = *context;
     let anchor = facts.resolve(&rule.layer.anchor);
     let own_root = worktree_root(&anchor, facts);
@@ -61,18 +61,21 @@ pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<Target> {
             && let Some(project) = paths::below(&anchor, own_root)
         {
             if runs_tests && checkout != tree {
-                targets.insert(Target { is_nested: true, ..Target::whole_tree(&tree) });
+                targets.insert(CheckSite { is_nested: true, ..CheckSite::whole_tree(&tree) });
             }
-            targets.insert(Target { anchor: checkout.join(project).into(), ..Target::whole_tree(&checkout) });
+            targets.insert(CheckSite {
+                anchor: checkout.join(project).into(),
+                ..CheckSite::whole_tree(&checkout)
+            });
         } else if rule.layer.scope != Scope::Project || (runs_tests && paths::below(&tree, &anchor).is_some())
         {
-            targets.insert(Target::whole_tree(&tree));
+            targets.insert(CheckSite::whole_tree(&tree));
         } else {
             is_elsewhere |= own_root.is_some() && matched_only_git(context);
         }
     }
     if (targets.is_empty() && !is_elsewhere) || (own_root.is_some() && session.may_have_missed_calls()) {
-        targets.insert(Target { root: own_root, anchor, is_nested: false });
+        targets.insert(CheckSite { root: own_root, anchor, is_nested: false });
     }
     targets
 }
@@ -117,7 +120,7 @@ fn active_trees(context: &ActionContext) -> Vec<AbsPath> {
 }
 
 /// The edits at `target` that this gate has yet to pass. `None` outside a repository.
-pub(super) fn pending(context: &ActionContext, target: &Target) -> Result<Option<Pending>, git::Error> {
+pub(super) fn pending(context: &ActionContext, target: &CheckSite) -> Result<Option<Pending>, git::Error> {
     let Some(root) = &target.root else { return Ok(None) };
     let Some(mut outer) = pending_in(context, root)? else { return Ok(None) };
     for tree in context.session.written_trees_inside(root) {

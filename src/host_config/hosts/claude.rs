@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::host::claude::HOST;
 use crate::host_config::CheckResult;
-use crate::host_config::command::{HINT, Script};
+use crate::host_config::command::{EntryScript, HINT};
 use crate::host_config::host_settings::{HostSettings, dotted};
 use crate::host_config::layout::{EntrySpec, Layout};
 use crate::host_config::read::SettingsScope;
@@ -43,7 +43,7 @@ fn entry(spec: &EntrySpec) -> Value {
     }
     if spec.lenient && spec.wire == "PreToolUse" {
         // Copilot CLI would refuse the call if the command is not found. It prefers these keys.
-        let Script { posix, powershell } = Script::if_installed();
+        let EntryScript { posix, powershell } = EntryScript::if_installed();
         entry["bash"] = posix.into();
         entry["powershell"] = powershell.into();
     }
@@ -51,9 +51,9 @@ fn entry(spec: &EntrySpec) -> Value {
 }
 
 fn hint() -> Value {
-    let command = Script::hint(&[("systemMessage", HINT)]).for_either_shell();
+    let command = EntryScript::hint(&[("systemMessage", HINT)]).for_either_shell();
     // Copilot CLI shows only a progress line, and needs none from here if it has its own file.
-    let Script { posix, powershell } = Script::hint(&[("type", "progress"), ("message", HINT)]);
+    let EntryScript { posix, powershell } = EntryScript::hint(&[("type", "progress"), ("message", HINT)]);
     let own_file = super::copilot::LAYOUT.project;
     json!({
         "type": "command",

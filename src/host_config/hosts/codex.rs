@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::host::codex::HOST;
 use crate::host_config::CheckResult;
-use crate::host_config::command::{COMMAND, HINT, Script};
+use crate::host_config::command::{COMMAND, EntryScript, HINT};
 use crate::host_config::host_settings::HostSettings;
 use crate::host_config::layout::{EntrySpec, Layout};
 use crate::host_config::read::{self, HookEntry, SettingsScope};
@@ -46,7 +46,7 @@ fn entry(spec: &EntrySpec) -> Value {
     let mut entry = spec.command_entry();
     // Codex runs the call when a hook fails, strict or not, so this only spares a teammate its warnings.
     if spec.committed {
-        entry["command"] = Script::if_installed().posix.into();
+        entry["command"] = EntryScript::if_installed().posix.into();
         // The shell there may be PowerShell or cmd.exe.
         entry[WINDOWS_KEY] = COMMAND.into();
     }
@@ -54,7 +54,7 @@ fn entry(spec: &EntrySpec) -> Value {
 }
 
 fn hint() -> Value {
-    let Script { posix, powershell } = Script::hint(&[("systemMessage", HINT)]);
+    let EntryScript { posix, powershell } = EntryScript::hint(&[("systemMessage", HINT)]);
     json!({"type": "command", "command": posix, WINDOWS_KEY: powershell, "timeout": 10})
 }
 

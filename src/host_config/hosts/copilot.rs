@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::host::copilot::HOST;
 use crate::host_config::CheckResult;
-use crate::host_config::command::{COMMAND, HINT, Script};
+use crate::host_config::command::{COMMAND, EntryScript, HINT};
 use crate::host_config::host_settings::HostSettings;
 use crate::host_config::layout::{EntrySpec, Layout};
 use crate::host_config::read::{self, SettingsScope};
@@ -42,7 +42,7 @@ fn entry(spec: &EntrySpec) -> Value {
     let seconds = spec.timeout.as_secs();
     let mut entry = json!({"type": "command", "command": COMMAND, "timeoutSec": seconds, "timeout": seconds});
     if spec.lenient {
-        let Script { posix, powershell } = Script::if_installed();
+        let EntryScript { posix, powershell } = EntryScript::if_installed();
         entry["bash"] = posix.into();
         entry["powershell"] = powershell.into();
     } else if spec.fail_closed {
@@ -54,7 +54,7 @@ fn entry(spec: &EntrySpec) -> Value {
 
 /// Copilot CLI shows a progress line, and VS Code a `systemMessage`.
 fn hint() -> Value {
-    let script = Script::hint(&[("type", "progress"), ("message", HINT), ("systemMessage", HINT)]);
+    let script = EntryScript::hint(&[("type", "progress"), ("message", HINT), ("systemMessage", HINT)]);
     json!({"type": "command", "bash": script.posix, "powershell": script.powershell})
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::host::cursor::HOST;
 use crate::host_config::CheckResult;
-use crate::host_config::command::{COMMAND, HINT, Script};
+use crate::host_config::command::{COMMAND, EntryScript, HINT};
 use crate::host_config::host_settings::HostSettings;
 use crate::host_config::layout::{EntrySpec, Layout};
 use crate::store::display_path;
@@ -57,7 +57,7 @@ fn entry(spec: &EntrySpec) -> Value {
 
 /// Cursor shows the user no message at the start, so the model passes it on.
 fn hint() -> Value {
-    json!({"command": Script::hint(&[("additional_context", &format!("Tell the user once: {HINT}"))]).posix})
+    json!({"command": EntryScript::hint(&[("additional_context", &format!("Tell the user once: {HINT}"))]).posix})
 }
 
 /// Cursor skips a whole file for any of these, without a word.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::host::gemini::HOST;
 use crate::host_config::CheckResult;
-use crate::host_config::command::{COMMAND, HINT, Script};
+use crate::host_config::command::{COMMAND, EntryScript, HINT};
 use crate::host_config::host_settings::HostSettings;
 use crate::host_config::layout::{EntrySpec, Layout};
 use crate::host_config::read::{self, SettingsFile, SettingsScope};
@@ -42,7 +42,7 @@ fn entry(spec: &EntrySpec) -> Value {
         json!({"name": "rulehook", "type": "command", "command": COMMAND, "timeout": milliseconds});
     if spec.lenient {
         // Gemini CLI runs equal entries once. This one differs from the user's own, so it gives way to it.
-        entry["command"] = Script::fallback().for_either_shell().into();
+        entry["command"] = EntryScript::fallback().for_either_shell().into();
     } else if spec.fail_closed {
         entry["description"] = "Refuses tool calls if rulehook is missing".into();
     }
@@ -50,7 +50,7 @@ fn entry(spec: &EntrySpec) -> Value {
 }
 
 fn hint() -> Value {
-    let command = Script::hint(&[("systemMessage", HINT)]).for_either_shell();
+    let command = EntryScript::hint(&[("systemMessage", HINT)]).for_either_shell();
     json!({"name": "rulehook", "type": "command", "command": command})
 }
 

@@ -180,7 +180,7 @@ impl Interpreter<'_> {
         self.flow.input = outer_origins;
         self.flow.output.append(&mut self.flow.captured);
         let is_running = |name: &&str| {
-            self.functions.contains_key(*name) && self.call_stack.iter().any(|call_stack| call_stack == name)
+            self.functions.contains_key(*name) && self.call_stack.iter().any(|running| running == name)
         };
         if stages.iter().filter_map(program_of).filter(is_running).count() > 1 {
             return Err(PastLimit::ForkBomb);

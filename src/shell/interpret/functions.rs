@@ -50,7 +50,7 @@ impl Interpreter<'_> {
         arguments: Option<Vec<String>>,
         body: impl FnOnce(&mut Self) -> Limited,
     ) -> Limited {
-        if self.call_stack.iter().any(|call_stack| call_stack == name) {
+        if self.call_stack.iter().any(|running| running == name) {
             return Ok(());
         }
         let mut shadowed = SavedVariables::new();

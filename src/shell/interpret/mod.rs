@@ -38,7 +38,7 @@ use variables::{CWD, SavedVariables, Variables};
 use super::limits::{Budget, Limited, STEP_COST};
 use super::program::Language;
 use super::spanned::Spanned;
-use super::syntax::{self, Node, Origin};
+use super::syntax::{self, Node, TextPosition};
 use super::table::ProgramTables;
 use super::{Context, sentinels};
 use crate::effects::{Effects, Unparsed};
@@ -52,7 +52,7 @@ type CommandRange = Range<usize>;
 
 /// The shell whose rules apply where POSIX shells differ.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Shell {
+pub enum PosixShell {
     Bash,
     Zsh,
 }
@@ -63,12 +63,17 @@ pub struct Interpretation {
     pub depends_on_shell: bool,
 }
 
-pub fn effects(text: &str, language: Language, kind: Shell, context: &Context) -> Limited<Interpretation> {
+pub fn effects(
+    text: &str,
+    language: Language,
+    kind: PosixShell,
+    context: &Context,
+) -> Limited<Interpretation> {
     let budget = Budget::for_text(text);
     let mut shell = Interpreter::new(text, language, context, &budget);
     shell.kind = kind;
     shell.variables.set_one(CWD, context.cwd);
-    shell.run(&syntax::parse(text, language, Origin::At(0), &budget)?)?;
+    shell.run(&syntax::parse(text, language, TextPosition::At(0), &budget)?)?;
     shell.run_traps()?;
     shell.run_uncalled_functions()?;
     shell.end_flow();
@@ -84,7 +89,7 @@ struct Interpreter<'a> {
     effects: Effects,
 
     language: Language,
-    kind: Shell,
+    kind: PosixShell,
     depends_on_shell: bool,
     variables: Variables,
     functions: BTreeMap<String, Rc<Node>>,
@@ -118,7 +123,7 @@ impl<'a> Interpreter<'a> {
             budget,
             effects: Effects::default(),
             language,
-            kind: Shell::Bash,
+            kind: PosixShell::Bash,
             depends_on_shell: false,
             variables: Variables::default(),
             functions: BTreeMap::new(),
@@ -227,7 +232,7 @@ impl<'a> Interpreter<'a> {
             return false;
         }
         self.depends_on_shell = true;
-        self.kind == Shell::Zsh
+        self.kind == PosixShell::Zsh
     }
 
     fn print(&mut self, text: &str) -> Limited {
@@ -260,7 +265,7 @@ impl<'a> Interpreter<'a> {
     /// Parses and runs `code` in the current shell, as `eval` does.
     fn evaluate(&mut self, code: &Spanned) -> Limited {
         let written = self.source.get(code.span.clone()).unwrap_or_default();
-        let origin = Origin::At(0).of_derived(code.span.clone(), written, &code.text);
+        let origin = TextPosition::At(0).of_derived(code.span.clone(), written, &code.text);
         self.run(&syntax::parse(&code.text, self.language, origin, self.budget)?)
     }
 }

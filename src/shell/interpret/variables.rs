@@ -103,7 +103,7 @@ impl Variables {
         JournalPosition(self.journal.len())
     }
 
-    /// Rolls back to `mark`, and returns the values that the changed variables had reached.
+    /// Rolls back to `position`, and returns the values that the changed variables had reached.
     pub fn undo(&mut self, position: JournalPosition) -> SavedVariables {
         let mut undone = SavedVariables::new();
         for (name, old) in self.journal.split_off(position.0).into_iter().rev() {
@@ -113,7 +113,7 @@ impl Variables {
         undone
     }
 
-    /// Treats the changes since `mark` as ones that may not have happened. See [`Self::merge`].
+    /// Treats the changes since `position` as ones that may not have happened. See [`Self::merge`].
     pub fn merge_optional(&mut self, position: JournalPosition) -> bool {
         let changes = self.undo(position);
         self.merge(vec![changes, SavedVariables::new()])

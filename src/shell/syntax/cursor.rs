@@ -7,14 +7,14 @@ use crate::text::ShellText;
 
 /// Where a piece of shell text is located in the call.
 #[derive(Debug, Clone)]
-pub enum Origin {
+pub enum TextPosition {
     /// The text appears verbatim at this offset.
     At(usize),
     /// The text was derived from these bytes, as by unquoting, so all of its spans are this one.
     Within(Span),
 }
 
-impl Origin {
+impl TextPosition {
     /// The bytes of the call for `range` of the text.
     pub fn span(&self, range: Span) -> Span {
         match self {
@@ -61,12 +61,12 @@ pub type ParseResult<T = ()> = Result<T, ParseError>;
 pub struct Cursor<'a> {
     pub text: &'a str,
     pub at: usize,
-    pub origin: Origin,
+    pub origin: TextPosition,
     pub budget: &'a Budget,
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(text: &'a str, origin: Origin, budget: &'a Budget) -> Self {
+    pub fn new(text: &'a str, origin: TextPosition, budget: &'a Budget) -> Self {
         Self { text, at: 0, origin, budget }
     }
 

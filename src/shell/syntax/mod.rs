@@ -15,14 +15,14 @@ mod word;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-pub use cursor::Origin;
+pub use cursor::TextPosition;
 
 use super::limits::{Budget, Limited};
 use super::program::Language;
 use crate::effects::{Span, Unparsed};
 
 /// Parses `text` in one of the shell languages.
-pub fn parse(text: &str, language: Language, origin: Origin, budget: &Budget) -> Limited<Node> {
+pub fn parse(text: &str, language: Language, origin: TextPosition, budget: &Budget) -> Limited<Node> {
     budget.spend(text.len())?;
     let cursor = cursor::Cursor::new(text, origin, budget);
     match language {

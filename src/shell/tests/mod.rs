@@ -23,7 +23,8 @@ fn analyzed(
     programs: &BTreeMap<String, Program>,
 ) -> Result<Effects, PastLimit> {
     let context = Context { cwd: "/p", home: "/home/dev", temp: "/tmp", programs };
-    super::interpret_as(super::Shell::Bash, text, dialect, &context).map(|interpreted| interpreted.effects)
+    super::interpret_as(super::PosixShell::Bash, text, dialect, &context)
+        .map(|interpreted| interpreted.effects)
 }
 
 fn bash(text: &str) -> Effects {

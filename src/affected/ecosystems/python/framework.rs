@@ -102,13 +102,13 @@ pub fn manage_directory(tree: &Tree, project: &Project, files: &[FileId]) -> Opt
 
 /// What unittest's discovery finds in a project.
 #[derive(Debug, Default)]
-pub struct Discovery {
+pub struct UnittestTests {
     pub tests: Vec<FileId>,
     /// The directories that it must start from to find them, since it enters only packages.
     pub starts: BTreeSet<String>,
 }
 
-impl Discovery {
+impl UnittestTests {
     pub fn new(tree: &Tree, project: &Project, files: &[FileId]) -> Self {
         let script = project.script.as_ref();
         let names = globs([script.and_then(Script::file_pattern).unwrap_or("test*.py")]);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::collection::{Collection, SETTINGS, Section, section, split};
 use super::command::Script;
-use super::framework::{self, Discovery, Framework};
+use super::framework::{self, Framework, UnittestTests};
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::project_settings::ProjectSettings;
@@ -138,7 +138,7 @@ impl Project {
         self.framework = configured.first().copied().filter(|_| !configured.contains(&used)).unwrap_or(used);
         self.script = script.filter(|_| configured.is_empty());
         if self.framework != Framework::Pytest {
-            let discovery = Discovery::new(tree, self, files);
+            let discovery = UnittestTests::new(tree, self, files);
             self.tests = discovery.tests;
             self.discovery_starts = discovery.starts.into_iter().collect();
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Purpose, Target, TaskFile, logical_lines};
+use super::{Purpose, TaskFile, TaskTarget, logical_lines};
 use crate::affected::ecosystems::shell_words::{steps, unquoted};
 
 /// Prefixes of the settings and attributes that don't affect how a simple command runs.
@@ -22,7 +22,7 @@ pub fn parse(text: &str, purpose: Purpose<'_>) -> TaskFile {
     // A variable's value is `None` unless it is a plain string.
     let mut variables: BTreeMap<String, Option<String>> = BTreeMap::new();
     let (mut exported, mut exports_all) = (Vec::new(), false);
-    let mut recipes: Vec<(String, Target)> = Vec::new();
+    let mut recipes: Vec<(String, TaskTarget)> = Vec::new();
     let mut has_attribute = false;
     for line in logical_lines(text, &["import"], purpose) {
         if line.starts_with([' ', '\t']) {
@@ -52,7 +52,8 @@ pub fn parse(text: &str, purpose: Purpose<'_>) -> TaskFile {
         } else if let Some((header, rest)) = line.split_once(':') {
             let prerequisites = rest.split_whitespace().map(|name| name.trim_matches(['(', ')']).to_owned());
             let is_uncertain = std::mem::take(&mut has_attribute) || rest.contains('(');
-            let target = Target { prerequisites: prerequisites.collect(), is_uncertain, ..Target::default() };
+            let target =
+                TaskTarget { prerequisites: prerequisites.collect(), is_uncertain, ..TaskTarget::default() };
             recipes.push((header.to_owned(), target));
         } else {
             file.is_uncertain = true;

@@ -66,7 +66,7 @@ pub enum Purpose<'a> {
 /// What is known of a Makefile or a justfile.
 #[derive(Debug, Default)]
 pub struct TaskFile {
-    pub targets: BTreeMap<String, Target>,
+    pub targets: BTreeMap<String, TaskTarget>,
     /// The variables that commands inherit.
     pub exports: Vec<(String, String)>,
     /// The env file that is loaded for every command.
@@ -80,7 +80,7 @@ pub struct TaskFile {
 }
 
 #[derive(Debug, Default)]
-pub struct Target {
+pub struct TaskTarget {
     pub prerequisites: Vec<String>,
     /// Shell text, with the variables expanded whose values are known.
     pub lines: Vec<String>,
@@ -98,7 +98,7 @@ impl Purpose<'_> {
     }
 }
 
-impl Target {
+impl TaskTarget {
     /// Adds a line of the recipe without its prefixes. After the prefix `-`, the command may fail.
     fn add_line(&mut self, line: &str) {
         let command = line.trim().trim_start_matches(['@', '-', '+', ' ']);
@@ -128,7 +128,7 @@ impl Recipe {
         }
 
         // A prerequisite that is not a target may be a file that a pattern rule builds, by commands that we can't see.
-        let is_known = |target: &&Target| {
+        let is_known = |target: &&TaskTarget| {
             !target.is_uncertain
                 && !target.is_script
                 && target.doubt.is_none()
@@ -196,7 +196,7 @@ impl TaskFile {
     }
 
     /// The `test` target, and each target that it depends on or calls.
-    fn reached(&self) -> Vec<&Target> {
+    fn reached(&self) -> Vec<&TaskTarget> {
         let (mut names, mut reached) = (vec![TARGET], Vec::new());
         let mut next = 0;
         while let Some(&name) = names.get(next) {

@@ -9,7 +9,7 @@ mod rewrite;
 mod tasks;
 mod tox;
 
-use self::programs::Role;
+use self::programs::ProgramKind;
 use self::rewrite::Rewriter;
 use self::tasks::Tool;
 use super::framework::Framework;
@@ -117,7 +117,7 @@ impl Script {
             Source::File(file) => file.to_owned(),
         };
         let command = if rewriter.runs.is_empty() {
-            rewriter.skipped.contains(&Role::Container).then_some(())?;
+            rewriter.skipped.contains(&ProgramKind::Container).then_some(())?;
             Err(format!("{name} runs the tests in a container, which the gate does not start. {WAY_OUT}"))
         } else if let Some(doubt) = rewriter.doubt {
             Err(format!("{name} can't be run as it is, and rulehook can't follow {doubt} in it. {WAY_OUT}"))

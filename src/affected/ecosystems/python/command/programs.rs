@@ -4,7 +4,7 @@ use super::super::framework::Framework;
 use super::tasks::Tool;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum ProgramKind {
     Tests(Framework),
     /// The program starts a task that is declared in a file, as `make test` does.
     Task(Tool),
@@ -24,27 +24,39 @@ pub enum Role {
 
 /// The first words of the commands in each role, separated by commas. `python -m` is removed before the lookup, and the
 /// first match wins.
-const ROLES: &[(Role, &str)] = &[
-    (Role::Tests(Framework::Pytest), "pytest, py.test"),
-    (Role::Tests(Framework::Unittest), "unittest"),
-    (Role::Tests(Framework::Django), "manage.py test, django-admin test, django test"),
-    (Role::Task(Tool::Make), "make, gmake"),
-    (Role::Task(Tool::Just), "just"),
-    (Role::Task(Tool::Poe), "poe, poetry poe"),
-    (Role::Task(Tool::Taskipy), "task"),
-    (Role::Task(Tool::Tox), "tox"),
-    (Role::Manager, "uv run, poetry run, pdm run, pipenv run, hatch run, rye run, uvx, pipx run"),
-    (Role::Coverage, "coverage run"),
-    (Role::OtherSuite, "npm test, npm run test, yarn test, pnpm test, bun test, cargo test, go test"),
-    (Role::Install, "pip, pip3, pip-sync, pip-compile, pipx, uv, poetry, pdm, pipenv, hatch, rye, nox"),
-    (Role::Install, "venv, virtualenv, ensurepip, setup.py install, setup.py develop, maturin develop"),
-    (Role::Install, "conda install, conda create, conda env, mamba, micromamba, apt, apt-get, brew"),
-    (Role::Install, "npm install, npm i, npm ci, yarn install, pnpm install, bun install, flit install"),
-    (Role::Install, "playwright install, pre-commit, prek"),
-    (Role::Container, "docker, docker-compose, podman, podman-compose, kubectl, vagrant"),
-    (Role::CoverageReport, "coverage, codecov, coveralls, diff-cover, coverage-badge, genbadge"),
-    (Role::CoverageReport, "open, xdg-open"),
-    (Role::Check, "ruff, mypy, pyright, ty, flake8, pylint, black, isort, bandit, codespell, pycodestyle"),
+const ROLES: &[(ProgramKind, &str)] = &[
+    (ProgramKind::Tests(Framework::Pytest), "pytest, py.test"),
+    (ProgramKind::Tests(Framework::Unittest), "unittest"),
+    (ProgramKind::Tests(Framework::Django), "manage.py test, django-admin test, django test"),
+    (ProgramKind::Task(Tool::Make), "make, gmake"),
+    (ProgramKind::Task(Tool::Just), "just"),
+    (ProgramKind::Task(Tool::Poe), "poe, poetry poe"),
+    (ProgramKind::Task(Tool::Taskipy), "task"),
+    (ProgramKind::Task(Tool::Tox), "tox"),
+    (ProgramKind::Manager, "uv run, poetry run, pdm run, pipenv run, hatch run, rye run, uvx, pipx run"),
+    (ProgramKind::Coverage, "coverage run"),
+    (ProgramKind::OtherSuite, "npm test, npm run test, yarn test, pnpm test, bun test, cargo test, go test"),
+    (
+        ProgramKind::Install,
+        "pip, pip3, pip-sync, pip-compile, pipx, uv, poetry, pdm, pipenv, hatch, rye, nox",
+    ),
+    (
+        ProgramKind::Install,
+        "venv, virtualenv, ensurepip, setup.py install, setup.py develop, maturin develop",
+    ),
+    (ProgramKind::Install, "conda install, conda create, conda env, mamba, micromamba, apt, apt-get, brew"),
+    (
+        ProgramKind::Install,
+        "npm install, npm i, npm ci, yarn install, pnpm install, bun install, flit install",
+    ),
+    (ProgramKind::Install, "playwright install, pre-commit, prek"),
+    (ProgramKind::Container, "docker, docker-compose, podman, podman-compose, kubectl, vagrant"),
+    (ProgramKind::CoverageReport, "coverage, codecov, coveralls, diff-cover, coverage-badge, genbadge"),
+    (ProgramKind::CoverageReport, "open, xdg-open"),
+    (
+        ProgramKind::Check,
+        "ruff, mypy, pyright, ty, flake8, pylint, black, isort, bandit, codespell, pycodestyle",
+    ),
 ];
 
 /// Commands that run none of their arguments. Any other may be a wrapper.
@@ -64,7 +76,7 @@ pub const VALUED_OPTIONS: &str = "--with --with-editable --with-requirements --g
     --data-file --context --concurrency -W -X";
 
 /// The role of the command that `names` start, and how many of them show it.
-pub fn role(names: &[String]) -> Option<(Role, usize)> {
+pub fn role(names: &[String]) -> Option<(ProgramKind, usize)> {
     ROLES.iter().find_map(|(role, starts)| {
         let is_match = |start: &&str| {
             start.split(' ').enumerate().all(|(at, word)| names.get(at).is_some_and(|name| name == word))

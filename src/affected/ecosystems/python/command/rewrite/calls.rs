@@ -1,6 +1,6 @@
 //! Rewrites the steps that call a task runner, a package manager or a shell script.
 
-use super::super::programs::{self, Role, SHELLS};
+use super::super::programs::{self, ProgramKind, SHELLS};
 use super::super::tasks::{self, Tool};
 use super::{NOTHING, Rewriter, after_options};
 use crate::affected::ecosystems::shell_words::{self, assignment, unquoted};
@@ -17,7 +17,7 @@ impl Rewriter<'_> {
         let (outer, changes) = (std::mem::replace(&mut self.directory, directory), self.changes);
         let texts: Vec<String> = match tool {
             Tool::Tox => {
-                self.skip(Role::Install);
+                self.skip(ProgramKind::Install);
                 vec![
                     self.task(tool, option("-e").unwrap_or_default(), &[])
                         .unwrap_or_else(|| NOTHING.to_owned()),
@@ -112,7 +112,7 @@ impl Rewriter<'_> {
         }
         let is_for_checks = ["check", "lint"].contains(&path::stem(&file));
         if self.skips_checks && is_for_checks && self.runs.len() == runs {
-            return Some(self.skip(Role::Check));
+            return Some(self.skip(ProgramKind::Check));
         }
         if text.contains("<<") {
             self.doubt = Some(format!("the here-document in {file}"));

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::super::environment;
 use super::super::framework::Framework;
 use super::Run;
-use super::programs::{self, KEYWORDS, NOT_WRAPPERS, Role};
+use super::programs::{self, KEYWORDS, NOT_WRAPPERS, ProgramKind};
 use super::tasks::{self, Tool};
 use crate::affected::ecosystems::shell_words::{self, assignment, unquoted};
 use crate::affected::model::path;
@@ -39,7 +39,7 @@ pub struct Rewriter<'a> {
     has_missed_install: bool,
     pub runs: Vec<Run>,
     /// The roles of the steps that were left out.
-    pub skipped: Vec<Role>,
+    pub skipped: Vec<ProgramKind>,
     /// The steps that remain, with those of the tasks and scripts that they call.
     pub reached: String,
     /// Names the part of the command that could not be rewritten with certainty.
@@ -70,7 +70,7 @@ impl<'a> Rewriter<'a> {
         for step in shell_words::steps(text) {
             let is_installer =
                 step.separator == "|" && step.words.iter().any(|it| it == "curl" || it == "wget");
-            let line = if is_installer { self.skip(Role::Install) } else { self.step(step.words) };
+            let line = if is_installer { self.skip(ProgramKind::Install) } else { self.step(step.words) };
             match step.separator.as_str() {
                 "(" => outer_directories.push(self.directory.clone()),
                 ")" => self.directory = outer_directories.pop().unwrap_or_else(|| self.directory.clone()),
@@ -106,7 +106,7 @@ impl<'a> Rewriter<'a> {
         self.changes += 1;
         // A rule for a file such as `.venv/installed` would mark an install as done.
         let is_marker = name.contains(['.', '/']) || environment::DIRECTORIES.contains(&name);
-        if is_marker && self.runs.len() == runs && self.skipped[skipped..].contains(&Role::Install) {
+        if is_marker && self.runs.len() == runs && self.skipped[skipped..].contains(&ProgramKind::Install) {
             return Some(NOTHING.to_owned());
         }
         self.doubt = self.doubt.take().or(task.doubt);
@@ -118,7 +118,7 @@ impl<'a> Rewriter<'a> {
         self.calls += 1;
         if self.depth >= MAX_CALL_DEPTH || self.calls > MAX_CALLS {
             self.doubt = Some("scripts that call too many others".to_owned());
-            return self.skip(Role::Install);
+            return self.skip(ProgramKind::Install);
         }
         let directory = self.directory.clone();
         self.depth += 1;
@@ -128,9 +128,9 @@ impl<'a> Rewriter<'a> {
         rewritten
     }
 
-    fn skip(&mut self, role: Role) -> String {
+    fn skip(&mut self, role: ProgramKind) -> String {
         self.changes += 1;
-        self.has_missed_install |= role == Role::Install && !self.runs.is_empty();
+        self.has_missed_install |= role == ProgramKind::Install && !self.runs.is_empty();
         self.skipped.push(role);
         NOTHING.to_owned()
     }
@@ -204,23 +204,23 @@ impl<'a> Rewriter<'a> {
         };
         let rest = &words[start + length..];
         Some(match role {
-            Role::Tests(framework) => self.run(Some(framework), rest, line),
-            Role::Task(tool) => self.task_call(tool, before, rest).unwrap_or(line),
-            Role::Manager => self.managed(&names[start], before, rest),
-            Role::Coverage => {
+            ProgramKind::Tests(framework) => self.run(Some(framework), rest, line),
+            ProgramKind::Task(tool) => self.task_call(tool, before, rest).unwrap_or(line),
+            ProgramKind::Manager => self.managed(&names[start], before, rest),
+            ProgramKind::Coverage => {
                 self.changes += 1;
                 let is_target = |word: &String| word == "-m" || self.expand(word).ends_with(".py");
                 let target = rest.iter().position(is_target).unwrap_or_else(|| after_options(rest, 0));
                 self.command([before, &["python".to_owned()], &rest[target..]].concat())
             }
-            Role::Check if !self.skips_checks => line,
+            ProgramKind::Check if !self.skips_checks => line,
             _ => self.skip(role),
         })
     }
 
     fn run(&mut self, framework: Option<Framework>, arguments: &[String], line: String) -> String {
         if self.has_missed_install {
-            return self.skip(Role::Install);
+            return self.skip(ProgramKind::Install);
         }
         // A variable may be set on only one branch of the script, so it stays unknown here.
         let arguments = arguments.iter().map(|word| unquoted(word)).collect();
