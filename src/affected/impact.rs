@@ -128,6 +128,14 @@ impl<'a> ImpactAnalyzer<'a> {
         }
     }
 
+    /// What depends on `file` through code that imports or names it.
+    pub fn reach_without_fallback(&self, file: FileId) -> Reach {
+        let mut starts = Vec::new();
+        self.start(file, file, &mut starts);
+        starts.retain(|start| self.discovery.scopes.iter().all(|scope| scope.node != start.node));
+        self.discovery.graph.reach(starts.iter().map(|start| (start.node, start.distance)))
+    }
+
     fn start(&self, file: FileId, entry: Node, starts: &mut Vec<Start>) {
         let path = self.discovery.tree.path(file);
         let mut is_mapped = false;

@@ -160,6 +160,13 @@ impl Graph {
         dependents.any(|dependent| reach.distance(dependent).is_some_and(|distance| distance < limit))
     }
 
+    /// The files that load `file` through an import of their own.
+    pub fn importers(&self, file: FileId) -> impl Iterator<Item = FileId> {
+        let (edges, offsets) = self.grouped.get_or_init(|| self.group_edges());
+        let own = edges[offsets[file]..offsets[file + 1]].iter();
+        own.filter(|edge| edge.link == Link::ImportsForLoading).map(|edge| edge.dependent as FileId)
+    }
+
     fn group_edges(&self) -> (Vec<Edge>, Vec<usize>) {
         let mut offsets = vec![0; self.labels.len() + 1];
         for edge in &self.edges {

@@ -113,6 +113,16 @@ pub trait Runner: Debug + Send + Sync {
         None
     }
 
+    /// Whether no test depends on the data file at `path`, if no trace shows it and no code names it.
+    fn shows_reads_of(&self, _path: &str) -> bool {
+        false
+    }
+
+    /// Whether its command can fail over an edited file that no test loads, as a type check can.
+    fn checks_unloaded_files(&self) -> bool {
+        false
+    }
+
     /// What a finished call recorded in its scratch directory. `passed` are the units that had no failure.
     fn traces(&self, _call: &RunnerCall<'_>, _passed: &[&Unit]) -> Option<Traces> {
         None

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::imports::Imports;
 use super::outline::{Name, Outline, Part, Role};
 use super::sources::Sources;
 use super::store::Store;
@@ -10,6 +11,7 @@ use crate::affected::ecosystems;
 use crate::affected::impact::ImpactAnalyzer;
 use crate::affected::model::graph::{Node, Reach};
 use crate::affected::model::path;
+use crate::affected::model::runner::Runner;
 use crate::affected::model::tree::FileId;
 
 /// What a file was before it changed.
@@ -18,6 +20,8 @@ pub enum Before<'a> {
     Absent,
     /// Data, source that did not parse, or a content that is not known.
     Opaque,
+    /// A manifest that meant the same to every tool. Only code that reads it can tell the difference.
+    Equivalent,
     Source(&'a Outline),
 }
 
@@ -68,24 +72,28 @@ impl Change {
 /// Compares files with their earlier versions.
 pub struct Comparer<'a> {
     analyzer: &'a ImpactAnalyzer<'a>,
+    runner: &'a dyn Runner,
     sources: &'a Sources,
     store: &'a Store,
     readers: HashMap<Name, Vec<(FileId, &'a Part)>>,
-    importers: HashMap<Name, Vec<FileId>>,
-    modules: HashMap<Name, Vec<FileId>>,
+    imports: Imports<'a>,
     owners: HashMap<UseId, Vec<UseId>>,
 }
 
 impl<'a> Comparer<'a> {
-    pub fn new(analyzer: &'a ImpactAnalyzer<'a>, sources: &'a Sources, store: &'a Store) -> Self {
-        let (readers, importers, modules, owners) = Default::default();
-        let mut comparer = Self { analyzer, sources, store, readers, importers, modules, owners };
+    pub fn new(
+        analyzer: &'a ImpactAnalyzer<'a>,
+        runner: &'a dyn Runner,
+        sources: &'a Sources,
+        store: &'a Store,
+    ) -> Self {
+        let (readers, owners) = Default::default();
+        let imports = Imports::new(analyzer.discovery.tree, sources);
+        let mut comparer = Self { analyzer, runner, sources, store, readers, imports, owners };
         for file in analyzer.discovery.tree.below("") {
             let Some(outline) = sources.outline(file) else { continue };
-            comparer.modules.entry(outline.module).or_default().push(file);
             for part in &outline.parts {
                 part.reads.iter().for_each(|it| comparer.readers.entry(*it).or_default().push((file, part)));
-                part.loads.iter().for_each(|it| comparer.importers.entry(*it).or_default().push(file));
             }
         }
         for &(owner, used) in &store.beneath {
@@ -111,8 +119,9 @@ impl<'a> Comparer<'a> {
         if self.analyzer.is_ignored(path) {
             return change;
         }
-        let (names, pending_names, pending_uses, reloaded) = Default::default();
-        let mut search = Search { comparer: self, change, names, pending_names, pending_uses, reloaded };
+        let (names, pending_names, pending_uses, reloaded, loads) = Default::default();
+        let mut search =
+            Search { comparer: self, change, names, pending_names, pending_uses, reloaded, loads };
 
         let is_added = matches!(before, Before::Absent);
         let was_read = search.edit(&Use::File(path.to_string()));
@@ -135,9 +144,14 @@ impl<'a> Comparer<'a> {
             }
             (Before::Absent, Some(now)) => {
                 search.compare_parts(&[], &now.parts, has_changed);
-                // Otherwise it is found by a convention, or takes the place of another module.
-                let importers = self.importers.get(&now.module);
-                importers.is_some_and(|files| files.iter().all(|file| has_changed(*file)))
+                self.is_found_only_by_changes(file, now, has_changed)
+            }
+            (Before::Equivalent, _) => return search.finish(),
+            _ if !was_read && self.runner.shows_reads_of(path) => {
+                // Code that names it may still hand it to a native library.
+                search.change.reloaded.push(self.analyzer.reach_without_fallback(file));
+                search.change.to_load.extend(self.analyzer.matters(path).then_some(file));
+                true
             }
             // Data that nobody was seen to read may be read by native code or by a build.
             _ => {
@@ -149,8 +163,24 @@ impl<'a> Comparer<'a> {
         search.finish()
     }
 
+    /// Whether a new file is neither found by a convention, nor takes the place of another module.
+    fn is_found_only_by_changes(
+        &self,
+        file: FileId,
+        outline: &Outline,
+        has_changed: &dyn Fn(FileId) -> bool,
+    ) -> bool {
+        if outline.load().is_some() {
+            let graph = &self.analyzer.discovery.graph;
+            return self.imports.files_of(&outline.module) == [file]
+                && graph.importers(file).all(has_changed);
+        }
+        let importers = self.imports.importers_of(&outline.module);
+        !importers.is_empty() && importers.iter().all(|file| has_changed(*file))
+    }
+
     fn files_of(&self, module: &Name) -> impl Iterator<Item = FileId> {
-        self.modules.get(module).into_iter().flatten().copied()
+        self.imports.files_of(module).iter().copied()
     }
 }
 
@@ -163,6 +193,8 @@ struct Search<'s, 'a> {
     pending_names: Vec<Name>,
     pending_uses: Vec<UseId>,
     reloaded: BTreeSet<FileId>,
+    /// The files whose [`Role::Load`] is affected.
+    loads: HashSet<FileId>,
 }
 
 impl Search<'_, '_> {
@@ -177,8 +209,12 @@ impl Search<'_, '_> {
         for part in before.iter().filter(|part| !new.contains(&(part.key.clone(), part.hash))) {
             self.edit_part(part);
             self.add_names(&part.exposes);
+            if part.role == Role::Import {
+                comparer.imports.forwarded_by(part).for_each(|it| self.add_names(&it.exposes));
+                continue;
+            }
             // What a module did as it loaded is lost with its last import.
-            let dropped = part.loads.iter().filter(|module| !comparer.importers.contains_key(module));
+            let dropped = part.loads.iter().filter(|module| comparer.imports.importers_of(module).is_empty());
             let mut outlines =
                 dropped.flat_map(|it| comparer.files_of(it)).map(|it| comparer.sources.outline(it));
             if outlines.any(|outline| outline.is_some_and(Outline::has_effects)) {
@@ -186,6 +222,9 @@ impl Search<'_, '_> {
             }
         }
         for part in now.iter().filter(|part| !old.contains(&(part.key.clone(), part.hash))) {
+            if before.is_empty() && part.is_empty_load() {
+                continue;
+            }
             self.edit_part(part);
             // Nothing is known of what a module does that no run has loaded. A changed one is compared itself.
             let is_unseen = |other: FileId| {
@@ -194,11 +233,15 @@ impl Search<'_, '_> {
                     && (!has_changed(other)
                         || comparer.sources.outline(other).is_some_and(Outline::has_effects))
             };
-            if part.role != Role::Function
+            if !matches!(part.role, Role::Function | Role::Import)
                 && part.loads.iter().flat_map(|it| comparer.files_of(it)).any(is_unseen)
             {
                 self.reloaded.insert(file);
             }
+        }
+        if comparer.imports.with_effects(file, before) != comparer.imports.with_effects(file, now) {
+            let loading = now.iter().filter(|part| matches!(part.role, Role::Load | Role::Effect));
+            loading.for_each(|part| self.edit_part(part));
         }
     }
 
@@ -226,10 +269,25 @@ impl Search<'_, '_> {
             Role::Function => {}
             Role::Value => drop(self.change.to_load.insert(file)),
             Role::Effect => drop(self.reloaded.insert(file)),
+            Role::Load => self.add_importers(file),
+            Role::Import => self.comparer.imports.forwarded_by(part).for_each(|it| self.add_names(&it.binds)),
         }
         self.add_names(&part.binds);
         if let Some(id) = self.comparer.store.uses.find(&self.use_of(file, part)) {
             self.add_use(id);
+        }
+    }
+
+    /// A trace lacks the files that were imported after it was made, since they did nothing at the time.
+    fn add_importers(&mut self, file: FileId) {
+        let Comparer { sources, store, imports, .. } = self.comparer;
+        let mut pending = vec![file];
+        while let Some(file) = pending.pop() {
+            let Some(outline) = sources.outline(file).filter(|_| self.loads.insert(file)) else { continue };
+            pending.extend(imports.importers_of(&outline.module));
+            if let Some(id) = outline.load().and_then(|part| store.uses.find(&self.use_of(file, part))) {
+                self.add_use(id);
+            }
         }
     }
 
@@ -268,7 +326,7 @@ impl Search<'_, '_> {
                     let parts = sources.outline(file).into_iter().flat_map(|outline| &outline.parts);
                     parts.filter(|part| part.key == *key).for_each(|part| self.add_part(file, part));
                 }
-                Use::File(_) | Use::Listing(_) => {}
+                Use::File(_) | Use::Listing(_) | Use::Ignored { .. } => {}
             }
         }
     }
@@ -286,8 +344,8 @@ impl Search<'_, '_> {
         self.change.is_unknown |= self.reloaded.contains(&self.change.file);
         let is_covered = |file: &FileId| self.change.is_unknown && self.change.reaches(*file);
         let others = self.reloaded.iter().copied().filter(|file| !is_covered(file));
-        self.change.reloaded =
-            others.map(|file| self.comparer.analyzer.impact_of(file, file).reach).collect();
+        let reaches: Vec<_> = others.map(|file| self.comparer.analyzer.impact_of(file, file).reach).collect();
+        self.change.reloaded.extend(reaches);
         self.change
     }
 }

@@ -16,6 +16,7 @@
 //! ```
 
 mod change;
+mod imports;
 mod outline;
 mod sources;
 mod store;

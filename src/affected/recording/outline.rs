@@ -48,6 +48,12 @@ pub enum Role {
     /// Anything else that loading the file does. It affects every test that may load the file.
     #[default]
     Effect,
+    /// The same, where traces show every file that a test loaded. It affects only those tests.
+    /// Its hash is 0 if loading does nothing.
+    Load,
+    /// A module that loads with the file, beside a `Load`. It counts as part of that, unless it does nothing.
+    /// It binds a name if it hands on all the module's exports.
+    Import,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -72,6 +78,12 @@ pub struct Part {
     pub cached_lines: Vec<Lines>,
 }
 
+impl Part {
+    pub(super) fn is_empty_load(&self) -> bool {
+        self.role == Role::Load && self.hash == 0
+    }
+}
+
 impl Outline {
     /// The first part with `role` at `line`.
     pub fn part_at(&self, line: u32, role: Role) -> Option<&Part> {
@@ -81,6 +93,10 @@ impl Outline {
     }
 
     pub(super) fn has_effects(&self) -> bool {
-        self.parts.iter().any(|part| part.role == Role::Effect)
+        self.parts.iter().any(|part| matches!(part.role, Role::Effect | Role::Load) && !part.is_empty_load())
+    }
+
+    pub(super) fn load(&self) -> Option<&Part> {
+        self.parts.iter().find(|part| part.role == Role::Load)
     }
 }

@@ -1,9 +1,12 @@
 //! What a runner saw its tests use.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 /// Something that a test can depend on. Paths start from the repository's root.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -16,6 +19,14 @@ pub enum Use {
     Listing(String),
     /// The loading of a source file. It owns what ran meanwhile, in [`Traces::beneath`].
     Load(String),
+    /// Code that git ignores, such as a build, with the [`Use::hash_of_file`] that it had.
+    Ignored { path: String, hash: u64 },
+}
+
+impl Use {
+    pub fn hash_of_file(place: &Path) -> Option<u64> {
+        Some(xxh3_64(&fs::read(place).ok()?))
+    }
 }
 
 /// An index into a [`UseTable`].

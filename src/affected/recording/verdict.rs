@@ -12,12 +12,12 @@ use std::time::Duration;
 use super::change::{Before, Change, Comparer};
 use super::sources::Sources;
 use super::store::{Snapshot, SnapshotId, Store, TestRecord, UnitRecord};
-use super::trace::{Outcome, Use};
+use super::trace::{Outcome, Use, UseId};
 use crate::affected::impact::ImpactAnalyzer;
 use crate::affected::model::path;
 use crate::affected::model::runner::{Subset, Suite, Unit};
-use crate::affected::model::tree::{EditKind, FileId};
-use crate::affected::run;
+use crate::affected::model::tree::{EditKind, FileId, Tree};
+use crate::affected::{manifest, run};
 
 /// With more files than this changed since a test ran, its trace is not used.
 const MAX_CHANGED_FILES: usize = 300;
@@ -35,6 +35,8 @@ pub struct Recording<'a> {
     pending: Vec<Rc<Change>>,
     /// The changes since each snapshot that is still of use.
     since: HashMap<SnapshotId, Vec<Rc<Change>>>,
+    /// The uses of ignored code that is no longer as it was.
+    outdated: BTreeSet<UseId>,
     environment: OnceCell<u64>,
 }
 
@@ -53,7 +55,7 @@ impl<'a> Recording<'a> {
         let outliner = suite.runner.outliner().filter(|_| !tree.edits.is_empty())?;
         let store = Store::load(discovery, suite)?;
         let sources = discovery.sources.get(tree, outliner);
-        let comparer = Comparer::new(analyzer, &sources, &store);
+        let comparer = Comparer::new(analyzer, &*suite.runner, &sources, &store);
 
         // Most snapshots differ from the tree in the same way as the baseline does.
         let mut known: HashMap<(FileId, Option<u64>), Rc<Change>> = HashMap::new();
@@ -63,6 +65,9 @@ impl<'a> Recording<'a> {
             let before = match version.and_then(|version| version.outline.as_ref()) {
                 Some(outline) => Before::Source(outline),
                 None if edit.kind == EditKind::Added => Before::Absent,
+                None if manifest::users(discovery, file).is_some_and(|it| it.is_empty()) => {
+                    Before::Equivalent
+                }
                 None => Before::Opaque,
             };
             let change = Rc::new(comparer.compare(file, before, &|other| tree.edits.contains_key(&other)));
@@ -82,7 +87,8 @@ impl<'a> Recording<'a> {
             };
             since.insert(snapshot.id, changed.iter().map(change).collect());
         }
-        Some(Self { analyzer, suite, sources, store, pending, since, environment: OnceCell::new() })
+        let outdated = outdated_uses(tree, &store);
+        Some(Self { analyzer, suite, sources, store, pending, since, outdated, environment: OnceCell::new() })
     }
 
     /// The verdict on each recorded unit among `units`, by its name. One with no causes need not run.
@@ -135,7 +141,8 @@ impl<'a> Recording<'a> {
         let affects = |change: &Rc<Change>| {
             change.affects_all_of(unit.node) || change.affected_use(unit.node, &test.trace.uses).is_some()
         };
-        self.since.get(&test.snapshot).is_some_and(|changes| !changes.iter().any(affects))
+        self.outdated.is_disjoint(&test.trace.uses)
+            && self.since.get(&test.snapshot).is_some_and(|changes| !changes.iter().any(affects))
     }
 
     /// Whether the trace of `test` shows all that it depends on.
@@ -161,17 +168,38 @@ impl<'a> Recording<'a> {
         if self.suite.units.iter().any(|unit| unit.node == file) {
             return;
         }
-        let loader = self.store.loaders.get(discovery.tree.path(file).as_str());
+        let path = discovery.tree.path(file);
+        let loader = self.store.loaders.get(path.as_str());
+        let load = self.sources.outline(file).and_then(|outline| outline.load());
+        let load = load
+            .and_then(|it| self.store.uses.find(&Use::Part { path: path.to_string(), key: it.key.clone() }));
         let reach = discovery.graph.reach([(file, 0)]);
-        let is_loader = |plan: &Plan<'_, '_>| {
-            loader.is_some_and(|loader| loader.unit.as_ref().is_none_or(|unit| *unit == plan.unit.name))
+        let is_loader = |plan: &Plan<'_, '_>| match load {
+            Some(load) => plan.passing_tests().any(|(_, test)| test.trace.uses.contains(&load)),
+            None => loader.is_some_and(|it| it.unit.as_ref().is_none_or(|unit| *unit == plan.unit.name)),
         };
-        let importers = plans.iter_mut().filter(|plan| reach.distance(plan.unit.node).is_some());
+        // Any unit will do to start a command that checks the file in another way.
+        let is_checked = file == change.file
+            && self.suite.runner.checks_unloaded_files()
+            && self.analyzer.matters(path)
+            && path::within(path, &self.suite.directory).is_some();
+        let can_show = |plan: &&mut Plan<'_, '_>| {
+            !plan.record.tests.is_empty() && (is_checked || reach.distance(plan.unit.node).is_some())
+        };
         let rank = |plan: &&mut Plan<'_, '_>| {
-            let is_started = plan.causes.contains_key(&change.file);
-            (!is_loader(plan), !is_started, !plan.has_passing_test(), reach.distance(plan.unit.node))
+            let is_started =
+                plan.causes.contains_key(&change.file) || (load.is_some() && !plan.causes.is_empty());
+            let distance = reach.distance(plan.unit.node).filter(|_| load.is_none()).unwrap_or(u32::MAX);
+            (
+                !is_loader(plan),
+                !is_started,
+                !plan.has_passing_test(),
+                distance,
+                plan.causes.is_empty(),
+                plan.size(),
+            )
         };
-        let Some(plan) = importers.min_by_key(rank) else { return };
+        let Some(plan) = plans.iter_mut().filter(can_show).min_by_key(rank) else { return };
         let record = plan.record;
         match loader.map(|loader| &loader.test) {
             Some(None) if is_loader(plan) => {}
@@ -225,10 +253,22 @@ fn changed_files(
     (changed.len() <= MAX_CHANGED_FILES).then_some(changed)
 }
 
+fn outdated_uses(tree: &Tree, store: &Store) -> BTreeSet<UseId> {
+    let (mut outdated, mut hashes) = (BTreeSet::new(), HashMap::new());
+    for (used, id) in store.uses.all().iter().zip(0..) {
+        if let Use::Ignored { path, hash } = used
+            && *hashes.entry(path).or_insert_with(|| Use::hash_of_file(&tree.locate(path))) != Some(*hash)
+        {
+            outdated.insert(id);
+        }
+    }
+    outdated
+}
+
 fn describe(unit: &Unit, used: &Use) -> String {
     let what = match used {
         Use::Part { key, .. } => format!("ran `{key}`"),
-        Use::File(path) | Use::Load(path) => format!("read {path}"),
+        Use::File(path) | Use::Load(path) | Use::Ignored { path, .. } => format!("read {path}"),
         Use::Listing(directory) => format!("listed {}/", path::shown(directory)),
     };
     format!("{} {what} in an earlier run", unit.path)
@@ -250,6 +290,11 @@ impl<'r> Plan<'_, 'r> {
 
     fn has_passing_test(&self) -> bool {
         self.passing_tests().next().is_some()
+    }
+
+    /// A measure of what starting the unit costs.
+    fn size(&self) -> Option<usize> {
+        self.passing_tests().map(|(_, test)| test.trace.uses.len()).min()
     }
 
     fn into_verdict(mut self) -> Verdict {

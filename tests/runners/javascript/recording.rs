@@ -1,6 +1,7 @@
 //! What runs of Jest and Vitest teach, and the edits that only look harmless.
 
-use std::os::unix::fs::symlink;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::json;
 
@@ -234,4 +235,99 @@ fn a_type_check_in_the_script_runs_for_a_file_that_no_test_loads() {
     let project = learned("tsc --noEmit --lib es5 types.ts && vitest --globals", &[PAIR, &[types]].concat());
     project.replace("types.ts", "number", "string");
     assert_says(&project.expect("failed")["for_model"], &["TS2322"]);
+}
+
+#[test]
+#[ignore = "needs vitest and jest"]
+fn a_type_check_runs_beside_the_tests_and_still_decides() {
+    let types = ("types.ts", "export const size: number = 1\n");
+    let watches = "import fs from 'node:fs'\ntest('t', () => { fs.writeFileSync('dist', '') })";
+    // It ends only once a test has run, so the script as it is written would fail.
+    let waits = "#!/usr/bin/env node
+        const end = Date.now() + 60_000
+        while (!require('node:fs').existsSync('dist')) if (Date.now() > end) process.exit(1)";
+    for runner in ["jest", "vitest --globals"] {
+        let script = format!("eslint . && tsc --noEmit --lib es5 types.ts && {runner}");
+        let project = project(&script, &[FILES[6], types, ("a.test.js", watches), ("tools/eslint", waits)]);
+        let linter = project.sandbox.project.join("tools/eslint");
+        fs::set_permissions(&linter, fs::Permissions::from_mode(0o755)).unwrap();
+        let programs = project.sandbox.project.join("node_modules/.bin");
+        fs::remove_file(&programs).unwrap();
+        fs::create_dir(&programs).unwrap();
+        symlink(linter, programs.join("eslint")).unwrap();
+        for name in ["jest", "tsc", "vitest"] {
+            symlink(installed("node/node_modules/.bin").join(name), programs.join(name)).unwrap();
+        }
+        symlink(installed("node/node_modules/@babel"), programs.with_file_name("@babel")).unwrap();
+        project.sandbox.commit_all();
+
+        project.replace("types.ts", "1", "2");
+        project.expect("passed");
+        project.replace("types.ts", "number", "string");
+        assert_says(&project.expect("failed")["for_model"], &["TS2322"]);
+    }
+}
+
+#[test]
+#[ignore = "needs vitest and jest"]
+fn a_new_module_matters_once_it_does_something_as_it_loads() {
+    for script in ["jest -i", "vitest --globals"] {
+        let project = library(script);
+        project.sandbox.write("more.js", "export const more = () => 1\n");
+        project.replace("index.js", "export *", "export * from './more.js'\nexport *");
+        assert_eq!(project.expect("passed")["ran"], json!(["keys.test.js"]), "{script}");
+        project.sandbox.commit_all();
+
+        assert_eq!(selected_by(&project, "more.js", "export", "globalThis.on = 1\nexport"), ALL, "{script}");
+        assert_eq!(
+            selected_by(&project, "more.js", "export", "import './index.js'\nexport"),
+            ALL,
+            "{script}"
+        );
+        assert_eq!(
+            selected_by(&project, "lib.js", "import {", "import './more.js'\nimport {"),
+            "",
+            "{script}"
+        );
+        project.sandbox.write("lib.js", format!("import './absent.js'\n{LIBRARY}"));
+        project.expect("failed");
+    }
+}
+
+#[test]
+#[ignore = "needs vitest and jest"]
+fn what_no_test_loads_or_reads_selects_nothing() {
+    let version = "import manifest from './package.json'\ntest('t', () => { manifest.version })";
+    let files = [
+        ("tool.js", "console.log(1)"),
+        ("logo.svg", "<svg/>"),
+        ("schema.prisma", "model A {}"),
+        ("version.test.js", version),
+        ("ignored/never.test.js", "import '../tool.js'"),
+    ];
+    for script in ["jest --testPathIgnorePatterns=ignored", "vitest --globals --exclude='ignored/**'"] {
+        let project = learned(script, &[PAIR, &files].concat());
+        assert_eq!(selected_by(&project, "tool.js", "1", "2"), "", "{script}");
+        assert_eq!(selected_by(&project, "logo.svg", "<svg", "<svg "), "", "{script}");
+        assert_eq!(
+            selected_by(&project, "package.json", "{", r#"{"version": "2.0.0", "#),
+            "version",
+            "{script}"
+        );
+        assert!(selected_by(&project, "schema.prisma", "A", "B").starts_with("a again b"), "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs jest"]
+fn a_test_of_an_earlier_build_runs_once_that_is_rebuilt() {
+    let built = ("built.test.js", "test('b', () => expect(require('./dist/lib.js').b()).toBe(20))");
+    let own = ("own.test.js", "test('b', () => { require('./lib.js').b() })");
+    let project = project("jest", &[("lib.js", "exports.b = () => 20"), built, own]);
+    project.sandbox.write("dist/lib.js", project.sandbox.read("lib.js"));
+    project.affected(&["--all", "--run"]);
+    project.replace("lib.js", "20", "21");
+    assert_eq!(project.selected(), "own.test.js");
+    project.sandbox.write("dist/lib.js", project.sandbox.read("lib.js"));
+    assert_eq!(project.expect("failed")["failed"], json!(["built.test.js::b"]));
 }

@@ -1,6 +1,7 @@
 //! JavaScript and TypeScript, tested by a package's own `test` script, which is narrowed from inside its runner.
 
 mod bun;
+mod checks;
 mod facts;
 mod invocation;
 mod launcher;

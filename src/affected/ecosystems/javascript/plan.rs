@@ -5,7 +5,7 @@ use regex::Regex;
 
 use super::Sources;
 use super::invocation::Invocation;
-use super::packages::Package;
+use super::packages::{self, Package};
 use super::settings::{self, Setting};
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
@@ -66,6 +66,12 @@ const OTHER_CONCERNS: &[&str] = &[
     "esbuild",
 ];
 
+/// Parts of the options by which a runner chooses its tests anew for each run.
+const VARYING: &[&str] = &["$", "changed", "commit", "failures", "related", "shard"];
+
+/// Modules that make code available with no import.
+const AUTO_IMPORTERS: &[&str] = &["unplugin-auto-import", "unplugin-vue-components", "@nuxt/test-utils"];
+
 /// How far configuration files are followed into those that they import.
 const IMPORT_DEPTH: usize = 2;
 
@@ -106,6 +112,42 @@ impl Plan {
             || settings().any(|it| it.key() == "enabled" && it.value != "false");
         let own = settings().filter(|it| it.key() == "include").map(|it| it.value.clone());
         anywhere(own.chain(["*.{test,spec}-d.*".to_owned()]).filter(|_| is_on))
+    }
+
+    /// Whether the runner collects the same files each time, whatever git or its last run says.
+    pub fn has_fixed_tests(&self) -> bool {
+        let varies = |word: &String| {
+            ["-o", "-f"].contains(&word.as_str()) || VARYING.iter().any(|it| word.to_lowercase().contains(it))
+        };
+        !self.invocation.program.is_empty()
+            && !self.invocation.arguments.iter().any(varies)
+            && !self.settings.iter().any(|it| VARYING.iter().any(|key| it.key().to_lowercase().contains(key)))
+    }
+
+    pub fn has_auto_imports(&self, sources: &Sources) -> bool {
+        let mut imports = self.files.iter().filter_map(|file| sources.get(file)).flat_map(|it| &it.imports);
+        imports.any(|import| AUTO_IMPORTERS.iter().any(|name| import.specifier.starts_with(name)))
+    }
+
+    /// The directory of the only tests that the set-up `file` is for, if it belongs to one of several projects.
+    pub fn home_of_setup<'p>(&self, tree: &Tree, packages: &'p [Package], file: FileId) -> Option<&'p str> {
+        let path = tree.path(file);
+        let owner = packages::owner(packages, path);
+        let Package { directory, name, .. } = &packages[owner];
+        let (own, others): (Vec<_>, Vec<_>) = self.settings.iter().partition(|it| it.directory == *directory);
+        let looks_outside = |it: &&Setting| {
+            it.is_under(&["root", "dir", "include", "testMatch", "testRegex"]) && it.value.contains("..")
+        };
+        let names_file = |it: &&Setting| it.value.contains(path::stem(path));
+        let names_package =
+            |it: &&Setting| it.value.contains(file_name(directory)) || it.value.contains(name.as_str());
+        let is_local = owner != self.package
+            && own.iter().any(names_file)
+            && !own.iter().any(looks_outside)
+            && !others.iter().any(|it| names_file(it) && names_package(it))
+            && !others.iter().any(|it| names_package(it) && it.is_under(&["setup", "preset"]))
+            && !self.settings.iter().any(|it| names_file(&it) && it.is_under(&["global"]));
+        is_local.then_some(directory.as_str())
     }
 
     pub fn has_projects(&self, tree: &Tree) -> bool {
@@ -161,6 +203,15 @@ pub fn configure(plan: &mut Plan, tree: &Tree, package: &Package, sources: &Sour
         plan.settings.extend(settings::read(path, &tree.read(path).unwrap_or_default(), directory));
     }
     plan.settings.extend(embedded.iter().flat_map(|json| settings::read("package.json", json, directory)));
+    let reads_version = |file: &FileId| {
+        tree.read(tree.path(*file))
+            .is_some_and(|text| text.contains("package.json") && text.contains("version"))
+    };
+    if files.iter().any(reads_version) {
+        files.extend(
+            path::upward(&package.directory).filter_map(|it| tree.find(&path::child(it, "package.json"))),
+        );
+    }
     plan.files.extend(files);
 }
 

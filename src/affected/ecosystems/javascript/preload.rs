@@ -13,6 +13,7 @@ use crate::paths;
 const FILES: &[(&str, &str)] = &[
     ("preload.cjs", include_str!("preload/preload.cjs")),
     ("session.cjs", include_str!("preload/session.cjs")),
+    ("checks.cjs", include_str!("preload/checks.cjs")),
     ("jest.cjs", include_str!("preload/jest.cjs")),
     ("jest-sequencer.cjs", include_str!("preload/jest-sequencer.cjs")),
     ("jest-types.cjs", include_str!("preload/jest-types.cjs")),
@@ -34,6 +35,7 @@ pub struct Request<'a> {
     pub dropped: Vec<&'a str>,
     pub bail: bool,
     pub needs_coverage: bool,
+    pub checks: &'a [Vec<String>],
     pub other_runners: Vec<&'static str>,
     pub checked: Vec<&'a str>,
     pub checked_sources: Option<Vec<PathBuf>>,
@@ -52,6 +54,10 @@ pub fn events_file(call: &RunnerCall<'_>) -> PathBuf {
     call.scratch.join("events.jsonl")
 }
 
+pub fn request_file(call: &RunnerCall<'_>) -> PathBuf {
+    call.scratch.join("request.json")
+}
+
 /// Writes the scripts and `request`, and gives the variables that make Node load them.
 pub fn supply(
     call: &RunnerCall<'_>,
@@ -61,7 +67,7 @@ pub fn supply(
     for (name, content) in FILES {
         fs::write(call.scratch.join(name), content)?;
     }
-    fs::write(call.scratch.join("request.json"), serde_json::to_vec(request)?)?;
+    fs::write(request_file(call), serde_json::to_vec(request)?)?;
     // Where there is no Node, Bun stands in for it, and must not find a shim.
     #[cfg(unix)]
     if which::which("node").is_ok() {

@@ -39,6 +39,10 @@ enum Record {
     Exited {
         explained: bool,
     },
+    /// A check was left for the runner's process to start.
+    Postponed,
+    /// The postponed checks have ended.
+    Checked,
     Result(RunnerEvent),
 }
 
@@ -67,6 +71,7 @@ pub struct Results<'a> {
     reported: HashSet<String>,
     has_failure: bool,
     found_no_tests: bool,
+    awaits_checks: bool,
 }
 
 impl<'a> Results<'a> {
@@ -86,6 +91,7 @@ impl<'a> Results<'a> {
             reported: HashSet::new(),
             has_failure: false,
             found_no_tests: false,
+            awaits_checks: false,
         }
     }
 
@@ -106,6 +112,8 @@ impl<'a> Results<'a> {
                 Ok(Record::Visited(directory)) => drop(self.visited.insert(directory)),
                 Ok(Record::Started(start)) => self.starts.push(start),
                 Ok(Record::Exited { explained }) => self.explained_exits += usize::from(explained),
+                Ok(Record::Postponed) => self.awaits_checks = true,
+                Ok(Record::Checked) => self.awaits_checks = false,
                 Ok(Record::Result(event)) => events.push(self.note(event)),
                 Err(_) => {}
             }
@@ -190,6 +198,9 @@ impl OutputReader for Results<'_> {
             });
             self.explained_exits += 1;
             events.extend(reported.into_iter().map(|event| self.note(event)));
+        }
+        if succeeded && self.awaits_checks {
+            events.push(RunnerEvent::Void("the checks in its test script did not run".to_owned()));
         }
         let has_crashed = self.explained_exits < self.starts.len();
         if !succeeded && has_crashed && self.has_failure {

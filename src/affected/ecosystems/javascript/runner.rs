@@ -21,7 +21,7 @@ use crate::affected::model::runner::{
 };
 use crate::affected::model::tree::{self, FileId};
 use crate::affected::recording::{Outliner, Traces};
-use crate::paths::RepoPath;
+use crate::paths::{RepoPath, file_name};
 use crate::rules::test_settings::RunnerName;
 
 /// Arguments that would make a rerun by hand wait for edits, or rewrite snapshots.
@@ -36,6 +36,8 @@ pub struct ScriptRunner {
     parts: Vec<Part>,
     requirements: Requirements,
     pub type_checks: TypeChecks,
+    /// The steps of its script that run beside the tests.
+    pub checks: Vec<Vec<String>>,
     /// Set if its runs are recorded.
     pub limits: Option<Limits>,
 }
@@ -74,6 +76,7 @@ impl ScriptRunner {
             parts,
             requirements,
             type_checks: TypeChecks::default(),
+            checks: Vec::new(),
             limits: None,
         }
     }
@@ -111,7 +114,7 @@ impl ScriptRunner {
         self.first().arguments.iter().skip_while(is_mode).filter(|_| applies).cloned().collect()
     }
 
-    fn request<'a>(&self, call: &RunnerCall<'a>) -> Request<'a> {
+    fn request<'a>(&'a self, call: &RunnerCall<'a>) -> Request<'a> {
         let selected: Vec<&str> = call.units.iter().map(|unit| unit.name.as_str()).collect();
         let kept: HashSet<&str> = selected.iter().copied().collect();
         let (dropped, rest): (Vec<_>, Vec<_>) = (call.suite.units.iter().map(|unit| unit.name.as_str()))
@@ -134,6 +137,7 @@ impl ScriptRunner {
             dropped,
             bail: call.stops_at_failure && self.runs_parts(),
             needs_coverage: steps.skip_while(|it| it.invocation.is_none()).any(|it| it.invocation.is_none()),
+            checks: &self.checks,
             other_runners: invocation::other_runners(),
         }
     }
@@ -215,6 +219,14 @@ impl Runner for ScriptRunner {
 
     fn outliner(&self) -> Option<&'static Outliner> {
         (self.limits.is_some() && self.runs_parts()).then_some(&recording::OUTLINER)
+    }
+
+    fn shows_reads_of(&self, path: &str) -> bool {
+        recording::is_plain_data(path) && !self.script_text().contains(file_name(path))
+    }
+
+    fn checks_unloaded_files(&self) -> bool {
+        self.command.has_other_steps() || !self.type_checks.tests.is_empty()
     }
 
     fn traces(&self, call: &RunnerCall<'_>, passed: &[&Unit]) -> Option<Traces> {

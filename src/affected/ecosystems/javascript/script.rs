@@ -9,7 +9,7 @@ use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::paths::file_name;
 
-const MANAGERS: &[&str] = &["npm", "pnpm", "yarn", "bun"];
+pub const MANAGERS: &[&str] = &["npm", "pnpm", "yarn", "bun"];
 const INSTALLING: &[&str] = &["install", "i", "ci", "add", "install-test", "it", "update", "upgrade", "dlx"];
 
 /// Programs that run other packages' scripts, and cache the results.

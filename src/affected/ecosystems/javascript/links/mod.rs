@@ -9,7 +9,6 @@ use std::collections::{HashMap, HashSet};
 
 use super::facts::Facts;
 use super::packages::{self, Package};
-use super::parse;
 use super::plan::Plan;
 use super::recording::Limits;
 use super::resolve::{self, Resolved};
@@ -17,15 +16,13 @@ use super::runner::ScriptRunner;
 use super::suites::TestCommand;
 use super::type_checks::TypeChecks;
 use super::{ECOSYSTEM, Sources};
+use super::{checks, parse};
 use crate::affected::model::discovery::{Directories, Discovery};
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::path;
 use crate::affected::model::runner::{Suite, Unit};
 use crate::affected::model::tree::{EditKind, FileId};
 use crate::paths::file_name;
-
-/// Modules that make code available with no import.
-const AUTO_IMPORTERS: &[&str] = &["unplugin-auto-import", "unplugin-vue-components", "@nuxt/test-utils"];
 
 /// Directories that a build may write to. `lib` is one only beside `src`.
 pub const OUTPUT_DIRECTORIES: &[&str] = &["dist", "build", "out", "lib"];
@@ -125,15 +122,11 @@ pub fn add(
             let limits = Limits::new(tree, &command, plans, sources, resolved).filter(|_| learns);
             let typed = plans[command.plans.clone()].iter().filter(|plan| plan.checks_types_on_load());
             let typed: Vec<FileId> = typed.flat_map(|plan| &plan.tests).copied().collect();
-            // A check of types or style may fail for a file that no test uses, so any edit has to start the script.
-            if limits.is_some() && (command.has_other_steps() || !typed.is_empty()) {
-                let size = |test: &FileId| (resolved.with_imports([*test]).len(), *test);
-                let tests = units.iter().map(|unit| unit.node).filter(|test| !tree.is_deleted(*test));
-                if let Some(smallest) = tests.min_by_key(size) {
-                    linker.link_directory(smallest, Link::MayRun, directory);
-                }
-            }
+            let script = command.script.as_ref().filter(|_| !command.is_configured);
+            let checks =
+                script.map(|script| checks::before_tests(tree, packages, script)).unwrap_or_default();
             let mut runner = Box::new(ScriptRunner::new(command, packages, plans));
+            runner.checks = checks;
             runner.limits = limits;
             if !typed.is_empty() {
                 runner.type_checks = TypeChecks::new(linker.discovery, typed.into_iter());
@@ -249,7 +242,10 @@ impl<'s> Linker<'s, '_> {
         let (tree, aspects, tests) = (self.discovery.tree, &self.aspects, &self.tests);
         let member = |file: FileId| match aspects.get(&file) {
             Some(aspects) => (!tests.contains(&file)).then_some(aspects.exports),
-            None => tree.path(file).ends_with(".json").then_some(file),
+            // Code that loads a manifest names it.
+            None => Some(file).filter(|_| {
+                tree.path(file).ends_with(".json") && !ECOSYSTEM.is_configuration(tree.path(file))
+            }),
         };
         let node = self.directories.node(self.discovery, directory, member);
         self.discovery.graph.link(dependent, link, node);
@@ -286,18 +282,15 @@ impl<'s> Linker<'s, '_> {
         let has_original =
             |mock: FileId| resolve::source_at(tree, &tree.path(mock).replace("__mocks__/", "")).is_some();
         let mocks = mocks.filter(|mock| !has_original(*mock));
-        for file in plan.files.iter().chain(setup).copied().chain(mocks) {
+        let homes = setup.iter().map(|file| (*file, plan.home_of_setup(tree, self.packages, *file)));
+        let (local, common): (Vec<_>, Vec<_>) = homes.partition(|(_, home)| home.is_some());
+        for file in plan.files.iter().copied().chain(common.into_iter().map(|(file, _)| file)).chain(mocks) {
             self.discovery.graph.link(settings, Link::Names, self.everything_in(file));
         }
         projects[plan.package]
             .into_iter()
             .for_each(|project| self.discovery.graph.link(settings, Link::BelongsTo, project));
-        let imports =
-            plan.files.iter().filter_map(|file| self.sources.get(file)).flat_map(|facts| &facts.imports);
-        if imports
-            .into_iter()
-            .any(|import| AUTO_IMPORTERS.iter().any(|name| import.specifier.starts_with(name)))
-        {
+        if plan.has_auto_imports(self.sources) {
             self.link_directory(settings, Link::MayLoad, &package.directory);
         }
 
@@ -305,6 +298,11 @@ impl<'s> Linker<'s, '_> {
         for &test in &plan.tests {
             let path = tree.path(test);
             self.discovery.graph.link(test, Link::SetUpBy, settings);
+            for (file, _) in
+                local.iter().filter(|(_, home)| home.and_then(|it| path::within(path, it)).is_some())
+            {
+                self.discovery.graph.link(test, Link::SetUpBy, self.everything_in(*file));
+            }
             if plan.checks_types_on_load() || type_tests.is_match(path) {
                 self.discovery.graph.link(test, Link::Same, self.aspects[&test].types);
             }

@@ -1,5 +1,6 @@
 // Attaches to Jest once it has read the project's configuration. This file is also its reporter.
 const Module = require("node:module");
+const checks = require("./checks.cjs");
 const session = require("./session.cjs");
 
 /**
@@ -56,6 +57,17 @@ function wrapRunCLI(runCLI) {
   };
 }
 
+/**
+ * Jest asks its watcher before each test file whether to go on.
+ * @param {{ prototype: { isInterrupted: () => boolean } }} watcher
+ */
+function interruptOnFailedCheck({ prototype }) {
+  const { isInterrupted } = prototype;
+  prototype.isInterrupted = function () {
+    return checks.hasFailed() || isInterrupted.call(this);
+  };
+}
+
 /** @param {Project} project */
 function projectName({ id, displayName }) {
   // The id is a hash of the project's path, so it differs in a copy of the tree.
@@ -71,6 +83,7 @@ module.exports = class Reporter {
       if (name === "jest-config" && /@jest[\\/]core/.test(this.filename)) {
         require("./jest-types.cjs").setCore(this.filename);
       }
+      if (name === "jest-watcher" && hasStarted && loaded.TestWatcher) interruptOnFailedCheck(loaded.TestWatcher);
       if (name === "@jest/core" && loaded.runCLI) {
         return { __esModule: true, ...loaded, runCLI: wrapRunCLI(loaded.runCLI) };
       }

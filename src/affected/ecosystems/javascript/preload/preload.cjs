@@ -9,6 +9,7 @@ function attach() {
   const main = process.argv[1] ? session.realPath(process.argv[1]).split(path.sep).join("/") : "";
   const mainPackage = main.match(/.*\/node_modules\/((?:@[^/]+\/)?[^/]+)/)?.[1] ?? "";
   session.emit({ visited: session.unitName(process.cwd()) });
+  if (session.request.checks.length > 0) require("./checks.cjs").postpone();
 
   if (process.execArgv.includes("--test")) {
     // Node's runner starts a process for each file, and the preload attaches to those.

@@ -149,7 +149,8 @@ function collect() {
   // A custom environment or transformer is loaded by Node, and may only hold values.
   for (const file of Object.keys(require.cache).filter((it) => !it.includes("node_modules"))) {
     const name = projectFile(file);
-    if (name !== undefined) script(name);
+    // Under Jest, a test has a `require` of its own, so a manifest here was read for the configuration.
+    if (name !== undefined && !(process.env.JEST_WORKER_ID && name.endsWith("package.json"))) script(name);
   }
   const describe = (/** @type {[string, Script]} */ [file, { texts, functions }]) => ({
     file,

@@ -19,6 +19,7 @@ const FOREIGN_FRAME = /node_modules|node:|<anonymous>\)/;
  * @property {string[]} checked The dropped test files whose types the edits may break, if the runner checks types.
  * @property {string[] | null} checkedSources The only files that need that check, if others can't be affected.
  * @property {{ root: string, sourceExtensions: string[] } | null} recording Set if what tests use is to be recorded.
+ * @property {string[][]} checks The words of the script's steps that may run beside the tests.
  * @property {string[]} otherRunners The test runners that rulehook has no adapter for.
  */
 
@@ -35,7 +36,7 @@ const directory = realpath(request.directory);
 const events = openSync(path.join(__dirname, "events.jsonl"), "a");
 let failures = 0;
 
-/** @param {object} event */
+/** @param {object | string} event */
 function emit(event) {
   writeSync(events, `${stringify(event)}\n`);
 }
@@ -80,6 +81,7 @@ function detach() {
  */
 function start(runner, run = process.pid) {
   detach();
+  if (request.checks.length > 0) require("./checks.cjs").start();
   if (request.recording && (runner === "jest" || runner === "vitest")) require("./recorder.cjs").attach(runner);
   emit({ started: { runner, run, directory: unitName(process.cwd()) } });
   process.on("exit", (code) => emit({ exited: { explained: failures > 0 || !(code || process.exitCode) } }));

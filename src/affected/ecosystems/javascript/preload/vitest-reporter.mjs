@@ -3,6 +3,10 @@ import { createRequire } from "node:module";
 
 /** @type {typeof import("./session.cjs")} */
 const session = createRequire(import.meta.url)("./session.cjs");
+/** @type {typeof import("./checks.cjs")} */
+const checks = createRequire(import.meta.url)("./checks.cjs");
+
+const CHECK_INTERVAL_MS = 200;
 
 /**
  * @typedef {Error & { diff?: string, VITEST_TEST_PATH?: string }} Failure
@@ -68,6 +72,9 @@ export default class Reporter {
     vitest.onCancel?.(() => {
       this.isCancelled = true;
     });
+    setInterval(() => {
+      if (checks.hasFailed() && !this.isCancelled) vitest.cancelCurrentRun("test-failure");
+    }, CHECK_INTERVAL_MS).unref();
     for (const { config } of [vitest, ...(vitest.projects ?? [])]) {
       if (config.snapshotOptions.updateSnapshot === "all") config.snapshotOptions.updateSnapshot = "new";
     }

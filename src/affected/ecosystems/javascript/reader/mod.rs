@@ -194,6 +194,7 @@ impl Reader {
     }
 
     fn import_dynamically(&mut self, pattern: &str) {
+        self.facts.mentions.add(pattern);
         let fixed = pattern.split(['*', '{', '[', '?']).next().unwrap_or_default();
         self.facts
             .dynamic_import_directories
@@ -261,8 +262,14 @@ pub fn loaded_module<'e>(expression: &'e Expression<'_>) -> Option<&'e str> {
 /// Whether `call` may hand whole modules to the code around it, or to a function that it is given.
 pub fn may_give_modules(call: &CallExpression<'_>) -> bool {
     let function = call.callee_name().unwrap_or_default();
+    // A mock's factory is given a way to the original module, if it asks for one.
+    let takes_nothing = |factory: &Argument<'_>| match factory {
+        Argument::ArrowFunctionExpression(it) => !it.params.has_parameter(),
+        Argument::FunctionExpression(it) => !it.params.has_parameter(),
+        _ => false,
+    };
     IMPORTERS.contains(&function)
-        || MOCKERS.contains(&function)
+        || (MOCKERS.contains(&function) && !call.arguments.iter().skip(1).all(takes_nothing))
         || function == "context"
         || is_import_meta(call)
 }

@@ -6,6 +6,7 @@ use crate::affected::ecosystems::javascript::plan::Plan;
 use crate::affected::ecosystems::javascript::resolve::Resolved;
 use crate::affected::ecosystems::javascript::suites::TestCommand;
 use crate::affected::ecosystems::javascript::{ECOSYSTEM, Sources};
+use crate::affected::model::path;
 use crate::affected::model::tree::{FileId, Tree};
 use crate::paths::{self, file_name};
 use crate::rules::test_settings::RunnerName;
@@ -24,6 +25,18 @@ const NATIVE_READERS: &[&str] = &[
     "node:sqlite",
 ];
 
+/// The kinds of data that code reads as it is. Others, such as a schema, may be generated into installed code.
+const PLAIN_DATA: &[&str] = &[
+    "avif", "css", "csv", "gif", "html", "ico", "jpeg", "jpg", "json", "less", "md", "mp3", "mp4", "pdf",
+    "png", "po", "sass", "scss", "snap", "svg", "ttf", "txt", "webp", "woff", "woff2", "xml", "yaml", "yml",
+];
+
+/// Whether only the processes that are recorded may read `file`. Any tool may look for a hidden one.
+pub fn is_plain_data(file: &str) -> bool {
+    let name = file_name(file);
+    PLAIN_DATA.contains(&path::extension(file)) && !name.starts_with('.') && !name.contains("config")
+}
+
 #[derive(Debug)]
 pub struct Limits {
     /// The code that runs outside any test, or is inlined by the compiler. Every test file uses all of it.
@@ -34,6 +47,10 @@ pub struct Limits {
     pub native_readers: BTreeSet<FileId>,
     /// The script has a step that may write built files.
     pub may_build: bool,
+    /// Code can use another file's names without importing them.
+    pub has_auto_imports: bool,
+    /// How many runners the script starts, if each is recorded and always collects the same files.
+    pub fixed_runners: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -88,6 +105,11 @@ impl Limits {
             named: named.collect(),
             native_readers: native_readers.map(|(file, _)| *file).collect(),
             may_build: command.has_other_steps(),
+            has_auto_imports: own.iter().any(|plan| plan.has_auto_imports(sources)),
+            fixed_runners: own
+                .iter()
+                .all(|plan| records(plan) && plan.has_fixed_tests())
+                .then_some(own.len()),
         })
     }
 

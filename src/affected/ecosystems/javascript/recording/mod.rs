@@ -11,6 +11,6 @@ mod statements;
 mod traces;
 mod usage;
 
-pub use limits::Limits;
+pub use limits::{Limits, is_plain_data};
 pub use outline::OUTLINER;
 pub use usage::read as read_traces;

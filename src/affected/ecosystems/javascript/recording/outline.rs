@@ -4,12 +4,35 @@ use super::code::ANY_EXPORT;
 use super::statements::{self, Module, Name};
 use crate::affected::ecosystems::javascript::{ECOSYSTEM, parse};
 use crate::affected::model::index::{hash, hash_of};
+use crate::affected::model::path;
 use crate::affected::recording::{self, Outline, Outliner, Part, Role};
+use crate::paths::file_name;
 
 pub static OUTLINER: Outliner = Outliner { name: "javascript-outlines", outline };
 
 /// The key of the part that stands for loading a file.
 pub const LOADING: &str = "<top level>";
+
+/// Tools whose settings no test runner loads.
+const OTHER_TOOLS: &[&str] = &[
+    "commitlint",
+    "cypress",
+    "eslint",
+    "knip",
+    "lint-staged",
+    "playwright",
+    "prettier",
+    "release",
+    "rollup",
+    "stylelint",
+    "tsdown",
+    "tsup",
+    "typedoc",
+    "webpack",
+];
+
+/// React Native's resolver prefers files with these in their names.
+const PLATFORMS: &[&str] = &[".android.", ".ios.", ".native.", ".web."];
 
 pub fn split(file: &str, text: &str) -> Option<Module> {
     parse::program(parse::source_type(file)?, text, statements::split)
@@ -32,11 +55,32 @@ fn outline(file: &str, text: &str) -> Option<Outline> {
 
     let mut parts = vec![Part {
         key: LOADING.to_owned(),
-        role: Role::Effect,
-        hash: hash_of(&module.effects),
+        role: if is_found_by_convention(file) { Role::Effect } else { Role::Load },
+        hash: if module.effects.is_empty() { 0 } else { hash_of(&module.effects) },
         reads: module.effects_read.iter().map(name).collect(),
         ..Part::default()
     }];
+    for import in module.imports {
+        let target = path::follow(path::parent(file), &import.specifier);
+        parts.push(Part {
+            key: import.key,
+            role: Role::Import,
+            hash: import.hash,
+            binds: import
+                .forwards_all
+                .then(|| name(&Name::Export(ANY_EXPORT.to_owned())))
+                .into_iter()
+                .collect(),
+            loads: vec![match target.filter(|_| import.specifier.starts_with('.')) {
+                Some(target) => module_name(&target),
+                None => recording::Name::of(("not relative", &import.specifier)),
+            }],
+            ..Part::default()
+        });
+    }
+    // A new file is one more for a glob or a computed import to find.
+    let binds = vec![name(&Name::Export(ANY_EXPORT.to_owned()))];
+    parts.push(Part { key: "<module>".to_owned(), role: Role::Value, binds, ..Part::default() });
     for function in module.functions {
         let reads = function.reads.iter().map(name).collect();
         parts.push(Part {
@@ -54,9 +98,25 @@ fn outline(file: &str, text: &str) -> Option<Outline> {
             role: Role::Value,
             hash: value.hash,
             binds,
+            exposes: value.exposes.iter().map(name).collect(),
             reads,
             ..Part::default()
         });
     }
-    Some(Outline { module: recording::Name::of(file), parts })
+    Some(Outline { module: module_name(file), parts })
+}
+
+/// The same for a file and for each relative specifier that leads to it.
+fn module_name(path: &str) -> recording::Name {
+    let bare = path.rsplit_once('.').filter(|_| ECOSYSTEM.is_source(path)).map_or(path, |(bare, _)| bare);
+    recording::Name::of(if file_name(bare) == "index" { path::parent(bare) } else { bare })
+}
+
+/// Whether a runner or one of its plugins may load `file` with no import, or in place of another.
+fn is_found_by_convention(file: &str) -> bool {
+    let name = file_name(file);
+    let is_settings = name.starts_with('.') || name.contains(".config.");
+    (is_settings && !OTHER_TOOLS.iter().any(|tool| name.trim_start_matches('.').starts_with(tool)))
+        || PLATFORMS.iter().any(|platform| name.contains(platform))
+        || path::passes_through(file, &["__mocks__"])
 }

@@ -46,16 +46,39 @@ pub struct Value {
     pub key: String,
     pub hash: u64,
     pub binds: Vec<Name>,
+    /// A name that matters only when the declaration is removed.
+    pub exposes: Option<Name>,
     pub reads: BTreeSet<Name>,
+}
+
+/// A module that is loaded with this one.
+#[derive(Debug)]
+pub struct Import {
+    pub key: String,
+    pub hash: u64,
+    pub specifier: String,
+    /// It is an `export *`.
+    pub forwards_all: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Module {
     pub functions: Vec<Function>,
     pub values: Vec<Value>,
-    /// A hash of each thing that loading it does besides naming values, in order.
+    pub imports: Vec<Import>,
+    /// A hash of each thing that loading it does besides importing and naming values, in order.
     pub effects: Vec<u64>,
     pub effects_read: BTreeSet<Name>,
+}
+
+/// What a module is imported for.
+#[derive(Clone, Copy, PartialEq, Hash)]
+enum Purpose {
+    /// TypeScript drops such an import, so the first use as a value may load it.
+    Types,
+    Values,
+    /// To export all its names.
+    Forwarding,
 }
 
 struct Splitter<'a> {
@@ -85,7 +108,9 @@ pub fn split<'a>(program: &'a Program<'a>) -> Module {
     let comments = program.comments.iter().map(|comment| comment.span.source_text(program.source_text));
     let pragmas: Vec<_> = comments.filter(|text| PRAGMAS.iter().any(|it| text.contains(it))).collect();
     let directives: Vec<_> = program.directives.iter().map(|it| it.directive.as_str()).collect();
-    module.effects.push(hash_of((risks, pragmas, directives)));
+    if !(risks.is_empty() && pragmas.is_empty() && directives.is_empty()) {
+        module.effects.push(hash_of((risks, pragmas, directives)));
+    }
     module
 }
 
@@ -134,12 +159,13 @@ impl<'a> Splitter<'a> {
             Statement::ImportDeclaration(import) => self.import(import, used),
             Statement::ExportAllDeclaration(export) if !export.export_kind.is_type() => {
                 let specifier = export.source.value.as_str();
-                match &export.exported {
-                    Some(name) => self.export(&name.name(), specifier, Name::Export(ANY_EXPORT.to_owned())),
-                    // Which names it brings can't be seen from here.
-                    None => self.module.effects.push(hash_of(("*", specifier))),
+                if let Some(name) = &export.exported {
+                    self.export(&name.name(), specifier, Name::Export(ANY_EXPORT.to_owned()));
                 }
-                self.load(specifier, true);
+                self.load(
+                    specifier,
+                    if export.exported.is_some() { Purpose::Values } else { Purpose::Forwarding },
+                );
             }
             Statement::ExportFromDeclaration(export) if !export.export_kind.is_type() => {
                 for it in export.specifiers.iter().filter(|it| !it.export_kind.is_type()) {
@@ -147,7 +173,7 @@ impl<'a> Splitter<'a> {
                     self.module.effects_read.insert(Name::Presence(name.clone()));
                     self.export(&it.exported.name(), &export.source.value, Name::Export(name));
                 }
-                self.load(&export.source.value, true);
+                self.load(&export.source.value, Purpose::Values);
             }
             Statement::ExportNamedDeclaration(export) if !export.export_kind.is_type() => {
                 for it in export.specifiers.iter().filter(|it| !it.export_kind.is_type()) {
@@ -216,13 +242,16 @@ impl<'a> Splitter<'a> {
                 imported.map(Name::Export).into_iter().collect(),
             );
         }
-        self.load(&import.source.value, is_used);
+        self.load(&import.source.value, if is_used { Purpose::Values } else { Purpose::Types });
     }
 
-    /// TypeScript drops an import whose names serve only as types, so the first use as a value may load it.
-    fn load(&mut self, specifier: &str, is_used: bool) {
-        if !specifier.starts_with("node:") {
-            self.module.effects.push(hash_of((specifier, is_used)));
+    fn load(&mut self, specifier: &str, purpose: Purpose) {
+        let forwards_all = purpose == Purpose::Forwarding;
+        if forwards_all || !specifier.starts_with("node:") {
+            // Some compilers leave an import where it stands among the effects.
+            let hash = hash_of((specifier, purpose, self.module.effects.len()));
+            let key = self.key(format!("load {specifier}"));
+            self.module.imports.push(Import { key, hash, specifier: specifier.to_owned(), forwards_all });
         }
     }
 
@@ -239,7 +268,8 @@ impl<'a> Splitter<'a> {
         reads.insert(origin);
         let binds = [exported, ANY_EXPORT].map(|name| Name::Export(name.to_owned())).into();
         self.value(format!("export {exported}"), hash, binds, reads);
-        self.value(format!("has {exported}"), 0, vec![Name::Presence(exported.to_owned())], BTreeSet::new());
+        let (key, exposes) = (self.key(format!("has {exported}")), Some(Name::Presence(exported.to_owned())));
+        self.module.values.push(Value { key, hash: 0, binds: Vec::new(), exposes, reads: BTreeSet::new() });
     }
 
     /// Gives the names that it declares.
@@ -322,7 +352,7 @@ impl<'a> Splitter<'a> {
 
     fn value(&mut self, key: String, hash: u64, binds: Vec<Name>, reads: BTreeSet<Name>) {
         let key = self.key(key);
-        self.module.values.push(Value { key, hash, binds, reads });
+        self.module.values.push(Value { key, hash, binds, exposes: None, reads });
     }
 
     fn key(&mut self, wanted: String) -> String {
@@ -347,6 +377,10 @@ mod tests {
             let values = module.values.into_iter().map(|it| (it.key, it.hash));
             functions
                 .chain(values)
+                .chain([(
+                    "imports".to_owned(),
+                    hash_of(Vec::from_iter(module.imports.iter().map(|it| it.hash))),
+                )])
                 .chain([("effects".to_owned(), hash_of(module.effects))])
                 .collect::<BTreeSet<_>>()
         });
@@ -393,7 +427,7 @@ mod tests {
             ("const a = f(1)", "const a = f(2)", "a, effects"),
             ("const a = 1", "const a = window", "a, effects"),
             ("let a = 1; const b = a; a++", "let a = 1; a++; const b = a", "b"),
-            ("import 'a'; import 'b'", "import 'b'; import 'a'", "effects"),
+            ("import 'a'; import 'b'", "import 'b'; import 'a'", "imports"),
             ("", "import 'node:path'", ""),
             ("", "// @vitest-environment jsdom", "effects"),
         ] {

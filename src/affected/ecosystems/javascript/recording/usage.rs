@@ -1,16 +1,18 @@
 //! Works out what each test file used in a run, in terms of the project's files and their functions.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
+use std::path::Path;
+use std::time::SystemTime;
 
 use super::Limits;
 use super::outline::{self, LOADING};
 use super::statements::Module;
 use super::traces::{self, Mapper, Script, TestRun};
-use crate::affected::ecosystems::javascript::{ECOSYSTEM, links, preload};
-use crate::affected::model::path;
+use crate::affected::ecosystems::javascript::{ECOSYSTEM, links, parse, preload, resolve};
 use crate::affected::model::runner::{RunnerCall, Unit};
 use crate::affected::model::tree::{FileId, Tree};
+use crate::affected::model::{index, path};
 use crate::affected::recording::{Loader, TestTrace, Traces, Use};
 use crate::paths::file_name;
 
@@ -19,11 +21,21 @@ struct Source {
     module: Module,
 }
 
+/// Code that git ignores and the run did not write, such as an earlier build.
+struct IgnoredCode {
+    hash: u64,
+    /// It may import the project's files, and what it reads from them is not known.
+    may_import: bool,
+}
+
 struct Reader<'a> {
     tree: &'a Tree,
     limits: &'a Limits,
     mapper: Mapper<'a>,
     sources: HashMap<FileId, Option<Source>>,
+    ignored: HashMap<&'a str, Option<IgnoredCode>>,
+    /// When the run began.
+    started: Option<SystemTime>,
     traces: Traces,
 }
 
@@ -40,8 +52,11 @@ pub fn read(call: &RunnerCall<'_>, limits: &Limits, passed: &[&Unit]) -> Traces 
         !is_module && !ECOSYSTEM.is_configuration(file)
     };
     let events = fs::read_to_string(preload::events_file(call)).unwrap_or_default();
-    let (sources, traces) = Default::default();
-    let mut reader = Reader { tree, limits, mapper: Mapper::new(call.scratch), sources, traces };
+    let all_runners_reported =
+        limits.fixed_runners.is_some_and(|it| it <= events.matches(r#"{"started":"#).count());
+    let (sources, ignored, traces) = Default::default();
+    let (mapper, started) = (Mapper::new(call.scratch), modified(&preload::request_file(call)));
+    let mut reader = Reader { tree, limits, mapper, sources, ignored, started, traces };
 
     for file in unseen.iter().flatten() {
         let id = reader.traces.uses.add(Use::File(tree.path(*file).to_string()));
@@ -60,7 +75,13 @@ pub fn read(call: &RunnerCall<'_>, limits: &Limits, passed: &[&Unit]) -> Traces 
         let runs = runs_of(unit);
         // One of the runner's projects may have run it where nothing records, as in a browser.
         let finished = format!(r#"{{"finished":{{"unit":{},"#, serde_json::Value::from(unit.name.as_str()));
-        let is_complete = runs.len() >= events.matches(&finished).count().max(1);
+        let reports = events.matches(&finished).count();
+        if reports == 0 && all_runners_reported {
+            // It only looks like a test file.
+            reader.traces.units.insert(unit.name.clone(), BTreeMap::new());
+            continue;
+        }
+        let is_complete = runs.len() >= reports.max(1);
         let mut trace = TestTrace { is_opaque: !is_complete || unseen.is_none(), ..TestTrace::default() };
         for run in runs {
             reader.add_run(unit, run, &mut trace);
@@ -71,6 +92,10 @@ pub fn read(call: &RunnerCall<'_>, limits: &Limits, passed: &[&Unit]) -> Traces 
         reader.traces.units.insert(unit.name.clone(), [(String::new(), Some(trace))].into());
     }
     reader.traces
+}
+
+fn modified(place: &Path) -> Option<SystemTime> {
+    fs::metadata(place).and_then(|it| it.modified()).ok()
 }
 
 impl<'a> Reader<'a> {
@@ -87,13 +112,54 @@ impl<'a> Reader<'a> {
         for file in &run.read {
             self.add_file(file, trace);
         }
+        let mut has_unseen_readers = self.limits.has_auto_imports;
         for script in &run.scripts {
-            match self.tree.find(&script.file).filter(|_| !self.is_built(&script.file)) {
+            match self.tree.find(&script.file) {
+                Some(_) if self.is_built(&script.file) => trace.is_opaque = true,
                 Some(file) => self.add_script(unit, file, script, trace),
                 // A virtual module is not on disk.
-                None => trace.is_opaque |= self.tree.locate(&script.file).exists(),
+                None if !self.tree.locate(&script.file).exists() => {}
+                None => has_unseen_readers |= self.add_ignored(&script.file, trace),
             }
         }
+        if has_unseen_readers {
+            let files = run.scripts.iter().map(|script| Use::File(script.file.clone()));
+            trace.uses.extend(files.map(|file| self.traces.uses.add(file)));
+        }
+    }
+
+    /// Gives whether the code may import the project's files.
+    fn add_ignored(&mut self, file: &'a str, trace: &mut TestTrace) -> bool {
+        if !self.ignored.contains_key(file) {
+            self.ignored.insert(file, self.read_ignored(file));
+        }
+        let Some(IgnoredCode { hash, may_import }) = self.ignored[file] else {
+            trace.is_opaque = true;
+            return false;
+        };
+        trace.uses.insert(self.traces.uses.add(Use::Ignored { path: file.to_owned(), hash }));
+        may_import
+    }
+
+    fn read_ignored(&self, file: &str) -> Option<IgnoredCode> {
+        let place = self.tree.locate(file);
+        if self.limits.may_build || modified(&place)? >= self.started? {
+            return None;
+        }
+        let hash = Use::hash_of_file(&place)?;
+        if file.ends_with(".json") {
+            return Some(IgnoredCode { hash, may_import: false });
+        }
+        let text = self.tree.read(file).filter(|text| index::is_parsable(text))?;
+        let facts = index::with_parsers(|| parse::facts(file, &text))?;
+        let may_be_tracked = |specifier: &str| match path::follow(path::parent(file), specifier) {
+            Some(target) if specifier.starts_with('.') => resolve::source_at(self.tree, &target).is_some(),
+            _ => !specifier.starts_with("node:"),
+        };
+        let may_import = facts.loads_anything
+            || !facts.dynamic_import_directories.is_empty()
+            || facts.imports.iter().any(|import| may_be_tracked(&import.specifier));
+        Some(IgnoredCode { hash, may_import })
     }
 
     fn add_file(&mut self, file: &str, trace: &mut TestTrace) {
@@ -107,7 +173,8 @@ impl<'a> Reader<'a> {
 
     fn add_script(&mut self, unit: &Unit, file: FileId, script: &'a Script, trace: &mut TestTrace) {
         let (tree, path) = (self.tree, &script.file);
-        if script.run_count() == 0 && script.compiled.is_none() && ECOSYSTEM.is_configuration(path) {
+        // Jest loads its configuration in the process that may then run tests.
+        if script.run_count() == 0 && script.compiled.is_none() && self.limits.shared.contains(&file) {
             return;
         }
         trace.is_opaque |= self.limits.native_readers.contains(&file);
