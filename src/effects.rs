@@ -6,6 +6,7 @@ use std::ops::{Deref, Range};
 
 use serde::{Deserialize, Serialize};
 
+use crate::paths;
 use crate::text::ShellText;
 
 /// A range of bytes in the call's shell text. Anything found in nested text that is not there verbatim
@@ -72,6 +73,8 @@ pub struct Flow {
     pub skippable_from: Option<usize>,
     /// The command runs only if the command before it fails, as after `||`.
     pub is_fallback: bool,
+    /// It runs only if this file is missing, as after `[ -f FILE ] ||`.
+    pub missing_file: Option<ShellText>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -254,6 +257,13 @@ impl Command {
     /// Whether every word of the command is known before it runs.
     pub fn is_known(&self) -> bool {
         self.words.iter().all(|word| crate::text::is_known(&word.text))
+    }
+}
+
+impl PathUse {
+    /// Whether it changes something other than a device such as `/dev/null`.
+    pub fn changes_a_file(&self) -> bool {
+        self.access != Access::Read && !paths::is_stream_device(&self.path)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Small operations on text that several layers share.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -196,6 +196,16 @@ pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> 
         0 => first.join(", "),
         more => format!("{} and {more} more", first.join(", ")),
     }
+}
+
+/// The lines of `text` that are not blank, without their indentation.
+pub fn distinct_lines(text: &[u8]) -> HashSet<&[u8]> {
+    text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).collect()
+}
+
+/// Whether `new` has fewer than half of the lines in `old`.
+pub fn is_mostly_gone(old: &HashSet<&[u8]>, new: &HashSet<&[u8]>) -> bool {
+    old.intersection(new).count() * 2 < old.len()
 }
 
 /// A number with its noun, in the plural if need be.

@@ -15,7 +15,7 @@ const PURE_CORE: &Imports = &[
     ("mask", ""),
     ("action_result", ""),
     ("paths", "text"),
-    ("effects", "text"),
+    ("effects", "paths text"),
     ("loss", "effects paths text"),
     ("event", "paths text"),
     ("pattern", "paths text"),

@@ -3,8 +3,6 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 
-use bstr::ByteSlice;
-
 use super::author::Author;
 use super::calls::RunningBatch;
 use super::journal::AuthoredEdit;
@@ -12,6 +10,7 @@ use super::{RecordState, STATE, TreeRecord};
 use crate::git::{self, FileState, Objects, Repo, TreeState};
 use crate::paths::{AbsPath, RepoPath};
 use crate::store;
+use crate::text::{distinct_lines, is_mostly_gone};
 
 /// Replacing fewer of the user's lines than this is an edit, unless most of the file goes with them.
 const MIN_LINES_LOST: usize = 5;
@@ -48,6 +47,12 @@ impl Owners {
     fn is_as_scanned(&self, path: &AbsPath) -> bool {
         let scan = self.state.last_scan.as_ref();
         scan.zip(git::inspect(path)).is_some_and(|(scan, file)| !scan.is_older_than(&file))
+    }
+
+    /// Whether the index may hold work that is nowhere else, as far as the last scan tells.
+    pub fn may_have_only_staged(&self) -> bool {
+        let Ok(index) = fs::metadata(git::index_file(self.root.as_ref())) else { return false };
+        self.state.last_scan.as_ref().is_none_or(|scan| scan.may_have_only_staged(&index))
     }
 
     /// Whether the file at `path` had `version` at the last scan. Its times can't tell, if a call changed it just before.
@@ -166,8 +171,8 @@ impl Comparison<'_> {
             return true;
         }
         let committed = committed.and_then(|version| read(&version)).unwrap_or_default();
-        let (old, new) = (lines(&old), lines(&new));
-        let own = &old - &lines(&committed);
+        let (old, new) = (distinct_lines(&old), distinct_lines(&new));
+        let own = &old - &distinct_lines(&committed);
         is_mostly_gone(&own, &new) && (own.len() >= MIN_LINES_LOST || is_mostly_gone(&old, &new))
     }
 }
@@ -179,13 +184,7 @@ pub(super) fn is_replaced(objects: &Objects, before: Option<&FileState>, after: 
         objects.content(&file.version).filter(|it| it.size() <= MAX_COMPARED_BYTES)?.read().ok()
     };
     before.id() != after.id()
-        && read(before).zip(read(after)).is_none_or(|(old, new)| is_mostly_gone(&lines(&old), &lines(&new)))
-}
-
-fn is_mostly_gone(old: &HashSet<&[u8]>, new: &HashSet<&[u8]>) -> bool {
-    old.intersection(new).count() * 2 < old.len()
-}
-
-fn lines(text: &[u8]) -> HashSet<&[u8]> {
-    text.lines().map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).collect()
+        && read(before)
+            .zip(read(after))
+            .is_none_or(|(old, new)| is_mostly_gone(&distinct_lines(&old), &distinct_lines(&new)))
 }

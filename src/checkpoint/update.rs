@@ -9,8 +9,10 @@ use super::journal::{AuthoredEdit, Step};
 use super::ownership::Comparison;
 use super::saved_changes::Scans;
 use super::session_edits::FileMerger;
-use super::{Call, RecordState, STATE, SessionEdits, TreeRecord, Turn, now, prune};
-use crate::git::{self, Baseline, Edits, MAX_COPIED_AHEAD_BYTES, Objects, Repo, Scan, TreeState};
+use super::{Call, RecordState, STATE, SessionEdits, TreeRecord, Turn, VersionAuthors, now, prune};
+use crate::git::{
+    self, Baseline, Dropped, DroppedKind, Edits, MAX_COPIED_AHEAD_BYTES, Objects, Repo, Scan, TreeState,
+};
 use crate::rules::UndoSettings;
 use crate::store::Locked;
 use crate::{paths, store};
@@ -110,6 +112,10 @@ impl TreeRecord {
             None => Step { other_changes: saved.unfollowed, ..Step::default() },
         };
         if let Some(last) = last {
+            // A stash that was dropped brings its staged versions back with it.
+            if !batches.is_empty() && step.dropped.iter().all(|it| it.kind != DroppedKind::Stash) {
+                step.dropped.extend(self.unstaged_user_work(&repo, &last, &scan));
+            }
             (step.head_before, step.head_after) = (last.head, scan.state.head.clone());
         }
         state.credit(&repo, &objects, &step.changes);
@@ -129,6 +135,16 @@ impl TreeRecord {
             Err(error) => (None, Some(error)),
         };
         Ok(Checkpoint { repo, scan, session_edits, unsaved, batch, objects })
+    }
+
+    /// The staged versions that went, less those that an agent made or had edited in the working tree.
+    fn unstaged_user_work(&self, repo: &Repo, old: &TreeState, new: &Scan) -> Vec<Dropped> {
+        let mut dropped = repo.unstaged_between(old, new);
+        if !dropped.is_empty() {
+            let authors = VersionAuthors::load(self, repo).unwrap_or_default();
+            dropped.retain(|it| !authors.only_agents_changed(&it.name, &it.commit));
+        }
+        dropped
     }
 
     /// Records what calls did to their targets, where there is no repository or it can't be scanned.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::context::{EventContext, InputPath, MatchInput, joined, joined_as_written};
-use super::facts::{Fact, FactError, FileKind};
+use super::facts::{Fact, FactError, FileKind, Moment};
 use super::losses;
 use super::memo::{Key, Memo, MemoTable, Trace};
 use super::path_candidates::PathCandidate;
@@ -201,7 +201,8 @@ impl<'a> ConditionEvaluator<'a> {
             Condition::Loses(kinds) => return losses::test(kinds, input, matcher),
             Condition::Scratch(wanted) => {
                 let is_scratch = input.call.zip(input.command).is_some_and(|(call, command)| {
-                    matcher.facts.is_in_scratch_repository(call.effects, command, matcher.project)
+                    let moment = Moment { effects: call.effects, command, facts: matcher.facts };
+                    matcher.facts.is_in_scratch_repository(moment, matcher.project)
                 });
                 MatchResult::without_evidence(is_scratch == *wanted)
             }

@@ -10,7 +10,6 @@ use super::path_match::PathMatcher;
 use super::reached::ReachedFiles;
 use crate::effects::{Access, Command, Effects, PathUse, Span};
 use crate::event::{Event, EventName, ToolCall};
-use crate::loss;
 use crate::paths::AbsPath;
 use crate::pattern::{PathPattern, Regex};
 use crate::rules::{Condition, Conditions, Granularity, IndexEntry, Prefilter};
@@ -93,7 +92,7 @@ impl<'a> CallContext<'a> {
 
     /// What the call would destroy, worked out once for all rules.
     pub fn losses(&self, matcher: &PathMatcher) -> Rc<Losses> {
-        let predict = || Rc::new(matcher.facts.losses(&loss::steps(self.effects), matcher.project));
+        let predict = || Rc::new(matcher.facts.losses(self.effects, matcher.project));
         Rc::clone(self.losses.borrow_mut().entry(matcher.project.clone()).or_insert_with(predict))
     }
 

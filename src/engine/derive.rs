@@ -117,14 +117,9 @@ pub fn may_write(call: &ToolCall, effects: &Effects) -> bool {
     let is_understood = call.shell_text().is_some() && effects.unparsed.is_empty();
     let only_reads = || {
         effects.commands.iter().all(|command| command.read_only)
-            && !effects.all_paths().any(|(_, used)| changes_a_file(used))
+            && !effects.all_paths().any(|(_, used)| used.changes_a_file())
     };
     !(call.read_only || (is_understood && only_reads()))
-}
-
-/// Whether `used` changes something other than a device such as `/dev/null`.
-pub fn changes_a_file(used: &PathUse) -> bool {
-    used.access != Access::Read && !is_stream(used)
 }
 
 pub fn is_stream(used: &PathUse) -> bool {

@@ -1,10 +1,10 @@
 //! All that the engine may learn beyond the event.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use crate::effects::Effects;
-use crate::loss::{Loss, Operation, Step};
+use crate::effects::{Command, Effects};
+use crate::loss::{self, Loss, Operation, Step};
 use crate::paths::AbsPath;
 use crate::rules::{Layer, Once, Since};
 
@@ -34,36 +34,42 @@ pub enum FileSet {
     Present,
 }
 
-/// One file's version in `HEAD`, in the index and on the disk. `None` means that it is absent.
+/// The moment at which one command of a call is about to start.
+#[derive(Clone, Copy)]
+pub struct Moment<'a> {
+    pub effects: &'a Effects,
+    /// An index into the commands of `effects`.
+    pub command: usize,
+    pub facts: &'a dyn Facts,
+}
+
+impl<'a> Moment<'a> {
+    pub fn command(self) -> &'a Command {
+        &self.effects.commands[self.command]
+    }
+}
+
+/// The branches that may be checked out. `None` stands for a detached `HEAD`.
+pub type Branches = BTreeSet<Option<String>>;
+
+/// A set of files, as far as it can be told in advance. All paths are absolute.
+#[derive(Debug, Default)]
+pub struct Files {
+    pub certain: Vec<String>,
+    pub possible: Vec<String>,
+    /// Any file below these directories is possible too.
+    pub directories: Vec<String>,
+}
+
+/// A file whose version in a commit differs from that in `HEAD` or on the disk.
 ///
-/// A version is git's mode and id, or empty text if all three are the same.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FileStatus {
+/// A version is git's mode and id, or empty text for a file that was unchanged. `None` is no file.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CommittedFile {
     pub path: String,
     pub in_head: Option<String>,
-    pub in_index: Option<String>,
+    pub in_commit: Option<String>,
     pub on_disk: Option<String>,
-    pub is_tracked: bool,
-}
-
-/// What a name stands for in a repository.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Revision {
-    Branch(String),
-    /// Only a remote has a branch of that name.
-    RemoteBranch,
-    Commit,
-    Missing,
-}
-
-/// The questions that a forecast asks of one working tree. Paths are absolute.
-pub trait WorkingTree {
-    /// Every file that git tracks or does not ignore.
-    fn status(&self) -> Fact<Rc<[FileStatus]>>;
-
-    fn revision(&self, name: &str) -> Fact<Revision>;
-
-    fn is_ignored(&self, path: &str) -> Fact<bool>;
 }
 
 /// Why a fact could not be found out. Whatever depends on it is unknown.
@@ -84,6 +90,10 @@ impl FactError {
     }
 }
 
+pub const UNKNOWN_BRANCH: FactError = FactError::Undetermined("which branch this runs on");
+pub const UNKNOWN_INDEX: FactError = FactError::Undetermined("what will be staged");
+pub const UNKNOWN_REPOSITORY: FactError = FactError::Undetermined("which repository this acts on");
+
 pub type Fact<T> = Result<T, FactError>;
 
 /// What each command of a call would destroy. The key `None` is for paths that belong to no command.
@@ -99,11 +109,11 @@ pub struct CommandLosses {
 
 impl Losses {
     /// The losses on a disk that holds no file, where no git command finds its repository.
-    pub fn on_an_empty_disk(steps: &[Step]) -> Self {
+    pub fn on_an_empty_disk(effects: &Effects) -> Self {
         let mut losses = Self::default();
-        for step in steps.iter().filter(|step| step.destroys && matches!(step.operation, Operation::Git(..)))
-        {
-            losses.doubt(step.command, FactError::Undetermined("which repository this acts on"));
+        let needs_repository = |step: &Step| step.destroys && matches!(step.operation, Operation::Git(..));
+        for step in loss::steps(effects).into_iter().filter(needs_repository) {
+            losses.doubt(step.command, UNKNOWN_REPOSITORY);
         }
         losses
     }
@@ -161,8 +171,14 @@ pub trait Facts {
     /// The counterpart of `directory` in the working tree at `root`, if the two share a repository.
     fn counterpart(&self, directory: &AbsPath, root: &AbsPath) -> Option<AbsPath>;
 
-    /// The working tree whose top directory is `root`.
-    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>>;
+    /// The branches that the working tree at `root` may be on at `moment`.
+    fn branches_at(&self, moment: Moment, root: &AbsPath) -> Fact<Branches>;
+
+    /// The files that are staged there at `moment`. For a commit, those that it would take.
+    fn staged_at(&self, moment: Moment, root: &AbsPath) -> Fact<Files>;
+
+    /// What the commit of `moment` would hold, where that is not as in both `HEAD` and the working tree.
+    fn committed_at(&self, moment: Moment, root: &AbsPath) -> Fact<Vec<CommittedFile>>;
 
     /// The text of the file at `path`. `None` if it can't be had, so that every line written there is new.
     fn text(&self, path: &str) -> Option<String>;
@@ -173,11 +189,11 @@ pub trait Facts {
     /// The number of this event among those that `rule` has matched in the session, if they are counted.
     fn match_number(&self, layer: &Layer, rule: &str) -> Option<u32>;
 
-    /// What the `steps` of a call in `project` would destroy.
-    fn losses(&self, steps: &[Step], project: &AbsPath) -> Losses;
+    /// What a call in `project` would destroy.
+    fn losses(&self, effects: &Effects, project: &AbsPath) -> Losses;
 
-    /// Whether the command at `index` acts on a repository in a temporary directory, apart from `project`.
-    fn is_in_scratch_repository(&self, effects: &Effects, index: usize, project: &AbsPath) -> bool;
+    /// Whether the command of `moment` acts on a repository in a temporary directory, apart from `project`.
+    fn is_in_scratch_repository(&self, moment: Moment, project: &AbsPath) -> bool;
 
     /// The text of a file that is small enough to be a script.
     fn script(&self, path: &str) -> Option<String>;

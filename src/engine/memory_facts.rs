@@ -5,10 +5,10 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use super::facts::{
-    DirEntry, Fact, FactError, Facts, FileKind, FileSet, FileStatus, Losses, Revision, WorkingTree,
+    Branches, CommittedFile, DirEntry, Fact, FactError, Facts, FileKind, FileSet, Files, Losses, Moment,
+    UNKNOWN_BRANCH, UNKNOWN_INDEX,
 };
 use crate::effects::Effects;
-use crate::loss::Step;
 use crate::paths::{self, AbsPath};
 use crate::rules::{Layer, Once};
 
@@ -33,23 +33,6 @@ pub struct MemoryFacts {
     pub staged: &'static [&'static str],
     /// Every question about the repository fails with this.
     pub git_error: Option<&'static str>,
-}
-
-/// A working tree with no files and no branches. Forecasts of git commands are tested against real git instead.
-struct EmptyTree;
-
-impl WorkingTree for EmptyTree {
-    fn status(&self) -> Fact<Rc<[FileStatus]>> {
-        Ok(Rc::default())
-    }
-
-    fn revision(&self, _: &str) -> Fact<Revision> {
-        Ok(Revision::Missing)
-    }
-
-    fn is_ignored(&self, _: &str) -> Fact<bool> {
-        Ok(false)
-    }
 }
 
 fn absolute(path: &str) -> String {
@@ -151,20 +134,23 @@ impl Facts for MemoryFacts {
         None
     }
 
-    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
-        self.repository()?;
-        if self.is_repository {
-            Ok(Rc::new(EmptyTree))
-        } else {
-            Err(FactError::new(root, "it is not a repository"))
-        }
+    fn branches_at(&self, _: Moment, _: &AbsPath) -> Fact<Branches> {
+        Err(UNKNOWN_BRANCH)
     }
 
-    fn losses(&self, steps: &[Step], _: &AbsPath) -> Losses {
-        Losses::on_an_empty_disk(steps)
+    fn staged_at(&self, _: Moment, _: &AbsPath) -> Fact<Files> {
+        Err(UNKNOWN_INDEX)
     }
 
-    fn is_in_scratch_repository(&self, _: &Effects, _: usize, _: &AbsPath) -> bool {
+    fn committed_at(&self, _: Moment, _: &AbsPath) -> Fact<Vec<CommittedFile>> {
+        self.repository().map(|()| Vec::new())
+    }
+
+    fn losses(&self, effects: &Effects, _: &AbsPath) -> Losses {
+        Losses::on_an_empty_disk(effects)
+    }
+
+    fn is_in_scratch_repository(&self, _: Moment, _: &AbsPath) -> bool {
         false
     }
 

@@ -32,16 +32,17 @@ mod tests;
 mod truth;
 mod unparsed;
 
-pub use self::derive::{changes_a_file, may_write};
+pub use self::derive::may_write;
 pub use context::joined;
 pub use evaluation::{Evaluation, Match, MatchedRule};
 pub use evaluator::{evaluate, in_force};
 pub use facts::{
-    DirEntry, Fact, FactError, Facts, FileKind, FileSet, FileStatus, Losses, Revision, WorkingTree,
+    Branches, CommittedFile, DirEntry, Fact, FactError, Facts, FileKind, FileSet, Files, Losses, Moment,
+    UNKNOWN_BRANCH, UNKNOWN_INDEX, UNKNOWN_REPOSITORY,
 };
-pub use forecast::files::CommittedFile;
+pub use forecast::{directory_of, only_touches};
 pub use gates::{PlannedCommit, planned_commits};
 pub use memory_facts::MemoryFacts;
 pub use misses::{Miss, near_misses};
-pub use repository::{repository_of, repository_of_path};
+pub use repository::{repository_of, repository_of_path, variable};
 pub use repository_match::branch_of;

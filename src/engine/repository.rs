@@ -1,6 +1,6 @@
 //! Says which working tree a command or a path acts on.
 
-use super::facts::{Fact, FactError, Facts};
+use super::facts::{Fact, Facts, UNKNOWN_REPOSITORY};
 use crate::effects::Command;
 use crate::paths::{self, AbsPath};
 use crate::text::is_known;
@@ -9,7 +9,7 @@ use crate::text::is_known;
 /// `git -C` or `--git-dir`. `None` outside a repository.
 pub fn repository_of(command: &Command, facts: &dyn Facts) -> Fact<Option<AbsPath>> {
     if !is_known(&command.directory) {
-        return Err(unknown());
+        return Err(UNKNOWN_REPOSITORY);
     }
     let root = repository_of_path(&command.directory, facts)?;
     if command.program != "git" {
@@ -27,7 +27,7 @@ pub fn repository_of(command: &Command, facts: &dyn Facts) -> Fact<Option<AbsPat
         }
         (None, Some(_)) => false,
     };
-    if is_ordinary { Ok(root) } else { Err(unknown()) }
+    if is_ordinary { Ok(root) } else { Err(UNKNOWN_REPOSITORY) }
 }
 
 /// The top directory of the working tree around `path`, with links resolved. The path need not exist,
@@ -35,7 +35,7 @@ pub fn repository_of(command: &Command, facts: &dyn Facts) -> Fact<Option<AbsPat
 pub fn repository_of_path(path: &str, facts: &dyn Facts) -> Fact<Option<AbsPath>> {
     let known = if is_known(path) { path } else { &path[..path.rfind('/').map_or(0, |slash| slash + 1)] };
     let Some(mut directory) = AbsPath::new(&facts.resolve(known)).filter(|_| is_known(known)) else {
-        return Err(unknown());
+        return Err(UNKNOWN_REPOSITORY);
     };
     while facts.kind(&directory.join(".git"))?.is_none() {
         let parent = directory.join("..");
@@ -55,8 +55,4 @@ fn git_setting<'a>(command: &'a Command, option: &str, name: &str) -> Option<&'a
 /// The value that the call gives to the variable `name` for `command`.
 pub fn variable<'a>(command: &'a Command, name: &str) -> Option<&'a str> {
     command.assigns.iter().find_map(|assignment| assignment.strip_prefix(name)?.strip_prefix('='))
-}
-
-fn unknown() -> FactError {
-    FactError::Undetermined("which repository this acts on")
 }

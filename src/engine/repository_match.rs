@@ -3,9 +3,7 @@
 use super::command_match;
 use super::context::{EventContext, MatchInput};
 use super::evaluation::Match;
-use super::facts::{Fact, FactError, Facts, FileSet};
-use super::forecast::files::{self, Files};
-use super::forecast::{Moment, branch};
+use super::facts::{Branches, Fact, FactError, Facts, FileSet, Files, Moment, UNKNOWN_BRANCH, UNKNOWN_INDEX};
 use super::memo::Trace;
 use super::path_match::PathMatcher;
 use super::repository::{repository_of, repository_of_path};
@@ -31,7 +29,7 @@ pub fn branch_of(
     let Some(repository) = RepositoryMatcher::new(&context, &matcher, input)? else { return Ok(None) };
     match Vec::from_iter(repository.branches()?).as_slice() {
         [only] if only.as_deref().is_none_or(is_known) => Ok(only.clone()),
-        _ => Err(branch::UNKNOWN_BRANCH),
+        _ => Err(UNKNOWN_BRANCH),
     }
 }
 
@@ -53,12 +51,10 @@ impl<'a> RepositoryMatcher<'a> {
     ) -> Fact<Option<Self>> {
         let facts = matcher.facts;
         let Some(call) = input.call else { return Ok(Some(Self { matcher, root: None, moment: None })) };
-        let text = call.tool.shell_text().unwrap_or_default();
         let command = input.command().and(input.command).filter(|_| !context.event.name.can(Ability::Output));
-        let moment = command.map(|command| Moment { effects: call.effects, text, command, facts });
+        let moment = command.map(|command| Moment { effects: call.effects, command, facts });
         let around = |place: &str, existing: Option<AbsPath>| {
-            let created = moment.and_then(|moment| branch::new_tree(moment, place, existing.as_ref()));
-            created.map(|tree| tree.root).or(existing)
+            moment.and_then(|moment| moment.new_tree(place, existing.as_ref())).or(existing)
         };
 
         let file_tool_path = call.effects.paths.first().filter(|_| call.effects.commands.is_empty());
@@ -92,9 +88,9 @@ impl<'a> RepositoryMatcher<'a> {
     }
 
     /// The branches that may be checked out.
-    fn branches(&self) -> Fact<branch::Branches> {
+    fn branches(&self) -> Fact<Branches> {
         match (&self.root, self.moment) {
-            (Some(root), Some(moment)) => branch::at(moment, root),
+            (Some(root), Some(moment)) => moment.branches(root),
             (root, _) => {
                 Ok([self.matcher.facts.branch(root.as_ref().unwrap_or(self.matcher.project))?].into())
             }
@@ -111,7 +107,7 @@ impl<'a> RepositoryMatcher<'a> {
         } else if branches.iter().all(|name| truth(name) == Truth::No) {
             Ok(MatchResult::NO)
         } else {
-            Err(branch::UNKNOWN_BRANCH)
+            Err(UNKNOWN_BRANCH)
         }
     }
 
@@ -130,8 +126,8 @@ impl<'a> RepositoryMatcher<'a> {
     fn files_at(&self, root: &AbsPath, patterns: &[PathPattern], set: FileSet) -> Fact<Vec<String>> {
         let PathMatcher { project, facts, .. } = *self.matcher;
         let files = match self.moment {
-            Some(moment) if set == FileSet::Staged => files::staged(moment, root)?,
-            Some(moment) => files::changed(moment, root, set)?,
+            Some(moment) if set == FileSet::Staged => moment.staged(root)?,
+            Some(moment) => moment.changed(root, set)?,
             None => Files { certain: facts.files(root, set)?.to_vec(), ..Files::default() },
         };
         // Patterns start at the project's counterpart in another worktree, and at the top of an unrelated one.
@@ -147,12 +143,8 @@ impl<'a> RepositoryMatcher<'a> {
                 may_match = may_match || matcher.may_match_below(patterns, directory)?;
             }
             if may_match {
-                let what = if set == FileSet::Staged {
-                    "what will be staged"
-                } else {
-                    "what the earlier commands will change"
-                };
-                return Err(FactError::Undetermined(what));
+                let unknown_changes = FactError::Undetermined("what the earlier commands will change");
+                return Err(if set == FileSet::Staged { UNKNOWN_INDEX } else { unknown_changes });
             }
         }
         Ok(certain)

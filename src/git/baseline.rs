@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scan::Untracked;
 use super::stat_cache::StatCache;
+use super::trees::Differences;
 use super::version::{Mode, Version};
 use super::worktree::WorktreeStatus;
 use super::{ContentHash, Edit, Objects, Repo, Result, if_found};
@@ -102,8 +103,9 @@ impl Repo {
     pub(super) fn baseline_with(&self, untracked: Untracked) -> Result<Baseline> {
         let head = self.baseline_at("HEAD")?;
         let version_of = |path: &str| self.untracked_version(path, &head.stats);
-        let (worktree, tree) = (self.worktree_status(untracked)?, self.tree_of(&head)?);
-        let dirty = self.differences_from_commit(&worktree, tree.as_ref(), version_of)?;
+        let worktree = self.worktree_status(untracked)?;
+        let staged = self.differences(&worktree.index, self.tree_of(&head)?.as_ref())?;
+        let dirty = self.differences_from_commit(&worktree, &staged, version_of)?;
         let dirty = dirty.into_iter().map(|(path, pair)| (path, pair.now.map(|now| now.to_string())));
         Ok(Baseline { dirty: dirty.collect(), ..head })
     }
@@ -129,8 +131,9 @@ impl Repo {
         baseline: &Baseline,
     ) -> Result<(Vec<Change>, ContentHash)> {
         let tree = self.tree_of(baseline)?;
+        let staged = self.differences(&worktree.index, tree.as_ref())?;
         let version_of = |path: &str| self.untracked_version(path, &baseline.stats);
-        let mut differences = self.differences_from_commit(worktree, tree.as_ref(), version_of)?;
+        let mut differences = self.differences_from_commit(worktree, &staged, version_of)?;
         let mut content = ContentHash::default();
         for entry in &worktree.index.entries {
             if !differences.contains_key(&*entry.path.to_str_lossy()) {
@@ -196,10 +199,9 @@ impl Repo {
     pub(super) fn differences_from_commit(
         &self,
         worktree: &WorktreeStatus,
-        tree: Option<&Tree<'_>>,
+        staged: &Differences,
         untracked_version: impl Fn(&str) -> Result<Option<Version>>,
     ) -> Result<BTreeMap<RepoPath, VersionPair>> {
-        let staged = self.differences(&worktree.index, tree)?;
         let mut on_disk: BTreeMap<&BString, _> =
             staged.iter().map(|(path, staged)| (path, staged.index)).collect();
         on_disk.extend(worktree.edited.iter().map(|(path, now)| (path, *now)));

@@ -7,9 +7,28 @@ use git2::BranchType;
 
 use super::scan::Untracked;
 use super::version::Version;
-use super::{Repo, Result, if_found};
-use crate::engine::{FileStatus, Revision};
+use super::{IndexEntry, Repo, Result, if_found};
 use crate::paths;
+
+/// One file's version in `HEAD`, in the index and on the disk. `None` means that it is absent.
+///
+/// A version is git's mode and id, or empty text if all three are the same.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FileStatus {
+    pub path: String,
+    pub entry: IndexEntry,
+    pub on_disk: Option<String>,
+}
+
+/// What a name stands for in a repository.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Revision {
+    Branch(String),
+    /// Only a remote has a branch of that name.
+    RemoteBranch,
+    Commit,
+    Missing,
+}
 
 impl Repo {
     /// Every file that is in `HEAD`, in the index, or on the disk and not ignored.
@@ -39,13 +58,14 @@ impl Repo {
             let name = |version: Option<Version>| {
                 version.map(|it| if is_unchanged { String::new() } else { it.to_string() })
             };
-            files.push(FileStatus {
-                path: format!("{}/{path}", root.trim_end_matches('/')),
+            let entry = IndexEntry {
                 in_head: name(in_head),
                 in_index: name(in_index),
-                on_disk: name(on_disk),
                 is_tracked: !entries.is_empty(),
-            });
+                is_conflicted: entries.iter().any(|entry| entry.stage != 0),
+            };
+            let path = format!("{}/{path}", root.trim_end_matches('/'));
+            files.push(FileStatus { path, entry, on_disk: name(on_disk) });
         }
         Ok(files)
     }

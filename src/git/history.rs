@@ -3,7 +3,6 @@
 use git2::{Commit, Tree};
 
 use super::incoming::STASH;
-use super::locate::branch_of;
 use super::version::Version;
 use super::{Repo, Result};
 
@@ -19,11 +18,6 @@ impl Repo {
     /// The commit that `revision` names, if any.
     pub fn commit_named(&self, revision: &str) -> Option<CommitId> {
         Some(self.git.revparse_single(revision).ok()?.peel_to_commit().ok()?.id())
-    }
-
-    /// The branch that is checked out.
-    pub fn current_branch(&self) -> Option<String> {
-        branch_of(&self.git)
     }
 
     /// The branches, remote-tracking branches and tags, by their full names.

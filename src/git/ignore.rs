@@ -12,6 +12,9 @@ use super::Repo;
 use super::settings::Settings;
 use crate::paths::generated;
 
+/// A file name that only a pattern for all names matches.
+const ANY_NAME: &[u8] = b"\x01";
+
 /// The ignore rules in force in one directory.
 #[derive(Debug)]
 pub struct Ignores<'a> {
@@ -58,14 +61,18 @@ impl<'a> Ignores<'a> {
     /// Whether `path`, which is ignored and directly in this directory, is named like a tool's output.
     pub fn is_output(&self, path: &str) -> bool {
         let levels = std::iter::successors(Some(self), |level| level.parent);
-        match levels.take_while(|level| level.is_ignored()).last() {
-            Some(outermost) => generated::is_ignored_output(path, &outermost.directory.to_str_lossy()),
-            None => generated::is_output(path),
-        }
+        // A pattern such as `dist/*` ignores everything in a directory, but not the directory itself.
+        let ignores_all =
+            |level: &&Self| level.parent.is_some() && level.covers(&[level.directory, ANY_NAME].concat());
+        let outermost = levels.take_while(ignores_all).last().map(|level| level.directory.to_str_lossy());
+        generated::is_ignored_output(
+            path,
+            outermost.as_deref().unwrap_or(if path.ends_with('/') { path } else { "" }),
+        )
     }
 
     /// Whether `path`, at any depth below this directory, is ignored and named like a tool's output.
-    fn covers_as_output(&self, path: &str) -> bool {
+    pub fn covers_as_output(&self, path: &str) -> bool {
         let start = self.directory.len();
         match path[start..].trim_end_matches('/').find('/') {
             Some(slash) => self.enter(&path.as_bytes()[..=start + slash]).covers_as_output(path),

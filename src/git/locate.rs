@@ -47,6 +47,11 @@ pub fn branch(path: &Path) -> Result<Option<String>, super::Error> {
     })
 }
 
+/// The index of the working tree at `root`.
+pub fn index_file(root: &Path) -> PathBuf {
+    git_directory(root).join("index")
+}
+
 pub(super) fn branch_of(git: &git2::Repository) -> Option<String> {
     let head = git.find_reference("HEAD").ok()?;
     Some(String::from_utf8_lossy(head.symbolic_target_bytes()?.strip_prefix(b"refs/heads/")?).into_owned())

@@ -27,6 +27,7 @@ mod scan;
 mod set_aside;
 mod settings;
 mod snapshot;
+mod staged;
 mod stat_cache;
 mod state;
 mod status;
@@ -45,17 +46,19 @@ use std::{fmt, io};
 pub use baseline::{Baseline, Change, ChangeKind, FileVersion};
 use bstr::ByteSlice;
 pub use content_hash::ContentHash;
+pub use forecast::{FileStatus, Revision};
 use git2::{Commit, ErrorCode, Oid, Repository, Tree};
 pub use history::CommitId;
 pub use listing::Listing;
-pub use locate::{branch, is_same_repository, main_checkout, worktree_root};
+pub use locate::{branch, index_file, is_same_repository, main_checkout, worktree_root};
 pub use objects::{MAX_COPIED_AHEAD_BYTES, Objects};
 pub use restore::{Content, FileState, hunks, inspect};
 pub use set_aside::Departure;
 use settings::Settings;
 pub use snapshot::snapshot_changes;
+pub use staged::{IndexEntry, LazyIndex};
 pub use tips::{Dropped, DroppedKind};
-pub use uncommitted::{LazyIndex, NewPath, Staged};
+pub use uncommitted::NewPath;
 
 use crate::paths::RepoPath;
 pub use stat_cache::{change_time, digest as stat_digest};
@@ -124,9 +127,7 @@ impl Repo {
 
     /// The paths that the next commit would add, change or delete, in order.
     pub fn staged(&self) -> Result<Vec<RepoPath>> {
-        let head = self.head_tree()?;
-        let differences = self.differences(&self.index()?, head.as_ref())?;
-        Ok(differences.keys().map(|path| RepoPath::new(path.to_string())).collect())
+        Ok(LazyIndex::default().staged(self)?.into_iter().map(RepoPath::new).collect())
     }
 
     /// `None` on a branch that has no commit yet.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::baseline::{Files, version_in};
+use super::ignore::Ignores;
 use super::incoming::STASH;
 use super::scan::Untracked;
 use super::stat_cache::{StatCache, may_have_changed_since};
@@ -44,6 +45,8 @@ pub struct TreeState {
     pub(super) stash: Option<String>,
     dirty: Files,
     ignored: Files,
+    /// The staged versions of which the files lack most of the new lines.
+    pub(super) only_staged: BTreeMap<String, String>,
     /// The ignored directories that are too large to follow. Each ends in a slash.
     too_large: BTreeSet<String>,
     stats: StatCache,
@@ -93,6 +96,11 @@ impl TreeState {
 
     pub fn ignores(&self, path: &str) -> bool {
         self.ignored.contains_key(path)
+    }
+
+    /// Whether the index, which is the file `index`, may hold work that is nowhere else.
+    pub fn may_have_only_staged(&self, index: &Metadata) -> bool {
+        !self.only_staged.is_empty() || self.is_older_than(index)
     }
 
     /// Whether `file` may have changed after this scan saw it.
@@ -204,8 +212,13 @@ impl Repo {
         }
 
         let version_of = |path: &str| versions.get(path).copied();
-        let differences = self
-            .differences_from_commit(&worktree, self.tree_of(&head)?.as_ref(), |path| Ok(version_of(path)))?;
+        let staged = self.differences(&worktree.index, self.tree_of(&head)?.as_ref())?;
+        for (path, difference) in &staged {
+            if worktree.edited.contains_key(path) && self.lacks_staged_lines(path, *difference) {
+                state.only_staged.extend(difference.index.map(|it| (path.to_string(), it.to_string())));
+            }
+        }
+        let differences = self.differences_from_commit(&worktree, &staged, |path| Ok(version_of(path)))?;
         state.dirty =
             differences.into_iter().map(|(path, pair)| (path, pair.now.map(|it| it.to_string()))).collect();
         for path in ignored {
@@ -273,12 +286,16 @@ impl Repo {
                 crate::paths::from_native(entry.path().strip_prefix(&self.root).unwrap_or(entry.path()));
             path.trim_end_matches('/').to_owned() + if entry.file_type().is_dir() { "/" } else { "" }
         };
-        let mut files = Vec::new();
+        let (mut files, ignores) = (Vec::new(), Ignores::at_root(&self.root, &self.settings));
         for path in paths {
             let outermost = path.to_string();
+            let is_named_so = generated::is_output(&outermost);
+            if is_named_so && (is_generated(&self.root, &outermost) || ignores.covers_as_output(&outermost)) {
+                continue;
+            }
             let is_followed = |entry: &walkdir::DirEntry| {
                 let is_repository = || entry.file_type().is_dir() && entry.path().join(".git").exists();
-                !is_generated(&self.root, &relative(entry), &outermost) && !is_repository()
+                !is_generated(&self.root, &relative(entry)) && !is_repository()
             };
             let walk = WalkDir::new(self.on_disk(path)).follow_root_links(false).into_iter();
             let entries: Vec<_> =
@@ -338,7 +355,7 @@ impl Repo {
 }
 
 /// Whether tools rebuild the ignored `path` below `root`. A directory's path ends in a slash.
-fn is_generated(root: &std::path::Path, path: &str, outermost: &str) -> bool {
+fn is_generated(root: &std::path::Path, path: &str) -> bool {
     let is_marked = || generated::MARKERS.iter().any(|marker| root.join(path).join(marker).exists());
-    generated::is_ignored_output(path, outermost) || (path.ends_with('/') && is_marked())
+    generated::is_ignored_output(path, "") || (path.ends_with('/') && is_marked())
 }

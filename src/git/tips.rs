@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::baseline::version_in;
 use super::incoming::STASH;
-use super::{Repo, TreeState};
+use super::trees::Difference;
+use super::{Repo, Scan, TreeState};
 use crate::paths::RepoPath;
 use crate::text::shell_quote;
 
@@ -23,12 +24,13 @@ pub struct Tips {
     stashes: BTreeMap<String, String>,
 }
 
-/// A commit that no branch, tag or stash leads to any more. This is part of a stored format.
+/// A commit or a staged version that nothing leads to any more. This is part of a stored format.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dropped {
     pub kind: DroppedKind,
-    /// The branch's name, or the stash's message.
+    /// The branch's name, the stash's message, or the staged file's path.
     pub name: String,
+    /// For a staged file, its version.
     pub commit: String,
 }
 
@@ -41,6 +43,8 @@ pub enum DroppedKind {
     /// The branch has other commits now, as after an amend or a rebase.
     RewrittenBranch,
     Stash,
+    /// A version of a file that was only in the index.
+    Staged,
 }
 
 impl Dropped {
@@ -51,6 +55,7 @@ impl Dropped {
                 format!("the old tip of {}", self.name)
             }
             DroppedKind::Stash => format!("the stash \"{}\"", self.name),
+            DroppedKind::Staged => format!("the staged version of {}", self.name),
         }
     }
 
@@ -63,6 +68,10 @@ impl Dropped {
                 format!("git branch {} {commit}", shell_quote(&format!("{}-{commit:.7}", self.name)))
             }
             DroppedKind::Stash => format!("git stash store -m {} {commit}", shell_quote(&self.name)),
+            DroppedKind::Staged => {
+                let entry = format!("{},{}", self.commit.replace(':', ","), self.name);
+                format!("git update-index --add --cacheinfo {}", shell_quote(&entry))
+            }
         }
     }
 }
@@ -116,6 +125,41 @@ impl Repo {
         dropped
     }
 
+    /// The versions that were only staged in `old`, or in a stash that was popped since, and are nowhere in `new`.
+    pub fn unstaged_between(&self, old: &TreeState, new: &Scan) -> Vec<Dropped> {
+        let was_popped =
+            |id: &&String| new.state.tips.as_ref().is_some_and(|it| !it.stashes.contains_key(*id));
+        let popped = old.stash.iter().filter(was_popped).filter_map(|id| self.only_staged_in_stash(id));
+        let mut dropped = Vec::new();
+        for (path, version) in &Vec::from_iter(old.only_staged.clone().into_iter().chain(popped.flatten())) {
+            let in_index = new.worktree.index.version(path.as_bytes()).map(|version| version.to_string());
+            let [in_head, on_disk] = [&new.state.committed(), &new.state].map(|it| self.version_at(it, path));
+            let is_kept = [in_index, in_head, on_disk].iter().flatten().any(|it| it == version);
+            if !is_kept && !self.is_stashed(&new.state, path, version) {
+                dropped.push(Dropped {
+                    kind: DroppedKind::Staged,
+                    name: path.clone(),
+                    commit: version.clone(),
+                });
+            }
+        }
+        dropped
+    }
+
+    /// The staged versions in `stash` that the files lack.
+    fn only_staged_in_stash(&self, stash: &str) -> Option<Vec<(String, String)>> {
+        let stash = self.git.find_commit(self.parse_id(stash)?).ok()?;
+        let [base, staged] = [stash.parent(0).ok()?.tree().ok()?, stash.parent(1).ok()?.tree().ok()?];
+        let mut found = Vec::new();
+        for path in self.changed_paths(Some(&base), Some(&staged)).ok()? {
+            let [tree, index] = [&base, &staged].map(|tree| version_in(Some(tree), path.as_bytes()));
+            if self.lacks_staged_lines(path.as_bytes(), Difference { tree, index }) {
+                found.push((path.to_string(), index?.to_string()));
+            }
+        }
+        Some(found)
+    }
+
     /// Whether the changes that a reset took off a branch are now uncommitted ones, as after `--soft`.
     fn reset_kept_files(&self, from: Oid, to: Oid, old: &TreeState, new: &TreeState) -> Option<bool> {
         let paths =
@@ -144,14 +188,12 @@ impl Repo {
         Some(has_files)
     }
 
-    /// Whether the latest stash of `state` holds `version` as the untracked file at `path`.
+    /// Whether the latest stash of `state` holds `version` as the staged or untracked file at `path`.
     pub fn is_stashed(&self, state: &TreeState, path: &str, version: &str) -> bool {
-        let stashed = || {
-            let stash = self.parse_id(state.stash.as_ref()?)?;
-            let untracked = self.git.find_commit(stash).ok()?.parent(2).ok()?.tree().ok()?;
-            version_in(Some(&untracked), path.as_bytes())
-        };
-        stashed().is_some_and(|stashed| stashed.to_string() == version)
+        let id = state.stash.as_ref().and_then(|id| self.parse_id(id));
+        let Some(stash) = id.and_then(|id| self.git.find_commit(id).ok()) else { return false };
+        let in_part = |part: git2::Commit| version_in(part.tree().ok().as_ref(), path.as_bytes());
+        stash.parents().skip(1).filter_map(in_part).any(|stashed| stashed.to_string() == version)
     }
 
     fn is_reachable(&self, commit: Oid) -> Result<bool, git2::Error> {

@@ -3,7 +3,7 @@
 //! This compares the disk with the commit's tree, so its cost depends on the path and not on the
 //! repository. The index is read only once that saves hashing many files.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 
@@ -11,9 +11,8 @@ use bstr::ByteSlice;
 use git2::{Oid, Tree};
 
 use super::ignore::Ignores;
-use super::index::Index;
 use super::version::{MAX_HASHED_BYTES, Mode, Version, hash, identify};
-use super::{Error, Repo, Result};
+use super::{Error, LazyIndex, Repo, Result};
 use crate::paths::generated;
 
 /// After this many files, the index's record of sizes and times is quicker than their contents.
@@ -39,59 +38,6 @@ pub struct Uncommitted {
 pub struct NewPath<'a> {
     pub path: &'a str,
     pub is_ignored: bool,
-}
-
-/// How the index has a path.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Staged {
-    Absent,
-    AsCommitted,
-    Changed(String),
-    /// Only its name is staged.
-    Intended,
-    Conflicted,
-}
-
-/// A repository's index, which is read when it is first needed.
-#[derive(Debug, Default)]
-pub struct LazyIndex(OnceCell<Index>);
-
-impl LazyIndex {
-    fn get(&self, repo: &Repo) -> Result<&Index> {
-        if let Some(index) = self.0.get() {
-            return Ok(index);
-        }
-        let index = repo.index()?;
-        Ok(self.0.get_or_init(|| index))
-    }
-
-    pub fn staged(&self, repo: &Repo, path: &str) -> Result<Staged> {
-        let Some(entry) = self.get(repo)?.at(path.as_bytes()).first() else { return Ok(Staged::Absent) };
-        let committed = repo.head_tree()?.and_then(|tree| Some(tree.get_path(path.as_ref()).ok()?.id()));
-        Ok(match entry.staged() {
-            None if entry.intended => Staged::Intended,
-            None => Staged::Conflicted,
-            Some(version) if Some(version.id) == committed => Staged::AsCommitted,
-            Some(version) => Staged::Changed(version.to_string()),
-        })
-    }
-
-    /// Whether it has `path`, or for a path that ends in a slash, anything below it.
-    pub fn has(&self, repo: &Repo, path: &str) -> Result<bool> {
-        let (index, path) = (self.get(repo)?, path.as_bytes());
-        Ok(if path.ends_with(b"/") { index.has_below(path) } else { !index.at(path).is_empty() })
-    }
-
-    /// The files whose staged content is not in `HEAD`, with their versions.
-    pub fn changes(&self, repo: &Repo) -> Result<Vec<(String, String)>> {
-        let differences = repo.differences(self.get(repo)?, repo.head_tree()?.as_ref())?;
-        let changed = differences.into_iter().filter_map(|(path, difference)| {
-            let staged = difference.index.filter(Version::is_blob)?;
-            (difference.tree.map(|it| it.id) != Some(staged.id))
-                .then(|| (path.to_string(), staged.to_string()))
-        });
-        Ok(changed.collect())
-    }
 }
 
 impl Repo {
@@ -212,7 +158,7 @@ impl Walk<'_> {
         let Some(committed) = committed else { return identify(&on_disk, file, false, format) };
         self.hashed.set(self.hashed.get() + 1);
         let is_costly = self.hashed.get() > MAX_HASHED_FILES || file.len() > MAX_HASHED_BYTES;
-        if is_costly && let Some(id) = self.id_in_index(path, file)? {
+        if is_costly && let Some(id) = self.index.id_if_untouched(repo, path, file)? {
             return Ok(id);
         }
         let has_same_size = || {
@@ -224,7 +170,7 @@ impl Walk<'_> {
             return Ok(id);
         }
         if repo.is_filtered(path) {
-            return Ok(self.id_in_index(path, file)?.unwrap_or(id));
+            return Ok(self.index.id_if_untouched(repo, path, file)?.unwrap_or(id));
         }
         if file.len() <= MAX_HASHED_BYTES && repo.is_normalized(path) {
             let content = fs::read(&on_disk)?;
@@ -233,14 +179,5 @@ impl Walk<'_> {
             }
         }
         Ok(id)
-    }
-
-    /// The staged id, if the file has not been touched since git saw it.
-    fn id_in_index(&self, path: &[u8], file: &Metadata) -> Result<Option<Oid>> {
-        let index = self.index.get(self.repo)?;
-        let entry = index.at(path).first().filter(|entry| {
-            entry.stat.describes(file, self.repo.settings.trust_inode) && !index.is_racy(entry)
-        });
-        Ok(entry.and_then(|entry| entry.staged()).map(|version| version.id))
     }
 }

@@ -1,6 +1,7 @@
-//! What git's commands do to files, branches and stashes.
+//! What git's commands do to files, the index, branches and stashes.
 
-use crate::effects::Command;
+use super::git_command::GitCommand;
+use crate::effects::{Command, Operand};
 use crate::text::is_known;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,12 +20,16 @@ pub enum GitEffect {
     RestorePaths,
     /// Takes back the changes that a `git diff` prints.
     ReverseDiff,
+    /// Writes any files, but leaves the index alone.
+    ApplyPatch,
+    /// Changes files only by committing what it brings.
+    BringCommits,
     RemoveTracked,
+    MoveTracked,
     /// Overwrites all tracked files from a revision.
     DiscardChanges,
     DiscardStaged,
     Clean,
-    RemoveWorktree,
     StashPush,
     StashApply,
     StashPop,
@@ -33,7 +38,7 @@ pub enum GitEffect {
     /// Moves the current branch, without keeping its changes in the files.
     MoveBranch,
     Switch,
-    /// Makes the branch that an option names, in place of any of that name, and switches to it.
+    /// Makes the branch that an option names, and switches to it.
     SwitchToNew,
     /// Makes or moves the branch, tag or ref in the first operand.
     SetRef,
@@ -42,15 +47,64 @@ pub enum GitEffect {
     CopyBranch,
     Merge,
     Push,
+    Fetch,
     /// May remove remote-tracking branches.
     Prune,
     CreateRepository,
     AddWorktree,
-    /// Puts uncommitted content in files, in a way that is not followed.
+    RemoveWorktree,
+    /// May change files and the index, in a way that is not followed.
     UnknownChange,
+    /// The same, where the files may get uncommitted content that is nowhere else.
+    UnknownWork,
     /// Discards work in a way that is not followed.
     UnknownDiscard,
+    /// May switch to a branch that the text does not show.
+    UnknownSwitch,
 }
+
+impl GitEffect {
+    /// Whether all that it can destroy is content that is only in the index.
+    pub fn risks_only_staged(self) -> bool {
+        matches!(
+            self,
+            Self::Stage | Self::Reset | Self::Unstage | Self::Untrack | Self::Commit | Self::StashPop
+        )
+    }
+
+    /// Whether it concerns only branches, other refs and the list of stashes.
+    pub fn is_about_refs(self) -> bool {
+        use GitEffect::*;
+        matches!(self, MoveBranch | Switch | SwitchToNew | UnknownSwitch | SetRef | DeleteRefs)
+            || matches!(
+                self,
+                RenameBranch | CopyBranch | Merge | Push | Fetch | Prune | StashDrop | StashClear
+            )
+    }
+
+    /// Whether it may change a file of the working tree that `git` runs in.
+    pub fn may_write(self, git: GitCommand) -> bool {
+        use GitEffect::*;
+        match self {
+            Switch | MoveBranch | Merge | StashPop => true,
+            SwitchToNew => !git.operands().is_empty(),
+            CreateRepository => git.subcommand() == "clone",
+            SavePatch | AddWorktree | RemoveWorktree => false,
+            _ => !self.risks_only_staged() && !self.is_about_refs(),
+        }
+    }
+}
+
+/// The subcommands that have no effect but those in [`TABLE`], even where no row fits.
+const HARMLESS_SUBCOMMANDS: &str = "archive branch bundle config format-patch fsck gc hash-object notes prune \
+    reflog symbolic-ref tag update-ref worktree";
+
+/// The subcommands outside [`TABLE`] that stay on the branch. Any other may be an alias for a switch.
+const STAYS_ON_BRANCH: &str = "lfs sparse-checkout update-index";
+
+/// Other programs' ways to switch to a branch that they don't name.
+const OTHER_SWITCHES: [[&str; 3]; 3] =
+    [["gh", "pr", "checkout"], ["gh", "issue", "develop"], ["glab", "mr", "checkout"]];
 
 /// A subcommand has an effect if it has one of the options in `with`, and none of those in `without`.
 struct Row {
@@ -80,50 +134,62 @@ const fn destroys(
     Row { subcommand, with, without, effect, destroys: true }
 }
 
+/// The options with which a command that brings commits leaves or takes up unfinished work.
+const UNFINISHED: &str = "-n --no-commit --squash --continue --abort --skip --quit";
+
 /// Every row that fits applies, in this order. An empty `with` always fits.
 #[rustfmt::skip]
 const TABLE: &[Row] = {
     use GitEffect::*;
     &[
-        keeps("add", "", "-p --patch -i --interactive -e --edit", Stage),
-        keeps("stage", "", "-p --patch -i --interactive -e --edit", Stage),
-        keeps("commit", "", "-p --patch --interactive", Commit),
+        destroys("add", "", "", Stage),
+        destroys("stage", "", "", Stage),
+        destroys("commit", "", "", Commit),
         keeps("diff", "", "--stat --numstat --shortstat --name-only --name-status --quiet --check --cached --staged --no-index", SavePatch),
 
         destroys("reset", "--hard", "", DiscardChanges),
         destroys("reset", "--merge", "", DiscardStaged),
+        keeps("reset", "--keep", "", UnknownChange),
         destroys("reset", "--hard --merge --keep", "", MoveBranch),
-        keeps("reset", "", "--hard --merge --keep -p --patch", Reset),
+        destroys("reset", "", "--hard --merge --keep", Reset),
 
         destroys("checkout", "", "-p --patch -b -B --orphan -d --detach -t --track", CheckoutPaths),
         destroys("checkout", "-f --force", "-p --patch", DiscardChanges),
         destroys("checkout", "-B", "", SwitchToNew),
-        keeps("checkout", "-b", "", SwitchToNew),
-        keeps("checkout", "", "-p --patch -b -B --orphan --", Switch),
-        keeps("checkout", "--orphan", "", UnknownChange),
+        keeps("checkout", "-b --orphan", "", SwitchToNew),
+        keeps("checkout", "", "-p --patch -b -B --orphan --ours --theirs --pathspec-from-file", Switch),
+        keeps("checkout", "-m --merge --ours --theirs", "", UnknownChange),
+        keeps("checkout", "--orphan", "", UnknownWork),
         destroys("switch", "-f --force --discard-changes", "", DiscardChanges),
         destroys("switch", "-C --force-create", "", SwitchToNew),
-        keeps("switch", "-c --create", "", SwitchToNew),
+        keeps("switch", "-c --create --orphan", "", SwitchToNew),
         keeps("switch", "", "-c --create -C --force-create --orphan", Switch),
-        keeps("switch", "--orphan", "", UnknownChange),
+        keeps("switch", "-m --merge", "", UnknownChange),
+        keeps("switch", "--orphan", "", UnknownWork),
 
         destroys("restore", "", "-p --patch -S --staged", RestorePaths),
         destroys("restore", "-W --worktree", "-p --patch", RestorePaths),
-        keeps("restore", "-S --staged", "-p --patch -W --worktree", Unstage),
+        destroys("restore", "-S --staged", "-W --worktree", Unstage),
+        keeps("restore", "-m --merge --ours --theirs", "", UnknownChange),
         destroys("checkout-index", "-f --force", "--prefix --temp", RestorePaths),
         destroys("read-tree", "-u", "-m --prefix", DiscardChanges),
         destroys("apply", "-R --reverse", "--cached", ReverseDiff),
-        keeps("apply", "", "-R --reverse", UnknownChange),
-        keeps("cherry-pick", "-n --no-commit", "", UnknownChange),
+        keeps("apply", "", "--cached --index -3 --3way", ApplyPatch),
+        keeps("apply", "--cached --index -3 --3way", "", UnknownChange),
         destroys("rm", "-f --force", "--cached", RemoveTracked),
-        keeps("rm", "--cached", "", Untrack),
+        keeps("rm", "", "-f --force --cached", RemoveTracked),
+        destroys("rm", "--cached", "", Untrack),
+        destroys("mv", "-f --force", "", MoveTracked),
+        keeps("mv", "", "-f --force", MoveTracked),
         destroys("clean", "", "-i --interactive", Clean),
         destroys("submodule deinit", "-f --force", "", UnknownDiscard),
         destroys("submodule update", "-f --force", "", UnknownDiscard),
 
         keeps("stash", "", "-p --patch -S --staged", StashPush),
         keeps("stash apply", "", "", StashApply),
-        keeps("stash pop", "", "", StashPop),
+        destroys("stash pop", "", "", StashPop),
+        keeps("stash branch", "", "", UnknownSwitch),
+        keeps("stash branch", "", "", UnknownWork),
         destroys("stash drop", "", "", StashDrop),
         destroys("stash clear", "", "", StashClear),
 
@@ -136,8 +202,22 @@ const TABLE: &[Row] = {
         keeps("tag", "", "-d --delete -f --force -v --verify", SetRef),
         destroys("update-ref", "-d", "", DeleteRefs),
         destroys("update-ref", "", "-d --stdin", SetRef),
+        keeps("symbolic-ref", "", "", UnknownSwitch),
+
         keeps("merge", "", "--squash --no-commit --abort --quit --continue", Merge),
-        keeps("merge", "--squash --no-commit", "", UnknownChange),
+        keeps("merge", "--squash --no-commit", "", UnknownWork),
+        keeps("cherry-pick", "", UNFINISHED, BringCommits),
+        keeps("cherry-pick", "-n --no-commit", "", UnknownWork),
+        keeps("revert", "", UNFINISHED, BringCommits),
+        keeps("am", "", UNFINISHED, BringCommits),
+        keeps("rebase", "", UNFINISHED, BringCommits),
+        keeps("rebase", "", "", UnknownSwitch),
+        keeps("rebase", UNFINISHED, "", UnknownChange),
+        keeps("pull", "", UNFINISHED, BringCommits),
+        keeps("pull", UNFINISHED, "", UnknownChange),
+        keeps("pull", "", "", Fetch),
+        keeps("fetch", "", "", Fetch),
+        keeps("remote", "", "", Fetch),
         keeps("push", "", "-d --delete --mirror --prune", Push),
         keeps("push", "-d --delete --mirror --prune", "", Prune),
         keeps("fetch", "-p --prune", "", Prune),
@@ -151,122 +231,80 @@ const TABLE: &[Row] = {
     ]
 };
 
-/// A git command, with its subcommand words set apart.
-#[derive(Debug, Clone, Copy)]
-pub struct GitCommand<'a> {
-    pub command: &'a Command,
-    subcommand_len: usize,
-}
-
 /// One effect of a git command.
-pub(super) struct Found<'a> {
+pub struct Found<'a> {
     pub git: GitCommand<'a>,
     pub effect: GitEffect,
     pub destroys: bool,
 }
 
-impl<'a> GitCommand<'a> {
-    /// `command` must have one subcommand word.
-    pub fn new(command: &'a Command) -> Self {
-        Self { command, subcommand_len: 1 }
-    }
-
-    pub fn subcommand(&self) -> &'a str {
-        self.command.operands.first().map_or("", |operand| &operand.text)
-    }
-
-    /// The subcommand's own options, since git's `-C` and `-c` mean something else after it.
-    fn flags(&self) -> impl Iterator<Item = &'a crate::effects::Flag> + use<'a> {
-        let words = &self.command.words;
-        let subcommand = self.subcommand();
-        let global = words.iter().skip(1).take_while(|word| word.text != subcommand);
-        let global_count = global.filter(|word| word.text.starts_with('-')).count();
-        self.command.flags.iter().skip(global_count)
-    }
-
-    /// Whether it has one of the space-separated `options`.
-    pub fn has(&self, options: &str) -> bool {
-        self.flags().any(|flag| options.split(' ').any(|option| flag.name == option))
-    }
-
-    /// The value of one of the space-separated `options`.
-    pub fn value(&self, options: &str) -> Option<&'a str> {
-        self.flags()
-            .filter(|flag| options.split(' ').any(|option| flag.name == option))
-            .last()?
-            .value
-            .as_deref()
-    }
-
-    pub fn operands(&self) -> Vec<&'a str> {
-        self.command.operands.iter().skip(self.subcommand_len).map(|operand| operand.text.as_str()).collect()
-    }
-
-    /// The operands before `--` and those after it, if it has one.
-    pub fn split_operands(&self) -> Option<(Vec<&'a str>, Vec<&'a str>)> {
-        let dashes =
-            self.command.words.iter().position(|word| word.text == "--").filter(|_| self.has("--"))?;
-        let mut before = self.operands();
-        let after = before.split_off(before.len().saturating_sub(self.command.words.len() - dashes - 1));
-        Some((before, after))
-    }
-
-    /// Whether the text alone shows that `effect`, which the table lists, does not come about.
-    fn rules_out(&self, effect: GitEffect) -> bool {
-        let operands = self.operands();
-        let is_forced = self.has("-f --force -D -M -C");
-        match effect {
+impl Row {
+    /// `None` if the text alone shows that the effect does not come about.
+    fn apply<'a>(&self, command: &'a Command) -> Option<Found<'a>> {
+        let git = GitCommand::with_subcommand(command, self.subcommand)
+            .filter(|git| (self.with.is_empty() || git.has(self.with)) && !git.has(self.without))?;
+        let operands = git.operands();
+        let applies = match self.effect {
             // A lone unknown word is nearly always a branch.
             GitEffect::CheckoutPaths => {
-                !self.has("-- --pathspec-from-file")
-                    && operands.len() < 2
-                    && !operands.iter().any(|it| is_known(it))
+                git.has("-- --pathspec-from-file")
+                    || operands.len() > 1
+                    || operands.iter().any(|word| is_known(word))
+            }
+            GitEffect::Switch => {
+                operands.len() < 2 && git.split_operands().is_none_or(|(_, paths)| paths.is_empty())
             }
             GitEffect::RestorePaths => {
-                operands.is_empty() && !self.has("-a --all --stdin --pathspec-from-file")
+                !operands.is_empty() || git.has("-a --all --stdin --pathspec-from-file")
             }
-            // Without force, git refuses to drop commits.
-            GitEffect::DeleteRefs if self.subcommand() == "branch" => !is_forced,
-            GitEffect::SetRef => operands.is_empty() || self.command.read_only,
+            GitEffect::SetRef => !operands.is_empty() && !command.read_only,
             GitEffect::StashPush => {
-                !self.has("--") && operands.first().is_some_and(|first| !["push", "save"].contains(first))
+                git.has("--") || operands.first().is_none_or(|first| ["push", "save"].contains(first))
             }
+            GitEffect::UnknownSwitch if self.subcommand != "stash branch" => {
+                operands.len() > 1 || git.has("--continue --abort --skip --root")
+            }
+            _ => true,
+        };
+        let is_safe = match self.effect {
+            // Without force, git refuses to drop commits.
+            GitEffect::DeleteRefs => self.subcommand == "branch" && !git.has("-f --force -D"),
+            GitEffect::Commit => !git.commits_from_disk(),
             _ => false,
-        }
+        };
+        applies.then_some(Found { git, effect: self.effect, destroys: self.destroys && !is_safe })
     }
 }
 
-/// The effects of `command`, if it runs git.
-pub(super) fn effects(command: &Command) -> Vec<Found<'_>> {
-    let mut found = Vec::new();
-    let names_subcommand = || {
-        let first = command.operands.first().map_or("", |operand| &operand.text);
-        TABLE.iter().any(|row| row.destroys && row.subcommand.split(' ').next() == Some(first))
-    };
-    let may_be_git = command.program == "git" || (!is_known(&command.program) && names_subcommand());
-    let Some(first) = command.operands.first().filter(|_| may_be_git && !command.inert) else { return found };
-    let is_unknown = |operand: &crate::effects::Operand| !is_known(&operand.text);
-    let has_unknown_subcommand = is_unknown(first)
-        || (["stash", "worktree", "submodule"].contains(&first.text.as_str())
-            && command.operands.get(1).is_some_and(is_unknown));
-    if command.program != "git" || has_unknown_subcommand || first.may_be_value {
-        return vec![Found {
-            git: GitCommand::new(command),
-            effect: GitEffect::UnknownDiscard,
-            destroys: true,
-        }];
+/// The effects of `command` on a repository, if it runs git or a program that switches branches.
+pub fn git_effects(command: &Command) -> Vec<Found<'_>> {
+    let Some(first) = command.operands.first().filter(|_| !command.inert) else { return Vec::new() };
+    let git = GitCommand::new(command);
+    let found = |effect| Found { git, effect, destroys: effect == GitEffect::UnknownDiscard };
+    let rows = || TABLE.iter().filter(|row| row.subcommand.split(' ').next() == Some(&first.text));
+    if command.program != "git" {
+        let words = [&command.program].into_iter().chain(command.operands.iter().map(|it| &it.text));
+        return if !is_known(&command.program) && rows().any(|row| row.destroys) {
+            vec![found(GitEffect::UnknownDiscard)]
+        } else if OTHER_SWITCHES.iter().any(|known| words.clone().take(3).map(|it| it.as_str()).eq(*known)) {
+            vec![found(GitEffect::UnknownSwitch)]
+        } else {
+            Vec::new()
+        };
     }
-    for row in TABLE {
-        let words = row.subcommand.split(' ');
-        let git = GitCommand { command, subcommand_len: words.clone().count() };
-        let given = command.operands.iter().take(git.subcommand_len).map(|operand| operand.text.as_str());
-        if given.eq(words)
-            && (row.with.is_empty() || git.has(row.with))
-            && !git.has(row.without)
-            && !git.rules_out(row.effect)
-        {
-            found.push(Found { git, effect: row.effect, destroys: row.destroys });
+    let is_unknown = |operand: &Operand| !is_known(&operand.text);
+    if is_unknown(first)
+        || first.may_be_value
+        || (git.is("stash worktree submodule") && command.operands.get(1).is_some_and(is_unknown))
+    {
+        return vec![found(GitEffect::UnknownDiscard), found(GitEffect::UnknownSwitch)];
+    }
+    let mut effects: Vec<_> = rows().filter_map(|row| row.apply(command)).collect();
+    if effects.is_empty() && !command.read_only && !git.is(HARMLESS_SUBCOMMANDS) {
+        effects.push(found(GitEffect::UnknownChange));
+        if rows().next().is_none() && !git.is(STAYS_ON_BRANCH) {
+            effects.push(found(GitEffect::UnknownSwitch));
         }
     }
-    found
+    effects
 }

@@ -1,14 +1,16 @@
-//! What a call does that can destroy work or keep it safe, as far as its text tells.
+//! What a call does to files and repositories, as far as its text tells, and what that can destroy.
 //!
-//! [`steps`] reduces a call's effects to such steps. `system` plays them through on the real files and
-//! repository, which gives a [`Loss`] for each thing that would go.
+//! [`steps`] reduces a call's effects to steps. `system` simulates them on the real files and repository,
+//! which gives a [`Loss`] for each thing that would go, and the branch and index that a command will find.
 
 mod git;
+mod git_command;
 mod steps;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::git::{GitCommand, GitEffect};
+pub use self::git::{GitEffect, git_effects};
+pub use self::git_command::GitCommand;
 pub use self::steps::{Operation, Step, steps};
 use crate::paths;
 use crate::text::{counted, printable};

@@ -1,6 +1,7 @@
-//! Reduces a call's effects to the steps that destroy, copy or move content, in the order they happen.
+//! Reduces a call's effects to the steps that change files and repositories, in the order they happen.
 
-use super::git::{self, GitCommand, GitEffect};
+use super::git::{GitEffect, git_effects};
+use super::git_command::{GitCommand, is_among};
 use crate::effects::{Access, Command, Effects, PathUse, Transfer, TransferKind};
 use crate::paths::{self, generated};
 use crate::text::is_known;
@@ -19,28 +20,36 @@ const BLANKING_PROGRAMS: &[&str] = &["truncate", "shred", "gshred", "wipe", "cur
 
 /// Options with which a copy or a move leaves what is at its destination, or keeps a backup of it.
 const NO_CLOBBER_OPTIONS: &[(&str, &str)] = &[
-    ("cp gcp mv gmv", "-n --no-clobber -i --interactive -b --backup"),
+    ("cp gcp mv gmv", "-n --no-clobber --update=none -i --interactive -b --backup"),
     ("install ln", "-b --backup"),
     ("rsync", "--ignore-existing -b --backup"),
 ];
 
 /// Programs that replace what is at their destination only with one of [`FORCE_OPTIONS`].
-const CAREFUL_PROGRAMS: &[&str] = &["ln", "link", "git", "Move-Item", "Rename-Item"];
+const CAREFUL_PROGRAMS: &[&str] = &["ln", "link", "Move-Item", "Rename-Item"];
 const FORCE_OPTIONS: &[&str] = &["-f", "--force", "-Force"];
+
+/// The commands that are taken to succeed, besides those whose changes to files and refs are followed.
+const RELIABLE_PROGRAMS: &str = "cd pushd popd echo printf true : export set pwd date sleep mkdir mktemp";
+
+/// The subcommands of git that may fail for a reason that can't be seen in advance, such as a hook.
+const UNRELIABLE_SUBCOMMANDS: &str = "am apply cherry-pick clone commit fetch merge pull push rebase revert";
 
 #[derive(Debug)]
 pub struct Step<'a> {
-    /// The index of its command. A file tool's step has none.
+    /// The index of its command. A file tool's step has none, nor has a compound command's redirect.
     pub command: Option<usize>,
+    /// The index of its command, or else of the next one.
+    pub position: usize,
     pub operation: Operation<'a>,
     /// It can destroy work.
     pub destroys: bool,
-    /// A later step may run without it, so it can't be relied on to keep anything safe.
-    pub is_conditional: bool,
 }
 
 #[derive(Debug)]
 pub enum Operation<'a> {
+    /// Any change to a path that the call names. If it bears on work, one of the next three follows.
+    Write(&'a PathUse),
     Remove(&'a PathUse),
     /// The file gets content that owes nothing to its old one.
     Replace(&'a PathUse),
@@ -49,68 +58,91 @@ pub enum Operation<'a> {
     /// `mktemp -d`, whose directory has a name with the template's `XXX` in it.
     MakeTemporaryDirectory,
     Git(GitCommand<'a>, GitEffect),
+    /// A program that may write files which the call does not name.
+    Program(&'a Command),
+    /// The command may fail, so what `&&` joins to it may not run.
+    MayFail,
 }
 
 pub fn steps(effects: &Effects) -> Vec<Step<'_>> {
-    let mut builder = Builder { effects, steps: Vec::new() };
+    let mut builder = Builder { effects, position: 0, steps: Vec::new() };
     let mut loose = effects.paths.iter().peekable();
     for (index, command) in effects.commands.iter().enumerate() {
         while let Some(used) = loose.next_if(|used| used.span.start < command.span.start) {
             builder.path(None, used);
         }
-        // The command runs on another machine or in a container.
-        if !is_known(&command.directory) && !command.via.is_empty() && command.program != "git" {
-            continue;
-        }
         builder.command(index, command);
+        builder.position += 1;
     }
     loose.for_each(|used| builder.path(None, used));
-
-    let mut steps = builder.steps;
-    let last = steps.iter().rfind(|step| step.destroys).and_then(|step| step.command).unwrap_or(usize::MAX);
-    for step in &mut steps {
-        let skippable_from = step.command.and_then(|index| effects.commands[index].flow.skippable_from);
-        step.is_conditional = skippable_from.is_some_and(|from| from <= last);
-    }
-    steps
+    builder.steps
 }
 
 struct Builder<'a> {
     effects: &'a Effects,
+    position: usize,
     steps: Vec<Step<'a>>,
 }
 
 impl<'a> Builder<'a> {
     fn push(&mut self, command: Option<usize>, operation: Operation<'a>, destroys: bool) {
-        self.steps.push(Step { command, operation, destroys, is_conditional: false });
+        self.steps.push(Step { command, position: self.position, operation, destroys });
     }
 
     fn command(&mut self, index: usize, command: &'a Command) {
-        let has =
-            |options: &str| command.flags.iter().any(|flag| options.split(' ').any(|it| flag.name == it));
+        let (git, is_git) = (GitCommand::new(command), command.program == "git");
+        let runs_elsewhere = !is_known(&command.directory) && !command.via.is_empty() && !is_git;
+        if !runs_elsewhere {
+            self.changes(index, command);
+        }
+        // The commands that a wrapper such as `bash -c` starts tell what it does.
+        let wrapper = self.effects.commands.get(index + 1).and_then(|next| next.via.get(command.via.len()));
+        let is_wrapper = wrapper.is_some_and(|wrapper| wrapper.starts_with(command.program.as_str()));
+        let names_its_writes = command.paths.iter().any(|used| used.changes_a_file() && !used.redirect);
+        let is_followed = is_wrapper || (names_its_writes && !runs_elsewhere);
+        if !(is_git || is_followed || command.read_only || command.inert || command.program == "mkdir") {
+            self.push(Some(index), Operation::Program(command), false);
+        }
+        let may_fail = if is_git {
+            git.is(UNRELIABLE_SUBCOMMANDS) || (command.read_only && !git.is("status log"))
+        } else {
+            !is_among(&command.program, RELIABLE_PROGRAMS) && (!is_followed || command.read_only)
+        };
+        if may_fail && command.flow.required_until > index + 1 {
+            self.push(Some(index), Operation::MayFail, false);
+        }
+    }
+
+    fn changes(&mut self, index: usize, command: &'a Command) {
+        let has = |options: &str| {
+            command.flags.iter().any(|flag| is_among(&flag.name, options))
+                || command.words.iter().any(|word| word.text.contains('=') && is_among(&word.text, options))
+        };
         let program = command.program.as_str();
         let names_its_losses =
             command.transfers.is_empty() && program != "git" && !TRASH_PROGRAMS.contains(&program);
-        for used in command.paths.iter().filter(|used| used.redirect || names_its_losses) {
-            self.path(Some(index), used);
+        for used in &command.paths {
+            if used.redirect || names_its_losses {
+                self.path(Some(index), used);
+            } else if program != "git" && used.changes_a_file() {
+                self.push(Some(index), Operation::Write(used), false);
+            }
         }
         if command.inert {
             return;
         }
         let deletes_unknown = |used: &PathUse| used.access == Access::Delete && !is_known(&used.path);
         if names_its_losses && command.paths.iter().any(deletes_unknown) {
-            self.remove_modified(index);
+            self.remove_listed(index);
         }
-        for transfer in command
-            .transfers
-            .iter()
-            .filter(|transfer| !self.ends_an_edit(index, transfer))
-            .collect::<Vec<_>>()
-        {
+        for transfer in &command.transfers {
+            if program == "git" || self.ends_an_edit(index, transfer) {
+                continue;
+            }
             let is_careful = CAREFUL_PROGRAMS.contains(&program) && !FORCE_OPTIONS.iter().any(|it| has(it));
-            let mut options = NO_CLOBBER_OPTIONS.iter();
-            let spares = options
-                .any(|(programs, options)| programs.split(' ').any(|it| it == program) && has(options));
+            let spares = NO_CLOBBER_OPTIONS
+                .iter()
+                .any(|(programs, options)| is_among(program, programs) && has(options));
             self.push(Some(index), Operation::Transfer(transfer), !is_careful && !spares);
         }
         match program {
@@ -126,7 +158,7 @@ impl<'a> Builder<'a> {
             "patch" if has("-R --reverse") => self.reverse_diff(index),
             _ => {}
         }
-        for found in git::effects(command) {
+        for found in git_effects(command) {
             match found.effect {
                 GitEffect::ReverseDiff => self.reverse_diff(index),
                 GitEffect::SavePatch if !command.paths.iter().any(|used| used.access == Access::Write) => {}
@@ -139,41 +171,38 @@ impl<'a> Builder<'a> {
     fn reverse_diff(&mut self, index: usize) {
         let commands = &self.effects.commands;
         let is_source = |source: &&Command| {
-            source.program == "git"
-                && GitCommand::new(source).subcommand() == "diff"
-                && source.piped_to.contains(&commands[index].program)
+            GitCommand::new(source).is("diff") && source.piped_to.contains(&commands[index].program)
         };
         if let Some(diff) = commands[..index].iter().rfind(is_source) {
             self.push(Some(index), Operation::Git(GitCommand::new(diff), GitEffect::ReverseDiff), true);
         }
     }
 
-    /// Deleting the files that git lists as modified loses what taking back their diff does.
-    fn remove_modified(&mut self, index: usize) {
+    /// Deleting the files that git lists loses what taking back their diff does, or what `git clean` does.
+    fn remove_listed(&mut self, index: usize) {
         let commands = &self.effects.commands;
         let program = &commands[index].program;
+        // A filter in between may leave any of the files out.
         let is_source = |source: &&Command| {
-            let has = |option: &str| source.flags.iter().any(|flag| flag.name == option);
-            let lists_modified = || match GitCommand::new(source).subcommand() {
-                "ls-files" => has("-m") || has("--modified"),
-                "diff" => has("--name-only"),
-                _ => false,
-            };
-            // A filter in between may leave any of the files out.
-            source.program == "git"
-                && source.piped_to.contains(program)
-                && source.piped_to.iter().all(|next| next == program || next == "xargs")
-                && lists_modified()
+            source.piped_to.contains(program)
+                && source.piped_to.iter().all(|it| it == program || it == "xargs")
         };
-        if let Some(listing) = commands[..index].iter().rfind(is_source) {
-            self.push(Some(index), Operation::Git(GitCommand::new(listing), GitEffect::ReverseDiff), true);
+        for git in commands[..index].iter().filter(is_source).map(GitCommand::new) {
+            if (git.is("ls-files") && git.has("-m --modified")) || (git.is("diff") && git.has("--name-only"))
+            {
+                self.push(Some(index), Operation::Git(git, GitEffect::ReverseDiff), true);
+            }
+            if git.is("ls-files") && git.has("-o --others") {
+                self.push(Some(index), Operation::Git(git, GitEffect::Clean), true);
+            }
         }
     }
 
     fn path(&mut self, index: Option<usize>, used: &'a PathUse) {
-        if used.access == Access::Read || paths::is_stream_device(&used.path) {
+        if !used.changes_a_file() {
             return;
         }
+        self.push(index, Operation::Write(used), false);
         let destroys = !generated::is_in_tool_directory(&format!("{}/", used.path));
         if used.access == Access::Delete {
             if !self.lives_on(index, used) {
@@ -227,7 +256,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// What git reads under a file's name is mostly its committed version.
+/// Git is left out, since it usually reads the committed version of a file that it is given.
 fn reads(command: &Command, path: &str) -> bool {
     command.program != "git"
         && command.paths.iter().any(|used| used.access == Access::Read && is_same(&used.path, path))

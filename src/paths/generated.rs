@@ -9,6 +9,10 @@ const OUTPUT_SUFFIXES: &[&str] = &[
     ".DS_Store", ".class", ".coverage", ".egg-info", ".eslintcache", ".log", ".o", ".pyc", ".swp", ".tsbuildinfo",
 ];
 
+/// Projects often ignore only these parts of a generated directory, as with `vendor/bundle`.
+const OUTPUT_SUBDIRECTORIES: &[&str] =
+    &["Debug", "Release", "bundle", "cache", "classes", "debug", "release"];
+
 const COMPILED_SUFFIXES: &[&str] =
     &[".a", ".d.ts", ".dll", ".dylib", ".js.map", ".min.js", ".so", ".ts.map", ".whl"];
 
@@ -59,15 +63,17 @@ pub fn is_cache(name: &str) -> bool {
     matches!(name, ".DS_Store" | ".coverage" | ".git" | ".nx") || has_mark(name, CACHE)
 }
 
-/// Whether a path that git ignores is named like a tool's output. A directory's path ends in a slash.
+/// Whether `path` is named like a tool's output, or lies in a directory that is. A directory's path ends in a slash.
 pub fn is_output(path: &str) -> bool {
-    is_ignored_output(path, path)
+    parent_names(path).any(|name| marks(name).is_some()) || is_ignored_output(path, "")
 }
 
-/// Like [`is_output`], where `outermost` is the highest path at or above `path` that git ignores.
-/// A name such as `out` counts only in `outermost`: inside an ignored `data/`, it may well hold results.
+/// Whether the ignored `path` is a tool's output. `outermost` is the highest directory in which git ignores
+/// everything, and only its name counts. Neither `data/out/results.csv` in an ignored `data/` nor an ignored
+/// `build/secrets.yml` beside tracked files is output.
 pub fn is_ignored_output(path: &str, outermost: &str) -> bool {
-    parent_names(outermost).any(|name| marks(name).is_some())
+    let mut names = parent_names(outermost).skip_while(|name| OUTPUT_SUBDIRECTORIES.contains(name));
+    names.next().is_some_and(|name| marks(name).is_some())
         || is_in_tool_directory(path)
         || OUTPUT_SUFFIXES.iter().any(|suffix| path.trim_end_matches('/').ends_with(suffix))
 }
@@ -75,7 +81,8 @@ pub fn is_ignored_output(path: &str, outermost: &str) -> bool {
 /// Whether a file that git ignores is named like a compiler's output, in a directory that may hold sources too.
 pub fn is_compiled(path: &str) -> bool {
     let ends_with = |suffixes: &[&str]| suffixes.iter().any(|suffix| path.ends_with(suffix));
-    let is_in_build_directory = parent_names(path).any(|name| BUILD_DIRECTORIES.contains(&name));
+    let is_in_build_directory =
+        parent_names(path).any(|name| BUILD_DIRECTORIES.contains(&name) || marks(name).is_some());
     ends_with(COMPILED_SUFFIXES) || (is_in_build_directory && ends_with(BUILT_SOURCE_SUFFIXES))
 }
 

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use crate::effects::Effects;
-use crate::engine::{DirEntry, Fact, Facts, FileKind, FileSet, Losses, WorkingTree};
-use crate::loss::Step;
+use crate::engine::{
+    Branches, CommittedFile, DirEntry, Fact, Facts, FileKind, FileSet, Files, Losses, Moment,
+};
 use crate::paths::AbsPath;
 use crate::rules::{Layer, Once};
 use crate::system::SystemFacts;
@@ -81,16 +82,24 @@ impl Facts for ReplayFacts {
         self.system.counterpart(directory, root)
     }
 
-    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
-        self.system.working_tree(root)
+    fn branches_at(&self, moment: Moment, root: &AbsPath) -> Fact<Branches> {
+        self.system.branches_at(moment, root)
+    }
+
+    fn staged_at(&self, moment: Moment, root: &AbsPath) -> Fact<Files> {
+        self.system.staged_at(moment, root)
+    }
+
+    fn committed_at(&self, moment: Moment, root: &AbsPath) -> Fact<Vec<CommittedFile>> {
+        self.system.committed_at(moment, root)
     }
 
     /// The work that was at stake at the time is not known, and today's says nothing about it.
-    fn losses(&self, steps: &[Step], _: &AbsPath) -> Losses {
-        Losses::on_an_empty_disk(steps)
+    fn losses(&self, effects: &Effects, _: &AbsPath) -> Losses {
+        Losses::on_an_empty_disk(effects)
     }
 
-    fn is_in_scratch_repository(&self, _: &Effects, _: usize, _: &AbsPath) -> bool {
+    fn is_in_scratch_repository(&self, _: Moment, _: &AbsPath) -> bool {
         false
     }
 

@@ -6,7 +6,7 @@ use std::fs;
 use super::{Tracker, project_root};
 use crate::checkpoint::{Risk, SavedFiles, Saver, Target};
 use crate::effects::{Access, Effects, PathUse};
-use crate::engine::{self, Evaluation};
+use crate::engine::Evaluation;
 use crate::event::{Decision, EventName, Verdict};
 use crate::paths::{self, AbsPath, generated};
 use crate::pattern::Wildcard;
@@ -51,7 +51,7 @@ impl Tracker<'_> {
     fn targets(&self, effects: &Effects) -> Vec<Target> {
         let (mut targets, project) = (Vec::new(), LazyCell::new(|| self.project_root()));
         for (command, used) in effects.all_paths() {
-            if !engine::changes_a_file(used) || !is_known(&used.path) {
+            if !used.changes_a_file() || !is_known(&used.path) {
                 continue;
             }
             let siblings = command.map_or(&effects.paths, |index| &effects.commands[index].paths);

@@ -93,7 +93,7 @@ impl Tracker<'_> {
             || !effects.unparsed.is_empty()
             || effects.commands.iter().any(|command| !command.read_only);
         let mut named = BTreeSet::new();
-        for (_, used) in effects.all_paths().filter(|(_, used)| engine::changes_a_file(used)) {
+        for (_, used) in effects.all_paths().filter(|(_, used)| used.changes_a_file()) {
             if used.glob || !is_known(&used.path) {
                 opaque = true;
             } else {
@@ -121,7 +121,7 @@ impl Tracker<'_> {
             let operands = operands.map(|operand| paths::join(&command.directory, &operand.text));
             places.extend(operands.filter(|path| self.facts.kind(path) != Ok(None)));
         }
-        let patterns = effects.all_paths().filter(|(_, used)| used.glob && engine::changes_a_file(used));
+        let patterns = effects.all_paths().filter(|(_, used)| used.glob && used.changes_a_file());
         places.extend(patterns.map(|(_, used)| used.path.to_string()));
         if call.opaque && places.is_empty() {
             places.insert(self.event.cwd.to_string());
@@ -160,7 +160,7 @@ pub(super) fn summarize(call: &ToolCall) -> String {
 
 fn only_runs_git(effects: &Effects) -> bool {
     let is_git = |index: usize| effects.commands[index].program == "git";
-    let mut writes = effects.all_paths().filter(|(_, used)| engine::changes_a_file(used));
+    let mut writes = effects.all_paths().filter(|(_, used)| used.changes_a_file());
     !effects.commands.is_empty()
         && effects.commands.iter().all(|command| command.read_only || command.program == "git")
         && writes.all(|(command, _)| command.is_some_and(is_git))

@@ -3,8 +3,8 @@
 mod budget;
 mod disk;
 mod links;
-mod loss;
-mod working_tree;
+mod repository;
+mod simulation;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -14,13 +14,14 @@ use std::{env, fs};
 use self::budget::Budget;
 use self::disk::Disk;
 use self::links::Links;
-use self::loss::Simulation;
-use self::working_tree::{OpenTree, open_repo};
+use self::repository::Repository;
+use self::simulation::{Question, Simulation};
 use crate::config::trust::Trust;
 use crate::effects::Effects;
-use crate::engine::{DirEntry, Fact, FactError, Facts, FileKind, FileSet, Losses, WorkingTree};
+use crate::engine::{
+    self, Branches, CommittedFile, DirEntry, Fact, FactError, Facts, FileKind, FileSet, Losses, Moment,
+};
 use crate::git::{self, ChangeKind};
-use crate::loss::Step;
 use crate::paths::{self, AbsPath};
 use crate::rules::{Layer, Once, Since, UndoSettings};
 use crate::session::{Key, Session, worktree_root};
@@ -44,7 +45,7 @@ pub struct SystemFacts<'a> {
     temp: Vec<AbsPath>,
     trusted: RefCell<HashMap<String, bool>>,
     files: RefCell<HashMap<(AbsPath, FileSet), Fact<Files>>>,
-    trees: RefCell<HashMap<AbsPath, Fact<Rc<dyn WorkingTree>>>>,
+    repositories: RefCell<HashMap<AbsPath, Fact<Rc<Repository>>>>,
     turn_prompt: OnceCell<Option<Rc<str>>>,
     /// An event can be evaluated several times, but counts once.
     match_numbers: RefCell<HashMap<String, Option<u32>>>,
@@ -88,6 +89,11 @@ impl<'a> SystemFacts<'a> {
         Self { disk: Disk::cached(), ..self }
     }
 
+    fn repository(&self, root: &AbsPath) -> Fact<Rc<Repository>> {
+        let open = || Repository::open(root, self).map(Rc::new);
+        self.repositories.borrow_mut().entry(root.clone()).or_insert_with(open).clone()
+    }
+
     /// The files that the session has changed at `root`, each with whether it is new.
     /// Outside a session, all uncommitted ones.
     fn changes(&self, root: &AbsPath, since: Since) -> Fact<Vec<(String, bool)>> {
@@ -95,7 +101,7 @@ impl<'a> SystemFacts<'a> {
             let edits = session.edits_since(root, since).map_err(repository_error)?;
             return Ok(edits.into_iter().map(|(path, edit)| (path, edit.before.is_none())).collect());
         }
-        let repo = open_repo(root)?;
+        let repo = &self.repository(root)?.repo;
         let changes =
             repo.baseline_at("HEAD").and_then(|head| repo.changes_since(&head)).map_err(repository_error)?;
         Ok(changes
@@ -112,8 +118,8 @@ impl<'a> SystemFacts<'a> {
                 let wanted = changes.filter(|(_, is_new)| *is_new || set == FileSet::Changed(since));
                 return Ok(wanted.map(|(path, _)| path).collect());
             }
-            FileSet::Staged => open_repo(&root)?.staged(),
-            FileSet::Present => open_repo(&root)?.files(),
+            FileSet::Staged => self.repository(&root)?.repo.staged(),
+            FileSet::Present => self.repository(&root)?.repo.files(),
         };
         Ok(relative.map_err(repository_error)?.iter().map(|path| paths::join(&root, path)).collect())
     }
@@ -179,8 +185,16 @@ impl Facts for SystemFacts<'_> {
         Some(root.join(paths::below(&directory, &own)?))
     }
 
-    fn working_tree(&self, root: &AbsPath) -> Fact<Rc<dyn WorkingTree>> {
-        self.trees.borrow_mut().entry(root.clone()).or_insert_with(|| OpenTree::open(root)).clone()
+    fn branches_at(&self, moment: Moment, root: &AbsPath) -> Fact<Branches> {
+        Simulation::until(moment, self, root, Question::Branch)?.branches()
+    }
+
+    fn staged_at(&self, moment: Moment, root: &AbsPath) -> Fact<engine::Files> {
+        Simulation::until(moment, self, root, Question::Index)?.staged(moment)
+    }
+
+    fn committed_at(&self, moment: Moment, root: &AbsPath) -> Fact<Vec<CommittedFile>> {
+        Simulation::until(moment, self, root, Question::Index)?.committed(moment)
     }
 
     fn text(&self, path: &str) -> Option<String> {
@@ -198,12 +212,13 @@ impl Facts for SystemFacts<'_> {
         *self.match_numbers.borrow_mut().entry(key).or_insert_with_key(|key| session.count_match(key))
     }
 
-    fn losses(&self, steps: &[Step], project: &AbsPath) -> Losses {
-        Simulation::new(self, project).losses(steps)
+    fn losses(&self, effects: &Effects, project: &AbsPath) -> Losses {
+        Simulation::new(self, self, effects, project, Question::Losses).losses()
     }
 
-    fn is_in_scratch_repository(&self, effects: &Effects, index: usize, project: &AbsPath) -> bool {
-        Simulation::new(self, project).acts_on_scratch(effects, index)
+    fn is_in_scratch_repository(&self, moment: Moment, project: &AbsPath) -> bool {
+        Simulation::until(moment, self, project, Question::Scratch)
+            .is_ok_and(|it| it.acts_on_scratch(moment.command()))
     }
 
     fn script(&self, path: &str) -> Option<String> {

@@ -29,9 +29,7 @@ pub(super) fn find(
 ) -> Result<Vec<Commit>, git::Error> {
     let rule = context.rule;
     let mut commits = Vec::new();
-    for PlannedCommit { root, files } in
-        engine::planned_commits(rule.hit, rule.event, rule.evaluation, context.facts)
-    {
+    for PlannedCommit { root, files } in engine::planned_commits(rule.hit, rule.evaluation, context.facts) {
         if target.root.as_ref() != Some(&root) {
             continue;
         }

@@ -59,7 +59,7 @@ impl Interpreter<'_> {
                 }
             }
             "trap" if operands.len() > 1 && operands[0].text != "-" => self.traps.push(operands[0].clone()),
-            "test" | "[" | "false" => self.after_test = true,
+            "test" | "[" | "false" => self.note_test(words.iter().map(|word| word.text.as_str())),
             ":" | "true" | "exit" | "return" | "break" | "continue" | "wait" | "shopt" | "umask"
             | "unalias" | "getopts" | "trap" => {}
             _ if declares(name) => self.declare(name, started, &operands)?,

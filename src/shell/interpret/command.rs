@@ -51,7 +51,7 @@ impl Interpreter<'_> {
             }
         }
         let index = self.effects.commands.len();
-        self.after_test = false;
+        (self.after_test, self.missing) = Default::default();
         let outer_origins = mem::replace(&mut self.flow.arguments, origins);
         let paths = self.with_opened(opened, |shell| shell.start(&words, &simple.span))?;
         self.flow.arguments = outer_origins;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::variables::JournalPosition;
 use super::{CommandRange, Interpreter, UNKNOWN_LINE};
 use crate::shell::limits::{Limited, PastLimit};
+use crate::shell::sentinels;
 use crate::shell::spanned::Spanned;
 use crate::shell::syntax::{ChainOperator, LoopHeader, Node};
 
@@ -15,7 +16,48 @@ struct BranchStart {
     printed: usize,
 }
 
+/// The file that is known to be missing if the last command succeeded, and the one if it failed.
+#[derive(Default)]
+pub struct MissingFile {
+    on_success: Option<String>,
+    on_failure: Option<String>,
+}
+
 impl Interpreter<'_> {
+    /// Notes what a test with these arguments proves. An empty file is as good as a missing one.
+    pub(super) fn note_test<'w>(&mut self, words: impl Iterator<Item = &'w str>) {
+        self.after_test = true;
+        self.missing = match words.filter(|word| *word != "]").collect::<Vec<_>>()[..] {
+            ["-e" | "-f" | "-s", path] => {
+                MissingFile { on_success: None, on_failure: Some(self.absolute(path)) }
+            }
+            ["!", "-e" | "-f" | "-s", path] => {
+                MissingFile { on_success: Some(self.absolute(path)), on_failure: None }
+            }
+            _ => MissingFile::default(),
+        };
+    }
+
+    pub(super) fn negate(&mut self, body: &Node) -> Limited {
+        self.run(body)?;
+        self.after_test = true;
+        mem::swap(&mut self.missing.on_success, &mut self.missing.on_failure);
+        Ok(())
+    }
+
+    /// Runs `node`, which is reached only if the file at `missing` is not there.
+    fn run_without(&mut self, node: &Node, missing: Option<&str>) -> Limited {
+        let first = self.effects.commands.len();
+        self.run(node)?;
+        if let Some(path) = missing {
+            self.budget.spend(path.len() * self.commands_since(first).len())?;
+            for command in &mut self.effects.commands[first..] {
+                command.flow.missing_file.get_or_insert_with(|| sentinels::decode(path));
+            }
+        }
+        Ok(())
+    }
+
     /// Runs commands joined by `&&` and `||`. Ordinary commands are assumed to succeed, so
     /// `mkdir a && cd a` ends in `a`. What follows a test or a `||` may or may not run.
     pub(super) fn chain(&mut self, first: &Node, links: &[(ChainOperator, Node)]) -> Limited {
@@ -37,7 +79,16 @@ impl Interpreter<'_> {
             }
             starts.push(self.effects.commands.len());
             optional_links.push(is_or || self.after_test);
-            self.run(node)?;
+            let before = mem::take(&mut self.missing);
+            let missing = if is_or { before.on_failure } else { before.on_success };
+            self.run_without(node, missing.as_deref())?;
+            // Both sides are known to have run only if `a && b` succeeds, or if `a || b` fails.
+            let MissingFile { on_success, on_failure } = mem::take(&mut self.missing);
+            if is_or {
+                self.missing.on_failure = missing.or(on_failure);
+            } else {
+                self.missing.on_success = missing.or(on_success);
+            }
             // `$(mktemp -d || mktemp -dt x)` yields only the first command's output.
             if is_fallback {
                 self.stdout.truncate(printed);
@@ -104,9 +155,12 @@ impl Interpreter<'_> {
         let _depth = self.budget.descend()?;
         let start = self.branch_start();
         let mut outcomes = Vec::new();
-        for arm in arms {
+        let MissingFile { on_success, on_failure } = mem::take(&mut self.missing);
+        for (position, arm) in arms.iter().enumerate() {
             let first = self.effects.commands.len();
-            self.run(arm)?;
+            // The first arm is the `then` of an `if`.
+            self.run_without(arm, if position == 0 { &on_success } else { &on_failure }.as_deref())?;
+            self.missing = MissingFile::default();
             self.mark_skippable(self.commands_since(first));
             outcomes.push(self.variables.undo(start.variables));
         }
@@ -192,7 +246,7 @@ impl Interpreter<'_> {
 fn program_of(node: &Node) -> Option<&str> {
     match node {
         Node::Simple(simple) => simple.words.first()?.bare(),
-        Node::Chain(first, _) => program_of(first),
+        Node::Chain(first, _) | Node::Not(first) => program_of(first),
         _ => None,
     }
 }

@@ -103,6 +103,7 @@ struct Interpreter<'a> {
     traps: Vec<Spanned>,
     /// Whether the last command was a test, so that what `&&` joins to it may not run.
     after_test: bool,
+    missing: control::MissingFile,
     /// The wrappers and functions around the current command, outermost first.
     via: Vec<ShellText>,
 
@@ -133,6 +134,7 @@ impl<'a> Interpreter<'a> {
             shadowed: Vec::new(),
             traps: Vec::new(),
             after_test: false,
+            missing: control::MissingFile::default(),
             via: Vec::new(),
             stdin: None,
             stdout: String::new(),
@@ -149,6 +151,7 @@ impl<'a> Interpreter<'a> {
             Node::Sequence(nodes) => nodes.iter().try_for_each(|node| self.run(node)),
             Node::Chain(first, links) => self.chain(first, links),
             Node::Pipeline(stages) => self.pipeline(stages),
+            Node::Not(body) => self.negate(body),
             Node::Subshell(body) => self.subshell(|shell| shell.run(body)),
             Node::Choice(arms) => self.choice(arms),
             Node::For(header, body) => self.for_loop(header, body),
@@ -162,10 +165,8 @@ impl<'a> Interpreter<'a> {
     }
 
     fn test(&mut self, words: &[syntax::Word]) -> Limited {
-        for word in words {
-            self.expand_whole(&word.parts)?;
-        }
-        self.after_test = true;
+        let words = words.iter().map(|word| self.expand_whole(&word.parts)).collect::<Limited<Vec<_>>>()?;
+        self.note_test(words.iter().map(String::as_str));
         Ok(())
     }
 

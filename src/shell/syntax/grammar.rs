@@ -106,7 +106,8 @@ impl TokenLine {
 
     fn pipeline(&mut self, pipeline: &ast::Pipeline) -> Option<Node> {
         let stages = pipeline.seq.iter().map(|command| self.command(command)).collect::<Option<_>>()?;
-        Some(Node::grouped(stages, Node::Pipeline))
+        let node = Node::grouped(stages, Node::Pipeline);
+        Some(if pipeline.bang { Node::Not(Box::new(node)) } else { node })
     }
 
     fn command(&mut self, command: &ast::Command) -> Option<Node> {

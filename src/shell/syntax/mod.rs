@@ -38,6 +38,8 @@ pub enum Node {
     /// Commands joined by `&&` and `||`.
     Chain(Box<Node>, Vec<(ChainOperator, Node)>),
     Pipeline(Vec<Node>),
+    /// `!` before a pipeline.
+    Not(Box<Node>),
     Subshell(Box<Node>),
     /// Exactly one of these runs.
     Choice(Vec<Node>),

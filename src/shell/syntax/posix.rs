@@ -138,7 +138,7 @@ impl<'a> Lexer<'a> {
                 self.empty_parentheses();
                 define(name, line);
             }
-            "!" => {}
+            "!" => line.keyword(word),
             "time" if self.compound_follows("-p") => {}
             "coproc" => {
                 let name = split_name(self.cursor.rest().trim_start()).0;

@@ -84,11 +84,10 @@ fn branch_and_staged_foretell_what_git_does() {
         sandbox.write_user_rules(&rules());
         let before: Vec<_> = (0..random.next_u32() % 6).map(|_| pick(&mut random, EDITS)).collect();
         shell(&sandbox, &before.join("\n"));
-        // One separator throughout, since a step whose failure skips only some others is taken to succeed.
-        let (mut call, separator) = (String::new(), pick(&mut random, &[" && ", "; "]));
+        let mut call = String::new();
         for _ in 0..=random.next_u32() % 4 {
             let choices = if random.next_u32().is_multiple_of(5) { EDITS } else { STEPS };
-            call += &format!("{}{separator}", pick(&mut random, choices));
+            call = call + pick(&mut random, choices) + pick(&mut random, &[" && ", "; "]);
         }
         call += &format!("git commit -q --allow-empty -m last {}", pick(&mut random, COMMITS));
 

@@ -44,6 +44,8 @@ fn the_branch_is_that_after_the_switches_in_the_call() {
             "if [ -f x ]; then git switch topic; fi; git commit -m x",
             "cd \"$DIR\" && git commit -m x",
             "git --git-dir=../other/.git commit -m x",
+            "make && git switch topic; git commit -m x",
+            "git add missing && git switch topic; git commit -m x",
             "gh pr checkout 7 && git commit -m x",
             "git co topic && git commit -m x",
         ],

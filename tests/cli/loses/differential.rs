@@ -16,6 +16,7 @@ const PREPARING: &[&str] = &[
     "git add -A", "git add PATH", "git add -u", "git commit -qm x", "git commit -qam x", "git stash -q", "git stash -qu",
     "git stash -qa", "git stash -qk", "git stash push -q -- PATH", "git stash -q && git stash pop -q", "git reset -q",
     "git rm -rq --cached PATH", "cp a copy", "cp -r d copy", "mv d moved", "mv n d", "git switch -qc new", "git switch -q other",
+    "git mv a moved",
 ];
 
 #[rustfmt::skip]
@@ -27,6 +28,7 @@ const DESTROYING: &[&str] = &[
     "git clean -qfdX", "git clean -qf PATH", "git -C d clean -qfx", "git -C d checkout .", "git rm -rqf PATH",
     "git diff | git apply -R", "git stash -qu && git stash drop -q", "git stash -q && git stash clear",
     "git switch -qc t && git commit -qam x && git switch -q main && git branch -qD t",
+    "git reset -q", "git add -A", "git restore --staged PATH", "git commit -qam x", "git mv -f d/b a",
     "rm -rf d", "rm -f a n", "rm -f d/*", "rm -rf copy moved", "find . -name '*.ig' -delete", "cp d/c a", "mv n a", "echo > d/b",
 ];
 
@@ -74,7 +76,6 @@ fn mistake(seed: u64, unknown: &mut u64) -> Option<String> {
     let sandbox = dirty_project(&mut random);
     let mut commands: Vec<&str> =
         (0..random.usize(..3)).map(|_| *random.choice(PREPARING).unwrap()).collect();
-    let is_alone = commands.is_empty();
     commands.push(random.choice(DESTROYING).unwrap());
     let commands: Vec<String> =
         commands.iter().map(|it| it.replace("PATH", random.choice(PATHS).unwrap())).collect();
@@ -95,10 +96,7 @@ fn mistake(seed: u64, unknown: &mut u64) -> Option<String> {
     let has_run = finish(sandbox.command("sh").args(["-c", &call]), b"").code == Some(0);
     let (after, staged_after) = (on_disk_or_committed(&sandbox), staged());
 
-    // Staging or unstaging over a version that was only staged is routine, and does not count.
-    let counted =
-        if is_alone && !call.contains("commit") { &before | &staged_before } else { before.clone() };
-    let gone = paths(counted.difference(&(&after | &staged_after)));
+    let gone = paths((&before | &staged_before).difference(&(&after | &staged_after)));
     let at_risk = paths((&before | &staged_before).difference(&after));
     // A stash of some paths also keeps what is staged for all others, which `loses` does not count on.
     let may_overstate = !has_run || call.contains("stash push");

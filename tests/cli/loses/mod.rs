@@ -36,8 +36,6 @@ fn start(sandbox: &Sandbox) {
 fn agent_runs(sandbox: &Sandbox, command: &str) {
     sandbox.before_bash(command);
     finish(sandbox.command("sh").args(["-c", command]), b"").success();
-    // A scan can't vouch for a file that changed within the same tick of the clock.
-    std::thread::sleep(std::time::Duration::from_millis(25));
     end_batch(sandbox);
 }
 
@@ -73,6 +71,8 @@ fn taking_the_users_work_asks_by_whatever_command() {
             "rm src/*.py",
             "git ls-files -m | xargs rm",
             "git diff --name-only | xargs rm -f",
+            "git ls-files -o --exclude-standard | xargs rm",
+            "rm $(git ls-files -oi --exclude-standard)",
             "cd src && rm new.py",
             "find . -name 'n*.py' -delete",
             "git show HEAD:src/a.py > src/a.py",
@@ -123,6 +123,7 @@ fn edits_committed_files_and_what_tools_rebuild_lose_nothing() {
             "python3 -c 'p = \"src/a.py\"; s = open(p).read(); open(p, \"w\").write(s.upper())'",
             "git rm -rf lib",
             "git ls-files -m lib | xargs rm",
+            "git ls-files -oz lib | xargs -0 rm",
             "ssh host rm -f src/a.py",
         ],
     );
@@ -370,4 +371,139 @@ fn what_changes_after_a_call_that_never_ended_is_not_the_agents() {
     assert_verdicts(&sandbox, "ask", &["rm mine.txt", "git checkout lib/b.py"]);
     sandbox.run(&["undo"]).success();
     assert_eq!(sandbox.read("lib/b.py"), "b\n");
+}
+
+#[test]
+fn an_ignored_file_in_a_build_directory_is_work_unless_all_of_that_is_ignored() {
+    let sandbox = project();
+    sandbox.write(".git/info/exclude", "/out/*\nvendor/bundle\nsigning\n");
+    for path in ["build/notes.db", "build/signing/key", "out/app.bin", "vendor/bundle/gem.rb"] {
+        sandbox.write(path, path);
+    }
+    start(&sandbox);
+    assert_verdicts(&sandbox, "ask", &["rm -rf build", "rm build/*.db", "rm -r build/signing"]);
+    assert_verdicts(&sandbox, "", &["rm -rf out vendor/bundle"]);
+    sandbox.before_bash("make clean");
+    std::fs::remove_dir_all(sandbox.project.join("build")).unwrap();
+    end_batch(&sandbox);
+    sandbox.run(&["undo"]).success();
+    assert_eq!(
+        sandbox.read("build/notes.db") + &sandbox.read("build/signing/key"),
+        "build/notes.dbbuild/signing/key"
+    );
+}
+
+#[test]
+fn a_file_that_is_tested_for_is_not_overwritten() {
+    let sandbox = project();
+    assert_verdicts(
+        &sandbox,
+        "",
+        &[
+            "[ -f local.db ] || cp lib/b.py local.db",
+            "test -e local.db || echo x > local.db",
+            "[[ ! -f local.db ]] && cp lib/b.py local.db",
+            "! [ -s local.db ] && { echo making; cp lib/b.py local.db; }",
+            "if [ ! -f local.db ] && [ -f lib/b.py ]; then cp lib/b.py local.db; fi",
+            "if test -f local.db; then echo kept; else cp lib/b.py ./local.db; fi",
+            "cd src && { [ -f new.py ] || cp ../lib/b.py new.py; }",
+            "cp --update=none lib/b.py local.db",
+        ],
+    );
+    assert_verdicts(
+        &sandbox,
+        "ask",
+        &[
+            "[ -f local.db ] && cp lib/b.py local.db",
+            "! [ -f local.db ] || cp lib/b.py local.db",
+            "[ -f other ] || cp lib/b.py local.db",
+            "[ -f local.db ] || echo missing; cp lib/b.py local.db",
+            "make && [ -f local.db ] || cp lib/b.py local.db",
+            "if [ ! -f local.db ] || make; then cp lib/b.py local.db; fi",
+            "[ -f src ] || rm -rf src",
+        ],
+    );
+}
+
+#[test]
+fn a_command_that_a_failure_would_skip_keeps_nothing_safe() {
+    let sandbox = project();
+    assert_verdicts(
+        &sandbox,
+        "ask",
+        &[
+            "make && git stash; git checkout .",
+            "grep -q x lib/b.py && cp local.db copy; rm local.db",
+            "git mv src/a.py src/c.py && git checkout HEAD -- src && git rm -f src/c.py",
+        ],
+    );
+    assert_verdicts(
+        &sandbox,
+        "",
+        &["make && git stash && git checkout .; rm lib/b.py", "cd src && cp a.py copy; rm a.py"],
+    );
+}
+
+#[test]
+fn what_is_only_staged_is_work() {
+    let sandbox = project();
+    for path in ["lib/b.py", "lib/gone.py"] {
+        sandbox.write(path, "staged\n");
+    }
+    sandbox.git(&["add", "lib", "src"]);
+    sandbox.write("src/a.py", sandbox.read("src/a.py") + "more\n");
+    assert_verdicts(&sandbox, "", &["git reset", "git add -A", "git commit -am x"]);
+
+    sandbox.write("lib/b.py", "other\n");
+    std::fs::remove_file(sandbox.project.join("lib/gone.py")).unwrap();
+    start(&sandbox);
+    assert_verdicts(
+        &sandbox,
+        "ask",
+        &[
+            "git reset",
+            "git restore --staged lib/b.py",
+            "git add lib/gone.py",
+            "git commit -am x",
+            "git rm -f --cached lib/b.py",
+        ],
+    );
+    assert_verdicts(
+        &sandbox,
+        "",
+        &["git add src", "git commit -m x && git add -A", "git stash && git reset"],
+    );
+
+    agent_runs(&sandbox, "git reset -q");
+    let list = sandbox.run(&["undo", "--list"]).success();
+    for command in list.lines().filter_map(|line| line.split_once(": ")) {
+        finish(sandbox.command("sh").args(["-c", command.1]), b"").success();
+    }
+    assert_eq!(sandbox.git(&["show", ":lib/gone.py"]), "staged\n", "{list}");
+    assert_eq!(sandbox.git(&["diff", "--cached", "--name-only"]), "lib/b.py\nlib/gone.py\n");
+}
+
+#[test]
+fn the_agent_may_stage_its_edit_of_a_staged_file() {
+    let sandbox = project();
+    sandbox.git(&["add", "src"]);
+    start(&sandbox);
+    agent_runs(&sandbox, "sed -i s/user/agent/ src/a.py");
+    assert_verdicts(&sandbox, "", &["git add -A"]);
+    agent_runs(&sandbox, "git add -A");
+    assert!(!sandbox.run(&["undo", "--list"]).success().contains("staged"));
+}
+
+#[test]
+fn a_staged_version_that_goes_with_a_popped_stash_is_listed() {
+    let sandbox = project();
+    sandbox.git(&["add", "src/a.py"]);
+    sandbox.write("src/a.py", "other\n");
+    start(&sandbox);
+    assert_verdicts(&sandbox, "ask", &["git stash && git stash pop"]);
+    let is_listed = || sandbox.run(&["undo", "--list"]).success().contains("the staged version of src/a.py");
+    agent_runs(&sandbox, "git stash -q");
+    assert!(!is_listed());
+    agent_runs(&sandbox, "git stash pop -q");
+    assert!(is_listed());
 }

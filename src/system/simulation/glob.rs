@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Simulation;
+use super::disk::at_or_below;
+use super::state::Version;
 use crate::effects::PathUse;
 use crate::engine::{Fact, FactError};
 use crate::paths;
@@ -21,6 +23,7 @@ impl Simulation<'_> {
         if !used.glob {
             return Ok(vec![self.resolve_parent(&used.path)]);
         }
+        self.is_inexact |= used.path.ends_with(SOME_NAMES);
         let options = TargetOptions {
             is_glob: true,
             matches_hidden: used.matches_hidden,
@@ -63,9 +66,12 @@ impl Simulation<'_> {
         let directory = self.facts.resolve(&format!("{directory}/"));
         let mut names: Vec<_> =
             self.facts.entries(&directory, usize::MAX)?.into_iter().map(|it| it.name).collect();
-        for made in self.disk.made_below(&directory) {
+        let made = at_or_below(&self.state.kinds, &directory).filter(|(_, kind)| kind.is_some());
+        let written = at_or_below(&self.state.files, &directory)
+            .filter(|(_, it)| matches!(it.disk, Version::Written(_)));
+        for made in made.map(|(path, _)| path).chain(written.map(|(path, _)| path)) {
             names.extend(
-                paths::below(&made, &directory).and_then(|rest| rest.split('/').next()).map(str::to_owned),
+                paths::below(made, &directory).and_then(|rest| rest.split('/').next()).map(str::to_owned),
             );
         }
         names.retain(|child| !child.is_empty() && matches(name, child));
@@ -77,7 +83,7 @@ impl Simulation<'_> {
         let directory = self.facts.resolve(&format!("{directory}/"));
         self.load(&directory)?;
         let mut found = Vec::new();
-        for (path, _) in self.disk.files_below(&directory) {
+        for (path, _) in self.work_below(&directory) {
             let rest: Vec<&str> = paths::below(&path, &directory).unwrap_or_default().split('/').collect();
             let matched =
                 (1..=rest.len()).map(|length| &rest[..length]).filter(|start| matches_all(names, start));

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::rc::Rc;
 
-use super::repository::Repository;
-use super::{Simulation, Work};
+use super::Simulation;
+use super::state::Work;
 use crate::checkpoint::{Owner, Owners, Saver, TreeRecord, VersionAuthors};
 use crate::paths::{self, AbsPath};
 use crate::session::project_root;
+use crate::system::repository::Repository;
 
 /// The times of files lag behind the clock by up to this much.
 const CLOCK_TICK_MILLIS: i64 = 4;
@@ -29,12 +30,12 @@ impl Simulation<'_> {
     /// Whether it is proven that agents made all of `work`.
     pub(super) fn is_agents(&self, work: &Work) -> bool {
         let (root, record) = self.record_of(work);
-        if self.disk.held_at_first(work) {
+        if self.on_disk_at_first.contains(work) {
             let owners = record.owners.get_or_init(|| Owners::load(&root));
             // An agent's backup of the user's file is its own for as long as the original is there.
             let is_spare_copy = || {
                 let mut same = owners.files_at(&work.version).into_iter();
-                same.any(|path| *path != *work.path && self.disk.still_holds(&path))
+                same.any(|path| *path != *work.path && self.still_holds(&path))
                     && self.ask_journal(work, |versions, path| {
                         versions.was_created_by_agent(path, &work.version)
                     })
@@ -47,6 +48,26 @@ impl Simulation<'_> {
             }
         }
         self.ask_journal(work, |versions, path| versions.is_agents(path, &work.version))
+    }
+
+    /// Whether the call has left the file at `path` alone so far.
+    fn still_holds(&self, path: &str) -> bool {
+        self.state.files.get(path).is_none_or(|file| file.disk.work().is_some_and(|work| *work.path == *path))
+    }
+
+    /// Whether the index of the working tree at `root` may hold work that is nowhere else. This opens no repository.
+    pub(super) fn may_have_only_staged(&self, root: &AbsPath) -> bool {
+        let record = Rc::clone(self.records.borrow_mut().entry(root.clone()).or_default());
+        record.owners.get_or_init(|| Owners::load(root)).may_have_only_staged()
+    }
+
+    /// Whether the index is the only place that has `work`. It is not if an agent has edited the staged file,
+    /// since a checkpoint holds what the file was before.
+    pub(super) fn is_only_staged(&self, work: &Work) -> bool {
+        let Some(repository) = self.repository_around(work) else { return false };
+        let relative = repository.relative(&work.path);
+        repository.only_staged().is_ok_and(|paths| paths.iter().any(|path| path == relative))
+            && !self.ask_journal(work, |versions, path| versions.only_agents_changed(path, &work.version))
     }
 
     /// Whether the file `backup` is what the file of `work` was before changes that only agents made.
@@ -64,15 +85,16 @@ impl Simulation<'_> {
     /// What is in a commit or a stash stays in git for weeks.
     pub(super) fn can_hold(&self, work: &Work) -> bool {
         let (root, record) = self.record_of(work);
-        let saver = || record.saver.get_or_init(|| Saver::new(&root, self.undo.max_size));
-        !self.disk.held_at_first(work) || (self.undo.enabled && saver().can_hold(&root.join(&work.path)))
+        let saver = || record.saver.get_or_init(|| Saver::new(&root, self.system.undo.max_size));
+        !self.on_disk_at_first.contains(work)
+            || (self.system.undo.enabled && saver().can_hold(&root.join(&work.path)))
     }
 
     /// Where no scan looks, what was created after the session began to write is taken to be its own.
     pub(super) fn is_new(&self, path: &str) -> bool {
         let created = fs::symlink_metadata(path).and_then(|file| file.created()).ok();
         let created = created.and_then(|time| jiff::Timestamp::try_from(time).ok());
-        let began = self.session.and_then(|session| session.first_write_at());
+        let began = self.system.session.and_then(|session| session.first_write_at());
         created
             .zip(began)
             .is_some_and(|(created, began)| created.as_millisecond() + CLOCK_TICK_MILLIS >= began)

@@ -1,12 +1,11 @@
-//! Removing, replacing, copying and moving files.
+//! Writing, removing, replacing, copying and moving files.
 
 use std::fs;
 
-use super::disk::File;
-use super::glob::SOME_NAMES;
-use super::{Simulation, Work};
-use crate::effects::{PathUse, Transfer, TransferKind};
-use crate::engine::{Fact, FactError, FileKind};
+use super::Simulation;
+use super::state::Version;
+use crate::effects::{Access, Command, PathUse, Transfer, TransferKind};
+use crate::engine::{Fact, FactError, FileKind, directory_of, only_touches};
 use crate::loss::Step;
 use crate::paths::{self, AbsPath};
 use crate::text::is_known;
@@ -14,44 +13,72 @@ use crate::text::is_known;
 /// Larger files are taken to differ, without being read.
 const MAX_COMPARED_BYTES: u64 = 16 << 20;
 
-fn is_exact(used: &PathUse) -> bool {
-    !(used.glob && used.path.ends_with(SOME_NAMES))
-}
-
 impl Simulation<'_> {
-    pub(super) fn remove(&mut self, used: &PathUse) -> Fact<()> {
-        let mut dropped = Vec::new();
-        for path in self.expand(used)? {
-            if used.recursive || self.kind(&path) != Some(FileKind::Directory) {
-                dropped.extend(self.remove_tree(&path)?);
+    /// Notes that `command` changes `used` somehow, which is all that the index needs to know.
+    pub(super) fn write(&mut self, used: &PathUse, command: Option<&Command>) {
+        let path = self.facts.resolve(&used.path);
+        // The destination of a move or a copy is a directory if one of the command's paths is.
+        let others = command.iter().flat_map(|command| &command.paths).filter(|_| used.recursive);
+        let mut all = others.map(|other| other.path.as_str()).chain([path.as_str()]);
+        if used.glob || !is_known(&path) {
+            if let Some(directory) = directory_of(&path, self.project) {
+                self.write_anything_below(directory);
+            }
+        } else if used.access == Access::Delete {
+            self.remove_all(&path);
+        } else if paths::below(&path, self.project).is_none_or(|rest| rest.starts_with(".git/")) {
+            // Git can't stage it.
+        } else if all.any(|path| self.kind(path) == Some(FileKind::Directory)) {
+            self.write_anything_below(&path);
+        } else if !only_touches(used, command) || self.kind(&path).is_none() {
+            self.write_file(&path);
+        }
+    }
+
+    pub(super) fn write_file(&mut self, path: &str) {
+        let written = Version::Written(self.next_number());
+        self.change(path, |file| file.disk = written);
+    }
+
+    /// A file that is changed already is taken to stay so.
+    pub(super) fn write_anything_below(&mut self, directory: &str) {
+        let unknown = Version::Unknown(self.next_number(), Vec::new());
+        for (path, file) in &mut self.state.files {
+            if file.is_looked_up && file.disk == file.head && paths::below(path, directory).is_some() {
+                file.disk = unknown.clone();
             }
         }
-        self.lose(dropped, is_exact(used));
+        self.state.written_directories.insert(directory.to_owned());
+    }
+
+    pub(super) fn remove(&mut self, used: &PathUse) -> Fact<()> {
+        for path in self.expand(used)? {
+            if used.recursive || self.kind(&path) != Some(FileKind::Directory) {
+                self.remove_tree(&path)?;
+            }
+        }
         Ok(())
     }
 
-    /// Gives the work that was at or below `path`.
-    pub(super) fn remove_tree(&mut self, path: &str) -> Fact<Vec<Work>> {
-        if self.kind(path).is_none() {
-            return Ok(Vec::new());
+    pub(super) fn remove_tree(&mut self, path: &str) -> Fact<()> {
+        if self.kind(path).is_some() {
+            for root in self.load(path)? {
+                self.lose_repository(&root)?;
+            }
+            self.remove_all(path);
         }
-        for root in self.load(path)? {
-            self.lose_repository(&root)?;
-        }
-        Ok(self.disk.remove(path))
+        Ok(())
     }
 
     pub(super) fn replace(&mut self, used: &PathUse) -> Fact<()> {
-        let mut dropped = Vec::new();
         for path in self.expand(used)? {
             let path = self.facts.resolve(&path);
             if self.kind(&path) != Some(FileKind::Directory) {
                 self.load(&path)?;
-                dropped.extend(self.disk.put(&path, None));
-                self.disk.make(path, FileKind::File);
+                self.write_file(&path);
+                self.make(path, FileKind::File);
             }
         }
-        self.lose(dropped, is_exact(used));
         Ok(())
     }
 
@@ -90,7 +117,6 @@ impl Simulation<'_> {
         {
             return self.replace(&PathUse { path: transfer.destination.clone(), ..PathUse::default() });
         }
-        let mut dropped = Vec::new();
         for source in self.expand(&transfer.source)? {
             let source =
                 if transfer.kind == TransferKind::Move { source } else { self.facts.resolve(&source) };
@@ -109,61 +135,59 @@ impl Simulation<'_> {
                 _ => true,
             };
             if !is_blocked {
-                dropped.extend(self.transfer_one(transfer.kind, [&source, &target], kind, step)?);
+                self.transfer_one(transfer.kind, [&source, &target], kind, step)?;
             }
         }
-        self.lose(dropped, is_exact(&transfer.source));
         Ok(())
     }
 
-    /// Gives the work that is overwritten.
     fn transfer_one(
         &mut self,
         how: TransferKind,
         [source, target]: [&str; 2],
         kind: FileKind,
         step: &Step,
-    ) -> Fact<Vec<Work>> {
+    ) -> Fact<()> {
         let rebase =
             |path: &str, from, to| paths::tidy(&format!("{to}/{}", paths::below(path, from).unwrap_or("")));
         self.load(target)?;
-        let (mut dropped, mut restored) = (Vec::new(), Vec::new());
-        for (path, file) in self.disk.files_below(target).into_iter().filter(|_| step.destroys) {
+        let mut restored = Vec::new();
+        for (path, file) in self.work_below(target).into_iter().filter(|_| step.destroys) {
             let incoming = rebase(&path, target, source);
             let is_replaced =
                 kind == FileKind::File || how == TransferKind::Mirror || self.kind(&incoming).is_some();
-            let is_unchanged = how != TransferKind::Link
-                && *file.work.path == *path
-                && (has_same_content(&incoming, &path) || self.keeps_users_part(&file.work, &incoming));
-            if is_unchanged {
+            let own = file.disk.work().filter(|work| *work.path == *path && how != TransferKind::Link);
+            if own
+                .is_some_and(|it| has_same_content(&incoming, &path) || self.keeps_users_part(it, &incoming))
+            {
                 restored.push(path);
             } else if is_replaced {
-                dropped.extend(self.disk.put(&path, None));
+                self.write_file(&path);
             }
         }
 
-        // A copy of a link keeps nothing safe, and a failure to look only means that no copy is counted.
-        let is_needed = !self.is_last_step || !dropped.is_empty();
-        if how != TransferKind::Link && is_needed && self.load(source).is_ok() {
-            for (path, file) in self.disk.files_below(source) {
-                let copy = File { is_doubtful: file.is_doubtful || step.is_conditional, ..file };
+        // A link keeps nothing safe. If the source can't be read, no copy is counted.
+        let overwritten = self.dropped.len();
+        if how != TransferKind::Link && (!self.is_last_step || overwritten > 0) && self.load(source).is_ok() {
+            for (path, file) in self.work_below(source) {
                 let landing = rebase(&path, source, target);
-                if self.disk.work_at(&landing).is_none() || restored.contains(&landing) {
-                    self.disk.put(&landing, Some(copy.clone()));
-                }
-                if how == TransferKind::Move && step.is_conditional {
-                    self.disk.put(&path, Some(copy));
-                }
+                self.change(&landing, |there| {
+                    if there.disk.possible_work().is_empty() || restored.contains(&landing) {
+                        there.disk = file.disk;
+                    }
+                });
             }
         }
         if kind == FileKind::Directory && self.kind(&format!("{source}/.git")) == Some(FileKind::Directory) {
-            self.new_repositories.extend(AbsPath::new(target));
+            self.new_trees.extend(AbsPath::new(target).map(|root| (root, true)));
         }
-        if how == TransferKind::Move && !step.is_conditional {
-            self.disk.remove(source);
+        if how == TransferKind::Move {
+            self.remove_all(source);
         }
-        self.disk.make(target.to_owned(), kind);
-        Ok(dropped)
+        // What was moved away, or replaced by a backup of itself, is not lost.
+        self.dropped.truncate(overwritten);
+        self.make(target.to_owned(), kind);
+        Ok(())
     }
 }
 
