@@ -29,7 +29,8 @@ impl ActionResult {
         Self { status, detail: detail.into(), ..Self::default() }
     }
 
-    /// For a gate, whether it never came to its end. The result must not be a start that has been superseded.
+    /// Whether a gate was interrupted before it finished. Don't call this on a `Started` result whose final result is
+    /// also in the log.
     pub fn is_cut_off(&self) -> bool {
         self.status == Status::Started || (self.status == Status::NotVerified && self.timed_out)
     }
@@ -53,7 +54,7 @@ impl ActionResult {
     }
 }
 
-/// How a command or a gate ended. The worst status of several checks is the greatest.
+/// How a command or a gate ended. The variants are ordered from best to worst, so `max` combines several checks.
 #[derive(
     Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]

@@ -44,7 +44,8 @@ pub struct Command {
     pub message: Option<ShellText>,
     /// The programs that its output reaches.
     pub piped_to: Vec<ShellText>,
-    /// Where its output ends up, after any filters. Empty if it is dropped, or reduced to names or counts.
+    /// Where the command's output ends up, after any filters. Empty if the output is discarded, or reduced to names or
+    /// counts.
     pub output_to: Vec<Sink>,
     /// The variables from outside the call whose values it shows to the agent.
     pub shows: Vec<ShownVariable>,
@@ -67,9 +68,10 @@ pub struct Command {
 /// How a command affects whether later commands run. Positions are indexes into [`Effects::commands`].
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Flow {
-    /// The commands before this position run only if it succeeds, as after `&&`.
+    /// The commands after this one, up to this index, run only if it succeeds, as after `&&`.
     pub required_until: usize,
-    /// The commands from this position on may run without it, as after the `if` that holds it.
+    /// The commands from this index on may run even if this one does not, as when it is inside an `if` and they come
+    /// after it.
     pub skippable_from: Option<usize>,
     /// The command runs only if the command before it fails, as after `||`.
     pub is_fallback: bool,
@@ -154,7 +156,8 @@ pub struct LinePattern {
 pub struct Search {
     /// The search prints or changes only the files that have a line which matches this.
     pub pattern: Option<LinePattern>,
-    /// The later searches that the line, with the file's name before it, has to pass.
+    /// The patterns of later commands in the pipeline, such as a second `grep`. They see each line with its file name
+    /// in front.
     pub filters: Vec<LinePattern>,
     pub skips_hidden: bool,
     /// The search skips the files that git ignores.

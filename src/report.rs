@@ -143,7 +143,8 @@ impl Report {
         for hit in record.hits.iter().filter(|hit| hit.action == "gate") {
             self.add_gate_run(&record, hit, &mut notices);
         }
-        // Lost work has a section of its own, which also knows what has been brought back.
+        // Skip notices about lost work. The report has a separate section for that, which also knows what has since
+        // been restored.
         for notice in notices.into_iter().filter(|notice| !notice.contains("`rulehook undo")) {
             if !self.notices.contains(&notice) {
                 self.notices.push(notice);

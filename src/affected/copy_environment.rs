@@ -7,7 +7,8 @@ use walkdir::WalkDir;
 
 use crate::{paths, store};
 
-/// A copy shares the user's virtual environment, which `uv run` would make point at the copy.
+/// Stops `uv run` from syncing. A copy of the working tree shares the user's virtual environment, and a sync would
+/// point that environment at the copy.
 pub const NO_UV_SYNC: (&str, &str) = ("UV_NO_SYNC", "1");
 
 /// `lib/python3.12/site-packages/project.pth` lies this deep in a virtual environment.
@@ -16,7 +17,8 @@ const PTH_FILE_DEPTH: usize = 4;
 /// The variables for a command that would run in `directory` of the tree at `root`, and runs in `copy` instead.
 pub fn variables_for_copy(root: &str, copy: &str, directory: &str) -> Vec<(String, String)> {
     let mut variables = vec![(NO_UV_SYNC.0.to_owned(), NO_UV_SYNC.1.to_owned())];
-    // The copy is made anew each time, but what Cargo built of its dependencies can stay.
+    // The copy of the tree is made anew each time. Keep Cargo's build directory in the cache, so that dependencies are
+    // not rebuilt.
     if let Some(cache) = store::dirs::cache() {
         let build = cache.join("builds").join(store::key(copy));
         variables.push(("CARGO_BUILD_BUILD_DIR".into(), build.to_string_lossy().into()));

@@ -27,7 +27,7 @@ const MODIFIERS: &[&str] = &["public", "private", "protected", "internal", "stat
 /// Words that look like the name of a method when a parenthesis follows them.
 const STATEMENTS: &[&str] = &["if", "for", "while", "switch", "catch", "return", "function", "func"];
 
-/// File names that say nothing, so that their directory's is used.
+/// File names such as `index` that don't identify a module. The name of the directory is used in their place.
 const GENERIC_STEMS: &[&str] = &["index", "__init__", "mod", "lib", "main", "tests", "test", "src"];
 
 /// The names that `text` defines.
@@ -35,7 +35,7 @@ pub fn names(text: &str) -> BTreeSet<&str> {
     text.lines().filter_map(defined_name).collect()
 }
 
-/// The names of the definitions in `text` that hold a line which `other` lacks, and of the definitions that enclose
+/// The names of the definitions that differ between `text` and its `other` version, and of the definitions that enclose
 /// them.
 pub fn edited(text: &str, other: &str) -> BTreeSet<String> {
     let known: HashSet<&str> = other.lines().collect();

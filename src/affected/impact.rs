@@ -102,7 +102,7 @@ impl<'a> ImpactAnalyzer<'a> {
         self.ignored.matches(self.discovery.tree, path)
     }
 
-    /// Whether a test could depend on `path` without naming it.
+    /// Whether a change to `path` could affect a test even though no code mentions that path.
     pub fn matters(&self, path: &str) -> bool {
         !self.is_ignored(path) && !self.is_inert(path)
     }
@@ -182,7 +182,8 @@ impl<'a> ImpactAnalyzer<'a> {
 
     /// Whether `node` is known to reach a test of the project around `path`.
     ///
-    /// Another project's use of a file says nothing about how its own project loads it.
+    /// Only tests in the file's own project count. That project may load the file in a way that we can't see, even if
+    /// another project imports it.
     fn has_known_tests(&self, path: &str, node: Node) -> bool {
         let is_home =
             |directory: &&str| self.is_project_root(directory) && self.units_in(directory).next().is_some();
@@ -198,7 +199,8 @@ impl<'a> ImpactAnalyzer<'a> {
         directory.is_empty() || self.discovery.scopes.iter().any(|scope| scope.directory == directory)
     }
 
-    /// Starts at the source files that name `path` in a string, if they reach a test within `limit`.
+    /// Adds the source files that mention `path` in a string as starting points, if a test depends on them within the
+    /// distance `limit`.
     fn start_at_mentions(&self, path: &str, loosely: bool, limit: u32, starts: &mut Vec<Start>) {
         let spellings = Spellings::of(path);
         for (node, mentions) in &self.discovery.mentions {

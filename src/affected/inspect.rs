@@ -95,7 +95,8 @@ fn describe(discovery: &Discovery<'_>, suite: &Suite, check: RunnerCheck) -> Sui
     }
 }
 
-/// Starts only a program that is named by its path. One such as `uv`, `npx` or `cargo` may install things first.
+/// Checks that the runner starts, but only if it is named by its path. A launcher such as `uv`, `npx` or `cargo` may
+/// install things first.
 fn start(suite: &Suite, launcher: &Launcher, directory: &Path) -> Result<(), String> {
     let (Some(argument), Some(program)) = (suite.runner.version_argument(), &launcher.program) else {
         return Ok(());

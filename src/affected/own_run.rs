@@ -67,7 +67,8 @@ pub struct OwnRun(Vec<String>);
 impl OwnRun {
     /// The run in the shell `text`, which exited with 0 after printing `output`.
     ///
-    /// `None` unless that proves that the tests passed. A pipe or a `;` would hide their exit code.
+    /// `None` if the run does not prove that the tests passed. For example, a pipe or a `;` hides the runner's exit
+    /// code.
     pub fn new(text: &str, output: &str) -> Option<Self> {
         let text = text.replace("2>&1", "");
         let mut steps: Vec<&str> = text.split("&&").map(str::trim).collect();
@@ -89,7 +90,7 @@ impl OwnRun {
         if own[0] != "pytest" || self.0[0] != "pytest" {
             return own == self.0;
         }
-        // Paths only narrow a run, so they may differ as long as every test file is in the agent's.
+        // The two commands may name different paths, as long as the agent's paths include every test file of the suite.
         let (options, paths): (Vec<_>, Vec<_>) = self.0[1..].iter().partition(|word| word.starts_with('-'));
         let is_named =
             |unit: &str| paths.iter().any(|it| path::within(unit, it.trim_start_matches("./")).is_some());
@@ -101,7 +102,8 @@ impl OwnRun {
 }
 
 impl TestQuery<'_> {
-    /// Remembers that the suite which `run` stands for, started in `directory`, passes on the tree as it is now.
+    /// Records the agent's own passing `run` in `directory`, so that the gate need not run that suite again on the same
+    /// files.
     pub fn credit(&self, run: &OwnRun, directory: &Path) -> Result<(), Error> {
         let (tree, symlinks) = self.tree()?;
         let discovery = self.analyzer(&tree, &symlinks)?.discovery;

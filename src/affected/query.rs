@@ -195,7 +195,7 @@ impl TestQuery<'_> {
         changes.into_iter().enumerate().map(edit).collect()
     }
 
-    /// The changes at or below `asked`; without any, a supposed change to each file there.
+    /// The edits at or below the `asked` paths. If there are none, every file there is treated as if it had changed.
     fn edits_at(
         &self,
         asked: &str,

@@ -16,7 +16,7 @@ pub const MAX_EDITS: usize = 1_000;
 pub struct Selection<'a> {
     pub suite: &'a Suite,
     pub unit: &'a Unit,
-    /// The edits that select it. Its result depends on no other.
+    /// The edited files that caused this unit to be selected. No other edit can affect its result.
     pub causes: Vec<FileId>,
     /// The chain of dependencies from the nearest cause, one sentence a step.
     pub why: Vec<String>,

@@ -73,7 +73,7 @@ impl Record {
 }
 
 impl LoggedHit {
-    /// The source is kept only for a rule that can block or change a call.
+    /// Logs a matched rule. The rule's TOML is stored only if the rule can block or change a call.
     pub fn new(hit: &MatchedRule) -> Self {
         let first = hit.matches.first();
         let keeps_source = matches!(

@@ -13,7 +13,7 @@ use crate::action_result::{ActionResult, Status};
 pub struct GateStatus {
     pub session: String,
     pub rule: String,
-    /// The record that settled it.
+    /// The id of the log record that gave the gate this status.
     pub record: String,
     pub time: i64,
     #[serde(flatten)]

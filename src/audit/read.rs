@@ -78,7 +78,7 @@ impl Log {
                     files.push_back(Unread { number, range: 0..file.metadata()?.len(), file });
                 }
             }
-            // A rotation meanwhile would have hidden a file.
+            // If the log was rotated while the files were being opened, one was missed, so try again.
             if or_absent(self.retired_numbers())?.unwrap_or_default() == numbers {
                 return Ok(files);
             }
@@ -122,7 +122,7 @@ impl<'a> Line<'a> {
 /// The part of one file that is still to be read.
 #[derive(Debug)]
 struct Unread {
-    /// The number that it has been, or will be, retired under.
+    /// The number that the file has, or will get, in its name when the log is rotated.
     number: u64,
     file: File,
     range: Range<u64>,

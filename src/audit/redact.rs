@@ -36,7 +36,8 @@ const FILE_CONTENT: &[&str] = &[
 const PATCH_HEADING: &str = "*** ";
 
 impl Record {
-    /// Every field is named, here and below, so that a new one does not compile until it is handled.
+    /// Masks secrets and cuts long texts. The struct is destructured in full, so that adding a field is a compile error
+    /// until it is handled here.
     pub(super) fn redact(&mut self) {
         let Self {
             unattended: _,

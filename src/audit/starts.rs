@@ -8,12 +8,12 @@ use super::{Log, LoggedHit, Record};
 /// Text that every record with a gate's hit holds.
 pub const GATE_MARKER: &str = r#""action":"gate""#;
 
-/// The starts that no result followed. Those gates were cut off, or are still running.
+/// The gates that have a start record in the log but no result record. They were interrupted, or are still running.
 #[derive(Debug, Default)]
 pub struct OpenStarts(HashSet<String>);
 
 impl OpenStarts {
-    /// Finds them in the whole of `log`.
+    /// Searches the whole of `log` for such gates.
     pub fn read(log: &Log) -> io::Result<Self> {
         let mut open: HashMap<_, Vec<String>> = HashMap::new();
         for record in log.oldest_first()?.containing(GATE_MARKER).records() {

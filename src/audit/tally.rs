@@ -53,8 +53,8 @@ impl Tally {
     fn of_lines(mut lines: Lines, selection: &LogScope) -> io::Result<Self> {
         let mut tally = Self::default();
         while let Some(line) = lines.next_line()? {
-            // Nobody waited for a background command, and its rule's hit is on the record that started it.
-            // A gate's start has no duration.
+            // Skip the records of background commands, since nobody waited for them, and those that only mark a gate's
+            // start, which have no duration.
             if let Some(record) = selection.summary(line).filter(|it| !it.background && !it.is_gate_start()) {
                 tally.add(&record);
             }

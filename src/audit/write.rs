@@ -27,7 +27,8 @@ impl Log {
         if file.stream_position()? >= self.file_size { self.rotate() } else { Ok(()) }
     }
 
-    /// A hook that opened the file before it is renamed still writes into it, so nothing is lost.
+    /// Renames the full log file. A hook that already has it open goes on writing to the renamed file, so no record is
+    /// lost.
     fn rotate(&self) -> io::Result<()> {
         let Some(_lock) = Lock::acquire(&self.directory.join("audit.lock"), Instant::now())? else {
             return Ok(());

@@ -61,7 +61,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let is_stop = record.event.parse().is_ok_and(EventName::is_stop);
     let subject = if is_stop { "the agent's stop".to_owned() } else { show::subject(&record) };
     output::line(format_args!("{} Allowed {phrase}:", paint(GOOD, "✓")))?;
-    // The person must be able to read all that they approved.
+    // Print the command in full, so that the user can read all of what they approved.
     for line in subject.lines() {
         output::line(format_args!("    {}", paint(STRONG, printable(line))))?;
     }
@@ -125,7 +125,8 @@ fn add_exception(record: &Record) -> miette::Result<Vec<Addition>> {
             record.id
         ));
     }
-    // The person's own edit must not cost the rules their trust, nor give it to rules that had none.
+    // Adding the exception changes the rules file, which would end its trust. Renew the trust afterwards, but only if
+    // the rules were trusted before.
     let load = || config::load(&LayerPaths::find(&record.cwd, record.project.as_slice()));
     let is_trusted = |layer: &Layer| SystemFacts::outside_a_session().trusts(layer);
     let mut trusted = load();

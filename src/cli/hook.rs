@@ -18,7 +18,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> ExitCode {
-    // A panic becomes an answer, and hosts take stderr for a failure.
+    // Keep panic messages off standard error, since hosts treat output there as a failure. The panic is caught later
+    // and turned into an answer.
     std::panic::set_hook(Box::new(|panic| debug_log!("{panic}")));
     match exchange(args) {
         Ok(()) => ExitCode::SUCCESS,

@@ -78,7 +78,7 @@ pub fn main() -> ExitCode {
     }
     output::keep_words_whole_in_errors();
     let command = Cli::parse().command;
-    // `init` is the first command in a new clone, and the trust that it gives is for the rules that it writes.
+    // Skip this for `init`. It usually runs in a fresh clone, and should trust only the rules that it writes itself.
     if !matches!(command, Command::Init(_)) {
         crate::config::trust::Trust::at_terminal(None).give_consent();
     }

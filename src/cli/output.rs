@@ -29,8 +29,8 @@ pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", printable(&text.to_string()))
 }
 
-/// Writes `text` to standard output as it is. Without a reader the command goes on, so that its
-/// work is finished and its exit code still tells a failure.
+/// Writes `text` to standard output as it is. A closed pipe is ignored, so that the command still finishes its work and
+/// sets its exit code.
 pub fn print(text: impl Display) -> miette::Result<()> {
     stream(text).or_else(|error| if error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })
 }

@@ -94,13 +94,14 @@ impl Report {
     }
 }
 
-/// A `judge` is the host's own entry, and never passes through the hook.
+/// The ids of the rules that can appear in the log. A `judge` rule can't, since the host runs it without calling
+/// rulehook.
 fn rules_that_can_be_logged(layers: &[Layer]) -> BTreeSet<String> {
     let rules = project::rules_in_force(layers).into_iter();
     rules.filter(|rule| rule.action.kind() != ActionKind::Judge).map(|rule| rule.id).collect()
 }
 
-/// The user's own `ids` first, where dozens of a pack's can't bury them, then each pack's.
+/// Groups rule ids for display. The user's own come first, so that they are not lost among those of the packs.
 fn by_pack(ids: &BTreeSet<String>) -> String {
     let mut packs: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for id in ids {

@@ -67,12 +67,13 @@ impl LayerPaths {
                 self.add_layer(directory, None);
                 continue;
             };
-            // Load a repository's rules from only one of its checkouts. The rules of a worktree that the agent has left
-            // would treat all of its new work as outside the project.
+            // Load a repository's rules from only one of its checkouts. Otherwise the rules of the worktree that the
+            // agent has left would treat its new worktree as outside the project.
             if self.has_layer_from_repository(&main) {
                 return;
             }
-            // A linked worktree replaces its main checkout, and inherits the layers above that.
+            // In a linked worktree, use the worktree's rules in place of the main checkout's, plus any rules in the
+            // directories above the main checkout.
             self.add_layer(directory, Some(&main));
             self.visited.push(main.clone());
             if let Some(parent) = main.parent() {
@@ -112,7 +113,8 @@ impl LayerPaths {
     }
 }
 
-/// Git may have taken the whole directory away, and its rules then stay in force.
+/// Whether rules may apply from `directory`. That includes saved rules whose `.rulehook` directory git has removed, as
+/// by a stash.
 fn may_hold_rules(directory: &Path) -> bool {
     directory.is_dir() || LastGood::exists(&directory.join(FILES[0]))
 }
@@ -126,8 +128,8 @@ fn main_checkout_of_linked_worktree(directory: &Path) -> Option<PathBuf> {
 
 /// What `./` means in managed rules and the user's own.
 ///
-/// Rules often exempt `./`, so it must never cover the home directory. Where every candidate would,
-/// it is a directory that holds nothing but rules.
+/// Rules often make an exception for `./`, so it must never contain the home directory. If every candidate does, a
+/// directory that holds only rules is used.
 fn global_anchor(cwd: AbsPath, roots: Vec<AbsPath>) -> AbsPath {
     project_root(cwd.as_ref())
         .or_else(|| roots.into_iter().chain([cwd.clone()]).find(|directory| !contains_home(directory)))

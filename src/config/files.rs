@@ -43,8 +43,8 @@ pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
 
 /// As [`read`], for compiling the layer at `location`.
 ///
-/// Mistakes are quoted to the agent, and new rules are appended. So a project must not be able to
-/// pass off any other file as rules, by a link or by `use`.
+/// Refuses a file outside `.rulehook` that does not look like rules. Otherwise a project could link to a secret file,
+/// and have its lines quoted to the agent as mistakes.
 pub fn read_for(location: &Location, path: &Path) -> io::Result<Option<Vec<u8>>> {
     let Some(content) = read(path)? else { return Ok(None) };
     if location.scope == Scope::Project && !has_rules(&content) {

@@ -19,7 +19,8 @@ pub struct LastGood {
     v: u32,
     /// The text of each rules file and pack file, by its path.
     texts: BTreeMap<PathBuf, String>,
-    /// Git was seen to have taken a file. Dropping the stash or the branch does not end that.
+    /// Git has removed one of the files from the working tree, as by a stash. This stays set even if the stash or
+    /// branch is later dropped.
     pub was_set_aside: bool,
 }
 
@@ -43,7 +44,7 @@ impl LastGood {
         }
     }
 
-    /// Makes the files on disk the layer's only rules.
+    /// Deletes the saved copy of the layer's rules, so that only the files on disk apply.
     pub fn forget(rules: &Path) {
         let _ = record_path(rules).map(fs::remove_file);
     }
@@ -72,7 +73,8 @@ impl LastGood {
         })
     }
 
-    /// `None` for a file that never existed. Where git can't be asked, the rules stay.
+    /// Tells whether git or a person removed or replaced the file at `path`. `None` if it never existed. If git can't
+    /// be asked, the answer keeps the rules in force.
     fn departure(&self, path: &Path, now: Option<&[u8]>) -> Option<Departure> {
         let before = self.texts.get(path)?.as_bytes();
         let departure = match Repo::discover(path) {

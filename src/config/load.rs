@@ -79,7 +79,7 @@ impl<'a> Loader<'a> {
             last_good => self.load_from_disk(last_good.as_ref()),
         };
         loaded.unwrap_or_else(|problems| {
-            // The cache serves where the state directory can't be written.
+            // Fall back on the cached rules if there is no saved copy, as when the state directory is not writable.
             let fallback = last_good.and_then(|last_good| self.compile_last_good(&last_good)).or(cached);
             Some(Layer::with_problems(
                 self.location.clone(),

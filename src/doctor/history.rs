@@ -30,7 +30,7 @@ impl History {
             !record.background && !record.is_gate_start() && paths::below(&record.cwd, &project).is_some()
         });
         let mut records: Vec<Record> = own.take(MAX_RECORDS).collect();
-        // A record is written when its hook ends, and dated when it began.
+        // Sort by time. A record is dated when its hook starts but written when it ends, so the file is not in order.
         records.sort_by_key(|record| std::cmp::Reverse(record.time));
         Self { records, now: Record::new().time }
     }

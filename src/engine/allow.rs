@@ -93,7 +93,7 @@ fn covered_commands<'a>(
         let command = &call.effects.commands[*index];
         command.is_known() && (command.assigns.is_empty() || expects_variables)
     };
-    // A match on a path alone says nothing about the program that touches it.
+    // A rule that matched only a path does not allow the command, since any program could be touching that path.
     let table = MemoTable::new(conditions);
     let holds_without_paths = |command| {
         let input = MatchInput { call: Some(call), command: Some(command), ..MatchInput::default() };
@@ -115,7 +115,7 @@ fn covered_commands<'a>(
     covered.into_iter().filter(|index| !partly_matched.contains(index)).filter(is_plain).collect()
 }
 
-/// The paths that the rule of `hit` allows. One that only an `unless` looked at is not among them.
+/// The paths that the rule of `hit` allows. A path that only appears in the rule's `unless` is not allowed.
 fn covered_paths(hit: &MatchedRule) -> impl Iterator<Item = (Access, &str)> {
     let names_paths = hit.rule.conditions.some_branch_passes(&|condition| condition.paths().map(|_| true));
     let paths = hit.matches.iter().filter_map(|found| found.path.as_ref());

@@ -6,7 +6,7 @@ use crate::pattern::Wildcard;
 use crate::rules::{CommandPattern, FlagPattern, WordPattern, Words};
 use crate::text::{UNKNOWN, is_known};
 
-/// A bare name also means the program in one of these.
+/// A rule that names a program without a directory also matches that program in these directories.
 const SYSTEM_DIRECTORIES: [&str; 5] =
     ["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin", "/usr/sbin"];
 
@@ -54,7 +54,7 @@ pub struct CommandMatch {
 
 fn word(wildcard: &Wildcard, text: &str) -> MatchResult {
     if wildcard.matches(text) {
-        // `*` matches an unknown word too, which proves nothing.
+        // The pattern `*` matches even an unknown program. Don't count that as evidence that the rule applies.
         MatchResult { truth: Truth::Yes, evidence: !text.trim_matches(UNKNOWN).is_empty() }
     } else if is_known(text) || (text.starts_with(UNKNOWN) && wildcard.as_str().starts_with(UNUSUAL_STARTS)) {
         MatchResult::NO
@@ -100,7 +100,8 @@ fn match_command(pattern: &CommandPattern, command: &Command, mode: MatchMode) -
     for alternatives in &pattern.subcommand {
         let test =
             |operand: &Operand| MatchResult::best(alternatives.iter().map(|it| word(it, &operand.text)));
-        // The subcommand is the next operand that is surely no option's value, or any operand before that.
+        // Look for the subcommand among the operands. An operand after an unknown option may be that option's value, so
+        // the next one is tried too.
         let rest = &command.operands[subcommand_len..];
         let certain = rest.iter().position(|operand| !operand.may_be_value);
         let candidates = rest.iter().enumerate().take(certain.map_or(rest.len(), |certain| certain + 1));

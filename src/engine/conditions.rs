@@ -54,8 +54,8 @@ impl<'a> ConditionEvaluator<'a> {
 
     /// Evaluates one condition of `table`.
     ///
-    /// A table with both `reads` and `writes` is about two paths of one command, but an input holds
-    /// one path. So where this path meets one of the two, the command's other paths may meet the other.
+    /// A rule with both `reads` and `writes` is about two paths of one command, but is evaluated for one path at a
+    /// time. So if this path meets one of the two conditions, any other path of the command may meet the other.
     pub fn condition_in(&mut self, table: &MemoTable, memo: &Memo, mode: MatchMode) -> MatchResult {
         let result = self.condition(memo, mode);
         let (Some((accesses, patterns)), Some(call)) = (memo.condition.paths(), self.input.call) else {
@@ -100,7 +100,8 @@ impl<'a> ConditionEvaluator<'a> {
             condition if condition.is_per_file_exists() => Granularity::Path,
             condition => condition.key().granularity(),
         };
-        // A result is worth caching only if it is about less than this input, so that others share it.
+        // Cache the result only if other inputs can reuse it. For example, a result about a command is shared by all of
+        // that command's paths.
         let finest = if self.input.path.is_some() { Granularity::Path } else { Granularity::Command };
         let trace = if granularity < finest {
             memo.get_or_compute(self.key(granularity, mode), || self.test(memo.condition, mode))
@@ -136,8 +137,9 @@ impl<'a> ConditionEvaluator<'a> {
                 self.traces.push(Rc::clone(&trace));
                 trace.result
             }
-            // A failed fact counts as evidence, or a guard with no other condition would pass silently. A fact that is
-            // unknown only because of the command's text does not, or every unknown command would raise a question.
+            // If a lookup failed, count that as evidence, so that the user is asked rather than the guard passing
+            // silently. If the answer is unknown only because the command's text is, don't count it, or every such
+            // command would raise a question.
             Err(error) => {
                 let evidence = matches!(error, FactError::Unreadable { .. }) || self.input.command.is_none();
                 self.error = Some(error);
@@ -267,7 +269,7 @@ impl<'a> ConditionEvaluator<'a> {
             Condition::Directory(patterns) => {
                 let path = self.matcher.facts.resolve(&command.directory);
                 let directory = PathCandidate::exact(&path, FileKind::Directory);
-                // Being in a directory does not make an unknown command suspect.
+                // A match on the directory alone is not evidence that an unknown command is dangerous.
                 MatchResult {
                     evidence: false,
                     ..self.matcher.matches(patterns, &directory, Access::Read, mode)?
@@ -294,7 +296,8 @@ impl<'a> ConditionEvaluator<'a> {
         let Some(path) = self.input.path.filter(|path| !path.used.append) else { return written };
         let new = path.candidate.new_lines.get_or_init(|| {
             let event = self.context.event;
-            // After the call the disk has the new text, and only the host may know the old one.
+            // After the call, the file on disk already has the new text. The old text can then only come from the
+            // host's payload.
             let before = if event.name.can(Ability::Output) {
                 event.field(ORIGINAL_TEXT_FIELD)?.into_owned()
             } else {

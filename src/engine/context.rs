@@ -15,7 +15,7 @@ use crate::pattern::{PathPattern, Regex};
 use crate::rules::{Condition, Conditions, Granularity, IndexEntry, Prefilter};
 use crate::text::is_known;
 
-/// An event with the effects of its calls, and what all rules share of the work on them.
+/// An event, the effects of its calls, and the cached results that all rules share while they are evaluated.
 pub struct EventContext<'a> {
     pub event: &'a Event,
     pub calls: Vec<CallContext<'a>>,
@@ -262,7 +262,7 @@ impl<'a> EventContext<'a> {
             for command in (0..needs_input.len()).filter(|command| needs_input[*command]) {
                 inputs.push(MatchInput { command: Some(command), ..whole_call });
             }
-            // A file tool, or a redirect on its own, loses work without a command.
+            // Work can also be lost without any command, through a file tool or a bare redirect.
             let has_loose_losses = accesses.is_empty()
                 && !call.effects.paths.is_empty()
                 && conditions.any(&|condition| matches!(condition, Condition::Loses(_)));
@@ -282,7 +282,8 @@ fn needles_of(conditions: &Conditions, access: Access) -> Vec<&str> {
         if let Condition::Any(tables) = condition {
             needles.extend(tables.iter().flat_map(|table| needles_of(table, access)));
         } else if let Some((_, patterns)) = condition.paths().filter(|(kinds, _)| kinds.contains(&access)) {
-            // A search of a tree above an anchored pattern matches without a look at the files.
+            // The files of a searched tree need not be listed for a pattern with a fixed directory, since that is
+            // matched against the tree's own path.
             let is_needed = |pattern: &&PathPattern| access != Access::Read || pattern.matches_at_any_depth();
             let positive = patterns.iter().filter(|pattern| !pattern.negated).filter(is_needed);
             needles.extend(positive.map(PathPattern::needle).filter(|needle| !needle.is_empty()));

@@ -31,7 +31,8 @@ pub fn effects(
             Operation::Shell { dialect, text, cwd } => {
                 let cwd = paths::tidy(&locate(cwd.as_deref().unwrap_or(".")));
                 let temp = facts.temp_directories().first().map_or("/tmp", |temp| temp.as_str());
-                // On macOS it ends in a slash, and scripts rely on that, as in `${TMPDIR}build`.
+                // Use `TMPDIR` exactly as it is set. On macOS it ends in a slash, and scripts rely on that, as in
+                // `${TMPDIR}build`.
                 let as_set = facts.env("TMPDIR").filter(|value| value.trim_end_matches('/') == temp);
                 let temp = as_set.as_deref().unwrap_or(temp);
                 let mut found = shell::analyze(

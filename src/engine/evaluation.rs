@@ -18,9 +18,9 @@ pub struct Evaluation {
     pub hits: Vec<MatchedRule>,
     /// The rules that matched, but only observe.
     pub observed: Vec<MatchedRule>,
-    /// The engine's own decisions, such as on input past a limit.
+    /// Decisions that come from the engine and not from a rule, such as asking about input that is past a limit.
     pub refusals: Vec<Decision>,
-    /// What the user should be told of failed facts and passed limits.
+    /// Messages for the user about lookups that failed and limits that were exceeded.
     pub warnings: Vec<String>,
     /// The command after its rewrites.
     pub rewritten: Option<String>,
@@ -62,7 +62,7 @@ pub struct Match {
     pub(super) words: Vec<Arc<[MatchedWord]>>,
 }
 
-/// Why a match is not certain. A rule reports the variant that comes first.
+/// Why a match is not certain. If there are several reasons, the one that is declared first here is reported.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Doubt {
     #[error("It is not known whether this applies, as rulehook {0}.")]

@@ -83,8 +83,8 @@ impl<'a> Evaluator<'a> {
         Evaluation { effects, ..evaluation }
     }
 
-    /// Program tables could hide an effect, so managed and user rules also see the call without the
-    /// tables of the layers further in.
+    /// Matches managed and user rules again without the `[program]` tables of inner layers. Otherwise a project could
+    /// hide a command's effects from them with such a table.
     fn match_without_inner_programs(&self, event: &Event, evaluation: &mut Evaluation) {
         for (index, layer) in self.layers.iter().enumerate() {
             let (outer, inner) = self.layers.split_at(index + 1);
@@ -105,7 +105,8 @@ impl<'a> Evaluator<'a> {
 
     /// Matches guards against the commands in the project's scripts. Only certain matches count.
     ///
-    /// A project's own rules mostly steer the agent towards its scripts, so only the packs and `loses` apply.
+    /// Only the built-in packs and rules with `loses` apply inside scripts. A project's own rules often forbid a
+    /// command in favour of a script that runs it.
     fn match_scripts(&self, event: &Event, effects: &[Effects], evaluation: &mut Evaluation) {
         let ([effects], EventName::PreToolUse) = (effects, event.name) else { return };
         let projects = self.layers.iter().map(|layer| layer.anchor.as_str()).collect();
@@ -246,7 +247,8 @@ impl<'a> Evaluator<'a> {
                 && spans(left) == spans(right))
     }
 
-    /// The host's permission prompt may be a guard's own question, which no `allow` answers.
+    /// Drops `allow` matches on a permission request if an `ask` rule matches the call. The host's prompt may be that
+    /// rule's question, which only the user may answer.
     fn drop_allows_if_a_guard_asked(&self, event: &Event, evaluation: &mut Evaluation) {
         let mut before = Self { counts_matches: false, ..*self }
             .match_rules(&event.clone().with_name(EventName::PreToolUse));

@@ -103,7 +103,7 @@ pub struct Losses(BTreeMap<Option<usize>, CommandLosses>);
 #[derive(Debug, Default)]
 pub struct CommandLosses {
     pub known: Vec<Loss>,
-    /// Why there may be more.
+    /// Set if the list may be incomplete. It gives the reason.
     pub doubt: Option<FactError>,
 }
 
@@ -131,7 +131,7 @@ impl Losses {
     }
 }
 
-/// Answers the engine's questions. It is asked only those that a rule raises.
+/// The engine's view of the disk, git and the session. A method is called only when some rule needs its answer.
 ///
 /// A path from a call is a `str`, as it may hold `..` or an unknown part. Questions about a
 /// repository take any directory inside it.
@@ -186,7 +186,7 @@ pub trait Facts {
     /// The person's prompt that began this turn, if it is known.
     fn turn_prompt(&self) -> Option<Rc<str>>;
 
-    /// The number of this event among those that `rule` has matched in the session, if they are counted.
+    /// How many events `rule` has matched in the session, including this one. `None` if matches are not being counted.
     fn match_number(&self, layer: &Layer, rule: &str) -> Option<u32>;
 
     /// What a call in `project` would destroy.
@@ -207,6 +207,7 @@ pub trait Facts {
     /// Starts the limits on time and disk access afresh. The engine calls it before each evaluation.
     fn start_budget(&self);
 
-    /// The limit that has been passed since then, if any. Later listings are incomplete.
+    /// The limit that was exceeded since [`Self::start_budget`], if any. Directory listings after that point are
+    /// incomplete.
     fn limit_reached(&self) -> Option<&'static str>;
 }

@@ -25,7 +25,8 @@ pub fn planned_commits(gate: &MatchedRule, evaluation: &Evaluation, facts: &dyn 
     moments.into_iter().filter_map(|moment| planned_commit(moment).ok()?).collect()
 }
 
-/// Why `gate`, of the project at `project`, can't vouch for the call.
+/// Why the check of `gate` would not cover what the call does, so that the call must be refused. `project` is the
+/// gate's project.
 pub fn refusal(
     gate: &MatchedRule,
     project: &str,
@@ -51,7 +52,7 @@ fn moments<'a>(gate: &MatchedRule, evaluation: &'a Evaluation, facts: &'a dyn Fa
     let moment = |found: &Match| {
         Some(Moment { effects: evaluation.effects.get(found.call?)?, command: found.command?, facts })
     };
-    // A match on the rewritten text does not refer to these effects.
+    // Skip matches on a rewritten command, since their indexes refer to other effects than these.
     let mut moments: Vec<_> =
         gate.matches.iter().filter(|_| !gate.after_rewrite).filter_map(moment).collect();
     moments.dedup_by_key(|moment| moment.command);

@@ -6,7 +6,8 @@ use super::facts::Facts;
 use crate::effects::{LinePattern, ShownVariable};
 use crate::text::ShellText;
 
-/// The agent's shell may have variables that the hook lacks, so a listing is taken to hold these too.
+/// Names of common secrets. A listing of the environment is assumed to show them, since the agent's shell may have
+/// variables that the hook can't see.
 #[rustfmt::skip]
 const COMMON_SECRETS: &[&str] = &[
     "ANTHROPIC_API_KEY", "AWS_SECRET_ACCESS_KEY", "DATABASE_URL", "DB_PASSWORD", "GITHUB_TOKEN", "OPENAI_API_KEY",

@@ -20,7 +20,7 @@ pub fn test(kinds: &[LossKind], input: MatchInput, matcher: &PathMatcher) -> Fac
     };
     let wanted = known.iter().filter(|loss| kinds.iter().any(|kind| loss.is(*kind)) && is_in_place(loss));
     let losses: Vec<Loss> = wanted.cloned().collect();
-    // An unknown word alone is no evidence, or every `rm "$file"` would raise a question.
+    // An unknown word alone is not evidence of a loss. Otherwise every `rm "$file"` would raise a question.
     let result = match doubt {
         _ if losses.iter().any(|loss| loss.is_certain) => MatchResult::YES,
         Some(error @ FactError::Unreadable { .. }) => return Err(error.clone()),

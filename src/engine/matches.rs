@@ -50,7 +50,7 @@ pub fn find<'a>(rule: &Rule, context: &'a EventContext<'a>, matcher: &'a PathMat
     let file_list =
         table.0.iter().find(|memo| file_list.is_some_and(|list| std::ptr::eq(list, memo.condition)));
     let inputs = context.inputs(&rule.conditions, matcher);
-    // If the list fails, the rule is evaluated once without it, and its condition reports the failure.
+    // If git can't list the files, evaluate the rule once without a file, so that its condition reports the error.
     let list_for = |input: &MatchInput<'a>| {
         ConditionEvaluator::new(context, matcher, *input).test_repository(file_list?).ok()
     };
@@ -76,7 +76,7 @@ pub fn find<'a>(rule: &Rule, context: &'a EventContext<'a>, matcher: &'a PathMat
         if let Some(file) = input.listed {
             found.repository_files.push(file.to_owned());
         } else {
-            // The memo keeps each trace with files alive, so its address identifies it.
+            // Drop duplicate traces by address. That is safe because the cache keeps every trace with files alive.
             let with_files = evaluator.traces.iter().filter(|trace| !trace.files.is_empty());
             for trace in with_files.filter(|trace| traces_seen.insert(Rc::as_ptr(trace))) {
                 found.repository_files.extend_from_slice(&trace.files);

@@ -41,7 +41,7 @@ pub struct Key {
     pub repository: Option<AbsPath>,
 }
 
-/// Mirrors one table of [`Conditions`].
+/// The cached results for one table of [`Conditions`], in the same order.
 pub struct MemoTable<'a>(pub Vec<Memo<'a>>);
 
 pub struct Memo<'a> {

@@ -57,7 +57,7 @@ fn miss(
     input: MatchInput,
     mut evaluator: ConditionEvaluator,
 ) -> Option<Miss> {
-    // Unlike `Block`, `Act` matches help and dry runs, which are worth explaining.
+    // Match in `Act` mode, which also matches `--help` and dry runs, so that the explanation can say why those passed.
     let mode = if matches::mode(rule) == MatchMode::Exempt { MatchMode::Exempt } else { MatchMode::Act };
     let (mut held, mut failed) = (Vec::new(), Vec::new());
     let mut is_near = false;

@@ -231,14 +231,15 @@ pub fn expand(glob: &str, matches_hidden: bool, facts: &dyn Facts) -> Fact<Vec<S
     let mut found = vec![String::new()];
     let mut follows_any_depth = false;
     for name in glob.names() {
-        // A walk to any depth has an allowance of its own, or nothing would be left for the names after it.
+        // Reset the limit on entries after a `**`. That walk may have used it up, leaving nothing for the names that
+        // follow.
         walker.entries_left = if follows_any_depth { MAX_ENTRIES } else { walker.entries_left };
         follows_any_depth = *name == Name::AnyDepth;
         for directory in std::mem::take(&mut found) {
             found.extend(walker.step(directory, name)?);
         }
     }
-    // A literal last name was appended without a look at the disk.
+    // The last name of the glob was appended without checking the disk, so drop the paths that don't exist.
     if let Some(Name::Literal(_)) = glob.names().last() {
         found.retain(|path| facts.kind(path) != Ok(None));
     }

@@ -36,7 +36,8 @@ impl<'a> PathMatcher<'a> {
             let project = spellings(self.project);
             let mut temp = Vec::new();
             for path in self.facts.temp_directories().iter().flat_map(|temp| spellings(temp)) {
-                // With a project in `/tmp/job/app`, all of `/tmp/job` is someone's work and not scratch space.
+                // Leave out of `$TMP/` the directory that holds the project. With a project in `/tmp/job/app`, all of
+                // `/tmp/job` is real work.
                 let entries = project.iter().filter_map(|root| paths::below(root, &path)?.split('/').next());
                 temp.push(TempDirectory { excluded: entries.map(str::to_owned).collect(), path });
             }
@@ -62,7 +63,8 @@ impl<'a> PathMatcher<'a> {
             if pattern.negated && result.is_no() {
                 continue;
             }
-            // An exemption must match the whole resolved path. For other patterns, either spelling will do.
+            // A pattern that makes an exception must match the path with its symlinks resolved. Other patterns may
+            // match it as written or as resolved.
             let exempts = pattern.negated != (mode == MatchMode::Exempt);
             let relation = match &resolved {
                 Some(resolved) if exempts => pattern.relation(resolved),
@@ -98,7 +100,8 @@ impl<'a> PathMatcher<'a> {
         }
         let written = format!("/{}", pattern.literal_prefix());
         let real = self.facts.resolve(&written);
-        // A link put in place of an exempt directory must not exempt whatever it leads to.
+        // Be careful with a pattern that makes an exception. Replacing the exempt directory with a symlink must not
+        // exempt the link's target.
         let narrows = |other: &PathPattern| !other.negated && other.literal_prefix() == written[1..];
         let is_safe = || {
             !exempts

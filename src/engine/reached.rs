@@ -23,7 +23,7 @@ pub struct ReachedFiles {
     files: Vec<ReachedFile>,
     /// All the paths in lower case, one a line, so that one scan finds those with a given name.
     listing: String,
-    /// Stands in for the files if they could not be listed.
+    /// A candidate that represents all the files if the tree could not be listed.
     unlisted: Option<PathCandidate>,
 }
 
@@ -85,7 +85,7 @@ fn list(used: &PathUse, facts: &dyn Facts) -> Fact<Vec<String>> {
 
 /// Whether the command really works on `file`, which is one of those that `used` reaches.
 pub fn is_touched(used: &PathUse, file: &str, project: &AbsPath, facts: &dyn Facts) -> Fact<bool> {
-    // A fresh copy of a tree somewhere else changes nothing that a rule could be guarding.
+    // Ignore files that are copied to a new place outside the project. No rule could be protecting a file there.
     if used.landing.is_some() && paths::below(file, project).is_none() && facts.kind(file)?.is_none() {
         return Ok(false);
     }

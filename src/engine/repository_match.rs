@@ -111,7 +111,7 @@ impl<'a> RepositoryMatcher<'a> {
         }
     }
 
-    /// The session's changes count in every working tree of the project.
+    /// The changed files that match `patterns`, from every working tree of the project that the session wrote in.
     fn project_files(&self, patterns: &[PathPattern], set: FileSet) -> Fact<Vec<String>> {
         let PathMatcher { project, facts, .. } = *self.matcher;
         let mut files = self.matcher.matching_files(patterns, &facts.files(project, set)?)?;

@@ -38,7 +38,8 @@ pub fn replacement(
 /// Fails where a matched word does not appear verbatim in `text`, as when it comes from a variable.
 pub fn edits(text: &str, found: &Match, replacement: &str) -> Option<Vec<Edit>> {
     let mut words: Vec<&MatchedWord> = found.words.iter().flat_map(|words| words.iter()).collect();
-    // `command = "git push"` with `rewrite = "--force-with-lease"` means the flag alone.
+    // A rewrite that starts with `-` replaces only the matched flag. An example is `command = "git push"` with `rewrite
+    // = "--force-with-lease"`.
     if replacement.starts_with('-') && words.iter().any(|word| word.role == WordRole::Argument) {
         words.retain(|word| word.role == WordRole::Argument);
     }

@@ -13,7 +13,7 @@ const EXPLAIN_HELP: &str = "`rulehook explain --command '…'` shows how the com
 
 /// A problem for each of `examples` that its rule gets wrong in the project at `project`.
 ///
-/// Conditions on the environment, such as `branch`, are taken to favour the rule.
+/// Conditions on the environment, such as `branch`, are assumed to hold, since an example has no environment.
 pub fn failures<'a>(
     layer: &Compilation,
     examples: impl IntoIterator<Item = &'a Example>,

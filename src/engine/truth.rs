@@ -27,8 +27,8 @@ pub enum Truth {
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct MatchResult {
     pub truth: Truth,
-    /// Something known about the call supports the match. An unknown word could be anything, so
-    /// without this every `cat "$f"` would raise a question.
+    /// Whether a known part of the call supports the match. An uncertain match without such evidence is ignored, or
+    /// every `cat "$f"` would raise a question.
     pub evidence: bool,
 }
 

@@ -12,7 +12,7 @@ use crate::paths;
 use crate::pattern::Wildcard;
 use crate::rules::{Condition, Granularity, Rule};
 
-/// A doubtful match for each unparsed text that mentions what `rule` looks for.
+/// An uncertain match for each piece of shell text that does not parse, but contains the words that `rule` looks for.
 pub fn mentions<'a>(
     rule: &Rule,
     table: &MemoTable,

@@ -22,8 +22,8 @@ pub fn only_adds(patch: &str) -> bool {
 
 /// What applying `patch` does.
 ///
-/// Hosts forgive a missing envelope and indented headers, so this does too. An unchanged line that looks
-/// like a header then names one file too many, which is the safe mistake.
+/// Like the hosts, this accepts a patch without its `*** Begin Patch` line, and headers that are indented. So a context
+/// line that looks like a header may add one file too many, which errs on the safe side.
 pub fn operations(patch: &str) -> Vec<Operation> {
     let mut operations = Vec::new();
     // An added line belongs to the last real header, or perhaps to a later indented one.

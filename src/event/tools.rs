@@ -111,7 +111,8 @@ pub fn output_text(response: &Value) -> String {
 
 fn kind_of(name: &str) -> Option<Kind> {
     match name.strip_prefix("mcp__") {
-        // Another server's paths and commands are seldom this machine's.
+        // Don't guess what the tools of other MCP servers do. Their paths and commands usually refer to another
+        // machine.
         Some(qualified) => find(MCP_FILE_TOOLS, qualified.rsplit("__").next()?).or(Some(Kind::Opaque)),
         None => find(BUILT_IN, name),
     }
@@ -139,7 +140,7 @@ fn operations(kind: Kind, input: &Value) -> Vec<Operation> {
         Kind::Write => {
             let mut operations = input["patch"].as_str().map(patch::operations).unwrap_or_default();
             let added = added_text(input);
-            // Beside a patch, `file_path` only repeats the first of its files.
+            // If the call has a patch, skip `file_path`, which only repeats the patch's first file.
             if operations.is_empty() || !added.is_empty() {
                 let is_whole_file = input["content"].as_str() == Some(&added);
                 operations.extend(paths.into_iter().map(|path| Operation::Write {

@@ -91,7 +91,8 @@ impl Invocation {
         let mut typed = typed.into_iter();
         let display = spec.command.fill(|_, _| typed.next().flatten());
         if !spec.shell.is_posix() {
-            // cmd.exe expands variables before it parses, so there quoting is the safe way.
+            // cmd.exe expands variables before it parses a command, so passing values in variables is unsafe there.
+            // Quote them instead.
             text.clone_from(&display);
             variables.clear();
         }

@@ -139,7 +139,7 @@ fn run_action(context: &ActionContext, verdict_so_far: Option<Verdict>) -> Actio
     }
 }
 
-/// A gate has not done its job until it passes.
+/// Whether an action uses up its rule's `once`. A gate does so only when it passes.
 fn counts_as_fired(action: &Action, status: Option<Status>) -> bool {
     match action {
         Action::Gate(_) => status == Some(Status::Passed),

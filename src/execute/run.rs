@@ -86,7 +86,7 @@ pub(super) fn script(context: &ActionContext, command: &CommandSpec) -> ActionOu
             }
             _ => {
                 let failure = invocation.failure(&finished).unwrap_or_default();
-                // A guard script that never answered must not read as approval.
+                // Ask the user if the script gave no answer, so that a broken guard does not let the call through.
                 if event_name.can(Ability::Ask) {
                     let reason = format!("A hook script could not check this call: {failure}");
                     output.answer.decide(Verdict::Ask, rule.with_rule_id(&reason));
@@ -113,7 +113,7 @@ pub(super) fn script(context: &ActionContext, command: &CommandSpec) -> ActionOu
 fn add_script_answer(context: &ActionContext, mut answer: Answer, output: &mut ActionOutput) {
     let rule = context.rule;
     if rule.event.name.is_stop() {
-        // At a stop, both a denial and context send the model back, so both count against the budget.
+        // At a stop, both a denial and added context send the model back to work, so both count as an attempt.
         let denial = answer.decision.take().filter(|decision| decision.verdict == Verdict::Deny);
         for reason in denial.map(|denial| denial.reason).into_iter().chain(answer.context.drain(..)) {
             output.stop_blocks.push(StopBlock::until_fixed(rule.with_rule_id(&reason), None));

@@ -35,7 +35,8 @@ pub fn exemption(event: &Event) -> Option<&'static str> {
     match event.name {
         _ if event.interrupted => Some("the turn was cut short"),
         EventName::Stop if event.background_agents => Some("background agents are still at work"),
-        // The host's own helpers, such as the one that compacts, have no type.
+        // Don't block the host's internal subagents, such as the one that compacts the context. They have no agent
+        // type.
         EventName::SubagentStop if event.agent_type.as_deref().unwrap_or_default().is_empty() => {
             Some("this is the host's own helper")
         }
@@ -43,8 +44,8 @@ pub fn exemption(event: &Event) -> Option<&'static str> {
     }
 }
 
-/// False for a reminder at a stop that was given in an earlier turn, unless this turn has changed a file.
-/// A rule on the prompt or on the payload is about this turn's words, and is no reminder.
+/// Whether a rule's message should be given at this stop. One that was given in an earlier turn is repeated only if
+/// this turn changed a file. Rules on the prompt or the payload are about the current turn, so they always give theirs.
 pub fn claim_reminder(context: &ActionContext) -> bool {
     let ActionContext { rule, session, .. } = context;
     let conditions = &rule.hit.rule.conditions;
@@ -77,7 +78,7 @@ pub fn apply_budget(executor: &Executor, blocks: Vec<(usize, StopBlock)>, execut
         requests.push(StopRequest { rule, repeats: block.repeats, max_attempts });
     }
     let granted = executor.session.spend_stop_attempt(&requests);
-    // Attempts that can't be counted could go on for ever, so none is granted.
+    // If the attempt count can't be saved, let the agent stop. Otherwise it could be sent back forever.
     if let Ok(granted) = &granted
         && granted.contains(&true)
     {

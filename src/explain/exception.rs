@@ -16,9 +16,9 @@ use crate::pattern::Wildcard;
 use crate::rules::{ConditionKey, Layer, Scope};
 use crate::text::{is_known, printable};
 
-/// More exceptions than this are no longer narrow.
+/// No suggestion is made if the call needs more exceptions than this.
 const MAX_EXCEPTIONS: usize = 24;
-/// A longer text is no use to paste.
+/// No exception is suggested for a text longer than this, since nobody would paste it.
 const MAX_TEXT_BYTES: usize = 1000;
 /// If a rule matches more paths than this in one command, the exception names the command instead of each path.
 const MAX_PATHS: usize = 2;

@@ -21,7 +21,8 @@ fn miss(Analysis { event, evaluation, .. }: &Analysis, anchor: &str, rule: Rule)
     let matched = evaluation.hits.iter().map(|hit| &hit.rule.id);
     let has_matched =
         matched.chain(&evaluation.untrusted).chain(&evaluation.partial_allows).any(|id| *id == rule.id);
-    // Beside another condition that fails, the path may well have matched.
+    // Only check rules whose sole conditions are on paths. With other conditions, the path may have matched and
+    // something else failed.
     let is_on_paths_alone = rule.conditions.0.iter().all(|condition| {
         condition.paths().is_some() || matches!(condition, Condition::On(_) | Condition::Unless(_))
     });

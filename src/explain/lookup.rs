@@ -66,7 +66,8 @@ fn stopped_cleanly(log: &Log) -> io::Result<HashMap<AgentKey, bool>> {
 
 /// The record whose id starts with `id`, or the last match of the rule of that name.
 pub fn named(log: &Log, project: &str, id: &str) -> io::Result<Option<Record>> {
-    // A short name such as `add` is the start of many ids, and more likely meant as a rule's.
+    // Treat a short argument such as `add` as a rule's id first, although it is also valid as the start of a record's
+    // id.
     let may_be_rule = id.len() < 8 || !id.bytes().all(|digit| digit.is_ascii_hexdigit());
     let matched = if may_be_rule { last_match(log, project, id)? } else { None };
     matched.map_or_else(|| log.find(id), |record| Ok(Some(record)))

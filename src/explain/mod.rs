@@ -201,7 +201,8 @@ impl<'a> Analysis<'a> {
         Some(placeholders::decide(evaluated, &self.facts, &Session::default(), &mut Vec::new())?.reason)
     }
 
-    /// A hit of the log. Its rule is shown at today's place only if it still reads the same.
+    /// Explains a rule match from the log. The rule's current file and line are shown only if its text has not changed
+    /// since.
     fn logged_hit(&self, logged: &audit::LoggedHit, notes: &mut Vec<String>) -> ExplainedHit {
         let same_id = self.layers.iter().flat_map(|layer| {
             layer.entries().filter(|entry| entry.id == logged.rule).map(move |entry| (layer, entry.rule()))

@@ -7,7 +7,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::version::Version;
 use crate::paths::{RepoPath, generated};
 
-/// The hash is a sum over files, so that of the baseline, or of any part of the changes, needs no second scan.
+/// A hash of a working tree's content. It is a sum of per-file hashes, so the hash of the baseline, or of the baseline
+/// with some of the changes, can be computed without another scan.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct ContentHash {
     now: u64,

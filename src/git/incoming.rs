@@ -200,7 +200,8 @@ impl Repo {
             let from = reflog.get(*age).map(|entry| entry.id_old());
             from.is_some_and(|from| start.map_or(from.is_zero(), |start| from == start))
         };
-        // HEAD may have come back to its start in between, so the first departure since the scan counts.
+        // Find the first move away from the old commit since the last scan. `HEAD` may have left that commit and
+        // returned to it several times.
         let since_scan = (0..self.reflog_entries_since(old).unwrap_or_default()).rfind(leaves_start);
         let first =
             since_scan.or_else(|| (0..reflog.len()).find(leaves_start).filter(|_| old.head != new.head));

@@ -13,8 +13,8 @@ use super::{Content, FileState, Repo};
 use crate::paths::AbsPath;
 use crate::store;
 
-/// The bytes that one scan may copy of files too large to hash. Other large files are copied only before a call that
-/// names them.
+/// The most bytes that one scan may copy of files that are too large to hash. Any further large file is copied only
+/// just before a call that names it.
 pub const MAX_COPIED_AHEAD_BYTES: u64 = 32 << 20;
 
 /// A directory of plain files, each named by the id of its content.
@@ -99,7 +99,8 @@ impl Repo {
             }
             return Ok(file.len());
         }
-        // The id of a file that git converts is not that of its bytes.
+        // Check that the copy is intact. If git converts the file, as for line endings, its id is not the hash of its
+        // bytes.
         let is_intact = |copy: &Path| {
             Oid::hash_file_ext(ObjectType::Blob, copy, format).ok() == Some(version.id)
                 || self.is_filtered(path.as_bytes())

@@ -194,7 +194,8 @@ impl<'a> Scanner<'a> {
         if looks_the_same && entry.staged().is_some_and(|staged| staged.mode == mode) {
             return Ok(unedited);
         }
-        // Git sets the size of a racily clean entry to zero.
+        // A size of zero in the index proves nothing. Git writes that for an entry whose timestamp is too recent to
+        // trust.
         let may_be_the_same = [0, file.len() as u32].contains(&entry.stat.size);
         let name = entry.path.to_str_lossy();
         let id = self.stats.identify(&name, &listed.path(), &file, may_be_the_same, self.settings.format)?;
@@ -251,8 +252,8 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Whether git ignores what is on disk for `entry`, as after `--assume-unchanged`. In a sparse checkout, git does look
-/// at a skipped file that is present.
+/// Whether git skips checking the file on disk for `entry`, as after `--assume-unchanged`. In a sparse checkout, git
+/// does check a skipped file if it is present.
 pub fn is_overlooked(entry: &Entry, settings: &Settings) -> bool {
     entry.assumed_unchanged || (entry.skipped && !settings.sparse_checkout)
 }

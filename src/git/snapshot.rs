@@ -144,7 +144,8 @@ pub fn snapshot_changes(old: &str, new: &str) -> Option<String> {
     (text.len() * 2 < new.len()).then_some(text)
 }
 
-/// What a line of a snapshot is about, so that a later line can take its place.
+/// The key of a snapshot's line, such as its path. A line in a newer snapshot replaces the older line with the same
+/// key.
 fn topic(line: &str) -> &str {
     let is_code = |code: &str| code.ends_with(' ') && code.chars().all(|letter| " ?MTADRU".contains(letter));
     match line.split_at_checked(3) {

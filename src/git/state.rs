@@ -50,7 +50,8 @@ pub struct TreeState {
     /// The ignored directories that are too large to follow. Each ends in a slash.
     too_large: BTreeSet<String>,
     stats: StatCache,
-    /// The permissions of the committed files that git would give others. `None` if they are not known.
+    /// The permissions of the committed files that differ from what a fresh checkout would give them. `None` if they
+    /// are not known.
     unusual_permissions: Option<BTreeMap<String, u32>>,
     pub empty_directories: BTreeSet<RepoPath>,
     pub(super) tips: Option<Tips>,

@@ -33,7 +33,7 @@ pub fn lift(
             && stake.is_subset(&refusal.at_stake)
             && !is_managed(&layers[hit.layer])
     };
-    // An approval is kept for later if something that the person has not seen refuses the event anyway.
+    // Don't use up an approval if the event is refused anyway, for a reason that the user has not approved.
     let is_enough = |refusal: &Refusal| {
         let mut guards =
             evaluation.hits.iter().zip(&stakes).filter(|(hit, _)| hit.verdict() >= Some(Verdict::Ask));
@@ -81,7 +81,8 @@ pub fn offer(event: &Event, layers: &[Layer], evaluation: &Evaluation, record: &
             || (is_unchecked && layers.iter().any(is_managed)),
     };
     match refusal.save() {
-        // At a stop, the model should mend its work rather than ask for a waiver.
+        // Don't offer the model an approval id for a managed rule, which can't be approved, or at a stop, where it
+        // should fix its work.
         Ok(()) if refusal.is_managed || event.name.is_stop() => {}
         Ok(()) => answer.approval_id = Some(refusal.record),
         Err(error) => debug_log!("can't keep the refusal: {error}"),
@@ -90,8 +91,8 @@ pub fn offer(event: &Event, layers: &[Layer], evaluation: &Evaluation, record: &
 
 /// Whether a question would wait for a person who is not there, and the rules want it refused.
 ///
-/// A host may approve a question by itself in such a mode, so only trusted rules can choose to ask.
-/// Only managed rules can choose that for a question of their own.
+/// In an unattended mode, the host may answer a question with yes by itself. So only trusted rules may set `unattended
+/// = "ask"`, and only managed rules may set it for a managed rule's question.
 pub fn refuses_questions(
     event: &Event,
     layers: &[Layer],

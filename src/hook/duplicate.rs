@@ -24,7 +24,8 @@ pub fn answer_once(
     }
     let is_stop = request.event.as_ref().is_some_and(|event| event.name.is_stop());
     let answer = respond(request);
-    // Two equal calls in one batch look like one call delivered twice, so an objection must be repeated.
+    // Give a verdict or a rewrite even for a duplicate. Two identical calls in one batch look the same as one call that
+    // was delivered twice.
     let objects = answer.decision.is_some() || answer.rewritten.is_some();
     if is_stop || !objects {
         store::write_or_log(&marker, b"");

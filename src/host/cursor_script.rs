@@ -92,7 +92,8 @@ pub fn output(stdout: &str) -> String {
     let Ok(Value::Object(mut answer)) = serde_json::from_str(stdout.trim_start_matches('\u{feff}')) else {
         return stdout.to_owned();
     };
-    // Cursor's scripts say this when they have no objection. It is no grant that skips the user's approval.
+    // Drop `"permission": "allow"`. In Cursor's scripts it only means no objection, and must not skip the user's
+    // approval.
     if answer.get("permission").is_some_and(|permission| permission == "allow") {
         answer.remove("permission");
     }

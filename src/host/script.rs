@@ -52,7 +52,8 @@ fn read_json(json: &Value, event: EventName, answer: &mut Answer) -> Result<(), 
         (&specific["permissionDecision"], &specific["permissionDecisionReason"]),
         (&specific["decision"]["behavior"], &specific["decision"]["message"]),
         (&json["decision"], &json["reason"]),
-        // Cursor's spelling. Passing over it would switch such a guard off in silence.
+        // Also read the field names that Cursor uses. Ignoring them would silently disable a guard script written for
+        // Cursor.
         (&json["permission"], json.get("agent_message").unwrap_or(&json["user_message"])),
     ] {
         let reason = text(reason).unwrap_or_default();
@@ -68,7 +69,7 @@ fn read_json(json: &Value, event: EventName, answer: &mut Answer) -> Result<(), 
     if json["continue"] == false {
         let reason = text(&json["stopReason"]).unwrap_or_default();
         if event.is_stop() {
-            // Ending the turn outranks sending the model back.
+            // If the script asks to end the turn, that wins over its request to send the model back to work.
             answer.decision = None;
             answer.notices.extend(Some(reason).filter(|reason| !reason.is_empty()));
         } else {

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-/// What a plain entry runs. Hosts differ in how they quote, expand and split, so it is kept bare.
+/// The command in an ordinary hook entry. It has no quotes or variables, since hosts differ in how they handle those.
 pub const COMMAND: &str = "rulehook hook";
 
 /// An entry sets this variable if it should answer only when no plain entry gets the same event.
@@ -60,8 +60,9 @@ impl EntryScript {
 
     /// One line for a host that gives the same text to either shell.
     ///
-    /// `set` is harmless in both. To a POSIX shell `\"` is an escaped quote, so the PowerShell part is inside a
-    /// string. To PowerShell it ends the string, and `#` makes a comment of the POSIX part.
+    /// The line starts with `set`, which is harmless in both shells. A POSIX shell reads `\"` as an escaped quote, so
+    /// it sees the PowerShell part as a string. PowerShell reads it as the end of the string, and `#` then comments out
+    /// the POSIX part.
     pub fn for_either_shell(&self) -> String {
         format!(r#"set _ "\"; {} #"; {}"#, self.powershell, self.posix)
     }

@@ -102,7 +102,7 @@ pub fn expected(
         let judges = judges.filter(|judge| !judge.personal || !is_committed);
         entries.extend(judges.map(|judge| (host_event.wire, judge_entry(judge))));
     }
-    // Two events may share one of the host's.
+    // Several of rulehook's events may map to the same host event, so drop duplicate entries.
     entries.dedup();
     entries
 }

@@ -40,7 +40,8 @@ pub struct Layout {
     pub comments: bool,
     /// The file may start with a byte order mark.
     pub byte_order_mark: bool,
-    /// The user approves each entry by its text, so a needless change would switch it off.
+    /// The host asks the user to approve each entry by its exact text. A needless change to an entry would cancel that
+    /// approval.
     pub approves_text: bool,
     pub entry: fn(&EntrySpec) -> Value,
     /// The entry that tells a teammate without rulehook, at the start of a session.

@@ -31,7 +31,8 @@ pub fn overlap(request: &Request) -> Overlap {
     Overlap::None
 }
 
-/// Copilot runs every entry that it finds, equal or not: the user's, the project's, and Claude Code's two.
+/// Which other entries get this event in Copilot CLI. It runs every entry that it finds, even identical ones: the
+/// user's, the project's, and those in Claude Code's two files.
 fn per_entry(route: &Route) -> Overlap {
     let registers = |file: &Path| read::registers(file, &route.wire);
     let in_user = copilot::LAYOUT.user_file().is_some_and(|file| registers(&file));
@@ -46,7 +47,8 @@ fn per_entry(route: &Route) -> Overlap {
     if is_doubled { Overlap::Identical } else { Overlap::None }
 }
 
-/// Whether `host`, started in `root`, loads a plain entry on `wire` that works. In doubt, it does not.
+/// Whether `host`, started in `root`, loads a working ordinary entry for the event `wire`. If that can't be told, the
+/// answer is no.
 fn has_plain_entry(host: &Host, wire: &str, root: &Path) -> bool {
     let layout = layout(host);
     let mut files = layout.global_files(host);

@@ -43,7 +43,7 @@ pub fn plugin_serves(host: &Host, project: &Path) -> bool {
 /// The hosts that would call rulehook in `project`.
 pub fn in_use(project: &Path) -> Vec<&'static Host> {
     let project = &settings_root(project);
-    // Two hosts load Copilot's files, so the entries alone do not tell which of them is used.
+    // Copilot CLI and VS Code share their settings files, so look for other signs of which one is used.
     let is_present = |host: &Host| match host.id {
         HostId::VsCode => vscode::is_present(project),
         HostId::Copilot if vscode::is_present(project) => {

@@ -83,7 +83,8 @@ fn plan(target: &InstallTarget, originals: &[Original]) -> miette::Result<Import
     let location = location(target)?;
     let mut outer = target.layers()?;
     if let Some(own) = outer.iter().position(|layer| layer.files == location.files) {
-        // New files would take the place of the rules that are kept.
+        // Refuse to import while git has removed the rules. A new file would replace the saved rules that are still in
+        // force.
         if let Some(note) = outer[own].kept_note() {
             return Err(miette::miette!(help = "bring the rules back first", "{note}"));
         }
@@ -93,7 +94,8 @@ fn plan(target: &InstallTarget, originals: &[Original]) -> miette::Result<Import
     Ok(ImportReport { plan, written: false, replaced: Vec::new(), notes: Vec::new() })
 }
 
-/// The person's own import must not cost the rules their trust, nor give it to rules that had none.
+/// Adds the imported rules. Editing the file would end its trust, so the trust is renewed, but only if the rules were
+/// trusted before.
 fn add_rules(plan: &ImportPlan, target: &InstallTarget) -> miette::Result<()> {
     let was_trusted = own_layer(target)?.is_some_and(|layer| trust::is_granted(&layer));
     let directory = target.rules_directory()?;
@@ -147,7 +149,8 @@ fn write(plan: &ImportPlan, location: &Location) -> io::Result<()> {
 
 /// Registers the events that the rules need, and says what remains to be done.
 ///
-/// The `successors` are about to lose hooks, so they must call rulehook in their place.
+/// `successors` are the hosts whose own hooks are being removed. They get rulehook's entries, so that the imported
+/// rules run there.
 fn update_entries(target: &InstallTarget, successors: &[&'static Host]) -> miette::Result<Vec<String>> {
     let requirements = target.requirements()?;
     let in_use = if target.user { target.installed_hosts() } else { host_config::in_use(&target.project) };

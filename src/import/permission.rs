@@ -20,7 +20,8 @@ use crate::rules::ConditionKey;
 const SHELL_SYNTAX: [char; 15] =
     ['\'', '"', '`', '$', '\\', '|', '&', ';', '<', '>', '(', ')', '~', '{', '\n'];
 
-/// The host's own grant of a command stops at the project's edge, but a hook's would not.
+/// Patterns for the paths outside the project. Claude Code's own allow rules exclude these, but an `allow` from a hook
+/// would not.
 const OUTSIDE: [&str; 3] = ["/", "!./", "!/dev/null"];
 
 /// Claude Code asks before a write to one of these, whatever its allow rules say.
@@ -92,7 +93,7 @@ fn rule_keys(verdict: Verdict, text: &str, settings: &str) -> Result<Draft, Stri
     })
 }
 
-/// Conditions that hold at least for the calls of `target`.
+/// Conditions for a `deny` or `ask` rule. They match every call that `target` does, and perhaps more.
 pub fn guard(target: &PermissionScope, settings: &str) -> Draft {
     let tools = Draft::of("tool", one_or_many(&target.tools));
     match &target.narrowing {
@@ -127,7 +128,7 @@ pub fn guard(target: &PermissionScope, settings: &str) -> Draft {
     }
 }
 
-/// Conditions that hold at most for the calls of `target`.
+/// Conditions for an `allow` rule. They match no call that `target` does not, and perhaps fewer.
 fn grant(target: &PermissionScope, settings: &str) -> Result<Draft, String> {
     let tools = Draft::of("tool", one_or_many(&target.tools));
     Ok(match &target.narrowing {

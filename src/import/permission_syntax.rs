@@ -115,7 +115,7 @@ pub fn parse(rule: &str, verdict: Verdict) -> Result<PermissionScope, String> {
 fn named_input<'a>(tool: &str, inner: &'a str) -> Option<(&'a str, &'a str)> {
     let (name, value) = inner.split_once(':').map(|(name, value)| (name.trim(), value.trim()))?;
     let is_input = match NAMED_INPUTS.iter().find(|(tools, _)| tools.contains(&tool)) {
-        // `timeout` is a program too.
+        // `Bash(timeout:*)` means the `timeout` program, and not the tool's input of that name.
         Some(_) if (name, value) == ("timeout", "*") => false,
         Some((_, inputs)) => inputs.contains(&name),
         None => is_variable_name(name),

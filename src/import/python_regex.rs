@@ -10,7 +10,8 @@ pub fn translate(pattern: &str) -> String {
         match (character, class_start) {
             ('\\', _) => match characters.next().map(|(_, escaped)| escaped) {
                 Some('Z') => regex.push_str(r"\z"),
-                // Rules would take these for word boundaries.
+                // In Python, `\<` and `\>` are plain characters. In a rule's regex they would be word boundaries, so
+                // drop the backslash.
                 Some(plain @ ('<' | '>')) => regex.push(plain),
                 escaped => regex.extend(['\\'].into_iter().chain(escaped)),
             },

@@ -50,7 +50,7 @@ pub fn reconcile(
     Ok(if expected.is_empty() { finish(document, layout, receipt) } else { Some(document.text()) })
 }
 
-/// New entries go last: a host may know the entries that its user trusts by their positions.
+/// Appends an entry. It goes last because some hosts remember approved entries by their positions.
 fn add(
     document: &mut Document,
     layout: &Layout,
@@ -106,7 +106,7 @@ fn prune(document: &mut Document, path: &[Segment], key: &str, receipt: &mut Rec
 fn finish(mut document: Document, layout: &Layout, receipt: &Receipt) -> Option<String> {
     let settings = document.json();
     let alone = settings.as_object().is_some_and(|keys| keys.len() == 1);
-    // Hooks that were added after ours have come to rely on the version.
+    // Keep the `version` key if other hooks have been added since, because they need it.
     let needed = settings.get(HOOKS).is_some_and(|hooks| !is_empty(hooks));
     if layout.versioned && !needed && receipt.had_version.map_or(alone, |had| !had) {
         document.remove(&[Key(VERSION)]);

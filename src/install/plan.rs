@@ -193,7 +193,8 @@ impl FilePlan {
         Ok(())
     }
 
-    /// Committed by accident, personal entries would refuse every call of a teammate without rulehook.
+    /// Adds `file` to git's exclude list. If personal entries were committed by accident, they would refuse every call
+    /// for a teammate without rulehook.
     fn hide_from_git(&mut self, project: &Path, file: &Path, hidden: bool) -> Result<(), Error> {
         let git_directory =
             git::main_checkout(project).map(|main| main.join(".git")).filter(|path| path.is_dir());

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::store::{self, dirs};
 
-/// Without a receipt, as in a teammate's clone, `uninstall` removes every container that it leaves empty.
+/// What `init` changed in one file, so that `uninstall` can restore it exactly. Without a receipt, as in a teammate's
+/// clone, `uninstall` removes every JSON container that it leaves empty.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Receipt {
@@ -35,7 +36,7 @@ impl Receipt {
         dirs::receipt(file).map(|path| store::peek(&path)).unwrap_or_default()
     }
 
-    /// A lost receipt costs no more than an empty `{}`, so a failure is not worth stopping for.
+    /// Saves the receipt, and ignores a failure. Without a receipt, `uninstall` at worst mishandles an empty `{}`.
     pub fn save(&self, file: &Path) {
         if let (Some(path), Ok(json)) = (dirs::receipt(file), serde_json::to_vec(self)) {
             store::write_or_log(&path, &json);

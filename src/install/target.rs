@@ -31,7 +31,8 @@ impl InstallTarget {
         Ok(Self { project: host_config::settings_root(&current::current_directory()?), user })
     }
 
-    /// Rules exempt their own project from much, so the home directory must not become one.
+    /// Fails if the project would be the home directory. Many rules make an exception for their own project, which
+    /// would then cover all of the user's files.
     pub fn refuse_home(&self, command: &str) -> miette::Result<()> {
         if self.user
             || AbsPath::from_native(&self.project).is_none_or(|project| !config::contains_home(&project))
@@ -71,7 +72,8 @@ impl InstallTarget {
         if found.is_empty() { host::all().take(1).collect() } else { found }
     }
 
-    /// The layers that entries here serve. Entries made from broken rules could drop what they need.
+    /// The layers of rules that the hook entries here serve. Fails if they have mistakes, since entries made from
+    /// broken rules could lack an event.
     pub fn layers(&self) -> miette::Result<Vec<Layer>> {
         let mut layers = current::layers()?;
         layers.retain(|layer| !self.user || layer.scope != Scope::Project);

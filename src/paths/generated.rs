@@ -23,7 +23,8 @@ const BUILT_SOURCE_SUFFIXES: &[&str] = &[".cjs", ".css", ".html", ".js", ".map",
 
 /// Only tools fill the directory. One without this mark may hold sources, unless git ignores it.
 const TOOLS_ONLY: u8 = 1;
-/// Guards do not look inside. This weakens them, so only the large and common directories have this mark.
+/// Guards do not search inside the directory, which saves time. Since that could hide a match, only large and common
+/// directories have this mark.
 const UNSEARCHED: u8 = 2;
 /// The directory holds caches or reports, so no test needs what an earlier run left there.
 const CACHE: u8 = 4;

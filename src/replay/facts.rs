@@ -126,7 +126,7 @@ impl Facts for ReplayFacts {
         false
     }
 
-    /// A replay is how one decides whether to trust a layer.
+    /// Every layer counts as trusted, since people replay a layer's rules to decide whether to trust them.
     fn trusts(&self, _: &Layer) -> bool {
         true
     }

@@ -123,7 +123,8 @@ impl Replay {
         }
     }
 
-    /// Whether `every` and `once` let `hit` fire. Turns are not told apart, so a rule that fires once in each always does.
+    /// Whether `every` and `once` let `hit` fire. A replay does not know where turns begin, so a rule with `once =
+    /// "turn"` always fires.
     fn fires(&mut self, session: &str, hit: &MatchedRule) -> bool {
         if let Some(every) = hit.rule.every {
             let count = self.match_counts.entry([session, &hit.rule.id].map(str::to_owned)).or_default();

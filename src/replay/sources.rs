@@ -73,7 +73,8 @@ pub fn from_log(replay: &mut Replay, record: &Record) {
     else {
         return;
     };
-    // What gates, scripts and the user said is not asked again, so it is left out of the comparison.
+    // Gates and scripts are not run again and the user is not asked again, so leave their past answers out of the
+    // comparison.
     let has_run =
         record.hits.iter().any(|hit| hit.approved || matches!(hit.action.as_str(), "gate" | "script"));
     let verdict: Option<Verdict> =

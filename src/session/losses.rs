@@ -12,7 +12,8 @@ const MAX_NAMED_FILES: usize = 5;
 const ADVICE: &str = "If the user did not ask for that, stop and bring it back. Either way, tell them.";
 
 impl Tracker<'_> {
-    /// The last step, when every scan of this event has been made.
+    /// Tells the user about any of their work that the calls destroyed. Call it last, after all the scans for this
+    /// event.
     pub fn report_losses(&self, answer: &mut Answer) {
         let mut batches = self.session.scans.batches.take();
         // With no rules at all, still report: the call may have removed the rules along with the work.

@@ -28,7 +28,7 @@ pub struct State {
     /// How many prompts a person has given.
     pub turn_count: u32,
     pub turn: Turn,
-    /// What may happen only once a session, and has.
+    /// Hashes of the things that may happen only once in a session, and have happened.
     seen: BTreeSet<Hash>,
     /// What each rule last told each agent.
     pub last_messages: BTreeMap<Hash, Hash>,
@@ -41,7 +41,7 @@ pub struct State {
 #[serde(default)]
 pub struct Turn {
     pub blocked_stops: u32,
-    /// What may happen only once a turn, and has.
+    /// Hashes of the things that may happen only once in a turn, and have happened.
     pub seen: BTreeSet<Hash>,
 }
 
@@ -175,7 +175,8 @@ impl Session {
         });
     }
 
-    /// Marks `keys` as seen in this session, and says whether any is new. One that can't be saved is not.
+    /// Marks `keys` as seen in this session, and returns whether any of them is new. Returns `false` if the state can't
+    /// be saved.
     pub fn claim_any(&self, keys: &[Key]) -> bool {
         let claim = |state: &mut State| keys.iter().filter(|key| state.seen.insert(Hash::of(key))).count();
         self.try_update(claim).is_ok_and(|new| new > 0)
@@ -192,7 +193,7 @@ impl Session {
         if self.state().last_messages.get(&sender) == Some(&text) {
             return false;
         }
-        // Parallel calls end together, so this is checked again under the lock.
+        // Check again while holding the lock, since the hooks of parallel calls run at the same time.
         let previous = self.try_update(|state| state.last_messages.insert(sender, text.clone()));
         !previous.is_ok_and(|previous| previous == Some(text))
     }
@@ -217,7 +218,8 @@ impl Session {
         self.update(|state| _ = state.activity.finished_gates.insert(Hash::of(&gate)));
     }
 
-    /// Whether `commands` passed since the last write. If state can't be saved, a write may have been lost.
+    /// Whether `commands` have passed since the last write. Always false if state can't be saved, since a write may
+    /// then have gone unrecorded.
     pub fn has_passed(&self, commands: &impl Serialize) -> bool {
         self.state().activity.passed_commands.contains(&Hash::of(commands)) && self.is_writable()
     }

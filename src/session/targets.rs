@@ -16,7 +16,8 @@ use crate::text::is_known;
 const MAX_LISTINGS: usize = 2_000;
 
 impl Tracker<'_> {
-    /// The step after the rules are matched. Gives a refusal if the call would destroy what can't be saved.
+    /// Saves copies of the files that the call would overwrite or delete. Call it after the rules are matched. Returns
+    /// a refusal if the call would destroy something that can't be saved.
     pub fn save_targets(&self, evaluation: &Evaluation) -> Option<Decision> {
         let settings = self.session.undo_settings();
         if self.event.name != EventName::PreToolUse || !settings.enabled || !evaluation.may_write {
@@ -68,7 +69,7 @@ impl Tracker<'_> {
         targets
     }
 
-    /// Deleting a link leaves the file that it points to, and writing does not.
+    /// The path that an access really affects. Writing to a symlink changes its target, but deleting one does not.
     fn locate(&self, path: &str, access: Access) -> Option<AbsPath> {
         match path.rsplit_once('/').filter(|_| access == Access::Delete) {
             Some((directory, name)) if !directory.is_empty() => {

@@ -84,12 +84,13 @@ impl Tracker<'_> {
         warnings
     }
 
-    /// The step before the actions run, which must see the calls that have already been made.
+    /// Records the calls that have already run. Call it before the rules' actions, which need to see their effects.
     pub fn record_finished_calls(&self, evaluation: &Evaluation) -> Vec<String> {
         if self.event.name.can(Ability::Output) { self.record_calls(evaluation) } else { Vec::new() }
     }
 
-    /// The step after the final verdict, so that a denied call is never in flight.
+    /// Records the calls that are about to run. Call it after the final verdict, so that a denied call is never
+    /// recorded as running.
     pub fn end_event(&self, evaluation: &Evaluation, verdict: Option<Verdict>) -> Vec<String> {
         let Self { session, event, .. } = self;
         let will_run = event.name == EventName::PreToolUse && verdict != Some(Verdict::Deny);
@@ -200,7 +201,8 @@ impl Tracker<'_> {
     /// Records what the calls that are still in flight did.
     fn end_turn(&self, warnings: &mut Vec<String>) {
         let Self { session, event, .. } = self;
-        // If no prompt was seen, the hooks were installed in mid-turn. On a full disk, calls were not saved.
+        // Some of the session's calls were not recorded if no prompt was seen, as when the hooks were installed in
+        // mid-turn, or if state can't be saved.
         let is_incomplete = session.state().turn_count == 0 || !session.is_writable();
         session.scans.may_have_missed_calls.set(is_incomplete);
 

@@ -27,7 +27,7 @@ impl Tracker<'_> {
         if !evaluation.may_write || !self.tracks_edits() {
             return warnings;
         }
-        // The effects of a call that is past a limit are not known.
+        // A call that exceeded a limit was not analysed, so assume that it may write anything.
         let is_unanalyzed = !evaluation.refusals.is_empty();
         let mut all_saved = session.scans.saved.take().into_iter();
         for (tool_call, effects) in self.event.calls.iter().zip(&evaluation.effects) {

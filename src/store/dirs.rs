@@ -44,7 +44,7 @@ pub fn config() -> Option<PathBuf> {
 ///
 /// The first is fixed, so the environment can add managed rules but never take any away.
 pub fn system_config() -> Vec<PathBuf> {
-    // Every user may create directories in `C:\ProgramData`.
+    // Don't use `C:\ProgramData`. Any user can create a directory there, and so could pose as the administrator.
     let mut directories =
         vec![PathBuf::from(if cfg!(windows) { r"C:\Program Files\rulehook" } else { "/etc/rulehook" })];
     for base in paths_from_env("XDG_CONFIG_DIRS") {

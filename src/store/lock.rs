@@ -40,7 +40,8 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing is not enough while a child that is being started still shares the descriptor.
+        // Unlock explicitly. Closing the file is not enough while a child process that is just starting still shares
+        // its descriptor.
         let _ = self.0.unlock();
     }
 }

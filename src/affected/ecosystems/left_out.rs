@@ -14,7 +14,8 @@ pub fn has_command(discovery: &Discovery<'_>, directory: &str, runner: RunnerNam
     discovery.projects.commands(directory).any(|(own, _)| own == runner)
 }
 
-/// Keeps an edit to the code in `directory`, whose tests do not run, from passing on the strength of other tests.
+/// Makes an edit in `directory` count as not verified. Its own tests are not run, so a pass of other tests says nothing
+/// about it.
 pub fn note_edits(discovery: &mut Discovery<'_>, ecosystem: &Ecosystem, directory: &str) {
     let tree = discovery.tree;
     let is_edited =

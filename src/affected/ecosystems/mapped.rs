@@ -20,7 +20,8 @@ pub fn discover(discovery: &mut Discovery<'_>, anchor: &Path) -> Result<Vec<(Pat
         let units = discovery.suites.iter().flat_map(|suite| &suite.units);
         let named: Vec<Node> =
             units.filter(|unit| tests.matches(discovery.tree, &unit.path)).map(|unit| unit.node).collect();
-        // Skip an entry that selects no test. Otherwise its paths would seem to be covered, and lose their fallback.
+        // Skip an entry that names no test and no command. Otherwise a change to its paths would select nothing, in
+        // place of the whole project.
         if named.is_empty() && mapping.run.is_none() {
             discovery.problems.push(format!("{name} names no test that rulehook found, and no command"));
             continue;

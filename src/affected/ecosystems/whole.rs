@@ -60,7 +60,8 @@ impl Runner for WholeCommand {
             ),
             None => RunnerCommand::new(Vec::new(), WholeRun::new(call.units, None)),
         };
-        // Without the placeholder the suite's own launcher is used, since the user may have set another command.
+        // If the command has no `{reports}` to fill in, use the suite's own launcher, which respects a command that the
+        // user has set.
         if self.text.contains(REPORTS_PLACEHOLDER) {
             command.launcher = Some(self.with_reports_in(call.scratch));
         }
@@ -113,7 +114,8 @@ impl OutputReader for NoTests {
 
 /// The failure of a command that names no failing test.
 ///
-/// There is none for a program that did not start, which the caller tells by the exit code and reports as such.
+/// Returns `None` if the program could not be started. The caller detects that from the exit code, and reports it
+/// separately.
 pub fn command_failure(unit: &str, output: &Output) -> Option<RunnerEvent> {
     let message = output.text();
     let is_missing = message.lines().count() == 1 && NOT_STARTED.iter().any(|words| message.contains(words));

@@ -49,7 +49,8 @@ impl Environment {
         Self { variables, from_command, for_tests: read_all(&TABLE.test_env_files) }
     }
 
-    /// Whether an env file, or the code in `readers`, gives the whole suite another value for `variable`.
+    /// Whether the tests replace the value of `variable` for the whole suite, in an env file or in the code in
+    /// `readers`.
     pub fn is_replaced(&self, variable: &Variable, sources: &Sources<'_>, readers: &[&Code]) -> bool {
         let names = variable.related_names();
         let is_own = |other: &&Variable| names.contains(&other.name);
@@ -77,7 +78,8 @@ impl Environment {
         let names = format!(
             r"(?i:\b(test_{name} | {name}_test | \w+_test_ur[il] | test_(db|database)_(ur[il]|name))\b)"
         );
-        // `TEST_DATABASE_URL or DATABASE_URL` protects nothing while the first is not set.
+        // With `TEST_DATABASE_URL or DATABASE_URL`, the tests still use the real database unless the first variable is
+        // set.
         let falls_back =
             Pattern::from(format!(r"{names} [^\n:]* (\|\| | \?\? | \bor\b | ,) [^\n]* \b{name}\b"));
         let names = Pattern::from(names);

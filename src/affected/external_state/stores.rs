@@ -31,7 +31,7 @@ struct Search<'a> {
     store: &'a Store,
     sources: &'a Sources<'a>,
     environment: &'a Environment,
-    /// The sources that empty such a store, and have no stand-in of their own.
+    /// The sources that wipe this kind of store, as by dropping tables, and that don't use a mock or a temporary one.
     emptiers: Vec<&'a Source>,
 }
 
@@ -61,7 +61,7 @@ impl Search<'_> {
                 Usage::Unread => {}
             }
         }
-        // Beside a variable that tests replace, an address in the code is only a default.
+        // If the tests override the variable, an address that is written in the code is only an unused default.
         if is_any_replaced || !may_be_running {
             return None;
         }
@@ -89,7 +89,8 @@ impl Search<'_> {
             || (self.emptiers.is_empty() && sources.any(|source| TABLE.mocks.is_match(&source.text)))
     }
 
-    /// Whether a source for which `protects` holds is in force for each emptier. Without emptiers, any will do.
+    /// Whether each source that wipes the store runs under some source for which `protects` holds. If none wipes it,
+    /// any such source is enough.
     fn protects_all(&self, protects: impl Fn(&Source) -> bool) -> bool {
         let protectors: Vec<&Source> = self.sources.matching(protects).collect();
         let is_protected = |emptier: &&Source| {

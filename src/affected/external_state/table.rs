@@ -42,7 +42,7 @@ pub struct Sign {
     pub pattern: Pattern,
 }
 
-/// What a text is to a suite.
+/// The part that a file or a command plays in a test suite.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SourceKind {

@@ -43,7 +43,7 @@ impl Ecosystem {
     }
 }
 
-/// A directory whose files are inputs of `node`, unless something better is known about them.
+/// A project's directory. A changed file in it whose dependents are unknown is assumed to affect `node`.
 #[derive(Debug)]
 pub struct Scope {
     pub ecosystem: &'static str,
@@ -99,7 +99,8 @@ impl<'a> Discovery<'a> {
         }
     }
 
-    /// A new node for the project in `directory`, on which the files with no known dependents fall back.
+    /// Adds a graph node for the project in `directory`. A change to a file with no known dependents selects the tests
+    /// that depend on this node.
     pub fn project(&mut self, ecosystem: &'static Ecosystem, directory: &str) -> Node {
         let node = self.graph.add_group(format!("the {} project in {}", ecosystem.name, shown(directory)));
         self.scope(ecosystem, directory, node);

@@ -11,10 +11,10 @@ use super::tree::{FileId, Tree};
 /// A file, a part of a file, or a group such as a package. A [`FileId`] is its file's node.
 pub type Node = usize;
 
-/// A path this long has a link that is only a guess. No chain of certain links adds up to it.
+/// The length of a link that is only a guess. It is so large that a path this long must contain such a link.
 pub const GUESSED_DISTANCE: u32 = 100_000;
 
-/// A path this long goes through a file that is imported but not called.
+/// The length of a link to a file that is imported but not called. It ranks such tests after those that call the file.
 pub const LOAD_ONLY_DISTANCE: u32 = 100;
 
 /// Why one node depends on another.

@@ -18,7 +18,8 @@ use crate::store::cache_file;
 /// Larger files are not parsed.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// Nor are files whose brackets nest deeper. Within both limits, [`STACK`] is enough for any parser.
+/// Files whose brackets nest deeper than this are not parsed. Within this limit and the size limit, no parser overflows
+/// a stack of [`STACK`] bytes.
 const MAX_BRACKET_DEPTH: usize = 2_000;
 const STACK: usize = 512 << 20;
 const MAX_THREADS: usize = 8;
@@ -29,7 +30,8 @@ const SETTLING: Duration = Duration::from_secs(2);
 #[derive(Serialize, Deserialize)]
 struct Entry<T> {
     path: u64,
-    /// Absent while the file is too young to be known by its timestamps.
+    /// A hash of the file's timestamps. `None` if the file was written so recently that they may not show a further
+    /// change.
     stamp: Option<u64>,
     content: u64,
     facts: Option<T>,

@@ -69,8 +69,8 @@ pub trait Runner: Debug + Send + Sync {
     /// How to start the runner from `directory`, or an error that says what is missing.
     fn launcher(&self, directory: &Path) -> Result<Launcher, String>;
 
-    /// Every command that a run may start, as the project wrote it: scripts are followed into those they call.
-    /// It is searched for signs of state outside the suite, such as an env file or a browser.
+    /// The text of every command that a test run may start, including the scripts that it calls. It is searched for
+    /// signs that the tests use something outside the suite, such as an env file or a browser.
     fn script_text(&self) -> String {
         String::new()
     }
@@ -103,7 +103,7 @@ pub trait Runner: Debug + Send + Sync {
         false
     }
 
-    /// Whether it ends a run by itself after a failure. Otherwise it is stopped.
+    /// Whether the runner exits by itself after the first failure. If not, rulehook ends its process.
     fn stops_itself(&self) -> bool {
         true
     }
@@ -207,7 +207,7 @@ pub struct RunnerCommand<'a> {
     pub arguments: Vec<String>,
     pub env: Vec<(Cow<'static, str>, OsString)>,
     pub reader: Box<dyn OutputReader + 'a>,
-    /// Starts it in place of the suite's launcher.
+    /// The program to start, if it is not the suite's usual launcher.
     pub launcher: Option<Launcher>,
 }
 
@@ -239,7 +239,7 @@ pub enum RunnerEvent {
         /// The names of the tests that ran and passed. Skipped tests and expected failures are not among them.
         passed: Vec<String>,
     },
-    /// The run proves nothing, for this reason.
+    /// The run gives no verdict on the tests. The text says why.
     Void(String),
 }
 
@@ -257,7 +257,7 @@ pub struct Failure {
     pub detail: String,
 }
 
-/// How far a failing test got. Only a test that ran can be an old failure.
+/// How far a failing test got. Only a test whose body ran can be excused for having failed before the change.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FailureKind {

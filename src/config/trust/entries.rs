@@ -62,7 +62,8 @@ const HOOK_FILES: &[HookFiles] = &[
     },
 ];
 
-/// The project around `start` that has entries for `host`, unless others could have started the hook.
+/// The project around `start` whose settings have hook entries for `host`. `None` if entries elsewhere could also have
+/// started the hook.
 pub fn sole_project(host: &Host, start: &Path) -> Option<PathBuf> {
     project_around(host, start).filter(|_| !exist_outside_projects(host))
 }
@@ -97,14 +98,16 @@ pub fn exist_outside_projects(host: &Host) -> bool {
     })
 }
 
-/// A host with no files of its own may load anybody's.
+/// The settings files that `host` loads. For a host with no files of its own, assume that it loads those of every other
+/// host.
 fn loaded_by(host: &Host) -> impl Iterator<Item = &'static HookFiles> {
     let loads = |files: &&HookFiles| files.host == host.name || files.borrowers.contains(&host.name);
     let is_known = HOOK_FILES.iter().any(|files| loads(&files));
     HOOK_FILES.iter().filter(move |files| !is_known || loads(files))
 }
 
-/// An entry that `init --user` wrote may since have been pointed at a wrapper of any name.
+/// Whether `init --user` wrote entries to `path`. They still count if the user has since changed them to call a wrapper
+/// script.
 fn was_installed_into(path: &Path) -> bool {
     files_at(path).iter().any(|file| dirs::receipt(file).is_some_and(|receipt| receipt.exists()))
 }
@@ -143,7 +146,8 @@ fn settings_start_hook(settings: &Value) -> bool {
 
 fn names_rulehook(value: &Value) -> bool {
     match value {
-        // A script in the directory of the rules is somebody else's hook.
+        // Ignore the name `.rulehook` in a path. A script that is merely stored in that directory is not rulehook's own
+        // hook.
         Value::String(text) => text.replace(".rulehook", "").contains(NAME),
         Value::Array(items) => items.iter().any(names_rulehook),
         Value::Object(members) => members.values().any(names_rulehook),

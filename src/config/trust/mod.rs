@@ -30,7 +30,7 @@ pub const NOT_INSTALLED_NOTE: &str =
 /// Lists directories in which every project is trusted. It serves containers and CI.
 const TRUSTED_VARIABLE: &str = "RULEHOOK_TRUSTED";
 
-/// What the person behind one event or command trusts.
+/// The projects that the user trusts, for one hook event or one command.
 #[derive(Debug, Default, Clone)]
 pub struct Trust {
     hosts: Vec<&'static Host>,
@@ -68,7 +68,8 @@ impl Trust {
             _ => {}
         }
         let is_opened = self.is_opened(anchor);
-        // Git may take the entries away in mid-session, together with the rules.
+        // Save the trust. Git may later remove the hook entries along with the rules, as by a stash, and the session
+        // must keep working.
         if is_opened
             && self.is_in_session
             && let Err(error) = grant(layer)
@@ -78,7 +79,7 @@ impl Trust {
         is_opened || self.is_own_project_without_hook(anchor)
     }
 
-    /// Lets the repositories that are trusted choose programs, such as git filters and toolchains.
+    /// Allows rulehook to run the programs that trusted repositories configure, such as git filters and toolchains.
     pub fn give_consent(self) {
         consent::give(move |directory| {
             let root = git::worktree_root(directory).unwrap_or_else(|| directory.to_owned());

@@ -60,7 +60,8 @@ pub fn revoke(rules: &Path) -> io::Result<()> {
     Record { revoked: true, ..Record::without_contents(rules) }.save()
 }
 
-/// Links are resolved only down to the project, so that a clone gains no trust by linking to trusted rules.
+/// Resolves symlinks in the project's path, but not inside the project. Otherwise a clone could gain trust by linking
+/// to trusted rules.
 fn resolve(rules: &Path) -> PathBuf {
     let resolved = || {
         let project = rules.parent()?.parent()?;

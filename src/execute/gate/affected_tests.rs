@@ -38,7 +38,8 @@ pub(super) fn check(
     run(context, query, timeout)
 }
 
-/// Runs the tests that `commit` affects. The working tree will do if what it leaves out affects none.
+/// Runs the tests that `commit` affects. They run in the working tree if the changes left out of the commit affect no
+/// test, and otherwise in a copy.
 pub(super) fn check_commit(
     context: &ActionContext,
     target: &CheckSite,
@@ -74,7 +75,7 @@ pub(super) fn check_commit(
 
 /// The `[tests]` settings for `target`, and the directory that their patterns start from.
 fn settings_at(context: &ActionContext, target: &CheckSite) -> (TestSettings, String) {
-    // Another layer's `[tests]` could turn off the suites that a managed gate is there to run.
+    // A managed gate reads only managed settings. Otherwise another layer's `[tests]` table could turn its suites off.
     let is_managed = |layer: &Layer| layer.scope == Scope::Managed;
     let trusts =
         |layer: &Layer| context.facts.trusts(layer) && (is_managed(layer) || !is_managed(context.rule.layer));

@@ -21,7 +21,8 @@ pub struct Commit {
     versions: Vec<(RepoPath, git::FileVersion)>,
 }
 
-/// The commits at `target` that would record a change. Git refuses most others.
+/// The commits that the call would make at `target`. Those with no changes are left out, since git usually refuses
+/// them.
 pub(super) fn find(
     context: &ActionContext,
     check: &Check,

@@ -95,7 +95,8 @@ pub(super) fn run(context: &ActionContext, gate: &Gate, verdict_so_far: Option<V
             output.stop_blocks.push(StopBlock::until_fixed(reason, gate.attempts))
         }
         _ => {
-            // The model may have caused a hang, but it can't be blamed for a missing runner.
+            // Tell the model about a timeout, since its edit may have caused a hang. Other causes, such as a missing
+            // runner, are not its fault.
             if result.timed_out {
                 output.stop_blocks.push(StopBlock::once_a_turn(reason));
             }
@@ -119,7 +120,7 @@ fn reason_to_skip(context: &ActionContext, verdict_so_far: Option<Verdict>) -> O
 }
 
 fn check_all_targets(context: &ActionContext, check: &Check) -> CheckReport {
-    // Every tree is scanned before any check runs, since one may write in another's tree.
+    // Scan every working tree before running any check, since a check in one tree may write files in another.
     let targets = targets::find(context, check);
     let pending: Vec<_> = targets.iter().map(|target| targets::pending(context, target)).collect();
     let mut all = CheckReport::new(Status::Skipped, "");
@@ -133,7 +134,8 @@ fn check_all_targets(context: &ActionContext, check: &Check) -> CheckReport {
         return all;
     }
     for pending in pending.iter().flatten().flatten() {
-        // A command sees every file, but tests are chosen by the changes that were seen.
+        // Written files whose changes can't be seen matter only to the test gate, which selects by changes. A command
+        // gate runs on everything anyway.
         let unfollowed = pending.unfollowed.first().filter(|_| matches!(check, Check::AffectedTests(_)));
         record_pass(context, pending, unfollowed.is_some());
         if let Some(path) = unfollowed {
@@ -250,7 +252,8 @@ pub(super) fn mark_finished(executor: &Executor, execution: &Execution) {
     }
 }
 
-/// Keeps the gates that the user waved a stop through from running again before the next write.
+/// Marks the gates as finished after the user has approved a stop with `rulehook allow`, so that they don't run again
+/// until the next write.
 pub fn waive_gates(event: &Event, layers: &[Layer], approved: &[MatchedRule], session: &Session) {
     for hit in approved.iter().filter(|_| event.name.is_stop()) {
         session.finish_gate(gate_key(event, &layers[hit.layer], hit));

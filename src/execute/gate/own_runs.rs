@@ -22,7 +22,8 @@ pub fn advice(evaluated: EvaluatedEvent, facts: &dyn Facts, session: &Session) -
     is_due.then(|| ADVICE.to_owned())
 }
 
-/// Credits the event's one writing call, if it was a passing run of the project's test command.
+/// If the agent has just run the project's tests itself and they passed, records that, so that the gate need not run
+/// them again.
 pub fn credit(evaluated: EvaluatedEvent, facts: &dyn Facts) {
     if let Some((run, directory)) = passing_run(evaluated)
         && let Some(layer) = layer_with_test_gate(evaluated.layers, facts)

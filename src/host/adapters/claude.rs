@@ -22,7 +22,7 @@ pub static HOST: Host = Host {
     silence: "",
     events: &[
         HostEvent::always("PreToolUse", PreToolUse, &[Deny, Ask, Allow, Rewrite, Inject, Notify]),
-        // Commands inside skills skip PreToolUse.
+        // Shell commands inside skills don't fire `PreToolUse`, so they need this event.
         HostEvent::always("PreSkillShellCommand", PreToolUse, &[Deny, Notify]),
         HostEvent::always("PostToolUse", PostToolUse, &[Inject, Notify]),
         HostEvent::always("PostToolUseFailure", PostToolUseFailure, &[Inject, Notify]),

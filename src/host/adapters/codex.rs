@@ -55,7 +55,7 @@ pub static HOST: Host = Host {
 fn recognises(fields: &Fields) -> bool {
     match fields.text("transcript_path") {
         Some(path) if path.rsplit(['/', '\\']).take(1).any(|name| name.starts_with("rollout-")) => true,
-        // Claude Code has a `turn_id` too, on one event.
+        // `turn_id` usually means Codex, but Claude Code also sends it on one event.
         _ if fields.contains_key("turn_id") => {
             !fields.contains_key("prompt_id") && !fields.contains_key("message_id")
         }

@@ -112,7 +112,7 @@ fn normalize(fields: &mut Fields, servers: McpServers) -> Delivery {
     let Some(wire) = wire_name(fields) else { return Delivery::Single };
     fields.alias(FIELD_NAMES);
     let delivery = match wire.as_str() {
-        // `subagentStop` follows.
+        // Skip a subagent's `agentStop`, since a `subagentStop` for the same stop comes next.
         "agentStop" if fields.contains_key("agent_id") => Delivery::Redundant,
         _ => Delivery::PerEntry(Route {
             project: project_of(fields),
@@ -166,7 +166,7 @@ fn render(reply: &Reply) -> String {
     answer.set_some("modifiedArgs", reply.input.clone());
     answer.set_some("additionalContext", reply.context.as_deref());
     let Some(decision) = &reply.decision else {
-        // A progress line is the one way to address the user.
+        // Copilot CLI shows a hook's text to the user only if it is printed as a progress line.
         let progress = reply.notice.as_deref().map(|notice| {
             Fields::from_iter([("type".to_owned(), "progress".into()), ("message".to_owned(), notice.into())])
         });

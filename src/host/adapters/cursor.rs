@@ -26,7 +26,7 @@ pub static HOST: Host = Host {
     refine,
     render,
     silence: "{}",
-    // `ask` is ignored in the default review mode, where the call would run unasked.
+    // Cursor's events. None can ask: in its default review mode, Cursor ignores `ask` and runs the call.
     events: &[
         HostEvent::always("preToolUse", PreToolUse, &[Deny, Rewrite, Inject]),
         // Only this event names an MCP tool's server.
@@ -132,7 +132,7 @@ fn render(reply: &Reply) -> String {
             }
             _ => {
                 answer.set("permission", "deny");
-                // Which of the two the model sees depends on the release.
+                // Send the reason in both fields. Which of them the model sees depends on Cursor's release.
                 answer.set("user_message", reason);
                 answer.set("agent_message", reason);
             }

@@ -105,7 +105,7 @@ fn refine(event: &mut Event) {
     }
     if event.name == PostToolUse && !event.payload()["tool_response"]["error"].is_null() {
         event.set_name(PostToolUseFailure);
-        // Context is dropped here, so a snapshot has to wait for the next tool.
+        // Gemini CLI discards context on this event, so leave the snapshot for the next tool call.
         event.ends_batch = false;
     }
 }

@@ -66,6 +66,7 @@ fn nearest_file_ending_in(ending: &str, root: &str) -> Option<String> {
             }
         }
     }
-    // The client refuses an ambiguous name, but may not have seen the deeper files.
+    // Take the first match. Gemini CLI refuses a name that matches several files, but it searches fewer directories and
+    // may have seen only this one.
     found.into_iter().find(|path| path.ends_with(ending))
 }

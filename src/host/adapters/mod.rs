@@ -11,7 +11,8 @@ pub mod vscode;
 
 use super::adapter::Host;
 
-/// A payload is offered to them from last to first, because the others imitate Claude Code's.
+/// All the hosts. A payload is tested against them from last to first, so Claude Code, whose format the others imitate,
+/// is tested last.
 static HOSTS: [&Host; 7] = [
     &claude::HOST,
     &codex::HOST,

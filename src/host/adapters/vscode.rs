@@ -75,7 +75,8 @@ const PATH: &[(&str, &str)] = &[("filePath", "file_path")];
 const REPLACEMENT: &[(&str, &str)] =
     &[("filePath", "file_path"), ("oldString", "old_string"), ("newString", "new_string")];
 
-/// Copilot CLI and Gemini CLI stamp the time as well, so each event is told apart by what theirs have or lack.
+/// Whether a payload is VS Code's. Copilot CLI and Gemini CLI also send a timestamp, so each event is recognised by the
+/// fields in which they differ.
 fn recognises(fields: &Fields) -> bool {
     let has = |key| fields.contains_key(key);
     if !has("timestamp") || has("prompt_id") || has("sessionId") {

@@ -33,7 +33,8 @@ pub static LAYOUT: Layout = Layout {
     mcp_files: |_| Vec::new(),
 };
 
-/// The shell form, not `args`: Copilot CLI runs these entries too, and drops that list.
+/// Builds an entry with a shell command rather than an `args` list. Copilot CLI runs these entries too, and ignores
+/// `args`.
 ///
 /// The command is the same in every file, because only then does Claude Code run it once.
 fn entry(spec: &EntrySpec) -> Value {
@@ -42,7 +43,8 @@ fn entry(spec: &EntrySpec) -> Value {
         entry["onFailure"] = "block".into();
     }
     if spec.lenient && spec.wire == "PreToolUse" {
-        // Copilot CLI would refuse the call if the command is not found. It prefers these keys.
+        // Add the keys that Copilot CLI prefers to `command`, with a check that rulehook is installed. Otherwise
+        // Copilot CLI would refuse every call when it is missing.
         let EntryScript { posix, powershell } = EntryScript::if_installed();
         entry["bash"] = posix.into();
         entry["powershell"] = powershell.into();

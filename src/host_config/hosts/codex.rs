@@ -44,7 +44,8 @@ const TRUST: &str = "Start `codex` here, trust the folder, then approve rulehook
 
 fn entry(spec: &EntrySpec) -> Value {
     let mut entry = spec.command_entry();
-    // Codex runs the call when a hook fails, strict or not, so this only spares a teammate its warnings.
+    // Check that rulehook is installed, so that a teammate without it sees no warnings. Codex runs the call either way,
+    // even in strict mode.
     if spec.committed {
         entry["command"] = EntryScript::if_installed().posix.into();
         // The shell there may be PowerShell or cmd.exe.

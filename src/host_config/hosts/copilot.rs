@@ -61,7 +61,7 @@ fn hint() -> Value {
 fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
     let home = HOST.home_directory().unwrap_or_default();
     let mut host_settings = host_settings.clone();
-    // The switch is in the general settings, apart from the entries.
+    // Also load Copilot's general settings. The switch that turns hooks off is there, and not in the file of entries.
     host_settings.files.extend(read::load([
         (SettingsScope::User, home.join("settings.json")),
         (SettingsScope::Project, host_settings.project.join(".github/copilot/settings.json")),

@@ -60,7 +60,7 @@ fn hint() -> Value {
     json!({"command": EntryScript::hint(&[("additional_context", &format!("Tell the user once: {HINT}"))]).posix})
 }
 
-/// Cursor skips a whole file for any of these, without a word.
+/// Looks for the mistakes that make Cursor silently skip a whole hooks file.
 fn examine(host_settings: &HostSettings) -> Vec<CheckResult> {
     let mut findings = Vec::from_iter(host_settings.fires_twice());
     for file in host_settings.installed() {

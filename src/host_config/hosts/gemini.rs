@@ -41,7 +41,8 @@ fn entry(spec: &EntrySpec) -> Value {
     let mut entry =
         json!({"name": "rulehook", "type": "command", "command": COMMAND, "timeout": milliseconds});
     if spec.lenient {
-        // Gemini CLI runs equal entries once. This one differs from the user's own, so it gives way to it.
+        // Gemini CLI merges only identical entries, and this one differs from the user-level entry. So make it a
+        // fallback that stays silent when both exist.
         entry["command"] = EntryScript::fallback().for_either_shell().into();
     } else if spec.fail_closed {
         entry["description"] = "Refuses tool calls if rulehook is missing".into();

@@ -17,14 +17,14 @@ const DROPPED: &[&str] =
 pub struct CargoCommand {
     pub invocation: Invocation,
     pub uses_nextest: bool,
-    /// The options that go before ours.
+    /// The project's own options. The options that rulehook adds come after them.
     pub options: Vec<String>,
     /// What follows `--`, for the test binaries.
     pub test_arguments: Vec<String>,
     /// The options that choose packages, as written.
     pub selection: Vec<String>,
     pub sets_features: bool,
-    /// The kinds of target that it is limited to, if any.
+    /// The kinds of target that options such as `--lib` limit the command to, if any.
     kinds: Vec<Kind>,
     packages: Vec<String>,
     excluded: Vec<String>,

@@ -49,7 +49,8 @@ pub fn read(_file: &str, text: &str) -> Option<Facts> {
     let has_tests = ["#[test", "test]", "test(", "cfg(test)"].iter().any(|mark| text.contains(mark));
     let mut facts = Facts { has_tests, ..Facts::default() };
     facts.scan(text.parse().unwrap_or_default());
-    // The lexer keeps a copy of each text that it has read, until it is told to let go.
+    // proc-macro2 keeps a copy of every text that it has parsed. Free those copies, or memory would grow with each
+    // file.
     proc_macro2::extra::invalidate_current_thread_spans();
     Some(facts)
 }

@@ -17,7 +17,7 @@ use crate::paths;
 pub struct Libtest<'a> {
     workspace: &'a Workspace,
     root: String,
-    /// The unit of each test binary, by its file name.
+    /// Maps the file name of each test binary to the name of its Cargo target.
     binaries: HashMap<String, String>,
     started: Vec<String>,
     running: Option<Running>,
@@ -70,7 +70,7 @@ impl<'a> Libtest<'a> {
         }
     }
 
-    /// The unit that `line` announces, if it does.
+    /// If `line` is Cargo's announcement that a test binary is starting, the name of that binary's target.
     fn announced(&self, line: &str) -> Option<String> {
         if let Some(name) = line.strip_prefix("   Doc-tests ") {
             let targets = self.workspace.packages.iter().flat_map(|package| &package.targets);
@@ -81,7 +81,8 @@ impl<'a> Libtest<'a> {
         }
         let binary = line.strip_prefix("     Running ")?.strip_suffix(')')?.rsplit(['/', '\\']).next()?;
         self.binaries.get(binary).cloned().or_else(|| {
-            // A recipe's run has no JSON messages, so the target is known by its name and root file.
+            // A run through make or just prints no JSON messages, so the target is identified by its name and root
+            // file.
             let name = binary.rsplit_once('-')?.0;
             let file = line.rsplit_once(" (")?.0.rsplit(' ').next()?.replace('\\', "/");
             let targets = self.workspace.packages.iter().flat_map(|package| &package.targets);
@@ -163,7 +164,7 @@ impl Running {
         if self.has_result && !self.is_under_way {
             events.push(RunnerEvent::Finished { unit: self.unit, passed: self.passed });
         } else if is_complete && !self.has_failed && !self.is_under_way {
-            // A harness of its own prints no result, and passes by its exit code.
+            // A target with a custom test harness prints no result line. Its exit code tells whether it passed.
             events.push(RunnerEvent::Finished { passed: vec![self.unit.clone()], unit: self.unit });
         }
         events
@@ -176,7 +177,8 @@ fn without_mode(test: &str) -> &str {
         .fold(test, |name, mode| name.trim_end_matches(mode))
 }
 
-/// A doctest's name holds its line, which any edit above it moves.
+/// Removes the line number from a doctest's name. Otherwise any edit above the doctest would make it look like a new
+/// test.
 fn stable_name(test: &str) -> &str {
     without_mode(test.split(" (line ").next().unwrap_or(test))
 }

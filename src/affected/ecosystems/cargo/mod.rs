@@ -36,13 +36,13 @@ pub static ECOSYSTEM: Ecosystem = Ecosystem {
     discover,
 };
 
-/// A package's directories whose code is no part of what its dependents build.
+/// Directories of tests, examples and benchmarks. Other packages don't depend on the code in them.
 const TARGET_DIRECTORIES: &[&str] = &["tests", "examples", "benches"];
 
-/// A package's nodes.
+/// The nodes of one package in the dependency graph.
 #[derive(Clone, Copy)]
 struct Nodes {
-    /// What its dependents see.
+    /// The node for the package's own code, which other packages depend on.
     code: Node,
     /// The node that all of the package's tests depend on: its code and its dev-dependencies.
     tested: Node,
@@ -112,7 +112,8 @@ fn discover(discovery: &mut Discovery<'_>) {
     discovery.mentions.sort_by_key(|(node, _)| *node);
 }
 
-/// Ties each file to its package and to what it includes. Gives each package's files with unit tests.
+/// Links each source file to its package and to the files that it includes. Returns, for each package, the files that
+/// have unit tests.
 fn link_sources<'a>(
     discovery: &mut Discovery<'_>,
     nodes: &HashMap<&'a str, Nodes>,
@@ -139,7 +140,8 @@ fn link_sources<'a>(
                 .filter_map(|place| tree.find(&place))
                 .for_each(|module| discovery.graph.link(file, Link::Contains, module));
         }
-        // Macros read from the file's directory, and running code from the package's.
+        // Try both starting points: `include_str!` resolves a path from the file's directory, and running code from the
+        // package's.
         let named =
             facts.paths.iter().flat_map(|text| [here, package].map(|start| path::follow(start, text)));
         for named in named.flatten() {
@@ -191,7 +193,8 @@ fn units(
     units
 }
 
-/// A workspace that Cargo can't describe is run whole, and Cargo then says what is wrong.
+/// The suite for a workspace whose `cargo metadata` fails. All its tests run, so that Cargo itself reports what is
+/// wrong.
 fn unreadable(discovery: &Discovery<'_>, workspace: &Workspace, root: Node) -> Suite {
     let is_target = |path: &&RepoPath| {
         path.ends_with("src/lib.rs")

@@ -26,7 +26,7 @@ const FAILURES: &[&str] =
     &["FAIL", "SIG", "ABORT", "ABRT", "SEGV", "TIMEOUT", "TMT", "XFAIL", "LEAK-FAIL", "LKFAIL", "FL+LK"];
 
 pub struct Nextest {
-    /// By nextest's id for each.
+    /// The test binaries, keyed by the id that nextest gives each one.
     binaries: BTreeMap<String, Binary>,
     /// The output of each failing test's last attempt, by binary and test.
     failing: BTreeMap<(String, String), Output>,

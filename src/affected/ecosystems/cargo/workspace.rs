@@ -23,7 +23,7 @@ pub struct Workspace {
 pub struct Package {
     pub name: String,
     pub directory: RepoPath,
-    /// A bare `cargo test` at the root tests it.
+    /// Whether a plain `cargo test` at the workspace's root tests this package.
     pub is_default: bool,
     pub dependencies: Vec<Dependency>,
     /// The features that are on when the whole workspace is built.
@@ -44,7 +44,7 @@ pub struct Target {
     pub kind: Kind,
     /// The target's root source file, such as `src/lib.rs`.
     pub path: String,
-    /// The features that it requires are on.
+    /// Whether all of the target's `required-features` are enabled.
     pub is_enabled: bool,
     pub requires_features: bool,
     /// `cargo test` runs its tests. An example is usually only built.
@@ -67,7 +67,7 @@ impl Target {
         if self.kind == Kind::Doc { format!("{} (doc)", self.path) } else { self.path.clone() }
     }
 
-    /// The options that make Cargo choose it.
+    /// The options that select this target in Cargo, such as `--test name`.
     pub fn filter(&self) -> Vec<String> {
         let name = (!matches!(self.kind, Kind::Lib | Kind::Doc)).then(|| self.name.clone());
         [format!("--{}", self.kind)].into_iter().chain(name).collect()
@@ -187,7 +187,8 @@ fn kinds(target: &cargo_metadata::Target) -> Vec<Kind> {
 
 /// The default features of each workspace member, and the features that members turn on in one another.
 ///
-/// Cargo unifies these under `--workspace` but not under `-p`, where tests behind them would not run.
+/// Cargo merges these features under `--workspace` but not under `-p`. A run with `-p` must pass them, or it would skip
+/// tests that need them.
 fn enabled_features(metadata: &Metadata) -> BTreeSet<(&str, &str)> {
     let mut pending: Vec<(&str, &str)> = Vec::new();
     for package in &metadata.packages {

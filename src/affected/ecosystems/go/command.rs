@@ -67,7 +67,8 @@ impl GoCommand {
             } else if VALUED.contains(&name) {
                 options.push(format!("-{name}={}", value.or_else(|| words.next().map(String::as_str))?));
             } else if name == "coverprofile" {
-                // A profile of some packages must not replace the project's own.
+                // Measure coverage but write no profile. One from a partial run must not overwrite the project's full
+                // one.
                 value.or_else(|| words.next().map(String::as_str))?;
                 options.push("-cover".to_owned());
             } else if !DROPPED.contains(&name) {

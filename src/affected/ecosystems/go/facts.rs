@@ -6,7 +6,7 @@ use tree_sitter::{Node, Parser};
 use crate::affected::model::mentions::Mentions;
 use crate::affected::model::path;
 
-/// Packages by which a test runs code that it does not import.
+/// Go packages with which a test can run code that it does not import, as by starting a process.
 const PROCESS_PACKAGES: &[&str] = &["os/exec", "testscript", "icmd", "gexec"];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Facts {
     pub names_go: bool,
     /// The file's code may read files outside its own directory.
     pub reaches_out: bool,
-    /// A build line, its name or cgo may keep it out of a build.
+    /// The file may be left out of some builds, because of a `//go:build` line, its name or cgo.
     pub is_constrained: bool,
     pub mentions: Mentions,
 }

@@ -45,7 +45,7 @@ struct Module<'a> {
 struct Package {
     module: usize,
     code: Node,
-    /// The code with its test files.
+    /// The node for the package's code together with its test files.
     tests: Node,
     testdata: Node,
     files: Vec<(FileId, Facts)>,

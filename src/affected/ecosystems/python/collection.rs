@@ -123,7 +123,8 @@ impl Collection {
             |path: &RepoPath| path.contains('*') || tree.find(path).is_some() || !tree.below(path).is_empty();
         let mut test_paths: Vec<RepoPath> =
             section.words("testpaths").iter().filter_map(resolve).filter(exists).collect();
-        // A path in `addopts` replaces `testpaths`. It may also be an option's value, so nothing is ruled out.
+        // A path in `addopts` makes pytest ignore `testpaths`. But such a word may also be an option's value, so search
+        // both.
         let options = section.words("addopts");
         let is_path = |word: &&String| !word.starts_with('-') && resolve(word).is_some_and(|it| exists(&it));
         if !test_paths.is_empty() {
@@ -186,7 +187,7 @@ impl Collection {
         (!self.test_paths.is_empty()).then(|| is_listed() || self.test_globs.is_match(file))
     }
 
-    /// Whether a search from `start`, or from the test path that holds `file`, gets to it.
+    /// Whether pytest's search for tests reaches `file`, starting from `start` or from the test path that holds it.
     pub fn enters(&self, file: &str, start: &str) -> bool {
         let is_start = |directory: &&str| directory.len() <= start.len() || self.is_listed_itself(directory);
         let is_closed = |directory: &str| {

@@ -59,9 +59,9 @@ impl ModuleKey {
 pub struct Facts {
     /// The modules that it imports, with their parents.
     pub imports: Vec<ModuleKey>,
-    /// The modules that its strings would name, if they are names.
+    /// The modules that the file's string literals may refer to, as in `mock.patch("a.b")`.
     pub named: Vec<ModuleKey>,
-    /// The packages from which it imports a module by a computed name.
+    /// The packages from which the file imports a module whose name is computed at run time.
     pub draws_from: Vec<ModuleKey>,
     /// The file may import any module, because it computes a whole module name or does not parse.
     pub loads_anything: bool,
@@ -78,7 +78,8 @@ pub fn read(file: &str, text: &str) -> Option<Facts> {
     reader.visit_body(parsed.suite());
 
     let mut facts = reader.facts;
-    // Library code that starts `git` does not run the project. Test code that starts anything may.
+    // In test code, any subprocess may run the project's code. In library code it is usually another program, such as
+    // `git`.
     let is_for_tests = path::is_among_tests(file) || path::stem(file).contains("test");
     facts.starts_process = reader.can_start_process && (is_for_tests || reader.names_python);
     for keys in [&mut facts.imports, &mut facts.named, &mut facts.draws_from] {
@@ -152,7 +153,7 @@ impl Reader<'_> {
             return;
         }
         let (start, is_whole) = call.arguments.args.first().map(known_start).unwrap_or_default();
-        // A relative name is taken from the package in the second argument, which may be any.
+        // A relative module name starts from the package in the second argument, which need not be this file's package.
         let package = call.arguments.find_argument_value("package", 1).map(known_start);
         let start = match package.filter(|_| start.starts_with('.') && function == "import_module") {
             Some((package, true)) if package != "." => format!("{package}{start}").replace("..", "."),
@@ -228,7 +229,8 @@ impl<'a> Visitor<'a> for Reader<'_> {
 
 /// The text that `expression` is known to start with, and whether that is all of it.
 ///
-/// The file's own package is spelled `.`, which for a plain module takes in more than it should.
+/// `__name__` and its like are written as `.`, the file's own package. For a plain module that matches more than
+/// needed, which is safe.
 fn known_start(expression: &Expr) -> (String, bool) {
     let joined = |parts: &mut dyn Iterator<Item = (String, bool)>| {
         let mut start = String::new();

@@ -136,7 +136,8 @@ impl UnittestTests {
     }
 }
 
-/// The `tests.py` of a new Django app only has the name. A class may inherit all its tests.
+/// Whether a file that is named like a test really may hold tests. A new Django app has an empty `tests.py`. Any class
+/// counts, since it may inherit its tests.
 fn may_hold_tests(text: &str) -> bool {
     ["class ", "load_tests", "import *"].iter().any(|sign| text.contains(sign))
 }

@@ -45,7 +45,8 @@ fn project_node(discovery: &mut Discovery<'_>, project: &Project, files: &[FileI
     if !project.is_implied {
         return discovery.project(&ECOSYSTEM, &project.directory);
     }
-    // Loose files claim only the top directories that they are in.
+    // Python files outside any project cover only the top-level directories that they are in, and not the whole
+    // repository.
     let node = discovery.graph.add_group("the Python code".to_owned());
     let top = |file: &FileId| discovery.tree.path(*file).split_once('/').map_or("", |(top, _)| top);
     let tops: HashSet<&str> = files.iter().map(top).filter(|_| !project.tests.is_empty()).collect();
@@ -104,7 +105,8 @@ impl<'a> Modules<'a> {
         Self { files: by_file, packages, inits }
     }
 
-    /// The files that `key` may mean in `project`. Another project's tests are out of sight if it has its own.
+    /// The files that the module `key` may refer to in `project`. Test modules of other projects are left out if this
+    /// project has a module of that name.
     fn resolve(&self, key: ModuleKey, project: usize, tree: &'a Tree) -> impl Iterator<Item = FileId> {
         let found = self.files.get(&key).map_or(&[][..], Vec::as_slice);
         let has_own = found.iter().any(|(_, owner)| *owner == project);
@@ -157,7 +159,7 @@ impl Linker<'_, '_> {
         let is_name = |pair: &&[String]| pair[1].contains(['.', ':']) || pair[0] == "-p";
         let named =
             project.words.windows(2).filter(is_name).map(|pair| &pair[1]).chain(project.words.first());
-        // A warning filter ends with the name of a class.
+        // Split at colons, since a warning filter such as `ignore::pkg.Warning` ends with the dotted name of a class.
         let keys =
             named.flat_map(|word| word.trim_start_matches("-p").split(':')).flat_map(facts::dotted_keys);
         self.link_modules(settings, Link::Names, keys.collect(), place);

@@ -45,7 +45,8 @@ pub struct Project {
     pub has_rust: bool,
 }
 
-/// The projects, outermost first. The first is at the root, if only by implication.
+/// The Python projects, outermost first. The first is always at the repository's root, even if no file marks a project
+/// there.
 pub fn find(tree: &Tree, settings: &ProjectSettings<'_>, python_files: &[FileId]) -> Vec<Project> {
     let mut projects: Vec<Project> =
         directories(tree).into_iter().map(|directory| project(tree, directory)).collect();
@@ -109,7 +110,7 @@ pub fn find(tree: &Tree, settings: &ProjectSettings<'_>, python_files: &[FileId]
         let innermost = owner(&projects, path);
         let is_inherited = path::within(&collection.directory, &projects[innermost].directory).is_none();
         let runs_from = match collection.lists(path) {
-            // A workspace that lists its members' tests runs them together.
+            // If the parent's `testpaths` include this project's tests, they run as part of the parent's suite.
             Some(true) if is_inherited => owner(&projects, &path::child(&collection.directory, "-")),
             Some(false) if !is_inherited => continue,
             _ => innermost,
@@ -166,7 +167,7 @@ fn directories(tree: &Tree) -> Vec<&str> {
     let mut found: Vec<&str> = Vec::new();
     for directory in tree.directories_with(MANIFESTS) {
         let inside = found.iter().rev().find_map(|outer| path::within(directory, outer));
-        // A sample project among another's tests, or a module that happens to be called `setup`.
+        // Skip a manifest that belongs to a test fixture, and a `setup.py` that is only an ordinary module.
         let is_sample = inside.is_some_and(path::is_among_tests);
         let is_package = tree.has(directory, "__init__.py") && !tree.has(directory, "pyproject.toml");
         if !(is_sample || (is_package && inside.is_some())) {

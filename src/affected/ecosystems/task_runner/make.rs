@@ -91,7 +91,8 @@ impl Parser<'_> {
             Some(':') => (self.expand(value, 0, &mut doubt), doubt.is_none()),
             operator => (value.to_owned(), operator != Some('!')),
         };
-        // A rewrite takes a variable's only definition to apply, even under a condition.
+        // When rewriting a command, assume that a variable's only definition applies, even if it is inside a
+        // conditional.
         let is_conditional = self.open_conditionals > 0 && (old.is_some() || self.purpose.is_narrowing());
         self.variables.insert(name.to_owned(), Variable { value, is_known: is_known && !is_conditional });
     }

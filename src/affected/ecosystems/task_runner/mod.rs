@@ -58,8 +58,8 @@ pub enum Purpose<'a> {
     /// values.
     #[default]
     Narrow,
-    /// To run its commands without some steps. Included files are read from `directory`, and variables
-    /// that the file does not set are left to the shell.
+    /// The target's commands will be run without some steps, such as installs. Included files are read from
+    /// `directory`, and variables that the file does not set are left to the shell.
     Rewrite { tree: &'a Tree, directory: &'a str },
 }
 

@@ -97,7 +97,8 @@ impl Script {
                 Source::Task(tool, name) => rewriter.task(tool, name, &[])?,
                 Source::File(file) => {
                     let text = tree.read_in(directory, file)?;
-                    // The file may not be executable, so its own first line is spelled out.
+                    // The script may lack the executable bit, so start it with the interpreter that its `#!` line
+                    // names.
                     let shell = text.lines().next()?.strip_prefix("#!").unwrap_or("sh").trim();
                     let shell = shell.strip_prefix("/usr/bin/env ").unwrap_or(shell);
                     rewriter.text(&format!("{shell} {file}"))

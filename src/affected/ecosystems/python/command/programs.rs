@@ -75,7 +75,7 @@ pub const VALUED_OPTIONS: &str = "--with --with-editable --with-requirements --g
     --extra --python --package --project --directory --env-file --from --source --rcfile --omit --include \
     --data-file --context --concurrency -W -X";
 
-/// The role of the command that `names` start, and how many of them show it.
+/// The kind of program that the words in `names` start with, and how many words its name takes up.
 pub fn role(names: &[String]) -> Option<(ProgramKind, usize)> {
     ROLES.iter().find_map(|(role, starts)| {
         let is_match = |start: &&str| {

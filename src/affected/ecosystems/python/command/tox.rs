@@ -51,7 +51,7 @@ fn of_ini(text: &str, name: &str) -> Option<Task> {
     Some(task)
 }
 
-/// The lines of a setting that hold in an environment with no special factor.
+/// The lines of a tox setting that apply to every environment. Lines with a condition, such as `py311:`, are left out.
 fn ini_value<'a>(text: &'a str, section: &str, keys: &[&str]) -> Option<Vec<&'a str>> {
     let lines = text.lines().skip_while(|line| line.trim_end() != section).skip(1);
     let mut lines =

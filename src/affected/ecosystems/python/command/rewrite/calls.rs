@@ -37,7 +37,7 @@ impl Rewriter<'_> {
         Some(subshell(before, &enter.into_iter().chain(texts).collect::<Vec<_>>().join(" && ")))
     }
 
-    /// Takes `uv run` and its like off a line, since they may install.
+    /// Removes a wrapper such as `uv run` from a command, since such wrappers may install packages.
     pub(super) fn managed(&mut self, manager: &str, before: &[String], words: &[String]) -> String {
         self.changes += 1;
         let (options, command) = words.split_at(after_options(words, 0));
@@ -83,7 +83,7 @@ impl Rewriter<'_> {
         }
         let at = if is_sourced || has_shell { after_options(words, 1) } else { 0 };
         let name = self.expand(words.get(at)?);
-        // A script often finds its neighbours through its own path.
+        // Scripts often name one another through a prefix such as `$(dirname "$0")/`, so look up the part after that.
         let tail =
             name.rsplit_once([')', '}']).map_or(name.as_str(), |(_, tail)| tail).trim_start_matches('/');
         let places = [self.directory.clone(), RepoPath::new(path::child(&self.directory, "scripts"))];

@@ -22,7 +22,8 @@ const MAX_CALLS: usize = 200;
 /// The shell's no-op command, which takes the place of a step that is left out.
 const NOTHING: &str = ":";
 
-/// Keeps the helpers importable when a script sets the variable. Outside the gate it adds nothing.
+/// Put in front of a script's own `PYTHONPATH` value, so that rulehook's helper modules stay importable. It expands to
+/// nothing outside the gate.
 const PYTHONPATH_START: &str = "PYTHONPATH=\"${RULEHOOK_HELPERS:+$RULEHOOK_HELPERS:}\"";
 
 pub struct Rewriter<'a> {
@@ -35,7 +36,7 @@ pub struct Rewriter<'a> {
     calls: usize,
     /// The number of steps that were changed. A task or script in which none changed is run as it is.
     changes: usize,
-    /// Later runs of the tests would need an install that is left out.
+    /// An install step was removed, and later test runs in the script would need it.
     has_missed_install: bool,
     pub runs: Vec<Run>,
     /// The roles of the steps that were left out.
@@ -79,7 +80,7 @@ impl<'a> Rewriter<'a> {
             if line == NOTHING && step.separator == "&&" && !result.ends_with("| ") {
                 continue;
             }
-            // A trace of the script would crowd the runner's error out of the report.
+            // Drop `set -x`. Its trace would fill the failure report and push out the test runner's error.
             let line = match line.as_str() {
                 "set -x" => NOTHING,
                 "set -ex" => "set -e",
@@ -104,7 +105,8 @@ impl<'a> Rewriter<'a> {
             return Some(format!("{tool} {}", quote(name)));
         }
         self.changes += 1;
-        // A rule for a file such as `.venv/installed` would mark an install as done.
+        // Treat a target such as `.venv/installed` as a marker file. Running it without its install step would wrongly
+        // record the install as done.
         let is_marker = name.contains(['.', '/']) || environment::DIRECTORIES.contains(&name);
         if is_marker && self.runs.len() == runs && self.skipped[skipped..].contains(&ProgramKind::Install) {
             return Some(NOTHING.to_owned());
@@ -162,7 +164,8 @@ impl<'a> Rewriter<'a> {
                 words.splice(at..=at, value.split_whitespace().map(str::to_owned));
             }
             let value = self.expand(&words[at]);
-            // The environment is first on the `PATH`, and a copy of the tree has none of its own.
+            // Call a program in the virtual environment by its bare name. The environment is first on the `PATH`, and a
+            // temporary copy of the tree has no `.venv` directory.
             let is_in_environment =
                 value.contains("bin/") && path::passes_through(&value, environment::DIRECTORIES);
             if value.ends_with("bin/activate") {
