@@ -18,7 +18,7 @@ impl Scanner<'_> {
         if is_block {
             return self.block_scalar(word).filter(|_| !AMBIGUOUS_NAMES.contains(&name));
         }
-        // Without its closing tag it is a placeholder, as in `login <token>`.
+        // Require a closing tag. Without one, the text is a placeholder, as in `login <token>`.
         let value = word.end + 1..self.skip(word.end + 1, |byte| byte != b'<');
         let is_closed = self.text[value.end..].strip_prefix("</").is_some_and(|rest| rest.starts_with(name));
         (is_closed && self.byte(value.start) != Some(b'$')).then_some(value)

@@ -298,7 +298,7 @@ impl<'a> Scanner<'a> {
         Some(start..end)
     }
 
-    /// Tells a secret from the next word of a sentence, and from a file's name.
+    /// Whether `value` looks like a generated secret, rather than an ordinary word, a file name or code.
     fn looks_random(&self, value: &Span) -> bool {
         let text = &self.text[value.clone()];
         let is_path = text.contains(['/', '.']) && !text.contains(char::is_uppercase);

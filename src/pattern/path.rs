@@ -183,8 +183,8 @@ impl PathPattern {
         }
     }
 
-    /// The test for whether a glob aims at this pattern. In a fixed directory, any overlap counts. At any depth it must
-    /// be stricter, since nearly every glob overlaps something.
+    /// How to tell whether a glob in a call is meant to match this pattern. In a fixed directory, any overlap counts.
+    /// At any depth the test is stricter, since nearly every glob overlaps something.
     fn targeting_test(&self) -> Compare {
         if self.matches_at_any_depth() { Name::targets } else { Name::overlaps }
     }

@@ -38,7 +38,8 @@ impl Regex {
             };
             PatternError::new(message, span.start.offset..span.end.offset)
         })?;
-        // Only counted repetition, or scores of classes such as `\w`, make a regex too large to build.
+        // Check now that the regex is not too large to build. Only counted repetition, or very many classes such as
+        // `\w`, can make it so.
         if source.contains('{') || source.len() > 1000 || source.matches('\\').count() > 50 {
             regex::Regex::new(source)
                 .map_err(|error| PatternError::new(error.to_string(), 0..source.len()))?;
@@ -120,7 +121,7 @@ impl PartialEq for Regex {
     }
 }
 
-/// The needles of each stretch between the repetitions and assertions of `hir`.
+/// Splits `hir` at its repetitions and assertions, and returns the required literals of each part.
 fn other_needles(hir: &Hir) -> Vec<Vec<String>> {
     let HirKind::Concat(parts) = hir.kind() else { return Vec::new() };
     let runs = parts.split(|part| matches!(part.kind(), HirKind::Repetition(_) | HirKind::Look(_)));

@@ -103,7 +103,8 @@ impl Target {
     }
 
     pub fn anchor(&self, anchors: &Anchors) -> AnchoredTarget<'_> {
-        // The names of the directories above the project say nothing about its files.
+        // Match unanchored patterns only against the names below the project, so that the project's own location can't
+        // cause a match.
         let own_names = anchors.project.iter().find_map(|project| self.below(project)).unwrap_or(&self.names);
         let mut positions = vec![
             (Anchor::Root, Position::Inside(&self.names)),

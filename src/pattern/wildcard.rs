@@ -118,7 +118,7 @@ impl Wildcard {
     /// `test*` only happens to overlap `*.pem`.
     pub fn is_targeted_by(&self, other: &Self) -> bool {
         let literal_start = other.prefix().split(UNKNOWN).next().unwrap_or_default();
-        // `.*.swp` overlaps `.env.*` only where each one's star takes the other's letters.
+        // A leading dot alone is too weak a sign. For example, `.*.swp` and `.env.*` overlap only by coincidence.
         let is_all_hidden = literal_start == "." && (other.0.ends_with('*') || !self.0.ends_with('*'));
         let same_start = !self.prefix().is_empty() && (literal_start.len() > 1 || is_all_hidden);
         let literal_text = other.0.replace(['*', UNKNOWN], "");

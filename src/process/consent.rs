@@ -22,6 +22,6 @@ pub fn give_for_test_run() {
 }
 
 pub fn covers(directory: &Path) -> bool {
-    // Unit tests have no entry point to give it, and work in repositories of their own.
+    // Unit tests skip the start-up code that gives consent, and use only repositories that they create.
     cfg!(test) || GIVEN.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|covers| covers(directory))
 }

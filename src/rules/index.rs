@@ -39,7 +39,8 @@ pub enum Prefilter<'a> {
     Shows,
 }
 
-/// A prefilter that more rules share would have them all decoded, so a rarer one is better, however short.
+/// A prefilter that more than this many rules share counts as worse than any rarer one, since a call that passes it has
+/// to decode all those rules.
 const MAX_SHARING_RULES: usize = 16;
 
 /// A set of prefilters. A call that matches the rule passes at least one of them.
@@ -148,7 +149,7 @@ impl<'a> Frequencies<'a> {
                 Prefilter::Command(program, operand) => program.len() + operand.len(),
                 Prefilter::Words(text) => text.len(),
                 Prefilter::Shows => 1,
-                // Searching these may mean folding a whole file.
+                // Rank these lowest, since testing them may mean case-folding a whole file.
                 Prefilter::Text(_) | Prefilter::Field(..) => 0,
             };
             let sharing = self.0.get(prefilter).copied().unwrap_or_default();
@@ -186,7 +187,8 @@ fn command_prefilters(pattern: &CommandPattern) -> Option<Vec<Prefilter<'_>>> {
     Some(first_words.unwrap_or(vec![""]).into_iter().map(|word| Prefilter::Command(program, word)).collect())
 }
 
-/// Among equals the last is chosen, which is the set with the longest needles.
+/// The prefilter sets for one regex. The set with the longest needles comes last, because the last of equally selective
+/// sets is chosen.
 fn regex_prefilters<'a>(
     regex: &'a Regex,
     prefilter: &dyn Fn(&'a str) -> Prefilter<'a>,

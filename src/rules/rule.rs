@@ -27,7 +27,7 @@ pub struct Rule {
     pub overrides: Vec<Origin>,
 }
 
-/// The stretch within which a rule fires only once.
+/// The period within which a rule fires only once.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Once {

@@ -119,7 +119,7 @@ pub fn decode_path(path: &str) -> PathUse {
         match character {
             '*' | '?' | '[' | '\\' if glob => spelled.extend(['\\', character]),
             SUBTREE => spelled.push_str("**/*"),
-            // Any number leads to the same directory, so the path counts as known.
+            // Use 0 for an unknown number. No number can lead out of the directory, so the path counts as known.
             NUMBER => spelled.push('0'),
             _ => spelled.push(character),
         }

@@ -24,7 +24,7 @@ pub struct Fields {
     separators: Option<String>,
     /// Whether an unquoted `*`, `?` or `[` is a wildcard.
     wildcards: bool,
-    /// Blanks have just ended a field, so another separator here makes no empty one.
+    /// Whitespace has just ended a field, so a separator that follows it does not add an empty field.
     after_blank: bool,
 }
 

@@ -269,7 +269,8 @@ impl Interpreter<'_> {
         self.effects.commands.len() - 1
     }
 
-    /// Shows the agent what is left in the output. A search that it never sees has shown no line.
+    /// Records that the remaining output reaches the agent. A search whose output does not reach the agent is treated
+    /// as having shown nothing.
     pub(super) fn end_flow(&mut self) {
         let output = mem::take(&mut self.flow.output);
         self.deliver(&output, Sink::Conversation);
@@ -296,7 +297,7 @@ fn deliver_output(command: &mut Command, sink: Sink, filters: &[LinePattern]) {
     }
 }
 
-/// Credits the variables among `origins` to the command that first prints them.
+/// Records the command at `index` as the one that prints each variable among `origins`, unless an earlier command did.
 fn printed_by(origins: Origins, index: usize) -> Origins {
     origins.into_iter().map(|origin| Origin { command: origin.command.or(Some(index)), ..origin }).collect()
 }

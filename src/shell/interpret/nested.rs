@@ -124,7 +124,8 @@ impl Interpreter<'_> {
             (None, None) => (None, self.stdin.clone()),
         };
         let Some(code) = code else { return Ok(()) };
-        // Code that was read from the input must not find itself there again.
+        // If the code came from standard input, clear that input while it runs. Otherwise a shell inside it would run
+        // the same code again.
         let input = self.stdin.take_if(|input| Rc::ptr_eq(input, &code));
         match language {
             Language::Shell | Language::PowerShell | Language::Cmd => {

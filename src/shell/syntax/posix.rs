@@ -100,7 +100,7 @@ impl<'a> Lexer<'a> {
         if self.cursor.eat("(") {
             open.push((")", self.cursor.budget.descend()?));
             line.operator("(");
-            // Keeps the grammar from taking two of them for arithmetic.
+            // Add a line break, so that the grammar does not read two opening parentheses as arithmetic.
             line.operator("\n");
             return Ok(());
         }

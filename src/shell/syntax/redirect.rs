@@ -9,7 +9,7 @@ use super::posix::Lexer;
 use super::{Part, Redirect, Word};
 use crate::effects::Span;
 
-/// Those that end in `!`, and all but one of those that end in `|`, are zsh's.
+/// The redirect operators. The ones that end in `!` or `|`, other than `>|`, exist only in zsh.
 const REDIRECTS: &[&str] = &[
     "<<<", "<<-", "<<", "<&", "<>", "<", "&>>!", "&>>|", "&>>", "&>!", "&>|", "&>", ">>!", ">>|", ">>&",
     ">>", ">&!", ">&|", ">&", ">!", ">|", ">",

@@ -90,7 +90,7 @@ impl WindowsParser<'_> {
                     self.dollar(parts, false)?;
                     self.members(parts)?;
                 }
-                // Alone, it is short for `Where-Object`.
+                // On its own, `?` is PowerShell's alias for `Where-Object` and not a wildcard.
                 b'?' if parts.is_empty() => push_text(parts, self.cursor.take_char(), true),
                 _ => push_text(parts, self.cursor.take_char(), false),
             }
