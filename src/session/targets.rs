@@ -3,11 +3,12 @@
 use std::cell::LazyCell;
 use std::fs;
 
-use super::{Tracker, project_root};
+use super::{Tracker, project_root, worktree_root};
 use crate::checkpoint::{Risk, SavedFiles, Saver, Target};
 use crate::effects::{Access, Effects, PathUse};
-use crate::engine::Evaluation;
+use crate::engine::{Evaluation, FileKind};
 use crate::event::{Decision, EventName, Verdict};
+use crate::loss::{GitEffect, git_effects};
 use crate::paths::{self, AbsPath, generated};
 use crate::pattern::Wildcard;
 use crate::text::is_known;
@@ -25,6 +26,7 @@ impl Tracker<'_> {
         }
         let (mut all, mut question) = (Vec::new(), None);
         for effects in &evaluation.effects {
+            self.scan_before_discards(effects);
             let targets = self.targets(effects);
             let saved = if targets.is_empty() {
                 SavedFiles::default()
@@ -47,6 +49,29 @@ impl Tracker<'_> {
     /// The project whose record holds the targets of calls.
     pub(super) fn project_root(&self) -> AbsPath {
         project_root(&self.event.cwd, self.layers, self.facts)
+    }
+
+    /// Git can discard files that the call does not name, and the user may have changed them since the last scan.
+    fn scan_before_discards(&self, effects: &Effects) {
+        use GitEffect::*;
+        let is_many = |used: &PathUse| {
+            used.glob || !is_known(&used.path) || self.facts.kind(&used.path) == Ok(Some(FileKind::Directory))
+        };
+        for found in effects.commands.iter().flat_map(git_effects) {
+            let command = found.git.command;
+            let discards = match found.effect {
+                CheckoutPaths | RestorePaths => {
+                    command.paths.iter().any(is_many) || found.git.is("checkout-index")
+                }
+                effect => matches!(effect, DiscardChanges | DiscardStaged | Clean | ReverseDiff),
+            };
+            let root = discards.then(|| worktree_root(&command.directory, self.facts)).flatten();
+            if let Some(root) = root.filter(|root| self.session.knows_tree(root))
+                && let Err(error) = self.session.checkpoint(&root)
+            {
+                debug_log!("can't scan {root}: {error}");
+            }
+        }
     }
 
     fn targets(&self, effects: &Effects) -> Vec<Target> {

@@ -316,3 +316,23 @@ fn git_grep_asks_where_it_would_print_an_ignored_secret() {
         assert_eq!(project.before_bash(&command).verdict(), verdict, "{command}");
     }
 }
+
+#[test]
+fn what_the_user_wrote_since_the_last_scan_survives_a_discard_by_git() {
+    for command in [
+        "git stash -q && git switch -q --orphan pages && git clean -qfd",
+        "git reset -q --hard",
+        "git checkout -q .",
+        "git restore src",
+        "git diff | git apply -R",
+    ] {
+        let project = Project::new();
+        project.prompt();
+        project.shell("echo mine >> src/a.py; mkdir data; echo guide > data/guide.md");
+        let before = project.tree();
+        super::let_time_pass();
+        project.agent(command);
+        project.undo(&[]);
+        assert_eq!(project.tree(), before, "{command}");
+    }
+}
