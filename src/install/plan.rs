@@ -185,7 +185,8 @@ impl FilePlan {
         if let (InstallLevel::Project(project), SettingsScope::Personal) = (level, scope)
             && before.is_some() != after.is_some()
         {
-            self.hide_from_git(project, &path, after.is_some())?;
+            // If they were committed, personal entries would refuse every call of a teammate without rulehook.
+            self.hide_from_git(project, &path, "hook entries", after.is_some())?;
         }
         let receipt =
             if expected.is_empty() { ReceiptUpdate::Discard(receipt) } else { ReceiptUpdate::Keep(receipt) };
@@ -193,22 +194,25 @@ impl FilePlan {
         Ok(())
     }
 
-    /// Adds `file` to git's exclude list. If personal entries were committed by accident, they would refuse every call
-    /// for a teammate without rulehook.
-    fn hide_from_git(&mut self, project: &Path, file: &Path, hidden: bool) -> Result<(), Error> {
+    /// Adds `file`, which holds the user's personal `what`, to the repository's own ignore file, or takes it out.
+    pub fn hide_from_git(
+        &mut self,
+        project: &Path,
+        file: &Path,
+        what: &str,
+        hidden: bool,
+    ) -> Result<(), Error> {
         let git_directory =
             git::main_checkout(project).map(|main| main.join(".git")).filter(|path| path.is_dir());
         let relative = git::worktree_root(project).and_then(|top| file.strip_prefix(top).ok());
         let (Some(git_directory), Some(relative)) = (git_directory, relative) else { return Ok(()) };
-        let lines = format!(
-            "# rulehook's personal hook entries\n/{}\n",
-            paths::from_native(relative).replace('\\', "/")
-        );
+        let lines =
+            format!("# rulehook's personal {what}\n/{}\n", paths::from_native(relative).replace('\\', "/"));
         let path = git_directory.join("info/exclude");
         let before = file::read(&path)?;
-        let others = before.as_deref().unwrap_or_default().replacen(&lines, "", 1);
-        let after = if hidden { lines + &others } else { others };
-        if before.as_deref().unwrap_or_default() != after {
+        let text = before.as_deref().unwrap_or_default();
+        if text.contains(&lines) != hidden {
+            let after = if hidden { lines + text } else { text.replacen(&lines, "", 1) };
             let after = Some(after).filter(|text| !text.is_empty());
             self.push(None, path, before.as_deref(), after, ReceiptUpdate::Discard(Receipt::default()));
         }

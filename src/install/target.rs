@@ -133,7 +133,15 @@ impl InstallTarget {
         for host in hosts {
             plan.sync(host, self.level(), &requirements, strict)?;
         }
-        Ok(plan.apply()?)
+        let mut changes = plan.apply()?;
+        if !self.user && directory.join(FILES[0]).exists() {
+            // A branch from before the adoption lacks the ignore file beside the rules.
+            let mut plan = FilePlan::default();
+            plan.hide_from_git(&self.project, &directory.join(FILES[1]), "rules", true)?;
+            let hidden = plan.apply()?.pop();
+            changes.extend(hidden.filter(|hidden| changes.iter().all(|change| change.path != hidden.path)));
+        }
+        Ok(changes)
     }
 
     /// Removes the entries of the `chosen` hosts, or of all, and then the starter files that were never edited.
@@ -159,6 +167,7 @@ impl InstallTarget {
                 plan.remove_if_unedited(directory.join(SCHEMA_FILE));
             }
             plan.remove_if_unedited(directory.join(IGNORE_FILE));
+            plan.hide_from_git(&self.project, &local_rules, "rules", false)?;
         }
         changes.extend(plan.apply()?);
         changes.retain(|change| change.effect != FileEffect::Unchanged);

@@ -162,3 +162,20 @@ fn init_in_the_home_directory_points_to_user_level() {
     assert!(!sandbox.home.join(".rulehook").exists());
     sandbox.run(&["init", "--user"]).success();
 }
+
+#[test]
+fn what_init_sets_up_holds_on_a_branch_from_before_it() {
+    let sandbox = Sandbox::with_files(&[("a.txt", "a")]);
+    sandbox.write(".git/info/exclude", "*.tmp\n");
+    sandbox.git(&["branch", "old"]);
+    sandbox.run(&["init", "--host=claude"]).success();
+    sandbox.write(".rulehook/rules.local.toml", NO_MAKE);
+    git(&sandbox, "add -A; commit -m rules; switch old; add -A");
+    assert!(!sandbox.git(&["ls-files"]).contains("rules.local.toml"));
+    assert_eq!(sandbox.before_bash("git push --force").verdict(), "deny");
+
+    git(&sandbox, "reset; switch main");
+    fs::remove_file(sandbox.project.join(".rulehook/rules.local.toml")).unwrap();
+    sandbox.run(&["uninstall"]).success();
+    assert_eq!(sandbox.read(".git/info/exclude"), "*.tmp\n");
+}
