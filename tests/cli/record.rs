@@ -347,6 +347,19 @@ fn a_squash_an_aborted_merge_and_a_reset_to_the_remote_are_not_the_agents_edits(
 }
 
 #[test]
+fn a_cherry_pick_and_a_revert_are_the_agents_edits() {
+    let stories: [&[&[&str]]; 2] =
+        [&[&["cherry-pick", "upstream"]], &[&["merge", "upstream"], &["revert", "--no-edit", "HEAD"]]];
+    for story in stories {
+        let sandbox = project();
+        push_upstream(&sandbox, "bad");
+        let agent = Agent::start(&sandbox, "s", "startup");
+        story.iter().for_each(|command| agent.git(&[command]));
+        assert_eq!(agent.changes_at_stop(), json!(["a.txt"]), "{story:?}");
+    }
+}
+
+#[test]
 fn a_clearing_takes_over_from_the_cleared_session_while_another_is_at_work() {
     let sandbox = project();
     let [cleared, other] = ["cleared", "other"].map(|name| Agent::start(&sandbox, name, "startup"));
