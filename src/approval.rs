@@ -33,6 +33,9 @@ pub struct Refusal {
     pub rules: BTreeSet<String>,
     /// A key for each piece of work that it would have lost.
     pub at_stake: BTreeSet<String>,
+    /// It was denied before its losses were worked out. The first use of its approval settles them.
+    #[serde(default)]
+    pub has_skipped_losses: bool,
     /// rulehook itself refused it, because it could not check the call or could not make a checkpoint.
     pub is_unchecked: bool,
     /// The managed layer refused it, so no approval helps.
@@ -108,17 +111,27 @@ pub fn is_waiting(event: &Event) -> bool {
 }
 
 /// Finds an approved refusal of the same thing as `event` that `is_enough` accepts, and uses it up.
-pub fn claim(event: &Event, is_enough: impl Fn(&Refusal) -> bool) -> io::Result<Option<Refusal>> {
+/// `settle` first completes a refusal whose losses were skipped.
+pub fn claim(
+    event: &Event,
+    settle: impl Fn(&mut Refusal),
+    is_enough: impl Fn(&Refusal) -> bool,
+) -> io::Result<Option<Refusal>> {
     // The lock ensures that, of two calls that are made together, only one gets a single approval.
     let mut approvals = Locked::<Vec<Approval>>::open(&approvals_file()?)?;
-    let applies = |approval: &Approval| approval.applies_to(event) && is_enough(&approval.refusal);
-    let Some(index) = approvals.iter().position(applies) else { return Ok(None) };
-    let refusal = approvals[index].refusal.clone();
-    if approvals[index].extent == Extent::Once {
-        approvals.remove(index);
-        approvals.save()?;
-    }
-    Ok(Some(refusal))
+    let mut claimed = None;
+    approvals.retain_mut(|approval| {
+        if claimed.is_some() || !approval.applies_to(event) {
+            return true;
+        }
+        if std::mem::take(&mut approval.refusal.has_skipped_losses) {
+            settle(&mut approval.refusal);
+        }
+        claimed = is_enough(&approval.refusal).then(|| approval.refusal.clone());
+        claimed.is_none() || approval.extent == Extent::Session
+    });
+    approvals.save()?;
+    Ok(claimed)
 }
 
 fn approvals_file() -> io::Result<PathBuf> {

@@ -1,6 +1,6 @@
 //! Finds out from the log where each gate stands.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use serde::Serialize;
@@ -44,4 +44,18 @@ pub fn gate_statuses(log: &Log, scope: &LogScope) -> io::Result<Vec<GateStatus>>
     let mut statuses: Vec<_> = statuses.into_values().collect();
     statuses.sort_by_key(|status| status.time);
     Ok(statuses)
+}
+
+/// The sessions that may have written since their last stop. No gate runs when a turn is interrupted.
+pub fn unfinished_sessions(log: &Log, scope: &LogScope) -> io::Result<BTreeSet<String>> {
+    let mut lines = scope.narrow(log.oldest_first()?);
+    let mut sessions = BTreeSet::new();
+    while let Some(line) = lines.next_line()? {
+        match scope.summary(line) {
+            Some(summary) if summary.may_write => _ = sessions.insert(summary.session.into_owned()),
+            Some(summary) if summary.event == "Stop" => _ = sessions.remove(&*summary.session),
+            _ => {}
+        }
+    }
+    Ok(sessions)
 }

@@ -19,7 +19,7 @@ mod write;
 use std::path::PathBuf;
 use std::{fs, io};
 
-pub use gates::{GateStatus, gate_statuses};
+pub use gates::{GateStatus, gate_statuses, unfinished_sessions};
 pub use read::Lines;
 pub use record::{LoggedCall, LoggedHit, Record};
 pub use scope::LogScope;

@@ -57,6 +57,9 @@ pub struct Record {
     /// The verdict is `ask`, and the host was told to refuse because nobody was there to answer.
     #[serde(skip_serializing_if = "is_default")]
     pub unattended: bool,
+    /// The call was not denied, and may change files.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_write: bool,
     /// The shell text that ran in place of the call's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rewritten: Option<String>,

@@ -41,6 +41,7 @@ impl Record {
     pub(super) fn redact(&mut self) {
         let Self {
             unattended: _,
+            may_write: _,
             v: _,
             id: _,
             time: _,

@@ -24,6 +24,8 @@ pub struct Summary<'a> {
     pub project: Cow<'a, str>,
     #[serde(default)]
     pub background: bool,
+    #[serde(default)]
+    pub may_write: bool,
     pub verdict: Option<Verdict>,
     #[serde(borrow, default)]
     pub hits: Vec<HitSummary<'a>>,

@@ -251,7 +251,10 @@ impl<'a> ConditionEvaluator<'a> {
             }
             Condition::Args(groups) => {
                 let operands = &command.operands[self.subcommand_len..];
-                all(groups.iter().map(|group| command_match::args(group, operands, &mut words)))
+                let default_branch = || self.matcher.facts.default_branch(&command.directory);
+                all(groups.iter().map(|group| {
+                    command_match::args(&group.with_default_branch(default_branch), operands, &mut words)
+                }))
             }
             Condition::PipedTo(programs) => any_of(programs, &command.piped_to),
             Condition::OutputTo(sinks) => {

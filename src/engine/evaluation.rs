@@ -30,6 +30,8 @@ pub struct Evaluation {
     pub partial_allows: Vec<String>,
     /// At least one of the event's calls could change a file.
     pub may_write: bool,
+    /// The call is denied, and the rules that ask about its losses were not matched.
+    pub has_skipped_losses: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]

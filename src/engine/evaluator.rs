@@ -20,6 +20,11 @@ pub fn evaluate(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Evaluatio
     Evaluator::new(layers, facts).evaluate(event)
 }
 
+/// The same, but once a rule denies the call, the rules that would only ask about its losses are left out.
+pub fn evaluate_quickly(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Evaluation {
+    Evaluator { skips_losses: true, ..Evaluator::new(layers, facts) }.evaluate(event)
+}
+
 /// The rules of the layer at `index` that no project further in disables or overrides.
 pub fn in_force(layers: &[Layer], index: usize, facts: &dyn Facts) -> Vec<Rule> {
     let evaluator = Evaluator::new(layers, facts);
@@ -33,12 +38,14 @@ pub struct Evaluator<'a> {
     pub is_indexed: bool,
     /// Whether matches count towards `every`. This is off while an earlier event is evaluated again.
     counts_matches: bool,
+    /// Whether questions about losses are left out once the call is denied. Working them out opens the repository.
+    skips_losses: bool,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(layers: &'a [Layer], facts: &'a dyn Facts) -> Self {
         facts.start_budget();
-        Self { layers, facts, is_indexed: true, counts_matches: true }
+        Self { layers, facts, is_indexed: true, counts_matches: true, skips_losses: false }
     }
 
     pub fn evaluate(&self, event: &Event) -> Evaluation {
@@ -174,6 +181,14 @@ impl<'a> Evaluator<'a> {
             }
             let rule = layer.rule_at(position, &entry);
             if self.would_use_up_managed_rule(layer, rule) {
+                continue;
+            }
+            if self.skips_losses
+                && layer.scope != Scope::Managed
+                && rule.asks_about_losses()
+                && evaluation.verdict() == Some(Verdict::Deny)
+            {
+                evaluation.has_skipped_losses = true;
                 continue;
             }
             let matches::RuleResult { matches, repository_files, error } =

@@ -162,6 +162,9 @@ pub trait Facts {
     /// `None` outside a repository and on a detached `HEAD`.
     fn branch(&self, directory: &AbsPath) -> Fact<Option<String>>;
 
+    /// The branch that `origin/HEAD` points to, if there is one.
+    fn default_branch(&self, directory: &str) -> Option<String>;
+
     /// Absolute paths from the whole repository. Empty outside one.
     fn files(&self, directory: &AbsPath, set: FileSet) -> Fact<Rc<[String]>>;
 

@@ -116,6 +116,10 @@ impl Facts for MemoryFacts {
         Ok(self.branch.map(str::to_owned))
     }
 
+    fn default_branch(&self, _: &str) -> Option<String> {
+        None
+    }
+
     fn files(&self, _: &AbsPath, set: FileSet) -> Fact<Rc<[String]>> {
         self.repository()?;
         let files = match set {

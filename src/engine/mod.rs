@@ -35,7 +35,7 @@ mod unparsed;
 pub use self::derive::may_write;
 pub use context::joined;
 pub use evaluation::{Evaluation, Match, MatchedRule};
-pub use evaluator::{evaluate, in_force};
+pub use evaluator::{evaluate, evaluate_quickly, in_force};
 pub use facts::{
     Branches, CommittedFile, DirEntry, Fact, FactError, Facts, FileKind, FileSet, Files, Losses, Moment,
     UNKNOWN_BRANCH, UNKNOWN_INDEX, UNKNOWN_REPOSITORY,

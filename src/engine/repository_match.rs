@@ -98,7 +98,8 @@ impl<'a> RepositoryMatcher<'a> {
     }
 
     fn is_on_branch(&self, names: &Words) -> Fact<MatchResult> {
-        let branches = self.branches()?;
+        let (branches, root) = (self.branches()?, self.root.as_ref().unwrap_or(self.matcher.project));
+        let names = &names.with_default_branch(|| self.matcher.facts.default_branch(root));
         let truth = |name: &Option<String>| {
             name.as_ref().map_or(Truth::No, |name| command_match::words(names, name).truth)
         };

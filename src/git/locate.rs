@@ -25,10 +25,7 @@ pub fn main_checkout(path: &Path) -> Option<PathBuf> {
 
 /// Whether the working trees at two top directories belong to one repository.
 pub fn is_same_repository(left: &Path, right: &Path) -> bool {
-    let common = |root: &Path| {
-        let git = git_directory(root);
-        git.join(fs::read_to_string(git.join("commondir")).unwrap_or_default().trim_end()).canonicalize().ok()
-    };
+    let common = |root: &Path| common_directory(root).canonicalize().ok();
     left == right || common(left).is_some_and(|directory| Some(directory) == common(right))
 }
 
@@ -47,6 +44,20 @@ pub fn branch(path: &Path) -> Result<Option<String>, super::Error> {
     })
 }
 
+/// The branch that `origin/HEAD` points to in the repository around `path`.
+pub fn default_branch(path: &Path) -> Option<String> {
+    const ORIGIN_HEAD: &str = "refs/remotes/origin/HEAD";
+    let root = worktree_root(path)?;
+    let common = common_directory(&root);
+    let target = if common.join("reftable").is_dir() {
+        let git = super::open::at(&root).ok()??;
+        String::from_utf8_lossy(git.find_reference(ORIGIN_HEAD).ok()?.symbolic_target_bytes()?).into_owned()
+    } else {
+        fs::read_to_string(common.join(ORIGIN_HEAD)).ok()?
+    };
+    Some(target.trim_end().split_once("refs/remotes/origin/")?.1.to_owned())
+}
+
 /// The index of the working tree at `root`.
 pub fn index_file(root: &Path) -> PathBuf {
     git_directory(root).join("index")
@@ -61,4 +72,10 @@ pub(super) fn branch_of(git: &git2::Repository) -> Option<String> {
 fn git_directory(root: &Path) -> PathBuf {
     let link = fs::read_to_string(root.join(".git")).unwrap_or_default();
     root.join(link.trim_end().strip_prefix("gitdir: ").unwrap_or(".git"))
+}
+
+/// What the working trees of one repository share.
+fn common_directory(root: &Path) -> PathBuf {
+    let git = git_directory(root);
+    git.join(fs::read_to_string(git.join("commondir")).unwrap_or_default().trim_end())
 }

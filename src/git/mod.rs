@@ -50,7 +50,7 @@ pub use forecast::{FileStatus, Revision};
 use git2::{Commit, ErrorCode, Oid, Repository, Tree};
 pub use history::CommitId;
 pub use listing::Listing;
-pub use locate::{branch, index_file, is_same_repository, main_checkout, worktree_root};
+pub use locate::{branch, default_branch, index_file, is_same_repository, main_checkout, worktree_root};
 pub use objects::{MAX_COPIED_AHEAD_BYTES, Objects};
 pub use restore::{Content, FileState, hunks, inspect};
 pub use set_aside::Departure;

@@ -40,7 +40,15 @@ pub fn lift(
         (event.name.is_stop() || guards.all(|(hit, stake)| covers(refusal, hit, stake)))
             && (!is_unchecked || (refusal.is_unchecked && !layers.iter().any(is_managed)))
     };
-    match approval::claim(event, is_enough) {
+    let settle = |refusal: &mut Refusal| {
+        for (hit, stake) in
+            evaluation.hits.iter().zip(&stakes).filter(|(hit, _)| hit.rule.asks_about_losses())
+        {
+            refusal.rules.insert(hit.rule.id.clone());
+            refusal.at_stake.extend(stake.iter().cloned());
+        }
+    };
+    match approval::claim(event, settle, is_enough) {
         Ok(Some(refusal)) => {
             if event.name.is_stop() {
                 warnings.push(
@@ -76,6 +84,7 @@ pub fn offer(event: &Event, layers: &[Layer], evaluation: &Evaluation, record: &
         digest: approval::digest(event),
         rules: record.hits.iter().filter(|hit| has_refused(hit)).map(|hit| hit.rule.clone()).collect(),
         at_stake: evaluation.hits.iter().flat_map(at_stake).collect(),
+        has_skipped_losses: evaluation.has_skipped_losses,
         is_unchecked,
         is_managed: with_logged.any(|(hit, logged)| is_managed(&layers[hit.layer]) && has_refused(logged))
             || (is_unchecked && layers.iter().any(is_managed)),

@@ -9,12 +9,12 @@ use crate::audit::{self, LoggedHit, Record};
 use crate::config::trust::Trust;
 use crate::config::{self, LayerPaths};
 use crate::decision::EvaluatedEvent;
-use crate::engine::{self, Evaluation};
+use crate::engine;
 use crate::event::{Answer, Event, EventName, Verdict};
 use crate::execute::{self, Execution, Executor, background, own_runs};
 use crate::paths::AbsPath;
 use crate::placeholders;
-use crate::rules::{Layer, Scope};
+use crate::rules::Scope;
 use crate::session::{Session, Tracker};
 use crate::system::SystemFacts;
 
@@ -42,8 +42,13 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     warnings.extend(tracker.begin_event());
 
     // 3. Match the rules, save what the call would destroy, and set aside what the user has approved.
-    let mut evaluation = evaluate(&layers, event, facts, &mut warnings);
-    if evaluation.verdict() != Some(Verdict::Deny) || approval::is_waiting(event) {
+    let mut evaluation = engine::evaluate_quickly(&layers, event, facts);
+    let may_run = evaluation.verdict() != Some(Verdict::Deny) || approval::is_waiting(event);
+    if may_run && evaluation.has_skipped_losses {
+        evaluation = engine::evaluate(&layers, event, facts);
+    }
+    warnings.extend_from_slice(&evaluation.warnings);
+    if may_run {
         let question = tracker.save_targets(&evaluation);
         evaluation.refusals.extend(question);
     }
@@ -83,6 +88,9 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     answer.is_unattended = answer.verdict() == Some(Verdict::Ask)
         && approvals::refuses_questions(event, &layers, &evaluation, facts);
     record.observed = evaluation.observed.iter().map(LoggedHit::new).collect();
+    record.may_write = event.name == EventName::PreToolUse
+        && evaluation.may_write
+        && answer.verdict() != Some(Verdict::Deny);
     record.take_inputs(event);
     record.micros = started.elapsed().as_micros() as u64;
     log(record, event, &mut answer);
@@ -117,12 +125,6 @@ fn layer_paths(event: &Event, session: &Session) -> LayerPaths {
     find(&[first_project])
 }
 
-fn evaluate(layers: &[Layer], event: &Event, facts: &SystemFacts, warnings: &mut Vec<String>) -> Evaluation {
-    let evaluation = engine::evaluate(layers, event, facts);
-    warnings.extend_from_slice(&evaluation.warnings);
-    evaluation
-}
-
 /// A command that a script has rewritten must get past the guards, as one that a rule rewrites does.
 fn guard_script_rewrite(
     original: EvaluatedEvent,
@@ -133,7 +135,8 @@ fn guard_script_rewrite(
 ) {
     let Some(text) = &answer.rewritten else { return };
     let event = original.event.with_shell_text(text);
-    let mut evaluation = evaluate(original.layers, &event, facts, warnings);
+    let mut evaluation = engine::evaluate(original.layers, &event, facts);
+    warnings.extend_from_slice(&evaluation.warnings);
     evaluation.hits.retain(|hit| hit.rule.action.kind().is_guard());
     let evaluated = EvaluatedEvent { event: &event, layers: original.layers, evaluation: &evaluation };
     for rule in evaluated.matched_rules() {

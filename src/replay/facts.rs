@@ -70,6 +70,10 @@ impl Facts for ReplayFacts {
         if self.branch.is_some() { Ok(self.branch.clone()) } else { self.system.branch(directory) }
     }
 
+    fn default_branch(&self, directory: &str) -> Option<String> {
+        self.system.default_branch(directory)
+    }
+
     fn files(&self, directory: &AbsPath, set: FileSet) -> Fact<Rc<[String]>> {
         self.system.files(directory, set)
     }

@@ -1,5 +1,7 @@
 //! Conditions, checked and ready to match. `engine` gives them their meaning.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::template::{Placeholder, Template};
@@ -226,6 +228,20 @@ impl Conditions {
 }
 
 impl Words {
+    /// These patterns with `$DEFAULT_BRANCH` filled in. `find` is called only if one of them has it.
+    pub fn with_default_branch(&self, find: impl FnOnce() -> Option<String>) -> Cow<'_, Self> {
+        const VARIABLE: &str = "$DEFAULT_BRANCH";
+        let is_needed = self.0.iter().any(|pattern| pattern.wildcard.as_str().contains(VARIABLE));
+        let Some(name) = is_needed.then(find).flatten() else { return Cow::Borrowed(self) };
+        let fill = |pattern: &WordPattern| WordPattern {
+            wildcard: Wildcard::lenient(
+                &pattern.wildcard.as_str().replace(VARIABLE, &Wildcard::escape(&name)),
+            ),
+            negated: pattern.negated,
+        };
+        Cow::Owned(Self(self.0.iter().map(fill).collect()))
+    }
+
     /// Whether `word` matches, whatever its unknown parts turn out to be.
     pub fn matches(&self, word: &str) -> bool {
         for WordPattern { wildcard, negated } in self.0.iter().rev() {

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Conditions};
+use super::{Action, ActionKind, Condition, Conditions};
 use crate::event::EventName;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -75,6 +75,13 @@ impl Rule {
     /// Whether its matches are only logged.
     pub fn only_observes(&self) -> bool {
         self.observe == Some(true)
+    }
+
+    /// Whether it is an `ask` rule with a `loses` condition, and does more than observe.
+    pub fn asks_about_losses(&self) -> bool {
+        self.action.kind() == ActionKind::Ask
+            && !self.only_observes()
+            && self.conditions.any(&|condition| matches!(condition, Condition::Loses(_)))
     }
 
     /// The rule's own table, then those that override it.

@@ -166,6 +166,10 @@ impl Facts for SystemFacts<'_> {
         git::branch(directory.as_ref()).map_err(repository_error)
     }
 
+    fn default_branch(&self, directory: &str) -> Option<String> {
+        git::default_branch(directory.as_ref())
+    }
+
     fn files(&self, directory: &AbsPath, set: FileSet) -> Fact<Files> {
         let list = || self.list(directory, set);
         self.files.borrow_mut().entry((directory.clone(), set)).or_insert_with(list).clone()

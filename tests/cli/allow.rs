@@ -136,3 +136,15 @@ fn a_question_refuses_where_prompts_are_bypassed() {
     sandbox.write(".rulehook/rules.local.toml", "unattended = 'deny'");
     assert_eq!(deploy("bypassPermissions").verdict(), "deny");
 }
+
+#[test]
+fn approving_a_denial_covers_the_work_that_is_at_stake_when_it_is_first_used() {
+    let sandbox = Sandbox::with_files(&[(".rulehook/rules.toml", "use = ['git', 'filesystem']")]);
+    sandbox.write("a.txt", "Mine.");
+    assert_eq!(sandbox.before_bash("git clean -f").verdict(), "deny");
+    sandbox.run(&["allow", "--session"]).success();
+    assert_eq!(sandbox.before_bash("git clean -f").verdict(), "");
+    sandbox.hook("PostToolBatch", json!({"tool_calls": []}));
+    sandbox.write("b.txt", "Mine too.");
+    assert_eq!(sandbox.before_bash("git clean -f").verdict(), "deny");
+}

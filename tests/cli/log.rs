@@ -182,6 +182,14 @@ fn a_pass_can_be_required() {
     assert!(check().failure().contains("is not verified"));
     log_gate(&sandbox, "one", Status::Passed);
     check().success();
+
+    sandbox.write(".rulehook/rules.toml", "");
+    sandbox.before_bash("ls");
+    check().success();
+    sandbox.before_bash("echo edit > file");
+    assert!(check().failure().contains("since it last stopped"));
+    sandbox.hook("Stop", serde_json::json!({}));
+    check().success();
 }
 
 #[test]

@@ -347,6 +347,12 @@ fn a_lease_does_not_cover_the_default_branch() {
     assert_verdicts(&sandbox, "", &["git push --force-with-lease origin topic"]);
     sandbox.git(&["switch", "-qc", "topic"]);
     assert_verdicts(&sandbox, "", &["git push --force-with-lease"]);
+    sandbox.git(&["symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/topic"]);
+    assert_verdicts(
+        &sandbox,
+        "ask",
+        &["git push --force-with-lease", "git push --force-with-lease origin x:topic"],
+    );
 }
 
 #[test]
