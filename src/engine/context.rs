@@ -188,6 +188,9 @@ impl<'a> EventContext<'a> {
                     && (operand.is_empty()
                         || command.operands.iter().any(|given| may_be(&given.text, operand)))
             }),
+            Prefilter::ProgramPrefix(prefix) => {
+                commands.any(|command| command.program.starts_with(prefix) || !is_known(&command.program))
+            }
             Prefilter::Path(accesses, needle) => {
                 let mut paths = self.calls.iter().flat_map(|call| &call.paths);
                 paths.any(|path| accesses.contains(path.used.access) && path.may_contain(needle, facts))

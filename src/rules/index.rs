@@ -27,6 +27,8 @@ pub struct IndexEntry<'a> {
 pub enum Prefilter<'a> {
     /// A command runs this program, with this operand unless that is empty.
     Command(&'a str, &'a str),
+    /// A command runs a program whose name starts with this text.
+    ProgramPrefix(&'a str),
     /// A path is accessed in one of these ways, and contains this text in any ASCII case.
     Path(AccessSet, &'a str),
     /// A command's words contain this [folded](Regex::fold) text.
@@ -147,7 +149,7 @@ impl<'a> Frequencies<'a> {
             let length = match prefilter {
                 Prefilter::Path(_, text) => text.len().min(1),
                 Prefilter::Command(program, operand) => program.len() + operand.len(),
-                Prefilter::Words(text) => text.len(),
+                Prefilter::ProgramPrefix(text) | Prefilter::Words(text) => text.len(),
                 Prefilter::Shows => 1,
                 // Rank these lowest, since testing them may mean case-folding a whole file.
                 Prefilter::Text(_) | Prefilter::Field(..) => 0,
@@ -181,7 +183,10 @@ fn alternatives<'a>(condition: &'a Condition) -> Vec<Vec<PrefilterSet<'a>>> {
 }
 
 fn command_prefilters(pattern: &CommandPattern) -> Option<Vec<Prefilter<'_>>> {
-    let program = pattern.program.literal()?;
+    let Some(program) = pattern.program.literal() else {
+        let prefix = pattern.program.prefix();
+        return (!prefix.is_empty()).then(|| vec![Prefilter::ProgramPrefix(prefix)]);
+    };
     let first_words: Option<Vec<&str>> =
         pattern.subcommand.first().and_then(|words| words.iter().map(|word| word.literal()).collect());
     Some(first_words.unwrap_or(vec![""]).into_iter().map(|word| Prefilter::Command(program, word)).collect())
