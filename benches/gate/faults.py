@@ -17,6 +17,9 @@ FUNCTION = re.compile(
     r"^(?:[^\n/*]*\bfunction\b|export const \w+ = \(|func | *(?:pub\S* )?fn )[^\n]*\)[^\n]* \{$", re.MULTILINE
 )
 
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+BRANCHES = (ast.If, ast.For, ast.While, ast.ExceptHandler)
+
 # A statement that fails, and one that does nothing. Compilers accept both at the start of any function.
 STATEMENTS = {
     ".py": ("raise RuntimeError('injected')", "pass"),
@@ -67,23 +70,32 @@ def language(file: str) -> str:
     return Path(file).suffix if Path(file).suffix in STATEMENTS else ".js"
 
 
-def python_bodies(text: str) -> Iterator[tuple[int, str]]:
-    """The offset of each function's first statement after its docstring, with a template for a new one."""
+def python_places(text: str, owners: tuple[type[ast.AST], ...]) -> Iterator[tuple[int, str]]:
+    """The offset of the first statement in each of `owners`, with a template for a new one before it."""
     starts = [0, *(found.end() for found in re.finditer("\n", text))]
     for node in ast.walk(ast.parse(text)):
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            body = node.body[1:] if ast.get_docstring(node) else node.body
-            if body and not hasattr(body[0], "decorator_list"):
-                start = starts[body[0].lineno - 1]
-                indent = text[start : start + body[0].col_offset]
-                if indent.isspace() and not text.startswith("...", start + len(indent)):
-                    yield start, indent + "{}\n"
+        body = getattr(node, "body", []) if isinstance(node, owners) else []
+        if isinstance(node, FUNCTIONS) and ast.get_docstring(node):
+            body = body[1:]
+        if body and not hasattr(body[0], "decorator_list"):
+            start = starts[body[0].lineno - 1]
+            indent = text[start : start + body[0].col_offset]
+            if indent.isspace() and not text.startswith("...", start + len(indent)):
+                yield start, indent + "{}\n"
+
+
+def in_branches(kind: str, statement: str) -> Maker:
+    def make(file: str, text: str) -> Iterator[Fault]:
+        for offset, template in python_places(text, BRANCHES) if file.endswith(".py") else ():
+            yield Fault(kind, file, text[:offset] + template.format(statement) + text[offset:])
+
+    return make
 
 
 def in_functions(kind: str, statement: int) -> Maker:
     def make(file: str, text: str) -> Iterator[Fault]:
         bodies = (
-            python_bodies(text)
+            python_places(text, FUNCTIONS)
             if file.endswith(".py")
             else ((it.end(), " {};") for it in FUNCTION.finditer(text))
         )
@@ -109,6 +121,8 @@ def choose(root: Path, sources: str, count: int, seed: int) -> list[Fault]:
     makers = [
         in_functions("raising", 0),
         in_functions("harmless", 1),
+        in_branches("raising in a branch", STATEMENTS[".py"][0]),
+        in_branches("local that shadows", "isinstance = len = None"),
         *(replacing(*it) for it in REPLACEMENTS),
     ]
     pools = [[fault for file, text in texts.items() if text for fault in make(file, text)] for make in makers]

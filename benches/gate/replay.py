@@ -5,7 +5,8 @@
 
 The clone must be clean, with its dependencies installed. After one learning run each, a commit is made
 as an agent's edit, and the three are timed by the wall clock. `{files}` in the peer stands for the
-changed files.
+changed files. Give a peer that caches builds or results a cache of its own, as in
+`GOCACHE=$HOME/peer go test ./...`.
 """
 
 from __future__ import annotations
@@ -19,6 +20,9 @@ from statistics import mean
 
 from clone import Clone, set_up
 
+# Passed, failed, pytest's "no tests" and Cargo's "failed".
+VERDICT_CODES = (0, 1, 5, 101)
+
 
 @dataclass(frozen=True)
 class Times:
@@ -28,12 +32,19 @@ class Times:
 
 
 def run_peer(clone: Clone, peer: str | None, files: list[str]) -> float:
-    return clone.shell(peer.replace("{files}", shlex.join(files))).seconds if peer else 0
+    if not peer:
+        return 0
+    run = clone.shell(peer.replace("{files}", shlex.join(files)))
+    if run.code not in VERDICT_CODES:
+        raise SystemExit(f"the peer gave no verdict, and exited with {run.code}:\n{run.output}")
+    return run.seconds
 
 
 def replay(clone: Clone, args: argparse.Namespace) -> tuple[Times, list[Times]]:
     """The times of the learning run, and those of each commit."""
     commits = clone.git("rev-list", "--first-parent", "--reverse", f"-{args.commits + 1}", "HEAD").split()
+    if len(commits) < 2:
+        raise SystemExit(f"{clone.root} has no commit to replay")
     clone.git("checkout", "--quiet", commits[0])
     # The first run fills the project's own caches, which all three then use.
     clone.shell(args.command)
