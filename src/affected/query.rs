@@ -9,10 +9,11 @@ use serde::Serialize;
 use super::impact::ImpactAnalyzer;
 use super::model::discovery::Discovery;
 use super::model::patterns::BadPattern;
+use super::model::runner::Subset;
 use super::model::tree::{self, Edit, EditKind, Tree};
 use super::model::{index, path};
 use super::order;
-use super::recording::Recording;
+use super::recording::{Passes, Recording};
 use super::report::TestReport;
 use super::run::{self, Progress, RunHistory, RunMode};
 use super::select::{self, Selection};
@@ -87,7 +88,11 @@ impl TestQuery<'_> {
     pub fn list(&self) -> Result<TestList, Error> {
         let (tree, symlinks) = self.tree()?;
         let analyzer = self.analyzer(&tree, &symlinks)?;
-        let selections = self.selections(&analyzer, &select::recordings(&analyzer), &RunHistory::load(&tree));
+        let selections = self.selections(
+            &analyzer,
+            &select::recordings(&analyzer, Passes::Ignored),
+            &RunHistory::load(&tree),
+        );
         let mut listed = std::collections::HashSet::new();
         let tests = (order::batches(&selections).into_iter().flat_map(|batch| batch.selections))
             .filter(|selection| listed.insert(&selection.unit.path))
@@ -99,7 +104,7 @@ impl TestQuery<'_> {
                 only: if selection.subset.skipped.is_empty() {
                     Vec::new()
                 } else {
-                    selection.subset.chosen.clone()
+                    selection.subset.chosen.keys().map(|key| Subset::name_of(key).to_owned()).collect()
                 },
             })
             .collect();
@@ -123,9 +128,6 @@ impl TestQuery<'_> {
             return Ok(TestReport::not_verified("another run of this worktree's tests did not end in time."));
         };
         let history = RunHistory::load(&tree);
-        let recordings = select::recordings(&analyzer);
-        let selections = self.selections(&analyzer, &recordings, &history);
-        recordings.into_values().for_each(Recording::carry_forward);
         let mode = match self.target {
             QueryTarget::Changes | QueryTarget::These(_) => RunMode::Gate,
             QueryTarget::Paths(_)
@@ -135,6 +137,10 @@ impl TestQuery<'_> {
             }
             QueryTarget::Paths(_) | QueryTarget::Everything => RunMode::Plain,
         };
+        let passes = if mode == RunMode::Gate { Passes::Counted } else { Passes::Ignored };
+        let recordings = select::recordings(&analyzer, passes);
+        let selections = self.selections(&analyzer, &recordings, &history);
+        recordings.into_values().for_each(Recording::carry_forward);
         let context = run::RunContext::new(self.repo, self.baseline, &analyzer, self.anchor, deadline, mode);
         Ok(run::run(&context, &selections, history, progress))
     }

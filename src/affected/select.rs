@@ -6,7 +6,7 @@ use super::impact::{Impact, ImpactAnalyzer};
 use super::model::graph::GUESSED_DISTANCE;
 use super::model::runner::{Subset, Suite, Unit};
 use super::model::tree::FileId;
-use super::recording::{Recording, Verdict};
+use super::recording::{Passes, Recording, Verdict};
 
 /// With more edits than this, every test is selected without a look at them.
 pub const MAX_EDITS: usize = 1_000;
@@ -50,10 +50,10 @@ pub fn total(analyzer: &ImpactAnalyzer<'_>) -> usize {
 }
 
 /// What earlier runs say about each suite that has been recorded, by the suite's index.
-pub fn recordings<'a>(analyzer: &'a ImpactAnalyzer<'_>) -> BTreeMap<usize, Recording<'a>> {
+pub fn recordings<'a>(analyzer: &'a ImpactAnalyzer<'_>, passes: Passes) -> BTreeMap<usize, Recording<'a>> {
     let discovery = &analyzer.discovery;
     let suites = discovery.suites.iter().enumerate().filter(|_| discovery.tree.edits.len() <= MAX_EDITS);
-    suites.filter_map(|(index, suite)| Some((index, Recording::load(analyzer, suite)?))).collect()
+    suites.filter_map(|(index, suite)| Some((index, Recording::load(analyzer, suite, passes)?))).collect()
 }
 
 /// The units that the tree's edits affect.

@@ -58,9 +58,6 @@ fn an_edit_that_is_not_understood_selects_by_imports() {
         project.sandbox.write("lib.py", LIB.replace(from, to));
         assert_eq!(project.selected(), ALL, "{to}");
     }
-    project.sandbox.write("lib.py", LIB);
-    project.sandbox.write("table.txt", "more");
-    assert_eq!(project.selected(), ALL);
 }
 
 #[test]

@@ -5,7 +5,9 @@
 #![cfg(unix)]
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod blocks;
 mod compiled;
+mod data_files;
 mod differential;
 mod django;
 mod javascript;

@@ -66,7 +66,7 @@ const FILES: Files<'_> = &[
 ];
 
 /// No known test is affected, so only one quick test runs.
-const ANY_ONE: &str = "";
+pub const ANY_ONE: &str = "";
 
 /// A file, a text in it, its replacement, and the tests that this selects, without `test_`.
 const EDITS: &[[&str; 4]] = &[
@@ -89,13 +89,13 @@ const EDITS: &[[&str; 4]] = &[
     ["test_lib.py", "def test_size", "def test_new(): assert 0\ndef test_size", ANY_ONE],
 ];
 
-fn learned(python: &str, files: Files<'_>) -> Project {
+pub fn learned(python: &str, files: Files<'_>) -> Project {
     let project = Project::in_environment(python, files);
     project.affected(&["--all", "--run"]);
     project
 }
 
-fn chosen(project: &Project) -> String {
+pub fn chosen(project: &Project) -> String {
     let list = project.affected(&[]);
     let units = list["tests"].as_array().unwrap().iter();
     let names = units.flat_map(|unit| unit["only"].as_array().unwrap_or_else(|| panic!("{unit:#}")));
@@ -104,7 +104,7 @@ fn chosen(project: &Project) -> String {
 }
 
 #[track_caller]
-fn assert_chooses(project: &Project, expected: &str) {
+pub fn assert_chooses(project: &Project, expected: &str) {
     let chosen = chosen(project);
     let is_right =
         if expected == ANY_ONE { chosen.split_whitespace().count() == 1 } else { chosen == expected };

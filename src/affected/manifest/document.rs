@@ -78,6 +78,7 @@ fn compare<'a>(
     } else if is(&format.dependencies)
         || (is(&format.tool_settings) && FORMATS.tools.iter().any(|it| it.trim_end_matches('*') == last))
     {
+        changes.sets_up_a_tool |= !is(&format.dependencies);
         changes.packages.insert(package_name(last)?);
     } else if is(&format.requirements) {
         for requirement in strings(before).symmetric_difference(&strings(now)) {

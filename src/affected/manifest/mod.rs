@@ -51,6 +51,8 @@ struct Format {
 #[derive(Debug, Default)]
 struct Changes {
     has_new_version: bool,
+    /// The settings of one of `packages` changed.
+    sets_up_a_tool: bool,
     packages: BTreeSet<String>,
 }
 
@@ -59,10 +61,7 @@ struct Changes {
 /// `None` if it is no manifest, or if the edit may affect any test.
 pub fn users(discovery: &Discovery<'_>, file: FileId) -> Option<Vec<(FileId, String)>> {
     let (tree, path) = (discovery.tree, discovery.tree.path(file));
-    let before = tree.edits.get(&file).filter(|edit| edit.kind == EditKind::Modified)?.before.as_deref()?;
-    let format = format_of(path)?;
-    let [before, now] = [before, &tree.read(path)?].map(|text| Document::parse(path, text, format));
-    let mut changes = before?.changes_to(&now?, format)?;
+    let mut changes = changes(tree, file)?;
 
     let (tools, runners) = (globs(&FORMATS.tools), globs(&FORMATS.runners));
     let commands = || discovery.suites.iter().map(|suite| suite.runner.script_text());
@@ -104,6 +103,19 @@ pub fn users(discovery: &Discovery<'_>, file: FileId) -> Option<Vec<(FileId, Str
         users.extend(found);
     }
     Some(users)
+}
+
+/// Whether the edit to `file` only asks for other packages, which changes nothing until they are installed.
+pub fn asks_only_for_packages(discovery: &Discovery<'_>, file: FileId) -> bool {
+    changes(discovery.tree, file).is_some_and(|changes| !changes.has_new_version && !changes.sets_up_a_tool)
+}
+
+fn changes(tree: &Tree, file: FileId) -> Option<Changes> {
+    let before = tree.edits.get(&file).filter(|edit| edit.kind == EditKind::Modified)?.before.as_deref()?;
+    let path = tree.path(file);
+    let format = format_of(path)?;
+    let [before, now] = [before, &tree.read(path)?].map(|text| Document::parse(path, text, format));
+    before?.changes_to(&now?, format)
 }
 
 fn format_of(path: &str) -> Option<&'static Format> {

@@ -15,8 +15,8 @@ pub struct Mentions(Vec<u32>);
 /// The strings by which code may refer to one file.
 #[derive(Debug)]
 pub struct Spellings {
-    name: u32,
-    /// Hashes of the file's extension and directory names. These match other files too.
+    pub name: u32,
+    /// Hashes of the file's extension and then of its directories, innermost first. These match other files too.
     loose: Vec<u32>,
 }
 
@@ -44,6 +44,10 @@ impl Mentions {
         }
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().copied()
+    }
+
     pub fn has_name(&self, file: &Spellings) -> bool {
         self.0.binary_search(&file.name).is_ok()
     }
@@ -57,7 +61,17 @@ impl Spellings {
     pub fn of(file: &str) -> Self {
         let directories = path::ancestors(file).map(|directory| key(file_name(directory)));
         let extension = key(&format!(".{}", path::extension(file)));
-        Self { name: key(file_name(file)), loose: directories.chain([extension]).collect() }
+        Self { name: key(file_name(file)), loose: [extension].into_iter().chain(directories).collect() }
+    }
+
+    /// Its extension and its own directory.
+    pub fn nearby(&self) -> impl Iterator<Item = u32> {
+        self.loose.iter().copied().take(2)
+    }
+
+    /// Whether a string that is just the name of `file` counts as a mention.
+    pub fn is_recognizable(file: &str) -> bool {
+        file_name(file).contains('.') || BARE_NAMES.contains(&file_name(file))
     }
 }
 

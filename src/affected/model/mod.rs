@@ -3,6 +3,7 @@
 pub mod discovery;
 pub mod graph;
 pub mod index;
+pub mod installed;
 pub mod mentions;
 pub mod path;
 pub mod patterns;

@@ -48,10 +48,39 @@ pub struct Unit {
 pub struct Subset {
     /// The tests that the edits can't affect, each with whether it passed. Every other test runs.
     pub skipped: BTreeMap<String, bool>,
-    /// The known tests that run.
-    pub chosen: Vec<String>,
+    /// The known tests that run, each with whether it passed when it last ran.
+    pub chosen: BTreeMap<String, bool>,
+    /// The chosen test that runs only to show that the unit works.
+    pub spare: Option<String>,
     /// The time that the chosen tests took, if all of them have run before.
     pub duration: Option<Duration>,
+    /// Every test that the edits affect has passed since, so the unit need not start.
+    pub has_passed: bool,
+}
+
+impl Subset {
+    /// The name that people know the test with the key `key` by.
+    pub fn name_of(key: &str) -> &str {
+        key.split('\t').next().unwrap_or_default()
+    }
+
+    /// The same with only the tests that `failures` are about, if each passed when it last ran.
+    pub fn only_regressions<'f>(&self, failures: impl Iterator<Item = &'f Failure>) -> Option<Self> {
+        let mut narrowed = Self { duration: self.duration, ..Self::default() };
+        for failure in failures {
+            // A subtest's name starts with its parent's.
+            let is_failing = |key: &str| {
+                let rest = failure.test.strip_prefix(Self::name_of(key));
+                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+            };
+            let (key, _) = self.chosen.iter().find(|(key, passed)| **passed && is_failing(key))?;
+            narrowed.chosen.insert(key.clone(), true);
+        }
+        let others =
+            self.skipped.keys().chain(self.chosen.keys()).filter(|it| !narrowed.chosen.contains_key(*it));
+        narrowed.skipped = others.map(|key| (key.clone(), false)).collect();
+        Some(narrowed)
+    }
 }
 
 /// The tests to run in each unit, by the unit's name. A unit that is missing here runs whole.
@@ -113,7 +142,7 @@ pub trait Runner: Debug + Send + Sync {
         None
     }
 
-    /// Whether no test depends on the data file at `path`, if no trace shows it and no code names it.
+    /// Whether a test can depend on the file at `path` only if its trace shows that, or if some code names the file.
     fn shows_reads_of(&self, _path: &str) -> bool {
         false
     }
@@ -121,6 +150,11 @@ pub trait Runner: Debug + Send + Sync {
     /// Whether its command can fail over an edited file that no test loads, as a type check can.
     fn checks_unloaded_files(&self) -> bool {
         false
+    }
+
+    /// Stands for the packages that are installed for `directory`, if rulehook can see them.
+    fn installed_packages(&self, _directory: &Path) -> Option<u64> {
+        None
     }
 
     /// What a finished call recorded in its scratch directory. `passed` are the units that had no failure.

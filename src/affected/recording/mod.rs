@@ -27,4 +27,4 @@ pub use outline::{Lines, Name, Outline, Outliner, Part, Role};
 pub use sources::{SourceCache, Sources};
 pub use store::keep;
 pub use trace::{Loader, Outcome, TestTrace, Traces, Use, UseId};
-pub use verdict::{Recording, Verdict};
+pub use verdict::{Passes, Recording, Verdict};

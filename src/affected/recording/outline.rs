@@ -17,6 +17,8 @@ pub struct Outliner {
     pub name: &'static str,
     /// From a file's path and text. It gives `None` for data, and for source that does not parse.
     pub outline: fn(&str, &str) -> Option<Outline>,
+    /// Its parts read [`Name::of_file`] for each file that their strings may name.
+    pub reads_file_names: bool,
 }
 
 /// Something that one part provides and another uses. Each language chooses its own namespaces.
@@ -28,6 +30,11 @@ pub struct Name(u32);
 impl Name {
     pub fn of(value: impl Hash) -> Self {
         Self(hash_of(value) as u32)
+    }
+
+    /// What a part reads if one of its strings spells a file in the way that `key` stands for.
+    pub fn of_file(key: u32) -> Self {
+        Self::of(("file", key))
     }
 }
 
@@ -70,6 +77,8 @@ pub struct Part {
     pub reads: Vec<Name>,
     /// The modules that it imports.
     pub loads: Vec<Name>,
+    /// It imports them as its file loads, so in a cycle the result depends on which file loads first.
+    pub is_import: bool,
     /// Editing it may change which tests exist or can be imported, so every unit that may load it is started.
     pub affects_collection: bool,
     /// Where it is, if traces refer to it by line.
@@ -82,14 +91,16 @@ impl Part {
     pub(super) fn is_empty_load(&self) -> bool {
         self.role == Role::Load && self.hash == 0
     }
+
+    pub fn covers(&self, line: u32) -> bool {
+        self.lines.as_ref().is_some_and(|lines| lines.contains(&line))
+    }
 }
 
 impl Outline {
     /// The first part with `role` at `line`.
     pub fn part_at(&self, line: u32, role: Role) -> Option<&Part> {
-        self.parts
-            .iter()
-            .find(|it| it.role == role && it.lines.as_ref().is_some_and(|lines| lines.contains(&line)))
+        self.parts.iter().find(|part| part.role == role && part.covers(line))
     }
 
     pub(super) fn has_effects(&self) -> bool {

@@ -50,6 +50,8 @@ pub struct UnitRecord {
     /// The content for which `tests` lists all its tests.
     pub snapshot: SnapshotId,
     pub tests: BTreeMap<String, Option<TestRecord>>,
+    /// The installed packages that all of them last ran with.
+    pub packages: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -58,6 +60,8 @@ pub struct TestRecord {
     pub snapshot: SnapshotId,
     pub trace: TestTrace,
     pub environment: u64,
+    /// Stands for all but the repository's files that its outcome depends on.
+    pub conditions: u64,
     /// For a failure, the files that were edited when it ran, and may be to blame.
     pub suspects: Vec<String>,
 }
@@ -114,6 +118,7 @@ pub fn keep(discovery: &Discovery<'_>, suite: &Suite, sources: &Sources, traces:
     let mut store = Store::load(discovery, suite).unwrap_or_default();
     let snapshot = store.add_snapshot(tree, sources);
     let environment = run::environment_key(discovery, suite);
+    let (conditions, packages) = (run::conditions_key(discovery, suite), run::packages_key(discovery, suite));
     let ids: Vec<UseId> = traces.uses.all().iter().map(|used| store.uses.add(used.clone())).collect();
     let id = |used: &UseId| ids[*used as usize];
     store.beneath.extend(traces.beneath.iter().map(|(owner, used)| (id(owner), id(used))));
@@ -124,16 +129,18 @@ pub fn keep(discovery: &Discovery<'_>, suite: &Suite, sources: &Sources, traces:
         let suspects = tree.edits.keys().filter(|_| trace.outcome == Outcome::Failed);
         let suspects = suspects.map(|file| tree.path(*file).to_string()).collect();
         let trace = TestTrace { uses: trace.uses.iter().map(id).collect(), ..trace };
-        TestRecord { snapshot, trace, environment, suspects }
+        TestRecord { snapshot, trace, environment, conditions, suspects }
     };
     for (unit, traced) in traces.units {
-        let mut earlier = store.units.remove(&unit).unwrap_or_default().tests;
+        let mut earlier = store.units.remove(&unit).unwrap_or_default();
+        let packages =
+            packages.filter(|_| earlier.packages == packages || traced.values().all(Option::is_some));
         let mut tests = BTreeMap::new();
         for (name, trace) in traced {
-            let latest = trace.map(record).or_else(|| earlier.remove(&name).flatten());
+            let latest = trace.map(record).or_else(|| earlier.tests.remove(&name).flatten());
             tests.insert(name, latest);
         }
-        store.units.insert(unit, UnitRecord { snapshot, tests });
+        store.units.insert(unit, UnitRecord { snapshot, tests, packages });
     }
     store.save(discovery, suite);
 }

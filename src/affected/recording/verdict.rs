@@ -1,7 +1,7 @@
 //! Decides which tests of a recorded unit have to run.
 //!
-//! A test is skipped only if its trace still holds, and the pending edits touch nothing in it. The first is
-//! judged against the files that the test last ran on, and the second against the baseline.
+//! A test is skipped only if its trace still holds, which is judged against the files that it last ran on. Then
+//! either the edits since the baseline touch nothing in that trace, or the test has passed with those edits.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -37,7 +37,18 @@ pub struct Recording<'a> {
     since: HashMap<SnapshotId, Vec<Rc<Change>>>,
     /// The uses of ignored code that is no longer as it was.
     outdated: BTreeSet<UseId>,
+    passes: Passes,
+    /// The installed packages, if a change asks for others and the command does not install them.
+    packages: Option<u64>,
     environment: OnceCell<u64>,
+    conditions: OnceCell<u64>,
+}
+
+/// Whether a test that the edits affect is left out once it has passed with them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Passes {
+    Counted,
+    Ignored,
 }
 
 /// What has to run of one unit.
@@ -49,13 +60,13 @@ pub struct Verdict {
 }
 
 impl<'a> Recording<'a> {
-    pub fn load(analyzer: &'a ImpactAnalyzer<'a>, suite: &'a Suite) -> Option<Self> {
+    pub fn load(analyzer: &'a ImpactAnalyzer<'a>, suite: &'a Suite, passes: Passes) -> Option<Self> {
         let discovery = &analyzer.discovery;
         let tree = discovery.tree;
         let outliner = suite.runner.outliner().filter(|_| !tree.edits.is_empty())?;
         let store = Store::load(discovery, suite)?;
         let sources = discovery.sources.get(tree, outliner);
-        let comparer = Comparer::new(analyzer, &*suite.runner, &sources, &store);
+        let comparer = Comparer::new(analyzer, suite, &sources, &store);
 
         // Most snapshots differ from the tree in the same way as the baseline does.
         let mut known: HashMap<(FileId, Option<u64>), Rc<Change>> = HashMap::new();
@@ -68,6 +79,7 @@ impl<'a> Recording<'a> {
                 None if manifest::users(discovery, file).is_some_and(|it| it.is_empty()) => {
                     Before::Equivalent
                 }
+                None if manifest::asks_only_for_packages(discovery, file) => Before::OtherPackages,
                 None => Before::Opaque,
             };
             let change = Rc::new(comparer.compare(file, before, &|other| tree.edits.contains_key(&other)));
@@ -88,7 +100,22 @@ impl<'a> Recording<'a> {
             since.insert(snapshot.id, changed.iter().map(change).collect());
         }
         let outdated = outdated_uses(tree, &store);
-        Some(Self { analyzer, suite, sources, store, pending, since, outdated, environment: OnceCell::new() })
+        let needs_install = passes == Passes::Counted && pending.iter().any(|change| change.needs_install);
+        let packages = needs_install.then(|| run::packages_key(discovery, suite)).flatten();
+        let (environment, conditions) = Default::default();
+        Some(Self {
+            analyzer,
+            suite,
+            sources,
+            store,
+            pending,
+            since,
+            outdated,
+            passes,
+            packages,
+            environment,
+            conditions,
+        })
     }
 
     /// The verdict on each recorded unit among `units`, by its name. One with no causes need not run.
@@ -104,23 +131,27 @@ impl<'a> Recording<'a> {
     }
 
     fn plan<'r>(&self, unit: &'a Unit, record: &'r UnitRecord) -> Plan<'a, 'r> {
-        let mut plan = Plan { unit, record, causes: BTreeMap::new(), chosen: BTreeSet::new() };
-        let reaching = || self.pending.iter().filter(|change| change.reaches(unit.node));
         let is_listed = self.lists_all_tests(unit, record);
+        let has_passed = |test: &TestRecord| self.holds(unit, record, test) && self.has_passed(test);
+        let (causes, chosen) = Default::default();
+        let mut plan = Plan { unit, record, causes, chosen, has_passed: false };
+        let reaching = || self.pending.iter().filter(|change| change.reaches(unit.node));
         for change in &self.pending {
-            if change.affects_collection_of(unit.node) || (!is_listed && change.reaches(unit.node)) {
+            if self.affects_collection(change, unit, record) || (!is_listed && change.reaches(unit.node)) {
                 plan.causes.entry(change.file).or_default();
             }
         }
         for (name, test) in &record.tests {
-            if !test.as_ref().is_some_and(|test| self.holds(unit, test) && self.is_conclusive(test)) {
+            if !test.as_ref().is_some_and(|test| self.holds(unit, record, test) && self.is_conclusive(test)) {
                 plan.chosen.insert(name);
                 reaching().for_each(|change| _ = plan.causes.entry(change.file).or_default());
             }
             for change in &self.pending {
                 let used = test.as_ref().and_then(|test| change.affected_use(unit.node, &test.trace.uses));
-                if used.is_some() || change.affects_all_of(unit.node) {
-                    plan.chosen.insert(name);
+                if used.is_some() || self.affects_all(change, unit, record) {
+                    if !test.as_ref().is_some_and(has_passed) {
+                        plan.chosen.insert(name);
+                    }
                     let how = plan.causes.entry(change.file).or_default();
                     if how.is_none() {
                         *how = used.map(|id| describe(unit, &self.store.uses.all()[id as usize]));
@@ -128,21 +159,42 @@ impl<'a> Recording<'a> {
                 }
             }
         }
+        plan.has_passed =
+            is_listed && !plan.causes.is_empty() && plan.passing_tests().any(|(_, it)| has_passed(it));
         plan
+    }
+
+    fn affects_all(&self, change: &Change, unit: &Unit, record: &UnitRecord) -> bool {
+        let has_same_packages = self.packages.is_some() && self.packages == record.packages;
+        change.affects_all_of(unit.node)
+            || (change.needs_install && !has_same_packages && change.reaches(unit.node))
+    }
+
+    fn affects_collection(&self, change: &Change, unit: &Unit, record: &UnitRecord) -> bool {
+        change.affects_collection_of(unit.node) || self.affects_all(change, unit, record)
     }
 
     fn lists_all_tests(&self, unit: &Unit, record: &UnitRecord) -> bool {
         let changes = self.since.get(&record.snapshot);
-        changes.is_some_and(|changes| !changes.iter().any(|it| it.affects_collection_of(unit.node)))
+        changes.is_some_and(|changes| !changes.iter().any(|it| self.affects_collection(it, unit, record)))
     }
 
     /// Whether `test` would use the same things if it ran now.
-    fn holds(&self, unit: &Unit, test: &TestRecord) -> bool {
+    fn holds(&self, unit: &Unit, record: &UnitRecord, test: &TestRecord) -> bool {
         let affects = |change: &Rc<Change>| {
-            change.affects_all_of(unit.node) || change.affected_use(unit.node, &test.trace.uses).is_some()
+            self.affects_all(change, unit, record)
+                || change.affected_use(unit.node, &test.trace.uses).is_some()
         };
         self.outdated.is_disjoint(&test.trace.uses)
             && self.since.get(&test.snapshot).is_some_and(|changes| !changes.iter().any(affects))
+    }
+
+    /// Whether `test` last ended without a failure, with the command, packages and ignored files as they are now.
+    fn has_passed(&self, test: &TestRecord) -> bool {
+        let conditions = || run::conditions_key(&self.analyzer.discovery, self.suite);
+        self.passes == Passes::Counted
+            && test.trace.outcome <= Outcome::Skipped
+            && test.conditions == *self.conditions.get_or_init(conditions)
     }
 
     /// Whether the trace of `test` shows all that it depends on.
@@ -210,6 +262,7 @@ impl<'a> Recording<'a> {
             None if file != change.file || plan.causes.contains_key(&change.file) => return,
             _ => plan.chosen.extend(record.tests.keys()),
         }
+        plan.has_passed = false;
         plan.causes.entry(change.file).or_default();
     }
 
@@ -223,9 +276,11 @@ impl<'a> Recording<'a> {
             if self.lists_all_tests(unit, record) {
                 record.snapshot = snapshot;
             }
-            for test in record.tests.values_mut().flatten().filter(|test| self.holds(unit, test)) {
+            let mut tests = std::mem::take(&mut record.tests);
+            for test in tests.values_mut().flatten().filter(|test| self.holds(unit, record, test)) {
                 test.snapshot = snapshot;
             }
+            record.tests = tests;
         }
         self.store.units = records;
         self.store.save(discovery, self.suite);
@@ -267,7 +322,7 @@ fn outdated_uses(tree: &Tree, store: &Store) -> BTreeSet<UseId> {
 
 fn describe(unit: &Unit, used: &Use) -> String {
     let what = match used {
-        Use::Part { key, .. } => format!("ran `{key}`"),
+        Use::Part { key, .. } => format!("ran `{}`", key.split(" <block").next().unwrap_or(key)),
         Use::File(path) | Use::Load(path) | Use::Ignored { path, .. } => format!("read {path}"),
         Use::Listing(directory) => format!("listed {}/", path::shown(directory)),
     };
@@ -280,6 +335,8 @@ struct Plan<'a, 'r> {
     record: &'r UnitRecord,
     causes: BTreeMap<FileId, Option<String>>,
     chosen: BTreeSet<&'r String>,
+    /// It has loaded and run with the edits, so only `chosen` is left to do.
+    has_passed: bool,
 }
 
 impl<'r> Plan<'_, 'r> {
@@ -301,21 +358,26 @@ impl<'r> Plan<'_, 'r> {
         if self.causes.is_empty() {
             return Verdict::default();
         }
+        let has_passed = self.has_passed && self.chosen.is_empty();
+        let mut subset = Subset { duration: Some(Duration::ZERO), has_passed, ..Subset::default() };
         // A unit that is started runs at least one test, as evidence that it works.
-        if !self.passing_tests().any(|(name, _)| self.chosen.contains(name)) {
+        if !has_passed && !self.passing_tests().any(|(name, _)| self.chosen.contains(name)) {
             match self.passing_tests().min_by_key(|(_, test)| test.trace.duration.max(QUICK)) {
-                Some((name, _)) => drop(self.chosen.insert(name)),
+                Some((name, _)) => {
+                    self.chosen.insert(name);
+                    subset.spare = Some(name.clone());
+                }
                 None => self.chosen.extend(self.record.tests.keys()),
             }
         }
-        let mut subset = Subset { duration: Some(Duration::ZERO), ..Subset::default() };
         for (name, test) in &self.record.tests {
             let trace = test.as_ref().map(|test| &test.trace);
+            let passed = trace.is_some_and(|it| it.outcome == Outcome::Passed);
             if self.chosen.contains(name) {
-                subset.chosen.push(name.split('\t').next().unwrap_or_default().to_owned());
+                subset.chosen.insert(name.clone(), passed);
                 subset.duration = subset.duration.zip(trace).map(|(sum, trace)| sum + trace.duration);
             } else {
-                subset.skipped.insert(name.clone(), trace.is_some_and(|it| it.outcome == Outcome::Passed));
+                subset.skipped.insert(name.clone(), passed);
             }
         }
         Verdict { causes: self.causes, subset }

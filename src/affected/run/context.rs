@@ -10,7 +10,6 @@ use super::environment;
 use super::tree_copy::TreeCopy;
 use crate::affected::impact::ImpactAnalyzer;
 use crate::affected::model::discovery::Discovery;
-use crate::affected::model::index::hash_of;
 use crate::affected::model::runner::Suite;
 use crate::affected::model::tree::{FileId, Tree};
 use crate::git::{Baseline, Repo};
@@ -74,16 +73,9 @@ impl<'a> RunContext<'a> {
         environment::variables(&self.discovery().settings.env)
     }
 
-    /// Stands for how `suite` is started: its command, its runner's installation and the variables.
+    /// The same as [`environment::command_key`], worked out once.
     pub fn command_key(&self, suite: &Suite) -> u64 {
-        let compute = || {
-            let launcher = self.discovery().launcher(suite).unwrap_or_default();
-            hash_of((
-                launcher.text,
-                environment::environment_key(self.discovery(), suite),
-                format!("{:?}", self.discovery().settings),
-            ))
-        };
+        let compute = || environment::command_key(self.discovery(), suite);
         let suite = (suite.directory.clone(), suite.runner.name());
         *self.command_keys.borrow_mut().entry(suite).or_insert_with(compute)
     }

@@ -1,14 +1,15 @@
 //! Hashes of what test results depend on besides the repository's own files.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use walkdir::WalkDir;
 
 use super::ignored::{self, IgnoredKind};
 use crate::affected::model::discovery::Discovery;
 use crate::affected::model::index::{hash_of, stamp_of};
+use crate::affected::model::installed::{self, children};
 use crate::affected::model::runner::Suite;
 use crate::affected::model::tree::Tree;
 
@@ -46,10 +47,6 @@ const UNRELATED_VARIABLES: &[&str] = &[
 const TOOLCHAIN_PROGRAMS: &[&str] =
     &["bun", "cargo", "dotnet", "go", "java", "node", "php", "python3", "ruby"];
 
-/// Files that a package manager rewrites whenever it changes `node_modules`.
-const INSTALL_RECORDS: &[&str] =
-    &["", ".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity"];
-
 /// Past this many entries in one ignored directory, the rest are not looked at.
 const MAX_STAMPED_ENTRIES: usize = 10_000;
 
@@ -67,10 +64,28 @@ pub fn environment_key(discovery: &Discovery<'_>, suite: &Suite) -> u64 {
     hash_of((program.as_deref().map(installation), variables(&discovery.settings.env)))
 }
 
+/// Stands for how `suite` is started: its command, its runner's installation and the variables.
+pub fn command_key(discovery: &Discovery<'_>, suite: &Suite) -> u64 {
+    let launcher = discovery.launcher(suite).unwrap_or_default();
+    hash_of((launcher.text, environment_key(discovery, suite), format!("{:?}", discovery.settings)))
+}
+
+/// Stands for all that the results of `suite` depend on, besides the repository's own files.
+pub fn conditions_key(discovery: &Discovery<'_>, suite: &Suite) -> u64 {
+    hash_of((command_key(discovery, suite), files(discovery.tree)))
+}
+
+/// Stands for the packages that `suite` runs with. `None` if they can't be seen, or if its command may install others.
+pub fn packages_key(discovery: &Discovery<'_>, suite: &Suite) -> Option<u64> {
+    match discovery.configured_command(suite) {
+        Some(_) => None,
+        None => suite.runner.installed_packages(&discovery.tree.locate(&suite.directory)),
+    }
+}
+
 /// Stands for the program that starts a runner, and for the Python packages installed beside it.
 pub fn installation(program: &Path) -> u64 {
-    let prefix = program.ancestors().nth(2).unwrap_or(program);
-    hash_of((stamp_of(program), python_packages(prefix)))
+    hash_of((stamp_of(program), installed::beside_python(program)))
 }
 
 /// Stands for the toolchains, the installed packages and the ignored files of `tree`.
@@ -81,10 +96,8 @@ pub fn files(tree: &Tree) -> u64 {
     for entry in ignored::entries(tree) {
         let place = tree.locate(&entry.path);
         match entry.kind {
-            IgnoredKind::NodeModules => {
-                stamps.extend(INSTALL_RECORDS.iter().map(|name| stamp_of(&place.join(name))))
-            }
-            IgnoredKind::VirtualEnvironment => stamps.extend(python_packages(&place)),
+            IgnoredKind::NodeModules => stamps.push(installed::node_modules(&place)),
+            IgnoredKind::VirtualEnvironment => stamps.push(installed::python_environment(&place)),
             IgnoredKind::Input => {
                 let walk = WalkDir::new(place).sort_by_file_name().into_iter();
                 let walk = walk.filter_entry(|entry| !ignored::is_disposable(entry.path())).flatten();
@@ -96,14 +109,6 @@ pub fn files(tree: &Tree) -> u64 {
     hash_of((stamps, inputs))
 }
 
-/// Installing or removing a package changes the time of `site-packages`.
-fn python_packages(prefix: &Path) -> Vec<Option<u64>> {
-    let versions = children(&prefix.join("lib")).into_iter();
-    let versions =
-        versions.filter(|it| it.file_name().is_some_and(|it| it.to_string_lossy().starts_with("python")));
-    versions.chain([prefix.join("Lib")]).map(|library| stamp_of(&library.join("site-packages"))).collect()
-}
-
 /// `cargo` on the `PATH` is rustup's proxy, which stays the same when a toolchain is updated.
 fn rust_compilers() -> Vec<PathBuf> {
     let home = env::var_os("RUSTUP_HOME")
@@ -112,11 +117,4 @@ fn rust_compilers() -> Vec<PathBuf> {
     let Some(home) = home else { return Vec::new() };
     let toolchains = children(&home.join("toolchains")).into_iter().map(|toolchain| toolchain.join("bin"));
     toolchains.chain([home.join("settings.toml")]).collect()
-}
-
-fn children(directory: &Path) -> Vec<PathBuf> {
-    let mut children: Vec<_> =
-        fs::read_dir(directory).into_iter().flatten().flatten().map(|it| it.path()).collect();
-    children.sort();
-    children
 }

@@ -119,7 +119,8 @@ impl RunHistory {
         let passes = self.results.passes.get(&unit_key(selection.suite, &selection.unit.name))?;
         let (command, inputs) =
             (context.command_key(selection.suite), context.content_with(&selection.causes));
-        let skipped: BTreeSet<u64> = skipped_tests(selection).collect();
+        let spare = selection.subset.spare.as_deref().map(index::hash);
+        let skipped: BTreeSet<u64> = skipped_tests(selection).chain(spare).collect();
         let holds = |pass: &&Pass| {
             pass.command == command
                 && pass.skipped.iter().all(|test| skipped.contains(test))

@@ -25,7 +25,7 @@ use std::collections::BTreeSet;
 
 pub use command_proof::failed_before;
 pub use context::{RunContext, RunMode};
-pub use environment::environment_key;
+pub use environment::{conditions_key, environment_key, packages_key};
 use findings::Findings;
 use history::UnitResults;
 pub use history::{RunHistory, lock};
@@ -34,7 +34,7 @@ use test_edits::TestEdit;
 pub use tree_copy::TreeCopy;
 
 use super::external_state;
-use super::model::runner::{Extent, Suite};
+use super::model::runner::{Extent, Subset, Suite};
 use super::model::tree::FileId;
 use super::order;
 use super::report::TestReport;
@@ -131,8 +131,8 @@ impl<'a> TestRun<'a, '_> {
             if self.is_settled(selection.suite) {
                 continue;
             }
-            let own_run = self.passed_in_own_run(selection);
-            let known = own_run.as_deref().or_else(|| self.history.passed_tests(context, selection));
+            let elsewhere = passed_as_recorded(selection).or_else(|| self.passed_in_own_run(selection));
+            let known = elsewhere.as_deref().or_else(|| self.history.passed_tests(context, selection));
             match known.filter(|_| context.mode == RunMode::Gate) {
                 Some(tests) => {
                     self.passed_tests
@@ -161,4 +161,10 @@ impl<'a> TestRun<'a, '_> {
     fn is_settled(&self, suite: &Suite) -> bool {
         self.settled.iter().any(|settled| settled.is(suite))
     }
+}
+
+/// The tests of `selection` that passed, if recorded runs have left none of them to run.
+fn passed_as_recorded(selection: &Selection<'_>) -> Option<Vec<String>> {
+    let passed = selection.subset.skipped.iter().filter(|(_, passed)| **passed);
+    selection.subset.has_passed.then(|| passed.map(|(key, _)| Subset::name_of(key).to_owned()).collect())
 }

@@ -69,6 +69,9 @@ pub fn test_key(failure: &Failure) -> u64 {
 impl Triage<'_, '_> {
     /// Sorts out the failures in `result`. `failing` runs the units that they lie in, and `extent` is that of the run.
     pub fn blame(&mut self, failing: &RunSpec<'_>, result: &RunResult, extent: Extent) -> Blame {
+        if self.are_regressions_alone(failing, result) {
+            return Blame { new: result.failures.clone(), ..Blame::default() };
+        }
         let blame = if self.is_plainly_new(failing, result) {
             Blame { new: result.failures.clone(), ..Blame::default() }
         } else {
@@ -89,6 +92,32 @@ impl Triage<'_, '_> {
         }
         let blame = self.compare(&suite, &whole.failures);
         Blame { order_dependent, whole: Some(whole), ..blame }
+    }
+
+    /// Whether the failing tests, with no others before them, pass on the baseline and fail now.
+    ///
+    /// That settles the usual failure without running the rest of its unit twice more.
+    fn are_regressions_alone(&mut self, failing: &RunSpec<'_>, result: &RunResult) -> bool {
+        let narrow = |unit: &&Unit| {
+            let failures = result.failures.iter().filter(|failure| failure.unit == unit.name);
+            failing.subsets.get(unit.name.as_str())?.only_regressions(failures)
+        };
+        let Some(subsets) = failing.units.iter().map(narrow).collect::<Option<Vec<_>>>() else {
+            return false;
+        };
+        let is_in_test = |failure: &Failure| !failure.unit.is_empty() && is_conclusive(failure);
+        let needs_no_run = !failing.skips_tests() && self.is_plainly_new(failing, result);
+        if self.is_repeat || needs_no_run || !result.failures.iter().all(is_in_test) {
+            return false;
+        }
+        let names = failing.units.iter().map(|unit| unit.name.as_str());
+        let alone = RunSpec { subsets: names.zip(&subsets).collect(), ..failing.clone() };
+        let Ok(before) = self.run_baseline(&alone) else { return false };
+        // Our order is not the suite's, so an earlier unit may have left something in the way.
+        let may_be_disturbed = failing.suite.runner.shares_state() && !result.finished.is_empty();
+        result.failures.iter().all(|failure| before.result.contradicts(failure))
+            && (!may_be_disturbed
+                || !alone.run(self.context, self.deadline(), &mut |_| {}).failures.is_empty())
     }
 
     /// Whether a look at the baseline would only delay the report.

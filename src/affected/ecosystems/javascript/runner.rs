@@ -15,11 +15,12 @@ use super::results::{Part, Results};
 use super::script::Script;
 use super::suites::TestCommand;
 use super::type_checks::TypeChecks;
-use crate::affected::model::path;
+use crate::affected::model::index::hash_of;
 use crate::affected::model::runner::{
     Extent, Launcher, Runner, RunnerCall, RunnerCommand, Unit, command_line,
 };
 use crate::affected::model::tree::{self, FileId};
+use crate::affected::model::{installed, path};
 use crate::affected::recording::{Outliner, Traces};
 use crate::paths::{RepoPath, file_name};
 use crate::rules::test_settings::RunnerName;
@@ -227,6 +228,14 @@ impl Runner for ScriptRunner {
 
     fn checks_unloaded_files(&self) -> bool {
         self.command.has_other_steps() || !self.type_checks.tests.is_empty()
+    }
+
+    fn installed_packages(&self, directory: &Path) -> Option<u64> {
+        // Yarn's Plug'n'Play resolves by the lockfile itself, and leaves only caches in `node_modules`.
+        let is_resolved_late = directory.ancestors().any(|it| it.join(".pnp.cjs").exists());
+        let installed =
+            directory.ancestors().filter_map(|it| installed::node_modules(&it.join("node_modules")));
+        installed.reduce(|inner, outer| hash_of((inner, outer))).filter(|_| !is_resolved_late)
     }
 
     fn traces(&self, call: &RunnerCall<'_>, passed: &[&Unit]) -> Option<Traces> {

@@ -18,12 +18,14 @@ use super::framework::Framework;
 use super::projects::Project;
 use super::{outline, traces};
 use crate::affected::copy_environment::NO_UV_SYNC;
-use crate::affected::model::path;
+use crate::affected::model::mentions::Spellings;
 use crate::affected::model::runner::{
     Extent, JsonEventReader, Launcher, OutputReader, Runner, RunnerCall, RunnerCommand, RunnerEvent, Unit,
     command_line,
 };
+use crate::affected::model::{installed, path};
 use crate::affected::recording::{Outliner, Traces};
+use crate::paths::file_name;
 use crate::process::quote;
 
 const HELPERS: [(&str, &str); 7] = [
@@ -35,6 +37,13 @@ const HELPERS: [(&str, &str); 7] = [
     ("rulehook_tracer.py", include_str!("helpers/rulehook_tracer.py")),
     ("rulehook_unittest.py", include_str!("helpers/rulehook_unittest.py")),
 ];
+
+/// The extensions and names of files that an import may load or build without opening them in the recorder's sight.
+const BUILD_INPUTS: &str =
+    "CMakeLists.txt build c cc cpp cu cxx dll dylib egg f f90 go h hpp pxd pxi pyc pyd pyx rs so whl zig zip";
+
+/// Parts of the names of files that set up the environment before the recorder starts.
+const ENVIRONMENT_FILES: &[&str] = &[".env", "mise.toml", ".tool-versions"];
 
 /// Workers take longer to start than they save on less than this, or on this many files that have never run.
 const MAX_TIME_WITHOUT_WORKERS: Duration = Duration::from_secs(3);
@@ -182,7 +191,9 @@ impl Runner for PythonRunner {
     fn rerun_all(&self, launcher: &str) -> String {
         // A whole script is too long to show.
         let first_run = self.script.as_ref().and_then(|script| script.runs.first());
-        first_run.filter(|_| launcher.contains('\n')).map_or(launcher, |run| &run.line).to_owned()
+        let line = first_run.filter(|_| launcher.contains('\n')).map_or(launcher, |run| &run.line);
+        // The script was given no arguments to pass on.
+        line.replace(" \"$@\"", "").replace(" $@", "")
     }
 
     fn version_argument(&self) -> Option<&'static str> {
@@ -196,6 +207,24 @@ impl Runner for PythonRunner {
 
     fn outliner(&self) -> Option<&'static Outliner> {
         self.learns.then_some(&outline::OUTLINER)
+    }
+
+    fn shows_reads_of(&self, path: &str) -> bool {
+        let (name, extension) = (file_name(path), path::extension(path));
+        let is_sample = extension != "py" && (path::is_among_tests(path) || path::is_fixture(path));
+        self.script.as_ref().is_none_or(|script| !script.has_other_steps)
+            && Spellings::is_recognizable(path)
+            && !is_sample
+            && !BUILD_INPUTS.split(' ').any(|it| it == extension || it == name)
+            && !ENVIRONMENT_FILES.iter().any(|word| name.contains(word))
+    }
+
+    fn installed_packages(&self, directory: &Path) -> Option<u64> {
+        // A Python of the system also finds packages in other places.
+        let python = self.launcher(directory).ok()?.program?;
+        let prefix = python.ancestors().nth(2)?;
+        let is_isolated = ["pyvenv.cfg", "conda-meta"].iter().any(|mark| prefix.join(mark).exists());
+        installed::python_environment(prefix).filter(|_| is_isolated)
     }
 
     fn traces(&self, call: &RunnerCall<'_>, passed: &[&Unit]) -> Option<Traces> {

@@ -61,6 +61,8 @@ pub struct Script {
     /// The text of every command that runs, including those in the tasks and scripts that are called.
     pub reached: String,
     pub skips_steps: bool,
+    /// It does more than set variables and start test runners.
+    pub has_other_steps: bool,
 }
 
 /// A step that starts a test runner.
@@ -127,7 +129,8 @@ impl Script {
         } else {
             Ok(text.clone())
         };
-        Some(Self { command, runs: rewriter.runs, reached: rewriter.reached + &text, skips_steps })
+        let Rewriter { runs, reached, has_other_steps, .. } = rewriter;
+        Some(Self { command, runs, reached: reached + &text, skips_steps, has_other_steps })
     }
 
     pub fn framework(&self) -> Option<Framework> {

@@ -65,6 +65,12 @@ pub const NOT_WRAPPERS: &[&str] = &[
     "touch", "cat", "grep", "find", "git", "export", "for", "case", "ls",
 ];
 
+/// Words that start a step which reads no file's content.
+pub const INERT: &[&str] = &[
+    ":", "[", "[[", "}", "cd", "done", "echo", "exit", "export", "fi", "mkdir", "printf", "set", "test",
+    "unset",
+];
+
 /// The words of the shell that can stand before a command.
 pub const KEYWORDS: &[&str] = &["if", "then", "elif", "else", "while", "until", "do", "{", "!"];
 

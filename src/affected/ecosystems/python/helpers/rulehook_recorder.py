@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from array import array
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 from time import perf_counter
@@ -16,6 +17,7 @@ from typing import Any, Iterable, Iterator, Tuple
 
 import rulehook_tracer
 from rulehook_environment import ORDERS, ROOT, loaded_files, project_path
+from rulehook_tracer import IS_FUNCTION
 
 # A kind, a path from the project's root, and a line.
 Place = Tuple[str, str, int]
@@ -37,7 +39,13 @@ FINDERS = tuple(os.sep + os.path.join(*it) for it in (("_pytest", ""), ("unittes
 FINDERS += (os.sep + "traceback.py", os.sep + "warnings.py", os.path.join("importlib", "metadata", ""))
 # Above these functions, the stack holds only the runner.
 RUNNER_FUNCTIONS = frozenset(("pytest_pyfunc_call", "call_fixture_func", "_callTestMethod"))
-IS_FUNCTION = 1
+# These keep the templates that they read, but each use of one is seen.
+TEMPLATE_LOADERS = (os.path.join("django", "template", "loaders", ""), os.path.join("jinja2", "loaders.py"))
+# The functions through which Django renders a template, each with its file.
+DJANGO_RENDERERS = {
+    "_render": os.path.join("django", "template", "base.py"),
+    "instrumented_test_render": os.path.join("django", "test", "utils.py"),
+}
 
 # How often a caching function is watched from its start. Most fill their cache at the first call.
 MAX_CACHE_RESTARTS = 5
@@ -49,6 +57,8 @@ class Test:
     def __init__(self, unit: str, name: str) -> None:
         self.unit, self.name = unit, name
         self.places: set[Place] = set()
+        # The numbers of those places, which take less room once it has ended.
+        self.numbers = array("I")
         # What was set up once, for this test among others.
         self.shared: list[set[Place]] = []
         self.outcome = "passed"
@@ -68,6 +78,7 @@ class Recorder:
         self.cache_restarts = {(path, it[0]): 0 for path, spans in self.cached.items() for it in spans}
         self.calls_at_load: Counter[Place] = Counter()
 
+        self.numbers: dict[Place, int] = {OPAQUE: 0}
         self.collected: defaultdict[str, list[str]] = defaultdict(list)
         self.finished: list[Test] = []
         self.opaque_units: set[str | None] = set()
@@ -118,13 +129,17 @@ class Recorder:
         file = code.co_filename
         if self.path_of(file) is not None or file not in self.paths:
             return True
-        return code.co_name == "start" and file.endswith(MULTIPROCESSING)
+        starts_process = code.co_name == "start" and file.endswith(MULTIPROCESSING)
+        return starts_process or file.endswith(DJANGO_RENDERERS.get(code.co_name, ()))
 
     def on_call(self, code: CodeType, frame: FrameType) -> bool:
         path = self.path_of(code.co_filename)
         if path is None:
             if code.co_filename.endswith(MULTIPROCESSING):
                 self.note_opaque()
+            return code.co_name in DJANGO_RENDERERS and self.note_django_template(frame)
+        if "__jinja_template__" in frame.f_globals:
+            self.note_jinja_template(path, frame)
             return False
         if code.co_name == "<module>":
             self.note_load(path, frame)
@@ -135,6 +150,21 @@ class Recorder:
             self.cache_restarts[path, line] += 1
             self.tracer.restart()
         return self.note_use(("call", path, line), frame.f_back)
+
+    def note_django_template(self, frame: FrameType) -> bool:
+        origin = getattr(frame.f_locals.get("self"), "origin", None)
+        path = self.path_of(str(getattr(origin, "name", "<unknown>")))
+        if path is not None:
+            self.note_use(("file", path, 0), frame)
+        return True
+
+    def note_jinja_template(self, path: str, frame: FrameType) -> None:
+        """Jinja compiles a template to functions, and runs one that others import only once."""
+        self.note_use(("file", path, 0), frame)
+        for caller in stack(frame.f_back):
+            outer = "__jinja_template__" in caller.f_globals and self.path_of(caller.f_code.co_filename)
+            if outer and caller.f_code.co_name == "root":
+                self.beneath.add((("file", outer, 0), ("file", path, 0)))
 
     def note_load(self, path: str, frame: FrameType) -> None:
         self.tracer.restart()
@@ -164,8 +194,8 @@ class Recorder:
                 return
             is_standard = source.startswith((STANDARD_LIBRARY, "<")) and "site-packages" not in source
             if is_own or not is_standard or source.endswith("gettext.py"):
-                # A library may keep what it read, as one for templates does.
-                if not is_own and not path.endswith(".py"):
+                # A library may keep what it read.
+                if not is_own and not path.endswith(".py") and not any(it in source for it in TEMPLATE_LOADERS):
                     self.untracked.add((kind, path, 0))
                 break
         self.note_use((kind, path, 0), frame)
@@ -217,7 +247,11 @@ class Recorder:
         """Adds what runs from now on to `open_sets`."""
         if not self.tracer.is_installed():
             self.note_opaque()
-        self.tracer.restart()
+        lines = self.tracer.take_lines()
+        if self.open_sets:
+            ran = [("line", path, line) for code, line in lines if (path := self.path_of(code.co_filename))]
+            for places in self.open_sets:
+                places.update(ran)
         self.open_sets = list(open_sets)
 
     def start_test(self, unit: str, name: str, function: Any, kinds: Iterable[str] = ("call",)) -> Test:
@@ -238,6 +272,8 @@ class Recorder:
         self.credit(*open_sets)
         if self.test:
             self.test.seconds = perf_counter() - self.test.started
+            self.test.numbers.extend(self.numbered(self.test.places))
+            self.test.places = set()
             self.finished.append(self.test)
         self.test = None
 
@@ -249,7 +285,11 @@ class Recorder:
         try:
             yield
         finally:
-            self.open_sets = outer
+            self.credit(*outer)
+
+    def numbered(self, places: Iterable[Place]) -> list[int]:
+        numbers = self.numbers
+        return [numbers.setdefault(place, len(numbers)) for place in list(places)]
 
     def write(self) -> None:
         # These check annotations as code runs, by rewriting it when it is imported.
@@ -257,24 +297,22 @@ class Recorder:
         if "typeguard" in hooks or "beartype.claw" in sys.modules:
             return
         self.is_writing = True
-        numbers: dict[Place, int] = {}
-
-        def numbered(places: Iterable[Place]) -> list[int]:
-            return [numbers.setdefault(place, len(numbers)) for place in list(places)]
-
+        numbered = self.numbered
         units: dict[str, dict[str, Any]] = {it: dict.fromkeys(names) for it, names in self.collected.items()}
         for test in self.finished:
-            places, tests = test.places.union(*test.shared), units.get(test.unit, {})
+            places, tests = {*test.numbers, *numbered(set().union(*test.shared))}, units.get(test.unit, {})
             # Two tests of one name can't be told apart.
-            is_opaque = OPAQUE in places or test.unit in self.opaque_units or bool(tests.get(test.name))
+            is_opaque = self.numbers[OPAQUE] in places or test.unit in self.opaque_units
+            is_opaque |= bool(tests.get(test.name))
             result = {"is_opaque": is_opaque, "outcome": test.outcome, "seconds": test.seconds}
-            tests[test.name] = {"places": numbered(places), **result}
+            tests[test.name] = {"places": list(places), **result}
         trace = {
             "units": {unit: tests for unit, tests in units.items() if unit not in self.broken_units},
             "beneath": [numbered(pair) for pair in list(self.beneath)],
             "untracked": numbered(self.untracked),
             "loaders": self.loaders,
-            "places": list(numbers),
+            "places": list(self.numbers),
+            "has_lines": self.tracer.has_lines,
         }
         with open(os.path.join(ORDERS["traces"], f"{os.getpid()}.trace"), "w", encoding="utf-8") as out:
             out.write(json.dumps(trace))

@@ -1,7 +1,7 @@
 """Reports the first call of each function of interest, until it is restarted.
 
-With `sys.monitoring` (Python 3.12), later calls cost nothing. Before that, a trace function sees
-every call.
+With `sys.monitoring` (Python 3.12), later calls cost nothing, and the lines that run are noted too.
+Before that, a trace function sees every call.
 """
 
 from __future__ import annotations
@@ -15,6 +15,8 @@ MONITORING: Any = getattr(sys, "monitoring", None)
 # The ids that Python reserves for no kind of tool.
 FINDER, WATCHER = 3, 4
 
+IS_FUNCTION = 1
+
 # Says whether a function is of interest.
 Filter = Callable[[CodeType], bool]
 # Takes a call, and says whether to report the function's next call too.
@@ -27,33 +29,62 @@ class Monitor:
     A restart then touches only that code. `restart_events` would slow all code, the runner's too.
     """
 
+    has_lines = True
+
     def __init__(self, is_of_interest: Filter, listener: Listener) -> None:
         self.silenced: list[CodeType] = []
-        self.events = MONITORING.events.PY_START | MONITORING.events.PY_RESUME
+        self.lines: list[tuple[CodeType, int]] = []
+        self.calls = MONITORING.events.PY_START | MONITORING.events.PY_RESUME
+        disable, note_line = MONITORING.DISABLE, self.lines.append
 
         def on_first_call(code: CodeType, _offset: int) -> object:
             if is_of_interest(code):
                 listener(code, sys._getframe(1))
-                MONITORING.set_local_events(WATCHER, code, self.events)
-            return MONITORING.DISABLE
+                self.watch(code)
+            return disable
 
         def on_call(code: CodeType, _offset: int) -> object:
             if listener(code, sys._getframe(1)):
                 return None
             self.silenced.append(code)
-            return MONITORING.DISABLE
+            return disable
+
+        def on_line(code: CodeType, line: int) -> object:
+            note_line((code, line))
+            return disable
 
         for tool, callback in ((FINDER, on_first_call), (WATCHER, on_call)):
             MONITORING.use_tool_id(tool, "rulehook")
             MONITORING.register_callback(tool, MONITORING.events.PY_START, callback)
             MONITORING.register_callback(tool, MONITORING.events.PY_RESUME, callback)
-        MONITORING.set_events(FINDER, self.events)
+        MONITORING.register_callback(WATCHER, MONITORING.events.LINE, on_line)
+        MONITORING.set_events(FINDER, self.calls)
+
+    def watch(self, code: CodeType) -> None:
+        MONITORING.set_local_events(WATCHER, code, self.calls | self.line_events(code))
+
+    def line_events(self, code: CodeType) -> int:
+        return int(MONITORING.events.LINE) if code.co_flags & IS_FUNCTION else 0
 
     def restart(self) -> None:
+        """Reports each function's next call again."""
         while self.silenced:
             code = self.silenced.pop()
+            MONITORING.set_local_events(WATCHER, code, self.line_events(code))
+            self.watch(code)
+
+    def take_lines(self) -> list[tuple[CodeType, int]]:
+        """Gives the lines that have run since it was last called, and restarts both lines and calls."""
+        # Other threads may add to the lists meanwhile.
+        lines, silenced = self.lines[:], self.silenced[:]
+        del self.lines[: len(lines)], self.silenced[: len(silenced)]
+        # Hashing a code object would read all of it.
+        functions = {id(code): code for code, _ in lines}
+        functions.update((id(code), code) for code in silenced)
+        for code in functions.values():
             MONITORING.set_local_events(WATCHER, code, 0)
-            MONITORING.set_local_events(WATCHER, code, self.events)
+            self.watch(code)
+        return lines
 
     def is_installed(self) -> bool:
         return True
@@ -61,6 +92,8 @@ class Monitor:
 
 class Tracer:
     """Knows a function by its module and line, since reading `f_code` is an audited event and slow."""
+
+    has_lines = False
 
     def __init__(self, is_of_interest: Filter, listener: Listener) -> None:
         seen: dict[str, set[int]] = {}
@@ -93,6 +126,10 @@ class Tracer:
         while self.silenced:
             lines, line = self.silenced.pop()
             lines.discard(line)
+
+    def take_lines(self) -> list[tuple[CodeType, int]]:
+        self.restart()
+        return []
 
     def is_installed(self) -> bool:
         return sys.gettrace() is self.function

@@ -12,35 +12,31 @@ use super::names::last_name;
 const LOOKUPS: &[&str] = &["get", "setdefault"];
 const FILLS: &[&str] = &["setdefault", "update", "append", "extend", "add"];
 
+/// The stretches of `body` from where it checks a store to where it fills it.
+pub fn stretches(body: &[Stmt]) -> Vec<TextRange> {
+    let mut stores = Stores::default();
+    stores.visit_body(body);
+    let stretch = |(name, fill): &(&str, TextRange)| {
+        let check = stores.checked.get(name).filter(|check| check.start() <= fill.end());
+        Some(check.or(stores.outer.contains(name).then_some(fill))?.cover(*fill))
+    };
+    stores.filled.iter().filter_map(stretch).collect()
+}
+
 /// What a function's body does with state.
 #[derive(Default)]
-pub struct Habits<'a> {
+struct Stores<'a> {
     /// Where each name is first tested or looked into.
     checked: HashMap<&'a str, TextRange>,
     /// The names of what it stores into, each with the statement that does it.
     filled: Vec<(&'a str, TextRange)>,
     /// The names that it declares `global` or `nonlocal`.
     outer: Vec<&'a str>,
-    pub yields: bool,
     statement: TextRange,
     is_checking: bool,
 }
 
-impl<'a> Habits<'a> {
-    pub fn of(body: &'a [Stmt]) -> Self {
-        let mut habits = Self::default();
-        habits.visit_body(body);
-        habits
-    }
-
-    /// The stretches from where it checks a store to where it fills it.
-    pub fn fills(&self) -> impl Iterator<Item = TextRange> {
-        self.filled.iter().filter_map(|(name, fill)| {
-            let check = self.checked.get(name).filter(|check| check.start() <= fill.end());
-            Some(check.or(self.outer.contains(name).then_some(fill))?.cover(*fill))
-        })
-    }
-
+impl<'a> Stores<'a> {
     fn check(&mut self, name: Option<&'a str>) {
         if let Some(name) = name {
             self.checked.entry(name).or_insert(TextRange::empty(self.statement.start()));
@@ -52,7 +48,7 @@ impl<'a> Habits<'a> {
     }
 }
 
-impl<'a> Visitor<'a> for Habits<'a> {
+impl<'a> Visitor<'a> for Stores<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         (self.statement, self.is_checking) = (statement.range(), true);
         match statement {
@@ -72,7 +68,6 @@ impl<'a> Visitor<'a> for Habits<'a> {
 
     fn visit_expr(&mut self, expression: &'a Expr) {
         match expression {
-            Expr::Yield(_) | Expr::YieldFrom(_) => self.yields = true,
             Expr::Name(it) if it.ctx.is_store() && self.outer.contains(&it.id.as_str()) => {
                 self.fill(Some(&it.id))
             }

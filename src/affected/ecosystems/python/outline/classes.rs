@@ -15,6 +15,8 @@ pub enum Ancestry {
     Plain,
     /// They use members that no code of the project names.
     Active,
+    /// They also read docstrings and annotations, but keep no list of their subclasses.
+    Inspecting,
     /// Anything, such as registering the class.
     Unknown,
 }
@@ -50,7 +52,7 @@ impl<'a> Splitter<'a> {
             definition.keywords().iter().for_each(|it| reads.expression(&it.value));
         });
         // The order of fields is that of a dataclass's arguments, and of an enum's members.
-        let fields: Vec<_> = definition.body.iter().filter_map(known::declared_names).collect();
+        let fields: Vec<_> = definition.body.iter().filter_map(known::declared_fields).collect();
         let role = if class.inherits_tests { Role::Effect } else { Role::Value };
         let header = Part {
             binds: class.names.clone(),
@@ -61,7 +63,7 @@ impl<'a> Splitter<'a> {
         if ancestry == Ancestry::Unknown {
             self.add(&format!("class {name} <exists>"), Part { hash, ..Part::default() });
         }
-        let readers = if ancestry == Ancestry::Unknown {
+        let readers = if ancestry >= Ancestry::Inspecting {
             class.names.clone()
         } else {
             vec![Symbol::Passed(name).name()]
@@ -83,7 +85,11 @@ impl<'a> Splitter<'a> {
         let of_base = |name: &str| self.classes.get(name).copied().or_else(|| known::base(name));
         let bases = definition.bases().iter().chain(definition.keywords().iter().map(|it| &it.value));
         let bases = bases.filter(|it| !it.is_boolean_literal_expr());
-        let bases = bases.map(|base| last_name(base).and_then(of_base).unwrap_or(Ancestry::Unknown));
+        let of_library = |base| {
+            self.file.origin(base).filter(|it| known::has_local_classes(it)).map(|_| Ancestry::Inspecting)
+        };
+        let bases = bases.map(|base| last_name(base).and_then(of_base).or_else(|| of_library(base)));
+        let bases = bases.map(|ancestry| ancestry.unwrap_or(Ancestry::Unknown));
         let decorators = definition.decorator_list.iter().map(|decorator| {
             if known::is_plain_decorator(&decorator.expression) {
                 Ancestry::Active
@@ -96,14 +102,18 @@ impl<'a> Splitter<'a> {
 
     /// Any statement in a class that is no method. An inner class is taken whole.
     pub(super) fn field(&mut self, statement: &'a Stmt, class: &Class<'a>) {
-        let names = known::declared_names(statement).unwrap_or_default();
+        let names = match class.ancestry {
+            Ancestry::Inspecting => known::declared_fields(statement),
+            _ => known::declared_names(statement),
+        };
+        let names = names.unwrap_or_default();
         let is_plain = !names.is_empty() && class.ancestry != Ancestry::Unknown && !class.inherits_tests;
         let reads = Reads::of(self.file, |reads| {
             reads.is_in_class = true;
             reads.statements(std::slice::from_ref(statement));
         });
         let part = Part {
-            binds: names.iter().flat_map(|name| Symbol::member(name)).chain(class.names.clone()).collect(),
+            binds: class.names.clone(),
             affects_collection: self.is_test_file(),
             ..reads.into_part(if is_plain { Role::Value } else { Role::Effect }, hash_statement(statement))
         };

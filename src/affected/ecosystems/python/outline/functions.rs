@@ -1,15 +1,19 @@
 //! Splits a function into its body, its signature, and what only describes it.
 
-use ruff_python_ast::comparable::{ComparableDecorator, ComparableExpr, ComparableKeyword, ComparableStmt};
+use ruff_python_ast::comparable::{ComparableDecorator, ComparableExpr, ComparableKeyword};
 use ruff_python_ast::{AnyParameterRef, Decorator, Expr, StmtFunctionDef};
 use ruff_text_size::Ranged;
 
-use super::caches::Habits;
+use super::bodies::{Grain, Surroundings};
 use super::classes::{Ancestry, Class};
 use super::names::{Reads, Symbol, last_name};
-use super::{Splitter, cases_key, docstring, known};
+use super::scope::Scope;
+use super::{Splitter, caches, cases_key, docstring, known};
 use crate::affected::model::index::hash_of;
 use crate::affected::recording::{Name, Part, Role};
+
+/// The methods whose annotations show in the signature of their class or of its instances.
+const CALLED_AS_THE_CLASS: &[&str] = &["__init__", "__new__", "__call__"];
 
 impl<'a> Splitter<'a> {
     pub(super) fn function(&mut self, function: &'a StmtFunctionDef, class: Option<&Class<'a>>) {
@@ -27,44 +31,35 @@ impl<'a> Splitter<'a> {
             reads.is_in_class = false;
             reads.names.extend(function.parameters.iter().map(|it| Symbol::Fixture(it.name()).name()));
         };
-        let habits = Habits::of(&function.body);
-        let signature = hash_of((signature_hash(function, &decorators, &cases), habits.yields));
+        let is_generator = Scope::of(function).is_generator;
+        let signature = hash_of((signature_hash(function, &decorators, &cases), is_generator));
         let binds = self.names_bound(function, class, is_test);
 
-        let statements = &function.body[usize::from(docstring(&function.body).is_some())..];
-        let body_hash = hash_of(statements.iter().map(ComparableStmt::from).collect::<Vec<_>>());
-        let mut reads = Reads::of(file, |reads| {
-            read_signature(reads);
-            reads.function_body(function);
-        });
-        reads.names.extend(class.map(|class| Symbol::Local(file.path, class.name).name()));
         let is_cached = is_decorated(function, known::CACHING);
-        let lines = self.lines(function.range);
-        let role = if is_decorated(function, known::COMPILING) { Role::Effect } else { Role::Function };
-        let body = Part {
+        let is_compiled = is_decorated(function, known::COMPILING);
+        let role = if is_compiled { Role::Effect } else { Role::Function };
+        let entry = Part {
             binds: if is_cached { binds.clone() } else { Vec::new() },
-            cached_lines: match is_cached {
-                true => vec![lines.clone()],
-                false => habits.fills().map(|range| self.lines(range)).collect(),
-            },
-            lines: Some(lines),
-            ..reads.into_part(role, hash_of((signature, body_hash)))
+            ..Reads::of(file, read_signature).into_part(role, signature)
         };
-        self.add(&key, body);
+        let cached = if is_cached { vec![function.range] } else { caches::stretches(&function.body) };
+        let around = Surroundings::new(cached, class.map(|class| class.own_name));
+        let grain = if is_test || is_cached || is_compiled { Grain::Whole } else { Grain::Blocks };
+        self.add_body(&key, function, entry, &around, grain);
 
         let is_plain = decorators.iter().all(|it| known::is_plain_decorator(&it.expression))
-            && defaults().all(known::is_pure)
-            && match class {
-                Some(class) => !(class.inherits_tests && binds.contains(&class.own_name)),
-                None => !known::is_hook(name),
-            };
+            && defaults().all(known::is_pure);
+        let is_found_unseen = match class {
+            Some(class) => class.inherits_tests && binds.contains(&class.own_name),
+            None => known::is_hook(name),
+        };
         let description = self.description(function, class);
-        let mut header = Reads::of(file, read_signature).into_part(Role::Value, signature);
+        let role = if is_test || (is_plain && !is_found_unseen) { Role::Value } else { Role::Effect };
+        let mut header = Reads::of(file, read_signature).into_part(role, signature);
         if is_test || is_plain {
             self.add(&format!("{key} <description>"), description);
         } else {
             // A decorator may register the function, and read its annotations and docstring.
-            header.role = Role::Effect;
             header.hash = hash_of((signature, description.hash));
             header.reads.extend(description.reads);
         }
@@ -99,8 +94,8 @@ impl<'a> Splitter<'a> {
                 let is_called_unseen = class.ancestry != Ancestry::Plain
                     || known::is_protocol_method(name)
                     || is_decorated(function, &["abstract", "fixture"]);
-                let own = Symbol::member(name);
-                if is_called_unseen { [own, class.names.clone()].concat() } else { own }
+                // All who can call a method have used its class, so its own name would only add namesakes.
+                if is_called_unseen { class.names.clone() } else { Symbol::member(name) }
             }
             None => self.file.definition(name),
         };
@@ -118,11 +113,12 @@ impl<'a> Splitter<'a> {
         let reads =
             Reads::of(self.file, |reads| annotations.iter().flatten().for_each(|it| reads.annotation(it)));
         let name = function.name.as_str();
-        let owner = class.filter(|_| known::is_dunder(name)).map_or(name, |class| class.name);
+        let owner = class.filter(|_| CALLED_AS_THE_CLASS.contains(&name)).map_or(name, |class| class.name);
         let mut exposes = vec![Symbol::Metadata.name()];
-        // Such a base class may read the annotations of its methods.
-        exposes
-            .extend(class.filter(|it| it.ancestry == Ancestry::Unknown).into_iter().flat_map(|it| &it.names));
+        // Such a base class may read the annotations of its public methods.
+        let is_public = !name.starts_with('_') || CALLED_AS_THE_CLASS.contains(&name);
+        let inspected = class.filter(|class| is_public && class.ancestry >= Ancestry::Inspecting);
+        exposes.extend(inspected.into_iter().flat_map(|class| &class.names));
         Part {
             binds: vec![Symbol::Passed(owner).name()],
             exposes,
@@ -132,7 +128,7 @@ impl<'a> Splitter<'a> {
 }
 
 /// Leaves out the annotations, and the rows of values in `cases`.
-fn signature_hash(function: &StmtFunctionDef, decorators: &[&Decorator], cases: &[&Decorator]) -> u64 {
+pub fn signature_hash(function: &StmtFunctionDef, decorators: &[&Decorator], cases: &[&Decorator]) -> u64 {
     let all = &function.parameters;
     let parameters: Vec<_> =
         all.iter().map(|it| (it.name().as_str(), it.default().map(ComparableExpr::from))).collect();
@@ -144,7 +140,7 @@ fn signature_hash(function: &StmtFunctionDef, decorators: &[&Decorator], cases: 
     hash_of((parameters, kinds, decorators, options, function.is_async))
 }
 
-fn is_decorated(function: &StmtFunctionDef, parts: &[&str]) -> bool {
+pub fn is_decorated(function: &StmtFunctionDef, parts: &[&str]) -> bool {
     let mut names = function.decorator_list.iter().filter_map(|decorator| last_name(&decorator.expression));
     names.any(|name| parts.iter().any(|part| name.to_lowercase().contains(part)))
 }

@@ -28,6 +28,10 @@ const PLAIN_BASES: &str = "ABC ABCMeta BaseException Exception Generic KeyError 
 const ACTIVE_BASES: &str = "Enum Flag IntEnum IntFlag IsolatedAsyncioTestCase Mapping MutableMapping NamedTuple \
     Protocol Sequence SimpleTestCase StrEnum TestCase TransactionTestCase TypedDict dict int list set str tuple";
 
+/// Packages whose base classes affect only the code that uses a subclass. A model of an ORM affects more.
+const LOCAL_CLASSES: &str = "click django.core django.forms django.http django.views marshmallow pydantic \
+    rest_framework.exceptions rest_framework.permissions rest_framework.serializers wtforms";
+
 /// Methods that libraries call on whatever object they are given.
 const PROTOCOL_METHODS: &str = "aclose close fileno flush get items keys read readable readinto readline seek \
     seekable send tell throw values writable write";
@@ -73,6 +77,13 @@ pub fn is_standard_module(dotted: &str) -> bool {
     is_among(STANDARD_MODULES, dotted.split('.').next().unwrap_or_default())
 }
 
+/// Whether defining a subclass of something from the module `dotted` registers it nowhere.
+pub fn has_local_classes(dotted: &str) -> bool {
+    let is_within =
+        |package| dotted.strip_prefix(package).is_some_and(|it| it.is_empty() || it.starts_with('.'));
+    LOCAL_CLASSES.split(' ').any(is_within) || (is_standard_module(dotted) && !dotted.starts_with("unittest"))
+}
+
 pub fn base(name: &str) -> Option<Ancestry> {
     let plain = is_among(PLAIN_BASES, name).then_some(Ancestry::Plain);
     plain.or(is_among(ACTIVE_BASES, name).then_some(Ancestry::Active))
@@ -97,6 +108,15 @@ pub fn is_main_check(test: &Expr) -> bool {
 
 /// The names that `statement` declares, if that is all it does.
 pub fn declared_names(statement: &Stmt) -> Option<Vec<&str>> {
+    declared(statement, Purity::default())
+}
+
+/// The same for a field of a class, whose value may also be an instance of some class.
+pub fn declared_fields(statement: &Stmt) -> Option<Vec<&str>> {
+    declared(statement, Purity { allows_instances: true, ..Purity::default() })
+}
+
+fn declared(statement: &Stmt, mut purity: Purity) -> Option<Vec<&str>> {
     let (targets, value) = match statement {
         Stmt::Assign(it) => (&it.targets[..], Some(&*it.value)),
         Stmt::AnnAssign(it) => (std::slice::from_ref(&*it.target), it.value.as_deref()),
@@ -104,27 +124,33 @@ pub fn declared_names(statement: &Stmt) -> Option<Vec<&str>> {
         _ => return None,
     };
     let names = targets.iter().map(|target| Some(target.as_name_expr()?.id.as_str()));
-    value.is_none_or(is_pure).then(|| names.collect())?
+    value.inspect(|value| purity.visit_expr(value));
+    if purity.has_effect { None } else { names.collect() }
 }
 
 /// Whether evaluating `expression` only makes a value.
 pub fn is_pure(expression: &Expr) -> bool {
-    let mut purity = Purity { is_pure: true };
+    let mut purity = Purity::default();
     purity.visit_expr(expression);
-    purity.is_pure
+    !purity.has_effect
 }
 
+#[derive(Default)]
 struct Purity {
-    is_pure: bool,
+    allows_instances: bool,
+    has_effect: bool,
 }
 
 impl Visitor<'_> for Purity {
     fn visit_expr(&mut self, expression: &Expr) {
         match expression {
             Expr::Lambda(_) => return,
-            Expr::Named(_) => self.is_pure = false,
+            Expr::Named(_) => self.has_effect = true,
             Expr::Call(call) => {
-                self.is_pure &= last_name(&call.func).is_some_and(|it| is_among(PURE_FUNCTIONS, it))
+                let is_class = |name: &str| self.allows_instances && name.starts_with(char::is_uppercase);
+                let is_pure =
+                    last_name(&call.func).is_some_and(|it| is_among(PURE_FUNCTIONS, it) || is_class(it));
+                self.has_effect |= !is_pure;
             }
             _ => {}
         }

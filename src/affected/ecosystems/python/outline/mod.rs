@@ -3,11 +3,14 @@
 //! The hashes are of syntax trees, so comments and layout do not count. Whatever is not known to be a plain
 //! declaration is an effect.
 
+mod blocks;
+mod bodies;
 mod caches;
 mod classes;
 mod functions;
 mod known;
 mod names;
+mod scope;
 
 use std::collections::{HashMap, HashSet};
 
@@ -18,10 +21,11 @@ use ruff_text_size::{TextRange, TextSize};
 use crate::affected::model::index::hash_of;
 use crate::affected::model::path;
 use crate::affected::recording::{Lines, Name, Outline, Outliner, Part, Role};
+pub use bodies::is_block;
 use classes::{Ancestry, Class};
 use names::{File, Import, Reads, Symbol};
 
-pub static OUTLINER: Outliner = Outliner { name: "python-outlines", outline };
+pub static OUTLINER: Outliner = Outliner { name: "python-outlines", outline, reads_file_names: true };
 
 fn outline(path: &str, text: &str) -> Option<Outline> {
     let body = ruff_python_parser::parse_module(path.ends_with(".py").then_some(text)?).ok()?.into_suite();
@@ -38,6 +42,12 @@ fn outline(path: &str, text: &str) -> Option<Outline> {
     splitter.body(&body, None);
 
     let mut parts = splitter.parts;
+    // A value follows a name only from the files that it imports, which is where such members come from.
+    let imported_member = Symbol::ImportedMember(path).name();
+    if splitter.used.contains(&imported_member) {
+        let reads = vec![Symbol::AnyMember.name()];
+        parts.push(Part { key: "<reflection>".to_owned(), reads, ..value(0, vec![imported_member]) });
+    }
     let effects: Vec<&String> = parts.iter().filter(|it| it.role == Role::Effect).map(|it| &it.key).collect();
     if !effects.is_empty() {
         let hash = hash_of(effects);
@@ -85,7 +95,7 @@ impl<'a> Splitter<'a> {
         if class.is_none() && self.conditions.is_empty() {
             let file = self.file;
             let readers =
-                [Symbol::Local(file.path, "__doc__"), Symbol::Passed(file.module), Symbol::Metadata];
+                [Symbol::Local(file.path, "__doc__"), Symbol::PassedModule(file.module), Symbol::Metadata];
             let exposes = readers.iter().map(Symbol::name).collect();
             self.add("<docstring>", Part { exposes, ..value(hash_of(docstring(body)), Vec::new()) });
         }
@@ -96,7 +106,8 @@ impl<'a> Splitter<'a> {
         let all: Vec<_> = [(Some(&*branches.test), &branches.body[..])].into_iter().chain(others).collect();
         if known::is_main_check(&branches.test) && all.len() == 1 {
             // It runs only in a process of its own, so what it reads does not matter to importers.
-            return self.add("<main>", Part { hash: hash_statement(statement), ..Part::default() });
+            self.add("<main>", Part { hash: hash_statement(statement), ..Part::default() });
+            return;
         }
         let depth = self.conditions.len();
         for (test, body) in all {
@@ -119,14 +130,16 @@ impl<'a> Splitter<'a> {
             // A name that nothing reads was imported for what the import does.
             let is_for_effect = !is_standard && !is_exported && !self.used.contains(&local);
             let is_effect = is_for_effect || import.bound == "*" || import.source == "__future__";
-            let mut binds = vec![local, Symbol::Export(file.module, import.bound).name()];
+            let exports = [Symbol::Export(file.module, import.bound), Symbol::PassedModule(file.module)];
+            let mut binds: Vec<Name> = exports.iter().map(Symbol::name).chain([local]).collect();
             if import.is_aliased && import.member.is_some() {
                 binds.push(Symbol::Definition(import.bound).name());
             }
             let part = Part {
                 binds,
-                exposes: vec![Symbol::Attribute(import.bound).name(), Symbol::Exports(file.module).name()],
-                affects_collection: !is_standard,
+                exposes: vec![Symbol::Exports(file.module).name()],
+                is_import: true,
+                affects_collection: !is_standard && self.is_test_file(),
                 ..Reads::of(file, |reads| reads.import(&import))
                     .into_part(if is_effect { Role::Effect } else { Role::Value }, 0)
             };
@@ -142,7 +155,8 @@ impl<'a> Splitter<'a> {
         let reads = Reads::of(file, |reads| reads.statements(std::slice::from_ref(statement)));
         let names = known::declared_names(statement).unwrap_or_default();
         if names.is_empty() || known::is_settings(file.path) || names.iter().any(|it| known::is_hook(it)) {
-            return self.add("<statement>", reads.into_part(Role::Effect, hash_statement(statement)));
+            self.add("<statement>", reads.into_part(Role::Effect, hash_statement(statement)));
+            return;
         }
         let mut binds: Vec<Name> = names.iter().flat_map(|name| file.definition(name)).collect();
         if names.contains(&"__all__") {
@@ -156,17 +170,21 @@ impl<'a> Splitter<'a> {
         self.add(&format!("{} =", names.join(", ")), part);
     }
 
-    fn add(&mut self, key: &str, mut part: Part) {
+    /// Adds `part` under a key of its own that starts with `key`, and gives that key.
+    fn add(&mut self, key: &str, mut part: Part) -> String {
         let count = self.keys.entry(key.to_owned()).or_default();
         part.key = if *count == 0 { key.to_owned() } else { format!("{key} #{count}") };
         *count += 1;
         let conditions = self.conditions.iter().flatten();
         part.reads.extend(Reads::of(self.file, |reads| conditions.for_each(|it| reads.expression(it))).names);
         let conditions: Vec<_> = self.conditions.iter().map(|it| it.map(ComparableExpr::from)).collect();
-        part.hash = hash_of((part.hash, part.role as u8, conditions));
+        // An import does the same whether or not anything reads its name.
+        part.hash = hash_of((part.hash, (!part.is_import).then_some(part.role as u8), conditions));
         part.reads.sort_unstable();
         part.reads.dedup();
+        let key = part.key.clone();
         self.parts.push(part);
+        key
     }
 
     fn lines(&self, range: TextRange) -> Lines {

@@ -2,13 +2,14 @@
 //!
 //! No types are known, so an attribute stands for every member and definition of that name.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use ruff_python_ast::statement_visitor::{self, StatementVisitor};
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Expr, ExprCall, InterpolatedStringElement, Stmt, StmtFunctionDef};
+use ruff_python_ast::{Expr, ExprCall, InterpolatedStringElement, Stmt};
 
-use super::{docstring, known};
+use super::known;
+use crate::affected::model::mentions::Mentions;
 use crate::affected::model::path;
 use crate::affected::recording::{Name, Part, Role};
 use crate::paths::file_name;
@@ -24,10 +25,31 @@ const METADATA: &[&str] = &[
     "signature",
 ];
 
-/// Those that reach members by computed names, and those that reach the names of their own file.
-const REFLECTION: &[&str] =
-    &["dir", "vars", "getmembers", "__dict__", "__subclasses__", "attrgetter", "methodcaller"];
+/// Functions and attributes that reach an object's members by computed names.
+const REFLECTION: &[&str] = &["dir", "vars", "getmembers", "__dict__", "attrgetter", "methodcaller"];
+
+/// Functions and attributes that give code a module or a class which it never imported.
+const DYNAMIC_IMPORTS: &[&str] = &[
+    "__globals__",
+    "__import__",
+    "__subclasses__",
+    "f_globals",
+    "getmodule",
+    "import_module",
+    "import_string",
+    "importorskip",
+    "load_module",
+    "module_from_spec",
+    "resolve_name",
+    "run_module",
+    "run_path",
+];
+
+/// Functions that reach the names of their own file by computed names.
 const SELF_REFLECTION: &[&str] = &["globals", "eval", "exec"];
+
+/// Attributes that say nothing about the rest of their object.
+const PLAIN_DUNDERS: &[&str] = &["__file__", "__name__", "__version__"];
 
 /// How much of a computed name must be spelled out to narrow what it may mean.
 const PREFIX_BYTES: usize = 3;
@@ -50,13 +72,17 @@ pub enum Symbol<'a> {
     Fixture(&'a str),
     /// Something that is handed to other code, which may inspect it.
     Passed(&'a str),
+    /// A module that is handed to other code, which may then look up any name in it.
+    PassedModule(&'a str),
     /// Any docstring or annotation.
     Metadata,
     AnyMember,
+    /// Any member of something that the file with this path imports.
+    ImportedMember(&'a str),
     AnyDefinition,
     /// Any definition in the file with this path.
     AnyLocal(&'a str),
-    /// Any member or definition whose name starts so.
+    /// Any member whose name starts with these bytes.
     Prefix(&'a [u8]),
 }
 
@@ -80,29 +106,50 @@ pub struct File<'a> {
     pub module: &'a str,
     pub is_package: bool,
     has_star_import: bool,
+    /// The dotted name behind each name that the file imports.
+    imports: HashMap<&'a str, String>,
+    /// The original name of what the file imports under another.
+    aliases: HashMap<&'a str, &'a str>,
 }
 
 impl<'a> File<'a> {
-    pub fn new(path: &'a str, body: &[Stmt]) -> Self {
+    pub fn new(path: &'a str, body: &'a [Stmt]) -> Self {
         let is_package = path::stem(path) == "__init__";
         let module = if is_package { file_name(path::parent(path)) } else { path::stem(path) };
-        let mut file = Self { path, module, is_package, has_star_import: false };
+        let (imports, aliases) = Default::default();
+        let mut file = Self { path, module, is_package, has_star_import: false, imports, aliases };
         file.visit_body(body);
         file
     }
 
+    /// The dotted name of the module or member that `expression` is reached through, if that is imported.
+    pub fn origin(&self, expression: &Expr) -> Option<&str> {
+        self.imports.get(root_name(expression)?).map(String::as_str)
+    }
+
+    fn unaliased<'n>(&'n self, name: &'n str) -> &'n str {
+        self.aliases.get(name).copied().unwrap_or(name)
+    }
+
     /// What a definition at the top level binds.
     pub fn definition(&self, name: &str) -> Vec<Name> {
-        let exact = [Symbol::Local(self.path, name), Symbol::Definition(name), Symbol::Passed(self.module)];
-        let computed = [Symbol::AnyDefinition, Symbol::AnyLocal(self.path), prefix(name)];
+        let exact =
+            [Symbol::Local(self.path, name), Symbol::Definition(name), Symbol::PassedModule(self.module)];
+        let computed = [Symbol::AnyDefinition, Symbol::AnyLocal(self.path)];
         exact.iter().chain(&computed).map(Symbol::name).collect()
     }
 }
 
-impl StatementVisitor<'_> for File<'_> {
-    fn visit_stmt(&mut self, statement: &Stmt) {
-        let names = statement.as_import_from_stmt().map_or(&[][..], |import| &import.names);
-        self.has_star_import |= names.iter().any(|alias| alias.name.as_str() == "*");
+impl<'a> StatementVisitor<'a> for File<'a> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        for import in Import::all(self, statement) {
+            self.has_star_import |= import.bound == "*";
+            if import.is_aliased {
+                self.aliases.insert(import.bound, import.original());
+            }
+            let member = import.member.map(|member| format!(".{member}")).unwrap_or_default();
+            self.imports.insert(import.bound, import.source + &member);
+        }
         statement_visitor::walk_stmt(self, statement);
     }
 }
@@ -119,6 +166,10 @@ pub struct Import<'a> {
 }
 
 impl<'a> Import<'a> {
+    fn original(&self) -> &'a str {
+        self.member.unwrap_or(self.module)
+    }
+
     pub fn all(file: &File<'a>, statement: &'a Stmt) -> Vec<Self> {
         let last = |dotted: &'a str| dotted.rsplit('.').next().unwrap_or_default();
         let (aliases, from) = match statement {
@@ -165,7 +216,7 @@ pub struct Reads<'a> {
     pub is_in_class: bool,
     is_in_annotation: bool,
     /// The variables of the function at hand.
-    variables: HashSet<&'a str>,
+    pub variables: HashSet<&'a str>,
 }
 
 impl<'a> Reads<'a> {
@@ -194,14 +245,22 @@ impl<'a> Reads<'a> {
         self.is_in_annotation = false;
     }
 
-    pub fn function_body(&mut self, function: &'a StmtFunctionDef) {
-        self.variables.extend(function.parameters.iter().map(|it| it.name().as_str()));
-        self.visit_body(&function.body[usize::from(docstring(&function.body).is_some())..]);
+    pub fn function_statements(&mut self, statements: &'a [Stmt]) {
+        for statement in statements {
+            match statement {
+                // Python never evaluates the annotation of a local variable.
+                Stmt::AnnAssign(it) if it.target.is_name_expr() => {
+                    it.value.iter().chain([&it.target]).for_each(|it| self.visit_expr(it));
+                }
+                _ => self.visit_stmt(statement),
+            }
+        }
     }
 
     pub fn import(&mut self, import: &Import<'_>) {
         let modules = import.source.split('.').chain([import.module]).chain(import.member);
-        self.loads.extend(modules.filter(|it| !it.is_empty()).map(|it| Symbol::Module(it).name()));
+        let is_own = !known::is_standard_module(&import.source);
+        self.loads.extend(modules.filter(|it| is_own && !it.is_empty()).map(|it| Symbol::Module(it).name()));
         match import.member {
             Some("*") => self.add(&Symbol::Exports(import.module)),
             Some(member) => {
@@ -210,9 +269,13 @@ impl<'a> Reads<'a> {
             }
             None => {}
         }
-        let original = import.member.unwrap_or(import.module);
+        let original = import.original();
         if original != import.bound && import.is_aliased {
             self.add(&Symbol::Passed(original));
+            // Other files use a package's alias without knowing what it stands for.
+            if self.file.is_package {
+                self.add(&Symbol::PassedModule(original));
+            }
         }
     }
 
@@ -243,8 +306,9 @@ impl<'a> Reads<'a> {
                 if !is_instance(&it.value) {
                     self.add(&Symbol::Definition(name));
                     self.add(&Symbol::Export(owner, name));
+                    self.add(&Symbol::Export(self.file.unaliased(owner), name));
                 }
-                if known::is_dunder(name) {
+                if known::is_dunder(name) && !PLAIN_DUNDERS.contains(&name) {
                     self.visit_expr(&it.value)
                 } else {
                     self.in_place(&it.value)
@@ -261,27 +325,65 @@ impl<'a> Reads<'a> {
         }
         if REFLECTION.contains(&name) {
             self.add(&Symbol::AnyMember);
+        }
+        if DYNAMIC_IMPORTS.contains(&name) || self.is_module_table(expression) {
             self.add(&Symbol::AnyDefinition);
         }
     }
 
     fn call(&mut self, call: &'a ExprCall) {
-        self.in_place(&call.func);
-        if let (Some("getattr" | "hasattr"), [owner, name, ..]) =
-            (last_name(&call.func), &*call.arguments.args)
-            && !name.is_string_literal_expr()
-        {
-            match spelled_start(name).filter(|start| start.len() >= PREFIX_BYTES) {
-                Some(start) => self.add(&prefix(start)),
-                None if is_instance(owner) => self.add(&Symbol::AnyMember),
-                None => self.names.extend([Symbol::AnyMember.name(), Symbol::AnyDefinition.name()]),
+        let function = last_name(&call.func).unwrap_or_default();
+        let mut is_understood = false;
+        match &*call.arguments.args {
+            [Expr::StringLiteral(module), ..] if DYNAMIC_IMPORTS.contains(&function) => {
+                self.add(&Symbol::PassedModule(module.value.to_str().rsplit('.').next().unwrap_or_default()));
+                is_understood = true;
             }
+            [owner] if matches!(function, "dir" | "vars") && call.func.is_name_expr() => {
+                self.any_member_of(owner);
+                is_understood = true;
+            }
+            [owner, name, ..]
+                if matches!(function, "getattr" | "hasattr") && !name.is_string_literal_expr() =>
+            {
+                match spelled_start(name).filter(|start| start.len() >= PREFIX_BYTES) {
+                    Some(start) => self.add(&prefix(start)),
+                    None => self.any_member_of(owner),
+                }
+            }
+            _ => {}
+        }
+        if is_understood {
+            self.names
+                .extend([Symbol::Local(self.file.path, function).name(), Symbol::Attribute(function).name()]);
+        } else {
+            self.in_place(&call.func);
         }
         self.visit_arguments(&call.arguments);
     }
 
-    /// A string may name what is patched, looked up or imported.
+    fn any_member_of(&mut self, owner: &Expr) {
+        let is_variable = root_name(owner).is_some_and(|name| self.variables.contains(name));
+        let is_imported = !is_variable && self.file.origin(owner).is_some();
+        self.add(&if is_imported { Symbol::ImportedMember(self.file.path) } else { Symbol::AnyMember });
+    }
+
+    /// Whether `expression` is `sys.modules`.
+    fn is_module_table(&self, expression: &Expr) -> bool {
+        last_name(expression) == Some("modules")
+            && (expression.is_name_expr() || expression.is_attribute_expr())
+            && matches!(self.file.origin(expression), Some("sys" | "sys.modules"))
+    }
+
+    fn file_names(&mut self, text: &str) {
+        let mut mentions = Mentions::default();
+        mentions.add(text);
+        self.names.extend(mentions.keys().map(Name::of_file));
+    }
+
+    /// A string may name a file, or what is patched, looked up or imported.
     fn string(&mut self, text: &str) {
+        self.file_names(text);
         let is_in_name = |it: char| it.is_alphanumeric() || it == '_';
         let is_dotted =
             text.len() <= MAX_NAME_BYTES && text.chars().all(|it| is_in_name(it) || ".:".contains(it));
@@ -294,8 +396,10 @@ impl<'a> Reads<'a> {
             let symbols = [local, Symbol::Attribute(word), Symbol::Definition(word), Symbol::Fixture(word)];
             self.names.extend(symbols.iter().map(Symbol::name));
         }
-        if let [_, .., last] = words[..] {
+        if let [.., owner, last] = words[..] {
+            self.add(&Symbol::Export(owner, last));
             self.add(&Symbol::Passed(last));
+            self.add(&Symbol::PassedModule(last));
         }
     }
 }
@@ -304,6 +408,13 @@ impl<'a> Visitor<'a> for Reads<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         Import::all(self.file, statement).iter().for_each(|import| self.import(import));
         visitor::walk_stmt(self, statement);
+    }
+
+    fn visit_interpolated_string_element(&mut self, element: &'a InterpolatedStringElement) {
+        if let InterpolatedStringElement::Literal(text) = element {
+            self.file_names(&text.value);
+        }
+        visitor::walk_interpolated_string_element(self, element);
     }
 
     fn visit_annotation(&mut self, annotation: &'a Expr) {
@@ -322,12 +433,30 @@ impl<'a> Visitor<'a> for Reads<'a> {
                 let is_variable = |name: &&str| expression.is_name_expr() && self.variables.contains(name);
                 if let Some(name) = last_name(expression).filter(|name| !is_variable(name)) {
                     self.add(&Symbol::Passed(name));
+                    if self.file.has_star_import || self.file.origin(expression).is_some() {
+                        self.add(&Symbol::PassedModule(name));
+                        self.add(&Symbol::PassedModule(self.file.unaliased(name)));
+                    }
                 }
+            }
+            // Asking whether a module is loaded does not reach into it.
+            Expr::Compare(it) if it.comparators.iter().all(|it| self.is_module_table(it)) => {
+                self.visit_expr(&it.left)
             }
             Expr::Call(call) => self.call(call),
             Expr::StringLiteral(it) => self.string(it.value.to_str()),
             _ => visitor::walk_expr(self, expression),
         }
+    }
+}
+
+/// `a`, for `a.b[c].d`.
+fn root_name(expression: &Expr) -> Option<&str> {
+    match expression {
+        Expr::Name(name) => Some(name.id.as_str()),
+        Expr::Attribute(attribute) => root_name(&attribute.value),
+        Expr::Subscript(subscript) => root_name(&subscript.value),
+        _ => None,
     }
 }
 

@@ -43,6 +43,8 @@ pub struct Rewriter<'a> {
     pub skipped: Vec<ProgramKind>,
     /// The steps that remain, with those of the tasks and scripts that they call.
     pub reached: String,
+    /// Some step that remains is neither a test run nor the shell's own.
+    pub has_other_steps: bool,
     /// Names the part of the command that could not be rewritten with certainty.
     pub doubt: Option<String>,
 }
@@ -61,6 +63,7 @@ impl<'a> Rewriter<'a> {
             runs: Vec::new(),
             skipped: Vec::new(),
             reached: String::new(),
+            has_other_steps: false,
             doubt: None,
         }
     }
@@ -187,7 +190,14 @@ impl<'a> Rewriter<'a> {
                 return line;
             }
         }
-        words.join(" ")
+        let is_inert = words.get(start).is_none_or(|name| programs::INERT.contains(&name.as_str()));
+        if is_inert { words.join(" ") } else { self.keep(words.join(" ")) }
+    }
+
+    /// Leaves a step that is no test run as it is.
+    fn keep(&mut self, line: String) -> String {
+        self.has_other_steps = true;
+        line
     }
 
     /// Rewrites the line if `words` start with a known program. Variables and wrappers come `before` it.
@@ -203,12 +213,12 @@ impl<'a> Rewriter<'a> {
             if names.get(start).is_some_and(is_own_runner) {
                 return Some(self.run(None, &[], line));
             }
-            return if is_python { Some(line) } else { self.script(before, words) };
+            return if is_python { Some(self.keep(line)) } else { self.script(before, words) };
         };
         let rest = &words[start + length..];
         Some(match role {
             ProgramKind::Tests(framework) => self.run(Some(framework), rest, line),
-            ProgramKind::Task(tool) => self.task_call(tool, before, rest).unwrap_or(line),
+            ProgramKind::Task(tool) => self.task_call(tool, before, rest).unwrap_or_else(|| self.keep(line)),
             ProgramKind::Manager => self.managed(&names[start], before, rest),
             ProgramKind::Coverage => {
                 self.changes += 1;
@@ -216,7 +226,7 @@ impl<'a> Rewriter<'a> {
                 let target = rest.iter().position(is_target).unwrap_or_else(|| after_options(rest, 0));
                 self.command([before, &["python".to_owned()], &rest[target..]].concat())
             }
-            ProgramKind::Check if !self.skips_checks => line,
+            ProgramKind::Check if !self.skips_checks => self.keep(line),
             _ => self.skip(role),
         })
     }

@@ -1,5 +1,7 @@
 //! Follows the change to one file through the names that it binds, to the things that tests were seen to use.
 
+mod unread;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::imports::Imports;
@@ -10,8 +12,9 @@ use super::trace::{Use, UseId};
 use crate::affected::ecosystems;
 use crate::affected::impact::ImpactAnalyzer;
 use crate::affected::model::graph::{Node, Reach};
+use crate::affected::model::mentions::Spellings;
 use crate::affected::model::path;
-use crate::affected::model::runner::Runner;
+use crate::affected::model::runner::Suite;
 use crate::affected::model::tree::FileId;
 
 /// What a file was before it changed.
@@ -22,6 +25,8 @@ pub enum Before<'a> {
     Opaque,
     /// A manifest that meant the same to every tool. Only code that reads it can tell the difference.
     Equivalent,
+    /// A manifest or lockfile that differs only in the packages that it asks for.
+    OtherPackages,
     Source(&'a Outline),
 }
 
@@ -42,6 +47,8 @@ pub struct Change {
     /// The source files that may now fail to load.
     pub to_load: BTreeSet<FileId>,
     affects_collection: bool,
+    /// It only asks for other packages, so it affects `reach` once those are installed.
+    pub needs_install: bool,
 }
 
 impl Change {
@@ -72,7 +79,7 @@ impl Change {
 /// Compares files with their earlier versions.
 pub struct Comparer<'a> {
     analyzer: &'a ImpactAnalyzer<'a>,
-    runner: &'a dyn Runner,
+    suite: &'a Suite,
     sources: &'a Sources,
     store: &'a Store,
     readers: HashMap<Name, Vec<(FileId, &'a Part)>>,
@@ -83,15 +90,18 @@ pub struct Comparer<'a> {
 impl<'a> Comparer<'a> {
     pub fn new(
         analyzer: &'a ImpactAnalyzer<'a>,
-        runner: &'a dyn Runner,
+        suite: &'a Suite,
         sources: &'a Sources,
         store: &'a Store,
     ) -> Self {
         let (readers, owners) = Default::default();
         let imports = Imports::new(analyzer.discovery.tree, sources);
-        let mut comparer = Self { analyzer, runner, sources, store, readers, imports, owners };
+        let mut comparer = Self { analyzer, suite, sources, store, readers, imports, owners };
         for file in analyzer.discovery.tree.below("") {
             let Some(outline) = sources.outline(file) else { continue };
+            if comparer.is_never_loaded(file, Before::Source(outline)) {
+                continue;
+            }
             for part in &outline.parts {
                 part.reads.iter().for_each(|it| comparer.readers.entry(*it).or_default().push((file, part)));
             }
@@ -115,6 +125,7 @@ impl<'a> Comparer<'a> {
             affected: BTreeSet::new(),
             to_load: BTreeSet::new(),
             affects_collection: false,
+            needs_install: matches!(before, Before::OtherPackages),
         };
         if self.analyzer.is_ignored(path) {
             return change;
@@ -138,6 +149,7 @@ impl<'a> Comparer<'a> {
             }
         }
         let is_understood = match (before, self.sources.outline(file)) {
+            _ if self.is_never_loaded(file, before) && (!is_added || was_listed) => true,
             (Before::Source(before), Some(now)) => {
                 search.compare_parts(&before.parts, &now.parts, has_changed);
                 true
@@ -147,19 +159,13 @@ impl<'a> Comparer<'a> {
                 self.is_found_only_by_changes(file, now, has_changed)
             }
             (Before::Equivalent, _) => return search.finish(),
-            _ if !was_read && self.runner.shows_reads_of(path) => {
-                // Code that names it may still hand it to a native library.
-                search.change.reloaded.push(self.analyzer.reach_without_fallback(file));
-                search.change.to_load.extend(self.analyzer.matters(path).then_some(file));
-                true
-            }
-            // Data that nobody was seen to read may be read by native code or by a build.
             _ => {
-                !ecosystems::ALL.iter().any(|it| it.is_source(path)) && (was_read || (is_added && was_listed))
+                let is_data = !ecosystems::ALL.iter().any(|it| it.is_source(path));
+                (is_data && was_read) || search.follow_unread_file() || (is_data && is_added && was_listed)
             }
         };
         let is_configuration = ecosystems::ALL.iter().any(|it| it.is_configuration(path));
-        search.change.is_unknown |= !is_understood || is_configuration;
+        search.change.is_unknown |= (!is_understood || is_configuration) && !search.change.needs_install;
         search.finish()
     }
 
@@ -177,6 +183,13 @@ impl<'a> Comparer<'a> {
         }
         let importers = self.imports.importers_of(&outline.module);
         !importers.is_empty() && importers.iter().all(|file| has_changed(*file))
+    }
+
+    /// The files that `part` of `file` imports. Modules are known by name, so namesakes have to be ruled out.
+    fn imported_by(&self, file: FileId, part: &Part) -> impl Iterator<Item = FileId> {
+        let graph = &self.analyzer.discovery.graph;
+        let is_dependency = move |other: &FileId| graph.reach([(*other, 0)]).distance(file).is_some();
+        part.loads.iter().flat_map(|module| self.files_of(module)).filter(is_dependency)
     }
 
     fn files_of(&self, module: &Name) -> impl Iterator<Item = FileId> {
@@ -234,7 +247,7 @@ impl Search<'_, '_> {
                         || comparer.sources.outline(other).is_some_and(Outline::has_effects))
             };
             if !matches!(part.role, Role::Function | Role::Import)
-                && part.loads.iter().flat_map(|it| comparer.files_of(it)).any(is_unseen)
+                && comparer.imported_by(file, part).any(is_unseen)
             {
                 self.reloaded.insert(file);
             }
@@ -254,7 +267,10 @@ impl Search<'_, '_> {
     }
 
     fn edit_part(&mut self, part: &Part) {
-        self.change.affects_collection |= part.affects_collection;
+        let mut imported = part.loads.iter().flat_map(|module| self.comparer.files_of(module));
+        let is_in_cycle =
+            part.is_import && imported.any(|it| it != self.change.file && self.change.reaches(it));
+        self.change.affects_collection |= part.affects_collection || is_in_cycle;
         self.edit(&self.use_of(self.change.file, part));
         self.add_part(self.change.file, part);
     }
@@ -265,6 +281,8 @@ impl Search<'_, '_> {
     }
 
     fn add_part(&mut self, file: FileId, part: &Part) {
+        let path = self.comparer.analyzer.discovery.tree.path(file);
+        debug_log!("an edit affects `{}` in {path}, as a {:?}", part.key, part.role);
         match part.role {
             Role::Function => {}
             Role::Value => drop(self.change.to_load.insert(file)),
@@ -313,10 +331,18 @@ impl Search<'_, '_> {
     fn follow_use(&mut self, id: UseId) {
         let Comparer { analyzer, sources, store, owners, .. } = self.comparer;
         let tree = analyzer.discovery.tree;
-        self.change.is_unknown |= store.untracked.contains(&id);
+        if store.untracked.contains(&id) && self.change.needs_install {
+            // A runner reads a manifest for its settings, and only code that names the file sees the rest.
+            let spellings = Spellings::of(tree.path(self.change.file));
+            let readers = analyzer.discovery.mentions.iter().filter(|(_, it)| it.has_name(&spellings));
+            self.reloaded.extend(readers.map(|(file, _)| *file));
+        } else {
+            self.change.is_unknown |= store.untracked.contains(&id);
+        }
         for &owner in owners.get(&id).into_iter().flatten() {
             match &store.uses.all()[owner as usize] {
                 Use::Load(path) => {
+                    debug_log!("{path} used {:?} as it loaded", store.uses.all()[id as usize]);
                     let is_edited = self.change.edited.contains(&id);
                     self.reloaded
                         .extend(tree.find(path).filter(|file| is_edited || self.change.reaches(*file)));
@@ -326,7 +352,7 @@ impl Search<'_, '_> {
                     let parts = sources.outline(file).into_iter().flat_map(|outline| &outline.parts);
                     parts.filter(|part| part.key == *key).for_each(|part| self.add_part(file, part));
                 }
-                Use::File(_) | Use::Listing(_) | Use::Ignored { .. } => {}
+                Use::File(_) | Use::Listing(_) | Use::Ignored { .. } => self.add_use(owner),
             }
         }
     }

@@ -1,0 +1,83 @@
+//! Changes to files that no recorded run has imported or read.
+
+use super::{Before, Comparer, Search};
+use crate::affected::model::mentions::Spellings;
+use crate::affected::model::path;
+use crate::affected::model::tree::FileId;
+use crate::affected::recording::{Name, Use};
+use crate::paths::file_name;
+
+/// The stems of source files that a runner loads without any import.
+const FOUND_BY_NAME: &[&str] = &["__init__", "conftest", "sitecustomize"];
+
+impl Comparer<'_> {
+    /// Whether `file` is source that no run imports, such as a script, or a sample that tests read as data.
+    pub(super) fn is_never_loaded(&self, file: FileId, before: Before<'_>) -> bool {
+        let path = self.analyzer.discovery.tree.path(file);
+        let is_loaded = self.store.loaders.contains_key(path.as_str())
+            || self.suite.units.iter().any(|it| it.node == file);
+        if is_loaded || !self.shows_reads_of(path) {
+            return false;
+        }
+        match before {
+            Before::Source(_) => true,
+            Before::Opaque => self.store.uses.find(&Use::File(path.to_string())).is_some(),
+            Before::Equivalent | Before::OtherPackages => false,
+            // A new file may be found by a convention, unless the others beside it are all data.
+            Before::Absent => {
+                !FOUND_BY_NAME.contains(&path::stem(path))
+                    && !self.store.loaders.keys().any(|other| are_siblings(path, other))
+                    && self.has_read_sibling(path)
+            }
+        }
+    }
+
+    fn shows_reads_of(&self, path: &str) -> bool {
+        self.suite.runner.shows_reads_of(path)
+            && self.analyzer.discovery.configured_command(self.suite).is_none()
+    }
+
+    fn has_read_sibling(&self, path: &str) -> bool {
+        self.store.uses.all().iter().any(|used| matches!(used, Use::File(other) if are_siblings(path, other)))
+    }
+}
+
+impl Search<'_, '_> {
+    /// Adds what may read the changed data file out of the recorder's sight. Tells whether all of that is known.
+    ///
+    /// Native code has to be told the file's name, by a string in the source or by a listing of its directory.
+    pub(super) fn follow_unread_file(&mut self) -> bool {
+        let (Comparer { analyzer, suite, store, .. }, file) = (self.comparer, self.change.file);
+        let path = analyzer.discovery.tree.path(file);
+        let Some(outliner) = suite.runner.outliner() else { return false };
+        // Source that does not parse has no outline either, but even an empty text of its language has one.
+        if (outliner.outline)(path, "").is_some() || !self.comparer.shows_reads_of(path) {
+            return false;
+        }
+        for (id, used) in (0..).zip(store.uses.all()) {
+            match used {
+                // A new file may take the place of one that lies later on a search path.
+                Use::File(other) if file_name(other) == file_name(path) => self.add_use(id),
+                Use::Listing(listed) if listed == path::parent(path) && !store.untracked.contains(&id) => {
+                    self.add_use(id);
+                }
+                _ => {}
+            }
+        }
+        self.change.to_load.extend(analyzer.matters(path).then_some(file));
+        if !outliner.reads_file_names {
+            self.change.reloaded.push(analyzer.reach_without_fallback(file));
+            return true;
+        }
+        // Where others of its kind are seen being read, its extension and directory are no sign of native code.
+        let (spellings, is_seen) = (Spellings::of(path), self.comparer.has_read_sibling(path));
+        let keys = spellings.nearby().filter(|_| !is_seen).chain([spellings.name]);
+        self.add_names(&keys.map(Name::of_file).collect::<Vec<_>>());
+        true
+    }
+}
+
+/// Whether two files have the same directory and extension.
+fn are_siblings(one: &str, other: &str) -> bool {
+    path::parent(one) == path::parent(other) && path::extension(one) == path::extension(other)
+}
