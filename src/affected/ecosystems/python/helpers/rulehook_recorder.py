@@ -104,7 +104,7 @@ class Recorder:
             if event not in EVENT_KINDS or self.is_writing:
                 return
             if EVENT_KINDS[event] == "process":
-                self.note_opaque()
+                self.note_process(sys._getframe().f_back)
             elif arguments[0] is None or isinstance(arguments[0], (str, bytes, os.PathLike)):
                 self.note_access(EVENT_KINDS[event], arguments[0] or ".", sys._getframe().f_back)
 
@@ -195,7 +195,11 @@ class Recorder:
             is_standard = source.startswith((STANDARD_LIBRARY, "<")) and "site-packages" not in source
             if is_own or not is_standard or source.endswith("gettext.py"):
                 # A library may keep what it read.
-                if not is_own and not path.endswith(".py") and not any(it in source for it in TEMPLATE_LOADERS):
+                if (
+                    not is_own
+                    and not path.endswith(".py")
+                    and not any(it in source for it in TEMPLATE_LOADERS)
+                ):
                     self.untracked.add((kind, path, 0))
                 break
         self.note_use((kind, path, 0), frame)
@@ -233,6 +237,15 @@ class Recorder:
         is_told_apart = is_test_file and self.calls_at_load[place] < MAX_CALLS_AT_LOAD
         self.beneath.add((("load", path, line if is_told_apart else 0), place))
         return is_told_apart
+
+    def note_process(self, frame: FrameType | None) -> None:
+        """A process that a library starts as it is imported, as to find a C library, runs nothing of the project."""
+        for caller in stack(frame):
+            if self.path_of(caller.f_code.co_filename) is not None:
+                break
+            if caller.f_code.co_name == "<module>" and caller.f_globals.get("__name__") != "__main__":
+                return
+        self.note_opaque()
 
     def note_opaque(self) -> None:
         self.opaque_units.add(self.unit)
