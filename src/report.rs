@@ -145,7 +145,7 @@ impl Report {
         }
         // Skip notices about lost work. The report has a separate section for that, which also knows what has since
         // been restored.
-        for notice in notices.into_iter().filter(|notice| !notice.contains("`rulehook undo")) {
+        for notice in notices.into_iter().filter(|notice| !notice.contains("rulehook: a call ")) {
             if !self.notices.contains(&notice) {
                 self.notices.push(notice);
             }

@@ -9,7 +9,7 @@ use super::journal::{AuthoredEdit, Directories, Step};
 use super::ownership::Comparison;
 use super::saved_changes::SavedChanges;
 use super::{DefaultAuthor, Observer, RecordState};
-use crate::git::{self, DroppedKind, Edit, FileState};
+use crate::git::{self, DroppedKind, Edit, EditPart, FileState};
 use crate::paths::AbsPath;
 
 impl RecordState {
@@ -74,7 +74,17 @@ impl Comparison<'_> {
                 .is_some_and(|after| replaced.contains(after) || (edit.before.is_some() && is_old()))
         };
         for (path, edit) in &edits {
-            for part in incoming.split(objects, path, edit) {
+            let mut parts = incoming.split(objects, path, edit);
+            // A version that was staged and then overwritten is a part of the same change.
+            if let Some(staged) = new.newly_staged(old, path)
+                && let Some(last) =
+                    parts.last_mut().filter(|it| !it.is_by_git && it.edit.before.as_ref() != Some(staged))
+            {
+                let after = last.edit.after.replace(staged.clone());
+                let edit = Edit { before: Some(staged.clone()), after, ..*edit };
+                parts.push(EditPart { edit, is_by_git: false });
+            }
+            for part in parts {
                 let author = if part.is_by_git {
                     Author::Git
                 } else {

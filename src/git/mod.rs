@@ -49,6 +49,7 @@ pub use content_hash::ContentHash;
 pub use forecast::{FileStatus, Revision};
 use git2::{Commit, ErrorCode, Oid, Repository, Tree};
 pub use history::CommitId;
+pub use incoming::EditPart;
 pub use listing::Listing;
 pub use locate::{branch, default_branch, index_file, is_same_repository, main_checkout, worktree_root};
 pub use objects::{MAX_COPIED_AHEAD_BYTES, Objects};

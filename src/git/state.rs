@@ -99,6 +99,11 @@ impl TreeState {
         self.ignored.contains_key(path)
     }
 
+    /// The version of `path` that is only staged, unless it was so in `old` too.
+    pub fn newly_staged(&self, old: &Self, path: &str) -> Option<&String> {
+        self.only_staged.get(path).filter(|version| old.only_staged.get(path) != Some(version))
+    }
+
     /// Whether the index, which is the file `index`, may hold work that is nowhere else.
     pub fn may_have_only_staged(&self, index: &Metadata) -> bool {
         !self.only_staged.is_empty() || self.is_older_than(index)

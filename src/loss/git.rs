@@ -173,6 +173,8 @@ const TABLE: &[Row] = {
         keeps("restore", "-m --merge --ours --theirs", "", UnknownChange),
         destroys("checkout-index", "-f --force", "--prefix --temp", RestorePaths),
         destroys("read-tree", "-u", "-m --prefix", DiscardChanges),
+        destroys("read-tree", "", "-u --prefix --index-output", Reset),
+        keeps("read-tree", "", "-u", UnknownChange),
         destroys("apply", "-R --reverse", "--cached", ReverseDiff),
         keeps("apply", "", "--cached --index -3 --3way", ApplyPatch),
         keeps("apply", "--cached --index -3 --3way", "", UnknownChange),

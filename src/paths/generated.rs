@@ -7,6 +7,7 @@ pub const MARKERS: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG"];
 #[rustfmt::skip]
 const OUTPUT_SUFFIXES: &[&str] = &[
     ".DS_Store", ".class", ".coverage", ".egg-info", ".eslintcache", ".log", ".o", ".pyc", ".swp", ".tsbuildinfo",
+    "rules.schema.json",
 ];
 
 /// Projects often ignore only these parts of a generated directory, as with `vendor/bundle`.

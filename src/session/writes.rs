@@ -28,7 +28,8 @@ impl Tracker<'_> {
             return warnings;
         }
         // A call that exceeded a limit was not analysed, so assume that it may write anything.
-        let is_unanalyzed = !evaluation.refusals.is_empty();
+        let is_unanalyzed =
+            !evaluation.refusals.is_empty() || evaluation.effects.iter().all(|it| *it == Effects::default());
         let mut all_saved = session.scans.saved.take().into_iter();
         for (tool_call, effects) in self.event.calls.iter().zip(&evaluation.effects) {
             let saved = all_saved.next().unwrap_or_default();

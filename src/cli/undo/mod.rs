@@ -82,6 +82,14 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         None => Request::Last,
     };
     let selected = checkpoints.select(request, &paths)?;
+    // The last batch may have dropped only what git itself must bring back.
+    let last = checkpoints.batches.iter().rfind(|batch| !batch.is_undo && paths.is_empty());
+    if let Some(batch) =
+        last.filter(|batch| batch.changes.is_empty() && batch.lost_commits().next().is_some())
+    {
+        output::line(list::heading(batch))?;
+        list::print_dropped(batch)?;
+    }
     if selected.is_empty() {
         let since = if args.turn { " since the last prompt" } else { "" };
         output::line(format_args!(

@@ -111,6 +111,9 @@ impl Interpreter<'_> {
         } else if !self.builtin(&name, &started)? && !self.run_by_path(&started)? {
             self.follow_table(&started, actions)?;
         }
+        if let ("ls" | "stat", [(_, file)]) = (name.as_str(), &started.arguments.positional[..]) {
+            self.missing.on_failure = Some(self.absolute(&file.text));
+        }
         self.finish_flow(&name, &started)?;
         let command = &mut self.effects.commands[index];
         command.read_only &= command.paths.iter().all(|path| path.access == Access::Read);

@@ -20,7 +20,7 @@ struct BranchStart {
 #[derive(Default)]
 pub struct MissingFile {
     on_success: Option<String>,
-    on_failure: Option<String>,
+    pub on_failure: Option<String>,
 }
 
 impl Interpreter<'_> {

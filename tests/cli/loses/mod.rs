@@ -413,6 +413,7 @@ fn a_file_that_is_tested_for_is_not_overwritten() {
             "if [ ! -f local.db ] && [ -f lib/b.py ]; then cp lib/b.py local.db; fi",
             "if test -f local.db; then echo kept; else cp lib/b.py ./local.db; fi",
             "cd src && { [ -f new.py ] || cp ../lib/b.py new.py; }",
+            "ls local.db >/dev/null 2>&1 || cp lib/b.py local.db",
             "cp --update=none lib/b.py local.db",
         ],
     );
@@ -468,6 +469,7 @@ fn what_is_only_staged_is_work() {
         "ask",
         &[
             "git reset",
+            "git read-tree HEAD",
             "git restore --staged lib/b.py",
             "git add lib/gone.py",
             "git commit -am x",
@@ -481,7 +483,7 @@ fn what_is_only_staged_is_work() {
     );
 
     agent_runs(&sandbox, "git reset -q");
-    let list = sandbox.run(&["undo", "--list"]).success();
+    let list = sandbox.run(&["undo"]).success();
     for command in list.lines().filter_map(|line| line.split_once(": ")) {
         finish(sandbox.command("sh").args(["-c", command.1]), b"").success();
     }
@@ -494,7 +496,10 @@ fn the_agent_may_stage_its_edit_of_a_staged_file() {
     let sandbox = project();
     sandbox.git(&["add", "src"]);
     start(&sandbox);
-    agent_runs(&sandbox, "sed -i s/user/agent/ src/a.py");
+    agent_runs(
+        &sandbox,
+        "sed -i s/user/agent/ src/a.py; echo one > lib/b.py; git add lib; echo two > lib/b.py",
+    );
     assert_verdicts(&sandbox, "", &["git add -A"]);
     agent_runs(&sandbox, "git add -A");
     assert!(!sandbox.run(&["undo", "--list"]).success().contains("staged"));

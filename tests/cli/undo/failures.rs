@@ -127,3 +127,17 @@ fn approving_a_rule_does_not_approve_a_loss_that_was_not_shown() {
     assert_eq!([&last["hits"][0]["rule"], &last["hits"][1]["rule"]], ["note", "no-rm"]);
     assert_eq!(last["hits"][1]["approved"], true);
 }
+
+#[test]
+fn a_call_past_a_limit_can_be_undone_once_it_is_approved() {
+    let project = Project::new();
+    project.write("notes", "work");
+    project.prompt();
+    let command = format!("{}rm notes{}", "{ ".repeat(60), "; }".repeat(60));
+    assert_eq!(project.announce(&command).verdict(), "ask");
+    project.end_batch();
+    project.run(&["allow"]).success();
+    project.agent(&command);
+    project.undo(&[]);
+    assert_eq!(project.read("notes"), "work");
+}
