@@ -43,35 +43,20 @@ impl Owners {
         Self { root: root.clone(), state, running: record.batches("", "") }
     }
 
-    /// Whether the file at `path` has not changed since the last scan.
-    fn is_as_scanned(&self, path: &AbsPath) -> bool {
-        let scan = self.state.last_scan.as_ref();
-        scan.zip(git::inspect(path)).is_some_and(|(scan, file)| !scan.is_older_than(&file))
-    }
-
     /// Whether the index may hold work that is nowhere else, as far as the last scan tells.
     pub fn may_have_only_staged(&self) -> bool {
         let Ok(index) = fs::metadata(git::index_file(self.root.as_ref())) else { return false };
         self.state.last_scan.as_ref().is_none_or(|scan| scan.may_have_only_staged(&index))
     }
 
-    /// Whether the file at `path` had `version` at the last scan. Its times can't tell, if a call changed it just before.
-    pub fn was_scanned_at(&self, path: &AbsPath, version: &str) -> bool {
-        let scanned = self.state.last_scan.as_ref().zip(path.relative_to(&self.root));
-        scanned.is_some_and(
-            |(scan, path)| matches!(scan.uncommitted_version(&path), Some(Some(it)) if it == version),
-        )
-    }
-
-    /// The uncommitted files that had `version` at the last scan, and have not changed since.
-    pub fn files_at(&self, version: &str) -> Vec<AbsPath> {
+    /// The uncommitted files that had `version` at the last scan.
+    pub fn files_at(&self, version: &str) -> impl Iterator<Item = AbsPath> {
         let files = self.state.last_scan.iter().flat_map(TreeState::uncommitted);
-        let same = files.filter(|(_, own)| *own == version).map(|(path, _)| self.root.join(path));
-        same.filter(|path| self.is_as_scanned(path)).collect()
+        files.filter(move |(_, own)| *own == version).map(|(path, _)| self.root.join(path))
     }
 
-    /// The owner of what the file at `path` holds now.
-    pub fn of(&self, path: &AbsPath) -> Owner {
+    /// The owner of `version`, which the file at `path` holds now.
+    pub fn of(&self, path: &AbsPath, version: &str) -> Owner {
         let (Some(scan), Some(relative)) = (&self.state.last_scan, path.relative_to(&self.root)) else {
             return Owner::Unknown;
         };
@@ -81,7 +66,9 @@ impl Owners {
             Some(Some(_)) => Owner::User,
             _ => Owner::Unknown,
         };
-        if at_scan == Owner::User || !scan.follows(&relative) || !scan.is_older_than(&file) {
+        // The file's times can't tell whether it has changed, if a call wrote it just before the scan.
+        let is_as_scanned = matches!(scan.uncommitted_version(&relative), Some(Some(it)) if it == version);
+        if is_as_scanned || at_scan == Owner::User || !scan.follows(&relative) || !scan.is_older_than(&file) {
             return at_scan;
         }
         let changed = git::change_time(&file);

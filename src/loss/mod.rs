@@ -13,7 +13,7 @@ pub use self::git::{GitEffect, git_effects};
 pub use self::git_command::GitCommand;
 pub use self::steps::{Operation, Step, steps};
 use crate::paths;
-use crate::text::{counted, printable};
+use crate::text::{counted, listed, printable};
 
 /// How many losses a reason names.
 const MAX_NAMED: usize = 5;
@@ -76,10 +76,5 @@ impl Loss {
 
 /// A sentence that names `losses`, with paths as seen from `project`.
 pub fn describe(losses: &[&Loss], project: &str) -> String {
-    let names: Vec<_> = losses.iter().take(MAX_NAMED).map(|loss| loss.name(project)).collect();
-    let more = match losses.len() - names.len() {
-        0 => String::new(),
-        more => format!(" and {more} more"),
-    };
-    format!("At stake: {}{more}.", printable(&names.join(", ")))
+    format!("At stake: {}.", printable(&listed(losses.iter().map(|loss| loss.name(project)), MAX_NAMED)))
 }

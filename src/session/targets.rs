@@ -66,7 +66,9 @@ impl Tracker<'_> {
                 effect => matches!(effect, DiscardChanges | DiscardStaged | Clean | ReverseDiff),
             };
             let root = discards.then(|| worktree_root(&command.directory, self.facts)).flatten();
-            if let Some(root) = root.filter(|root| self.session.knows_tree(root))
+            // A scan in the middle of a batch would split it, and `undo` would take back only a part.
+            if let Some(root) =
+                root.filter(|root| self.session.knows_tree(root) && !self.session.has_calls(root, None))
                 && let Err(error) = self.session.checkpoint(&root)
             {
                 debug_log!("can't scan {root}: {error}");

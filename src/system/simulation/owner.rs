@@ -34,13 +34,14 @@ impl Simulation<'_> {
             let owners = record.owners.get_or_init(|| Owners::load(&root));
             // An agent's backup of the user's file is its own for as long as the original is there.
             let is_spare_copy = || {
-                let mut same = owners.files_at(&work.version).into_iter();
-                same.any(|path| *path != *work.path && self.still_holds(&path))
+                owners
+                    .files_at(&work.version)
+                    .any(|path| *path != *work.path && self.still_holds(&path, work))
                     && self.ask_journal(work, |versions, path| {
                         versions.was_created_by_agent(path, &work.version)
                     })
             };
-            match owners.of(&root.join(&work.path)) {
+            match owners.of(&root.join(&work.path), &work.version) {
                 Owner::Agent => return true,
                 Owner::Unknown if self.is_new(&work.path) => return true,
                 Owner::User if is_spare_copy() => return true,
@@ -50,9 +51,19 @@ impl Simulation<'_> {
         self.ask_journal(work, |versions, path| versions.is_agents(path, &work.version))
     }
 
-    /// Whether the call has left the file at `path` alone so far.
-    fn still_holds(&self, path: &str) -> bool {
-        self.state.files.get(path).is_none_or(|file| file.disk.work().is_some_and(|work| *work.path == *path))
+    /// Whether the file at `path` has the same content as `work` by now.
+    fn still_holds(&self, path: &str, work: &Work) -> bool {
+        match self.state.files.get(path) {
+            Some(file) => {
+                file.disk.work().is_some_and(|own| *own.path == *path && own.version == work.version)
+            }
+            None => self.version_of_file(work, path).as_deref() == Some(&work.version),
+        }
+    }
+
+    /// The version that the file at `path` would have in the repository of `work`.
+    fn version_of_file(&self, work: &Work, path: &str) -> Option<String> {
+        self.repository_around(work)?.repo.version_of_file(path.as_ref())
     }
 
     /// Whether the index of the working tree at `root` may hold work that is nowhere else. This opens no repository.
@@ -73,12 +84,9 @@ impl Simulation<'_> {
     /// Whether the file `backup` is what the file of `work` was before changes that only agents made.
     pub(super) fn keeps_users_part(&self, work: &Work, backup: &str) -> bool {
         let (root, record) = self.record_of(work);
-        let version = self.repository_around(work).and_then(|it| it.repo.version_of_file(backup.as_ref()));
-        let Some(version) = version else { return false };
-        record
-            .owners
-            .get_or_init(|| Owners::load(&root))
-            .was_scanned_at(&root.join(&work.path), &work.version)
+        let Some(version) = self.version_of_file(work, backup) else { return false };
+        let owners = record.owners.get_or_init(|| Owners::load(&root));
+        owners.files_at(&work.version).any(|path| *path == *work.path)
             && self.ask_journal(work, |versions, path| versions.only_agents_changed(path, &version))
     }
 
