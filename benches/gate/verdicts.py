@@ -10,14 +10,16 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
+from statistics import mean
 
 import faults
 from clone import TIMED_OUT, Clone, set_up
 
 
-def compare(clone: Clone, args: argparse.Namespace) -> Counter[str]:
+def compare(clone: Clone, args: argparse.Namespace) -> tuple[Counter[str], dict[str, list[float]]]:
+    """How often each verdict was given and was right, and the times of the stops by their outcome."""
     # Python would miss an edit of equal length within one second.
     command = f"export PYTHONPYCACHEPREFIX=$(mktemp -d -p {clone.home}); {args.command}"
     first = clone.shell(command)
@@ -29,6 +31,7 @@ def compare(clone: Clone, args: argparse.Namespace) -> Counter[str]:
     clone.learn()
 
     counts = Counter({"old": len(old)})
+    seconds: dict[str, list[float]] = defaultdict(list)
     for fault in faults.choose(clone.root, args.sources, args.faults, args.seed):
         with clone.agent_call():
             (clone.root / fault.file).write_text(fault.content)
@@ -44,13 +47,14 @@ def compare(clone: Clone, args: argparse.Namespace) -> Counter[str]:
             )
         clone.git("checkout", "--quiet", "--", fault.file)
         counts[f"{truth} {stop.outcome}"] += 1
+        seconds[stop.outcome].append(stop.seconds)
         is_right = stop.outcome == {"red": "failed", "green": "passed", "hangs": "not-verified"}[truth]
         remark = "" if is_right else f"\n{stop.said}"
         print(
             f"{fault.kind} in {fault.file}: {truth}, {stop.outcome} in {stop.seconds:.1f} s{remark}",
             file=sys.stderr,
         )
-    return counts
+    return counts, seconds
 
 
 def main() -> int:
@@ -66,7 +70,7 @@ def main() -> int:
     args = parser.parse_args()
 
     with set_up(args.binary, args.clone) as clone:
-        counts = compare(clone, args)
+        counts, seconds = compare(clone, args)
     wrong = {
         "Escapes": counts["red passed"] + counts["hangs passed"],
         "False blocks": counts["green failed"],
@@ -79,6 +83,8 @@ def main() -> int:
         "Green and passed": counts["green passed"],
         "Not verified": sum(count for kind, count in counts.items() if kind.endswith("not-verified")),
         **wrong,
+        "Red stop": f"{mean(seconds['failed'] or [0]):.1f} s",
+        "Green stop": f"{mean(seconds['passed'] or [0]):.1f} s",
     }
     for cells in (columns.keys(), ["---"] * len(columns), columns.values()):
         print(f"| {' | '.join(map(str, cells))} |")

@@ -37,8 +37,8 @@ STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 IMPORTERS = ("<frozen importlib._bootstrap", "<frozen zipimport")
 FINDERS = tuple(os.sep + os.path.join(*it) for it in (("_pytest", ""), ("unittest", "loader.py")))
 FINDERS += (os.sep + "traceback.py", os.sep + "warnings.py", os.path.join("importlib", "metadata", ""))
-# Above these functions, the stack holds only the runner.
-RUNNER_FUNCTIONS = frozenset(("pytest_pyfunc_call", "call_fixture_func", "_callTestMethod"))
+# Above a frame of these modules, the stack holds only the runner.
+RUNNER_MODULES = ("_pytest.python", "_pytest.runner", "unittest.suite")
 # These keep the templates that they read, but each use of one is seen.
 TEMPLATE_LOADERS = (os.path.join("django", "template", "loaders", ""), os.path.join("jinja2", "loaders.py"))
 # The functions through which Django renders a template, each with its file.
@@ -93,6 +93,8 @@ class Recorder:
         self.test: Test | None = None
         # The sets that what runs now is added to: the test's, and those of shared fixtures.
         self.open_sets: list[set[Place]] = []
+        # Since the test began, a file has begun to load or a caching function has been called.
+        self.may_be_kept = False
         self.is_writing = False
         for path in filter(None, (self.path_of(file) for _, file in loaded_files())):
             self.untracked.add(("file", path, 0))
@@ -146,10 +148,13 @@ class Recorder:
         if not code.co_flags & IS_FUNCTION:
             return False
         line = code.co_firstlineno
-        if self.cache_restarts.get((path, line), MAX_CACHE_RESTARTS) < MAX_CACHE_RESTARTS:
+        reports_again = self.note_use(("call", path, line), frame.f_back)
+        if (path, line) in self.cache_restarts:
+            self.may_be_kept = True
             self.cache_restarts[path, line] += 1
-            self.tracer.restart()
-        return self.note_use(("call", path, line), frame.f_back)
+            if self.cache_restarts[path, line] <= MAX_CACHE_RESTARTS:
+                self.tracer.restart()
+        return reports_again
 
     def note_django_template(self, frame: FrameType) -> bool:
         origin = getattr(frame.f_locals.get("self"), "origin", None)
@@ -167,6 +172,7 @@ class Recorder:
                 self.beneath.add((("file", outer, 0), ("file", path, 0)))
 
     def note_load(self, path: str, frame: FrameType) -> None:
+        self.may_be_kept = True
         self.tracer.restart()
         self.calls_at_load.clear()
         test = self.test
@@ -208,22 +214,28 @@ class Recorder:
         """Credits `place` to all that will keep its result. Says whether its next use may differ in that."""
         for places in self.open_sets:
             places.add(place)
+        # Walking the stack is slow, and finds nothing until a test imports a file or enters a cache.
+        if self.open_sets and not self.may_be_kept:
+            return False
         class_line = 0
-        while frame is not None:
-            code = frame.f_code
-            path = self.path_of(code.co_filename)
+        for caller in stack(frame):
+            # Reading `f_code` is an audited event, and so much slower than reading the globals.
+            path = self.path_of(caller.f_globals.get("__file__") or "<unknown>")
             if path is None:
-                if code.co_name in RUNNER_FUNCTIONS and self.open_sets:
+                if self.open_sets and caller.f_globals.get("__name__") in RUNNER_MODULES:
                     return False
-            elif code.co_name == "<module>":
-                if frame.f_globals.get("__name__") != "__main__":
-                    return self.note_use_at_load(place, path, class_line or frame.f_lineno or 0)
-            else:
-                class_line = 0 if code.co_flags & IS_FUNCTION else frame.f_lineno
+                continue
+            code, line = caller.f_code, caller.f_lineno or 0
+            # Code from `eval` shares the globals of a file, but not its lines.
+            if code.co_filename.startswith("<"):
+                continue
+            if code.co_name != "<module>":
+                class_line = 0 if code.co_flags & IS_FUNCTION else line
                 for _, start, end in self.cached.get(path, ()):
-                    if start <= (frame.f_lineno or 0) <= end:
+                    if start <= line <= end:
                         self.beneath.add((("call", path, start), place))
-            frame = frame.f_back
+            elif caller.f_globals.get("__name__") != "__main__":
+                return self.note_use_at_load(place, path, class_line or line)
         if not self.open_sets and place[0] == "call":
             self.beneath.add((("load", place[1], 0), place))
         elif not self.open_sets:
@@ -239,7 +251,7 @@ class Recorder:
         return is_told_apart
 
     def note_process(self, frame: FrameType | None) -> None:
-        """A process that a library starts as it is imported, as to find a C library, runs nothing of the project."""
+        """A process that a library starts while it is imported runs nothing of the project."""
         for caller in stack(frame):
             if self.path_of(caller.f_code.co_filename) is not None:
                 break
@@ -260,15 +272,15 @@ class Recorder:
         """Adds what runs from now on to `open_sets`."""
         if not self.tracer.is_installed():
             self.note_opaque()
-        lines = self.tracer.take_lines()
-        if self.open_sets:
-            ran = [("line", path, line) for code, line in lines if (path := self.path_of(code.co_filename))]
-            for places in self.open_sets:
-                places.update(ran)
+        for file, lines in self.tracer.take_lines().items():
+            path = self.path_of(file)
+            for places in self.open_sets if path else ():
+                places.update([("line", str(path), line) for line in lines])
         self.open_sets = list(open_sets)
 
     def start_test(self, unit: str, name: str, function: Any, kinds: Iterable[str] = ("call",)) -> Test:
         test = self.test = Test(unit, name)
+        self.may_be_kept = False
         self.credit(test.places)
         # A test that is skipped never calls its own function.
         for _ in range(100):

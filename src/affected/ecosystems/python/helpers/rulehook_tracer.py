@@ -73,18 +73,24 @@ class Monitor:
             MONITORING.set_local_events(WATCHER, code, self.line_events(code))
             self.watch(code)
 
-    def take_lines(self) -> list[tuple[CodeType, int]]:
-        """Gives the lines that have run since it was last called, and restarts both lines and calls."""
+    def take_lines(self) -> dict[str, list[int]]:
+        """Gives the lines of each file that have run since it was last called. Restarts lines and calls."""
         # Other threads may add to the lists meanwhile.
-        lines, silenced = self.lines[:], self.silenced[:]
-        del self.lines[: len(lines)], self.silenced[: len(silenced)]
+        hits, silenced = self.lines[:], self.silenced[:]
+        del self.lines[: len(hits)], self.silenced[: len(silenced)]
         # Hashing a code object would read all of it.
-        functions = {id(code): code for code, _ in lines}
-        functions.update((id(code), code) for code in silenced)
+        functions = {id(code): code for code in silenced}
+        files: dict[str, list[int]] = {}
+        previous = None
+        for code, line in hits:
+            if code is not previous:
+                previous = functions[id(code)] = code
+                lines = files.setdefault(code.co_filename, [])
+            lines.append(line)
         for code in functions.values():
             MONITORING.set_local_events(WATCHER, code, 0)
             self.watch(code)
-        return lines
+        return files
 
     def is_installed(self) -> bool:
         return True
@@ -127,9 +133,9 @@ class Tracer:
             lines, line = self.silenced.pop()
             lines.discard(line)
 
-    def take_lines(self) -> list[tuple[CodeType, int]]:
+    def take_lines(self) -> dict[str, list[int]]:
         self.restart()
-        return []
+        return {}
 
     def is_installed(self) -> bool:
         return sys.gettrace() is self.function
