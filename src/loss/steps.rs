@@ -15,6 +15,9 @@ const ARCHIVERS: &[&str] = &["tar", "zip", "7z"];
 /// How many of a patch's paths are searched for the other half of a rewrite.
 const MAX_PATCH_PATHS: usize = 1000;
 
+/// How far back to look for the command that feeds a file to its own rewrite. Further would be quadratic.
+const MAX_PIPELINE_COMMANDS: usize = 64;
+
 /// Programs that leave nothing of a file that they write.
 const BLANKING_PROGRAMS: &[&str] = &["truncate", "shred", "gshred", "wipe", "curl", "wget", "Clear-Content"];
 
@@ -239,7 +242,7 @@ impl<'a> Builder<'a> {
         let command = &self.effects.commands[index];
         // The shell empties the file before its command can read it.
         let is_read_first = !used.redirect && reads(command, &used.path);
-        let mut earlier = self.effects.commands[..index].iter();
+        let mut earlier = self.effects.commands[..index].iter().rev().take(MAX_PIPELINE_COMMANDS);
         let is_fed_back = earlier.any(|it| it.piped_to.contains(&command.program) && reads(it, &used.path));
         (used.truncates || BLANKING_PROGRAMS.contains(&command.program.as_str()))
             && !used.append
