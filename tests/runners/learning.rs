@@ -140,3 +140,16 @@ fn odd_modules_and_a_lost_directory_do_not_break_the_plugin() {
                 def test_c(monkeypatch):\n monkeypatch.setattr(os, 'getcwd', None)\n open('table.txt').close()";
     editing_a_selects(&[("test_c.py", test)], "test_a.py test_c.py");
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_pull_that_removes_a_file_or_updates_a_lockfile_keeps_the_other_records() {
+    let user = "import lib, old\ndef test_b(): assert old.b()";
+    let more = [("old.py", "def b(): return 1"), ("test_b.py", user), ("requirements.txt", "pytest==8.0")];
+    let project = learned(NEW_PYTHON, &more);
+    project.sandbox.git(&["rm", "old.py"]);
+    project.sandbox.write("requirements.txt", "pytest==8.1");
+    project.sandbox.commit_all();
+    project.replace("lib.py", "return 10", "return 11");
+    assert_eq!(project.selected(), "test_a.py test_b.py");
+}

@@ -110,6 +110,12 @@ pub fn asks_only_for_packages(discovery: &Discovery<'_>, file: FileId) -> bool {
     changes(discovery.tree, file).is_some_and(|changes| !changes.has_new_version && !changes.sets_up_a_tool)
 }
 
+/// Whether the file at `path` is a lockfile or a list of requirements.
+pub fn lists_only_packages(path: &str) -> bool {
+    format_of(path)
+        .is_some_and(|format| format.packages.is_some() || format.requirements == [document::LINES])
+}
+
 fn changes(tree: &Tree, file: FileId) -> Option<Changes> {
     let before = tree.edits.get(&file).filter(|edit| edit.kind == EditKind::Modified)?.before.as_deref()?;
     let path = tree.path(file);

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::change::{Before, Change, Comparer};
+use super::outline::Outline;
 use super::sources::Sources;
 use super::store::{Snapshot, SnapshotId, Store, TestRecord, UnitRecord};
 use super::trace::{Outcome, Use, UseId};
@@ -17,7 +18,7 @@ use crate::affected::impact::ImpactAnalyzer;
 use crate::affected::model::path;
 use crate::affected::model::runner::{Subset, Suite, Unit};
 use crate::affected::model::tree::{EditKind, FileId, Tree};
-use crate::affected::{manifest, run};
+use crate::affected::{ecosystems, manifest, run};
 
 /// With more files than this changed since a test ran, its trace is not used.
 const MAX_CHANGED_FILES: usize = 300;
@@ -35,7 +36,7 @@ pub struct Recording<'a> {
     pending: Vec<Rc<Change>>,
     /// The changes since each snapshot that is still of use.
     since: HashMap<SnapshotId, Vec<Rc<Change>>>,
-    /// The uses of ignored code that is no longer as it was.
+    /// The uses that make a trace stale, though no comparison of files shows it.
     outdated: BTreeSet<UseId>,
     passes: Passes,
     /// The installed packages, if a change asks for others and the command does not install them.
@@ -90,9 +91,14 @@ impl<'a> Recording<'a> {
         }
         let mut since = HashMap::new();
         for snapshot in &store.snapshots {
-            let Some(changed) = changed_files(analyzer, &sources, snapshot) else { continue };
+            let Some(changed) = changed_files(analyzer, &sources, &store, snapshot) else { continue };
             let change = |(&file, &hash): (&FileId, &Option<u64>)| {
-                let outline = |hash| store.outlines.get(&hash).map_or(Before::Opaque, Before::Source);
+                let outline = |hash| match store.outlines.get(&hash) {
+                    Some(outline) => Before::Source(outline),
+                    // Other versions of packages hardly change which of the project's code a test runs.
+                    None if manifest::lists_only_packages(tree.path(file)) => Before::Equivalent,
+                    None => Before::Opaque,
+                };
                 let has_changed = |other| changed.contains_key(&other);
                 let compare = || comparer.compare(file, hash.map_or(Before::Absent, outline), &has_changed);
                 known.entry((file, hash)).or_insert_with(|| Rc::new(compare())).clone()
@@ -291,11 +297,18 @@ impl<'a> Recording<'a> {
 fn changed_files(
     analyzer: &ImpactAnalyzer<'_>,
     sources: &Sources,
+    store: &Store,
     snapshot: &Snapshot,
 ) -> Option<BTreeMap<FileId, Option<u64>>> {
     let tree = analyzer.discovery.tree;
-    // A file that has vanished has no node from which to find its dependents.
-    if snapshot.files.keys().any(|path| tree.find(path).is_none() && analyzer.matters(path)) {
+    // A file that has vanished has no node from which to find the tests that it set up.
+    let set_up_tests = |(path, hash): (&String, &u64)| {
+        let has_effects = || store.outlines.get(hash).is_some_and(Outline::has_effects);
+        let is_configuration = || ecosystems::ALL.iter().any(|it| it.is_configuration(path));
+        let is_set_up = || store.loaders.get(path).is_some_and(|it| it.unit.is_none() || has_effects());
+        tree.find(path).is_none() && analyzer.matters(path) && (is_configuration() || is_set_up())
+    };
+    if snapshot.files.iter().any(set_up_tests) {
         return None;
     }
     let mut changed = BTreeMap::new();
@@ -308,16 +321,21 @@ fn changed_files(
     (changed.len() <= MAX_CHANGED_FILES).then_some(changed)
 }
 
+/// The uses of ignored code that has changed, and of files that are gone since before the baseline.
 fn outdated_uses(tree: &Tree, store: &Store) -> BTreeSet<UseId> {
-    let (mut outdated, mut hashes) = (BTreeSet::new(), HashMap::new());
-    for (used, id) in store.uses.all().iter().zip(0..) {
-        if let Use::Ignored { path, hash } = used
-            && *hashes.entry(path).or_insert_with(|| Use::hash_of_file(&tree.locate(path))) != Some(*hash)
-        {
-            outdated.insert(id);
+    let is_gone = |path: &String| {
+        tree.find(path).is_none() && store.snapshots.iter().any(|it| it.files.contains_key(path))
+    };
+    let mut hashes = HashMap::new();
+    let mut is_outdated = |used: &Use| match used {
+        Use::Ignored { path, hash } => {
+            *hashes.entry(path.clone()).or_insert_with(|| Use::hash_of_file(&tree.locate(path)))
+                != Some(*hash)
         }
-    }
-    outdated
+        Use::Part { path, .. } | Use::File(path) | Use::Load(path) => is_gone(path),
+        Use::Listing(_) => false,
+    };
+    (0..).zip(store.uses.all()).filter(|(_, used)| is_outdated(used)).map(|(id, _)| id).collect()
 }
 
 fn describe(unit: &Unit, used: &Use) -> String {
