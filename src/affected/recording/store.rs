@@ -17,7 +17,7 @@ use crate::git;
 use crate::store::{self, cache_file};
 
 /// Change this when the stored types change, or when an outliner or recorder starts to see more.
-const FORMAT: &str = "recordings 2";
+const FORMAT: &str = "recordings 3";
 
 /// A test that was recorded on an older content of the tree than this many is forgotten.
 const MAX_SNAPSHOTS: usize = 16;

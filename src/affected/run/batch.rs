@@ -23,12 +23,21 @@ impl<'a> TestRun<'a, '_> {
         let mut stops_at_failure = self.context.mode != RunMode::Plain
             && suite.runner.runs_parts()
             && !units.iter().any(has_old_failure);
-        let subsets: Subsets<'a> =
+        let mut subsets: Subsets<'a> =
             batch.selections.iter().map(|it| (it.unit.name.as_str(), &it.subset)).collect();
         while !units.is_empty() && !self.is_settled(suite) {
             let spec =
                 RunSpec { suite, units, subsets: subsets.clone(), extent, stops_at_failure, copy: None };
-            let result = spec.run(self.context, self.context.deadline, self.progress);
+            let mut result = spec.run(self.context, self.context.deadline, self.progress);
+            if spec.may_lack_skipped_tests(&result) {
+                for failure in std::mem::take(&mut result.failures) {
+                    subsets.remove(failure.unit.as_str());
+                    result.finished.remove(&failure.unit);
+                }
+                self.note(suite, &result);
+                units = spec.units.into_iter().filter(|unit| !result.has_passed(unit)).collect();
+                continue;
+            }
             self.evaluate(&spec, &result)?;
             if result.failures.iter().all(|failure| failure.unit.is_empty()) || !suite.runner.runs_parts() {
                 break;

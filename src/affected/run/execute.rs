@@ -127,6 +127,15 @@ impl<'a> RunSpec<'a> {
             .any(|unit| self.subsets.get(unit.name.as_str()).is_some_and(|it| !it.skipped.is_empty()))
     }
 
+    /// Whether a test may have failed in `result` only for lack of a skipped one, so that its unit has to run whole.
+    /// Where units share a process, triage finds that out.
+    pub fn may_lack_skipped_tests(&self, result: &RunResult) -> bool {
+        let is_in_unit = |failure: &Failure| self.units.iter().any(|unit| unit.name == failure.unit);
+        !self.suite.runner.shares_state()
+            && result.failures.iter().all(is_in_unit)
+            && self.narrowed_to(&result.failures).skips_tests()
+    }
+
     pub fn run(
         &self,
         context: &RunContext<'_>,

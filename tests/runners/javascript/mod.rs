@@ -2,6 +2,7 @@
 
 mod recording;
 mod scripts;
+mod single_tests;
 
 use std::fs;
 use std::os::unix::fs::symlink;

@@ -24,6 +24,9 @@ export const source = () => shown.toString()
 export async function later() { await null; return 7 }
 ";
 
+pub const BABEL: (&str, &str) =
+    ("babel.config.cjs", "module.exports = { plugins: ['@babel/plugin-transform-modules-commonjs'] }");
+
 const FILES: Files<'_> = &[
     ("lib.js", LIBRARY),
     ("base.js", "export const BASE = 100\n"),
@@ -31,7 +34,7 @@ const FILES: Files<'_> = &[
     ("index.js", "export * from './lib.js'\nexport { limit as most } from './lib.js'\n"),
     ("words.txt", "hello"),
     ("locale.json", "{\"yes\": \"oui\"}"),
-    ("babel.config.cjs", "module.exports = { plugins: ['@babel/plugin-transform-modules-commonjs'] }"),
+    BABEL,
 ];
 
 /// Each test file's name, and the expression that it expects to be true.
@@ -80,7 +83,7 @@ const HARMLESS: &[(&str, &str)] = &[
 /// The smallest test that loads the library. It runs after any edit, to show that the library still loads.
 const LOADER: (&str, &str) = ("_load.test.js", "import './lib.js'\ntest('loads', () => {})");
 
-fn learned(script: &str, files: Files<'_>) -> Project {
+pub fn learned(script: &str, files: Files<'_>) -> Project {
     let project = project(script, files);
     for name in ["@babel", "ts-jest", "typescript"] {
         let link = project.sandbox.project.join("node_modules").join(name);
@@ -134,7 +137,7 @@ fn an_edit_selects_the_files_that_ran_or_read_what_changed() {
 }
 
 const PAIR: Files<'_> = &[
-    FILES[6],
+    BABEL,
     LOADER,
     (
         "lib.js",
@@ -248,7 +251,7 @@ fn a_type_check_runs_beside_the_tests_and_still_decides() {
         while (!require('node:fs').existsSync('dist')) if (Date.now() > end) process.exit(1)";
     for runner in ["jest", "vitest --globals"] {
         let script = format!("eslint . && tsc --noEmit --lib es5 types.ts && {runner}");
-        let project = project(&script, &[FILES[6], types, ("a.test.js", watches), ("tools/eslint", waits)]);
+        let project = project(&script, &[BABEL, types, ("a.test.js", watches), ("tools/eslint", waits)]);
         let linter = project.sandbox.project.join("tools/eslint");
         fs::set_permissions(&linter, fs::Permissions::from_mode(0o755)).unwrap();
         let programs = project.sandbox.project.join("node_modules/.bin");

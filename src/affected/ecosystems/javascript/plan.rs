@@ -67,7 +67,7 @@ const OTHER_CONCERNS: &[&str] = &[
 ];
 
 /// Parts of the options by which a runner chooses its tests anew for each run.
-const VARYING: &[&str] = &["$", "changed", "commit", "failures", "related", "shard"];
+const VARYING: &[&str] = &["changed", "commit", "failures", "related", "shard"];
 
 /// Modules that make code available with no import.
 const AUTO_IMPORTERS: &[&str] = &["unplugin-auto-import", "unplugin-vue-components", "@nuxt/test-utils"];
@@ -117,7 +117,9 @@ impl Plan {
     /// Whether the runner collects the same files each time, whatever git or its last run says.
     pub fn has_fixed_tests(&self) -> bool {
         let varies = |word: &String| {
-            ["-o", "-f"].contains(&word.as_str()) || VARYING.iter().any(|it| word.to_lowercase().contains(it))
+            ["-o", "-f"].contains(&word.as_str())
+                || word.contains('$')
+                || VARYING.iter().any(|it| word.to_lowercase().contains(it))
         };
         !self.invocation.program.is_empty()
             && !self.invocation.arguments.iter().any(varies)

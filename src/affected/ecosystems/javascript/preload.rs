@@ -1,6 +1,7 @@
 //! Supplies the scripts that attach to a test runner from inside the project's own command.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -20,6 +21,8 @@ const FILES: &[(&str, &str)] = &[
     ("recorder.cjs", include_str!("preload/recorder.cjs")),
     ("recorder-access.cjs", include_str!("preload/recorder-access.cjs")),
     ("recorder-coverage.cjs", include_str!("preload/recorder-coverage.cjs")),
+    ("recorder-events.cjs", include_str!("preload/recorder-events.cjs")),
+    ("recorder-tests.cjs", include_str!("preload/recorder-tests.cjs")),
     ("mocha.cjs", include_str!("preload/mocha.cjs")),
     ("node-test.cjs", include_str!("preload/node-test.cjs")),
     ("vitest.cjs", include_str!("preload/vitest.cjs")),
@@ -33,6 +36,7 @@ pub struct Request<'a> {
     pub directory: PathBuf,
     pub selected: Vec<&'a str>,
     pub dropped: Vec<&'a str>,
+    pub subsets: BTreeMap<&'a str, SubsetRequest<'a>>,
     pub bail: bool,
     pub needs_coverage: bool,
     pub checks: &'a [Vec<String>],
@@ -47,6 +51,12 @@ pub struct Request<'a> {
 pub struct RecordingRequest<'a> {
     pub root: &'a Path,
     pub source_extensions: &'static [&'static str],
+}
+
+#[derive(Serialize)]
+pub struct SubsetRequest<'a> {
+    pub skipped: Vec<&'a String>,
+    pub chosen: &'a [String],
 }
 
 /// The file that the scripts append their events to.

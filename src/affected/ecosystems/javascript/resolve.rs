@@ -46,6 +46,8 @@ pub struct Resolved {
     pub imports: HashMap<FileId, Vec<Meaning>>,
     /// For each plan, the files that its configuration names.
     pub setup: Vec<Vec<FileId>>,
+    /// Those of them that the runner may load for itself, and not for each test file.
+    pub runner_setup: Vec<Vec<FileId>>,
 }
 
 impl Resolved {
@@ -103,7 +105,11 @@ pub fn all(tree: &Tree, packages: &[Package], plans: &[Plan], sources: &Sources)
     };
     Resolved {
         imports: sources.par_iter().map(meanings).collect(),
-        setup: plans.iter().map(|plan| finder.setup(plan)).collect(),
+        setup: plans.iter().map(|plan| finder.setup(plan, &[])).collect(),
+        runner_setup: plans
+            .iter()
+            .map(|plan| finder.setup(plan, &["setupFiles", "snapshotSerializers"]))
+            .collect(),
     }
 }
 
@@ -258,8 +264,8 @@ impl Finder<'_> {
         }
     }
 
-    /// The files that a plan's options and settings name for loading, such as setup files.
-    fn setup(&self, plan: &Plan) -> Vec<FileId> {
+    /// The files that a plan's options and settings name for loading, such as setup files, except under `other_keys`.
+    fn setup(&self, plan: &Plan, other_keys: &[&str]) -> Vec<FileId> {
         const LOADING: &[&str] = &[
             "setup",
             "globalSetup",
@@ -286,7 +292,7 @@ impl Finder<'_> {
         let settings = plan
             .settings
             .iter()
-            .filter(|it| it.is_under(LOADING))
+            .filter(|it| it.is_under(LOADING) && !it.is_under(other_keys))
             .map(|it| (&it.directory, it.value.as_str()));
         let find = |(directory, value): (&RepoPath, &str)| {
             let value = value.trim_start_matches("<rootDir>").trim_start_matches('/');

@@ -9,7 +9,7 @@ use super::invocation::{self, Invocation};
 use super::launcher::{self, Requirements};
 use super::packages::Package;
 use super::plan::Plan;
-use super::preload::{self, RecordingRequest, Request};
+use super::preload::{self, RecordingRequest, Request, SubsetRequest};
 use super::recording::{self, Limits};
 use super::results::{Part, Results};
 use super::script::Script;
@@ -128,7 +128,15 @@ impl ScriptRunner {
         let root = call.copy.unwrap_or(call.tree.root());
         let locate = |file: &FileId| tree::locate(root, call.tree.path(*file));
         let records = call.sources.is_some();
+        let subset = |unit: &&'a Unit| {
+            let subset = call.subsets.get(unit.name.as_str()).filter(|_| records)?;
+            Some((
+                unit.name.as_str(),
+                SubsetRequest { skipped: subset.skipped.keys().collect(), chosen: &subset.chosen },
+            ))
+        };
         Request {
+            subsets: call.units.iter().filter_map(subset).collect(),
             checked: checked.map(|unit| unit.name.as_str()).collect(),
             checked_sources: self.type_checks.only.as_ref().map(|files| files.iter().map(locate).collect()),
             recording: records

@@ -104,11 +104,14 @@ module.exports = class Reporter {
     }
     const passed = [];
     for (const { status, title, ancestorTitles, failureMessages, failing } of testResults) {
-      const test = session.testName(project, [...ancestorTitles, title]);
+      const titles = [...ancestorTitles, title];
+      const test = session.testName(project, titles);
       const text = failureMessages.join("\n");
       const isInHook = /_callCircusHook|Exceeded timeout of .* for a hook/.test(text);
       if (status === "failed") session.failed({ kind: isInHook ? "setup" : "test", file, test, text });
-      if (status === "passed" && !failing) passed.push(test);
+      if (status === "pending" ? session.isRuledOut(testFilePath, titles) : status === "passed" && !failing) {
+        passed.push(test);
+      }
     }
     if (file) session.finished(file, passed);
   }

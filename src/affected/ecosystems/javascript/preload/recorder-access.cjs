@@ -50,16 +50,21 @@ function followPackageLink(file) {
   return packages.get(link) + file.slice(link.length);
 }
 
+/** @param {unknown} file A path, a URL or a descriptor. */
+function absolute(file) {
+  const text = typeof file === "number" || file === undefined ? "" : String(file);
+  if (!text || text.startsWith("node:")) return undefined;
+  return text.startsWith("file:") ? fileURLToPath(text) : path.resolve(text);
+}
+
 /**
  * The name from the repository's root of a file that is the project's own.
  * @param {unknown} file A path or a URL.
  */
 function projectFile(file) {
-  const text = typeof file === "number" || file === undefined ? "" : String(file);
-  if (!text || text.startsWith("node:")) return undefined;
-  const absolute = followPackageLink(text.startsWith("file:") ? fileURLToPath(text) : path.resolve(text)) + path.sep;
-  if (!absolute.startsWith(prefix)) return undefined;
-  const parts = absolute.slice(prefix.length, -1).split(path.sep);
+  const place = followPackageLink(absolute(file) ?? "") + path.sep;
+  if (!place.startsWith(prefix)) return undefined;
+  const parts = place.slice(prefix.length, -1).split(path.sep);
   return parts.includes("node_modules") || parts.includes(".git") ? undefined : parts.join("/");
 }
 
@@ -164,4 +169,4 @@ function reset() {
   isOpaque = false;
 }
 
-module.exports = { collect, modules, projectFile, reset, watch, wrap };
+module.exports = { absolute, collect, modules, projectFile, reset, watch, wrap };

@@ -1,7 +1,7 @@
 // Notes the project's functions that run, through V8's coverage. The code that runs is not rewritten.
 //
-// V8's binary mode reports each function once. The modes that count calls would tell single tests apart,
-// but they turn the optimizer off or slow every function down.
+// V8's binary mode reports each function once, until it is started anew. The modes that count calls turn the
+// optimizer off or slow every function down.
 const { createHash } = require("node:crypto");
 const fs = require("node:fs");
 const inspector = require("node:inspector");
@@ -15,7 +15,7 @@ const MAX_FILES_PER_START = 20;
 /**
  * @typedef {object} Script
  * @property {Set<string>} texts The compiled forms of one file. Offsets mean something only if there is one.
- * @property {Map<string, [number, number, string, boolean]>} functions Each with its offsets, name, and whether it ran.
+ * @property {Map<string, [number, number, string, number[]]>} functions Each with its offsets, its name and the periods it ran in.
  */
 
 const { existsSync, writeFileSync, renameSync } = fs;
@@ -30,6 +30,7 @@ let owner = /** @type {"nobody" | "recorder" | "project"} */ ("nobody");
 const waiting = [];
 let compilations = 0;
 let files = 0;
+let period = 0;
 
 /** @type {(method: string, parameters?: object) => any} */
 function send(method, parameters = {}) {
@@ -67,9 +68,34 @@ function absorb({ result }) {
     for (const { functionName, ranges } of functions) {
       const { startOffset, endOffset, count } = ranges[0];
       const key = `${startOffset}-${endOffset}-${functionName}`;
-      if (count > 0 || !known.has(key)) known.set(key, [startOffset, endOffset, functionName, count > 0]);
+      const periods = known.get(key)?.[3] ?? [];
+      if (count > 0 && periods[periods.length - 1] !== period) periods.push(period);
+      known.set(key, [startOffset, endOffset, functionName, periods]);
     }
   }
+}
+
+function start() {
+  send("Profiler.startPreciseCoverage", { callCount: false, detailed: false });
+  owner = "recorder";
+}
+
+/** Has every function reported again when it next runs, and tells whether that could be done. */
+function startPeriod() {
+  if (owner !== "recorder") return false;
+  absorb(send("Profiler.takePreciseCoverage"));
+  send("Profiler.stopPreciseCoverage");
+  start();
+  period += 1;
+  return true;
+}
+
+/** Makes all that has run so far a part of the next test file's first period. */
+function mergePeriods() {
+  for (const { functions } of scripts.values()) {
+    for (const [, , , periods] of functions.values()) periods.splice(0, Infinity, ...(periods.length > 0 ? [0] : []));
+  }
+  period = 0;
 }
 
 /**
@@ -82,8 +108,7 @@ function compiling(text, url) {
   script(name).texts.add(text);
   modules.add(url);
   if (owner === "project") return text;
-  if (owner === "nobody") send("Profiler.startPreciseCoverage", { callCount: false, detailed: false });
-  owner = "recorder";
+  if (owner === "nobody") start();
   // With the same text, V8 could reuse functions that it has already reported.
   compilations += 1;
   return `${text}\n//${compilations}`;
@@ -173,4 +198,4 @@ function reset() {
   }
 }
 
-module.exports = { collect, reset, watch, whenCounted };
+module.exports = { collect, mergePeriods, reset, startPeriod, watch, whenCounted };

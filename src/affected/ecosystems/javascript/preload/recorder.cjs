@@ -7,6 +7,8 @@ const path = require("node:path");
 const threads = require("node:worker_threads");
 const access = require("./recorder-access.cjs");
 const coverage = require("./recorder-coverage.cjs");
+const events = require("./recorder-events.cjs");
+const tests = require("./recorder-tests.cjs");
 
 const WORKER_ENTRY = /node_modules[\\/](jest-worker|tinypool|vitest)[\\/]/;
 
@@ -23,11 +25,11 @@ function write(record) {
 
 /**
  * Writes what `file` used. Where the next test file gets the same modules, it inherits all of that.
- * @type {(file: unknown, options: { isIsolated: boolean }) => void}
+ * @type {(file: unknown, options: { isIsolated: boolean, periods?: object }) => void}
  */
-function finish(file, { isIsolated }) {
+function finish(file, { isIsolated, periods = tests.afterFile() }) {
   try {
-    const used = { ...coverage.collect(), ...access.collect() };
+    const used = { ...coverage.collect(), ...access.collect(), ...periods };
     if (typeof file === "string") write({ test: { file, ...used } });
   } catch {
     // A test file with no trace is selected by its imports.
@@ -37,6 +39,7 @@ function finish(file, { isIsolated }) {
     coverage.reset();
     access.reset();
   }
+  coverage.mergePeriods();
 }
 
 /** Jest makes one runtime for each test file. */
@@ -48,7 +51,14 @@ function watchJest() {
     const runtime = name === "jest-runtime" ? loaded.default?.prototype : undefined;
     if (runtime?.teardown && !watched.has(runtime)) {
       watched.add(runtime);
-      const { teardown } = runtime;
+      const { requireInternalModule, teardown } = runtime;
+      runtime.requireInternalModule = function (/** @type {unknown[]} */ ...parameters) {
+        if (String(parameters[0]).includes("jestAdapterInit") && !watched.has(this)) {
+          watched.add(this);
+          events.followJest(this._environment, this._testPath);
+        }
+        return requireInternalModule.apply(this, parameters);
+      };
       runtime.teardown = function () {
         finish(this._testPath, { isIsolated: true });
         return teardown.call(this);
@@ -68,10 +78,14 @@ function watchVitest(scope) {
   const state = scope.__vitest_worker__;
   if (!state?.rpc || watchedStates.has(state)) return;
   watchedStates.add(state);
+  events.followVitest(state);
   state.rpc = new Proxy(state.rpc, {
     get(rpc, name) {
       const file = state.filepath;
-      if (name === "snapshotSaved") coverage.whenCounted(() => finish(file, { isIsolated: false }));
+      if (name === "snapshotSaved") {
+        const periods = tests.afterFile();
+        coverage.whenCounted(() => finish(file, { isIsolated: false, periods }));
+      }
       return rpc[name];
     },
   });
@@ -99,6 +113,7 @@ function watch({ runsTests }) {
   access.watch({ runsTests, onShared: (file) => write({ shared: file }) });
   if (runsTests) {
     coverage.watch(watchVitest);
+    tests.watch();
     watchJest();
   }
   Module.syncBuiltinESMExports();

@@ -9,11 +9,14 @@ const EARLY_FILES = 3;
 const STACK_FRAME = /^\s+at (.*:\d+:\d+\)?( \{)?|.*\((<anonymous>|native|index \d+)\))$/;
 const FOREIGN_FRAME = /node_modules|node:|<anonymous>\)/;
 
+/** @typedef {{ skipped: string[], chosen: string[] }} Subset */
+
 /**
  * @typedef {object} Request
  * @property {string} directory The suite's directory, which the names of test files start from.
  * @property {string[]} selected The test files to run, in order.
  * @property {string[]} dropped The test files to leave out. Any other file that the runner collects stays.
+ * @property {Record<string, Subset>} subsets For some test files, the tests that earlier runs have told apart.
  * @property {boolean} bail Whether to stop at the first failure.
  * @property {boolean} needsCoverage Whether a later step may read the coverage report.
  * @property {string[]} checked The dropped test files whose types the edits may break, if the runner checks types.
@@ -123,6 +126,19 @@ function testName(project, titles) {
   return [project && `[${project}]`, titles.join(" > ")].filter(Boolean).join(" ");
 }
 
+/** @type {(file: string) => Subset} */
+function subsetOf(file) {
+  return request.subsets[unitName(file)] ?? { skipped: [], chosen: [] };
+}
+
+/**
+ * Whether a test that did not run was ruled out. It passed before, and counts as passing.
+ * @type {(file: string, titles: string[]) => boolean}
+ */
+function isRuledOut(file, titles) {
+  return subsetOf(file).skipped.includes(testName(undefined, titles));
+}
+
 /**
  * Takes out of the command line the options that match, each with its value if that matches too.
  * @type {(option: RegExp, value?: RegExp) => void}
@@ -137,7 +153,7 @@ function removeOptions(option, value = /^(true|false)$/) {
 
 module.exports = {
   request,
-  isPartial: dropped.size > 0,
+  isPartial: dropped.size > 0 || Object.values(request.subsets).some((it) => it.skipped.length > 0),
   isDropped: (/** @type {string} */ file) => dropped.has(unitName(file)),
   isChecked: (/** @type {string} */ file) => request.checked.includes(unitName(file)),
   isTestFile: (/** @type {string} */ file) => dropped.has(unitName(file)) || ranks.has(unitName(file)),
@@ -149,9 +165,11 @@ module.exports = {
   errorText,
   failed,
   finished,
+  isRuledOut,
   realPath,
   removeOptions,
   start,
+  subsetOf,
   testName,
   unitName,
 };

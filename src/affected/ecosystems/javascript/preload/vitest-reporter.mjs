@@ -99,7 +99,8 @@ export default class Reporter {
         const isSetup = task.tasks || Object.values(hooks).some((hook) => hook !== "pass");
         session.failed({ kind: isSetup ? "setup" : "test", file, test, text: errors.map(errorText).join("\n") });
       }
-      if (state === "pass" && !task.tasks && !task.fails) passed.push(test);
+      const hasPassed = state === "pass" ? !task.fails : state !== "fail" && session.isRuledOut(file, titles);
+      if (hasPassed && !task.tasks) passed.push(test);
     }
     // After a bail, files that were cancelled can end before the one that failed.
     if (!this.isCancelled && module.result) session.finished(file, passed);

@@ -26,6 +26,8 @@ pub struct Reader {
     bindings: HashMap<String, (usize, String)>,
     /// The file's own top-level names that may hold code.
     locals: HashSet<String>,
+    /// Each name that has been declared, in any scope. It has a text if its one declaration is a constant string.
+    strings: HashMap<String, Option<String>>,
     /// Inside a function, or elsewhere that loading does not run.
     is_deferred: bool,
     /// Inside a call or statement that loading runs, and that may run any function within its reach.
@@ -180,7 +182,9 @@ impl Reader {
 
     /// Notes a module that is loaded by an expression, and used in ways that can't be followed.
     fn load(&mut self, specifier: &Expression<'_>) {
-        match known_start(specifier) {
+        let constant =
+            specifier.get_identifier_reference().and_then(|it| self.strings.get(it.name.as_str())?.clone());
+        match constant.as_deref().map_or(known_start(specifier), |text| (text, true)) {
             (whole, true) => self.load_whole(whole),
             (start, false) if start.contains('/') => self.import_dynamically(start),
             _ => self.facts.loads_anything = true,

@@ -1,10 +1,10 @@
 //! Walks expressions and function bodies, and tracks whether loading the file would run them.
 
 use oxc_ast::ast::{
-    ArrowFunctionBody, CallExpression, Decorator, Expression, FormalParameters, FunctionBody,
-    IdentifierReference, ImportExpression, NewExpression, PropertyDefinition, StaticBlock,
+    ArrowFunctionBody, BindingIdentifier, CallExpression, Decorator, Expression, FormalParameters,
+    FunctionBody, IdentifierReference, ImportExpression, NewExpression, PropertyDefinition, StaticBlock,
     StaticMemberExpression, StringLiteral, TSEnumDeclaration, TSExternalModuleReference, TSImportType,
-    TSType, TaggedTemplateExpression, TemplateLiteral,
+    TSType, TaggedTemplateExpression, TemplateLiteral, VariableDeclaration,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::GetSpan;
@@ -15,6 +15,21 @@ use crate::affected::ecosystems::javascript::ECOSYSTEM;
 impl<'a> Visit<'a> for Reader {
     fn visit_identifier_reference(&mut self, it: &IdentifierReference<'a>) {
         self.refer(&it.name, "");
+    }
+
+    fn visit_binding_identifier(&mut self, it: &BindingIdentifier<'a>) {
+        self.strings.insert(it.name.to_string(), None);
+    }
+
+    fn visit_variable_declaration(&mut self, it: &VariableDeclaration<'a>) {
+        for variable in &it.declarations {
+            let name =
+                variable.id.get_identifier_name().filter(|name| !self.strings.contains_key(name.as_str()));
+            self.visit_variable_declarator(variable);
+            if let (Some(name), Some(Expression::StringLiteral(text))) = (name, &variable.init) {
+                self.strings.insert(name.to_string(), it.kind.is_const().then(|| text.value.to_string()));
+            }
+        }
     }
 
     fn visit_static_member_expression(&mut self, it: &StaticMemberExpression<'a>) {

@@ -8,9 +8,9 @@ use std::hash::{Hash, Hasher};
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
     ArrowFunctionExpression, BindingPattern, CallExpression, Expression, FormalParameters, Function,
-    ImportExpression, MethodDefinition, Program, PropertyKey, StaticMemberExpression, TSClassImplements,
-    TSInterfaceDeclaration, TSThisParameter, TSType, TSTypeAliasDeclaration, TSTypeAnnotation,
-    TSTypeParameterDeclaration, TSTypeParameterInstantiation, VariableDeclarator,
+    ImportExpression, MethodDefinition, Program, PropertyKey, Statement, StaticMemberExpression,
+    TSClassImplements, TSInterfaceDeclaration, TSThisParameter, TSType, TSTypeAliasDeclaration,
+    TSTypeAnnotation, TSTypeParameterDeclaration, TSTypeParameterInstantiation, VariableDeclarator,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
@@ -33,6 +33,8 @@ pub struct Source<'a> {
     pub program: &'a Program<'a>,
     /// The top-level names that stand for a whole module.
     pub namespaces: HashSet<&'a str>,
+    /// The statements that define tests, which are described each by itself.
+    pub tests: HashSet<Span>,
 }
 
 #[derive(Debug, Default)]
@@ -75,6 +77,11 @@ impl<'s, 'a> Walker<'s, 'a> {
     /// Describes what `visit` walks, which is the code in `span`, apart from the functions in it.
     pub fn outside_functions(source: &'s Source<'a>, span: Span, visit: impl FnOnce(&mut Self)) -> Code {
         Self::walk(source, span, true, visit)
+    }
+
+    /// Describes `call` with all the functions in it.
+    pub fn whole_call(source: &'s Source<'a>, call: &CallExpression<'a>) -> Code {
+        Self::walk(source, call.span, false, |walker| walker.visit_call_expression(call))
     }
 
     fn walk(
@@ -188,6 +195,13 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
 
     fn leave_node(&mut self, _kind: AstKind<'a>) {
         u8::MAX.hash(&mut self.hasher);
+    }
+
+    fn visit_statement(&mut self, it: &Statement<'a>) {
+        if self.source.tests.contains(&it.span()) {
+            return self.erased.push(it.span());
+        }
+        walk::walk_statement(self, it);
     }
 
     fn visit_expression(&mut self, it: &Expression<'a>) {

@@ -87,7 +87,7 @@ impl Limits {
         if own.iter().any(Plan::checks_types_on_load) {
             shared.extend(sources.iter().filter(|(_, facts)| facts.has_const_enum).map(|(file, _)| file));
         }
-        let named = resolved.setup[command.plans.clone()].iter().flatten().map(|&file| {
+        let named = resolved.runner_setup[command.plans.clone()].iter().flatten().map(|&file| {
             let with_imports = resolved.with_imports([file]);
             let mut facts = with_imports.iter().filter_map(|file| sources.get(file));
             let may_run_anything = facts.any(|it| {

@@ -1,7 +1,7 @@
 //! Describes a module in the terms that recordings of every language share.
 
 use super::code::ANY_EXPORT;
-use super::statements::{self, Module, Name};
+use super::statements::{self, FileKind, Module, Name};
 use crate::affected::ecosystems::javascript::{ECOSYSTEM, parse};
 use crate::affected::model::index::{hash, hash_of};
 use crate::affected::model::path;
@@ -34,8 +34,13 @@ const OTHER_TOOLS: &[&str] = &[
 /// React Native's resolver prefers files with these in their names.
 const PLATFORMS: &[&str] = &[".android.", ".ios.", ".native.", ".web."];
 
-pub fn split(file: &str, text: &str) -> Option<Module> {
-    parse::program(parse::source_type(file)?, text, statements::split)
+pub fn kind_of(file: &str) -> FileKind {
+    let is_named_so = [".test.", ".spec."].iter().any(|mark| file_name(file).contains(mark));
+    if is_named_so || path::is_among_tests(file) { FileKind::Tests } else { FileKind::Other }
+}
+
+fn split(file: &str, text: &str) -> Option<Module> {
+    parse::program(parse::source_type(file)?, text, |program| statements::split(program, kind_of(file)))
 }
 
 fn outline(file: &str, text: &str) -> Option<Outline> {
@@ -87,6 +92,7 @@ fn outline(file: &str, text: &str) -> Option<Outline> {
             key: function.key,
             role: Role::Function,
             hash: function.hash,
+            affects_collection: function.test.is_some(),
             reads,
             ..Part::default()
         });

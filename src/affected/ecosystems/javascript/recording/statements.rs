@@ -9,6 +9,7 @@ use oxc_ast::ast::{
 use oxc_ast_visit::Visit;
 use oxc_span::{GetSpan, Span};
 
+use super::cases::Cases;
 use super::code::{ANY_EXPORT, Code, JSX, Source, Walker};
 use super::loading::Loading;
 use crate::affected::ecosystems::javascript::reader::{declared, loaded_module};
@@ -38,6 +39,20 @@ pub struct Function {
     pub span: Span,
     pub hash: u64,
     pub reads: BTreeSet<Name>,
+    /// Set if it is the body of a test.
+    pub test: Option<Test>,
+}
+
+#[derive(Debug)]
+pub struct Test {
+    pub title: String,
+    pub is_independent: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum FileKind {
+    Tests,
+    Other,
 }
 
 /// A declaration that only gives names their values.
@@ -92,16 +107,31 @@ struct Splitter<'a> {
     stringified: BTreeSet<String>,
 }
 
-pub fn split<'a>(program: &'a Program<'a>) -> Module {
-    let source = Source { program, namespaces: namespaces(program) };
+pub fn split<'a>(program: &'a Program<'a>, kind: FileKind) -> Module {
+    let cases = if kind == FileKind::Tests { Cases::find(program) } else { Cases::default() };
+    let source = Source { program, namespaces: namespaces(program), tests: cases.statements.clone() };
     let whole = Walker::outside_functions(&source, program.span, |walker| walker.visit_program(program));
-    let all = || whole.functions.iter().map(|function| &function.code).chain([&whole]);
+    let tests: Vec<Code> = cases.all.iter().map(|case| Walker::whole_call(&source, case.call)).collect();
+    let all = || whole.functions.iter().map(|function| &function.code).chain([&whole]).chain(&tests);
     let used: HashSet<&str> = all().flat_map(|code| &code.names).map(String::as_str).collect();
     let stringified = all().flat_map(|code| code.stringified.iter().cloned()).collect();
     let (module, keys, declared, risks) = Default::default();
     let mut splitter = Splitter { source, module, keys, declared, risks, stringified };
-    for statement in &program.body {
+    for statement in program.body.iter().filter(|it| !cases.statements.contains(&it.span())) {
         splitter.statement(statement, &used);
+    }
+    for (case, code) in cases.all.iter().zip(&tests) {
+        let key = splitter.key(case.titles.join(" > "));
+        let title = case.titles.last().copied().unwrap_or_default().to_owned();
+        splitter.module.functions.push(Function {
+            key,
+            name: String::new(),
+            start: case.span.start,
+            span: Span::new(case.parameters.span.start, case.span.end),
+            hash: code.hash,
+            reads: reads(code),
+            test: Some(Test { title, is_independent: cases.is_independent(case) }),
+        });
     }
 
     let Splitter { mut module, risks, .. } = splitter;
@@ -346,6 +376,7 @@ impl<'a> Splitter<'a> {
                 hash: function.code.hash,
                 reads: reads(&function.code),
                 name: function.name,
+                test: None,
             });
         }
     }
@@ -372,7 +403,7 @@ mod tests {
     /// The keys of what differs between two versions of a module.
     fn changed(before: &str, after: &str) -> String {
         let [before, after] = [before, after].map(|text| {
-            let module = parse::program(SourceType::tsx(), text, split).unwrap();
+            let module = parse::program(SourceType::tsx(), text, |it| split(it, FileKind::Tests)).unwrap();
             let functions = module.functions.into_iter().map(|it| (it.key, it.hash));
             let values = module.values.into_iter().map(|it| (it.key, it.hash));
             functions
@@ -429,6 +460,13 @@ mod tests {
             ("let a = 1; const b = a; a++", "let a = 1; a++; const b = a", "b"),
             ("import 'a'; import 'b'", "import 'b'; import 'a'", "imports"),
             ("", "import 'node:path'", ""),
+            ("it('a', () => f())", "describe('b', () => { it('c', () => {}) }); it('a', () => f())", "b > c"),
+            (
+                "describe('a', () => { f(); it('b', () => 1) })",
+                "describe('a', () => { f(); it('b', () => 2) })",
+                "a > b",
+            ),
+            ("it('a', () => f())", "it.only('a', () => f())", "<anonymous>(), a, effects"),
             ("", "// @vitest-environment jsdom", "effects"),
         ] {
             assert_eq!(changed(before, after), expected, "{after}");

@@ -27,7 +27,30 @@ pub struct TestRun {
     pub read: Vec<String>,
     pub listed: Vec<String>,
     pub is_opaque: bool,
+    pub periods: Vec<Period>,
+    /// The tests that were left out, as rulehook asked.
+    pub skipped: Vec<String>,
 }
+
+/// A stretch of a run, for which it is known which functions ran.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Period {
+    /// It may have left something behind for later tests.
+    pub is_shared: bool,
+    pub slow_tests: Vec<SlowTest>,
+    pub other_tests: usize,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct SlowTest {
+    pub name: String,
+    pub title: String,
+    pub seconds: f64,
+}
+
+/// For each source function that ran, by its index, the periods in which it did.
+pub type FunctionsRun = BTreeMap<usize, BTreeSet<usize>>;
 
 #[derive(Debug, Deserialize)]
 pub struct Script {
@@ -40,7 +63,14 @@ pub struct Script {
 impl Script {
     /// How many of its functions ran.
     pub fn run_count(&self) -> usize {
-        self.functions.iter().filter(|function| function.has_run).count()
+        self.functions.iter().filter(|function| !function.periods.is_empty()).count()
+    }
+
+    /// What is assumed of a source with `count` functions when it can't be told which ran.
+    pub fn all_run(&self, count: usize) -> FunctionsRun {
+        let periods: BTreeSet<_> =
+            self.functions.iter().flat_map(|it| &it.periods).copied().chain([0]).collect();
+        (0..count).map(|index| (index, periods.clone())).collect()
     }
 }
 
@@ -49,7 +79,7 @@ struct CompiledFunction {
     start: u32,
     end: u32,
     name: String,
-    has_run: bool,
+    periods: Vec<usize>,
 }
 
 #[derive(Debug, Default)]
@@ -89,16 +119,16 @@ impl<'a> Mapper<'a> {
         Self { scratch, maps: HashMap::new() }
     }
 
-    /// The indexes of the `functions` of `source` that `script` ran, or `None` if that can't be told.
+    /// The `functions` of `source` that `script` ran, or `None` if that can't be told.
     pub fn functions_run(
         &mut self,
         script: &'a Script,
         source: &str,
         functions: &[Function],
-    ) -> Option<BTreeSet<usize>> {
+    ) -> Option<FunctionsRun> {
         let compiled = script.compiled.as_deref()?;
         if functions.is_empty() {
-            return Some(BTreeSet::new());
+            return Some(FunctionsRun::new());
         }
         let load = || SourceMap::new(&fs::read_to_string(self.scratch.join(compiled)).ok()?, source);
         let map = self.maps.entry((&script.file, compiled)).or_insert_with(load).as_ref()?;
@@ -109,12 +139,14 @@ impl<'a> Mapper<'a> {
 
         let mut sorted: Vec<&CompiledFunction> = script.functions.iter().collect();
         sorted.sort_by_key(|function| (function.start, std::cmp::Reverse(function.end)));
-        let mut run = BTreeSet::new();
+        let mut run = FunctionsRun::new();
         for (index, compiled) in
-            sorted.iter().enumerate().filter(|(_, it)| it.has_run && !map.is_wrapper(it.end))
+            sorted.iter().enumerate().filter(|(_, it)| !it.periods.is_empty() && !map.is_wrapper(it.end))
         {
             let places = own_places(map, compiled, &sorted[index + 1..]);
-            run.extend(originals(compiled, &places, functions));
+            for original in originals(compiled, &places, functions) {
+                run.entry(original).or_default().extend(&compiled.periods);
+            }
         }
         Some(run)
     }

@@ -6,8 +6,9 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::Limits;
-use super::outline::{self, LOADING};
-use super::statements::Module;
+use super::outline::LOADING;
+use super::periods::{self, Periods};
+use super::source::Source;
 use super::traces::{self, Mapper, Script, TestRun};
 use crate::affected::ecosystems::javascript::{ECOSYSTEM, links, parse, preload, resolve};
 use crate::affected::model::runner::{RunnerCall, Unit};
@@ -15,11 +16,6 @@ use crate::affected::model::tree::{FileId, Tree};
 use crate::affected::model::{index, path};
 use crate::affected::recording::{Loader, TestTrace, Traces, Use};
 use crate::paths::file_name;
-
-struct Source {
-    text: String,
-    module: Module,
-}
 
 /// Code that git ignores and the run did not write, such as an earlier build.
 struct IgnoredCode {
@@ -83,13 +79,13 @@ pub fn read(call: &RunnerCall<'_>, limits: &Limits, passed: &[&Unit]) -> Traces 
         }
         let is_complete = runs.len() >= reports.max(1);
         let mut trace = TestTrace { is_opaque: !is_complete || unseen.is_none(), ..TestTrace::default() };
-        for run in runs {
-            reader.add_run(unit, run, &mut trace);
-        }
+        let runs = runs.iter().map(|run| reader.add_run(unit, run, &mut trace)).collect();
         for file in recorded.shared.iter().filter(is_for_all) {
             reader.add_file(file, &mut trace);
         }
-        reader.traces.units.insert(unit.name.clone(), [(String::new(), Some(trace))].into());
+        let source = reader.sources.get(&unit.node).and_then(Option::as_ref);
+        let tests = periods::tests(runs, &trace, |title| source.is_some_and(|it| it.is_independent(title)));
+        reader.traces.units.insert(unit.name.clone(), tests);
     }
     reader.traces
 }
@@ -99,7 +95,9 @@ fn modified(place: &Path) -> Option<SystemTime> {
 }
 
 impl<'a> Reader<'a> {
-    fn add_run(&mut self, unit: &Unit, run: &'a TestRun, trace: &mut TestTrace) {
+    /// Adds what all the tests of `run` use to `trace`, and gives the functions.
+    fn add_run(&mut self, unit: &Unit, run: &'a TestRun, trace: &mut TestTrace) -> Periods<'a> {
+        let mut periods = Periods::new(run);
         trace.is_opaque |= run.is_opaque;
         for directory in &run.listed {
             // The listing may be recursive.
@@ -116,7 +114,7 @@ impl<'a> Reader<'a> {
         for script in &run.scripts {
             match self.tree.find(&script.file) {
                 Some(_) if self.is_built(&script.file) => trace.is_opaque = true,
-                Some(file) => self.add_script(unit, file, script, trace),
+                Some(file) => self.add_script(unit, file, script, trace, &mut periods),
                 // A virtual module is not on disk.
                 None if !self.tree.locate(&script.file).exists() => {}
                 None => has_unseen_readers |= self.add_ignored(&script.file, trace),
@@ -126,6 +124,7 @@ impl<'a> Reader<'a> {
             let files = run.scripts.iter().map(|script| Use::File(script.file.clone()));
             trace.uses.extend(files.map(|file| self.traces.uses.add(file)));
         }
+        periods
     }
 
     /// Gives whether the code may import the project's files.
@@ -171,28 +170,34 @@ impl<'a> Reader<'a> {
         trace.uses.insert(self.traces.uses.add(Use::File(file.to_owned())));
     }
 
-    fn add_script(&mut self, unit: &Unit, file: FileId, script: &'a Script, trace: &mut TestTrace) {
+    fn add_script(
+        &mut self,
+        unit: &Unit,
+        file: FileId,
+        script: &'a Script,
+        trace: &mut TestTrace,
+        periods: &mut Periods<'_>,
+    ) {
         let (tree, path) = (self.tree, &script.file);
         // Jest loads its configuration in the process that may then run tests.
         if script.run_count() == 0 && script.compiled.is_none() && self.limits.shared.contains(&file) {
             return;
         }
         trace.is_opaque |= self.limits.native_readers.contains(&file);
-        let split = || {
-            let text = tree.read(path)?;
-            Some(Source { module: outline::split(path, &text)?, text })
-        };
-        let mut keys = vec![LOADING];
-        match self.sources.entry(file).or_insert_with(split) {
-            Some(Source { text, module: Module { functions, .. } }) => {
-                let run = self.mapper.functions_run(script, text, functions);
-                let run = run.unwrap_or_else(|| (0..functions.len()).collect());
-                keys.extend(run.into_iter().map(|index| functions[index].key.as_str()));
+        let mut part =
+            |key: &str| self.traces.uses.add(Use::Part { path: path.clone(), key: key.to_owned() });
+        trace.uses.insert(part(LOADING));
+        match self.sources.entry(file).or_insert_with(|| Source::read(tree, path)) {
+            Some(source) => {
+                let run = self.mapper.functions_run(script, &source.text, &source.functions);
+                let run = run.unwrap_or_else(|| script.all_run(source.functions.len()));
+                for (index, ran_in) in &run {
+                    let used = part(&source.functions[*index].key);
+                    ran_in.iter().for_each(|period| periods.add_use(*period, used));
+                }
+                source.add_writes(&run, periods);
             }
             None => _ = trace.uses.insert(self.traces.uses.add(Use::File(path.clone()))),
-        }
-        for key in keys {
-            trace.uses.insert(self.traces.uses.add(Use::Part { path: path.clone(), key: key.to_owned() }));
         }
         let loader = || Loader { unit: Some(unit.name.clone()), test: None };
         self.traces.loaders.entry(path.clone()).or_insert_with(loader);
