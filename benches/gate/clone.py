@@ -45,7 +45,8 @@ class Clone:
     def __init__(self, binary: Path, root: Path, home: Path) -> None:
         self.binary, self.root, self.home = binary, root, home
         toolchains = {"RUSTUP_HOME": str(Path.home() / ".rustup"), "CARGO_HOME": str(Path.home() / ".cargo")}
-        self.env = {**toolchains, **os.environ, "HOME": str(home)}
+        self.env = {**toolchains, **os.environ, "HOME": str(home), "TMPDIR": str(home / "tmp")}
+        (home / "tmp").mkdir()
         self.sessions = 0
 
     def run(self, *command: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
@@ -85,6 +86,21 @@ class Clone:
         self.hook("PreToolUse", **CALL)
         yield
         self.hook("PostToolBatch", tool_calls=[CALL])
+
+    def copy_temporary_files(self, owner: str) -> None:
+        self.run("cp", "-a", self.home / "tmp", self.home / f"tmp-{owner}").check_returncode()
+
+    @contextmanager
+    def temporary_files_of(self, owner: str) -> Iterator[None]:
+        """Jest caches what it compiles there, so whoever ran first would otherwise pay for the others."""
+        used, aside, own = (self.home / name for name in ("tmp", "tmp-aside", f"tmp-{owner}"))
+        used.rename(aside)
+        own.rename(used)
+        try:
+            yield
+        finally:
+            used.rename(own)
+            aside.rename(used)
 
     def stop(self) -> Stop:
         started = time.monotonic()

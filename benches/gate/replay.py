@@ -34,7 +34,8 @@ class Times:
 def run_peer(clone: Clone, peer: str | None, files: list[str]) -> float:
     if not peer:
         return 0
-    run = clone.shell(peer.replace("{files}", shlex.join(files)))
+    with clone.temporary_files_of("peer"):
+        run = clone.shell(peer.replace("{files}", shlex.join(files)))
     if run.code not in VERDICT_CODES:
         raise SystemExit(f"the peer gave no verdict, and exited with {run.code}:\n{run.output}")
     return run.seconds
@@ -49,6 +50,8 @@ def replay(clone: Clone, args: argparse.Namespace) -> tuple[Times, list[Times]]:
     # The first run fills the project's own caches, which all three then use.
     clone.shell(args.command)
     whole = clone.shell(args.command).seconds
+    for owner in ("peer", "whole"):
+        clone.copy_temporary_files(owner)
     has_memory = args.peer and "{files}" not in args.peer
     learning = Times(clone.learn().seconds, whole, run_peer(clone, args.peer, []) if has_memory else 0)
 
@@ -60,7 +63,8 @@ def replay(clone: Clone, args: argparse.Namespace) -> tuple[Times, list[Times]]:
         stop = clone.stop()
         peer = run_peer(clone, args.peer, files)
         if number % args.whole_every == 0:
-            whole = clone.shell(args.command).seconds
+            with clone.temporary_files_of("whole"):
+                whole = clone.shell(args.command).seconds
         clone.git("reset", "--quiet", "--hard", commit)
         rows.append(Times(stop.seconds, whole, peer))
         times = f"gate {stop.seconds:.1f} s, peer {peer:.1f} s, whole {whole:.1f} s"

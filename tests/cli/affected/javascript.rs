@@ -199,6 +199,31 @@ fn every_way_of_loading_is_an_edge() {
 }
 
 #[test]
+fn an_import_of_a_constant_loads_only_that() {
+    let other = ("b.test.ts", "const name = 'cloud:workers'\nimport(name)");
+    let files = [VITEST, (A, "const name = './lazy'\nimport(name)"), other, ("lazy.ts", "")];
+    check(&files, &[("lazy.ts", A)]);
+}
+
+#[test]
+fn the_setup_file_of_one_project_serves_only_its_tests() {
+    let project = "module.exports = { setupFiles: ['<rootDir>/setup.js'] }";
+    let files = [
+        ("package.json", r#"{"workspaces": ["*"], "scripts": {"test": "jest"}}"#),
+        ("jest.config.js", "module.exports = { projects: ['<rootDir>/*/jest.config.js'] }"),
+        ("one/package.json", r#"{"name": "one"}"#),
+        ("one/jest.config.js", project),
+        ("one/setup.js", ""),
+        ("one/a.test.js", ""),
+        ("two/package.json", r#"{"name": "two"}"#),
+        ("two/jest.config.js", project),
+        ("two/setup.js", ""),
+        ("two/b.test.js", ""),
+    ];
+    check(&files, &[("one/setup.js", "one/a.test.js"), ("two/setup.js", "two/b.test.js")]);
+}
+
+#[test]
 fn a_new_file_can_match_a_glob() {
     let sandbox = Sandbox::with_files(&[
         VITEST,

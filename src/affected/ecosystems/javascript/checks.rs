@@ -36,6 +36,14 @@ pub fn before_tests(tree: &Tree, packages: &[Package], script: &Script) -> Vec<V
     checks.map(|step| step.words.clone()).collect()
 }
 
+/// Whether some step is neither a runner nor a check.
+pub fn may_build(tree: &Tree, packages: &[Package], script: &Script) -> bool {
+    script
+        .steps
+        .iter()
+        .any(|step| step.invocation.is_none() && !is_check(tree, &packages[step.package], step))
+}
+
 /// Whether the steps run one after another, and the first that fails ends the script.
 fn is_one_chain(script: &Script) -> bool {
     let is_plain = |words: &Vec<String>| {

@@ -56,7 +56,7 @@ pub struct RecordingRequest<'a> {
 #[derive(Serialize)]
 pub struct SubsetRequest<'a> {
     pub skipped: Vec<&'a String>,
-    pub chosen: &'a [String],
+    pub chosen: Vec<&'a String>,
 }
 
 /// The file that the scripts append their events to.

@@ -37,8 +37,6 @@ pub struct ScriptRunner {
     parts: Vec<Part>,
     requirements: Requirements,
     pub type_checks: TypeChecks,
-    /// The steps of its script that run beside the tests.
-    pub checks: Vec<Vec<String>>,
     /// Set if its runs are recorded.
     pub limits: Option<Limits>,
 }
@@ -77,7 +75,6 @@ impl ScriptRunner {
             parts,
             requirements,
             type_checks: TypeChecks::default(),
-            checks: Vec::new(),
             limits: None,
         }
     }
@@ -132,7 +129,10 @@ impl ScriptRunner {
             let subset = call.subsets.get(unit.name.as_str()).filter(|_| records)?;
             Some((
                 unit.name.as_str(),
-                SubsetRequest { skipped: subset.skipped.keys().collect(), chosen: &subset.chosen },
+                SubsetRequest {
+                    skipped: subset.skipped.keys().collect(),
+                    chosen: subset.chosen.keys().collect(),
+                },
             ))
         };
         Request {
@@ -146,7 +146,7 @@ impl ScriptRunner {
             dropped,
             bail: call.stops_at_failure && self.runs_parts(),
             needs_coverage: steps.skip_while(|it| it.invocation.is_none()).any(|it| it.invocation.is_none()),
-            checks: &self.checks,
+            checks: &self.command.checks,
             other_runners: invocation::other_runners(),
         }
     }

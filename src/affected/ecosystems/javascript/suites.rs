@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::Sources;
 use super::invocation::Invocation;
 use super::packages::{self, Package};
 use super::plan::{self, Plan};
 use super::script::Script;
+use super::{Sources, checks};
 use crate::affected::ecosystems::left_out;
 use crate::affected::model::discovery::Discovery;
 use crate::affected::model::path;
@@ -57,6 +57,10 @@ pub struct TestCommand {
     pub plans: Range<usize>,
     /// The user's `[tests]` table names the command that starts its runner.
     pub is_configured: bool,
+    /// A step of its script may write built files.
+    pub may_build: bool,
+    /// The words of the steps that can run beside the tests.
+    pub checks: Vec<Vec<String>>,
 }
 
 impl TestCommand {
@@ -163,7 +167,17 @@ impl Finder<'_> {
         let is_configured =
             left_out::has_command(self.discovery, &package.directory, first.invocation.runner);
         let plans = start..self.found.plans.len();
-        self.found.commands.push(TestCommand { package: place, script, plans, is_configured });
+        let may_build = script.as_ref().is_some_and(|it| checks::may_build(self.tree, self.packages, it));
+        let own = script.as_ref().filter(|_| !is_configured);
+        let checks = own.map(|it| checks::before_tests(self.tree, self.packages, it)).unwrap_or_default();
+        self.found.commands.push(TestCommand {
+            package: place,
+            script,
+            plans,
+            is_configured,
+            may_build,
+            checks,
+        });
         true
     }
 

@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::facts::Facts;
 use super::packages::{self, Package};
+use super::parse;
 use super::plan::Plan;
 use super::recording::Limits;
 use super::resolve::{self, Resolved};
@@ -16,7 +17,6 @@ use super::runner::ScriptRunner;
 use super::suites::TestCommand;
 use super::type_checks::TypeChecks;
 use super::{ECOSYSTEM, Sources};
-use super::{checks, parse};
 use crate::affected::model::discovery::{Directories, Discovery};
 use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::path;
@@ -80,7 +80,7 @@ pub fn add(
         aspects,
         tests: tests.clone(),
         directories: Directories::default(),
-        may_build: commands.iter().any(TestCommand::has_other_steps),
+        may_build: commands.iter().any(|command| command.may_build),
         origins: HashMap::new(),
     };
 
@@ -114,7 +114,7 @@ pub fn add(
         }
         units.sort_by_key(|unit| unit.node);
         units.dedup_by_key(|unit| unit.node);
-        if command.has_other_steps() {
+        if command.may_build {
             linker.link_tracked_output(directory);
         }
         if !units.is_empty() {
@@ -122,11 +122,7 @@ pub fn add(
             let limits = Limits::new(tree, &command, plans, sources, resolved).filter(|_| learns);
             let typed = plans[command.plans.clone()].iter().filter(|plan| plan.checks_types_on_load());
             let typed: Vec<FileId> = typed.flat_map(|plan| &plan.tests).copied().collect();
-            let script = command.script.as_ref().filter(|_| !command.is_configured);
-            let checks =
-                script.map(|script| checks::before_tests(tree, packages, script)).unwrap_or_default();
             let mut runner = Box::new(ScriptRunner::new(command, packages, plans));
-            runner.checks = checks;
             runner.limits = limits;
             if !typed.is_empty() {
                 runner.type_checks = TypeChecks::new(linker.discovery, typed.into_iter());

@@ -104,7 +104,7 @@ impl Limits {
             shared,
             named: named.collect(),
             native_readers: native_readers.map(|(file, _)| *file).collect(),
-            may_build: command.has_other_steps(),
+            may_build: command.may_build,
             has_auto_imports: own.iter().any(|plan| plan.has_auto_imports(sources)),
             fixed_runners: own
                 .iter()
