@@ -147,6 +147,11 @@ pub trait Runner: Debug + Send + Sync {
         false
     }
 
+    /// Whether its traces name each test. Otherwise one name may stand for many.
+    fn traces_name_every_test(&self) -> bool {
+        true
+    }
+
     /// Whether its command can fail over an edited file that no test loads, as a type check can.
     fn checks_unloaded_files(&self) -> bool {
         false

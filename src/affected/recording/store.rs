@@ -119,6 +119,7 @@ pub fn keep(discovery: &Discovery<'_>, suite: &Suite, sources: &Sources, traces:
     let snapshot = store.add_snapshot(tree, sources);
     let environment = run::environment_key(discovery, suite);
     let (conditions, packages) = (run::conditions_key(discovery, suite), run::packages_key(discovery, suite));
+    let conditions = if traces.has_failure_elsewhere { 0 } else { conditions };
     let ids: Vec<UseId> = traces.uses.all().iter().map(|used| store.uses.add(used.clone())).collect();
     let id = |used: &UseId| ids[*used as usize];
     store.beneath.extend(traces.beneath.iter().map(|(owner, used)| (id(owner), id(used))));

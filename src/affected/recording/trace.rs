@@ -83,6 +83,8 @@ pub struct Traces {
     pub untracked: BTreeSet<UseId>,
     /// Who first loaded each source file.
     pub loaders: BTreeMap<String, Loader>,
+    /// The run had a failure that belongs to no unit, such as a type check's, so its passes must not spare the next.
+    pub has_failure_elsewhere: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

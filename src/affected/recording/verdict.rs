@@ -165,8 +165,13 @@ impl<'a> Recording<'a> {
                 }
             }
         }
-        plan.has_passed =
-            is_listed && !plan.causes.is_empty() && plan.passing_tests().any(|(_, it)| has_passed(it));
+        // What became of an edited test is told by its name.
+        let lacks_names = !self.suite.runner.traces_name_every_test()
+            && self.analyzer.discovery.tree.edits.contains_key(&unit.node);
+        plan.has_passed = is_listed
+            && !lacks_names
+            && !plan.causes.is_empty()
+            && plan.passing_tests().any(|(_, it)| has_passed(it));
         plan
     }
 
@@ -265,7 +270,8 @@ impl<'a> Recording<'a> {
                 plan.chosen.extend(record.tests.get_key_value(test).map(|(name, _)| name));
             }
             // No run has loaded it, so only the changed code can, and that is selected already.
-            None if file != change.file || plan.causes.contains_key(&change.file) => return,
+            None if file != change.file || (plan.causes.contains_key(&change.file) && !is_checked) => return,
+            None if plan.causes.contains_key(&change.file) => {}
             _ => plan.chosen.extend(record.tests.keys()),
         }
         plan.has_passed = false;

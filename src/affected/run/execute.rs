@@ -209,8 +209,10 @@ impl Execution<'_, '_> {
         }
         let passed: Vec<&Unit> = units.iter().copied().filter(|unit| self.result.has_passed(unit)).collect();
         if let Some(sources) = sources.filter(|_| !self.result.is_void)
-            && let Some(traces) = suite.runner.traces(&call, &passed)
+            && let Some(mut traces) = suite.runner.traces(&call, &passed)
         {
+            let is_in_unit = |failure: &Failure| suite.units.iter().any(|unit| unit.name == failure.unit);
+            traces.has_failure_elsewhere = !self.result.failures.iter().all(is_in_unit);
             recording::keep(context.discovery(), suite, sources, traces);
         }
         Ok(())

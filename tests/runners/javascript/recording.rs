@@ -334,3 +334,14 @@ fn a_test_of_an_earlier_build_runs_once_that_is_rebuilt() {
     project.sandbox.write("dist/lib.js", project.sandbox.read("lib.js"));
     assert_eq!(project.expect("failed")["failed"], json!(["built.test.js::b"]));
 }
+
+#[test]
+#[ignore = "needs vitest"]
+fn passes_beside_a_failed_check_do_not_settle_the_next_run() {
+    let check = "process.exit(+require('node:fs').readFileSync('lib.js', 'utf8').includes('bad'))";
+    let project = learned("vitest --globals && node check.cjs", &[PAIR, &[("check.cjs", check)]].concat());
+    project.replace("lib.js", "=> 20", "=> 'bad' && 20");
+    for _ in 0..2 {
+        project.expect("failed");
+    }
+}

@@ -234,6 +234,10 @@ impl Runner for ScriptRunner {
         recording::is_plain_data(path) && !self.script_text().contains(file_name(path))
     }
 
+    fn traces_name_every_test(&self) -> bool {
+        false
+    }
+
     fn checks_unloaded_files(&self) -> bool {
         self.command.has_other_steps() || !self.type_checks.tests.is_empty()
     }
