@@ -54,6 +54,27 @@ fn init_alone_guards_informs_and_gates() {
 }
 
 #[test]
+#[ignore = "needs the real client and pytest"]
+fn a_stop_after_the_agents_own_green_run_starts_no_runner() {
+    for command in ["python -m pytest -q", "rulehook affected --run"] {
+        let sandbox = Sandbox::new();
+        sandbox.write(".gitignore", "__pycache__\n.pytest_cache\n");
+        sandbox
+            .write("conftest.py", "import os\nopen(os.path.expanduser('~/starts'), 'a').write('start\\n')\n");
+        sandbox.write("price.py", "TOTAL = 2\n");
+        sandbox.write("test_price.py", "import price\ndef test_total(): assert price.TOTAL == 2\n");
+        sandbox.run(&["init"]).success();
+        sandbox.commit_all();
+
+        let turns = [bash("echo 'TOTAL = 1 + 1' > price.py"), bash(command), json!("Finished.")];
+        let run = Session::new(CLIENT, &sandbox, &turns).run();
+
+        assert_eq!(sandbox.read(sandbox.home.join("starts")), "start\n", "{command}: {}", run.output);
+        sandbox.run(&["log", "--check", "--require-pass"]).success();
+    }
+}
+
+#[test]
 #[ignore = "needs the real client and npm"]
 fn init_alone_gates_a_javascript_project() {
     let sandbox = Sandbox::new();

@@ -153,3 +153,13 @@ fn a_pull_that_removes_a_file_or_updates_a_lockfile_keeps_the_other_records() {
     project.replace("lib.py", "return 10", "return 11");
     assert_eq!(project.selected(), "test_a.py test_b.py");
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_test_file_without_tests_is_selected_only_once_it_may_have_some() {
+    let project = learned(NEW_PYTHON, &[("test_c.py", "import lib")]);
+    project.replace("lib.py", "return 10", "return 11");
+    assert_eq!(project.selected(), "test_a.py");
+    project.sandbox.write("test_c.py", "def test_c(): assert False");
+    project.expect("failed");
+}

@@ -109,6 +109,8 @@ class Chooser:
     def __init__(self, config: Any) -> None:
         self.config = config
         self.skipped: list[tuple[str, str]] = []
+        # The files in which pytest found no test.
+        self.empty_files: list[str] = []
         self.ranks = {name: rank for rank, name in enumerate(ORDERS["order"])}
 
     def pytest_collectstart(self) -> None:
@@ -129,6 +131,10 @@ class Chooser:
             return None
         return CollectReport(collector.nodeid, "passed", None, [])
 
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.passed and report.nodeid.endswith(".py") and not report.result:
+            self.empty_files.append(report.nodeid)
+
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         names = Names(self.config)
@@ -137,6 +143,8 @@ class Chooser:
         is_ordered = any(it.name in ORDERING_MARKERS for item in items for it in item.iter_markers())
         if is_ordered:
             return
+        if RECORDER:
+            RECORDER.collected.update({it: [] for it in map(names.unit, self.empty_files) if is_wanted(it)})
         kept = []
         # A unit runs at least one test, even if those that were chosen no longer exist.
         keys = [(names.unit(item.nodeid), key_of(item)) for item in items]

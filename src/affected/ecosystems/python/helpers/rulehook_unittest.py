@@ -51,6 +51,8 @@ def install() -> None:
         if recorder:
             recorder.collect(None)
         if is_test_file and tests is not None:
+            if recorder and not any(cases(tests)):
+                recorder.collected.setdefault(unit_name(path), [])
             label(tests, unit_name(path))
             skipped.extend(remove_skipped(tests))
         return tests, should_recurse

@@ -142,5 +142,6 @@ pub fn signature_hash(function: &StmtFunctionDef, decorators: &[&Decorator], cas
 
 pub fn is_decorated(function: &StmtFunctionDef, parts: &[&str]) -> bool {
     let mut names = function.decorator_list.iter().filter_map(|decorator| last_name(&decorator.expression));
-    names.any(|name| parts.iter().any(|part| name.to_lowercase().contains(part)))
+    let has_part = |name: &str| parts.iter().any(|part| name.to_lowercase().contains(part));
+    names.any(|name| has_part(name) && !known::HEADER_DECORATORS.contains(&name))
 }

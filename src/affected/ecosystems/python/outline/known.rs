@@ -10,6 +10,9 @@ use crate::affected::model::path;
 /// Parts of the names of decorators that keep a function's result, so that later callers do not run it.
 pub const CACHING: &[&str] = &["cache", "memo", "lazy", "once", "reify", "singleton"];
 
+/// Decorators that only set the headers by which browsers cache a response.
+pub const HEADER_DECORATORS: &[&str] = &["cache_control", "never_cache", "no_cache", "nocache"];
+
 /// Parts of the names of decorators that compile a function, so that Python never runs its body.
 pub const COMPILING: &[&str] = &["jit", "vectorize", "kernel", "cfunc", "compile", "cython"];
 

@@ -48,7 +48,8 @@ fn outline(path: &str, text: &str) -> Option<Outline> {
         let reads = vec![Symbol::AnyMember.name()];
         parts.push(Part { key: "<reflection>".to_owned(), reads, ..value(0, vec![imported_member]) });
     }
-    let effects: Vec<&String> = parts.iter().filter(|it| it.role == Role::Effect).map(|it| &it.key).collect();
+    let effects: Vec<&String> =
+        parts.iter().filter(|it| it.role == Role::Effect && !it.is_import).map(|it| &it.key).collect();
     if !effects.is_empty() {
         let hash = hash_of(effects);
         parts.push(Part { key: "<order>".to_owned(), hash, ..Part::default() });
