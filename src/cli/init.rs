@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::output::{self, STRONG, WARN, paint};
 use super::target_args::{StrictArgs, TargetArgs, print_changes};
-use crate::host_config::{self};
+use crate::host_config;
 use crate::install::{self, InitReport, InstallTarget, TestSetup, starter, suites};
 use crate::store::display_path;
 use crate::text::printable;

@@ -120,7 +120,7 @@ impl Report {
         }
         for (index, layer) in self.layers.iter().enumerate() {
             let rules: Vec<&ListedRule> = self.rules.iter().filter(|rule| rule.layer == index).collect();
-            let summary = format!("{} layer, {}", layer.scope.name(), counted(rules.len(), "rule"));
+            let summary = format!("{} layer, {}", layer.scope, counted(rules.len(), "rule"));
             page += &format!("{}  {}\n", paint(STRONG, display_path(&layer.file)), paint(FAINT, summary));
             for mistake in &layer.mistakes {
                 page += &paragraph("  ", BAD, &format!("{mistake}. Only the last good rules are in force."));

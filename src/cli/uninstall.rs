@@ -7,7 +7,7 @@ use serde_json::json;
 use super::output::{self, STRONG, paint};
 use super::target_args::{TargetArgs, print_changes};
 use crate::host;
-use crate::host_config::{self};
+use crate::host_config;
 use crate::install::InstallTarget;
 use crate::rules::FILES;
 use crate::store::display_path;

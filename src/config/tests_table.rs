@@ -12,10 +12,10 @@ pub fn test_settings<'a>(
 ) -> Option<(TestSettings, &'a AbsPath)> {
     for layer in layers.iter().rev() {
         if (layer.scope != Scope::Project || paths::below(directory, &layer.anchor).is_some())
-            && let Some(settings) = layer.tests()
+            && let Some(settings) = &layer.settings().tests
             && is_trusted(layer)
         {
-            return Some((settings, &layer.anchor));
+            return Some((settings.clone(), &layer.anchor));
         }
     }
     None

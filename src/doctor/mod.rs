@@ -184,7 +184,11 @@ fn tests(layers: &[Layer], hosts: &[&Host]) -> Tests {
         findings: vec![CheckResult::warning(message, fix)],
         suites: Vec::new(),
     };
-    match suites::find(Path::new(&layer.anchor), &layer.tests().unwrap_or_default(), RunnerCheck::Start) {
+    match suites::find(
+        Path::new(&layer.anchor),
+        &layer.settings().tests.clone().unwrap_or_default(),
+        RunnerCheck::Start,
+    ) {
         Err(fault) => warning(
             format!("the test gate verifies nothing: {fault}"),
             "The gate needs `git status` to work here, and sound `[tests]` settings.",

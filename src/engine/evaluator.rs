@@ -137,11 +137,8 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn programs(&self, layers: &[Layer]) -> BTreeMap<String, Program> {
-        let tables = layers.iter().map(|layer| (layer, layer.programs()));
-        tables
-            .filter(|(layer, programs)| !programs.is_empty() && self.facts.trusts(layer))
-            .flat_map(|(_, programs)| programs)
-            .collect()
+        let has_tables = |layer: &&Layer| !layer.settings().programs.is_empty() && self.facts.trusts(layer);
+        layers.iter().filter(has_tables).flat_map(|layer| layer.settings().programs.clone()).collect()
     }
 
     pub fn effects(

@@ -24,7 +24,7 @@ pub fn failures<'a>(
         let rule = layer.rules.iter().find(|rule| rule.id == example.rule)?;
         let event = event_of(&example.sample, *rule.events.first()?, project);
         let rule = Rule { conditions: without_environment(&rule.conditions, event.name), ..rule.clone() };
-        let effects = Evaluator::new(&[], facts).effects(&event, &layer.programs, &mut Vec::new());
+        let effects = Evaluator::new(&[], facts).effects(&event, &layer.settings.programs, &mut Vec::new());
         let mut context = EventContext::new(&event, &effects);
         context.is_example = true;
         let project = crate::paths::AbsPath::root().join(project);

@@ -127,8 +127,9 @@ fn summarize(failed: &[String], reason: &str) -> String {
 /// The innermost trusted `attempts`. For a managed rule or one of the user's own, other layers can only raise it.
 fn configured_attempts(executor: &Executor, rule: &str) -> u32 {
     let layers = executor.evaluated.layers;
-    let innermost = layers.iter().rfind(|layer| layer.attempts().is_some() && executor.facts.trusts(layer));
-    let attempts = innermost.and_then(Layer::attempts).unwrap_or(DEFAULT_ATTEMPTS);
+    let own = |layer: &Layer| layer.settings().attempts;
+    let innermost = layers.iter().rfind(|layer| own(layer).is_some() && executor.facts.trusts(layer));
+    let attempts = innermost.and_then(own).unwrap_or(DEFAULT_ATTEMPTS);
     let owners = layers.iter().filter(|layer| layer.scope != Scope::Project && layer.defines(rule));
-    owners.map(|layer| layer.attempts().unwrap_or(DEFAULT_ATTEMPTS)).fold(attempts, u32::max)
+    owners.map(|layer| own(layer).unwrap_or(DEFAULT_ATTEMPTS)).fold(attempts, u32::max)
 }

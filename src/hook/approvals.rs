@@ -113,7 +113,7 @@ pub fn refuses_questions(
         .any(|hit| hit.verdict() == Some(Verdict::Ask) || hit.rule.action.kind() == ActionKind::Script);
     let may_choose =
         |layer: &Layer| if is_managed_question { is_managed(layer) } else { facts.trusts(layer) };
-    let chooses = |layer: &Layer, choice| layer.unattended() == Some(choice);
+    let chooses = |layer: &Layer, choice| layer.settings().unattended == Some(choice);
     event.mode.as_deref().is_some_and(|mode| UNATTENDED_MODES.contains(&mode))
         && (layers.iter().any(|layer| chooses(layer, Unattended::Deny))
             || !layers.iter().any(|layer| chooses(layer, Unattended::Ask) && may_choose(layer)))

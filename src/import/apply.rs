@@ -1,7 +1,7 @@
 //! Carries out an import: writes the rules, updates the hook entries that they need, and removes the originals.
 
-use std::fs::{self};
-use std::io::{self};
+use std::fs;
+use std::io;
 
 use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
@@ -11,8 +11,8 @@ use super::sources::{self, Kind, Original};
 use crate::config::trust::{self, Trust};
 use crate::config::{self, draft};
 use crate::host::Host;
+use crate::host_config;
 use crate::host_config::read::STATUS_KEY;
-use crate::host_config::{self};
 use crate::install::{IGNORE_FILE, InstallTarget};
 use crate::paths::{self, AbsPath};
 use crate::rules::{FILES, Layer, Location, Scope};

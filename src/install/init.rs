@@ -14,7 +14,7 @@ use crate::affected::{self, Overview, RunnerCheck};
 use crate::config::trust::{self, Trust};
 use crate::host::{self, Host};
 use crate::host_config::InstallLevel;
-use crate::host_config::read::{self};
+use crate::host_config::read;
 use crate::host_config::{self, Requirements, layout, plugin};
 use crate::rules::test_settings::TestSettings;
 use crate::rules::{self, FILES, Kept, Layer};
@@ -180,7 +180,7 @@ impl TestSetup {
         let layers = target.layers()?;
         let gated = layers.iter().rfind(|layer| suites::has_test_gate(layer));
         let anchor = gated.map_or(target.project.as_path(), |layer| Path::new(&layer.anchor));
-        let settings = gated.and_then(Layer::tests).unwrap_or_default();
+        let settings = gated.and_then(|layer| layer.settings().tests.clone()).unwrap_or_default();
         let (found, error) = match suites::find(anchor, &settings, RunnerCheck::Find) {
             Ok(found) => (found, None),
             Err(error) => (Overview::default(), Some(error)),

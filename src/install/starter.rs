@@ -112,7 +112,10 @@ mod tests {
         let run = Some("./gradlew \"a b\" 'c'\n\\".to_owned());
         let mappings = vec![Mapping { paths: vec!["*.java".into()], tests: Vec::new(), run, report: None }];
         let starter = for_project(&[], &TestGate::On(mappings.clone())).unwrap();
-        assert_eq!(Layer::from_text(&starter, "/project").unwrap().tests().unwrap().map, mappings);
+        assert_eq!(
+            Layer::from_text(&starter, "/project").unwrap().settings().tests.clone().unwrap().map,
+            mappings
+        );
     }
 
     #[test]

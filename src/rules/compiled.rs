@@ -3,7 +3,6 @@
 //! It stays current while the files that it was built from have the same contents. Their times and
 //! sizes play no part.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
@@ -12,10 +11,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::test_settings::TestSettings;
-use super::{Action, CompileInputs, Condition, Layer, Problems, Rule, Unattended, compile, index};
+use super::{Action, CompileInputs, Condition, Layer, LayerSettings, Problems, Rule, compile, index};
 use crate::event::Ability;
-use crate::shell;
 
 #[derive(Clone)]
 pub struct CompiledLayer {
@@ -37,15 +34,10 @@ pub struct Header {
     outer_version: u64,
     /// The SHA-256 of the inputs' contents. Trust records hold it, so its recipe must not change.
     pub digest: [u8; 32],
-    pub hidden: Vec<String>,
-    pub attempts: Option<u32>,
-    pub unattended: Option<Unattended>,
     pub needs_baseline: bool,
     pub needs_prompt: bool,
     pub rule_count: usize,
-    pub tests: Option<TestSettings>,
-    pub undo: super::UndoTable,
-    pub programs: BTreeMap<String, shell::Program>,
+    pub settings: LayerSettings,
 }
 
 impl CompiledLayer {
@@ -69,16 +61,7 @@ impl CompiledLayer {
             return Err(Problems { all: compilation.problems });
         }
 
-        let header = Header {
-            digest: digest.finalize().into(),
-            hidden: compilation.hidden,
-            attempts: compilation.attempts,
-            unattended: compilation.unattended,
-            tests: compilation.tests,
-            undo: compilation.undo,
-            programs: compilation.programs,
-            ..header
-        };
+        let header = Header { digest: digest.finalize().into(), settings: compilation.settings, ..header };
         Ok(Self::encode(header, &compilation.rules))
     }
 
@@ -169,12 +152,9 @@ mod tests {
                     map = [{ paths = ['*.java'], run = 'gradle test' }]";
         let inputs = CompileInputs { files: &["rules.toml".into()], outer: &[], home: None };
         let built = CompiledLayer::build(inputs, |_| Ok(Some(text.into()))).unwrap();
-        let decoded = CompiledLayer::from_bytes(built.as_bytes().to_vec()).unwrap().header;
+        let decoded = CompiledLayer::from_bytes(built.as_bytes().to_vec()).unwrap().header.settings;
         assert!(decoded.tests.is_some() && decoded.programs.contains_key("wipe"));
-        assert_eq!(
-            (decoded.tests, decoded.programs),
-            (built.header.tests.clone(), built.header.programs.clone())
-        );
+        assert_eq!(decoded, built.header.settings);
 
         let mut damaged = built.as_bytes().to_vec();
         damaged[memchr::memmem::find(built.as_bytes(), b"gradle").unwrap()] = 0xff;

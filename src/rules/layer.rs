@@ -4,6 +4,8 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::test_settings::TestSettings;
 use super::{CompileInputs, CompiledLayer, IndexEntry, Problems, Rule, Unattended, index};
 use crate::paths::AbsPath;
@@ -14,8 +16,9 @@ pub const DIRECTORY: &str = ".rulehook";
 /// A layer's files. The second is personal, and may change the rules of the first.
 pub const FILES: [&str; 2] = ["rules.toml", "rules.local.toml"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Scope {
     /// An administrator's rules, which apply to everyone on the machine. Nothing else can weaken them.
     Managed,
@@ -24,14 +27,16 @@ pub enum Scope {
     Project,
 }
 
-impl Scope {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Managed => "managed",
-            Self::User => "user",
-            Self::Project => "project",
-        }
-    }
+/// What a layer's files set besides rules.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LayerSettings {
+    /// Ids that the layer disables or overrides, which hide the same ids in the projects around it.
+    pub hidden: Vec<String>,
+    pub attempts: Option<u32>,
+    pub unattended: Option<Unattended>,
+    pub tests: Option<TestSettings>,
+    pub undo: super::UndoTable,
+    pub programs: BTreeMap<String, shell::Program>,
 }
 
 /// Where a layer is. The fields are those of [`Layer`].
@@ -163,7 +168,7 @@ impl Layer {
 
     /// Whether the layer disables or overrides `id`.
     pub fn hides(&self, id: &str) -> bool {
-        self.compiled.header.hidden.iter().any(|hidden| hidden == id)
+        self.settings().hidden.iter().any(|hidden| hidden == id)
     }
 
     /// Whether this layer turns off the rule `id` of `outer`. It can do so only for a project that
@@ -172,14 +177,8 @@ impl Layer {
         self.hides(id) && outer.scope == Scope::Project && self.anchor.relative_to(&outer.anchor).is_some()
     }
 
-    /// The top-level `attempts` key.
-    pub fn attempts(&self) -> Option<u32> {
-        self.compiled.header.attempts
-    }
-
-    /// The top-level `unattended` key.
-    pub fn unattended(&self) -> Option<Unattended> {
-        self.compiled.header.unattended
+    pub fn settings(&self) -> &LayerSettings {
+        &self.compiled.header.settings
     }
 
     /// Whether some rule asks what has changed since the session began.
@@ -190,20 +189,5 @@ impl Layer {
     /// Whether some rule asks about the prompt on a later event of its turn.
     pub fn needs_prompt(&self) -> bool {
         self.compiled.header.needs_prompt
-    }
-
-    /// The `[tests]` table.
-    pub fn tests(&self) -> Option<TestSettings> {
-        self.compiled.header.tests.clone()
-    }
-
-    /// The `[undo]` table.
-    pub fn undo(&self) -> &super::UndoTable {
-        &self.compiled.header.undo
-    }
-
-    /// The `[program]` tables.
-    pub fn programs(&self) -> BTreeMap<String, shell::Program> {
-        self.compiled.header.programs.clone()
     }
 }

@@ -28,7 +28,7 @@ pub use condition::{
 };
 pub use duration::parse_duration;
 pub use index::{IndexEntry, Prefilter};
-pub use layer::{DIRECTORY, FILES, Kept, Layer, Location, Scope};
+pub use layer::{DIRECTORY, FILES, Kept, Layer, LayerSettings, Location, Scope};
 pub use problem::{Problem, Problems, Source};
 pub use raw::schema;
 pub use rule::{IfUnknown, Once, Origin, Rule, Unattended};

@@ -62,7 +62,7 @@ impl UndoSettings {
     pub fn of(layers: &[Layer], is_trusted: impl Fn(&Layer) -> bool) -> Self {
         let mut table = UndoTable::default();
         let mut is_managed = false;
-        for layer in layers.iter().filter(|layer| *layer.undo() != UndoTable::default()) {
+        for layer in layers.iter().filter(|layer| layer.settings().undo != UndoTable::default()) {
             is_managed |= layer.scope == Scope::Managed;
             let counts = match layer.scope {
                 Scope::Managed => true,
@@ -70,7 +70,7 @@ impl UndoSettings {
                 Scope::Project => !is_managed && is_trusted(layer),
             };
             if counts {
-                table.extend(layer.undo());
+                table.extend(&layer.settings().undo);
             }
         }
         let default = Self::default();

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::commit::Commit;
-use super::targets::{CheckSite, Pending};
-use super::{CheckReport, log_start};
+use super::sites::{CheckSite, Pending};
+use super::{CheckReport, Checker, log_start};
 use crate::action_result::{ActionResult, Status};
 use crate::affected::{QueryTarget, TestOutcome, TestQuery, TestReport};
 use crate::execute::ActionContext;
@@ -15,75 +15,70 @@ use crate::rules::{Layer, Scope};
 use crate::session::worktree_root;
 use crate::{config, paths};
 
-pub(super) fn check(
-    context: &ActionContext,
-    target: &CheckSite,
-    pending: Option<&Pending>,
-    timeout: Duration,
-) -> CheckReport {
-    let Some(Pending { checkpoint, baseline, changes, .. }) = pending else {
-        return CheckReport::not_verified("finding the affected tests needs a git repository");
-    };
-    if changes.is_empty() {
-        return CheckReport::new(Status::Passed, "The session has no untested edit.");
-    }
-    consent::give_for_test_run();
-    let (settings, anchor) = settings_at(context, target);
-    let (repo, anchor) = (&checkpoint.repo, Path::new(&anchor));
-    let query_target = QueryTarget::These(changes);
-    let query = TestQuery { repo, baseline, target: query_target, settings: &settings, anchor };
-    if target.is_nested && query.list().is_ok_and(|listing| listing.total == 0) {
-        return CheckReport::new(Status::Skipped, "");
-    }
-    run(context, query, timeout)
-}
-
-/// Runs the tests that `commit` affects. They run in the working tree if the changes left out of the commit affect no
-/// test, and otherwise in a copy.
-pub(super) fn check_commit(
-    context: &ActionContext,
-    target: &CheckSite,
-    commit: &Commit,
-    timeout: Duration,
-) -> CheckReport {
-    consent::give_for_test_run();
-    let (settings, anchor) = settings_at(context, target);
-    let Commit { repo, changes, left_out, .. } = commit;
-    let baseline = match repo.baseline_at("HEAD") {
-        Ok(baseline) => baseline,
-        Err(error) => return CheckReport::not_verified(error),
-    };
-    let target = QueryTarget::These(changes);
-    let query =
-        TestQuery { repo, baseline: &baseline, target, settings: &settings, anchor: Path::new(&anchor) };
-    let affects_no_test = || {
-        let listed = TestQuery { target: QueryTarget::These(left_out), ..query }.list();
-        listed.is_ok_and(|listed| listed.tests.is_empty() && listed.problems.is_empty())
-    };
-    if left_out.is_empty() || affects_no_test() {
-        return run(context, query, timeout);
-    }
-    match commit.check_out(context) {
-        Ok((_copy, copied)) => {
-            let inside = paths::below(&anchor, &paths::from_native(repo.root())).unwrap_or_default();
-            let query = TestQuery { repo: &copied, anchor: &copied.root().join(inside), ..query };
-            run(context, query, timeout).with_note(&commit.note())
+impl Checker<'_> {
+    pub(super) fn test_edits(self, timeout: Duration) -> CheckReport {
+        let Some(Pending { checkpoint, baseline, changes, .. }) = self.pending else {
+            return CheckReport::not_verified("finding the affected tests needs a git repository");
+        };
+        if changes.is_empty() {
+            return CheckReport::new(Status::Passed, "The session has no untested edit.");
         }
-        Err(error) => CheckReport::not_verified(format!("can't copy what would be committed: {error}")),
-    }
-}
-
-/// The `[tests]` settings for `target`, and the directory that their patterns start from.
-fn settings_at(context: &ActionContext, target: &CheckSite) -> (TestSettings, String) {
-    // A managed gate reads only managed settings. Otherwise another layer's `[tests]` table could turn its suites off.
-    let is_managed = |layer: &Layer| layer.scope == Scope::Managed;
-    let trusts =
-        |layer: &Layer| context.facts.trusts(layer) && (is_managed(layer) || !is_managed(context.rule.layer));
-    match config::test_settings(context.layers, &context.rule.layer.anchor, trusts) {
-        Some((settings, directory)) if !target.is_nested => {
-            (settings, counterpart(context, directory, target))
+        consent::give_for_test_run();
+        let (settings, anchor) = self.settings();
+        let (repo, anchor) = (&checkpoint.repo, Path::new(&anchor));
+        let query =
+            TestQuery { repo, baseline, target: QueryTarget::These(changes), settings: &settings, anchor };
+        if self.site.is_nested && query.list().is_ok_and(|listing| listing.total == 0) {
+            return CheckReport::new(Status::Skipped, "");
         }
-        _ => (TestSettings::default(), target.anchor.clone()),
+        run(self.context, query, timeout)
+    }
+
+    /// Runs the tests that `commit` affects. They run in the working tree if the changes left out of the commit affect
+    /// no test, and otherwise in a copy.
+    pub(super) fn test_commit(self, commit: &Commit, timeout: Duration) -> CheckReport {
+        consent::give_for_test_run();
+        let (settings, anchor) = self.settings();
+        let Commit { repo, changes, left_out, .. } = commit;
+        let baseline = match repo.baseline_at("HEAD") {
+            Ok(baseline) => baseline,
+            Err(error) => return CheckReport::not_verified(error),
+        };
+        let target = QueryTarget::These(changes);
+        let query =
+            TestQuery { repo, baseline: &baseline, target, settings: &settings, anchor: Path::new(&anchor) };
+        let affects_no_test = || {
+            let listed = TestQuery { target: QueryTarget::These(left_out), ..query }.list();
+            listed.is_ok_and(|listed| listed.tests.is_empty() && listed.problems.is_empty())
+        };
+        if left_out.is_empty() || affects_no_test() {
+            return run(self.context, query, timeout);
+        }
+        match commit.check_out(self.context) {
+            Ok((_copy, copied)) => {
+                let inside = paths::below(&anchor, &paths::from_native(repo.root())).unwrap_or_default();
+                let query = TestQuery { repo: &copied, anchor: &copied.root().join(inside), ..query };
+                run(self.context, query, timeout).with_note(&commit.note())
+            }
+            Err(error) => CheckReport::not_copied(&error),
+        }
+    }
+
+    /// The `[tests]` settings for `site`, and the directory that their patterns start from.
+    fn settings(self) -> (TestSettings, String) {
+        let Self { context, site, .. } = self;
+        // A managed gate reads only managed settings. Otherwise another layer's `[tests]` table could turn its suites
+        // off.
+        let is_managed = |layer: &Layer| layer.scope == Scope::Managed;
+        let trusts = |layer: &Layer| {
+            context.facts.trusts(layer) && (is_managed(layer) || !is_managed(context.rule.layer))
+        };
+        match config::test_settings(context.layers, &context.rule.layer.anchor, trusts) {
+            Some((settings, directory)) if !site.is_nested => {
+                (settings, counterpart(context, directory, site))
+            }
+            _ => (TestSettings::default(), site.anchor.clone()),
+        }
     }
 }
 
@@ -107,11 +102,11 @@ fn run(context: &ActionContext, query: TestQuery, timeout: Duration) -> CheckRep
     CheckReport { result, summary: report.summary, notices: report.for_user, has_run: true }
 }
 
-/// The counterpart at `target` of a `directory` in the rules' own working tree.
-fn counterpart(context: &ActionContext, directory: &str, target: &CheckSite) -> String {
+/// The counterpart at `site` of a `directory` in the rules' own working tree.
+fn counterpart(context: &ActionContext, directory: &str, site: &CheckSite) -> String {
     let directory = context.facts.resolve(directory);
     let own_root = worktree_root(&context.rule.layer.anchor, context.facts);
-    match (own_root.and_then(|own_root| paths::below(&directory, &own_root)), &target.root) {
+    match (own_root.and_then(|own_root| paths::below(&directory, &own_root)), &site.root) {
         (Some(rest), Some(root)) => root.join(rest).into(),
         _ => directory,
     }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::targets::CheckSite;
+use super::sites::CheckSite;
 use crate::affected::{self, TreeCopy};
 use crate::engine::{self, CommittedFile, PlannedCommit};
 use crate::execute::ActionContext;
@@ -21,24 +21,24 @@ pub struct Commit {
     versions: Vec<(RepoPath, git::FileVersion)>,
 }
 
-/// The commits that the call would make at `target`. Those with no changes are left out, since git usually refuses
+/// The commits that the call would make at `site`. Those with no changes are left out, since git usually refuses
 /// them.
 pub(super) fn find(
     context: &ActionContext,
     check: &Check,
-    target: &CheckSite,
+    site: &CheckSite,
 ) -> Result<Vec<Commit>, git::Error> {
     let rule = context.rule;
     let mut commits = Vec::new();
     for PlannedCommit { root, files } in engine::planned_commits(rule.hit, rule.evaluation, context.facts) {
-        if target.root.as_ref() != Some(&root) {
+        if site.root.as_ref() != Some(&root) {
             continue;
         }
         let Some(repo) = Repo::discover(root.as_ref())? else { continue };
         let mut commit = Commit { repo, changes: Vec::new(), left_out: Vec::new(), versions: Vec::new() };
         for CommittedFile { path, in_head, in_commit, on_disk } in files {
             let is_untracked = in_head.is_none() && in_commit.is_none();
-            let is_kept = is_untracked && belongs_to_check(&path, &target.anchor, check);
+            let is_kept = is_untracked && belongs_to_check(&path, &site.anchor, check);
             let path = RepoPath::new(paths::below(&path, &root).unwrap_or(&path));
             let change = |before: &Option<String>, after: &Option<String>| {
                 let edit = Edit { before: before.clone(), after: after.clone(), ignored: false };

@@ -4,12 +4,12 @@ mod affected_tests;
 mod command;
 mod commit;
 pub mod own_runs;
-mod targets;
+mod sites;
 
-use std::fmt;
+use std::{fmt, io};
 
 use self::commit::Commit;
-use self::targets::{CheckSite, Pending};
+use self::sites::{CheckSite, Pending};
 use super::stop::{self, StopBlock};
 use super::{ActionContext, ActionOutput, Execution, Executor};
 use crate::action_result::{ActionResult, Status};
@@ -18,13 +18,14 @@ use crate::checkpoint::TreeRecord;
 use crate::decision::RuleContext;
 use crate::engine::MatchedRule;
 use crate::event::{Event, EventName, Verdict};
+use crate::git::Change;
 use crate::rules::{Action, Check, Gate, Layer};
 use crate::session::{Key, Session};
 use crate::text::{printable, shorten};
 
 const MAX_NAME_BYTES: usize = 120;
 
-/// What came of a check at one target, or at all of them.
+/// What came of a check at one site, or at all of them.
 #[derive(Debug)]
 struct CheckReport {
     result: ActionResult,
@@ -46,6 +47,10 @@ impl CheckReport {
         Self::new(Status::NotVerified, format!("Not verified: {cause}."))
     }
 
+    fn not_copied(error: &io::Error) -> Self {
+        Self::not_verified(format!("can't copy what would be committed: {error}"))
+    }
+
     /// Adds `note` to what the model is told of a check that did not pass.
     fn with_note(mut self, note: &str) -> Self {
         if self.result.status > Status::Passed {
@@ -54,7 +59,7 @@ impl CheckReport {
         self
     }
 
-    /// Adds the report of another target. Only the texts of the worst status are kept.
+    /// Adds the report of another site. Only the texts of the worst status are kept.
     fn merge(&mut self, other: Self) {
         let join = |first: &str, second: &str| format!("{first}\n{second}").trim().to_owned();
         if other.result.status > self.result.status {
@@ -78,7 +83,7 @@ pub(super) fn run(context: &ActionContext, gate: &Gate, verdict_so_far: Option<V
         return ActionResult::new(Status::Skipped, why).into();
     }
     let rule = context.rule;
-    let CheckReport { result, summary, mut notices, .. } = check_all_targets(context, &gate.check);
+    let CheckReport { result, summary, mut notices, .. } = check_all_sites(context, &gate.check);
     let preface =
         gate.reason.as_ref().map(|reason| context.placeholders.text(reason) + "\n").unwrap_or_default();
     let reason = rule.with_rule_id(&format!("{preface}{}", result.detail));
@@ -119,14 +124,14 @@ fn reason_to_skip(context: &ActionContext, verdict_so_far: Option<Verdict>) -> O
     stop::exemption(rule.event)
 }
 
-fn check_all_targets(context: &ActionContext, check: &Check) -> CheckReport {
+fn check_all_sites(context: &ActionContext, check: &Check) -> CheckReport {
     // Scan every working tree before running any check, since a check in one tree may write files in another.
-    let targets = targets::find(context, check);
-    let pending: Vec<_> = targets.iter().map(|target| targets::pending(context, target)).collect();
+    let sites = sites::find(context, check);
+    let pending: Vec<_> = sites.iter().map(|site| sites::pending(context, site)).collect();
     let mut all = CheckReport::new(Status::Skipped, "");
-    for (target, pending) in targets.iter().zip(&pending) {
+    for (site, pending) in sites.iter().zip(&pending) {
         all.merge(match pending {
-            Ok(pending) => check_target(context, check, target, pending.as_ref()),
+            Ok(pending) => Checker { context, site, pending: pending.as_ref() }.check(check),
             Err(error) => CheckReport::not_verified(error),
         });
     }
@@ -139,71 +144,76 @@ fn check_all_targets(context: &ActionContext, check: &Check) -> CheckReport {
         let unfollowed = pending.unfollowed.first().filter(|_| matches!(check, Check::AffectedTests(_)));
         record_pass(context, pending, unfollowed.is_some());
         if let Some(path) = unfollowed {
-            let path = printable(&shorten(path, MAX_NAME_BYTES)).into_owned();
-            all.merge(CheckReport::not_verified(format!(
-                "{path} is in an ignored directory too large to follow"
-            )));
+            let cause = format!("{} is in an ignored directory too large to follow", short_name(path));
+            all.merge(CheckReport::not_verified(cause));
         }
     }
     all
 }
 
-fn check_target(
-    context: &ActionContext,
-    check: &Check,
-    target: &CheckSite,
-    pending: Option<&Pending>,
-) -> CheckReport {
-    let commits = match commit::find(context, check, target) {
-        Ok(commits) => commits,
-        Err(error) => return CheckReport::not_verified(error),
-    };
-    let mut report = match check {
-        _ if !commits.is_empty() => check_commits(context, check, target, pending, &commits),
-        Check::Command(command) => command::check(context, target, pending, command),
-        Check::AffectedTests(timeout) => affected_tests::check(context, target, pending, *timeout),
-    };
-    if let Some(pending) = pending {
-        if commits.is_empty() {
-            report.result.changed = pending.changes.iter().map(|change| change.path.to_string()).collect();
-        }
-        if report.has_run {
-            for root in pending.edits.keys() {
-                context.session.record_check_output(root);
-            }
-        }
-    }
-    if !target.is_own_project(context) {
-        for text in [&mut report.result.detail, &mut report.summary] {
-            if !text.is_empty() {
-                *text = format!("In {}: {text}", printable(&target.anchor));
-            }
-        }
-    }
-    report
+/// Runs a gate's check at one site.
+#[derive(Clone, Copy)]
+struct Checker<'a> {
+    context: &'a ActionContext<'a>,
+    site: &'a CheckSite,
+    /// `None` outside a repository.
+    pending: Option<&'a Pending>,
 }
 
-fn check_commits(
-    context: &ActionContext,
-    check: &Check,
-    target: &CheckSite,
-    pending: Option<&Pending>,
-    commits: &[Commit],
-) -> CheckReport {
-    let mut all = CheckReport::new(Status::Skipped, "");
-    for commit in commits {
-        let mut report = match check {
-            Check::Command(command) if commit.left_out.is_empty() => {
-                command::check(context, target, pending, command)
-            }
-            Check::Command(command) => command::check_in_copy(context, target, commit, command),
-            Check::AffectedTests(timeout) => affected_tests::check_commit(context, target, commit, *timeout),
+impl Checker<'_> {
+    fn check(self, check: &Check) -> CheckReport {
+        let Self { context, site, pending } = self;
+        let commits = match commit::find(context, check, site) {
+            Ok(commits) => commits,
+            Err(error) => return CheckReport::not_verified(error),
         };
-        report.result.changed = commit.changes.iter().map(|change| change.path.to_string()).collect();
-        all.has_run |= report.has_run;
-        all.merge(report);
+        let mut report = match check {
+            _ if !commits.is_empty() => self.check_commits(check, &commits),
+            Check::Command(command) => self.run_command(command),
+            Check::AffectedTests(timeout) => self.test_edits(*timeout),
+        };
+        if let Some(pending) = pending {
+            if commits.is_empty() {
+                report.result.changed = changed_paths(&pending.changes);
+            }
+            if report.has_run {
+                for root in pending.edits.keys() {
+                    context.session.record_check_output(root);
+                }
+            }
+        }
+        if !site.is_own_project(context) {
+            for text in [&mut report.result.detail, &mut report.summary] {
+                if !text.is_empty() {
+                    *text = format!("In {}: {text}", printable(&site.anchor));
+                }
+            }
+        }
+        report
     }
-    all
+
+    fn check_commits(self, check: &Check, commits: &[Commit]) -> CheckReport {
+        let mut all = CheckReport::new(Status::Skipped, "");
+        for commit in commits {
+            let mut report = match check {
+                Check::Command(command) if commit.left_out.is_empty() => self.run_command(command),
+                Check::Command(command) => self.run_command_in_copy(commit, command),
+                Check::AffectedTests(timeout) => self.test_commit(commit, *timeout),
+            };
+            report.result.changed = changed_paths(&commit.changes);
+            all.has_run |= report.has_run;
+            all.merge(report);
+        }
+        all
+    }
+}
+
+fn changed_paths(changes: &[Change]) -> Vec<String> {
+    changes.iter().map(|change| change.path.to_string()).collect()
+}
+
+fn short_name(name: &str) -> String {
+    printable(&shorten(name, MAX_NAME_BYTES)).into_owned()
 }
 
 /// If the pass can't be recorded, the edits stay pending and are only checked once more.
@@ -212,7 +222,7 @@ fn record_pass(context: &ActionContext, pending: &Pending, reports_unfollowed: b
     for (root, edits) in &pending.edits {
         let record = TreeRecord::of(root);
         if !edits.is_empty()
-            && let Err(error) = record.note_pass(session, &targets::gate_name(context), edits)
+            && let Err(error) = record.note_pass(session, &sites::gate_name(context), edits)
         {
             debug_log!("can't record a gate's pass in {root}: {error}");
         }

@@ -20,7 +20,7 @@ const AFFECTED_TESTS: &str = "affected-tests";
 
 /// The rule that an action belongs to.
 #[derive(Clone, Copy)]
-struct RuleContext<'a> {
+struct EnclosingRule<'a> {
     keys: &'a ActionKeys,
     node: Node<'a>,
     events: &'a [EventName],
@@ -45,7 +45,7 @@ impl FileReader<'_> {
         {
             problem.help(format!(r#"give the reason that the model reads: {first} = "why""#));
         }
-        let rule = RuleContext { keys: &keys, node, events, conditions };
+        let rule = EnclosingRule { keys: &keys, node, events, conditions };
         let action = match first.parse().ok()? {
             ActionKind::Deny => Action::Decide(Verdict::Deny, self.template(keys.deny.as_ref()?, here, rule)),
             ActionKind::Ask => Action::Decide(Verdict::Ask, self.template(keys.ask.as_ref()?, here, rule)),
@@ -70,7 +70,7 @@ impl FileReader<'_> {
     }
 
     /// Reports the events, conditions and keys of the rule that `action` can't work with.
-    fn check_compatibility(&mut self, action: &Action, here: Node, rule: RuleContext) {
+    fn check_compatibility(&mut self, action: &Action, here: Node, rule: EnclosingRule) {
         let kind = action.kind();
         self.require_ability(kind.required_ability(), rule.events, here, &format!("can't carry `{kind}`"));
         let matches_words = |condition: &_| {
@@ -109,7 +109,7 @@ impl FileReader<'_> {
         }
     }
 
-    fn template(&mut self, text: &str, node: Node, rule: RuleContext) -> Template {
+    fn template(&mut self, text: &str, node: Node, rule: EnclosingRule) -> Template {
         let template = Template(text.to_owned());
         let has_files = rule.conditions.any(&|condition| {
             let key = condition.key();
@@ -141,7 +141,7 @@ impl FileReader<'_> {
         &mut self,
         value: &OrTable<String, RunTable>,
         node: Node,
-        rule: RuleContext,
+        rule: EnclosingRule,
     ) -> TextSource {
         match value {
             OrTable::Short(text) => TextSource::Text(self.template(text, node, rule)),
@@ -161,7 +161,7 @@ impl FileReader<'_> {
         timeout: Option<Timeout>,
         cwd: Option<&String>,
         node: Node,
-        rule: RuleContext,
+        rule: EnclosingRule,
     ) -> CommandSpec {
         if command.trim().is_empty() {
             self.report(node.key("run").span(), "the command is empty");
@@ -176,7 +176,7 @@ impl FileReader<'_> {
         }
     }
 
-    fn timeout(&mut self, inner: Option<Timeout>, node: Node, rule: RuleContext) -> Duration {
+    fn timeout(&mut self, inner: Option<Timeout>, node: Node, rule: EnclosingRule) -> Duration {
         let Some(Timeout(timeout)) = inner.or(rule.keys.timeout) else {
             return if rule.keys.gate.is_some() { GATE_TIMEOUT } else { COMMAND_TIMEOUT };
         };
@@ -192,7 +192,7 @@ impl FileReader<'_> {
         timeout
     }
 
-    fn gate(&mut self, value: &OrTable<String, GateTable>, node: Node, rule: RuleContext) -> Gate {
+    fn gate(&mut self, value: &OrTable<String, GateTable>, node: Node, rule: EnclosingRule) -> Gate {
         match value {
             OrTable::Short(name) => {
                 if name != AFFECTED_TESTS {
@@ -218,7 +218,12 @@ impl FileReader<'_> {
         }
     }
 
-    fn judge(&mut self, value: &OrTable<String, JudgeTable>, node: Node, rule: RuleContext) -> Option<Judge> {
+    fn judge(
+        &mut self,
+        value: &OrTable<String, JudgeTable>,
+        node: Node,
+        rule: EnclosingRule,
+    ) -> Option<Judge> {
         if !rule.events.iter().all(|event| event.is_stop())
             || !rule.conditions.0.is_empty()
             || rule.node.get("once").is_some()

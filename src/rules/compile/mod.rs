@@ -9,7 +9,7 @@ mod reader;
 mod requires;
 mod rule;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -18,9 +18,8 @@ use std::sync::Arc;
 use self::node::Node;
 use self::reader::FileReader;
 use super::raw::{self, Many, Sample, field_names};
-use super::test_settings::TestSettings;
-use super::{Layer, Problem, Rule, Scope, Source, Unattended, packs};
-use crate::{paths, shell};
+use super::{Layer, LayerSettings, Problem, Rule, Scope, Source, packs};
+use crate::paths;
 
 #[derive(Debug, Default)]
 pub struct Compilation {
@@ -28,13 +27,7 @@ pub struct Compilation {
     pub rules: Vec<Rule>,
     /// The examples of the rules that no override changed.
     pub examples: Vec<Example>,
-    /// Ids that the layer disables or overrides, which hide the same ids in the projects around it.
-    pub hidden: Vec<String>,
-    pub attempts: Option<u32>,
-    pub unattended: Option<Unattended>,
-    pub tests: Option<TestSettings>,
-    pub undo: super::UndoTable,
-    pub programs: BTreeMap<String, shell::Program>,
+    pub settings: LayerSettings,
     pub problems: Vec<Problem>,
 }
 
@@ -94,11 +87,11 @@ impl Compiler<'_> {
     /// Applies a layer's `observe` setting. A layer that only observes must not turn off the rules of the projects
     /// around it.
     fn apply_observe(&mut self) {
-        let Compilation { rules, hidden, .. } = &mut self.output;
+        let Compilation { rules, settings, .. } = &mut self.output;
         for rule in rules.iter_mut() {
             rule.observe = rule.observe.or(self.observe);
         }
-        hidden.retain(|id| match rules.iter().find(|rule| rule.id == *id) {
+        settings.hidden.retain(|id| match rules.iter().find(|rule| rule.id == *id) {
             Some(rule) => !rule.only_observes(),
             None => self.observe != Some(true),
         });
@@ -142,11 +135,12 @@ impl Compiler<'_> {
                 self.apply_overrides(&mut reader, overrides);
             }
             self.disable(&mut reader, &settings.disable, node.key("disable"));
-            self.output.attempts = settings.attempts.or(self.output.attempts);
-            self.output.unattended = settings.unattended.or(self.output.unattended);
-            self.output.tests = settings.tests.or(self.output.tests.take());
-            self.output.undo.extend(&settings.undo.unwrap_or_default());
-            self.output.programs.extend(settings.program);
+            let merged = &mut self.output.settings;
+            merged.attempts = settings.attempts.or(merged.attempts);
+            merged.unattended = settings.unattended.or(merged.unattended);
+            merged.tests = settings.tests.or(merged.tests.take());
+            merged.undo.extend(&settings.undo.unwrap_or_default());
+            merged.programs.extend(settings.program);
         }
         reader.problems.sort_by_key(|problem| problem.span.start);
         self.output.problems.append(&mut reader.problems);
@@ -219,7 +213,7 @@ impl Compiler<'_> {
                 None => self.require_own_id(reader, id, node.key_span()),
             }
             self.output.examples.retain(|example| example.rule != id);
-            self.output.hidden.push(id.to_owned());
+            self.output.settings.hidden.push(id.to_owned());
         }
     }
 
@@ -232,7 +226,7 @@ impl Compiler<'_> {
             }
             self.output.rules.retain(|rule| rule.id != *id);
             self.output.examples.retain(|example| example.rule != *id);
-            self.output.hidden.push(id.clone());
+            self.output.settings.hidden.push(id.clone());
         }
     }
 

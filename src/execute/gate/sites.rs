@@ -20,7 +20,7 @@ pub struct CheckSite {
     pub root: Option<AbsPath>,
     /// The counterpart there of the rules' directory.
     pub anchor: String,
-    /// This repository lies inside another target, whose check also covers its changes.
+    /// This repository lies inside another site, whose check also covers its changes.
     pub is_nested: bool,
 }
 
@@ -53,7 +53,7 @@ pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<CheckSite
     let own_root = worktree_root(&anchor, facts);
     let runs_tests = matches!(check, Check::AffectedTests(_));
 
-    let mut targets = BTreeSet::new();
+    let mut sites = BTreeSet::new();
     let mut is_elsewhere = false;
     for tree in active_trees(context) {
         if let Some(own_root) = &own_root
@@ -61,23 +61,23 @@ pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<CheckSite
             && let Some(project) = paths::below(&anchor, own_root)
         {
             if runs_tests && checkout != tree {
-                targets.insert(CheckSite { is_nested: true, ..CheckSite::whole_tree(&tree) });
+                sites.insert(CheckSite { is_nested: true, ..CheckSite::whole_tree(&tree) });
             }
-            targets.insert(CheckSite {
+            sites.insert(CheckSite {
                 anchor: checkout.join(project).into(),
                 ..CheckSite::whole_tree(&checkout)
             });
         } else if rule.layer.scope != Scope::Project || (runs_tests && paths::below(&tree, &anchor).is_some())
         {
-            targets.insert(CheckSite::whole_tree(&tree));
+            sites.insert(CheckSite::whole_tree(&tree));
         } else {
             is_elsewhere |= own_root.is_some() && matched_only_git(context);
         }
     }
-    if (targets.is_empty() && !is_elsewhere) || (own_root.is_some() && session.may_have_missed_calls()) {
-        targets.insert(CheckSite { root: own_root, anchor, is_nested: false });
+    if (sites.is_empty() && !is_elsewhere) || (own_root.is_some() && session.may_have_missed_calls()) {
+        sites.insert(CheckSite { root: own_root, anchor, is_nested: false });
     }
-    targets
+    sites
 }
 
 /// A project's check says nothing about what git does in an unrelated repository.
@@ -119,9 +119,9 @@ fn active_trees(context: &ActionContext) -> Vec<AbsPath> {
     trees
 }
 
-/// The edits at `target` that this gate has yet to pass. `None` outside a repository.
-pub(super) fn pending(context: &ActionContext, target: &CheckSite) -> Result<Option<Pending>, git::Error> {
-    let Some(root) = &target.root else { return Ok(None) };
+/// The edits at `site` that this gate has yet to pass. `None` outside a repository.
+pub(super) fn pending(context: &ActionContext, site: &CheckSite) -> Result<Option<Pending>, git::Error> {
+    let Some(root) = &site.root else { return Ok(None) };
     let Some(mut outer) = pending_in(context, root)? else { return Ok(None) };
     for tree in context.session.written_trees_inside(root) {
         let (Some(directory), Some(inner)) = (paths::below(&tree, root), pending_in(context, &tree)?) else {
@@ -159,5 +159,5 @@ pub(super) fn gate_name(context: &ActionContext) -> String {
     let anchor = context.facts.resolve(&layer.anchor);
     let root = worktree_root(&anchor, context.facts);
     let project = paths::below(&anchor, root.as_deref().unwrap_or_default()).unwrap_or_default();
-    format!("{}:{project}:{}", layer.scope.name(), context.rule.id())
+    format!("{}:{project}:{}", layer.scope, context.rule.id())
 }
