@@ -177,7 +177,14 @@ pub enum Landing {
     /// The files of this directory are copied in, but only if the destination does not exist yet.
     NewCopy(ShellText),
     /// The changes in a patch that is on the disk.
-    Patch { file: ShellText, strip: Option<usize>, is_reversed: bool },
+    Patch(ShellText, PatchOptions),
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize)]
+pub struct PatchOptions {
+    /// How many leading directories are dropped from each name. Without it, only git's `a/` and `b/` are.
+    pub strip: Option<usize>,
+    pub is_reversed: bool,
 }
 
 /// What is done to a path.

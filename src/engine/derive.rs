@@ -7,7 +7,7 @@ use crate::effects::{Access, Content, Effects, Landing, LinePattern, PathUse, Se
 use crate::event::{Operation, ToolCall};
 use crate::paths;
 use crate::pattern::Wildcard;
-use crate::shell::{self, PastLimit, PatchOptions, Program};
+use crate::shell::{self, PastLimit, Program};
 use crate::text::ShellText;
 
 /// A longer patch is taken to change files of unknown names.
@@ -75,11 +75,11 @@ pub fn effects(
 fn read_patches(paths: &mut Vec<PathUse>, facts: &dyn Facts) {
     let mut changed = Vec::new();
     paths.retain(|used| {
-        let Some(Landing::Patch { file, strip, is_reversed }) = &used.landing else { return true };
+        let Some(Landing::Patch(file, options)) = &used.landing else { return true };
         let bytes = facts.start_of_file(file, MAX_PATCH_BYTES).ok().flatten();
         let Some(bytes) = bytes.filter(|bytes| bytes.len() < MAX_PATCH_BYTES) else { return true };
         let text = ShellText::literal(&String::from_utf8_lossy(&bytes));
-        let files = shell::patched(&text, PatchOptions { strip: *strip, is_reversed: *is_reversed }, used);
+        let files = shell::patched(&text, *options, used);
         let is_unread = files.is_empty();
         changed.extend(files);
         is_unread

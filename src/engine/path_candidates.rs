@@ -139,7 +139,7 @@ impl<'a> PathCandidates<'a> {
                 used.access == Access::Read && itself.written.names().contains(&Name::AnyDepth);
             let lands_unknown_names = match &used.landing {
                 Some(Landing::Contents(source)) => !used.recursive && facts.kind(source) == Ok(None),
-                Some(Landing::Unknown | Landing::Patch { .. }) => true,
+                Some(Landing::Unknown | Landing::Patch(..)) => true,
                 Some(Landing::NewCopy(_)) | None => false,
             };
             if lands_unknown_names {

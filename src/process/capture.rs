@@ -25,10 +25,6 @@ impl Capture {
         self.omitted += excess as u64;
     }
 
-    pub fn omitted(&self) -> u64 {
-        self.omitted
-    }
-
     pub fn into_bytes(mut self) -> Vec<u8> {
         if self.omitted > 0 {
             self.head.extend(format!("\n[… {} bytes left out …]\n", self.omitted).bytes());

@@ -1,13 +1,12 @@
 //! Describes a program to run, and how it ended.
 
 use std::ffi::OsStr;
+use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{fmt, io};
 
-use super::supervise::Captured;
 use super::{REPOSITORY_VARIABLES, platform, supervise};
 
 pub(super) type LineWatcher<'a> = Box<dyn FnMut(Stream, &str) -> ControlFlow<()> + 'a>;
@@ -31,24 +30,26 @@ pub enum Stream {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Finished {
+pub struct Finished<Output = String> {
     pub ending: Ending,
     /// The job's standard output. Past the size limit, the middle is replaced by a line that says so.
-    pub stdout: String,
+    pub stdout: Output,
     /// The job's standard error, with the same size limit.
-    pub stderr: String,
-    /// The bytes of both that were left out.
-    pub omitted: u64,
+    pub stderr: Output,
     pub elapsed: Duration,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Ending {
+    #[strum(to_string = "exited with {0}")]
     Exited(i32),
     /// A signal that was not ours ended it.
+    #[strum(to_string = "was ended by a signal")]
     Signalled,
+    #[strum(to_string = "timed out")]
     TimedOut,
     /// The job was ended because the function that watches its output asked for that.
+    #[strum(to_string = "was stopped")]
     Stopped,
 }
 
@@ -143,24 +144,17 @@ impl<'a> Job<'a> {
 
     /// Runs it to its end. An error means that it could not be started.
     pub fn run(self) -> io::Result<Finished> {
-        let Captured { ending, stdout, stderr, elapsed } = supervise::run(self)?;
-        let omitted = stdout.omitted() + stderr.omitted();
-        Ok(Finished { ending, stdout: stdout.into_text(), stderr: stderr.into_text(), omitted, elapsed })
+        let Finished { ending, stdout, stderr, elapsed } = supervise::run(self)?;
+        Ok(Finished { ending, stdout: stdout.into_text(), stderr: stderr.into_text(), elapsed })
     }
 
     /// Runs it, and gives all the bytes of its standard output. A failure is an error.
     pub fn read(self) -> io::Result<Vec<u8>> {
-        let Captured { ending, stdout, stderr, .. } = supervise::run(self.output_limit(usize::MAX))?;
+        let Finished { ending, stdout, stderr, .. } = supervise::run(self.output_limit(usize::MAX))?;
         if ending != Ending::Exited(0) {
             return Err(io::Error::other(format!("{ending}: {}", stderr.into_text().trim())));
         }
         Ok(stdout.into_bytes())
-    }
-}
-
-impl fmt::Debug for Job<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_struct("Job").field("command", &self.command).finish_non_exhaustive()
     }
 }
 
@@ -173,16 +167,5 @@ impl Finished {
     pub fn output(&self) -> String {
         let outputs = [self.stdout.trim_end(), self.stderr.trim_end()];
         outputs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
-    }
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Exited(code) => write!(out, "exited with {code}"),
-            Self::Signalled => out.write_str("was ended by a signal"),
-            Self::TimedOut => out.write_str("timed out"),
-            Self::Stopped => out.write_str("was stopped"),
-        }
     }
 }

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::capture::{Capture, LineBuffer};
-use super::job::{Ending, Job, LineWatcher, Stream};
+use super::job::{Ending, Finished, Job, LineWatcher, Stream};
 use super::platform::Group;
 
 /// How long a job has to clean up, between SIGTERM and the kill.
@@ -23,14 +23,7 @@ enum Message {
     Exit(io::Result<ExitStatus>),
 }
 
-pub struct Captured {
-    pub ending: Ending,
-    pub stdout: Capture,
-    pub stderr: Capture,
-    pub elapsed: Duration,
-}
-
-pub fn run(job: Job<'_>) -> io::Result<Captured> {
+pub fn run(job: Job<'_>) -> io::Result<Finished<Capture>> {
     let Job { mut command, input, timeout, output_limit, spares_leftovers, merges_streams, watcher } = job;
     let started = Instant::now();
     let stdin = if input.is_some() { Stdio::piped() } else { Stdio::null() };
@@ -69,7 +62,7 @@ pub fn run(job: Job<'_>) -> io::Result<Captured> {
     }
     let [stdout, stderr] = supervisor.captures;
     debug_log!("{} {ending} after {:?}", command.get_program().display(), started.elapsed());
-    Ok(Captured { ending, stdout, stderr, elapsed: started.elapsed() })
+    Ok(Finished { ending, stdout, stderr, elapsed: started.elapsed() })
 }
 
 /// The command line and its directory. Variables are left out, since they may hold secrets.

@@ -1,15 +1,9 @@
 //! The files that a unified diff changes.
 
+use crate::effects::PatchOptions;
 use crate::event::Operation;
 
 const NO_FILE: &str = "/dev/null";
-
-#[derive(Debug, Default, Clone, Copy)]
-pub struct PatchOptions {
-    /// How many leading directories are dropped from each name. Without it, only git's `a/` and `b/` are.
-    pub strip: Option<usize>,
-    pub is_reversed: bool,
-}
 
 /// What applying the diff in `text` does.
 pub fn operations(text: &str, options: PatchOptions) -> Vec<Operation> {

@@ -26,7 +26,6 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use diff::PatchOptions;
 pub use interpret::patched;
 pub use limits::PastLimit;
 pub use program::Program;

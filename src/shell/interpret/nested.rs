@@ -8,7 +8,7 @@ use super::command::StartedCommand;
 use super::variables::{ARGUMENTS, CWD, SavedVariables};
 use crate::effects::PathUse;
 use crate::paths;
-use crate::shell::inline::{self, FileAccess, InlineContext, InlineEffect};
+use crate::shell::inline::{self, InlineContext, InlineEffect};
 use crate::shell::limits::Limited;
 use crate::shell::program::{Language, Role};
 use crate::shell::sentinels;
@@ -224,18 +224,11 @@ impl Interpreter<'_> {
                         shell.start_wrapped(&words.into_iter().map(word).collect::<Vec<_>>())
                     })?,
                     InlineEffect::ChangeDirectory(path) => shell.move_to(&path)?,
-                    InlineEffect::Access(FileAccess {
-                        path,
-                        access,
-                        recursive,
-                        append,
-                        truncates,
-                        content,
-                    }) => {
-                        let Some(path) = shell.path_use(&word(path), access)? else { continue };
-                        let recursive = recursive || path.recursive;
-                        let truncates = truncates || (content.is_some() && !append);
-                        let path = PathUse { recursive, append, truncates, content, ..path };
+                    InlineEffect::Access(file) => {
+                        let Some(mut used) = shell.path_use(&word(file.path), file.access)? else { continue };
+                        used.recursive |= file.recursive;
+                        used.truncates = file.truncates || (file.content.is_some() && !file.append);
+                        let path = PathUse { append: file.append, content: file.content, ..used };
                         shell.effects.commands[index].paths.push(path);
                     }
                 }

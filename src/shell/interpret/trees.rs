@@ -2,10 +2,10 @@
 
 use super::command::StartedCommand;
 use super::{Interpreter, filters, search};
-use crate::effects::{Access, Content, Landing, PathUse, Search};
+use crate::effects::{Access, Content, Landing, PatchOptions, PathUse, Search};
 use crate::event::{Operation, patch};
 use crate::paths;
-use crate::shell::diff::{self, PatchOptions};
+use crate::shell::diff;
 use crate::shell::limits::Limited;
 use crate::shell::options::Arguments;
 use crate::shell::program::{Role, Unpacks};
@@ -96,8 +96,7 @@ impl Interpreter<'_> {
             } else if let Some(on_disk) =
                 self.path_use(&file, Access::Read)?.filter(|_| !self.was_written(&file))
             {
-                let PatchOptions { strip, is_reversed } = options;
-                touched.push(receiving(Landing::Patch { file: on_disk.path, strip, is_reversed }));
+                touched.push(receiving(Landing::Patch(on_disk.path, options)));
             } else {
                 touched.push(receiving(Landing::Unknown));
             }
