@@ -169,7 +169,7 @@ pub struct Search {
 /// The files that a command puts into a directory that it writes.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Landing {
+pub enum Incoming {
     /// Files whose names can't be known, such as those in an archive.
     Unknown,
     /// The contents of this directory.
@@ -225,7 +225,7 @@ pub struct PathUse {
     /// For a tree or a `**` pattern, which of its files are printed or changed.
     pub search: Option<Box<Search>>,
     /// For a directory, what is put in it.
-    pub landing: Option<Landing>,
+    pub incoming: Option<Incoming>,
     /// The text being written, unless all of that is unknown.
     pub content: Option<Content>,
     pub span: Span,

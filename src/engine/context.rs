@@ -80,7 +80,7 @@ impl<'a> CallContext<'a> {
     /// The files that the path at `position` reaches, and that a pattern of `conditions` might match.
     fn reached(&self, position: usize, conditions: &Conditions, facts: &dyn Facts) -> Vec<&PathCandidate> {
         let used = self.paths[position].used;
-        if used.search.is_none() && used.landing.is_none() {
+        if used.search.is_none() && used.incoming.is_none() {
             return Vec::new();
         }
         let needles = needles_of(conditions, used.access);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::facts::{Facts, FileKind};
-use crate::effects::{Access, Content, Effects, Landing, LinePattern, PathUse, Search};
+use crate::effects::{Access, Content, Effects, Incoming, LinePattern, PathUse, Search};
 use crate::event::{Operation, ToolCall};
 use crate::paths;
 use crate::pattern::Wildcard;
@@ -75,7 +75,7 @@ pub fn effects(
 fn read_patches(paths: &mut Vec<PathUse>, facts: &dyn Facts) {
     let mut changed = Vec::new();
     paths.retain(|used| {
-        let Some(Landing::Patch(file, options)) = &used.landing else { return true };
+        let Some(Incoming::Patch(file, options)) = &used.incoming else { return true };
         let bytes = facts.start_of_file(file, MAX_PATCH_BYTES).ok().flatten();
         let Some(bytes) = bytes.filter(|bytes| bytes.len() < MAX_PATCH_BYTES) else { return true };
         let text = ShellText::literal(&String::from_utf8_lossy(&bytes));

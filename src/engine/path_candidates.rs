@@ -4,9 +4,9 @@
 use std::cell::OnceCell;
 
 use super::facts::{Fact, FactError, Facts, FileKind};
-use crate::effects::{Access, Landing, PathUse};
+use crate::effects::{Access, Incoming, PathUse};
 use crate::paths::{self, generated::is_skipped_by_guards};
-use crate::pattern::{Name, Target, TargetOptions};
+use crate::pattern::{Name, TargetOptions, TargetPath};
 use crate::text::{UNKNOWN, is_known};
 
 /// How many directory entries are looked at for one path.
@@ -19,9 +19,9 @@ const UNKNOWN_NAME: &str = "…";
 pub struct PathCandidate {
     /// As written, tidied.
     pub path: String,
-    pub written: Target,
+    pub written: TargetPath,
     /// With symlinks resolved, where that differs.
-    pub resolved: Option<Target>,
+    pub resolved: Option<TargetPath>,
     is_glob: bool,
     pub is_recursive: bool,
     /// The path is a directory tree that is deleted, rather than moved.
@@ -58,7 +58,7 @@ impl PathCandidate {
 
     fn unresolved(path: String, options: TargetOptions) -> Self {
         Self {
-            written: Target::new(&path, options),
+            written: TargetPath::new(&path, options),
             path,
             resolved: None,
             is_glob: options.is_glob,
@@ -97,7 +97,7 @@ impl PathCandidate {
             let (start, rest) = path.split_at(resolvable_len);
             let resolved = paths::tidy(&(facts.resolve(start) + rest));
             if resolved != candidate.path {
-                candidate.resolved = Some(Target::new(&resolved, options));
+                candidate.resolved = Some(TargetPath::new(&resolved, options));
             }
         }
         candidate
@@ -137,12 +137,12 @@ impl<'a> PathCandidates<'a> {
             // A search of a whole tree is common, and too slow to expand.
             let is_tree_search =
                 used.access == Access::Read && itself.written.names().contains(&Name::AnyDepth);
-            let lands_unknown_names = match &used.landing {
-                Some(Landing::Contents(source)) => !used.recursive && facts.kind(source) == Ok(None),
-                Some(Landing::Unknown | Landing::Patch(..)) => true,
-                Some(Landing::NewCopy(_)) | None => false,
+            let receives_unknown_names = match &used.incoming {
+                Some(Incoming::Contents(source)) => !used.recursive && facts.kind(source) == Ok(None),
+                Some(Incoming::Unknown | Incoming::Patch(..)) => true,
+                Some(Incoming::NewCopy(_)) | None => false,
             };
-            if lands_unknown_names {
+            if receives_unknown_names {
                 let inside = format!("{}/{UNKNOWN_NAME}", used.path);
                 others.push(PathCandidate::new(&inside, used, options, facts));
             }
@@ -161,7 +161,7 @@ impl<'a> PathCandidates<'a> {
 
     /// Whether some candidate could contain `text`, in any ASCII case.
     pub fn may_contain(&self, text: &str, facts: &dyn Facts) -> bool {
-        if self.used.recursive || self.used.glob || self.used.landing.is_some() || !is_known(&self.used.path)
+        if self.used.recursive || self.used.glob || self.used.incoming.is_some() || !is_known(&self.used.path)
         {
             return true;
         }
@@ -169,7 +169,7 @@ impl<'a> PathCandidates<'a> {
             let candidates = self.direct(facts).iter();
             let targets =
                 candidates.flat_map(|candidate| [&candidate.written].into_iter().chain(&candidate.resolved));
-            let names: Vec<&str> = targets.flat_map(Target::names).filter_map(Name::literal).collect();
+            let names: Vec<&str> = targets.flat_map(TargetPath::names).filter_map(Name::literal).collect();
             names.join("/").to_ascii_lowercase()
         });
         // This runs for every rule, so it avoids the allocation where it can.
@@ -226,7 +226,7 @@ fn emptied_directory<'a>(used: &PathUse, path: &'a str) -> Option<&'a str> {
 /// The paths on the disk that `glob` matches.
 pub fn expand(glob: &str, matches_hidden: bool, facts: &dyn Facts) -> Fact<Vec<String>> {
     let options = TargetOptions { is_glob: true, matches_hidden, is_directory: false, keeps_accents: true };
-    let glob = Target::new(glob, options);
+    let glob = TargetPath::new(glob, options);
     let mut walker = Walker { facts, entries_left: MAX_ENTRIES };
     let mut found = vec![String::new()];
     let mut follows_any_depth = false;

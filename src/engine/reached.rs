@@ -10,7 +10,7 @@ use memchr::memmem;
 use super::facts::{Fact, Facts, FileKind, FileSet};
 use super::lines::LineFilter;
 use super::path_candidates::{PathCandidate, expand, files_below};
-use crate::effects::{Landing, PathUse, Search};
+use crate::effects::{Incoming, PathUse, Search};
 use crate::paths::{self, AbsPath};
 use crate::pattern::Wildcard;
 use crate::text::is_known;
@@ -72,9 +72,9 @@ fn list(used: &PathUse, facts: &dyn Facts) -> Fact<Vec<String>> {
     if !is_known(&root) {
         return Ok(Vec::new());
     }
-    let source = match &used.landing {
-        Some(Landing::Contents(source)) => paths::tidy(source),
-        Some(Landing::NewCopy(source)) if facts.kind(&root)?.is_none() => paths::tidy(source),
+    let source = match &used.incoming {
+        Some(Incoming::Contents(source)) => paths::tidy(source),
+        Some(Incoming::NewCopy(source)) if facts.kind(&root)?.is_none() => paths::tidy(source),
         Some(_) => return Ok(Vec::new()),
         None if used.glob => return expand(&root, used.matches_hidden, facts),
         None => return files_below(&root, facts),
@@ -86,7 +86,7 @@ fn list(used: &PathUse, facts: &dyn Facts) -> Fact<Vec<String>> {
 /// Whether the command really works on `file`, which is one of those that `used` reaches.
 pub fn is_touched(used: &PathUse, file: &str, project: &AbsPath, facts: &dyn Facts) -> Fact<bool> {
     // Ignore files that are copied to a new place outside the project. No rule could be protecting a file there.
-    if used.landing.is_some() && paths::below(file, project).is_none() && facts.kind(file)?.is_none() {
+    if used.incoming.is_some() && paths::below(file, project).is_none() && facts.kind(file)?.is_none() {
         return Ok(false);
     }
     let Some(search) = &used.search else { return Ok(true) };
@@ -96,7 +96,7 @@ pub fn is_touched(used: &PathUse, file: &str, project: &AbsPath, facts: &dyn Fac
     if is_skipped_by_name(search, &names) {
         return Ok(false);
     }
-    if used.landing.is_some() {
+    if used.incoming.is_some() {
         return Ok(true);
     }
     if facts.kind(file)? != Some(FileKind::File) || !has_matching_line(search, file, facts)? {

@@ -106,7 +106,7 @@ impl ExplainedPath {
         let traits = [
             (used.recursive, "recursive"),
             (used.glob, "a pattern"),
-            (used.landing.is_some(), "and what is put in it"),
+            (used.incoming.is_some(), "and what is put in it"),
             (used.append, "appends"),
             (used.redirect, "by a redirect"),
             (used.only_if_exists, "if it exists"),

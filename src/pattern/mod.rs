@@ -13,7 +13,7 @@ use std::ops::Range;
 
 pub use self::regex::Regex;
 pub use path::{Anchor, PathPattern, Relation};
-pub use target::{AnchoredTarget, Anchors, Name, Target, TargetOptions, TempDirectory};
+pub use target::{AnchoredTarget, Anchors, Name, TargetOptions, TargetPath, TempDirectory};
 pub use wildcard::Wildcard;
 
 /// Why a pattern is refused.

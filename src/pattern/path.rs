@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sequence::can_align;
 use super::target::{Position, composed};
-use super::{AnchoredTarget, Name, PatternError, Target, Wildcard};
+use super::{AnchoredTarget, Name, PatternError, TargetPath, Wildcard};
 use crate::paths;
 
 /// Where a pattern starts.
@@ -157,7 +157,7 @@ impl PathPattern {
             .unwrap_or_default()
     }
 
-    fn relation_from_anchor(&self, rest: &[Name], target: &Target) -> Relation {
+    fn relation_from_anchor(&self, rest: &[Name], target: &TargetPath) -> Relation {
         if self.matches_start(rest, target, Name::is_covered_by) {
             Relation::Covers
         } else if is_literal(rest) {
@@ -191,13 +191,13 @@ impl PathPattern {
 
     /// The relation for `names` that follow an unknown directory. They aim at the pattern only if they match all of its
     /// names.
-    fn relation_at_unknown_depth(&self, names: &[Name], target: &Target) -> Relation {
+    fn relation_at_unknown_depth(&self, names: &[Name], target: &TargetPath) -> Relation {
         let is_targeted = self.names.iter().any(|name| name.as_str() != "*")
             && self.matches_anywhere(names, target, Name::targets);
         if is_targeted { Relation::Targeted } else { Relation::Possible }
     }
 
-    fn relation_anywhere(&self, names: &[Name], target: &Target) -> Relation {
+    fn relation_anywhere(&self, names: &[Name], target: &TargetPath) -> Relation {
         if self.names.is_empty() || self.matches_anywhere(names, target, Name::is_covered_by) {
             Relation::Covers
         } else if is_literal(names) {
@@ -211,7 +211,7 @@ impl PathPattern {
         }
     }
 
-    fn matches_anywhere(&self, names: &[Name], target: &Target, compare: Compare) -> bool {
+    fn matches_anywhere(&self, names: &[Name], target: &TargetPath, compare: Compare) -> bool {
         if self.names.iter().any(is_any_depth) {
             return self.aligns(true, self.matchable_names(names, target), compare);
         }
@@ -219,7 +219,7 @@ impl PathPattern {
     }
 
     /// Whether the pattern matches `names`, or a directory that they pass through.
-    fn matches_start(&self, names: &[Name], target: &Target, compare: Compare) -> bool {
+    fn matches_start(&self, names: &[Name], target: &TargetPath, compare: Compare) -> bool {
         let names = self.matchable_names(names, target);
         if !self.names.iter().any(is_any_depth) {
             return names.len() >= self.names.len()
@@ -229,7 +229,7 @@ impl PathPattern {
     }
 
     /// `names` without the last, if that may be a file and the pattern wants a directory.
-    fn matchable_names<'a>(&self, names: &'a [Name], target: &Target) -> &'a [Name] {
+    fn matchable_names<'a>(&self, names: &'a [Name], target: &TargetPath) -> &'a [Name] {
         let may_be_file = self.directory_only && !target.is_directory;
         &names[..names.len().saturating_sub(usize::from(may_be_file))]
     }
@@ -286,7 +286,7 @@ mod tests {
             home: vec!["/home/dev".into()],
             temp: vec![TempDirectory { path: "/tmp".into(), excluded: Vec::new() }],
         };
-        let target = Target::new(
+        let target = TargetPath::new(
             &paths::join(project, path),
             TargetOptions { is_glob: true, ..TargetOptions::default() },
         );

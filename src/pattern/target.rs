@@ -23,7 +23,7 @@ pub struct TempDirectory {
     pub excluded: Vec<String>,
 }
 
-/// One component of a [`Target`].
+/// One component of a [`TargetPath`].
 #[derive(Debug, Clone, PartialEq)]
 pub enum Name {
     Literal(String),
@@ -38,7 +38,7 @@ pub enum Name {
 
 /// A path from a call, split for matching.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Target {
+pub struct TargetPath {
     names: Vec<Name>,
     pub(super) is_directory: bool,
     pub(super) ignore_case: bool,
@@ -58,7 +58,7 @@ pub struct TargetOptions {
 /// A target with its position under each anchor, worked out once for a whole list of patterns.
 #[derive(Debug)]
 pub struct AnchoredTarget<'a> {
-    pub(super) target: &'a Target,
+    pub(super) target: &'a TargetPath,
     pub(super) positions: Vec<(Anchor, Position<'a>)>,
 }
 
@@ -75,7 +75,7 @@ pub(super) enum Position<'a> {
     UnknownPrefix(&'a [Name]),
 }
 
-impl Target {
+impl TargetPath {
     /// Splits an absolute `path`, or one with an unknown start.
     pub fn new(path: &str, options: TargetOptions) -> Self {
         let TargetOptions { is_glob, matches_hidden, is_directory, keeps_accents } = options;

@@ -20,7 +20,7 @@ impl Tracker<'_> {
         if batches.is_empty() || !(self.session.undo_settings().enabled || self.layers.is_empty()) {
             return;
         }
-        let project = self.project_root();
+        let project = self.undo_root();
         batches.sort_by_key(|(root, _)| *root != project);
         let (mut told, mut messages) = (BTreeSet::new(), Vec::new());
         for (root, batch) in &batches {

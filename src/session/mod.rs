@@ -22,7 +22,7 @@ pub use self::state::{Agent, Key};
 pub use self::stop_budget::StopRequest;
 pub use self::tracker::Tracker;
 use self::worktrees::Scans;
-pub use self::worktrees::{project_root, worktree_root};
+pub use self::worktrees::{real_worktree_root, undo_root};
 use crate::event::Event;
 use crate::store::{self, Locked};
 

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::fs;
 
-use super::{Tracker, project_root, worktree_root};
+use super::{Tracker, real_worktree_root, undo_root};
 use crate::checkpoint::{Risk, SavedFiles, Saver, Target};
 use crate::effects::{Access, Effects, PathUse};
 use crate::engine::{Evaluation, FileKind};
@@ -31,7 +31,7 @@ impl Tracker<'_> {
             let saved = if targets.is_empty() {
                 SavedFiles::default()
             } else {
-                Saver::new(&self.project_root(), settings.max_size).save(&targets)
+                Saver::new(&self.undo_root(), settings.max_size).save(&targets)
             };
             if let Some(failure) = &saved.failure {
                 let reason =
@@ -47,8 +47,8 @@ impl Tracker<'_> {
     }
 
     /// The project whose record holds the targets of calls.
-    pub(super) fn project_root(&self) -> AbsPath {
-        project_root(&self.event.cwd, self.layers, self.facts)
+    pub(super) fn undo_root(&self) -> AbsPath {
+        undo_root(&self.event.cwd, self.layers, self.facts)
     }
 
     /// Git can discard files that the call does not name, and the user may have changed them since the last scan.
@@ -65,7 +65,7 @@ impl Tracker<'_> {
                 }
                 effect => matches!(effect, DiscardChanges | DiscardStaged | Clean | ReverseDiff),
             };
-            let root = discards.then(|| worktree_root(&command.directory, self.facts)).flatten();
+            let root = discards.then(|| real_worktree_root(&command.directory, self.facts)).flatten();
             // A scan in the middle of a batch would split it, and `undo` would take back only a part.
             if let Some(root) =
                 root.filter(|root| self.session.knows_tree(root) && !self.session.has_calls(root, None))
@@ -77,13 +77,13 @@ impl Tracker<'_> {
     }
 
     fn targets(&self, effects: &Effects) -> Vec<Target> {
-        let (mut targets, project) = (Vec::new(), LazyCell::new(|| self.project_root()));
+        let (mut targets, project) = (Vec::new(), LazyCell::new(|| self.undo_root()));
         for (command, used) in effects.all_paths() {
             if !used.changes_a_file() || !is_known(&used.path) {
                 continue;
             }
             let siblings = command.map_or(&effects.paths, |index| &effects.commands[index].paths);
-            for path in if used.glob { expand(used) } else { vec![used.path.to_string()] } {
+            for path in if used.glob { paths_to_save(used) } else { vec![used.path.to_string()] } {
                 let Some(path) = self.locate(&path, used.access) else { continue };
                 let risk = if path.relative_to(&project).is_none() && self.is_disposable(&path) {
                     Risk::Slight
@@ -128,8 +128,9 @@ fn risk_of(used: &PathUse, siblings: &[PathUse]) -> Risk {
     }
 }
 
-/// The existing paths that the pattern of `used` matches.
-fn expand(used: &PathUse) -> Vec<String> {
+/// The existing paths that the pattern of `used` matches. The engine's expansion won't do: it has a limit on entries
+/// and gives up on a directory that can't be read, and each file that is missed here can't be restored.
+fn paths_to_save(used: &PathUse) -> Vec<String> {
     let mut names = used.path.split('/');
     let mut pending = vec![(names.next().unwrap_or_default().to_owned(), names)];
     let (mut found, mut listings) = (Vec::new(), 0);

@@ -2,7 +2,7 @@
 
 use super::state::Turn;
 use super::writes::summarize;
-use super::{Agent, Session, worktree_root, worktrees};
+use super::{Agent, Session, real_worktree_root, worktrees};
 use crate::checkpoint::{self, Call, TreeRecord};
 use crate::engine::{Evaluation, Facts};
 use crate::event::{Ability, Event, EventName, Verdict};
@@ -77,8 +77,8 @@ impl Tracker<'_> {
             self.check_for_missed_calls();
         } else if !session.scans.is_after_calls {
             self.scan_new_projects(&mut warnings);
-            if settings.enabled && (is_start || is_new_turn) && worktrees::exists(&self.project_root()) {
-                self.start_following(&self.project_root(), &mut warnings);
+            if settings.enabled && (is_start || is_new_turn) && worktrees::exists(&self.undo_root()) {
+                self.start_following(&self.undo_root(), &mut warnings);
             }
         }
         warnings
@@ -146,7 +146,7 @@ impl Tracker<'_> {
     /// The working trees of the projects that have such rules.
     pub(super) fn project_trees(&self) -> Vec<AbsPath> {
         let layers = self.layers.iter().filter(|layer| layer.needs_baseline());
-        layers.filter_map(|layer| worktree_root(&layer.anchor, self.facts)).collect()
+        layers.filter_map(|layer| real_worktree_root(&layer.anchor, self.facts)).collect()
     }
 
     fn scan_new_projects(&self, warnings: &mut Vec<String>) {
@@ -154,7 +154,7 @@ impl Tracker<'_> {
             if self.session.state().scanned_projects.contains(&layer.anchor) {
                 continue;
             }
-            if let Some(root) = worktree_root(&layer.anchor, self.facts) {
+            if let Some(root) = real_worktree_root(&layer.anchor, self.facts) {
                 self.start_following(&root, warnings);
             }
             self.session.update(|state| _ = state.scanned_projects.insert(layer.anchor.clone()));

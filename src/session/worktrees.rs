@@ -40,16 +40,17 @@ impl Scans {
 }
 
 /// The top directory of the working tree around `path`, with links resolved.
-pub fn worktree_root(path: &str, facts: &dyn Facts) -> Option<AbsPath> {
+pub fn real_worktree_root(path: &str, facts: &dyn Facts) -> Option<AbsPath> {
     AbsPath::from_native(&git::worktree_root(Path::new(&facts.resolve(path)))?)
 }
 
 /// The top directory of the project whose checkpoints serve `directory`, which need not be a repository.
-pub fn project_root(directory: &AbsPath, layers: &[Layer], facts: &dyn Facts) -> AbsPath {
+pub fn undo_root(directory: &AbsPath, layers: &[Layer], facts: &dyn Facts) -> AbsPath {
     let project = layers.iter().find(|layer| layer.scope == Scope::Project).map(|layer| &layer.anchor);
-    let own = worktree_root(directory, facts).filter(|root| !holds_home(root, facts));
-    let of_rules =
-        || worktree_root(project?, facts).filter(|root| !holds_home(root, facts) || Some(root) == project);
+    let own = real_worktree_root(directory, facts).filter(|root| !holds_home(root, facts));
+    let of_rules = || {
+        real_worktree_root(project?, facts).filter(|root| !holds_home(root, facts) || Some(root) == project)
+    };
     own.or_else(of_rules)
         .unwrap_or_else(|| AbsPath::root().join(&facts.resolve(project.unwrap_or(directory))))
 }
@@ -130,7 +131,7 @@ impl Session {
 
     /// The text of `{git.snapshot}`. It reuses the session's scan if the session follows that tree.
     pub fn snapshot(&self, project: &str, facts: &dyn Facts) -> Result<String, git::Error> {
-        if let Some(root) = worktree_root(project, facts)
+        if let Some(root) = real_worktree_root(project, facts)
             && self.knows_tree(&root)
             && let Ok(Some(checkpoint)) = self.checkpoint(&root)
         {

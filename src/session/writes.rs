@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Agent, Tracker, worktree_root, worktrees};
+use super::{Agent, Tracker, real_worktree_root, worktrees};
 use crate::checkpoint::{Call, TreeRecord};
 use crate::effects::Effects;
 use crate::engine::{self, Evaluation};
@@ -39,7 +39,7 @@ impl Tracker<'_> {
             let mut call = self.describe(tool_call, effects);
             call.opaque |= is_unanalyzed;
             let mut trees = self.trees_written_by(&call, effects);
-            let project = (!saved.files.is_empty()).then(|| self.project_root());
+            let project = (!saved.files.is_empty()).then(|| self.undo_root());
             for root in trees.iter().filter(|root| Some(*root) != project.as_ref()) {
                 self.record_call(&call, root, &mut warnings);
             }
@@ -131,23 +131,23 @@ impl Tracker<'_> {
         let mut trees = BTreeSet::new();
         let mut may_write_anywhere = false;
         for place in &places {
-            let root = if is_known(place) { worktree_root(place, self.facts) } else { None };
+            let root = if is_known(place) { real_worktree_root(place, self.facts) } else { None };
             may_write_anywhere |= root.is_none();
             trees.extend(root);
         }
         if may_write_anywhere {
             trees.extend(self.project_trees());
-            trees.extend(Some(self.project_root()).filter(worktrees::exists));
+            trees.extend(Some(self.undo_root()).filter(worktrees::exists));
         }
         // A program may write in the repositories inside its own, too.
         let mut nested = self.session.known_trees();
         nested.retain(|tree| trees.iter().any(|root| worktrees::is_nested(tree, root)));
         trees.extend(nested);
-        trees.extend(call.paths.iter().filter_map(|path| worktree_root(path, self.facts)));
+        trees.extend(call.paths.iter().filter_map(|path| real_worktree_root(path, self.facts)));
         trees.retain(|root| {
             !worktrees::holds_home(root, self.facts)
                 || self.project_trees().contains(root)
-                || *root == self.project_root()
+                || *root == self.undo_root()
         });
         trees
     }

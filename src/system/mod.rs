@@ -24,7 +24,7 @@ use crate::engine::{
 use crate::git::{self, ChangeKind};
 use crate::paths::{self, AbsPath};
 use crate::rules::{Layer, Once, Since, UndoSettings};
-use crate::session::{Key, Session, worktree_root};
+use crate::session::{Key, Session, real_worktree_root};
 use crate::store;
 use crate::text::UNKNOWN;
 
@@ -111,7 +111,7 @@ impl<'a> SystemFacts<'a> {
     }
 
     fn list(&self, directory: &AbsPath, set: FileSet) -> Fact<Files> {
-        let Some(root) = worktree_root(directory, self) else { return Ok(Files::default()) };
+        let Some(root) = real_worktree_root(directory, self) else { return Ok(Files::default()) };
         let relative = match set {
             FileSet::Changed(since) | FileSet::Added(since) => {
                 let changes = self.changes(&root, since)?.into_iter();
@@ -176,7 +176,7 @@ impl Facts for SystemFacts<'_> {
     }
 
     fn other_checkouts(&self, directory: &AbsPath) -> Vec<AbsPath> {
-        let own = worktree_root(directory, self);
+        let own = real_worktree_root(directory, self);
         let trees = self.session.map(Session::written_trees).unwrap_or_default();
         let others = trees.iter().filter(|tree| Some(*tree) != own.as_ref());
         others.filter_map(|tree| self.counterpart(directory, tree)).collect()
@@ -184,7 +184,7 @@ impl Facts for SystemFacts<'_> {
 
     fn counterpart(&self, directory: &AbsPath, root: &AbsPath) -> Option<AbsPath> {
         let directory = self.resolve(directory);
-        let own = worktree_root(&directory, self)
+        let own = real_worktree_root(&directory, self)
             .filter(|own| git::is_same_repository(own.as_ref(), root.as_ref()))?;
         Some(root.join(paths::below(&directory, &own)?))
     }

@@ -6,7 +6,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::tree::Tree;
 use crate::paths;
-use crate::pattern::{Anchors, PathPattern, PatternError, Relation, Target, TargetOptions};
+use crate::pattern::{Anchors, PathPattern, PatternError, Relation, TargetOptions, TargetPath};
 
 /// Patterns from the `[tests]` table.
 #[derive(Debug)]
@@ -39,7 +39,7 @@ impl Patterns {
         if self.patterns.is_empty() {
             return false;
         }
-        let target = Target::new(&paths::from_native(&tree.locate(path)), TargetOptions::default());
+        let target = TargetPath::new(&paths::from_native(&tree.locate(path)), TargetOptions::default());
         let placed = target.anchor(&self.anchors);
         let covers = |pattern: &&PathPattern| pattern.relation(&placed) == Relation::Covers;
         self.patterns.iter().rfind(covers).is_some_and(|pattern| !pattern.negated)

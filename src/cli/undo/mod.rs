@@ -12,7 +12,7 @@ use crate::checkpoint::TreeRecord;
 use crate::engine::Facts;
 use crate::paths::AbsPath;
 use crate::rules::UndoSettings;
-use crate::session::{project_root, worktree_root};
+use crate::session::{real_worktree_root, undo_root};
 use crate::store::display_path;
 use crate::system::SystemFacts;
 use crate::text::{counted, printable};
@@ -54,7 +54,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let (layers, facts) = (project::layers()?, SystemFacts::outside_a_session());
     let settings = UndoSettings::of(&layers, |layer| facts.trusts(layer));
     let directory = AbsPath::from_native(&project::current_directory()?).unwrap_or_else(AbsPath::root);
-    let root = project_root(&directory, &layers, &facts);
+    let root = undo_root(&directory, &layers, &facts);
     if args.forget {
         return forget(&root);
     }
@@ -62,7 +62,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let mut checkpoints = Checkpoints::open(&root, settings)?;
     // Changes in a submodule or another repository are in that repository's checkpoints, so look there.
     if let Some(path) = paths.first().filter(|path| !checkpoints.has_changes_to(path))
-        && let Some(other) = worktree_root(path, &facts).filter(|other| *other != root)
+        && let Some(other) = real_worktree_root(path, &facts).filter(|other| *other != root)
     {
         checkpoints = Checkpoints::open(&other, settings)?;
     }

@@ -12,7 +12,7 @@ use crate::execute::ActionContext;
 use crate::process::consent;
 use crate::rules::test_settings::TestSettings;
 use crate::rules::{Layer, Scope};
-use crate::session::worktree_root;
+use crate::session::real_worktree_root;
 use crate::{config, paths};
 
 impl Checker<'_> {
@@ -105,7 +105,7 @@ fn run(context: &ActionContext, query: TestQuery, timeout: Duration) -> CheckRep
 /// The counterpart at `site` of a `directory` in the rules' own working tree.
 fn counterpart(context: &ActionContext, directory: &str, site: &CheckSite) -> String {
     let directory = context.facts.resolve(directory);
-    let own_root = worktree_root(&context.rule.layer.anchor, context.facts);
+    let own_root = real_worktree_root(&context.rule.layer.anchor, context.facts);
     match (own_root.and_then(|own_root| paths::below(&directory, &own_root)), &site.root) {
         (Some(rest), Some(root)) => root.join(rest).into(),
         _ => directory,

@@ -11,7 +11,7 @@ use crate::execute::ActionContext;
 use crate::execute::invocation::{self, Invocation, NO_FILES, NOT_STARTED};
 use crate::process::{Ending, Finished};
 use crate::rules::CommandSpec;
-use crate::session::{self, worktree_root};
+use crate::session::{self, real_worktree_root};
 use crate::store::Lock;
 use crate::{affected, git, paths};
 
@@ -94,7 +94,7 @@ impl Checker<'_> {
         let Some(root) = &site.root else { return invocation::expand(context, command) };
         let is_own_project = site.is_own_project(context);
         let is_in_other_worktree = |file: &String| {
-            worktree_root(file, *facts)
+            real_worktree_root(file, *facts)
                 .is_some_and(|tree| tree != *root && git::is_same_repository(tree.as_ref(), root.as_ref()))
         };
         let files = || match pending {

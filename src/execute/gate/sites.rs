@@ -11,7 +11,7 @@ use crate::execute::ActionContext;
 use crate::git::{self, Baseline, Change, Edits};
 use crate::paths::{self, AbsPath, RepoPath};
 use crate::rules::{Check, Scope};
-use crate::session::worktree_root;
+use crate::session::real_worktree_root;
 
 /// One place to run a gate's check.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,7 +50,7 @@ impl CheckSite {
 pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<CheckSite> {
     let ActionContext { rule, facts, session, .. } = *context;
     let anchor = facts.resolve(&rule.layer.anchor);
-    let own_root = worktree_root(&anchor, facts);
+    let own_root = real_worktree_root(&anchor, facts);
     let runs_tests = matches!(check, Check::AffectedTests(_));
 
     let mut sites = BTreeSet::new();
@@ -97,7 +97,7 @@ fn command_of<'a>(rule: RuleContext<'a>, found: &engine::Match) -> Option<&'a Co
 fn enclosing_checkout(context: &ActionContext, tree: &AbsPath, own_root: &AbsPath) -> Option<AbsPath> {
     let mut root = tree.clone();
     while !git::is_same_repository(root.as_ref(), own_root.as_ref()) {
-        root = worktree_root(&root.join(".."), context.facts).filter(|outer| *outer != root)?;
+        root = real_worktree_root(&root.join(".."), context.facts).filter(|outer| *outer != root)?;
     }
     Some(root)
 }
@@ -114,7 +114,7 @@ fn active_trees(context: &ActionContext) -> Vec<AbsPath> {
             (None, Some((_, path))) => engine::repository_of_path(path, context.facts),
             (None, None) => engine::repository_of_path(&rule.layer.anchor, context.facts),
         };
-        trees.extend(root.unwrap_or_else(|_| worktree_root(&rule.layer.anchor, context.facts)));
+        trees.extend(root.unwrap_or_else(|_| real_worktree_root(&rule.layer.anchor, context.facts)));
     }
     trees
 }
@@ -157,7 +157,7 @@ fn pending_in(context: &ActionContext, root: &AbsPath) -> Result<Option<Pending>
 pub(super) fn gate_name(context: &ActionContext) -> String {
     let layer = context.rule.layer;
     let anchor = context.facts.resolve(&layer.anchor);
-    let root = worktree_root(&anchor, context.facts);
+    let root = real_worktree_root(&anchor, context.facts);
     let project = paths::below(&anchor, root.as_deref().unwrap_or_default()).unwrap_or_default();
     format!("{}:{project}:{}", layer.scope, context.rule.id())
 }

@@ -2,7 +2,7 @@
 
 use super::command::StartedCommand;
 use super::{Interpreter, UNKNOWN_LINE, braces, search};
-use crate::effects::{Access, Content, Landing, PathUse};
+use crate::effects::{Access, Content, Incoming, PathUse};
 use crate::paths;
 use crate::shell::inline;
 use crate::shell::limits::Limited;
@@ -170,26 +170,26 @@ impl Interpreter<'_> {
             let is_elsewhere = arguments.entry.program.remote_paths && is_remote(&source.text);
             let tree =
                 self.path_use(source, Access::Read)?.filter(|tree| is_tree && !tree.glob && !is_elsewhere);
-            let landing = |kind: fn(_) -> Landing| tree.as_ref().map(|tree| kind(tree.path.clone()));
+            let incoming = |kind: fn(_) -> Incoming| tree.as_ref().map(|tree| kind(tree.path.clone()));
             let mut targets = Vec::new();
             if !copies_contents && may_be_directory {
                 let name = name.replace(SUBTREE, &STAR.to_string());
                 let inside = format!("{}/{name}", destination.text.trim_end_matches('/'));
-                targets.push((inside, arguments.entry.program.recursive, landing(Landing::Contents)));
+                targets.push((inside, arguments.entry.program.recursive, incoming(Incoming::Contents)));
             }
             if copies_contents {
-                let landing = landing(Landing::Contents).or(is_tree.then_some(Landing::Unknown));
-                targets.push((destination.text.clone(), role == Role::Mirror, landing));
+                let incoming = incoming(Incoming::Contents).or(is_tree.then_some(Incoming::Unknown));
+                targets.push((destination.text.clone(), role == Role::Mirror, incoming));
             } else if !is_directory && role != Role::Mirror {
-                targets.push((destination.text.clone(), false, landing(Landing::NewCopy)));
+                targets.push((destination.text.clone(), false, incoming(Incoming::NewCopy)));
             }
             let contents = self.contents(source);
-            for (text, recursive, landing) in targets {
+            for (text, recursive, incoming) in targets {
                 let target = destination.with_text(text);
                 let text = contents.as_ref().map_or(UNKNOWN_LINE, |contents| &contents.text);
                 let path = self.write(&target, text, false, started.range())?;
-                let search = landing.is_some().then(|| Box::new(search::of_command(arguments)));
-                touched.extend(path.map(|path| PathUse { access, recursive, search, landing, ..path }));
+                let search = incoming.is_some().then(|| Box::new(search::of_command(arguments)));
+                touched.extend(path.map(|path| PathUse { access, recursive, search, incoming, ..path }));
                 self.record_copy(&target, &source.text, source_role == Role::Link);
             }
         }

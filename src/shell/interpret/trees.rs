@@ -2,7 +2,7 @@
 
 use super::command::StartedCommand;
 use super::{Interpreter, filters, search};
-use crate::effects::{Access, Content, Landing, PatchOptions, PathUse, Search};
+use crate::effects::{Access, Content, Incoming, PatchOptions, PathUse, Search};
 use crate::event::{Operation, patch};
 use crate::paths;
 use crate::shell::diff;
@@ -74,9 +74,9 @@ impl Interpreter<'_> {
         let here = started.words[0].with_text(".");
         let word = arguments.in_role(Role::Unpack).last().unwrap_or(&here);
         let Some(directory) = self.path_use(word, Access::Write)? else { return Ok(Vec::new()) };
-        let receiving = |landing| PathUse { landing: Some(landing), ..directory.clone() };
+        let receiving = |incoming| PathUse { incoming: Some(incoming), ..directory.clone() };
         if unpacks == Unpacks::Archive {
-            return Ok(vec![receiving(Landing::Unknown)]);
+            return Ok(vec![receiving(Incoming::Unknown)]);
         }
         let strip = arguments.in_role(Role::Strip).last().and_then(|count| count.text.parse().ok());
         let options = PatchOptions { strip, is_reversed: arguments.has("-R --reverse") };
@@ -96,9 +96,9 @@ impl Interpreter<'_> {
             } else if let Some(on_disk) =
                 self.path_use(&file, Access::Read)?.filter(|_| !self.was_written(&file))
             {
-                touched.push(receiving(Landing::Patch(on_disk.path, options)));
+                touched.push(receiving(Incoming::Patch(on_disk.path, options)));
             } else {
-                touched.push(receiving(Landing::Unknown));
+                touched.push(receiving(Incoming::Unknown));
             }
         }
         Ok(touched)

@@ -8,7 +8,7 @@ use super::state::Version;
 use crate::effects::PathUse;
 use crate::engine::{Fact, FactError};
 use crate::paths;
-use crate::pattern::{Name, Target, TargetOptions};
+use crate::pattern::{Name, TargetOptions, TargetPath};
 use crate::text::is_known;
 
 /// How the shell analysis writes a selection that no pattern expresses, such as `find -mtime +7`.
@@ -30,7 +30,7 @@ impl Simulation<'_> {
             is_directory: false,
             keeps_accents: true,
         };
-        let target = Target::new(&used.path, options);
+        let target = TargetPath::new(&used.path, options);
         let mut found = vec![String::new()];
         for (at, (name, written)) in target.names().iter().zip(paths::components(&used.path)).enumerate() {
             let mut next = BTreeSet::new();

@@ -9,7 +9,7 @@ use super::Simulation;
 use super::state::Work;
 use crate::checkpoint::{Owner, Owners, Saver, TreeRecord, VersionAuthors};
 use crate::paths::{self, AbsPath};
-use crate::session::project_root;
+use crate::session::undo_root;
 use crate::system::repository::Repository;
 
 /// The times of files lag behind the clock by up to this much.
@@ -122,8 +122,7 @@ impl Simulation<'_> {
     /// Files outside any repository are in the project's record.
     fn record_of(&self, work: &Work) -> (AbsPath, Rc<Record>) {
         let repository = self.repository_around(work);
-        let root =
-            repository.map_or_else(|| project_root(self.project, &[], self.facts), |it| it.root.clone());
+        let root = repository.map_or_else(|| undo_root(self.project, &[], self.facts), |it| it.root.clone());
         let record = Rc::clone(self.records.borrow_mut().entry(root.clone()).or_default());
         (root, record)
     }

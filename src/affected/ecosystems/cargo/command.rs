@@ -1,6 +1,6 @@
 //! Finds a project's own `cargo test` line, so that only its list of targets has to change.
 
-use super::workspace::{Kind, Package, Target, Workspace};
+use super::workspace::{CargoTarget, Kind, Package, Workspace};
 use crate::affected::ecosystems::task_runner::{Invocation, Recipe};
 use crate::affected::model::tree::Tree;
 
@@ -105,14 +105,14 @@ impl CargoCommand {
         }
     }
 
-    pub fn includes_target(&self, target: &Target) -> bool {
+    pub fn includes_target(&self, target: &CargoTarget) -> bool {
         // nextest can't run doctests, so a project whose own command is nextest runs none.
         let omits_doctests = self.uses_nextest && !self.invocation.words.is_empty();
         (self.kinds.is_empty() || self.kinds.contains(&target.kind))
             && !(omits_doctests && target.kind == Kind::Doc)
     }
 
-    /// Whether it builds every member with its usual features, which is what [`Target::is_enabled`] assumes.
+    /// Whether it builds every member with its usual features, which is what [`CargoTarget::is_enabled`] assumes.
     pub fn has_usual_features(&self, workspace: &Workspace) -> bool {
         !self.sets_features && workspace.packages.iter().all(|package| self.includes_package(package))
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::affected::model::mentions::Mentions;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Facts {
+pub struct RustFacts {
     /// The names in its `mod name;` items.
     pub modules: Vec<String>,
     /// The string literals that could be paths, as in `include_str!`, `#[path]` or a build script.
@@ -15,7 +15,7 @@ pub struct Facts {
     pub mentions: Mentions,
 }
 
-impl Facts {
+impl RustFacts {
     fn scan(&mut self, tokens: TokenStream) {
         let mut follows_mod = false;
         for token in tokens {
@@ -45,9 +45,9 @@ impl Facts {
     }
 }
 
-pub fn read(_file: &str, text: &str) -> Option<Facts> {
+pub fn read(_file: &str, text: &str) -> Option<RustFacts> {
     let has_tests = ["#[test", "test]", "test(", "cfg(test)"].iter().any(|mark| text.contains(mark));
-    let mut facts = Facts { has_tests, ..Facts::default() };
+    let mut facts = RustFacts { has_tests, ..RustFacts::default() };
     facts.scan(text.parse().unwrap_or_default());
     // proc-macro2 keeps a copy of every text that it has parsed. Free those copies, or memory would grow with each
     // file.

@@ -7,7 +7,7 @@ use std::path::Path;
 use cargo_metadata::Message;
 use cargo_metadata::diagnostic::DiagnosticLevel;
 
-use super::workspace::{Kind, Target, Workspace};
+use super::workspace::{CargoTarget, Kind, Workspace};
 use crate::affected::ecosystems::output::{Output, excerpt};
 use crate::affected::model::path;
 use crate::affected::model::runner::{Failure, FailureKind, OutputReader, RunnerEvent};
@@ -74,10 +74,10 @@ impl<'a> Libtest<'a> {
     fn announced(&self, line: &str) -> Option<String> {
         if let Some(name) = line.strip_prefix("   Doc-tests ") {
             let targets = self.workspace.packages.iter().flat_map(|package| &package.targets);
-            let is_it = |target: &&Target| {
+            let is_it = |target: &&CargoTarget| {
                 target.kind == Kind::Doc && target.name.replace('-', "_") == name.replace('-', "_")
             };
-            return targets.into_iter().find(is_it).map(Target::unit_name);
+            return targets.into_iter().find(is_it).map(CargoTarget::unit_name);
         }
         let binary = line.strip_prefix("     Running ")?.strip_suffix(')')?.rsplit(['/', '\\']).next()?;
         self.binaries.get(binary).cloned().or_else(|| {
@@ -86,7 +86,7 @@ impl<'a> Libtest<'a> {
             let name = binary.rsplit_once('-')?.0;
             let file = line.rsplit_once(" (")?.0.rsplit(' ').next()?.replace('\\', "/");
             let targets = self.workspace.packages.iter().flat_map(|package| &package.targets);
-            let is_it = |it: &&Target| it.name.replace('-', "_") == name && it.path.ends_with(&file);
+            let is_it = |it: &&CargoTarget| it.name.replace('-', "_") == name && it.path.ends_with(&file);
             let namesakes: Vec<String> = targets.filter(is_it).map(|target| target.path.clone()).collect();
             namesakes.iter().find(|unit| !self.started.contains(unit)).or(namesakes.first()).cloned()
         })

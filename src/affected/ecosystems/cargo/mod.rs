@@ -10,7 +10,7 @@ mod workspace;
 
 use std::collections::HashMap;
 
-use facts::Facts;
+use facts::RustFacts;
 use runner::Cargo;
 use workspace::{Kind, Package, Workspace};
 
@@ -56,7 +56,7 @@ fn discover(discovery: &mut Discovery<'_>) {
     let files = tree.with_extension(ECOSYSTEM.extensions);
     let (workspaces, facts) =
         rayon::join(|| workspace::find(tree, &files), || index::facts(tree, "rust", &files, facts::read));
-    let facts: HashMap<FileId, Facts> =
+    let facts: HashMap<FileId, RustFacts> =
         files.into_iter().zip(facts.into_iter().map(Option::unwrap_or_default)).collect();
 
     let mut nodes: HashMap<&str, Nodes> = HashMap::new();
@@ -117,7 +117,7 @@ fn discover(discovery: &mut Discovery<'_>) {
 fn link_sources<'a>(
     discovery: &mut Discovery<'_>,
     nodes: &HashMap<&'a str, Nodes>,
-    facts: &HashMap<FileId, Facts>,
+    facts: &HashMap<FileId, RustFacts>,
 ) -> HashMap<&'a str, Vec<FileId>> {
     let tree = discovery.tree;
     let mut directories = Directories::default();

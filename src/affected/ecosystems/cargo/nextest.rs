@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::libtest::failure;
-use super::workspace::{Kind, Package, Target};
+use super::workspace::{CargoTarget, Kind, Package};
 use crate::affected::ecosystems::output::{Output, regex};
 use crate::affected::model::runner::{OutputReader, RunnerEvent};
 
@@ -48,7 +48,7 @@ impl Nextest {
         "--no-tests=pass",
     ];
 
-    pub fn new(chosen: &[(&Package, &Target)]) -> Self {
+    pub fn new(chosen: &[(&Package, &CargoTarget)]) -> Self {
         let mut binaries = BTreeMap::new();
         for (package, target) in chosen {
             let id = match target.kind {

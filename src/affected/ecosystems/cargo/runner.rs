@@ -7,7 +7,7 @@ use super::NO_TOOLCHAIN_INSTALL;
 use super::command::{self, CargoCommand};
 use super::libtest::Libtest;
 use super::nextest::Nextest;
-use super::workspace::{Kind, Package, Target, Workspace};
+use super::workspace::{CargoTarget, Kind, Package, Workspace};
 use crate::affected::ecosystems::left_out;
 use crate::affected::ecosystems::task_runner::{Invocation, Recipe};
 use crate::affected::ecosystems::whole::{self, WholeRun};
@@ -19,7 +19,7 @@ use crate::affected::model::tree;
 use crate::paths;
 use crate::rules::test_settings::RunnerName;
 
-type Chosen<'a> = (&'a Package, &'a Target);
+type Chosen<'a> = (&'a Package, &'a CargoTarget);
 
 #[derive(Debug)]
 pub struct Cargo {
@@ -85,8 +85,8 @@ impl Cargo {
     }
 
     fn narrowed_commands<'a>(&'a self, call: &RunnerCall<'a>, root: &Path) -> Vec<RunnerCommand<'a>> {
-        let is_asked = |target: &Target| call.units.iter().any(|unit| unit.name == target.unit_name());
-        let is_enabled = |target: &Target| target.is_enabled || self.command.has_all_features();
+        let is_asked = |target: &CargoTarget| call.units.iter().any(|unit| unit.name == target.unit_name());
+        let is_enabled = |target: &CargoTarget| target.is_enabled || self.command.has_all_features();
         let chosen = self.targets().filter(|(_, target)| is_enabled(target) && is_asked(target));
         let (run, only_built): (Vec<_>, Vec<_>) = chosen.partition(|(_, target)| target.is_run);
         let (documented, compiled): (Vec<_>, Vec<_>) =
@@ -136,7 +136,7 @@ impl Cargo {
         filters.sort();
         filters.dedup();
         // `--workspace` builds with the features that the user's own runs have already built.
-        let is_chosen = |target: &Target| chosen.iter().any(|(_, other)| std::ptr::eq(*other, target));
+        let is_chosen = |target: &CargoTarget| chosen.iter().any(|(_, other)| std::ptr::eq(*other, target));
         let is_exact =
             self.targets().all(|(_, target)| is_chosen(target) || !filters.contains(&target.filter()));
         let mut arguments = Vec::new();

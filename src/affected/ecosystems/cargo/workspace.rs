@@ -28,7 +28,7 @@ pub struct Package {
     pub dependencies: Vec<Dependency>,
     /// The features that are on when the whole workspace is built.
     pub features: Vec<String>,
-    pub targets: Vec<Target>,
+    pub targets: Vec<CargoTarget>,
 }
 
 /// A dependency that lies in the repository.
@@ -39,7 +39,7 @@ pub struct Dependency {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Target {
+pub struct CargoTarget {
     pub name: String,
     pub kind: Kind,
     /// The target's root source file, such as `src/lib.rs`.
@@ -62,7 +62,7 @@ pub enum Kind {
     Bench,
 }
 
-impl Target {
+impl CargoTarget {
     pub fn unit_name(&self) -> String {
         if self.kind == Kind::Doc { format!("{} (doc)", self.path) } else { self.path.clone() }
     }
@@ -140,7 +140,7 @@ fn packages(tree: &Tree, metadata: &Metadata, patches: bool) -> Vec<Package> {
         let targets = package.targets.iter().flat_map(|target| {
             kinds(target).into_iter().filter_map(|kind| {
                 let path = path::follow("", &tree.relative(target.src_path.as_std_path())?)?;
-                Some(Target {
+                Some(CargoTarget {
                     name: target.name.clone(),
                     kind,
                     path: path.into(),

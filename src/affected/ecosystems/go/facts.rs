@@ -10,7 +10,7 @@ use crate::affected::model::path;
 const PROCESS_PACKAGES: &[&str] = &["os/exec", "testscript", "icmd", "gexec"];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Facts {
+pub struct GoFacts {
     pub imports: Vec<String>,
     /// The patterns of its `//go:embed` lines.
     pub embeds: Vec<String>,
@@ -26,13 +26,13 @@ pub struct Facts {
     pub mentions: Mentions,
 }
 
-pub fn read(file: &str, text: &str) -> Option<Facts> {
+pub fn read(file: &str, text: &str) -> Option<GoFacts> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_go::LANGUAGE.into()).ok()?;
     let syntax = parser.parse(text, None)?;
     let is_test = file.ends_with("_test.go");
     let mut facts =
-        Facts { names_go: is_test, reaches_out: text.contains("runtime.Caller(0)"), ..Facts::default() };
+        GoFacts { names_go: is_test, reaches_out: text.contains("runtime.Caller(0)"), ..GoFacts::default() };
     let has_suffix = path::stem(file).trim_end_matches("_test").contains('_');
     facts.is_constrained =
         has_suffix || ["//go:build ", "// +build ", "\"C\""].iter().any(|it| text.contains(it));
@@ -50,7 +50,7 @@ pub fn read(file: &str, text: &str) -> Option<Facts> {
     Some(facts)
 }
 
-impl Facts {
+impl GoFacts {
     fn note(&mut self, node: Node<'_>, source: &str) {
         let text_of =
             |node: Node<'_>| source.get(node.byte_range()).unwrap_or_default().trim_matches(['"', '`']);

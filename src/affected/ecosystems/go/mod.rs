@@ -10,7 +10,7 @@ mod runner;
 use std::collections::BTreeMap;
 
 use command::GoCommand;
-use facts::Facts;
+use facts::GoFacts;
 
 use super::left_out;
 use super::task_runner::Recipe;
@@ -48,7 +48,7 @@ struct Package {
     /// The node for the package's code together with its test files.
     tests: Node,
     testdata: Node,
-    files: Vec<(FileId, Facts)>,
+    files: Vec<(FileId, GoFacts)>,
 }
 
 fn discover(discovery: &mut Discovery<'_>) {
@@ -195,7 +195,7 @@ fn packages<'a>(discovery: &mut Discovery<'a>, modules: &[Module<'_>]) -> BTreeM
             let testdata = discovery.graph.add_group(path::child(directory, "testdata/"));
             Package { module, code, tests, testdata, files: Vec::new() }
         });
-        let unread = || Facts { imports_anything: !tree.is_deleted(file), ..Facts::default() };
+        let unread = || GoFacts { imports_anything: !tree.is_deleted(file), ..GoFacts::default() };
         package.files.push((file, facts.unwrap_or_else(unread)));
     }
     packages

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use globset::GlobSet;
 
-use super::command::Script;
+use super::command::ProjectCommand;
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::Tree;
@@ -150,7 +150,7 @@ impl Collection {
     }
 
     /// Takes in the paths on the project's own command line, which replace `testpaths`.
-    pub fn follow(&mut self, tree: &Tree, script: &Script) {
+    pub fn follow(&mut self, tree: &Tree, script: &ProjectCommand) {
         self.ignored.extend(script.ignored_paths());
         let paths = script.test_paths(tree);
         if paths.as_ref().is_none_or(|paths| !paths.is_empty()) {

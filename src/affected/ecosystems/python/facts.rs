@@ -56,7 +56,7 @@ impl ModuleKey {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Facts {
+pub struct PythonFacts {
     /// The modules that it imports, with their parents.
     pub imports: Vec<ModuleKey>,
     /// The modules that the file's string literals may refer to, as in `mock.patch("a.b")`.
@@ -70,9 +70,9 @@ pub struct Facts {
     pub mentions: Mentions,
 }
 
-pub fn read(file: &str, text: &str) -> Option<Facts> {
+pub fn read(file: &str, text: &str) -> Option<PythonFacts> {
     let parsed = ruff_python_parser::parse_unchecked_source(text, PySourceType::Python);
-    let facts = Facts { loads_anything: parsed.has_invalid_syntax(), ..Facts::default() };
+    let facts = PythonFacts { loads_anything: parsed.has_invalid_syntax(), ..PythonFacts::default() };
     let mut reader =
         Reader { file, facts, can_start_process: false, names_python: false, in_module_list: false };
     reader.visit_body(parsed.suite());
@@ -108,7 +108,7 @@ fn prefixes(dotted: &str) -> impl Iterator<Item = &str> {
 
 struct Reader<'a> {
     file: &'a str,
-    facts: Facts,
+    facts: PythonFacts,
     can_start_process: bool,
     /// The file refers to `sys.executable`.
     names_python: bool,

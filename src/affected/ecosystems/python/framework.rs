@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::command::Script;
+use super::command::ProjectCommand;
 use super::projects::Project;
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
@@ -111,7 +111,7 @@ pub struct UnittestTests {
 impl UnittestTests {
     pub fn new(tree: &Tree, project: &Project, files: &[FileId]) -> Self {
         let script = project.script.as_ref();
-        let names = globs([script.and_then(Script::file_pattern).unwrap_or("test*.py")]);
+        let names = globs([script.and_then(ProjectCommand::file_pattern).unwrap_or("test*.py")]);
         let paths = script.and_then(|script| script.test_paths(tree)).unwrap_or_default();
         let top = project.manage_directory.as_deref().unwrap_or(&project.directory);
         let mut found = Self::default();

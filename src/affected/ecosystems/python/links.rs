@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::ECOSYSTEM;
-use super::facts::{self, Facts, ModuleKey};
+use super::facts::{self, ModuleKey, PythonFacts};
 use super::framework::Framework;
 use super::projects::{self, Project};
 use crate::affected::model::discovery::{Directories, Discovery};
@@ -24,7 +24,12 @@ const USUAL_ROOTS: &[&str] = &["src", "lib", "tests", "test", "vendor", "_vendor
 const PROSE_PLUGINS: &[&str] =
     &["markdown", "codeblocks", "doctest-rst", "doctest-plus", "phmdoctest", "nbval", "nbmake"];
 
-pub fn add(discovery: &mut Discovery<'_>, projects: &[Project], files: &[FileId], facts: Vec<Option<Facts>>) {
+pub fn add(
+    discovery: &mut Discovery<'_>,
+    projects: &[Project],
+    files: &[FileId],
+    facts: Vec<Option<PythonFacts>>,
+) {
     let tree = discovery.tree;
     let modules = Modules::new(tree, projects, files);
     let is_test = |project: &Project| {
@@ -35,7 +40,7 @@ pub fn add(discovery: &mut Discovery<'_>, projects: &[Project], files: &[FileId]
     let mut linker =
         Linker { discovery, projects, modules, tests, nodes, directories: Directories::default() };
     for (&file, facts) in files.iter().zip(facts) {
-        let unread = || Facts { loads_anything: !tree.is_deleted(file), ..Facts::default() };
+        let unread = || PythonFacts { loads_anything: !tree.is_deleted(file), ..PythonFacts::default() };
         linker.link_source(file, facts.unwrap_or_else(unread));
     }
     (0..projects.len()).for_each(|project| linker.link_tests(project));
@@ -128,7 +133,7 @@ struct Linker<'s, 'a> {
 }
 
 impl Linker<'_, '_> {
-    fn link_source(&mut self, file: FileId, facts: Facts) {
+    fn link_source(&mut self, file: FileId, facts: PythonFacts) {
         let tree = self.discovery.tree;
         let path = tree.path(file);
         let project = projects::owner(self.projects, path);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::collection::{Collection, SETTINGS, Section, section, split};
-use super::command::Script;
+use super::command::ProjectCommand;
 use super::framework::{self, Framework, UnittestTests};
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
@@ -25,7 +25,7 @@ pub struct Project {
     pub is_implied: bool,
     pub framework: Framework,
     /// The test command that it declares, unless the user has set another.
-    pub script: Option<Script>,
+    pub script: Option<ProjectCommand>,
     /// Where its Django `manage.py` is.
     pub manage_directory: Option<String>,
     /// The directories in which unittest's discovery starts, relative to the project.
@@ -132,8 +132,8 @@ impl Project {
     /// Chooses the project's framework and command. pytest's files are found later, since a workspace can share them.
     fn choose_runner(&mut self, tree: &Tree, settings: &ProjectSettings<'_>, files: &[FileId]) {
         self.manage_directory = framework::manage_directory(tree, self, files);
-        let script = Script::find(tree, &self.directory);
-        let used = script.as_ref().and_then(Script::framework);
+        let script = ProjectCommand::find(tree, &self.directory);
+        let used = script.as_ref().and_then(ProjectCommand::framework);
         let used = used.unwrap_or_else(|| Framework::detect(tree, self, files));
         let configured = Framework::configured(settings, &self.directory);
         self.framework = configured.first().copied().filter(|_| !configured.contains(&used)).unwrap_or(used);

@@ -12,7 +12,7 @@ use std::{env, io};
 
 use serde_json::{Value, json};
 
-use super::command::Script;
+use super::command::ProjectCommand;
 use super::environment;
 use super::framework::Framework;
 use super::projects::Project;
@@ -52,7 +52,7 @@ const MAX_FILES_WITHOUT_WORKERS: usize = 3;
 #[derive(Debug)]
 pub struct PythonRunner {
     framework: Framework,
-    script: Option<Script>,
+    script: Option<ProjectCommand>,
     /// Where `manage.py` is, from the project's directory.
     manage_directory: String,
     /// Where unittest's discovery starts, from the project's directory.

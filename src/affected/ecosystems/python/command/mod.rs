@@ -54,7 +54,7 @@ const WAY_OUT: &str = "Name the command that runs the tests under `[tests.comman
 
 /// A project's own test command.
 #[derive(Debug, Clone)]
-pub struct Script {
+pub struct ProjectCommand {
     /// Shell text to run in the project's directory, or why there is none.
     pub command: Result<String, String>,
     pub runs: Vec<Run>,
@@ -75,7 +75,7 @@ pub struct Run {
     pub line: String,
 }
 
-impl Script {
+impl ProjectCommand {
     /// The test command of the project in `directory`. A command in a parent directory counts if all its tests run in
     /// there.
     pub fn find(tree: &Tree, directory: &str) -> Option<Self> {
