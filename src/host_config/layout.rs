@@ -84,6 +84,31 @@ impl EntrySpec {
 }
 
 impl Layout {
+    /// The two files that every host has, in strict JSON, and nothing else. Each host's layout says how it differs.
+    pub const fn plain(host: &'static Host, project: &'static str, user: &'static str) -> Self {
+        Self {
+            host,
+            project,
+            user,
+            signs: &[],
+            history: &[],
+            personal: None,
+            login_shell: false,
+            script: None,
+            grouped: false,
+            versioned: false,
+            comments: false,
+            byte_order_mark: false,
+            approves_text: false,
+            entry: EntrySpec::command_entry,
+            hint: None,
+            advice: &[],
+            user_advice: None,
+            mcp_files: |_| Vec::new(),
+            examine: |_| Vec::new(),
+        }
+    }
+
     pub fn user_file(&self) -> Option<PathBuf> {
         Some(self.host.home_directory()?.join(self.user))
     }

@@ -11,26 +11,16 @@ use crate::host_config::read::SettingsScope;
 use crate::store::display_path;
 
 pub static LAYOUT: Layout = Layout {
-    host: &HOST,
-    project: ".claude/settings.json",
     // Only this file is loaded in a new worktree, or when Claude Code starts in a subdirectory.
     personal: Some(".claude/settings.local.json"),
-    user: "settings.json",
     signs: &[".claude", "CLAUDE.md"],
     history: &["projects"],
-    login_shell: false,
-    script: None,
     grouped: true,
-    versioned: false,
-    comments: false,
     byte_order_mark: true,
-    approves_text: false,
     entry,
     hint: Some(hint),
-    advice: &[],
-    user_advice: None,
     examine,
-    mcp_files: |_| Vec::new(),
+    ..Layout::plain(&HOST, ".claude/settings.json", "settings.json")
 };
 
 /// Builds an entry with a shell command rather than an `args` list. Copilot CLI runs these entries too, and ignores

@@ -16,25 +16,16 @@ use crate::store::display_path;
 use crate::text::hex;
 
 pub static LAYOUT: Layout = Layout {
-    host: &HOST,
-    project: ".codex/hooks.json",
-    personal: None,
-    user: "hooks.json",
     signs: &[".codex"],
     history: &["sessions"],
-    login_shell: false,
-    script: None,
     grouped: true,
-    versioned: false,
-    comments: false,
-    byte_order_mark: false,
     approves_text: true,
     entry,
     hint: Some(hint),
     advice: &[TRUST],
     user_advice: Some("Start `codex` and approve rulehook's entries in `/hooks`."),
     examine,
-    mcp_files: |_| Vec::new(),
+    ..Layout::plain(&HOST, ".codex/hooks.json", "hooks.json")
 };
 
 const WINDOWS_KEY: &str = "commandWindows";

@@ -10,28 +10,18 @@ use crate::host_config::layout::{EntrySpec, Layout};
 use crate::host_config::read::{self, SettingsScope};
 
 pub const LAYOUT: Layout = Layout {
-    host: &HOST,
-    project: ".github/hooks/rulehook.json",
-    personal: None,
-    user: "hooks/rulehook.json",
     signs: &[".github/copilot"],
     history: &["session-state"],
-    login_shell: false,
-    script: None,
-    grouped: false,
     versioned: true,
-    comments: false,
-    byte_order_mark: false,
-    approves_text: false,
     entry,
     hint: Some(hint),
     advice: &[TRUST],
-    user_advice: None,
     examine,
     mcp_files: |project| {
         let own = HOST.home_directory().map(|home| home.join("mcp-config.json"));
         own.into_iter().chain([project.join(".mcp.json"), project.join(".github/mcp.json")]).collect()
     },
+    ..Layout::plain(&HOST, ".github/hooks/rulehook.json", "hooks/rulehook.json")
 };
 
 const TRUST: &str = "Start `copilot` here and trust the folder for future sessions. \

@@ -12,25 +12,16 @@ use crate::host_config::layout::{EntrySpec, Layout};
 use crate::store::display_path;
 
 pub static LAYOUT: Layout = Layout {
-    host: &HOST,
-    project: ".cursor/hooks.json",
-    personal: None,
-    user: "hooks.json",
     signs: &[".cursor", ".cursorrules"],
     history: &["projects", "chats"],
     login_shell: true,
-    script: None,
-    grouped: false,
     versioned: true,
     comments: true,
-    byte_order_mark: false,
-    approves_text: false,
     entry,
     hint: Some(hint),
     advice: &[TRUST],
-    user_advice: None,
     examine,
-    mcp_files: |_| Vec::new(),
+    ..Layout::plain(&HOST, ".cursor/hooks.json", "hooks.json")
 };
 
 const TRUST: &str = "Open this folder as a trusted workspace (`cursor-agent` takes `--trust`).";

@@ -13,25 +13,15 @@ use crate::host_config::read::{self, SettingsFile, SettingsScope};
 use crate::store::display_path;
 
 pub static LAYOUT: Layout = Layout {
-    host: &HOST,
-    project: ".gemini/settings.json",
-    personal: None,
-    user: "settings.json",
     signs: &[".gemini", "GEMINI.md"],
     history: &["tmp"],
-    login_shell: false,
-    script: None,
     grouped: true,
-    versioned: false,
     comments: true,
-    byte_order_mark: false,
-    approves_text: false,
     entry,
     hint: Some(hint),
     advice: &[TRUST],
-    user_advice: None,
     examine,
-    mcp_files: |_| Vec::new(),
+    ..Layout::plain(&HOST, ".gemini/settings.json", "settings.json")
 };
 
 const TRUST: &str = "Start `gemini` in the project's root, not below it, and trust the folder.";

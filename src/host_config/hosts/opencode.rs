@@ -7,25 +7,13 @@ use crate::host_config::host_settings::HostSettings;
 use crate::host_config::layout::Layout;
 
 pub static LAYOUT: Layout = Layout {
-    host: &HOST,
-    project: ".opencode/plugins/rulehook.js",
-    personal: None,
-    user: "plugins/rulehook.js",
     signs: &[".opencode", "opencode.json", "opencode.jsonc"],
     history: &["~/.local/share/opencode"],
-    login_shell: false,
     script: Some(script),
-    grouped: false,
-    versioned: false,
     comments: true,
     byte_order_mark: true,
-    approves_text: false,
-    entry: |spec| spec.command_entry(),
-    hint: None,
-    advice: &[],
-    user_advice: None,
     examine,
-    mcp_files: |_| Vec::new(),
+    ..Layout::plain(&HOST, ".opencode/plugins/rulehook.js", "plugins/rulehook.js")
 };
 
 const SOURCE: &str = include_str!("opencode.mjs");
