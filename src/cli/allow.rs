@@ -6,11 +6,10 @@ use miette::{IntoDiagnostic, WrapErr, miette};
 use serde_json::json;
 
 use super::figures::local_time;
-use super::layout;
 use super::log::show;
 use super::log_scope::with_log;
 use super::output::{self, FAINT, GOOD, STRONG, paint};
-use super::project;
+use super::{layout, project};
 use crate::approval::{Extent, Refusal};
 use crate::audit::Record;
 use crate::config::{self, LayerPaths, draft, trust};

@@ -1,10 +1,9 @@
 //! The rules that apply where a command is run.
 
-use crate::config;
 pub use crate::config::current::{current_directory, layers, no_rules, valid_layers};
-use crate::engine;
 use crate::rules::{Layer, Rule, Scope};
 use crate::system::SystemFacts;
+use crate::{config, engine};
 
 /// The rules of all `layers`, without those that are disabled.
 pub fn rules_in_force(layers: &[Layer]) -> Vec<Rule> {

@@ -6,11 +6,10 @@ use serde_json::json;
 
 use super::output::{self, STRONG, paint};
 use super::target_args::{TargetArgs, print_changes};
-use crate::host;
-use crate::host_config;
 use crate::install::InstallTarget;
 use crate::rules::FILES;
 use crate::store::display_path;
+use crate::{host, host_config};
 
 /// Remove rulehook's hook entries, and the starter rules if they were never edited
 ///

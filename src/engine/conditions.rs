@@ -4,13 +4,12 @@ use std::rc::Rc;
 
 use super::context::{EventContext, InputPath, MatchInput, joined, joined_as_written};
 use super::facts::{Fact, FactError, FileKind, Moment};
-use super::losses;
 use super::memo::{Key, Memo, MemoTable, Trace};
 use super::path_candidates::PathCandidate;
 use super::path_match::PathMatcher;
 use super::repository_match::RepositoryMatcher;
 use super::truth::{MatchMode, MatchResult};
-use super::{command_match, lines, reached};
+use super::{command_match, lines, losses, reached};
 use crate::effects::{Access, Command, Content};
 use crate::event::{Ability, EventName, ORIGINAL_TEXT_FIELD};
 use crate::pattern::{PathPattern, Regex, Wildcard};

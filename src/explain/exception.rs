@@ -5,16 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::config;
 use crate::config::draft::{self, Draft};
 use crate::effects::Command;
 use crate::engine::{self, Facts, Match, MatchedRule};
 use crate::event::{Event, SHELL_TEXT_FIELD, Verdict, input_field};
-use crate::mask;
-use crate::paths;
 use crate::pattern::Wildcard;
 use crate::rules::{ConditionKey, Layer, Scope};
 use crate::text::{is_known, printable};
+use crate::{config, mask, paths};
 
 /// No suggestion is made if the call needs more exceptions than this.
 const MAX_EXCEPTIONS: usize = 24;

@@ -23,11 +23,10 @@ use crate::config::{self, LayerPaths};
 use crate::decision::EvaluatedEvent;
 use crate::engine::{self, Evaluation};
 use crate::event::{Event, Verdict};
-use crate::mask;
-use crate::placeholders;
 use crate::rules::{Layer, Origin, Rule, Scope};
 use crate::session::Session;
 use crate::system::SystemFacts;
+use crate::{mask, placeholders};
 
 /// How many hits are explained in full. A wide delete can match a dozen rules.
 pub const MAIN_HITS: usize = 2;

@@ -19,8 +19,7 @@ use super::tips::Tips;
 use super::version::{MAX_HASHED_BYTES, Mode, Version, are_usual, id_from_metadata, identify, permissions};
 use super::worktree::WorktreeStatus;
 use super::{Baseline, FileState, FileVersion, Objects, Repo, Result};
-use crate::paths::generated;
-use crate::paths::{AbsPath, RepoPath};
+use crate::paths::{AbsPath, RepoPath, generated};
 
 /// An ignored directory with more entries than this holds data or output, and is not followed.
 const MAX_IGNORED_ENTRIES: usize = 2_000;

@@ -2,17 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::InstallLevel;
 use super::entries::{self, Requirements};
 use super::file::check_syntax;
 use super::host_settings::HostSettings;
 use super::hosts::vscode;
 use super::read::{self, HookEntry, SettingsFile, SettingsScope};
-use super::{CheckResult, layout, plugin};
-use crate::config;
+use super::{CheckResult, InstallLevel, layout, plugin};
 use crate::host::{self, Host, HostId};
-use crate::store;
 use crate::store::display_path;
+use crate::{config, store};
 
 /// The directory whose settings serve `directory`: the nearest with entries, or else the working tree's top.
 pub fn settings_root(directory: &Path) -> PathBuf {

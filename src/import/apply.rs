@@ -1,7 +1,6 @@
 //! Carries out an import: writes the rules, updates the hook entries that they need, and removes the originals.
 
-use std::fs;
-use std::io;
+use std::{fs, io};
 
 use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;

@@ -20,11 +20,10 @@ use serde::Serialize;
 
 pub use self::apply::{ImportReport, preview, run};
 use self::sources::{Kind, NewRule, Original};
-use crate::config;
 use crate::config::draft::{self, Draft};
 use crate::rules::{Layer, Location, Problems, Rule};
-use crate::store;
 use crate::text::{printable, shorten};
+use crate::{config, store};
 
 const MAX_COMMENT_BYTES: usize = 160;
 

@@ -13,9 +13,7 @@ use super::target::{IGNORE_FILE, InstallTarget, SCHEMA_FILE};
 use crate::affected::{self, Overview, RunnerCheck};
 use crate::config::trust::{self, Trust};
 use crate::host::{self, Host};
-use crate::host_config::InstallLevel;
-use crate::host_config::read;
-use crate::host_config::{self, Requirements, layout, plugin};
+use crate::host_config::{self, InstallLevel, Requirements, layout, plugin, read};
 use crate::rules::test_settings::TestSettings;
 use crate::rules::{self, FILES, Kept, Layer};
 

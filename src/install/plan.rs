@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::edit;
-use super::files;
 use super::receipt::Receipt;
+use super::{edit, files};
 use crate::host::Host;
 use crate::host_config::entries::{self, Requirements};
 use crate::host_config::file::{self, Error};
-use crate::host_config::read;
 use crate::host_config::read::SettingsScope;
-use crate::host_config::{InstallLevel, layout};
+use crate::host_config::{InstallLevel, layout, read};
 use crate::{git, paths, store};
 
 /// Changes that have not been made yet.

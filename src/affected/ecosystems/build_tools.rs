@@ -10,8 +10,7 @@ use crate::affected::model::discovery::Discovery;
 use crate::affected::model::tree::Tree;
 use crate::affected::model::{path, patterns};
 use crate::git::Repo;
-use crate::paths::RepoPath;
-use crate::paths::file_name;
+use crate::paths::{RepoPath, file_name};
 use crate::process;
 use crate::rules::test_settings::{Mapping, TestSettings};
 

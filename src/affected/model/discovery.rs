@@ -10,8 +10,7 @@ use super::project_settings::ProjectSettings;
 use super::runner::{Launcher, Suite};
 use super::tree::{FileId, Tree};
 use crate::affected::recording::SourceCache;
-use crate::paths::RepoPath;
-use crate::paths::file_name;
+use crate::paths::{RepoPath, file_name};
 use crate::rules::test_settings::TestSettings;
 
 /// A language and its tools.

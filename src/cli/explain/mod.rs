@@ -14,9 +14,8 @@ use super::log_scope::with_log;
 use super::{output, project};
 use crate::event::Event;
 use crate::explain::{self, Explanation};
-use crate::host_config;
 use crate::text::printable;
-use crate::{host, paths};
+use crate::{host, host_config, paths};
 
 const EXAMPLES: &str = "\
 Examples:

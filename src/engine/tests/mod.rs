@@ -17,12 +17,16 @@ fn layers(rules: &str) -> [Layer; 1] {
         .unwrap_or_else(|problems| panic!("{:?}", miette::Report::new(problems)))]
 }
 
+fn no_repository() -> MemoryFacts {
+    MemoryFacts::new("/home/dev")
+}
+
 fn empty_repository() -> MemoryFacts {
-    MemoryFacts { is_repository: true, ..MemoryFacts::new("/home/dev") }
+    MemoryFacts { is_repository: true, ..no_repository() }
 }
 
 fn evaluation(rules: &str, command: &str) -> Evaluation {
-    evaluate(&layers(rules), &Event::sample_command(command, PROJECT), &MemoryFacts::new("/home/dev"))
+    evaluate(&layers(rules), &Event::sample_command(command, PROJECT), &no_repository())
 }
 
 /// Checks the verdict, or `-` for none, of one rule on each command.
@@ -164,12 +168,8 @@ fn one_path_rule_covers_every_tool() {
         ("Grep", json!({"pattern": "=", "glob": "*.toml"}), false),
         ("Grep", json!({"pattern": ".env"}), false),
     ] {
-        let verdict = evaluate(
-            &layers,
-            &Event::sample_call(tool, input.clone(), PROJECT),
-            &MemoryFacts::new("/home/dev"),
-        )
-        .verdict();
+        let verdict =
+            evaluate(&layers, &Event::sample_call(tool, input.clone(), PROJECT), &no_repository()).verdict();
         assert_eq!(verdict.is_some(), expected, "{tool} {input}");
     }
 }
@@ -258,7 +258,7 @@ fn allow_does_not_answer_a_guards_question() {
     );
     let verdict = |command| {
         let event = Event::sample_command(command, PROJECT).with_name(EventName::PermissionRequest);
-        evaluate(&layers, &event, &MemoryFacts::new("/home/dev")).verdict()
+        evaluate(&layers, &event, &no_repository()).verdict()
     };
     assert_eq!([verdict("git status"), verdict("git push")], [Some(Verdict::Allow), None]);
 }
@@ -363,9 +363,7 @@ fn a_gate_refuses_a_write_ahead_of_its_command() {
 #[test]
 fn a_near_miss_says_which_condition_failed() {
     let layers = layers("[[rule]]\nid = 'force'\ncommand = 'git push'\nflags = '-f'\ndeny = 'no'");
-    let misses = |command| {
-        near_misses(&layers, &Event::sample_command(command, PROJECT), &MemoryFacts::new("/home/dev"))
-    };
+    let misses = |command| near_misses(&layers, &Event::sample_command(command, PROJECT), &no_repository());
     assert_eq!(misses("git push")[0].failed, [ConditionKey::Flags]);
     assert!(misses("rm -f x").is_empty());
 }
@@ -406,7 +404,7 @@ fn seeded() -> ProptestConfig {
 fn the_index_hides_no_match() {
     let own = "[[rule]]\nid = 'regex'\ncommand_regex = ['(?i)RM -r', 'git +(push|clean)']\nask = 'why'";
     let layers = layers(&format!("use = {:?}\n{own}", packs::names().collect::<Vec<_>>()));
-    let facts = MemoryFacts::new("/home/dev");
+    let facts = no_repository();
     let mut unindexed = Evaluator::new(&layers, &facts);
     unindexed.is_indexed = false;
     proptest!(seeded(), |(command in commands())| {
@@ -428,8 +426,5 @@ fn the_order_of_rules_never_changes_a_verdict() {
 fn a_pack_denies_one_command_of_a_list() {
     let layer = Layer::from_text("use = ['git']", "/home/dev/app").unwrap();
     let event = Event::sample_command("git status && git reset --hard", "/home/dev/app");
-    assert_eq!(
-        evaluate(&[layer], &event, &super::MemoryFacts::new("/home/dev")).verdict(),
-        Some(Verdict::Deny)
-    );
+    assert_eq!(evaluate(&[layer], &event, &no_repository()).verdict(), Some(Verdict::Deny));
 }

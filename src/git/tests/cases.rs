@@ -4,8 +4,7 @@ use std::fs;
 
 use super::ChangeKind::{Added, Deleted, Modified};
 use super::{Checkout, contents};
-use crate::git::TreeState;
-use crate::git::{Error, Repo, branch, main_checkout, worktree_root};
+use crate::git::{Error, Repo, TreeState, branch, main_checkout, worktree_root};
 
 const CONFLICT: &str =
     "echo 1 > a; commit; git checkout -qb side; echo 2 > a; commit; git checkout -q main; echo 3 > a; commit";

@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use crate::event::EventName::{self, *};
 use crate::host::adapter::Capability::*;
 use crate::host::adapter::{
-    Delivery, HomeOverride, Host, HostEvent, HostId, McpServers, Reply, Route, ToolAlias,
+    Delivery, HomeOverride, Host, HostEvent, HostId, McpServers, Reply, Route, ToolAlias, mcp_name,
+    split_at_server,
 };
-use crate::host::adapter::{mcp_name, split_at_server};
 use crate::host::payload::{Fields, FieldsExt};
 use crate::host::reply::encode;
 

@@ -4,10 +4,9 @@ use std::path::Path;
 
 use super::copilot;
 use crate::host::vscode::HOST;
-use crate::host_config::CheckResult;
 use crate::host_config::host_settings::HostSettings;
 use crate::host_config::layout::Layout;
-use crate::host_config::read;
+use crate::host_config::{CheckResult, read};
 
 pub static LAYOUT: Layout = Layout {
     signs: &[],

@@ -8,8 +8,7 @@ use super::command::ProjectCommand;
 use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::tree::Tree;
-use crate::paths::RepoPath;
-use crate::paths::file_name;
+use crate::paths::{RepoPath, file_name};
 
 /// Where pytest looks for its settings, in its own order, and the section that holds them.
 pub const SETTINGS: &[(&str, &str)] = &[

@@ -8,8 +8,7 @@ use crate::affected::model::path;
 use crate::affected::model::patterns::globs;
 use crate::affected::model::project_settings::ProjectSettings;
 use crate::affected::model::tree::{FileId, Tree};
-use crate::paths::RepoPath;
-use crate::paths::file_name;
+use crate::paths::{RepoPath, file_name};
 use crate::rules::test_settings::RunnerName;
 
 /// Prefixes of the names of the files that list a project's dependencies.

@@ -14,8 +14,7 @@ use crate::affected::model::graph::{Link, Node};
 use crate::affected::model::mentions::Mentions;
 use crate::affected::model::path;
 use crate::affected::model::tree::{FileId, Tree};
-use crate::paths::RepoPath;
-use crate::paths::file_name;
+use crate::paths::{RepoPath, file_name};
 
 /// Directories that are put on `sys.path` even when they are packages.
 const USUAL_ROOTS: &[&str] = &["src", "lib", "tests", "test", "vendor", "_vendor", "scripts", "tools"];

@@ -12,8 +12,7 @@ use super::tasks::{self, Tool};
 use crate::affected::ecosystems::shell_words::{self, assignment, unquoted};
 use crate::affected::model::path;
 use crate::affected::model::tree::Tree;
-use crate::paths::RepoPath;
-use crate::paths::file_name;
+use crate::paths::{RepoPath, file_name};
 use crate::process::quote;
 
 const MAX_CALL_DEPTH: usize = 8;
