@@ -24,12 +24,9 @@ pub fn configure() -> Result<()> {
     let is_default_linker = env::var("HOST")? == env::var("TARGET")?
         && env::var_os("RUSTC_LINKER").is_none()
         && !env::var("CARGO_ENCODED_RUSTFLAGS")?.contains("link");
-    if !is_default_linker {
-        return Ok(());
-    }
-    // This keeps each module's code together, so that a call has fewer pages to map.
-    println!("cargo::rustc-link-arg-bins=-Wl,--sort-section=name");
-    if ARCHIVES.iter().flat_map(|(_, archives)| *archives).all(|archive| is_installed(archive)) {
+    if is_default_linker
+        && ARCHIVES.iter().flat_map(|(_, archives)| *archives).all(|archive| is_installed(archive))
+    {
         link_statically()?;
     }
     Ok(())
