@@ -83,6 +83,14 @@ impl Scratch {
         self.home.join(".local/state/rulehook")
     }
 
+    /// No timed call ever ends, so without this they would add up to one batch of hundreds.
+    pub fn forget_unfinished_calls(&self) {
+        let trees = fs::read_dir(self.state().join("checkpoints/1")).into_iter().flatten().flatten();
+        for call in trees.flat_map(|tree| fs::read_dir(tree.path().join("calls"))).flatten().flatten() {
+            fs::remove_file(call.path()).unwrap();
+        }
+    }
+
     pub fn log(&self) -> PathBuf {
         self.state().join("audit.jsonl")
     }

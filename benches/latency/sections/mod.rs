@@ -38,7 +38,11 @@ const CAT: &str = "`/bin/cat`";
 /// `program` asked about `command`, and `/bin/cat` given the same payload.
 fn beside_cat(scratch: &Scratch, program: &Program, command: &str) -> [Call; 2] {
     let payload = payload::before_bash(scratch, command);
-    let call = scratch.hook(program).input(&payload);
+    let (own, text) = (scratch.clone(), payload.to_string());
+    let call = scratch.hook(program).input_by_run(move |_| {
+        own.forget_unfinished_calls();
+        text.clone()
+    });
     [if command == payload::DENIED { call.denies() } else { call }, scratch.cat(&payload)]
 }
 
