@@ -1,7 +1,7 @@
 //! Refusals that a person can answer, and the approvals that `rulehook allow` gives.
 //!
-//! The audit log masks and cuts a call, so it can't tell whether a later call is the same. Each
-//! session therefore keeps a digest of what it refused.
+//! The audit log masks and shortens a call, so the log can't show whether a later call is the same one. Each session
+//! therefore keeps a digest of what it refused.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -24,21 +24,21 @@ const SESSION_TIMEOUT: Duration = Duration::from_hours(30 * 24);
 /// One refused call, prompt or stop.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Refusal {
-    /// The id of its record in the audit log.
+    /// The id of the refusal's record in the audit log.
     pub record: String,
     pub session: String,
     /// The [`digest`] of the event.
     pub digest: String,
-    /// The rules that refused it.
+    /// The rules that refused the event.
     pub rules: BTreeSet<String>,
-    /// A key for each piece of work that it would have lost.
+    /// A key for each piece of work that the call would have destroyed.
     pub at_stake: BTreeSet<String>,
-    /// It was denied before its losses were worked out. The first use of its approval settles them.
+    /// The call was denied before its losses were worked out. They are filled in when its approval is first used.
     #[serde(default)]
     pub has_skipped_losses: bool,
-    /// rulehook itself refused it, because it could not check the call or could not make a checkpoint.
+    /// rulehook itself refused the call, because it could not check the call or could not make a checkpoint.
     pub is_unchecked: bool,
-    /// The managed layer refused it, so no approval helps.
+    /// A rule of the managed layer refused the event, so the user can't approve it.
     pub is_managed: bool,
 }
 
@@ -56,7 +56,7 @@ struct Approval {
     expires: SystemTime,
 }
 
-/// Identifies what `event` asks for. The description that a model gives a command plays no part.
+/// A hash of what `event` asks for. The model's description of a command is not included.
 pub fn digest(event: &Event) -> String {
     let subject = match event.calls.first() {
         _ if event.name.is_stop() => json!([event.name.to_string(), event.session]),
@@ -84,7 +84,7 @@ impl Refusal {
         Ok(refusals.find(|refusal| refusal.record == record))
     }
 
-    /// Approves it. Approving twice counts as once.
+    /// Approves this refusal. A second approval replaces the first.
     pub fn approve(self, extent: Extent) -> io::Result<()> {
         let now = SystemTime::now();
         let mut approvals = Locked::<Vec<Approval>>::open(&approvals_file()?)?;
@@ -96,7 +96,7 @@ impl Refusal {
 }
 
 impl Approval {
-    /// A single approval holds in any session, since a headless run that is started again has a new one.
+    /// A one-time approval applies in any session, since restarting a headless run starts a new session.
     fn applies_to(&self, event: &Event) -> bool {
         self.expires > SystemTime::now()
             && (self.extent == Extent::Once || self.refusal.session == event.session)
@@ -104,20 +104,20 @@ impl Approval {
     }
 }
 
-/// Whether the user has approved a refusal of the same thing as `event`. This takes no lock.
+/// Whether the user has approved an earlier refusal with the same digest as `event`. This takes no lock.
 pub fn is_waiting(event: &Event) -> bool {
     let approvals: Vec<Approval> = approvals_file().map(|file| store::peek(&file)).unwrap_or_default();
     approvals.iter().any(|approval| approval.applies_to(event))
 }
 
-/// Finds an approved refusal of the same thing as `event` that `is_enough` accepts, and uses it up.
-/// `settle` first completes a refusal whose losses were skipped.
+/// Finds an approved refusal that matches `event` and that `is_enough` accepts. A one-time approval is used up. If a
+/// refusal's losses were skipped, `settle` fills them in first.
 pub fn claim(
     event: &Event,
     settle: impl Fn(&mut Refusal),
     is_enough: impl Fn(&Refusal) -> bool,
 ) -> io::Result<Option<Refusal>> {
-    // The lock ensures that, of two calls that are made together, only one gets a single approval.
+    // The lock ensures that two parallel calls can't both use the same one-time approval.
     let mut approvals = Locked::<Vec<Approval>>::open(&approvals_file()?)?;
     let mut claimed = None;
     approvals.retain_mut(|approval| {

@@ -16,7 +16,7 @@ use crate::{git, paths};
 pub enum Author {
     /// A call of each of these sessions named the path.
     Named(BTreeSet<String>),
-    /// These sessions were writing at the time, so it is taken to be theirs.
+    /// These sessions had writing calls in flight, so the change is assumed to be theirs.
     Presumed(BTreeSet<String>),
     /// A pull, merge, rebase, switch or stash.
     Git,
@@ -43,7 +43,7 @@ impl Author {
         if crate::paths::generated::is_in_tool_directory(path) {
             return Self::Tool;
         }
-        // An agent makes no calls while it waits for its gate.
+        // An agent makes no calls while its gate runs, so its own batch can't have made the change.
         let is_active =
             |batch: &RunningBatch| !(batch.is_own && observer.default_author == DefaultAuthor::Check);
         if let Some(sessions) =
@@ -54,7 +54,7 @@ impl Author {
         if observer.default_author == DefaultAuthor::Check {
             return Self::Tool;
         }
-        // An edit can set off other writes, as by a formatter. A deletion shows in its directory's time.
+        // An edit can trigger other writes, as by a formatter. For a deleted file, use its directory's time.
         let changed = on_disk.ancestors().find_map(|path| fs::symlink_metadata(path).ok());
         let changed = changed.map(|file| git::change_time(&file));
         match sessions(&|batch| changed.is_none_or(|changed| changed >= batch.started)) {
@@ -66,8 +66,8 @@ impl Author {
         }
     }
 
-    /// Whether the change is one for `session` to answer for. Programs write ignored files all the
-    /// time, so those count only by name.
+    /// Whether `edit` counts as a change by `session`. Programs write ignored files all the time, so an ignored file
+    /// counts only if one of the session's calls named it.
     pub fn blames(&self, session: &str, edit: &git::Edit) -> bool {
         match self {
             Self::Named(sessions) => sessions.contains(session),

@@ -1,4 +1,4 @@
-//! The writing calls that are in flight in a working tree, which the next scan credits with its changes.
+//! Tracks the writing calls that are in flight in a working tree. The next scan attributes changes to these calls.
 //!
 //! Each agent has one file, so announcing a call costs one append and needs no lock.
 
@@ -21,24 +21,24 @@ const CALL_TIMEOUT: Duration = Duration::from_hours(2);
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Call {
-    /// Its session.
+    /// The session that made the call.
     pub session: String,
     /// The number of the session's turn.
     pub turn: u32,
-    /// The host's id for it.
+    /// The host's id for the call.
     pub id: Option<String>,
-    /// The files and directories that it is known to write or delete, absolute.
+    /// The absolute paths of the files and directories that the call is known to write or delete.
     pub paths: Vec<String>,
-    /// It may write other paths too.
+    /// The call may also write paths that are not in `paths`.
     pub opaque: bool,
-    /// Its command, or else its tool, shortened and with secrets masked.
+    /// The call's command, or else its tool, shortened and with secrets masked.
     pub summary: String,
-    /// When it was about to run, in microseconds since 1970. `None` if it was noticed only afterwards.
+    /// When the call was about to run, in microseconds since 1970. `None` if the call was noticed only afterwards.
     pub time: Option<i64>,
-    /// What its targets held then, where the last scan did not hold that.
+    /// What the call's targets held just before it, for the targets whose content the last scan lacks.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub saved: BTreeMap<AbsPath, Saved>,
-    /// How much that added to the store.
+    /// How many bytes the saved targets added to the store.
     pub saved_bytes: u64,
 }
 
@@ -56,7 +56,7 @@ impl Call {
 #[derive(Debug)]
 pub(super) struct RunningBatch {
     pub session: String,
-    /// It is the observer's own.
+    /// The batch belongs to the agent whose hook is running.
     pub is_own: bool,
     pub started: SystemTime,
     pub calls: Vec<Call>,
@@ -68,15 +68,15 @@ impl TreeRecord {
         store::append_line(&self.calls_file(&call.session, agent)?, call)
     }
 
-    /// Whether `session` has calls in flight: those of `agent`, or else any.
+    /// Whether `agent` of `session` has calls in flight. If `agent` is `None`, any agent of the session counts.
     pub fn has_calls(&self, session: &str, agent: Option<&str>) -> bool {
         !self.calls_files(session, agent).is_empty()
     }
 
-    /// Forgets those calls, once a scan has recorded what they did.
+    /// Forgets the calls of `agent`, or of the whole session, once a scan has recorded what they did.
     pub fn end_calls(&self, session: &str, agent: Option<&str>) {
         for file in self.calls_files(session, agent) {
-            // A call that stays is only credited with more.
+            // If the file can't be removed, the only harm is that later changes are attributed to its calls too.
             let _ = fs::remove_file(file);
         }
     }
@@ -89,7 +89,7 @@ impl TreeRecord {
             .collect()
     }
 
-    /// Everything in flight, as `agent` of `session` finds it.
+    /// The running batches of all sessions. The batch of `agent` in `session` is marked as `is_own`.
     pub(super) fn batches(&self, session: &str, agent: &str) -> Vec<RunningBatch> {
         let own = self.calls_file(session, agent).ok();
         let mut batches = Vec::new();
@@ -105,7 +105,7 @@ impl TreeRecord {
                 Some(call) if age < CALL_TIMEOUT => call.session.clone(),
                 _ => continue,
             };
-            // A full disk leaves the file without its text, and that call could have written anything.
+            // A full disk can leave a call unrecorded. Assume that such a call could have written anything.
             if is_damaged {
                 calls.push(Call { session: owner.clone(), opaque: true, ..Call::default() });
             }

@@ -41,7 +41,7 @@ impl RecordState {
             };
             step.directories.empty_after.retain(|path| !predates(repo.root(), path, batches));
             step.dropped = repo.dropped_between(old, new);
-            // A stash that was popped is in the files, even where it was merged with other changes.
+            // A popped stash is not lost. Its content is in the files, even if it was merged with other changes.
             if old.head == new.head && changes.iter().any(|change| change.author == Author::Git) {
                 step.dropped.retain(|dropped| dropped.kind != DroppedKind::Stash);
             }
@@ -51,7 +51,7 @@ impl RecordState {
 }
 
 impl Comparison<'_> {
-    /// The changes, each split into what git brought and the rest.
+    /// Finds the author of each change. A change is split in two if git made only part of it.
     fn attribute(
         self,
         batches: &[RunningBatch],
@@ -65,7 +65,7 @@ impl Comparison<'_> {
         let mut changes = Vec::new();
         let edits = incoming.edits(old, new)?;
         let replaced: HashSet<_> = edits.values().filter_map(|edit| edit.before.as_ref()).collect();
-        // A file that came with its directory keeps its times, which may be older than the old scan.
+        // A file that moved with its directory keeps its times, which may be older than the old scan.
         let was_moved = |path: &str, edit: &Edit| {
             let is_old =
                 || repo.root().join(path).symlink_metadata().is_ok_and(|file| !old.is_older_than(&file));
@@ -75,7 +75,7 @@ impl Comparison<'_> {
         };
         for (path, edit) in &edits {
             let mut parts = incoming.split(objects, path, edit);
-            // A version that was staged and then overwritten is a part of the same change.
+            // If a version was staged and then overwritten, record that version as a step within the change.
             if let Some(staged) = new.newly_staged(old, path)
                 && let Some(last) =
                     parts.last_mut().filter(|it| !it.is_by_git && it.edit.before.as_ref() != Some(staged))
@@ -104,7 +104,7 @@ impl Comparison<'_> {
         Ok(changes)
     }
 
-    /// The files of which the calls changed only permissions that git does not record.
+    /// The files where the calls changed only permission bits, and only bits that git does not record.
     fn permission_changes(self, batches: &[RunningBatch]) -> Vec<FileChange> {
         let Self { repo, old, new, .. } = self;
         let mut changes = Vec::new();

@@ -18,9 +18,9 @@ pub type Undone = BTreeMap<u64, BTreeSet<AbsPath>>;
 /// What a batch of calls, or a run of `rulehook undo`, did.
 #[derive(Debug, Clone)]
 pub struct Batch {
-    /// `rulehook undo --call` takes this.
+    /// The number that `rulehook undo --call` takes.
     pub number: u64,
-    /// When it ended, in milliseconds since 1970.
+    /// When the batch ended, in milliseconds since 1970.
     pub time: i64,
     pub turn: Turn,
     pub calls: Vec<Call>,
@@ -29,7 +29,7 @@ pub struct Batch {
     /// The paths among `changes` that have been taken back.
     pub undone: BTreeSet<AbsPath>,
     pub directories: Directories,
-    /// The branch tips and stashes that it dropped.
+    /// The branch tips and stashes that the batch dropped.
     pub dropped: Vec<Dropped>,
     objects: Objects,
 }
@@ -40,7 +40,7 @@ pub struct FileChange {
     pub path: AbsPath,
     pub before: Option<FileState>,
     pub after: Option<FileState>,
-    /// It deleted or replaced uncommitted work that no agent had made.
+    /// The change deleted or replaced uncommitted work that no agent had made.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub took_user_work: bool,
 }
@@ -59,7 +59,7 @@ impl Batch {
         self.changes.iter().filter(|change| !self.undone.contains(&change.path))
     }
 
-    /// What it dropped, except by an amend or a rebase, which carry their commits over.
+    /// What the batch dropped. Branches that were amended or rebased are left out, since their changes live on.
     pub fn lost_commits(&self) -> impl Iterator<Item = &Dropped> {
         self.dropped.iter().filter(|dropped| dropped.kind != DroppedKind::RewrittenBranch)
     }
@@ -70,9 +70,9 @@ impl Batch {
             || change.before.as_ref().is_some_and(|file| self.objects.contains(&file.version))
     }
 
-    /// `None` if no agent and no undo had a part in `step`.
+    /// Builds the batch for `step`. Returns `None` if no agent and no undo had a part in the step.
     pub(super) fn of(step: Step, record: &TreeRecord) -> Option<Self> {
-        // Files that merely follow a switch or a pull belong with their commit.
+        // If `HEAD` moved, as in a switch or a pull, the files that git changed to match it are not part of the batch.
         let includes_git = !step.calls.is_empty() && step.head_before == step.head_after;
         let mut changes = step.other_changes;
         for parts in step.changes.chunk_by(|left, right| left.path == right.path) {
@@ -101,7 +101,7 @@ impl Batch {
     }
 }
 
-/// The parts of one file's change as one, without what the user did first.
+/// Joins the parts of one file's change into one change. Any parts by the user at the start are left out.
 fn joined(parts: &[AuthoredEdit], root: &AbsPath) -> Option<FileChange> {
     let (first, last) = (parts.iter().find(|part| !part.is_users())?, parts.last()?);
     let state =
@@ -135,13 +135,13 @@ impl TreeRecord {
         Ok(batches)
     }
 
-    /// The turn that the session which was last at work here is in.
+    /// The current turn of the session that last worked in this tree.
     pub fn last_turn(&self) -> Option<Turn> {
         store::peek::<RecordState>(&self.path(STATE).ok()?).last_turn
     }
 
-    /// Records what an undo is about to replace, before it does. Gives the number of that record.
-    /// `bytes` were stored for it.
+    /// Records what an undo is about to replace, and returns the number of that step. `bytes` is the size of the
+    /// contents that were stored for the step.
     pub fn begin_undo(&self, changes: Vec<FileChange>, bytes: u64) -> io::Result<u64> {
         let mut state = self.lock()?;
         state.steps = self.next_step_number(&state)?;
@@ -154,7 +154,7 @@ impl TreeRecord {
         Ok(state.steps)
     }
 
-    /// Replaces that record with what the undo did.
+    /// Replaces the step that `begin_undo` recorded with what the undo really did.
     pub fn finish_undo(&self, number: u64, run: UndoRun) -> io::Result<()> {
         let _lock = self.lock()?;
         self.append_step(&undo_step(number, run))

@@ -16,7 +16,7 @@ use crate::store;
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Step {
-    /// Counts from 1. After a kill a number may come twice, and the later step replaces the earlier.
+    /// Steps are numbered from 1. If a process was killed, a number may appear twice, and the later step wins.
     pub number: u64,
     /// In milliseconds since 1970.
     pub time: i64,
@@ -27,7 +27,7 @@ pub struct Step {
     pub calls: Vec<Call>,
     pub head_before: Option<String>,
     pub head_after: Option<String>,
-    /// A path comes more than once if both git and someone else changed it.
+    /// A path appears more than once if both git and someone else changed it.
     pub changes: Vec<AuthoredEdit>,
     /// What the calls did to permissions, and to the files that scans do not follow.
     pub other_changes: Vec<FileChange>,
@@ -38,7 +38,7 @@ pub struct Step {
     pub undone: Option<Undone>,
 }
 
-/// The directories that were empty on only one side of a step.
+/// The directories that were empty either before a step or after it, but not both.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Directories {
     pub empty_before: BTreeSet<RepoPath>,
@@ -56,11 +56,11 @@ pub struct AuthoredEdit {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permissions_after: Option<u32>,
     pub author: Author,
-    /// The calls are unlikely to have made it. A gate still checks it, but `undo` leaves it.
+    /// The calls are unlikely to have made this edit. A gate still checks the edit, but `undo` leaves it alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_likely_users: bool,
-    /// The calls had not ended, so the user may have made it. It can be undone and a gate checks it,
-    /// but it does not make the file an agent's.
+    /// The calls may have been declined or interrupted, so the user may have made this edit. A gate checks the edit and
+    /// `undo` can take it back, but the file does not count as an agent's work.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unproven: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -91,7 +91,7 @@ impl AuthoredEdit {
 }
 
 impl Step {
-    /// The versions whose contents it refers to.
+    /// The file versions that this step refers to.
     pub fn versions(&self) -> impl Iterator<Item = &str> {
         let edits = self.changes.iter().flat_map(|it| it.edit.before.iter().chain(&it.edit.after));
         let files = self.other_changes.iter().flat_map(|it| it.before.iter().chain(&it.after));
@@ -104,7 +104,8 @@ impl TreeRecord {
         store::append_line(&self.path(JOURNAL)?, step)
     }
 
-    /// A state that was damaged counts from nothing again, and must not replace the steps that are kept.
+    /// If the state was damaged, its count restarts at 0. Numbering then continues from the
+    /// journal, so no step is replaced.
     pub(super) fn next_step_number(&self, state: &RecordState) -> io::Result<u64> {
         let last =
             if state.steps == 0 { self.steps()?.last().map_or(0, |step| step.number) } else { state.steps };

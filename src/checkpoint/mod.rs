@@ -9,8 +9,8 @@
 //! calls/         the writing calls that are in flight
 //! ```
 //!
-//! An update writes contents, then the journal, then the state, and calls are ended last. So a hook
-//! that is killed loses nothing: the next scan finds the same changes and the same calls.
+//! An update writes the contents, then the journal, then the state, and removes the calls last. So killing a hook loses
+//! nothing: the next scan finds the same changes and the same calls.
 
 mod author;
 mod calls;
@@ -55,7 +55,7 @@ const OBJECTS: &str = "objects";
 const CALLS: &str = "calls";
 const UNDO_LOCK: &str = "undo.lock";
 
-/// The record of one working tree. Making one does not touch the disk.
+/// The record of one working tree. Creating this value does not touch the disk.
 #[derive(Debug, Clone)]
 pub struct TreeRecord {
     root: AbsPath,
@@ -87,10 +87,10 @@ struct RecordState {
     last_turn: Option<Turn>,
     /// The files whose uncommitted content is all by agents.
     agent_files: BTreeSet<RepoPath>,
-    /// The files that calls created or replaced where scans do not look, with the versions they left.
+    /// The files that calls created or replaced in places that scans skip, each with the version that the call left.
     created: BTreeMap<AbsPath, String>,
     watched: BTreeMap<AbsPath, Watched>,
-    /// What the last undo wrote, until a scan has seen it.
+    /// The versions that the last undo wrote. They are kept until the next scan.
     restored: BTreeMap<RepoPath, FileVersion>,
     /// The objects were removed, so the next scan stores all that is uncommitted.
     has_no_contents: bool,
@@ -104,7 +104,7 @@ impl RecordState {
 
 impl TreeRecord {
     /// The record of the working tree whose top directory, with links resolved, is `root`.
-    /// A project without a repository has a record too, of the targets of calls alone.
+    /// A project without a repository has a record too, which covers only the targets of calls.
     pub fn of(root: &str) -> Self {
         let directory = store::dirs::state().map(|state| state.join(DIRECTORY).join(store::key(root)));
         Self { root: AbsPath::root().join(root), directory }
@@ -128,7 +128,7 @@ impl TreeRecord {
         state.save()
     }
 
-    /// Notes that the user was told of the writes of `session` that scans do not follow.
+    /// Clears the list of paths that `session` wrote and scans do not follow, once the user has been told of them.
     pub fn forget_unfollowed(&self, session: &str) -> io::Result<()> {
         let mut state = self.lock()?;
         if let Some(session_edits) = state.sessions.get_mut(session) {
@@ -143,7 +143,7 @@ impl TreeRecord {
         state.sessions.into_iter().map(|(id, session_edits)| (id, session_edits.last_seen)).collect()
     }
 
-    /// Makes the edits of the session `parent` those of `child` too.
+    /// Copies the edits of the session `parent` to the session `child`.
     pub fn hand_over(&self, parent: &str, child: &str) -> io::Result<()> {
         let mut state = self.lock()?;
         if let Some(session_edits) = state.sessions.get(parent).cloned() {

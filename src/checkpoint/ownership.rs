@@ -1,4 +1,4 @@
-//! Whose work an uncommitted file holds, and whether a change took the user's.
+//! Decides whose work an uncommitted file holds, and whether a change destroyed the user's work.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -12,16 +12,16 @@ use crate::paths::{AbsPath, RepoPath};
 use crate::store;
 use crate::text::{distinct_lines, is_mostly_gone};
 
-/// Replacing fewer of the user's lines than this is an edit, unless most of the file goes with them.
+/// Replacing fewer of the user's lines than this does not count as a loss, unless most of the file is replaced too.
 const MIN_LINES_LOST: usize = 5;
 const MAX_COMPARED_BYTES: u64 = 4 << 20;
 
 /// Whose work the uncommitted content of a file is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Owner {
-    /// Some of it was made by no agent.
+    /// At least part of the content was not made by an agent.
     User,
-    /// Agents made all of it.
+    /// Agents made all of the content.
     Agent,
     /// The record does not follow the file, or last saw it as committed.
     Unknown,
@@ -66,7 +66,7 @@ impl Owners {
             Some(Some(_)) => Owner::User,
             _ => Owner::Unknown,
         };
-        // The file's times can't tell whether it has changed, if a call wrote it just before the scan.
+        // Compare versions first. If a call wrote the file just before the scan, its times can't show a later change.
         let is_as_scanned = matches!(scan.uncommitted_version(&relative), Some(Some(it)) if it == version);
         if is_as_scanned || at_scan == Owner::User || !scan.follows(&relative) || !scan.is_older_than(&file) {
             return at_scan;
@@ -75,7 +75,7 @@ impl Owners {
         let is_by_a_call = |batch: &RunningBatch| {
             changed >= batch.started && batch.calls.iter().any(|call| call.may_write(path))
         };
-        // A call found the file changed before it ran, or it may have been moved here from the user's.
+        // The content may be the user's if the file changed before the batch began, or is an older file moved here.
         let is_doubtful = |batch: &RunningBatch| {
             let found = batch.calls.iter().find_map(|call| call.saved.get(path));
             found.is_some_and(|saved| saved.changed.is_some_and(|time| time < batch.started))
@@ -99,7 +99,7 @@ pub(super) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// Brings `agent_files` up to date with `changes`, and marks those that took the user's work.
+    /// Updates `agent_files` from `changes`, and marks the changes that destroyed the user's work.
     pub fn follow_ownership(self, changes: &mut [AuthoredEdit], agent_files: &mut BTreeSet<RepoPath>) {
         for change in changes.iter().filter(|change| change.is_users()) {
             agent_files.remove(&change.path);
@@ -125,7 +125,7 @@ impl Comparison<'_> {
                     continue;
                 }
             }
-            // A stash that is applied may be anyone's.
+            // Content from a stash may be anyone's, so it does not count as an agent's.
             let is_unstashed = |change: &AuthoredEdit| {
                 change.edit.after.as_ref().is_some_and(|after| self.repo.is_stashed(self.old, &path, after))
             };
@@ -164,7 +164,7 @@ impl Comparison<'_> {
     }
 }
 
-/// Whether little is left in `after` of a file that no commit holds.
+/// Whether `after` keeps few of the lines of `before`. This is for a file that no commit holds.
 pub(super) fn is_replaced(objects: &Objects, before: Option<&FileState>, after: Option<&FileState>) -> bool {
     let (Some(before), Some(after)) = (before, after) else { return before.is_some() };
     let read = |file: &FileState| {

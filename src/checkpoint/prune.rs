@@ -1,4 +1,4 @@
-//! Keeps all records on the machine within one age and one size.
+//! Keeps the records of all working trees on the machine within the limits on age and total size.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -23,11 +23,11 @@ pub fn prune(max_bytes: u64) {
     }
 }
 
-/// What can't be removed now is tried again the next time.
+/// Anything that can't be removed now is tried again at the next pruning.
 fn prune_directory(directory: &Path, max_bytes: u64) {
     let mut trees: Vec<_> =
         fs::read_dir(directory).into_iter().flatten().flatten().map(|it| it.path()).collect();
-    // Announcing and ending a call both touch the directory of calls, and pruning does not.
+    // The time of the `calls` directory shows a tree's last use, since calls update that time and pruning does not.
     let last_used = |tree: &Path| if tree.join(CALLS).exists() { tree.join(CALLS) } else { tree.to_owned() };
     trees.sort_by_cached_key(|tree| std::cmp::Reverse(age(&last_used(tree))));
     let record = |tree: &Path| TreeRecord { root: AbsPath::root(), directory: Some(tree.to_owned()) };
@@ -47,13 +47,14 @@ fn prune_directory(directory: &Path, max_bytes: u64) {
             return;
         }
         times.sort_unstable();
-        // Each round drops the oldest third. The last step goes only after the copies of other trees.
+        // Each round drops the oldest third of the steps. The newest step is kept for now, since
+        // the next loop may free enough.
         match times.get(times.len() / 3).filter(|_| times.first() != times.last()) {
             Some(time) => cutoff = (*time).max(times[0] + 1),
             None => break,
         }
     }
-    // Without its contents a record still knows who changed what.
+    // Remove the journals and stored contents, least recently used first. A record's state still says who changed what.
     for tree in trees.iter().filter(|tree| tree.exists()) {
         let _ = record(tree).forget();
         if size(directory) <= max_bytes {
@@ -63,8 +64,8 @@ fn prune_directory(directory: &Path, max_bytes: u64) {
 }
 
 impl TreeRecord {
-    /// Drops the steps that are before `cutoff` or too old, old sessions, and the contents that only they
-    /// refer to. Gives the state, still locked, and the times of the remaining steps.
+    /// Drops expired sessions, the steps that are expired or older than `cutoff`, and the contents that nothing else
+    /// needs. Returns the state, still locked, and the times of the remaining steps.
     fn drop_steps_before(&self, cutoff: i64) -> io::Result<(Locked<RecordState>, Vec<i64>)> {
         let ago = |age: Duration| now() - age.as_millis() as i64;
         let mut state = self.lock()?;
@@ -75,7 +76,7 @@ impl TreeRecord {
         state.oldest_step = steps.first().map(|step| step.time);
         let calls: Vec<_> = self.batches("", "").into_iter().flat_map(|batch| batch.calls).collect();
         let saved = calls.iter().flat_map(|call| call.saved.values()).flat_map(|saved| &saved.file);
-        // A baseline can do without data, which would crowd out newer steps.
+        // Large files are not kept for a baseline. They are usually data, and would crowd out newer steps.
         let is_small = |version: &&str| {
             self.objects().content(version).is_some_and(|it| it.size() <= MAX_BASELINE_BYTES)
         };

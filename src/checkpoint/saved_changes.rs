@@ -1,4 +1,4 @@
-//! Finds what calls did to the files that were saved before them.
+//! Finds what calls did to their targets, by comparing each target with the copy that was saved before the call.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ pub(super) struct Watched {
 /// The scans before and after the calls.
 pub(super) struct Scans<'a> {
     pub repo: &'a Repo,
-    /// This is corrected to what the calls found.
+    /// The earlier scan, which gets corrected to show what the calls found on the disk.
     pub old: &'a mut TreeState,
     pub new: &'a TreeState,
 }
@@ -96,7 +96,7 @@ impl RecordState {
     }
 }
 
-/// What `path` holds. The content is stored if that is quick, so that a later change can be told from it.
+/// The current state of `path`. A small file that scans do not follow is also stored, for comparing with later changes.
 fn current_state(
     path: &AbsPath,
     objects: &Objects,
@@ -108,7 +108,7 @@ fn current_state(
     let is_followed = !relative.is_empty() && scan.is_some_and(|scan| scan.follows(&relative));
     let state = scan.unwrap_or(&TreeState::default()).file_state(&relative, path, &file).ok()?;
     if !is_followed && file.len() <= MAX_COPIED_AHEAD_BYTES {
-        // The next call that names the file saves it in any case.
+        // A failure is harmless, since the next call that names the file saves it anyway.
         let _ = objects.store(path, &file, &state);
     }
     Some(state)
@@ -119,7 +119,7 @@ impl Scans<'_> {
         [&*self.old, self.new].iter().any(|scan| self.repo.version_at(scan, path).is_some())
     }
 
-    /// Makes the old scan hold `found` at `path`, and gives the user's edit that led there.
+    /// Corrects the old scan to have `found` at `path`. Returns the difference, if any, as an edit by the user.
     fn correct(&mut self, path: RepoPath, found: Option<&FileState>) -> Option<AuthoredEdit> {
         let before = self.repo.version_at(self.old, &path);
         let after = found.map(|file| file.version.clone());

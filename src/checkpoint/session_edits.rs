@@ -1,4 +1,4 @@
-//! The edits that one session has to answer for in one working tree.
+//! Tracks the edits that are attributed to one session in one working tree.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
@@ -11,7 +11,7 @@ use super::now;
 use crate::git::{Edit, Edits, FileVersion, Objects, Repo};
 use crate::paths::RepoPath;
 
-/// One session's edits. Each `before` is what the file would hold today without them.
+/// One session's edits. The `before` of each edit is what the file would hold now without the session's edits.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SessionEdits {
@@ -19,7 +19,7 @@ pub struct SessionEdits {
     pub(super) last_seen: i64,
     /// Some rule of the session has asked for a baseline.
     pub(super) needs_baseline: bool,
-    /// The paths that its calls wrote, and that scans do not follow.
+    /// The paths that the session's calls wrote, and that scans do not follow.
     pub unfollowed: BTreeSet<String>,
     since_start: EditSet,
     /// The edits since each gate last passed.
@@ -29,14 +29,14 @@ pub struct SessionEdits {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 struct EditSet {
     edits: Edits,
-    /// The last time at which there were none, in milliseconds since 1970.
+    /// The last time at which `edits` was empty, in milliseconds since 1970.
     empty_at: i64,
     /// The edits that are on another branch or in a stash, oldest first. They count again once they are back.
     #[serde(default)]
     absent: BTreeMap<RepoPath, Vec<Edit>>,
 }
 
-/// Makes and takes back edits on the versions of one file.
+/// Applies and reverts edits on the versions of one file.
 #[derive(Clone, Copy)]
 pub(super) struct FileMerger<'a> {
     pub repo: &'a Repo,
@@ -55,7 +55,7 @@ impl SessionEdits {
         &self.since_pass.get(gate).unwrap_or(&self.since_start).edits
     }
 
-    /// The last time at which the working tree had none of `edits`. A file built since may hold them.
+    /// The last time at which the working tree had none of `edits`. A file that was built later may reflect the edits.
     pub(super) fn time_without(&self, edits: &Edits) -> Option<SystemTime> {
         let has_all = |set: &&EditSet| {
             edits.iter().all(|(path, edit)| set.edits.get(path).is_some_and(|own| own.before == edit.before))
@@ -86,7 +86,7 @@ impl SessionEdits {
         }
     }
 
-    /// Takes someone else's change into the baseline.
+    /// Applies someone else's change to the baseline, so that the change does not count as the session's.
     pub(super) fn rebase(&mut self, file: FileMerger<'_>, change: &AuthoredEdit) {
         for set in self.each_mut() {
             set.rebase(file, change);
@@ -94,17 +94,18 @@ impl SessionEdits {
         }
     }
 
-    /// Takes over an `edit` that the session made in another working tree. Here the file holds `current`.
+    /// Takes over an `edit` that the session made in another working tree. `current` is the file's
+    /// version in this tree.
     pub(super) fn adopt(&mut self, file: FileMerger<'_>, edit: &Edit, current: &FileVersion) {
         for set in self.each_mut() {
             set.absent.entry(file.path.clone()).or_default().push(edit.clone());
             set.restore(file, current);
-            // The edit may have been here for a while.
+            // Nobody knows when the edit arrived in this tree, so no time is known to be free of it.
             set.empty_at = 0;
         }
     }
 
-    /// Leaves pending for `gate` only what was edited after the `tested` edits.
+    /// Records that `gate` passed with the `tested` edits. Only later edits stay pending for that gate.
     pub(super) fn note_pass(&mut self, gate: &str, tested: &Edits) {
         let mut pending = self.pending(gate).clone();
         for (path, edit) in tested {
@@ -133,7 +134,8 @@ impl SessionEdits {
 }
 
 impl EditSet {
-    /// Lines that both a person and the session changed stay the session's. Those that git replaced do not.
+    /// A line that both the user and the session changed still counts as the session's. A line that
+    /// git replaced does not.
     fn rebase(&mut self, file: FileMerger<'_>, AuthoredEdit { edit, author, .. }: &AuthoredEdit) {
         let Some(own) = self.edits.remove(file.path) else { return };
         let before = file.apply(edit, &own.before);
@@ -145,7 +147,7 @@ impl EditSet {
         }
     }
 
-    /// Counts again the absent edits that are part of the file's `current` version.
+    /// Moves an edit from `absent` back to `edits` if the file's `current` version contains that edit again.
     fn restore(&mut self, file: FileMerger<'_>, current: &FileVersion) {
         let Some(absent) = self.absent.remove(file.path) else { return };
         let mut before = self.edits.get(file.path).map_or(current, |own| &own.before).clone();

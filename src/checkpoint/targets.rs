@@ -1,7 +1,7 @@
-//! Saves what a call is known to overwrite or delete, where the last scan does not hold it.
+//! Saves the files that a call is known to overwrite or delete, if the last scan has no copy of them.
 //!
-//! That is a file outside the working tree, a large one, one in a directory that scans do not follow,
-//! or one that changed after the scan.
+//! The scan has no copy of a file that is outside the working tree, is large, is in a directory that scans do not
+//! follow, or changed after the scan.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -19,17 +19,17 @@ use crate::store;
 
 /// The most files that are saved before one call.
 const MAX_FILES: usize = 20_000;
-/// The same, for a target that the call may well leave as it is.
+/// The most files that are saved for a target that the call will probably leave as it is.
 const MAX_OPTIONAL_FILES: usize = 500;
 
 /// A file or directory that a call is about to change.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Target {
-    /// With the links above it resolved.
+    /// The target's path, with links resolved in its parent directories.
     pub path: AbsPath,
-    /// Everything below it is changed too.
+    /// The call also changes everything below the path.
     pub recursive: bool,
-    /// A pattern matched it.
+    /// The path came from expanding a wildcard.
     pub is_from_glob: bool,
     pub risk: Risk,
 }
@@ -37,13 +37,13 @@ pub struct Target {
 /// What a call does to a target, which decides how much is spent on saving it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Risk {
-    /// The content goes. It must be saved.
+    /// The call destroys the content, so the content must be saved.
     Destroyed,
-    /// The content may go. It is saved if it fits.
+    /// The call may destroy the content. The content is saved if it fits.
     Changed,
-    /// The content goes to another path. Large files are only noted.
+    /// The call moves the content to another path. A large file is recorded but not copied.
     Moved,
-    /// The content probably stays, or matters little. It is saved if that is quick.
+    /// The content probably stays, or matters little. The content is saved only if that is quick.
     Slight,
 }
 
@@ -52,9 +52,9 @@ pub enum Risk {
 pub struct Saved {
     /// `None` if there was no file.
     pub file: Option<FileState>,
-    /// When it last changed.
+    /// When the file last changed.
     pub changed: Option<SystemTime>,
-    /// It is in a temporary directory, or the call probably leaves its content.
+    /// The file is in a temporary directory, or the call will probably leave its content alone.
     pub is_slight: bool,
 }
 
@@ -92,7 +92,7 @@ impl Target {
 }
 
 impl Saver {
-    /// `max_size` is that of the whole store. One call may fill half of it.
+    /// `max_size` is the size limit of the whole store. One call may fill half of the store.
     pub fn new(root: &AbsPath, max_size: u64) -> Self {
         let record = TreeRecord::of(root);
         let state: RecordState = record.path(STATE).map(|path| store::peek(&path)).unwrap_or_default();
@@ -113,7 +113,7 @@ impl Saver {
         targets.sort_by_key(|target| target.risk != Risk::Destroyed);
         let at_stake =
             targets.iter().find(|it| it.risk == Risk::Destroyed && git::inspect(&it.path).is_some());
-        // Even what git holds can be undone only if the call is recorded.
+        // Check that the record is writable. Even a file that git holds can be restored only if the call is recorded.
         if let Some(target) = at_stake
             && let Err(cause) = self.probe()
         {
@@ -142,7 +142,7 @@ impl Saver {
             }
             return Ok(());
         };
-        // Such a file may be someone's work, so it is kept. It seldom is, so its loss is not announced.
+        // A named file among a tool's output is saved in case it is someone's work, but its loss is not reported.
         let is_named_output = self.is_named_output(target, &file);
         let is_slight = is_slight || is_named_output;
         let files = if is_named_output {
@@ -178,7 +178,7 @@ impl Saver {
             && self.is_skipped(&target.path, file, scanned)
     }
 
-    /// The files of `target` that nothing holds yet. It fails if they would not fit beside `saved`.
+    /// The files of `target` that have no copy yet. Returns an error if they and `saved` together exceed the limits.
     fn unheld_files(&self, target: &Target, saved: &SavedFiles) -> io::Result<Vec<(AbsPath, Metadata)>> {
         let is_slight = target.risk == Risk::Slight;
         let (max_files, max_bytes) = if is_slight {
@@ -194,7 +194,7 @@ impl Saver {
         let depth = if target.recursive { usize::MAX } else { 0 };
         let mut walk = WalkDir::new(&native).follow_root_links(false).max_depth(depth).into_iter();
         while let Some(entry) = walk.next() {
-            // What can't be listed can't be deleted either.
+            // The call can't delete the contents of a directory that can't be listed.
             let Ok(entry) = entry else { continue };
             let (Some(path), Ok(file)) =
                 (AbsPath::from_native(entry.path()), entry.path().symlink_metadata())
@@ -243,7 +243,7 @@ impl Saver {
         let name = format!("{}{}", self.shortened(path), if file.is_dir() { "/" } else { "" });
         let has_marker = || generated::MARKERS.iter().any(|marker| path.to_native().join(marker).exists());
         let repo = || self.repo.get_or_init(|| Repo::discover(self.root.as_ref()).ok().flatten()).as_ref();
-        // Sources and data may have the name of a build directory.
+        // A directory of sources or data may be named like a build directory, so the name alone is not enough.
         let is_output = || match scanned {
             Some((scan, relative)) => {
                 generated::is_output(&name)
@@ -265,7 +265,7 @@ impl Saver {
             && version.is_none_or(|it| it.as_ref().is_some_and(|version| self.objects.contains(version)))
     }
 
-    /// `path` from the root if it is below that, or else in full.
+    /// Makes `path` relative to the root. A path outside the root stays absolute.
     fn shortened<'a>(&self, path: &'a AbsPath) -> &'a str {
         paths::below(path, &self.root).unwrap_or(path)
     }

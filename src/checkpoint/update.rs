@@ -17,17 +17,17 @@ use crate::rules::UndoSettings;
 use crate::store::Locked;
 use crate::{paths, store};
 
-/// The limits are enforced whenever a working tree has stored this much more.
+/// The records are pruned whenever a working tree has stored this many more bytes.
 const MAX_BYTES_BETWEEN_PRUNINGS: u64 = 128 << 20;
-/// They are also enforced whenever the size or the age has grown by this part of its limit.
+/// The records are also pruned whenever their size or age has grown by its limit divided by this number.
 const PRUNINGS_PER_LIMIT: u32 = 16;
 
 /// The agent whose hook makes a scan. The default is a person, outside any session.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Observer<'a> {
-    /// Its session.
+    /// The agent's session.
     pub session: &'a str,
-    /// Its name within the session.
+    /// The agent's name within the session.
     pub agent: &'a str,
     /// The number of the session's turn.
     pub turn: u32,
@@ -64,7 +64,7 @@ pub struct Checkpoint {
     pub scan: Scan,
     /// The edits of the observer's session.
     pub session_edits: SessionEdits,
-    /// Why the record could not be written, if it could not. All the rest holds even so.
+    /// The error, if the record could not be written. The other fields are valid even then.
     pub unsaved: Option<io::Error>,
     /// What agents did since the last scan, if that was recorded.
     pub batch: Option<Batch>,
@@ -79,7 +79,7 @@ impl Checkpoint {
         baseline
     }
 
-    /// Those of `edits` that the working tree has now, each with the version that is there.
+    /// The `edits` that are present in the working tree now, each with the file's current version.
     pub fn in_effect(&self, edits: &Edits) -> Result<Edits, git::Error> {
         self.repo.edits_in_effect(&self.scan.state, edits)
     }
@@ -96,7 +96,7 @@ impl TreeRecord {
         state.root = repo.root().to_owned();
         let mut last = state.last_scan.take();
         let scan = repo.scan(last.as_ref().unwrap_or(&TreeState::default()))?;
-        // Read after the scan, so that every call that wrote before it is among them.
+        // Read the calls after the scan, so that every call whose writes the scan saw is included.
         let batches = self.batches(observer.session, observer.agent);
         let objects = self.objects();
         let stored = last.as_ref().filter(|_| !std::mem::take(&mut state.has_no_contents));
@@ -112,7 +112,7 @@ impl TreeRecord {
             None => Step { other_changes: saved.unfollowed, ..Step::default() },
         };
         if let Some(last) = last {
-            // A stash that was dropped brings its staged versions back with it.
+            // If a stash was dropped, restoring it restores its staged versions too, so they need no entries.
             if !batches.is_empty() && step.dropped.iter().all(|it| it.kind != DroppedKind::Stash) {
                 step.dropped.extend(self.unstaged_user_work(&repo, &last, &scan));
             }
@@ -124,7 +124,7 @@ impl TreeRecord {
         let session_edits = state.sessions.get(observer.session).cloned().unwrap_or_default();
 
         let saved = locked.and_then(|mut locked| {
-            // Without the newest contents, the step still says how to get the older ones back.
+            // Save the step even if the newest contents could not be stored, since it can still restore the older ones.
             state.has_no_contents = kept.is_err();
             state.bytes_since_pruning += kept.as_ref().unwrap_or(&0);
             *locked = RecordState { last_scan: Some(scan.state.clone()), ..state };
@@ -137,7 +137,7 @@ impl TreeRecord {
         Ok(Checkpoint { repo, scan, session_edits, unsaved, batch, objects })
     }
 
-    /// The staged versions that went, less those that an agent made or had edited in the working tree.
+    /// The staged versions that left the index, except those that an agent made or had edited in the working tree.
     fn unstaged_user_work(&self, repo: &Repo, old: &TreeState, new: &Scan) -> Vec<Dropped> {
         let mut dropped = repo.unstaged_between(old, new);
         if !dropped.is_empty() {
@@ -214,7 +214,7 @@ impl TreeRecord {
 }
 
 impl RecordState {
-    /// Enters each change in every session's edits, as its own or as someone else's.
+    /// Records each change in every session: as the session's own edit, or else as a change to its baseline.
     fn credit(&mut self, repo: &Repo, objects: &Objects, changes: &[AuthoredEdit]) {
         for (session, session_edits) in &mut self.sessions {
             for change @ AuthoredEdit { path, edit, author, .. } in changes {
@@ -268,7 +268,7 @@ fn keep_contents(
     for (path, version) in tree.uncommitted() {
         if !known.contains(&(path, version)) && !crate::paths::generated::is_in_tool_directory(path) {
             bytes += match repo.keep(objects, path, version, &mut allowance) {
-                // The file went after the scan, and the next one will tell.
+                // The file was deleted after the scan. The next scan will record the deletion.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => 0,
                 Err(_) if std::fs::File::open(repo.root().join(path)).is_err() => 0,
                 other => other?,

@@ -1,4 +1,4 @@
-//! Who made the earlier versions of files, such as those in a stash or a commit, as the journal tells.
+//! Uses the journal to tell who made earlier versions of files, such as those in a stash or a commit.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -10,11 +10,11 @@ use crate::paths::RepoPath;
 
 #[derive(Debug, Default)]
 pub struct VersionAuthors {
-    /// The versions of each path that owe nothing to the user's uncommitted work.
+    /// The versions of each path that contain none of the user's uncommitted work.
     by_agents: HashMap<RepoPath, HashSet<String>>,
-    /// The version with which an agent last created each path, perhaps as a copy of the user's.
+    /// The version with which an agent last created each path. The content may be a copy of a user's file.
     created: HashMap<RepoPath, String>,
-    /// The versions that each path has had since the user last changed it, that one included.
+    /// The versions that each path has had since the user last changed it, including the user's own version.
     since_user: HashMap<RepoPath, HashSet<String>>,
 }
 
@@ -35,7 +35,7 @@ impl VersionAuthors {
                 if change.author == Author::Git && is_stash_free {
                     checked_out.extend(edit.after.iter().map(|version| (path, version)));
                 }
-                // The user's version keeps its owner when it is moved or copied, so its path is left out.
+                // The user's versions are tracked without their paths, so a moved or copied file stays the user's.
                 let users_before = edit.before.as_ref().filter(|before| {
                     !authors.is_agents(path, before)
                         && !checked_out.contains(&(path, before))

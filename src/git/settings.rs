@@ -21,7 +21,7 @@ pub struct Settings {
     pub trust_inode: bool,
     pub auto_crlf: bool,
     pub sparse_checkout: bool,
-    /// The untracked paths that `git status` lists.
+    /// The `status.showUntrackedFiles` setting, which says how `git status` lists untracked paths.
     pub show_untracked: Untracked,
     pub show_renames: bool,
     /// For submodules without a rule of their own.

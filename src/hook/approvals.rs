@@ -1,4 +1,4 @@
-//! Lets a person answer a refusal: lifts the rules that they approved, and keeps each new refusal for them.
+//! Lets the user answer a refusal. This lifts the rules that the user approved, and stores each new refusal.
 
 use std::collections::BTreeSet;
 
@@ -71,7 +71,7 @@ pub fn lift(
 
 /// Keeps the refusal in `answer`, if there is one, so that `rulehook allow` can approve it.
 ///
-/// The hits of `record` are those of `evaluation`, and then the approved ones.
+/// `record.hits` must list the hits of `evaluation` first, in the same order, and then the approved hits.
 pub fn offer(event: &Event, layers: &[Layer], evaluation: &Evaluation, record: &Record, answer: &mut Answer) {
     if answer.verdict() < Some(Verdict::Ask) || !can_be_approved(event) {
         return;
@@ -98,10 +98,10 @@ pub fn offer(event: &Event, layers: &[Layer], evaluation: &Evaluation, record: &
     }
 }
 
-/// Whether a question would wait for a person who is not there, and the rules want it refused.
+/// Whether an "ask" verdict must become a refusal, because nobody is there to answer and the settings say to refuse.
 ///
-/// In an unattended mode, the host may answer a question with yes by itself. So only trusted rules may set `unattended
-/// = "ask"`, and only managed rules may set it for a managed rule's question.
+/// In an unattended mode, the host may answer a question with yes by itself. So only trusted rules may set
+/// `unattended = "ask"`, and only managed rules may set it for a managed rule's question.
 pub fn refuses_questions(
     event: &Event,
     layers: &[Layer],

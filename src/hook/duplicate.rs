@@ -1,4 +1,4 @@
-//! Answers an event once, where a host delivers it to more than one of rulehook's entries.
+//! Answers an event only once, even if the host's settings register rulehook for that event more than once.
 
 use std::fs;
 
@@ -7,7 +7,7 @@ use crate::host::Request;
 use crate::host_config::{self, Overlap};
 use crate::{session, store};
 
-/// Calls `respond`, unless another entry has answered this event or will.
+/// Calls `respond`, unless another registration of rulehook has answered this event or will answer it.
 pub fn answer_once(
     request: &mut Request,
     payload: &[u8],

@@ -1,7 +1,7 @@
 //! `rulehook hook`: one payload in, one answer out.
 //!
-//! Hosts let a call through when its hook crashes, hangs or prints one stray byte. So every path
-//! here ends in a valid answer, and before a tool call any failure of ours is a question to the user.
+//! A host lets a call through if the hook crashes, hangs or prints one stray byte. So every path here ends in a valid
+//! answer. If rulehook itself fails before a tool call, the answer asks the user.
 
 mod approvals;
 mod duplicate;
@@ -17,7 +17,7 @@ use crate::event::{Ability, Answer, Event, Verdict};
 use crate::host::{self, DecodeError};
 use crate::host_config;
 
-/// The answer to `payload`, in its host's format. Fails only if no host can be told from it.
+/// Answers `payload` in its host's format. This fails only if the host can't be identified from the payload.
 pub fn answer(payload: &[u8]) -> Result<String, DecodeError> {
     let started = Instant::now();
     let log_failure = |record| {

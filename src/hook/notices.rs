@@ -1,4 +1,4 @@
-//! Tells the user when the rules are not what they would assume: broken, changed, set aside, gone or skipped.
+//! Tells the user when rules are broken, changed, set aside, removed or skipped.
 
 use std::collections::BTreeMap;
 use std::path::Path;

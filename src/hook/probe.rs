@@ -1,4 +1,4 @@
-//! A delay on one event, which ends by itself. `doctor --probe` uses it to show whether a host waits.
+//! Delays the answers to one kind of event for a limited time. `doctor --probe` uses this to see whether a host waits.
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -28,13 +28,13 @@ pub fn arm(event: EventName, delay: Duration, lifetime: Duration) -> io::Result<
     )
 }
 
-/// Ends the probe ahead of its time.
+/// Ends the probe early.
 pub fn disarm() {
     // A probe that can't be removed still expires.
     let _ = path().map(fs::remove_file);
 }
 
-/// Sleeps if a probe is on `event`, and says so.
+/// Sleeps if a probe is set for `event`, and returns a notice about the delay.
 pub(super) fn delay(event: EventName) -> Option<String> {
     let probe: Probe = serde_json::from_slice(&fs::read(path()?).ok()?).ok()?;
     if SystemTime::now() > probe.until {

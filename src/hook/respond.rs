@@ -21,7 +21,7 @@ use crate::system::SystemFacts;
 /// The share of the hook's timeout that actions may use. The rest is for ending them and answering.
 const ACTION_TIME_SHARE: f32 = 0.9;
 
-/// Without a timeout of its own, SessionEnd has about 1.5 s in all.
+/// How long SessionEnd waits for background commands. By default, the host gives that hook about 1.5 s in all.
 const BACKGROUND_TIMEOUT: Duration = Duration::from_millis(1200);
 
 pub fn respond(event: &mut Event, started: Instant) -> Answer {
@@ -99,7 +99,7 @@ pub fn respond(event: &mut Event, started: Instant) -> Answer {
     answer
 }
 
-/// Where the person started the host. The agent's `cd` must not make another project the opened one.
+/// The directories in which the user started the host. A `cd` by the agent must not change which project is open.
 fn start_directories(event: &Event, session: &Session) -> Vec<PathBuf> {
     if !event.roots.is_empty() {
         return event.roots.iter().map(AbsPath::to_native).collect();
@@ -108,13 +108,13 @@ fn start_directories(event: &Event, session: &Session) -> Vec<PathBuf> {
 }
 
 fn layer_paths(event: &Event, session: &Session) -> LayerPaths {
-    // At a stop, the rules of every project that the session wrote in apply.
+    // At a stop, also load the rules of every project in which the session wrote files.
     let written = if event.name.is_stop() { session.written_trees() } else { Vec::new() };
     let find = |roots: &[AbsPath]| {
         let roots: Vec<_> = roots.iter().chain(&written).map(ToString::to_string).collect();
         LayerPaths::find(&event.cwd, &roots)
     };
-    // Not every host says where it was started, and a `cd` must not drop that project's rules.
+    // Not every host says where it was started. Fall back to the session's first project, so a `cd` keeps its rules.
     let Some(first_project) = session.first_project() else { return find(&event.roots) };
     if !event.roots.is_empty() {
         let paths = find(&event.roots);
@@ -125,7 +125,7 @@ fn layer_paths(event: &Event, session: &Session) -> LayerPaths {
     find(&[first_project])
 }
 
-/// A command that a script has rewritten must get past the guards, as one that a rule rewrites does.
+/// Checks a command that a script has rewritten against the guards, as is done when a rule rewrites a command.
 fn guard_script_rewrite(
     original: EvaluatedEvent,
     facts: &SystemFacts,

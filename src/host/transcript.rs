@@ -32,9 +32,9 @@ pub struct TranscriptCall {
     /// The branch that was checked out.
     pub branch: Option<String>,
     pub time: String,
-    /// The length of its line.
+    /// The length of the call's line in the transcript.
     pub bytes: usize,
-    /// A hook refused it, or put it to the user.
+    /// A hook refused the call, or asked the user about it.
     pub was_held_back: bool,
 }
 

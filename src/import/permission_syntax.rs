@@ -38,7 +38,7 @@ pub enum Narrowing {
         /// Further words may follow it.
         is_prefix: bool,
     },
-    /// A path, as a line of a `.gitignore`.
+    /// A path pattern, in the syntax of `.gitignore`.
     Path(Access, PathStart, String),
     /// The host of the URL in this input of the tool. `*` is any text.
     Domain(&'static str, String),

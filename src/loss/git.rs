@@ -12,9 +12,9 @@ pub enum GitEffect {
     Unstage,
     Untrack,
     Commit,
-    /// Prints uncommitted changes, which a redirect keeps in a file.
+    /// Prints uncommitted changes, which a redirect then saves in a file.
     SavePatch,
-    /// Overwrites paths, which may follow a revision.
+    /// Overwrites the named paths, from the index or from a revision that is named before them.
     CheckoutPaths,
     /// Overwrites paths from the index or from `--source`.
     RestorePaths,
@@ -22,7 +22,7 @@ pub enum GitEffect {
     ReverseDiff,
     /// Writes any files, but leaves the index alone.
     ApplyPatch,
-    /// Changes files only by committing what it brings.
+    /// Changes files only by adding commits, so all the new content is committed.
     BringCommits,
     RemoveTracked,
     MoveTracked,
@@ -35,7 +35,7 @@ pub enum GitEffect {
     StashPop,
     StashDrop,
     StashClear,
-    /// Moves the current branch, without keeping its changes in the files.
+    /// Moves the current branch, and does not keep the changes of the dropped commits in the files.
     MoveBranch,
     Switch,
     /// Makes the branch that an option names, and switches to it.
@@ -53,18 +53,18 @@ pub enum GitEffect {
     CreateRepository,
     AddWorktree,
     RemoveWorktree,
-    /// May change files and the index, in a way that is not followed.
+    /// May change files and the index in a way that the simulation does not model.
     UnknownChange,
-    /// The same, where the files may get uncommitted content that is nowhere else.
+    /// Like `UnknownChange`, but the files may also get uncommitted content that exists nowhere else.
     UnknownWork,
-    /// Discards work in a way that is not followed.
+    /// Discards work in a way that the simulation does not model.
     UnknownDiscard,
     /// May switch to a branch that the text does not show.
     UnknownSwitch,
 }
 
 impl GitEffect {
-    /// Whether all that it can destroy is content that is only in the index.
+    /// Whether this effect can destroy only content that exists in the index alone.
     pub fn risks_only_staged(self) -> bool {
         matches!(
             self,
@@ -72,7 +72,7 @@ impl GitEffect {
         )
     }
 
-    /// Whether it concerns only branches, other refs and the list of stashes.
+    /// Whether this effect concerns only branches, other refs and the list of stashes.
     pub fn is_about_refs(self) -> bool {
         use GitEffect::*;
         matches!(self, MoveBranch | Switch | SwitchToNew | UnknownSwitch | SetRef | DeleteRefs)
@@ -82,7 +82,7 @@ impl GitEffect {
             )
     }
 
-    /// Whether it may change a file of the working tree that `git` runs in.
+    /// Whether this effect may change a file of the working tree that `git` runs in.
     pub fn may_write(self, git: GitCommand) -> bool {
         use GitEffect::*;
         match self {
@@ -95,14 +95,15 @@ impl GitEffect {
     }
 }
 
-/// The subcommands that have no effect but those in [`TABLE`], even where no row fits.
+/// These subcommands have only the effects that [`TABLE`] lists. If no row matches, they have no effect.
 const HARMLESS_SUBCOMMANDS: &str = "archive branch bundle config format-patch fsck gc hash-object notes prune \
     reflog symbolic-ref tag update-ref worktree";
 
-/// The subcommands outside [`TABLE`] that stay on the branch. Any other may be an alias for a switch.
+/// These subcommands are not in [`TABLE`] and never switch branches. Any other unknown one may be
+/// an alias for a switch.
 const STAYS_ON_BRANCH: &str = "lfs sparse-checkout update-index";
 
-/// Other programs' ways to switch to a branch that they don't name.
+/// Commands of other programs that switch to a branch without naming it.
 const OTHER_SWITCHES: [[&str; 3]; 3] =
     [["gh", "pr", "checkout"], ["gh", "issue", "develop"], ["glab", "mr", "checkout"]];
 
@@ -112,7 +113,7 @@ struct Row {
     with: &'static str,
     without: &'static str,
     effect: GitEffect,
-    /// The effect can destroy work when the command has it this way.
+    /// The effect can destroy work when the command matches this row.
     destroys: bool,
 }
 
@@ -134,10 +135,11 @@ const fn destroys(
     Row { subcommand, with, without, effect, destroys: true }
 }
 
-/// The options with which a command that brings commits leaves or takes up unfinished work.
+/// With these options, a command such as `merge` or `cherry-pick` leaves an operation unfinished,
+/// or resumes or ends one.
 const UNFINISHED: &str = "-n --no-commit --squash --continue --abort --skip --quit";
 
-/// Every row that fits applies, in this order. An empty `with` always fits.
+/// Every row that matches applies, in this order. An empty `with` always matches.
 #[rustfmt::skip]
 const TABLE: &[Row] = {
     use GitEffect::*;
@@ -241,13 +243,13 @@ pub struct Found<'a> {
 }
 
 impl Row {
-    /// `None` if the text alone shows that the effect does not come about.
+    /// Matches this row against `command`. Returns `None` if the command's text shows that the effect does not happen.
     fn apply<'a>(&self, command: &'a Command) -> Option<Found<'a>> {
         let git = GitCommand::with_subcommand(command, self.subcommand)
             .filter(|git| (self.with.is_empty() || git.has(self.with)) && !git.has(self.without))?;
         let operands = git.operands();
         let applies = match self.effect {
-            // A lone unknown word is nearly always a branch.
+            // A single operand whose value is unknown, such as `$X`, is nearly always a branch.
             GitEffect::CheckoutPaths => {
                 git.has("-- --pathspec-from-file")
                     || operands.len() > 1

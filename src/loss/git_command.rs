@@ -10,7 +10,7 @@ pub struct GitCommand<'a> {
 }
 
 impl<'a> GitCommand<'a> {
-    /// Takes the first operand of `command` for its subcommand.
+    /// Treats the first operand of `command` as the subcommand.
     pub fn new(command: &'a Command) -> Self {
         Self { command, subcommand_len: 1 }
     }
@@ -31,18 +31,18 @@ impl<'a> GitCommand<'a> {
         self.command.program == "git" && is_among(self.subcommand(), names)
     }
 
-    /// The subcommand's own options, since git's `-C` and `-c` mean something else after it.
+    /// The options after the subcommand. Git's own options are left out, since `-C` and `-c` mean something else there.
     fn flags(self) -> &'a [Flag] {
         let global = self.command.words.iter().skip(1).take_while(|word| word.text != self.subcommand());
         self.command.flags.get(global.filter(|word| word.text.starts_with('-')).count()..).unwrap_or_default()
     }
 
-    /// Whether it has one of the space-separated `options`.
+    /// Whether the subcommand has one of the space-separated `options`.
     pub fn has(self, options: &str) -> bool {
         self.flags().iter().any(|flag| is_among(&flag.name, options))
     }
 
-    /// The value of the last of the space-separated `options` that it has.
+    /// The value of the last option in the command that is among the space-separated `options`.
     pub fn value(self, options: &str) -> Option<&'a str> {
         self.flags().iter().rfind(|flag| is_among(&flag.name, options))?.value.as_deref()
     }
@@ -51,7 +51,7 @@ impl<'a> GitCommand<'a> {
         self.command.operands.iter().skip(self.subcommand_len).map(|operand| operand.text.as_str()).collect()
     }
 
-    /// The operands before `--` and those after it, if it has one.
+    /// The operands before `--` and those after it. Returns `None` if the command has no `--`.
     pub fn split_operands(self) -> Option<(Vec<&'a str>, Vec<&'a str>)> {
         let words = &self.command.words;
         let dashes = words.iter().position(|word| word.text == "--").filter(|_| self.has("--"))?;
@@ -60,12 +60,12 @@ impl<'a> GitCommand<'a> {
         Some((before, after))
     }
 
-    /// Whether a person chooses the changes that it takes.
+    /// Whether the command asks a person to choose the changes, as `git add -p` does.
     pub fn is_interactive(self) -> bool {
         self.has("-p --patch --interactive") || (self.is("add stage") && self.has("-i -e --edit"))
     }
 
-    /// Whether a commit takes anything but the index as it is.
+    /// Whether this commit takes content from the working tree, instead of committing the index as it is.
     pub fn commits_from_disk(self) -> bool {
         !self.operands().is_empty()
             || self.has("-a --all -o --only --pathspec-from-file")

@@ -1,7 +1,7 @@
-//! What a call does to files and repositories, as far as its text tells, and what that can destroy.
+//! Works out from a call's text what the call does to files and repositories, and what it can destroy.
 //!
-//! [`steps`] reduces a call's effects to steps. `system` simulates them on the real files and repository,
-//! which gives a [`Loss`] for each thing that would go, and the branch and index that a command will find.
+//! [`steps`] reduces a call's effects to steps. `system` simulates the steps, starting from the real files and
+//! repository. The result is a [`Loss`] for each thing destroyed, and the branch and index that a command will find.
 
 mod git;
 mod git_command;
@@ -15,7 +15,7 @@ pub use self::steps::{Operation, Step, steps};
 use crate::paths;
 use crate::text::{counted, listed, printable};
 
-/// How many losses a reason names.
+/// The most losses that one message lists by name.
 const MAX_NAMED: usize = 5;
 
 /// A value of the `loses` condition.
@@ -33,10 +33,10 @@ pub enum LossKind {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Loss {
     pub item: LostItem,
-    /// Agents made all of it.
+    /// Agents made all of the lost content.
     pub is_agents: bool,
     pub is_recoverable: bool,
-    /// It goes whatever the unknown parts of the call turn out to be.
+    /// The loss happens whatever the unknown parts of the call turn out to be.
     pub is_certain: bool,
 }
 

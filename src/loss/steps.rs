@@ -12,13 +12,13 @@ const TRASH_PROGRAMS: &[&str] = &["trash", "trash-put", "gvfs-trash", "gio"];
 /// Programs that delete only what they have packed.
 const ARCHIVERS: &[&str] = &["tar", "zip", "7z"];
 
-/// How many of a patch's paths are searched for the other half of a rewrite.
+/// How many of a patch's paths are searched to see whether a deleted file is written again.
 const MAX_PATCH_PATHS: usize = 1000;
 
-/// How far back to look for the command that feeds a file to its own rewrite. Further would be quadratic.
+/// How many earlier commands are searched for one that pipes a file into its own rewrite. This avoids quadratic time.
 const MAX_PIPELINE_COMMANDS: usize = 64;
 
-/// Programs that leave nothing of a file that they write.
+/// Programs that keep none of the old content of a file that they write.
 const BLANKING_PROGRAMS: &[&str] = &["truncate", "shred", "gshred", "wipe", "curl", "wget", "Clear-Content"];
 
 /// Options with which a copy or a move leaves what is at its destination, or keeps a backup of it.
@@ -32,7 +32,7 @@ const NO_CLOBBER_OPTIONS: &[(&str, &str)] = &[
 const CAREFUL_PROGRAMS: &[&str] = &["ln", "link", "Move-Item", "Rename-Item"];
 const FORCE_OPTIONS: &[&str] = &["-f", "--force", "-Force"];
 
-/// The commands that are taken to succeed, besides those whose changes to files and refs are followed.
+/// Programs that are assumed to succeed. So are the commands whose changes to files and refs the simulation models.
 const RELIABLE_PROGRAMS: &str = "cd pushd popd echo printf true : export set pwd date sleep mkdir mktemp";
 
 /// The subcommands of git that may fail for a reason that can't be seen in advance, such as a hook.
@@ -40,25 +40,25 @@ const UNRELIABLE_SUBCOMMANDS: &str = "am apply cherry-pick clone commit fetch me
 
 #[derive(Debug)]
 pub struct Step<'a> {
-    /// The index of its command. A file tool's step has none, nor has a compound command's redirect.
+    /// The index of the step's command. This is `None` for a file tool, and for a compound command's redirect.
     pub command: Option<usize>,
-    /// The index of its command, or else of the next one.
+    /// The index of the step's command, or of the next command if the step has none.
     pub position: usize,
     pub operation: Operation<'a>,
-    /// It can destroy work.
+    /// The step can destroy work.
     pub destroys: bool,
 }
 
 #[derive(Debug)]
 pub enum Operation<'a> {
-    /// Any change to a path that the call names. If it bears on work, one of the next three follows.
+    /// Any change to a path that the call names. If work may be affected, a `Remove`, `Replace` or `Transfer` follows.
     Write(&'a PathUse),
     Remove(&'a PathUse),
-    /// The file gets content that owes nothing to its old one.
+    /// The file gets new content that is not derived from its old content.
     Replace(&'a PathUse),
     Transfer(&'a Transfer),
     MakeDirectory(String),
-    /// `mktemp -d`, whose directory has a name with the template's `XXX` in it.
+    /// `mktemp -d`. The simulation recognises the new directory by the template's `XXX` in its name.
     MakeTemporaryDirectory,
     Git(GitCommand<'a>, GitEffect),
     /// A program that may write files which the call does not name.
@@ -98,7 +98,7 @@ impl<'a> Builder<'a> {
         if !runs_elsewhere {
             self.changes(index, command);
         }
-        // The commands that a wrapper such as `bash -c` starts tell what it does.
+        // A wrapper such as `bash -c` needs no step, since the commands that it starts have their own.
         let wrapper = self.effects.commands.get(index + 1).and_then(|next| next.via.get(command.via.len()));
         let is_wrapper = wrapper.is_some_and(|wrapper| wrapper.starts_with(command.program.as_str()));
         let names_its_writes = command.paths.iter().any(|used| used.changes_a_file() && !used.redirect);
@@ -170,7 +170,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Taking back a patch from a file loses nothing, since the file still holds it.
+    /// Adds a step for `git diff | git apply -R`. Reversing a patch file needs none, since the file keeps the changes.
     fn reverse_diff(&mut self, index: usize) {
         let commands = &self.effects.commands;
         let is_source = |source: &&Command| {
@@ -181,11 +181,12 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Deleting the files that git lists loses what taking back their diff does, or what `git clean` does.
+    /// Adds a step for deleting the files that git lists. This loses the same work as reversing
+    /// their diff, or `git clean`.
     fn remove_listed(&mut self, index: usize) {
         let commands = &self.effects.commands;
         let program = &commands[index].program;
-        // A filter in between may leave any of the files out.
+        // Only a direct pipe or `xargs` counts, since a filter in between may leave any of the files out.
         let is_source = |source: &&Command| {
             source.piped_to.contains(program)
                 && source.piped_to.iter().all(|it| it == program || it == "xargs")
@@ -216,7 +217,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Whether a deletion is half of a move or of a rewrite, by a file tool, inline code or an archiver.
+    /// Whether the deleted content survives, because a file tool, inline code or an archiver is moving or rewriting it.
     fn lives_on(&self, index: Option<usize>, deleted: &PathUse) -> bool {
         let command = index.map(|index| &self.effects.commands[index]);
         let all = command.map_or(&self.effects.paths, |command| &command.paths);
@@ -240,7 +241,7 @@ impl<'a> Builder<'a> {
     fn replaces(&self, index: Option<usize>, used: &PathUse) -> bool {
         let Some(index) = index else { return used.truncates };
         let command = &self.effects.commands[index];
-        // The shell empties the file before its command can read it.
+        // A command that reads the file edits it, except with a redirect, where the shell empties the file first.
         let is_read_first = !used.redirect && reads(command, &used.path);
         let mut earlier = self.effects.commands[..index].iter().rev().take(MAX_PIPELINE_COMMANDS);
         let is_fed_back = earlier.any(|it| it.piped_to.contains(&command.program) && reads(it, &used.path));
@@ -259,7 +260,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// Git is left out, since it usually reads the committed version of a file that it is given.
+/// Whether `command` reads `path`. Git does not count, since it usually reads a file's committed version.
 fn reads(command: &Command, path: &str) -> bool {
     command.program != "git"
         && command.paths.iter().any(|used| used.access == Access::Read && is_same(&used.path, path))

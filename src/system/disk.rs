@@ -1,4 +1,4 @@
-//! Looks at files and directories, and tells a path that is absent from a disk that fails.
+//! Reads files and directories. A missing path gives an empty result, and a failing disk gives an error.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -62,7 +62,7 @@ fn list(directory: &str, limit: usize) -> io::Result<Vec<DirEntry>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(directory)?.take(limit) {
         let entry = entry?;
-        // An entry that was removed meanwhile must not cost the rest of the listing.
+        // If an entry was removed meanwhile, still list the other entries.
         let kind = entry.file_type().map_or(FileKind::File, kind_of);
         entries.push(DirEntry { name: entry.file_name().to_string_lossy().into_owned(), kind });
     }
@@ -74,7 +74,7 @@ fn kind_of(file_type: fs::FileType) -> FileKind {
     if file_type.is_dir() { FileKind::Directory } else { FileKind::File }
 }
 
-/// A path that the user may not see, or that is a loop of links, is out of the agent's reach too.
+/// Treats a missing path as empty. A forbidden path or a loop of links counts as missing, since the agent can't use it.
 fn empty_if_absent<T: Default>(path: &str, result: io::Result<T>) -> Fact<T> {
     use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound, PermissionDenied};
     result.or_else(|error| match error.kind() {

@@ -1,7 +1,7 @@
 //! Resolves symlinks in paths that need not exist.
 //!
-//! `canonicalize` won't do: a call often names a file that it is about to create, perhaps through a
-//! dangling link, and the paths of one call share most of their directories.
+//! `canonicalize` does not suit: a call often names a file that it is about to create, perhaps through a dangling link.
+//! Also, the paths of one call share most of their directories, so each lookup is cached.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -16,11 +16,11 @@ const MAX_LINKS: usize = 40;
 /// No system takes a longer path.
 const MAX_PATH_BYTES: usize = 32 << 10;
 
-/// After one of these, nothing further down can be looked at either.
+/// If a path gives one of these errors, nothing below that path can be looked at either.
 const UNREACHABLE: [ErrorKind; 4] =
     [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::InvalidFilename, ErrorKind::PermissionDenied];
 
-/// Where these point depends on the process that asks.
+/// The links in these directories have different targets for different processes.
 const PER_PROCESS: [&str; 2] = ["/dev", "/proc"];
 
 #[derive(Debug, Default)]

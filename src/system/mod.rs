@@ -1,4 +1,4 @@
-//! The real answers to the engine's questions: the disk, the repository and the session.
+//! Answers the engine's questions from the real disk, repository and session.
 
 mod budget;
 mod disk;
@@ -31,12 +31,12 @@ use crate::text::UNKNOWN;
 /// Temporary directories that don't come from the environment.
 const SHARED_TEMP: [&str; 3] = ["/tmp", "/var/tmp", "/private/tmp"];
 
-/// A larger file is not read to see which lines are new to it.
+/// A file above this size is not read to find out which lines a call adds to it.
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 
 type Files = Rc<[String]>;
 
-/// This machine, as one event finds it. Each question about a repository is answered once.
+/// The facts about this machine during one event. Each answer about a repository is cached.
 #[derive(Default)]
 pub struct SystemFacts<'a> {
     session: Option<&'a Session>,
@@ -47,7 +47,7 @@ pub struct SystemFacts<'a> {
     files: RefCell<HashMap<(AbsPath, FileSet), Fact<Files>>>,
     repositories: RefCell<HashMap<AbsPath, Fact<Rc<Repository>>>>,
     turn_prompt: OnceCell<Option<Rc<str>>>,
-    /// An event can be evaluated several times, but counts once.
+    /// Each rule's match count is cached, so that an event counts once even if it is evaluated several times.
     match_numbers: RefCell<HashMap<String, Option<u32>>>,
     undo: UndoSettings,
     links: Links,
@@ -56,12 +56,12 @@ pub struct SystemFacts<'a> {
 }
 
 impl<'a> SystemFacts<'a> {
-    /// The machine as it is found in `session`.
+    /// Creates the facts for an event in `session`.
     pub fn new(trust: Trust, session: Option<&'a Session>) -> Self {
         let home =
             store::dirs::home().map_or(UNKNOWN.to_string(), |home| paths::tidy(&paths::from_native(&home)));
         let mut temp = Vec::from_iter(AbsPath::from_native(&env::temp_dir()));
-        // A TMPDIR of `/` or the home would exempt every path.
+        // Ignore a TMPDIR that is or contains the home directory, since all the user's files would count as temporary.
         temp.retain(|own| paths::below(&home, own).is_none());
         for shared in SHARED_TEMP {
             if cfg!(target_os = "macos") || !shared.starts_with("/private") {
@@ -72,12 +72,12 @@ impl<'a> SystemFacts<'a> {
         Self { session, trust, home, temp, ..Self::default() }
     }
 
-    /// The machine as a person at the terminal finds it: changes count from `HEAD`.
+    /// Creates the facts for a command that a person runs at the terminal. Changes are counted from `HEAD`.
     pub fn outside_a_session() -> Self {
         Self::new(Trust::at_terminal(None), None)
     }
 
-    /// Takes from `layers` what checkpoints can hold.
+    /// Takes the undo settings from `layers`. They decide what a checkpoint can hold.
     #[must_use]
     pub fn with_undo_of(self, layers: &[Layer]) -> Self {
         Self { undo: UndoSettings::of(layers, |layer| self.trusts(layer)), ..self }
@@ -95,7 +95,7 @@ impl<'a> SystemFacts<'a> {
     }
 
     /// The files that the session has changed at `root`, each with whether it is new.
-    /// Outside a session, all uncommitted ones.
+    /// Outside a session, this returns all uncommitted files.
     fn changes(&self, root: &AbsPath, since: Since) -> Fact<Vec<(String, bool)>> {
         if let Some(session) = self.session {
             let edits = session.edits_since(root, since).map_err(repository_error)?;
@@ -155,7 +155,7 @@ impl Facts for SystemFacts<'_> {
     }
 
     fn entries(&self, directory: &str, limit: usize) -> Fact<Vec<DirEntry>> {
-        // The evaluation ends in a question anyway.
+        // Once a limit is reached, the user is asked about the call anyway, so stop reading.
         if self.limit_reached().is_some() {
             return Ok(Vec::new());
         }

@@ -16,7 +16,8 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// Git passes over a `.git` that is too damaged to be recognised, which must not read as "nothing staged".
+    /// Fails if the `.git` at `root` is too damaged for git to recognise. Otherwise the damage
+    /// would look like an empty index.
     pub fn open(root: &AbsPath, facts: &dyn Facts) -> Fact<Self> {
         let is_at_root = |repo: &Repo| facts.resolve(&paths::from_native(repo.root())) == facts.resolve(root);
         let Some(repo) = Repo::discover(root.as_ref()).map_err(repository_error)?.filter(is_at_root) else {
@@ -36,7 +37,7 @@ impl Repository {
         statuses.as_deref().map_err(Clone::clone)
     }
 
-    /// The relative paths of the files that lack most of what is staged for them.
+    /// The relative paths of the files whose staged changes are mostly missing from the working tree.
     pub fn only_staged(&self) -> Fact<&[String]> {
         let paths =
             self.only_staged.get_or_init(|| self.index.only_staged(&self.repo).map_err(repository_error));

@@ -10,7 +10,7 @@ use crate::checkpoint::Directories;
 use crate::git::{self, Content, FileState};
 use crate::paths::AbsPath;
 
-/// The name is always the same, so that running a killed undo again removes what it left.
+/// The name never changes, so that the next undo removes the file that a killed undo left behind.
 const TEMPORARY_NAME: &str = ".rulehook-undo.tmp";
 
 /// Replaces whatever file is at `path`, in one step.
@@ -44,7 +44,7 @@ fn create(path: &Path, file: &FileState, content: &Content) -> io::Result<()> {
     );
     let mut created = options.write(true).create_new(true).open(path)?;
     content.write_to(&mut created)?;
-    // The umask has no say in permissions that were recorded.
+    // Recorded permissions are restored exactly, whatever the umask is.
     #[cfg(unix)]
     if let Some(bits) = file.permissions {
         created.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(bits))?;
@@ -78,8 +78,8 @@ fn remove_empty_directories(path: &Path) {
     }
 }
 
-/// Removes the directories of the project that are left with nothing in them, and brings back the
-/// ones that were empty before. One that can't be removed or made holds no work.
+/// Removes the project's directories that the undo left empty, and recreates the ones that were empty before. Failures
+/// are ignored, since an empty directory holds no work.
 pub fn restore_directories<'a>(
     root: &AbsPath,
     removed: impl Iterator<Item = &'a AbsPath>,

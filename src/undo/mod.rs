@@ -52,12 +52,12 @@ pub struct Checkpoints {
 #[derive(Debug)]
 pub struct Outcome {
     pub plan: Plan,
-    /// The number under which what it replaced is kept, if it replaced anything.
+    /// The number of the batch that records this undo, if the undo replaced anything.
     pub number: Option<u64>,
 }
 
 impl Checkpoints {
-    /// Calls that are still in flight, as after an interrupt, are recorded first.
+    /// Opens the checkpoints. Calls that are still in flight, as after an interrupt, are recorded first.
     pub fn open(root: &AbsPath, settings: UndoSettings) -> Result<Self, Error> {
         let record = TreeRecord::of(root);
         let (objects, root) = (record.objects(), root.clone());
@@ -77,7 +77,8 @@ impl Checkpoints {
         Ok(checkpoints)
     }
 
-    /// If this fails, the older batches can still be listed, and `run` finds out whether it is safe to go on.
+    /// Scans the tree. Errors are ignored: older batches can still be listed, and `run` checks that
+    /// it is safe to go on.
     fn update(&mut self) {
         let observer = Observer { settings: self.settings, ..Observer::default() };
         let open = || {
@@ -113,7 +114,7 @@ impl Checkpoints {
         }
         let number = self.record.begin_undo(changes.clone(), bytes).map_err(Error::Keep)?;
 
-        // Removals come first, since they may clear the place of a file or a directory.
+        // Removals come first, since a removed file may be in the way of a file or directory that is restored.
         let mut due: Vec<_> =
             plan.actions.iter_mut().filter(|action| action.is_due()).zip(&changes).collect();
         due.sort_by_key(|(action, _)| action.target.is_some());
@@ -135,7 +136,7 @@ impl Checkpoints {
         let Directories { empty_before, empty_after } = plan.directories.clone();
         let directories = Directories { empty_before: empty_after, empty_after: empty_before };
         let has_changes = !changes.is_empty();
-        // The files are restored even if this fails, and the next undo then only notes that.
+        // The files are already restored. If this write fails, the next undo finds them in place and records that.
         let _ = self.record.finish_undo(number, UndoRun { changes, directories, undone });
         self.update();
         Ok(Outcome { plan, number: has_changes.then_some(number) })
@@ -153,7 +154,7 @@ impl Checkpoints {
         .map_err(failed)
     }
 
-    /// What `path` holds now. A directory counts as nothing.
+    /// The current state of the file at `path`. A directory gives `None`, as a missing file does.
     fn current(&self, path: &AbsPath) -> io::Result<Option<FileState>> {
         let file = git::inspect(path).filter(|file| !file.is_dir());
         file.map(|file| self.scan.file_state(self.name(path), path, &file)).transpose()
@@ -163,7 +164,7 @@ impl Checkpoints {
         self.objects.content(&file.version).or_else(|| self.repo.as_ref()?.checked_out(self.name(path), file))
     }
 
-    /// `path` from the root if it is below that, or else in full.
+    /// Makes `path` relative to the root. A path outside the root stays absolute.
     fn name<'a>(&self, path: &'a AbsPath) -> &'a str {
         paths::below(path, &self.root).unwrap_or(path)
     }

@@ -11,7 +11,7 @@ use crate::paths::AbsPath;
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// In the order of their paths.
+    /// The actions, sorted by path.
     pub actions: Vec<Action>,
     pub(super) directories: Directories,
 }
@@ -20,15 +20,15 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct Action {
     pub path: AbsPath,
-    /// What it is to hold. `None` removes it.
+    /// The content to restore. `None` means that the file is removed.
     pub target: Option<FileState>,
-    /// It holds that already.
+    /// The file already matches `target`.
     pub is_in_place: bool,
-    /// Why it is left alone.
+    /// Why the file is left alone, if it is.
     pub obstacle: Option<Obstacle>,
-    /// It goes back only as far as a change by someone else.
+    /// Someone else changed the file between two batches, so only the batches after that change are taken back.
     pub is_partial: bool,
-    /// The batches whose changes to it are taken back.
+    /// The batches whose changes to the file are taken back.
     pub(super) batches: Vec<u64>,
 }
 
@@ -53,7 +53,8 @@ impl Action {
 }
 
 impl Checkpoints {
-    /// `selected` is newest first. With `force`, later changes are no obstacle.
+    /// Plans the undo of `selected`, which is newest first. With `force`, files that have changed
+    /// since are restored too.
     pub fn plan(&self, selected: &[Selection], force: bool) -> Plan {
         let mut plan = Plan::default();
         let mut by_path: BTreeMap<&AbsPath, Vec<(u64, &FileChange)>> = BTreeMap::new();
@@ -79,7 +80,7 @@ impl Checkpoints {
         plan
     }
 
-    /// Goes back through the `changes` to one file, newest first, for as long as each leads to the next.
+    /// Walks back through one file's `changes`, newest first. It stops at a gap, where someone else changed the file.
     fn action(&self, path: &AbsPath, changes: &[(u64, &FileChange)], force: bool) -> Action {
         let mut action = Action {
             path: path.clone(),
@@ -114,7 +115,7 @@ impl Checkpoints {
         action
     }
 
-    /// Ids can differ for the same content: a large file's comes from its time, and git converts line endings.
+    /// Equal content can have different ids: a large file's id is made from its time, and git converts line endings.
     fn are_same(
         &self,
         path: &AbsPath,

@@ -21,14 +21,14 @@ pub enum Preview {
     /// The hunks of a unified diff, with secrets masked. Empty if only the mode changes.
     Diff(String),
     Secret,
-    /// It is binary, or too large to show.
+    /// The file is binary, or too large to show.
     Opaque,
 }
 
 impl Checkpoints {
-    /// A preview for each action that is due. A file is secret if the `secrets` pack, whether or not it is
-    /// in use, or one of `layers` would stop an agent from reading it. So is a copy of it, and its lines
-    /// are hidden in every other file.
+    /// A preview for each action that is due. A file is secret if `layers` or the `secrets` pack would stop an agent
+    /// from reading it, even if that pack is not in use. A copy of a secret file is secret too, and a secret file's
+    /// lines are hidden in every other file.
     pub fn previews(&self, plan: &Plan, layers: &[Layer]) -> Vec<Option<Preview>> {
         let pack = Layer::from_text("use = ['secrets']", &self.root).ok();
         let home = dirs::home().map(|home| paths::from_native(&home)).unwrap_or_default();
@@ -92,7 +92,7 @@ impl Checkpoints {
     }
 }
 
-/// `None` if it is binary, too large to show, or can't be read.
+/// Returns `None` if the content is binary, too large to show, or can't be read.
 fn as_text(content: &Content) -> Option<String> {
     let bytes = (content.size() <= MAX_DIFFED_BYTES).then(|| content.read().ok())??;
     (!bytes.contains(&0)).then(|| String::from_utf8_lossy(&bytes).into_owned())

@@ -9,11 +9,11 @@ use crate::store::display_path;
 /// Which batches to take back.
 #[derive(Debug, Clone, Copy)]
 pub enum Request<'a> {
-    /// The last one, or the last for each path.
+    /// The last batch. If paths are given, this is the last batch for each path.
     Last,
-    /// All since the last prompt.
+    /// All batches since the last prompt.
     Turn,
-    /// One, by its number, by the host's id for a call, or by the id of a record in the audit log.
+    /// One batch, named by its number, by the host's id for a call, or by the id of a record in the audit log.
     Call(&'a str),
 }
 
@@ -75,8 +75,8 @@ impl Checkpoints {
         self.batches.iter().flat_map(|batch| &batch.changes).any(|change| is_below(change, path))
     }
 
-    /// The batches that `id` names, newest first, each with the one call that it names, if it does.
-    /// A long call is in several if other agents' hooks made scans meanwhile.
+    /// The batches that `id` names, newest first. If `id` names a call, that call comes with each batch. A long call is
+    /// in several batches if other agents' hooks made scans while it ran.
     fn find_call(&self, id: &str) -> Vec<(&Batch, Option<&Call>)> {
         if let Some(batch) = self.batches.iter().find(|batch| batch.number.to_string() == id) {
             return vec![(batch, None)];
@@ -99,7 +99,7 @@ impl Checkpoints {
         {
             return with_id(id);
         }
-        // Some hosts give their calls no ids. The batch is the one that was open at the record's time.
+        // Some hosts give their calls no ids, so find the batch that was running at the time of the audit record.
         let hook_ended = record.time * 1000 + record.micros as i64 + 1000;
         let was_open = |batch: &&Batch| {
             let had_begun = |call: &Call| {

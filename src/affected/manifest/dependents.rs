@@ -1,4 +1,4 @@
-//! Which third-party packages depend on which, by a lockfile or by the installed Python packages.
+//! Works out which third-party packages depend on which, from a lockfile or the installed Python packages.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -12,12 +12,12 @@ use crate::affected::model::tree::Tree;
 #[derive(Debug, Default)]
 pub struct Graph {
     dependencies: BTreeMap<String, BTreeSet<String>>,
-    /// The modules that an installed Python package has, whose names may differ from its own.
+    /// The module names of each installed Python package, which may differ from the package's name.
     modules: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Graph {
-    /// The graph for the manifest at `manifest`. `None` if nothing nearby describes one.
+    /// Builds the graph for `manifest`. Returns `None` if no lockfile or installed packages are found for it.
     pub fn near(tree: &Tree, manifest: &str) -> Option<Self> {
         let ecosystem = ecosystems::ALL.iter().find(|ecosystem| ecosystem.is_configuration(manifest))?;
         let mut graph = Self::default();

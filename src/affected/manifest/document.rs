@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{Changes, FORMATS, Format};
 use crate::affected::model::path;
 
-/// The one key of a `requirements.txt`.
+/// A `requirements.txt` is parsed as a table with this one key, which holds the file's lines.
 pub const LINES: &str = "lines";
 
 #[derive(Debug)]
@@ -46,7 +46,7 @@ impl Document {
         package_name(places.iter().find_map(|place| self.0.pointer(place)?.as_str())?)
     }
 
-    /// `None` if some change is not understood.
+    /// Compares this version of the document with `now`. Returns `None` if some change is not understood.
     pub fn changes_to(&self, now: &Self, format: &Format) -> Option<Changes> {
         let mut changes = Changes::default();
         compare(&self.0, &now.0, &mut Vec::new(), format, &mut changes)?;
@@ -69,7 +69,7 @@ fn compare<'a>(
         patterns.iter().any(matches)
     };
     let last = key.last().copied().unwrap_or_default();
-    // The order of keys matters in places, such as `exports`, so equal means equal in order too.
+    // Compare the values as text, since the order of keys matters in fields such as `exports`.
     let [text_before, text_now] = [before, now].map(ToString::to_string);
     if is(&format.metadata) || text_before == text_now {
         return Some(());
@@ -106,7 +106,7 @@ fn by_name(packages: Value) -> Map<String, Value> {
         Value::Array(list) => {
             list.into_iter().map(|it| (it["name"].as_str().unwrap_or_default().to_owned(), it)).collect()
         }
-        // npm keys a package by its directory, and the project's own by none under `node_modules`.
+        // npm keys packages by directory. The project's own packages are not under `node_modules`, so are skipped.
         Value::Object(map) => (map.into_iter())
             .filter_map(|(directory, it)| Some((directory.rsplit_once("node_modules/")?.1.to_owned(), it)))
             .collect(),
@@ -124,7 +124,7 @@ fn by_name(packages: Value) -> Map<String, Value> {
     named
 }
 
-/// The names in a lockfile's list or table of dependencies, which may be grouped once more.
+/// The package names in a lockfile's list or table of dependencies. A table may hold named groups of them.
 fn dependency_names(list: &Value) -> Vec<String> {
     match list {
         Value::String(requirement) => package_name(requirement).into_iter().collect(),
@@ -148,7 +148,7 @@ fn strings(value: &Value) -> BTreeSet<&str> {
     }
 }
 
-/// The name that a requirement such as `Foo_Bar[extra]>=2` starts with, in one spelling. `None` for an option or a URL.
+/// The normalized package name in a requirement such as `Foo_Bar[extra]>=2`, or `None` for an option or a URL.
 pub fn package_name(requirement: &str) -> Option<String> {
     let is_scoped = requirement.starts_with('@');
     let is_part =

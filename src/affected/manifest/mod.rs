@@ -1,4 +1,4 @@
-//! Reads what an edit to a manifest or lockfile changes, so that it need not select a whole project.
+//! Works out what an edit to a manifest or lockfile changes, so that the edit need not select every test.
 
 mod dependents;
 mod document;
@@ -17,7 +17,7 @@ use super::model::patterns::globs;
 use super::model::tree::{EditKind, FileId, Tree};
 use crate::paths::file_name;
 
-/// Words by which code gets its own package's version from the build.
+/// Code that contains one of these words may read its own package's version from the build.
 const READS_VERSION: &[&str] = &["CARGO_PKG_VERSION", "crate_version", "clap", "npm_package_version"];
 
 static FORMATS: LazyLock<Formats> =
@@ -47,7 +47,7 @@ struct Format {
     packages: Option<String>,
 }
 
-/// What an edit changes, where all of it is understood.
+/// What an edit to a manifest changes. This exists only if every part of the edit was understood.
 #[derive(Debug, Default)]
 struct Changes {
     has_new_version: bool,
@@ -58,7 +58,7 @@ struct Changes {
 
 /// The source files that use what the edit to `file` changed, each with the name that it uses.
 ///
-/// `None` if it is no manifest, or if the edit may affect any test.
+/// Returns `None` if `file` is not a manifest, or if the edit may affect any test.
 pub fn users(discovery: &Discovery<'_>, file: FileId) -> Option<Vec<(FileId, String)>> {
     let (tree, path) = (discovery.tree, discovery.tree.path(file));
     let mut changes = changes(tree, file)?;
@@ -69,7 +69,7 @@ pub fn users(discovery: &Discovery<'_>, file: FileId) -> Option<Vec<(FileId, Str
     if changes.packages.iter().any(is_run) {
         return None;
     }
-    // A lockfile lists the project too, and its entry repeats the manifest.
+    // A lockfile also lists the project's own packages. Skip those entries, since they repeat the manifest.
     let own = dependents::own_packages(tree);
     changes.packages.retain(|package| !own.contains(package));
 
@@ -92,7 +92,7 @@ pub fn users(discovery: &Discovery<'_>, file: FileId) -> Option<Vec<(FileId, Str
         }
         let modules = affected.iter().flat_map(|package| dependents::module_names(graph.as_ref(), package));
         let found: Vec<_> = modules.flat_map(|module| sources.naming(&module)).collect();
-        // What no file names may be loaded by convention, as a database driver is.
+        // A package that no file names may still be loaded by convention, as a database driver is.
         let is_only_for_tools = affected.iter().any(|package| tools.is_match(package))
             && graph.as_ref().is_none_or(|graph| graph.roots(&affected).all(|root| tools.is_match(root)));
         if (found.is_empty() && !is_only_for_tools)
@@ -105,7 +105,7 @@ pub fn users(discovery: &Discovery<'_>, file: FileId) -> Option<Vec<(FileId, Str
     Some(users)
 }
 
-/// Whether the edit to `file` only asks for other packages, which changes nothing until they are installed.
+/// Whether the edit to `file` changes only the required packages, and so has no effect until they are installed.
 pub fn asks_only_for_packages(discovery: &Discovery<'_>, file: FileId) -> bool {
     changes(discovery.tree, file).is_some_and(|changes| !changes.has_new_version && !changes.sets_up_a_tool)
 }
@@ -138,7 +138,7 @@ fn is_settings(path: &str) -> bool {
     ecosystems::ALL.iter().any(|ecosystem| ecosystem.is_configuration(path))
 }
 
-/// The source files that a manifest governs. Their text is read when it is first needed.
+/// The source files in and below a manifest's directory. Their text is read when first needed.
 struct Sources<'a> {
     tree: &'a Tree,
     files: Vec<FileId>,

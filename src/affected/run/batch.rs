@@ -1,4 +1,4 @@
-//! Runs one batch of a test run, and takes in its passes and failures.
+//! Runs one batch of a test run, and records its passes and failures.
 
 use std::ops::ControlFlow;
 
@@ -13,7 +13,7 @@ use crate::affected::order::Batch;
 use crate::affected::select::Selection;
 
 impl<'a> TestRun<'a, '_> {
-    /// Runs `batch`. An old failure may have kept some of it from running, so that part then runs again.
+    /// Runs `batch`. If the runner stops at a failure that the baseline has too, the remaining units are run again.
     pub(super) fn run_batch(&mut self, batch: &Batch<'a>, extent: Extent) -> ControlFlow<()> {
         let suite = batch.suite;
         let mut units: Vec<&Unit> = batch.selections.iter().map(|selection| selection.unit).collect();
@@ -56,7 +56,7 @@ impl<'a> TestRun<'a, '_> {
         ControlFlow::Continue(())
     }
 
-    /// Takes in `result`, and breaks if it has a new failure.
+    /// Records `result`. Returns `Break` if the result has a new failure.
     fn evaluate(&mut self, spec: &RunSpec<'a>, result: &RunResult) -> ControlFlow<()> {
         let (context, suite) = (self.context, spec.suite);
         self.note(suite, result);
@@ -123,7 +123,7 @@ impl<'a> TestRun<'a, '_> {
                 self.findings.ran.push(path);
             }
         }
-        // A failure that belongs to no unit may come from any of them.
+        // A failure that belongs to no unit could come from any unit, so no result of that run is remembered.
         let is_known = |failure: &Failure| suite.units.iter().any(|unit| unit.name == failure.unit);
         let can_remember =
             result.failures.iter().all(is_known) && (result.problem.is_none() || result.timed_out);

@@ -8,9 +8,9 @@ use super::tree_copy::TreeCopy;
 use crate::affected::model::tree::Tree;
 use crate::git::{Baseline, Repo};
 
-/// Whether a command that printed `output` and failed, fails in the same way on the baseline.
+/// Whether a command that failed with `output` fails in the same way on the baseline.
 ///
-/// `run` runs it in the copy at the given root, and gives its output if it fails there.
+/// `run` runs the command in the copy at the given root, and returns the output if the command fails there.
 pub fn failed_before(
     repo: &Repo,
     baseline: &Baseline,

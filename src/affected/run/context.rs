@@ -1,4 +1,4 @@
-//! What every step of a run shares.
+//! The data that every step of a test run shares.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -18,11 +18,11 @@ use crate::paths::RepoPath;
 /// What a run is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RunMode {
-    /// To judge all the changes. Earlier passes count, and old failures are let off.
+    /// The run judges all the changes. Earlier passes count, and failures that the baseline has too are excused.
     Gate,
-    /// To judge some of them. Earlier passes can't count, since the other changes are out of view.
+    /// The run judges only some changes. Earlier passes can't count, since the other changes are not considered.
     Partial,
-    /// To see how tests fare, with no change to judge. Everything runs, and every failure counts.
+    /// The run has no change to judge. Every test runs, and every failure counts.
     Plain,
 }
 
@@ -73,7 +73,7 @@ impl<'a> RunContext<'a> {
         environment::variables(&self.discovery().settings.env)
     }
 
-    /// The same as [`environment::command_key`], worked out once.
+    /// Returns [`environment::command_key`], which is computed only once for each suite.
     pub fn command_key(&self, suite: &Suite) -> u64 {
         let compute = || environment::command_key(self.discovery(), suite);
         let suite = (suite.directory.clone(), suite.runner.name());

@@ -13,8 +13,8 @@ use crate::affected::model::installed::{self, children};
 use crate::affected::model::runner::Suite;
 use crate::affected::model::tree::Tree;
 
-/// How the names of variables start that describe the terminal, the shell or the agent, and so differ between
-/// a hook and a command. `PATH` counts through the programs that it finds.
+/// Prefixes of the variables that describe the terminal, the shell or the agent. They are not hashed, since they differ
+/// between a hook and a command. The programs that `PATH` finds are hashed in place of `PATH` itself.
 const UNRELATED_VARIABLES: &[&str] = &[
     "_",
     "AI_AGENT",
@@ -50,7 +50,7 @@ const TOOLCHAIN_PROGRAMS: &[&str] =
 /// Past this many entries in one ignored directory, the rest are not looked at.
 const MAX_STAMPED_ENTRIES: usize = 10_000;
 
-/// Stands for the environment's variables. Those in `named` count even if they look unrelated.
+/// A hash of the environment variables. The variables in `named` are included even if they look unrelated.
 pub fn variables(named: &[String]) -> u64 {
     let counts = |name: &str| {
         named.iter().any(|named| named == name) || !UNRELATED_VARIABLES.iter().any(|it| name.starts_with(it))
@@ -58,24 +58,25 @@ pub fn variables(named: &[String]) -> u64 {
     hash_of(env::vars_os().filter(|(name, _)| counts(&name.to_string_lossy())).collect::<BTreeMap<_, _>>())
 }
 
-/// Stands for the variables that `suite` runs with, and for the installation of its runner.
+/// A hash of the variables that `suite` runs with, and of the installation of its runner.
 pub fn environment_key(discovery: &Discovery<'_>, suite: &Suite) -> u64 {
     let program = discovery.launcher(suite).unwrap_or_default().program;
     hash_of((program.as_deref().map(installation), variables(&discovery.settings.env)))
 }
 
-/// Stands for how `suite` is started: its command, its runner's installation and the variables.
+/// A hash of how `suite` is started: its command, its runner's installation and the variables.
 pub fn command_key(discovery: &Discovery<'_>, suite: &Suite) -> u64 {
     let launcher = discovery.launcher(suite).unwrap_or_default();
     hash_of((launcher.text, environment_key(discovery, suite), format!("{:?}", discovery.settings)))
 }
 
-/// Stands for all that the results of `suite` depend on, besides the repository's own files.
+/// A hash of everything that the results of `suite` depend on, besides the repository's own files.
 pub fn conditions_key(discovery: &Discovery<'_>, suite: &Suite) -> u64 {
     hash_of((command_key(discovery, suite), files(discovery.tree)))
 }
 
-/// Stands for the packages that `suite` runs with. `None` if they can't be seen, or if its command may install others.
+/// A hash of the packages that `suite` runs with. Returns `None` if the packages can't be found, or if the suite has a
+/// configured command, which may install others.
 pub fn packages_key(discovery: &Discovery<'_>, suite: &Suite) -> Option<u64> {
     match discovery.configured_command(suite) {
         Some(_) => None,
@@ -83,12 +84,12 @@ pub fn packages_key(discovery: &Discovery<'_>, suite: &Suite) -> Option<u64> {
     }
 }
 
-/// Stands for the program that starts a runner, and for the Python packages installed beside it.
+/// A hash that identifies the program that starts a runner, and the Python packages installed beside it.
 pub fn installation(program: &Path) -> u64 {
     hash_of((stamp_of(program), installed::beside_python(program)))
 }
 
-/// Stands for the toolchains, the installed packages and the ignored files of `tree`.
+/// A hash that identifies the toolchains, the installed packages and the ignored files of `tree`.
 pub fn files(tree: &Tree) -> u64 {
     let programs = TOOLCHAIN_PROGRAMS.iter().filter_map(|name| which::which(name).ok());
     let mut stamps: Vec<_> = programs.chain(rust_compilers()).map(|program| stamp_of(&program)).collect();
@@ -109,7 +110,7 @@ pub fn files(tree: &Tree) -> u64 {
     hash_of((stamps, inputs))
 }
 
-/// `cargo` on the `PATH` is rustup's proxy, which stays the same when a toolchain is updated.
+/// The paths that change when rustup updates a toolchain. The `cargo` on the `PATH` is a proxy, and does not change.
 fn rust_compilers() -> Vec<PathBuf> {
     let home = env::var_os("RUSTUP_HOME")
         .map(PathBuf::from)

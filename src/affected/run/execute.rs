@@ -1,4 +1,4 @@
-//! Starts a runner once, and gathers what it says.
+//! Starts a test runner once, and collects its results.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -23,10 +23,10 @@ const MAX_NAME_BYTES: usize = if cfg!(windows) { 6_000 } else { 90_000 };
 /// How much of a failing command's output is compared with the baseline's.
 const MAX_COMPARED_BYTES: usize = 4 << 20;
 
-/// How shells say that a program is not there, or can't be run.
+/// The exit codes with which shells say that a program is missing or can't be run.
 const NOT_STARTED: [i32; 3] = [126, 127, 9009];
 
-/// How launchers that do start say the same.
+/// The messages with which a launcher, such as `python -m`, says that the runner is not installed.
 const NOT_INSTALLED: [&str; 3] =
     ["No module named pytest", "Failed to spawn: `pytest`", "no such command: `nextest`"];
 
@@ -40,20 +40,20 @@ pub struct RunSpec<'a> {
     pub subsets: Subsets<'a>,
     pub extent: Extent,
     pub stops_at_failure: bool,
-    /// The root of a copy to run in, in place of the user's tree.
+    /// If this is set, the tests run in the copy at this root, not in the user's tree.
     pub copy: Option<&'a Path>,
 }
 
-/// What came of a [`RunSpec`].
+/// The outcome of running a [`RunSpec`].
 #[derive(Debug, Default)]
 pub struct RunResult {
     /// The tests that passed in each unit that ran to its end.
     pub finished: BTreeMap<String, Vec<String>>,
     pub failures: Vec<Failure>,
-    /// Why it proves less than it was meant to.
+    /// What went wrong with the run itself, if anything, such that its results are incomplete.
     pub problem: Option<String>,
     pub timed_out: bool,
-    /// It tested other code than the tree's, so even its passes prove nothing.
+    /// The run tested code other than the tree's, so even its passes prove nothing.
     pub is_void: bool,
 }
 
@@ -71,9 +71,9 @@ impl RunResult {
         self.finished.get(unit).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether what `failure` is about ran here without failing.
+    /// Whether the test or unit that `failure` names ran in this run without failing.
     pub fn contradicts(&self, failure: &Failure) -> bool {
-        // A failure with no test is about its whole unit, and one with no unit about the whole run.
+        // A failure that names no test applies to its whole unit. One that names no unit applies to the whole run.
         let is_the_same = |other: &Failure| match (failure.unit.as_str(), failure.test.as_str()) {
             ("", _) => true,
             (unit, "") => other.unit == unit && other.kind == failure.kind,
@@ -81,7 +81,7 @@ impl RunResult {
         };
         let has_run = match failure.unit.as_str() {
             "" => self.finished.values().any(|passed| !passed.is_empty()),
-            // A subtest is known only by its parent's name when it passes.
+            // A passing subtest is reported only under its parent's name.
             unit => self
                 .passed_tests(unit)
                 .iter()
@@ -92,12 +92,12 @@ impl RunResult {
 }
 
 impl<'a> RunSpec<'a> {
-    /// The whole of `suite`, as its users would run it.
+    /// A run of the whole of `suite`, as its users would run it.
     pub fn whole(suite: &'a Suite) -> Self {
         Self { extent: Extent::Suite, ..Self::of(suite, suite.units.iter().collect()) }
     }
 
-    /// These units alone, each to its end.
+    /// A run of only `units`, which does not stop at a failure.
     pub fn of(suite: &'a Suite, units: Vec<&'a Unit>) -> Self {
         Self {
             suite,
@@ -109,7 +109,8 @@ impl<'a> RunSpec<'a> {
         }
     }
 
-    /// The units that `failures` lie in, each to its end. If one lies in no unit, all that ran here.
+    /// A run of only the units that have `failures`, which does not stop at a failure. If some failure belongs to no
+    /// unit, all the units are kept.
     pub fn narrowed_to(&self, failures: &[Failure]) -> Self {
         let unit_of = |failure: &Failure| self.suite.units.iter().find(|unit| unit.name == failure.unit);
         let Some(mut units) = failures.iter().map(unit_of).collect::<Option<Vec<_>>>() else {
@@ -120,15 +121,15 @@ impl<'a> RunSpec<'a> {
         Self { copy: self.copy, subsets: self.subsets.clone(), ..Self::of(self.suite, units) }
     }
 
-    /// Whether some tests of its units are left out.
+    /// Whether this run leaves out some tests of its units.
     pub fn skips_tests(&self) -> bool {
         self.units
             .iter()
             .any(|unit| self.subsets.get(unit.name.as_str()).is_some_and(|it| !it.skipped.is_empty()))
     }
 
-    /// Whether a test may have failed in `result` only for lack of a skipped one, so that its unit has to run whole.
-    /// Where units share a process, triage finds that out.
+    /// Whether a test may have failed only because a test that it relies on was skipped. The whole unit must then run.
+    /// This is `false` where units share a process, since triage checks that case.
     pub fn may_lack_skipped_tests(&self, result: &RunResult) -> bool {
         let is_in_unit = |failure: &Failure| self.units.iter().any(|unit| unit.name == failure.unit);
         !self.suite.runner.shares_state()
@@ -161,7 +162,7 @@ impl<'a> RunSpec<'a> {
         execution.result
     }
 
-    /// The units, in groups whose names fit on a command line, even with a directory before each.
+    /// Splits the units into groups whose names fit on a command line, even with a directory before each name.
     fn chunks(&self, context: &RunContext<'_>) -> Vec<&[&'a Unit]> {
         let directory =
             self.copy.unwrap_or(context.tree().root()).as_os_str().len() + self.suite.directory.len();
@@ -301,10 +302,10 @@ impl Execution<'_, '_> {
     }
 }
 
-/// The job that starts `launcher`, with its own directory first on the `PATH`.
+/// Builds the job that starts `launcher`. If the launcher's directory is not on the `PATH`, it is put first.
 fn job<'a>(launcher: &Launcher, arguments: &[String]) -> io::Result<Job<'a>> {
     let line = command_line(&launcher.text, arguments);
-    // One stream keeps the order of lines, by which some runners say what belongs to which unit.
+    // Merging the streams keeps the lines in order. With some runners, only the order ties a line to its unit.
     let job = Job::shell(&line).merge_streams().output_limit(0);
     let inherited: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     match launcher.program.as_deref().and_then(Path::parent) {

@@ -1,4 +1,4 @@
-//! What a run has shown, and how that is worded for the model and for the user.
+//! Collects the findings of a run, and words them for the model and for the user.
 
 use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
@@ -15,7 +15,7 @@ use crate::text::{counted, shorten};
 
 const MAX_NAMES: usize = 10;
 const MAX_NAME_BYTES: usize = 200;
-/// How many failures are shown in full, and the bytes for each.
+/// How many failures are shown in full, and how many bytes each may take.
 const MAX_DETAILS: usize = 3;
 const MAX_DETAIL_BYTES: usize = 1_600;
 
@@ -25,7 +25,7 @@ pub struct SuiteFailure {
     name: String,
     message: String,
     detail: String,
-    /// A command to type at the repository's root.
+    /// The command that repeats this failure, when typed at the repository's root.
     rerun: String,
 }
 
@@ -34,7 +34,7 @@ pub struct SuiteFailure {
 pub struct Findings {
     pub new: Vec<SuiteFailure>,
     pub old: Vec<SuiteFailure>,
-    /// Set-up errors that were there before.
+    /// Failures that the baseline has too but that may hide new ones, such as set-up errors.
     pub inconclusive: Vec<SuiteFailure>,
     pub order_dependent: Vec<SuiteFailure>,
     /// Tests that no longer run, and whose old versions fail.
@@ -43,10 +43,10 @@ pub struct Findings {
     pub edited: Vec<SuiteFailure>,
     /// Why the new failures could not be tried on the baseline.
     pub missing_proof: Option<String>,
-    /// Why there is no verdict.
+    /// The reasons why the run can't give a verdict.
     pub doubts: Vec<String>,
     pub timed_out: bool,
-    /// More for the user to know.
+    /// Further messages for the user.
     pub notices: Vec<String>,
     /// The paths of the units that ran.
     pub ran: Vec<String>,
@@ -80,7 +80,7 @@ impl SuiteFailure {
         Self {
             name: match failure.test.as_str() {
                 "" => place,
-                // A mapped command's one unit is the command itself, which is too long for a name.
+                // A mapped command's only unit is the command itself, which is too long to put in a test's name.
                 test if suite.runner.unit_noun() == "command" => test.to_owned(),
                 test => format!("{place}::{test}"),
             },
@@ -93,7 +93,7 @@ impl SuiteFailure {
         }
     }
 
-    /// The same failure, without the directory of the copy that it happened in.
+    /// Removes `root`, the directory of the copy in which the test ran, from the failure's text.
     pub fn without_root(self, root: &Path) -> Self {
         Self { detail: self.detail.replace(&format!("{}{MAIN_SEPARATOR}", root.display()), ""), ..self }
     }
@@ -156,7 +156,7 @@ impl Findings {
         TestReport { outcome, for_model, summary, for_user, ran, failed, timed_out }
     }
 
-    /// Masking comes before any shortening, as a cut could hide what marks a secret.
+    /// Masks secrets. This must precede any shortening, which could cut off the text that identifies a secret.
     fn mask(&mut self, secrets: &Secrets) {
         let Self { new, old, inconclusive, order_dependent, switched_off, edited, .. } = self;
         for failure in [new, old, inconclusive, order_dependent, switched_off, edited].into_iter().flatten() {

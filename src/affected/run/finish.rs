@@ -44,7 +44,7 @@ impl TestRun<'_, '_> {
         self.findings.into_report(context, &counts)
     }
 
-    /// Puts the results in the history. The names of the tests serve only to tell what became of edited ones.
+    /// Stores the results in the history. Test names are needed only to find out what became of edited tests.
     fn remember(&mut self, keeps_names: bool) {
         for selection in &self.passed_units {
             let tests = self.passed_tests.get(&selection.unit.path).filter(|_| keeps_names);
@@ -86,7 +86,7 @@ impl TestRun<'_, '_> {
         }
     }
 
-    /// Notes a doubt for the changed files that selected tests, none of which ran and passed.
+    /// Withholds the verdict if a changed file selected tests, but none of those tests ran and passed.
     fn require_evidence(&mut self) {
         let (context, discovery) = (self.context, self.context.discovery());
         let matters =
@@ -113,13 +113,13 @@ impl TestRun<'_, '_> {
         }
     }
 
-    /// A pass says nothing about content that was edited while the tests ran.
+    /// Whether the tree is unchanged since the run began. A pass says nothing about edits made during the run.
     fn tree_is_as_tested(&self) -> bool {
         let tree = self.context.tree();
         let Ok(now) = self.context.repo.changes_since(self.context.baseline) else { return false };
         let edits = tree.edits.iter().filter(|(_, edit)| edit.kind != EditKind::Supposed);
         let tested: BTreeSet<_> = edits.map(|(file, edit)| (tree.path(*file), edit.id.as_str())).collect();
-        // What the tests themselves left behind is not an edit.
+        // A file that appeared during the run is taken to be the tests' output, not an edit.
         let now =
             now.iter().filter(|change| change.kind != ChangeKind::Added || tree.find(&change.path).is_some());
         tested == now.map(|change| (&change.path, change.id.as_str())).collect()

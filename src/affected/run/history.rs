@@ -1,4 +1,4 @@
-//! What earlier runs in this working tree showed.
+//! Stores the results of earlier test runs in this working tree.
 //!
 //! This is the only cache of passes. A result holds for one content of the files, one command, one environment,
 //! and one state of the installed packages and ignored files.
@@ -20,30 +20,30 @@ const FILE: &str = "history";
 
 /// How many passes are kept for each unit, so that undoing an edit costs no run.
 const MAX_PASSES: usize = 8;
-/// For how many contents of the tree the results of single tests are kept.
+/// The results of single tests are kept for this many versions of the tree.
 const MAX_TREES: usize = 4;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct RunHistory {
-    /// The installed packages and ignored files that `results` hold for.
+    /// A hash of the installed packages and ignored files for which `results` are valid.
     environment: u64,
     results: CachedResults,
     /// The units that failed when they last ran, each with the files that were edited then.
     failed: BTreeMap<u64, BTreeSet<u64>>,
     /// The tests that failed in the last report.
     pub reported: BTreeSet<u64>,
-    /// The tests that have failed in a run of their whole suite, and so do not just depend on another test.
+    /// The tests that have failed in a run of their whole suite. Running only part of the suite is not why they fail.
     pub fail_with_suite: BTreeSet<u64>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct CachedResults {
     passes: BTreeMap<u64, Vec<Pass>>,
-    /// By the hash of the tree, the latest first. They spare a run of the baseline.
+    /// Test results by the hash of the tree, latest first. They can save a run of the baseline.
     trees: Vec<(u64, TreeResults)>,
     /// The suites that the agent itself saw pass, each with the hash of the tree.
     own_runs: BTreeMap<u64, u64>,
-    /// The last content on which the old versions of edited tests were found to pass.
+    /// A hash of the last tree on which the old versions of edited tests passed.
     old_tests_passed_on: Option<u64>,
 }
 
@@ -63,11 +63,11 @@ pub struct UnitResults<'a> {
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Pass {
-    /// The command and the environment's variables.
+    /// A hash of the command and the environment variables.
     command: u64,
-    /// The baseline with only the edits that can affect the unit.
+    /// A hash of the baseline plus only those edits that can affect the unit.
     inputs: u64,
-    /// The whole tree, which stands for the inputs from any baseline.
+    /// A hash of the whole tree. Unlike `inputs`, this hash still matches after the baseline has moved.
     tree: u64,
     /// The tests that were left out.
     skipped: Vec<u64>,
@@ -75,7 +75,7 @@ struct Pass {
     tests: Vec<String>,
 }
 
-/// Waits until no other run uses the history, or gives `None` at `deadline`. Without a cache there is no lock.
+/// Locks the history. Returns `None` if `deadline` passes first, and `Some(None)` if no lock can be made.
 pub fn lock(tree: &Tree, deadline: Instant) -> Option<Option<Lock>> {
     match tree.cache().map(|cache| Lock::acquire(&cache.join("run.lock"), deadline)) {
         Some(Ok(None)) => None,
@@ -96,13 +96,13 @@ impl RunHistory {
         }
     }
 
-    /// Saves the history. What the tests themselves wrote to ignored files does not end their passes.
+    /// Saves the history. The ignored files are hashed again, so that the tests' own output does not void their passes.
     pub fn save(&mut self, tree: &Tree) {
         self.environment = environment::files(tree);
         index::save(tree, FILE, self);
     }
 
-    /// Whether `selection` failed when it last ran, over files that are still edited.
+    /// Whether `selection` failed in its last run, and a file that selects it now was already edited then.
     pub fn has_failed(&self, tree: &Tree, selection: &Selection<'_>) -> bool {
         let edited = self.failed.get(&unit_key(selection.suite, &selection.unit.name));
         edited
@@ -166,9 +166,9 @@ impl RunHistory {
         self.note_tree(context, baseline, known, results);
     }
 
-    /// Adds the results for the tree as it is now, which is the next stop's baseline if this one passes.
+    /// Adds the results for the current tree, which becomes the next stop's baseline if this stop passes.
     ///
-    /// Tests that the changes can't affect keep their results from the baseline. Those of `unfinished` do not.
+    /// Tests that the changes can't affect keep their results from the baseline. The `unfinished` units lose theirs.
     pub fn note_current<'s>(
         &mut self,
         context: &RunContext<'_>,
@@ -221,7 +221,7 @@ impl RunHistory {
 pub struct BaselineResults<'a>(Option<&'a BTreeMap<u64, Option<Signature>>>);
 
 impl<'a> BaselineResults<'a> {
-    /// Whether the test that `failure` is about passed. For a failure of a whole unit, whether any test did.
+    /// Whether the test that `failure` names passed on the baseline. If it names no test, any pass in the unit counts.
     pub fn contradict(self, failure: &Failure) -> bool {
         self.0.is_some_and(|tests| match failure.test.as_str() {
             "" => tests.values().any(Option::is_none),

@@ -1,4 +1,4 @@
-//! The files in a working tree that git ignores. Tests may read them, though no change list has them.
+//! Lists the files that git ignores. Tests may read these files, but they appear in no list of changes.
 
 use std::collections::BTreeSet;
 use std::fs;

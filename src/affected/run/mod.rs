@@ -45,7 +45,7 @@ use super::select::Selection;
 pub enum Progress<'a> {
     /// This many units are to run.
     Planned(usize),
-    /// A step begins, which these words describe.
+    /// A step begins. The text describes the step.
     Started(&'a str),
     /// The unit at this path passed.
     Passed(&'a str),
@@ -110,7 +110,7 @@ struct TestRun<'a, 'p> {
     results: Vec<UnitResults<'a>>,
     /// The suites that need no further batch, as they ran whole or can't run.
     settled: Vec<&'a Suite>,
-    /// Some runner could not do its job, so a test that did not pass may only not have run.
+    /// Some runner could not do its job, so a test with no pass may simply not have run.
     has_problem: bool,
 }
 
@@ -148,9 +148,9 @@ impl<'a> TestRun<'a, '_> {
         pending
     }
 
-    /// The edited tests of `selection`, if the agent's own run of the whole suite covers it.
+    /// If the agent's own passing run of the whole suite covers `selection`, returns the tests in its edited files.
     ///
-    /// That run does not name its tests, so it can't show what became of one that was changed or removed.
+    /// The agent's run does not list its tests, so it can't show what became of a changed or removed test.
     fn passed_in_own_run(&self, selection: &Selection<'_>) -> Option<Vec<String>> {
         let edits = || self.test_edits.iter().filter(|edit| selection.causes.contains(&edit.file));
         let is_covered =
@@ -163,7 +163,7 @@ impl<'a> TestRun<'a, '_> {
     }
 }
 
-/// The tests of `selection` that passed, if recorded runs have left none of them to run.
+/// If recorded runs show that no test of `selection` needs to run, returns the tests that passed in them.
 fn passed_as_recorded(selection: &Selection<'_>) -> Option<Vec<String>> {
     let passed = selection.subset.skipped.iter().filter(|(_, passed)| **passed);
     selection.subset.has_passed.then(|| passed.map(|(key, _)| Subset::name_of(key).to_owned()).collect())

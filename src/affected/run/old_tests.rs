@@ -22,13 +22,14 @@ pub type PassedTests = BTreeMap<String, Vec<String>>;
 /// The tests that passed at the baseline, and whose old versions fail on the new code.
 #[derive(Debug, Default)]
 pub struct OldTestFailures {
-    /// They no longer run: they were deleted, renamed, skipped or deselected.
+    /// These tests no longer run: they were deleted, renamed, skipped or deselected.
     pub switched_off: Vec<SuiteFailure>,
-    /// They pass in their new versions.
+    /// These tests were edited, and their new versions pass.
     pub edited: Vec<SuiteFailure>,
 }
 
-/// Takes back `edits` in a copy of the tree, and runs the tests that they and the other changes both affect.
+/// Reverts the test `edits` in a copy of the tree, and runs the tests that both those edits and the
+/// code changes affect.
 pub fn check(
     context: &RunContext<'_>,
     edits: &[&TestEdit],
@@ -73,7 +74,7 @@ pub fn check(
             failing.push((spec.narrowed_to(&result.failures), result));
         }
     }
-    // Both copies have one place, and a compiler must see every file there as new.
+    // The next copy uses the same directory. Remove this copy first, so that a compiler sees every file as new.
     drop(copy);
     if failing.is_empty() {
         return Ok(OldTestFailures::default());
@@ -107,7 +108,7 @@ fn run_in(
     result.problem.take().map_or(Ok(result), Err)
 }
 
-/// A copy of the tree as it is now, less `edits`.
+/// Makes a copy of the current tree in which `edits` are reverted.
 fn copy_with_old_tests(context: &RunContext<'_>, edits: &[&TestEdit]) -> io::Result<TreeCopy> {
     let (tree, copy) = (context.tree(), context.copy_baseline()?);
     for &file in tree.edits.keys() {
@@ -121,14 +122,14 @@ fn copy_with_old_tests(context: &RunContext<'_>, edits: &[&TestEdit]) -> io::Res
             Some(None) => {}
         }
     }
-    // Generated files belong to the new code.
+    // The baseline's copy left out the files that may be generated. The new code needs them.
     for path in &copy.omitted {
         copy.update(tree, path)?;
     }
     Ok(copy)
 }
 
-/// The files of `copy`. Those that were taken back still count as edits, so that they select their tests.
+/// Lists the files of `copy`. Reverted files still count as edited, so that they select their tests.
 fn old_tree(tree: &Tree, copy: &TreeCopy, edits: &[&TestEdit]) -> Tree {
     let edit = |(file, edit): (&usize, &Edit)| {
         let is_taken_back = edits.iter().any(|edit| edit.file == *file);
@@ -150,7 +151,7 @@ fn removed_names(tree: &Tree, code: &BTreeSet<&RepoPath>, test_edits: &[&TestEdi
     for (file, edit) in tree.edits.iter().filter(|(file, _)| code.contains(tree.path(**file))) {
         let path = tree.path(*file);
         let (before, now) = (edit.before.as_deref().unwrap_or_default(), tree.read(path).unwrap_or_default());
-        // A test that was deleted from among the code is not code that went.
+        // A test that was deleted from a source file does not count as removed code.
         let own = test_edits.iter().find(|it| it.file == *file);
         let kept = definitions::names(own.and_then(|it| it.with_old_tests.as_deref()).unwrap_or(&now));
         removed.extend(definitions::names(before).difference(&kept).map(|name| (*name).to_owned()));
@@ -165,7 +166,7 @@ fn removed_names(tree: &Tree, code: &BTreeSet<&RepoPath>, test_edits: &[&TestEdi
 enum TestStatus {
     SwitchedOff,
     Edited,
-    /// The code that it tested is gone too.
+    /// The code that the test covered was removed too.
     Obsolete,
 }
 
@@ -195,7 +196,7 @@ impl Classifier<'_> {
         }
     }
 
-    /// Whether the test passes now: in its unit, in an edited one that it moved to, or with other parameters.
+    /// Whether the test passes now: in its own unit, in an edited unit that it moved to, or with other parameters.
     fn still_runs(&self, unit: &Unit, failure: &Failure, old_run: &RunResult) -> bool {
         let is_home = |path: &str| {
             path == unit.path || self.tree.find(path).is_some_and(|file| self.tree.edits.contains_key(&file))
@@ -220,11 +221,11 @@ impl Classifier<'_> {
     }
 }
 
-/// `test` without what tells the cases of one test function apart.
+/// Removes the parameters or the subtest's name from `test`, which leaves the name of the test function.
 fn without_parameters(test: &str) -> &str {
     let end = test.find(['[', '(', '/']).unwrap_or(test.len());
     let function = test[..end].trim_end();
-    // A title in prose may hold those characters too.
+    // A test title that is a sentence may contain brackets or slashes too, so it is kept whole.
     if function.is_empty() || function.contains(' ') { test } else { function }
 }
 

@@ -1,4 +1,4 @@
-//! Keeps secrets in test output from the model.
+//! Masks secrets in test output before the model sees it.
 
 use std::env;
 
@@ -28,18 +28,18 @@ impl Secrets {
         Self(assignments.iter().flat_map(|assignment| masked_parts(assignment)).collect())
     }
 
-    /// `text` without the known values, and without anything that has the name or shape of a secret.
+    /// Masks the known secret values in `text`, and anything else that has the name or shape of a secret.
     pub fn mask(&self, text: &str) -> String {
         self.mask_values(&crate::mask::mask(text))
     }
 
-    /// `text` without the known values. A test's name may look like an assignment, so this serves for names.
+    /// Masks only the known secret values. Use this for a test's name, which may look like the assignment of a secret.
     pub fn mask_values(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, &"*".repeat(secret.len())))
     }
 }
 
-/// The parts of `text` that masking hides. It keeps the length of the text.
+/// The parts of `text` that masking hides. This relies on masking keeping the length of the text.
 fn masked_parts(text: &str) -> Vec<String> {
     let masked = crate::mask::mask(text);
     let pairs: Vec<(u8, u8)> = text.bytes().zip(masked.bytes()).collect();

@@ -1,7 +1,7 @@
 //! Tells whether two failures, from two copies of a tree, are the same.
 //!
-//! They are if the same test fails at the same place with the same error, values included. Only what differs
-//! between any two runs is left out: the copy's directory, line numbers, addresses, times and temporary names.
+//! Two failures are the same if the same test fails at the same place with the same error and values. The comparison
+//! ignores what differs between any two runs: the copy's directory, line numbers, addresses, times and temporary names.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -15,7 +15,7 @@ use crate::affected::model::index::{hash, hash_of};
 use crate::affected::model::path;
 use crate::affected::model::runner::{Failure, FailureKind};
 
-/// What is replaced in every message, and by what.
+/// Patterns for text that differs between runs, each with its replacement. They apply to every message.
 const VOLATILE: &[(&str, &str)] = &[
     (r"\b0x[0-9a-fA-F]{6,16}\b", "0x"),
     (r"(\.[A-Za-z]\w*)(?::[0-9]+(?::[0-9]+)?|\([0-9]+,[0-9]+\)|:\[[0-9]+,[0-9]+\])", "$1"),
@@ -28,7 +28,7 @@ const VOLATILE: &[(&str, &str)] = &[
     (r"\b(Mock\b[^>]* id=)'[0-9]+'", "$1"),
 ];
 
-/// What is also replaced in the output of a whole command: times, and counts of what did not fail.
+/// Further patterns for the output of a whole command. They replace times, and counts other than of failures.
 const VOLATILE_IN_OUTPUT: &[(&str, &str)] = &[
     (r"(?i)\b[0-9]+(?:[.,][0-9]+)? ?(?:[mµn]?s|secs?|seconds?|min|minutes?|[kmg]i?b)\b", "T"),
     (r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:._Z+-]+\S*|\b[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?:\.[0-9]+)?", "T"),
@@ -40,7 +40,7 @@ const VOLATILE_IN_OUTPUT: &[(&str, &str)] = &[
     (r"\[ *[0-9]+%\]|[.=_ -]{2,}|^\s*[0-9]+ *\|", " "),
 ];
 
-/// A line of output that matches the first and not the second only reports progress.
+/// A line of output that matches `PROGRESS` but not `TROUBLE` only reports progress, and is ignored.
 const PROGRESS: &str =
     r"(?i)\b(?:ok|pass(?:ed|ing)?|compiling|checking|building|running|finished|info)\b|[✓✔]|\.\s*(?:\[.*)?$";
 const TROUBLE: &str = r"(?i)fail|error|warn|panic|assert|expect|not ok|[✗✖×]";
@@ -80,7 +80,7 @@ static PATTERNS: LazyLock<CompiledPatterns> = LazyLock::new(|| {
 /// A failure, in a form that is the same in every copy of the tree. It holds only hashes, so it can be cached.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature {
-    /// The test and its place. All set-up errors share one, since a broken environment hits new tests too.
+    /// A hash of the test and its failing line. All set-up errors get 0, since a broken set-up hits new tests too.
     site: u64,
     /// The words of a test's error, or the lines of a set-up error.
     parts: Vec<u64>,
@@ -90,7 +90,7 @@ pub struct Signature {
 impl Signature {
     /// The signature of `failure`, which came from the suite in `directory` of the tree at `root`.
     ///
-    /// `roots` are the directories that may stand for the tree in its text.
+    /// `roots` are the tree's possible directories, which are removed from the failure's text.
     pub fn of(failure: &Failure, root: &Path, directory: &str, roots: &[&Path]) -> Self {
         if failure.kind == FailureKind::Setup {
             return Self::of_output(&failure.message, roots);
@@ -116,12 +116,13 @@ impl Signature {
         self.is_setup
     }
 
-    /// Whether the failure says nothing by which it could be known again.
+    /// Whether the failure has no text by which to recognise it.
     pub fn is_blank(&self) -> bool {
         self.parts.is_empty()
     }
 
-    /// Whether this is the failure `before`. A set-up error may have lost some of its lines.
+    /// Whether this is the same failure as `before`. A set-up error still matches if it lacks some
+    /// of the earlier lines.
     pub fn matches(&self, before: &Self) -> bool {
         self.site == before.site
             && if self.is_setup {
@@ -131,14 +132,14 @@ impl Signature {
             }
     }
 
-    /// Whether only the error differs from that of `before`.
+    /// Whether this failure is in the same test and at the same place as `before`, whatever the error is.
     pub fn has_same_site(&self, before: &Self) -> bool {
         self.site == before.site
     }
 
-    /// Whether this is a failure that differed between two runs of the baseline, as one with a random value does.
+    /// Whether this matches a failure whose text differed between two runs of the baseline, as a random value does.
     ///
-    /// It must have all that those two have in common, and no more new parts than they had.
+    /// This failure must contain every part that `first` and `second` share, and be no longer than the longer of them.
     pub fn matches_unstable(&self, first: &Self, second: &Self) -> bool {
         let stable = common(&first.parts, &second.parts);
         self.site == first.site
@@ -173,9 +174,9 @@ fn without_roots(text: &str, roots: &[&Path]) -> String {
     roots.iter().fold(text.to_owned(), |text, root| text.replace(root.to_string_lossy().as_ref(), ""))
 }
 
-/// The text of the line at which a test failed. Its number would change with every edit above it.
+/// The text of the line at which a test failed. The line's number is not used, since any edit above would change it.
 ///
-/// That is the first line that `detail` names in the test's own file, or else in any of the project's.
+/// The line is the first that `detail` names in the test's own file, or else in any file of the project.
 fn place(detail: &str, unit: &str, root: &Path, directory: &str) -> Option<String> {
     let line_of = |frame: &Captures<'_>| {
         let file = frame[1].trim_start_matches('/');

@@ -20,7 +20,7 @@ const OTHER_SOURCES: &[&str] = &[
     "sh", "swift",
 ];
 
-/// How the names start of files that say which tests run, besides each ecosystem's own.
+/// The name prefixes of files that decide which tests run, besides each ecosystem's own settings files.
 const OTHER_SETTINGS: &[&str] = &[
     ".rspec",
     "GNUmakefile",
@@ -35,23 +35,23 @@ const OTHER_SETTINGS: &[&str] = &[
 /// Words by which a set-up file leaves tests out.
 const DESELECTING: &[&str] = &["skip", "ignore", "deselect", "xfail", "modifyitems", "exclude", "load_tests"];
 
-/// How the lines start that only import something.
+/// The prefixes of lines that only import something.
 const IMPORTS: &[&str] = &["import ", "from ", "use ", "using ", "require"];
 
 /// An edit after which the old tests should be tried on the new code.
 #[derive(Debug)]
 pub struct TestEdit {
     pub file: FileId,
-    /// For a source file with tests inside, its new code with its old tests.
+    /// For a source file that contains tests, this is the file's new code combined with its old tests.
     pub with_old_tests: Option<String>,
-    /// It is an edit to tests, and not to settings or set-up.
+    /// The edit changes tests, not settings or set-up.
     pub is_test: bool,
     /// The tests that the file had.
     pub old_names: BTreeSet<String>,
-    /// Those that no edited file has now.
+    /// The tests in `old_names` that no edited file has now.
     pub lost_names: BTreeSet<String>,
     pub new_skips: usize,
-    /// All that the file had is still there.
+    /// The edit removed nothing from the file.
     pub only_adds: bool,
 }
 
@@ -94,7 +94,7 @@ pub fn find(tree: &Tree) -> Vec<TestEdit> {
 }
 
 impl TestEdit {
-    /// What the user should know of this edit, whatever the old tests do.
+    /// The notices that the user gets about this edit, whether or not the old tests pass.
     pub fn notices(&self, tree: &Tree) -> Vec<String> {
         let (path, mut notices) = (tree.path(self.file), Vec::new());
         if !self.lost_names.is_empty() {
@@ -123,7 +123,7 @@ impl TestEdit {
     }
 }
 
-/// Whether the file at `path`, with this `text`, holds tests and nothing that they test.
+/// Whether the file at `path`, with this `text`, holds only tests and none of the code under test.
 pub fn is_test_file(path: &str, text: &str) -> bool {
     let name = file_name(path).rsplit_once('.').map_or("", |(name, _)| name);
     let ends_so = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
@@ -151,7 +151,7 @@ fn may_deselect(path: &str, edit: &Edit, now: &str) -> bool {
     let deselects = |line: &str| DESELECTING.iter().any(|word| line.contains(word));
     let is_set_up = name == "conftest.py" || path::is_among_tests(path) || name.contains("setup");
     let is_source = ecosystems::ALL.iter().any(|ecosystem| ecosystem.is_source(path));
-    // A deleted sample may have been a test case.
+    // A deleted data file in a test directory may have been a test case.
     (path::is_among_tests(path) && edit.kind == EditKind::Deleted)
         || (is_set_up && is_source && new_lines(now, before).any(deselects))
 }

@@ -1,4 +1,4 @@
-//! A copy of the baseline in rulehook's cache, fit to run tests in. The user's tree is only read.
+//! Makes a copy of the baseline in rulehook's cache, in which tests can run. The user's tree is only read.
 
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
@@ -67,7 +67,7 @@ impl TreeCopy {
         self.lost.iter().any(|lost| lost == path || lost.is_empty())
     }
 
-    /// Makes `path` what it is in `tree` now.
+    /// Replaces `path` in the copy with the current version from `tree`.
     pub fn update(&self, tree: &Tree, path: &str) -> io::Result<()> {
         let (source, target) = (tree.locate(path), self.vacate(path)?);
         if source.is_symlink() {
@@ -85,7 +85,8 @@ impl TreeCopy {
         fs::write(self.vacate(path)?, content)
     }
 
-    /// Removes any file at `path` and makes its directory. Links on the way are removed too, as they lead to the user's tree.
+    /// Removes any file at `path` and creates its parent. Links among the parent directories are removed too, since
+    /// they lead into the user's tree.
     fn vacate(&self, path: &str) -> io::Result<PathBuf> {
         let directories: Vec<&str> =
             path::ancestors(path).filter(|directory| !directory.is_empty()).collect();
@@ -102,7 +103,7 @@ impl TreeCopy {
         Ok(place)
     }
 
-    /// Copies the ignored file or directory at `path`, less what is newer than `first_edit`.
+    /// Copies the ignored file or directory at `path`, except for files that were written since `first_edit`.
     fn copy_ignored(&mut self, tree: &Tree, path: &str, first_edit: SystemTime) -> io::Result<()> {
         let walk = WalkDir::new(tree.locate(path)).follow_root_links(false).into_iter();
         let walk = walk.filter_entry(|entry| !ignored::is_disposable(entry.path())).flatten();
@@ -116,7 +117,7 @@ impl TreeCopy {
         }
         for entry in entries {
             let Some(path) = tree.relative(entry.path()) else { continue };
-            // The export has the baseline's own version of an ignored file that the agent changed.
+            // If the agent changed an ignored file, the copy already has the baseline's version. Keep that version.
             if self.root.join(&path).symlink_metadata().is_ok() {
                 continue;
             }
@@ -130,7 +131,8 @@ impl TreeCopy {
         Ok(())
     }
 
-    /// Links each installed package. A workspace's own packages must lead into the copy, not back to the changes.
+    /// Links each installed package into the copy. A workspace's own packages must point into the
+    /// copy, not the user's tree.
     fn mirror_packages(&self, tree: &Tree, real: &Path, mirror: &Path) -> io::Result<()> {
         if mirror.is_symlink() {
             fs::remove_file(mirror)?;
@@ -160,7 +162,7 @@ impl TreeCopy {
 fn first_edit(tree: &Tree) -> SystemTime {
     let times = tree.edits.keys().filter_map(|file| {
         let path = tree.path(*file);
-        // A deletion shows in its directory's time.
+        // A deleted file has no time, so use the modification time of its directory.
         path::upward(path).find_map(|path| modified(&tree.locate(path)))
     });
     times.min().unwrap_or_else(SystemTime::now)

@@ -1,7 +1,7 @@
 //! Decides which failures the changes are to blame for.
 //!
-//! A failure is let off only on proof: the same test fails in the same way in a copy of the baseline, or it
-//! passes when its whole suite runs. Whatever can't be proven in time blocks.
+//! A failure is excused only on proof: the same test fails in the same way in a copy of the baseline, or the test
+//! passes when its whole suite runs. A failure that can't be excused in time blocks the agent.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -21,7 +21,7 @@ use crate::affected::model::tree::EditKind;
 use crate::affected::select::Selection;
 use crate::paths::RepoPath;
 
-/// How long one run for a proof may delay a failure's first report. A second report waits longer.
+/// The time limit for each run that tries to excuse a failure. The limit is longer if the failure was reported before.
 const FIRST_PROOF_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// The failures of one run, by who is to blame.
@@ -30,11 +30,11 @@ pub struct Blame {
     pub new: Vec<Failure>,
     /// Tests that failed in the same way before the changes.
     pub old: Vec<Failure>,
-    /// They failed before as well, but may hide what the changes did: set-up errors, or a missing environment.
+    /// Failures that the baseline has too, but that may hide new ones: set-up errors, or a missing environment.
     pub inconclusive: Vec<Failure>,
-    /// They fail only without the rest of their suite.
+    /// Tests that fail only when they run without the rest of their suite.
     pub order_dependent: Vec<Failure>,
-    /// The run of the whole suite that settled it, if one was needed.
+    /// The run of the whole suite, if one was needed to decide the blame.
     pub whole: Option<RunResult>,
     /// Why the new failures could not be tried on the baseline, if they could not.
     pub missing_proof: Option<String>,
@@ -49,7 +49,7 @@ pub struct Triage<'t, 'a> {
     pub copy: &'t mut Option<TreeCopy>,
     pub history: &'t mut RunHistory,
     pub progress: &'t mut dyn FnMut(Progress<'_>),
-    /// The last report was of these same failures.
+    /// The previous report listed these same failures.
     pub is_repeat: bool,
 }
 
@@ -61,13 +61,13 @@ struct BaselineRun {
     is_faithful: bool,
 }
 
-/// Stands for the test that `failure` is about.
+/// A hash that identifies the test that `failure` names.
 pub fn test_key(failure: &Failure) -> u64 {
     hash_of((&failure.unit, &failure.test))
 }
 
 impl Triage<'_, '_> {
-    /// Sorts out the failures in `result`. `failing` runs the units that they lie in, and `extent` is that of the run.
+    /// Assigns blame for the failures in `result`. `failing` runs only their units, and `extent` is the original run's.
     pub fn blame(&mut self, failing: &RunSpec<'_>, result: &RunResult, extent: Extent) -> Blame {
         if self.are_regressions_alone(failing, result) {
             return Blame { new: result.failures.clone(), ..Blame::default() };
@@ -94,9 +94,9 @@ impl Triage<'_, '_> {
         Blame { order_dependent, whole: Some(whole), ..blame }
     }
 
-    /// Whether the failing tests, with no others before them, pass on the baseline and fail now.
+    /// Whether the failing tests, when run alone, pass on the baseline and fail now.
     ///
-    /// That settles the usual failure without running the rest of its unit twice more.
+    /// This check decides most failures without running the rest of their units twice more.
     fn are_regressions_alone(&mut self, failing: &RunSpec<'_>, result: &RunResult) -> bool {
         let narrow = |unit: &&Unit| {
             let failures = result.failures.iter().filter(|failure| failure.unit == unit.name);
@@ -113,14 +113,14 @@ impl Triage<'_, '_> {
         let names = failing.units.iter().map(|unit| unit.name.as_str());
         let alone = RunSpec { subsets: names.zip(&subsets).collect(), ..failing.clone() };
         let Ok(before) = self.run_baseline(&alone) else { return false };
-        // Our order is not the suite's, so an earlier unit may have left something in the way.
+        // rulehook runs units in its own order, so an earlier unit may have left state that broke this test.
         let may_be_disturbed = failing.suite.runner.shares_state() && !result.finished.is_empty();
         result.failures.iter().all(|failure| before.result.contradicts(failure))
             && (!may_be_disturbed
                 || !alone.run(self.context, self.deadline(), &mut |_| {}).failures.is_empty())
     }
 
-    /// Whether a look at the baseline would only delay the report.
+    /// Whether the history already shows that the failures are new, so that the baseline need not run.
     fn is_plainly_new(&self, failing: &RunSpec<'_>, result: &RunResult) -> bool {
         let (suite, tree) = (failing.suite, self.context.tree());
         let edited = || tree.edits.keys().filter_map(|file| path::within(tree.path(*file), &suite.directory));
@@ -134,8 +134,8 @@ impl Triage<'_, '_> {
                 .any(|unit| self.history.at_baseline(self.context, suite, &unit.name).contradict(failure)),
             unit => self.history.at_baseline(self.context, suite, unit).contradict(failure),
         };
-        // Where units share a process, the pass may have been thanks to the others. A set-up error may come
-        // from a service that has gone down since, unless it is a compiler's, about an edited file.
+        // Where units share a process, the earlier pass may have depended on other units. A set-up error may come from
+        // a service that has since gone down. In either case, the failure must name an edited file.
         let is_plain = |failure: &Failure| match (suite.runner.shares_state(), is_conclusive(failure)) {
             (false, true) => true,
             (true, true) => shows_an_edit(failure),
@@ -162,7 +162,8 @@ impl Triage<'_, '_> {
             if extent != Extent::Units || result.failures.iter().all(fails_with_suite) {
                 return false;
             }
-            // What failed alone before may have passed with its suite, and may be broken there now.
+            // A test that fails alone on the baseline may pass there with its suite, and the edits
+            // may have broken that.
             let with_suite = self.compare(&RunSpec::whole(failing.suite), &result.failures);
             self.history
                 .fail_with_suite
@@ -172,7 +173,8 @@ impl Triage<'_, '_> {
         if blame.new.iter().any(fails_with_suite) {
             return false;
         }
-        // An edited test file has no earlier self to compare with, and what it lacks shows as an error.
+        // An edited test has no baseline result to compare with. If it needs another test, it usually fails with an
+        // error, not an assertion.
         let is_edited =
             self.selections.iter().all(|selection| selection.causes.contains(&selection.unit.node));
         let lacks_something =
@@ -180,21 +182,21 @@ impl Triage<'_, '_> {
         if self.is_repeat || (is_edited && lacks_something) {
             return true;
         }
-        // Our order is not the suite's, so an earlier unit may have left something in the way.
-        // A test may also rely on one of its own unit that was skipped.
+        // rulehook runs units in its own order, so an earlier unit may have left state that broke this test.
+        // A test may also rely on a skipped test in its own unit.
         let alone = RunSpec { stops_at_failure: true, subsets: Subsets::new(), ..failing.clone() };
         (!result.finished.is_empty() || failing.skips_tests())
             && alone.run(self.context, self.deadline(), &mut |_| {}).failures.is_empty()
     }
 
-    /// Sorts `failures` by what `spec` gives on the baseline.
+    /// Runs `spec` on the baseline, and uses the result to sort `failures` into new and old.
     fn compare(&mut self, spec: &RunSpec<'_>, failures: &[Failure]) -> Blame {
         let root = self.context.tree().root();
         let signatures: Vec<_> = failures
             .iter()
             .map(|failure| Signature::of(failure, root, &spec.suite.directory, &[root]))
             .collect();
-        // A remembered failure can let one off. It says nothing of how the test fares with its whole suite.
+        // A remembered baseline failure can excuse a failure, but does not show how the test does with its whole suite.
         let units: BTreeSet<&str> = failures.iter().map(|failure| failure.unit.as_str()).collect();
         let known =
             units.iter().flat_map(|unit| self.history.at_baseline(self.context, spec.suite, unit).failures());
@@ -254,14 +256,14 @@ impl Triage<'_, '_> {
         }
     }
 
-    /// `spec` without the units that are new. `None` if the baseline has nothing to say about `failures`.
+    /// Removes from `spec` the units that the baseline lacks. Returns `None` if nothing is left to run.
     fn on_baseline<'s>(&self, spec: &RunSpec<'s>, failures: &[Failure]) -> Option<RunSpec<'s>> {
         let tree = self.context.tree();
         let existed =
             |unit: &&Unit| tree.edits.get(&unit.node).is_none_or(|edit| edit.kind != EditKind::Added);
         let mut units: Vec<&Unit> = spec.units.iter().copied().filter(existed).collect();
         if units.is_empty() && failures.iter().any(|failure| failure.kind == FailureKind::Setup) {
-            // A neighbour shows whether the set-up was broken already.
+            // Run an existing unit nearby instead, which shows whether the set-up was already broken.
             let home = spec.units.first().map_or("", |unit| path::parent(&unit.path));
             let others = spec.suite.units.iter().filter(existed);
             units.extend(others.min_by_key(|unit| path::parent(&unit.path) != home));
@@ -323,12 +325,12 @@ pub fn unit_results<'s>(
     units.into_iter().map(of_unit).collect()
 }
 
-/// Whether `failure` comes from a test that got to try the code.
+/// Whether `failure` comes from a test that ran the code, and not from set-up or a missing environment.
 fn is_conclusive(failure: &Failure) -> bool {
     failure.kind == FailureKind::Test && !signature::is_missing_environment(failure)
 }
 
-/// Whether each of `now` is among `before`. One earlier failure of a test excuses one failure now.
+/// Whether each failure in `now` matches one in `before`. An earlier test failure can excuse only one failure.
 fn pair(now: &[Signature], before: &[Signature]) -> Vec<bool> {
     let mut unused: Vec<&Signature> = before.iter().collect();
     let take = |signature: &Signature| {
@@ -341,7 +343,7 @@ fn pair(now: &[Signature], before: &[Signature]) -> Vec<bool> {
     now.iter().map(take).collect()
 }
 
-/// Whether the code names none of the ignored files that `copy` lacks. What the tests write does not count.
+/// Whether `copy` has every ignored file that the code names. Files that this run's tests wrote do not count.
 fn is_faithful(context: &RunContext<'_>, copy: &TreeCopy) -> bool {
     let is_lacking = |path: &&RepoPath| {
         let written = tree_copy::modified(&context.tree().locate(path));

@@ -1,4 +1,4 @@
-//! Reads the answer to each question off the model.
+//! Derives the answer to each question from the simulated state.
 
 use std::collections::HashSet;
 use std::mem;
@@ -29,7 +29,7 @@ impl Simulation<'_> {
         };
         self.paths.end = steps[last].position;
         for (at, step) in steps[..=last].iter().enumerate() {
-            // The evaluation ends in a question anyway.
+            // Once a limit is reached, the user is asked about the call anyway, so stop simulating.
             if self.facts.limit_reached().is_some() {
                 break;
             }
@@ -56,7 +56,7 @@ impl Simulation<'_> {
         losses
     }
 
-    /// A quick test, so that a call that only makes new files, stages or switches opens no repository.
+    /// A quick check of `step`, so that no repository is opened for a call that only creates files, stages or switches.
     fn may_destroy(&mut self, step: &Step, files_may_arrive: bool) -> bool {
         step.destroys
             && match &step.operation {
@@ -77,7 +77,7 @@ impl Simulation<'_> {
             && self.repository(&root).and_then(|it| Ok(it.only_staged()?.is_empty())) != Ok(true)
     }
 
-    /// The part of `dropped` of which no copy is left, each once.
+    /// The work in `dropped` that has no copy left, without duplicates.
     pub(super) fn without_a_copy(&self, dropped: Vec<Work>) -> Vec<Work> {
         if dropped.is_empty() {
             return dropped;
@@ -126,7 +126,7 @@ impl Simulation<'_> {
         if has_others || !self.state.staged_directories.is_empty() { Err(UNKNOWN_INDEX) } else { Ok(files) }
     }
 
-    /// Makes the index what the command of `moment` finds, or if that is a commit, what it takes.
+    /// Sets the index to what the command at `moment` finds. For a commit, sets the index to what gets committed.
     fn prepare_index(&mut self, moment: Moment) -> Fact<()> {
         let root = self.project;
         if self.history(root).has_unknown_files || variable(moment.command(), "GIT_INDEX_FILE").is_some() {

@@ -23,7 +23,7 @@ pub fn at_or_below<'a, T>(
 }
 
 impl Simulation<'_> {
-    /// What is at `path` by now. A link counts as a file.
+    /// What is at `path` after the steps so far. A link counts as a file.
     pub(super) fn kind(&self, path: &str) -> Option<FileKind> {
         let (kinds, version) = (&self.state.kinds, self.state.files.get(path).map(|file| &file.disk));
         if let Some((made, kind)) = at_or_below(kinds, path).find(|(_, kind)| kind.is_some()) {
@@ -90,7 +90,7 @@ impl Simulation<'_> {
         self.state.kinds.insert(path.to_owned(), None);
     }
 
-    /// Gives `path` an entry if it has none. Any work there must have been loaded.
+    /// Adds `path` to the model if it is missing. The caller must already have loaded any work at that path.
     pub(super) fn include(&mut self, path: &str) {
         if self.state.files.contains_key(path) {
             return;
@@ -117,7 +117,7 @@ impl Simulation<'_> {
 
     /// Loads every file of the working tree that git tracks or does not ignore.
     pub(super) fn load_all(&mut self) -> Fact<()> {
-        // The call itself makes the repository.
+        // If there is no `.git` yet, the call itself makes the repository, and its index is unknown.
         self.facts.kind(&self.project.join(".git"))?.ok_or(UNKNOWN_INDEX)?;
         for status in self.repository(self.project)?.statuses()? {
             let disk =
@@ -129,7 +129,7 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    /// Loads the work at or below `path`, and gives the working trees inside it.
+    /// Loads the work at or below `path`, and returns the working trees inside `path`.
     pub(super) fn load(&mut self, path: &str) -> Fact<Vec<AbsPath>> {
         let (Question::Losses, Ok(file)) = (self.question, fs::symlink_metadata(path)) else {
             return Ok(Vec::new());
@@ -149,7 +149,7 @@ impl Simulation<'_> {
         Ok(inside)
     }
 
-    /// The same within the working tree at `root`, for its committed paths and the `wanted` others.
+    /// Like `load`, within the working tree at `root`. A path that `HEAD` lacks is loaded only if `wanted` accepts it.
     pub(super) fn load_from(
         &mut self,
         root: &AbsPath,
@@ -169,7 +169,7 @@ impl Simulation<'_> {
         Ok(found.repositories.iter().map(|inner| root.join(inner)).collect())
     }
 
-    /// Outside a repository, every file is work but those that are temporary or that tools rebuild.
+    /// Loads files outside any repository. Every such file counts as work, unless it is temporary or tools rebuild it.
     fn load_plain(&mut self, path: &str) -> Fact<Vec<AbsPath>> {
         let mut repositories = Vec::new();
         if self.is_temporary(path) {

@@ -14,10 +14,10 @@ use crate::text::is_known;
 const MAX_COMPARED_BYTES: u64 = 16 << 20;
 
 impl Simulation<'_> {
-    /// Notes that `command` changes `used` somehow, which is all that the index needs to know.
+    /// Notes that `command` changes `used`. To predict the index, the kind of change does not matter.
     pub(super) fn write(&mut self, used: &PathUse, command: Option<&Command>) {
         let path = self.facts.resolve(&used.path);
-        // The destination of a move or a copy is a directory if one of the command's paths is.
+        // The destination of a move or a copy is taken to be a directory if any of the command's paths is a directory.
         let others = command.iter().flat_map(|command| &command.paths).filter(|_| used.recursive);
         let mut all = others.map(|other| other.path.as_str()).chain([path.as_str()]);
         if used.glob || !is_known(&path) {
@@ -27,7 +27,7 @@ impl Simulation<'_> {
         } else if used.access == Access::Delete {
             self.remove_all(&path);
         } else if paths::below(&path, self.project).is_none_or(|rest| rest.starts_with(".git/")) {
-            // Git can't stage it.
+            // Git can't stage a path that is outside the project or inside `.git`.
         } else if all.any(|path| self.kind(path) == Some(FileKind::Directory)) {
             self.write_anything_below(&path);
         } else if !only_touches(used, command) || self.kind(&path).is_none() {
@@ -40,7 +40,7 @@ impl Simulation<'_> {
         self.change(path, |file| file.disk = written);
     }
 
-    /// A file that is changed already is taken to stay so.
+    /// Makes the content of each clean file below `directory` unknown. A changed file is assumed to stay changed.
     pub(super) fn write_anything_below(&mut self, directory: &str) {
         let unknown = Version::Unknown(self.next_number(), Vec::new());
         for (path, file) in &mut self.state.files {
@@ -82,7 +82,7 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    /// Whether something is where `transfer` leads, or may be.
+    /// Whether something exists, or may exist, at the destination of `transfer`.
     pub(super) fn may_overwrite(&self, transfer: &Transfer) -> bool {
         let source = &transfer.source;
         let is_plain = !source.glob && is_known(&source.path) && is_known(&transfer.destination);
@@ -109,7 +109,7 @@ impl Simulation<'_> {
         if !is_known(&transfer.destination) {
             return Err(FactError::Undetermined("which files this is about"));
         }
-        // Whatever an unknown source is, it takes the place of a file.
+        // Even if the source is unknown, it replaces a file at the destination.
         let destination = self.facts.resolve(&transfer.destination);
         if !is_known(&transfer.source.path)
             && step.destroys
@@ -166,7 +166,7 @@ impl Simulation<'_> {
             }
         }
 
-        // A link keeps nothing safe. If the source can't be read, no copy is counted.
+        // A link does not count as a copy of the work. Nor does a source that can't be read.
         let overwritten = self.dropped.len();
         if how != TransferKind::Link && (!self.is_last_step || overwritten > 0) && self.load(source).is_ok() {
             for (path, file) in self.work_below(source) {
@@ -184,7 +184,7 @@ impl Simulation<'_> {
         if how == TransferKind::Move {
             self.remove_all(source);
         }
-        // What was moved away, or replaced by a backup of itself, is not lost.
+        // Work that was moved, or replaced by a backup of itself, is not lost.
         self.dropped.truncate(overwritten);
         self.make(target.to_owned(), kind);
         Ok(())

@@ -1,21 +1,21 @@
-//! Commands that may fail or may not run.
+//! Simulates commands that may fail or may not run.
 //!
-//! Each is run as if it succeeded, and the state from before it is set aside. Where the call can go on
-//! without the command, the two states are joined.
+//! Such a command is simulated as if it succeeded, and the state from before it is saved. At the point where the call
+//! could continue without the command, the saved state is joined with the current one.
 
 use super::state::State;
 use super::{Question, Simulation};
 use crate::effects::Flow;
 use crate::loss::Step;
 
-/// The ways that the call may take. Positions are indexes of commands.
+/// The paths that control flow may take through the call. A position is the index of a command.
 #[derive(Default)]
 pub struct Paths<'a> {
     /// The last position that the question is about.
     pub end: usize,
     position: usize,
     pub flow: Option<&'a Flow>,
-    /// The states in which commands were left out, each with the position where it rejoins.
+    /// The saved states in which commands did not run, each with the position at which it joins the current state.
     others: Vec<(usize, State)>,
     /// The commands before this position do not run, since one that they depend on fails.
     skipped_until: usize,
@@ -46,17 +46,17 @@ impl Simulation<'_> {
         true
     }
 
-    /// Whether the last position is reached only if the current command succeeds, as after `&&`.
+    /// Whether the command that the question is about runs only if the current command succeeds, as after `&&`.
     pub(super) fn must_succeed(&self) -> bool {
         self.required_until() > self.paths.end
     }
 
-    /// The call may go on from the current state, without this command and those that `&&` joins to it.
+    /// Notes that the current command may fail, in which case the commands that `&&` joins to it are skipped.
     pub(super) fn may_fail(&mut self) {
         self.fork(self.required_until());
     }
 
-    /// The current command may do only a part of what the model is about to do.
+    /// Notes that the current command may make only some of the changes that are about to be simulated.
     pub(super) fn may_do_less(&mut self) {
         self.is_inexact = true;
         self.fork(self.paths.position + 1);
@@ -84,7 +84,7 @@ impl Simulation<'_> {
             return;
         }
         let mut state = self.state.clone();
-        // A long branch of an `if` must not keep a state for each of its commands.
+        // Merge states that rejoin at the same position, so that a long `if` branch does not keep one for each command.
         if let Some((_, earlier)) = self.paths.others.pop_if(|(other_end, _)| *other_end == end) {
             state.join(earlier, &mut self.versions_made, self.facts);
         }
@@ -99,7 +99,7 @@ impl Simulation<'_> {
         }
     }
 
-    /// The current state and those that are set aside. What is loaded from the disk must go into all of them.
+    /// The current state and all saved states. Anything that is loaded from the disk must go into all of them.
     pub(super) fn all_states(&mut self) -> impl Iterator<Item = &mut State> {
         self.paths.others.iter_mut().map(|(_, state)| state).chain([&mut self.state])
     }

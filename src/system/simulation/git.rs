@@ -1,4 +1,4 @@
-//! Sends each of git's effects to the part of the model that follows it.
+//! Dispatches each effect of a git command to the code that simulates it.
 
 use super::disk::at_or_below;
 use super::state::History;
@@ -26,7 +26,7 @@ impl Simulation<'_> {
             (CreateRepository | AddWorktree, _) => return self.create_tree(git, effect == CreateRepository),
             (RemoveWorktree, Question::Losses) => return self.remove_worktree(git),
             (RemoveWorktree, _) | (_, Question::Scratch) => return Ok(()),
-            // What these put in files is also in a commit or a patch.
+            // Whatever these effects write to files is also in a commit or a patch, so they lose nothing.
             (ApplyPatch | BringCommits | UnknownChange, Question::Losses) => return Ok(()),
             (CheckoutPaths, _) if self.only_switches(git) => return Ok(()),
             _ => {}
@@ -44,7 +44,7 @@ impl Simulation<'_> {
             Question::Losses if self.is_scratch(&root) => return Ok(()),
             Question::Losses if self.new_trees.contains_key(&root) => return Err(NOT_FOLLOWED),
             Question::Branch if !effect.is_about_refs() || matches!(effect, StashDrop | StashClear) => {
-                // Without the files, only the simplest commands are known to succeed.
+                // This question loads no files, so only `git add` with `.` or no path is known to succeed.
                 if effect != Stage || git.operands().iter().any(|word| *word != ".") {
                     self.may_fail();
                 }
@@ -111,7 +111,7 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    /// Whether a `git checkout` names no file. This tells without opening the repository.
+    /// Whether a `git checkout` names no file, and so only switches branches. This check opens no repository.
     pub(super) fn only_switches(&self, git: GitCommand) -> bool {
         let [word] = git.operands()[..] else { return false };
         let path = paths::tidy(&paths::join(&self.facts.resolve(&git.command.directory), word));
@@ -148,11 +148,11 @@ impl Simulation<'_> {
 
     fn remove_worktree(&mut self, git: GitCommand) -> Fact<()> {
         let path = self.tree_in_operand(git)?;
-        // Git also accepts the last name of a worktree's path, which is not looked up.
+        // Git also accepts just the last component of a worktree's path. The simulation does not look that up.
         if self.kind(&path) != Some(FileKind::Directory) {
             return Err(NOT_FOLLOWED);
         }
-        // Without force, git refuses unless all that is uncommitted there is ignored.
+        // Without force, git refuses to remove a worktree that has uncommitted files, unless they are all ignored.
         self.load(&path)?;
         if git.has("-f --force") || self.work_below(&path).iter().all(|(_, file)| file.is_ignored) {
             self.remove_tree(&path)?;

@@ -11,7 +11,7 @@ use crate::paths;
 use crate::pattern::{Name, TargetOptions, TargetPath};
 use crate::text::is_known;
 
-/// How the shell analysis writes a selection that no pattern expresses, such as `find -mtime +7`.
+/// The shell analysis uses this pattern for a selection that no glob can express, such as `find -mtime +7`.
 pub const SOME_NAMES: &str = "?*";
 
 impl Simulation<'_> {
@@ -52,7 +52,7 @@ impl Simulation<'_> {
         Ok(found.iter().map(|path| self.resolve_parent(path)).collect())
     }
 
-    /// Removing or moving a link leaves its target alone.
+    /// Resolves links in all but the last component, since removing or moving a link leaves its target alone.
     pub(super) fn resolve_parent(&self, path: &str) -> String {
         match path.rsplit_once('/') {
             Some((parent, name)) if !matches!(name, "" | "." | "..") => {
@@ -78,7 +78,7 @@ impl Simulation<'_> {
         Ok(names.iter().map(|child| paths::join(&directory, child)).collect())
     }
 
-    /// What `names` match below `directory`, as far as it holds work.
+    /// The paths below `directory` that match `names` and hold work.
     fn descendants(&mut self, directory: &str, names: &[Name]) -> Fact<Vec<String>> {
         let directory = self.facts.resolve(&format!("{directory}/"));
         self.load(&directory)?;
@@ -93,7 +93,7 @@ impl Simulation<'_> {
     }
 }
 
-/// A target's names are in lower case where the file system ignores case.
+/// Where the file system ignores case, `name` is already in lower case, so `text` must be lowered too.
 fn matches(name: &Name, text: &str) -> bool {
     if cfg!(any(target_os = "macos", windows)) {
         name.matches(&text.to_lowercase())

@@ -10,7 +10,7 @@ use crate::git::NewPath;
 use crate::paths;
 use crate::system::repository_error;
 
-/// The files whose work a command needs loaded. Each takes in those before it.
+/// Which files must be loaded for a command. Each variant includes the variants before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
     Staged,
@@ -49,7 +49,7 @@ impl Simulation<'_> {
         Ok(paths)
     }
 
-    /// The same, with the files that are only staged, and with `HEAD` and the index looked up for all.
+    /// Like `select`, but also finds files that are only staged, and looks up each file in `HEAD` and the index.
     pub(super) fn select_in_index(
         &mut self,
         call: GitCall,
@@ -104,7 +104,7 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    /// Git does nothing at all if an argument matches no file. Only a model with all files can tell.
+    /// Notes that the command may fail if an argument matches no file. This is known only when all files are loaded.
     pub(super) fn expect_matches(&mut self, pathspec: &Pathspec, reach: Reach) {
         let counts = |file: &File| {
             (file.is_tracked && !(file.index.is_unknown() && file.head == Version::Absent))
@@ -120,7 +120,8 @@ impl Simulation<'_> {
         }
     }
 
-    /// Staging drops only what was staged before, so the last step of a call needs no other file.
+    /// Staging can destroy only what was staged before. So if this is the call's last step, only
+    /// staged files are loaded.
     fn reach_for_staging(&self, reach: Reach) -> Reach {
         if self.is_last_step { Reach::Staged } else { reach }
     }
@@ -166,7 +167,7 @@ impl Simulation<'_> {
             if !is_directory {
                 self.look_up(call, &item.base)?;
             }
-            // A program may have made a directory of that name.
+            // A program may have made a directory at this path.
             if is_directory || (kind.is_none() && self.state.files[&item.base].disk.is_unknown()) {
                 directories.push(item.base.as_str());
             }
@@ -186,7 +187,7 @@ impl Simulation<'_> {
         if call.git.is("restore") {
             self.expect_matches(&pathspec, Reach::Tracked);
         }
-        // A file that is only marked to be added is not among the staged ones.
+        // `Reach::Staged` would miss a file that was added with `--intent-to-add`.
         self.update(call, &pathspec, self.reach_for_staging(Reach::Tracked), File::unstage)?;
         if words.is_empty() {
             self.state.staged_directories.clear();
@@ -208,7 +209,7 @@ impl Simulation<'_> {
         {
             return Ok(());
         }
-        // Going to another commit turns what came after it into uncommitted changes, which the model does not have.
+        // A reset to another commit turns the later commits into uncommitted changes, which the model has not loaded.
         self.history(call.root).has_unknown_refs = true;
         self.write_anything_below(call.root);
         if is_soft || !words.is_empty() || self.question == Question::Losses {
@@ -218,7 +219,7 @@ impl Simulation<'_> {
         }
     }
 
-    /// Stages what a commit takes from the disk, and gives the files that it commits.
+    /// Stages the files that a commit takes from the working tree, and returns a pathspec for all that it commits.
     pub(super) fn stage_for_commit(&mut self, call: GitCall) -> Fact<Pathspec> {
         let (git, words) = (call.git, call.git.operands());
         if git.has("-o --only") && words.is_empty() {

@@ -48,11 +48,11 @@ pub enum Question {
 
 pub struct Simulation<'a> {
     system: &'a SystemFacts<'a>,
-    /// Differs from `system` in a replay, which knows the branch that a call was made on.
+    /// This differs from `system` only in a replay, where it supplies the branch that the call was made on.
     facts: &'a dyn Facts,
     effects: &'a Effects,
     question: Question,
-    /// The project, or for a branch or an index, the working tree that the question is about.
+    /// The project's root. For a question about a branch or the index, this is the root of that working tree.
     project: &'a AbsPath,
     state: State,
     paths: Paths<'a>,
@@ -66,9 +66,9 @@ pub struct Simulation<'a> {
     records: RefCell<Records>,
     /// The work that the current step has overwritten or removed. It is lost unless a copy is left.
     dropped: Vec<Work>,
-    /// The current step may reach fewer files than the model shows.
+    /// The current step may affect fewer files than the model shows.
     is_inexact: bool,
-    /// No later step needs to know where copies are.
+    /// The current step is the last that can destroy work, so the copies that it makes need not be tracked.
     is_last_step: bool,
     /// What the current step loses.
     losses: Vec<Loss>,
@@ -124,7 +124,7 @@ impl<'a> Simulation<'a> {
             if moment.facts.limit_reached().is_some() {
                 return Err(NOT_FOLLOWED);
             }
-            // A step that can't be followed has marked what it makes unknown.
+            // Other errors can be ignored: a step that can't be simulated has already marked its results as unknown.
             if let Err(error @ FactError::Unreadable { .. }) = simulation.run(step) {
                 return Err(error);
             }
@@ -166,7 +166,7 @@ impl<'a> Simulation<'a> {
         Ok(repository)
     }
 
-    /// Whether `path` lies in a temporary directory, and not beside the project or the home there.
+    /// Whether `path` is in a temporary directory. A subdirectory that holds the project or the home does not count.
     fn is_temporary(&self, path: &str) -> bool {
         let lasting = [self.project.as_str(), self.facts.home()].map(|path| self.facts.resolve(path));
         self.facts.temp_directories().iter().any(|temp| {
@@ -179,7 +179,8 @@ impl<'a> Simulation<'a> {
         })
     }
 
-    /// A temporary worktree of a lasting repository is no scratch repository: it shares its branches.
+    /// Whether the repository at `root` is temporary. A temporary worktree of a lasting repository
+    /// is not, as they share branches.
     fn is_scratch(&self, root: &AbsPath) -> bool {
         let is_own = || {
             self.new_trees.get(root) == Some(&true)

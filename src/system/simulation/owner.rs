@@ -1,4 +1,4 @@
-//! Whose work a version is, and whether a checkpoint can hold it.
+//! Decides whose work a version is, and whether a checkpoint can hold that version.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -15,10 +15,10 @@ use crate::system::repository::Repository;
 /// The times of files lag behind the clock by up to this much.
 const CLOCK_TICK_MILLIS: i64 = 4;
 
-/// What is on record about each working tree.
+/// The checkpoint record of each working tree, by its root.
 pub type Records = BTreeMap<AbsPath, Rc<Record>>;
 
-/// Each part is read when it is first needed.
+/// The checkpoint record of one working tree. Each field is read when it is first needed.
 #[derive(Default)]
 pub struct Record {
     owners: OnceCell<Owners>,
@@ -32,7 +32,7 @@ impl Simulation<'_> {
         let (root, record) = self.record_of(work);
         if self.on_disk_at_first.contains(work) {
             let owners = record.owners.get_or_init(|| Owners::load(&root));
-            // An agent's backup of the user's file is its own for as long as the original is there.
+            // An agent's backup of a user's file counts as the agent's work, as long as the original still exists.
             let is_spare_copy = || {
                 owners
                     .files_at(&work.version)
@@ -51,7 +51,7 @@ impl Simulation<'_> {
         self.ask_journal(work, |versions, path| versions.is_agents(path, &work.version))
     }
 
-    /// Whether the file at `path` has the same content as `work` by now.
+    /// Whether the file at `path` has the same content as `work` after the steps so far.
     fn still_holds(&self, path: &str, work: &Work) -> bool {
         match self.state.files.get(path) {
             Some(file) => {
@@ -72,8 +72,8 @@ impl Simulation<'_> {
         record.owners.get_or_init(|| Owners::load(root)).may_have_only_staged()
     }
 
-    /// Whether the index is the only place that has `work`. It is not if an agent has edited the staged file,
-    /// since a checkpoint holds what the file was before.
+    /// Whether `work` exists only in the index. This is false if an agent has edited the staged file, since a
+    /// checkpoint then holds the file's earlier content.
     pub(super) fn is_only_staged(&self, work: &Work) -> bool {
         let Some(repository) = self.repository_around(work) else { return false };
         let relative = repository.relative(&work.path);
@@ -81,7 +81,7 @@ impl Simulation<'_> {
             && !self.ask_journal(work, |versions, path| versions.only_agents_changed(path, &work.version))
     }
 
-    /// Whether the file `backup` is what the file of `work` was before changes that only agents made.
+    /// Whether the file `backup` is an earlier version of `work`, and only agents have changed the file since.
     pub(super) fn keeps_users_part(&self, work: &Work, backup: &str) -> bool {
         let (root, record) = self.record_of(work);
         let Some(version) = self.version_of_file(work, backup) else { return false };
@@ -90,7 +90,7 @@ impl Simulation<'_> {
             && self.ask_journal(work, |versions, path| versions.only_agents_changed(path, &version))
     }
 
-    /// What is in a commit or a stash stays in git for weeks.
+    /// Whether `work` could be recovered. Work in a commit or a stash always can be, since git keeps it for weeks.
     pub(super) fn can_hold(&self, work: &Work) -> bool {
         let (root, record) = self.record_of(work);
         let saver = || record.saver.get_or_init(|| Saver::new(&root, self.system.undo.max_size));
@@ -98,7 +98,8 @@ impl Simulation<'_> {
             || (self.system.undo.enabled && saver().can_hold(&root.join(&work.path)))
     }
 
-    /// Where no scan looks, what was created after the session began to write is taken to be its own.
+    /// Whether `path` was created after the session began to write. Where no scan looks, such a
+    /// file counts as an agent's.
     pub(super) fn is_new(&self, path: &str) -> bool {
         let created = fs::symlink_metadata(path).and_then(|file| file.created()).ok();
         let created = created.and_then(|time| jiff::Timestamp::try_from(time).ok());
@@ -119,7 +120,7 @@ impl Simulation<'_> {
         self.repositories.values().rfind(|repository| paths::below(&work.path, &repository.root).is_some())
     }
 
-    /// Files outside any repository are in the project's record.
+    /// The record that covers `work`, and its root. The project's record covers files outside any repository.
     fn record_of(&self, work: &Work) -> (AbsPath, Rc<Record>) {
         let repository = self.repository_around(work);
         let root = repository.map_or_else(|| undo_root(self.project, &[], self.facts), |it| it.root.clone());

@@ -12,7 +12,7 @@ use crate::text::{ShellText, is_known};
 pub struct Pathspec {
     pub includes: Vec<Item>,
     excludes: Vec<Item>,
-    /// Some argument could not be read, so it may select fewer files than [`Self::matches`] says.
+    /// Some argument could not be understood, so git may select fewer files than [`Self::matches`] accepts.
     pub is_inexact: bool,
 }
 
@@ -23,9 +23,9 @@ pub struct Item {
 }
 
 enum Pattern {
-    /// Git's, in which `*` also matches a slash.
+    /// A wildcard that git expands, in which `*` also matches a slash.
     Git(Wildcard),
-    /// The shell's, with one for each name.
+    /// A wildcard that the shell expands, with one pattern for each path component.
     Shell(Vec<Wildcard>),
 }
 
@@ -63,7 +63,7 @@ impl Item {
 }
 
 impl Simulation<'_> {
-    /// Reads `words`. Without any, it selects the whole working tree.
+    /// Parses `words` as a pathspec. With no words, the pathspec selects the whole working tree.
     pub(super) fn pathspec(&mut self, call: GitCall, words: &[&str]) -> Pathspec {
         let mut pathspec =
             Pathspec { is_inexact: call.git.has("--pathspec-from-file --stdin"), ..Pathspec::default() };
@@ -85,7 +85,7 @@ impl Simulation<'_> {
         pathspec
     }
 
-    /// `None` if `word` is unknown, or has magic that is not followed.
+    /// Parses one argument. Returns `None` if `word` is unknown, or uses unsupported pathspec magic such as `:(icase)`.
     fn item(&mut self, GitCall { git, root }: GitCall, word: &str) -> Option<Item> {
         let from_top = [":/", ":(top)"].iter().find_map(|magic| word.strip_prefix(magic));
         let text = from_top.unwrap_or(word);
@@ -95,7 +95,7 @@ impl Simulation<'_> {
         if !is_known(&path) || text.starts_with(':') || text.ends_with(SOME_NAMES) {
             return None;
         }
-        // Git tries a name as it is written first, which matters for one such as `[id].tsx`.
+        // Git first tries a name literally, which matters for a name such as `[id].tsx`.
         let wildcard = text.find(['*', '?', '[']).filter(|_| self.kind(&paths::tidy(&path)).is_none());
         let end = wildcard.map_or(text.len(), |at| text[..at].rfind('/').map_or(0, |slash| slash + 1));
         let (written, rest) = (paths::tidy(&paths::join(&directory, &text[..end])), &text[end..]);

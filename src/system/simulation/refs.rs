@@ -1,4 +1,4 @@
-//! Making, moving and deleting refs, and the commits that none of them reaches afterwards.
+//! Simulates making, moving and deleting refs, and finds the commits that become unreachable.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ pub const BRANCHES: &str = "refs/heads/";
 const REMOTES: &str = "refs/remotes/";
 const TAGS: &str = "refs/tags/";
 
-/// The branches that others get merged into. They are also the ones that pruning leaves.
+/// The branches that others get merged into. Pruning is assumed to keep their remote-tracking branches.
 const MAIN_BRANCHES: &[&str] = &["HEAD", "main", "master", "trunk", "develop"];
 
 fn is_main(name: &str) -> bool {
@@ -35,7 +35,7 @@ impl Simulation<'_> {
         Ok(commit.map(|commit| Tip { commits: vec![commit], ..Tip::default() }))
     }
 
-    /// What the ref with the full `name` reaches by now, if it exists.
+    /// What the ref with the full `name` reaches after the steps so far, if the ref exists.
     pub(super) fn find_ref(&mut self, call: GitCall, name: &str) -> Fact<Option<Tip>> {
         match self.history(call.root).refs.get(name) {
             Some(changed) => changed.clone(),
@@ -43,7 +43,7 @@ impl Simulation<'_> {
         }
     }
 
-    /// What `revision` stands for by now. Only losses depend on that, so other questions open no repository.
+    /// Resolves `revision` after the steps so far. Only losses need the result, so other questions get an empty tip.
     pub(super) fn tip(&mut self, call: GitCall, revision: &str) -> Fact<Tip> {
         if self.question != Question::Losses {
             return Ok(Tip::default());
@@ -98,7 +98,7 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    /// If what is pushed can't be worked out, no copy is counted.
+    /// Records the pushed commits as having a copy on the remote. A refspec that can't be resolved is skipped.
     pub(super) fn push(&mut self, call: GitCall) {
         for refspec in call.git.operands().iter().skip(1) {
             let source = refspec.trim_start_matches('+').split(':').next().unwrap_or_default();
@@ -182,7 +182,7 @@ impl Simulation<'_> {
         Ok(format!("{prefix}{name}"))
     }
 
-    /// Gives `false` if git refuses because the ref exists.
+    /// Creates the ref `name`. Returns `false` if git would refuse because the ref exists.
     pub(super) fn create_ref(
         &mut self,
         call: GitCall,
@@ -194,10 +194,11 @@ impl Simulation<'_> {
         if finds_losses && is_forced && !is_known(name) {
             return Err(NOT_FOLLOWED);
         }
-        // Looking for the ref opens the repository, which `git switch -c NAME && git commit` does not need.
+        // Looking for the ref opens the repository, so skip that where possible, as in
+        // `git switch -c NAME && git commit`.
         let matters = finds_losses || !(is_forced || self.must_succeed());
         match matters && is_known(name) && self.find_ref(call, name)?.is_some() {
-            // A new ref loses nothing, wherever it starts.
+            // Creating a ref loses nothing, so its starting point may be unknown.
             false => {
                 _ = self.history(call.root).refs.insert(name.to_owned(), Ok(Some(tip.unwrap_or_default())))
             }
@@ -219,7 +220,7 @@ impl Simulation<'_> {
         self.lose_commits(call, name, &old.commits)
     }
 
-    /// The existing commits that each ref is sure to reach by now.
+    /// The existing commits that each ref is sure to reach after the steps so far.
     fn all_refs(&mut self, call: GitCall) -> Fact<BTreeMap<String, Vec<CommitId>>> {
         let old = self.repository(call.root)?.repo.refs().map_err(repository_error)?;
         let history = self.history(call.root);
@@ -238,7 +239,7 @@ impl Simulation<'_> {
         Ok(refs)
     }
 
-    /// Records the loss of what the ref `name` reached from `tips`, and no ref reaches any more.
+    /// Records the loss of the commits that no ref reaches any more. `tips` are the old commits of the ref `name`.
     fn lose_commits(&mut self, call: GitCall, name: &str, tips: &[CommitId]) -> Fact<()> {
         let (refs, head) = (self.all_refs(call)?, self.head(call).unwrap_or_default());
         let repo = &self.repository(call.root)?.repo;

@@ -9,7 +9,7 @@ use crate::loss::{Loss, LostItem};
 use crate::system::repository_error;
 
 impl Simulation<'_> {
-    /// The latest comes first.
+    /// The repository's stashes, latest first. They are loaded when first needed.
     fn stashes(&mut self, call: GitCall) -> Fact<&mut Vec<Stash>> {
         if self.history(call.root).stashes.is_none() {
             let (repo, mut found) = (&self.repository(call.root)?.repo, Vec::new());
@@ -119,7 +119,7 @@ impl Simulation<'_> {
             self.dropped.extend(stashed);
             return Ok(());
         }
-        // A stash that was applied may live on in the files, or in a commit.
+        // If the stash was applied earlier, its content may still be in the files or in a commit.
         let (repository, mut dropped) = (self.repository(call.root)?, Vec::new());
         let head = repository.repo.commit_named("HEAD").ok_or(NOT_FOLLOWED)?;
         for work in stashed {

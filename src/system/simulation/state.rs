@@ -8,26 +8,26 @@ use crate::engine::{Branches, Fact, Facts, FileKind, UNKNOWN_BRANCH};
 use crate::git::{CommitId, IndexEntry};
 use crate::paths::AbsPath;
 
-/// Content that is in no commit on a branch, named by where it was before the call.
+/// Content that is in no commit on a branch. It is identified by its path and version before the call.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Work {
     pub path: Rc<str>,
-    /// As git names it. Empty outside a repository.
+    /// Git's mode and id for the content. This is empty outside a repository.
     pub version: Rc<str>,
 }
 
-/// The content of a file. Versions that the call makes are numbered, so that a copy of one is equal to it.
+/// The content of a file. Each version that the call writes gets a number, so that its copies compare equal.
 #[derive(Debug, Default, Clone, PartialEq)]
 pub enum Version {
     #[default]
     Absent,
     Committed(Rc<str>),
     Work(Work),
-    /// It is there before the call and is no work, as with a clean file. It has not been compared with anything.
+    /// The file existed before the call and holds no work, like a clean file. Its content has not been read.
     Unread,
-    /// The call writes it. It is taken to differ from all others.
+    /// The call wrote this content, which is assumed to differ from every other version.
     Written(usize),
-    /// It may be any other or absent, and may be any of this work.
+    /// The file may have any content or be absent. The list has the work that the file may hold.
     Unknown(usize, Vec<Work>),
 }
 
@@ -35,7 +35,7 @@ pub enum Version {
 pub struct File {
     pub disk: Version,
     pub is_ignored: bool,
-    /// The fields below are filled in. That waits until a git command needs them, since it reads the index.
+    /// The fields below are filled in. Filling them reads the index, so it waits until a git command needs them.
     pub is_looked_up: bool,
     pub head: Version,
     pub index: Version,
@@ -46,9 +46,9 @@ pub struct File {
 /// What a ref reaches.
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Tip {
-    /// Existing commits. A merge in the call adds a second.
+    /// The existing commits that the ref points at. A merge in the call adds a second commit.
     pub commits: Vec<CommitId>,
-    /// The work that the call has committed on top.
+    /// The work that the call has committed on top of `commits`.
     pub work: Vec<Work>,
     /// The call has added a commit, whose id can't be known.
     pub is_extended: bool,
@@ -57,7 +57,7 @@ pub struct Tip {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Stash {
     pub files: Vec<(String, File)>,
-    /// It was made before the call, so only the work in it is known, as the `disk` of its files.
+    /// The stash was made before the call. Only its work is known, which is stored in the `disk` field of each file.
     pub is_old: bool,
 }
 
@@ -66,29 +66,29 @@ pub struct Stash {
 pub struct History {
     /// The branches that may be checked out, once the call has switched.
     pub heads: Option<Fact<Branches>>,
-    /// What `-` stands for, once the call has switched.
+    /// The branches that `git switch -` may go to. This is `None` until the call switches.
     pub previous: Option<Fact<Branches>>,
     /// The refs that the call has set or deleted, by full name.
     pub refs: BTreeMap<String, Fact<Option<Tip>>>,
-    /// The latest comes first. `None` until a step needs them.
+    /// The stashes, latest first. This is `None` until a step needs them.
     pub stashes: Option<Fact<Vec<Stash>>>,
     pub has_fetched: bool,
     pub has_pruned: bool,
     /// An earlier step changed files or the index in a way that the model does not show.
     pub has_unknown_files: bool,
-    /// The same, for refs and stashes.
+    /// An earlier step changed refs or stashes in a way that the model does not show.
     pub has_unknown_refs: bool,
 }
 
-/// All paths are absolute.
+/// The simulated files and repositories at one point of a call. All paths are absolute.
 #[derive(Debug, Default, Clone)]
 pub struct State {
     pub files: BTreeMap<String, File>,
-    /// What the call has made, or with `None`, removed.
+    /// The kind of each path that the call has created, or `None` for a path that the call has removed.
     pub kinds: BTreeMap<String, Option<FileKind>>,
-    /// The directories that may have gained files which `files` lacks.
+    /// The directories in which the call may have created files that are not in `files`.
     pub written_directories: BTreeSet<String>,
-    /// The directories from which such files may have been staged.
+    /// The directories from which the call may have staged files that are not in `files`.
     pub staged_directories: BTreeSet<String>,
     /// The work that the call has written to patch files.
     pub in_patches: Vec<Work>,
@@ -102,9 +102,9 @@ impl Work {
 }
 
 impl Version {
-    /// The version that git calls `name` at `path`, where `HEAD` has `in_head`.
+    /// Classifies the git version `name` of `path`. It is committed if it matches `in_head`, and is work otherwise.
     pub fn named(name: Option<&str>, path: &str, in_head: Option<&str>) -> Self {
-        // A new mode alone is no work.
+        // A change to the file's mode alone does not count as work.
         let id = |name: &str| name.rsplit(':').next().map(str::to_owned);
         match name {
             None => Self::Absent,
@@ -119,7 +119,7 @@ impl Version {
         matches!(self, Self::Unknown(..))
     }
 
-    /// The work that it is sure to be.
+    /// The work that this version is certain to be, if any.
     pub fn work(&self) -> Option<&Work> {
         if let Self::Work(work) = self { Some(work) } else { None }
     }
@@ -154,7 +154,7 @@ impl File {
         self.set_index(self.head.clone());
     }
 
-    /// Makes the index and the disk what `HEAD` is, unless git knows nothing of the file.
+    /// Resets the index and the disk to the version in `HEAD`. An untracked file stays on the disk.
     pub fn discard(&mut self) {
         if self.is_tracked || self.head != Version::Absent {
             self.disk = self.head.clone();
@@ -162,7 +162,8 @@ impl File {
         self.unstage();
     }
 
-    /// Versions that are equal on both sides stay equal to each other. This uses three numbers from `number` on.
+    /// Makes each version unknown if it differs in `other`. Two versions that were equal in both files stay equal. This
+    /// uses up three version numbers, starting at `number`.
     fn join(&mut self, other: &Self, number: usize) {
         let pairs = [(&self.head, &other.head), (&self.index, &other.index), (&self.disk, &other.disk)];
         [self.head, self.index, self.disk] = pairs.map(|pair @ (own, others)| {
@@ -180,7 +181,7 @@ impl File {
 }
 
 impl History {
-    /// `first` is the branch from before the call.
+    /// Joins `other` into this history. `first` returns the branch that was checked out before the call.
     fn join(&mut self, other: Self, first: impl Fn() -> Fact<Branches>) {
         if self.heads != other.heads {
             let [own, others] = [self.heads.take(), other.heads].map(|heads| heads.unwrap_or_else(&first));
@@ -206,14 +207,14 @@ impl History {
 }
 
 impl State {
-    /// Makes unknown whatever differs in `other`. Both must have the same files loaded.
+    /// Joins `other` into this state, so that whatever differs becomes unknown. Both must have the same files loaded.
     pub fn join(&mut self, mut other: Self, versions_made: &mut usize, facts: &dyn Facts) {
         for (file, others) in self.files.values_mut().zip(other.files.values()).filter(|(own, it)| own != it)
         {
             file.join(others, *versions_made + 1);
             *versions_made += 3;
         }
-        // What may be there counts as being there.
+        // A path that exists in either state is taken to exist.
         self.kinds.retain(|path, kind| kind.is_some() || other.kinds.get(path) == Some(&None));
         self.kinds.extend(other.kinds.into_iter().filter(|(_, kind)| kind.is_some()));
         self.written_directories.append(&mut other.written_directories);

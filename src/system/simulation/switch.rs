@@ -1,4 +1,4 @@
-//! Which branch is checked out.
+//! Simulates the commands that change which branch is checked out.
 
 use super::git::GitCall;
 use super::refs::{BRANCHES, HEAD};
@@ -9,7 +9,7 @@ use crate::paths::{self, AbsPath};
 use crate::system::repository_error;
 use crate::text::is_known;
 
-/// The full name of the only one of `heads`, which is `HEAD` if it is detached.
+/// The full ref name of the single branch in `heads`, or `HEAD` if detached. Fails if several are possible.
 pub fn ref_of(heads: &Branches) -> Fact<String> {
     match Vec::from_iter(heads)[..] {
         [Some(branch)] => Ok(format!("{BRANCHES}{branch}")),
@@ -31,7 +31,7 @@ impl Simulation<'_> {
         ref_of(&self.heads(call.root)?)
     }
 
-    /// What `-` stands for.
+    /// The branches that `-` may stand for, as in `git switch -`.
     pub(super) fn previous_heads(&mut self, call: GitCall) -> Fact<Branches> {
         if let Some(previous) = self.history(call.root).previous.clone() {
             return previous;
@@ -42,7 +42,7 @@ impl Simulation<'_> {
         }
     }
 
-    /// What git would take `name` for by now.
+    /// How git would interpret `name` after the steps so far.
     fn revision(&mut self, call: GitCall, name: &str) -> Fact<Revision> {
         if !is_known(name) {
             return Err(NOT_FOLLOWED);
@@ -69,7 +69,7 @@ impl Simulation<'_> {
         let is_revision = match first {
             "-" => true,
             _ if first.starts_with(':') => false,
-            // The call may have fetched or made it.
+            // The call may have fetched or created this revision, so the repository may not have it yet.
             _ if (self.history(call.root).has_fetched || first.contains(['~', '^']))
                 && !self.may_be_path(call, first) =>
             {
@@ -104,7 +104,7 @@ impl Simulation<'_> {
                 Revision::Commit if git.is("checkout") => [None].into(),
                 Revision::Missing if git.is("checkout") && self.may_be_path(call, name) => return Ok(()),
                 Revision::Missing if git.is("switch") && self.must_succeed() => only(name),
-                // It may be a branch that is yet to be fetched, or a file that was deleted.
+                // The name may be a branch that the call fetches, or a file that was deleted.
                 Revision::Missing if self.history(call.root).has_fetched => {
                     self.may_fail();
                     if git.is("checkout") {
@@ -127,7 +127,8 @@ impl Simulation<'_> {
         self.create_branch(call, name, call.git.operands().first().unwrap_or(&HEAD))
     }
 
-    /// A name such as `fix-$ID` is kept, since its known part may rule a pattern out.
+    /// A partly unknown name such as `fix-$ID` is kept, since its known part may show that a rule's
+    /// pattern can't match.
     fn create_branch(&mut self, call: GitCall, name: &str, start: &str) -> Fact<()> {
         let tip = if call.git.has("--orphan") { Ok(Default::default()) } else { self.tip(call, start) };
         if self.create_ref(call, &format!("{BRANCHES}{name}"), tip, call.git.has("-B -C --force-create"))? {
@@ -136,7 +137,7 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    /// `revision` is where `HEAD` points if it is detached.
+    /// Switches to `heads`. If `HEAD` becomes detached, it points at `revision`.
     fn check_out(&mut self, call: GitCall, heads: Branches, revision: &str) {
         let detached = heads.contains(&None).then(|| self.tip(call, revision).map(Some));
         let previous = self.heads(call.root);

@@ -11,7 +11,7 @@ use crate::git::NewPath;
 use crate::paths;
 use crate::system::repository_error;
 
-/// Overwriting files from a commit.
+/// The arguments for overwriting files from a commit.
 #[derive(Clone, Copy)]
 struct Overwrite<'a> {
     revision: &'a str,
@@ -44,7 +44,7 @@ impl Simulation<'_> {
     pub(super) fn reverse_diff(&mut self, call: GitCall) -> Fact<()> {
         let (revision, words) = self.revision_and_paths(call)?;
         match revision.or(call.git.has("--cached --staged").then_some("HEAD")) {
-            // The program that applies the patch has been taken to write anything.
+            // The step for the program that applies the patch already assumes that any file may be written.
             _ if self.question == Question::Index => Ok(()),
             None => self.overwrite_from_index(call, &words),
             // A patch between two commits holds nothing uncommitted.
@@ -105,7 +105,7 @@ impl Simulation<'_> {
                 let rest = paths::below(&path, source).unwrap_or_default();
                 let (landing, moved) =
                     (paths::tidy(&format!("{target}/{rest}")), self.state.files[&path].clone());
-                // A committed version is new at its new path.
+                // `HEAD` does not have the file at its new path, so committed content counts as newly written there.
                 let written = Version::Written(self.next_number());
                 let renamed =
                     |it: Version| if matches!(it, Version::Committed(_)) { written.clone() } else { it };
@@ -129,14 +129,14 @@ impl Simulation<'_> {
 
     pub(super) fn discard_changes(&mut self, call: GitCall) -> Fact<()> {
         let (revision, words) = self.revision_and_paths(call)?;
-        // With paths, `checkout` overwrites only those.
+        // With paths, `checkout` overwrites only those paths, which the `CheckoutPaths` effect handles.
         if !words.is_empty() && call.git.is("checkout") {
             return Ok(());
         }
         let revision = revision.or(words.first().copied()).unwrap_or("HEAD");
         let all = Overwrite { revision, words: &[], removes_others: true, sets_index: true };
         let outcome = if self.question == Question::Losses { self.overwrite(call, all) } else { Ok(()) };
-        // Tracked changes go whatever the revision is, and nothing is staged afterwards.
+        // Changes to tracked files are discarded whatever the revision is, and nothing is staged afterwards.
         self.update(call, &Pathspec::everything_in(call.root), Reach::Tracked, File::discard)?;
         self.state.staged_directories.clear();
         outcome
@@ -152,7 +152,7 @@ impl Simulation<'_> {
     }
 
     pub(super) fn clean(&mut self, call: GitCall) -> Fact<()> {
-        // The files that `ls-files --others` lists are being removed.
+        // This also handles the files that `git ls-files --others` lists for another command to delete.
         let (git, is_listing) = (call.git, call.git.is("ls-files"));
         let is_forced =
             git.has("-f --force") || git.command.words.iter().any(|word| word.text.contains("clean."));
@@ -187,14 +187,14 @@ impl Simulation<'_> {
                 self.remove_all(&path);
             }
         }
-        // A second `-f` takes the repositories inside, too.
+        // With a second `-f`, git also removes nested repositories, which the simulation does not model.
         let forces = git.command.flags.iter().filter(|flag| flag.name == "-f" || flag.name == "--force");
         if forces.count() > 1 { Err(NOT_FOLLOWED) } else { Ok(()) }
     }
 
     fn overwrite_from_index(&mut self, call: GitCall, words: &[&str]) -> Fact<()> {
         let (repository, pathspec) = (self.repository(call.root)?, self.pathspec(call, words));
-        // What was written after the index is not staged. Knowing that spares reading a large index.
+        // A file that was written after the index can't be staged as it is. This shortcut avoids reading a large index.
         if self.is_last_step {
             let (repo, paths) = (&repository.repo, self.select(call, &pathspec, Reach::Tracked)?);
             let is_committed = |path| {
@@ -213,7 +213,7 @@ impl Simulation<'_> {
         }
         self.expect_matches(&pathspec, Reach::Tracked);
         self.update(call, &pathspec, Reach::Tracked, |file| {
-            // Taking one side is how a conflict gets resolved, and both sides are in commits.
+            // In a conflict, taking one side loses nothing, since both sides are in commits.
             if file.is_tracked && !file.is_conflicted {
                 file.disk = file.index.clone();
             }
