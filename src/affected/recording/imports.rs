@@ -6,7 +6,7 @@ use super::outline::{Name, Part, Role};
 use super::sources::Sources;
 use crate::affected::model::tree::{FileId, Tree};
 
-/// The files behind each module's name, and the files that import it.
+/// For each module name, the files that have that name and the files that import it.
 pub struct Imports<'a> {
     sources: &'a Sources,
     modules: HashMap<Name, Vec<FileId>>,
@@ -34,7 +34,7 @@ impl<'a> Imports<'a> {
         self.importers.get(module).map_or(&[], Vec::as_slice)
     }
 
-    /// The hashes of those imports among `parts` of `file` that may do something as they load, in order.
+    /// The hashes, in order, of the imports in `parts` that may have side effects. `parts` belong to `file`.
     pub fn with_effects(&self, file: FileId, parts: &[Part]) -> Vec<u64> {
         let imports = parts.iter().filter(|part| part.role == Role::Import);
         imports.filter(|import| self.has_effect(file, import)).map(|import| import.hash).collect()
@@ -42,12 +42,12 @@ impl<'a> Imports<'a> {
 
     fn has_effect(&self, importer: FileId, import: &Part) -> bool {
         let Some(loaded) = self.loaded_by(import, |_| true) else { return true };
-        // In a cycle, what is ready for use depends on which file loads first.
+        // An import in a cycle counts as an effect, since what is defined depends on which file loads first.
         loaded.contains(&importer)
             || loaded.iter().filter_map(|file| self.sources.outline(*file)).any(|it| it.has_effects())
     }
 
-    /// The parts of the modules whose exports `import` hands on without naming them.
+    /// The parts of the modules that `import` re-exports as a whole, as `export *` does.
     pub fn forwarded_by(&self, import: &Part) -> impl Iterator<Item = &'a Part> + use<'a> {
         let forwards = |part: &Part| !part.binds.is_empty();
         let files = if forwards(import) { self.loaded_by(import, forwards) } else { None };
@@ -55,7 +55,8 @@ impl<'a> Imports<'a> {
         files.into_iter().flatten().filter_map(|file| sources.outline(file)).flat_map(|it| &it.parts)
     }
 
-    /// The files that `import` loads, through the further imports that `is_followed`. `None` if one is not found.
+    /// The files that `import` loads, directly or through imports that `is_followed` accepts.
+    /// `None` if a module is missing.
     fn loaded_by(&self, import: &Part, is_followed: impl Fn(&Part) -> bool) -> Option<BTreeSet<FileId>> {
         let (mut loaded, mut pending) = (BTreeSet::new(), import.loads.clone());
         while let Some(module) = pending.pop() {

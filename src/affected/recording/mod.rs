@@ -1,6 +1,6 @@
 //! Remembers what each test used when it last ran, and tells which tests an edit can't affect.
 //!
-//! Nothing here knows a language. An ecosystem takes part through two methods of its `Runner`:
+//! This module knows no particular language. An ecosystem takes part through two methods of its `Runner`:
 //!
 //! - `outliner` gives a function that splits a source file into [`Part`]s. A part is a function, a value or an
 //!   effect of loading the file, and lists the [`Name`]s that it binds and reads.

@@ -13,17 +13,17 @@ pub type Lines = RangeInclusive<u32>;
 /// Makes the outlines of one language.
 #[derive(Debug)]
 pub struct Outliner {
-    /// Names its cache file.
+    /// The name of the outliner's cache file.
     pub name: &'static str,
-    /// From a file's path and text. It gives `None` for data, and for source that does not parse.
+    /// Outlines a file from its path and text. It returns `None` for data, and for source that does not parse.
     pub outline: fn(&str, &str) -> Option<Outline>,
-    /// Its parts read [`Name::of_file`] for each file that their strings may name.
+    /// The outliner's parts read [`Name::of_file`] for each file that their strings may name.
     pub reads_file_names: bool,
 }
 
 /// Something that one part provides and another uses. Each language chooses its own namespaces.
 ///
-/// Two things that share a name only select more tests.
+/// If two things share a name, the only harm is that more tests are selected.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Name(u32);
 
@@ -32,7 +32,8 @@ impl Name {
         Self(hash_of(value) as u32)
     }
 
-    /// What a part reads if one of its strings spells a file in the way that `key` stands for.
+    /// The name that a part reads if one of its strings mentions a file. `key` is the hash of that
+    /// spelling of the file.
     pub fn of_file(key: u32) -> Self {
         Self::of(("file", key))
     }
@@ -40,7 +41,7 @@ impl Name {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
-    /// What the parts that import this file list in [`Part::loads`].
+    /// The name by which parts that import this file refer to it in [`Part::loads`].
     pub module: Name,
     pub parts: Vec<Part>,
 }
@@ -55,35 +56,35 @@ pub enum Role {
     /// Anything else that loading the file does. It affects every test that may load the file.
     #[default]
     Effect,
-    /// The same, where traces show every file that a test loaded. It affects only those tests.
-    /// Its hash is 0 if loading does nothing.
+    /// Like `Effect`, for runners whose traces show every file that a test loaded. It affects only the tests that
+    /// loaded the file. The part's hash is 0 if loading does nothing.
     Load,
-    /// A module that loads with the file, beside a `Load`. It counts as part of that, unless it does nothing.
-    /// It binds a name if it hands on all the module's exports.
+    /// An import in a file that has a `Load` part. The import counts as part of the `Load`, unless the module does
+    /// nothing as it loads. The import binds a name only if it re-exports the whole module.
     Import,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Part {
-    /// Unique in its file, and the same after edits elsewhere. For a function it is shown to people.
+    /// A key that is unique in the file, and that edits elsewhere don't change. A function's key is shown to users.
     pub key: String,
     pub role: Role,
-    /// Leaves out what has no effect, such as comments and layout.
+    /// A hash of the part's code, without comments, layout or anything else that has no effect.
     pub hash: u64,
-    /// The names whose meaning changes with it. A function has some only if callers may get a cached result.
+    /// The names whose meaning changes with this part. A function binds names only if callers may get a cached result.
     pub binds: Vec<Name>,
-    /// More such names, which count only when the part itself is edited or removed.
+    /// Like `binds`, but these names change only when the part itself is edited or removed.
     pub exposes: Vec<Name>,
     pub reads: Vec<Name>,
-    /// The modules that it imports.
+    /// The modules that this part imports.
     pub loads: Vec<Name>,
-    /// It imports them as its file loads, so in a cycle the result depends on which file loads first.
+    /// The imports run as the file loads, so in a cycle the result depends on which file loads first.
     pub is_import: bool,
-    /// Editing it may change which tests exist or can be imported, so every unit that may load it is started.
+    /// Editing this part may change which tests exist or can be imported, so every unit that may load it is started.
     pub affects_collection: bool,
-    /// Where it is, if traces refer to it by line.
+    /// The part's lines, if traces refer to the part by line.
     pub lines: Option<Lines>,
-    /// The stretches whose results it keeps for later callers.
+    /// The ranges of lines whose results the part caches for later callers.
     pub cached_lines: Vec<Lines>,
 }
 

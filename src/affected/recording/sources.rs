@@ -9,7 +9,7 @@ use super::outline::{Outline, Outliner};
 use crate::affected::model::index::{self, hash_of};
 use crate::affected::model::tree::{FileId, Tree};
 
-/// One content of one file.
+/// One version of one file.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Version {
     pub hash: u64,
@@ -19,7 +19,7 @@ pub(super) struct Version {
 #[derive(Debug)]
 pub struct Sources {
     outliner: &'static Outliner,
-    /// By [`FileId`].
+    /// The current version of each file, indexed by [`FileId`].
     pub(super) now: Vec<Version>,
     /// The edited files as they were at the baseline, where that is known.
     pub(super) before: HashMap<FileId, Version>,
@@ -53,7 +53,7 @@ impl Sources {
 }
 
 fn version(tree: &Tree, outliner: &Outliner, path: &str, text: &str) -> Version {
-    // Traces name the file that a link leads to, so they say nothing about the link.
+    // A link gets no outline, since traces name the link's target and never the link itself.
     let outline = (outliner.outline)(path, text).filter(|_| !tree.locate(path).is_symlink());
     Version { hash: hash_of((path, text)), outline }
 }

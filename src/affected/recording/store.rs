@@ -19,13 +19,13 @@ use crate::store::{self, cache_file};
 /// Change this when the stored types change, or when an outliner or recorder starts to see more.
 const FORMAT: &str = "recordings 3";
 
-/// A test that was recorded on an older content of the tree than this many is forgotten.
+/// How many versions of the tree are kept. A test that was recorded on an older version is forgotten.
 const MAX_SNAPSHOTS: usize = 16;
 
 /// The hash of a [`Snapshot`]'s files.
 pub type SnapshotId = u64;
 
-/// One content of the tree.
+/// One version of the tree, as the hash of each file.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub id: SnapshotId,
@@ -35,9 +35,9 @@ pub struct Snapshot {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Store {
     pub uses: UseTable,
-    /// The latest first.
+    /// The snapshots, latest first.
     pub snapshots: Vec<Snapshot>,
-    /// By the hash of a file in some snapshot.
+    /// The outlines of the files in the snapshots, by each file's hash.
     pub outlines: HashMap<u64, Outline>,
     pub units: BTreeMap<String, UnitRecord>,
     pub beneath: BTreeSet<(UseId, UseId)>,
@@ -47,22 +47,22 @@ pub struct Store {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct UnitRecord {
-    /// The content for which `tests` lists all its tests.
+    /// The version of the tree in which `tests` was the unit's complete list of tests.
     pub snapshot: SnapshotId,
     pub tests: BTreeMap<String, Option<TestRecord>>,
-    /// The installed packages that all of them last ran with.
+    /// A hash of the installed packages that all the unit's tests last ran with.
     pub packages: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct TestRecord {
-    /// The content for which `trace` holds.
+    /// The version of the tree for which `trace` is valid.
     pub snapshot: SnapshotId,
     pub trace: TestTrace,
     pub environment: u64,
-    /// Stands for all but the repository's files that its outcome depends on.
+    /// A hash of everything that the test's outcome depends on, besides the repository's files.
     pub conditions: u64,
-    /// For a failure, the files that were edited when it ran, and may be to blame.
+    /// If the test failed, these are the files that were edited at the time and may be to blame.
     pub suspects: Vec<String>,
 }
 
@@ -79,7 +79,7 @@ impl Store {
         cache_file::load_versioned(&Self::place(discovery, suite)?, FORMAT)
     }
 
-    /// Of two worktrees that save at once, one loses what it learned. The file is consistent either way.
+    /// If two worktrees save at once, one of them loses its new recordings. The file stays consistent.
     pub fn save(mut self, discovery: &Discovery<'_>, suite: &Suite) {
         let tests = self.units.values().flat_map(|unit| unit.tests.values().flatten());
         let needed: HashSet<SnapshotId> =

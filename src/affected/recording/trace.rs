@@ -17,7 +17,7 @@ pub enum Use {
     File(String),
     /// The names in a directory.
     Listing(String),
-    /// The loading of a source file. It owns what ran meanwhile, in [`Traces::beneath`].
+    /// The loading of a source file. [`Traces::beneath`] lists what ran while the file loaded.
     Load(String),
     /// Code that git ignores, such as a build, with the [`Use::hash_of_file`] that it had.
     Ignored { path: String, hash: u64 },
@@ -51,7 +51,7 @@ impl UseTable {
         self.ids.get(used).copied()
     }
 
-    /// In the order of their ids.
+    /// All the uses, in the order of their ids.
     pub(super) fn all(&self) -> &[Use] {
         &self.uses
     }
@@ -69,7 +69,7 @@ impl From<UseTable> for Vec<Use> {
     }
 }
 
-/// What one start of a runner showed.
+/// The traces from one run of a test runner.
 #[derive(Debug, Default)]
 pub struct Traces {
     pub uses: UseTable,
@@ -77,20 +77,20 @@ pub struct Traces {
     ///
     /// A test's name may end with a tab and a digest of its arguments, which is not shown.
     pub units: BTreeMap<String, BTreeMap<String, Option<TestTrace>>>,
-    /// Pairs of an owner and what ran for it, where the result outlives one test: a load, or a cached call.
+    /// Pairs of a load or a cached call, and something that ran during it. Later tests rely on the result too.
     pub beneath: BTreeSet<(UseId, UseId)>,
-    /// What was used out of the recorder's sight. A change to it selects by the import graph.
+    /// The uses that the recorder could not tie to a test. If one changes, tests are selected by the import graph.
     pub untracked: BTreeSet<UseId>,
-    /// Who first loaded each source file.
+    /// The unit or test that first loaded each source file.
     pub loaders: BTreeMap<String, Loader>,
-    /// The run had a failure that belongs to no unit, such as a type check's, so its passes must not spare the next.
+    /// The run had a failure outside every unit, as from a type check. Its passes must not let later runs skip tests.
     pub has_failure_elsewhere: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct TestTrace {
     pub uses: BTreeSet<UseId>,
-    /// It did something that can't be followed, such as starting a process.
+    /// The test did something that can't be traced, such as starting a process.
     pub is_opaque: bool,
     pub outcome: Outcome,
     pub duration: Duration,
@@ -102,18 +102,18 @@ pub struct TestTrace {
 pub enum Outcome {
     #[default]
     Passed,
-    /// It skipped itself, or failed as expected. It may get further in another environment.
+    /// The test skipped itself, or failed as expected. It may run more code in another environment.
     Skipped,
     Failed,
-    /// Its set-up failed or it lacked a service, so its trace says nothing.
+    /// The test's set-up failed or a service was missing, so the trace says nothing.
     Broken,
 }
 
 /// What has to run for a source file to be loaded.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Loader {
-    /// `None` if the runner loads it before any unit.
+    /// The unit that loads the file. `None` if the runner loads the file before any unit.
     pub unit: Option<String>,
-    /// `None` if collecting the unit is enough.
+    /// The test that loads the file. `None` if collecting the unit is enough.
     pub test: Option<String>,
 }

@@ -1,7 +1,7 @@
 //! Decides which tests of a recorded unit have to run.
 //!
-//! A test is skipped only if its trace still holds, which is judged against the files that it last ran on. Then
-//! either the edits since the baseline touch nothing in that trace, or the test has passed with those edits.
+//! A test is skipped only if its trace is still valid, judging by what has changed since the test last ran. Also,
+//! either the edits since the baseline must touch nothing in the trace, or the test must have passed with them.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -36,10 +36,11 @@ pub struct Recording<'a> {
     pending: Vec<Rc<Change>>,
     /// The changes since each snapshot that is still of use.
     since: HashMap<SnapshotId, Vec<Rc<Change>>>,
-    /// The uses that make a trace stale, though no comparison of files shows it.
+    /// The uses that make a trace stale, though comparing the tree's files does not show them as changed.
     outdated: BTreeSet<UseId>,
     passes: Passes,
-    /// The installed packages, if a change asks for others and the command does not install them.
+    /// A hash of the installed packages. It is set only if a change requires other packages and the
+    /// command installs none.
     packages: Option<u64>,
     environment: OnceCell<u64>,
     conditions: OnceCell<u64>,
@@ -52,10 +53,10 @@ pub enum Passes {
     Ignored,
 }
 
-/// What has to run of one unit.
+/// Which tests of one unit have to run.
 #[derive(Debug, Default)]
 pub struct Verdict {
-    /// The edits that select it, each with a sentence if a trace shows how.
+    /// The edited files that select the unit, each with an explanation if a trace gives one.
     pub causes: BTreeMap<FileId, Option<String>>,
     pub subset: Subset,
 }
@@ -69,7 +70,7 @@ impl<'a> Recording<'a> {
         let sources = discovery.sources.get(tree, outliner);
         let comparer = Comparer::new(analyzer, suite, &sources, &store);
 
-        // Most snapshots differ from the tree in the same way as the baseline does.
+        // Cache the comparisons, since most snapshots differ from the tree in the same way as the baseline does.
         let mut known: HashMap<(FileId, Option<u64>), Rc<Change>> = HashMap::new();
         let mut pending = Vec::new();
         for (&file, edit) in &tree.edits {
@@ -124,7 +125,7 @@ impl<'a> Recording<'a> {
         })
     }
 
-    /// The verdict on each recorded unit among `units`, by its name. One with no causes need not run.
+    /// The verdict on each recorded unit among `units`, by the unit's name. A unit with no causes need not run.
     pub fn verdicts(&self, units: &[&'a Unit]) -> HashMap<&'a str, Verdict> {
         let recorded = units.iter().filter_map(|unit| Some((*unit, self.store.units.get(&unit.name)?)));
         let mut plans: Vec<Plan<'a, '_>> = recorded.map(|(unit, record)| self.plan(unit, record)).collect();
@@ -165,7 +166,7 @@ impl<'a> Recording<'a> {
                 }
             }
         }
-        // What became of an edited test is told by its name.
+        // An edited unit must run if its trace lacks test names, which are needed to see what became of its tests.
         let lacks_names = !self.suite.runner.traces_name_every_test()
             && self.analyzer.discovery.tree.edits.contains_key(&unit.node);
         plan.has_passed = is_listed
@@ -225,7 +226,7 @@ impl<'a> Recording<'a> {
         }
     }
 
-    /// An edit that no test is seen to use can still keep `file` from loading, so something must load it.
+    /// Makes sure that some selected test loads `file`. An edit that no test uses can still break the file's loading.
     fn ensure_loaded(&self, file: FileId, change: &Change, plans: &mut [Plan<'a, '_>]) {
         let discovery = &self.analyzer.discovery;
         if self.suite.units.iter().any(|unit| unit.node == file) {
@@ -241,7 +242,7 @@ impl<'a> Recording<'a> {
             Some(load) => plan.passing_tests().any(|(_, test)| test.trace.uses.contains(&load)),
             None => loader.is_some_and(|it| it.unit.as_ref().is_none_or(|unit| *unit == plan.unit.name)),
         };
-        // Any unit will do to start a command that checks the file in another way.
+        // If the test command also checks files that it does not load, any unit will do to start that command.
         let is_checked = file == change.file
             && self.suite.runner.checks_unloaded_files()
             && self.analyzer.matters(path)
@@ -269,7 +270,7 @@ impl<'a> Recording<'a> {
             Some(Some(test)) if is_loader(plan) && record.tests.contains_key(test) => {
                 plan.chosen.extend(record.tests.get_key_value(test).map(|(name, _)| name));
             }
-            // No run has loaded it, so only the changed code can, and that is selected already.
+            // No run has loaded the file, so only changed code can load it, and that code's tests are already selected.
             None if file != change.file || (plan.causes.contains_key(&change.file) && !is_checked) => return,
             None if plan.causes.contains_key(&change.file) => {}
             _ => plan.chosen.extend(record.tests.keys()),
@@ -278,7 +279,7 @@ impl<'a> Recording<'a> {
         plan.causes.entry(change.file).or_default();
     }
 
-    /// Moves the traces that still hold to the tree as it is now, so that they never grow old.
+    /// Marks the traces that are still valid as belonging to the current tree, so that they do not expire.
     pub fn carry_forward(mut self) {
         let discovery = &self.analyzer.discovery;
         let snapshot = self.store.add_snapshot(discovery.tree, &self.sources);
@@ -299,7 +300,7 @@ impl<'a> Recording<'a> {
     }
 }
 
-/// The files that differ from `snapshot`, each with its hash there. `None` if the snapshot is of no use.
+/// The files that differ from `snapshot`, each with its hash in the snapshot. `None` if the snapshot can't be used.
 fn changed_files(
     analyzer: &ImpactAnalyzer<'_>,
     sources: &Sources,
@@ -307,7 +308,7 @@ fn changed_files(
     snapshot: &Snapshot,
 ) -> Option<BTreeMap<FileId, Option<u64>>> {
     let tree = analyzer.discovery.tree;
-    // A file that has vanished has no node from which to find the tests that it set up.
+    // Give up if a settings or set-up file is gone. It has no node in the graph, so its tests can't be found.
     let set_up_tests = |(path, hash): (&String, &u64)| {
         let has_effects = || store.outlines.get(hash).is_some_and(Outline::has_effects);
         let is_configuration = || ecosystems::ALL.iter().any(|it| it.is_configuration(path));
@@ -327,7 +328,7 @@ fn changed_files(
     (changed.len() <= MAX_CHANGED_FILES).then_some(changed)
 }
 
-/// The uses of ignored code that has changed, and of files that are gone since before the baseline.
+/// The uses of ignored code that has changed, and of files that were removed before the baseline.
 fn outdated_uses(tree: &Tree, store: &Store) -> BTreeSet<UseId> {
     let is_gone = |path: &String| {
         tree.find(path).is_none() && store.snapshots.iter().any(|it| it.files.contains_key(path))
@@ -353,13 +354,13 @@ fn describe(unit: &Unit, used: &Use) -> String {
     format!("{} {what} in an earlier run", unit.path)
 }
 
-/// A [`Verdict`] in the making.
+/// A [`Verdict`] that is still being worked out.
 struct Plan<'a, 'r> {
     unit: &'a Unit,
     record: &'r UnitRecord,
     causes: BTreeMap<FileId, Option<String>>,
     chosen: BTreeSet<&'r String>,
-    /// It has loaded and run with the edits, so only `chosen` is left to do.
+    /// The unit has already loaded and passed with the edits, so only the `chosen` tests still have to run.
     has_passed: bool,
 }
 

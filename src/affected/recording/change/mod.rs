@@ -1,4 +1,4 @@
-//! Follows the change to one file through the names that it binds, to the things that tests were seen to use.
+//! Finds the recorded uses that a change to one file affects, by following the names that the file binds.
 
 mod unread;
 
@@ -21,11 +21,11 @@ use crate::affected::model::tree::FileId;
 #[derive(Debug, Clone, Copy)]
 pub enum Before<'a> {
     Absent,
-    /// Data, source that did not parse, or a content that is not known.
+    /// The file was data or source that did not parse, or its earlier content is not known.
     Opaque,
-    /// A manifest that meant the same to every tool. Only code that reads it can tell the difference.
+    /// The file was a manifest with the same meaning to every tool. Only code that reads it can tell the difference.
     Equivalent,
-    /// A manifest or lockfile that differs only in the packages that it asks for.
+    /// The file was a manifest or lockfile that differed only in the packages that it required.
     OtherPackages,
     Source(&'a Outline),
 }
@@ -34,20 +34,20 @@ pub enum Before<'a> {
 #[derive(Debug)]
 pub struct Change {
     pub file: FileId,
-    /// All that it may affect, by the import graph.
+    /// Everything that the change may affect, according to the import graph.
     reach: Reach,
     /// Recordings can't narrow `reach`.
     is_unknown: bool,
-    /// All that may load a file whose loading now does something else.
+    /// For each file that now behaves differently as it loads, everything that may load that file.
     reloaded: Vec<Reach>,
-    /// The uses that differ themselves.
+    /// The uses that were changed directly.
     edited: BTreeSet<UseId>,
-    /// Those, and the uses that depend on them.
+    /// The `edited` uses, and the uses that depend on them.
     affected: BTreeSet<UseId>,
     /// The source files that may now fail to load.
     pub to_load: BTreeSet<FileId>,
     affects_collection: bool,
-    /// It only asks for other packages, so it affects `reach` once those are installed.
+    /// The change only alters the required packages, so it affects `reach` only once those are installed.
     pub needs_install: bool,
 }
 
@@ -68,9 +68,9 @@ impl Change {
             || (self.affects_collection && self.reaches(unit))
     }
 
-    /// One of `uses`, which are those of a test in `unit`, that the change affects.
+    /// Finds a use that this change affects among `uses`, which belong to one test in `unit`.
     pub fn affected_use(&self, unit: Node, uses: &BTreeSet<UseId>) -> Option<UseId> {
-        // Names are matched loosely, so only an edit itself counts where no import leads.
+        // Names match loosely. So if `unit` does not import the changed file, only a direct edit counts.
         let by_name = || self.affected.intersection(uses).next().filter(|_| self.reaches(unit));
         self.edited.intersection(uses).next().or_else(by_name).copied()
     }
@@ -112,7 +112,7 @@ impl<'a> Comparer<'a> {
         comparer
     }
 
-    /// `has_changed` tells the other files that changed along with `file`.
+    /// Compares `file` with `before`. `has_changed` says whether another file changed too.
     pub fn compare(&self, file: FileId, before: Before<'_>, has_changed: &dyn Fn(FileId) -> bool) -> Change {
         let discovery = &self.analyzer.discovery;
         let (tree, path) = (discovery.tree, discovery.tree.path(file));
@@ -139,7 +139,7 @@ impl<'a> Comparer<'a> {
         let mut was_listed = false;
         if is_added || tree.is_deleted(file) {
             was_listed = search.edit(&Use::Listing(path::parent(path).to_owned()));
-            // The directories above may have come or gone with it.
+            // Adding or removing the file may also have added or removed the directories above it.
             for directory in path::ancestors(path).skip(1) {
                 let holds_others = |inner: &str| tree.below(inner).any(|other| !has_changed(other));
                 let inner = path::ancestors(path).find(|inner| path::parent(inner) == directory);
@@ -169,7 +169,7 @@ impl<'a> Comparer<'a> {
         search.finish()
     }
 
-    /// Whether a new file is neither found by a convention, nor takes the place of another module.
+    /// Whether only changed files can load the new `file`. No convention may find it, and it may shadow no module.
     fn is_found_only_by_changes(
         &self,
         file: FileId,
@@ -185,7 +185,7 @@ impl<'a> Comparer<'a> {
         !importers.is_empty() && importers.iter().all(|file| has_changed(*file))
     }
 
-    /// The files that `part` of `file` imports. Modules are known by name, so namesakes have to be ruled out.
+    /// The files that `part` of `file` imports. The import graph rules out other modules that have the same name.
     fn imported_by(&self, file: FileId, part: &Part) -> impl Iterator<Item = FileId> {
         let graph = &self.analyzer.discovery.graph;
         let is_dependency = move |other: &FileId| graph.reach([(*other, 0)]).distance(file).is_some();
@@ -226,7 +226,7 @@ impl Search<'_, '_> {
                 comparer.imports.forwarded_by(part).for_each(|it| self.add_names(&it.exposes));
                 continue;
             }
-            // What a module did as it loaded is lost with its last import.
+            // Removing the last import of a module also removes the side effects of loading that module.
             let dropped = part.loads.iter().filter(|module| comparer.imports.importers_of(module).is_empty());
             let mut outlines =
                 dropped.flat_map(|it| comparer.files_of(it)).map(|it| comparer.sources.outline(it));
@@ -239,7 +239,7 @@ impl Search<'_, '_> {
                 continue;
             }
             self.edit_part(part);
-            // Nothing is known of what a module does that no run has loaded. A changed one is compared itself.
+            // A module that no run has loaded may do anything. A changed one with no effects is compared separately.
             let is_unseen = |other: FileId| {
                 let path = tree.path(other);
                 !comparer.store.loaders.contains_key(path.as_str())
@@ -258,7 +258,7 @@ impl Search<'_, '_> {
         }
     }
 
-    /// Notes that `used` differs, and tells whether any run used it.
+    /// Notes that `used` has changed. Returns whether any recorded run used it.
     fn edit(&mut self, used: &Use) -> bool {
         let Some(id) = self.comparer.store.uses.find(used) else { return false };
         self.change.edited.insert(id);
@@ -296,7 +296,8 @@ impl Search<'_, '_> {
         }
     }
 
-    /// A trace lacks the files that were imported after it was made, since they did nothing at the time.
+    /// Marks the loading of `file` and its importers as affected. Older traces lack imports that
+    /// had no effect when added.
     fn add_importers(&mut self, file: FileId) {
         let Comparer { sources, store, imports, .. } = self.comparer;
         let mut pending = vec![file];
@@ -321,7 +322,7 @@ impl Search<'_, '_> {
 
     fn follow_name(&mut self, name: Name) {
         for &(file, part) in self.comparer.readers.get(&name).into_iter().flatten() {
-            // A function can be handed anything, but a file that loads sees only what it imports.
+            // A function can be passed anything, but a file's top-level code sees only what the file imports.
             if part.role == Role::Function || self.change.reaches(file) {
                 self.add_part(file, part);
             }
@@ -332,7 +333,7 @@ impl Search<'_, '_> {
         let Comparer { analyzer, sources, store, owners, .. } = self.comparer;
         let tree = analyzer.discovery.tree;
         if store.untracked.contains(&id) && self.change.needs_install {
-            // A runner reads a manifest for its settings, and only code that names the file sees the rest.
+            // A runner reads only its settings from a manifest. Only code that names the file sees the rest.
             let spellings = Spellings::of(tree.path(self.change.file));
             let readers = analyzer.discovery.mentions.iter().filter(|(_, it)| it.has_name(&spellings));
             self.reloaded.extend(readers.map(|(file, _)| *file));

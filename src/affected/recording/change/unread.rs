@@ -23,7 +23,7 @@ impl Comparer<'_> {
             Before::Source(_) => true,
             Before::Opaque => self.store.uses.find(&Use::File(path.to_string())).is_some(),
             Before::Equivalent | Before::OtherPackages => false,
-            // A new file may be found by a convention, unless the others beside it are all data.
+            // A new file may be loaded by convention, unless tests only ever read its sibling files as data.
             Before::Absent => {
                 !FOUND_BY_NAME.contains(&path::stem(path))
                     && !self.store.loaders.keys().any(|other| are_siblings(path, other))
@@ -43,14 +43,14 @@ impl Comparer<'_> {
 }
 
 impl Search<'_, '_> {
-    /// Adds what may read the changed data file out of the recorder's sight. Tells whether all of that is known.
+    /// Adds the code that may read the changed data file unrecorded. Returns whether all such code is known.
     ///
     /// Native code has to be told the file's name, by a string in the source or by a listing of its directory.
     pub(super) fn follow_unread_file(&mut self) -> bool {
         let (Comparer { analyzer, suite, store, .. }, file) = (self.comparer, self.change.file);
         let path = analyzer.discovery.tree.path(file);
         let Some(outliner) = suite.runner.outliner() else { return false };
-        // Source that does not parse has no outline either, but even an empty text of its language has one.
+        // Skip source files, even those that don't parse. The outliner accepts an empty text only for a source path.
         if (outliner.outline)(path, "").is_some() || !self.comparer.shows_reads_of(path) {
             return false;
         }
@@ -69,7 +69,7 @@ impl Search<'_, '_> {
             self.change.reloaded.push(analyzer.reach_without_fallback(file));
             return true;
         }
-        // Where others of its kind are seen being read, its extension and directory are no sign of native code.
+        // If reads of sibling files were recorded, a mention of the extension or directory is no sign of a hidden read.
         let (spellings, is_seen) = (Spellings::of(path), self.comparer.has_read_sibling(path));
         let keys = spellings.nearby().filter(|_| !is_seen).chain([spellings.name]);
         self.add_names(&keys.map(Name::of_file).collect::<Vec<_>>());

@@ -1,8 +1,8 @@
-//! Splits a function's body into basic blocks, so that an edit selects only the tests that got as far as it.
+//! Splits a function's body into basic blocks, so that an edit selects only the tests that reached the edited code.
 //!
-//! A block is a run of simple statements, and the header of the compound statement that ends it. Its path says
-//! where it lies in the function, and its hash covers where control can go next. So a test whose blocks all keep
-//! their paths and hashes takes the same way through the function as before.
+//! A block is a run of simple statements, plus the header of the compound statement that ends the run. A block's path
+//! says where it lies in the function, and its hash includes where control can go next. So if a test's blocks all keep
+//! their paths and hashes, the test takes the same route through the function as before.
 
 use ruff_python_ast::comparable::{ComparableExpr, ComparablePattern};
 use ruff_python_ast::visitor::{self, Visitor};
@@ -19,17 +19,17 @@ pub struct Block<'a> {
     pub path: String,
     pub hash: u64,
     pub range: TextRange,
-    /// Its simple statements.
+    /// The block's simple statements.
     pub statements: &'a [Stmt],
-    /// The expressions in the header that ends it.
+    /// The expressions in the header that ends the block.
     pub header: Vec<&'a Expr>,
     /// The function that the header defines.
     pub function: Option<&'a StmtFunctionDef>,
-    /// A test can depend on it without being seen to run it.
+    /// A test can depend on this block even if the test's trace does not show it.
     pub is_unseen: bool,
 }
 
-/// The blocks of `body`. `cached` are the stretches that only a function's first caller runs.
+/// Splits `body` into blocks. `cached` has the ranges of code that only the function's first caller runs.
 pub fn split<'a>(body: &'a [Stmt], cached: &[TextRange]) -> Vec<Block<'a>> {
     let mut splitter = Splitter { cached, blocks: Vec::new() };
     splitter.body(body, "", false);
@@ -82,7 +82,7 @@ impl<'a> Splitter<'a, '_> {
         }
     }
 
-    /// Only the tests that fail the earlier conditions of an `if` reach a later one.
+    /// Gives each `elif` condition its own block, since a test reaches it only if the earlier conditions are false.
     fn clauses(&mut self, clauses: &'a [ElifElseClause], prefix: &str, mut is_cached: bool) {
         for (index, clause) in clauses.iter().enumerate() {
             let path = format!("{prefix}.{}", index + 1);
@@ -108,7 +108,7 @@ impl<'a> Splitter<'a, '_> {
     }
 }
 
-/// All of a compound statement but its bodies.
+/// The parts of a compound statement other than its bodies.
 #[derive(Default)]
 struct Header<'a> {
     shape: Vec<u64>,
@@ -181,7 +181,7 @@ fn next_clause(clauses: &[ElifElseClause]) -> Option<bool> {
     clauses.first().map(|clause| clause.test.is_some())
 }
 
-/// A class stays whole, and so does a function whose body most of its callers never run.
+/// Whether `statement` is split further. Classes stay whole, and so do functions that are cached or compiled.
 fn is_compound(statement: &Stmt) -> bool {
     match statement {
         Stmt::If(_) | Stmt::For(_) | Stmt::While(_) | Stmt::With(_) | Stmt::Try(_) | Stmt::Match(_) => true,

@@ -15,7 +15,7 @@ use crate::affected::recording::{Name, Part, Role};
 
 const BLOCK_MARK: &str = " <block ";
 
-/// Whether `part` is a block of the function that comes before it in its outline.
+/// Whether `part` is a block. A block belongs to the function that precedes it in the outline.
 pub fn is_block(part: &Part) -> bool {
     part.key.contains(BLOCK_MARK)
 }
@@ -23,9 +23,9 @@ pub fn is_block(part: &Part) -> bool {
 /// What a function inherits from the code around it.
 #[derive(Clone, Default)]
 pub struct Surroundings<'a> {
-    /// The stretches that only a first caller runs.
+    /// The ranges of code that only the first caller runs, because the result is cached.
     cached: Vec<TextRange>,
-    /// The name of the class, if it lies in a method.
+    /// The name of the enclosing class, if the function is a method or is inside one.
     class: Option<Name>,
     /// For each local variable, the depth of the function that it belongs to.
     depths: HashMap<Name, usize>,

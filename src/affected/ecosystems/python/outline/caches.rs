@@ -8,11 +8,11 @@ use ruff_text_size::{Ranged, TextRange};
 
 use super::names::last_name;
 
-/// Methods by which a container is looked into, and filled.
+/// The methods that look up a value in a container, and the methods that fill a container.
 const LOOKUPS: &[&str] = &["get", "setdefault"];
 const FILLS: &[&str] = &["setdefault", "update", "append", "extend", "add"];
 
-/// The stretches of `body` from where it checks a store to where it fills it.
+/// The ranges of `body` that run from checking a cache to filling that cache.
 pub fn stretches(body: &[Stmt]) -> Vec<TextRange> {
     let mut stores = Stores::default();
     stores.visit_body(body);
@@ -23,14 +23,14 @@ pub fn stretches(body: &[Stmt]) -> Vec<TextRange> {
     stores.filled.iter().filter_map(stretch).collect()
 }
 
-/// What a function's body does with state.
+/// The variables and containers that a function's body checks and fills.
 #[derive(Default)]
 struct Stores<'a> {
     /// Where each name is first tested or looked into.
     checked: HashMap<&'a str, TextRange>,
-    /// The names of what it stores into, each with the statement that does it.
+    /// The names that the function stores into, each with the statement that does so.
     filled: Vec<(&'a str, TextRange)>,
-    /// The names that it declares `global` or `nonlocal`.
+    /// The names that the function declares `global` or `nonlocal`.
     outer: Vec<&'a str>,
     statement: TextRange,
     is_checking: bool,
@@ -79,7 +79,7 @@ impl<'a> Visitor<'a> for Stores<'a> {
                 let lasts = method.value.is_attribute_expr() || store.is_some_and(is_module_level);
                 self.fill(store.filter(|_| lasts && FILLS.contains(&method.attr.as_str())));
             }
-            // As in `hasattr(self, "table")`.
+            // A string in a check may name an attribute, as in `hasattr(self, "table")`.
             Expr::StringLiteral(name) if self.is_checking => self.check(Some(name.value.to_str())),
             _ => {}
         }
@@ -88,7 +88,7 @@ impl<'a> Visitor<'a> for Stores<'a> {
     }
 }
 
-/// Whether a plain name looks like a module's own store rather than a local variable.
+/// Whether `name` looks like a module-level variable rather than a local one.
 fn is_module_level(name: &str) -> bool {
     name.starts_with(|first: char| first == '_' || first.is_uppercase())
 }

@@ -11,24 +11,24 @@ use crate::affected::recording::{Name, Part, Role};
 /// What a class's bases and decorators may do with its members.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ancestry {
-    /// Nothing: only code that names a member uses it.
+    /// The bases do nothing with the members, so only code that names a member uses it.
     Plain,
-    /// They use members that no code of the project names.
+    /// The bases may use members that no code of the project names.
     Active,
-    /// They also read docstrings and annotations, but keep no list of their subclasses.
+    /// The bases also read docstrings and annotations, but keep no list of their subclasses.
     Inspecting,
-    /// Anything, such as registering the class.
+    /// The bases and decorators may do anything, such as register the class.
     Unknown,
 }
 
 pub struct Class<'a> {
     pub name: &'a str,
-    /// How its own file refers to it.
+    /// The name by which the class's own file refers to it.
     pub own_name: Name,
-    /// All that code refers to it by.
+    /// All the names by which code may refer to the class.
     pub names: Vec<Name>,
     pub ancestry: Ancestry,
-    /// It may have tests from a base class, whose code never names it.
+    /// The class may inherit tests from a base class, whose code never names this class.
     pub inherits_tests: bool,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Splitter<'a> {
             definition.bases().iter().for_each(|it| reads.expression(it));
             definition.keywords().iter().for_each(|it| reads.expression(&it.value));
         });
-        // The order of fields is that of a dataclass's arguments, and of an enum's members.
+        // The order of fields matters, since it sets the order of a dataclass's arguments and of an enum's members.
         let fields: Vec<_> = definition.body.iter().filter_map(known::declared_fields).collect();
         let role = if class.inherits_tests { Role::Effect } else { Role::Value };
         let header = Part {
@@ -100,7 +100,7 @@ impl<'a> Splitter<'a> {
         bases.chain(decorators).max().unwrap_or(Ancestry::Plain)
     }
 
-    /// Any statement in a class that is no method. An inner class is taken whole.
+    /// Adds a part for a statement in a class that is not a method. An inner class becomes a single part.
     pub(super) fn field(&mut self, statement: &'a Stmt, class: &Class<'a>) {
         let names = match class.ancestry {
             Ancestry::Inspecting => known::declared_fields(statement),

@@ -1,4 +1,4 @@
-//! Splits a function into its body, its signature, and what only describes it.
+//! Splits a function into its body, its signature, and its docstring and annotations.
 
 use ruff_python_ast::comparable::{ComparableDecorator, ComparableExpr, ComparableKeyword};
 use ruff_python_ast::{AnyParameterRef, Decorator, Expr, StmtFunctionDef};
@@ -65,7 +65,8 @@ impl<'a> Splitter<'a> {
         }
         self.add(&format!("{key} <signature>"), Part { binds, affects_collection: is_test, ..header });
         if known::is_dunder(name) && class.is_some_and(|class| class.ancestry == Ancestry::Unknown) {
-            // A framework may make instances, and Python calls this for them, with no code naming either.
+            // A framework may create instances, and Python then calls this method, though no code
+            // names it or its class.
             self.add(&format!("{key} <exists>"), Part::default());
         }
 
@@ -94,7 +95,7 @@ impl<'a> Splitter<'a> {
                 let is_called_unseen = class.ancestry != Ancestry::Plain
                     || known::is_protocol_method(name)
                     || is_decorated(function, &["abstract", "fixture"]);
-                // All who can call a method have used its class, so its own name would only add namesakes.
+                // Every caller has used the class. Binding the method's name too would only match unrelated methods.
                 if is_called_unseen { class.names.clone() } else { Symbol::member(name) }
             }
             None => self.file.definition(name),
@@ -115,7 +116,7 @@ impl<'a> Splitter<'a> {
         let name = function.name.as_str();
         let owner = class.filter(|_| CALLED_AS_THE_CLASS.contains(&name)).map_or(name, |class| class.name);
         let mut exposes = vec![Symbol::Metadata.name()];
-        // Such a base class may read the annotations of its public methods.
+        // An inspecting base class may read the annotations of the public methods.
         let is_public = !name.starts_with('_') || CALLED_AS_THE_CLASS.contains(&name);
         let inspected = class.filter(|class| is_public && class.ancestry >= Ancestry::Inspecting);
         exposes.extend(inspected.into_iter().flat_map(|class| &class.names));
@@ -127,7 +128,7 @@ impl<'a> Splitter<'a> {
     }
 }
 
-/// Leaves out the annotations, and the rows of values in `cases`.
+/// Hashes the signature, without the annotations and without the rows of values in the `parametrize` `cases`.
 pub fn signature_hash(function: &StmtFunctionDef, decorators: &[&Decorator], cases: &[&Decorator]) -> u64 {
     let all = &function.parameters;
     let parameters: Vec<_> =

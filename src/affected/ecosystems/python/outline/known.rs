@@ -21,7 +21,7 @@ const PLAIN_DECORATORS: &str = "abstractmethod asynccontextmanager cache cached_
     dataclass deleter final fixture getter lru_cache mypyc_attr overload override property runtime_checkable setter \
     staticmethod total_ordering unique";
 
-/// Functions that only make a value.
+/// Functions that return a value and have no side effects.
 const PURE_FUNCTIONS: &str = "ContextVar Decimal NewType OrderedDict ParamSpec Path TypeVar auto bool bytes compile \
     defaultdict dict field float format frozenset getLogger getenv int join len list max min namedtuple object param \
     partial range set sorted split str timedelta tuple";
@@ -31,7 +31,7 @@ const PLAIN_BASES: &str = "ABC ABCMeta BaseException Exception Generic KeyError 
 const ACTIVE_BASES: &str = "Enum Flag IntEnum IntFlag IsolatedAsyncioTestCase Mapping MutableMapping NamedTuple \
     Protocol Sequence SimpleTestCase StrEnum TestCase TransactionTestCase TypedDict dict int list set str tuple";
 
-/// Packages whose base classes affect only the code that uses a subclass. A model of an ORM affects more.
+/// Packages whose base classes affect only the code that uses a subclass. ORMs are left out, as they register models.
 const LOCAL_CLASSES: &str = "click django.core django.forms django.http django.views marshmallow pydantic \
     rest_framework.exceptions rest_framework.permissions rest_framework.serializers wtforms";
 
@@ -39,14 +39,14 @@ const LOCAL_CLASSES: &str = "click django.core django.forms django.http django.v
 const PROTOCOL_METHODS: &str = "aclose close fileno flush get items keys read readable readinto readline seek \
     seekable send tell throw values writable write";
 
-/// Names that a test runner or a framework looks for in a module, and how such names start.
+/// The names, and the prefixes of names, that a test runner or a framework looks for in a module.
 const HOOKS: &str = "__dir__ __getattr__ __path__ __test__ app_name load_tests urlpatterns";
 const HOOK_PREFIXES: &str = "collect_ignore handler4 handler5 pytest setUp setup tearDown teardown";
 
 /// Parts of the names of modules whose constants a framework reads.
 const SETTINGS: &str = "conf local prod settings";
 
-/// Standard modules whose import changes nothing.
+/// Standard modules that have no side effects when imported.
 const STANDARD_MODULES: &str = "abc argparse ast asyncio base64 bisect collections contextlib contextvars copy csv \
     dataclasses datetime decimal email enum errno fnmatch functools glob gzip hashlib heapq hmac html http importlib \
     inspect io itertools json logging math operator os pathlib pickle platform queue random re secrets shlex shutil \
@@ -80,7 +80,7 @@ pub fn is_standard_module(dotted: &str) -> bool {
     is_among(STANDARD_MODULES, dotted.split('.').next().unwrap_or_default())
 }
 
-/// Whether defining a subclass of something from the module `dotted` registers it nowhere.
+/// Whether a base class from the module `dotted` is known not to register its subclasses.
 pub fn has_local_classes(dotted: &str) -> bool {
     let is_within =
         |package| dotted.strip_prefix(package).is_some_and(|it| it.is_empty() || it.starts_with('.'));
@@ -93,7 +93,7 @@ pub fn base(name: &str) -> Option<Ancestry> {
 }
 
 pub fn is_plain_decorator(decorator: &Expr) -> bool {
-    // These options make a fixture apply to tests that do not have its name.
+    // These options make a fixture apply to tests that do not mention the function's name.
     let widens = |option: &str| matches!(option, "autouse" | "name");
     let has_plain_arguments = decorator.as_call_expr().is_none_or(|call| {
         call.arguments.args.iter().all(is_pure)
@@ -114,7 +114,7 @@ pub fn declared_names(statement: &Stmt) -> Option<Vec<&str>> {
     declared(statement, Purity::default())
 }
 
-/// The same for a field of a class, whose value may also be an instance of some class.
+/// Like `declared_names`, but for a field of a class, whose value may also be an instance of some class.
 pub fn declared_fields(statement: &Stmt) -> Option<Vec<&str>> {
     declared(statement, Purity { allows_instances: true, ..Purity::default() })
 }
@@ -131,7 +131,7 @@ fn declared(statement: &Stmt, mut purity: Purity) -> Option<Vec<&str>> {
     if purity.has_effect { None } else { names.collect() }
 }
 
-/// Whether evaluating `expression` only makes a value.
+/// Whether evaluating `expression` has no side effects.
 pub fn is_pure(expression: &Expr) -> bool {
     let mut purity = Purity::default();
     purity.visit_expr(expression);

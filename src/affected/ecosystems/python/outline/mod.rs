@@ -42,7 +42,7 @@ fn outline(path: &str, text: &str) -> Option<Outline> {
     splitter.body(&body, None);
 
     let mut parts = splitter.parts;
-    // A value follows a name only from the files that it imports, which is where such members come from.
+    // This part links `ImportedMember` to every member. As a value, it follows only changes in imported files.
     let imported_member = Symbol::ImportedMember(path).name();
     if splitter.used.contains(&imported_member) {
         let reads = vec![Symbol::AnyMember.name()];
@@ -70,7 +70,7 @@ struct Splitter<'a> {
     parts: Vec<Part>,
     /// How often each key has been used.
     keys: HashMap<String, usize>,
-    /// The tests of the `if` statements around the statement at hand.
+    /// The conditions of the `if` statements around the current statement.
     conditions: Vec<Option<&'a Expr>>,
     classes: HashMap<&'a str, Ancestry>,
 }
@@ -82,7 +82,7 @@ impl<'a> Splitter<'a> {
                 Stmt::FunctionDef(function) => self.function(function, class),
                 Stmt::Pass(_) => {}
                 Stmt::Expr(it) if it.value.is_ellipsis_literal_expr() => {}
-                // The docstring is taken with its owner, and any other bare string does nothing.
+                // A docstring is hashed with its class or module, and any other bare string does nothing.
                 Stmt::Expr(it) if it.value.is_string_literal_expr() => {}
                 Stmt::If(branches) => self.branches(statement, branches, class),
                 _ => match (statement, class) {
@@ -106,7 +106,7 @@ impl<'a> Splitter<'a> {
         let others = branches.elif_else_clauses.iter().map(|clause| (clause.test.as_ref(), &clause.body[..]));
         let all: Vec<_> = [(Some(&*branches.test), &branches.body[..])].into_iter().chain(others).collect();
         if known::is_main_check(&branches.test) && all.len() == 1 {
-            // It runs only in a process of its own, so what it reads does not matter to importers.
+            // The `__main__` block does not run on import, so what it reads does not matter to importers.
             self.add("<main>", Part { hash: hash_statement(statement), ..Part::default() });
             return;
         }
@@ -128,7 +128,7 @@ impl<'a> Splitter<'a> {
             let local = Symbol::Local(file.path, import.bound).name();
             let is_standard = known::is_standard_module(&import.source);
             let is_exported = import.member.is_some() && (file.is_package || import.is_aliased);
-            // A name that nothing reads was imported for what the import does.
+            // If nothing reads an imported name, the import is there for its side effects.
             let is_for_effect = !is_standard && !is_exported && !self.used.contains(&local);
             let is_effect = is_for_effect || import.bound == "*" || import.source == "__future__";
             let exports = [Symbol::Export(file.module, import.bound), Symbol::PassedModule(file.module)];
@@ -150,7 +150,7 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    /// Any statement at the top level that is no definition and no import.
+    /// Adds a part for a top-level statement that is neither a definition nor an import.
     fn assignment(&mut self, statement: &'a Stmt) {
         let file = self.file;
         let reads = Reads::of(file, |reads| reads.statements(std::slice::from_ref(statement)));
@@ -171,7 +171,7 @@ impl<'a> Splitter<'a> {
         self.add(&format!("{} =", names.join(", ")), part);
     }
 
-    /// Adds `part` under a key of its own that starts with `key`, and gives that key.
+    /// Adds `part` under a unique key that starts with `key`, and returns that key.
     fn add(&mut self, key: &str, mut part: Part) -> String {
         let count = self.keys.entry(key.to_owned()).or_default();
         part.key = if *count == 0 { key.to_owned() } else { format!("{key} #{count}") };
@@ -179,7 +179,7 @@ impl<'a> Splitter<'a> {
         let conditions = self.conditions.iter().flatten();
         part.reads.extend(Reads::of(self.file, |reads| conditions.for_each(|it| reads.expression(it))).names);
         let conditions: Vec<_> = self.conditions.iter().map(|it| it.map(ComparableExpr::from)).collect();
-        // An import does the same whether or not anything reads its name.
+        // An import's role depends on whether its name is read, which changes no behaviour, so that role is not hashed.
         part.hash = hash_of((part.hash, (!part.is_import).then_some(part.role as u8), conditions));
         part.reads.sort_unstable();
         part.reads.dedup();

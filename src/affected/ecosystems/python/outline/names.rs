@@ -28,7 +28,7 @@ const METADATA: &[&str] = &[
 /// Functions and attributes that reach an object's members by computed names.
 const REFLECTION: &[&str] = &["dir", "vars", "getmembers", "__dict__", "attrgetter", "methodcaller"];
 
-/// Functions and attributes that give code a module or a class which it never imported.
+/// Functions and attributes through which code can get a module or a class without importing it.
 const DYNAMIC_IMPORTS: &[&str] = &[
     "__globals__",
     "__import__",
@@ -45,13 +45,13 @@ const DYNAMIC_IMPORTS: &[&str] = &[
     "run_path",
 ];
 
-/// Functions that reach the names of their own file by computed names.
+/// Functions through which code can reach any name in its own file.
 const SELF_REFLECTION: &[&str] = &["globals", "eval", "exec"];
 
 /// Attributes that say nothing about the rest of their object.
 const PLAIN_DUNDERS: &[&str] = &["__file__", "__name__", "__version__"];
 
-/// How much of a computed name must be spelled out to narrow what it may mean.
+/// How many leading bytes of a computed name must be literal, for the name to match only members with that prefix.
 const PREFIX_BYTES: usize = 3;
 
 const MAX_NAME_BYTES: usize = 200;
@@ -91,7 +91,7 @@ impl Symbol<'_> {
         Name::of(self)
     }
 
-    /// What a class's member binds.
+    /// The names that a class member called `name` binds.
     pub fn member(name: &str) -> Vec<Name> {
         [Symbol::Attribute(name), Symbol::AnyMember, prefix(name)].iter().map(Symbol::name).collect()
     }
@@ -108,7 +108,7 @@ pub struct File<'a> {
     has_star_import: bool,
     /// The dotted name behind each name that the file imports.
     imports: HashMap<&'a str, String>,
-    /// The original name of what the file imports under another.
+    /// Maps each import alias to the original name.
     aliases: HashMap<&'a str, &'a str>,
 }
 
@@ -122,7 +122,7 @@ impl<'a> File<'a> {
         file
     }
 
-    /// The dotted name of the module or member that `expression` is reached through, if that is imported.
+    /// If `expression` starts with an imported name, returns the dotted name of that module or member.
     pub fn origin(&self, expression: &Expr) -> Option<&str> {
         self.imports.get(root_name(expression)?).map(String::as_str)
     }
@@ -131,7 +131,7 @@ impl<'a> File<'a> {
         self.aliases.get(name).copied().unwrap_or(name)
     }
 
-    /// What a definition at the top level binds.
+    /// The names that a top-level definition called `name` binds.
     pub fn definition(&self, name: &str) -> Vec<Name> {
         let exact =
             [Symbol::Local(self.path, name), Symbol::Definition(name), Symbol::PassedModule(self.module)];
@@ -212,10 +212,10 @@ pub struct Reads<'a> {
     file: &'a File<'a>,
     pub names: Vec<Name>,
     loads: Vec<Name>,
-    /// A plain name may mean a member of the class.
+    /// The code is in a class body, so a plain name may mean a member of the class.
     pub is_in_class: bool,
     is_in_annotation: bool,
-    /// The variables of the function at hand.
+    /// The local variables of the current function.
     pub variables: HashSet<&'a str>,
 }
 
@@ -272,7 +272,8 @@ impl<'a> Reads<'a> {
         let original = import.original();
         if original != import.bound && import.is_aliased {
             self.add(&Symbol::Passed(original));
-            // Other files use a package's alias without knowing what it stands for.
+            // Other files may use this alias through the package without naming the original, so
+            // count that as passed on.
             if self.file.is_package {
                 self.add(&Symbol::PassedModule(original));
             }
@@ -283,7 +284,7 @@ impl<'a> Reads<'a> {
         self.names.push(symbol.name());
     }
 
-    /// Reads a name or an attribute that is called or looked into, and so is not handed on.
+    /// Reads a name or an attribute that is called or looked into, rather than passed to other code.
     fn in_place(&mut self, expression: &'a Expr) {
         let name = match expression {
             Expr::Name(it) => {
@@ -381,7 +382,7 @@ impl<'a> Reads<'a> {
         self.names.extend(mentions.keys().map(Name::of_file));
     }
 
-    /// A string may name a file, or what is patched, looked up or imported.
+    /// Reads a string literal, which may name a file, or something that is patched, looked up or imported.
     fn string(&mut self, text: &str) {
         self.file_names(text);
         let is_in_name = |it: char| it.is_alphanumeric() || it == '_';
@@ -439,7 +440,7 @@ impl<'a> Visitor<'a> for Reads<'a> {
                     }
                 }
             }
-            // Asking whether a module is loaded does not reach into it.
+            // A check such as `"name" in sys.modules` does not use the module's contents.
             Expr::Compare(it) if it.comparators.iter().all(|it| self.is_module_table(it)) => {
                 self.visit_expr(&it.left)
             }
@@ -450,7 +451,7 @@ impl<'a> Visitor<'a> for Reads<'a> {
     }
 }
 
-/// `a`, for `a.b[c].d`.
+/// The first name in `expression`, such as `a` in `a.b[c].d`.
 fn root_name(expression: &Expr) -> Option<&str> {
     match expression {
         Expr::Name(name) => Some(name.id.as_str()),
@@ -477,7 +478,7 @@ fn spelled_start(expression: &Expr) -> Option<&str> {
     }
 }
 
-/// `c`, for `a.b.c`, `a.b.c(d)` or `a.b.c[d]`.
+/// The last name in `expression`, such as `c` in `a.b.c`, `a.b.c(d)` or `a.b.c[d]`.
 pub fn last_name(expression: &Expr) -> Option<&str> {
     match expression {
         Expr::Name(name) => Some(name.id.as_str()),

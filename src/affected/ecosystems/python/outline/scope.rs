@@ -1,4 +1,4 @@
-//! What Python decides for a whole function as it compiles it. Code that never runs can still change that.
+//! Finds a function's local variables, and whether it is a generator. Even code that never runs affects these.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use ruff_python_ast::{
 pub struct Scope<'a> {
     /// The names that the function binds.
     pub locals: BTreeSet<&'a str>,
-    /// Those of them that it imports.
+    /// The names in `locals` that an import binds.
     pub imports: BTreeSet<&'a str>,
     pub globals: BTreeSet<&'a str>,
     pub nonlocals: BTreeSet<&'a str>,
@@ -52,7 +52,7 @@ impl<'a> Visitor<'a> for Scope<'a> {
         visitor::walk_expr(self, expression);
     }
 
-    /// A comprehension's own variable is not the function's.
+    /// A comprehension's loop variable is not a local variable of the function.
     fn visit_comprehension(&mut self, comprehension: &'a Comprehension) {
         [&comprehension.iter].into_iter().chain(&comprehension.ifs).for_each(|it| self.visit_expr(it));
     }
