@@ -37,7 +37,7 @@ pub struct Row {
     pub median_micros: u64,
     pub p90_micros: u64,
     pub total_micros: u64,
-    /// When it first happened, in milliseconds since 1970.
+    /// When the event, rule or session first appears in the selected records, in milliseconds since 1970.
     pub first: i64,
     pub last: i64,
 }

@@ -15,7 +15,7 @@ use crate::host::Host;
 /// A host's settings files.
 #[derive(Debug)]
 pub struct Layout {
-    /// The host that the files belong to. Another may load them too.
+    /// The host that the files belong to. Other hosts may load the same files too.
     pub host: &'static Host,
     /// The committed file, from the project's root.
     pub project: &'static str,

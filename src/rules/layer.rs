@@ -30,7 +30,8 @@ pub enum Scope {
 /// What a layer's files set besides rules.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LayerSettings {
-    /// Ids that the layer disables or overrides, which hide the same ids in the projects around it.
+    /// The ids of the rules that this layer disables or overrides. An enclosing project's rules
+    /// with these ids are turned off too.
     pub hidden: Vec<String>,
     pub attempts: Option<u32>,
     pub unattended: Option<Unattended>,

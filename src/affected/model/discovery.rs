@@ -17,9 +17,9 @@ use crate::rules::test_settings::TestSettings;
 #[derive(Debug)]
 pub struct Ecosystem {
     pub name: &'static str,
-    /// The extensions of its source files.
+    /// The extensions of the language's source files.
     pub extensions: &'static [&'static str],
-    /// Prefixes of the names of its manifests, lockfiles and settings files. A change to one selects whole projects.
+    /// The name prefixes of the manifests, lockfiles and settings files. A change to one selects whole projects.
     pub configuration: &'static [&'static str],
     /// A regex for the start of a test. Its first group that matches is the test's name.
     pub test: &'static str,
@@ -28,7 +28,7 @@ pub struct Ecosystem {
     /// For languages that keep tests beside the code: takes a file's old and new text, and gives the new code with the
     /// old tests.
     pub with_old_tests: Option<fn(&str, &str) -> Option<String>>,
-    /// Finds its projects, and adds their dependencies and suites.
+    /// Finds the ecosystem's projects, and adds their dependencies and suites to the [`Discovery`].
     pub discover: fn(&mut Discovery<'_>),
 }
 

@@ -68,7 +68,7 @@ pub static HOST: Host = Host {
     can_judge: false,
 };
 
-/// An MCP tool is called `server_tool`, so only the list of servers tells it from any other.
+/// OpenCode names an MCP tool `SERVER_TOOL`, so the list of servers is needed to tell it from other tools.
 fn normalize(fields: &mut Fields, _: McpServers) -> Delivery {
     let listed = fields.get("mcp_servers").and_then(Value::as_array).into_iter().flatten();
     let servers: Vec<String> = listed.filter_map(Value::as_str).map(str::to_owned).collect();

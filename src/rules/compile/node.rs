@@ -21,7 +21,7 @@ impl<'a> Node<'a> {
         self.entries().find(|(key, _)| *key == name).map(|(_, node)| node)
     }
 
-    /// The value at `name`, or else this one, so that a mistake always has a place.
+    /// The value at `name`. If the key is missing, this returns `self`, so that an error still has a span to point at.
     pub fn key(self, name: &str) -> Self {
         self.get(name).unwrap_or(self)
     }

@@ -24,22 +24,22 @@ pub struct Project {
     /// No file marks this project. It is only the directory in which pytest would be started.
     pub is_implied: bool,
     pub framework: Framework,
-    /// The test command that it declares, unless the user has set another.
+    /// The test command that the project declares, unless the user has set another.
     pub script: Option<ProjectCommand>,
-    /// Where its Django `manage.py` is.
+    /// The directory of the project's Django `manage.py`.
     pub manage_directory: Option<String>,
     /// The directories in which unittest's discovery starts, relative to the project.
     pub discovery_starts: Vec<String>,
     pub has_pytest_settings: bool,
     /// The project's pytest settings name a Django settings module.
     pub has_django_settings: bool,
-    /// The files that its runner would collect.
+    /// The files that the project's test runner would collect.
     pub tests: Vec<FileId>,
     /// The files in `tests` that are collected only for their doctests.
     pub doctests: Vec<FileId>,
-    /// The directories that its settings put on `sys.path`.
+    /// The directories that the project's settings put on `sys.path`.
     pub import_roots: Vec<RepoPath>,
-    /// The words of its pytest settings and entry points. Some name modules that every run loads.
+    /// The words in the project's pytest settings and entry points. Some name modules that every run loads.
     pub words: Vec<String>,
     /// The project builds an extension module from Rust.
     pub has_rust: bool,
