@@ -17,7 +17,7 @@ pub struct Report {
     pub session: String,
     pub host: String,
     pub directory: String,
-    /// The times of its first and last events, in milliseconds since 1970.
+    /// The times of the session's first and last events, in milliseconds since 1970.
     pub started: i64,
     pub ended: i64,
     /// The start of each prompt.
@@ -30,19 +30,19 @@ pub struct Report {
     /// The calls and prompts that were refused, put to the user, or approved by them.
     pub refusals: Vec<Record>,
     pub changes: Vec<EditedFile>,
-    /// What else the user was told, each thing once.
+    /// The other notices that the user was given, without repeats.
     pub notices: Vec<String>,
 }
 
-/// The user's own work that a call took, and that has not been brought back.
+/// Work of the user's own that a call destroyed, and that has not been restored.
 #[derive(Debug, Serialize)]
 pub struct Loss {
     /// A file's path, or the description of a branch or a stash.
     pub what: String,
     pub is_file: bool,
-    /// The calls that took it.
+    /// A summary of the calls that destroyed the work.
     pub by: String,
-    /// The command that brings it back, unless nothing can.
+    /// The command that restores the work. `None` if the work can't be restored.
     pub recovery: Option<String>,
 }
 
@@ -51,13 +51,13 @@ pub struct Loss {
 pub struct GateRuns {
     pub rule: String,
     pub runs: usize,
-    /// How often it sent the agent back.
+    /// How often the gate refused a stop or a call.
     pub refusals: usize,
-    /// The record of its last run, and that run's time and result.
+    /// The id of the log record of the gate's last run. `time` and `last` describe the same run.
     pub record: String,
     pub time: i64,
     pub last: ActionResult,
-    /// Files changed after the last run.
+    /// The session changed files after the gate's last run.
     pub is_stale: bool,
 }
 
@@ -161,7 +161,7 @@ impl Report {
             return;
         };
         let is_refusal = record.verdict == Some(Verdict::Deny) && hit.is_failed_gate();
-        // A gate's last notice only sums up its result.
+        // Drop the gate's last notice, which only sums up the result that the report shows anyway.
         let mark = format!("[rulehook: {}]", hit.rule);
         if let Some(summary) = notices.iter().rposition(|notice| !is_refusal && notice.ends_with(&mark)) {
             notices.remove(summary);

@@ -30,7 +30,7 @@ impl Record {
         }
     }
 
-    /// Moves the prompt and the calls' inputs out of `event`. They can be too large to copy.
+    /// Moves the prompt and the calls' inputs out of `event`, since they can be too large to copy.
     pub fn take_inputs(&mut self, event: &mut Event) {
         self.prompt = event.prompt.take();
         for (call, input) in self.calls.iter_mut().zip(event.take_inputs()) {
@@ -50,7 +50,7 @@ impl Record {
         }
     }
 
-    /// The event, as far as the log keeps it. `None` if this version does not know its name.
+    /// Rebuilds the event from what the log keeps. `None` if this version does not know the event's name.
     pub fn to_event(&self) -> Option<Event> {
         let calls = self.calls.iter().map(|call| CallParts {
             tool: &call.tool,

@@ -28,7 +28,7 @@ pub use summary::Summary;
 
 use crate::store::dirs;
 
-/// Masks and bounds `record`, and adds it to the user's log.
+/// Masks the secrets in `record`, cuts its long texts, and appends it to the user's log.
 pub fn append(record: Record) -> io::Result<()> {
     Log::open()?.append(record)
 }
@@ -37,7 +37,7 @@ pub fn append(record: Record) -> io::Result<()> {
 #[derive(Debug, Clone)]
 pub struct Log {
     directory: PathBuf,
-    /// The size at which the current file is retired.
+    /// The size in bytes at which the current file is renamed and a new one is started.
     file_size: u64,
 }
 
@@ -74,7 +74,7 @@ impl Log {
     }
 }
 
-/// The number that the current file retires under.
+/// The number that the current file gets in its name when the log is next rotated.
 fn next_number(retired: &[u64]) -> u64 {
     retired.last().map_or(1, |last| last.saturating_add(1))
 }

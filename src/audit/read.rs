@@ -46,7 +46,7 @@ impl Log {
         records.find(|record| record.as_ref().map_or(true, |record| record.id.starts_with(id))).transpose()
     }
 
-    /// The records of the call that has this id, or that the record with this id is about.
+    /// All the records of one tool call. `id` is the host's id for the call, or the id of one of its records.
     pub fn events_of_call(&self, id: &str) -> io::Result<Vec<Record>> {
         let found = self.find(id)?;
         let call = match &found {
@@ -86,7 +86,7 @@ impl Log {
     }
 }
 
-/// How far each of the log's files reached at some moment.
+/// The length of each log file at some moment, by the file's number.
 #[derive(Debug, Default, Clone)]
 pub struct Position(BTreeMap<u64, u64>);
 
@@ -107,12 +107,12 @@ impl<'a> Line<'a> {
         self.parse().filter(|record: &Record| !record.id.is_empty())
     }
 
-    /// The part of that record that is quick to read.
+    /// The record's summary, which is quicker to parse than the whole record.
     pub fn summary(self) -> Option<Summary<'a>> {
         self.parse()
     }
 
-    /// A write that was cut short has no line break, so the record after it starts in mid-line.
+    /// Parses the line. After a write that was cut short, the next record starts in mid-line, so look there too.
     fn parse<T: Deserialize<'a>>(self) -> Option<T> {
         let parse_from = |start| serde_json::from_str(str::from_utf8(&self.0[start..]).ok()?).ok();
         parse_from(0).or_else(|| memmem::find_iter(self.0, RECORD_START).find_map(parse_from))
@@ -129,14 +129,14 @@ struct Unread {
 }
 
 impl Unread {
-    /// A file that does not end in a line break is being written.
+    /// Whether the unread part ends in a line break. If not, a hook is still writing the last line.
     fn ends_in_line_break(&mut self) -> io::Result<bool> {
         let mut last = [0];
         self.file.seek(SeekFrom::Start(self.range.end - 1))?;
         Ok(self.file.read(&mut last)? == 1 && last == *b"\n")
     }
 
-    /// Takes about a block of whole lines from one end.
+    /// Reads about a block of whole lines from one end into `block`, and returns their range in `block`.
     fn take_lines(&mut self, backward: bool, block: &mut Vec<u8>) -> io::Result<Range<usize>> {
         let Range { start, end } = self.range;
         let mut size = BLOCK;

@@ -18,16 +18,16 @@ pub const VERSION: u32 = 1;
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
-    /// The format's version. It comes first, and marks where a record starts.
+    /// The format's version. This field is written first, so readers use it to find where a record starts.
     pub v: u32,
-    /// What `rulehook explain` takes.
+    /// The id by which `rulehook explain` finds this record.
     pub id: String,
     /// When the event arrived, in milliseconds since 1970.
     pub time: i64,
     /// How long the hook took.
     pub micros: u64,
     pub host: String,
-    /// The event's name. It is text, since another version may know more of them.
+    /// The event's name. This is a string, since another version of rulehook may know more events.
     pub event: String,
     pub session: String,
     /// The subagent's type.
@@ -96,7 +96,7 @@ pub struct LoggedHit {
     pub rule: String,
     /// The key of the rule's action, such as `deny` or `gate`.
     pub action: String,
-    /// The file that holds it.
+    /// The rules file that defines the rule.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub file: String,
     /// The rule's first line in `file`, counted from 1.
@@ -111,18 +111,18 @@ pub struct LoggedHit {
     /// The rule did nothing, because the user had approved the event with `rulehook allow`.
     #[serde(skip_serializing_if = "is_default")]
     pub approved: bool,
-    /// Which of the record's calls matched.
+    /// The index in `Record::calls` of the call that matched.
     #[serde(skip_serializing_if = "is_default")]
     pub call: usize,
-    /// The bytes of that call's shell text that matched.
+    /// The byte ranges that matched, in the shell text of the call at index `call`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub spans: Vec<Range<usize>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// How long its action took.
+    /// How long the rule's action took.
     #[serde(skip_serializing_if = "is_default")]
     pub micros: u64,
-    /// What came of an action that runs something.
+    /// The action's result, if the action runs something.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<ActionResult>,
 }
@@ -165,7 +165,7 @@ impl LoggedHit {
         !matches!(self.gate_outcome(), None | Some(Status::Passed | Status::Skipped | Status::Unknown))
     }
 
-    /// The verdict that the rule gave by itself, without running anything.
+    /// The verdict that the rule gave directly, without running a gate or a script.
     pub fn verdict(&self) -> Option<Verdict> {
         Verdict::of_rule(&self.action, self.uncertain)
     }

@@ -124,7 +124,7 @@ impl LoggedHit {
     }
 }
 
-/// Cleans a tool's input, of any shape.
+/// Masks the secrets in a tool's input and limits its size, whatever JSON shape the input has.
 struct InputCleaner<'a> {
     /// Bytes kept of one string.
     limit: usize,
@@ -173,7 +173,7 @@ impl InputCleaner<'_> {
     }
 }
 
-/// Masks `text` and keeps its first `limit` bytes, so that spans into it hold. True if it was cut.
+/// Masks `text` and keeps its first `limit` bytes. Byte offsets stay valid. Returns whether it was cut.
 fn clean(text: &mut String, limit: usize) -> bool {
     let cut = text.len() > limit;
     text.truncate(text.floor_char_boundary(limit + LOOKAHEAD));

@@ -7,7 +7,7 @@ use crate::paths;
 /// A record is in scope if it meets every condition that is set.
 #[derive(Debug)]
 pub struct LogScope {
-    /// The directory that records must have been made in, or for.
+    /// Only records whose working directory or project is at or below this directory are in scope.
     pub project: Option<String>,
     /// The start of the session's id.
     pub session: Option<String>,

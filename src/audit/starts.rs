@@ -5,7 +5,7 @@ use std::io;
 
 use super::{Log, LoggedHit, Record};
 
-/// Text that every record with a gate's hit holds.
+/// This text appears in the JSON of every record in which a gate matched.
 pub const GATE_MARKER: &str = r#""action":"gate""#;
 
 /// The gates that have a start record in the log but no result record. They were interrupted, or are still running.
@@ -13,7 +13,7 @@ pub const GATE_MARKER: &str = r#""action":"gate""#;
 pub struct OpenStarts(HashSet<String>);
 
 impl OpenStarts {
-    /// Searches the whole of `log` for such gates.
+    /// Searches the whole of `log` for the gates that started and have no result.
     pub fn read(log: &Log) -> io::Result<Self> {
         let mut open: HashMap<_, Vec<String>> = HashMap::new();
         for record in log.oldest_first()?.containing(GATE_MARKER).records() {
@@ -37,7 +37,7 @@ impl OpenStarts {
 }
 
 impl Record {
-    /// Whether it was written as a gate started, ahead of the record of its event.
+    /// Whether this record only marks the start of a gate. The event gets a record of its own afterwards.
     pub fn is_gate_start(&self) -> bool {
         self.hits.iter().any(LoggedHit::is_gate_start)
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::action_result::Status;
 use crate::event::Verdict;
 
-/// A view of a [`Record`](super::Record), whose fields these are.
+/// The fields of a [`Record`](super::Record) that filters and counts need.
 #[derive(Debug, Deserialize)]
 pub struct Summary<'a> {
     pub time: i64,
@@ -33,7 +33,7 @@ pub struct Summary<'a> {
     pub observed: Vec<HitSummary<'a>>,
 }
 
-/// A view of a [`LoggedHit`](super::LoggedHit), whose fields these are.
+/// The fields of a [`LoggedHit`](super::LoggedHit) that filters and counts need.
 #[derive(Debug, Deserialize)]
 pub struct HitSummary<'a> {
     #[serde(borrow)]
@@ -53,7 +53,7 @@ struct ResultSummary {
 }
 
 impl Summary<'_> {
-    /// As [`Record::is_gate_start`](super::Record::is_gate_start).
+    /// Whether the record only marks the start of a gate.
     pub fn is_gate_start(&self) -> bool {
         let has_started =
             |hit: &HitSummary<'_>| hit.result.as_ref().is_some_and(|it| it.outcome == Status::Started);

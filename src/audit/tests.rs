@@ -12,7 +12,7 @@ fn log(file_size: u64) -> (TempDir, Log) {
     (root, log)
 }
 
-/// A record that is told from others by its `micros`.
+/// A record whose `micros` field serves as a number to identify it.
 fn numbered(micros: u64) -> Record {
     Record { micros, ..Record::new() }
 }

@@ -12,7 +12,7 @@ use crate::store::files::open_to_append;
 const RETIRED_FILES: usize = 3;
 
 impl Log {
-    /// Masks and bounds `record`, and adds it to the log.
+    /// Masks the secrets in `record`, cuts its long texts, and appends it to the log.
     pub fn append(&self, mut record: Record) -> io::Result<()> {
         record.redact();
         let mut line = Vec::with_capacity(1 << 10);

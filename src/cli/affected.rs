@@ -19,7 +19,7 @@ use crate::rules::test_settings::TestSettings;
 use crate::system::SystemFacts;
 use crate::text::printable;
 
-/// The exit code of a run that gave no verdict. A failing one has 1, and clap uses 2.
+/// The exit code of a test run that gave no verdict. Failing tests exit with 1, and clap uses 2.
 const NOT_VERIFIED: u8 = 3;
 
 /// Show the tests that a change affects, or run them
@@ -96,7 +96,7 @@ fn in_repository(repo: &Repo, here: &Path, file: &Path) -> miette::Result<RepoPa
     let below_root =
         |place: &Path| paths::below(&paths::tidy(&paths::from_native(place)), &root).map(RepoPath::new);
     let place = here.join(file);
-    // The path may lead in through a symlink, and its file may be deleted.
+    // The path may reach the repository through a symlink. Resolve only its parent, since the file may be deleted.
     let resolved = || Some(place.parent()?.canonicalize().ok()?.join(place.file_name()?));
     let inside = below_root(&place).or_else(|| below_root(&resolved()?));
     inside.ok_or_else(|| miette!("`{}` is outside the repository", printable(&file.to_string_lossy())))

@@ -32,7 +32,7 @@ struct Report {
     problems: Vec<Problem>,
     /// Rules that a host in use can't honour.
     unsupported: Vec<String>,
-    /// For each host, how many built-in rules each of its limits applies to.
+    /// For each host, the things that it can't do, each with the number of built-in rules that this affects.
     #[serde(skip)]
     built_in_limits: BTreeMap<&'static str, BTreeMap<String, usize>>,
     stale_entries: Vec<String>,
@@ -68,7 +68,7 @@ impl Report {
         let compiled = config::recompile(layer, outer);
         self.problems.extend(compiled.problems.iter().cloned());
         self.rules += compiled.rules.len();
-        // An empty disk gives the same result on every machine.
+        // Run the examples against an empty disk, so that they give the same result on every machine.
         let empty_disk = MemoryFacts::new(SystemFacts::outside_a_session().home());
         let examples: Vec<_> = compiled.examples.iter().filter(|example| !example.file.is_built_in).collect();
         self.examples += examples.len();

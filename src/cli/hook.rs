@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use crate::execute::background;
 use crate::{hook, host};
 
-/// To a host, this exit code means "refuse".
+/// Hosts take this exit code as a refusal.
 const REFUSE: u8 = 2;
 
 /// Answer one event, read from standard input. Agents run this through their hook entries
@@ -24,7 +24,7 @@ pub fn run(args: &Args) -> ExitCode {
     match exchange(args) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            // With standard error gone there is nowhere left to report to.
+            // If standard error is closed, there is nowhere left to report the failure.
             let _ = writeln!(io::stderr(), "rulehook: {error}");
             ExitCode::from(REFUSE)
         }
@@ -33,7 +33,7 @@ pub fn run(args: &Args) -> ExitCode {
 
 fn exchange(args: &Args) -> Result<(), Box<dyn std::error::Error>> {
     let mut input = Vec::with_capacity(4096);
-    // One byte past the limit tells a payload that is too large from one that just fits.
+    // Read one byte past the limit, to tell a payload that is too large from one that just fits.
     let limit = if args.background { u64::MAX } else { host::PAYLOAD_LIMIT as u64 + 1 };
     io::stdin().lock().take(limit).read_to_end(&mut input)?;
     if args.background {

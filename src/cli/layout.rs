@@ -10,7 +10,7 @@ use textwrap::{Options, WordSeparator, WordSplitter};
 use super::output::{WARN, paint};
 use crate::text::printable;
 
-/// The columns to fill: the terminal's, else `COLUMNS`, within what reads well.
+/// The width of the output: the terminal's, or else `COLUMNS`, kept within a range that reads well.
 pub fn width() -> usize {
     let columns = |size: Option<(Width, Height)>| size.map(|(width, _)| usize::from(width.0));
     columns(terminal_size_of(io::stdout()))
@@ -21,7 +21,7 @@ pub fn width() -> usize {
         .clamp(30, 120)
 }
 
-/// `text` in lines that fit, the first after `lead` and the rest below that. Words stay whole.
+/// Wraps `text` at spaces. The first line starts with `lead`, and the others are indented to match.
 pub fn paragraph(lead: &str, style: Style, text: &str) -> String {
     let indent = display_width(lead);
     let options = Options::new(width().saturating_sub(indent))
@@ -52,7 +52,7 @@ pub fn pad(text: &str, columns: usize) -> String {
     format!("{text}{}", " ".repeat(columns.saturating_sub(display_width(text))))
 }
 
-/// Things to know, set off from the report above them.
+/// Formats `notes` as warnings, with a blank line to set them off from the report above.
 pub fn notes(notes: &[String]) -> String {
     let lead = format!("{} ", paint(WARN, "!"));
     let paragraphs = notes.iter().map(|note| paragraph(&lead, Style::new(), note));

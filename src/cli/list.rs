@@ -35,10 +35,10 @@ struct Report {
 #[derive(Serialize)]
 struct ListedLayer {
     scope: Scope,
-    /// The shared file, whether or not it is there.
+    /// The path of the layer's `rules.toml`, which may not exist.
     file: PathBuf,
     trusted: bool,
-    /// Which rules stay in force although git has taken them away.
+    /// A note that says which rules stay in force although git has removed them from the working tree.
     #[serde(skip_serializing_if = "Option::is_none")]
     kept: Option<String>,
     /// The mistakes in the layer's files. While there are any, the rules listed are the last good ones.

@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 impl Args {
-    /// `layers` are those of the current directory.
+    /// Turns the arguments into a log scope. `layers` are the rule layers of the current directory.
     pub fn resolve(&self, layers: &[Layer]) -> miette::Result<LogScope> {
         let project = project::root(layers)?.filter(|_| !self.all && self.session.is_none());
         let since = self.since.map(|since| since.as_millisecond());
@@ -49,7 +49,7 @@ pub fn with_log<T>(read: impl FnOnce(&Log) -> io::Result<T>) -> miette::Result<T
     read(&log).into_diagnostic().wrap_err_with(|| format!("can't read {}", log.current().display()))
 }
 
-/// A length of time before now, or a moment.
+/// Parses a `--since` value, which is either a length of time before now or a date and time.
 fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
     let ago = || ZonedDateTime::now().checked_sub(text.parse::<Span>()?.abs());
     let local = || text.parse::<civil::DateTime>()?.to_zoned_datetime(TimeZone::system());

@@ -35,7 +35,7 @@ pub fn print(text: impl Display) -> miette::Result<()> {
     stream(text).or_else(|error| if error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })
 }
 
-/// Like [`print()`], for output that has no end of its own: a closed pipe ends the command, quietly.
+/// Like [`print()`], but a closed pipe quietly ends the command. Use this for long or endless output.
 pub fn stream(text: impl Display) -> miette::Result<()> {
     match write!(anstream::stdout(), "{text}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ClosedPipe.into()),
@@ -74,7 +74,7 @@ pub fn verdict_style(verdict: Option<Verdict>) -> Style {
     }
 }
 
-/// An error names paths and commands to copy, which miette would break at any `/` or `-`.
+/// Stops miette from wrapping lines at `/` or `-`, since errors name paths and commands that users copy.
 pub fn keep_words_whole_in_errors() {
     let options = MietteHandlerOpts::new()
         .word_separator(WordSeparator::AsciiSpace)
@@ -89,7 +89,7 @@ pub fn fail(error: &miette::Report) -> ExitCode {
     if error.is::<ClosedPipe>() {
         return ExitCode::SUCCESS;
     }
-    // With standard error gone there is nowhere left to report to.
+    // If standard error is closed, there is nowhere left to report the failure.
     let _ = writeln!(anstream::stderr(), "{error:?}");
     ExitCode::FAILURE
 }

@@ -11,7 +11,7 @@ pub fn rules_in_force(layers: &[Layer]) -> Vec<Rule> {
     (0..layers.len()).flat_map(|index| engine::in_force(layers, index, &facts)).collect()
 }
 
-/// The project that the current directory, whose rules are `layers`, is in: its outermost rules' or its repository.
+/// The current project's root: the outermost of the repository's top and the directories of the project `layers`.
 pub fn root(layers: &[Layer]) -> miette::Result<Option<String>> {
     let worktree = config::project_root(&current_directory()?);
     let anchors =

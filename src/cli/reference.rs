@@ -56,7 +56,7 @@ fn list_item(arg: &Arg) -> String {
     text + "\n"
 }
 
-/// Help text leaves out its last full stop.
+/// Ends `text` with a full stop, which clap's help text leaves out.
 fn sentence(text: &str) -> String {
     format!("{}.", text.trim_end_matches('.'))
 }

@@ -66,7 +66,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Names only the options that were not tried.
+/// The message for an empty replay. It suggests only the options that the user did not give.
 fn nothing_found(args: &Args) -> String {
     let hints =
         [(args.all, " `--all` looks at every project."), (args.log, " `--log` looks at the audit log.")];
@@ -74,7 +74,7 @@ fn nothing_found(args: &Args) -> String {
     format!("Found no past tool calls to replay.{untried}")
 }
 
-/// A bar on standard error, if that is a terminal.
+/// Styles a progress bar, which is drawn only if standard error is a terminal.
 fn progress(bar: ProgressBar, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
     bar.with_style(style).with_finish(indicatif::ProgressFinish::AndClear)

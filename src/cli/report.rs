@@ -81,7 +81,7 @@ fn page(report: &Report) -> String {
     )
 }
 
-/// A section without entries is left out, unless it has something to say `if_empty`.
+/// Formats a section. Without entries, the section shows the `if_empty` text, or else is left out.
 fn section(title: &str, entries: Vec<String>, if_empty: Option<&str>) -> String {
     let mut body = entries[..entries.len().min(MAX_ENTRIES)].concat();
     if entries.len() > MAX_ENTRIES {
@@ -97,7 +97,7 @@ fn line(indent: &str, style: Style, text: &str) -> String {
     format!("{indent}{}\n", paint(style, clip(text, width() - indent.len())))
 }
 
-/// What one batch took.
+/// Formats the work that one batch of calls destroyed, and how to recover it.
 fn loss(losses: &[Loss]) -> String {
     let name = |loss: &Loss| if loss.is_file { display_path(&loss.what) } else { loss.what.clone() };
     let mut names: Vec<String> = losses.iter().take(MAX_ENTRIES).map(name).collect();

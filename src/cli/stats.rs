@@ -15,7 +15,7 @@ use crate::audit::tally::{Row, Tally};
 use crate::rules::{ActionKind, Layer};
 use crate::text::{counted, printable};
 
-/// The terminal shows so many rows of each table; JSON has them all.
+/// The most rows that the terminal shows in a table of rules. The JSON output has them all.
 const MAX_RULES: usize = 25;
 const MAX_SESSIONS: usize = 10;
 const NAME_WIDTH: usize = 36;

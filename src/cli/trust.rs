@@ -63,7 +63,7 @@ fn rules_in(directory: &Path) -> PathBuf {
     directory.join(DIRECTORY).join(FILES[0])
 }
 
-/// The layers of the repository at `root`. Those of a directory above are trusted from that directory.
+/// The project layers of the repository at `root`. To trust the rules of a directory above, run `trust` there.
 fn layers(root: Option<&Path>, revoke: bool) -> miette::Result<Vec<Layer>> {
     let own = || -> miette::Result<Vec<Layer>> {
         let mut layers = project::layers()?;

@@ -16,13 +16,13 @@ pub fn layers() -> miette::Result<Vec<Layer>> {
     Ok(load(&LayerPaths::for_directory(&current_directory()?)))
 }
 
-/// The layers of the current directory, of which there must be some, all without mistakes.
+/// The layers of the current directory. Fails if there are none, or if one has mistakes.
 pub fn valid_layers() -> miette::Result<Vec<Layer>> {
     let layers = layers()?;
     if layers.is_empty() { Err(no_rules()) } else { require_valid(layers) }
 }
 
-/// `layers`, unless one of them has mistakes.
+/// Returns `layers`, or an error if one of them has mistakes.
 pub fn require_valid(layers: Vec<Layer>) -> miette::Result<Vec<Layer>> {
     let Some(problems) = layers.iter().find_map(|layer| layer.problems.as_ref()) else { return Ok(layers) };
     let mistakes: Vec<String> = problems.all.iter().map(Problem::brief).collect();

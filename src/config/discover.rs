@@ -24,7 +24,7 @@ pub fn contains_home(directory: &AbsPath) -> bool {
 /// Where the layers that apply in a directory are.
 #[derive(Debug, Default, Clone)]
 pub struct LayerPaths {
-    /// Outermost first.
+    /// The location of each layer, outermost first.
     pub locations: Vec<Location>,
     visited: Vec<PathBuf>,
 }

@@ -21,7 +21,7 @@ impl Draft {
         self
     }
 
-    /// The conditions of both tables. Those of `other` whose keys are taken go into an `any` of their own.
+    /// Combines the conditions of both tables. If `self` already has a key of `other`, that key moves into an `any`.
     #[must_use]
     pub fn and(mut self, other: Self) -> Self {
         let (taken, free): (Table, Table) =

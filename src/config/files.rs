@@ -16,7 +16,7 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     String::from_utf8(read(path)?.unwrap_or_default()).map_err(io::Error::other)
 }
 
-/// Appending keeps every byte that is there, and the file's links and permissions.
+/// Appends `text` to the file, which keeps the file's existing bytes, links and permissions.
 pub fn append(path: &Path, text: &str) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     File::options().create(true).append(true).open(path)?.write_all(text.as_bytes())

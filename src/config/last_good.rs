@@ -1,6 +1,6 @@
-//! The texts that a layer last compiled from. They stand in when its files break, or git takes them away.
+//! Saved copies of the files that a layer last compiled from, for use when the files break or git removes them.
 //!
-//! They are state and not cache, so they are kept as text that every later release can compile.
+//! The copies are state and not cache, so they are kept as text that every later release can compile.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -24,7 +24,7 @@ pub struct LastGood {
     pub was_set_aside: bool,
 }
 
-/// Every function here names a layer by `rules`, the path of its first file.
+/// The `rules` parameter of these functions is the path of the layer's first file, which identifies the layer.
 impl LastGood {
     pub fn new(texts: BTreeMap<PathBuf, String>) -> Self {
         Self { v: FORMAT, texts, was_set_aside: false }
@@ -63,7 +63,7 @@ impl LastGood {
         })
     }
 
-    /// Whether git has put an older version in the place of one of the texts.
+    /// Whether git has replaced one of the saved files with an older version.
     pub fn has_older_file(&self) -> bool {
         self.texts.iter().any(|(path, text)| match files::read(path) {
             Ok(now) if now.as_deref() != Some(text.as_bytes()) => {
@@ -86,7 +86,7 @@ impl LastGood {
     }
 }
 
-/// `path` from the top of the working tree. It may be missing, or lead there through a link.
+/// `path` relative to the top of the working tree. The path need not exist, and may pass through a symlink.
 fn within(repo: &Repo, path: &Path) -> Option<PathBuf> {
     let directory = path.ancestors().find(|ancestor| ancestor.is_dir())?;
     let real = directory.canonicalize().ok()?.join(path.strip_prefix(directory).ok()?);

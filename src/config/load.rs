@@ -167,7 +167,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// The name includes the build, so that two installed versions don't keep replacing each other's file.
+    /// The path of a cache file. Its name depends on the build, so two installed versions don't share a file.
     fn cache_path(&self, texts: Texts) -> Option<PathBuf> {
         let name = format!("{}{:?}{:?}{texts:?}", cache_file::BUILD_ID, self.location.files, self.home);
         Some(dirs::cache()?.join("rules").join(store::key(&name)))

@@ -4,7 +4,7 @@ use crate::paths::{self, AbsPath};
 use crate::rules::test_settings::TestSettings;
 use crate::rules::{Layer, Scope};
 
-/// The innermost trusted `[tests]` table that holds in `directory`, and where its paths start.
+/// The innermost trusted `[tests]` table that applies to `directory`, and the directory that its paths start from.
 pub fn test_settings<'a>(
     layers: &'a [Layer],
     directory: &str,

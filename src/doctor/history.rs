@@ -16,12 +16,12 @@ const MAX_RECORDS: usize = 5_000;
 /// The latest records from one project, newest first.
 pub struct History {
     records: Vec<Record>,
-    /// In milliseconds since 1970, like the records' times.
+    /// The current time, in milliseconds since 1970.
     now: i64,
 }
 
 impl History {
-    /// A log that can't be read counts as empty; the state directory has a check of its own.
+    /// Reads the project's records. An unreadable log counts as empty, since `doctor` checks the state separately.
     pub fn of(project: &Path) -> Self {
         let project = paths::from_native(project);
         let lines = Log::open().and_then(|log| log.newest_first()).ok();
@@ -76,7 +76,7 @@ impl History {
     }
 }
 
-/// Whether `record` is a later step of the same agent, and not one of a call that ran alongside.
+/// Whether `record` is a later step by the same agent than `earlier`, and not part of a parallel call.
 fn follows(record: &Record, earlier: &Record) -> bool {
     let same_call = record.calls.iter().any(|call| earlier.calls.iter().any(|other| call.id == other.id));
     (&record.session, &record.agent) == (&earlier.session, &earlier.agent)

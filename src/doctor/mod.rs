@@ -57,7 +57,7 @@ pub fn examine(named: &[&'static Host], probe: Option<EventName>) -> miette::Res
     };
     let hosts: Vec<&Host> = host::all().filter(is_checked).collect();
 
-    // The plugin brings its own binary.
+    // The Claude Code plugin brings its own binary, so it does not need rulehook on PATH.
     let needs_path =
         in_use.is_empty() || in_use.iter().any(|host| !host_config::plugin_serves(host, &target.project));
     let is_on_path = host_config::binary_on_path().is_some();
@@ -151,7 +151,7 @@ fn rules(layers: &[Layer], hosts: &[&Host]) -> Vec<CheckResult> {
     findings.chain(missing_packs(layers)).collect()
 }
 
-/// Warns users of some default packs that the others are off. An older `init` turned on fewer packs.
+/// Warns if only some of the default packs are in use, as happens with rules that an older `init` wrote.
 fn missing_packs(layers: &[Layer]) -> Option<CheckResult> {
     let is_used = |pack: &&str| {
         let is_of_pack = |id: &str| id.strip_prefix(*pack).is_some_and(|rest| rest.starts_with('/'));

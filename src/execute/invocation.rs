@@ -44,8 +44,8 @@ pub(super) fn expand(context: &ActionContext, command: &CommandSpec) -> Vec<Invo
     expand_in(context, command, &context.rule.layer.anchor, || context.placeholders.existing_files())
 }
 
-/// The runs of `command` for the project at `anchor`. There is one for each file if it takes them
-/// singly, and none if it takes files and there are none.
+/// The runs of `command` for the project at `anchor`. A command that takes one file runs once for each file. A command
+/// that takes files does not run if there are none.
 pub(super) fn expand_in<'c>(
     context: &ActionContext,
     command: &'c CommandSpec,
@@ -106,7 +106,7 @@ impl Invocation {
         Self { text, shell: spec.shell, variables, cwd, timeout: spec.timeout, display }
     }
 
-    /// The job, to end at its own timeout or at `deadline`, whichever comes first.
+    /// Builds the job, which ends at the command's timeout or at `deadline`, whichever comes first.
     pub fn job(&self, deadline: Instant) -> Job<'static> {
         let job = match self.shell {
             Shell::Native => Job::shell(&self.text),
@@ -117,7 +117,7 @@ impl Invocation {
         self.variables.iter().fold(job, |job, (name, value)| job.env(name, value))
     }
 
-    /// Whether it runs in the tree at `root` without naming that path, so that it can run in a copy.
+    /// Whether the command runs inside `root` and does not name that path, so that it can run in a copy.
     pub fn is_confined_to(&self, root: &str) -> bool {
         paths::below(&self.cwd, root).is_some() && !self.text.contains(&paths::to_native(root))
     }

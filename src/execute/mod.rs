@@ -76,7 +76,7 @@ impl From<ActionResult> for ActionOutput {
 }
 
 impl Executor<'_> {
-    /// Runs the actions in rule order. `decision` is that of the rules that run nothing.
+    /// Runs the actions in rule order. `decision` is the verdict so far, from the rules that run no command.
     pub fn execute(&self, decision: Option<Decision>) -> Execution {
         let Self { evaluated, facts, session, record, deadline } = *self;
         let answer =
@@ -155,7 +155,7 @@ pub fn mark_fired(rule: RuleContext, session: &Session) {
     session.mark_seen(&keys, once);
 }
 
-/// The stricter verdict and the earlier rewrite win.
+/// Merges `other` into `answer`. The stricter verdict and the earlier rewrite win.
 fn merge(answer: &mut Answer, other: Answer) {
     if let Some(decision) = other.decision {
         answer.decide(decision.verdict, decision.reason);

@@ -71,7 +71,7 @@ fn quoting(text: &str, shell: Shell) -> (Quoting, usize) {
                     current = enclosing.pop().unwrap_or(current);
                 }
             }
-            // An apostrophe in a comment opens nothing.
+            // Skip a shell comment, since an apostrophe there does not open a quote.
             (Quoting::Bare, '#')
                 if is_posix && text[..at].chars().next_back().is_none_or(char::is_whitespace) =>
             {

@@ -16,7 +16,7 @@ const MAX_SUMMARY_BYTES: usize = 240;
 pub struct StopBlock {
     reason: String,
     repeats: bool,
-    /// The rule's own budget.
+    /// The rule's own limit on attempts, which overrides the `attempts` setting.
     attempts: Option<u32>,
 }
 
@@ -44,8 +44,8 @@ pub fn exemption(event: &Event) -> Option<&'static str> {
     }
 }
 
-/// Whether a rule's message should be given at this stop. One that was given in an earlier turn is repeated only if
-/// this turn changed a file. Rules on the prompt or the payload are about the current turn, so they always give theirs.
+/// Whether a rule's message should be given at this stop. A message from an earlier turn is repeated only if this turn
+/// changed a file. A rule with a condition on the prompt or the payload always gives its message.
 pub fn claim_reminder(context: &ActionContext) -> bool {
     let ActionContext { rule, session, .. } = context;
     let conditions = &rule.hit.rule.conditions;
@@ -66,7 +66,7 @@ pub fn claim_reminder(context: &ActionContext) -> bool {
     is_due
 }
 
-/// Adds the `blocks` that the budget allows to the answer. Each comes with the index of its hit.
+/// Adds to the answer the `blocks` that the attempt limit allows. Each block has the index of its matched rule.
 pub fn apply_budget(executor: &Executor, blocks: Vec<(usize, StopBlock)>, execution: &mut Execution) {
     if blocks.is_empty() {
         return;
@@ -124,7 +124,7 @@ fn summarize(failed: &[String], reason: &str) -> String {
     printable(&shorten(&names.replace('\n', " "), MAX_SUMMARY_BYTES)).trim_end_matches('.').to_owned() + &more
 }
 
-/// The innermost trusted `attempts`. For a managed rule or one of the user's own, other layers can only raise it.
+/// The innermost trusted `attempts` setting. For a managed or user rule, other layers can only raise the limit.
 fn configured_attempts(executor: &Executor, rule: &str) -> u32 {
     let layers = executor.evaluated.layers;
     let own = |layer: &Layer| layer.settings().attempts;

@@ -1,4 +1,4 @@
-//! What was derived from a call, in terms for people.
+//! The commands and paths that rulehook found in a call, in the form that `explain` shows.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -11,13 +11,13 @@ use crate::text::{ShellText, UNKNOWN, printable};
 #[derive(Debug, Serialize)]
 pub struct ExplainedCall {
     pub tool: String,
-    /// The shell text that it runs, which all spans point into.
+    /// The call's shell text. All spans are offsets into this text.
     pub command: Option<String>,
-    /// The input of a tool that runs none.
+    /// The tool's input. Null for a shell call.
     pub input: Value,
-    /// The commands that it would start.
+    /// The commands that the call would start.
     pub commands: Vec<ExplainedCommand>,
-    /// The paths that it would touch outside those commands.
+    /// The paths that the call would touch, other than those listed under `commands`.
     pub paths: Vec<ExplainedPath>,
     /// Why some of the shell text does not parse.
     pub unparsed: Vec<String>,
@@ -28,23 +28,23 @@ pub struct ExplainedCall {
 pub struct ExplainedCommand {
     /// The command's words after expansion, with `<unknown>` for what can't be known.
     pub words: Vec<String>,
-    /// What starts it, outermost first.
+    /// The wrappers that start the command, outermost first.
     pub via: Vec<String>,
-    /// The directory that it works in, if that is not the agent's.
+    /// The command's working directory, if it differs from the agent's.
     pub directory: Option<String>,
-    /// The programs that its output reaches.
+    /// The programs that the command's output is piped to.
     pub piped_to: Vec<String>,
-    /// Where its output ends up.
+    /// Where the command's output ends up.
     pub output_to: Vec<Sink>,
-    /// The variables whose values it shows. `*` is the whole environment.
+    /// The variables whose values the command prints. `*` is the whole environment.
     pub shows: Vec<String>,
-    /// The variables that it is run with.
+    /// The variable assignments that the command is run with.
     pub assigns: Vec<String>,
     /// At least one word of the command is not known until it runs.
     pub unknown: bool,
     /// The command only prints help or does a dry run.
     pub inert: bool,
-    /// The paths that it touches.
+    /// The paths that the command touches.
     pub paths: Vec<ExplainedPath>,
     pub span: Span,
 }
@@ -54,7 +54,7 @@ pub struct ExplainedPath {
     pub access: Access,
     /// The absolute path.
     pub path: String,
-    /// What else rules can tell about it, such as `recursive`.
+    /// Other facts about the access, such as `recursive`.
     pub traits: Vec<&'static str>,
 }
 

@@ -20,7 +20,7 @@ const MAX_EXCEPTIONS: usize = 24;
 const MAX_TEXT_BYTES: usize = 1000;
 /// If a rule matches more paths than this in one command, the exception names the command instead of each path.
 const MAX_PATHS: usize = 2;
-/// The log keeps a secret as at least this many stars.
+/// Masking replaces a secret with at least this many stars.
 const MASK: &str = "****";
 
 /// TOML to append to a rules file.
@@ -40,7 +40,7 @@ struct EditedRules {
     additions: Vec<Addition>,
 }
 
-/// The additions after which `layers` no longer hold `event` back, if there are such.
+/// The additions to `layers` after which `event` is neither denied nor asked about. `None` if none are found.
 pub fn find(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Option<Vec<Addition>> {
     let mut rules = EditedRules { layers: layers.to_vec(), texts: BTreeMap::new(), additions: Vec::new() };
     for _ in 0..=MAX_EXCEPTIONS {
@@ -62,7 +62,7 @@ pub fn find(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Option<Vec<Ad
                     && other.matches.iter().any(is_same)
             })
         };
-        // A hit on a rewritten command is about that command's words.
+        // If the rule matched after a rewrite, the exception must match the rewritten command.
         let rewritten = evaluation
             .rewritten
             .as_ref()
@@ -105,8 +105,8 @@ impl EditedRules {
     }
 }
 
-/// An exception for this access to this path. It covers all below the path, so the project, the home
-/// directory and their parents get none.
+/// An exception for the path that the rule matched. An exception also covers everything below its path, so none is
+/// offered for the project, the home directory or their parents.
 fn of_path(hit: &MatchedRule, layer: &Layer, facts: &dyn Facts) -> Option<Draft> {
     let found = hit.matches.first()?;
     let (access, path) = found.path.as_ref().filter(|(_, path)| is_known(path))?;
@@ -150,7 +150,7 @@ fn of_event(event: &Event) -> Option<Draft> {
     Some(if fields == Draft::default() { tool } else { tool.with("field", fields) })
 }
 
-/// A regex for all of `text`, in which any word stands in for a secret.
+/// A regex that matches exactly `text`, except that each secret is replaced by a pattern for any word.
 fn exactly(text: &str) -> Option<String> {
     let masked = mask::mask(Some(text).filter(|text| is_known(text) && text.len() <= MAX_TEXT_BYTES)?);
     let mut rest = masked.as_ref();

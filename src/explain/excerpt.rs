@@ -8,17 +8,17 @@ use crate::effects::Span;
 use crate::rules::Origin;
 use crate::rules::raw::{Conditions, field_names};
 
-/// The items of a longer list are not tried one by one.
+/// A list with more items than this is marked as a whole, without testing which item matched.
 const MAX_TRIED_ITEMS: usize = 300;
 
-/// A table at its place in a file.
+/// One TOML table of a rule, with its place in the rules file.
 #[derive(Debug, Serialize)]
 pub struct Excerpt {
     #[serde(flatten)]
     pub origin: Origin,
-    /// The bytes of its text that matched.
+    /// The spans of the table's text that matched the event.
     pub marks: Vec<Span>,
-    /// The bytes of its examples, which explain nothing.
+    /// The span of the rule's `examples`, which an explanation leaves out.
     #[serde(skip)]
     pub examples: Option<Span>,
 }
@@ -30,7 +30,7 @@ impl Excerpt {
         Self { origin, marks: Vec::new(), examples }
     }
 
-    /// Marks the conditions that matched. `matches` tells whether a variant of the rule's text still does.
+    /// Marks the conditions that matched. `matches` tells whether an edited copy of the rule still matches.
     pub(super) fn mark(&mut self, matches: &dyn Fn(&str) -> bool) {
         let text = &self.origin.text;
         let is_condition = |key: &str| key != "unless" && field_names::<Conditions>().contains(&key);
@@ -60,7 +60,7 @@ fn extent(value: &Spanned<DeValue>) -> Span {
     inner.map(extent).fold(value.span(), |all, part| all.start.min(part.start)..all.end.max(part.end))
 }
 
-/// The parts of `value` that match: of a list, each item that is enough alone.
+/// The spans of `value` that match. In a list, these are the items that would match on their own.
 fn narrow(text: &str, value: &Spanned<DeValue>, matches: &dyn Fn(&str) -> bool) -> Vec<Span> {
     let items = match value.get_ref() {
         DeValue::Table(table) => {

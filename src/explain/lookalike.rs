@@ -1,6 +1,6 @@
-//! Finds the user's path rules that name a part of a path in the call, and still don't match it.
+//! Finds the user's path rules that name a part of a path in the call, and still don't match the path.
 //!
-//! That is how most new rules go wrong: `generated/**` for `src/generated/api.ts`.
+//! This is the commonest mistake in a new rule, as when `generated/**` is written for `src/generated/api.ts`.
 
 use super::Analysis;
 use crate::engine::{self, Miss};
@@ -42,7 +42,7 @@ fn miss(Analysis { event, evaluation, .. }: &Analysis, anchor: &str, rule: Rule)
     Some(Miss { rule, held: Vec::new(), failed, is_inert: false, span: None })
 }
 
-/// Whether `path` has the last name that `pattern` spells out. Earlier names, such as `src`, are too common.
+/// Whether `path` contains the last literal name of `pattern`. Earlier names, such as `src`, are too common to count.
 fn resembles(pattern: &PathPattern, path: &str) -> bool {
     let fixed = pattern.literal_prefix();
     let last_name = paths::file_name(&fixed);

@@ -1,4 +1,4 @@
-//! Finds the record to explain, from the end of the log, parsing only lines that could be it.
+//! Finds the record to explain. The search runs from the end of the log, and parses only likely lines.
 
 use std::collections::HashMap;
 use std::io;
@@ -9,8 +9,8 @@ use crate::event::{EventName, Verdict};
 
 const VERDICT_MARKER: &str = r#""verdict":""#;
 
-/// The last event that was refused, put to the user, or let go with a gate unmet: in `project` if there is one,
-/// else anywhere.
+/// The last event that was refused, put to the user, or let through with a gate unmet. Events in `project` are
+/// preferred to those elsewhere.
 ///
 /// A refused stop is chosen only as a last resort if the same agent has since stopped with every check passing.
 pub fn last_block(log: &Log, project: &str) -> io::Result<Option<Record>> {
@@ -73,7 +73,7 @@ pub fn named(log: &Log, project: &str, id: &str) -> io::Result<Option<Record>> {
     matched.map_or_else(|| log.find(id), |record| Ok(Some(record)))
 }
 
-/// The last event that `rule` matched: in `project` if there is one, else anywhere.
+/// The last event that `rule` matched. Events in `project` are preferred to those elsewhere.
 fn last_match(log: &Log, project: &str, rule: &str) -> io::Result<Option<Record>> {
     let marker = format!(r#""rule":{}"#, serde_json::Value::from(rule));
     last(log, &marker, project, |record| {

@@ -34,25 +34,25 @@ pub const MAIN_HITS: usize = 2;
 /// Everything that `rulehook explain` shows about one event.
 #[derive(Debug, Default, Serialize)]
 pub struct Explanation {
-    /// The verdict; none for no opinion. A dry run gives the rules' own, before any gate or script.
+    /// The verdict, or `None` for no opinion. In a dry run, gates and scripts have no part in the verdict.
     pub verdict: Option<Verdict>,
     /// What the agent is told.
     pub reason: Option<String>,
     /// The audit record's id; none for a dry run.
     pub id: Option<String>,
-    /// When it happened, in milliseconds since 1970.
+    /// When the event happened, in milliseconds since 1970.
     pub time: Option<i64>,
     pub host: String,
     pub event: String,
     pub cwd: String,
-    /// The tool calls, with what was derived from them.
+    /// The tool calls, with the commands and paths that rulehook found in each.
     pub calls: Vec<ExplainedCall>,
     pub prompt: Option<String>,
     /// The shell text that runs in place of the call's own.
     pub rewritten: Option<String>,
     /// The rules that matched, the strictest first.
     pub hits: Vec<ExplainedHit>,
-    /// The rules that nearly did, the closest first.
+    /// The rules that nearly matched, the closest first.
     pub near_misses: Vec<NearMiss>,
     /// Anything else that affects the answer, such as rules that are broken, disabled or not trusted.
     pub notes: Vec<String>,
@@ -63,10 +63,10 @@ pub struct Explanation {
 /// A rule that matched.
 #[derive(Debug, Serialize)]
 pub struct ExplainedHit {
-    /// What the audit log keeps of it.
+    /// The match as the audit log records it.
     #[serde(flatten)]
     pub logged: audit::LoggedHit,
-    /// The rule's table, then those that override it. Only the first few hits have marks.
+    /// The rule's TOML table, then the tables that override it. Only the first `MAIN_HITS` rules get marks.
     pub excerpts: Vec<Excerpt>,
     /// The file in which `disable` would drop the rule, if it is still in force.
     pub disable_in: Option<String>,
@@ -83,7 +83,7 @@ struct Analysis<'a> {
 }
 
 impl Explanation {
-    /// What the rules make of `event` now. No rule's command is run, and no session is touched.
+    /// Explains how today's rules treat `event`. No rule's command is run, and no session is touched.
     pub fn of_event(event: &Event) -> Self {
         let analysis = Analysis::open(event);
         let hit = |hit: &engine::MatchedRule| {

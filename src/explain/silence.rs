@@ -20,13 +20,13 @@ pub struct NearMiss {
     pub line: usize,
     /// The keys of the conditions that held.
     pub held: Vec<&'static str>,
-    /// The conditions that did not, as they are written.
+    /// The conditions that did not hold, as written in the rule.
     pub unmet: Vec<String>,
     /// The rule's exceptions, as they are written, if one of them applied.
     pub excepted_by: Vec<String>,
     /// The command only prints help or does a dry run.
     pub inert: bool,
-    /// The bytes of the command that came closest.
+    /// The span of the command that came closest to matching.
     pub span: Option<Span>,
 }
 
@@ -65,7 +65,7 @@ fn exceptions(rule: &Rule) -> Vec<String> {
     added.chain(excerpt::condition(&rule.origin.text, "unless")).collect()
 }
 
-/// What affects the answer besides the rules that matched or nearly did.
+/// Notes on anything else that affects the answer, such as rules that are broken, disabled or not trusted.
 pub(super) fn notes(analysis: &Analysis) -> Vec<String> {
     let Analysis { layers, evaluation, event, .. } = analysis;
     let Some(innermost) = layers.last() else {
@@ -100,7 +100,7 @@ pub fn every_pack(anchor: &str) -> Option<Layer> {
     Layer::from_text(&format!("use = {:?}", packs::names().collect::<Vec<_>>()), anchor).ok()
 }
 
-/// The built-in rules that would hold the event back, if they were in force.
+/// A note for each built-in rule that is not in force, but would deny the event or ask about it.
 fn unused_guards(analysis: &Analysis, anchor: &str) -> Vec<String> {
     let Some(built_in) = every_pack(anchor) else { return Vec::new() };
     let is_in_force = |id: &str| {

@@ -28,11 +28,11 @@ pub struct Baseline {
     pub(super) dirty: Files,
     /// The ignored files that are compared too.
     pub(super) ignored: Files,
-    /// The repositories inside it that are compared file by file, by their directories.
+    /// The baselines of the nested repositories that are compared file by file, keyed by directory.
     pub(super) nested: BTreeMap<RepoPath, Baseline>,
     pub(super) objects: Objects,
     pub(super) stats: StatCache,
-    /// The last time at which the working tree was known to be free of the changes.
+    /// The last time at which the working tree was known not to have the changes made since this baseline.
     pub unchanged_at: Option<SystemTime>,
 }
 
@@ -67,12 +67,12 @@ impl Change {
 }
 
 impl Baseline {
-    /// The id of its commit; `None` if the branch had none yet.
+    /// The id of the baseline's commit. `None` if the branch had no commit yet.
     pub fn head(&self) -> Option<&str> {
         self.head.as_deref()
     }
 
-    /// Whether the working tree was exactly that commit.
+    /// Whether the working tree was identical to the baseline's commit.
     pub fn is_clean(&self) -> bool {
         self.dirty.is_empty() && self.ignored.is_empty() && self.nested.is_empty()
     }
@@ -110,7 +110,7 @@ impl Repo {
         Ok(Baseline { dirty: dirty.collect(), ..head })
     }
 
-    /// A clean checkout of `revision`. `HEAD` on a branch without commits is an empty one.
+    /// A baseline for a clean checkout of `revision`. On a branch without commits, `HEAD` gives an empty baseline.
     pub fn baseline_at(&self, revision: &str) -> Result<Baseline> {
         let commit = match revision {
             "HEAD" => self.head()?,
@@ -119,12 +119,12 @@ impl Repo {
         Ok(Baseline { head: commit.map(|commit| commit.id().to_string()), ..Baseline::default() })
     }
 
-    /// The files that are not as they were, whether the change is committed, staged or neither.
+    /// The files that differ from `baseline`, whether the change is committed, staged or neither.
     pub fn changes_since(&self, baseline: &Baseline) -> Result<Vec<Change>> {
         Ok(self.listing(baseline)?.changes)
     }
 
-    /// The changes outside the baseline's nested repositories, and the hash of the files there.
+    /// The changes since `baseline`, and the working tree's content hash. The changes omit nested repositories.
     pub(super) fn changes_in(
         &self,
         worktree: &WorktreeStatus,
@@ -191,7 +191,7 @@ impl Repo {
         self.commit_tree(baseline.head())
     }
 
-    /// A commit that is no longer there counts as empty, so that everything has changed.
+    /// The tree of `commit`. A commit that no longer exists gives `None`, so every file counts as changed.
     pub(super) fn commit_tree(&self, commit: Option<&str>) -> Result<Option<Tree<'_>>> {
         commit.and_then(|id| self.parse_id(id)).map_or(Ok(None), |id| if_found(self.tree_at(id)))
     }

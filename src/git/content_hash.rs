@@ -36,7 +36,7 @@ impl ContentHash {
         self.changes.insert(path.clone(), added);
     }
 
-    /// Adds the repository in `directory`.
+    /// Adds the hash of the nested repository at `directory`.
     pub(super) fn add_nested(&mut self, directory: &RepoPath, inner: Self) {
         // Multiply by a hash of the directory. The total is then still a sum over files, and an inner path differs from
         // an equal outer one.

@@ -68,8 +68,8 @@ impl Repo {
         Some(fs::read_to_string(self.git.path().join(ORIGINAL_FILE)).ok()?.strip_suffix('\n')?.into())
     }
 
-    /// Makes `copy`, an export of `HEAD` with `changes`, a repository in which those are staged.
-    /// It borrows this repository's objects, and ignores every untracked file.
+    /// Turns `copy`, an export of `HEAD` with `changes` applied, into a repository in which the changes are staged. The
+    /// copy borrows this repository's objects, and ignores every untracked file.
     pub fn stage_in_copy(&self, copy: &Path, changes: &[Change]) -> Result<Self> {
         let mut options = git2::RepositoryInitOptions::new();
         options.external_template(false).object_format(self.settings.format);

@@ -70,7 +70,7 @@ impl Repo {
         Ok(files)
     }
 
-    /// What `git checkout` would take `name` for.
+    /// How `git checkout` would interpret `name`.
     pub fn revision(&self, name: &str) -> Result<Revision> {
         if git2::Branch::name_is_valid(name)?
             && if_found(self.git.find_branch(name, BranchType::Local))?.is_some()

@@ -1,4 +1,4 @@
-//! Refs, stashes, and the commits that only some of them reach.
+//! Reads refs and stashes, and finds the commits that are reachable from some refs but not from others.
 
 use git2::{Commit, Tree};
 
@@ -8,7 +8,7 @@ use super::{Repo, Result};
 
 pub type CommitId = git2::Oid;
 
-/// The refs that keep commits.
+/// The prefixes of the refs that count as keeping a commit reachable.
 const KEEPING_REFS: [&str; 3] = ["refs/heads/", "refs/remotes/", "refs/tags/"];
 
 /// The files that a commit adds or changes, each with its path and its new version.
@@ -52,7 +52,7 @@ impl Repo {
         Ok(entry.ok().map(|entry| Version::in_tree(&entry).to_string()))
     }
 
-    /// What `commit` wrote. A merge's files are its parents' work, so it has none.
+    /// The files that `commit` added or changed. A merge has none, since its files are its parents' work.
     pub fn written_by(&self, commit: CommitId) -> Result<WrittenFiles> {
         let commit = self.git.find_commit(commit)?;
         if commit.parent_count() > 1 {
@@ -78,8 +78,8 @@ impl Repo {
         Ok(files)
     }
 
-    /// Whether `tip` changes something, and some commit of `branch` since they parted has all those
-    /// changes, as after a squash or a rebase.
+    /// Whether some commit of `branch` since the merge base has all the changes of `tip`, as after a squash or a
+    /// rebase. False if `tip` changes nothing.
     pub fn is_squashed_into(&self, tip: CommitId, branch: CommitId) -> Result<bool> {
         /// How many of the branch's commits are tried.
         const MAX_COMMITS: usize = 500;

@@ -12,7 +12,7 @@ use super::Repo;
 use super::settings::Settings;
 use crate::paths::generated;
 
-/// A file name that only a pattern for all names matches.
+/// A file name that no pattern matches except a catch-all, such as `*`.
 const ANY_NAME: &[u8] = b"\x01";
 
 /// The ignore rules in force in one directory.
@@ -21,7 +21,7 @@ pub struct Ignores<'a> {
     root: &'a Path,
     settings: &'a Settings,
     parent: Option<&'a Ignores<'a>>,
-    /// From the root, and ending in a slash; empty for the root.
+    /// The directory's path from the root, ending in a slash. Empty for the root itself.
     pub directory: &'a [u8],
     patterns: OnceLock<Vec<Pattern>>,
     covers_all: OnceLock<bool>,
@@ -98,7 +98,7 @@ impl<'a> Ignores<'a> {
 
     fn read(&self) -> Vec<Pattern> {
         let own = self.root.join(self.directory.to_path_lossy()).join(".gitignore");
-        // Git does not follow a link here.
+        // Git does not read a `.gitignore` that is a symlink.
         let own = fs::symlink_metadata(&own).is_ok_and(|file| file.is_file()).then_some(&own);
         let outside = self.settings.excludes.iter().filter(|_| self.parent.is_none());
         let mut patterns = Vec::new();

@@ -21,7 +21,7 @@ const FETCHED_REVISIONS: &[&str] = &["FETCH_HEAD", "@{u}", "@{upstream}"];
 /// What git did between two states of a working tree.
 pub struct Incoming<'a> {
     repo: &'a Repo,
-    /// Oldest first.
+    /// The operations that git performed, oldest first.
     operations: Vec<Operation<Option<Tree<'a>>>>,
 }
 
@@ -38,7 +38,7 @@ enum OperationKind {
     Checkout,
     /// What the working tree held was committed.
     Commit,
-    /// What it held was stashed and taken away.
+    /// The working tree's changes were stashed, and so removed from the files.
     Stash,
     /// The latest stash may have been applied, which only the files' contents can show.
     Unstash,
@@ -74,7 +74,7 @@ impl Incoming<'_> {
         Ok(edits)
     }
 
-    /// Splits the `edit` to `path` into what git did and what it did not, in order.
+    /// Splits the `edit` to `path` into steps, in order, and marks the steps that git made.
     pub fn split(&self, objects: &Objects, path: &str, edit: &Edit) -> Vec<EditPart> {
         let mut parts: Vec<EditPart> = Vec::new();
         let mut advance = |current: &mut FileVersion, after: FileVersion, is_by_git| {
@@ -115,7 +115,7 @@ impl Incoming<'_> {
 }
 
 impl Repo {
-    /// What git did between two states. What the reflogs do not explain is not part of it.
+    /// The git operations between two states, as far as the reflogs show them.
     pub fn incoming(&self, old: &TreeState, new: &TreeState) -> Incoming<'_> {
         let mut operations = Vec::new();
         if old.head != new.head || old.reflog_bytes != new.reflog_bytes {
@@ -153,7 +153,7 @@ impl Repo {
         Some(kind.between(self.git.find_commit(stash).ok()?.parent_id(0).ok()?, stash))
     }
 
-    /// The stash that was put on top of the one in `old`, if there is one.
+    /// The stash that was pushed between `old` and `new`, if exactly one was.
     fn new_stash(&self, old: &TreeState, new: &TreeState) -> Option<Operation<Oid>> {
         if old.stash == new.stash {
             return None;
@@ -163,7 +163,7 @@ impl Repo {
         (below == old.stash.as_ref().and_then(|id| self.parse_id(id))).then_some(stash)
     }
 
-    /// The other commit of an unfinished merge. A squash names it only in its draft of the message.
+    /// The commit that an unfinished merge brings in. A squash merge names that commit only in `SQUASH_MSG`.
     pub(super) fn merging(&self) -> Option<String> {
         if let Ok(id) = self.git.refname_to_id("MERGE_HEAD") {
             return Some(id.to_string());

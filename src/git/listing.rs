@@ -9,11 +9,11 @@ use crate::paths::RepoPath;
 /// What one scan of a working tree finds. Each list is in order.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Listing {
-    /// As [`Repo::files`] gives them.
+    /// The files that are present and not ignored, as [`Repo::files`] lists them.
     pub files: Vec<RepoPath>,
     /// The entries of `files` that are symbolic links.
     pub symlinks: Vec<RepoPath>,
-    /// As [`Repo::changes_since`] gives them.
+    /// The changes since the baseline, as [`Repo::changes_since`] lists them.
     pub changes: Vec<Change>,
     pub content: ContentHash,
 }
@@ -24,8 +24,8 @@ impl Repo {
         Ok(self.present(&self.worktree_status(Untracked::Files)?).files)
     }
 
-    /// The files and their changes since `baseline`, for the price of either. The ignored files and
-    /// nested repositories that the baseline follows are among them.
+    /// Lists the files and their changes since `baseline` in a single scan. The lists include the ignored files and
+    /// nested repositories that the baseline follows.
     pub fn listing(&self, baseline: &Baseline) -> Result<Listing> {
         let worktree = self.worktree_status_with(Untracked::Files, &baseline.stats)?;
         let (changes, content) = self.changes_in(&worktree, baseline)?;

@@ -33,7 +33,7 @@ pub fn is_same_repository(left: &Path, right: &Path) -> bool {
 pub fn branch(path: &Path) -> Result<Option<String>, super::Error> {
     let Some(root) = worktree_root(path) else { return Ok(None) };
     let head = match fs::read(git_directory(&root).join("HEAD")) {
-        // To git, a directory without this file is no repository.
+        // Git does not treat a directory without a `HEAD` file as a repository.
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
         head => head?,
     };
@@ -68,13 +68,13 @@ pub(super) fn branch_of(git: &git2::Repository) -> Option<String> {
     Some(String::from_utf8_lossy(head.symbolic_target_bytes()?.strip_prefix(b"refs/heads/")?).into_owned())
 }
 
-/// In a linked working tree or a submodule, `.git` is a file that names the real directory.
+/// The git directory of the tree at `root`. In a linked worktree or a submodule, `.git` is a file that points to it.
 fn git_directory(root: &Path) -> PathBuf {
     let link = fs::read_to_string(root.join(".git")).unwrap_or_default();
     root.join(link.trim_end().strip_prefix("gitdir: ").unwrap_or(".git"))
 }
 
-/// What the working trees of one repository share.
+/// The git directory that all the working trees of the repository at `root` share.
 fn common_directory(root: &Path) -> PathBuf {
     let git = git_directory(root);
     git.join(fs::read_to_string(git.join("commondir")).unwrap_or_default().trim_end())

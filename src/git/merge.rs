@@ -6,8 +6,8 @@ use super::version::{Version, hash};
 use super::{FileVersion, Objects, Repo};
 
 impl Repo {
-    /// Makes the `change` from one version of `path` to another on a third, `onto`, by a three-way merge.
-    /// The lines that conflict stay as they are in `onto`.
+    /// Applies `change`, a pair of versions of `path`, to the version `onto` by a three-way merge. Conflicting lines
+    /// stay as they are in `onto`.
     pub fn carry_over(
         &self,
         objects: &Objects,

@@ -68,7 +68,7 @@ pub use state::{Edit, Edits, Scan, TreeState};
 /// Why a repository could not be read.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub enum Error {
-    /// libgit2 refused.
+    /// A libgit2 call failed.
     #[error("git: {}{}", .0.message(), remedy(.0))]
     Library(git2::Error),
     /// A file could not be read or written.

@@ -1,4 +1,4 @@
-//! Keeps the contents that a repository does not hold, outside it, each under the id that git would give it.
+//! Stores file contents that git does not have. They are kept outside the repository, under their git object ids.
 
 use std::fs::{self, Metadata};
 use std::io;
@@ -22,7 +22,7 @@ pub const MAX_COPIED_AHEAD_BYTES: u64 = 32 << 20;
 pub struct Objects(Option<PathBuf>);
 
 impl Objects {
-    /// The objects in `directory`. Without one, nothing can be kept.
+    /// The object store in `directory`. With `None`, nothing can be stored.
     pub fn at(directory: Option<PathBuf>) -> Self {
         Self(directory)
     }
@@ -44,8 +44,8 @@ impl Objects {
         self.path(Self::file_name(version)).ok().filter(|path| path.is_file()).map(Content::File)
     }
 
-    /// Keeps the content of `path`, whatever its size, if it is still the `file` that `state` was made from.
-    /// Gives the number of bytes that were stored.
+    /// Stores the content of `path`, whatever its size, if the file still matches the metadata `file` that `state` was
+    /// made from. Returns the number of bytes stored.
     pub fn store(&self, path: &AbsPath, file: &Metadata, state: &FileState) -> io::Result<u64> {
         let (source, target) = (path.to_native(), self.path(state.id())?);
         if target.exists() {

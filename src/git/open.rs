@@ -59,7 +59,7 @@ fn allow_harmless_extensions() {
     ONCE.call_once(|| _ = unsafe { git2::opts::set_extensions(HARMLESS_EXTENSIONS) });
 }
 
-/// Another user's repository may be named in a `safe.directory` that only git sees.
+/// Opens another user's repository if git accepts it. Git may see a `safe.directory` setting that libgit2 does not.
 fn open_if_git_trusts(directory: &Path) -> Option<Repository> {
     let job = Job::program("git").cwd(directory).args(["rev-parse", "--absolute-git-dir", "--show-toplevel"]);
     let answer = job.read().ok()?;

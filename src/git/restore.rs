@@ -61,7 +61,7 @@ impl FileState {
         self.mode() == Mode::Submodule
     }
 
-    /// The id of its content.
+    /// The id of the file's content, without the mode.
     pub fn id(&self) -> &str {
         Objects::file_name(&self.version)
     }
@@ -104,7 +104,7 @@ impl Content {
 }
 
 impl Repo {
-    /// What a checkout would write at `path` for `file`, if the repository holds it.
+    /// The content that a checkout would write at `path` for `file`. `None` if the repository lacks that version.
     pub fn checked_out(&self, path: &str, file: &FileState) -> Option<Content> {
         let version = Version::parse(&file.version, self.settings.format)?;
         if version.mode.is_file()

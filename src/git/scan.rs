@@ -32,7 +32,7 @@ pub enum Untracked {
     /// List untracked paths as `git status` does: a directory without tracked files is listed once, in place of its
     /// files.
     Summary,
-    /// Every file, except those in a repository of their own. Files marked assume-unchanged are checked too.
+    /// List every untracked file outside nested repositories. Files marked assume-unchanged are checked too.
     Files,
     /// As `git status --untracked-files=all` does: every file, and each repository as one path.
     All,
@@ -40,11 +40,11 @@ pub enum Untracked {
 
 #[derive(Debug)]
 pub enum ScanEntry<'a> {
-    /// The file's bytes or mode are not the entry's, or it is gone.
+    /// A tracked file whose content or mode differs from its index entry, or that is gone.
     Edited(&'a Entry, Option<Version>),
     /// A submodule's directory is present, and must be examined as a separate repository.
     Submodule(&'a Entry),
-    /// A directory's path ends in a slash.
+    /// An untracked file or directory. A directory's path ends in a slash.
     Untracked(BString),
     /// An ignored file, or an ignored directory without tracked files.
     Ignored(BString),
@@ -83,7 +83,7 @@ struct Scanner<'a> {
     untracked_count: AtomicUsize,
 }
 
-/// What one directory's listing gave.
+/// The result of comparing one directory's listing with the index.
 #[derive(Default)]
 struct Visit<'a> {
     findings: Vec<ScanEntry<'a>>,
@@ -94,7 +94,7 @@ struct Visit<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    /// Scans one directory, in and below which the index has `entries`.
+    /// Scans one directory and those below it. `entries` are the index entries below that directory.
     fn directory(&self, ignores: &Ignores<'_>, entries: &'a [Entry]) -> ScanEntries<'a> {
         let Visit { mut findings, mut below, unlisted } = self.compare(ignores.directory, entries)?;
         if entries.is_empty() && unlisted.is_empty() && !ignores.directory.is_empty() {
@@ -119,7 +119,7 @@ impl<'a> Scanner<'a> {
         Ok(findings)
     }
 
-    /// Pairs each name in `directory` with its entries.
+    /// Matches each name on disk in `directory` with its index entries.
     fn compare(&self, directory: &[u8], entries: &'a [Entry]) -> Result<Visit<'a>> {
         let mut visit = Visit::default();
         let listing = match fs::read_dir(self.on_disk(directory)) {
@@ -211,7 +211,7 @@ impl<'a> Scanner<'a> {
         (!entry.skipped && self.is_watched(entry)).then_some(ScanEntry::Edited(entry, None))
     }
 
-    /// The mode that git would record. What the file system can't show is taken from the index.
+    /// The mode that git would record for `file`. If the file system can't represent a mode, the index's is kept.
     fn mode(&self, entry: &Entry, file: &Metadata) -> Option<Mode> {
         Some(match (Mode::of(file)?, entry.version.mode) {
             (now, Mode::Link) if now.is_file() && !self.settings.symlinks => Mode::Link,
@@ -220,7 +220,7 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    /// Whether this untracked directory is to be reported in place of what it holds.
+    /// Whether this untracked directory is reported as one path, in place of the files in it.
     fn is_worth_a_summary(&self, ignores: &Ignores<'_>) -> bool {
         let holds_something = || {
             let listing = fs::read_dir(self.on_disk(ignores.directory)).into_iter().flatten().flatten();

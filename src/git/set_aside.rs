@@ -10,14 +10,14 @@ use super::{Repo, Result};
 /// How many entries of a reflog are searched.
 const MAX_REFLOG_ENTRIES: usize = 200;
 
-/// Why a file no longer holds what it did.
+/// Why a file's content was removed or replaced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Departure {
     /// Git removed or replaced the file: by a stash, a sparse checkout, or a move to a commit with an older version.
     SetAside,
     /// Someone edited or removed the file, in the working tree or in the history of `HEAD`.
     Deliberate,
-    /// Git knows nothing of what it held.
+    /// Git has no record of the file's earlier content.
     Unknown,
 }
 

@@ -24,7 +24,7 @@ pub struct Settings {
     /// The `status.showUntrackedFiles` setting, which says how `git status` lists untracked paths.
     pub show_untracked: Untracked,
     pub show_renames: bool,
-    /// For submodules without a rule of their own.
+    /// The `diff.ignoreSubmodules` setting, which applies to submodules without an `ignore` setting of their own.
     pub ignore_submodules: SubmoduleIgnore,
     /// The ignore files outside the working tree, weakest first.
     pub excludes: Vec<PathBuf>,

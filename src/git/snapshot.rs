@@ -16,7 +16,7 @@ use crate::text::{printable, shorten};
 const MAX_TRACKED_ROWS: usize = 30;
 const MAX_UNTRACKED_ROWS: usize = 10;
 const MAX_PATH_BYTES: usize = 120;
-/// Lines are counted for so many files, of at most this size.
+/// Added and removed lines are counted for at most this many files, each of at most `MAX_COUNTED_BYTES`.
 const MAX_COUNTED_FILES: usize = 200;
 const MAX_COUNTED_BYTES: usize = 1 << 20;
 
@@ -88,7 +88,7 @@ impl Repo {
         let tip = if_found(self.git.refname_to_id(&upstream))?;
         let distance = match tip.map(|tip| self.git.graph_ahead_behind(head.id(), tip)) {
             None => " [gone]".to_owned(),
-            // A shallow clone may lack the history to tell.
+            // A shallow clone may lack the history that is needed to count the commits.
             Some(Ok((0, 0)) | Err(_)) => String::new(),
             Some(Ok((ahead, 0))) => format!(" [ahead {ahead}]"),
             Some(Ok((0, behind))) => format!(" [behind {behind}]"),
@@ -130,7 +130,7 @@ impl Repo {
     }
 }
 
-/// What has changed between two texts that hold a snapshot, if that takes less than half the space of `new`.
+/// Describes how the snapshot `new` differs from `old`. `None` unless the description is under half the size of `new`.
 pub fn snapshot_changes(old: &str, new: &str) -> Option<String> {
     let is_replaced = |line: &&str| new.lines().any(|other| topic(other) == topic(line));
     let gone: Vec<&str> =

@@ -1,4 +1,4 @@
-//! What the index holds, and which of that is nowhere else.
+//! Reads the index, and finds the staged changes that the working tree no longer has.
 
 use std::cell::OnceCell;
 use std::fs::{self, Metadata};
@@ -16,7 +16,7 @@ use crate::text::{distinct_lines, is_mostly_gone};
 pub struct IndexEntry {
     pub in_head: Option<String>,
     pub in_index: Option<String>,
-    /// The index has the path, if only for a conflict or after `add --intent-to-add`.
+    /// The index has an entry for the path, even if only for a conflict or after `add --intent-to-add`.
     pub is_tracked: bool,
     pub is_conflicted: bool,
 }
@@ -57,7 +57,7 @@ impl LazyIndex {
         })
     }
 
-    /// Whether it has `path`, or for a path that ends in a slash, anything below it.
+    /// Whether the index has `path`. For a path that ends in a slash, any entry below it counts.
     pub fn has(&self, repo: &Repo, path: &str) -> Result<bool> {
         let (index, path) = (self.get(repo)?, path.as_bytes());
         Ok(if path.ends_with(b"/") { index.has_below(path) } else { !index.at(path).is_empty() })
@@ -68,7 +68,7 @@ impl LazyIndex {
         Ok(self.differences(repo)?.keys().map(ToString::to_string).collect())
     }
 
-    /// Those of them whose files lack most of what is staged.
+    /// The staged paths whose files on disk lack most of the staged lines.
     pub fn only_staged(&self, repo: &Repo) -> Result<Vec<String>> {
         let mut paths = Vec::new();
         for (path, difference) in self.differences(repo)? {

@@ -13,7 +13,7 @@ use super::version::identify;
 
 /// Two writes this close together may leave the same times on a file.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
-/// The value of [`CLOCK_TICK`] on a file system that keeps only whole seconds.
+/// This replaces [`CLOCK_TICK`] on a file system that keeps only whole seconds.
 const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ struct Entry {
 }
 
 impl StatCache {
-    /// The id of `path`, if `file` shows that it is untouched.
+    /// The cached id of `path`, if the metadata `file` shows that the file is untouched.
     pub fn id(&self, path: &str, file: &Metadata, format: ObjectFormat) -> Option<Oid> {
         let entry = self.0.get(path).filter(|entry| entry.stat == Some(digest(file)))?;
         Oid::from_str_ext(&entry.id, format).ok()
@@ -51,7 +51,7 @@ impl StatCache {
         self.0.get(path)?.permissions
     }
 
-    /// Notes the `id` of a file whose content was read after `read_after`, or not at all.
+    /// Caches a file's `id`. `read_after` is a time before the content was read, or `None` if it was not read now.
     pub fn insert(&mut self, path: String, file: &Metadata, id: Oid, read_after: Option<SystemTime>) {
         let is_racy = read_after.is_some_and(|read| may_have_changed_since(file, read));
         let permissions = super::version::permissions(file);

@@ -36,15 +36,15 @@ pub struct TreeState {
     is_sha256: bool,
     /// The commit; `None` if the branch had none yet.
     pub head: Option<String>,
-    /// The size of the reflog of `HEAD`, where that is a file.
+    /// The size of the reflog file of `HEAD`. `None` if there is no such file, as with reftables.
     pub(super) reflog_bytes: Option<u64>,
-    /// The other commit of an unfinished merge.
+    /// The commit that an unfinished merge brings in.
     pub(super) merging: Option<String>,
     /// The latest stash.
     pub(super) stash: Option<String>,
     dirty: Files,
     ignored: Files,
-    /// The staged versions of which the files lack most of the new lines.
+    /// The staged version of each path whose file on disk lacks most of the staged lines.
     pub(super) only_staged: BTreeMap<String, String>,
     /// The ignored directories that are too large to follow. Each ends in a slash.
     too_large: BTreeSet<String>,
@@ -60,7 +60,7 @@ pub struct TreeState {
 #[derive(Debug)]
 pub struct Scan {
     pub state: TreeState,
-    /// The submodules and other repositories inside it.
+    /// The submodules and other repositories inside the working tree.
     pub repositories: Vec<String>,
     pub(super) worktree: WorktreeStatus,
 }
@@ -78,7 +78,7 @@ pub struct Edit {
 pub type Edits = BTreeMap<RepoPath, Edit>;
 
 impl TreeState {
-    /// A clean checkout of the same commit.
+    /// This state without its uncommitted changes. The ignored files are kept.
     pub fn committed(&self) -> Self {
         Self { head: self.head.clone(), ignored: self.ignored.clone(), ..Self::default() }
     }
@@ -89,7 +89,7 @@ impl TreeState {
         files.filter_map(|(path, version)| Some((path.as_str(), version.as_deref()?)))
     }
 
-    /// Whether a change to `path` would be seen.
+    /// Whether scans see changes to `path`. They don't in an ignored directory that is too large.
     pub fn follows(&self, path: &str) -> bool {
         !self.too_large.iter().any(|directory| path.starts_with(directory))
     }
@@ -98,12 +98,12 @@ impl TreeState {
         self.ignored.contains_key(path)
     }
 
-    /// The version of `path` that is only staged, unless it was so in `old` too.
+    /// The version of `path` that exists only in the index. `None` if `old` already had the same one.
     pub fn newly_staged(&self, old: &Self, path: &str) -> Option<&String> {
         self.only_staged.get(path).filter(|version| old.only_staged.get(path) != Some(version))
     }
 
-    /// Whether the index, which is the file `index`, may hold work that is nowhere else.
+    /// Whether the index may hold work that is nowhere else. `index` is the index file's current metadata.
     pub fn may_have_only_staged(&self, index: &Metadata) -> bool {
         !self.only_staged.is_empty() || self.is_older_than(index)
     }
@@ -136,7 +136,7 @@ impl TreeState {
         paths.filter(differs).collect()
     }
 
-    /// What `file` at `path` holds now, under the id that a scan would give it. `name` is its path in this state.
+    /// The current state of the file at `path`, as a scan would record it. `name` is the path from the tree's root.
     pub fn file_state(&self, name: &str, path: &AbsPath, file: &Metadata) -> io::Result<FileState> {
         let format = if self.is_sha256 { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 };
         let mode = Mode::of(file).ok_or(io::ErrorKind::InvalidInput)?;
@@ -145,7 +145,7 @@ impl TreeState {
         Ok(FileState { version: Version { id, mode }.to_string(), permissions: permissions(file) })
     }
 
-    /// Makes `path` hold `file`, or nothing.
+    /// Records in this state that `path` holds `file`, or is absent if `file` is `None`.
     pub fn set(&mut self, path: &RepoPath, file: Option<&FileState>, ignored: bool) {
         let files = if ignored { &mut self.ignored } else { &mut self.dirty };
         files.insert(path.clone(), file.map(|file| file.version.clone()));
@@ -158,7 +158,7 @@ impl TreeState {
         }
     }
 
-    /// This state with `edits` taken back. `objects` holds the contents that git does not.
+    /// A baseline of this state with `edits` reverted. `objects` stores the contents that git does not have.
     pub fn without(&self, edits: &Edits, objects: Objects) -> Baseline {
         let (head, dirty, stats) = (self.head.clone(), self.dirty.clone(), self.stats.clone());
         let mut baseline = Baseline { head, dirty, stats, objects, ..Baseline::default() };
@@ -179,7 +179,7 @@ impl TreeState {
         self.uncommitted_version(path).cloned().unwrap_or_else(committed)
     }
 
-    /// `None` if `path` is as in the commit, or is not followed.
+    /// The uncommitted version of `path`. `None` if the path is as in the commit, or is not followed.
     pub fn uncommitted_version(&self, path: &str) -> Option<&FileVersion> {
         self.ignored.get(path).or_else(|| self.dirty.get(path))
     }
@@ -284,7 +284,7 @@ impl Repo {
         Ok(edits)
     }
 
-    /// The files at and below the ignored `paths`, less what tools rebuild and other repositories.
+    /// The files at and below the ignored `paths`, except generated files and those in other repositories.
     fn ignored_files(&self, paths: &[BString], state: &mut TreeState) -> Vec<String> {
         let relative = |entry: &walkdir::DirEntry| {
             let path =

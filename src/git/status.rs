@@ -70,7 +70,7 @@ impl Repo {
         Ok((rows, summaries.into_iter().collect()))
     }
 
-    /// Where each staged rename came from. libgit2 is shown an index of the added paths alone.
+    /// Maps the new path of each staged rename to the old one. libgit2 gets an index of only the added paths.
     fn renames(
         &self,
         head: Option<&Tree<'_>>,
@@ -106,7 +106,7 @@ impl Repo {
         }
         let mut diff =
             self.git.diff_tree_to_index(head, Some(&index), Some(options.disable_pathspec_match(true)))?;
-        // A partial clone may lack the contents to compare.
+        // Ignore a failure, since a partial clone may lack the contents to compare.
         let _ = diff.find_similar(Some(&mut search));
         let renamed = diff.deltas().filter(|delta| delta.status() == Delta::Renamed);
         Ok(renamed
@@ -117,7 +117,7 @@ impl Repo {
     }
 }
 
-/// A file that was moved unchanged, and named with `git add --intent-to-add`, takes one row.
+/// Joins the two rows of a file that was moved unchanged and added with `git add --intent-to-add` into one rename.
 fn join_unstaged_renames(rows: &mut Vec<Row>) {
     let mut deleted: HashMap<Oid, BString> = HashMap::new();
     for row in rows.iter().filter(|row| row.code == [' ', 'D']) {

@@ -1,4 +1,4 @@
-//! The branch tips and stashes of a repository, and which of them went between two scans.
+//! The branch tips and stashes of a repository, and which of them were lost between two scans.
 
 use std::collections::BTreeMap;
 
@@ -24,13 +24,13 @@ pub struct Tips {
     stashes: BTreeMap<String, String>,
 }
 
-/// A commit or a staged version that nothing leads to any more. This is part of a stored format.
+/// A commit or a staged version that is no longer reachable. This is part of a stored format.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dropped {
     pub kind: DroppedKind,
     /// The branch's name, the stash's message, or the staged file's path.
     pub name: String,
-    /// For a staged file, its version.
+    /// The id of the dropped commit, or the version of the staged file.
     pub commit: String,
 }
 
@@ -59,7 +59,7 @@ impl Dropped {
         }
     }
 
-    /// The command that brings it back.
+    /// The git command that restores the dropped branch, stash or staged version.
     pub fn command(&self) -> String {
         let commit = self.commit.get(..SHORT_ID_LENGTH).unwrap_or(&self.commit);
         match self.kind {
@@ -77,7 +77,7 @@ impl Dropped {
 }
 
 impl Repo {
-    /// `None` if they can't be read.
+    /// The current branch tips and stashes. `None` if they can't be read.
     pub(super) fn tips(&self) -> Option<Tips> {
         let mut tips = Tips::default();
         for branch in self.git.references_glob(&format!("{BRANCHES}*")).ok()?.flatten() {
@@ -146,7 +146,7 @@ impl Repo {
         dropped
     }
 
-    /// The staged versions in `stash` that the files lack.
+    /// The staged versions in `stash` whose new lines are mostly missing from the files on disk.
     fn only_staged_in_stash(&self, stash: &str) -> Option<Vec<(String, String)>> {
         let stash = self.git.find_commit(self.parse_id(stash)?).ok()?;
         let [base, staged] = [stash.parent(0).ok()?.tree().ok()?, stash.parent(1).ok()?.tree().ok()?];

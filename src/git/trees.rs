@@ -19,7 +19,7 @@ pub struct Difference {
 pub type Differences = BTreeMap<BString, Difference>;
 
 impl Repo {
-    /// The paths at which `index` differs from `tree`, or from nothing at all.
+    /// The paths at which `index` differs from `tree`. `None` stands for an empty tree.
     pub(super) fn differences(&self, index: &Index, tree: Option<&Tree<'_>>) -> Result<Differences> {
         let mut comparison = Comparison { repo: self, known: &index.trees, found: Differences::new() };
         comparison.directory(b"", &index.entries, tree.map(Tree::id))?;

@@ -1,7 +1,7 @@
 //! Finds the files at or below one path whose content is not in `HEAD`.
 //!
-//! This compares the disk with the commit's tree, so its cost depends on the path and not on the
-//! repository. The index is read only once that saves hashing many files.
+//! This compares the disk with the commit's tree, so its cost depends on the path and not on the repository. The index
+//! is read only when using it avoids hashing many files.
 
 use std::cell::Cell;
 use std::fs::{self, Metadata};
@@ -15,7 +15,7 @@ use super::version::{MAX_HASHED_BYTES, Mode, Version, hash, identify};
 use super::{Error, LazyIndex, Repo, Result};
 use crate::paths::generated;
 
-/// After this many files, the index's record of sizes and times is quicker than their contents.
+/// After this many files have been hashed, it is quicker to check sizes and times against the index.
 const MAX_HASHED_FILES: usize = 200;
 const MAX_UNCOMMITTED: usize = 20_000;
 
@@ -49,15 +49,15 @@ impl Repo {
         times.is_some_and(|(file, index)| file > index) && self.git.state() == git2::RepositoryState::Clean
     }
 
-    /// The version that the plain file at `path`, which may be anywhere, would have here.
+    /// The version that this repository would give the plain file at `path`, which may be outside the repository.
     pub fn version_of_file(&self, path: &std::path::Path) -> Option<String> {
         let file = fs::metadata(path).ok().filter(Metadata::is_file)?;
         let id = identify(path, &file, false, self.settings.format).ok()?;
         Some(Version { id, mode: Mode::of(&file)? }.to_string())
     }
 
-    /// What is uncommitted at or below `path`, without what tools rebuild. Of the paths that are not
-    /// in `HEAD`, only the `wanted` ones are looked at.
+    /// The uncommitted files at or below `path`, except generated ones. A path that is not in `HEAD` is included only
+    /// if `wanted` accepts it.
     pub fn uncommitted(
         &self,
         path: &str,
@@ -81,7 +81,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Visits the entry that `names` lead to, or all entries if there are none left.
+    /// Visits the entry at the relative path `names`, or every entry of the directory if `names` is empty.
     fn directory(
         &self,
         ignores: &Ignores,

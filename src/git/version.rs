@@ -72,7 +72,7 @@ impl Version {
     }
 }
 
-/// The form that a baseline keeps.
+/// Writes the version as `MODE:ID`, which is the form that baselines store.
 impl fmt::Display for Version {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{:o}:{}", self.mode as u32, self.id)

@@ -1,4 +1,4 @@
-//! How the working tree differs from the index, once conversions and submodules are allowed for.
+//! Finds how the working tree differs from the index, allowing for filters, line endings and submodules.
 
 use std::collections::BTreeMap;
 use std::{fs, io};
@@ -15,7 +15,7 @@ use crate::process::{Job, consent};
 
 /// The attributes under which git stores something other than a file's bytes, line endings apart.
 const CONVERSIONS: &[&str] = &["filter", "ident", "working-tree-encoding"];
-/// A larger file is not read to look for carriage returns.
+/// A file larger than this is not searched for carriage returns.
 const MAX_SEARCHED_BYTES: u64 = 4 << 20;
 /// If more files than this have unusual permissions, the umask or the file system is the cause, and none are recorded.
 const MAX_UNUSUAL_PERMISSIONS: usize = 1_000;
@@ -107,7 +107,7 @@ impl Repo {
             || (self.is_normalized(&entry.path) && may_have_crlf())
     }
 
-    /// Whether an attribute is on or off for `path`, if anything says.
+    /// Whether the git attribute `name` is on or off for `path`. `None` if the attribute is unspecified.
     fn attribute(&self, path: &[u8], name: &str) -> Option<bool> {
         let value =
             self.git.get_attr_bytes(&path.to_path_lossy(), name, AttrCheckFlags::FILE_THEN_INDEX).ok()?;
@@ -117,7 +117,7 @@ impl Repo {
         }
     }
 
-    /// Filters are programs that only the `git` program runs.
+    /// The ids of `paths` after git's conversions. This runs `git hash-object`, since libgit2 runs no filters.
     fn converted_ids<'a>(&self, paths: impl Iterator<Item = &'a BString>) -> Result<Vec<Oid>> {
         if !consent::covers(&self.root) && self.defines_filters()? {
             return Err(io::Error::other("the repository's own filters are not trusted").into());
@@ -131,7 +131,7 @@ impl Repo {
             .collect()
     }
 
-    /// Whether the repository's own configuration names a filter. One in the user's is the user's choice.
+    /// Whether the repository's own configuration defines a filter. Filters in the user's configuration don't count.
     fn defines_filters(&self) -> Result<bool> {
         let job = Job::program("git").cwd(&self.root);
         let listing = job.args(["config", "--list", "--show-scope", "--name-only"]).read()?;

@@ -1,4 +1,4 @@
-//! What an adapter has to say about its host.
+//! The types with which an adapter describes its host.
 
 use std::path::{Path, PathBuf};
 
@@ -19,11 +19,11 @@ pub struct Host {
     pub sample: &'static str,
     /// The release that the real-client tests run, if they can run one.
     pub(super) tested_release: Option<&'static str>,
-    /// Whether a payload is this host's, given that it belongs to no host listed before it.
+    /// Whether a payload is this host's. The hosts after this one in `HOSTS` have already been ruled out.
     pub(super) recognises: fn(&Fields) -> bool,
     /// Adds Claude Code's field names to a payload, leaving the host's own event name in `hook_event_name`.
     pub(super) normalize: fn(&mut Fields, McpServers) -> Delivery,
-    /// Adds to the event what the shared decoding can't know.
+    /// Adds the host-specific details to the event, after the decoding that all hosts share.
     pub(super) refine: fn(&mut Event),
     /// Encodes a non-empty reply in the host's format.
     pub(super) render: fn(&Reply) -> String,
@@ -31,13 +31,13 @@ pub struct Host {
     pub(super) silence: &'static str,
     pub events: &'static [HostEvent],
     pub(super) tools: &'static [ToolAlias],
-    /// The environment variable that holds the directory it was started on.
+    /// The environment variable that holds the directory in which the host was started.
     pub root_variable: Option<&'static str>,
     /// Whether the host itself wrote this prompt, and not a person.
     pub(super) wrote_prompt: fn(&str) -> bool,
-    /// Whether this output of a shell call, after a tool event that is no failure, shows exit code 0.
+    /// Whether a shell call's output shows exit code 0. This is not asked after a failure event.
     pub(super) exited_with_zero: fn(&str) -> bool,
-    /// On Windows, its one shell tool speaks PowerShell.
+    /// On Windows, the host's only shell tool runs PowerShell.
     pub(super) powershell_on_windows: bool,
     /// The host sends the reason for a refused stop back as a prompt, which must not be mistaken for the user's.
     pub(super) stop_returns_as_prompt: bool,
@@ -54,7 +54,7 @@ pub struct Host {
 #[derive(Debug)]
 pub struct HomeOverride {
     pub variable: &'static str,
-    /// The directory's name, if the variable names its parent.
+    /// The subdirectory to add, if the variable names the parent of the host's directory.
     pub below: Option<&'static str>,
 }
 
@@ -76,7 +76,7 @@ pub type McpServers = fn(&Host, &Path) -> Vec<String>;
 #[derive(Debug)]
 pub enum Delivery {
     Single,
-    /// The host runs every entry that it finds, so another may get the event too.
+    /// The host runs every hook entry that it finds, so a second rulehook entry may get the same event.
     PerEntry(Route),
     /// The payload repeats another event, or reports the host's own internal work, and is ignored.
     Redundant,
@@ -94,7 +94,7 @@ pub struct Route {
 /// One of a host's events.
 #[derive(Debug)]
 pub struct HostEvent {
-    /// The host's name for it.
+    /// The host's name for the event.
     pub wire: &'static str,
     pub event: EventName,
     /// What the host honours in an answer.
@@ -102,12 +102,12 @@ pub struct HostEvent {
     pub registration: Registration,
 }
 
-/// When an event gets an entry.
+/// When rulehook registers a hook entry for an event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Registration {
-    /// Even while no rule is on it, so that a new rule needs no `sync`.
+    /// The entry exists even while no rule uses the event, so that a new rule needs no `sync`.
     Always,
-    /// While a rule is on it.
+    /// The entry exists only while some rule uses the event.
     OnDemand,
     /// The event repeats another, so it gets no entry. If someone registers it by hand, the rules still apply.
     Never,
@@ -127,10 +127,10 @@ pub enum Capability {
 /// One of a host's tools, in Claude Code's terms.
 #[derive(Debug)]
 pub struct ToolAlias {
-    /// The host's names for it.
+    /// The host's names for the tool.
     pub wire: &'static [&'static str],
     pub name: &'static str,
-    /// The host's name for an argument, and Claude Code's.
+    /// Pairs of the host's name for an argument and Claude Code's name for the same argument.
     pub arguments: &'static [(&'static str, &'static str)],
 }
 

@@ -87,7 +87,7 @@ fn content(path: &str) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// The script's output, as a script for Claude Code would have said it.
+/// Converts the output of a Cursor hook script to Claude Code's format.
 pub fn output(stdout: &str) -> String {
     let Ok(Value::Object(mut answer)) = serde_json::from_str(stdout.trim_start_matches('\u{feff}')) else {
         return stdout.to_owned();

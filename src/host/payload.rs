@@ -1,4 +1,4 @@
-//! From the bytes on standard input to a payload's fields, keeping what can be kept of a broken one.
+//! Parses the bytes on standard input into a payload's fields, and salvages what it can of a broken payload.
 
 use std::fmt;
 
@@ -32,7 +32,7 @@ pub fn parse(bytes: &[u8]) -> (Fields, Option<String>) {
     }
 }
 
-/// JavaScript hosts can send half of a surrogate pair. It becomes U+FFFD, as it does when they pass it on.
+/// Replaces each lone surrogate with U+FFFD. JavaScript hosts can send one, and replace it likewise when they use it.
 fn without_lone_surrogates(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut repaired = String::with_capacity(json.len());
@@ -74,7 +74,7 @@ fn salvage(json: &str) -> Fields {
     }
 
     let mut fields = Fields::new();
-    // The caller has the error already.
+    // Ignore the error, since the caller has already seen it.
     let _ = serde_json::Deserializer::from_str(json).deserialize_map(Collector(&mut fields));
     fields
 }
@@ -87,7 +87,7 @@ pub trait FieldsExt {
     fn set(&mut self, key: &str, value: impl Into<Value>);
     /// Sets `key` if there is a value. Hosts reject a null.
     fn set_some(&mut self, key: &str, value: Option<impl Into<Value>>);
-    /// Makes each present field known under a second name too.
+    /// For each pair of names, copies the field with the first name, if present, to the second name.
     fn alias(&mut self, names: &[(&str, &str)]);
 }
 

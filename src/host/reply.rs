@@ -1,4 +1,4 @@
-//! Fits an answer to what a host honours, so that nothing in it is silently ignored where that would do harm.
+//! Adapts an answer to what a host supports, so that the host does not silently ignore a part that matters.
 
 use std::fmt::Write;
 
@@ -12,10 +12,10 @@ use crate::text::shorten;
 /// The most bytes of context in one answer. Hosts drop text over 10,000 characters, or move it to a file.
 pub const CONTEXT_LIMIT: usize = 9_500;
 
-/// Starts the reason for a refused stop, so that it is recognised if it comes back as a prompt.
+/// This prefix marks the reason for a refused stop, so that the reason is recognised if it comes back as a prompt.
 pub const STOP_MARK: &str = "[rulehook]";
 
-/// The part of `answer` that the host honours on this event. `arguments` are a shell call's, without its command.
+/// The part of `answer` that the host honours on this event. `arguments` is a shell call's input without the command.
 pub fn fit(
     host: &Host,
     host_event: &'static HostEvent,

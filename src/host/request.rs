@@ -1,4 +1,4 @@
-//! One call of the hook: the event in a payload, and the way back to the host that sent it.
+//! One call of the hook: decodes the payload's event, and renders the answer for the host that sent it.
 
 use serde_json::Value;
 
@@ -17,7 +17,7 @@ pub struct Request {
     pub event: Option<Event>,
     /// Why the event is incomplete and can't be judged.
     pub fault: Option<String>,
-    /// Set if another entry may get this event too.
+    /// How the payload arrived. This is set only if a second hook entry may get the same event.
     pub route: Option<Route>,
     host: &'static Host,
     host_event: Option<&'static HostEvent>,
@@ -81,7 +81,7 @@ impl Request {
     }
 }
 
-/// Gives the payload's tool and its arguments Claude Code's names.
+/// Renames the payload's tool and the tool's arguments to the names that Claude Code uses.
 fn translate_tool(host: &Host, fields: &mut Fields) {
     let Some(wire) = fields.text("tool_name") else { return };
     let alias = host.tools.iter().find(|alias| alias.wire.contains(&wire));
@@ -98,7 +98,7 @@ fn translate_tool(host: &Host, fields: &mut Fields) {
             input.alias(alias.arguments);
             if let Some(patch) = input.text("patch").filter(|_| alias.name == "Edit") {
                 name = Some(if patch::only_adds(patch) { "Write" } else { "Edit" });
-                // Scripts and templates look for the file here.
+                // Set `file_path` for a patch too, since scripts and templates look for the file in that field.
                 if let Some(Operation::Write { path, .. }) = patch::operations(patch).into_iter().next() {
                     input.entry("file_path").or_insert(path.into());
                 }
@@ -152,7 +152,7 @@ fn is_machine_prompt(host: &Host, event: &Event) -> bool {
         || (host.wrote_prompt)(prompt)
 }
 
-/// A missing or relative `cwd` starts from the host's root, or else from the hook's own directory.
+/// Makes the payload's `cwd` absolute. A relative one starts from the host's root, or else the hook's directory.
 fn working_directory(given: &str, root: Option<&AbsPath>) -> AbsPath {
     if let Some(absolute) = AbsPath::new(given) {
         return absolute;

@@ -5,7 +5,7 @@ use super::adapters;
 use crate::event::ActionKind;
 use crate::event::EventName::{self, *};
 
-/// How a host takes an action on an event.
+/// How well a host supports an action on an event.
 #[derive(Debug, PartialEq)]
 enum Support {
     Full,
@@ -18,7 +18,7 @@ enum Support {
 
 const ALL_CLIENTS: &str = "claude codex gemini copilot opencode";
 
-/// The table's rows: an action, an event, and the hosts whose real clients `tests/clients` tries it on.
+/// The table's rows: an action, an event, and the hosts on which `tests/clients` tests that pair.
 const ROWS: &[(ActionKind, EventName, &str)] = &[
     (ActionKind::Deny, PreToolUse, ALL_CLIENTS),
     (ActionKind::Ask, PreToolUse, ALL_CLIENTS),

@@ -15,7 +15,7 @@ use super::{PAYLOAD_LIMIT, claude};
 
 pub const EXTENSION: &str = "jsonl";
 
-/// The client cuts a directory's name here, and adds a hash.
+/// Claude Code cuts the name of a transcript directory to this length, and appends a hash.
 const MAX_NAME_BYTES: usize = 200;
 /// A call's result is assumed to come within this many later calls, so no more are kept in memory.
 const MAX_OPEN_CALLS: usize = 64;
@@ -65,7 +65,7 @@ struct Line<'a> {
 
 #[derive(Deserialize)]
 struct Message<'a> {
-    /// Blocks, or plain text.
+    /// The message's content, which is either a list of blocks or plain text.
     #[serde(borrow)]
     content: &'a RawValue,
 }
@@ -117,7 +117,7 @@ impl<R: BufRead> TranscriptReader<R> {
         Ok(self.open.pop_front())
     }
 
-    /// Keeps only the start of a line that is longer than any payload.
+    /// Reads the next line, and returns false at the end. A line longer than `PAYLOAD_LIMIT` is cut to that length.
     fn read_line(&mut self) -> io::Result<bool> {
         self.line.clear();
         if self.source.by_ref().take(PAYLOAD_LIMIT as u64).read_until(b'\n', &mut self.line)? == PAYLOAD_LIMIT

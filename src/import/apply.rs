@@ -33,7 +33,7 @@ pub fn preview(target: &InstallTarget) -> miette::Result<ImportReport> {
     plan(target, &originals(target)?)
 }
 
-/// With `replace`, the hooks that rules now stand for are removed.
+/// Imports the rules. With `replace`, also removes the original hooks that the rules replace.
 pub fn run(target: &InstallTarget, replace: bool) -> miette::Result<ImportReport> {
     let originals = originals(target)?;
     let mut report = plan(target, &originals)?;
@@ -114,7 +114,7 @@ fn own_layer(target: &InstallTarget) -> miette::Result<Option<Layer>> {
     Ok(target.layers()?.into_iter().find(|layer| layer.files == files))
 }
 
-/// Returns the original's summary.
+/// Removes the original hook entry or hookify file, and returns its summary.
 fn remove(original: &Original) -> miette::Result<String> {
     match &original.kind {
         Kind::Hook(entry) => entry.remove_from(&original.file)?,

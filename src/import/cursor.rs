@@ -56,7 +56,7 @@ fn rule(entry: &ForeignEntry, directory: Option<&Path>) -> Result<NewRule, Strin
     Ok(NewRule { keys: rule.keys.with("cursor_event", entry.wire.as_str()), ..rule })
 }
 
-/// The events and the tools that stand for one of Cursor's events. No tools means all.
+/// The events and tools that correspond to one of Cursor's events. An empty list of tools means every tool.
 fn trigger(wire: CursorEvent) -> (&'static [EventName], &'static [&'static str]) {
     use EventName::*;
     match wire {
@@ -79,7 +79,7 @@ fn trigger(wire: CursorEvent) -> (&'static [EventName], &'static [&'static str])
     }
 }
 
-/// A matcher is a regex that may match anywhere.
+/// Translates a Cursor matcher, which is an unanchored regex, into a condition.
 fn matcher_condition(wire: CursorEvent, matcher: &str) -> Result<Draft, String> {
     match wire {
         CursorEvent::BeforeShellExecution | CursorEvent::AfterShellExecution => {
@@ -94,7 +94,7 @@ fn matcher_condition(wire: CursorEvent, matcher: &str) -> Result<Draft, String> 
     }
 }
 
-/// The tools whose names in Cursor `matcher` matches.
+/// A `tool` condition for the tools whose Cursor names match `matcher`.
 fn tools(matcher: &str) -> Result<Draft, String> {
     let regex = regex::Regex::new(matcher).map_err(|_| "its matcher is not a regex that rules can use")?;
     if regex.is_match("") {

@@ -105,7 +105,7 @@ fn subject(condition: &Keys) -> Result<Subject, String> {
     })
 }
 
-/// The event and the tools on which all of `subjects` exist. No tools means all.
+/// The event and tools on which all of `subjects` exist. An empty list of tools means every tool.
 fn trigger(event: &str, subjects: &[Subject]) -> Result<(EventName, Vec<&'static str>), String> {
     let has = |subject| subjects.contains(&subject);
     let is_on_prompt = subjects.iter().all(|subject| *subject == Subject::Prompt);
@@ -143,6 +143,6 @@ fn condition(keys: &Keys, subject: Subject) -> Result<Draft, String> {
         Subject::Prompt => (Draft::of("prompt", regex), Draft::default()),
         _ => (field(&input, regex), field(&input, "^".into())),
     };
-    // A field that a call lacks never matches, whatever the operator.
+    // In hookify, a condition on a missing field never matches, so `not_contains` must require the field.
     Ok(if operator == "not_contains" { exists.with("unless", matches) } else { matches })
 }

@@ -18,7 +18,7 @@ use crate::rules::template::{Placeholder, Template};
 /// How long the host waits for a command that names no timeout.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// The payload field that a matcher tests, where that is not the tool's name. None if it is ignored.
+/// The payload field that a matcher tests, by event, if not the name of the tool. `None` if the matcher is ignored.
 const MATCHED_FIELDS: &[(&[EventName], Option<&str>)] = {
     use EventName::*;
     &[
@@ -35,7 +35,7 @@ const MATCHED_FIELDS: &[(&[EventName], Option<&str>)] = {
     ]
 };
 
-/// The payload fields whose names are a single word. Longer ones have an underscore or a dot.
+/// The payload fields whose names are a single word. All other fields have an underscore or a dot in their names.
 const SHORT_FIELDS: [&str; 10] =
     ["cwd", "effort", "error", "message", "model", "prompt", "reason", "source", "title", "trigger"];
 
@@ -67,7 +67,7 @@ fn rule(event: &str, matcher: Option<&str>, handler: &Value, base: &str) -> Resu
     add_action(keys, on, handler)
 }
 
-/// A matcher is a list of names, unless other punctuation makes it a regex.
+/// Translates a matcher into a condition. A matcher is a list of names, or a regex if it has other punctuation.
 fn matcher_condition(on: EventName, matcher: &str) -> Result<Draft, String> {
     let is_list =
         matcher.chars().all(|character| character.is_ascii_alphanumeric() || "_-|, ".contains(character));
@@ -152,7 +152,7 @@ fn quote(word: &str) -> String {
     word.split(&variable).map(part).collect::<Vec<_>>().join(&format!("\"{variable}\""))
 }
 
-/// Braces that are meant for the command, as in `jq '{cwd}'`, but that a template would take for its own.
+/// Finds braces that are meant for the command, as in `jq '{cwd}'`, but that a rule would fill as a placeholder.
 fn accidental_placeholder(command: &str) -> Option<&str> {
     let is_filled = |placeholder: &Placeholder| match placeholder {
         Placeholder::Field(name) => name.contains(['_', '.']) || SHORT_FIELDS.contains(name),

@@ -27,18 +27,18 @@ use crate::{config, store};
 
 const MAX_COMMENT_BYTES: usize = 160;
 
-/// What an import would add, and what it leaves.
+/// What an import would add, and what it would skip.
 #[derive(Debug, Default, Serialize)]
 pub struct ImportPlan {
     /// The entries that become rules.
     pub imported: Vec<Imported>,
-    /// How many are rules already.
+    /// The number of entries that already have a rule.
     pub present: usize,
     /// The entries that can't become rules.
     pub skipped: Vec<Skipped>,
     /// The text to append to each rules file.
     pub additions: BTreeMap<PathBuf, String>,
-    /// The hooks that have a rule, old or new, by their positions among the originals.
+    /// The indexes, among the originals, of the hooks that have a rule after this import.
     #[serde(skip)]
     duplicated: Vec<usize>,
 }
@@ -47,12 +47,12 @@ pub struct ImportPlan {
 #[derive(Debug, Serialize)]
 pub struct Imported {
     pub id: String,
-    /// The file that it goes to.
+    /// The rules file that the new rule is added to.
     pub file: PathBuf,
-    /// The file that it comes from.
+    /// The settings file or hookify file that the entry comes from.
     pub from: PathBuf,
     pub entry: String,
-    /// The original acts too, until it is removed.
+    /// The original hook keeps firing beside the new rule, until the hook is removed.
     pub fires_twice: bool,
 }
 

@@ -7,14 +7,14 @@ const MAX_ID_BYTES: usize = 48;
 const SCRIPT_EXTENSIONS: &[&str] =
     &["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "ps1", "cmd"];
 
-/// Programs and keywords that hooks use around the one that does the work.
+/// Helper programs and shell keywords, which say nothing about a hook's purpose and so make poor ids.
 const PLUMBING: &[&str] = &[
     "bash", "bun", "bunx", "case", "cat", "cd", "command", "do", "done", "echo", "else", "env", "esac",
     "exec", "exit", "fi", "grep", "head", "if", "jq", "node", "npm", "npx", "pnpm", "printf", "python",
     "python3", "read", "run", "sh", "tail", "test", "then", "true", "uv", "uvx", "while", "xargs", "yarn",
 ];
 
-/// Words for a hook: its script's name, its status message, its main program, or else its event.
+/// A name for a hook, taken from its script, its status message, its main program, or else its event.
 pub fn of_command(command: &str, status: Option<&str>, event: EventName) -> String {
     let status = status.filter(|status| !slug(status).is_empty());
     match script(command).or(status).or_else(|| main_program(command)) {

@@ -57,7 +57,7 @@ const EXAMINED: &[(&str, Option<&str>)] = &[
     ("flock", None),
 ];
 
-/// Each rule and setting in `permissions`, the strictest first. Paths with one leading slash start at `settings`.
+/// Translates each item of `permissions`, strictest first. A path with one leading slash starts at `settings`.
 pub fn translate(permissions: &Value, settings: &str) -> Vec<Translation> {
     let skipped = |summary: String, reason: &str| Translation { summary, rule: Err(reason.to_owned()) };
     let mut all = Vec::new();
@@ -183,7 +183,7 @@ fn protected_writes() -> Draft {
     Draft::of("writes", format!("{{{}}}", PROTECTED.join(",")))
 }
 
-/// The exception that keeps a wildcard in `text`, a command of `program`, to what Claude Code allows.
+/// An `unless` for the `program` commands that Claude Code still asks about, although a wildcard in `text` allows them.
 fn examined(program: &str, text: &str) -> Result<Option<Draft>, String> {
     let Some((_, asked)) = EXAMINED.iter().find(|(name, _)| *name == paths::file_name(program)) else {
         return Ok(None);
@@ -204,7 +204,7 @@ fn is_plain(command: &str) -> bool {
 
 fn command(text: &str, is_prefix: bool) -> String {
     let regex = wildcards(text, ".*") + if is_prefix { "( .*)?" } else { "" };
-    // An argument may have several lines.
+    // Let `.` match line breaks, since an argument may have several lines.
     if regex.contains(".*") { format!("(?s){regex}") } else { regex }
 }
 
@@ -226,6 +226,6 @@ fn path(start: PathStart, glob: &str, at_any_depth: bool, settings: &str) -> Str
         PathStart::Here | PathStart::Bare if at_any_depth && !glob.starts_with("**") => "./**".into(),
         PathStart::Here | PathStart::Bare => ".".into(),
     };
-    // Braces are plain characters to the host.
+    // Escape braces, which are plain characters to Claude Code but alternatives in a rule's pattern.
     format!("{start}/{}", glob.replace('{', r"\{").replace('}', r"\}"))
 }

@@ -7,7 +7,7 @@ use crate::text::is_variable_name;
 const READERS: [&str; 2] = ["Read", "Grep"];
 pub const EDITORS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
 
-/// The inputs that `Tool(input:value)` can name, for the tools whose own form may hold a colon too.
+/// The inputs that `Tool(input:value)` can name, for the tools whose ordinary patterns may also contain a colon.
 const NAMED_INPUTS: &[(&[&str], &[&str])] = &[
     (&["Bash", "PowerShell"], &["run_in_background", "dangerouslyDisableSandbox", "description", "timeout"]),
     (
@@ -35,12 +35,12 @@ pub enum Narrowing {
     /// One command of the shell text, in which `*` is any text.
     Command {
         text: String,
-        /// Further words may follow it.
+        /// Further words may follow the command.
         is_prefix: bool,
     },
     /// A path pattern, in the syntax of `.gitignore`.
     Path(Access, PathStart, String),
-    /// The host of the URL in this input of the tool. `*` is any text.
+    /// The name of the tool's URL input, and a pattern for the URL's host in which `*` is any text.
     Domain(&'static str, String),
     /// The name of one of the tool's inputs, and a glob for its value in which `*` is any text.
     Field(String, String),
@@ -57,7 +57,7 @@ pub enum PathStart {
     Settings,
     /// `./`
     Here,
-    /// Nothing.
+    /// The path has no prefix.
     Bare,
 }
 

@@ -23,7 +23,7 @@ pub struct Original {
     pub translation: Translation,
 }
 
-/// A hook or a hookify file goes on acting beside the new rule, until it is removed.
+/// The kind of an original. A hook or a hookify file keeps acting beside the new rule until it is removed.
 #[derive(Debug, Clone)]
 pub enum Kind {
     Permission,
@@ -32,13 +32,13 @@ pub enum Kind {
 }
 
 pub struct Translation {
-    /// The entry in a few words, which tell it from the others.
+    /// A short description of the entry, which tells it apart from the other entries.
     pub summary: String,
-    /// The rule for it, or why there can be none.
+    /// The rule that replaces the entry, or the reason why the entry can't become a rule.
     pub rule: Result<NewRule, String>,
 }
 
-/// A rule without its id, and words to make one from.
+/// A rule's keys without its id, and a name to make the id from.
 pub struct NewRule {
     pub name: String,
     pub keys: Draft,
@@ -57,7 +57,7 @@ pub fn find(project: Option<&Path>) -> Result<Vec<Original>, Unreadable> {
     let mut found = of_claude(project)?;
     let host = &host::cursor::HOST;
     for (_, file) in settings_files(host, project).into_iter().filter(|(_, file)| file.exists()) {
-        // Cursor starts the user's own hooks beside their file.
+        // Cursor runs user-level hooks in the directory of their settings file.
         let directory = file.parent().filter(|_| project.is_none());
         for entry in ForeignEntry::all(&read(&file, parse_settings)?) {
             let (translation, kind) = (cursor::translate(&entry, directory), Kind::Hook(entry));
@@ -90,7 +90,7 @@ fn of_claude(project: Option<&Path>) -> Result<Vec<Original>, Unreadable> {
             add(Kind::Hook(entry), translation);
         }
     }
-    // The plugin looks only in a project.
+    // The hookify plugin reads its rule files only from a project, never from the user's directory.
     for file in project.map(|_| install::hookify_files(directory)).unwrap_or_default() {
         let translation = read(&file, |text| Ok(hookify::translate(text)))?;
         found.push(Original { file, personal: false, host, kind: Kind::HookifyFile, translation });

@@ -1,4 +1,4 @@
-//! Brings the text of a settings file to hold exactly the given entries of ours. No I/O.
+//! Edits the text of a settings file so that its rulehook entries are exactly the expected ones. No I/O is done here.
 
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use crate::host_config::read::{self, HookEntry};
 const HOOKS: &str = "hooks";
 const VERSION: &str = "version";
 
-/// The file's new text, or `None` if nothing but ours was in it. Records in `receipt` how to undo the change.
+/// The file's new text, or `None` if it held only rulehook's entries. Records in `receipt` how to undo the change.
 pub fn reconcile(
     layout: &Layout,
     text: Option<&str>,
@@ -90,7 +90,7 @@ fn remove(document: &mut Document, own: &HookEntry, receipt: &mut Receipt) {
     prune(document, &path[..1], HOOKS, receipt);
 }
 
-/// Takes out a container that we emptied, or gives it back the text it had.
+/// Removes a JSON list or object that we emptied, or restores its original text if it was empty before `init`.
 fn prune(document: &mut Document, path: &[Segment], key: &str, receipt: &mut Receipt) {
     let left = without_whitespace(document.source(path).unwrap_or_default());
     match receipt.blanks.get(key) {
@@ -154,7 +154,7 @@ mod tests {
         ]);
         let others = [r#""env":~{~"É":~"a\u00e9,]}//"~}"#, r#""n":~1.50e3"#, r#""list":~[~1,~[~]~]"#];
         let members = (subsequence(others.to_vec(), 0..=3), hooks).prop_flat_map(|(mut members, hooks)| {
-            // Where a version is needed, a file with hooks has one.
+            // Add `version` beside the hooks, since some hosts require it in a file that has hooks.
             members.extend([hooks, r#""version":~1"#].iter().filter(|_| !hooks.is_empty()));
             Just(members).prop_shuffle()
         });

@@ -21,7 +21,7 @@ pub fn replace(path: &Path, text: &str) -> io::Result<()> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     if old.is_none() {
-        // As for any new file, the umask decides.
+        // Give a new file the usual permissions, which the umask then narrows.
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     }
     let mut temporary = builder.prefix(".rulehook-").tempfile_in(directory)?;

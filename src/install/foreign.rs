@@ -13,9 +13,9 @@ use crate::host_config::read::{self, HookEntry};
 /// One hook entry that is not rulehook's.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ForeignEntry {
-    /// The host's name for its event.
+    /// The host's name for the entry's event.
     pub wire: String,
-    /// `None` if it matches everything.
+    /// The entry's matcher. `None` if the entry matches everything.
     pub matcher: Option<String>,
     pub handler: Value,
 }

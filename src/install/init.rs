@@ -22,13 +22,13 @@ pub struct InitReport {
     pub rules: PathBuf,
     pub hosts: Vec<&'static str>,
     pub files: Vec<FileChange>,
-    /// None are looked for at user level.
+    /// The project's test setup. `None` for a user-level install, which looks for no tests.
     pub tests: Option<TestSetup>,
     pub offers: Vec<Offer>,
     pub on_path: bool,
     /// What is left for the user to do or know.
     pub advice: Vec<String>,
-    /// What else could be set up.
+    /// Hints about what else the user could set up.
     pub notes: Vec<String>,
 }
 
@@ -38,7 +38,7 @@ pub struct TestSetup {
     pub gate: bool,
     #[serde(flatten)]
     pub found: Overview,
-    /// Why no suites could be looked for.
+    /// The error that prevented the search for test suites.
     pub error: Option<String>,
 }
 
@@ -94,7 +94,7 @@ pub fn init(
     })
 }
 
-/// Takes Claude Code off the list where its plugin does all that entries would.
+/// Removes Claude Code from `hosts` if its plugin already does all that hook entries would, and returns a note.
 fn leave_to_plugin(target: &InstallTarget, hosts: &mut Vec<&Host>) -> miette::Result<Option<String>> {
     let claude = &host::claude::HOST;
     if target.level().has_entries(claude)
@@ -149,7 +149,7 @@ fn write_rules(target: &InstallTarget, offers: &[Offer]) -> miette::Result<Vec<F
     Ok(plan.apply()?)
 }
 
-/// A search that fails does not show that there are no tests, so the gate is written then too.
+/// Chooses the starter rules' test gate. The gate is on unless a successful search finds no tests.
 fn test_gate(target: &InstallTarget) -> TestGate {
     let mappings = affected::suggested_mappings(&target.project);
     let found = suites::find(&target.project, &TestSettings::default(), RunnerCheck::Find);

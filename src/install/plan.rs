@@ -1,4 +1,4 @@
-//! Changes to files, all worked out before the first is made, so that one bad file stops them all.
+//! Plans all the changes to files before making any, so that one bad file stops the whole command.
 
 use std::path::{Path, PathBuf};
 
@@ -26,9 +26,9 @@ pub struct FilePlan {
 pub struct FileChange {
     pub path: PathBuf,
     pub effect: FileEffect,
-    /// The host whose settings it holds.
+    /// The host whose settings are in the file.
     pub host: Option<&'static str>,
-    /// Why that host will not load it.
+    /// Why the host will refuse to load the file, if it will.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<&'static str>,
 }
@@ -52,13 +52,13 @@ struct PlannedWrite {
 
 #[derive(Debug)]
 enum ReceiptUpdate {
-    /// The file still holds something of ours afterwards.
+    /// Save the receipt, since the file still holds something of rulehook's after the write.
     Keep(Receipt),
     Discard(Receipt),
 }
 
 impl FilePlan {
-    /// Makes the host's files hold the entries that the rules need. `strict` stays as it is unless given.
+    /// Makes the host's files hold the entries that the rules need. Without `strict`, each file keeps its strictness.
     pub fn sync(
         &mut self,
         host: &Host,
@@ -77,7 +77,7 @@ impl FilePlan {
         Ok(())
     }
 
-    /// Takes rulehook's entries out of the host's files. Files that do not mention it are not looked into.
+    /// Takes rulehook's entries out of the host's files. Files that do not mention rulehook are not parsed.
     pub fn uninstall(&mut self, host: &Host, level: InstallLevel) -> Result<(), Error> {
         for (scope, path) in level.files(layout(host))? {
             let text = file::read(&path)?.unwrap_or_default();
@@ -90,7 +90,7 @@ impl FilePlan {
         Ok(())
     }
 
-    /// Writes a file that is all rulehook's, unless there is one already.
+    /// Creates a file that belongs wholly to rulehook, unless the file exists already.
     pub fn create(&mut self, path: PathBuf, text: &str) {
         if path.symlink_metadata().is_err() {
             let receipt = Receipt { content: Some(store::key(text)), ..Receipt::begin(&path) };
@@ -112,7 +112,7 @@ impl FilePlan {
         Ok(())
     }
 
-    /// Removes a file that [`create`](Self::create) wrote, unless it has changed since. Returns whether it will.
+    /// Plans to remove a file that [`create`](Self::create) wrote. Returns false if it is missing or was edited.
     pub fn remove_if_unedited(&mut self, path: PathBuf) -> bool {
         let receipt = Receipt::of(&path);
         let before =
@@ -156,7 +156,7 @@ impl FilePlan {
         let receipt = if before.is_some() { Receipt::of(&path) } else { Receipt::begin(&path) };
         let receipt =
             if text.is_some() { ReceiptUpdate::Keep(receipt) } else { ReceiptUpdate::Discard(receipt) };
-        // A checkout may have changed the line endings.
+        // Compare line by line, since a checkout may have changed the line endings.
         let is_current = before.iter().flat_map(|it| it.lines()).eq(text.iter().flat_map(|it| it.lines()));
         let after = if is_current { before.clone() } else { text };
         self.push(Some(host), path, before.as_deref(), after, receipt);
@@ -183,7 +183,7 @@ impl FilePlan {
         if let (InstallLevel::Project(project), SettingsScope::Personal) = (level, scope)
             && before.is_some() != after.is_some()
         {
-            // If they were committed, personal entries would refuse every call of a teammate without rulehook.
+            // Hide personal entries from git. If committed, they would block any teammate who lacks rulehook.
             self.hide_from_git(project, &path, "hook entries", after.is_some())?;
         }
         let receipt =
@@ -192,7 +192,7 @@ impl FilePlan {
         Ok(())
     }
 
-    /// Adds `file`, which holds the user's personal `what`, to the repository's own ignore file, or takes it out.
+    /// Adds `file` to `.git/info/exclude`, or takes it out. `what` describes the file in a comment there.
     pub fn hide_from_git(
         &mut self,
         project: &Path,

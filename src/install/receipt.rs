@@ -13,15 +13,15 @@ use crate::store::{self, dirs};
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Receipt {
-    /// The text of a file that held no settings.
+    /// The file's original text, if the file existed but held no settings.
     pub blank_file: Option<String>,
-    /// The text of each container that was there but empty, by its key.
+    /// The original text of each JSON list or object that existed but was empty, by its key.
     pub blanks: BTreeMap<String, String>,
     /// Whether the file had a `version`.
     pub had_version: Option<bool>,
-    /// The nearest directory above the file that was there.
+    /// The nearest directory above the file that existed before `init`.
     pub old_directory: Option<PathBuf>,
-    /// The [key](store::key) of the content, for a file that is all ours.
+    /// The [hash](store::key) of the content, for a file that rulehook wrote in full.
     pub content: Option<String>,
 }
 

@@ -46,7 +46,7 @@ pub struct Offer {
     pub sign: String,
 }
 
-/// The packs whose signs are among `files`.
+/// The optional packs to suggest, which are those with a `signs` pattern that matches one of `files`.
 pub fn offers(files: &[String]) -> Vec<Offer> {
     let optional = packs::all().filter(|(_, header)| !header.default);
     let offer = optional.filter_map(|(pack, header)| {

@@ -79,7 +79,7 @@ impl InstallTarget {
         current::require_valid(layers)
     }
 
-    /// What the rules need of the entries here, counting the events of a monorepo's nested rules.
+    /// What the rules require of the hook entries, including the events that a monorepo's nested rules use.
     pub fn requirements(&self) -> miette::Result<Requirements> {
         let mut requirements = Requirements::of(&self.layers()?);
         let files = if self.user { Vec::new() } else { self.files() };
@@ -108,7 +108,7 @@ impl InstallTarget {
         if installed.is_empty() { self.found_hosts() } else { installed }
     }
 
-    /// The default hosts, less those that the user's own entries serve. Some hosts would run both sets.
+    /// The default hosts, except those that user-level entries already serve. Some hosts would run both sets.
     pub fn hosts_to_sync(&self) -> miette::Result<Vec<&'static Host>> {
         // With no entries and no rules, the user is probably in the wrong directory, or meant to run `init`.
         if self.installed_hosts().is_empty() && self.layers()?.is_empty() {
@@ -134,7 +134,7 @@ impl InstallTarget {
         }
         let mut changes = plan.apply()?;
         if !self.user && directory.join(FILES[0]).exists() {
-            // A branch from before the adoption lacks the ignore file beside the rules.
+            // Also exclude the personal rules in `.git`, since a branch from before `init` lacks their ignore file.
             let mut plan = FilePlan::default();
             plan.hide_from_git(&self.project, &directory.join(FILES[1]), "rules", true)?;
             let hidden = plan.apply()?.pop();

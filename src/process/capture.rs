@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-/// The start and the end of one output.
+/// The start and the end of one output stream. Past the size limit, the middle is dropped.
 #[derive(Debug)]
 pub struct Capture {
     half_limit: usize,
@@ -43,10 +43,10 @@ impl Capture {
 pub struct LineBuffer(Vec<u8>);
 
 impl LineBuffer {
-    /// The rest of a longer line is dropped.
+    /// A line is cut to this many bytes.
     const MAX_LINE_BYTES: usize = 1 << 20;
 
-    /// Calls `each` for every line that `bytes` completes. No bytes means that the output has ended.
+    /// Calls `each` for every line that `bytes` completes. Empty `bytes` means that the output has ended.
     pub fn push(&mut self, bytes: &[u8], mut each: impl FnMut(&str)) {
         let bytes = if bytes.is_empty() && !self.0.is_empty() { b"\n" } else { bytes };
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {

@@ -16,7 +16,7 @@ pub fn give(covers: impl Fn(&Path) -> bool + Send + 'static) {
     GIVEN.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(covers));
 }
 
-/// The user has asked for tests to run. Those can start anything, in the project or in a copy of it.
+/// Gives consent for every directory. The user has asked for tests to run, and tests can start anything anyway.
 pub fn give_for_test_run() {
     give(|_| true);
 }

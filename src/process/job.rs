@@ -43,7 +43,7 @@ pub struct Finished<Output = String> {
 pub enum Ending {
     #[strum(to_string = "exited with {0}")]
     Exited(i32),
-    /// A signal that was not ours ended it.
+    /// The job was ended by a signal that rulehook did not send.
     #[strum(to_string = "was ended by a signal")]
     Signalled,
     #[strum(to_string = "timed out")]
@@ -102,13 +102,13 @@ impl<'a> Job<'a> {
         self
     }
 
-    /// Feeds it `input`. Without this, its standard input is empty.
+    /// Sends `input` to the job's standard input, which is otherwise empty.
     pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
         self.input = Some(input.into());
         self
     }
 
-    /// Sets how long it may take. The default is a minute.
+    /// Sets how long the job may take. The default is a minute.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
@@ -124,13 +124,13 @@ impl<'a> Job<'a> {
         self
     }
 
-    /// Makes its standard error part of its standard output, so that the lines keep their order.
+    /// Sends the job's standard error to its standard output, so that the lines keep their order.
     pub fn merge_streams(mut self) -> Self {
         self.merges_streams = true;
         self
     }
 
-    /// Leaves its background processes running, if it exits by itself.
+    /// Leaves the job's background processes running, if the job exits by itself.
     pub fn spare_leftovers(mut self) -> Self {
         self.spares_leftovers = true;
         self
@@ -142,13 +142,13 @@ impl<'a> Job<'a> {
         self
     }
 
-    /// Runs it to its end. An error means that it could not be started.
+    /// Runs the job to its end. An error means that the job could not be started.
     pub fn run(self) -> io::Result<Finished> {
         let Finished { ending, stdout, stderr, elapsed } = supervise::run(self)?;
         Ok(Finished { ending, stdout: stdout.into_text(), stderr: stderr.into_text(), elapsed })
     }
 
-    /// Runs it, and gives all the bytes of its standard output. A failure is an error.
+    /// Runs the job, and returns all of its standard output. Any ending but exit code 0 is an error.
     pub fn read(self) -> io::Result<Vec<u8>> {
         let Finished { ending, stdout, stderr, .. } = supervise::run(self.output_limit(usize::MAX))?;
         if ending != Ending::Exited(0) {

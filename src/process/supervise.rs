@@ -12,13 +12,13 @@ use super::platform::Group;
 
 /// How long a job has to clean up, between SIGTERM and the kill.
 const GRACE_PERIOD: Duration = Duration::from_secs(1);
-/// How long to wait for output after the job has exited. What it left running may hold its pipes.
+/// How long to wait for output after the job has exited. Its background processes may keep the pipes open.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
-/// A longer timeout could overflow the clock.
+/// Timeouts are capped at this length, since a longer one could overflow `Instant`.
 const MAX_TIMEOUT: Duration = Duration::from_hours(24 * 365);
 
 enum Message {
-    /// No bytes means that the stream has ended.
+    /// Bytes that were read from a stream. An empty list means that the stream has ended.
     Output(Stream, Vec<u8>),
     Exit(io::Result<ExitStatus>),
 }
@@ -32,7 +32,7 @@ pub fn run(job: Job<'_>) -> io::Result<Finished<Capture>> {
     let to_stderr = merges_streams.then(|| to_stdout.try_clone()).transpose()?.unwrap_or(to_stderr);
     let (mut group, child) = Group::spawn(command.stdin(stdin).stdout(to_stdout).stderr(to_stderr))
         .inspect_err(|error| debug_log!("can't start it: {error}"))?;
-    // A pipe ends only when our own copy of its writing end is closed too.
+    // Close our copies of the pipes' writing ends. Otherwise the readers would never see the end of the output.
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let mut supervisor = Supervisor {
         messages: spawn_io_threads(child, input, [stdout, stderr])?,
@@ -115,7 +115,7 @@ fn spawn_io_threads(
     // A short queue slows a flooding job down to the pace at which we read.
     let (sender, receiver) = mpsc::sync_channel(4);
     if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
-        // A job is free not to read its input.
+        // The write's result is ignored, since a job need not read its input.
         thread::Builder::new().spawn(move || stdin.write_all(&input))?;
     }
     forward(stdout, Stream::Stdout, sender.clone())?;

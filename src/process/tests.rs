@@ -14,7 +14,7 @@ fn process(pid: &str) -> Pid {
     Pid::from_raw(pid.trim().parse().unwrap()).unwrap()
 }
 
-/// In a container, nobody may be there to collect a process that has ended.
+/// Whether the process is running. A zombie counts as ended, since a container may have nothing to reap it.
 fn is_alive(pid: &str) -> bool {
     let state = std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).unwrap_or_default();
     test_kill_process(process(pid)).is_ok() && !state.contains(") Z ")

@@ -12,8 +12,8 @@ use super::descendants;
 
 const SHELL: &str = "/bin/sh";
 
-/// Reads the job's id, then waits for its input to close, which happens when we die, even by SIGKILL.
-/// Then it ends the job's own group, if it made one, and the one that the two share.
+/// A script that ends the job if rulehook dies, even by SIGKILL. It reads the job's id and waits for its input to
+/// close. Then it ends the job's own process group, if any, and the group that it shares with the job.
 const WATCHDOG: &str = "trap '' HUP INT TERM; read -r job; read -r _
     end() { kill -s $1 -- -$job; kill -s $1 0; }; end TERM; sleep 1; end KILL";
 
@@ -40,15 +40,15 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }.spawn()
 }
 
-/// A job and everything that it starts. Dropping it kills them all.
+/// A job and everything that the job starts. Dropping the group kills them all.
 ///
-/// A watchdog leads the group. As our unreaped child it also keeps the group's id from being given
-/// to another process, so a signal can't reach an unrelated one.
+/// A watchdog process leads the group. Until we reap the watchdog, the system can't reuse the group's id, so our
+/// signals can't reach an unrelated process.
 #[derive(Debug)]
 pub struct Group {
     watchdog: Child,
     job: Option<Pid>,
-    /// The other groups that the job had made when it was asked to end.
+    /// The process groups that the job's descendants had made by the time of `terminate`.
     other_groups: Vec<Pid>,
     released: bool,
 }
@@ -61,7 +61,7 @@ impl Group {
         let mut group = Self { watchdog, job: None, other_groups: Vec::new(), released: false };
         let child = command.process_group(group.id().as_raw_pid()).spawn()?;
         group.job = Some(Pid::from_child(&child));
-        // A job that signals its whole group may have ended the watchdog already.
+        // Ignore a failed write, since a job that signals its whole group may have ended the watchdog already.
         let _ = group.watchdog.stdin.as_ref().map(|mut input| writeln!(input, "{}", child.id()));
         Ok((group, child))
     }

@@ -39,7 +39,7 @@ pub fn shell(text: &str) -> Command {
     command
 }
 
-/// Git's Bash, as Claude Code finds it. The `bash` on the `PATH` is often that of WSL.
+/// Runs `text` in Git Bash, found as Claude Code finds it. The `bash` on the `PATH` is often WSL's.
 pub fn posix_shell(text: &str) -> Command {
     let beside_git = || {
         let git = which::which("git").ok()?;
@@ -51,26 +51,26 @@ pub fn posix_shell(text: &str) -> Command {
     command
 }
 
-/// By itself, `Command` finds `npm.exe` but not `npm.cmd`.
+/// Looks `name` up on the `PATH`. By itself, `Command` finds `npm.exe` but not `npm.cmd`.
 pub fn program(name: &OsStr) -> Command {
     which::which(name).map_or_else(|_| Command::new(name), Command::new)
 }
 
-/// Jest and Vitest compare paths as text, and find no tests from a directory with a lower-case drive.
+/// Normalises a working directory. Jest and Vitest find no tests if its drive letter is in lower case.
 pub fn directory(path: &Path) -> PathBuf {
     paths::to_native(&paths::from_native(path)).into()
 }
 
 pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     disinherit_standard_streams();
-    // With no console at all, each program that it starts would open a window.
+    // Give the process a hidden console. Without one, each program that the process starts would open a window.
     let detached = CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP;
-    // The host's own job object may forbid leaving it.
+    // Try to leave the host's job object, and stay inside if the host forbids that.
     let outside_job = command.creation_flags(detached | CREATE_BREAKAWAY_FROM_JOB).spawn();
     outside_job.or_else(|_| command.creation_flags(detached).spawn())
 }
 
-/// A child inherits every handle that allows it, and the host waits for ours to be closed by all.
+/// Keeps children from inheriting our standard streams, since the host waits until every copy is closed.
 #[expect(unsafe_code, reason = "the standard library can't change a handle's flags")]
 fn disinherit_standard_streams() {
     const HANDLE_FLAG_INHERIT: u32 = 1;
@@ -97,7 +97,7 @@ impl Group {
         Ok((Self(Some(job)), child))
     }
 
-    /// Windows has no SIGTERM for a process that may lack a console.
+    /// Kills the job at once, since Windows has no SIGTERM for a process that may lack a console.
     pub fn terminate(&mut self) {
         self.kill();
     }

@@ -98,7 +98,7 @@ impl Facts for ReplayFacts {
         self.system.committed_at(moment, root)
     }
 
-    /// The work that was at stake at the time is not known, and today's says nothing about it.
+    /// Assumes an empty disk, since today's files don't show what work the call put at risk when it was made.
     fn losses(&self, effects: &Effects, _: &AbsPath) -> Losses {
         Losses::on_an_empty_disk(effects)
     }
@@ -107,7 +107,7 @@ impl Facts for ReplayFacts {
         false
     }
 
-    /// Today's file may already hold what the call wrote, so it can't tell which lines were new.
+    /// Gives no text. Today's file may already hold what the call wrote, and would hide which lines were new.
     fn text(&self, _: &str) -> Option<String> {
         None
     }

@@ -1,7 +1,7 @@
 //! Evaluates recorded tool calls with today's rules, and counts what would change. Nothing is run.
 //!
-//! Calls stream through in batches, a thread to each core, so memory does not grow with their sources.
-//! The batches are counted in the order in which they were read, so the result is always the same.
+//! Worker threads take the calls in batches, so memory use does not grow with the size of the input. The batches are
+//! counted in the order in which they were read, so the result is always the same.
 
 mod facts;
 mod sources;
@@ -20,11 +20,11 @@ use crate::engine::{Evaluation, MatchedRule};
 use crate::event::Event;
 use crate::rules::{ActionKind, Layer, Once};
 
-/// A batch is full at about this many bytes of its source.
+/// A batch is full when its calls took about this many bytes in the transcript or the log.
 const BATCH_BYTES: usize = 256 << 10;
 /// A single thread reads the calls, and it can't keep more workers than this busy.
 const MAX_WORKERS: usize = 6;
-/// Batches that wait for each worker, so that none runs idle.
+/// How many batches are queued for each worker, so that no worker runs idle.
 const BATCHES_PER_WORKER: usize = 3;
 
 type Results = Vec<(RecordedCall, Evaluation)>;
@@ -32,20 +32,20 @@ type Results = Vec<(RecordedCall, Evaluation)>;
 /// A call from a transcript or the audit log, and what became of it.
 struct RecordedCall {
     event: Event,
-    /// The directory that its session started in.
+    /// The directory that the call's session started in.
     start: String,
     branch: Option<String>,
     outcome: CallOutcome,
-    /// The rules that decided that, where they are known.
+    /// The ids of the rules that decided `outcome`, if they are known.
     decided_by: Vec<String>,
     /// The log kept only part of the call's input.
     is_truncated: bool,
 }
 
-/// Today's rules, and what they have made of the calls so far.
+/// A replay in progress: the worker threads, and the counts so far.
 pub struct Replay {
     project: String,
-    /// The workers take batches in turn, each with a channel for its results.
+    /// The queue of each worker. Workers get batches in turn, and each batch comes with a channel for its results.
     workers: VecDeque<Sender<(Vec<RecordedCall>, Sender<Results>)>>,
     batch: Vec<RecordedCall>,
     batch_bytes: usize,
@@ -58,7 +58,7 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// A replay against `layers`, which hold in `project`.
+    /// Starts a replay against `layers`, which are the rules of `project`.
     pub fn new(project: &str, layers: &[Layer]) -> Self {
         let start_worker = |_| {
             let (inbox, batches) = mpsc::channel::<(Vec<RecordedCall>, Sender<Results>)>();
@@ -84,7 +84,7 @@ impl Replay {
         }
     }
 
-    /// The counts of all the calls that were given.
+    /// Waits for the remaining calls, and returns the final counts.
     pub fn finish(mut self) -> Tally {
         self.dispatch(0);
         self.tally.sort();

@@ -12,14 +12,14 @@ use crate::event::{Event, EventName, Verdict};
 use crate::host::transcript::{self, TranscriptReader};
 use crate::paths;
 
-/// About the size of a record. The log bounds them, so the exact one does not matter.
+/// The assumed size of a log record, for batching. Records are limited in size, so an estimate is enough.
 const RECORD_BYTES: usize = 1 << 10;
 
 /// `path` if it is a file, else the transcripts below it.
 pub fn transcripts_in(path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(path).sort_by_file_name() {
-        // walkdir's own error has no words for the cause.
+        // Use the underlying I/O error, since the message of walkdir's own error leaves out the cause.
         let entry = entry.map_err(|error| error.into_io_error().unwrap_or(io::ErrorKind::Other.into()))?;
         let is_named =
             entry.depth() == 0 || entry.path().extension().is_some_and(|it| it == transcript::EXTENSION);
@@ -30,7 +30,7 @@ pub fn transcripts_in(path: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Replays one transcript. With `only_here`, that of a session which started outside the project is left out.
+/// Replays one transcript. With `only_here`, a session that started outside the project is skipped.
 pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: bool) -> io::Result<()> {
     let mut calls = TranscriptReader::new(source);
     let mut start = None;
@@ -42,7 +42,7 @@ pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: boo
             replay.tally.transcripts -= 1;
             return Ok(());
         }
-        // A forked session starts with a copy of the old one.
+        // Skip a call that an earlier transcript had, since a forked session starts with a copy of the old one.
         let identity = xxh3_64(format!("{}\0{}", call.id, call.time).as_bytes());
         if !call.time.is_empty() && replay.tally.is_repeat(identity) {
             continue;
@@ -64,7 +64,7 @@ pub fn from_transcript(replay: &mut Replay, source: impl BufRead, only_here: boo
     Ok(())
 }
 
-/// Replays one record of the log, if it is of a tool call about to be made or of a prompt.
+/// Replays one log record, if its event is `PreToolUse` or `UserPromptSubmit`.
 pub fn from_log(replay: &mut Replay, record: &Record) {
     let is_decisive = |name| matches!(name, EventName::PreToolUse | EventName::UserPromptSubmit);
     let Some(event) = record

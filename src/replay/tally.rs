@@ -13,7 +13,7 @@ use crate::text::shorten;
 
 const MAX_EXAMPLES: usize = 5;
 const MAX_EXAMPLE_BYTES: usize = 400;
-/// Duplicate calls are recognised among this many.
+/// At most this many calls are remembered in order to recognise duplicates.
 const MAX_REMEMBERED_CALLS: usize = 400_000;
 
 /// What becomes of a call, from the mildest to the strictest.
@@ -27,7 +27,7 @@ pub enum CallOutcome {
     Rewrite,
     /// The call runs without a permission prompt.
     Allow,
-    /// A hook held it back, by a denial or by a question. It may not have been rulehook's.
+    /// Some hook, not necessarily rulehook's, denied the call or asked the user about it.
     Blocked,
     /// The user is asked about the call.
     Ask,
@@ -46,7 +46,7 @@ pub struct Tally {
     pub changed: u64,
     /// The number of changed calls, by their new outcome.
     pub changed_to: BTreeMap<CallOutcome, u64>,
-    /// Calls that were held back, and of which the log keeps too little to evaluate them again.
+    /// The number of calls that seem to get a milder outcome today, but whose input the log kept only in part.
     pub incomplete: u64,
     /// Lines of transcripts that could not be read.
     pub damaged_lines: u64,
@@ -64,15 +64,15 @@ pub struct Tally {
 /// The calls that one rule changes in one way.
 #[derive(Debug, Serialize)]
 pub struct VerdictChange {
-    /// The rule that decides today, or that no longer does. None where no rule can be named.
+    /// The rule that decides these calls today, or that used to decide them. `None` if no rule is known.
     pub rule: Option<String>,
     /// The outcome that the calls had when they were made.
     pub from: CallOutcome,
     /// The outcome that the calls would have today.
     pub to: CallOutcome,
-    /// How many there are.
+    /// The number of calls that change in this way.
     pub count: u64,
-    /// The first few that differ.
+    /// The first few distinct calls.
     pub examples: Vec<Example>,
 }
 
@@ -81,11 +81,11 @@ pub struct VerdictChange {
 pub struct Example {
     /// The call's shell text, or else its tool with the path or input.
     pub call: String,
-    /// Where it was made.
+    /// The directory in which the call was made.
     pub cwd: String,
-    /// The first session that made it.
+    /// The first session that made the call.
     pub session: String,
-    /// How often it was made.
+    /// How often the call was made.
     pub count: u64,
 }
 
@@ -154,7 +154,7 @@ impl Tally {
         }
     }
 
-    /// Puts the strictest changes first, and of those the commonest.
+    /// Sorts the changes by their new outcome, strictest first, and then by how many calls they affect.
     pub(super) fn sort(&mut self) {
         self.changes.sort_by_key(|change| std::cmp::Reverse((change.to, change.count)));
         for change in &mut self.changes {
@@ -197,7 +197,7 @@ impl VerdictChange {
     }
 }
 
-/// A script is shown by the line that matched.
+/// The text that shows a call as an example. Of a shell call with several lines, only the matched line is shown.
 fn describe(RecordedCall { event, .. }: &RecordedCall, hit: Option<&MatchedRule>) -> String {
     let Some(call) = event.calls.first() else { return event.prompt.clone().unwrap_or_default() };
     let found = hit.filter(|hit| !hit.after_rewrite).and_then(|hit| hit.matches.first());

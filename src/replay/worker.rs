@@ -15,7 +15,7 @@ const MAX_DIRECTORIES: usize = 64;
 
 pub struct Worker {
     project: String,
-    /// The rules where the command was given.
+    /// The rules of the directory in which `rulehook replay` was run.
     layers: Vec<Layer>,
     /// The rules for each directory that calls were made in.
     by_directory: HashMap<[String; 2], Vec<Layer>>,
@@ -40,7 +40,7 @@ impl Worker {
         (recorded, Evaluation { effects: Vec::new(), ..evaluation })
     }
 
-    /// In this project, the rules that the hook would load. In another, these rules as if they were its own.
+    /// The rules for a call. A call in another project gets this project's rules, anchored at the other's root.
     fn layers_for(&self, recorded: &RecordedCall) -> Vec<Layer> {
         if paths::below(&recorded.start, &self.project).is_some() {
             return config::load(&LayerPaths::find(&recorded.event.cwd, &[&*recorded.start]));

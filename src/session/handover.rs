@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::{Session, Tracker, worktrees};
 use crate::checkpoint::{self, TreeRecord};
 
-/// The ways to start a session that carry on another's work, perhaps under a new id.
+/// The `source` values of a session start that continues an earlier session, perhaps under a new id.
 const CONTINUATIONS: [&str; 3] = ["clear", "fork", "resume"];
-/// A session counts as the parent of a resumed one only if it was active within this time of the last response.
+/// A resumed session's parent must have been active within this time of the conversation's last response.
 const MAX_TIME_FROM_RESPONSE: Duration = Duration::from_hours(1);
 
 impl Tracker<'_> {
@@ -57,7 +57,7 @@ impl Tracker<'_> {
         candidates.into_iter().min().map(|(_, _, parent)| parent)
     }
 
-    /// Moves the session's edits from the working trees that are gone to those of its projects.
+    /// Moves the session's edits from removed working trees to the working trees of the session's projects.
     pub(super) fn adopt_removed_trees(&self, warnings: &mut Vec<String>) {
         let session = self.session;
         for removed in session.written_trees().iter().filter(|root| !worktrees::exists(root)) {

@@ -1,4 +1,4 @@
-//! Tells the user and the model when calls took the user's work, and how to get it back.
+//! Tells the user and the model when calls destroyed the user's work, and how to get it back.
 
 use std::collections::BTreeSet;
 

@@ -43,7 +43,7 @@ pub fn gate_lock_file(directory: &str) -> Option<PathBuf> {
     Some(store::dirs::sessions()?.join(store::key(directory)).with_extension("gate.lock"))
 }
 
-/// The file that tells a second entry that `payload` has been answered.
+/// The marker file that tells a second hook entry that `payload` has already been answered.
 pub fn delivery_marker(payload: &[u8]) -> Option<PathBuf> {
     Some(store::dirs::sessions()?.join("deliveries").join(store::key(&String::from_utf8_lossy(payload))))
 }
@@ -81,7 +81,7 @@ impl Session {
         self.file("pending")
     }
 
-    /// Whether state can be written now. If not, what is stored may be out of date.
+    /// Whether the state directory is writable now. If not, the stored state may be out of date.
     fn is_writable(&self) -> bool {
         self.file("probe").is_some_and(|path| store::write_atomically(&path, b"\n").is_ok())
     }
@@ -107,7 +107,7 @@ impl Session {
         saved.inspect_err(|error| debug_log!("can't save {}: {error}", path.display()))
     }
 
-    /// Touches the disk only for a real change. A change that can't be saved still holds for this process.
+    /// Applies `change`, and writes only if the state differs. If saving fails, this process still sees the change.
     fn update(&self, change: impl Fn(&mut State)) {
         let mut changed = self.state().clone();
         change(&mut changed);

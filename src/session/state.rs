@@ -10,7 +10,7 @@ use crate::paths::AbsPath;
 use crate::rules::Once;
 use crate::store;
 
-/// Every hook call reads this, so it holds hashes in place of long texts.
+/// A session's stored state. Every hook call reads it, so it holds hashes in place of long texts.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
@@ -22,7 +22,7 @@ pub struct State {
     rule_versions: BTreeMap<PathBuf, String>,
     /// The projects whose working trees have had their first scan.
     pub scanned_projects: BTreeSet<AbsPath>,
-    /// The projects without a repository in which the targets of calls were saved.
+    /// The projects that are not repositories, and in which files were saved before a call changed them.
     pub unscanned_projects: BTreeSet<AbsPath>,
     pub activity: Activity,
     /// How many prompts a person has given.
@@ -30,7 +30,7 @@ pub struct State {
     pub turn: Turn,
     /// Hashes of the things that may happen only once in a session, and have happened.
     seen: BTreeSet<Hash>,
-    /// What each rule last told each agent.
+    /// The hash of the last message that each rule gave each agent.
     pub last_messages: BTreeMap<Hash, Hash>,
     /// How often each rule with `every` has matched.
     pub match_counts: BTreeMap<Hash, u32>,
@@ -53,7 +53,7 @@ pub struct Activity {
     pub trees: BTreeMap<AbsPath, bool>,
     /// At least one call may have written a file, in a working tree or elsewhere.
     has_written: bool,
-    /// When the first such call was made, in milliseconds since 1970.
+    /// When the first call that may have written was made, in milliseconds since 1970.
     first_write_at: Option<i64>,
     /// At least one writing call did more than run git.
     pub has_non_git_write: bool,
@@ -65,7 +65,7 @@ pub struct Activity {
     pub passed_commands: BTreeSet<Hash>,
     /// When the model last stopped, in milliseconds since 1970.
     pub stopped_at: Option<i64>,
-    /// The user cleared the session, and no other has taken over yet.
+    /// The user cleared this session, and no new session has taken over its edits yet.
     pub is_cleared: bool,
 }
 
@@ -83,7 +83,7 @@ pub enum Agent {
 /// Names something that a session remembers.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub enum Key<'a> {
-    /// A rule with `once` took effect. `file` is empty unless it counts by file.
+    /// A rule with `once` took effect. `file` is empty unless the rule has `once = "file"`.
     Fired { rule: &'a str, file: &'a str },
     /// The user was told that a rule was skipped for lack of trust.
     Untrusted { rule: &'a str },
@@ -93,7 +93,7 @@ pub enum Key<'a> {
     BlockedStop { rule: &'a str, agent: &'a Agent },
     /// A rule gave its reminder at a stop.
     Reminded { rule: &'a str, anchor: &'a str },
-    /// A gate, at one kind of stop.
+    /// A gate has finished. The main agent's stops and the subagents' stops are tracked separately.
     Gate { rule: &'a str, anchor: &'a str, is_subagent_stop: bool },
     /// The model was told of `rulehook affected --run`.
     TestAdvice,
@@ -131,7 +131,7 @@ impl Session {
         self.state().first_directory.clone()
     }
 
-    /// Makes `directory` the session's first, unless it has one.
+    /// Records `directory` as the session's first directory, unless one is recorded already.
     pub fn record_directory(&self, directory: &str) {
         if !self.id().is_empty() && self.first_directory().is_none() {
             self.update(|state| state.first_directory = AbsPath::new(directory));
@@ -143,7 +143,7 @@ impl Session {
         self.state().rule_versions.clone()
     }
 
-    /// Sets or removes versions, and makes `project` the session's first unless it has one.
+    /// Updates the rules files' versions, and records `project` as the session's first if it has none yet.
     pub fn record_rule_versions(
         &self,
         changes: &BTreeMap<PathBuf, Option<String>>,

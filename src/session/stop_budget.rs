@@ -1,4 +1,4 @@
-//! The one budget for everything that blocks a stop, so that the model is never trapped.
+//! Counts the blocked stops of a turn across all rules, so that the model can always stop in the end.
 
 use std::io;
 

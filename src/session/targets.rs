@@ -36,7 +36,7 @@ impl Tracker<'_> {
             if let Some(failure) = &saved.failure {
                 let reason =
                     format!("This could not be undone, as rulehook can't make a checkpoint of {failure}.");
-                // Only the reasons of the strictest verdict are shown, and the user must see this one.
+                // Use the strictest verdict so far, since only its reasons are shown and the user must see this one.
                 let verdict = evaluation.verdict().unwrap_or(Verdict::Ask).max(Verdict::Ask);
                 question = Some(Decision { verdict, reason });
             }
@@ -46,12 +46,12 @@ impl Tracker<'_> {
         question
     }
 
-    /// The project whose record holds the targets of calls.
+    /// The root of the project whose checkpoints hold the files that are saved before calls.
     pub(super) fn undo_root(&self) -> AbsPath {
         undo_root(&self.event.cwd, self.layers, self.facts)
     }
 
-    /// Git can discard files that the call does not name, and the user may have changed them since the last scan.
+    /// Scans before a git command that can discard unnamed files, which the user may have edited since the last scan.
     fn scan_before_discards(&self, effects: &Effects) {
         use GitEffect::*;
         let is_many = |used: &PathUse| {
@@ -116,7 +116,7 @@ impl Tracker<'_> {
     }
 }
 
-/// `siblings` are all the paths of the same command.
+/// How much the access `used` endangers the file's content. `siblings` are all the paths of the same command.
 fn risk_of(used: &PathUse, siblings: &[PathUse]) -> Risk {
     let has_destination = || siblings.iter().any(|other| other.access == Access::Write && !other.redirect);
     match used.access {

@@ -22,7 +22,7 @@ pub struct Tracker<'a> {
 }
 
 impl Tracker<'_> {
-    /// The step before the rules are evaluated.
+    /// Updates the session at the start of an event. Call it before the rules are evaluated.
     pub fn begin_event(&self) -> Vec<String> {
         let Self { session, event, .. } = self;
         let mut warnings = Vec::new();
@@ -143,7 +143,7 @@ impl Tracker<'_> {
         }
     }
 
-    /// The working trees of the projects that have such rules.
+    /// The working trees of the projects whose rules need to know what the session has changed.
     pub(super) fn project_trees(&self) -> Vec<AbsPath> {
         let layers = self.layers.iter().filter(|layer| layer.needs_baseline());
         layers.filter_map(|layer| real_worktree_root(&layer.anchor, self.facts)).collect()
@@ -168,7 +168,7 @@ impl Tracker<'_> {
         }
     }
 
-    /// Returns the repositories inside the working tree, if it is new to the session.
+    /// Scans `root` if it is new to the session, and returns the repositories inside. Otherwise returns none.
     fn first_scan(&self, root: &AbsPath, warnings: &mut Vec<String>) -> Vec<String> {
         if self.session.knows_tree(root) {
             return Vec::new();
@@ -198,7 +198,7 @@ impl Tracker<'_> {
         session.scans.may_have_missed_calls.set(is_missed);
     }
 
-    /// Records what the calls that are still in flight did.
+    /// Handles a stop: ends the calls that are still in flight, and records what they changed.
     fn end_turn(&self, warnings: &mut Vec<String>) {
         let Self { session, event, .. } = self;
         // Some of the session's calls were not recorded if no prompt was seen, as when the hooks were installed in

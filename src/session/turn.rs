@@ -15,7 +15,7 @@ use crate::store;
 const TURN_EDITS: &str = "turn";
 
 impl Session {
-    /// Keeps the prompt of the turn that has just begun. It has a file of its own, as few calls need it.
+    /// Saves the prompt of the turn that has just begun. The prompt has its own file, since few hook calls read it.
     pub(super) fn keep_prompt(&self, prompt: &str) {
         self.keep_text("prompt", &format!("{}\n{prompt}", self.state().turn_count));
     }
@@ -55,14 +55,14 @@ impl Session {
         Ok(all)
     }
 
-    /// False only if it is known that this turn has changed no file.
+    /// Whether this turn may have changed a file. The answer is true when in doubt.
     pub fn may_have_edited_in_turn(&self) -> bool {
         let is_edited =
             |root: &AbsPath| !self.edits_since(root, Since::Turn).is_ok_and(|edits| edits.is_empty());
         self.known_trees().is_empty() || self.written_trees().iter().any(is_edited)
     }
 
-    /// Counts a match of the rule that `key` names, and gives its number. `None` if it can't be stored.
+    /// Counts a match of the rule that `key` names, and returns the new count. `None` if the count can't be saved.
     pub fn count_match(&self, key: &str) -> Option<u32> {
         let counted = self.try_update(|state| {
             let count = state.match_counts.entry(Hash::of(&key)).or_default();

@@ -22,7 +22,7 @@ pub struct Scans {
     pub may_have_missed_calls: Cell<bool>,
     pub needs_baseline: Cell<bool>,
     pub settings: Cell<UndoSettings>,
-    /// What was saved before each of the event's calls.
+    /// For each of the event's calls, the files that were saved before the call runs.
     pub saved: RefCell<Vec<SavedFiles>>,
     /// The batches of changes that this event's scans found, each with the root of its working tree.
     pub batches: RefCell<Vec<(AbsPath, Batch)>>,
@@ -182,19 +182,19 @@ impl Session {
         self.scans.batches.borrow_mut().extend(batch.map(|batch| (root.clone(), batch)));
     }
 
-    /// Records what calls did to their targets, without a scan. Says whether that was saved.
+    /// Records how calls changed their saved files, without a scan. Returns whether the record was written.
     fn record_targets(&self, root: &AbsPath) -> bool {
         let batch = TreeRecord::of(root).update_targets(&self.observer(&self.agent.to_string()));
         batch.map(|batch| self.note_batch(root, batch)).is_ok()
     }
 
-    /// Whether `agent`, or else any agent of the session, has calls in flight at `root`.
+    /// Whether `agent` has calls in flight at `root`. With `None`, any agent of the session counts.
     pub(super) fn has_calls(&self, root: &AbsPath, agent: Option<&Agent>) -> bool {
         TreeRecord::of(root).has_calls(self.id(), agent.map(ToString::to_string).as_deref())
     }
 
-    /// Scans `root`, and ends the calls there of `agent`, or else of every agent.
-    /// If the scan fails they stay in flight, and a gate reports the failure.
+    /// Scans `root`, and ends the calls that `agent` has in flight there. `None` stands for every agent. If the scan
+    /// fails, the calls stay in flight, and a gate reports the failure.
     pub(super) fn end_calls(&self, root: &AbsPath, agent: Option<&Agent>) {
         let is_recorded = match self.checkpoint(root) {
             Ok(Some(checkpoint)) => checkpoint.unsaved.is_none(),

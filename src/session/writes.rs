@@ -19,7 +19,7 @@ const MAX_SUMMARY_LENGTH: usize = 120;
 const MAX_MASKED_LENGTH: usize = 2_000;
 
 impl Tracker<'_> {
-    /// Records the event's writing calls: before they run, or afterwards if that was missed.
+    /// Records the event's writing calls. This happens before they run, or afterwards if their start was not seen.
     pub(super) fn record_calls(&self, evaluation: &Evaluation) -> Vec<String> {
         let session = self.session;
         let mut warnings = Vec::new();
@@ -139,7 +139,7 @@ impl Tracker<'_> {
             trees.extend(self.project_trees());
             trees.extend(Some(self.undo_root()).filter(worktrees::exists));
         }
-        // A program may write in the repositories inside its own, too.
+        // A program that writes in a working tree may also write in the repositories nested inside that tree.
         let mut nested = self.session.known_trees();
         nested.retain(|tree| trees.iter().any(|root| worktrees::is_nested(tree, root)));
         trees.extend(nested);

@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 /// The version, and a hash of all the sources of this build.
 pub const BUILD_ID: &str = env!("RULEHOOK_BUILD");
 
-/// Windows can't replace a file while it is mapped.
+/// Windows reads the file instead of mapping it, since a mapped file can't be replaced there.
 #[cfg(windows)]
 type FileBytes = Vec<u8>;
 #[cfg(not(windows))]

@@ -14,7 +14,7 @@ pub fn home() -> Option<PathBuf> {
     home.filter(|home| home.is_absolute())
 }
 
-/// [`env::home_dir`] would call `getpwuid`, whose plug-ins crash a statically linked glibc.
+/// Reads the user's home from `/etc/passwd`. [`env::home_dir`] calls `getpwuid`, which can crash a static glibc.
 #[cfg(target_os = "linux")]
 fn home_of_account() -> Option<PathBuf> {
     let accounts = std::fs::read("/etc/passwd").ok()?;
@@ -71,7 +71,7 @@ pub fn sessions() -> Option<PathBuf> {
     Some(state()?.join("sessions"))
 }
 
-/// The file that records how to uninstall from the settings in `file`.
+/// The path of the receipt that records how to uninstall from the settings file `file`.
 pub fn receipt(file: &Path) -> Option<PathBuf> {
     Some(state()?.join("installed").join(super::key(&file.to_string_lossy())))
 }
@@ -89,7 +89,7 @@ fn locate(xdg: &str, below_home: &str, windows: &str, below_windows: &str) -> Op
     }
 }
 
-/// A relative value is ignored: it would put state inside whatever project the hook runs in.
+/// The absolute path in `variable`. A relative one is ignored, as it would put state inside the current project.
 fn path_from_env(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
 }

@@ -29,15 +29,15 @@ pub fn write_or_log(path: &Path, content: &[u8]) {
     }
 }
 
-/// Unlike `TempPath::persist`, a rename works on Windows while another hook has the old file open.
+/// Renames `temporary` to `path`. Unlike `TempPath::persist`, this works on Windows while a hook has `path` open.
 fn replace(temporary: TempPath, path: &Path) -> io::Result<()> {
     let temporary = temporary.keep()?;
     fs::rename(&temporary, path).inspect_err(|_| _ = fs::remove_file(&temporary))
 }
 
-/// Copies `source` to `path` in the same way, and keeps the copy only if `is_intact` accepts it.
+/// Copies `source` to `path` atomically, and keeps the copy only if `is_intact` accepts it.
 ///
-/// The two share their blocks where the file system can clone files.
+/// The two files share their blocks if the file system can clone files.
 pub fn copy_atomically(source: &Path, path: &Path, is_intact: impl Fn(&Path) -> bool) -> io::Result<()> {
     let temporary = with_parent(path, || NamedTempFile::new_in(parent(path)))?.into_temp_path();
     let private = fs::metadata(&temporary)?.permissions();
@@ -61,14 +61,14 @@ pub fn append_line(path: &Path, value: &impl serde::Serialize) -> io::Result<()>
 /// Opens `path` for appending, and creates it if need be.
 pub fn open_to_append(path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
-    // Windows locks only a handle that can read or overwrite.
+    // Ask for read access too, since Windows can't lock a handle that may only append.
     options.read(true).append(true).create(true);
     #[cfg(unix)]
     options.mode(0o600);
     with_parent(path, || options.open(path))
 }
 
-/// Tries `create` first and makes the directory only if that fails, which saves a call nearly always.
+/// Runs `create`, and makes the parent directory only if it is missing. This usually saves a system call.
 fn with_parent<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
     match create() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {

@@ -14,7 +14,7 @@ use super::files::{open_to_append, write_atomically};
 /// The extension of the lock file beside a state file.
 pub const LOCK_EXTENSION: &str = "lock";
 
-/// How long to wait for a lock that is only ever held briefly. Past this, its holder is stuck.
+/// How long to wait for a lock that is only ever held briefly. After this time, the holder is taken to be stuck.
 pub const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// An exclusive lock. It is released when dropped, or when its process exits.
@@ -22,7 +22,7 @@ pub const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Lock(File);
 
 impl Lock {
-    /// Takes the lock on `path`, or gives `None` if another holds it until `deadline`.
+    /// Takes the lock on `path`. Returns `None` if another process still holds the lock at `deadline`.
     pub fn acquire(path: &Path, deadline: Instant) -> io::Result<Option<Self>> {
         let file = open_to_append(path)?;
         let mut pause = Duration::from_micros(200);
@@ -46,7 +46,7 @@ impl Drop for Lock {
     }
 }
 
-/// The value in a JSON state file, which no other process changes while this exists.
+/// The value in a JSON state file, with a lock that keeps other processes from changing the file.
 #[derive(Debug)]
 pub struct Locked<T> {
     value: T,
@@ -89,7 +89,7 @@ impl<T> DerefMut for Locked<T> {
     }
 }
 
-/// The value that [`Locked`] last saved at `path`, read without waiting for anyone.
+/// The value that [`Locked`] last saved at `path`, read without taking the lock.
 pub fn peek<T: Default + DeserializeOwned>(path: &Path) -> T {
     let Ok(content) = fs::read(path) else { return T::default() };
     serde_json::from_slice(&content).unwrap_or_else(|error| {

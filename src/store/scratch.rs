@@ -49,7 +49,7 @@ pub fn remove_abandoned() {
     }
 }
 
-/// After a failure, the next session tries again.
+/// Removes `directory`. A failure is only logged, since the next session's sweep tries again.
 fn remove(directory: &Path) {
     if let Err(error) = fs::remove_dir_all(directory) {
         debug_log!("can't remove {}: {error}", directory.display());

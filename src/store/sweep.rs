@@ -32,7 +32,7 @@ fn remove_older(directory: &Path, cutoff: SystemTime) {
         if changed_since(path, cutoff) {
             continue;
         }
-        // What can't be removed stays, as does a directory that is not empty.
+        // Ignore failures, so that a directory that is not empty, or a file that can't be removed, simply stays.
         if entry.file_type().is_dir() {
             let _ = fs::remove_dir(path);
         } else if !is_lock_in_use(path, cutoff) {
@@ -41,7 +41,7 @@ fn remove_older(directory: &Path, cutoff: SystemTime) {
     }
 }
 
-/// A lock file is never written to, so the age of the file that it guards counts instead.
+/// Whether `path` is a lock file that is held or guards a recent file. A lock's own age says nothing about its use.
 fn is_lock_in_use(path: &Path, cutoff: SystemTime) -> bool {
     path.extension().is_some_and(|extension| extension == LOCK_EXTENSION)
         && (changed_since(&path.with_extension(""), cutoff)

@@ -223,7 +223,7 @@ impl Page<'_> {
         self.more(misses.len(), MAX_NEAR_MISSES);
     }
 
-    /// The TOML is neither wrapped nor decorated, so that it can be copied.
+    /// Shows how to make an exception. The TOML is neither wrapped nor decorated, so that it can be copied.
     fn exception(&mut self) {
         let explanation = self.explanation;
         let blocks =
@@ -258,7 +258,7 @@ impl Page<'_> {
     }
 }
 
-/// A tool's input, a line for each field, and the bytes of those that name one of the `matched` paths.
+/// Formats a tool's input with one field to a line. Also returns the spans of the values that name a `matched` path.
 fn fields(input: &Value, matched: &[&str]) -> (String, Vec<Span>) {
     let (mut text, mut marks) = (String::new(), Vec::new());
     for (name, value) in input.as_object().into_iter().flatten().filter(|(_, value)| *value != "") {

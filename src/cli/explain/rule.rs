@@ -1,4 +1,4 @@
-//! A rule by itself, for an id of which the log has nothing.
+//! Shows a rule's text, for a rule that has no match in the log.
 
 use miette::miette;
 use serde_json::json;
@@ -33,7 +33,7 @@ pub fn show(id: &str, as_json: bool) -> miette::Result<()> {
     output::print(tables + &paragraph("", FAINT, state))
 }
 
-/// The whole of a table, undecorated, so that it can be copied.
+/// Formats one TOML table in full and without decoration, so that the user can copy it.
 fn table(title: &str, origin: &Origin) -> String {
     let at = paint(FAINT, format_args!("{}:{}", display_path(&origin.file), origin.line));
     format!(

@@ -1,6 +1,6 @@
 //! Draws text with parts of it underlined.
 //!
-//! miette's snippets neither wrap nor skip within a line, and commands and reasons are often long ones.
+//! miette's snippets are not used because they can't wrap or shorten a line, and commands and reasons are often long.
 
 use std::fmt::Write;
 
@@ -22,9 +22,9 @@ pub struct Snippet<'a> {
     /// The bytes to underline.
     pub marks: &'a [Span],
     pub style: Style,
-    /// For a table of a rules file, its first line. A long table then shows only its unindented and marked lines.
+    /// The first line's number, if the text is a TOML table. A long table shows only unindented and marked lines.
     pub first_line: Option<usize>,
-    /// The bytes whose lines are left out.
+    /// Any line that overlaps one of these spans is left out.
     pub omitted: &'a [Span],
 }
 
@@ -37,7 +37,7 @@ struct Cell {
 
 /// One row of the terminal.
 struct Row {
-    /// The index of the line that starts here.
+    /// The index of the line of text that starts in this row. `None` if the row continues a wrapped line.
     line: Option<usize>,
     cells: Vec<Cell>,
 }
@@ -100,7 +100,7 @@ impl Snippet<'_> {
         rows
     }
 
-    /// A space between two marks joins them.
+    /// Whether the byte at `at` is underlined. A single space between two marks is underlined too.
     fn is_marked(&self, at: usize) -> bool {
         let is_in_mark = |at: usize| self.marks.iter().any(|mark| mark.contains(&at));
         is_in_mark(at)

@@ -16,7 +16,7 @@ use crate::cli::output::{self, BAD, FAINT, GOOD, STRONG, WARN, paint};
 struct Report {
     ok: bool,
     gates: Vec<GateStatus>,
-    /// The sessions that may have written since their last stop. They are looked for only if a pass is required.
+    /// The sessions that may have written since their last stop. Only `--require-pass` fills this in.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     unfinished: BTreeSet<String>,
 }

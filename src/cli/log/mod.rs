@@ -101,7 +101,7 @@ fn list(selection: &LogScope, args: &Args) -> miette::Result<()> {
             return Ok(());
         }
         thread::sleep(POLL_INTERVAL);
-        // A gate that starts now is shown when its result comes.
+        // Hide the start record of a gate that begins while we follow. The gate is shown when its result is logged.
         (position, records) =
             with_log(|log| select(log.after(&position)?, usize::MAX, &OpenStarts::default()))?;
     }
@@ -132,14 +132,14 @@ fn glob(text: &str) -> Result<Wildcard, Infallible> {
     Ok(Wildcard::lenient(text))
 }
 
-/// Text that every match of `glob` holds.
+/// The longest literal part of `glob`, which every match must contain.
 fn longest_literal(glob: &Wildcard) -> &str {
     let simple = glob.as_str().split(['[', '\\']).next().unwrap_or_default();
     simple.split(['*', '?']).max_by_key(|literal| literal.len()).unwrap_or_default()
 }
 
 impl Filter {
-    /// The first `limit` records that pass. A line is parsed only as far as it takes to refuse it.
+    /// The first `limit` records that pass the filter. A line is parsed in full only if its summary passes.
     fn select(
         &self,
         selection: &LogScope,

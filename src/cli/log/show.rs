@@ -11,7 +11,7 @@ use crate::cli::layout::{clip, width};
 use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARN, paint, verdict_style};
 use crate::paths;
 
-/// The columns before an entry's subject, and the fewest that it takes beside them.
+/// The width of the columns to the left of an entry's subject.
 const LEAD_WIDTH: usize = 65;
 const MIN_SUBJECT_WIDTH: usize = 30;
 
@@ -19,7 +19,7 @@ const MIN_SUBJECT_WIDTH: usize = 30;
 const SUMMARY_FIELDS: &[&str] =
     &["command", "file_path", "notebook_path", "pattern", "path", "url", "query", "skill", "description"];
 
-/// A line for the event, and one under it for each hit and notice.
+/// Formats `record` as one line for the event, with a line below for each matched rule and notice.
 pub fn entry(record: &Record) -> String {
     let start = paint(FAINT, format_args!("{}  {}", local_time(record.time), record.id));
     lines(&start, record, &subject(record))

@@ -12,7 +12,7 @@ const MAX_FILES_PER_BATCH: usize = 8;
 /// The columns that a heading's number and time take.
 const LEAD_COLUMNS: usize = 30;
 
-/// Prints the batches that changed `paths`, or else all, newest first.
+/// Prints the batches that changed `paths`, newest first. Empty `paths` selects every batch.
 pub fn print(batches: &[Batch], paths: &[AbsPath]) -> miette::Result<()> {
     if batches.is_empty() {
         return output::line("No call has changed a file here yet.");

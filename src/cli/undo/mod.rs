@@ -82,7 +82,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         None => Request::Last,
     };
     let selected = checkpoints.select(request, &paths)?;
-    // The last batch may have dropped only what git itself must bring back.
+    // The last batch may have dropped commits without changing a file. Undo can't restore those, so show how to.
     let last = checkpoints.batches.iter().rfind(|batch| !batch.is_undo && paths.is_empty());
     if let Some(batch) =
         last.filter(|batch| batch.changes.is_empty() && batch.lost_commits().next().is_some())

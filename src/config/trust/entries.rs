@@ -1,7 +1,7 @@
 //! Finds out whether a host can only have started the hook from a project's own settings.
 //!
-//! `install` recognises the entries that it wrote. Here any hook that names rulehook counts, however
-//! it was edited, in any file that the host loads.
+//! Unlike `install`, which recognises only its own entries, this module counts any hook that names rulehook, however it
+//! was edited, in any file that the host loads.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,11 +20,11 @@ const NAME: &str = "rulehook";
 /// The files, and directories of files, in which one host's hooks are set.
 struct HookFiles {
     host: &'static str,
-    /// From the project's root.
+    /// The paths inside a project, relative to the project's root.
     project: &'static [&'static str],
-    /// From the host's home directory, or absolute. The host's managed settings count as well.
+    /// The paths outside projects, absolute or relative to the host's home. Managed settings are checked too.
     outside: &'static [&'static str],
-    /// The hosts that load these files too.
+    /// The other hosts that also load these files.
     borrowers: &'static [&'static str],
 }
 
@@ -122,7 +122,7 @@ fn starts_hook(path: &Path) -> bool {
     })
 }
 
-/// Only plain files count, since a repository could link to a device that never ends.
+/// The plain files at or in `path`. Devices are skipped, since a repository could link to an endless one.
 fn files_at(path: &Path) -> Vec<PathBuf> {
     let mut files = match path.read_dir() {
         Ok(listing) => listing.flatten().map(|file| file.path()).collect(),

@@ -27,7 +27,7 @@ pub const UNTRUSTED_NOTE: &str =
 pub const NOT_INSTALLED_NOTE: &str =
     "No agent calls rulehook here yet. `rulehook init` adds the hook entries.";
 
-/// Lists directories in which every project is trusted. It serves containers and CI.
+/// This environment variable lists directories in which every project is trusted, for containers and CI.
 const TRUSTED_VARIABLE: &str = "RULEHOOK_TRUSTED";
 
 /// The projects that the user trusts, for one hook event or one command.

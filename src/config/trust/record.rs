@@ -16,9 +16,9 @@ const FORMAT: u32 = 1;
 pub struct Record {
     v: u32,
     rules: PathBuf,
-    /// Empty if no rules are trusted.
+    /// The hash of the trusted rules. Empty if no rules are trusted.
     sha256: String,
-    /// The person withdrew their trust, which the project's own entries must not give back.
+    /// The user revoked their trust, so the project's own hook entries must not grant it again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub revoked: bool,
 }
@@ -70,7 +70,7 @@ fn resolve(rules: &Path) -> PathBuf {
     resolved().unwrap_or_else(|| rules.to_owned())
 }
 
-/// Records outlive releases, so their names come from a hash that never changes.
+/// The path of a trust record. Records outlive releases, so the name comes from a hash that never changes.
 fn record_path(resolved: &Path) -> io::Result<PathBuf> {
     let state = store::dirs::state()
         .ok_or_else(|| io::Error::other("there is no home directory to keep trust in"))?;

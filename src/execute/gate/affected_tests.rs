@@ -64,7 +64,7 @@ impl Checker<'_> {
         }
     }
 
-    /// The `[tests]` settings for `site`, and the directory that their patterns start from.
+    /// The `[tests]` settings for the site being checked, and the directory that their patterns start from.
     fn settings(self) -> (TestSettings, String) {
         let Self { context, site, .. } = self;
         // A managed gate reads only managed settings. Otherwise another layer's `[tests]` table could turn its suites
@@ -102,7 +102,7 @@ fn run(context: &ActionContext, query: TestQuery, timeout: Duration) -> CheckRep
     CheckReport { result, summary: report.summary, notices: report.for_user, has_run: true }
 }
 
-/// The counterpart at `site` of a `directory` in the rules' own working tree.
+/// Maps a `directory` in the working tree that holds the rules to the same place in the working tree of `site`.
 fn counterpart(context: &ActionContext, directory: &str, site: &CheckSite) -> String {
     let directory = context.facts.resolve(directory);
     let own_root = real_worktree_root(&context.rule.layer.anchor, context.facts);

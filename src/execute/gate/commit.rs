@@ -14,7 +14,7 @@ use crate::text::printable;
 /// One commit that the call would make.
 pub struct Commit {
     pub repo: Repo,
-    /// From `HEAD` to the commit.
+    /// The changes from `HEAD` to the commit.
     pub changes: Vec<Change>,
     /// The changes in the working tree that the commit leaves out.
     pub left_out: Vec<Change>,
@@ -55,7 +55,7 @@ pub(super) fn find(
     Ok(commits)
 }
 
-/// The rules, and a script that the gate's command names, need not be committed for the check to run.
+/// Whether `path` is a rules file or a script that the gate's command names. The check needs these even if untracked.
 fn belongs_to_check(path: &str, anchor: &str, check: &Check) -> bool {
     let Some(relative) = paths::below(path, anchor) else { return false };
     let is_named =
@@ -73,7 +73,7 @@ impl Commit {
         Ok((copy, repo))
     }
 
-    /// Tells the model why the failure may not show in the working tree.
+    /// A note for the model that explains why the failure may not show in the working tree.
     pub fn note(&self) -> String {
         let files = crate::text::listed(self.left_out.iter().map(|change| printable(&change.path)), 1);
         format!(

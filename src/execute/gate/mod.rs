@@ -31,9 +31,9 @@ struct CheckReport {
     result: ActionResult,
     /// One line for the user.
     summary: String,
-    /// Anything else for the user, whatever the result.
+    /// Other messages for the user, which are shown whatever the result.
     notices: Vec<String>,
-    /// Something was started, and may have left files behind.
+    /// The check started a process, which may have left files behind.
     has_run: bool,
 }
 
@@ -156,7 +156,7 @@ fn check_all_sites(context: &ActionContext, check: &Check) -> CheckReport {
 struct Checker<'a> {
     context: &'a ActionContext<'a>,
     site: &'a CheckSite,
-    /// `None` outside a repository.
+    /// The session's untested edits at the site. `None` outside a repository.
     pending: Option<&'a Pending>,
 }
 
@@ -216,7 +216,7 @@ fn short_name(name: &str) -> String {
     printable(&shorten(name, MAX_NAME_BYTES)).into_owned()
 }
 
-/// If the pass can't be recorded, the edits stay pending and are only checked once more.
+/// Records that the edits passed. If recording fails, the edits stay pending and are simply checked again.
 fn record_pass(context: &ActionContext, pending: &Pending, reports_unfollowed: bool) {
     let session = context.session.id();
     for (root, edits) in &pending.edits {
@@ -232,14 +232,14 @@ fn record_pass(context: &ActionContext, pending: &Pending, reports_unfollowed: b
     }
 }
 
-/// Whether the model has yet to hear of one of these switched-off tests.
+/// Marks the switched-off tests in `result` as reported to the model. Returns whether any of them is new.
 fn claim_weakened_tests(context: &ActionContext, result: &ActionResult) -> bool {
     let tests = if result.failed.is_empty() { std::slice::from_ref(&result.detail) } else { &result.failed };
     let keys: Vec<Key> = tests.iter().map(|test| Key::Weakened { rule: context.rule.id(), test }).collect();
     context.session.claim_any(&keys)
 }
 
-/// Logs that the check has begun, so that one that is cut off leaves a record. A gate logs this once.
+/// Logs that the check has begun, so that an interrupted check leaves a record. Each gate logs this once.
 fn log_start(context: &ActionContext) {
     context.start_logged.call_once(|| {
         let result = Some(ActionResult::new(Status::Started, ""));

@@ -33,7 +33,7 @@ pub fn credit(evaluated: EvaluatedEvent, facts: &dyn Facts) {
     }
 }
 
-/// With a second writing call in the batch, it is not known which files the tests saw.
+/// The batch's successful shell call and its directory. `None` if another call may have changed the tested files.
 fn passing_run(evaluated: EvaluatedEvent<'_>) -> Option<(OwnRun, &str)> {
     let EvaluatedEvent { event, evaluation, .. } = evaluated;
     if !event.name.can(Ability::Output) || event.name == EventName::PostToolUseFailure {

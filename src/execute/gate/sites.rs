@@ -18,7 +18,7 @@ use crate::session::real_worktree_root;
 pub struct CheckSite {
     /// The working tree's top directory, or `None` outside a repository.
     pub root: Option<AbsPath>,
-    /// The counterpart there of the rules' directory.
+    /// The directory in this working tree that corresponds to the directory of the gate's rules.
     pub anchor: String,
     /// This repository lies inside another site, whose check also covers its changes.
     pub is_nested: bool,
@@ -80,7 +80,7 @@ pub(super) fn find(context: &ActionContext, check: &Check) -> BTreeSet<CheckSite
     sites
 }
 
-/// A project's check says nothing about what git does in an unrelated repository.
+/// Whether the rule matched only git commands. A project's gate ignores those in an unrelated repository.
 fn matched_only_git(context: &ActionContext) -> bool {
     let rule = context.rule;
     rule.hit
@@ -153,7 +153,7 @@ fn pending_in(context: &ActionContext, root: &AbsPath) -> Result<Option<Pending>
     }))
 }
 
-/// Names this gate in a working tree's record. It is the same in every working tree of a repository.
+/// The gate's name in a working tree's record. The name is the same in every working tree of a repository.
 pub(super) fn gate_name(context: &ActionContext) -> String {
     let layer = context.rule.layer;
     let anchor = context.facts.resolve(&layer.anchor);

@@ -56,8 +56,8 @@ pub fn decode(bytes: &[u8], format: ObjectFormat) -> Option<(Index, Option<Split
 }
 
 impl SplitLink {
-    /// The leading entries of `own` have no path, and replace the shared ones that a bitmap marks. The
-    /// rest are additions.
+    /// Combines a split index's `own` entries with the `shared` ones. The first `own` entries have no path, and replace
+    /// the shared entries that a bitmap marks. The rest are additions.
     pub fn merge(&self, mut shared: Vec<Entry>, own: Vec<Entry>) -> Option<Vec<Entry>> {
         let mut cursor = Cursor { rest: &self.bitmaps, id_size: 0 };
         let (deleted, replaced) = (cursor.bitmap(shared.len())?, cursor.bitmap(shared.len())?);
@@ -79,7 +79,7 @@ struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    /// In version 4 a path is written as a change to the `previous` one; before that, it is padded.
+    /// Reads one entry. Version 4 stores the path as a change to the `previous` one, and older versions pad it.
     fn entry(&mut self, previous: Option<&[u8]>) -> Option<Entry> {
         let before = self.rest.len();
         let (changed, modified) = ((self.u32()?, self.u32()?), (self.u32()?, self.u32()?));

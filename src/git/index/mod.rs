@@ -16,7 +16,7 @@ use super::{Error, Repo, Result};
 
 #[derive(Debug, Default)]
 pub struct Index {
-    /// In order of path, then of stage.
+    /// The entries, sorted by path and then by stage.
     pub entries: Vec<Entry>,
     /// Git's cache tree: the tree id of each directory for which it is up to date. Keys end in a slash.
     pub trees: HashMap<BString, Oid>,
@@ -26,17 +26,17 @@ pub struct Index {
 
 #[derive(Debug, Clone)]
 pub struct Entry {
-    /// Ends in a slash for a whole directory that a sparse index leaves out.
+    /// The path from the root. It ends in a slash for a whole directory that a sparse index leaves out.
     pub path: BString,
     pub version: Version,
     pub stat: Stat,
     /// In a conflict, 1 for the base, 2 for ours and 3 for theirs. Otherwise 0.
     pub stage: u8,
-    /// The user told git not to look at the file.
+    /// The file is marked with `git update-index --assume-unchanged`.
     pub assumed_unchanged: bool,
     /// The file is outside the sparse checkout.
     pub skipped: bool,
-    /// `git add --intent-to-add` made it.
+    /// The entry was made by `git add --intent-to-add`.
     pub intended: bool,
 }
 
@@ -104,7 +104,7 @@ impl Entry {
 /// One name in a directory, and the entries at it or below it.
 #[derive(Debug)]
 pub struct Child<'a> {
-    /// From the root. Ends in a slash for a directory.
+    /// The path from the root, which ends in a slash for a directory.
     pub path: &'a [u8],
     pub entries: &'a [Entry],
 }
@@ -115,7 +115,7 @@ impl Child<'_> {
     }
 }
 
-/// Groups `entries`, which all lie in `directory`, by the name that follows it.
+/// Groups `entries`, which all lie below `directory`, by the next name in their paths.
 pub fn children<'a>(directory: &[u8], mut entries: &'a [Entry]) -> impl Iterator<Item = Child<'a>> + use<'a> {
     let start = directory.len();
     std::iter::from_fn(move || {

@@ -8,7 +8,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::{ChangeKind, Checkout, contents};
 
-/// Some are each other's directories, and some sort differently as files and as directories.
+/// Some of these paths are parents of others, and some sort differently as files and as directories.
 const PATHS: &[&str] = &["a", "a.b", "a/b", "a/c d", "d/e/f", "d/e", "d/g", "d-e", "x/y.log", "x/z", "é"];
 
 /// `$P` and `$Q` are paths, and `$N` a number. An operation may fail.
@@ -39,7 +39,7 @@ const OPERATIONS: &[&str] = &[
     r#"git rebase side"#,
 ];
 
-/// Makes way for a file at `$1`.
+/// A shell function that removes whatever is at `$1`, and creates the parent directory.
 const FRESH: &str = r#"fresh() { rm -rf "./$1"; mkdir -p "$(dirname "$1")"; }"#;
 
 /// Two branches that conflict in several ways.
@@ -57,7 +57,7 @@ fn operation() -> impl Strategy<Value = String> {
         .prop_map(|(operation, p, q, n)| format!("P='{p}' Q='{q}' N={n}; {operation}"))
 }
 
-/// `PROPTEST_CASES` asks for a longer search.
+/// Checks random operations against git. Set `PROPTEST_CASES` to run more cases.
 fn agrees(seed: u64, init_options: &str, setup: &str) {
     if Checkout::init(init_options).is_none() {
         return println!("skipped: this git does not know {init_options}");

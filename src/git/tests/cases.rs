@@ -1,4 +1,4 @@
-//! What random operations would seldom or never reach.
+//! Tests for cases that random operations would seldom or never reach.
 
 use std::fs;
 
@@ -232,7 +232,7 @@ fn a_bare_repository_has_no_working_tree() {
 
 #[test]
 fn an_untracked_file_is_read_again_only_once_it_is_touched() {
-    // The wait takes the file out of the clock tick in which a second write would not show.
+    // Sleep so that the file is not racily clean, which would make every scan read it again.
     let checkout = Checkout::after("echo one > photo; sleep 0.1");
     let scan = |last: &TreeState| checkout.repo().scan(last).unwrap().state;
     let id = |state: &TreeState| state.uncommitted().next().unwrap().1.replace("100644:", "");

@@ -1,4 +1,4 @@
-//! Holds this module against the `git` program.
+//! Compares this module's answers with those of the `git` program.
 
 mod agreement;
 mod cases;

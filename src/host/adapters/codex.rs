@@ -67,7 +67,7 @@ fn recognises(fields: &Fields) -> bool {
     }
 }
 
-/// `cwd` follows each call's own directory, while the hook starts where Codex did.
+/// Adds the hook's own directory as a root. Codex starts hooks where it was started, but `cwd` varies by call.
 fn refine(event: &mut Event) {
     event.roots.extend(std::env::current_dir().ok().and_then(|start| AbsPath::from_native(&start)));
 }

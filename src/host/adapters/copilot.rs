@@ -77,7 +77,7 @@ pub static HOST: Host = Host {
     can_judge: false,
 };
 
-/// The first row whose fields are all present names a camelCase payload's event.
+/// A camelCase payload does not name its event. The first row whose fields are all present gives the name.
 const EVENT_MARKS: &[(&[&str], &str)] = &[
     (&["toolName", "toolResult"], "postToolUse"),
     (&["toolName", "error"], "postToolUseFailure"),
@@ -102,7 +102,7 @@ const FIELD_NAMES: &[(&str, &str)] = &[
     ("agentId", "agent_id"),
     ("agentType", "agent_type"),
     ("response", "last_assistant_message"),
-    // A subagent has a session of its own.
+    // A subagent has a session id of its own, so use its parent's id instead.
     ("parentAgentId", "session_id"),
     ("parent_agent_id", "session_id"),
 ];

@@ -75,7 +75,7 @@ const TOOL_EVENTS: [(&str, &str, &str); 2] =
     [("beforeShellExecution", "Shell", "command"), ("beforeReadFile", "Read", "file_path")];
 
 fn normalize(fields: &mut Fields, _: McpServers) -> Delivery {
-    // A refused call never ran, so it has not failed.
+    // Ignore the failure event for a refused call, since the call never ran.
     if fields.text("failure_type") == Some("permission_denied") {
         return Delivery::Redundant;
     }

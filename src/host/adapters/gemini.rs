@@ -72,7 +72,7 @@ pub static HOST: Host = Host {
     can_judge: false,
 };
 
-/// Copilot CLI also stamps the time on the session events, but gives them no transcript.
+/// Whether a payload is Gemini CLI's. Copilot CLI's session events also have a timestamp, but no transcript.
 fn recognises(fields: &Fields) -> bool {
     match fields.text("hook_event_name") {
         Some("SessionStart" | "SessionEnd" | "Notification") => {
@@ -96,7 +96,7 @@ fn normalize(fields: &mut Fields, _: McpServers) -> Delivery {
 
 fn refine(event: &mut Event) {
     super::gemini_paths::resolve(event);
-    // The search ignores case, and prints lines unless it is told not to.
+    // Gemini CLI's search ignores case, and prints the matching lines unless `names_only` is set.
     let input = &event.payload()["tool_input"];
     let pattern =
         input["pattern"].as_str().filter(|_| input["names_only"] != true).map(|regex| format!("(?i){regex}"));

@@ -1,4 +1,4 @@
-//! The paths that Gemini CLI's file tools really open. The client changes them after the hook has answered.
+//! Finds the paths that Gemini CLI's file tools really open. Gemini CLI adjusts a path after the hook has answered.
 
 use std::collections::VecDeque;
 use std::fs;
