@@ -1,10 +1,10 @@
-//! Names a build, so that it never reads a cache that another build wrote.
+//! Computes an id for each build, so that a binary never reads a cache that another build wrote.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
-/// All the sources. A narrower list would go stale whenever a cached type moves.
+/// The id covers all the sources, since a narrower list would go stale whenever a cached type moves.
 pub const INPUTS: [&str; 4] = ["Cargo.lock", "Cargo.toml", "rules", "src"];
 
 pub fn hash_sources(package: &Path) -> io::Result<u64> {

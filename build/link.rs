@@ -1,4 +1,4 @@
-//! Links the binary so that it starts quickly. The agent waits for that on every call.
+//! Links the binary so that it starts quickly, since the agent waits for the binary on every call.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -20,7 +20,7 @@ pub fn configure() -> Result<()> {
     }
     // Relocating a position-independent binary would make each guard call about a quarter slower.
     println!("cargo::rustc-link-arg-bins=-no-pie");
-    // Another linker may not know the scripts below.
+    // A linker other than the default may not support the linker scripts that `link_statically` writes.
     let is_default_linker = env::var("HOST")? == env::var("TARGET")?
         && env::var_os("RUSTC_LINKER").is_none()
         && !env::var("CARGO_ENCODED_RUSTFLAGS")?.contains("link");
@@ -32,8 +32,8 @@ pub fn configure() -> Result<()> {
     Ok(())
 }
 
-/// Loading shared libraries takes as long as all the rest of a call. A crate can't turn on
-/// `crt-static` for `cargo install`, so linker scripts named like those libraries lead to archives.
+/// Loading shared libraries doubles the time of a call. A crate can't turn on `crt-static` for `cargo install`, so this
+/// writes linker scripts that are named like the shared libraries but link the static archives.
 fn link_statically() -> Result<()> {
     let directory = PathBuf::from(env::var("OUT_DIR")?).join("static");
     fs::create_dir_all(&directory)?;

@@ -9,7 +9,7 @@ use crate::{loss, paths};
 
 const MAX_SUBJECT_BYTES: usize = 120;
 
-/// An event, its rules, and what the engine made of them.
+/// An event, together with its rules and the result of evaluating them.
 #[derive(Clone, Copy)]
 pub struct EvaluatedEvent<'a> {
     pub event: &'a Event,
@@ -86,7 +86,7 @@ impl<'a> RuleContext<'a> {
         }
     }
 
-    /// Appends the rule's id to `text`, and the part of the call that it is about if that is not obvious.
+    /// Appends the rule's id to `text`. For a verdict, this also names the [subject](Self::subject), if there is one.
     pub fn with_rule_id(&self, text: &str) -> String {
         let subject = match self.subject() {
             Some(subject) => format!(", on `{}`", printable(&shorten(subject, MAX_SUBJECT_BYTES))),
@@ -96,7 +96,7 @@ impl<'a> RuleContext<'a> {
         format!("{}{gap}[rulehook: {}{subject}]", text.trim_end(), self.id()).trim_start().to_owned()
     }
 
-    /// The path that a verdict is about, or its command if the call has several.
+    /// The path that the rule matched, or else the matched command if the call has several commands.
     fn subject(&self) -> Option<&'a str> {
         if self.hit.verdict().is_none() || self.hit.after_rewrite {
             return None;

@@ -9,15 +9,15 @@ use serde::{Deserialize, Serialize};
 use crate::paths;
 use crate::text::ShellText;
 
-/// A range of bytes in the call's shell text. Anything found in nested text that is not there verbatim
-/// gets the range of the word that holds it.
+/// A range of bytes in the call's shell text. If nested text, such as that of `sh -c`, does not appear verbatim in the
+/// call, everything found in that text gets the range of the enclosing word.
 pub type Span = Range<usize>;
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Effects {
     /// The commands, in the order they would start. A wrapper and what it wraps both appear.
     pub commands: Vec<Command>,
-    /// Paths that no command accounts for: a file tool's, or a redirect's on a compound command.
+    /// The paths that belong to no command, such as those of a file tool or of a redirect on a compound command.
     pub paths: Vec<PathUse>,
     /// Shell text that would be run but does not parse.
     pub unparsed: Vec<Unparsed>,
@@ -30,28 +30,28 @@ pub struct Command {
     pub program: ShellText,
     /// The program as written, then its arguments, unquoted.
     pub words: Vec<Word>,
-    /// The options in force. Bundles are split, abbreviations spelled out and cancelled ones gone.
+    /// The options in force. `-rf` is split, abbreviations are spelled out, and `--no-x` removes an earlier `--x`.
     pub flags: Vec<Flag>,
     /// Subcommand words and operands, without options or their values.
     pub operands: Vec<Operand>,
-    /// The variables that the call sets for it, as `NAME=value`.
+    /// The variables that the call sets for this command, as `NAME=value`.
     pub assigns: Vec<ShellText>,
-    /// The directory that it works in, after any `cd` and options such as `git -C`.
+    /// The command's working directory, after any `cd` and options such as `git -C`.
     pub directory: ShellText,
     /// The text on the command's standard input. `None` if none of it is known.
     pub stdin: Option<ShellText>,
     /// A commit's message, however it is passed.
     pub message: Option<ShellText>,
-    /// The programs that its output reaches.
+    /// The programs that receive this command's output.
     pub piped_to: Vec<ShellText>,
     /// Where the command's output ends up, after any filters. Empty if the output is discarded, or reduced to names or
     /// counts.
     pub output_to: Vec<Sink>,
-    /// The variables from outside the call whose values it shows to the agent.
+    /// The environment variables whose values this command prints for the agent to see.
     pub shows: Vec<ShownVariable>,
-    /// The paths that it touches, through arguments or redirects.
+    /// The paths that the command touches, through arguments or redirects.
     pub paths: Vec<PathUse>,
-    /// The wrappers that start it, outermost first, such as `sudo` and `bash -c`.
+    /// The wrappers that start the command, outermost first, such as `sudo` and `bash -c`.
     pub via: Vec<ShellText>,
     /// The command only prints help or does a dry run, so `command` conditions ignore it.
     pub inert: bool,
@@ -68,14 +68,14 @@ pub struct Command {
 /// How a command affects whether later commands run. Positions are indexes into [`Effects::commands`].
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Flow {
-    /// The commands after this one, up to this index, run only if it succeeds, as after `&&`.
+    /// The later commands before this index run only if this command succeeds, as after `&&`.
     pub required_until: usize,
-    /// The commands from this index on may run even if this one does not, as when it is inside an `if` and they come
-    /// after it.
+    /// Set if the command may be skipped, as inside an `if`. The commands from this index on lie outside that branch,
+    /// and so may run even if this command does not.
     pub skippable_from: Option<usize>,
     /// The command runs only if the command before it fails, as after `||`.
     pub is_fallback: bool,
-    /// It runs only if this file is missing, as after `[ -f FILE ] ||`.
+    /// The command runs only if this file is missing, as after `[ -f FILE ] ||`.
     pub missing_file: Option<ShellText>,
 }
 
@@ -83,7 +83,7 @@ pub struct Flow {
 pub struct Transfer {
     pub kind: TransferKind,
     pub source: PathUse,
-    /// The new name, or a directory to put the source in. Only the disk tells which.
+    /// The source's new name, or a directory to put the source in. Which one depends on what is on the disk.
     pub destination: ShellText,
     /// The contents of the source directory go into the destination, rather than the directory itself.
     pub only_contents: bool,
@@ -130,23 +130,23 @@ pub enum Sink {
     /// The call's own output, which the agent reads.
     Conversation,
     File,
-    /// The input or an argument of a program that does more than filter it.
+    /// The output becomes the input or an argument of a program that is not just a filter.
     Program,
     Variable,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ShownVariable {
-    /// `None` for a listing of the whole environment.
+    /// The variable's name, or `None` if the command lists the whole environment.
     pub name: Option<ShellText>,
-    /// The searches that a line of that listing has to pass.
+    /// The patterns, such as a later `grep`'s, that a printed line must pass before the agent sees it.
     pub filters: Vec<LinePattern>,
 }
 
 /// What `grep` and its like look for in each line.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct LinePattern {
-    /// In the syntax of the `regex` crate.
+    /// The pattern, in the syntax of the `regex` crate.
     pub regex: String,
     pub is_inverted: bool,
 }
@@ -154,7 +154,7 @@ pub struct LinePattern {
 /// Which of the files in a tree a command works on.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct Search {
-    /// The search prints or changes only the files that have a line which matches this.
+    /// The command prints or changes only the files that have a line which matches this pattern.
     pub pattern: Option<LinePattern>,
     /// The patterns of later commands in the pipeline, such as a second `grep`. They see each line with its file name
     /// in front.
@@ -162,7 +162,7 @@ pub struct Search {
     pub skips_hidden: bool,
     /// The search skips the files that git ignores.
     pub skips_ignored: bool,
-    /// Globs for the files and directories that it skips.
+    /// Globs for the files and directories that the search skips.
     pub excluded: Vec<String>,
 }
 
@@ -172,7 +172,7 @@ pub struct Search {
 pub enum Incoming {
     /// Files whose names can't be known, such as those in an archive.
     Unknown,
-    /// The contents of this directory.
+    /// The contents of this source directory are copied in.
     Contents(ShellText),
     /// The files of this directory are copied in, but only if the destination does not exist yet.
     NewCopy(ShellText),
@@ -182,7 +182,7 @@ pub enum Incoming {
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize)]
 pub struct PatchOptions {
-    /// How many leading directories are dropped from each name. Without it, only git's `a/` and `b/` are.
+    /// How many leading directories are dropped from each file name. `None` drops only git's `a/` and `b/`.
     pub strip: Option<usize>,
     pub is_reversed: bool,
 }
@@ -220,13 +220,13 @@ pub struct PathUse {
     /// The file is emptied and written anew, as by `>`.
     #[serde(skip)]
     pub truncates: bool,
-    /// The shell opens it, not the program.
+    /// The shell opens the file for a redirect, rather than the program opening an argument.
     pub redirect: bool,
-    /// For a tree or a `**` pattern, which of its files are printed or changed.
+    /// If the path is a tree or a `**` pattern, this says which of the files in it are printed or changed.
     pub search: Option<Box<Search>>,
-    /// For a directory, what is put in it.
+    /// If the path is a directory, this says which files the command puts into it.
     pub incoming: Option<Incoming>,
-    /// The text being written, unless all of that is unknown.
+    /// The text that is written to the file. `None` if none of the text is known.
     pub content: Option<Content>,
     pub span: Span,
 }
@@ -235,11 +235,11 @@ pub struct PathUse {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Content {
-    /// A whole file, given to a file tool. A NUL in it is a real one.
+    /// The whole text of a file, as given to a file tool. A NUL here is a real NUL, not an unknown value.
     Literal(String),
     /// The lines that a file tool's edit adds.
     Added(String),
-    /// Produced by a shell command, so parts of it may be unknown.
+    /// Text that a shell command writes. Parts of this text may be unknown.
     Shell(ShellText),
 }
 
@@ -271,7 +271,7 @@ impl Command {
 }
 
 impl PathUse {
-    /// Whether it changes something other than a device such as `/dev/null`.
+    /// Whether this use writes or deletes a real file, rather than a device such as `/dev/null`.
     pub fn changes_a_file(&self) -> bool {
         self.access != Access::Read && !paths::is_stream_device(&self.path)
     }

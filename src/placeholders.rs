@@ -14,7 +14,7 @@ use crate::rules::template::{Placeholder, Template};
 use crate::session::Session;
 use crate::text::printable;
 
-/// No host takes more context than this.
+/// The most bytes that `{include:…}` reads, since no host accepts more context than this.
 const MAX_INCLUDED_BYTES: u64 = 64 << 10;
 
 /// The values for one matched rule.
@@ -56,7 +56,7 @@ impl<'a> Placeholders<'a> {
         if is_literal { template.0.clone() } else { self.text(template) }
     }
 
-    /// `template` as plain text, with one line for each file if it takes them singly.
+    /// Fills in `template` as plain text. A template with `{file}`, `{dir}` or `{stem}` is repeated for each file.
     pub fn text(&self, template: &Template) -> String {
         let mut files = Vec::new();
         if template.uses(Placeholder::is_about_files) {
@@ -77,7 +77,7 @@ impl<'a> Placeholders<'a> {
         lines.join("\n")
     }
 
-    /// The words that `placeholder` stands for, or `None` if it is to stay as it was written.
+    /// The words that `placeholder` stands for. `None` leaves the placeholder in the text unchanged.
     pub fn values(&self, placeholder: Placeholder, files: &[String], file: &str) -> Option<Vec<String>> {
         let anchor = &self.rule.layer.anchor;
         let value = match placeholder {
@@ -115,7 +115,7 @@ impl<'a> Placeholders<'a> {
         files
     }
 
-    /// The files that the rule matched. If it names none, those that the event is about.
+    /// The files that the rule matched. If the rule matched no files, this returns the files that the event is about.
     fn matched_files(&self) -> Vec<String> {
         let RuleContext { event, evaluation, layer, hit } = self.rule;
         let named = hit.files();

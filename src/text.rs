@@ -23,7 +23,7 @@ impl ShellText {
         Self(encoded.into())
     }
 
-    /// Takes in text from outside, such as a payload's, all of which is known.
+    /// Wraps text that is fully known, such as a payload's. A real NUL becomes [`NUL_SUBSTITUTE`].
     pub fn literal(text: &str) -> Self {
         Self(text.replace(UNKNOWN, NUL_SUBSTITUTE.encode_utf8(&mut [0])))
     }
@@ -119,8 +119,8 @@ pub fn shell_quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-/// Makes text safe for a terminal. Line breaks and tabs stay; what could move the cursor or reorder
-/// the line is spelled out.
+/// Makes text safe for a terminal. Line breaks and tabs are kept, but characters that could move the cursor or reorder
+/// the line are shown as escapes.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_terminal_control) {
         return Cow::Borrowed(text);
@@ -155,7 +155,7 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{head}{GAP}{tail}"))
 }
 
-/// The lines of `after` beyond those that `before` has, with their endings. A line that only moved is not new.
+/// The lines that `after` has and `before` lacks, with their line endings. A line that only moved is not new.
 pub fn new_lines(before: &str, after: &str) -> String {
     fn bare(line: &str) -> &str {
         line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n'])
@@ -188,7 +188,7 @@ pub fn words_of_name(name: &str) -> Vec<String> {
     spaced.split(|letter: char| !letter.is_alphanumeric()).map(str::to_owned).collect()
 }
 
-/// The first `most` of `names` with commas between them, and the number of the others.
+/// Joins the first `most` of `names` with commas, and says how many more there are.
 pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
     let mut names = names.into_iter();
     let first: Vec<String> = names.by_ref().take(most).map(|name| name.as_ref().to_owned()).collect();
@@ -203,7 +203,7 @@ pub fn distinct_lines(text: &[u8]) -> HashSet<&[u8]> {
     text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).collect()
 }
 
-/// Whether `new` has fewer than half of the lines in `old`.
+/// Whether fewer than half of the lines in `old` remain in `new`.
 pub fn is_mostly_gone(old: &HashSet<&[u8]>, new: &HashSet<&[u8]>) -> bool {
     old.intersection(new).count() * 2 < old.len()
 }
@@ -213,7 +213,6 @@ pub fn counted(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// `bytes` in lower-case hexadecimal.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -17,7 +17,7 @@ use crate::pattern::Regex;
 use crate::rules::{Condition, Granularity, Layer};
 use crate::text::is_known;
 
-/// Whether `hits`, all of allow rules, leave no command, redirect or file of the call unaccounted for.
+/// Whether the matched allow rules in `hits` together cover every command, redirect and file of the call.
 pub fn covers<'a>(
     hits: &[&MatchedRule],
     context: &'a EventContext<'a>,
@@ -50,8 +50,8 @@ pub fn covers<'a>(
         })
 }
 
-/// A rule such as `tool = "WebFetch"` allows the call as a whole. A regex on the raw shell text does so
-/// only if it is closed or the call is a single command, since `^ls` says nothing of what follows a `;`.
+/// A rule such as `tool = "WebFetch"` allows the whole call. A regex on the raw shell text does so only if the regex
+/// [is closed](Regex::is_closed) or the call has one command, since `^ls` ignores what follows a `;`.
 fn covers_whole_call(hit: &MatchedRule, call: &CallContext) -> bool {
     let conditions = &hit.rule.conditions;
     let has_open_regex = conditions.any(&|condition| match condition {
@@ -87,7 +87,7 @@ fn covered_commands<'a>(
     let missed = context.inputs(conditions, matcher).into_iter().filter(fails_on_an_argument);
     let partly_matched: BTreeSet<usize> = missed.filter_map(|input| input.command).collect();
 
-    // A variable such as PATH or LD_PRELOAD changes what the command is.
+    // A variable such as PATH or LD_PRELOAD can change which code the command runs.
     let expects_variables = conditions.any(&|condition| matches!(condition, Condition::Assigns(_)));
     let is_plain = |index: &usize| {
         let command = &call.effects.commands[*index];

@@ -34,14 +34,14 @@ impl MatchedWord {
     }
 }
 
-/// Which condition matched a word.
+/// The part of a rule that matched a word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WordRole {
-    /// `command`, as the program.
+    /// The `command` condition matched the word as the program.
     Program,
-    /// `command`, as a subcommand word.
+    /// The `command` condition matched the word as a subcommand.
     Subcommand,
-    /// `flags` or `args`.
+    /// The `flags` or `args` condition matched the word.
     Argument,
 }
 
@@ -120,7 +120,7 @@ pub fn is_system_program(command: &Command) -> bool {
     command.words.first().is_some_and(|written| is_in_directory(None, &written.text))
 }
 
-/// Whether the program is run from where the rule says. Anyone can leave a file called `ls` in `/tmp`.
+/// Whether the program is run from the directory that the rule expects. A `/tmp/ls` must not pass for `ls`.
 fn is_in_directory(expected: Option<&str>, written: &str) -> bool {
     let directory = written.rsplit_once(['/', '\\']).map(|(directory, _)| directory);
     match (expected, directory) {
@@ -155,7 +155,7 @@ pub fn flags(
     result
 }
 
-/// A pattern such as `-rf` also means its letters, in any order and apart.
+/// Matches a pattern such as `-rf` against its separate flags, so that `-f -r` and `-fr` match too.
 fn bundle(pattern: &FlagPattern, command: &Command) -> Option<Vec<MatchedWord>> {
     let name = pattern.name.literal().filter(|_| pattern.value.is_none())?;
     let letters = name.strip_prefix('-').filter(|letters| {

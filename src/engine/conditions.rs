@@ -116,7 +116,7 @@ impl<'a> ConditionEvaluator<'a> {
         Key { mode, call, command, subcommand_len: command.map(|_| self.subcommand_len), repository: None }
     }
 
-    /// The result is the same for all the paths of one command in one repository.
+    /// Evaluates a condition on a repository. All the paths of one command in one repository share a cached result.
     pub fn test_repository(&self, memo: &Memo) -> Fact<Rc<Trace>> {
         let Some(repository) = RepositoryMatcher::new(self.context, self.matcher, self.input)? else {
             return Ok(Rc::default());
@@ -147,7 +147,7 @@ impl<'a> ConditionEvaluator<'a> {
         }
     }
 
-    /// A condition does not hold on an input that lacks what it looks at.
+    /// Evaluates one condition. The condition is false if the input lacks the command, path or text that it tests.
     fn test(&self, condition: &Condition, mode: MatchMode) -> Fact<Trace> {
         let Self { matcher, input, .. } = *self;
         let event = self.context.event;
@@ -293,7 +293,7 @@ impl<'a> ConditionEvaluator<'a> {
         Ok(Trace { result, subcommand_len, words: words.into(), ..Trace::default() })
     }
 
-    /// The lines of `written`, the text for the input's path, that the file did not have.
+    /// The lines of `written` that are new to the input's file. `written` is the text that the call writes there.
     fn new_lines(&self, written: &'a str) -> &'a str {
         let Some(path) = self.input.path.filter(|path| !path.used.append) else { return written };
         let new = path.candidate.new_lines.get_or_init(|| {
@@ -310,7 +310,7 @@ impl<'a> ConditionEvaluator<'a> {
         new.as_deref().unwrap_or(written)
     }
 
-    /// The patterns of `exists`, with `{file}` and its kin filled in.
+    /// The patterns of `exists`, with `{file}`, `{dir}` and `{stem}` filled in.
     fn filled_patterns(&self, templates: &[Template]) -> Vec<PathPattern> {
         let file = self.input.file().unwrap_or_default();
         let filled = templates

@@ -34,10 +34,10 @@ pub struct CallContext<'a> {
     pub effects: &'a Effects,
     /// The call's paths, in the order of their commands. Paths that belong to no command come last.
     pub paths: Vec<PathCandidates<'a>>,
-    /// The predicted losses for each project. They differ by project, since that decides which directories are
-    /// temporary.
+    /// The predicted losses, by project. Each project has its own prediction, because the project's location decides
+    /// which directories count as temporary.
     losses: RefCell<BTreeMap<AbsPath, Rc<Losses>>>,
-    /// For each entry of `paths`, the files that it reaches by a search or a copy.
+    /// For each entry of `paths`, the files below that path which a search or a copy reaches.
     reached: Vec<OnceCell<ReachedFiles>>,
 }
 
@@ -49,13 +49,13 @@ pub struct UnparsedText {
     pub words: BTreeSet<String>,
 }
 
-/// What a rule is evaluated on: a call, and if the rule looks at them, one of its commands and one of its paths.
+/// What a rule is evaluated on: a call, plus one command and one path of that call if the rule tests those.
 #[derive(Clone, Copy, Default)]
 pub struct MatchInput<'a> {
     pub call: Option<&'a CallContext<'a>>,
     pub command: Option<usize>,
     pub path: Option<InputPath<'a>>,
-    /// One of the files that `changed` or `staged` matched, to fill in the placeholders of `exists`.
+    /// A file that `changed` or `staged` matched. This file fills in the placeholders of `exists`.
     pub listed: Option<&'a str>,
 }
 
@@ -150,7 +150,7 @@ impl<'a> EventContext<'a> {
         }
     }
 
-    /// `text` [case-folded](Regex::fold), once for all rules.
+    /// Returns `text` [case-folded](Regex::fold). The result is cached, so that all rules share it.
     pub fn folded(&self, text: &str) -> Rc<str> {
         let mut texts = self.folded_texts.borrow_mut();
         if let Some(folded) = texts.get(text) {
@@ -175,7 +175,7 @@ impl<'a> EventContext<'a> {
         entry.is_on(self.event.name) || (self.event.ends_batch && entry.is_on(EventName::PostToolBatch))
     }
 
-    /// False only if a rule with this prefilter can't match.
+    /// Whether the event passes `prefilter`. If it does not, a rule with this prefilter can't match.
     pub fn passes(&self, prefilter: Prefilter, facts: &dyn Facts) -> bool {
         if self.calls.iter().any(|call| !call.effects.unparsed.is_empty()) {
             return true;
@@ -228,7 +228,7 @@ impl<'a> EventContext<'a> {
         texts.iter().all(|text| is_known(text)).then(|| Regex::fold(&texts.join("\n")))
     }
 
-    /// The inputs to evaluate `conditions` on: one per path if they look at paths, else one per command or per call.
+    /// The inputs to evaluate `conditions` on: one per path for path conditions, else one per command or per call.
     pub fn inputs(&'a self, conditions: &Conditions, matcher: &PathMatcher) -> Vec<MatchInput<'a>> {
         if self.calls.is_empty() {
             return vec![MatchInput::default()];
@@ -277,16 +277,16 @@ impl<'a> EventContext<'a> {
     }
 }
 
-/// Substrings for picking files from a tree: `conditions` can match this `access` to a file only if its path has one of
-/// them.
+/// Substrings for picking files from a tree. `conditions` can match a file for this `access` only if the file's path
+/// contains one of the substrings.
 fn needles_of(conditions: &Conditions, access: Access) -> Vec<&str> {
     let mut needles = Vec::new();
     for condition in &conditions.0 {
         if let Condition::Any(tables) = condition {
             needles.extend(tables.iter().flat_map(|table| needles_of(table, access)));
         } else if let Some((_, patterns)) = condition.paths().filter(|(kinds, _)| kinds.contains(&access)) {
-            // The files of a searched tree need not be listed for a pattern with a fixed directory, since that is
-            // matched against the tree's own path.
+            // A search need not list its files for a pattern with a fixed directory, since such a pattern is matched
+            // against the path of the searched tree itself.
             let is_needed = |pattern: &&PathPattern| access != Access::Read || pattern.matches_at_any_depth();
             let positive = patterns.iter().filter(|pattern| !pattern.negated).filter(is_needed);
             needles.extend(positive.map(PathPattern::needle).filter(|needle| !needle.is_empty()));

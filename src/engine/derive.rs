@@ -10,7 +10,7 @@ use crate::pattern::Wildcard;
 use crate::shell::{self, PastLimit, Program};
 use crate::text::ShellText;
 
-/// A longer patch is taken to change files of unknown names.
+/// A longer patch is not read, so the files that it changes count as unknown.
 const MAX_PATCH_BYTES: usize = 8 << 20;
 
 /// What `call` would do when made in `cwd`.
@@ -71,7 +71,7 @@ pub fn effects(
     Ok(all)
 }
 
-/// Replaces each directory that a patch on the disk is applied to with the files that the patch changes.
+/// For each patch file that a command applies, replaces the target directory with the files that the patch changes.
 fn read_patches(paths: &mut Vec<PathUse>, facts: &dyn Facts) {
     let mut changed = Vec::new();
     paths.retain(|used| {
@@ -87,7 +87,7 @@ fn read_patches(paths: &mut Vec<PathUse>, facts: &dyn Facts) {
     paths.append(&mut changed);
 }
 
-/// What a search tool reads. Its globs are separated by spaces or commas.
+/// The paths that a search tool reads below `root`. `globs` are separated by spaces or commas.
 fn searched(root: ShellText, globs: &str, facts: &dyn Facts) -> Vec<PathUse> {
     let alternatives = |globs: &str| {
         Wildcard::parse(&format!("{{{globs},}}")).unwrap_or_else(|_| vec![Wildcard::lenient(globs)])

@@ -30,16 +30,16 @@ pub struct Evaluation {
     pub partial_allows: Vec<String>,
     /// At least one of the event's calls could change a file.
     pub may_write: bool,
-    /// The call is denied, and the rules that ask about its losses were not matched.
+    /// Set if the call was already denied, so that the `ask` rules with a `loses` condition were skipped.
     pub has_skipped_losses: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct MatchedRule {
-    /// The index of its layer.
+    /// The index of the rule's layer.
     pub layer: usize,
     pub rule: Rule,
-    /// The certain ones come first.
+    /// What the rule matched. Certain matches come before doubtful ones.
     pub matches: Vec<Match>,
     /// The files that `changed` or `staged` matched.
     pub repository_files: Vec<String>,
@@ -53,14 +53,14 @@ pub struct Match {
     pub doubt: Option<Doubt>,
     /// An index into the event's calls.
     pub call: Option<usize>,
-    /// An index into that call's commands.
+    /// An index into the commands of the matched call.
     pub command: Option<usize>,
     pub path: Option<(Access, String)>,
-    /// The bytes of the shell text to point at.
+    /// The ranges of the shell text that an explanation points at.
     pub spans: Vec<Span>,
     /// What `loses` matched.
     pub losses: Vec<Loss>,
-    /// The words that each condition matched. The matches of one command share them.
+    /// The words that each condition matched. All the matches of one command share these lists.
     pub(super) words: Vec<Arc<[MatchedWord]>>,
 }
 
@@ -88,7 +88,7 @@ impl Evaluation {
         }
     }
 
-    /// Whether the rule of `hit` is here already, with a verdict at least as strict.
+    /// Whether the rule of `hit` is already among the hits, with a verdict at least as strict.
     pub(super) fn subsumes(&self, hit: &MatchedRule) -> bool {
         self.hits.iter().any(|known| known.rule == hit.rule && known.verdict() >= hit.verdict())
     }
@@ -107,7 +107,7 @@ impl MatchedRule {
         self.verdict() == Some(Verdict::Allow)
     }
 
-    /// What `loses` matched, each once and in order.
+    /// The losses that the `loses` condition matched, sorted and without duplicates.
     pub fn losses(&self) -> Vec<&Loss> {
         let mut losses: Vec<&Loss> = self.matches.iter().flat_map(|found| &found.losses).collect();
         losses.sort();

@@ -15,17 +15,17 @@ use crate::paths;
 use crate::rules::{Action, ActionKind, Condition, IndexEntry, Layer, Rule, Scope};
 use crate::shell::Program;
 
-/// `layers` are given outermost first.
+/// Matches the rules of `layers` against `event`. The outermost layer comes first.
 pub fn evaluate(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Evaluation {
     Evaluator::new(layers, facts).evaluate(event)
 }
 
-/// The same, but once a rule denies the call, the rules that would only ask about its losses are left out.
+/// Like [`evaluate`], but once a rule denies the call, this skips the `ask` rules with a `loses` condition.
 pub fn evaluate_quickly(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Evaluation {
     Evaluator { skips_losses: true, ..Evaluator::new(layers, facts) }.evaluate(event)
 }
 
-/// The rules of the layer at `index` that no project further in disables or overrides.
+/// The rules of the layer at `index` that no inner project disables or overrides.
 pub fn in_force(layers: &[Layer], index: usize, facts: &dyn Facts) -> Vec<Rule> {
     let evaluator = Evaluator::new(layers, facts);
     layers[index].rules().filter(|rule| !evaluator.is_overridden(index, &rule.id)).collect()
@@ -34,11 +34,11 @@ pub fn in_force(layers: &[Layer], index: usize, facts: &dyn Facts) -> Vec<Rule> 
 pub struct Evaluator<'a> {
     layers: &'a [Layer],
     facts: &'a dyn Facts,
-    /// Whether the prefilters are used. Only the test that they hide no match turns this off.
+    /// Whether prefilters are used to skip rules. A test turns this off to check that prefilters hide no match.
     pub is_indexed: bool,
     /// Whether matches count towards `every`. This is off while an earlier event is evaluated again.
     counts_matches: bool,
-    /// Whether questions about losses are left out once the call is denied. Working them out opens the repository.
+    /// Whether `ask` rules with `loses` are skipped once the call is denied, which saves opening the repository.
     skips_losses: bool,
 }
 
@@ -240,8 +240,8 @@ impl<'a> Evaluator<'a> {
         self.facts.match_number(layer, &rule.id).is_none_or(|number| number.is_multiple_of(every.get()))
     }
 
-    /// Whether `rule` shares its id with a managed rule. A session counts `once` and `every` by id, so this rule could
-    /// use up the managed rule's firing.
+    /// Whether `rule` shares its id with a managed rule. A session counts `once` and `every` by id, so a match of this
+    /// rule could keep the managed rule from firing.
     fn would_use_up_managed_rule(&self, layer: &Layer, rule: &Rule) -> bool {
         let is_counted = rule.once.is_some() || rule.every.is_some();
         let is_managed = |layer: &Layer| layer.scope == Scope::Managed;
@@ -250,7 +250,7 @@ impl<'a> Evaluator<'a> {
             && self.layers.iter().any(|outer| is_managed(outer) && outer.defines(&rule.id))
     }
 
-    /// A command or a gate works on its own layer's directory, and on the files that its rule matched.
+    /// Whether two hits of one rule would do the same. Commands and gates differ if their directory or matches differ.
     fn have_same_effect(&self, left: &MatchedRule, right: &MatchedRule) -> bool {
         let spans = |hit: &MatchedRule| Vec::from_iter(hit.matches.iter().map(|found| found.spans.clone()));
         !matches!(left.rule.action.kind(), ActionKind::Run | ActionKind::Gate | ActionKind::Script)
@@ -270,7 +270,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Whether a project further in disables or overrides a rule of the layer at `index`.
+    /// Whether an inner project disables or overrides the rule `id` of the layer at `index`.
     pub fn is_overridden(&self, index: usize, id: &str) -> bool {
         let outer = &self.layers[index];
         self.layers[index + 1..].iter().any(|inner| inner.overrules(outer, id) && self.facts.trusts(inner))

@@ -1,4 +1,4 @@
-//! All that the engine may learn beyond the event.
+//! The facts that the engine can ask for beyond the event: the disk, git and the session.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -52,18 +52,18 @@ impl<'a> Moment<'a> {
 /// The branches that may be checked out. `None` stands for a detached `HEAD`.
 pub type Branches = BTreeSet<Option<String>>;
 
-/// A set of files, as far as it can be told in advance. All paths are absolute.
+/// A predicted set of files, split by how sure the prediction is. All paths are absolute.
 #[derive(Debug, Default)]
 pub struct Files {
     pub certain: Vec<String>,
     pub possible: Vec<String>,
-    /// Any file below these directories is possible too.
+    /// Any file below these directories may be in the set too.
     pub directories: Vec<String>,
 }
 
-/// A file whose version in a commit differs from that in `HEAD` or on the disk.
+/// A file whose version in a planned commit differs from its version in `HEAD` or on the disk.
 ///
-/// A version is git's mode and id, or empty text for a file that was unchanged. `None` is no file.
+/// Each version is git's mode and object id, or empty text if the file was unchanged. `None` means there is no file.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CommittedFile {
     pub path: String,
@@ -72,7 +72,7 @@ pub struct CommittedFile {
     pub on_disk: Option<String>,
 }
 
-/// Why a fact could not be found out. Whatever depends on it is unknown.
+/// Why a fact could not be found out. A condition that depends on the fact is then unknown.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum FactError {
     #[error("can't read {what}: {cause}")]
@@ -103,7 +103,7 @@ pub struct Losses(BTreeMap<Option<usize>, CommandLosses>);
 #[derive(Debug, Default)]
 pub struct CommandLosses {
     pub known: Vec<Loss>,
-    /// Set if the list may be incomplete. It gives the reason.
+    /// Why `known` may be incomplete. `None` if the list is complete.
     pub doubt: Option<FactError>,
 }
 
@@ -139,7 +139,7 @@ pub trait Facts {
     /// The user's home, or unknown text if there is none.
     fn home(&self) -> &str;
 
-    /// The preferred one comes first.
+    /// The temporary directories, with the preferred one first.
     fn temp_directories(&self) -> &[AbsPath];
 
     fn env(&self, name: &str) -> Option<String>;
@@ -159,31 +159,31 @@ pub trait Facts {
     /// At most `limit` of the entries of `directory`, sorted by name.
     fn entries(&self, directory: &str, limit: usize) -> Fact<Vec<DirEntry>>;
 
-    /// `None` outside a repository and on a detached `HEAD`.
+    /// The current branch of the repository around `directory`. `None` outside a repository or on a detached `HEAD`.
     fn branch(&self, directory: &AbsPath) -> Fact<Option<String>>;
 
     /// The branch that `origin/HEAD` points to, if there is one.
     fn default_branch(&self, directory: &str) -> Option<String>;
 
-    /// Absolute paths from the whole repository. Empty outside one.
+    /// The absolute paths of `set`, from the whole repository around `directory`. Empty outside a repository.
     fn files(&self, directory: &AbsPath, set: FileSet) -> Fact<Rc<[String]>>;
 
-    /// The counterparts of `directory` in the repository's other worktrees that the session wrote in.
+    /// The directories that correspond to `directory` in the other worktrees that the session wrote in.
     fn other_checkouts(&self, directory: &AbsPath) -> Vec<AbsPath>;
 
-    /// The counterpart of `directory` in the working tree at `root`, if the two share a repository.
+    /// The directory that corresponds to `directory` in the worktree at `root`, if both are in one repository.
     fn counterpart(&self, directory: &AbsPath, root: &AbsPath) -> Option<AbsPath>;
 
     /// The branches that the working tree at `root` may be on at `moment`.
     fn branches_at(&self, moment: Moment, root: &AbsPath) -> Fact<Branches>;
 
-    /// The files that are staged there at `moment`. For a commit, those that it would take.
+    /// The files staged at `moment` in the working tree at `root`. For a commit, the files that it would record.
     fn staged_at(&self, moment: Moment, root: &AbsPath) -> Fact<Files>;
 
-    /// What the commit of `moment` would hold, where that is not as in both `HEAD` and the working tree.
+    /// The files that the commit at `moment` would record differently from `HEAD` or from the working tree.
     fn committed_at(&self, moment: Moment, root: &AbsPath) -> Fact<Vec<CommittedFile>>;
 
-    /// The text of the file at `path`. `None` if it can't be had, so that every line written there is new.
+    /// The text of the file at `path`. `None` if the file can't be read, and then every written line counts as new.
     fn text(&self, path: &str) -> Option<String>;
 
     /// The person's prompt that began this turn, if it is known.
@@ -195,7 +195,7 @@ pub trait Facts {
     /// What a call in `project` would destroy.
     fn losses(&self, effects: &Effects, project: &AbsPath) -> Losses;
 
-    /// Whether the command of `moment` acts on a repository in a temporary directory, apart from `project`.
+    /// Whether the command of `moment` acts on a repository in a temporary directory, other than that of `project`.
     fn is_in_scratch_repository(&self, moment: Moment, project: &AbsPath) -> bool;
 
     /// The text of a file that is small enough to be a script.

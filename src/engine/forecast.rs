@@ -1,7 +1,7 @@
-//! What a repository will be like when one command of a call runs.
+//! Predicts the state of a repository at the moment when one command of a call starts.
 //!
-//! This answers where the text of the call is enough. After earlier git commands, it takes the simulation
-//! behind [`Facts`].
+//! This module handles the cases that the call's text and the current state decide. If git commands come earlier in the
+//! call, it asks [`Facts`], which simulates those commands.
 
 use super::facts::{Branches, Fact, FileKind, FileSet, Files, Moment, UNKNOWN_INDEX};
 use super::repository::variable;
@@ -11,7 +11,7 @@ use crate::paths::{self, AbsPath};
 use crate::text::{UNKNOWN, is_known};
 
 impl<'a> Moment<'a> {
-    /// The steps of the call that come first.
+    /// The steps of the call that happen before this moment.
     pub fn earlier_steps(self) -> Vec<Step<'a>> {
         let mut steps = loss::steps(self.effects);
         steps.retain(|step| {
@@ -20,7 +20,7 @@ impl<'a> Moment<'a> {
         steps
     }
 
-    /// Its command, if that is `git commit`.
+    /// The command that is about to start, if it is `git commit`.
     pub fn commit(self) -> Option<GitCommand<'a>> {
         Some(GitCommand::new(self.command())).filter(|git| git.is("commit"))
     }
@@ -32,7 +32,7 @@ impl<'a> Moment<'a> {
             .any(|it| it.effect != GitEffect::SavePatch)
     }
 
-    /// The working tree around `directory` that the call has created by now, inside `existing` or apart from any.
+    /// The innermost working tree around `directory` that an earlier command creates, unless `existing` is nearer.
     pub fn new_tree(self, directory: &str, existing: Option<&AbsPath>) -> Option<AbsPath> {
         let directory = self.facts.resolve(directory);
         let created = self.effects.commands[..self.command]
@@ -54,7 +54,7 @@ impl<'a> Moment<'a> {
         }
     }
 
-    /// The files that are staged in the working tree at `root`. For a commit, those that it would take.
+    /// The files staged in the working tree at `root`. For a commit, the files that it would record.
     pub fn staged(self, root: &AbsPath) -> Fact<Files> {
         if variable(self.command(), "GIT_INDEX_FILE").is_some() {
             Err(UNKNOWN_INDEX)
@@ -65,7 +65,7 @@ impl<'a> Moment<'a> {
         }
     }
 
-    /// The files of `set`, which counts changes, with those that the call writes first.
+    /// The changed or added files of `set`, including the files that the call writes before this moment.
     pub fn changed(self, root: &AbsPath, set: FileSet) -> Fact<Files> {
         let facts = self.facts;
         let only_new = matches!(set, FileSet::Added(_));
@@ -73,7 +73,7 @@ impl<'a> Moment<'a> {
         for step in self.earlier_steps() {
             let used = match step.operation {
                 Operation::Write(used) => used,
-                // What git's other commands bring is not the session's edit.
+                // Files that other git commands write, as a checkout does, don't count as the session's edits.
                 Operation::Git(git, _) if !git.is("rm mv apply") => continue,
                 Operation::Program(_) | Operation::Git(..) => {
                     files.directories.push(root.to_string());
@@ -101,12 +101,12 @@ impl<'a> Moment<'a> {
     }
 }
 
-/// Whether `used`, a path of `command`, keeps its content if it exists.
+/// Whether `used` is an argument of `touch`, which leaves an existing file's content alone.
 pub fn only_touches(used: &PathUse, command: Option<&Command>) -> bool {
     !used.redirect && command.is_some_and(|command| command.program == "touch")
 }
 
-/// The part of the directory `root` that `path`, with its wildcards or unknown parts, may lie in.
+/// The deepest directory within `root` that holds all that `path` could name, given its wildcards or unknown parts.
 pub fn directory_of<'a>(path: &'a str, root: &'a str) -> Option<&'a str> {
     let known = match path.find([UNKNOWN, '*', '?', '[']) {
         Some(end) => &path[..path[..end].rfind('/').unwrap_or(0)],

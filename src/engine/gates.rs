@@ -1,4 +1,4 @@
-//! A gate checks the files as they are before the call. This finds the calls for which that won't do.
+//! A gate checks the files as they are before the call. This module finds the calls that such a check would miss.
 
 use super::evaluation::{Evaluation, Match, MatchedRule};
 use super::facts::{CommittedFile, Fact, Facts, Moment};
@@ -14,7 +14,7 @@ const MAX_COMMAND_BYTES: usize = 80;
 /// What one `git commit` of a call would record.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PlannedCommit {
-    /// The top of its working tree.
+    /// The top directory of the commit's working tree.
     pub root: AbsPath,
     pub files: Vec<CommittedFile>,
 }
@@ -25,8 +25,8 @@ pub fn planned_commits(gate: &MatchedRule, evaluation: &Evaluation, facts: &dyn 
     moments.into_iter().filter_map(|moment| planned_commit(moment).ok()?).collect()
 }
 
-/// Why the check of `gate` would not cover what the call does, so that the call must be refused. `project` is the
-/// gate's project.
+/// Refuses the call if the gate's check would not cover it, as when the call edits a file and then commits. `project`
+/// is the directory of the gate's project.
 pub fn refusal(
     gate: &MatchedRule,
     project: &str,
@@ -52,14 +52,14 @@ fn moments<'a>(gate: &MatchedRule, evaluation: &'a Evaluation, facts: &'a dyn Fa
     let moment = |found: &Match| {
         Some(Moment { effects: evaluation.effects.get(found.call?)?, command: found.command?, facts })
     };
-    // Skip matches on a rewritten command, since their indexes refer to other effects than these.
+    // Skip matches on a rewritten command, since their indexes do not refer to `evaluation.effects`.
     let mut moments: Vec<_> =
         gate.matches.iter().filter(|_| !gate.after_rewrite).filter_map(moment).collect();
     moments.dedup_by_key(|moment| moment.command);
     moments
 }
 
-/// `None` for any other command, and for a commit in a repository that is not there yet.
+/// What the command would commit. `None` if it is not `git commit`, or if its repository does not exist yet.
 fn planned_commit(moment: Moment) -> Fact<Option<PlannedCommit>> {
     let root = repository_of(moment.command(), moment.facts)?;
     let is_new = || moment.new_tree(&moment.command().directory, root.as_ref()).is_some();
@@ -69,7 +69,7 @@ fn planned_commit(moment: Moment) -> Fact<Option<PlannedCommit>> {
     }
 }
 
-/// Describes a write that comes before `moment`. Before a commit, that is anything which may write.
+/// Describes a write that comes before `moment`. Before a commit, any command that may write a file counts.
 fn earlier_write(moment: Moment, text: &str, project: &str) -> Option<String> {
     let facts = moment.facts;
     let root = repository_of(moment.command(), facts).ok().flatten();

@@ -13,7 +13,7 @@ const COMMON_SECRETS: &[&str] = &[
     "ANTHROPIC_API_KEY", "AWS_SECRET_ACCESS_KEY", "DATABASE_URL", "DB_PASSWORD", "GITHUB_TOKEN", "OPENAI_API_KEY",
 ];
 
-/// Patterns that a line must all pass.
+/// A filter that lets a line through only if the line passes every pattern.
 pub struct LineFilter(Vec<CompiledPattern>);
 
 struct CompiledPattern {
@@ -38,7 +38,7 @@ impl LineFilter {
     }
 }
 
-/// The names of the variables whose values `shown` stands for.
+/// The names of the variables that `shown` reveals to the agent.
 pub fn variable_names(shown: &ShownVariable, facts: &dyn Facts) -> Vec<ShellText> {
     if let Some(name) = &shown.name {
         return vec![name.clone()];

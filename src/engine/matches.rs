@@ -17,12 +17,12 @@ use crate::rules::{ActionKind, IfUnknown, Once, Rule};
 /// A guard needs one certain match. A few more make a better explanation.
 const MAX_GUARD_MATCHES: usize = 16;
 
-/// Each path of a command is a separate match. Without this limit, the spans would grow as paths times words.
+/// Each path of a command is a separate match. This limit keeps each match from repeating every word's span.
 const MAX_WORD_SPANS_PER_PATH: usize = 16;
 
 #[derive(Default)]
 pub struct RuleResult {
-    /// The certain ones come first.
+    /// What the rule matched. Certain matches come before doubtful ones.
     pub matches: Vec<Match>,
     /// The files that `changed` or `staged` matched.
     pub repository_files: Vec<String>,

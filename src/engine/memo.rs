@@ -16,7 +16,7 @@ use crate::rules::{Condition, Conditions};
 #[derive(Default)]
 pub struct Trace {
     pub result: MatchResult,
-    /// For `command`, how many operands are subcommand words.
+    /// For a `command` condition, the number of operands that the subcommand takes up.
     pub subcommand_len: Option<usize>,
     pub words: Arc<[MatchedWord]>,
     /// The files that `changed` or `staged` matched.

@@ -20,7 +20,7 @@ static TEMP: LazyLock<[AbsPath; 2]> = LazyLock::new(|| ["tmp", "var/tmp"].map(|i
 #[derive(Debug, Default, Clone)]
 pub struct MemoryFacts {
     pub home: String,
-    /// [`PROJECT`] is the top directory of a repository.
+    /// Whether [`PROJECT`] is the top directory of a repository.
     pub is_repository: bool,
     /// The files that exist. Their parent directories exist too.
     pub files: &'static [&'static str],
@@ -31,7 +31,7 @@ pub struct MemoryFacts {
     pub branch: Option<&'static str>,
     pub changed: &'static [&'static str],
     pub staged: &'static [&'static str],
-    /// Every question about the repository fails with this.
+    /// If this is set, every question about the repository fails with this message.
     pub git_error: Option<&'static str>,
 }
 

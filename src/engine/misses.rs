@@ -12,20 +12,20 @@ use crate::effects::Span;
 use crate::event::Event;
 use crate::rules::{Condition, ConditionKey, Layer, Rule};
 
-/// A rule that does not match, though its command, path or text does.
+/// A rule that does not match as a whole, although its condition on the command, path or text holds.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Miss {
     pub rule: Rule,
     pub held: Vec<ConditionKey>,
-    /// `unless` here means that an exemption applied.
+    /// The conditions that did not hold. `unless` in this list means that an exemption applied.
     pub failed: Vec<ConditionKey>,
     /// The command only prints help or makes a dry run.
     pub is_inert: bool,
-    /// The bytes of the command that came closest.
+    /// The span of the command that came closest to matching.
     pub span: Option<Span>,
 }
 
-/// The closest miss comes first.
+/// The rules that nearly matched `event`, with the closest first.
 pub fn near_misses(layers: &[Layer], event: &Event, facts: &dyn Facts) -> Vec<Miss> {
     let evaluator = Evaluator::new(layers, facts);
     let effects = evaluator.effects(event, &evaluator.programs(layers), &mut Vec::new());

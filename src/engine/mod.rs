@@ -1,7 +1,7 @@
 //! Decides which rules match an event.
 //!
-//! `hook`, `explain`, `check` and `replay` all call [`evaluate`]. Nothing here does I/O; what it must
-//! know of the disk, it asks of [`Facts`].
+//! `hook`, `explain`, `check` and `replay` all call [`evaluate`]. The engine does no I/O itself, and asks [`Facts`] for
+//! whatever it needs to know about the disk.
 
 mod allow;
 mod command_match;

@@ -1,5 +1,5 @@
-//! The paths that one path in a call stands for. For `rm -r logs/*` they are the glob itself, the
-//! entries that it expands to, the directory `logs` that it empties, and the contents of those entries.
+//! Expands one path in a call to the candidates that rules are matched against. For `rm -r logs/*` the candidates are
+//! the glob itself, the entries that it matches, the contents of those entries, and the emptied directory `logs`.
 
 use std::cell::OnceCell;
 
@@ -17,10 +17,10 @@ const UNKNOWN_NAME: &str = "…";
 
 #[derive(Debug)]
 pub struct PathCandidate {
-    /// As written, tidied.
+    /// The path as the call wrote it, with `.`, `..` and extra slashes removed.
     pub path: String,
     pub written: TargetPath,
-    /// With symlinks resolved, where that differs.
+    /// The path with its symlinks resolved, if that differs from the written path.
     pub resolved: Option<TargetPath>,
     is_glob: bool,
     pub is_recursive: bool,
@@ -32,7 +32,7 @@ pub struct PathCandidate {
     pub may_be_skipped: bool,
     /// Set if this candidate represents the files of a directory that could not be listed.
     pub listing_error: Option<FactError>,
-    /// The lines that a write of the whole file adds to it, if it has an earlier text.
+    /// For a write of a whole file, the lines that the file did not have before. `None` if the old text is unknown.
     pub new_lines: OnceCell<Option<String>>,
 }
 
@@ -40,7 +40,7 @@ pub struct PathCandidate {
 #[derive(Debug)]
 pub struct PathCandidates<'a> {
     pub used: &'a PathUse,
-    /// The index of the command that it belongs to.
+    /// The index of the command that uses the path.
     pub command: Option<usize>,
     /// The same command also writes a path, as `mv` does.
     has_destination: bool,
@@ -110,7 +110,7 @@ impl<'a> PathCandidates<'a> {
         Self { used, command, has_destination, lowercase_names, direct, contents }
     }
 
-    /// The path itself, the directory that it empties, and what it expands to.
+    /// The candidates for the path itself, for the directory that deleting it empties, and for a glob's matches.
     pub fn direct(&self, facts: &dyn Facts) -> &[PathCandidate] {
         self.direct.get_or_init(|| {
             let used = self.used;
@@ -134,7 +134,7 @@ impl<'a> PathCandidates<'a> {
                     ..PathCandidate::new(&format!("{directory}/"), used, options, facts)
                 });
             }
-            // A search of a whole tree is common, and too slow to expand.
+            // A `**` search of a whole tree is common, and expanding it would be too slow.
             let is_tree_search =
                 used.access == Access::Read && itself.written.names().contains(&Name::AnyDepth);
             let receives_unknown_names = match &used.incoming {
@@ -172,7 +172,7 @@ impl<'a> PathCandidates<'a> {
             let names: Vec<&str> = targets.flat_map(TargetPath::names).filter_map(Name::literal).collect();
             names.join("/").to_ascii_lowercase()
         });
-        // This runs for every rule, so it avoids the allocation where it can.
+        // This test runs for every rule, so `text` is copied only if it has upper-case letters.
         if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
             names.contains(&text.to_ascii_lowercase())
         } else {
@@ -210,7 +210,7 @@ impl<'a> PathCandidates<'a> {
     }
 }
 
-/// `rm dir/*` empties `dir`, and so does `rm -r dir/$X` if `$X` is empty.
+/// The directory that a deletion empties. `rm dir/*` empties `dir`, and so does `rm -r dir/$X` if `$X` is empty.
 fn emptied_directory<'a>(used: &PathUse, path: &'a str) -> Option<&'a str> {
     let matches_all = |name: &str| used.glob && matches!(name, "*" | "**" | ".*" | "*.*" | ".[!.]*");
     let may_be_empty = |name: &str| used.recursive && !name.is_empty() && name.chars().all(|c| c == UNKNOWN);

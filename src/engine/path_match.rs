@@ -1,7 +1,7 @@
 //! Matches a path candidate against the patterns of one condition.
 //!
-//! `pattern` gives the [`Relation`] between one pattern and one path. This module decides what that
-//! relation is worth, given the access, the [`MatchMode`] and the disk.
+//! The `pattern` module gives the [`Relation`] between one pattern and one path. This module decides whether that
+//! relation counts as a match, given the kind of access, the [`MatchMode`] and what is on the disk.
 
 use std::cell::OnceCell;
 
@@ -88,7 +88,7 @@ impl<'a> PathMatcher<'a> {
         Ok(if candidate.needs_empty_unknown { result.and(MatchResult::UNKNOWN) } else { result })
     }
 
-    /// An absolute `pattern` as the disk spells it, if that differs. On macOS, `/tmp` is `/private/tmp`.
+    /// An absolute `pattern` with its symlinks resolved, if that changes it. On macOS, `/tmp` is `/private/tmp`.
     fn through_links(
         &self,
         pattern: &PathPattern,
@@ -141,7 +141,7 @@ impl<'a> PathMatcher<'a> {
                 let evidence = destroys_anything && !pattern.matches_at_any_depth();
                 MatchResult { evidence, ..MatchResult::UNKNOWN }
             }
-            // A search of `**/*.yml` is not expanded, so look whether it would reach the protected path.
+            // A search of `**/*.yml` is not expanded, so check whether the search would reach the protected path.
             Relation::Possible if is_in_project && access == Access::Read => {
                 let glob = candidate.written.names().last();
                 MatchResult::with_evidence(match self.facts.kind(&protected)? {
@@ -167,7 +167,7 @@ impl<'a> PathMatcher<'a> {
             || !self.matches(patterns, &tree, Access::Delete, MatchMode::Act)?.is_no())
     }
 
-    /// Those of `files` that are in the project and match.
+    /// The `files` that are in the project and match `patterns`.
     pub fn matching_files(&self, patterns: &[PathPattern], files: &[String]) -> Fact<Vec<String>> {
         let mut matching = Vec::new();
         for file in files {
@@ -199,7 +199,7 @@ impl<'a> PathMatcher<'a> {
                 }
             }
         }
-        // Git's list of files finds deeper matches without a walk.
+        // For patterns that match at any depth, use git's list of files rather than walk the whole tree.
         Ok(patterns.iter().any(PathPattern::matches_at_any_depth)
             && !self.matching_files(patterns, &self.facts.files(self.project, FileSet::Present)?)?.is_empty())
     }

@@ -1,7 +1,7 @@
 //! The files that a search reaches in a tree, and those that a copy puts in a directory.
 //!
-//! There may be thousands, and a rule cares about few. So they are listed once, picked by name, and only
-//! then examined.
+//! A tree may hold thousands of files, and a rule cares about few. So the files are listed once, and only those whose
+//! names could match a rule are examined.
 
 use std::cell::OnceCell;
 
@@ -15,13 +15,13 @@ use crate::paths::{self, AbsPath};
 use crate::pattern::Wildcard;
 use crate::text::is_known;
 
-/// How much of a file is searched. One that is longer is taken to match.
+/// The most bytes of a file that are searched. A longer file is assumed to match.
 const MAX_SEARCHED_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Default)]
 pub struct ReachedFiles {
     files: Vec<ReachedFile>,
-    /// All the paths in lower case, one a line, so that one scan finds those with a given name.
+    /// All the paths in lower case, one per line, so that one substring search finds the paths with a given name.
     listing: String,
     /// A candidate that represents all the files if the tree could not be listed.
     unlisted: Option<PathCandidate>,
@@ -30,7 +30,7 @@ pub struct ReachedFiles {
 #[derive(Debug)]
 struct ReachedFile {
     path: String,
-    /// Where its line starts in the listing.
+    /// The byte offset of this file's line in the listing.
     start: usize,
     candidate: OnceCell<PathCandidate>,
 }
@@ -83,7 +83,7 @@ fn list(used: &PathUse, facts: &dyn Facts) -> Fact<Vec<String>> {
     Ok(files.iter().filter_map(|file| Some(paths::join(&root, paths::below(file, &source)?))).collect())
 }
 
-/// Whether the command really works on `file`, which is one of those that `used` reaches.
+/// Whether the command really works on `file`, which lies below the path `used`. False if its filters skip the file.
 pub fn is_touched(used: &PathUse, file: &str, project: &AbsPath, facts: &dyn Facts) -> Fact<bool> {
     // Ignore files that are copied to a new place outside the project. No rule could be protecting a file there.
     if used.incoming.is_some() && paths::below(file, project).is_none() && facts.kind(file)?.is_none() {
@@ -105,15 +105,15 @@ pub fn is_touched(used: &PathUse, file: &str, project: &AbsPath, facts: &dyn Fac
     if !search.skips_ignored || paths::below(file, project).is_none() {
         return Ok(true);
     }
-    // Outside a repository the list is empty, and nothing is ignored.
+    // Outside a repository git lists no files, and then no file counts as ignored.
     let present = facts.files(project, FileSet::Present)?;
     let resolved = facts.resolve(file);
-    // On a drive, the case of a path may differ.
+    // Compare with `below`, which ignores case in a path on a Windows drive.
     let is_it = |listed: &String| [file, &resolved].iter().any(|path| paths::below(listed, path) == Some(""));
     Ok(present.is_empty() || present.iter().any(is_it))
 }
 
-/// `names` lead from the top of the search to the file.
+/// Whether the search skips a file as hidden or excluded. `names` are the components of its path below the root.
 fn is_skipped_by_name(search: &Search, names: &[&str]) -> bool {
     if search.skips_hidden && names.iter().any(|name| name.starts_with('.')) {
         return true;

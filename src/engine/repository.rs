@@ -15,8 +15,8 @@ pub fn repository_of(command: &Command, facts: &dyn Facts) -> Fact<Option<AbsPat
     if command.program != "git" {
         return Ok(root);
     }
-    // With `--git-dir`, git can use one repository with another's files. Only a working tree with its own `.git` is
-    // followed.
+    // With `--git-dir` or `--work-tree`, git can pair a repository with any directory. The repository counts as unknown
+    // unless the working tree is used with its own `.git`.
     let git_directory = git_setting(command, "--git-dir", "GIT_DIR");
     let is_ordinary = match (&root, git_directory) {
         (_, None) => git_setting(command, "--work-tree", "GIT_WORK_TREE").is_none(),

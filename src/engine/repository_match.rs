@@ -33,12 +33,12 @@ pub fn branch_of(
     }
 }
 
-/// The repository that one input is about.
+/// Evaluates conditions on the repository that one input acts on.
 pub struct RepositoryMatcher<'a> {
     matcher: &'a PathMatcher<'a>,
     /// The top directory of the working tree. `None` means the project's own repository.
     pub root: Option<AbsPath>,
-    /// Set if the input's command has yet to run.
+    /// The moment before the input's command starts. `None` if there is no command, or if it has already run.
     moment: Option<Moment<'a>>,
 }
 
@@ -131,7 +131,7 @@ impl<'a> RepositoryMatcher<'a> {
             Some(moment) => moment.changed(root, set)?,
             None => Files { certain: facts.files(root, set)?.to_vec(), ..Files::default() },
         };
-        // Patterns start at the project's counterpart in another worktree, and at the top of an unrelated one.
+        // Patterns start at the project's directory in the project's worktrees, and at the top of other repositories.
         let is_inside = || paths::below(root, &facts.resolve(project)).is_some();
         let anchor = facts
             .counterpart(project, root)

@@ -33,13 +33,13 @@ pub fn replacement(
     }))
 }
 
-/// The edits that put `replacement` in place of one match. There are none if the text already reads that way.
+/// The edits that put `replacement` in place of one match. There are none if `text` has the replacement already.
 ///
-/// Fails where a matched word does not appear verbatim in `text`, as when it comes from a variable.
+/// Returns `None` if a matched word does not appear verbatim in `text`, as when the word comes from a variable.
 pub fn edits(text: &str, found: &Match, replacement: &str) -> Option<Vec<Edit>> {
     let mut words: Vec<&MatchedWord> = found.words.iter().flat_map(|words| words.iter()).collect();
-    // A rewrite that starts with `-` replaces only the matched flag. An example is `command = "git push"` with `rewrite
-    // = "--force-with-lease"`.
+    // A rewrite that starts with `-` replaces only the matched flags and operands. For example, `--force-with-lease`
+    // replaces `--force` and leaves `git push` alone.
     if replacement.starts_with('-') && words.iter().any(|word| word.role == WordRole::Argument) {
         words.retain(|word| word.role == WordRole::Argument);
     }

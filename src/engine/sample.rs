@@ -57,7 +57,7 @@ fn event_of(sample: &Sample, name: EventName, cwd: &str) -> Event {
     event.with_name(name)
 }
 
-/// `conditions` without those on the environment, and without the exemptions that depend on it.
+/// Removes the conditions that test the environment, and the `unless` tables that contain such a condition.
 fn without_environment(conditions: &Conditions, event: EventName) -> Conditions {
     let is_environment = |condition: &Condition| match condition {
         Condition::Prompt(_) => !event.can(Ability::Prompt),

@@ -1,4 +1,4 @@
-//! Looks into the project's own scripts that a call runs: those of `package.json`, and shell scripts.
+//! Reads the project's `package.json` scripts and shell scripts that a call runs, to find their commands.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::paths::{self, generated};
 use crate::shell::{self, Program};
 use crate::text::{is_known, shell_quote};
 
-/// How many scripts deep, and how many in all, are read for one call.
+/// The limits for one call on how deeply scripts may nest, and on how many scripts are read.
 const MAX_DEPTH: usize = 4;
 const MAX_SCRIPTS: usize = 32;
 
@@ -18,7 +18,7 @@ const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "source", "."];
 const RUN_WORDS: &[&str] = &["run", "run-script", "rum", "urn"];
 /// The scripts that npm runs without `run`.
 const NPM_SHORTHANDS: &[&str] = &["test", "start", "stop", "restart"];
-/// The commands of the other package managers that win over a script of the same name.
+/// Built-in commands of pnpm, yarn and bun, which take precedence over a script of the same name.
 const OWN_COMMANDS: &[&str] = &[
     "add", "install", "i", "remove", "update", "upgrade", "link", "pack", "publish", "version", "exec",
     "dlx", "x",
@@ -65,7 +65,7 @@ impl Expanded {
 }
 
 impl ScriptReader<'_> {
-    /// `None` if the call runs no script of the project.
+    /// Adds the commands of the project's scripts to `effects`. `None` if the call runs no such script.
     pub fn expand(&self, effects: &Effects) -> Option<Expanded> {
         let mut scripts_left = MAX_SCRIPTS;
         let inner = effects.commands.iter().map(|it| self.run_by(it, &it.span, MAX_DEPTH, &mut scripts_left));
@@ -85,7 +85,7 @@ impl ScriptReader<'_> {
         Some(expanded)
     }
 
-    /// The commands that are sure to run in the scripts of `command`, all placed at `span`.
+    /// The commands that are sure to run in the scripts that `command` starts. Each gets `span` as its span.
     fn run_by(&self, command: &Command, span: &Span, depth: usize, scripts_left: &mut usize) -> Vec<Command> {
         let mut commands = Vec::new();
         if depth == 0 || *scripts_left == 0 || command.inert || !is_known(&command.directory) {
@@ -151,7 +151,7 @@ impl ScriptReader<'_> {
             serde_json::from_str(&self.read(&format!("{directory}/package.json"))?).ok()?;
         let text_of = |name: &str| manifest["scripts"][name].as_str().map(str::to_owned);
 
-        // npm keeps the options before `--` for itself.
+        // npm does not pass the options before `--` on to the script.
         let words = command.words.iter().map(|word| word.text.as_str());
         let mut arguments: Vec<&str> = words.skip_while(|word| *word != name).skip(1).collect();
         let dashes = arguments.iter().position(|word| *word == "--");

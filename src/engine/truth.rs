@@ -12,14 +12,14 @@
 //!
 //! "And" is the minimum of two truths, and "or" is the maximum. See `docs/internals/matching.md`.
 
-/// Ordered from false to true.
+/// How surely a condition holds, ordered from false to true.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Truth {
     #[default]
     No,
     /// A condition that the rule needs depends on an unknown value.
     Unknown,
-    /// All that the rule needs holds, but an unknown value could meet one of its exemptions.
+    /// The rule's conditions hold, but an unknown value could meet one of the rule's exemptions.
     YesUnlessExempt,
     Yes,
 }
@@ -39,7 +39,7 @@ impl MatchResult {
     pub const YES_WITHOUT_EVIDENCE: Self = Self { truth: Truth::Yes, evidence: false };
     pub const YES: Self = Self { truth: Truth::Yes, evidence: true };
 
-    /// For a condition such as `branch`, which says nothing about what the call does.
+    /// The result of a condition such as `branch`, whose match is no evidence about what the call does.
     pub fn without_evidence(holds: bool) -> Self {
         if holds { Self::YES_WITHOUT_EVIDENCE } else { Self::NO }
     }
@@ -79,7 +79,7 @@ impl MatchResult {
 /// What a match would cause, which decides how an ambiguous call is read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum MatchMode {
-    /// A match holds the call back. Any plausible interpretation counts, but help and dry runs pass.
+    /// A match blocks the call. Any plausible interpretation counts, but `--help` and dry runs don't match.
     Block,
     /// A match triggers some other action. Any plausible interpretation counts.
     Act,

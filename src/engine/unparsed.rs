@@ -45,7 +45,7 @@ pub fn mentions<'a>(
     matches
 }
 
-/// `None` for a condition that says nothing about the text.
+/// Whether the unparsed text has the words that `condition` looks for. `None` if the condition tests no such words.
 fn is_mentioned(
     condition: &Condition,
     unparsed: &UnparsedText,

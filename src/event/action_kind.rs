@@ -34,7 +34,7 @@ impl ActionKind {
         matches!(self, Self::Deny | Self::Ask)
     }
 
-    /// What an event must be able to do to carry the action.
+    /// The ability that an event needs for a rule to take this action on it.
     pub fn required_ability(self) -> Option<Ability> {
         match self {
             Self::Deny => Some(Ability::Deny),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// What rulehook has to say. The default is no opinion, which never grants anything.
+/// rulehook's answer to an event. The default is no opinion, which never grants anything.
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Answer {
     /// Whether the call, prompt or stop may go ahead.
@@ -15,28 +15,28 @@ pub struct Answer {
     pub notices: Vec<String>,
     /// The id by which `rulehook allow` can approve a refusal.
     pub approval_id: Option<String>,
-    /// The decision is a question that nobody is there to answer, so it must refuse instead.
+    /// The decision is an `ask`, but nobody is there to answer, so the call must be refused instead.
     pub is_unattended: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Decision {
-    /// Denying a stop sends the model back to work.
+    /// The verdict. Denying a stop sends the model back to work.
     pub verdict: Verdict,
-    /// Written for the model.
+    /// The reason for the verdict, worded for the model to read.
     pub reason: String,
 }
 
-/// Ordered so that the greater verdict wins.
+/// Whether something may go ahead. The variants are ordered so that the stricter verdict is greater.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     /// Skip the host's permission prompt.
     Allow,
-    /// Put it to the user.
+    /// Ask the user to decide.
     Ask,
-    /// Refuse.
+    /// Refuse the call, prompt or stop.
     Deny,
 }
 

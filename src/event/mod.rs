@@ -29,12 +29,12 @@ pub struct Event {
     /// The host's name, as `--host` and the `host` condition spell it.
     pub host: &'static str,
     pub name: EventName,
-    /// The host has no batch event, so rules on `PostToolBatch` apply to this one too.
+    /// Set if the host has no batch event, so that rules on `PostToolBatch` apply to this event too.
     pub ends_batch: bool,
     /// The session's id, which its subagents share.
     pub session: String,
     pub cwd: AbsPath,
-    /// The directories that the host was started on, whose rules still hold after a `cd`.
+    /// The directories that the host was started in. Their rules still apply after the agent changes directory.
     pub roots: Vec<AbsPath>,
     /// Set if a subagent is at work.
     pub agent_id: Option<String>,
@@ -43,7 +43,7 @@ pub struct Event {
     pub mode: Option<String>,
     /// The tool calls that the event is about: one, or a batch.
     pub calls: Vec<ToolCall>,
-    /// What a person typed. Rules on prompts don't apply to one that the host wrote, so that is left out.
+    /// The prompt that a person typed. `None` if the host wrote the prompt, since rules don't apply to such prompts.
     pub prompt: Option<String>,
     /// The host wrote the prompt, not a person.
     pub machine_prompt: bool,
@@ -62,20 +62,20 @@ pub struct ToolCall {
     pub name: String,
     /// The host's id for the call.
     pub id: Option<String>,
-    /// Empty for a tool that names no command and no file.
+    /// What the call does. This is empty for a tool that names no command and no file.
     pub operations: Vec<Operation>,
     /// The tool is known to change no file.
     pub read_only: bool,
     /// The regex of a search tool, if it prints the lines that match and not just the files' names.
     pub printed_pattern: Option<String>,
-    /// What it printed or returned, once it has run.
+    /// What the tool printed or returned. `None` until the tool has run.
     pub output: Option<String>,
 }
 
 /// One thing that a tool does. Paths may be relative to the event's directory, or start with `~/`.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Operation {
-    /// Runs shell text, in `cwd` if that is not the event's directory.
+    /// Runs shell text. `cwd` is set if the tool names a working directory of its own.
     Shell { dialect: Dialect, text: String, cwd: Option<String> },
     /// Reads one file.
     Read { path: String },

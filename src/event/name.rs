@@ -1,4 +1,4 @@
-//! The events that rules can be `on`, and what each one holds and can carry back.
+//! The events that rules can be `on`, with the data that each event holds and the answers that it accepts.
 
 use std::time::Duration;
 
@@ -73,7 +73,7 @@ pub enum Ability {
     Prompt,
     /// The answer can refuse.
     Deny,
-    /// The answer can put the matter to the user, or change the command.
+    /// The answer can ask the user to decide, or rewrite the command.
     Ask,
     /// The answer can skip a permission prompt.
     Allow,
@@ -88,13 +88,13 @@ impl EventName {
     pub fn hook_timeout(self) -> Duration {
         match self {
             Self::PreToolUse | Self::Stop | Self::SubagentStop => Duration::from_mins(35),
-            // The most that every host grants.
+            // Three seconds is the longest timeout that all hosts accept for these events.
             Self::SessionEnd | Self::Interrupt => Duration::from_secs(3),
             _ => Duration::from_mins(10),
         }
     }
 
-    /// Whether the event has this ability, on a host that supports all of it.
+    /// Whether the event has this ability on a host that supports the event fully.
     pub fn can(self, ability: Ability) -> bool {
         use Ability::*;
         let abilities: &[Ability] = match self {

@@ -26,7 +26,7 @@ pub fn only_adds(patch: &str) -> bool {
 /// line that looks like a header may add one file too many, which errs on the safe side.
 pub fn operations(patch: &str) -> Vec<Operation> {
     let mut operations = Vec::new();
-    // An added line belongs to the last real header, or perhaps to a later indented one.
+    // These index the last unindented header and any indented one after it. An added line counts for both files.
     let (mut real, mut indented) = (None, None);
     let mut removed: BTreeMap<usize, String> = BTreeMap::new();
     for line in patch.lines() {

@@ -10,10 +10,10 @@ use crate::paths::AbsPath;
 /// The path of a shell call's text, as a `field` condition spells it.
 pub const SHELL_TEXT_FIELD: &str = "tool_input.command";
 
-/// The field that holds what a file held before a tool wrote all of it.
+/// The payload field with a file's old text, which the host sends after a tool has overwritten the file.
 pub const ORIGINAL_TEXT_FIELD: &str = "tool_response.originalFile";
 
-/// The path of the tool's input called `name`.
+/// The dotted payload path of the tool input called `name`.
 pub fn input_field(name: &str) -> String {
     format!("tool_input.{name}")
 }
@@ -23,10 +23,10 @@ pub fn is_tool_field(path: &str) -> bool {
     path.starts_with("tool_input.") || path.starts_with("tool_response.")
 }
 
-/// What is known of an event that has no payload: a sample, or one from a log.
+/// The parts from which to build an event that has no payload, such as a sample or an event from a log.
 #[derive(Debug, Default)]
 pub struct EventParts<'a> {
-    /// The default host's name if `None`.
+    /// The host's name. `None` stands for the default host.
     pub host: Option<&'a str>,
     pub name: EventName,
     pub session: Option<&'a str>,
@@ -122,7 +122,7 @@ impl Event {
         Self::from_parts(EventParts { name, cwd, prompt: Some(prompt), ..EventParts::default() })
     }
 
-    /// Changes the name in the payload too.
+    /// Sets the event's name, both here and in the payload.
     pub fn set_name(&mut self, name: EventName) {
         self.name = name;
         self.payload["hook_event_name"] = <&str>::from(name).into();
@@ -155,7 +155,7 @@ impl Event {
         &self.payload
     }
 
-    /// The text of the payload's field at a dotted `path`. What is not a string is given as JSON.
+    /// The text of the payload's field at a dotted `path`. A value that is not a string is returned as JSON.
     pub fn field(&self, path: &str) -> Option<Cow<'_, str>> {
         let mut value = &self.payload;
         for key in path.split('.') {

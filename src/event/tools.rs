@@ -8,20 +8,20 @@ use crate::text::new_lines;
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Kind {
     Shell(Dialect),
-    /// Runs a command if it has one.
+    /// The tool runs a shell command if its input has one.
     Monitor,
     Read,
     Search,
     Write,
     Delete,
     Move,
-    /// Sends files away or fetches them, by the arguments in `UPLOAD_KEYS` and `DOWNLOAD_KEYS`.
+    /// The tool uploads or downloads the files that its `UPLOAD_KEYS` and `DOWNLOAD_KEYS` inputs name.
     Transfer,
-    /// May remove the worktree that it leaves.
+    /// The tool leaves a worktree, and may remove that worktree.
     ExitWorktree,
-    /// May change files, but its arguments do not say which.
+    /// The tool may change files, but its input does not say which.
     Opaque,
-    /// Touches no file's contents.
+    /// The tool neither reads nor changes the contents of any file.
     NoFiles,
 }
 
@@ -50,7 +50,7 @@ const MCP_FILE_TOOLS: &[(Kind, &str)] = &[
     (Kind::Move, "move_file"),
 ];
 
-/// Past this many pairs of root and pattern, the roots count as searched whole.
+/// If a search has more pairs of root and glob than this, its globs are ignored and each root is searched whole.
 const MAX_SEARCHES: usize = 256;
 
 const PATH_KEYS: [&str; 4] = ["file_path", "notebook_path", "path", "paths"];
@@ -61,7 +61,7 @@ const DOWNLOAD_KEYS: [&str; 2] = ["download_path", "out_dir"];
 const OUTPUT_KEYS: [&str; 6] = ["stdout", "stderr", "output", "text", "content", "file"];
 
 impl Operation {
-    /// A write that adds `added` to the file at `path`, and may leave the rest of it.
+    /// A write that adds the text `added` to the file at `path`, without replacing the whole file.
     fn edit(path: &str, added: String) -> Self {
         Self::Write { path: path.to_owned(), added, is_whole_file: false }
     }
@@ -82,7 +82,7 @@ impl ToolCall {
         }
     }
 
-    /// Whether the tool runs a command or touches a file, and the call fails to say which.
+    /// Whether the tool needs a command or a path, but the call's input names none.
     pub fn is_incomplete(&self) -> bool {
         self.operations.is_empty()
             && matches!(
@@ -186,7 +186,7 @@ fn shell(dialect: Dialect, input: &Value) -> Option<Operation> {
     Some(Operation::Shell { dialect, text, cwd: texts(&input["cwd"]).next().map(str::to_owned) })
 }
 
-/// Reading the files that match a pattern is a search of the directory before its first wildcard.
+/// Models a read of the files that match `pattern` as a search of the directory before the first wildcard.
 fn read_matching(pattern: &str) -> Operation {
     let literal = &pattern[..pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len())];
     let (path, glob) = match literal.rfind('/') {
@@ -197,7 +197,7 @@ fn read_matching(pattern: &str) -> Operation {
     Operation::Search { path: path.to_owned(), glob: glob.map(str::to_owned) }
 }
 
-/// A search's `glob` may list several patterns. Exclusions are ignored, so the search only seems wider.
+/// One search for each root and glob. Globs that start with `!` are ignored, which can only widen the search.
 fn searches(roots: Vec<String>, globs: Option<&str>) -> Vec<Operation> {
     let mut globs: Vec<Option<&str>> = globs
         .unwrap_or_default()

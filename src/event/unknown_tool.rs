@@ -38,12 +38,12 @@ enum Access {
     Delete,
     Write,
     Search,
-    /// Only names are looked at.
+    /// The tool lists file names, and reads no contents.
     List,
     Read,
 }
 
-/// The first row with a word of the tool's name decides.
+/// The access that each word in a tool's name implies. The first row that has a word of the name wins.
 const VERBS: &[(Access, &str)] = &[
     (Access::Delete, "delete remove rm unlink trash"),
     (Access::Write, "write edit create replace insert patch append save update mkdir"),
@@ -82,7 +82,7 @@ pub fn operations(name: &str, input: &Value) -> Vec<Operation> {
     operations
 }
 
-/// Shell text, from text or from a list of arguments.
+/// The shell text of a `command` input, which may be a string or a list of arguments.
 fn command(value: &Value) -> Option<String> {
     if value.is_array() {
         let quoted: Vec<String> = texts(value).map(crate::text::shell_quote).collect();

@@ -24,7 +24,7 @@ impl Scanner<'_> {
         (is_closed && self.byte(value.start) != Some(b'$')).then_some(value)
     }
 
-    /// The value in `name: DB_PASSWORD`, `value: …`, as Kubernetes and many settings files write it.
+    /// Finds the secret in `name: DB_PASSWORD` followed by `value: …`, as Kubernetes and many settings files write it.
     fn named_pair(&self, word: &Span) -> Option<Span> {
         self.value(self.after_separator(word.end)?)
     }

@@ -1,8 +1,7 @@
 //! Finds secrets in text and replaces them with asterisks.
 //!
-//! This runs on every hook call, so it is one pass over the words, with no regex to compile. A
-//! secret is known by its shape, by the name it is given, or by the option it is passed to; the
-//! knowledge is in [`tables`].
+//! Masking runs on every hook call, so it makes one pass over the words and compiles no regex. A secret is recognised
+//! by its shape, by its name, or by the option that it is passed to. [`tables`] lists those shapes, names and options.
 
 mod documents;
 mod names;
@@ -41,7 +40,7 @@ const MIN_TOKEN_BYTES: usize = 16;
 const MIN_URL_TOKEN_BYTES: usize = 12;
 const MAX_COMMAND_BYTES: usize = 1024;
 const MAX_USER_BYTES: usize = 256;
-/// How much of a candidate is examined. A rejected one is scanned again, so this keeps the scan linear.
+/// The most bytes of a possible secret that are examined. Rejected text is rescanned, so this keeps the scan linear.
 const MAX_SAMPLE_BYTES: usize = 64;
 
 #[derive(Default)]
@@ -50,9 +49,9 @@ struct Scanner<'a> {
     secrets: Vec<Span>,
     /// The word before the one being looked at.
     previous: &'a str,
-    /// The options that take a secret, of the program that the current command runs.
+    /// The options through which the current command's program takes a secret.
     options: &'static [&'static str],
-    /// The arguments of the last `echo` or `printf` in the current pipeline. Empty until its `|` is seen.
+    /// The arguments of the last `echo` or `printf` in the current pipeline. The span is empty until a `|` ends them.
     echoed: Option<Span>,
 }
 
@@ -271,7 +270,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// The quoted or bare value at `at`. A reference such as `$TOKEN` is no secret, and stays.
+    /// The quoted or bare value at `at`. `None` for a reference such as `$TOKEN`, which is not a secret itself.
     fn value(&self, at: usize) -> Option<Span> {
         let rest = &self.text[at..];
         let quote = ["\"", "'", "\\\""].into_iter().find(|quote| rest.starts_with(quote));
@@ -279,7 +278,7 @@ impl<'a> Scanner<'a> {
         if quote != Some("'") && b"$`".contains(&self.byte(start)?) {
             return None;
         }
-        // This is the quote that closes a prompt such as `"Password: "`.
+        // A quote before whitespace closes a string, as in the prompt `"Password: "`, and does not open a value.
         if quote.is_some() && self.byte(start)?.is_ascii_whitespace() {
             return None;
         }

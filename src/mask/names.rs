@@ -2,7 +2,7 @@
 
 use super::tables::{ABOUT_A_SECRET, KEY_KINDS, PASSWORD_ENDINGS, SECRET_ENDINGS, SECRET_LAST_PARTS};
 
-/// Whether `name`, in any case and with any separators, is one for a secret.
+/// Whether `name` is the name of a secret, in any case and with any separators.
 pub fn is_secret_name(name: &str) -> bool {
     let Some(last) = parts(name).next() else { return false };
     if is_one_of(last, ABOUT_A_SECRET) || name.starts_with("--no-") || name == "PWD" {
@@ -17,12 +17,12 @@ pub fn is_secret_name(name: &str) -> bool {
         || parts(name).any(|part| is_password(part) || ends_with_one_of(part, SECRET_ENDINGS))
 }
 
-/// Whether `name` is for something that a person chose, which may look like any word.
+/// Whether `name` names a password. A person chooses a password, so its value may look like an ordinary word.
 pub fn is_password(name: &str) -> bool {
     ends_with_one_of(name, PASSWORD_ENDINGS)
 }
 
-/// The parts of `snake_case`, `kebab-case` or `camelCase`, last first.
+/// Splits a `snake_case`, `kebab-case` or `camelCase` name into its parts, and yields the last part first.
 fn parts(name: &str) -> impl Iterator<Item = &str> {
     let mut rest = name;
     std::iter::from_fn(move || {

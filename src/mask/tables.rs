@@ -16,17 +16,17 @@ pub const TOKEN_PREFIXES: &[&str] = &[
 pub const PASSWORD_ENDINGS: &[&str] =
     &["password", "passwd", "passphrase", "storepass", "keypass", "sshpass"];
 
-/// A name with a part that ends in one of these is for some other secret.
+/// A name with a part that ends in one of these is for a secret other than a password.
 pub const SECRET_ENDINGS: &[&str] =
     &["secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "credential", "credentials"];
 
 /// These words mark a secret only when they are the whole last part of a name.
 pub const SECRET_LAST_PARTS: &[&str] = &["pass", "pwd", "pw", "pat", "auth", "sig", "signature"];
 
-/// Code and prose use these for much else, so their value must also look like a secret.
+/// These names are common in code and prose, so their value is masked only if it also looks like a secret.
 pub const AMBIGUOUS_NAMES: &[&str] = &["auth", "key", "pass", "pat", "sig", "signature", "token"];
 
-/// The kinds of key that are secret.
+/// A name that ends in `key` is for a secret if an earlier part is one of these words, as in `api-key`.
 #[rustfmt::skip]
 pub const KEY_KINDS: &[&str] = &[
     "access", "account", "admin", "api", "app", "auth", "client", "deploy", "encryption", "license", "master",
@@ -42,13 +42,13 @@ pub const ABOUT_A_SECRET: &[&str] = &[
 /// HTTP headers whose whole value is secret.
 pub const HEADERS: &[&str] = &["Authorization", "Proxy-Authorization", "Cookie", "Set-Cookie"];
 
-/// What may come before the credentials in such a header.
+/// The authentication schemes that may come before the credentials in one of the [`HEADERS`].
 pub const SCHEMES: &[&str] = &["Basic", "Bearer", "Digest", "Token"];
 
-/// Programs or subcommands, and their options that take a secret under a name that does not say so.
+/// Programs or subcommands, each with the options that take a secret although their names do not show it.
 ///
-/// A bare option has its value attached. A trailing space means that it may also be the next word,
-/// and a colon that it is `user:password`.
+/// An option such as `"-p"` has its value attached. With a trailing space, the value may also be the next word. With a
+/// trailing colon, the value is `user:password`.
 pub const PROGRAM_OPTIONS: &[(&[&str], &[&str])] = &[
     (&["mysql", "mysqladmin", "mysqldump", "mariadb", "mariadb-dump", "7z", "7za", "rar", "unrar"], &["-p"]),
     (&["login", "sshpass", "mongo", "mongosh", "mongodump", "mongorestore", "cqlsh"], &["-p "]),
@@ -63,17 +63,17 @@ pub const PROGRAM_OPTIONS: &[(&[&str], &[&str])] = &[
     (&["twine"], &["-p "]),
 ];
 
-/// Words that show that what is piped to their command is a secret.
+/// If a command has one of these words, the text that is piped into the command is a secret.
 #[rustfmt::skip]
 pub const STDIN_READERS: &[&str] = &[
     "--password-stdin", "--with-token", "--passphrase-fd", "chpasswd", "-S", "login", "secret", "secrets",
 ];
 
-/// Pairs of words that show the same.
+/// Like [`STDIN_READERS`], but for two words in a row.
 pub const STDIN_READER_PAIRS: &[[&str; 2]] =
     &[["env", "add"], ["env", "update"], ["pass", "insert"], ["kv", "put"]];
 
-/// Pairs of words after which the last word of the command is a secret, and how many words it takes for that.
+/// After each pair of words, the command's last operand is a secret if at least this many operands follow.
 #[rustfmt::skip]
 pub const LAST_OPERANDS: &[([&str; 2], usize)] = &[
     (["cargo", "login"], 1), (["vault", "login"], 1), (["bao", "login"], 1), (["ngrok", "authtoken"], 1),

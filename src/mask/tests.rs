@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::mask;
 
-/// What stands between `«` and `»` must be masked, and nothing else.
+/// Checks that exactly the text between `«` and `»` is masked.
 #[track_caller]
 fn check(marked: &str) {
     let pieces = || marked.split(['«', '»']);
@@ -116,7 +116,7 @@ fn ordinary_text_is_left_alone() {
     .for_each(check);
 }
 
-/// A scan that went back over the text would take hours here.
+/// A scan that took quadratic time would need hours for these texts.
 #[test]
 fn repeated_near_misses_are_passed_in_one_go() {
     for piece in

@@ -1,6 +1,6 @@
-//! Tells, by name, what tools generate from what someone wrote.
+//! Tells generated files and directories from hand-written ones by their names.
 
-/// Files that mark a virtual environment or a cache of any name.
+/// A directory that holds one of these files is a virtual environment or a cache, whatever its name.
 pub const MARKERS: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG"];
 
 /// The endings of the names of ignored files and directories that tools write.
@@ -17,12 +17,12 @@ const OUTPUT_SUBDIRECTORIES: &[&str] =
 const COMPILED_SUFFIXES: &[&str] =
     &[".a", ".d.ts", ".dll", ".dylib", ".js.map", ".min.js", ".so", ".ts.map", ".whl"];
 
-/// Directories that builds often fill, and the endings of what they put there.
+/// Directories that builds often fill, and the suffixes of the files that builds put there.
 const BUILD_DIRECTORIES: &[&str] =
     &["_site", ".output", "cjs", "es", "esm", "lib", "public", "site", "storybook-static", "umd"];
 const BUILT_SOURCE_SUFFIXES: &[&str] = &[".cjs", ".css", ".html", ".js", ".map", ".mjs"];
 
-/// Only tools fill the directory. One without this mark may hold sources, unless git ignores it.
+/// Only tools fill the directory. A directory without this mark may hold sources, unless git ignores it.
 const TOOLS_ONLY: u8 = 1;
 /// Guards do not search inside the directory, which saves time. Since that could hide a match, only large and common
 /// directories have this mark.
@@ -65,7 +65,7 @@ pub fn is_cache(name: &str) -> bool {
     matches!(name, ".DS_Store" | ".coverage" | ".git" | ".nx") || has_mark(name, CACHE)
 }
 
-/// Whether `path` is named like a tool's output, or lies in a directory that is. A directory's path ends in a slash.
+/// Whether `path` or one of its parent directories is named like a tool's output. A directory's path ends in a slash.
 pub fn is_output(path: &str) -> bool {
     parent_names(path).any(|name| marks(name).is_some()) || is_ignored_output(path, "")
 }
@@ -88,13 +88,13 @@ pub fn is_compiled(path: &str) -> bool {
     ends_with(COMPILED_SUFFIXES) || (is_in_build_directory && ends_with(BUILT_SOURCE_SUFFIXES))
 }
 
-/// Whether `path`, from the home or the root, is a program that an installer put there.
+/// Whether `path` is in a directory where installers put programs, such as `~/.cargo/bin`.
 pub fn is_installed_program(path: &str) -> bool {
     let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
     [".local/bin", ".cargo/bin", "go/bin", "/usr/local/bin"].iter().any(|it| directory.ends_with(it))
 }
 
-/// Whether guards leave a directory of this name unsearched: a dependency's test keys are not the user's.
+/// Whether guards skip directories of this name. A key in a dependency's tests, for example, is not the user's secret.
 pub fn is_skipped_by_guards(name: &str) -> bool {
     name == ".git" || has_mark(name, UNSEARCHED)
 }

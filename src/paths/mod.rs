@@ -12,7 +12,7 @@ pub use typed::{AbsPath, RepoPath};
 
 use crate::text::UNKNOWN;
 
-/// What may stand before a drive: the prefixes for long paths and devices, and the slash of a URL.
+/// The prefixes that may come before a drive letter: those for long paths and devices, and the slash of a file URL.
 const DRIVE_PREFIXES: [&str; 5] = [r"\\?\", r"\\.\", "//?/", "//./", "/"];
 
 /// Whether `path` starts with a drive, as in `c:/`.

@@ -22,13 +22,13 @@ impl AbsPath {
         Self("/".to_owned())
     }
 
-    /// `None` if `path` is relative or not fully known.
+    /// Tidies `path`. Returns `None` if the path is relative or not fully known.
     pub fn new(path: &str) -> Option<Self> {
         let path = standard(path);
         (is_absolute(&path) && is_known(&path)).then(|| Self(tidy(&path)))
     }
 
-    /// `None` if `path` is relative.
+    /// Converts one of this machine's paths. Returns `None` if the path is relative.
     pub fn from_native(path: &Path) -> Option<Self> {
         Self::new(&from_native(path))
     }
@@ -39,7 +39,7 @@ impl AbsPath {
         Self(tidy(&join(self, path)))
     }
 
-    /// This path as seen from `root`, if it is that directory or lies below it.
+    /// This path relative to `root`. `None` unless the path is `root` or lies below it.
     pub fn relative_to(&self, root: &Self) -> Option<RepoPath> {
         below(self, root).map(RepoPath::new)
     }

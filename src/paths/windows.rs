@@ -1,8 +1,8 @@
-//! The many ways in which Windows and its shells let a call spell one file.
+//! Normalises the many ways in which Windows and its shells can spell the path of one file.
 
 use super::{has_drive, standard};
 
-/// `path` as Windows reads it in `directory`: absolute, or relative to that directory.
+/// Normalises `path` as Windows would read it in `directory`. The result is absolute, or relative to `directory`.
 pub(super) fn respell(directory: &str, path: &str) -> String {
     let path = with_drive(directory, path).replace('\\', "/");
     let (drive, names) = path.split_at(if has_drive(&path) { 2 } else { 0 });
@@ -21,7 +21,7 @@ fn with_drive(directory: &str, path: &str) -> String {
     let own_drive = if has_drive(directory) { &directory[..2] } else { "" };
     match *path.as_bytes() {
         [b'\\', ..] => format!("{own_drive}{path}"),
-        // `c:name` starts at that drive's current directory, which is known only for our own.
+        // `c:name` starts at the current directory of drive `c:`, which is known only for the drive of `directory`.
         [letter, b':', ..] if letter.is_ascii_alphabetic() && !has_drive(path) => {
             let (drive, rest) = path.split_at(2);
             if drive.eq_ignore_ascii_case(own_drive) {
@@ -34,7 +34,7 @@ fn with_drive(directory: &str, path: &str) -> String {
     }
 }
 
-/// Windows drops the dots and spaces that end a name, and `name:stream` is a part of the file `name`.
+/// The file that `name` refers to. Windows drops trailing dots and spaces, and `file:stream` is a part of `file`.
 fn file_of(name: &str) -> &str {
     let file = name.split(':').next().unwrap_or(name).trim_end_matches(['.', ' ']);
     if file.is_empty() { name } else { file }

@@ -1,7 +1,7 @@
 //! The patterns that rules are written in: wildcards, path patterns and regexes.
 //!
-//! Each is checked when the rules compile, and stored in a form that costs nothing to load. Unlike a
-//! glob library's, these also compare with text that is itself a glob, or partly unknown.
+//! Each pattern is checked when the rules compile, and is stored in a form that is quick to load. Unlike those of a
+//! glob library, these patterns can be compared with text that is itself a glob or is partly unknown.
 
 mod path;
 mod regex;
@@ -30,7 +30,7 @@ impl PatternError {
         Self { message: message.into(), span }
     }
 
-    /// This error with its position moved, for a text that has `by` more bytes in front.
+    /// Moves the error's span right by `by` bytes, for a pattern that is part of a longer text.
     pub fn shifted(self, by: usize) -> Self {
         Self { span: self.span.start + by..self.span.end + by, ..self }
     }

@@ -4,10 +4,10 @@
 //!
 //! | Pattern | Path | Relation | Why |
 //! |---|---|---|---|
-//! | `src/gen` | `src/gen/*.rs` | `Covers` | Every file that it could be matches. |
-//! | `.env` | `.e*` | `Targeted` | Some could, and its literal text points at them. |
-//! | `src/gen` | `src` | `Below` | It is a directory above the matches. |
-//! | `*.pem` | `test*` | `Possible` | Some could, but only by coincidence. |
+//! | `src/gen` | `src/gen/*.rs` | `Covers` | Every file that the path could name matches. |
+//! | `.env` | `.e*` | `Targeted` | Some files could match, and the path's literal text points at them. |
+//! | `src/gen` | `src` | `Below` | The matching files lie below the path. |
+//! | `*.pem` | `test*` | `Possible` | Some files could match, but only by coincidence. |
 //! | `.env` | `*` | `Disjoint` | A shell's `*` skips names that start with a dot. |
 
 use serde::{Deserialize, Serialize};
@@ -20,15 +20,15 @@ use crate::paths;
 /// Where a pattern starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Anchor {
-    /// `/`
+    /// The pattern starts with `/`.
     Root,
-    /// `./`, or a slash inside the pattern.
+    /// The pattern starts with `./`, or has no other anchor and has a slash between two names.
     Project,
-    /// `~/`
+    /// The pattern starts with `~/`.
     Home,
-    /// `$TMP/`
+    /// The pattern starts with `$TMP/`.
     Temp,
-    /// No slash, or `**/`: any depth, in the project or outside it.
+    /// The pattern is one name or starts with `**/`, so it matches at any depth, in the project or outside it.
     Anywhere,
 }
 
@@ -98,7 +98,7 @@ impl PathPattern {
             None => (Anchor::Project, body),
         };
         let mut names: Vec<Wildcard> = paths::components(rest).into_iter().map(Wildcard::lenient).collect();
-        // `dir/**` is what is in `dir`, and a match on a directory already covers its contents.
+        // Treat `dir/**` as `dir/*`, since a match on a directory already covers the directory's contents.
         if let Some(last) = names.last_mut().filter(|last| is_any_depth(last)) {
             *last = Wildcard::lenient("*");
         }
@@ -124,7 +124,7 @@ impl PathPattern {
         Self { names: prefix.chain(rest).collect(), ..*self }
     }
 
-    /// Whether it has no anchor or holds `**`, so that any directory could contain a match.
+    /// Whether the pattern has no anchor or contains `**`, so that any directory could hold a match.
     pub fn matches_at_any_depth(&self) -> bool {
         self.anchor == Anchor::Anywhere || self.names.iter().any(is_any_depth)
     }
@@ -148,7 +148,7 @@ impl PathPattern {
         relations.max().unwrap_or(Relation::Disjoint)
     }
 
-    /// The longest plain text that every path that the pattern covers must hold.
+    /// The longest literal text that every path covered by the pattern must contain.
     pub fn needle(&self) -> &str {
         self.names
             .iter()
@@ -189,8 +189,8 @@ impl PathPattern {
         if self.matches_at_any_depth() { Name::targets } else { Name::overlaps }
     }
 
-    /// The relation for `names` that follow an unknown directory. They aim at the pattern only if they match all of its
-    /// names.
+    /// The relation for `names` that follow an unknown directory. The result is `Targeted` only if `names` match all
+    /// the names of the pattern.
     fn relation_at_unknown_depth(&self, names: &[Name], target: &TargetPath) -> Relation {
         let is_targeted = self.names.iter().any(|name| name.as_str() != "*")
             && self.matches_anywhere(names, target, Name::targets);
@@ -218,7 +218,7 @@ impl PathPattern {
         (0..names.len()).any(|start| self.matches_start(&names[start..], target, compare))
     }
 
-    /// Whether the pattern matches `names`, or a directory that they pass through.
+    /// Whether the pattern matches the path that `names` form, or one of that path's parent directories.
     fn matches_start(&self, names: &[Name], target: &TargetPath, compare: Compare) -> bool {
         let names = self.matchable_names(names, target);
         if !self.names.iter().any(is_any_depth) {
@@ -228,13 +228,13 @@ impl PathPattern {
         self.aligns(false, names, compare)
     }
 
-    /// `names` without the last, if that may be a file and the pattern wants a directory.
+    /// Drops the last of `names` if it may be a file and the pattern matches only directories.
     fn matchable_names<'a>(&self, names: &'a [Name], target: &TargetPath) -> &'a [Name] {
         let may_be_file = self.directory_only && !target.is_directory;
         &names[..names.len().saturating_sub(usize::from(may_be_file))]
     }
 
-    /// Whether a pattern with `**` matches the start of `names`, or if `anywhere` some run of them.
+    /// Whether a pattern with `**` matches the start of `names`. With `anywhere`, the match may start at any name.
     fn aligns(&self, anywhere: bool, names: &[Name], compare: Compare) -> bool {
         let own = self.names.iter().map(|own| (!is_any_depth(own)).then_some(own));
         let own: Vec<Option<&Wildcard>> =
@@ -244,7 +244,7 @@ impl PathPattern {
         })
     }
 
-    /// Whether the pattern's own directories include the one that `names` lead to.
+    /// Whether the path that `names` form could be a parent directory of the pattern's matches.
     fn passes_through(&self, names: &[Name]) -> bool {
         names.len() < self.names.len()
             && names.iter().zip(&self.names).all(|(name, own)| !is_any_depth(own) && name.overlaps(own))
@@ -259,7 +259,7 @@ fn is_literal(names: &[Name]) -> bool {
     names.iter().all(|name| matches!(name, Name::Literal(_)))
 }
 
-/// The start of `pattern`, if it reads like `$PROJECT/` and is no anchor.
+/// The first name of `pattern`, if it looks like a variable such as `$PROJECT` and is not a known anchor.
 fn foreign_variable(pattern: &str) -> Option<&str> {
     let (first, _) = pattern.split_once('/')?;
     let name = first.strip_prefix('$')?.trim_matches(['{', '}']);
@@ -267,7 +267,7 @@ fn foreign_variable(pattern: &str) -> Option<&str> {
     (is_variable && PREFIXES.iter().all(|(prefix, _)| *prefix != first)).then_some(first)
 }
 
-/// Whether the backslash at `at` is followed by something that needs no escape.
+/// Whether the backslash at `at` is meant as a Windows separator, since the next character needs no escape.
 fn is_windows_separator(pattern: &str, at: usize) -> bool {
     !pattern[..at].ends_with('\\')
         && pattern[at + 1..].starts_with(|next: char| next.is_alphanumeric() || next == '.')

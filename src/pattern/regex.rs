@@ -1,4 +1,4 @@
-//! Regexes that are built only when their literal text shows up.
+//! Regexes that are compiled only once a searched text contains one of their required literals.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -13,13 +13,13 @@ use super::PatternError;
 
 const MAX_SHORT_TEXT_BYTES: usize = 1024;
 
-/// A checked regex. Building one costs about as much as the rest of a hook call, so that waits until
-/// the text holds one of its [needles](Self::needles).
+/// A regex whose syntax has been checked. Compiling a regex costs about as much as the rest of a hook call, so it is
+/// compiled only once a searched text contains one of its [needles](Self::needles).
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Regex {
     source: String,
     needles: Vec<String>,
-    /// Only the index reads these, when it is built.
+    /// Further sets of required literals. They are not stored, since they are used only to build the rule index.
     #[serde(skip)]
     other_needles: Vec<Vec<String>>,
     #[serde(skip)]
@@ -64,7 +64,7 @@ impl Regex {
         &self.other_needles
     }
 
-    /// Whether it is anchored at both ends and has no unbounded repetition.
+    /// Whether the regex is anchored at both ends and has no unbounded repetition.
     pub fn is_closed(&self) -> bool {
         regex_syntax::parse(&self.source).is_ok_and(|hir| {
             let shape = hir.properties();
@@ -74,9 +74,9 @@ impl Regex {
         })
     }
 
-    /// `text` in the case that needles are kept in.
+    /// Case-folds `text` in the same way as the needles, so that the two can be compared.
     pub fn fold(text: &str) -> String {
-        // Upper case first: `(?i)s` also matches `ſ`, which is lower case already.
+        // Convert to upper case first, so that `ſ` folds to `s`. `(?i)s` matches `ſ`, which is already lower case.
         let fold = |character: char| character.to_uppercase().flat_map(char::to_lowercase);
         if text.is_ascii() { text.to_ascii_lowercase() } else { text.chars().flat_map(fold).collect() }
     }
@@ -98,11 +98,11 @@ impl Regex {
         Some(built?.find(text)?.range())
     }
 
-    /// Leaves out Unicode's tables and the fast engines, which take longer to build than a command takes to search.
+    /// Builds the regex without Unicode tables and fast engines, which cost more to build than they save on short text.
     fn build_for_short_ascii(&self) -> Option<meta::Regex> {
         let engines = meta::Config::new().auto_prefilter(false).dfa(false).hybrid(false).onepass(false);
         let syntax = syntax::Config::new().unicode(false).utf8(false);
-        // Some letters beyond ASCII match ASCII ones when case is ignored.
+        // The regex must be ASCII too, since some other letters match ASCII letters when case is ignored.
         let is_ascii = self.source.is_ascii()
             && ![r"\x", r"\u", r"\U"].iter().any(|escape| self.source.contains(escape));
         is_ascii.then(|| meta::Builder::new().configure(engines).syntax(syntax).build(&self.source).ok())?
@@ -128,7 +128,7 @@ fn other_needles(hir: &Hir) -> Vec<Vec<String>> {
     runs.filter_map(|run| needles(&Hir::concat(run.to_vec()))).collect()
 }
 
-/// The most selective set of literals of which every match contains one.
+/// The most selective set of literals such that every match of `hir` contains one of them.
 fn needles(hir: &Hir) -> Option<Vec<String>> {
     let inner = match hir.kind() {
         HirKind::Concat(parts) => parts.iter().map(needles).collect(),

@@ -2,8 +2,8 @@
 
 /// Whether some sequence matches both `left` and `right`.
 ///
-/// An item for which its side's test holds is a gap, which stands for any run of items. Other items
-/// pair up where `compare` allows. Takes time in proportion to the product of the lengths.
+/// Each side comes with a test for gaps, and a gap stands for any run of items. Other items pair up where `compare`
+/// allows. The time taken is proportional to the product of the two lengths.
 pub fn can_align<L, R>(
     (left, left_gap): (&[L], impl Fn(&L) -> bool),
     (right, right_gap): (&[R], impl Fn(&R) -> bool),

@@ -62,16 +62,16 @@ pub struct AnchoredTarget<'a> {
     pub(super) positions: Vec<(Anchor, Position<'a>)>,
 }
 
-/// Where a target lies relative to a directory, with the names that remain. The examples are for `/home/dev`.
+/// Where a target lies relative to a directory, with the target's remaining names. The examples are for `/home/dev`.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Position<'a> {
-    /// `/home`
+    /// The target is a parent of the directory, as `/home` is.
     Above,
-    /// `/home/dev/.ssh`
+    /// The target is the directory or lies inside it, as `/home/dev/.ssh` does.
     Inside(&'a [Name]),
-    /// `/home/*/.ssh`
+    /// The target is a glob that may match paths inside the directory, as `/home/*/.ssh` is.
     PartlyInside(&'a [Name]),
-    /// `$DIR/.ssh`
+    /// The target has an unknown start or a `**` that could lead into the directory, as in `$DIR/.ssh`.
     UnknownPrefix(&'a [Name]),
 }
 
@@ -160,7 +160,7 @@ impl TargetPath {
     }
 }
 
-/// `text` with each accent and its letter as one character. macOS takes both spellings for the same file.
+/// Composes accented letters in `text` (Unicode NFC), since macOS treats both spellings as the same file name.
 pub(super) fn composed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { Cow::Borrowed(text) } else { Cow::Owned(text.nfc().collect()) }
 }
@@ -192,7 +192,7 @@ impl Name {
         }
     }
 
-    /// A shell's wildcard skips names that start with a dot.
+    /// Whether this name may match the start of `text`. A shell's wildcard does not match a leading dot.
     pub(super) fn allows_start_of(&self, text: &str) -> bool {
         !matches!(self, Self::Glob { glob, matches_hidden: false } if text.starts_with('.') && !glob.as_str().starts_with('.'))
     }

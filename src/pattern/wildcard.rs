@@ -17,7 +17,7 @@ pub struct Wildcard(String);
 #[derive(Debug, PartialEq)]
 enum Token {
     Char(char),
-    /// One character; `?` is the negation of the empty set.
+    /// A set that matches one character. `?` is stored as the negation of the empty set.
     Set {
         negated: bool,
         ranges: Vec<RangeInclusive<char>>,
@@ -48,7 +48,7 @@ impl Wildcard {
         Ok(alternatives(pattern)?.into_iter().map(Self).collect())
     }
 
-    /// A glob from a call, in which malformed syntax is literal text.
+    /// Wraps a glob without checking it, as for a glob from a call. Malformed syntax counts as literal text.
     pub fn lenient(glob: &str) -> Self {
         Self(glob.to_owned())
     }
@@ -104,18 +104,18 @@ impl Wildcard {
         if is_known(text) { self.matches(text) } else { self.overlaps_tokens(&text_tokens(text)) }
     }
 
-    /// Whether all that `other` matches is matched by this glob too.
+    /// Whether this glob matches every text that `other` matches.
     pub fn covers(&self, other: &Self) -> bool {
         self.covers_tokens(&tokens(&other.0))
     }
 
-    /// Whether some text matches both.
+    /// Whether some text matches both this glob and `other`.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.overlaps_tokens(&tokens(&other.0))
     }
 
-    /// Whether `other` overlaps because of its literal text: `.e*` targets `.env`, while
-    /// `test*` only happens to overlap `*.pem`.
+    /// Whether `other` overlaps this glob because of the literal text in `other`. For example, `.e*` targets `.env`,
+    /// while `test*` overlaps `*.pem` only by coincidence.
     pub fn is_targeted_by(&self, other: &Self) -> bool {
         let literal_start = other.prefix().split(UNKNOWN).next().unwrap_or_default();
         // A leading dot alone is too weak a sign. For example, `.*.swp` and `.env.*` overlap only by coincidence.
@@ -195,7 +195,7 @@ fn tokens(glob: &str) -> Vec<Token> {
 fn set(glob: &str) -> Option<(Token, usize)> {
     let negated = glob[1..].starts_with(['!', '^']);
     let start = 1 + usize::from(negated);
-    // A `]` in first place is a member.
+    // A `]` right after the opening bracket is a member of the set, and does not close it.
     let (length, _) = glob[start..].char_indices().skip(1).find(|(_, character)| *character == ']')?;
     let members: Vec<char> = glob[start..start + length].chars().collect();
     let mut ranges = Vec::new();

@@ -55,10 +55,10 @@ impl Shell {
 pub struct CommandSpec {
     pub command: Template,
     pub shell: Shell,
-    /// Where it runs, from the project root.
+    /// The command's working directory, relative to the project root.
     pub cwd: Option<Template>,
     pub timeout: Duration,
-    /// Set for a script that was written for Cursor, and expects a payload of this event on its input.
+    /// Set for a script written for Cursor. The script expects Cursor's payload for this event on standard input.
     pub cursor_event: Option<CursorEvent>,
 }
 
@@ -97,9 +97,9 @@ pub struct Gate {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Check {
-    /// The tests that the changes could affect, within this time.
+    /// Runs the tests that the changes could affect, with this timeout.
     AffectedTests(Duration),
-    /// A command's exit status.
+    /// Runs a command, which passes if it exits with 0.
     Command(CommandSpec),
 }
 

@@ -1,7 +1,7 @@
 //! A layer's compiled form: a [`Header`] followed by the rule index, in one run of bytes.
 //!
-//! It stays current while the files that it was built from have the same contents. Their times and
-//! sizes play no part.
+//! A compiled layer stays current as long as its source files have the same contents. The files' modification times and
+//! sizes are not checked.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::event::Ability;
 #[derive(Clone)]
 pub struct CompiledLayer {
     pub(super) header: Header,
-    /// Owned, or mapped from the cache.
+    /// The encoded header and index, either in a buffer or memory-mapped from the cache.
     bytes: Arc<dyn AsRef<[u8]> + Send + Sync>,
     index_start: usize,
 }
@@ -32,7 +32,7 @@ pub struct Header {
     pub version: u64,
     /// The combined versions of the outer layers, whose ids this layer may name.
     outer_version: u64,
-    /// The SHA-256 of the inputs' contents. Trust records hold it, so its recipe must not change.
+    /// The SHA-256 of the inputs' contents. Trust records store this digest, so how it is computed must not change.
     pub digest: [u8; 32],
     pub needs_baseline: bool,
     pub needs_prompt: bool,
@@ -76,8 +76,8 @@ impl CompiledLayer {
         Self { header, bytes: Arc::new(bytes), index_start }
     }
 
-    /// The inverse of [`Self::as_bytes`]. The whole header is decoded here, so that a setting that
-    /// does not decode makes a cache miss and is never dropped.
+    /// The inverse of [`Self::as_bytes`]. The whole header is decoded here, so that an undecodable setting causes a
+    /// cache miss instead of being silently dropped.
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Option<Self> {
         let (header, index) = postcard::take_from_bytes(bytes.as_ref()).ok()?;
         let index_start = bytes.as_ref().len() - index.len();
@@ -120,7 +120,7 @@ impl fmt::Debug for CompiledLayer {
     }
 }
 
-/// A missing file hashes differently from an empty one.
+/// Adds one file's `content` to the hash `version`. A missing file hashes differently from an empty one.
 fn next_version(version: u64, content: Option<&[u8]>) -> u64 {
     xxh3_64_with_seed(content.unwrap_or(b"\0"), version)
 }

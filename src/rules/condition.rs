@@ -1,4 +1,4 @@
-//! Conditions, checked and ready to match. `engine` gives them their meaning.
+//! Conditions that are checked and ready to match. The `engine` module evaluates them.
 
 use std::borrow::Cow;
 
@@ -27,7 +27,7 @@ pub enum Condition {
     Command(Vec<CommandPattern>),
     /// For each inner list, some flag must match one of its patterns.
     Flags(Vec<Vec<FlagPattern>>),
-    /// For each item, some operand must match.
+    /// For each list of words, some operand must match that list.
     Args(Vec<Words>),
     PipedTo(Words),
     OutputTo(Words),
@@ -85,9 +85,9 @@ pub struct WordPattern {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CommandPattern {
     pub program: Wildcard,
-    /// The directory that the rule writes in front of it, if any.
+    /// The directory that the rule writes before the program's name, if any.
     pub directory: Option<String>,
-    /// The alternatives for each word that follows.
+    /// For each subcommand word after the program, the patterns that the word may match.
     pub subcommand: Vec<Vec<Wildcard>>,
 }
 
@@ -127,7 +127,7 @@ impl ConditionKey {
         }
     }
 
-    /// Whether it picks files from a repository.
+    /// Whether the condition picks files from a repository.
     pub fn lists_files(self) -> bool {
         matches!(self, Self::Changed | Self::Added | Self::Staged)
     }
@@ -157,7 +157,7 @@ impl Condition {
         self.into()
     }
 
-    /// Whether `test` holds for it, or for a condition in its tables.
+    /// Whether `test` holds for this condition or, for `any` and `unless`, for a condition nested inside.
     pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         match self {
             Self::Any(tables) | Self::Unless(tables) => tables.iter().any(|table| table.any(test)),
@@ -165,12 +165,12 @@ impl Condition {
         }
     }
 
-    /// Whether it is an `exists` that takes `{file}`, `{dir}` or `{stem}`.
+    /// Whether this is an `exists` condition that uses `{file}`, `{dir}` or `{stem}`.
     pub fn is_per_file_exists(&self) -> bool {
         matches!(self, Self::Exists(templates) if templates.iter().any(|template| template.uses(Placeholder::is_per_file)))
     }
 
-    /// For a condition on the call's paths, the kinds of access that it is about, and its patterns.
+    /// For a path condition, returns the kinds of access that it matches and its patterns.
     pub fn paths(&self) -> Option<(&'static [Access], &[PathPattern])> {
         match self {
             Self::Touches(patterns) => Some((&[Access::Read, Access::Write, Access::Delete], patterns)),
@@ -218,8 +218,8 @@ impl Conditions {
         decided.reduce(|left, right| left && right)
     }
 
-    /// The `changed`, `added` or `staged` that supplies the files for a per-file `exists`. There is none if
-    /// the table has a condition on the call's paths, which then supplies them.
+    /// The `changed`, `added` or `staged` condition that supplies the files for a per-file `exists`. `None` if the
+    /// table has a path condition such as `writes`, since the call's paths then supply the files.
     pub fn file_list(&self) -> Option<&Condition> {
         let list = self.0.iter().find(|it| it.key().lists_files())?;
         let is_used = self.any(&Condition::is_per_file_exists) && !self.any(&|it| it.paths().is_some());
@@ -228,7 +228,7 @@ impl Conditions {
 }
 
 impl Words {
-    /// These patterns with `$DEFAULT_BRANCH` filled in. `find` is called only if one of them has it.
+    /// These patterns with `$DEFAULT_BRANCH` filled in. `find` is called only if a pattern uses that variable.
     pub fn with_default_branch(&self, find: impl FnOnce() -> Option<String>) -> Cow<'_, Self> {
         const VARIABLE: &str = "$DEFAULT_BRANCH";
         let is_needed = self.0.iter().any(|pattern| pattern.wildcard.as_str().contains(VARIABLE));

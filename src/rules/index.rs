@@ -18,14 +18,14 @@ pub struct IndexEntry<'a> {
     pub id: &'a str,
     /// One bit for each event that the rule is on.
     events: u64,
-    /// Empty if the rule must always be tried.
+    /// The rule's encoded prefilters. If there are none, the rule must always be tried.
     prefilters: &'a [u8],
     rule: &'a [u8],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Prefilter<'a> {
-    /// A command runs this program, with this operand unless that is empty.
+    /// A command runs the program named first, and has the operand named second. An empty operand is not tested.
     Command(&'a str, &'a str),
     /// A command runs a program whose name starts with this text.
     ProgramPrefix(&'a str),
@@ -35,14 +35,14 @@ pub enum Prefilter<'a> {
     Words(&'a str),
     /// A command's input or message, or what is written to a file, contains this folded text or is partly unknown.
     Text(&'a str),
-    /// The payload field with the first name contains the second text, after case folding.
+    /// The payload field at the path given first contains the text given second, after case folding.
     Field(&'a str, &'a str),
-    /// A command shows a variable.
+    /// A command prints the value of an environment variable for the agent to see.
     Shows,
 }
 
-/// A prefilter that more than this many rules share counts as worse than any rarer one, since a call that passes it has
-/// to decode all those rules.
+/// A prefilter that more than this many rules share is ranked below any rarer prefilter, since a call that passes a
+/// shared prefilter has to decode all of its rules.
 const MAX_SHARING_RULES: usize = 16;
 
 /// A set of prefilters. A call that matches the rule passes at least one of them.
@@ -84,7 +84,7 @@ pub fn encode(rules: &[Rule]) -> postcard::Result<Vec<u8>> {
     Ok(index)
 }
 
-/// The values in `bytes`, which holds them end to end.
+/// Decodes the values that are stored one after another in `bytes`.
 pub fn decode_all<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> impl Iterator<Item = T> {
     std::iter::from_fn(move || {
         let (value, rest) = postcard::take_from_bytes(bytes).ok()?;
@@ -104,7 +104,7 @@ impl IndexEntry<'_> {
     }
 
     /// # Panics
-    /// If this build did not write the entry, which the cache's checksum rules out.
+    /// Panics if another build wrote the entry. The cache's checksum rules that out.
     #[expect(clippy::expect_used, reason = "skipping the rule would silently turn a guard off")]
     pub fn rule(&self) -> Rule {
         postcard::from_bytes(self.rule).expect("an index entry holds a rule")
@@ -129,7 +129,7 @@ impl<'a> Frequencies<'a> {
         }
     }
 
-    /// Every condition must hold, so the prefilters of any one are enough. `None` if no condition has prefilters.
+    /// The most selective prefilters of any one condition, which suffice since all must hold. `None` if there are none.
     fn best_set(&self, conditions: &'a Conditions) -> Option<PrefilterSet<'a>> {
         let set_of = |condition: &'a Condition| {
             let sets: Option<Vec<_>> = match condition {

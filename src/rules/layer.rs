@@ -40,7 +40,7 @@ pub struct LayerSettings {
     pub programs: BTreeMap<String, shell::Program>,
 }
 
-/// Where a layer is. The fields are those of [`Layer`].
+/// Where a layer's files are. The fields mean the same as in [`Layer`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct Location {
     pub scope: Scope,
@@ -50,9 +50,9 @@ pub struct Location {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Kept {
-    /// Whole files, which are missing.
+    /// Git has removed the rules files from the working tree, and all their rules stay in force.
     Files,
-    /// The guards with these ids, which an older version of the files lacks.
+    /// Git has restored an older version of the files. The newer guards with these ids stay in force.
     Guards(Vec<String>),
 }
 
@@ -61,16 +61,16 @@ pub struct Layer {
     pub scope: Scope,
     /// The directory that `./` means in patterns, and in which commands run.
     pub anchor: AbsPath,
-    /// The paths of its [`FILES`]. Either may be missing.
+    /// The paths of the layer's [`FILES`]. Either file may be missing.
     pub files: [PathBuf; 2],
-    /// The mistakes in those files. While there are any, the last good rules stay in force.
+    /// The mistakes in the layer's files. While there are any, the last good rules stay in force.
     pub problems: Option<Problems>,
     /// The files have mistakes, and there are no earlier good rules to fall back on.
     pub is_unusable: bool,
     /// The rules that stay in force although git has taken them from the working tree.
     pub kept: Option<Kept>,
     compiled: CompiledLayer,
-    /// Decoded rules by position in the index. Keeping them keeps the regexes that they have built.
+    /// The decoded rules, by position in the index. They are cached so that their regexes are compiled only once.
     decoded: OnceCell<Vec<OnceCell<Box<Rule>>>>,
 }
 
@@ -118,7 +118,7 @@ impl Layer {
         Self { kept, ..Self::new(self.location(), CompiledLayer::encode(self.compiled.header, &rules)) }
     }
 
-    /// What is kept, why, and how to let it go.
+    /// A note for the user on which rules are kept in force, why, and how to drop them.
     pub fn kept_note(&self) -> Option<String> {
         let file = self.files[0].display();
         Some(match self.kept.as_ref()? {
@@ -157,7 +157,7 @@ impl Layer {
         self.entries().any(|entry| entry.id == id)
     }
 
-    /// Changes whenever the text of the rules in force does.
+    /// A hash that changes whenever the text of the rules in force changes.
     pub fn version(&self) -> u64 {
         self.compiled.header.version
     }
@@ -172,8 +172,8 @@ impl Layer {
         self.settings().hidden.iter().any(|hidden| hidden == id)
     }
 
-    /// Whether this layer turns off the rule `id` of `outer`. It can do so only for a project that
-    /// contains it: never for managed or user rules, or for a project that the agent was in before.
+    /// Whether this layer turns off the rule `id` of `outer`. A layer can turn off only the rules of an enclosing
+    /// project, and never managed rules, user rules, or those of a project that the agent was in before.
     pub fn overrules(&self, outer: &Self, id: &str) -> bool {
         self.hides(id) && outer.scope == Scope::Project && self.anchor.relative_to(&outer.anchor).is_some()
     }
@@ -187,7 +187,7 @@ impl Layer {
         self.compiled.header.needs_baseline
     }
 
-    /// Whether some rule asks about the prompt on a later event of its turn.
+    /// Whether some rule tests the prompt at a later event of the turn, so that the prompt must be stored.
     pub fn needs_prompt(&self) -> bool {
         self.compiled.header.needs_prompt
     }

@@ -37,9 +37,9 @@ pub struct Problems {
 
 impl Source {
     pub fn new(name: &str, text: &str) -> Self {
-        // The parser would keep the carriage returns of a multi-line command.
+        // Convert CRLF to LF, since the parser would keep the carriage returns in a multi-line command.
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        // Control characters could steer the terminal. Each becomes one byte, so that spans stay valid.
+        // Control characters could affect the terminal. Each is replaced by one byte, so that spans stay valid.
         let shown = text.replace(|c: char| c.is_ascii_control() && !c.is_ascii_whitespace(), "?");
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         Self { shown: NamedSource::new(printable(name), shown), text, line_starts, is_built_in: false }
@@ -74,7 +74,7 @@ impl Problem {
         self
     }
 
-    /// Offers the known name nearest to `typed`, or lists them all if they are few.
+    /// Suggests the known name nearest to `typed`. If none is near, this lists the known names, unless they are many.
     pub fn suggest<'a>(&mut self, typed: &str, known: impl IntoIterator<Item = &'a str>) -> &mut Self {
         let known: Vec<&str> = known.into_iter().collect();
         match nearest(typed, known.iter().copied()) {
@@ -86,7 +86,7 @@ impl Problem {
         }
     }
 
-    /// The line that it is on, from 1.
+    /// The number of the line that the problem is on, from 1.
     pub fn line(&self) -> usize {
         self.file.line(self.span.start)
     }

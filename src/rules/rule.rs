@@ -23,7 +23,7 @@ pub struct Rule {
     pub origin: Origin,
     /// Whether the rule comes from a built-in pack.
     pub is_built_in: bool,
-    /// The `[override]` tables that changed it.
+    /// The `[override]` tables that changed this rule.
     pub overrides: Vec<Origin>,
 }
 
@@ -72,24 +72,24 @@ pub struct Origin {
 }
 
 impl Rule {
-    /// Whether its matches are only logged.
+    /// Whether the rule's matches are only logged.
     pub fn only_observes(&self) -> bool {
         self.observe == Some(true)
     }
 
-    /// Whether it is an `ask` rule with a `loses` condition, and does more than observe.
+    /// Whether this is an `ask` rule with a `loses` condition that does more than observe.
     pub fn asks_about_losses(&self) -> bool {
         self.action.kind() == ActionKind::Ask
             && !self.only_observes()
             && self.conditions.any(&|condition| matches!(condition, Condition::Loses(_)))
     }
 
-    /// The rule's own table, then those that override it.
+    /// The rule's own table, followed by the tables that override the rule.
     pub fn tables(&self) -> impl Iterator<Item = &Origin> {
         [&self.origin].into_iter().chain(&self.overrides)
     }
 
-    /// The TOML of those tables.
+    /// The TOML text of the rule's table and of its overrides.
     pub fn source(&self) -> String {
         self.tables().map(|table| table.text.as_str()).collect::<Vec<_>>().join("\n\n")
     }

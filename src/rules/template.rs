@@ -21,7 +21,7 @@ pub enum Placeholder<'a> {
     Snapshot,
     Branch,
     Include(&'a str),
-    /// A dotted path in the payload. It is plain text if the payload has no such field.
+    /// A dotted path in the payload. If the payload has no such field, the placeholder may be left as plain text.
     Field(&'a str),
 }
 
@@ -36,7 +36,7 @@ pub const NAMED: [(&str, Placeholder<'static>); 6] = [
 ];
 
 impl Template {
-    /// Each placeholder with its bytes, braces included. `${name}` is left to the shell.
+    /// Each placeholder with its span, braces included. `${name}` is not a placeholder, and is left to the shell.
     pub fn placeholders(&self) -> impl Iterator<Item = (Range<usize>, Placeholder<'_>)> {
         self.0.match_indices('{').filter_map(|(open, _)| {
             let length = self.0[open + 1..].find(['{', '}', '\n'])?;
@@ -52,8 +52,8 @@ impl Template {
         self.placeholders().any(|(_, placeholder)| test(placeholder))
     }
 
-    /// The text, with each placeholder that `value` knows replaced. `value` also gets the template's
-    /// text up to that point.
+    /// Replaces each placeholder for which `value` returns a text. The second argument of `value` is the template's
+    /// text before the placeholder.
     pub fn fill(&self, mut value: impl FnMut(Placeholder, &str) -> Option<String>) -> String {
         let mut filled = String::new();
         let mut copied = 0;
@@ -82,7 +82,7 @@ impl<'a> Placeholder<'a> {
         name.split('.').all(is_key).then_some(Self::Field(name))
     }
 
-    /// Whether it makes its text repeat, once for each file.
+    /// Whether the placeholder makes its template repeat once for each file.
     pub fn is_per_file(self) -> bool {
         matches!(self, Self::File | Self::Dir | Self::Stem)
     }

@@ -40,7 +40,7 @@ pub fn operations(text: &str, options: PatchOptions) -> Vec<Operation> {
     operations
 }
 
-/// The path in a header, which a tab and a date may follow.
+/// The path in a diff header, without any tab and date after it. `None` for `/dev/null`.
 fn file_name(header: &str, strip: Option<usize>) -> Option<String> {
     let path = header.split('\t').next()?.trim_end().trim_matches('"');
     if path == NO_FILE {

@@ -11,7 +11,7 @@ const NAME_TESTS: &[&str] = &["-name", "-iname"];
 const PATH_TESTS: &[&str] = &["-path", "-ipath", "-wholename", "-iwholename"];
 const COMMAND_ACTIONS: &[&str] = &["-exec", "-execdir", "-ok", "-okdir"];
 const PRINT_ACTIONS: &[&str] = &["-print", "-print0"];
-/// Primaries that exclude few files or none, so `find . -type f -delete` counts as deleting everything.
+/// The parts of a `find` expression that exclude few files or none. So `find . -type f -delete` deletes everything.
 const UNSELECTIVE: &str = "-type -xtype -maxdepth -mindepth -depth -d -xdev -mount -follow -prune -true \
     -daystart -noleaf -regextype -readable -writable -user -uid -group -gid -ls -printf -fprint -fprint0 \
     -fprintf -fls -a -and -ignore_readdir_race";
@@ -19,9 +19,9 @@ const UNSELECTIVE: &str = "-type -xtype -maxdepth -mindepth -depth -d -xdev -mou
 /// What `find` does beyond the paths in its [`Arguments`].
 #[derive(Default)]
 pub struct FindActions {
-    /// The commands that it runs, with `{}` filled in.
+    /// The commands that `find` runs, with `{}` filled in.
     pub commands: Vec<Vec<Spanned>>,
-    /// The paths that it prints, one a line.
+    /// The paths that `find` prints, one per line.
     pub printed: String,
 }
 
@@ -29,7 +29,7 @@ pub struct FindActions {
 #[derive(Clone, PartialEq)]
 enum Selection {
     Everything,
-    /// Selected by age, size or the like, which no pattern can express.
+    /// Some of the paths, selected by a test such as age or size that no pattern can express.
     Some,
     Name(String),
     Path(String),
@@ -71,7 +71,7 @@ pub fn parse(entry: NamedProgram, words: &[Spanned], budget: &Budget) -> Limited
     Ok((find.found, find.actions))
 }
 
-/// Intersects `incoming` with what a test selects. Of two patterns, the first is kept.
+/// Narrows `incoming` to what `test` selects. If both are patterns, the incoming pattern is kept.
 fn narrowed(incoming: &[Selection], test: &Selection) -> Vec<Selection> {
     let narrower = |selection: &Selection| match (selection, test) {
         (Selection::Everything, _) | (Selection::Some, Selection::Name(_) | Selection::Path(_)) => {
@@ -82,7 +82,7 @@ fn narrowed(incoming: &[Selection], test: &Selection) -> Vec<Selection> {
     incoming.iter().map(narrower).collect()
 }
 
-/// The names that a regex such as `.*\.\(o\|a\)$` picks, if it ends in extensions.
+/// The name patterns for a `-regex` that ends in file extensions, such as `.*\.\(o\|a\)$`.
 fn extensions(regex: &str) -> Option<Vec<Selection>> {
     let (stem, end) = regex.rsplit_once(r"\.")?;
     let end = end.replace(['\\', '(', ')', '$'], "");
@@ -164,7 +164,7 @@ impl FindParser<'_> {
                 Selection::Everything
             }
             "-type" | "-xtype" if text == "l" => Selection::Some,
-            // Empty files hold nothing to read or lose, so they get a name that no rule guards.
+            // Empty files hold nothing to read or lose, so select a made-up name that no rule guards.
             "-empty" | "-size" if matches!(text.as_str(), "" | "0" | "0c") => {
                 Selection::Name("(empty)".to_owned())
             }
@@ -187,7 +187,7 @@ impl FindParser<'_> {
         Ok(narrowed(incoming, &test))
     }
 
-    /// The patterns that `action` is applied to. With no root given, they take the action's span.
+    /// The path patterns that `action` is applied to. If `find` was given no root, they get the action's span.
     fn paths(&mut self, selected: &[Selection], action: &Spanned) -> Limited<Vec<Spanned>> {
         self.has_action = true;
         let current_directory = [action.with_text(".")];

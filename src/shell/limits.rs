@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-/// Levels of compound commands, substitutions, wrappers and function calls, counted together.
+/// The deepest nesting of compound commands, substitutions, wrappers and function calls, counted together.
 const MAX_DEPTH: usize = 48;
-/// Commands that one call may start.
+/// The most commands that one call may start.
 const MAX_COMMANDS: usize = 250_000;
 /// The most words in a text, and the most arguments of one command. Each takes a few hundred bytes of memory.
 const MAX_WORDS: usize = 1_000_000;
@@ -25,7 +25,7 @@ pub enum PastLimit {
     Commands,
     #[error("the call has more than {MAX_WORDS} words")]
     Words,
-    /// Braces, variables, loops or functions multiply the text too far.
+    /// Braces, variables, loops or functions expand the text so much that the work budget runs out.
     #[error(
         "the command expands past the limit of {} MB plus {WORK_PER_BYTE} times its length",
         BASE_WORK >> 20
@@ -63,7 +63,7 @@ pub(super) fn check_word_count(count: usize) -> Limited {
     if count > MAX_WORDS { Err(PastLimit::Words) } else { Ok(()) }
 }
 
-/// One level of nesting, given back when dropped.
+/// Holds one level of nesting, and returns that level to the budget when it is dropped.
 pub(super) struct DepthGuard<'a>(&'a Budget);
 
 impl Budget {

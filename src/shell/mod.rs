@@ -48,7 +48,7 @@ pub struct Context<'a> {
 
 /// The commands that `text` would run and the paths that it would touch.
 ///
-/// A payload does not say which shell runs the text. Where zsh and Bash differ, it gets the effects of both.
+/// A payload does not say which shell runs the text. Where zsh and Bash differ, the effects of both are returned.
 pub fn analyze(text: &str, dialect: Dialect, context: &Context) -> Result<Effects, PastLimit> {
     let Interpretation { mut effects, depends_on_shell } =
         interpret_as(PosixShell::Bash, text, dialect, context)?;

@@ -33,9 +33,9 @@ const SENTINELS: RangeInclusive<char> = STAR..=ELEMENT;
 /// are equally long in UTF-8, so spans stay valid.
 const ESCAPED: RangeInclusive<char> = '\u{fde8}'..='\u{fdee}';
 
-/// A quick test: all sentinels and their escapes start with the same byte.
+/// A quick test that rules out most text. In UTF-8, all sentinels and their escapes start with the same byte.
 fn may_have_sentinels(text: &str) -> bool {
-    // The `memchr` crate would first probe the processor, which is slow in a virtual machine.
+    // Avoid the `memchr` crate here. It first detects the processor's features, which is slow in a virtual machine.
     text.as_bytes().contains(&0xef)
 }
 
@@ -58,7 +58,7 @@ pub fn escape_char(character: char) -> char {
     translate(character, SENTINELS, ESCAPED)
 }
 
-/// Whether `text` stands for any number of paths.
+/// Whether `text` contains a wildcard sentinel, and so may stand for any number of paths.
 pub fn is_pattern(text: &str) -> bool {
     may_have_sentinels(text) && text.contains([STAR, QUESTION, BRACKET, SUBTREE])
 }

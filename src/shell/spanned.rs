@@ -16,7 +16,7 @@ impl Spanned {
         Self { text: text.into(), span: span.clone() }
     }
 
-    /// Other text that is attributed to the same place.
+    /// A value with a different `text`, but with this value's span.
     pub fn with_text(&self, text: impl Into<String>) -> Self {
         Self::new(text, &self.span)
     }

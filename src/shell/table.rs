@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::program::Program;
 
-/// For each key in order: where it starts and ends in [`KEYS`], and where its blob starts.
+/// One row per key, sorted: the key's start and end in [`KEYS`], and the start of its table in [`BLOBS`].
 static INDEX: &[[u32; 3]] = &include!(concat!(env!("OUT_DIR"), "/programs.index"));
 static KEYS: &str = include_str!(concat!(env!("OUT_DIR"), "/programs.keys"));
 static BLOBS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/programs.blobs"));
@@ -59,12 +59,12 @@ impl ProgramTables<'_> {
         if let Some((name, program)) = own {
             return Some(NamedProgram { name: name.clone(), program: program.clone() });
         }
-        // A table for `tool push` alone implies an empty one for `tool`.
+        // If the user has a table only for `tool push`, then `tool` gets an empty table.
         built_in(name).or_else(|| self.0.keys().any(has_subcommands).then(|| NamedProgram::empty(name)))
     }
 }
 
-/// A script must not fall back on its stem: `install.sh` has nothing to do with `install`.
+/// Whether `name` is a script. A script must not use its stem's table, since `install.sh` is unrelated to `install`.
 fn is_script(name: &str) -> bool {
     let extension = name.rsplit_once('.').map(|(_, extension)| extension);
     matches!(extension, Some("sh" | "bash" | "zsh" | "py" | "js" | "mjs" | "ts" | "rb" | "pl" | "ps1"))

@@ -1,4 +1,4 @@
-//! Rules and calls as data, and the verdicts that they give.
+//! Each test gives a rule, some calls, and the verdict that each call must get.
 
 mod facts;
 

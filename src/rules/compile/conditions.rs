@@ -32,7 +32,7 @@ impl FileReader<'_> {
                 }
             )*};
         }
-        // In the order in which they are tested, cheapest first.
+        // The conditions are added in the order in which they are tested, cheapest first.
         compile! {
             on => On(event_words), host => Host(host_words), agent => Agent(words), mode => Mode(words),
             tool => Tool(tool_words), command => Command(commands), flags => Flags(flags), args => Args(args),
@@ -152,7 +152,7 @@ impl FileReader<'_> {
         }
     }
 
-    /// Parses each text of a list, and reports those that don't.
+    /// Parses each text of a list, and reports the texts that fail to parse.
     fn parse_all<T>(
         &mut self,
         texts: &Texts,
@@ -244,7 +244,7 @@ impl FileReader<'_> {
         self.groups(value, node, Self::words)
     }
 
-    /// One group for a plain list or `any`, and one for each item of `all`.
+    /// Compiles `flags` or `args` to groups that must all match: one for a list or `any`, and one per item of `all`.
     fn groups<T>(
         &mut self,
         value: &OrTable<Texts, AllOrAny>,
@@ -313,7 +313,7 @@ impl FileReader<'_> {
     }
 }
 
-/// Gives `since` to each `changed` and `added` that has none, and says whether there was one.
+/// Sets `since` on each `changed` and `added` that lacks its own. Returns whether any condition was changed.
 fn inherit_since(conditions: &mut [Condition], since: Since) -> bool {
     let mut is_used = false;
     for condition in conditions {

@@ -1,6 +1,6 @@
 //! Rewords the errors of serde and the TOML parser for people who write rules.
 
-/// Keys that other tools have in a rule, and what to write for them here.
+/// Rule keys from other tools, each with advice on what to write in rulehook.
 const FOREIGN_KEYS: [(&[&str], &str); 6] = [
     (
         &["action", "decision", "reason", "block"],
@@ -39,7 +39,7 @@ impl<'a> UnknownName<'a> {
 
 /// `message` with TOML's terms in place of serde's.
 ///
-/// Only its start and its end are reworded, since the middle may quote the user's text.
+/// Only the start and the end of the message are reworded, since the middle may quote the user's text.
 pub fn in_toml_terms(message: &str) -> String {
     const STARTS: [(&str, &str); 5] = [
         ("missing field", "missing key"),

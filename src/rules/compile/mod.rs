@@ -1,4 +1,4 @@
-//! Turns the files of one layer into rules, or into all of their mistakes.
+//! Compiles the files of one layer into rules, and collects all the mistakes in those files.
 
 mod action;
 mod conditions;
@@ -47,9 +47,9 @@ pub type ReadFile<'a> = dyn FnMut(&Path) -> io::Result<Option<Vec<u8>>> + 'a;
 /// What a compilation depends on, besides the contents of files.
 #[derive(Debug, Clone, Copy)]
 pub struct CompileInputs<'a> {
-    /// A later file may change the rules of an earlier one.
+    /// The layer's rules files. A later file may change the rules of an earlier one.
     pub files: &'a [PathBuf],
-    /// The layers around this one, whose ids it may name.
+    /// The layers around this one. This layer may refer to their rules by id.
     pub outer: &'a [Layer],
     /// What `~` means in the path of a pack file.
     pub home: Option<&'a Path>,
@@ -97,7 +97,7 @@ impl Compiler<'_> {
         });
     }
 
-    /// `None` if the file is missing. One that can't be read is reported, and counts as empty.
+    /// Reads a rules file, or returns `None` if it is missing. An unreadable file is reported, and counts as empty.
     fn read_source(&mut self, path: &Path) -> Option<Arc<Source>> {
         let text = match (self.read)(path) {
             Ok(bytes) => String::from_utf8(bytes?).map_err(|error| format!("{error}; save it as UTF-8")),
@@ -172,7 +172,7 @@ impl Compiler<'_> {
         }
     }
 
-    /// A relative `name` is looked for beside the `importer`, then in the directory above that.
+    /// Reads a pack file. A relative `name` is looked for beside the `importer` file, then one directory up.
     fn read_pack_file(&mut self, importer: &Source, name: &str) -> Option<Arc<Source>> {
         let path = match self.inputs.home {
             Some(home) => paths::expand_tilde(name, &paths::from_native(home)),

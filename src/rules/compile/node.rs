@@ -26,7 +26,7 @@ impl<'a> Node<'a> {
         self.get(name).unwrap_or(self)
     }
 
-    /// The item at `index`, or else this value, which is then a list of one.
+    /// The list item at `index`. If there is none, this returns `self`, since a single value counts as a list of one.
     pub fn item(self, index: usize) -> Self {
         self.value.get_ref().get(index).map_or(self, Self::root)
     }
@@ -71,13 +71,13 @@ impl<'a> Node<'a> {
         self.entries().map(|(_, node)| node).chain(self.items().into_iter().flatten())
     }
 
-    /// The place of something that lies more than `levels` down.
+    /// The span of a value that is nested more than `levels` deep, if there is one.
     pub fn deeper_than(self, levels: usize) -> Option<Range<usize>> {
         self.children()
             .find_map(|node| if levels == 0 { Some(node.key_span()) } else { node.deeper_than(levels - 1) })
     }
 
-    /// The end of the last value inside. The span of a `[table]` covers only its header.
+    /// The offset at which the last nested value ends. A `[table]`'s own span covers only its header.
     pub fn end(self) -> usize {
         self.children().map(Self::end).fold(self.span().end, usize::max)
     }

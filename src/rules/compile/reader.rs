@@ -13,7 +13,7 @@ use crate::pattern::PatternError;
 use crate::rules::raw::field_names;
 use crate::rules::{Origin, Problem, Source};
 
-/// The parser bounds dotted keys and inline tables each, but not their product, which can overflow the stack.
+/// The parser limits dotted keys and inline tables separately, but together they can still overflow the stack.
 const MAX_DEPTH: usize = 64;
 
 /// One file being compiled, and the mistakes found in it.
@@ -47,7 +47,7 @@ impl<'a> FileReader<'a> {
         self.report(if span.is_empty() { whole } else { span }, error.message)
     }
 
-    /// The whole file, or nothing if it is not TOML.
+    /// Parses the whole file. If it is not valid TOML, this reports the errors and returns `None`.
     pub fn parse(&mut self) -> Option<Spanned<DeValue<'a>>> {
         let text = self.source.text();
         let (table, mut errors) = DeTable::parse_recoverable(text);
@@ -88,7 +88,7 @@ impl<'a> FileReader<'a> {
         }
     }
 
-    /// Reads those keys of the table `node` that `T` has. A faulty value is reported and left out.
+    /// Deserializes `T` from the matching keys of the table `node`. A faulty value is reported and left out.
     pub fn read<T: DeserializeOwned + Default>(&mut self, node: Node) -> T {
         let mut table = node.select(field_names::<T>());
         // serde stops at the first error, so the faulty value is removed and the rest is tried again.

@@ -30,7 +30,7 @@ impl FileReader<'_> {
     }
 }
 
-/// Major, minor and patch. Those that are left out are zero.
+/// Parses a version into its major, minor and patch numbers. A missing number is zero.
 fn parse(text: &str) -> Option<[u64; 3]> {
     let mut version = [0; 3];
     for (position, number) in text.split('.').enumerate() {

@@ -9,7 +9,7 @@ use crate::event::{Ability, EventName};
 use crate::rules::raw::{self, ActionKeys, OverrideKeys, RuleKeys, field_names};
 use crate::rules::{ActionKind, Condition, Granularity, Once, Rule};
 
-/// Keys of the file that end up in a rule when they are written below its header.
+/// Top-level keys that TOML puts inside a rule if they are mistakenly written below a `[[rule]]` header.
 const TOP_LEVEL_KEYS: [&str; 2] = ["use", "disable"];
 
 impl FileReader<'_> {
@@ -71,7 +71,7 @@ impl FileReader<'_> {
             }
             return None;
         };
-        // The examples of a rule with a mistake would only fail because of it.
+        // Skip the examples of a rule that has a mistake, since their failures would only repeat that mistake.
         let is_sound = self.problems[problems_before..].iter().all(|problem| problem.is_warning);
         for (key, should_match, samples) in
             [("match", true, keys.examples.matching), ("pass", false, keys.examples.pass)]

@@ -120,7 +120,7 @@ pub fn schema() -> String {
     format!("{:#}\n", settings.into_generator().into_root_schema_for::<whole::File>().as_value())
 }
 
-/// TOML has no null, and editors would offer it.
+/// Removes `null` from the schema. TOML has no null, but editors would otherwise suggest it.
 fn drop_null(schema: &mut schemars::Schema) {
     let is_null = |value: &serde_json::Value| value.is_null() || value == "null" || value["type"] == "null";
     for key in ["type", "anyOf", "enum"] {

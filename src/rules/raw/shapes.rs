@@ -1,6 +1,6 @@
 //! Values that may be written in more than one shape.
 //!
-//! serde's `untagged` would do, but it forgets both the cause and the place of a mistake.
+//! serde's `untagged` could read these values, but its errors lose both the cause and the place of a mistake.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -37,7 +37,7 @@ impl<T> Default for Many<T> {
 /// The keys that the struct `T` takes.
 pub fn field_names<T: DeserializeOwned>() -> &'static [&'static str] {
     let mut names = &[][..];
-    // This always fails, once the names are noted.
+    // Deserializing always fails here, but only after `FieldNames` has recorded the names.
     let _ = T::deserialize(FieldNames(&mut names));
     names
 }

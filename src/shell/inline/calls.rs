@@ -1,7 +1,7 @@
 //! The library calls that touch files, start processes or build paths, in each language.
 //!
-//! `name` matches on any receiver or none. `module.name` needs that module, or no receiver where the
-//! code names the module. `.name` is a method of a path, which becomes its first argument.
+//! In the tables, `name` matches a call on any receiver or none. `module.name` matches a call on that module, or a bare
+//! call if the code mentions the module. `.name` matches a method, whose receiver becomes the first argument.
 
 use CallKind::*;
 
@@ -12,10 +12,10 @@ use crate::shell::program::Language;
 pub enum CallKind {
     Run,
     Read,
-    /// Writes its second argument to its first.
+    /// The call writes its second argument to the file that its first argument names.
     Write,
     Append,
-    /// Reads or writes, as its mode says.
+    /// The call opens a file for reading or writing, depending on its mode argument.
     Open,
     /// Perl's `open`, whose mode comes before the path.
     OpenHandle,
@@ -26,7 +26,7 @@ pub enum CallKind {
     ChangeDirectory,
     /// Runs more code of the same language.
     Evaluate,
-    // The rest have no effect, and only return a value.
+    // The kinds from here on have no side effect, and only return a value.
     Import,
     /// Looks up a function by its name, as `getattr` does.
     Member,

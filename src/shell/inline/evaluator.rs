@@ -19,7 +19,7 @@ pub enum Value {
     Unknown,
     Text(String),
     List(Vec<Value>),
-    /// A module, a function or a variable that was never set, by its last name.
+    /// A module, a function or an unset variable. Only the last part of a dotted name is kept.
     Name(String),
     /// `key=value` among arguments, or the pairs of `{key: value}`.
     Keywords(Vec<(String, Value)>),
@@ -52,9 +52,9 @@ pub struct InlineEvaluator<'a> {
     pub language: Language,
     pub context: &'a InlineContext<'a>,
     pub effects: Vec<InlineEffect>,
-    /// The start of the code, where its imports stand.
+    /// The start of the code, which is searched for imported modules.
     top: &'a str,
-    /// Sorted by name.
+    /// The language's known library calls, sorted by name.
     calls: Vec<LibraryCall>,
     variables: BTreeMap<String, Value>,
 }
@@ -91,7 +91,7 @@ impl InlineEvaluator<'_> {
         Ok(last)
     }
 
-    /// Reads at least one token.
+    /// Reads one statement. This always consumes at least one token, so that the caller's loop ends.
     fn statement(&mut self, rest: Tokens) -> Limited<Value> {
         let (name, value) = match *rest {
             [Name(name), Punct('='), after @ ..] if !matches!(after, [Punct('=' | '>' | '~'), ..]) => {
@@ -148,10 +148,10 @@ impl InlineEvaluator<'_> {
         }
     }
 
-    /// Reads one value with its members and calls, or else one token.
+    /// Reads one value with the members and calls that follow it. If no value starts here, this skips one token.
     fn term(&mut self, rest: Tokens) -> Limited<Value> {
         let Some(first) = rest.split_off_first() else { return Ok(Value::Unknown) };
-        // Past the depth limit, which misread brackets can also reach, the code is read as if it were flat.
+        // Past the depth limit, skip the token rather than fail, since misread brackets can also reach the limit.
         let Ok(_depth) = self.context.budget.descend() else { return Ok(Value::Unknown) };
         let mut value = match first {
             Token::String(literal) => self.literal(literal)?,
@@ -174,7 +174,7 @@ impl InlineEvaluator<'_> {
                     let mut after = after;
                     (self.name(Some(receiver), name, &mut after)?, after)
                 }
-                // A function that was looked up by its name.
+                // This calls a function that was looked up by name, as in `getattr(os, "system")(…)`.
                 (Value::Name(name), mut call @ [Punct('('), ..]) => {
                     (self.name(None, &name, &mut call)?, call)
                 }
@@ -208,7 +208,7 @@ impl InlineEvaluator<'_> {
                 }
                 _ => flattened(self.statement(rest)?),
             };
-            // Anything more in the same item, as in `a if b else c`, is read only for its calls.
+            // Keep only the first value of each item. The rest, as in `a if b else c`, is read only for its calls.
             if std::mem::take(&mut starts_item) {
                 values.push(value);
             }
@@ -217,7 +217,7 @@ impl InlineEvaluator<'_> {
 
     /// Reads a variable, a member or a call.
     fn name(&mut self, receiver: Option<Value>, name: &str, rest: Tokens) -> Limited<Value> {
-        // A bracket after one of these starts a value, not a call.
+        // A bracket after one of these keywords starts a value, not a call.
         if matches!(name, "in" | "of" | "return") {
             return Ok(Value::Unknown);
         }
@@ -275,7 +275,7 @@ impl InlineEvaluator<'_> {
         })
     }
 
-    /// awk reaches files and commands through `>`, `<` and `|`.
+    /// Records the files and commands that awk code reaches through `>`, `<` and `|`.
     fn awk_redirects(&mut self, tokens: &[Token]) {
         for statement in tokens.split(|token| matches!(token, Punct(';' | '\n' | '{' | '}'))) {
             let prints = statement.iter().any(|token| matches!(token, Name("print" | "printf")));
@@ -300,7 +300,7 @@ impl InlineEvaluator<'_> {
     }
 }
 
-/// Drops what is nested in a list's items, so that no value grows deep however it is reused.
+/// Replaces nested lists and keywords with unknown values, so that reusing a value can't nest it without bound.
 fn flattened(value: Value) -> Value {
     let shallow =
         |item| if matches!(item, Value::List(_) | Value::Keywords(_)) { Value::Unknown } else { item };

@@ -86,7 +86,7 @@ impl InlineEvaluator<'_> {
                 });
                 chunks.collect()
             }
-            // Python's is a method of the separator, and JavaScript's of the list.
+            // In Python `join` is a method of the separator, and in JavaScript it is a method of the list.
             CallKind::JoinStrings => match arguments {
                 [Value::Text(separator), Value::List(items)]
                 | [Value::List(items), Value::Text(separator)]
@@ -126,7 +126,7 @@ impl InlineEvaluator<'_> {
                 _ => {}
             }
         }
-        // After shell text comes a mode or a callback, not an argument.
+        // A first word with a space is shell text. What follows it is a mode or a callback, not an argument.
         if words.first().is_some_and(|first| first.contains(' ')) {
             words.truncate(1);
         }
@@ -149,7 +149,7 @@ impl InlineEvaluator<'_> {
         }
     }
 
-    /// `mode` is such as `>>` or `-|`, and holds the path too when nothing follows it.
+    /// Handles Perl's `open`. `mode` is text such as `>>` or `-|`, and also holds the path if `rest` is empty.
     fn open_handle(&mut self, mode: &str, rest: &[&Value]) {
         let inside = Value::Text(mode.trim_matches(['<', '>', '+', '|', ' ']).to_owned());
         let targets = if rest.is_empty() { vec![inside] } else { rest.iter().copied().cloned().collect() };
@@ -160,8 +160,8 @@ impl InlineEvaluator<'_> {
         }
     }
 
-    /// Records an access to each path in `value`. A path with an unknown start is skipped, like any other
-    /// that a program computes, unless it is a read of a known file name.
+    /// Records an access to each path in `value`. A path with an unknown start is skipped, unless the access is a read
+    /// and the file name is known.
     pub fn record_access(&mut self, value: &Value, access: Access, adjust: impl Fn(&mut FileAccess)) {
         let values =
             if let Value::List(values) = value { values.as_slice() } else { std::slice::from_ref(value) };

@@ -1,8 +1,8 @@
-//! Looks into Python, JavaScript, Ruby, Perl, PHP, awk and sed for what they hand to the system.
+//! Finds the files and commands that inline Python, JavaScript, Ruby, Perl, PHP, awk and sed code uses.
 //!
-//! One error-tolerant evaluator serves them all. It follows strings through variables, concatenation and
-//! path helpers to the calls in [`calls`], and reports those whose arguments the code spells out.
-//! It knows nothing of control flow, so every call counts as made.
+//! One error-tolerant evaluator serves all the languages but sed. It follows strings through variables, concatenation
+//! and path helpers to the library calls in [`calls`], and reports the calls whose arguments are known. It ignores
+//! control flow, so every call counts as made.
 
 mod calls;
 mod evaluator;
@@ -25,7 +25,7 @@ pub struct InlineContext<'a> {
 }
 
 impl InlineContext<'_> {
-    /// Code that writes `~` means the home directory, whether or not it remembers to expand it.
+    /// Expands a leading `~`. Code that writes `~` means the home directory, even if the code never expands it.
     fn path(&self, path: &str) -> String {
         crate::paths::expand_tilde(path, self.home)
     }
@@ -60,7 +60,7 @@ pub fn effects(code: &str, language: Language, context: &InlineContext) -> Limit
     }
 }
 
-/// sed's `e`, `r` and `w` commands, where one starts a line.
+/// The effect of a line that starts with sed's `e` (run), `r` (read) or `w` (write) command.
 fn sed_effect(line: &str) -> Option<InlineEffect> {
     let (command, rest) = line
         .trim_start_matches(|next: char| next.is_ascii_digit() || "$, ".contains(next))

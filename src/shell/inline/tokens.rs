@@ -13,11 +13,11 @@ pub enum Token<'a> {
 /// A string literal.
 #[derive(Debug, Default, Clone, Copy, PartialEq)]
 pub struct Literal<'a> {
-    /// What stands between the quotes.
+    /// The text between the quotes, with its escapes not yet decoded.
     pub written: &'a str,
     /// Backslashes are plain text.
     pub raw: bool,
-    /// Expressions inside it are evaluated.
+    /// Expressions inside the string are evaluated, as in an f-string.
     pub interpolates: bool,
     /// The string is shell text that is run, as in backticks.
     pub runs: bool,
@@ -46,7 +46,7 @@ pub fn tokens(code: &str, language: Language) -> Vec<Token<'_>> {
             '/' if !matches!(language, Python | Php) && !follows_value => {
                 (Some(Token::Name("")), delimited(after, "/", true).1)
             }
-            // `A::b` and `a->b` name members as `a.b` does.
+            // Read `A::b` and `a->b` as the member access `a.b`.
             ':' if after.starts_with(':') => (Some(Token::Punct('.')), &after[1..]),
             '-' if after.starts_with('>') && matches!(language, Perl | Php) => {
                 (Some(Token::Punct('.')), &after[1..])
@@ -100,7 +100,7 @@ fn string(code: &str, language: Language, follows_value: bool) -> Option<(Litera
         (Perl, "q", _) | (Ruby, "%q", _) => plain,
         (Ruby, "%", '(' | '{' | '[') if !follows_value => interpolating,
         (Perl, "qw", _) | (Ruby, "%w" | "%W", _) => Literal { splits: true, ..plain },
-        // The two halves of `s/a/b/` are not code.
+        // Skip the pattern and the replacement of `s/a/b/`, since they are not code.
         (Perl, "s" | "tr" | "y", '/' | '|' | '#' | '!') => {
             return Some((plain, delimited(delimited(&rest[1..], &rest[..1], true).1, &rest[..1], true).1));
         }

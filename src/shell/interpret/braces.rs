@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::shell::limits::{Budget, Limited, STEP_COST};
 use crate::shell::syntax::Part;
 
-/// A longer sequence of numbers is reduced to its two ends, since the rest would show nothing new.
+/// A longer sequence of numbers is reduced to its first and last number, to save work.
 const MAX_SEQUENCE: u64 = 32;
 
 /// A part of a word, or a chunk of its unquoted text.

@@ -12,7 +12,7 @@ use crate::shell::spanned::Spanned;
 use crate::shell::syntax::split_name;
 use crate::text::UNKNOWN;
 
-/// `pushd`'s stack is kept as a variable, under a name that no script can write.
+/// The stack of `pushd` is stored as a variable, under a name that no script can assign to.
 const DIRECTORY_STACK: &str = "..";
 
 /// Whether the arguments of `program` are assignments, which are not split.
@@ -65,7 +65,7 @@ impl Interpreter<'_> {
             _ if declares(name) => self.declare(name, started, &operands)?,
             _ => return Ok(false),
         }
-        // A sourced file may do anything. The other builtins touch no file themselves.
+        // A sourced file may do anything, but no other builtin changes a file itself.
         self.effects.commands[started.index].read_only = !matches!(name, "source" | ".");
         Ok(true)
     }

@@ -1,4 +1,4 @@
-//! Simple commands: expands them, records them, and follows what their tables say they do.
+//! Expands simple commands, records them, and applies their programs' tables to find their effects.
 
 use std::mem;
 
@@ -76,7 +76,7 @@ impl Interpreter<'_> {
         Ok(words)
     }
 
-    /// Sets and exports a variable for one command. Its old value goes to `shadowed`.
+    /// Sets and exports a variable for one command, and saves the variable's old value in `shadowed`.
     pub(super) fn assign_for_command(&mut self, assignment: &str, shadowed: &mut SavedVariables) -> Limited {
         let name = split_name(assignment).0;
         self.variables.save(name, shadowed);
@@ -125,7 +125,7 @@ impl Interpreter<'_> {
         self.identify(written).1.is_some()
     }
 
-    /// The name that rules know a program by, and its table.
+    /// Returns the name that rules use for the program `written`, and the program's table if it has one.
     pub(super) fn identify(&self, written: &str) -> (String, Option<NamedProgram>) {
         let file = written.rsplit(['/', '\\']).next().unwrap_or(written);
         if sentinels::is_pattern(file) || !is_known(&sentinels::decode(file)) {
@@ -191,8 +191,8 @@ impl Interpreter<'_> {
         Ok((!paragraphs.is_empty()).then(|| sentinels::decode(&paragraphs.join("\n\n"))))
     }
 
-    /// Runs the alias or function of that name, if the call has defined one. A program of the same
-    /// name is followed as well, since the definition may have been in a branch or a subshell.
+    /// Runs the alias or function that `started` names, and returns whether the call has defined one. The caller still
+    /// analyses a known program of the same name, since the definition may have been in a branch or a subshell.
     fn run_definition(&mut self, started: &StartedCommand) -> Limited<bool> {
         let name = &started.words[0].text;
         let arguments = || started.words[1..].iter().map(|word| word.text.clone()).collect();
@@ -206,7 +206,7 @@ impl Interpreter<'_> {
         Ok(true)
     }
 
-    /// Records what the program's table says: its paths, the commands that it runs, and its output.
+    /// Records the paths, nested commands and output of `started`, as its program's table describes them.
     fn follow_table(&mut self, started: &StartedCommand, actions: Option<FindActions>) -> Limited {
         if started.arguments.inert {
             let output = self.output(&started.arguments)?;

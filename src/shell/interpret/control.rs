@@ -16,7 +16,7 @@ struct BranchStart {
     printed: usize,
 }
 
-/// The file that is known to be missing if the last command succeeded, and the one if it failed.
+/// The files that the last command proves missing: one if the command succeeded, and one if it failed.
 #[derive(Default)]
 pub struct MissingFile {
     on_success: Option<String>,
@@ -24,7 +24,7 @@ pub struct MissingFile {
 }
 
 impl Interpreter<'_> {
-    /// Notes what a test with these arguments proves. An empty file is as good as a missing one.
+    /// Notes which file a test such as `[ -f FILE ]` proves missing. An empty file counts as missing.
     pub(super) fn note_test<'w>(&mut self, words: impl Iterator<Item = &'w str>) {
         self.after_test = true;
         self.missing = match words.filter(|word| *word != "]").collect::<Vec<_>>()[..] {
@@ -45,7 +45,7 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    /// Runs `node`, which is reached only if the file at `missing` is not there.
+    /// Runs `node`, and marks its commands as running only if the file at `missing` does not exist.
     fn run_without(&mut self, node: &Node, missing: Option<&str>) -> Limited {
         let first = self.effects.commands.len();
         self.run(node)?;
@@ -102,9 +102,9 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    /// `starts` holds the index of the first command of each part of a chain, and then the chain's end.
+    /// Records how a chain's commands depend on each other. `starts` holds each part's first index, then the end.
     fn record_flow(&mut self, links: &[(ChainOperator, Node)], starts: &[usize], optional_links: &[bool]) {
-        // The end of the run of `&&` commands that follows the current one.
+        // The index at which the current run of `&&` commands ends. The loop walks the chain backwards.
         let mut run_end = self.effects.commands.len();
         for (position, (link, _)) in links.iter().enumerate().rev() {
             let [previous, start, end] = [0, 1, 2].map(|offset| starts[position + offset]);
@@ -195,7 +195,7 @@ impl Interpreter<'_> {
             }
             return Ok(());
         }
-        // If the first round makes a variable unknown, a second round shows the effects of that.
+        // If the first pass makes a variable unknown, a second pass finds what the body does with the unknown value.
         for _ in 0..2 {
             let position = self.variables.position();
             self.run(condition)?;
@@ -222,7 +222,7 @@ impl Interpreter<'_> {
                 self.stdin = Some(Rc::new(Spanned { text: output, span }));
                 self.flow.input = mem::take(&mut self.flow.captured);
             }
-            // zsh runs the last command in the shell itself, so what it reads stays set.
+            // zsh runs the last command of a pipeline in the shell itself, so the variables that `read` sets stay set.
             if position + 1 == stages.len() && program_of(stage) == Some("read") && self.follows_zsh() {
                 self.run(stage)?;
             }

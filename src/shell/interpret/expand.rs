@@ -20,7 +20,7 @@ pub const DEFAULT_SEPARATORS: &str = " \t\n";
 pub struct Fields {
     done: Vec<String>,
     current: Option<String>,
-    /// `$IFS`. Without it nothing is split, as in an assignment.
+    /// The characters of `$IFS`. With `None`, nothing is split, as in an assignment.
     separators: Option<String>,
     /// Whether an unquoted `*`, `?` or `[` is a wildcard.
     wildcards: bool,
@@ -82,7 +82,7 @@ impl Fields {
         }
     }
 
-    /// Returns whether there was a field to end.
+    /// Ends the current field, and returns whether there was one.
     fn end_field(&mut self) -> bool {
         self.current.take().map(|field| self.done.push(sentinels::unmark_unclosed_brackets(field))).is_some()
     }
@@ -102,7 +102,7 @@ impl Interpreter<'_> {
         Ok(arguments)
     }
 
-    /// Adds the arguments that `word` makes to `arguments`.
+    /// Expands `word`, and adds the resulting arguments to `arguments`.
     pub(super) fn expand(&mut self, word: &syntax::Word, arguments: &mut Vec<Spanned>) -> Limited {
         let is_plain = |text: &&str| !text.contains(['{', '~', '*', '?', '[']);
         if let Some(text) = word.bare().filter(is_plain) {
@@ -139,7 +139,7 @@ impl Interpreter<'_> {
 
     pub(super) fn separators(&self) -> &str {
         if self.language != Language::Shell {
-            // PowerShell passes objects, which are kept here as lines.
+            // PowerShell passes objects. The analysis models each object as one line.
             return "\n";
         }
         let values = self.variables.get("IFS").and_then(|values| values.first());

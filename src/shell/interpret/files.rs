@@ -13,7 +13,7 @@ use crate::shell::sentinels;
 use crate::shell::spanned::Spanned;
 use crate::text::is_known;
 
-/// Names for the input, which a program may be given in place of a file.
+/// File names that stand for standard input.
 const STDIN_NAMES: &[&str] = &["-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"];
 const PIPES: &str = "/dev/fd/";
 /// How many leading directories of a path are checked for links.
@@ -24,20 +24,20 @@ pub struct FileModel {
     written: BTreeMap<String, WrittenFile>,
     /// Symbolic links, and where they lead.
     links: BTreeMap<String, String>,
-    /// The commands behind each `>(…)`.
+    /// For the pipe of each `>(…)`, the commands that read from the pipe.
     readers: BTreeMap<String, CommandRange>,
-    /// Where the last here-document is written.
+    /// The span of the most recent here-document or here-string.
     pub last_here_document: Option<Span>,
-    /// The file that the input is redirected from.
+    /// The file that standard input is redirected from.
     pub input_file: Option<String>,
-    /// How many pipes and temporary files have been named.
+    /// The number of pipes and temporary files so far, which gives each a distinct name.
     pub named: usize,
 }
 
 struct WrittenFile {
     text: Option<Rc<Spanned>>,
     writers: CommandRange,
-    /// The path that it is a copy of, or a link to.
+    /// The path that this file is a copy of, or a link to.
     original: Option<String>,
 }
 
@@ -93,13 +93,13 @@ impl Interpreter<'_> {
         self.file(word).is_some() || self.original(word).is_some()
     }
 
-    /// Records that `readers` take in whatever was written to the file in `word`.
+    /// Records that the commands in `readers` receive the output of the commands that wrote the file in `word`.
     pub(super) fn record_read(&mut self, word: &Spanned, readers: CommandRange) -> Limited {
         let Some(file) = self.file(word) else { return Ok(()) };
         self.record_pipe(file.writers.clone(), readers)
     }
 
-    /// Names the pipe of a process substitution.
+    /// Models the pipe of a process substitution as a file, and returns that file's name.
     pub(super) fn open_pipe(&mut self, output: String, commands: CommandRange, receives: bool) -> String {
         self.files.named += 1;
         let name = format!("{PIPES}{}", 62 + self.files.named);
@@ -128,7 +128,7 @@ impl Interpreter<'_> {
         let content = decode_if_known(text);
         let before = self.contents(word).filter(|_| append);
         self.budget.spend(text.len() + before.as_ref().map_or(0, |before| before.text.len()))?;
-        // Attribute the text to the last here-document if their lengths agree, and else to its writer.
+        // Point the text's span at the last here-document if their lengths agree, and else at the writing command.
         let command = self.effects.commands.get(writers.start).map_or(&word.span, |command| &command.span);
         let here_document = self.files.last_here_document.as_ref().filter(|here| here.len() == text.len());
         let span = here_document.unwrap_or(command).clone();
@@ -141,7 +141,7 @@ impl Interpreter<'_> {
         Ok(Some(PathUse { content: content.map(Content::Shell), append, truncates: !append, ..path }))
     }
 
-    /// Records that `writers` change the file in `word` in some way, perhaps not its text.
+    /// Records that `writers` change the file in `word`, without knowing whether or how its text changes.
     pub(super) fn record_change(&mut self, word: &Spanned, writers: CommandRange) {
         if is_known(&word.text) {
             let path = self.canonical(&word.text);

@@ -1,4 +1,4 @@
-//! What a command lets through of the values that it is given, and which variables it lists.
+//! Works out how much of its input a command reveals, and which variables a command prints.
 
 use super::command::StartedCommand;
 use crate::shell::options::Arguments;
@@ -8,14 +8,14 @@ use crate::shell::syntax::{Parameter, Part};
 /// Printing at most this many characters of a secret only identifies it, and does not reveal it.
 const MAX_HARMLESS_CHARACTERS: usize = 10;
 
-/// Whether some of what the program reads reaches its output, however changed.
+/// Whether some of the program's input reaches its output, even in a changed form.
 pub fn passes_input_on(program: &Program) -> bool {
     use Prints::{Base64, Changed, Hex, Input, Lines, Reversed};
     matches!(program.prints, Some(Input | Lines | Changed | Base64 | Hex | Reversed))
         || (program.read_only && program.operands.slots.iter().any(|slot| slot.role == Role::Read))
 }
 
-/// Whether it prints no more of `NAME=value` lines than their names, or their first few characters.
+/// Whether the command cuts `NAME=value` lines down to their names or their first few characters.
 pub fn hides_values(arguments: &Arguments) -> bool {
     let value_of = |names: &[&str]| {
         let flag = arguments.flags.iter().rfind(|flag| names.contains(&flag.name.as_str()))?;
@@ -44,14 +44,14 @@ fn is_few(count: &str) -> bool {
     count.trim().parse::<usize>().is_ok_and(|count| count <= MAX_HARMLESS_CHARACTERS)
 }
 
-/// An awk program such as `/^[A-Z]/ {print $1}`.
+/// Whether an awk program prints only the first field, as `/^[A-Z]/ {print $1}` does.
 fn prints_first_field(code: &str) -> bool {
     let Some((_, action)) = code.split_once('{') else { return false };
     let action = action.replace("length($2)", "");
     action.contains("$1") && action.matches('$').count() == action.matches("$1").count()
 }
 
-/// A sed script that starts with `s/=.*/=hidden/`, or with `s/^(NAME)=.*/\1/`.
+/// Whether a sed script starts by removing the values, as `s/=.*/=hidden/` and `s/^(NAME)=.*/\1/` do.
 fn replaces_values(script: &str) -> bool {
     let Some(rest) = script.trim_start().strip_prefix('s') else { return false };
     let Some(delimiter) = rest.chars().next() else { return false };
@@ -65,7 +65,7 @@ fn replaces_values(script: &str) -> bool {
     name.trim_end_matches([')', '\\']).ends_with('=') && is_any_name && !replacement.contains('&')
 }
 
-/// A pattern such as `^[A-Z_]*=` or `^[^=]*`, which ends before the value.
+/// Whether `pattern` stops before the value of a `NAME=value` line, as `^[A-Z_]*=` and `^[^=]*` do.
 fn matches_only_names(pattern: &str) -> bool {
     let name = pattern.replace("[^=]", "").replace("[^#=]", "");
     let name = name.trim_end_matches('=');
@@ -87,7 +87,7 @@ pub fn reveals_value(parameter: &Parameter) -> bool {
     }
 }
 
-/// The variables that `started` prints. `None` stands for all of them.
+/// The variables that `started` prints. An item of `None` stands for the whole environment.
 pub fn listed_variables(name: &str, started: &StartedCommand) -> Vec<Option<String>> {
     let arguments = &started.arguments;
     let operands = || arguments.positional.iter().map(|(_, word)| word.text.as_str());
@@ -109,7 +109,7 @@ pub fn listed_variables(name: &str, started: &StartedCommand) -> Vec<Option<Stri
     }
 }
 
-/// What a path in PowerShell's `Env:` drive names.
+/// The variable that a path in PowerShell's `Env:` drive names. `Some(None)` stands for all variables.
 fn in_environment_drive(path: &str) -> Option<Option<String>> {
     let (_, name) = path.split_once(':').filter(|(drive, _)| drive.eq_ignore_ascii_case("env"))?;
     let name = name.trim_start_matches('/');

@@ -1,7 +1,7 @@
-//! Follows values that the text does not show, to learn where they end up.
+//! Tracks where unknown values, such as secrets, end up.
 //!
-//! The text of `$TOKEN`, or of what `gh auth token` prints, is unknown. Its origin is not, and travels
-//! beside the text through pipes, substitutions, variables and files.
+//! The text of `$TOKEN`, or of what `gh auth token` prints, is unknown. But the origin of that text is known, and is
+//! passed along with the text through pipes, substitutions, variables and files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -32,26 +32,26 @@ pub struct Origin {
     /// The index of the command that printed the value. For a variable this is `None` until some command prints it.
     command: Option<usize>,
     value: Value,
-    /// The searches that its lines have passed since.
+    /// The patterns, such as a `grep`'s, that have filtered the value's lines so far.
     filters: Vec<LinePattern>,
 }
 
 pub type Origins = BTreeSet<Origin>;
 
-/// The origins of the text in each of the interpreter's places.
+/// The origins of the text in each place where the interpreter holds text.
 #[derive(Default)]
 pub struct Flow {
-    /// The words that are being expanded.
+    /// The origins of the words that are being expanded.
     pub expanded: Origins,
-    /// The arguments of the running command.
+    /// The origins of the running command's arguments.
     pub arguments: Origins,
     pub input: Origins,
     pub output: Origins,
-    /// The output of the subshell that was captured last.
+    /// The origins of the output of the subshell that was captured last.
     pub captured: Origins,
-    /// Variables by name, and files by absolute path.
+    /// The origins of the text in variables, keyed by name, and in files, keyed by absolute path.
     held: BTreeMap<String, Origins>,
-    /// For each command that lists files, how it picks them.
+    /// How each command that lists files picks those files, keyed by the command's index.
     listings: BTreeMap<usize, Search>,
     /// Whether `set -x` is on, which prints each command with its arguments.
     pub is_tracing: bool,
@@ -90,7 +90,7 @@ impl Interpreter<'_> {
     /// Takes the origins of the words of `simple`, which have just been expanded.
     pub(super) fn argument_origins(&mut self, simple: &Simple) -> Limited<Origins> {
         let mut origins = mem::take(&mut self.flow.expanded);
-        // In `sh -c "echo $TOKEN"` the outer shell has put the value into the inner one's text.
+        // In `sh -c "echo $TOKEN"`, the outer shell has already put the value into the inner shell's text.
         let was_filled_in = |part: &Part| matches!(part, Part::Bare(text) | Part::Quoted(text) if !is_known(text) || sentinels::is_pattern(text));
         if !self.flow.arguments.is_empty()
             && simple.words.iter().flat_map(|word| &word.parts).any(was_filled_in)
@@ -100,7 +100,7 @@ impl Interpreter<'_> {
         Ok(origins)
     }
 
-    /// Prints a PowerShell expression. Anything but a single value is a comparison or the like.
+    /// Passes on the origins of a PowerShell expression, if it is one value and not a comparison or the like.
     pub(super) fn note_expression(&mut self, words: &[syntax::Word]) {
         let origins = mem::take(&mut self.flow.expanded);
         if words.len() == 1 {
@@ -139,7 +139,7 @@ impl Interpreter<'_> {
         })
     }
 
-    /// Moves the origins of the arguments and the input of `started` to wherever it puts them.
+    /// Passes the origins of the arguments and input of `started` on to its output, or to variables or files.
     pub(super) fn finish_flow(&mut self, name: &str, started: &StartedCommand) -> Limited {
         let (index, arguments) = (started.index, &started.arguments);
         let program = &arguments.entry.program;
@@ -198,7 +198,7 @@ impl Interpreter<'_> {
         if origins.is_empty() || filters::hides_values(arguments) {
             return Ok(Origins::new());
         }
-        // A bare `xargs` runs `echo`.
+        // `xargs` without a command runs `echo`, and so prints its input.
         if !filters::passes_input_on(&arguments.entry.program) && name != "xargs" {
             if !self.effects.commands[started.index].read_only {
                 self.deliver(&origins, Sink::Program);
@@ -213,7 +213,7 @@ impl Interpreter<'_> {
         Ok(filtered.collect())
     }
 
-    /// Whether it reads files, and the call itself has written all of their text.
+    /// Whether `started` reads at least one file, and the call itself wrote the whole text of each such file.
     fn reads_only_known_text(&self, started: &StartedCommand) -> bool {
         let mut files = started.arguments.in_role(Role::Read).peekable();
         files.peek().is_some()

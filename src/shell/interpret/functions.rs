@@ -11,8 +11,8 @@ use crate::text::UNKNOWN;
 impl Interpreter<'_> {
     pub(super) fn define(&mut self, name: &str, body: &Rc<Node>) -> Limited {
         self.budget.spend(STEP_COST + name.len())?;
-        // If the old definition was never called, analyse it now. It may be from another branch of an `if`, and so
-        // still be in use.
+        // If the old definition was never called, analyse it before replacing it. It may come from another branch of an
+        // `if`, and so may still be in use.
         if self.uncalled.remove(name) {
             self.call_speculatively(name)?;
         }

@@ -101,7 +101,7 @@ struct Interpreter<'a> {
     /// For each running function, the outer variables that its `local`s shadow.
     shadowed: Vec<SavedVariables>,
     traps: Vec<Spanned>,
-    /// Whether the last command was a test, so that what `&&` joins to it may not run.
+    /// Whether the last command was a test, in which case a command after `&&` may not run.
     after_test: bool,
     missing: control::MissingFile,
     /// The wrappers and functions around the current command, outermost first.
@@ -201,7 +201,7 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    /// Runs `body` in a copy of the shell, whose variables and directory end with it.
+    /// Runs `body` in a subshell, so that its changes to variables and the directory are undone afterwards.
     fn subshell(&mut self, body: impl FnOnce(&mut Self) -> Limited) -> Limited {
         let _depth = self.budget.descend()?;
         let position = self.variables.position();
@@ -246,7 +246,7 @@ impl<'a> Interpreter<'a> {
         self.variables.first(CWD).unwrap_or(self.context.cwd)
     }
 
-    /// Traps run when their shell ends, and see its variables as they are then.
+    /// Runs the pending traps. A trap runs when its shell ends, and sees the variables as they are at that point.
     fn run_traps(&mut self) -> Limited {
         while let Some(trap) = self.traps.pop() {
             self.run_via("trap", |shell| shell.evaluate(&trap))?;

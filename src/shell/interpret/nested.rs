@@ -1,4 +1,4 @@
-//! What a command runs in its turn: a wrapped command, shell text, a script or inline code.
+//! Interprets the code that a command runs: a wrapped command, shell text, a script or inline code.
 
 use std::mem;
 use std::rc::Rc;
@@ -17,7 +17,7 @@ use crate::shell::syntax::split_name;
 use crate::text::UNKNOWN;
 
 impl Interpreter<'_> {
-    /// Interprets whatever `started` runs. Returns whether their output is all of its own output.
+    /// Interprets whatever `started` runs. Returns whether the nested commands produce all of the output of `started`.
     pub(super) fn run_nested(&mut self, started: &StartedCommand) -> Limited<bool> {
         let arguments = &started.arguments;
         let program = &arguments.entry.program;
@@ -53,7 +53,7 @@ impl Interpreter<'_> {
         let arguments = &started.arguments;
         let mut texts: Vec<_> = arguments.in_role(Role::Shell).cloned().collect();
         if arguments.joins_shell_text() {
-            // `Start-Process` names its parameters in the midst of the command.
+            // `Start-Process` has its own parameter names among the command's words, so remove those names.
             let own = arguments.entry.program.values.get(&Role::Shell);
             texts.retain(|word| !own.is_some_and(|names| names.contains(&word.text)));
             texts = Spanned::join(&texts, " ").into_iter().collect();
@@ -61,14 +61,14 @@ impl Interpreter<'_> {
         let command = arguments.command.as_slice();
         match texts.as_slice() {
             [] if command.is_empty() => self.run_code(started),
-            // As in `env -S 'rm -r' dir`.
+            // Shell text is followed by more arguments, as in `env -S 'rm -r' dir`.
             [text] if !command.is_empty() => {
                 let rest = command.iter().map(|word| word.text.clone()).collect();
                 self.in_sh(|shell| shell.evaluate_with(&text.text, text, rest))
             }
             [] => {
                 self.start_wrapped(command)?;
-                // After an unknown option, the first word may be its value and the second the program.
+                // After an unknown option, the first word may be that option's value, and the second word the program.
                 let [first, second, ..] = command else { return Ok(()) };
                 let is_value = arguments.command_may_be_value && !self.has_table(&first.text);
                 if is_value && self.has_table(&second.text) {
@@ -93,7 +93,7 @@ impl Interpreter<'_> {
             self.assign_for_command(&assignment.text, &mut shadowed)?;
         }
         match words {
-            // Some wrappers pass a single word with spaces to a shell. The others would fail on it anyway.
+            // Some wrappers pass a single word with spaces to a shell. Assume that all do, since the others would fail.
             [text] if text.text.contains(' ') => self.evaluate_in_child(text)?,
             [first, .., last] => self
                 .start(words, &(first.span.start.min(last.span.start)..last.span.end.max(first.span.end)))?,
@@ -115,7 +115,7 @@ impl Interpreter<'_> {
         let encoded = arguments.in_role(Role::Encoded).next().map(super::output::decoded_command);
         let script = arguments.in_role(Role::Script).next();
         let (name, code) = match (inline.filter(|code| code.text != "-").or(encoded), script) {
-            // The first word after a shell's text becomes `$0`.
+            // In `sh -c TEXT NAME`, the first word after the text becomes `$0`.
             (Some(code), _) if language == Language::Shell && !rest.is_empty() => {
                 (Some(rest.remove(0)), Some(Rc::new(code)))
             }
@@ -178,8 +178,8 @@ impl Interpreter<'_> {
         self.in_scope(name, Some(arguments), |shell| shell.evaluate(&code))
     }
 
-    /// Interprets a script that the call wrote, or a command after an unknown word. Returns `false` if
-    /// `started` is neither.
+    /// Interprets a script that the call itself wrote, or a known program after an unknown word, as in `$SUDO rm x`.
+    /// Returns `false` if `started` is neither.
     pub(super) fn run_by_path(&mut self, started: &StartedCommand) -> Limited<bool> {
         let (path, rest) = (&started.words[0], &started.words[1..]);
         // An unknown word may be empty or a wrapper, as `$SUDO` is.

@@ -12,7 +12,7 @@ use crate::shell::sentinels::{self, DOTGLOB, STAR, SUBTREE};
 use crate::shell::spanned::Spanned;
 
 impl Interpreter<'_> {
-    /// Adds the operands that a program assumes, or that a cmdlet takes from its input.
+    /// Adds the operands that are not written out: a program's default, or the items piped to a PowerShell cmdlet.
     pub(super) fn add_implied_operands(&self, started: &mut StartedCommand) {
         let arguments = &mut started.arguments;
         let program = &mut arguments.entry.program;
@@ -21,7 +21,7 @@ impl Interpreter<'_> {
             return;
         };
         let is_cmdlet = program.style == Style::Windows;
-        // `Select-String` opens the files that a listing gives it, but searches any other text as it is.
+        // `Select-String` opens the files that `Get-ChildItem` pipes to it, but treats other input as text to search.
         let previous =
             started.index.checked_sub(1).map(|index| self.effects.commands[index].program.as_str());
         let gets_files = program.searches.is_none() || matches!(previous, Some("Get-ChildItem" | "Get-Item"));
@@ -45,7 +45,7 @@ impl Interpreter<'_> {
         join_relative_names(arguments);
     }
 
-    /// Records the paths in a command's arguments. `output` is what it would print.
+    /// Records the paths in a command's arguments. `output` is the text that the command would print.
     pub(super) fn record_paths(&mut self, started: &StartedCommand, output: &str) -> Limited {
         let arguments = &started.arguments;
         let program = &arguments.entry.program;
@@ -117,7 +117,7 @@ impl Interpreter<'_> {
         Ok((!text.is_empty()).then(|| Content::Shell(sentinels::decode(&text))))
     }
 
-    /// The globs, such as those of `--include`, that confine a search. They match at any depth.
+    /// The globs that limit a search to certain files, such as those of `--include`. Each matches at any depth.
     pub(super) fn filters(&self, arguments: &Arguments) -> Limited<Vec<String>> {
         let mut filters = Vec::new();
         for filter in arguments.in_role(Role::Filter).filter(|filter| !filter.text.starts_with('!')) {
@@ -128,7 +128,7 @@ impl Interpreter<'_> {
         Ok(filters)
     }
 
-    /// What `filters` pick below the path in `word`.
+    /// The uses of the files that the globs in `filters` select below the path in `word`.
     fn filtered(&self, word: &Spanned, access: Access, filters: &[String]) -> Limited<Vec<PathUse>> {
         let below = filters.iter().map(|filter| format!("{}/{filter}", word.text.trim_end_matches('/')));
         // A file that is named directly is searched even if the filter excludes it.
@@ -218,7 +218,7 @@ fn join_relative_names(arguments: &mut Arguments) {
     }
 }
 
-/// The access that `role` implies, and the path within `word`.
+/// The kind of access that `role` implies, and the part of `word` that is the path.
 fn opened_as(role: Role, word: &Spanned) -> Option<(Access, Spanned)> {
     let text = word.text.as_str();
     let (access, path) = match role {

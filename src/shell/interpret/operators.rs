@@ -4,7 +4,7 @@ use crate::shell::limits::{Budget, Limited};
 use crate::shell::sentinels::{self, BRACKET, QUESTION, STAR};
 use crate::text::{UNKNOWN, is_known};
 
-/// Matching a pattern takes more than linear time, so editing a longer value gives an unknown one.
+/// The result of editing a longer value is unknown, since matching a pattern takes more than linear time.
 const MAX_EDITED_BYTES: usize = 256;
 
 /// Applies `operator` to `value`. The result is unknown if an input is, or the operator is unsupported.
@@ -72,7 +72,7 @@ pub fn slice<'a, T>(items: &'a [T], range: &str) -> Option<&'a [T]> {
     items.get(start..length.map_or(Some(items.len()), |length| place(length, start))?)
 }
 
-/// Whether a pattern of sentinels matches all of `text`.
+/// Whether `pattern`, whose wildcards are sentinels, matches all of `text`.
 fn matches(pattern: &[char], text: &[char]) -> bool {
     let (mut at, mut read) = (0, 0);
     let mut retry = None;
@@ -92,7 +92,7 @@ fn matches(pattern: &[char], text: &[char]) -> bool {
     pattern[at..].iter().all(|character| *character == STAR)
 }
 
-/// The length of the item that `pattern` starts with, if it matches `character`.
+/// If the first item of `pattern` matches `character`, returns the length of that item.
 fn matches_one(pattern: &[char], character: char) -> Option<usize> {
     match pattern {
         [BRACKET, rest @ ..] => {

@@ -1,4 +1,4 @@
-//! What programs print, as far as their tables tell.
+//! Works out what programs print, from the `prints` key of their tables.
 
 use super::{Interpreter, UNKNOWN_LINE, search};
 use crate::paths;
@@ -60,7 +60,7 @@ impl Interpreter<'_> {
         Ok(Some(line.map_or_else(|| UNKNOWN_LINE.to_owned(), |line| line + "\n")))
     }
 
-    /// The files that a command reads, or else its input.
+    /// The text of the files that a command reads, or its standard input if it reads no file.
     fn input(&self, arguments: &Arguments) -> Limited<String> {
         let mut sources: Vec<_> = arguments.in_role(Role::Read).map(|file| self.contents(file)).collect();
         if sources.is_empty() {
@@ -94,7 +94,7 @@ impl Interpreter<'_> {
         Ok(lines.join("\n"))
     }
 
-    /// What `grep -l` prints: some of the files that it is given, or of those below them.
+    /// Patterns for what `grep -l` prints: some of the given files, or some files below the given directories.
     fn matching_files(&self, arguments: &Arguments) -> Limited<String> {
         let mut filters = self.filters(arguments)?;
         if filters.is_empty() {
@@ -132,7 +132,7 @@ impl Interpreter<'_> {
 fn selected_names(arguments: &Arguments) -> Vec<String> {
     let is_readable = arguments.entry.program.style == Style::Windows && !arguments.has("-not");
     let filters = arguments.in_role(Role::Filter).filter(|_| is_readable);
-    // The filter may be on the extension.
+    // A filter that starts with a dot tests the file's extension.
     let names: Vec<String> = filters
         .map(|filter| {
             if filter.text.starts_with('.') { format!("{STAR}{}", filter.text) } else { filter.text.clone() }
@@ -141,7 +141,7 @@ fn selected_names(arguments: &Arguments) -> Vec<String> {
     if names.is_empty() { vec![SOME_NAMES.to_owned()] } else { names }
 }
 
-/// Narrows a pattern for all the paths in a directory to those that match `names`.
+/// If `line` is a pattern for all the paths in a directory, narrows it to the paths that match `names`.
 fn narrowed(line: &str, names: &str) -> String {
     match (line.strip_suffix(SUBTREE), line.strip_suffix(STAR)) {
         (Some(directory), _) => format!("{directory}{DOTGLOB}{STAR}{STAR}/{names}"),
@@ -191,7 +191,7 @@ fn hex(text: &str) -> Option<Vec<u8>> {
     (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok()).collect()
 }
 
-/// Decoded bytes as text. Shells differ in what they do with a NUL, so one counts as unknown.
+/// Converts decoded bytes to text. A NUL counts as unknown, since shells differ in what they do with it.
 fn as_text(bytes: Vec<u8>) -> Option<String> {
     String::from_utf8(bytes).ok().map(|text| sentinels::escape_sentinels(text.trim_end_matches('\n')))
 }

@@ -124,7 +124,7 @@ impl Interpreter<'_> {
         }
     }
 
-    /// The values that a parameter names, and whether each is an argument of its own.
+    /// The values that a parameter names, and whether each value becomes a separate argument, as in `"$@"`.
     fn select(&self, parameter: &Parameter, index: Option<&str>) -> Limited<(Option<Vec<String>>, bool)> {
         let values = match parameter.prefix {
             Some('!') if index.is_none() => {
@@ -135,7 +135,7 @@ impl Interpreter<'_> {
         };
         let spreads = parameter.prefix.is_none() && matches!(parameter.name.as_str(), "@" | "*");
         let position = match index.filter(|_| parameter.prefix.is_none()) {
-            // An index that isn't a number may be any of them.
+            // An index that is not a number may select any element, so all the elements are used.
             Some(index) => index.parse().ok(),
             None => (!spreads).then_some(0),
         };
@@ -158,14 +158,14 @@ impl Interpreter<'_> {
         if operator.is_empty() && parameter.operand.is_empty() {
             return Ok(values);
         }
-        // An unused default is still expanded: an unknown value may be empty, and then its commands run.
+        // Expand a default even if it seems unused. An unknown value may be empty, and then the default's commands run.
         let operand = self.expand_pattern(&parameter.operand)?;
         let replacement = self.expand_whole(&parameter.replacement)?;
         if operator.ends_with(['-', '=', '+', '?']) {
             return Ok(values);
         }
         if operator == ":" && spreads {
-            // `${@:0}` starts at `$0`.
+            // A slice of the positional parameters counts from `$0`, so put `$0` in front.
             if parameter.index.is_none() {
                 values.insert(0, self.value("0"));
             }

@@ -19,7 +19,7 @@ pub fn echo(words: &[Spanned]) -> String {
     if has('n') { line } else { line + "\n" }
 }
 
-/// `words` are the format and its arguments. The format repeats until those are used up.
+/// What `printf` prints for `words`, a format and its arguments. The format repeats until no arguments are left.
 pub fn format(words: &[Spanned], budget: &Budget) -> Limited<String> {
     let Some((format, mut arguments)) = words.split_first() else { return Ok(String::new()) };
     let mut printed = String::new();

@@ -16,17 +16,17 @@ pub struct OpenRedirects {
     paths: Vec<PathUse>,
     /// Set when a redirect replaces the input. The inner `None` is input whose text is unknown.
     stdin: Option<Option<Rc<Spanned>>>,
-    /// The origins of that input.
+    /// The origins of the redirected input.
     origins: Origins,
     inputs: Vec<Spanned>,
-    /// Set when the output is redirected. It is empty for `>&2`.
+    /// The files that standard output is redirected to, if it is redirected. The list is empty for `>&2`.
     outputs: Option<Vec<OutputFile>>,
 }
 
 struct OutputFile {
     target: Spanned,
     append: bool,
-    /// The search that listed the target, if one did.
+    /// The search that produced the target's name, if one did.
     search: Option<Search>,
 }
 

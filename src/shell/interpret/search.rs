@@ -6,7 +6,7 @@ use crate::shell::program::{PatternSyntax, Prints, Role};
 use crate::shell::sentinels;
 use crate::text::is_known;
 
-/// The lines that the command looks for, if it is a search and its patterns are known.
+/// The pattern that the command searches for. `None` if the command is not a search, or its pattern is unknown.
 pub fn line_pattern(arguments: &Arguments) -> Option<LinePattern> {
     let syntax = arguments.entry.program.searches?;
     let mut alternatives = Vec::new();
@@ -33,12 +33,12 @@ pub fn line_pattern(arguments: &Arguments) -> Option<LinePattern> {
     Some(LinePattern { regex, is_inverted: arguments.has("-v --invert-match") })
 }
 
-/// Whether it also prints lines that do not match.
+/// Whether the search also prints lines that do not match.
 pub fn prints_context(arguments: &Arguments) -> bool {
     arguments.has("-A -B -C --after-context --before-context --context -z")
 }
 
-/// Whether `--type` confines it to languages in which nobody stores secrets.
+/// Whether `--type` limits the search to source code, rather than to files that often hold secrets, such as JSON.
 pub fn is_of_source_code(arguments: &Arguments) -> bool {
     let mut types =
         arguments.flags.iter().filter(|flag| matches!(flag.name.as_str(), "-t" | "--type")).peekable();
@@ -87,7 +87,7 @@ pub fn of_command(arguments: &Arguments) -> Search {
     }
 }
 
-/// How the command picks the files that it lists, if it leaves some out.
+/// For a command that lists only some files, as `grep -l` does, returns how the command picks those files.
 pub fn listing(arguments: &Arguments) -> Option<Search> {
     let program = &arguments.entry.program;
     let is_selective = match program.prints? {

@@ -33,7 +33,7 @@ impl Interpreter<'_> {
         }
     }
 
-    /// The settings in a command's options and environment. Those in its operands are also stored.
+    /// The settings in a command's environment, options and operands. One set by operands is kept for later commands.
     fn settings_of(&mut self, started: &StartedCommand) -> Vec<(String, Spanned)> {
         let arguments = &started.arguments;
         let word = |text: &str| Spanned::new(text, &started.span);

@@ -1,4 +1,4 @@
-//! Pairs what a command copies, moves or links with where it goes.
+//! Pairs each source that a command copies, moves or links with its destination.
 
 use super::Interpreter;
 use super::command::StartedCommand;

@@ -14,7 +14,7 @@ use crate::shell::spanned::Spanned;
 use crate::text::{ShellText, is_known};
 
 impl Interpreter<'_> {
-    /// Says, of each tree among `touched`, which of its files the command really works on.
+    /// Sets `search` on each tree in `touched`, which says which of the tree's files the command really works on.
     pub(super) fn narrow_trees(&self, arguments: &Arguments, word: &Spanned, touched: &mut [PathUse]) {
         let program = &arguments.entry.program;
         let is_tree = |used: &&mut PathUse| used.recursive || (used.glob && used.path.contains("**"));
@@ -36,7 +36,7 @@ impl Interpreter<'_> {
         }
     }
 
-    /// What a formatter rewrites when it is given `word`.
+    /// The paths that a formatter rewrites when it is given `word`.
     pub(super) fn picked(&self, arguments: &Arguments, word: &Spanned) -> Limited<Vec<PathUse>> {
         // An option may also come after `--`, as in `cargo fmt -- --check`.
         if arguments.positional.iter().any(|(_, operand)| operand.text == "--check") {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::text::UNKNOWN;
 
-/// The working directory is kept as a variable, under a name that no script can write.
+/// The working directory is stored as a variable, under a name that no script can assign to.
 pub const CWD: &str = ".";
 /// The positional parameters, as an array.
 pub const ARGUMENTS: &str = "@";
@@ -18,14 +18,14 @@ pub struct Variable {
     /// One value, an array's elements, or none after `unset`.
     values: Rc<[String]>,
     exported: bool,
-    /// The shell depth at which it was set.
+    /// How many shells deep the variable was set.
     depth: usize,
 }
 
 #[derive(Clone, Copy)]
 pub struct JournalPosition(usize);
 
-/// Variables as they were at some time; `None` where the call had not set them.
+/// The saved values of some variables. `None` means that the call had not set the variable.
 pub type SavedVariables = BTreeMap<String, Option<Variable>>;
 
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl Variables {
         }
     }
 
-    /// Every name that may be exported now, with its value if it is.
+    /// Each variable that was ever exported, with its value if the variable is still exported.
     pub fn environment(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
         self.ever_exported.iter().map(|name| {
             let variable = self.current.get(name).filter(|variable| variable.exported);
@@ -88,7 +88,7 @@ impl Variables {
         }
     }
 
-    /// Adds the current value of `name` to `saved`, unless it has one already.
+    /// Saves the current value of `name` in `saved`, unless `saved` already has a value for that name.
     pub fn save(&self, name: &str, saved: &mut SavedVariables) {
         saved.entry(name.to_owned()).or_insert_with(|| self.current.get(name).cloned());
     }
@@ -119,8 +119,8 @@ impl Variables {
         self.merge(vec![changes, SavedVariables::new()])
     }
 
-    /// Joins the changes of alternative branches. A variable on which they disagree becomes unknown. Returns
-    /// whether that happened to one with a known value.
+    /// Joins the changes of alternative branches. A variable on which the branches disagree becomes unknown. Returns
+    /// whether a variable that had a known value became unknown.
     pub fn merge(&mut self, arms: Vec<SavedVariables>) -> bool {
         let count = arms.len();
         let mut outcomes: BTreeMap<String, Vec<Option<Variable>>> = BTreeMap::new();

@@ -13,7 +13,7 @@ use crate::text::shell_quote;
 
 /// Options that make each line one item.
 const WHOLE_LINES: &str = "-0 --null -d --delimiter -I -i --replace -J";
-/// What `parallel` puts before the items that are given as arguments.
+/// The separator after which `parallel` takes its items from its arguments.
 const ITEM_LIST: &str = ":::";
 
 impl Interpreter<'_> {
@@ -62,7 +62,7 @@ impl Interpreter<'_> {
                 _ => self.start_wrapped(&words)?,
             }
         }
-        // With no items, most versions still run the command once.
+        // With no items, most versions of `xargs` still run the command once.
         if items.is_empty() {
             self.start_wrapped(command)?;
         }

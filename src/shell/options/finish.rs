@@ -1,4 +1,4 @@
-//! What only the whole command line decides: cancelled options, `when` entries and operands' roles.
+//! The last step of parsing, which needs all the words: cancelling options, applying `when`, and assigning roles.
 
 use std::collections::BTreeSet;
 
@@ -26,7 +26,7 @@ impl OptionParser<'_> {
         self.found
     }
 
-    /// Of `--x` and `--no-x`, only the later one stays.
+    /// Drops each flag that a later opposite cancels. For example, `--no-x` cancels an earlier `--x`.
     fn cancel_flags(&mut self) {
         if !self.found.flags.iter().any(|flag| flag.name.starts_with("--no-")) {
             return;

@@ -15,7 +15,7 @@ use crate::text::is_known;
 /// No program takes more switches than this in one word, so the rest must be some option's value.
 const MAX_BUNDLE: usize = 16;
 
-/// The usual suffixes of backup files. After an option that may take one, these are not operands.
+/// The usual suffixes of backup files. After an option such as `sed -i`, such a word is the option's value.
 const BACKUP_SUFFIXES: &[&str] = &[
     "",
     "~",
@@ -39,11 +39,11 @@ pub struct Arguments {
     pub entry: NamedProgram,
     pub flags: Vec<Flag>,
     pub operands: Vec<Operand>,
-    /// Options' values in their roles.
+    /// The values of the options, each with its role.
     pub values: Vec<(Role, Spanned)>,
-    /// Operands in their roles, without subcommand words.
+    /// The operands other than subcommand words, each with its role.
     pub positional: Vec<(Role, Spanned)>,
-    /// The command that it runs.
+    /// The words of the wrapped command, if the program runs one.
     pub command: Vec<Spanned>,
     /// An unknown option came before `command`, whose first word may be that option's value.
     pub command_may_be_value: bool,
@@ -61,7 +61,7 @@ impl Arguments {
         self.all().filter(move |(role, _)| *role == wanted).map(|(_, word)| word)
     }
 
-    /// Whether its operands are joined into shell text, as those of `ssh` and `watch` are.
+    /// Whether the program joins its operands into shell text, as `ssh` and `watch` do.
     pub fn joins_shell_text(&self) -> bool {
         self.entry.program.operands.slots.contains(&Slot { role: Role::Shell, repeats: true })
     }
@@ -94,11 +94,11 @@ struct OptionParser<'a> {
     found: Arguments,
     /// The words not yet read.
     words: &'a [Spanned],
-    /// The tables of the parents whose options still hold.
+    /// The tables of the parent commands whose options are still accepted after the subcommand.
     parents: Vec<Program>,
     style: Style,
     abbreviates: bool,
-    /// The name of the option behind each of `found.values`.
+    /// For each item of `found.values`, the name of the option that it was given to.
     value_options: Vec<String>,
     /// The indexes of the current table's `when` entries that an option has triggered.
     triggered: BTreeSet<usize>,
@@ -175,7 +175,7 @@ impl<'a> OptionParser<'a> {
             Some(start) if windows => start.eq_ignore_ascii_case(typed),
             start => start == Some(typed),
         };
-        // The program rejects an ambiguous abbreviation, so any choice is safe then.
+        // Any choice is safe for an ambiguous abbreviation, since the program would reject it.
         let shortest = lists.flat_map(Names::iter).filter(fits).min_by_key(|name| name.len());
         shortest.map(str::to_owned).unwrap_or_else(|| match typed.strip_prefix("--no-") {
             Some(rest) if !rest.is_empty() && !rest.starts_with("no-") => {
@@ -246,7 +246,7 @@ impl<'a> OptionParser<'a> {
         let known = self.lookup(name);
         let OptionSpec { role, attached: only_attached, pair } = known.unwrap_or_default();
         let mut value = attached.map(|text| word.with_text(text));
-        // BSD's `sed -i .bak` takes the next word where GNU's takes none, and with `cp -S` it is the reverse.
+        // BSD's `sed -i .bak` takes the next word as a suffix, though GNU's does not. For `cp -S`, only GNU's does.
         let is_suffix_next =
             self.words.first().is_some_and(|next| BACKUP_SUFFIXES.contains(&next.text.as_str()));
         if value.is_none() && role.is_some() && (!only_attached || is_suffix_next) {
@@ -330,7 +330,7 @@ impl<'a> OptionParser<'a> {
         self.found.operands.extend(plain.map(|word| operand(word, false)));
     }
 
-    /// Whether the wrapped command follows a repeating role, so that only `--` shows where it starts.
+    /// Whether a repeating operand comes before the wrapped command, so that only `--` shows where the command starts.
     fn waits_for_dashes(&self) -> bool {
         matches!(self.slots(), [.., before, last] if before.repeats && last.role == Role::Command)
     }
@@ -366,7 +366,7 @@ impl Names {
         groups.filter(move |group| group.clone().any(|listed| listed == name)).flatten()
     }
 
-    /// Whether `flag` is listed and not switched off, as in `--dry-run=false`.
+    /// Whether `flag` is in this list and is not switched off. For example, `--dry-run=false` is switched off.
     fn is_met_by(&self, flag: &Flag) -> bool {
         let is_off = |value: &str| value.eq_ignore_ascii_case("false");
         self.contains(&flag.name) && !flag.value.as_deref().is_some_and(is_off)

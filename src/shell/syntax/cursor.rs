@@ -10,12 +10,12 @@ use crate::text::ShellText;
 pub enum TextPosition {
     /// The text appears verbatim at this offset.
     At(usize),
-    /// The text was derived from these bytes, as by unquoting, so all of its spans are this one.
+    /// The text was derived from this span of the call, as by unquoting. Every part of the text maps to the whole span.
     Within(Span),
 }
 
 impl TextPosition {
-    /// The bytes of the call for `range` of the text.
+    /// Maps a `range` of this text to a span of the call.
     pub fn span(&self, range: Span) -> Span {
         match self {
             Self::At(offset) => offset + range.start..offset + range.end,
@@ -23,9 +23,9 @@ impl TextPosition {
         }
     }
 
-    /// The origin of `derived`, which was made from `range` of the text, where `written` stands.
+    /// The position of `derived`, which was made from `written`. `written` is the part of this text at `range`.
     pub fn of_derived(&self, range: Span, written: &str, derived: &str) -> Self {
-        // Only quotes or an option's name may surround the text, which also keeps the search short.
+        // Search for `derived` only if `written` adds little, such as quotes or an option's name. That keeps this fast.
         const MAX_SURROUNDING_BYTES: usize = 32;
         let offset = match written.len().checked_sub(derived.len()) {
             Some(0) => (written == derived).then_some(0),
@@ -112,12 +112,12 @@ impl<'a> Cursor<'a> {
         self.take(self.rest().chars().next().map_or(0, char::len_utf8))
     }
 
-    /// Takes bytes while `keep` holds. It must treat all bytes outside ASCII alike.
+    /// Takes bytes while `keep` holds. `keep` must treat all non-ASCII bytes alike, so that no character is split.
     pub fn take_while(&mut self, keep: impl Fn(u8) -> bool) -> &'a str {
         self.take(self.rest().bytes().take_while(|byte| keep(*byte)).count())
     }
 
-    /// Takes the text before `close`, and steps over that.
+    /// Takes the text before `close`, and then skips `close` itself.
     pub fn take_until(&mut self, close: &str) -> ParseResult<&'a str> {
         let taken = self.take(self.rest().find(close).ok_or_else(|| ParseError::unclosed(close))?);
         self.at += close.len();

@@ -8,13 +8,13 @@ use crate::shell::sentinels;
 /// The dialect of backslash escapes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Escapes {
-    /// `$'…'`, a `printf` format or a string literal: `\101` is a letter, and `\'` a quote.
+    /// The escapes of `$'…'`, a `printf` format or a string literal, in which `\101` is `A` and `\'` is a quote.
     Quote,
-    /// `echo -e` and `%b`: `\0101` is a letter.
+    /// The escapes of `echo -e` and `%b`, in which `\0101` is `A`.
     Echo,
 }
 
-/// `text` with its escapes replaced. A NUL, which only ever separates items, becomes a line break.
+/// Decodes the escapes in `text`. An escaped NUL becomes a line break, since scripts use NUL to separate items.
 pub fn decode(text: &str, kind: Escapes) -> String {
     let mut decoded = String::with_capacity(text.len());
     let mut rest = text;
@@ -54,7 +54,7 @@ fn escape(text: &str, kind: Escapes) -> Option<(char, usize)> {
     Some((character, 1))
 }
 
-/// The bytes that `text` encodes, however it is wrapped and padded.
+/// Decodes Base64 `text`, ignoring its spaces, line breaks and padding.
 pub fn from_base64(text: &str) -> Option<Vec<u8>> {
     STANDARD_NO_PAD.decode(text.replace([' ', '\n', '\r', '='], "")).ok()
 }

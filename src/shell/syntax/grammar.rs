@@ -1,7 +1,7 @@
 //! Hands a line's tokens to brush-parser's grammar, and turns its tree into ours.
 //!
-//! The grammar sees keywords and operators. Everything else reaches it as the number of an [`Item`]
-//! that the lexer has already read, so that it never handles, copies or caches a word's text.
+//! The grammar sees only keywords and operators as text. Everything else is passed as the index of an [`Item`] that the
+//! lexer has already read, so that the grammar never handles, copies or caches a word's text.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -19,12 +19,12 @@ pub enum Item {
     Redirects(Vec<Redirect>),
 }
 
-/// The tokens of one complete line, which may span many lines of text.
+/// The tokens of one logical line, which may span many lines of text.
 #[derive(Default)]
 pub struct TokenLine {
     tokens: Vec<Token>,
     items: Vec<Option<Item>>,
-    /// Where the next token is written.
+    /// The offset of the next token in the text.
     pub at: usize,
 }
 
@@ -149,7 +149,7 @@ impl TokenLine {
             Compound::WhileClause(clause) | Compound::UntilClause(clause) => {
                 Node::While(Box::new(self.list(&clause.0)?), Box::new(self.list(&clause.1.list)?))
             }
-            // The lexer reads these itself, and never passes their keywords on.
+            // The lexer reads these commands itself, and never passes their keywords to the grammar.
             Compound::Arithmetic(_) | Compound::ArithmeticForClause(_) | Compound::Coprocess(_) => {
                 return None;
             }

@@ -41,7 +41,7 @@ pub enum Node {
     /// `!` before a pipeline.
     Not(Box<Node>),
     Subshell(Box<Node>),
-    /// Exactly one of these runs.
+    /// Alternative branches, of which exactly one runs.
     Choice(Vec<Node>),
     For(LoopHeader, Box<Node>),
     /// A condition, then a body.
@@ -87,7 +87,7 @@ pub struct LoopHeader {
 
 #[derive(Debug)]
 pub enum Redirect {
-    /// `<`, or `<>` if it `writes` too. With `stdin` unset, it opens another descriptor.
+    /// `<`, or `<>` if `writes` is set. If `stdin` is false, the redirect opens another descriptor, as `3<` does.
     Read { stdin: bool, writes: bool, target: Word },
     /// `>` and `>>`.
     Write { stdout: bool, append: bool, target: Word },
@@ -119,7 +119,7 @@ pub enum Part {
         body: Box<Node>,
         quoted: bool,
     },
-    /// `<(…)`, or `>(…)` when it `receives`.
+    /// `<(…)`, or `>(…)` if `receives` is set.
     Process {
         body: Box<Node>,
         receives: bool,
@@ -163,7 +163,7 @@ impl Word {
         }
     }
 
-    /// Whether it starts with `name=`, `name+=` or `name[index]=`.
+    /// Whether the word starts with `name=`, `name+=` or `name[index]=`.
     pub fn is_assignment(&self) -> bool {
         let Some(Part::Bare(first)) = self.parts.first() else { return false };
         let (name, rest) = split_name(first);

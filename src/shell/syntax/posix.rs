@@ -1,7 +1,7 @@
 //! Splits Bash text into keywords, operators and simple commands for the [grammar](super::grammar).
 //!
-//! brush-parser's own tokenizer counts characters rather than bytes, reformats the inside of `$(…)`,
-//! recurses without bound and takes `( (cmd) )` for arithmetic. So this lexer feeds its grammar instead.
+//! This lexer replaces brush-parser's own tokenizer, which counts characters rather than bytes, reformats the inside of
+//! `$(…)`, recurses without bound and mistakes `( (cmd) )` for arithmetic.
 
 use std::mem;
 
@@ -182,7 +182,7 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// Emits a test as a brace group, since it too may be redirected or be a function's body.
+    /// Emits a test as a brace group, since a test can also be redirected or be a function's body.
     fn test(&mut self, line: &mut TokenLine, words: Vec<Word>) -> ParseResult {
         line.keyword("{");
         line.item(Item::Node(Node::Test(words)));
@@ -303,7 +303,7 @@ impl<'a> Lexer<'a> {
         self.next_word()?.ok_or_else(|| self.cursor.unexpected())
     }
 
-    /// The next word as it is written, which is how keywords are recognised.
+    /// Takes the next word as it is written, without unquoting it. Keywords are recognised in this form.
     fn bare_word(&mut self) -> &'a str {
         self.skip_blanks();
         self.cursor.take_while(|byte| !ends_word(byte))

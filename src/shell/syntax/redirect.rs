@@ -1,4 +1,4 @@
-//! Redirects and here-documents. A quoted body costs one search for its end and one copy.
+//! Parses redirects and here-documents. For speed, a quoted body is scanned once and copied once.
 
 use std::cell::OnceCell;
 use std::mem;
@@ -73,7 +73,7 @@ impl Lexer<'_> {
         Ok(Redirect::HereDocument(body))
     }
 
-    /// Steps over a line break, and over the bodies that follow it.
+    /// Steps over a line break, and reads the bodies of the here-documents that start after it.
     pub fn line_break(&mut self) -> ParseResult {
         self.cursor.eat("\n");
         for pending in mem::take(&mut self.pending) {
@@ -94,7 +94,7 @@ impl Lexer<'_> {
         Ok(())
     }
 
-    /// Steps over a body and its delimiter. Without one the body runs to the end, as in Bash.
+    /// Steps over a here-document's body and delimiter. With no delimiter, the body runs to the end, as in Bash.
     fn body(&mut self, pending: &PendingHereDocument) -> Span {
         let start = self.cursor.at;
         let mut continued = false;

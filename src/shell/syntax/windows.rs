@@ -1,6 +1,6 @@
 //! The statements of PowerShell and cmd: enough to find commands, their words and their pipes.
 //!
-//! Expressions are not evaluated. They print their words, and the commands inside them run.
+//! Expressions are not evaluated. An expression just prints its words, and the commands inside it run.
 
 use std::rc::Rc;
 
@@ -64,7 +64,7 @@ impl<'a> WindowsParser<'a> {
         Ok(if links.is_empty() { first } else { Node::Chain(Box::new(first), links) })
     }
 
-    /// The next word in lower case, if it is set off as a keyword is.
+    /// Takes the next word, in lower case, if whitespace, `(` or `{` ends it. Otherwise this returns empty text.
     fn keyword(&mut self) -> String {
         self.skip_blanks();
         let start = self.cursor.at;
@@ -130,7 +130,7 @@ impl<'a> WindowsParser<'a> {
         })
     }
 
-    /// The values of a loop up to their `)`, and then its body.
+    /// Parses the values of a `foreach` loop up to the `)`, and then the loop's body.
     fn foreach(&mut self, variable: String) -> ParseResult<Node> {
         let start = self.cursor.at;
         let parts = vec![Part::Substitution { body: Box::new(self.block(")")?), quoted: false }];
@@ -138,7 +138,7 @@ impl<'a> WindowsParser<'a> {
         Ok(Node::For(LoopHeader { variable, values }, Box::new(self.clauses(false)?)))
     }
 
-    /// Conditions in parentheses, then one block, which may be `optional`.
+    /// Parses any conditions in parentheses, and then one block. With `optional`, the block may not run.
     fn clauses(&mut self, optional: bool) -> ParseResult<Node> {
         let mut nodes = Vec::new();
         loop {

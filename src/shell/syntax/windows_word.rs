@@ -7,7 +7,7 @@ use crate::effects::Span;
 use crate::shell::limits::STEP_COST;
 use crate::text::UNKNOWN;
 
-/// Members that leave a path as it is.
+/// PowerShell properties and methods that return the same path as the value that they are called on.
 const SAME_PATH: &[&str] = &["fullname", "path", "pspath", "providerpath", "tostring", "trim"];
 
 impl WindowsParser<'_> {
@@ -28,7 +28,7 @@ impl WindowsParser<'_> {
         let start = self.cursor.at;
         let mut quoted = false;
         while let Some(byte) = self.cursor.peek() {
-            // `rd/s/q` is three words.
+            // cmd needs no space before a switch, so `rd/s/q` is three words.
             let so_far = &self.cursor.text[start..self.cursor.at];
             let starts_switch = byte == b'/'
                 && (so_far.starts_with('/') && so_far.len() == 2 || ["rd", "del", "rmdir"].contains(&so_far));
@@ -44,7 +44,7 @@ impl WindowsParser<'_> {
                 b'%' => {
                     self.cursor.take_while(|byte| byte == b'%');
                     let (name, rest) = split_name(self.cursor.rest());
-                    // `%NAME%` is a variable, and `%f` a loop's.
+                    // `%NAME%` is an environment variable, and `%f` is a loop variable.
                     let name = if rest.starts_with('%') {
                         self.cursor.take_until("%")?.to_uppercase()
                     } else {
@@ -145,7 +145,7 @@ impl WindowsParser<'_> {
         name
     }
 
-    /// Reads each `.Member` or `.Method(…)` after the last of `parts`. Most make its value unknown.
+    /// Reads each `.Member` or `.Method(…)` after the last of `parts`. Most members make that part's value unknown.
     fn members(&mut self, parts: &mut Vec<Part>) -> ParseResult {
         let start = self.cursor.at;
         let mut members = Vec::new();

@@ -40,7 +40,7 @@ impl Lexer<'_> {
         Ok(Some(word))
     }
 
-    /// Reads a `(` that belongs to the word: an array's or an extended glob's.
+    /// Reads a `(` that opens an array or an extended glob in `word`. Returns `false` for any other `(`.
     fn parenthesis(&mut self, word: &mut Word) -> ParseResult<bool> {
         let opens_array = word.bare().is_some_and(|text| text.ends_with('=')) && word.is_assignment();
         let _depth = self.cursor.budget.descend()?;
@@ -75,7 +75,7 @@ impl Lexer<'_> {
         Err(ParseError::unclosed("("))
     }
 
-    /// Reads text outside quotes, up to a byte that `ends` it.
+    /// Reads unquoted text, up to the first byte for which `ends` is true.
     fn unquoted(&mut self, parts: &mut Vec<Part>, ends: impl Fn(u8) -> bool) -> ParseResult {
         while let Some(byte) = self.cursor.peek().filter(|byte| !ends(*byte)) {
             match byte {
@@ -138,8 +138,8 @@ impl Lexer<'_> {
         Ok(())
     }
 
-    /// Reads all the text as a here-document's body. The shell expands it only when it runs, so an error
-    /// in it does not stop the rest of the line.
+    /// Reads all the text as a here-document's body. The shell expands a body only when its command runs, so a syntax
+    /// error in the body does not stop the rest of the line.
     pub fn expanding_text(mut self) -> Limited<Vec<Part>> {
         let _depth = self.cursor.budget.descend()?;
         let mut parts = Vec::new();
@@ -195,7 +195,7 @@ impl Lexer<'_> {
         } else if self.cursor.eat("$(") {
             parts.push(Part::Substitution { body: self.substitution()?, quoted });
         } else if self.cursor.eat_any(&["${ ", "${\n", "${|"]).is_some() {
-            // Bash 5.3's substitution without a subshell.
+            // `${ command; }` is Bash 5.3's command substitution without a subshell.
             let _depth = self.cursor.budget.descend()?;
             let start = self.cursor.at;
             let text = self.cursor.take_until("}")?;
@@ -230,7 +230,7 @@ impl Lexer<'_> {
         })
     }
 
-    /// What follows `${`.
+    /// Parses the rest of a `${…}` expansion, after the `${`.
     fn parameter(&mut self, quoted: bool) -> ParseResult<Box<Parameter>> {
         let _depth = self.cursor.budget.descend()?;
         let mut parameter = Box::<Parameter>::default();
@@ -260,7 +260,7 @@ impl Lexer<'_> {
         if self.cursor.eat("}") { Ok(parameter) } else { Err(ParseError::unclosed("${")) }
     }
 
-    /// Arithmetic after `opening`. It is a subshell instead if the two parentheses close apart.
+    /// Parses arithmetic that starts with `opening`. `None` unless it ends in `))`, since `((a); b)` is a subshell.
     pub fn arithmetic(&mut self, opening: &str) -> ParseResult<Option<Part>> {
         let Some(rest) = self.cursor.rest().strip_prefix(opening) else { return Ok(None) };
         let mut depth = 1_usize;

@@ -31,7 +31,7 @@ const SCRIPTS: Grammar = &[
             "{ «statement»; } && «statement»",
             "read -r a b <<< «value»; show \"$a\" \"$b\"",
             "eval 'show $a \"$d\"'",
-            // In a here-document alone, Bash joins `$*` with spaces whatever `IFS` holds.
+            // Bash joins `$*` with spaces in a here-document, whatever `IFS` holds, so this script unsets `IFS`.
             "unset IFS; show \"$(while read -r a; do echo \"<$a>\"; done <<E\n«quoted»\n «quoted»\nE\n)\"",
         ],
     ),

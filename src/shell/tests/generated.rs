@@ -3,7 +3,7 @@
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-/// Each name with its forms. The first form of each leads to no deeper one.
+/// Each name with its forms. A name's first form must not recurse, so that generating text can always end.
 pub type Grammar = &'static [(&'static str, &'static [&'static str])];
 
 pub struct Generator(TestRng);

@@ -1,4 +1,4 @@
-//! Code in other languages.
+//! Tests of inline code in languages other than the shell's.
 
 use super::{check, check_paths, parsed, touched};
 

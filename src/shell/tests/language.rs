@@ -1,4 +1,4 @@
-//! Bash's own syntax and state.
+//! Tests of Bash's own syntax and state.
 
 use super::{bash, check, check_commands, check_paths, command, commands};
 

@@ -1,4 +1,4 @@
-//! No text crashes or hangs the analysis. It ends in effects or in a named limit.
+//! Tests that no text crashes or hangs the analysis, which must return effects or name the limit that it hit.
 
 use std::collections::BTreeMap;
 
@@ -44,7 +44,7 @@ fn deep_nesting_is_refused_before_the_stack_runs_out() {
     for (dialect, kinds) in [(Dialect::Posix, &posix[..]), (Dialect::PowerShell, &powershell[..])] {
         for (open, close) in kinds {
             assert!(on_a_small_stack(&nested(open, close, 8), dialect).is_ok(), "{open}");
-            // Just under the limit is where the stack is deepest.
+            // The stack is deepest when the nesting is just under the limit.
             for depth in [15, 23, 47] {
                 let outcome = on_a_small_stack(&nested(open, close, depth), dialect);
                 assert!(matches!(outcome, Ok(_) | Err(PastLimit::Depth)), "{open}");
@@ -82,7 +82,7 @@ fn blow_ups_are_refused() {
     assert_eq!(commands(&bash("x {1..1000000000}")), "x 1 1000000000");
 }
 
-/// The allowance of work grows in step with the text, so passing it shows that the work does too.
+/// The work budget grows linearly with the text, so staying within the budget shows that the work is linear too.
 #[test]
 fn long_ordinary_text_is_within_the_limits() {
     let lines = |line: &str| line.repeat(200_000 / line.len());

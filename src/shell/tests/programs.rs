@@ -1,4 +1,4 @@
-//! Arguments as the tables read them.
+//! Tests of how the program tables give arguments their roles.
 
 use super::{analyzed, bash, check, check_commands, check_paths, command, commands, touched};
 use crate::event::Dialect;

@@ -1,4 +1,4 @@
-//! PowerShell and cmd.
+//! Tests of PowerShell and cmd.
 
 use std::collections::BTreeMap;
 
