@@ -192,6 +192,11 @@ fn what_a_global_setup_or_a_build_step_uses_is_not_ruled_out() {
     let project = learned("vitest --globals", &[PAIR, &[setup, config]].concat());
     assert_eq!(selected_by(&project, "lib.js", "20", "21"), "a again b");
 
+    let preload = ("early.mjs", "process.env.B = 20");
+    let project =
+        learned("NODE_OPTIONS='--import ./early.mjs' vitest --globals", &[PAIR, &[preload]].concat());
+    assert_eq!(selected_by(&project, "early.mjs", "20", "21"), "a again b");
+
     let build = ("build.cjs", "require('node:fs').cpSync('lib.js', 'dist/lib.js')");
     let built = ("built.test.js", "import { b } from './dist/lib.js'\ntest('b', () => expect(b()).toBe(20))");
     let project = learned("node build.cjs && vitest --globals", &[PAIR, &[build, built]].concat());

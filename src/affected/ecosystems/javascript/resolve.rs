@@ -285,6 +285,7 @@ impl Finder<'_> {
             "file",
             "extends",
             "diff",
+            "execArgv",
         ];
         let directory = &self.packages[plan.package].directory;
         let options = plan.invocation.values(LOADING_OPTIONS);

@@ -50,6 +50,12 @@ impl Step {
         self.may_test() || self.words.iter().any(|word| word == "cp")
     }
 
+    /// The wrappers and variables in front of its runner, split also at the spaces and `=` inside them.
+    pub fn words_before_runner(&self) -> impl Iterator<Item = &str> {
+        let count = self.invocation.as_ref().map_or(0, |it| self.words.len() - it.arguments.len() - 1);
+        self.words[..count].iter().flat_map(|word| word.split([' ', '=']))
+    }
+
     pub fn may_test(&self) -> bool {
         let program = self.words.iter().find(|word| !word.contains('=') && *word != "npx");
         program.is_some_and(|program| !NOT_TESTING.contains(&program.as_str()))

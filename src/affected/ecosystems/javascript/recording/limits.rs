@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::affected::ecosystems::javascript::plan::Plan;
 use crate::affected::ecosystems::javascript::resolve::Resolved;
+use crate::affected::ecosystems::javascript::script::Step;
 use crate::affected::ecosystems::javascript::suites::TestCommand;
 use crate::affected::ecosystems::javascript::{ECOSYSTEM, Sources};
 use crate::affected::model::path;
@@ -81,7 +82,11 @@ impl Limits {
             let path = tree.path(*file);
             ECOSYSTEM.is_configuration(path) || file_name(path).starts_with("postcss.config.")
         };
-        let configuration = own.iter().flat_map(|plan| &plan.files).copied();
+        // Node may load a file before the runner starts, as `--import` tells it to.
+        let steps = command.script.iter().flat_map(|script| &script.steps);
+        let preloaded: Vec<&str> = steps.flat_map(Step::words_before_runner).map(file_name).collect();
+        let preloaded = sources.keys().filter(|file| preloaded.contains(&file_name(tree.path(**file))));
+        let configuration = own.iter().flat_map(|plan| &plan.files).chain(preloaded).copied();
         let mut shared =
             resolved.with_imports(configuration.chain(sources.keys().copied().filter(is_configuration)));
         if own.iter().any(Plan::checks_types_on_load) {
