@@ -183,7 +183,7 @@ impl<'a> Recording<'a> {
     }
 
     fn affects_collection(&self, change: &Change, unit: &Unit, record: &UnitRecord) -> bool {
-        change.affects_collection_of(unit.node) || self.affects_all(change, unit, record)
+        change.affects_collection_of(unit.node, record) || self.affects_all(change, unit, record)
     }
 
     fn lists_all_tests(&self, unit: &Unit, record: &UnitRecord) -> bool {
@@ -248,7 +248,9 @@ impl<'a> Recording<'a> {
             && self.analyzer.matters(path)
             && path::within(path, &self.suite.directory).is_some();
         let can_show = |plan: &&mut Plan<'_, '_>| {
-            !plan.record.tests.is_empty() && (is_checked || reach.distance(plan.unit.node).is_some())
+            let may_load = reach.distance(plan.unit.node).is_some()
+                && (file == change.file || change.may_be_loaded_by(plan.record));
+            !plan.record.tests.is_empty() && (is_checked || may_load)
         };
         let rank = |plan: &&mut Plan<'_, '_>| {
             let is_started =

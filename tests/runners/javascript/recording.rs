@@ -329,7 +329,8 @@ fn what_no_test_loads_or_reads_selects_nothing() {
 #[test]
 #[ignore = "needs jest"]
 fn a_test_of_an_earlier_build_runs_once_that_is_rebuilt() {
-    let built = ("built.test.js", "test('b', () => expect(require('./dist/lib.js').b()).toBe(20))");
+    let built =
+        ("built.test.js", "const { b } = require('./dist/lib.js')\ntest('b', () => expect(b()).toBe(20))");
     let own = ("own.test.js", "test('b', () => { require('./lib.js').b() })");
     let project = project("jest", &[("lib.js", "exports.b = () => 20"), built, own]);
     project.sandbox.write("dist/lib.js", project.sandbox.read("lib.js"));
@@ -349,4 +350,17 @@ fn passes_beside_a_failed_check_do_not_settle_the_next_run() {
     for _ in 0..2 {
         project.expect("failed");
     }
+}
+
+#[test]
+#[ignore = "needs vitest"]
+fn a_name_counts_only_for_tests_that_loaded_its_file() {
+    let test = |module: &str| {
+        format!(
+            "import {{ SIZE }} from './{module}.js'\nconst load = (name) => import(name)\ntest('t', () => {{ SIZE }})"
+        )
+    };
+    let value = "export const SIZE = 1";
+    let files = [("a.js", value), ("b.js", value), ("a.test.js", &test("a")), ("b.test.js", &test("b"))];
+    assert_eq!(selected_by(&learned("vitest --globals", &files), "a.js", "1", "2"), "a");
 }

@@ -239,7 +239,7 @@ impl Runner for ScriptRunner {
     }
 
     fn checks_unloaded_files(&self) -> bool {
-        self.command.has_other_steps() || !self.type_checks.tests.is_empty()
+        self.command.has_other_steps() || self.type_checks.is_needed
     }
 
     fn installed_packages(&self, directory: &Path) -> Option<u64> {

@@ -10,6 +10,7 @@ use oxc_syntax::scope::ScopeFlags;
 
 use super::parse;
 use crate::affected::model::discovery::Discovery;
+use crate::affected::model::graph::GUESSED_DISTANCE;
 use crate::affected::model::tree::{FileId, Tree};
 
 #[derive(Debug, Default)]
@@ -18,6 +19,8 @@ pub struct TypeChecks {
     pub tests: HashSet<FileId>,
     /// The edited files, if no other file can see a change in their types.
     pub only: Option<Vec<FileId>>,
+    /// Some test file is known to import an edited file, if only for its types.
+    pub is_needed: bool,
 }
 
 impl TypeChecks {
@@ -32,8 +35,24 @@ impl TypeChecks {
             tree.read(tree.path(*file)).is_none_or(|text| text.contains("declare "))
                 || tree.path(*file).ends_with(".d.ts")
         });
-        let only = edited.iter().all(|file| keeps_its_types(tree, *file)).then_some(edited);
-        Self { tests: tests.filter(|test| is_ambient || reach.distance(*test).is_some()).collect(), only }
+        let tests: HashSet<FileId> = tests.collect();
+        let is_lone_test = |file: FileId| {
+            let reach = discovery.graph.reach([(file, 0)]);
+            tests.contains(&file) && tests.iter().all(|test| *test == file || reach.distance(*test).is_none())
+        };
+        let only =
+            edited.iter().all(|file| keeps_its_types(tree, *file) || (!is_ambient && is_lone_test(*file)));
+        let is_known =
+            |test: &FileId| reach.distance(*test).is_some_and(|distance| distance < GUESSED_DISTANCE);
+        Self {
+            is_needed: is_ambient || tests.iter().any(is_known),
+            only: only.then_some(edited),
+            tests: tests
+                .iter()
+                .copied()
+                .filter(|test| is_ambient || reach.distance(*test).is_some())
+                .collect(),
+        }
     }
 }
 

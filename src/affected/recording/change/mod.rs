@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::imports::Imports;
 use super::outline::{Name, Outline, Part, Role};
 use super::sources::Sources;
-use super::store::Store;
+use super::store::{Store, TestRecord, UnitRecord};
 use super::trace::{Use, UseId};
 use crate::affected::ecosystems;
 use crate::affected::impact::ImpactAnalyzer;
@@ -44,6 +44,8 @@ pub struct Change {
     edited: BTreeSet<UseId>,
     /// The `edited` uses, and the uses that depend on them.
     affected: BTreeSet<UseId>,
+    /// A test loaded the file only if it has one of these uses. `None` if traces do not show that.
+    loads: Option<BTreeSet<UseId>>,
     /// The source files that may now fail to load.
     pub to_load: BTreeSet<FileId>,
     affects_collection: bool,
@@ -62,16 +64,26 @@ impl Change {
     }
 
     /// Whether `unit` may have other tests now, or fail to load.
-    pub fn affects_collection_of(&self, unit: Node) -> bool {
-        self.affects_all_of(unit)
-            || self.to_load.contains(&unit)
-            || (self.affects_collection && self.reaches(unit))
+    pub fn affects_collection_of(&self, unit: Node, record: &UnitRecord) -> bool {
+        let is_affected = self.to_load.contains(&unit) || (self.affects_collection && self.reaches(unit));
+        self.affects_all_of(unit) || (is_affected && (unit == self.file || self.may_be_loaded_by(record)))
+    }
+
+    pub fn may_be_loaded_by(&self, record: &UnitRecord) -> bool {
+        let may_load = |test: &TestRecord| test.trace.is_opaque || self.is_loaded_in(&test.trace.uses);
+        self.loads.is_none() || record.tests.values().any(|test| test.as_ref().is_none_or(may_load))
+    }
+
+    fn is_loaded_in(&self, uses: &BTreeSet<UseId>) -> bool {
+        self.loads.as_ref().is_none_or(|loads| !loads.is_disjoint(uses))
     }
 
     /// Finds a use that this change affects among `uses`, which belong to one test in `unit`.
     pub fn affected_use(&self, unit: Node, uses: &BTreeSet<UseId>) -> Option<UseId> {
         // Names match loosely. So if `unit` does not import the changed file, only a direct edit counts.
-        let by_name = || self.affected.intersection(uses).next().filter(|_| self.reaches(unit));
+        let by_name = || {
+            self.affected.intersection(uses).next().filter(|_| self.reaches(unit) && self.is_loaded_in(uses))
+        };
         self.edited.intersection(uses).next().or_else(by_name).copied()
     }
 }
@@ -123,6 +135,7 @@ impl<'a> Comparer<'a> {
             reloaded: Vec::new(),
             edited: BTreeSet::new(),
             affected: BTreeSet::new(),
+            loads: None,
             to_load: BTreeSet::new(),
             affects_collection: false,
             needs_install: matches!(before, Before::OtherPackages),
@@ -152,6 +165,7 @@ impl<'a> Comparer<'a> {
             _ if self.is_never_loaded(file, before) && (!is_added || was_listed) => true,
             (Before::Source(before), Some(now)) => {
                 search.compare_parts(&before.parts, &now.parts, has_changed);
+                search.change.loads = now.load().map(|_| self.loads_of(file));
                 true
             }
             (Before::Absent, Some(now)) => {
@@ -190,6 +204,21 @@ impl<'a> Comparer<'a> {
         let graph = &self.analyzer.discovery.graph;
         let is_dependency = move |other: &FileId| graph.reach([(*other, 0)]).distance(file).is_some();
         part.loads.iter().flat_map(|module| self.files_of(module)).filter(is_dependency)
+    }
+
+    /// The loading of `file` and of its importers. Older traces lack imports that had no effect when added.
+    fn loads_of(&self, file: FileId) -> BTreeSet<UseId> {
+        let (mut pending, mut seen, mut loads) = (vec![file], HashSet::new(), BTreeSet::new());
+        while let Some(file) = pending.pop() {
+            let Some(outline) = self.sources.outline(file).filter(|_| seen.insert(file)) else { continue };
+            pending.extend(self.imports.importers_of(&outline.module));
+            loads.extend(outline.load().and_then(|part| self.store.uses.find(&self.use_of(file, part))));
+        }
+        loads
+    }
+
+    fn use_of(&self, file: FileId, part: &Part) -> Use {
+        Use::Part { path: self.analyzer.discovery.tree.path(file).to_string(), key: part.key.clone() }
     }
 
     fn files_of(&self, module: &Name) -> impl Iterator<Item = FileId> {
@@ -271,13 +300,8 @@ impl Search<'_, '_> {
         let is_in_cycle =
             part.is_import && imported.any(|it| it != self.change.file && self.change.reaches(it));
         self.change.affects_collection |= part.affects_collection || is_in_cycle;
-        self.edit(&self.use_of(self.change.file, part));
+        self.edit(&self.comparer.use_of(self.change.file, part));
         self.add_part(self.change.file, part);
-    }
-
-    fn use_of(&self, file: FileId, part: &Part) -> Use {
-        let path = self.comparer.analyzer.discovery.tree.path(file).to_string();
-        Use::Part { path, key: part.key.clone() }
     }
 
     fn add_part(&mut self, file: FileId, part: &Part) {
@@ -287,26 +311,13 @@ impl Search<'_, '_> {
             Role::Function => {}
             Role::Value => drop(self.change.to_load.insert(file)),
             Role::Effect => drop(self.reloaded.insert(file)),
-            Role::Load => self.add_importers(file),
+            Role::Load if !self.loads.insert(file) => {}
+            Role::Load => self.comparer.loads_of(file).into_iter().for_each(|id| self.add_use(id)),
             Role::Import => self.comparer.imports.forwarded_by(part).for_each(|it| self.add_names(&it.binds)),
         }
         self.add_names(&part.binds);
-        if let Some(id) = self.comparer.store.uses.find(&self.use_of(file, part)) {
+        if let Some(id) = self.comparer.store.uses.find(&self.comparer.use_of(file, part)) {
             self.add_use(id);
-        }
-    }
-
-    /// Marks the loading of `file` and its importers as affected. Older traces lack imports that
-    /// had no effect when added.
-    fn add_importers(&mut self, file: FileId) {
-        let Comparer { sources, store, imports, .. } = self.comparer;
-        let mut pending = vec![file];
-        while let Some(file) = pending.pop() {
-            let Some(outline) = sources.outline(file).filter(|_| self.loads.insert(file)) else { continue };
-            pending.extend(imports.importers_of(&outline.module));
-            if let Some(id) = outline.load().and_then(|part| store.uses.find(&self.use_of(file, part))) {
-                self.add_use(id);
-            }
         }
     }
 
