@@ -103,6 +103,20 @@ const EDITS: &[[&str; 3]] = &[
     ["'filled'", "'other'", "fill hit"],
 ];
 
+const LOGGER: (&str, &str) = (
+    "conftest.py",
+    "import os\ndef pytest_runtest_call(item): open(os.path.expanduser('~/ran'), 'a').write(item.name + ' ')",
+);
+
+/// Runs the gate, checks its outcome, and gives the tests that `LOGGER` saw start.
+#[track_caller]
+fn run(project: &Project, outcome: &str) -> String {
+    let log = project.sandbox.home.join("ran");
+    project.sandbox.write(&log, "");
+    project.expect(outcome);
+    project.sandbox.read(log).replace("test_", "")
+}
+
 fn project(python: &str) -> Project {
     learned(python, &[("lib.py", LIB), ("test_lib.py", TESTS)])
 }
@@ -160,24 +174,33 @@ fn failing_tests(project: &Project) -> BTreeSet<String> {
 #[test]
 #[ignore = "needs pytest"]
 fn a_test_that_passed_with_an_edit_does_not_run_again_for_the_next() {
-    let conftest = "import os\ndef pytest_runtest_call(item): open(os.path.expanduser('~/ran'), 'a').write(item.name + ' ')";
-    let project = learned(NEW_PYTHON, &[("lib.py", LIB), ("test_lib.py", TESTS), ("conftest.py", conftest)]);
-    let run = |outcome| {
-        let log = project.sandbox.home.join("ran");
-        project.sandbox.write(&log, "");
-        project.expect(outcome);
-        project.sandbox.read(log).replace("test_", "")
-    };
+    let project = learned(NEW_PYTHON, &[("lib.py", LIB), ("test_lib.py", TESTS), LOGGER]);
     project.replace("lib.py", "abs(n)", "max(n, -n)");
-    assert_eq!(run("passed"), "minus zero huge plus ");
-    assert_eq!(run("passed"), "");
+    assert_eq!(run(&project, "passed"), "minus zero huge plus ");
+    assert_eq!(run(&project, "passed"), "");
     project.replace("lib.py", "total -= 5", "total -= 2 + 3");
-    assert_eq!(run("passed"), "big ");
+    assert_eq!(run(&project, "passed"), "big ");
 
     // The baseline runs only the failing test, and not the others that the edits select.
     project.replace("lib.py", "'huge'", "'vast'");
-    assert_eq!(run("failed"), "huge huge ");
+    assert_eq!(run(&project, "failed"), "huge huge ");
     project.replace("lib.py", "'vast'", "'huge'");
     project.replace("lib.py", "return 'none'", "nonlocal absent");
-    run("failed");
+    run(&project, "failed");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn only_the_edited_tests_run_again_in_their_old_versions() {
+    let project =
+        learned(NEW_PYTHON, &[("lib.py", LIB), ("test_lib.py", TESTS), LOGGER, ("pytest.ini", "[pytest]")]);
+    project.replace("lib.py", "'minus'", "'less'");
+    project.replace("test_lib.py", "'minus'", "'less'");
+    // The old version fails on the new code, and is then tried on the baseline.
+    assert_eq!(run(&project, "passed"), "minus minus minus ");
+
+    project.sandbox.commit_all();
+    project.replace("lib.py", "abs(n)", "max(n, -n)");
+    project.sandbox.write("pytest.ini", "[pytest]\nxfail_strict = true");
+    assert_eq!(run(&project, "passed").matches("huge").count(), 1);
 }

@@ -138,7 +138,7 @@ fn an_edit_to_a_function_that_no_test_runs_still_selects_one_importer() {
 fn odd_modules_and_a_lost_directory_do_not_break_the_plugin() {
     let test = "import lib, os, sys, weakref\nsys.modules['proxy'] = weakref.proxy(lib)\n\
                 def test_c(monkeypatch):\n monkeypatch.setattr(os, 'getcwd', None)\n open('table.txt').close()";
-    editing_a_selects(&[("test_c.py", test)], "test_a.py test_c.py");
+    editing_a_selects(&[("test_c.py", test)], "test_a.py");
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod compiled;
 mod data_files;
 mod differential;
 mod django;
+mod hidden_effects;
 mod javascript;
 mod junit;
 mod learning;

@@ -1,7 +1,7 @@
 //! What the gate needs from a test runner.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ffi::OsString;
 use std::fmt::Debug;
 use std::io;
@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::graph::Node;
-use super::tree::{self, Tree};
+use super::tree::{self, FileId, Tree};
 use crate::affected::recording::{Outliner, Sources, Traces};
 use crate::paths::RepoPath;
 use crate::{process, store, text};
@@ -56,9 +56,25 @@ pub struct Subset {
     pub duration: Option<Duration>,
     /// Every test that the edits affect has passed since, so the unit need not start.
     pub has_passed: bool,
+    /// For each edited file, the known tests whose traces show that the edit affects them.
+    pub affected: BTreeMap<FileId, BTreeSet<String>>,
 }
 
 impl Subset {
+    /// Whether the unit was recorded, and the edit to `file` affects none of its known tests.
+    pub fn is_unaffected_by(&self, file: FileId) -> bool {
+        (!self.skipped.is_empty() || !self.chosen.is_empty()) && !self.affected.contains_key(&file)
+    }
+
+    /// The subset that skips every known test except those that the edits to `files` affect.
+    pub fn affected_by(&self, files: &[FileId]) -> Self {
+        let is_affected =
+            |key: &String| files.iter().filter_map(|it| self.affected.get(it)).any(|it| it.contains(key));
+        let known = self.skipped.iter().chain(&self.chosen).map(|(key, passed)| (key.clone(), *passed));
+        let (chosen, skipped) = known.partition(|(key, _)| is_affected(key));
+        Self { chosen, skipped, duration: self.duration, ..Self::default() }
+    }
+
     /// The name that people know the test with the key `key` by.
     pub fn name_of(key: &str) -> &str {
         key.split('\t').next().unwrap_or_default()

@@ -140,8 +140,8 @@ impl<'a> Recording<'a> {
     fn plan<'r>(&self, unit: &'a Unit, record: &'r UnitRecord) -> Plan<'a, 'r> {
         let is_listed = self.lists_all_tests(unit, record);
         let has_passed = |test: &TestRecord| self.holds(unit, record, test) && self.has_passed(test);
-        let (causes, chosen) = Default::default();
-        let mut plan = Plan { unit, record, causes, chosen, has_passed: false };
+        let (causes, chosen, affected) = Default::default();
+        let mut plan = Plan { unit, record, causes, chosen, affected, has_passed: false };
         let reaching = || self.pending.iter().filter(|change| change.reaches(unit.node));
         for change in &self.pending {
             if self.affects_collection(change, unit, record) || (!is_listed && change.reaches(unit.node)) {
@@ -149,20 +149,23 @@ impl<'a> Recording<'a> {
             }
         }
         for (name, test) in &record.tests {
-            if !test.as_ref().is_some_and(|test| self.holds(unit, record, test) && self.is_conclusive(test)) {
+            let current = test.as_ref().filter(|test| self.holds(unit, record, test));
+            if !current.is_some_and(|test| self.is_conclusive(test)) {
                 plan.chosen.insert(name);
                 reaching().for_each(|change| _ = plan.causes.entry(change.file).or_default());
             }
             for change in &self.pending {
                 let used = test.as_ref().and_then(|test| change.affected_use(unit.node, &test.trace.uses));
-                if used.is_some() || self.affects_all(change, unit, record) {
-                    if !test.as_ref().is_some_and(has_passed) {
-                        plan.chosen.insert(name);
-                    }
-                    let how = plan.causes.entry(change.file).or_default();
-                    if how.is_none() {
-                        *how = used.map(|id| describe(unit, &self.store.uses.all()[id as usize]));
-                    }
+                if used.is_none() && !self.affects_all(change, unit, record) {
+                    continue;
+                }
+                plan.affected.entry(change.file).or_default().insert(name.clone());
+                if !current.is_some_and(|test| self.has_passed(test)) {
+                    plan.chosen.insert(name);
+                }
+                let how = plan.causes.entry(change.file).or_default();
+                if how.is_none() {
+                    *how = used.map(|id| describe(unit, &self.store.uses.all()[id as usize]));
                 }
             }
         }
@@ -269,8 +272,12 @@ impl<'a> Recording<'a> {
         let record = plan.record;
         match loader.map(|loader| &loader.test) {
             Some(None) if is_loader(plan) => {}
-            Some(Some(test)) if is_loader(plan) && record.tests.contains_key(test) => {
+            Some(Some(test)) if is_loader(plan) && plan.passing_tests().any(|(name, _)| name == test) => {
+                // The test that first loaded the file may have changed since, so one that ran its code runs too.
+                let is_in_file = |id: &UseId| matches!(&self.store.uses.all()[*id as usize], Use::Part { path: it, .. } if *it == **path);
+                let user = plan.passing_tests().find(|(_, test)| test.trace.uses.iter().any(is_in_file));
                 plan.chosen.extend(record.tests.get_key_value(test).map(|(name, _)| name));
+                plan.chosen.extend(user.map(|(name, _)| name));
             }
             // No run has loaded the file, so only changed code can load it, and that code's tests are already selected.
             None if file != change.file || (plan.causes.contains_key(&change.file) && !is_checked) => return,
@@ -362,6 +369,7 @@ struct Plan<'a, 'r> {
     record: &'r UnitRecord,
     causes: BTreeMap<FileId, Option<String>>,
     chosen: BTreeSet<&'r String>,
+    affected: BTreeMap<FileId, BTreeSet<String>>,
     /// The unit has already loaded and passed with the edits, so only the `chosen` tests still have to run.
     has_passed: bool,
 }
@@ -386,7 +394,8 @@ impl<'r> Plan<'_, 'r> {
             return Verdict::default();
         }
         let has_passed = self.has_passed && self.chosen.is_empty();
-        let mut subset = Subset { duration: Some(Duration::ZERO), has_passed, ..Subset::default() };
+        let affected = std::mem::take(&mut self.affected);
+        let mut subset = Subset { duration: Some(Duration::ZERO), has_passed, affected, ..Subset::default() };
         // A unit that is started runs at least one test, as evidence that it works.
         if !has_passed && !self.passing_tests().any(|(name, _)| self.chosen.contains(name)) {
             match self.passing_tests().min_by_key(|(_, test)| test.trace.duration.max(QUICK)) {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::findings::{self, PassCounts};
 use super::test_edits::TestEdit;
 use super::{RunMode, TestRun, old_tests};
+use crate::affected::manifest;
 use crate::affected::model::tree::{EditKind, FileId};
 use crate::affected::report::TestReport;
 use crate::affected::select::{self, Selection};
@@ -60,19 +61,28 @@ impl TestRun<'_, '_> {
         self.history.note_current(self.context, results, unfinished.into_iter());
     }
 
+    /// Whether it is plain, without a run of the old tests, that `edit` has switched off or weakened none.
+    fn is_harmless(&self, edit: &TestEdit) -> bool {
+        let (context, tree) = (self.context, self.context.tree());
+        let own: Vec<_> = self.selections.iter().filter(|it| it.causes.contains(&edit.file)).collect();
+        let passed = own.iter().filter_map(|selection| self.passed_tests.get(&selection.unit.path)).flatten();
+        let only_adds = edit.only_adds_tests() || tree.edits[&edit.file].kind == EditKind::Added;
+        let affects_no_known_test =
+            !own.is_empty() && own.iter().all(|it| it.subset.is_unaffected_by(edit.file));
+        let is_set_up = !edit.is_test && edit.with_old_tests.is_none();
+        !context.analyzer.matters(tree.path(edit.file))
+            || edit.is_harmless(&passed.map(String::as_str).collect::<Vec<_>>())
+            || (only_adds && affects_no_known_test)
+            || manifest::users(context.discovery(), edit.file).is_some()
+            || (is_set_up && self.history.has_kept_every_pass(context, &own, &self.passed_tests))
+    }
+
     fn check_old_tests(&mut self, edits: &[TestEdit]) {
-        let tree = self.context.tree();
-        let is_harmless = |edit: &TestEdit| {
-            let own = self.selections.iter().filter(|selection| selection.causes.contains(&edit.file));
-            let passed = own.filter_map(|selection| self.passed_tests.get(&selection.unit.path)).flatten();
-            !self.context.analyzer.matters(tree.path(edit.file))
-                || edit.is_harmless(&passed.map(String::as_str).collect::<Vec<_>>())
-        };
-        let suspects: Vec<&TestEdit> = edits.iter().filter(|edit| !is_harmless(edit)).collect();
+        let suspects: Vec<&TestEdit> = edits.iter().filter(|edit| !self.is_harmless(edit)).collect();
         if suspects.is_empty() || self.history.old_tests_passed(self.context) {
             return;
         }
-        match old_tests::check(self.context, &suspects, &self.passed_tests, self.progress) {
+        match old_tests::check(self.context, &suspects, self.selections, &self.passed_tests, self.progress) {
             Ok(found) if found.switched_off.is_empty() && found.edited.is_empty() => {
                 self.history.note_old_tests_passed(self.context)
             }

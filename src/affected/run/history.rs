@@ -8,11 +8,12 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::old_tests::PassedTests;
 use super::signature::Signature;
 use super::{RunContext, environment};
 use crate::affected::model::index::{self, hash_of};
 use crate::affected::model::runner::{Failure, Suite};
-use crate::affected::model::tree::Tree;
+use crate::affected::model::tree::{EditKind, Tree};
 use crate::affected::select::Selection;
 use crate::store::Lock;
 
@@ -205,6 +206,33 @@ impl RunHistory {
 
     fn tree(&self, content: u64) -> Option<&TreeResults> {
         self.results.trees.iter().find(|(other, _)| *other == content).map(|(_, results)| results)
+    }
+
+    /// Whether the baseline's results are known for all `selections`, and every test that passed there still does.
+    pub fn has_kept_every_pass(
+        &self,
+        context: &RunContext<'_>,
+        selections: &[&Selection<'_>],
+        passed: &PassedTests,
+    ) -> bool {
+        let Some(before) = self.tree(context.content_with(&[])) else { return false };
+        let suites = context.discovery().suites.iter();
+        let units: BTreeSet<u64> = suites
+            .flat_map(|suite| suite.units.iter().map(|unit| results_key(context, suite, &unit.name)))
+            .collect();
+        let still_passes = |selection: &&Selection<'_>| {
+            let now: BTreeSet<u64> =
+                passed.get(&selection.unit.path).into_iter().flatten().map(|it| index::hash(it)).collect();
+            match before.get(&results_key(context, selection.suite, &selection.unit.name)) {
+                Some(tests) => tests.iter().all(|(test, failure)| failure.is_some() || now.contains(test)),
+                None => context
+                    .tree()
+                    .edits
+                    .get(&selection.unit.node)
+                    .is_some_and(|it| it.kind == EditKind::Added),
+            }
+        };
+        before.keys().all(|unit| units.contains(unit)) && selections.iter().all(still_passes)
     }
 
     pub fn old_tests_passed(&self, context: &RunContext<'_>) -> bool {

@@ -10,9 +10,10 @@ use super::tree_copy::TreeCopy;
 use super::{Progress, RunContext};
 use crate::affected::impact::ImpactAnalyzer;
 use crate::affected::model::discovery::Discovery;
-use crate::affected::model::runner::{Failure, Suite, Unit};
-use crate::affected::model::tree::{Edit, EditKind, Tree};
+use crate::affected::model::runner::{Failure, Subset, Suite, Unit};
+use crate::affected::model::tree::{Edit, EditKind, FileId, Tree};
 use crate::affected::model::{index, path};
+use crate::affected::select::Selection;
 use crate::affected::{definitions, external_state, select};
 use crate::paths::RepoPath;
 
@@ -33,6 +34,7 @@ pub struct OldTestFailures {
 pub fn check(
     context: &RunContext<'_>,
     edits: &[&TestEdit],
+    selected: &[Selection<'_>],
     passed: &PassedTests,
     progress: &mut dyn FnMut(Progress<'_>),
 ) -> Result<OldTestFailures, String> {
@@ -56,19 +58,35 @@ pub fn check(
     let selections = select::affected(&analyzer, &BTreeMap::new());
     let taken_back: BTreeSet<&RepoPath> = edits.iter().map(|edit| tree.path(edit.file)).collect();
 
+    // The recordings know which units and tests the reverted edits can't affect. Those have just passed as they are.
+    let files: Vec<FileId> = edits.iter().map(|edit| edit.file).collect();
+    let selected = selected.iter().filter(|it| it.causes.iter().any(|file| files.contains(file)));
+    let subsets: BTreeMap<&str, Subset> =
+        selected.map(|it| (it.unit.path.as_str(), it.subset.affected_by(&files))).collect();
+    let units_now = context.discovery().suites.iter().flat_map(|suite| &suite.units);
+    let unaffected: BTreeSet<&str> = (units_now.filter(|unit| !tree.edits.contains_key(&unit.node)))
+        .map(|unit| unit.path.as_str())
+        .filter(|path| !subsets.contains_key(path))
+        .collect();
+
     let mut failing = Vec::new();
     for suite in &analyzer.discovery.suites {
-        let is_wanted = |selection: &&select::Selection<'_>| {
+        let is_wanted = |selection: &&Selection<'_>| {
             let has_cause_in = |paths: &BTreeSet<&RepoPath>| {
                 selection.causes.iter().any(|it| paths.contains(old_tree.path(*it)))
             };
-            selection.suite.is(suite) && has_cause_in(&taken_back) && has_cause_in(&code)
+            selection.suite.is(suite)
+                && !unaffected.contains(selection.unit.path.as_str())
+                && has_cause_in(&taken_back)
+                && has_cause_in(&code)
         };
         let units: Vec<&Unit> = selections.iter().filter(is_wanted).map(|selection| selection.unit).collect();
         if units.is_empty() || external_state::reason_left_off(&analyzer.discovery, suite).is_some() {
             continue;
         }
-        let spec = RunSpec::of(suite, units);
+        let subset_of = |unit: &&'_ Unit| subsets.get(unit.path.as_str());
+        let names = units.iter().filter_map(|unit| Some((unit.name.as_str(), subset_of(unit)?))).collect();
+        let spec = RunSpec { subsets: names, ..RunSpec::of(suite, units) };
         let result = run_in(&copy, &spec, context, progress)?;
         if !result.failures.is_empty() {
             failing.push((spec.narrowed_to(&result.failures), result));

@@ -175,7 +175,10 @@ impl<'a> Comparer<'a> {
             (Before::Equivalent, _) => return search.finish(),
             _ => {
                 let is_data = !ecosystems::ALL.iter().any(|it| it.is_source(path));
-                (is_data && was_read) || search.follow_unread_file() || (is_data && is_added && was_listed)
+                // A recorder does not see code that only asks whether the file exists.
+                let is_moved = is_added || tree.is_deleted(file);
+                let is_followed = (is_moved || !is_data || !was_read) && search.follow_unread_file(is_moved);
+                is_followed || (is_data && (was_read || (is_added && was_listed)))
             }
         };
         let is_configuration = ecosystems::ALL.iter().any(|it| it.is_configuration(path));
@@ -259,7 +262,14 @@ impl Search<'_, '_> {
             let dropped = part.loads.iter().filter(|module| comparer.imports.importers_of(module).is_empty());
             let mut outlines =
                 dropped.flat_map(|it| comparer.files_of(it)).map(|it| comparer.sources.outline(it));
-            if outlines.any(|outline| outline.is_some_and(Outline::has_effects)) {
+            // Other files may rely on a package to load its modules for them.
+            let is_unloaded = |module: &Name| {
+                comparer.files_of(module).next().is_some() && !now.iter().any(|it| it.loads.contains(module))
+            };
+            let is_relied_on = part.is_import && unread::is_found_by_name(tree.path(file));
+            if outlines.any(|outline| outline.is_some_and(Outline::has_effects))
+                || (is_relied_on && part.loads.iter().any(is_unloaded))
+            {
                 self.reloaded.insert(file);
             }
         }
@@ -280,6 +290,9 @@ impl Search<'_, '_> {
             {
                 self.reloaded.insert(file);
             }
+        }
+        if !effects_in(before, now).eq(effects_in(now, before)) {
+            self.reloaded.insert(file);
         }
         if comparer.imports.with_effects(file, before) != comparer.imports.with_effects(file, now) {
             let loading = now.iter().filter(|part| matches!(part.role, Role::Load | Role::Effect));
@@ -386,4 +399,12 @@ impl Search<'_, '_> {
         self.change.reloaded.extend(reaches);
         self.change
     }
+}
+
+/// The keys of the effects and imports in `parts` that `others` has too, in the order in which they run.
+fn effects_in<'p>(parts: &'p [Part], others: &'p [Part]) -> impl Iterator<Item = &'p str> {
+    let is_ordered =
+        |part: &&Part| if part.is_import { !part.loads.is_empty() } else { part.role == Role::Effect };
+    let shared: HashSet<&str> = others.iter().filter(is_ordered).map(|part| part.key.as_str()).collect();
+    parts.iter().filter(is_ordered).map(|part| part.key.as_str()).filter(move |key| shared.contains(key))
 }

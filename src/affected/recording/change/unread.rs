@@ -10,22 +10,31 @@ use crate::paths::file_name;
 /// The stems of source files that a runner loads without any import.
 const FOUND_BY_NAME: &[&str] = &["__init__", "conftest", "sitecustomize"];
 
+pub(super) fn is_found_by_name(path: &str) -> bool {
+    FOUND_BY_NAME.contains(&path::stem(path))
+}
+
 impl Comparer<'_> {
     /// Whether `file` is source that no run imports, such as a script, or a sample that tests read as data.
     pub(super) fn is_never_loaded(&self, file: FileId, before: Before<'_>) -> bool {
         let path = self.analyzer.discovery.tree.path(file);
         let is_loaded = self.store.loaders.contains_key(path.as_str())
             || self.suite.units.iter().any(|it| it.node == file);
-        if is_loaded || !self.shows_reads_of(path) {
+        let read = self.store.uses.find(&Use::File(path.to_string()));
+        // A file that was loaded before the recorder started is untracked.
+        if is_loaded
+            || read.is_some_and(|id| self.store.untracked.contains(&id))
+            || !self.shows_reads_of(path)
+        {
             return false;
         }
         match before {
             Before::Source(_) => true,
-            Before::Opaque => self.store.uses.find(&Use::File(path.to_string())).is_some(),
+            Before::Opaque => read.is_some(),
             Before::Equivalent | Before::OtherPackages => false,
             // A new file may be loaded by convention, unless tests only ever read its sibling files as data.
             Before::Absent => {
-                !FOUND_BY_NAME.contains(&path::stem(path))
+                !is_found_by_name(path)
                     && !self.store.loaders.keys().any(|other| are_siblings(path, other))
                     && self.has_read_sibling(path)
             }
@@ -46,7 +55,7 @@ impl Search<'_, '_> {
     /// Adds the code that may read the changed data file unrecorded. Returns whether all such code is known.
     ///
     /// Native code has to be told the file's name, by a string in the source or by a listing of its directory.
-    pub(super) fn follow_unread_file(&mut self) -> bool {
+    pub(super) fn follow_unread_file(&mut self, is_added_or_deleted: bool) -> bool {
         let (Comparer { analyzer, suite, store, .. }, file) = (self.comparer, self.change.file);
         let path = analyzer.discovery.tree.path(file);
         let Some(outliner) = suite.runner.outliner() else { return false };
@@ -70,7 +79,8 @@ impl Search<'_, '_> {
             return true;
         }
         // If reads of sibling files were recorded, a mention of the extension or directory is no sign of a hidden read.
-        let (spellings, is_seen) = (Spellings::of(path), self.comparer.has_read_sibling(path));
+        let (spellings, is_seen) =
+            (Spellings::of(path), !is_added_or_deleted && self.comparer.has_read_sibling(path));
         let keys = spellings.nearby().filter(|_| !is_seen).chain([spellings.name]);
         self.add_names(&keys.map(Name::of_file).collect::<Vec<_>>());
         true

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from os.path import realpath
+from types import SimpleNamespace
 from typing import Any, Iterable
 
 with open(os.environ["RULEHOOK_ORDERS"], encoding="utf-8") as orders:
@@ -23,11 +24,23 @@ UNITTEST_SWITCH = "RULEHOOK_UNITTEST"
 ASSIGNMENT = r"""(?m)^[ \t]*(?:export +)?(\w+) *= *(?:'([^']*)'|"((?:\\.|[^"\\])*)"|(.*?)(?: +#.*)?$)"""
 
 
+def private_paths() -> Any:
+    """A copy of `os.path` that no test can patch. A mock must not count the recorder's calls."""
+    spec: Any = importlib.util.find_spec(os.path.__name__)
+    module: Any = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.os = SimpleNamespace(**vars(os))
+    return module
+
+
+PATHS = private_paths()
+
+
 def project_path(file: str, root: str) -> str | None:
     """The path of `file` from `root`, if it is the project's own."""
     if file.startswith("<") or "site-packages" in file:
         return None
-    file = realpath(file)
+    file = PATHS.realpath(file)
     if not file.startswith(root + os.sep) or file.startswith(STANDARD_LIBRARY):
         return None
     return file[len(root) + 1 :].replace(os.sep, "/")

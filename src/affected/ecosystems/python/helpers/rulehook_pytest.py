@@ -177,16 +177,27 @@ def plain_text(value: Any) -> str:
     raise TypeError
 
 
+def arguments_of(item: Any) -> str | None:
+    """A text that stands for the test's arguments, if it has some and they are plain data."""
+    try:
+        marks = [(it.name, it.args, it.kwargs) for it in item.callspec.marks]
+        return plain_text((item.callspec.params, marks))
+    except (AttributeError, TypeError, ValueError, RecursionError):
+        return None
+
+
 def key_of(item: Any) -> str:
-    """The test's name, with a digest of its arguments if they are plain data."""
+    """The test's name, with a digest of its arguments and of the fixtures that are overridden for it.
+
+    A test counts as new once a fixture overrides another, even if only a library asks for that fixture.
+    """
     if "rulehook_key" not in vars(item):
-        item.rulehook_key = item.nodeid.partition("::")[2]
-        try:
-            marks = [(it.name, it.args, it.kwargs) for it in item.callspec.marks]
-            text = plain_text((item.callspec.params, marks))
-            item.rulehook_key += "\t" + hashlib.sha256(text.encode()).hexdigest()[:12]
-        except (AttributeError, TypeError, ValueError, RecursionError):
-            pass
+        definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+        fixtures = sorted((name, len(chain)) for name, chain in definitions.items() if len(chain) > 1)
+        arguments = arguments_of(item)
+        item.rulehook_key, item.rulehook_has_arguments = item.nodeid.partition("::")[2], arguments is not None
+        if arguments or fixtures:
+            item.rulehook_key += "\t" + hashlib.sha256(f"{arguments}{fixtures}".encode()).hexdigest()[:12]
     return str(item.rulehook_key)
 
 
@@ -295,7 +306,7 @@ class Watcher:
     def pytest_runtest_protocol(self, item: Any) -> Wrapper:
         key = key_of(item)
         # Without a digest of its arguments, a test depends on the code that lists them.
-        kinds = ("call",) if "\t" in key else ("call", "cases")
+        kinds = ("call",) if item.rulehook_has_arguments else ("call", "cases")
         self.recorder.start_test(self.names.unit(item.nodeid), key, getattr(item, "function", None), kinds)
         # A doctest's examples, like the tests of other plugins, are in no function.
         if not isinstance(item, pytest.Function):
@@ -322,6 +333,8 @@ class Watcher:
         places = self.fixtures[fixturedef.argname][fixturedef.baseid]
         with self.recorder.shared(places):
             yield
+        # The last finalizer runs first. The teardown may come after a test that never used the fixture.
+        fixturedef.addfinalizer(lambda: self.recorder.credit(*self.recorder.open_sets, places))
         # It may have asked for other fixtures as it ran.
         for other in request.fixturenames if "request" in fixturedef.argnames else ():
             places.update(*self.fixtures[other].values())

@@ -16,7 +16,7 @@ from types import CodeType, FrameType
 from typing import Any, Iterable, Iterator, Tuple
 
 import rulehook_tracer
-from rulehook_environment import ORDERS, ROOT, loaded_files, project_path
+from rulehook_environment import ORDERS, PATHS, ROOT, loaded_files, project_path
 from rulehook_tracer import IS_FUNCTION
 
 # A kind, a path from the project's root, and a line.
@@ -31,7 +31,8 @@ PROCESS_EVENTS = ("subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.
 EVENT_KINDS = {"open": "file", "os.listdir": "listing", "os.scandir": "listing", "sqlite3.connect": "file"}
 EVENT_KINDS.update(dict.fromkeys((*PROCESS_EVENTS, "os.posix_spawn"), "process"))
 
-MULTIPROCESSING = os.path.join("multiprocessing", "process.py")
+# The functions that run code out of sight, each with its file: in another process, or from a docstring.
+OPAQUE_FUNCTIONS = {"start": os.path.join("multiprocessing", "process.py"), "__run": os.sep + "doctest.py"}
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # Code that looks at files in order to import them, to find tests, or to show a traceback.
 IMPORTERS = ("<frozen importlib._bootstrap", "<frozen zipimport")
@@ -78,9 +79,10 @@ class Recorder:
         self.cache_restarts = {(path, it[0]): 0 for path, spans in self.cached.items() for it in spans}
         self.calls_at_load: Counter[Place] = Counter()
 
-        self.numbers: dict[Place, int] = {OPAQUE: 0}
+        self.numbers: dict[Place, int] = {}
         self.collected: defaultdict[str, list[str]] = defaultdict(list)
         self.finished: list[Test] = []
+        self.is_all_opaque = False
         self.opaque_units: set[str | None] = set()
         # Some of their tests could not be collected.
         self.broken_units: set[str] = set()
@@ -119,10 +121,10 @@ class Recorder:
             pass
         try:
             path = project_path(file, ROOT)
-        except Exception:  # A test may have replaced what `realpath` calls.
+        except Exception:  # The working directory is gone.
             self.note_opaque()
             return None
-        if path is None or os.path.isabs(file):
+        if path is None or PATHS.isabs(file):
             self.paths[file] = path
         return path
 
@@ -131,14 +133,13 @@ class Recorder:
         file = code.co_filename
         if self.path_of(file) is not None or file not in self.paths:
             return True
-        starts_process = code.co_name == "start" and file.endswith(MULTIPROCESSING)
-        return starts_process or file.endswith(DJANGO_RENDERERS.get(code.co_name, ()))
+        return any(file.endswith(it.get(code.co_name, ())) for it in (OPAQUE_FUNCTIONS, DJANGO_RENDERERS))
 
     def on_call(self, code: CodeType, frame: FrameType) -> bool:
         path = self.path_of(code.co_filename)
         if path is None:
-            if code.co_filename.endswith(MULTIPROCESSING):
-                self.note_opaque()
+            if code.co_filename.endswith(OPAQUE_FUNCTIONS.get(code.co_name, ())):
+                self.note_process(frame)
             return code.co_name in DJANGO_RENDERERS and self.note_django_template(frame)
         if "__jinja_template__" in frame.f_globals:
             self.note_jinja_template(path, frame)
@@ -183,15 +184,18 @@ class Recorder:
 
     def note_access(self, kind: str, target: Any, frame: FrameType | None) -> None:
         # No frame is running when Python opens its main script.
-        if frame is None or frame.f_code.co_filename.startswith(IMPORTERS):
+        if frame is None:
             return
         try:
-            file = os.path.abspath(os.fsdecode(target))
-        except Exception:  # The working directory is gone, or a test has replaced `os.getcwd`.
+            file = PATHS.abspath(PATHS.os.fsdecode(target))
+        except Exception:  # The working directory is gone.
             self.note_opaque()
             return
         path = "" if file == ROOT and kind == "listing" else self.path_of(file)
         if path is None or path.endswith(".pyc"):
+            return
+        # `pkgutil.get_data` reads data through the importer too.
+        if frame.f_code.co_filename.startswith(IMPORTERS) and (kind != "file" or ".py" in path):
             return
         for caller in stack(frame):
             source = caller.f_code.co_filename
@@ -252,12 +256,20 @@ class Recorder:
 
     def note_process(self, frame: FrameType | None) -> None:
         """A process that a library starts while it is imported runs nothing of the project."""
+        is_own = is_loading = False
         for caller in stack(frame):
-            if self.path_of(caller.f_code.co_filename) is not None:
+            if caller.f_globals.get("__name__") == "__main__":
                 break
-            if caller.f_code.co_name == "<module>" and caller.f_globals.get("__name__") != "__main__":
-                return
+            is_own |= self.path_of(caller.f_code.co_filename) is not None
+            is_loading = caller.f_code.co_name == "<module>"
+            if is_loading or (is_own and self.open_sets):
+                break
+        if is_loading and not is_own:
+            return
+        # A hook of the project's may start a server or a build that any test relies on.
+        self.is_all_opaque |= is_own and not is_loading and not self.open_sets and self.unit is None
         self.note_opaque()
+        self.note_use(OPAQUE, frame)
 
     def note_opaque(self) -> None:
         self.opaque_units.add(self.unit)
@@ -324,10 +336,20 @@ class Recorder:
         self.is_writing = True
         numbered = self.numbered
         units: dict[str, dict[str, Any]] = {it: dict.fromkeys(names) for it, names in self.collected.items()}
+        # Every caller of a caching function gets what a process made for the first.
+        filled = [
+            (path, first, start)
+            for path, spans in self.cached.items()
+            for first, start, _ in spans
+            if (("call", path, start), OPAQUE) in self.beneath
+        ]
+        opaque = set(numbered([OPAQUE, *(("call", path, first) for path, first, _ in filled)]))
+        # A decorator hides the later callers. Among the tests, such a process is likely to run the project.
+        self.is_all_opaque |= any(first == start and "test" in path for path, first, start in filled)
         for test in self.finished:
             places, tests = {*test.numbers, *numbered(set().union(*test.shared))}, units.get(test.unit, {})
             # Two tests of one name can't be told apart.
-            is_opaque = self.numbers[OPAQUE] in places or test.unit in self.opaque_units
+            is_opaque = self.is_all_opaque or test.unit in self.opaque_units or not opaque.isdisjoint(places)
             is_opaque |= bool(tests.get(test.name))
             result = {"is_opaque": is_opaque, "outcome": test.outcome, "seconds": test.seconds}
             tests[test.name] = {"places": list(places), **result}

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Expr, Identifier, Stmt};
+use ruff_python_ast::{CmpOp, Expr, Identifier, Stmt, UnaryOp};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::names::last_name;
@@ -20,7 +20,7 @@ pub fn stretches(body: &[Stmt]) -> Vec<TextRange> {
         let check = stores.checked.get(name).filter(|check| check.start() <= fill.end());
         Some(check.or(stores.outer.contains(name).then_some(fill))?.cover(*fill))
     };
-    stores.filled.iter().filter_map(stretch).collect()
+    stores.filled.iter().filter_map(stretch).chain(stores.delegated.iter().copied()).collect()
 }
 
 /// The variables and containers that a function's body checks and fills.
@@ -32,6 +32,8 @@ struct Stores<'a> {
     filled: Vec<(&'a str, TextRange)>,
     /// The names that the function declares `global` or `nonlocal`.
     outer: Vec<&'a str>,
+    /// The `if` statements that find a store empty and call another function, which may fill it.
+    delegated: Vec<TextRange>,
     statement: TextRange,
     is_checking: bool,
 }
@@ -54,7 +56,16 @@ impl<'a> Visitor<'a> for Stores<'a> {
         match statement {
             Stmt::Global(it) => self.outer.extend(it.names.iter().map(Identifier::as_str)),
             Stmt::Nonlocal(it) => self.outer.extend(it.names.iter().map(Identifier::as_str)),
-            Stmt::If(branch) => self.visit_expr(&branch.test),
+            Stmt::If(branch) => {
+                let is_call = |it: &Stmt| {
+                    it.as_expr_stmt().is_some_and(|it| it.value.is_call_expr() || it.value.is_await_expr())
+                };
+                if finds_store_empty(&branch.test) && branch.body.iter().any(is_call) {
+                    self.delegated
+                        .extend(branch.body.last().map(|last| branch.test.range().cover(last.range())));
+                }
+                self.visit_expr(&branch.test);
+            }
             Stmt::Try(attempt) => match attempt.body.first() {
                 Some(Stmt::Return(it)) => it.value.iter().for_each(|value| self.visit_expr(value)),
                 Some(Stmt::Assign(it)) => self.visit_expr(&it.value),
@@ -93,6 +104,21 @@ fn is_module_level(name: &str) -> bool {
     name.starts_with(|first: char| first == '_' || first.is_uppercase())
 }
 
+/// Whether `test` is `not x`, `x is None` or `key not in x`, for an `x` that outlives the call.
+fn finds_store_empty(test: &Expr) -> bool {
+    let store = match test {
+        Expr::UnaryOp(it) if it.op == UnaryOp::Not => &*it.operand,
+        Expr::Compare(it) if *it.ops == [CmpOp::Is] => &*it.left,
+        Expr::Compare(it) if *it.ops == [CmpOp::NotIn] => &it.comparators[0],
+        _ => return false,
+    };
+    match store {
+        Expr::Attribute(it) => matches!(last_name(&it.value), Some("self" | "cls")),
+        Expr::Name(it) => is_module_level(&it.id),
+        _ => last_name(store) == Some("hasattr"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::super::outline;
@@ -104,6 +130,7 @@ mod tests {
             ("if s._t is None:\n  s._t = load()\n use(s._t)", Some(2..=3)),
             ("try: return seen[k]\n except KeyError: seen[k] = load()", Some(2..=3)),
             ("v = seen.get(k)\n v = v or load()\n seen[k] = v", Some(2..=4)),
+            ("if self.t is None:\n  self.load()\n use(self.t)", Some(2..=3)),
             ("if a: s.b = load()", None),
         ] {
             let outline = outline("a.py", &format!("def f():\n {body}")).unwrap();

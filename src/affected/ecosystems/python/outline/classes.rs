@@ -1,6 +1,6 @@
 //! Splits a class into its header and its members.
 
-use ruff_python_ast::comparable::{ComparableArguments, ComparableDecorator};
+use ruff_python_ast::comparable::{ComparableArguments, ComparableDecorator, ComparableTypeParams};
 use ruff_python_ast::{Stmt, StmtClassDef};
 
 use super::names::{Reads, Symbol, last_name};
@@ -45,7 +45,9 @@ impl<'a> Splitter<'a> {
             inherits_tests: has_own_base && self.is_test_file(),
         };
         let decorators: Vec<_> = definition.decorator_list.iter().map(ComparableDecorator::from).collect();
-        let hash = hash_of((decorators, definition.arguments.as_deref().map(ComparableArguments::from)));
+        let generics = definition.type_params.as_deref().map(ComparableTypeParams::from);
+        let hash =
+            hash_of((decorators, generics, definition.arguments.as_deref().map(ComparableArguments::from)));
         let reads = Reads::of(file, |reads| {
             definition.decorator_list.iter().for_each(|it| reads.expression(&it.expression));
             definition.bases().iter().for_each(|it| reads.expression(it));
@@ -60,6 +62,15 @@ impl<'a> Splitter<'a> {
             ..reads.into_part(role, hash_of((hash, fields)))
         };
         self.add(&format!("class {name}"), header);
+        let bases: Vec<Name> =
+            definition.bases().iter().filter_map(last_name).map(|it| Symbol::Methods(it).name()).collect();
+        if !bases.is_empty() {
+            // One base may call the methods of another, and a test runner collects the methods of all.
+            let binds =
+                if bases.len() > 1 { class.names.clone() } else { vec![Symbol::Methods(name).name()] };
+            let role = if class.inherits_tests { Role::Effect } else { Role::Value };
+            self.add(&format!("class {name} <bases>"), Part { role, reads: bases, ..value(0, binds) });
+        }
         if ancestry == Ancestry::Unknown {
             self.add(&format!("class {name} <exists>"), Part { hash, ..Part::default() });
         }

@@ -1,6 +1,8 @@
 //! Splits a function into its body, its signature, and its docstring and annotations.
 
-use ruff_python_ast::comparable::{ComparableDecorator, ComparableExpr, ComparableKeyword};
+use ruff_python_ast::comparable::{
+    ComparableDecorator, ComparableExpr, ComparableKeyword, ComparableTypeParams,
+};
 use ruff_python_ast::{AnyParameterRef, Decorator, Expr, StmtFunctionDef};
 use ruff_text_size::Ranged;
 
@@ -38,10 +40,12 @@ impl<'a> Splitter<'a> {
         let is_cached = is_decorated(function, known::CACHING);
         let is_compiled = is_decorated(function, known::COMPILING);
         let role = if is_compiled { Role::Effect } else { Role::Function };
-        let entry = Part {
+        let mut entry = Part {
             binds: if is_cached { binds.clone() } else { Vec::new() },
             ..Reads::of(file, read_signature).into_part(role, signature)
         };
+        // A new function of the same name may take this one's place, for callers that no outline shows.
+        entry.reads.push(class.map_or(Symbol::Local(file.path, name), |_| Symbol::Attribute(name)).name());
         let cached = if is_cached { vec![function.range] } else { caches::stretches(&function.body) };
         let around = Surroundings::new(cached, class.map(|class| class.own_name));
         let grain = if is_test || is_cached || is_compiled { Grain::Whole } else { Grain::Blocks };
@@ -63,7 +67,15 @@ impl<'a> Splitter<'a> {
             header.hash = hash_of((signature, description.hash));
             header.reads.extend(description.reads);
         }
-        self.add(&format!("{key} <signature>"), Part { binds, affects_collection: is_test, ..header });
+        let affects_collection = is_test || is_decorated(function, &["fixture"]);
+        self.add(&format!("{key} <signature>"), Part { binds, affects_collection, ..header });
+        if let Some(class) = class.filter(|class| class.ancestry == Ancestry::Plain && !is_test) {
+            // Without the method, the class may be abstract or may no longer match a protocol.
+            self.add(
+                &format!("{key} <present>"),
+                Part { exposes: class.names.clone(), ..super::value(0, Vec::new()) },
+            );
+        }
         if known::is_dunder(name) && class.is_some_and(|class| class.ancestry == Ancestry::Unknown) {
             // A framework may create instances, and Python then calls this method, though no code
             // names it or its class.
@@ -100,6 +112,7 @@ impl<'a> Splitter<'a> {
             }
             None => self.file.definition(name),
         };
+        names.extend(class.map(|class| Symbol::Methods(class.name).name()));
         if is_decorated(function, &["fixture"]) {
             names.push(Symbol::Fixture(name).name());
         }
@@ -138,7 +151,8 @@ pub fn signature_hash(function: &StmtFunctionDef, decorators: &[&Decorator], cas
     let calls = cases.iter().filter_map(|it| it.expression.as_call_expr());
     let options: Vec<_> =
         calls.flat_map(|call| &call.arguments.keywords).map(ComparableKeyword::from).collect();
-    hash_of((parameters, kinds, decorators, options, function.is_async))
+    let generics = function.type_params.as_deref().map(ComparableTypeParams::from);
+    hash_of((parameters, kinds, decorators, options, generics, function.is_async))
 }
 
 pub fn is_decorated(function: &StmtFunctionDef, parts: &[&str]) -> bool {

@@ -48,12 +48,6 @@ fn outline(path: &str, text: &str) -> Option<Outline> {
         let reads = vec![Symbol::AnyMember.name()];
         parts.push(Part { key: "<reflection>".to_owned(), reads, ..value(0, vec![imported_member]) });
     }
-    let effects: Vec<&String> =
-        parts.iter().filter(|it| it.role == Role::Effect && !it.is_import).map(|it| &it.key).collect();
-    if !effects.is_empty() {
-        let hash = hash_of(effects);
-        parts.push(Part { key: "<order>".to_owned(), hash, ..Part::default() });
-    }
     Some(Outline { module: Symbol::Module(file.module).name(), parts })
 }
 
@@ -131,18 +125,26 @@ impl<'a> Splitter<'a> {
             // If nothing reads an imported name, the import is there for its side effects.
             let is_for_effect = !is_standard && !is_exported && !self.used.contains(&local);
             let is_effect = is_for_effect || import.bound == "*" || import.source == "__future__";
-            let exports = [Symbol::Export(file.module, import.bound), Symbol::PassedModule(file.module)];
+            let exports = [
+                Symbol::Export(file.module, import.bound),
+                Symbol::PassedModule(file.module),
+                Symbol::Loading(file.module),
+            ];
             let mut binds: Vec<Name> = exports.iter().map(Symbol::name).chain([local]).collect();
             if import.is_aliased && import.member.is_some() {
                 binds.push(Symbol::Definition(import.bound).name());
             }
+            let shadows = self.parts.iter().any(|part| !part.is_import && part.binds.contains(&local));
             let part = Part {
                 binds,
-                exposes: vec![Symbol::Exports(file.module).name()],
+                exposes: [Symbol::Exports(file.module), Symbol::Spelled(import.bound), Symbol::AnyDefinition]
+                    .iter()
+                    .map(Symbol::name)
+                    .collect(),
                 is_import: true,
                 affects_collection: !is_standard && self.is_test_file(),
                 ..Reads::of(file, |reads| reads.import(&import))
-                    .into_part(if is_effect { Role::Effect } else { Role::Value }, 0)
+                    .into_part(if is_effect { Role::Effect } else { Role::Value }, shadows.into())
             };
             let key =
                 format!("import {} {} as {}", import.source, import.member.unwrap_or_default(), import.bound);
@@ -166,8 +168,10 @@ impl<'a> Splitter<'a> {
         // The strings in `__all__` only name what other parts bind.
         let reads = if names == ["__all__"] { Reads::of(file, |_| {}) } else { reads };
         let affects_collection = names.iter().any(|name| name.to_lowercase().starts_with("test"));
-        let part =
-            Part { binds, affects_collection, ..reads.into_part(Role::Value, hash_statement(statement)) };
+        // A value may depend on what the statements before it did, as to the environment's variables.
+        let effects = self.parts.iter().filter(|it| it.role == Role::Effect && !it.is_import).count();
+        let hash = hash_of((hash_statement(statement), effects));
+        let part = Part { binds, affects_collection, ..reads.into_part(Role::Value, hash) };
         self.add(&format!("{} =", names.join(", ")), part);
     }
 

@@ -77,6 +77,12 @@ pub enum Symbol<'a> {
     /// Any docstring or annotation.
     Metadata,
     AnyMember,
+    /// Any method of the class with this name. A library may call one if the class is mixed in or named in a string.
+    Methods(&'a str),
+    /// A word of a dotted string, such as the target of a patch.
+    Spelled(&'a str),
+    /// Whether importing the module with this name succeeds.
+    Loading(&'a str),
     /// Any member of something that the file with this path imports.
     ImportedMember(&'a str),
     AnyDefinition,
@@ -262,6 +268,13 @@ impl<'a> Reads<'a> {
         let is_own = !known::is_standard_module(&import.source);
         self.loads.extend(modules.filter(|it| is_own && !it.is_empty()).map(|it| Symbol::Module(it).name()));
         match import.member {
+            Some("*") if known::is_settings(self.file.path) => {
+                self.names.extend(
+                    [Symbol::Exports(import.module), Symbol::PassedModule(import.module)]
+                        .iter()
+                        .map(Symbol::name),
+                );
+            }
             Some("*") => self.add(&Symbol::Exports(import.module)),
             Some(member) => {
                 self.add(&Symbol::Export(import.module, member));
@@ -398,7 +411,9 @@ impl<'a> Reads<'a> {
             self.names.extend(symbols.iter().map(Symbol::name));
         }
         if let [.., owner, last] = words[..] {
+            self.names.extend(words.iter().map(|word| Symbol::Spelled(word).name()));
             self.add(&Symbol::Export(owner, last));
+            self.add(&Symbol::Methods(last));
             self.add(&Symbol::Passed(last));
             self.add(&Symbol::PassedModule(last));
         }
@@ -407,13 +422,17 @@ impl<'a> Reads<'a> {
 
 impl<'a> Visitor<'a> for Reads<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
-        Import::all(self.file, statement).iter().for_each(|import| self.import(import));
+        for import in Import::all(self.file, statement) {
+            self.import(&import);
+            // An import in a function or a `try` may fail without any other code noticing.
+            self.names.extend([import.module, import.original()].map(|it| Symbol::Loading(it).name()));
+        }
         visitor::walk_stmt(self, statement);
     }
 
     fn visit_interpolated_string_element(&mut self, element: &'a InterpolatedStringElement) {
         if let InterpolatedStringElement::Literal(text) = element {
-            self.file_names(&text.value);
+            if text.value.contains('.') { self.string(&text.value) } else { self.file_names(&text.value) }
         }
         visitor::walk_interpolated_string_element(self, element);
     }
