@@ -26,6 +26,8 @@ pub struct Reader {
     bindings: HashMap<String, (usize, String)>,
     /// The file's own top-level names that may hold code.
     locals: HashSet<String>,
+    own_const_enums: HashSet<String>,
+    exported_locals: HashSet<String>,
     /// Each name that has been declared, in any scope. It has a text if its one declaration is a constant string.
     strings: HashMap<String, Option<String>>,
     /// Inside a function, or elsewhere that loading does not run.
@@ -68,6 +70,7 @@ impl Reader {
         }
         program.body.iter().for_each(|statement| self.statement(statement));
 
+        self.facts.has_const_enum |= !self.own_const_enums.is_disjoint(&self.exported_locals);
         self.bodies.sort_by_key(|body| body.start);
         let starts = [0].into_iter().chain(self.bodies.iter().map(|body| body.end as usize));
         let ends = self.bodies.iter().map(|body| body.start as usize).chain([program.source_text.len()]);
@@ -139,6 +142,13 @@ impl Reader {
                 }
             },
             Statement::ExportDeclaration(_) => self.visit_statement(statement),
+            // Other files can't copy its values, unless it is exported later or its file is no module.
+            Statement::TSEnumDeclaration(it)
+                if it.r#const && !it.declare && !self.facts.exports.is_empty() =>
+            {
+                self.own_const_enums.insert(it.id.name.to_string());
+                self.visit_ts_enum_body(&it.body);
+            }
             _ if statement.is_declaration() || self.assigns_to_local(statement) => {
                 self.visit_statement(statement)
             }
@@ -158,6 +168,7 @@ impl Reader {
     }
 
     fn export(&mut self, local: &str, exported: &str) {
+        self.exported_locals.insert(local.to_owned());
         match self.bindings.get(local).cloned() {
             Some((from, imported)) => {
                 self.facts.forwards.push(Forward { exported: exported.to_owned(), from, imported })
@@ -306,5 +317,22 @@ pub fn declared(declaration: &Declaration<'_>) -> Vec<(String, bool)> {
             })
             .collect(),
         _ => declaration.id().map(|id| (id.name.to_string(), true)).into_iter().collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::affected::ecosystems::javascript::parse;
+
+    #[test]
+    fn only_a_const_enum_that_other_files_can_see_counts() {
+        for (text, expected) in [
+            ("const enum E { A } export const a = E.A", false),
+            ("export const enum E { A }", true),
+            ("export { E as F }; const enum E { A } export const a = 1", true),
+            ("const enum E { A }", true),
+        ] {
+            assert_eq!(parse::facts("a.ts", text).unwrap().has_const_enum, expected, "{text}");
+        }
     }
 }
