@@ -194,3 +194,13 @@ fn unittest_runs_single_tests_and_shares_a_class_fixture() {
     assert!(chosen(&project).ends_with("B.1 B.2"));
     project.expect("failed");
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn the_test_during_which_a_shared_fixture_is_torn_down_is_no_part_of_it() {
+    let tests = "import lib, pytest\n@pytest.fixture(scope='module', params=[1, 2])\ndef n(request): yield request.param\n\
+                 def test_cheap(n): lib.cheap()\ndef test_size(n): lib.size([])";
+    let project = learned(NEW_PYTHON, &[("lib.py", LIB), ("test_lib.py", tests)]);
+    project.replace("lib.py", "return 1", "return 2");
+    assert_eq!(chosen(&project), "cheap[1] cheap[2]");
+}

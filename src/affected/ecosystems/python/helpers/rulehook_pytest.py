@@ -11,6 +11,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import PurePath
 from typing import Any, Generator
 
@@ -331,10 +332,12 @@ class Watcher:
             yield
             return
         places = self.fixtures[fixturedef.argname][fixturedef.baseid]
+        # The teardown may come during a test that never used the fixture. Finalizers run in reverse order.
+        teardown = ExitStack()
+        fixturedef.addfinalizer(teardown.close)
         with self.recorder.shared(places):
             yield
-        # The last finalizer runs first. The teardown may come after a test that never used the fixture.
-        fixturedef.addfinalizer(lambda: self.recorder.credit(*self.recorder.open_sets, places))
+        fixturedef.addfinalizer(lambda: teardown.enter_context(self.recorder.shared(places)))
         # It may have asked for other fixtures as it ran.
         for other in request.fixturenames if "request" in fixturedef.argnames else ():
             places.update(*self.fixtures[other].values())
