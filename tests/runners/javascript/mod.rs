@@ -187,3 +187,16 @@ fn mocha_keeps_the_root_hooks_of_files_that_are_not_selected() {
     project.replace(CART.0, "10", "5 + 5");
     assert_eq!(project.expect("passed")["ran"], json!(["test/deep/cart.js"]));
 }
+
+#[test]
+#[ignore = "needs mocha"]
+fn mocha_ends_although_a_failed_test_left_something_running() {
+    let test = "it('adds up', () => {
+        const timer = setInterval(() => {}, 1000)
+        require('node:assert').equal(require('../cart.js').total(), 10)
+        clearInterval(timer)
+    })";
+    let project = project("mocha", &[CART, ("test/cart.js", test)]);
+    project.replace(CART.0, "10", "11");
+    assert_eq!(project.expect("failed")["timed_out"], json!(false));
+}

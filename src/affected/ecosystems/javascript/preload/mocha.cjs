@@ -2,6 +2,10 @@
 const { inspect } = require("node:util");
 const session = require("./session.cjs");
 
+const EXIT_TIMEOUT_MS = 1000;
+// Tests may replace the global one with a mock.
+const { setTimeout } = require("node:timers");
+
 /** @typedef {{ file?: string, type: string, parent?: { root: boolean }, titlePath(): string[] }} Runnable */
 
 /** @param {{ file?: string }} suiteOrTest */
@@ -42,6 +46,8 @@ function report(runner, files) {
   });
   runner.once("end", () => {
     for (const file of isCutShort ? [] : files) session.finished(file, passed.get(file) ?? []);
+    // A test that fails often leaves its server open, and Mocha would wait for that forever.
+    if (session.hasFailed()) setTimeout(() => process.exit(1), EXIT_TIMEOUT_MS).unref();
   });
 }
 
