@@ -7,6 +7,9 @@ use std::{fs, io};
 use super::dirs;
 use super::lock::{LOCK_EXTENSION, Lock};
 
+/// The file in a scratch directory that names its counterpart in the system's temporary directory.
+const POINTER: &str = "moved-to";
+
 /// An empty private directory in the cache. It is removed when dropped.
 #[derive(Debug)]
 pub struct ScratchDirectory {
@@ -22,7 +25,7 @@ impl ScratchDirectory {
         let lock = Lock::acquire(&path.with_added_extension(LOCK_EXTENSION), deadline)?
             .ok_or_else(|| io::Error::other(format!("another process is using {}", path.display())))?;
         if path.exists() {
-            fs::remove_dir_all(&path)?;
+            remove_with_counterpart(&path)?;
         }
         fs::create_dir(&path)?;
         Ok(Self { path, _lock: lock })
@@ -30,6 +33,18 @@ impl ScratchDirectory {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Creates a private directory outside the cache, which is removed along with this one.
+    pub fn counterpart(&self) -> io::Result<PathBuf> {
+        let counterpart = tempfile::Builder::new().prefix("rulehook-").tempdir()?;
+        #[cfg(unix)]
+        fs::set_permissions(counterpart.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        fs::write(
+            self.path.join(POINTER),
+            counterpart.path().to_str().ok_or(io::ErrorKind::InvalidFilename)?,
+        )?;
+        Ok(counterpart.keep())
     }
 }
 
@@ -51,9 +66,18 @@ pub fn remove_abandoned() {
 
 /// Removes `directory`. A failure is only logged, since the next session's sweep tries again.
 fn remove(directory: &Path) {
-    if let Err(error) = fs::remove_dir_all(directory) {
+    if let Err(error) = remove_with_counterpart(directory) {
         debug_log!("can't remove {}: {error}", directory.display());
     }
+}
+
+fn remove_with_counterpart(directory: &Path) -> io::Result<()> {
+    if let Some(counterpart) =
+        fs::read_to_string(directory.join(POINTER)).ok().filter(|it| Path::new(it).exists())
+    {
+        fs::remove_dir_all(counterpart)?;
+    }
+    fs::remove_dir_all(directory)
 }
 
 fn parent() -> Option<PathBuf> {

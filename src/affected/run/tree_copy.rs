@@ -1,4 +1,4 @@
-//! Makes a copy of the baseline in rulehook's cache, in which tests can run. The user's tree is only read.
+//! Makes a copy of the baseline, in which tests can run. The user's tree is only read.
 
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
@@ -32,7 +32,12 @@ impl TreeCopy {
     pub fn of_baseline(repo: &Repo, baseline: &Baseline, tree: &Tree, deadline: Instant) -> io::Result<Self> {
         let name = format!("baseline-{}", store::key(&tree.root().to_string_lossy()));
         let directory = ScratchDirectory::create(&name, deadline)?;
-        let place = directory.path().join(tree.root().file_name().unwrap_or("root".as_ref()));
+        // Node's file servers refuse paths below a hidden directory, such as `~/.cache`.
+        let must_be_visible = is_hidden(directory.path())
+            && !is_hidden(tree.root())
+            && !tree.directories_with(&["package.json"]).is_empty();
+        let parent = if must_be_visible { directory.counterpart()? } else { directory.path().to_owned() };
+        let place = parent.join(tree.root().file_name().unwrap_or("root".as_ref()));
         let export = repo.export(baseline, &place).map_err(io::Error::other)?;
         let is_edited = |path: &RepoPath| {
             path.is_empty() || tree.find(path).is_some_and(|file| tree.edits.contains_key(&file))
@@ -182,4 +187,8 @@ fn link(target: &Path, place: &Path) -> io::Result<()> {
     } else {
         fs::copy(target, place).map(drop)
     }
+}
+
+fn is_hidden(directory: &Path) -> bool {
+    directory.iter().any(|name| name.as_encoded_bytes().starts_with(b"."))
 }

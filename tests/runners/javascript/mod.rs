@@ -200,3 +200,23 @@ fn mocha_ends_although_a_failed_test_left_something_running() {
     project.replace(CART.0, "10", "11");
     assert_eq!(project.expect("failed")["timed_out"], json!(false));
 }
+
+#[test]
+#[ignore = "needs node"]
+fn the_baseline_of_a_project_in_plain_sight_is_not_copied_below_a_hidden_directory() {
+    let test = "require('node:test')('serves', () => {
+        require('node:fs').writeFileSync(`${process.env.HOME}/place`, __dirname)
+        require('node:assert').equal(require('./cart.js').total(), __dirname.includes('/.') ? 0 : 10)
+    })";
+    let project = project("node --test", &[CART, ("cart.test.js", test)]);
+    let visible = tempfile::TempDir::with_prefix("visible").unwrap();
+    project.sandbox.git(&["clone", ".", visible.path().to_str().unwrap()]);
+    std::fs::write(visible.path().join(CART.0), CART.1.replace("10", "11")).unwrap();
+
+    let mut command = project.command();
+    command.current_dir(&visible).env("TMPDIR", std::env::temp_dir()).args(["affected", "--run"]);
+    assert!(crate::support::finish(&mut command, b"").stdout.contains("serves"));
+    let place = project.sandbox.read(project.sandbox.home.join("place"));
+    assert!(place.contains("/rulehook-") && !place.contains("/."), "{place}");
+    assert!(!std::path::Path::new(&place).exists());
+}

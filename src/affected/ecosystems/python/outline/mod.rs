@@ -199,7 +199,9 @@ impl<'a> Splitter<'a> {
 
     fn is_test_file(&self) -> bool {
         let stem = path::stem(self.file.path);
-        stem.starts_with("test") || stem.ends_with("_test") || path::is_among_tests(self.file.path)
+        matches!(stem.split('_').next(), Some("test" | "tests"))
+            || stem.ends_with("_test")
+            || path::is_among_tests(self.file.path)
     }
 }
 
