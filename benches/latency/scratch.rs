@@ -3,7 +3,8 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::time::Duration;
+use std::{env, fs, thread};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -13,6 +14,8 @@ use crate::payload;
 use crate::programs::{Kind, Program};
 
 pub const RULES: &str = ".rulehook/rules.toml";
+
+const CLOCK_TICK: Duration = Duration::from_millis(50);
 
 /// The directory that holds everything the benchmark makes.
 pub struct Root(TempDir);
@@ -54,6 +57,8 @@ impl Scratch {
             set_up(scratch.command(&program.path).args(["init", "--host", "claude"]));
         }
         scratch.commit_all();
+        // A scan can't vouch for an index that was written in the same tick of the file system's clock.
+        thread::sleep(CLOCK_TICK);
         scratch.begin_session(program);
         scratch
     }
