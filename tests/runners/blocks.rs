@@ -204,3 +204,19 @@ fn only_the_edited_tests_run_again_in_their_old_versions() {
     project.sandbox.write("pytest.ini", "[pytest]\nxfail_strict = true");
     assert_eq!(run(&project, "passed").matches("huge").count(), 1);
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_run_goes_on_past_an_old_failure_and_stops_at_a_new_one() {
+    let test =
+        |name: &str, value: &str| format!("import lib\ndef test_{name}(): assert lib.sign(1) == '{value}'");
+    let (old, new, later) = (test("old", "never"), test("new", "plus"), test("later", "plus"));
+    let project = learned(
+        NEW_PYTHON,
+        &[("lib.py", LIB), ("test_a.py", &old), ("test_b.py", &new), ("test_c.py", &later), LOGGER],
+    );
+    project.replace("lib.py", "word = 'plus'", "word = 'plus' or ''");
+    assert_eq!(run(&project, "passed"), "old new later ");
+    project.replace("lib.py", "'plus' or ''", "'more'");
+    assert!(!run(&project, "failed").contains("later"));
+}

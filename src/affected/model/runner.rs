@@ -61,6 +61,16 @@ pub struct Subset {
 }
 
 impl Subset {
+    /// The names of the chosen tests that passed when they last ran.
+    pub fn passed_before(&self) -> impl Iterator<Item = &str> {
+        self.chosen.iter().filter(|(_, passed)| **passed).map(|(key, _)| Self::name_of(key))
+    }
+
+    /// Whether `failure` may be about one of those tests. Subtests and failures of the whole unit count.
+    pub fn is_regression(&self, failure: &Failure) -> bool {
+        self.passed_before().any(|name| failure.test.is_empty() || failure.test.starts_with(name))
+    }
+
     /// Whether the unit was recorded, and the edit to `file` affects none of its known tests.
     pub fn is_unaffected_by(&self, file: FileId) -> bool {
         (!self.skipped.is_empty() || !self.chosen.is_empty()) && !self.affected.contains_key(&file)

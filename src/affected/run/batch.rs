@@ -23,8 +23,8 @@ impl<'a> TestRun<'a, '_> {
         let mut stops_at_failure = self.context.mode != RunMode::Plain
             && suite.runner.runs_parts()
             && !units.iter().any(has_old_failure);
-        let mut subsets: Subsets<'a> =
-            batch.selections.iter().map(|it| (it.unit.name.as_str(), &it.subset)).collect();
+        let narrowed = batch.selections.iter().filter(|_| self.context.mode != RunMode::Plain);
+        let mut subsets: Subsets<'a> = narrowed.map(|it| (it.unit.name.as_str(), &it.subset)).collect();
         while !units.is_empty() && !self.is_settled(suite) {
             let spec =
                 RunSpec { suite, units, subsets: subsets.clone(), extent, stops_at_failure, copy: None };
@@ -41,6 +41,14 @@ impl<'a> TestRun<'a, '_> {
             self.evaluate(&spec, &result)?;
             if result.failures.iter().all(|failure| failure.unit.is_empty()) || !suite.runner.runs_parts() {
                 break;
+            }
+            // A runner that goes on past old failures may still stop at a test that passed last time.
+            let is_regression = |failure: &Failure| {
+                subsets.get(failure.unit.as_str()).is_some_and(|it| it.is_regression(failure))
+            };
+            if result.failures.iter().any(is_regression) {
+                stops_at_failure = true;
+                subsets.clear();
             }
             let is_done = |unit: &&Unit| {
                 let has_run = result.finished.contains_key(&unit.name) || result.has_failure_in(unit);

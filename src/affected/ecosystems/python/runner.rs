@@ -97,6 +97,8 @@ impl PythonRunner {
         let subsets = || call.units.iter().map(|unit| call.subsets.get(unit.name.as_str()));
         let skipped =
             call.units.iter().zip(subsets()).filter_map(|(unit, it)| Some((&unit.name, &it?.skipped)));
+        let watched = call.subsets.iter().filter(|_| call.copy.is_none());
+        let passed_before = watched.map(|(unit, it)| (unit, it.passed_before().collect::<Vec<_>>()));
         let is_small = match subsets().map(|subset| subset?.duration).sum::<Option<Duration>>() {
             Some(duration) => duration <= MAX_TIME_WITHOUT_WORKERS,
             None => call.units.len() <= MAX_FILES_WITHOUT_WORKERS,
@@ -115,6 +117,7 @@ impl PythonRunner {
             "omit": known.filter(|name| is_narrowed && !wanted.contains(name)).collect::<Vec<_>>(),
             "only_listed": call.extent == Extent::Units,
             "edited": edited.collect::<Vec<_>>(),
+            "passed_before": passed_before.collect::<BTreeMap<_, _>>(),
             "stop": call.stops_at_failure,
             "has_several_runs": self.has_several_runs(),
             "skips_steps": self.script.as_ref().is_some_and(|script| script.skips_steps),

@@ -85,6 +85,7 @@ class Report:
         self.passed: defaultdict[str, list[str]] = defaultdict(list)
         self.failed: list[tuple[str, str]] = []
         self.skipped: set[tuple[str, str]] = set()
+        self.stopping_failures = 0
         self.first_failure = 0.0
         self.should_stop = False
 
@@ -105,7 +106,11 @@ class Report:
 
     def add_failure(self, unit: str, test: str, failure: Failure) -> None:
         self.failed.append((unit, test))
-        self.first_failure = self.first_failure or monotonic()
+        # A run that has to get past old failures still stops at a test that passed last time.
+        passed_before = ORDERS["passed_before"].get(unit, ())
+        if ORDERS["stop"] or test in passed_before or (passed_before and not test):
+            self.stopping_failures += 1
+            self.first_failure = self.first_failure or monotonic()
         message, detail = shorten(failure.message.strip(), MAX_MESSAGE), shorten(failure.detail, MAX_DETAIL)
         names = {"unit": unit, "test": test + failure.label}
         emit({"failed": {"kind": failure.kind, **names, "message": message, "detail": detail}})
@@ -116,9 +121,9 @@ class Report:
         if is_last:
             passed = [test for test in self.passed[unit] if (unit, test) not in self.failed]
             emit({"finished": {"unit": unit, "passed": passed}})
-        if self.failed and ORDERS["stop"]:
+        if self.stopping_failures:
             is_late = monotonic() - self.first_failure > MAX_SECONDS_AFTER_FAILURE
-            self.should_stop |= is_last or is_late or len(self.failed) >= MAX_FAILURES
+            self.should_stop |= is_last or is_late or self.stopping_failures >= MAX_FAILURES
 
     def end(self, is_complete: bool) -> None:
         # A unit whose chosen tests no longer exist has only skipped ones.
@@ -132,4 +137,4 @@ class Report:
 
     def hides_failure(self) -> bool:
         """Whether to exit with 0 after reported failures, so that the script goes on to its other tests."""
-        return bool(self.failed and ORDERS["has_several_runs"] and not ORDERS["stop"])
+        return bool(self.failed and ORDERS["has_several_runs"] and not self.stopping_failures)
