@@ -7,7 +7,8 @@ use ruff_text_size::TextRange;
 
 use super::blocks::{self, Block};
 use super::functions::signature_hash;
-use super::names::{Reads, Symbol};
+use super::names::Symbol;
+use super::reads::Reads;
 use super::scope::Scope;
 use super::{Splitter, docstring};
 use crate::affected::model::index::hash_of;

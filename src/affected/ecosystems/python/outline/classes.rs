@@ -3,7 +3,8 @@
 use ruff_python_ast::comparable::{ComparableArguments, ComparableDecorator, ComparableTypeParams};
 use ruff_python_ast::{Stmt, StmtClassDef};
 
-use super::names::{Reads, Symbol, last_name};
+use super::names::{Symbol, last_name};
+use super::reads::Reads;
 use super::{Splitter, docstring, hash_statement, known, value};
 use crate::affected::model::index::hash_of;
 use crate::affected::recording::{Name, Part, Role};

@@ -8,7 +8,8 @@ use ruff_text_size::Ranged;
 
 use super::bodies::{Grain, Surroundings};
 use super::classes::{Ancestry, Class};
-use super::names::{Reads, Symbol, last_name};
+use super::names::{Symbol, last_name};
+use super::reads::Reads;
 use super::scope::Scope;
 use super::{Splitter, caches, cases_key, docstring, known};
 use crate::affected::model::index::hash_of;

@@ -10,6 +10,7 @@ mod classes;
 mod functions;
 mod known;
 mod names;
+mod reads;
 mod scope;
 
 use std::collections::{HashMap, HashSet};
@@ -23,7 +24,8 @@ use crate::affected::model::path;
 use crate::affected::recording::{Lines, Name, Outline, Outliner, Part, Role};
 pub use bodies::is_block;
 use classes::{Ancestry, Class};
-use names::{File, Import, Reads, Symbol};
+use names::{File, Import, Symbol};
+use reads::Reads;
 
 pub static OUTLINER: Outliner = Outliner { name: "python-outlines", outline, reads_file_names: true };
 
