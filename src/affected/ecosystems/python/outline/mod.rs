@@ -34,7 +34,7 @@ fn outline(path: &str, text: &str) -> Option<Outline> {
     let file = File::new(path, &body);
     let mut splitter = Splitter {
         file: &file,
-        breaks: memchr::memchr_iter(b'\n', text.as_bytes()).collect(),
+        breaks: line_breaks(text),
         used: Reads::of(&file, |reads| reads.statements(&body)).names.into_iter().collect(),
         parts: Vec::new(),
         keys: HashMap::new(),
@@ -207,6 +207,13 @@ impl<'a> Splitter<'a> {
     }
 }
 
+/// The offset of the last byte of each line. Python also ends a line at a carriage return on its own.
+fn line_breaks(text: &str) -> Vec<usize> {
+    memchr::memchr2_iter(b'\n', b'\r', text.as_bytes())
+        .filter(|at| !text[*at..].starts_with("\r\n"))
+        .collect()
+}
+
 fn value(hash: u64, binds: Vec<Name>) -> Part {
     Part { role: Role::Value, hash, binds, ..Part::default() }
 }
@@ -217,4 +224,18 @@ fn hash_statement(statement: &Stmt) -> u64 {
 
 fn docstring(body: &[Stmt]) -> Option<&str> {
     Some(body.first()?.as_expr_stmt()?.value.as_string_literal_expr()?.value.to_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::outline;
+
+    #[test]
+    fn every_kind_of_line_ending_gives_the_same_outline() {
+        let text = "X = 1\ndef f(n):\n if n:\n  return 1\n return 2\n";
+        assert_eq!(outline("a.py", text).unwrap().parts[1].lines, Some(2..=5));
+        for ending in ["\r\n", "\r"] {
+            assert_eq!(outline("a.py", &text.replace('\n', ending)), outline("a.py", text), "{ending:?}");
+        }
+    }
 }
