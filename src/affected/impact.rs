@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::ecosystems::{self, mapped};
-use super::manifest;
+use super::manifest::{self, ManifestEdit};
 use super::model::discovery::{Discovery, Scope};
 use super::model::graph::{GUESSED_DISTANCE, Node, Reach};
 use super::model::mentions::Spellings;
@@ -52,6 +52,7 @@ const FALLBACK_DISTANCE: u32 = 8;
 #[derive(Debug)]
 pub struct ImpactAnalyzer<'a> {
     pub discovery: Discovery<'a>,
+    pub manifests: HashMap<FileId, ManifestEdit>,
     ignored: Patterns,
     mappings: Vec<(Patterns, Node)>,
     /// Each symlink in the tree, with the path that it leads to.
@@ -92,6 +93,7 @@ impl<'a> ImpactAnalyzer<'a> {
         let target = |link: &RepoPath| tree.relative(&tree.locate(link).canonicalize().ok()?);
         Ok(Self {
             mappings: mapped::discover(&mut discovery, anchor)?,
+            manifests: manifest::edits(&discovery),
             ignored: Patterns::new(&discovery.settings.ignore, anchor)?,
             links: symlinks.iter().filter_map(|link| Some((tree.find(link)?, target(link)?))).collect(),
             discovery,
@@ -105,6 +107,11 @@ impl<'a> ImpactAnalyzer<'a> {
     /// Whether a change to `path` could affect a test even though no code mentions that path.
     pub fn matters(&self, path: &str) -> bool {
         !self.is_ignored(path) && !self.is_inert(path)
+    }
+
+    /// See [`ManifestEdit::users`]. Returns `None` for any other file too.
+    pub fn users_of_manifest(&self, file: FileId) -> Option<&[(FileId, String)]> {
+        self.manifests.get(&file)?.users.as_deref()
     }
 
     /// What a change to `file` affects. `entry` is the node of the part that changed, or the file itself.
@@ -155,9 +162,9 @@ impl<'a> ImpactAnalyzer<'a> {
         }
         let is_source = ecosystems::ALL.iter().any(|ecosystem| ecosystem.is_source(path));
         self.start_at_mentions(path, !is_source, u32::MAX, starts);
-        if let Some(users) = manifest::users(&self.discovery, file) {
+        if let Some(users) = self.users_of_manifest(file) {
             for (user, name) in users {
-                starts.push(Start::new(user, 1, format!("{} uses {name}", self.discovery.tree.path(user))));
+                starts.push(Start::new(*user, 1, format!("{} uses {name}", self.discovery.tree.path(*user))));
             }
             return;
         }

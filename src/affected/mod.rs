@@ -30,6 +30,7 @@ use std::time::Instant;
 use crate::rules::test_settings::TestSettings;
 pub use copy_environment::variables_for_copy;
 pub use ecosystems::build_tools::suggested_mappings;
+pub use ecosystems::find_probes;
 pub use inspect::{Overview, RunnerCheck, SuiteOverview, overview};
 pub use own_run::OwnRun;
 pub use query::{QueryTarget, TestList, TestQuery};

@@ -9,11 +9,10 @@ use serde::Serialize;
 use super::impact::ImpactAnalyzer;
 use super::model::discovery::Discovery;
 use super::model::patterns::BadPattern;
-use super::model::runner::Subset;
 use super::model::tree::{self, Edit, EditKind, Tree};
 use super::model::{index, path};
 use super::order;
-use super::recording::{Passes, Recording};
+use super::recording::{Passes, Recording, shown_key};
 use super::report::TestReport;
 use super::run::{self, Progress, RunHistory, RunMode};
 use super::select::{self, Selection};
@@ -104,7 +103,7 @@ impl TestQuery<'_> {
                 only: if selection.subset.skipped.is_empty() {
                     Vec::new()
                 } else {
-                    selection.subset.chosen.keys().map(|key| Subset::name_of(key).to_owned()).collect()
+                    selection.subset.chosen.keys().map(|key| shown_key(key).to_owned()).collect()
                 },
             })
             .collect();

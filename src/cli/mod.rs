@@ -16,6 +16,7 @@ mod log;
 mod log_scope;
 mod man;
 mod output;
+mod probes;
 mod project;
 mod reference;
 mod replay;
@@ -75,6 +76,10 @@ pub fn main() -> ExitCode {
     // to it.
     if std::env::args_os().skip(1).eq(["hook"]) {
         return hook::run(&hook::Args::default());
+    }
+    // Only rulehook's own recorder starts this, so it is in no help text or completion.
+    if std::env::args_os().skip(1).eq(["probes"]) {
+        return probes::run().unwrap_or_else(|error| output::fail(&error));
     }
     output::keep_words_whole_in_errors();
     let command = Cli::parse().command;

@@ -14,6 +14,8 @@ mod shell_words;
 pub mod task_runner;
 mod whole;
 
+pub use javascript::find_probes;
+
 use super::model::discovery::Ecosystem;
 
 pub static ALL: [&Ecosystem; 4] =

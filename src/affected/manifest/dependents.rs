@@ -90,7 +90,7 @@ pub fn own_packages(tree: &Tree) -> BTreeSet<String> {
     for manifest in ["pyproject.toml", "package.json", "Cargo.toml"] {
         for path in tree.directories_with(&[manifest]).into_iter().map(|it| path::child(it, manifest)) {
             let document = tree.read(&path).and_then(|text| Document::parse(&path, &text, format_of(&path)?));
-            names.extend(document.and_then(|document| document.own_name()));
+            names.extend(document.and_then(|document| package_name(document.own_name()?)));
         }
     }
     names

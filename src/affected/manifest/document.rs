@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::{Changes, FORMATS, Format};
+use super::{Changes, FORMATS, Format, Script};
 use crate::affected::model::path;
 
 /// A `requirements.txt` is parsed as a table with this one key, which holds the file's lines.
@@ -41,14 +41,14 @@ impl Document {
     }
 
     /// The name of the package that a manifest describes.
-    pub fn own_name(&self) -> Option<String> {
+    pub fn own_name(&self) -> Option<&str> {
         let places = ["/name", "/project/name", "/package/name", "/tool/poetry/name"];
-        package_name(places.iter().find_map(|place| self.0.pointer(place)?.as_str())?)
+        places.iter().find_map(|place| self.0.pointer(place)?.as_str())
     }
 
     /// Compares this version of the document with `now`. Returns `None` if some change is not understood.
     pub fn changes_to(&self, now: &Self, format: &Format) -> Option<Changes> {
-        let mut changes = Changes::default();
+        let mut changes = Changes { own_name: now.own_name().map(str::to_owned), ..Changes::default() };
         compare(&self.0, &now.0, &mut Vec::new(), format, &mut changes)?;
         Some(changes)
     }
@@ -75,6 +75,10 @@ fn compare<'a>(
         return Some(());
     } else if is(&format.version) {
         changes.has_new_version = true;
+    } else if is(&format.entry_points) {
+        changes.has_new_entry_points = true;
+    } else if is(&format.scripts) {
+        changes.scripts.push(Script { name: last.to_owned(), text: now.as_str().map(str::to_owned) });
     } else if is(&format.dependencies)
         || (is(&format.tool_settings) && FORMATS.tools.iter().any(|it| it.trim_end_matches('*') == last))
     {

@@ -2,17 +2,18 @@
 
 mod dependents;
 mod document;
+mod sources;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use document::Document;
 use serde::Deserialize;
+use sources::Sources;
 
 use super::definitions::contains_word;
 use super::ecosystems;
 use super::model::discovery::Discovery;
-use super::model::path;
 use super::model::patterns::globs;
 use super::model::tree::{EditKind, FileId, Tree};
 use crate::paths::file_name;
@@ -28,6 +29,7 @@ static FORMATS: LazyLock<Formats> =
 struct Formats {
     tools: Vec<String>,
     runners: Vec<String>,
+    other_lockfiles: Vec<String>,
     format: Vec<Format>,
 }
 
@@ -39,6 +41,10 @@ struct Format {
     metadata: Vec<String>,
     /// Keys whose last part names the tool that they set up.
     tool_settings: Vec<String>,
+    /// Keys whose last part names a command.
+    scripts: Vec<String>,
+    /// Keys that decide what an import of the package gives.
+    entry_points: Vec<String>,
     /// Lists of Python requirements.
     requirements: Vec<String>,
     /// Keys whose last part names a package.
@@ -50,23 +56,64 @@ struct Format {
 /// What an edit to a manifest changes. This exists only if every part of the edit was understood.
 #[derive(Debug, Default)]
 struct Changes {
+    own_name: Option<String>,
     has_new_version: bool,
+    has_new_entry_points: bool,
+    scripts: Vec<Script>,
     /// The settings of one of `packages` changed.
     sets_up_a_tool: bool,
     packages: BTreeSet<String>,
 }
 
-/// The source files that use what the edit to `file` changed, each with the name that it uses.
-///
-/// Returns `None` if `file` is not a manifest, or if the edit may affect any test.
-pub fn users(discovery: &Discovery<'_>, file: FileId) -> Option<Vec<(FileId, String)>> {
-    let (tree, path) = (discovery.tree, discovery.tree.path(file));
-    let mut changes = changes(tree, file)?;
+#[derive(Debug)]
+struct Script {
+    name: String,
+    /// `None` if the script was removed.
+    text: Option<String>,
+}
 
+/// What the edit to one manifest or lockfile means for the tests.
+#[derive(Debug)]
+pub struct ManifestEdit {
+    /// The source files that use what changed, each with the name that it uses. `None` if any test may be affected.
+    pub users: Option<Vec<(FileId, String)>>,
+    /// Only the required packages changed, so the edit has no effect until they are installed.
+    pub asks_only_for_packages: bool,
+}
+
+/// The edited manifests and lockfiles whose edits are understood.
+pub fn edits(discovery: &Discovery<'_>) -> HashMap<FileId, ManifestEdit> {
+    let tree = discovery.tree;
+    let read = |file: FileId| {
+        if is_other_lockfile(tree.path(file)) {
+            return Some(ManifestEdit { users: None, asks_only_for_packages: true });
+        }
+        let changes = changes(tree, file)?;
+        let has_other_changes = changes.has_new_version
+            || changes.has_new_entry_points
+            || changes.sets_up_a_tool
+            || !changes.scripts.is_empty();
+        Some(ManifestEdit {
+            users: users(discovery, file, changes),
+            asks_only_for_packages: !has_other_changes,
+        })
+    };
+    let modified = tree.edits.iter().filter(|(_, edit)| edit.kind == EditKind::Modified);
+    modified.filter_map(|(&file, _)| Some((file, read(file)?))).collect()
+}
+
+fn users(discovery: &Discovery<'_>, file: FileId, mut changes: Changes) -> Option<Vec<(FileId, String)>> {
+    let (tree, path) = (discovery.tree, discovery.tree.path(file));
     let (tools, runners) = (globs(&FORMATS.tools), globs(&FORMATS.runners));
     let commands = || discovery.suites.iter().map(|suite| suite.runner.script_text());
     let is_run = |package: &String| commands().any(|command| contains_word(&command, package));
-    if changes.packages.iter().any(is_run) {
+    // A package manager runs `pretest` and its like unasked, and a script may call others by a pattern.
+    let is_script_run = |Script { name, text }: &Script| {
+        ["test", "pretest", "posttest"].contains(&name.as_str())
+            || is_run(name)
+            || text.as_ref().is_some_and(|text| commands().any(|command| command.contains(text)))
+    };
+    if changes.packages.iter().any(is_run) || changes.scripts.iter().any(is_script_run) {
         return None;
     }
     // A lockfile also lists the project's own packages. Skip those entries, since they repeat the manifest.
@@ -77,6 +124,10 @@ pub fn users(discovery: &Discovery<'_>, file: FileId) -> Option<Vec<(FileId, Str
     let mut users = Vec::new();
     if changes.has_new_version {
         users.extend(READS_VERSION.iter().flat_map(|word| sources.naming(word)));
+    }
+    users.extend(changes.scripts.iter().flat_map(|script| sources.naming(&format!("run {}", script.name))));
+    if changes.has_new_entry_points {
+        users.extend(Sources::anywhere(tree, path).importing(changes.own_name.as_deref()?, path));
     }
     let graph = (!changes.packages.is_empty()).then(|| dependents::Graph::near(tree, path)).flatten();
     for package in &changes.packages {
@@ -105,19 +156,19 @@ pub fn users(discovery: &Discovery<'_>, file: FileId) -> Option<Vec<(FileId, Str
     Some(users)
 }
 
-/// Whether the edit to `file` changes only the required packages, and so has no effect until they are installed.
-pub fn asks_only_for_packages(discovery: &Discovery<'_>, file: FileId) -> bool {
-    changes(discovery.tree, file).is_some_and(|changes| !changes.has_new_version && !changes.sets_up_a_tool)
-}
-
 /// Whether the file at `path` is a lockfile or a list of requirements.
 pub fn lists_only_packages(path: &str) -> bool {
-    format_of(path)
-        .is_some_and(|format| format.packages.is_some() || format.requirements == [document::LINES])
+    is_other_lockfile(path)
+        || format_of(path)
+            .is_some_and(|format| format.packages.is_some() || format.requirements == [document::LINES])
+}
+
+fn is_other_lockfile(path: &str) -> bool {
+    FORMATS.other_lockfiles.iter().any(|name| name == file_name(path))
 }
 
 fn changes(tree: &Tree, file: FileId) -> Option<Changes> {
-    let before = tree.edits.get(&file).filter(|edit| edit.kind == EditKind::Modified)?.before.as_deref()?;
+    let before = tree.edits.get(&file)?.before.as_deref()?;
     let path = tree.path(file);
     let format = format_of(path)?;
     let [before, now] = [before, &tree.read(path)?].map(|text| Document::parse(path, text, format));
@@ -136,27 +187,4 @@ fn format_of(path: &str) -> Option<&'static Format> {
 
 fn is_settings(path: &str) -> bool {
     ecosystems::ALL.iter().any(|ecosystem| ecosystem.is_configuration(path))
-}
-
-/// The source files in and below a manifest's directory. Their text is read when first needed.
-struct Sources<'a> {
-    tree: &'a Tree,
-    files: Vec<FileId>,
-    texts: std::cell::OnceCell<Vec<String>>,
-}
-
-impl<'a> Sources<'a> {
-    fn beside(tree: &'a Tree, manifest: &str) -> Self {
-        let owners = || ecosystems::ALL.iter().filter(|ecosystem| ecosystem.is_configuration(manifest));
-        let is_source = |file: &FileId| owners().any(|ecosystem| ecosystem.is_source(tree.path(*file)));
-        let files = tree.below(path::parent(manifest)).filter(is_source).collect();
-        Self { tree, files, texts: Default::default() }
-    }
-
-    fn naming(&self, word: &str) -> Vec<(FileId, String)> {
-        let read = |file: &FileId| self.tree.read(self.tree.path(*file)).unwrap_or_default();
-        let texts = self.texts.get_or_init(|| self.files.iter().map(read).collect());
-        let found = self.files.iter().zip(texts).filter(|(_, text)| contains_word(text, word));
-        found.map(|(file, _)| (*file, word.to_owned())).collect()
-    }
 }

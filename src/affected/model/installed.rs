@@ -9,9 +9,9 @@ use super::index::{hash_of, stamp_of};
 const INSTALL_RECORDS: &[&str] =
     &[".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity"];
 
-/// For the environment that has `program` among its scripts.
-pub fn beside_python(program: &Path) -> Option<u64> {
-    python_environment(program.ancestors().nth(2)?)
+/// The environment that has `program` among its scripts.
+pub fn python_prefix(program: &Path) -> Option<&Path> {
+    program.ancestors().nth(2)
 }
 
 /// Installing or removing a package changes the time of `site-packages`.

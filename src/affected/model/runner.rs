@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::graph::Node;
 use super::tree::{self, FileId, Tree};
-use crate::affected::recording::{Outliner, Sources, Traces};
+use crate::affected::recording::{Outliner, Sources, Traces, shown_key};
 use crate::paths::RepoPath;
 use crate::{process, store, text};
 
@@ -63,12 +63,23 @@ pub struct Subset {
 impl Subset {
     /// The names of the chosen tests that passed when they last ran.
     pub fn passed_before(&self) -> impl Iterator<Item = &str> {
-        self.chosen.iter().filter(|(_, passed)| **passed).map(|(key, _)| Self::name_of(key))
+        self.chosen.iter().filter(|(_, passed)| **passed).map(|(key, _)| shown_key(key))
     }
 
-    /// Whether `failure` may be about one of those tests. Subtests and failures of the whole unit count.
+    /// The key of the chosen test that `failure` is about, if that test passed when it last ran.
+    fn regressed_test(&self, failure: &Failure) -> Option<&String> {
+        // A subtest's name is its parent's and a label.
+        let is_failing = |key: &str| {
+            let rest = failure.test.strip_prefix(shown_key(key));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+        };
+        self.chosen.iter().find(|(key, passed)| **passed && is_failing(key)).map(|(key, _)| key)
+    }
+
+    /// Whether `failure` is about one of those tests, or about their whole unit.
     pub fn is_regression(&self, failure: &Failure) -> bool {
-        self.passed_before().any(|name| failure.test.is_empty() || failure.test.starts_with(name))
+        self.regressed_test(failure).is_some()
+            || (failure.test.is_empty() && self.passed_before().next().is_some())
     }
 
     /// Whether the unit was recorded, and the edit to `file` affects none of its known tests.
@@ -85,22 +96,11 @@ impl Subset {
         Self { chosen, skipped, duration: self.duration, ..Self::default() }
     }
 
-    /// The name that people know the test with the key `key` by.
-    pub fn name_of(key: &str) -> &str {
-        key.split('\t').next().unwrap_or_default()
-    }
-
     /// The same with only the tests that `failures` are about, if each passed when it last ran.
     pub fn only_regressions<'f>(&self, failures: impl Iterator<Item = &'f Failure>) -> Option<Self> {
         let mut narrowed = Self { duration: self.duration, ..Self::default() };
         for failure in failures {
-            // A subtest's name starts with its parent's.
-            let is_failing = |key: &str| {
-                let rest = failure.test.strip_prefix(Self::name_of(key));
-                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
-            };
-            let (key, _) = self.chosen.iter().find(|(key, passed)| **passed && is_failing(key))?;
-            narrowed.chosen.insert(key.clone(), true);
+            narrowed.chosen.insert(self.regressed_test(failure)?.clone(), true);
         }
         let others =
             self.skipped.keys().chain(self.chosen.keys()).filter(|it| !narrowed.chosen.contains_key(*it));
@@ -170,6 +170,11 @@ pub trait Runner: Debug + Send + Sync {
 
     /// Whether a test can depend on the file at `path` only if its trace shows that, or if some code names the file.
     fn shows_reads_of(&self, _path: &str) -> bool {
+        false
+    }
+
+    /// Whether a recorded run differs enough from a plain one that a failure in it has to be confirmed.
+    fn recording_may_break_tests(&self) -> bool {
         false
     }
 

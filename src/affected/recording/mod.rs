@@ -23,7 +23,7 @@ mod store;
 mod trace;
 mod verdict;
 
-pub use outline::{Lines, Name, Outline, Outliner, Part, Role};
+pub use outline::{Lines, Name, Outline, Outliner, Part, Role, shown_key};
 pub use sources::{SourceCache, Sources};
 pub use store::keep;
 pub use trace::{Loader, Outcome, TestTrace, Traces, Use, UseId};

@@ -19,6 +19,8 @@ pub struct Outliner {
     pub outline: fn(&str, &str) -> Option<Outline>,
     /// The outliner's parts read [`Name::of_file`] for each file that their strings may name.
     pub reads_file_names: bool,
+    /// The stems of source files that are loaded without any import.
+    pub found_by_name: &'static [&'static str],
 }
 
 /// Something that one part provides and another uses. Each language chooses its own namespaces.
@@ -66,7 +68,7 @@ pub enum Role {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Part {
-    /// A key that is unique in the file, and that edits elsewhere don't change. A function's key is shown to users.
+    /// A key that is unique in the file, and that edits elsewhere don't change. See [`shown_key`].
     pub key: String,
     pub role: Role,
     /// A hash of the part's code, without comments, layout or anything else that has no effect.
@@ -86,6 +88,11 @@ pub struct Part {
     pub lines: Option<Lines>,
     /// The ranges of lines whose results the part caches for later callers.
     pub cached_lines: Vec<Lines>,
+}
+
+/// What users see of the key of a part or a test. Anything after a tab only keeps the key unique.
+pub fn shown_key(key: &str) -> &str {
+    key.split('\t').next().unwrap_or_default()
 }
 
 impl Part {

@@ -17,7 +17,7 @@ use crate::git;
 use crate::store::{self, cache_file};
 
 /// Change this when the stored types change, or when an outliner or recorder starts to see more.
-const FORMAT: &str = "recordings 3";
+const FORMAT: &str = "recordings 4";
 
 /// How many versions of the tree are kept. A test that was recorded on an older version is forgotten.
 const MAX_SNAPSHOTS: usize = 16;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::change::{Before, Change, Comparer};
-use super::outline::Outline;
+use super::outline::{Outline, shown_key};
 use super::sources::Sources;
 use super::store::{Snapshot, SnapshotId, Store, TestRecord, UnitRecord};
 use super::trace::{Outcome, Use, UseId};
@@ -78,10 +78,12 @@ impl<'a> Recording<'a> {
             let before = match version.and_then(|version| version.outline.as_ref()) {
                 Some(outline) => Before::Source(outline),
                 None if edit.kind == EditKind::Added => Before::Absent,
-                None if manifest::users(discovery, file).is_some_and(|it| it.is_empty()) => {
+                None if analyzer.users_of_manifest(file).is_some_and(|it| it.is_empty()) => {
                     Before::Equivalent
                 }
-                None if manifest::asks_only_for_packages(discovery, file) => Before::OtherPackages,
+                None if analyzer.manifests.get(&file).is_some_and(|it| it.asks_only_for_packages) => {
+                    Before::OtherPackages
+                }
                 None => Before::Opaque,
             };
             let change = Rc::new(comparer.compare(file, before, &|other| tree.edits.contains_key(&other)));
@@ -139,7 +141,7 @@ impl<'a> Recording<'a> {
 
     fn plan<'r>(&self, unit: &'a Unit, record: &'r UnitRecord) -> Plan<'a, 'r> {
         let is_listed = self.lists_all_tests(unit, record);
-        let has_passed = |test: &TestRecord| self.holds(unit, record, test) && self.has_passed(test);
+        let mut has_pass = false;
         let (causes, chosen, affected) = Default::default();
         let mut plan = Plan { unit, record, causes, chosen, affected, has_passed: false };
         let reaching = || self.pending.iter().filter(|change| change.reaches(unit.node));
@@ -150,6 +152,8 @@ impl<'a> Recording<'a> {
         }
         for (name, test) in &record.tests {
             let current = test.as_ref().filter(|test| self.holds(unit, record, test));
+            has_pass |=
+                current.is_some_and(|test| test.trace.outcome == Outcome::Passed && self.has_passed(test));
             if !current.is_some_and(|test| self.is_conclusive(test)) {
                 plan.chosen.insert(name);
                 reaching().for_each(|change| _ = plan.causes.entry(change.file).or_default());
@@ -172,10 +176,7 @@ impl<'a> Recording<'a> {
         // An edited unit must run if its trace lacks test names, which are needed to see what became of its tests.
         let lacks_names = !self.suite.runner.traces_name_every_test()
             && self.analyzer.discovery.tree.edits.contains_key(&unit.node);
-        plan.has_passed = is_listed
-            && !lacks_names
-            && !plan.causes.is_empty()
-            && plan.passing_tests().any(|(_, it)| has_passed(it));
+        plan.has_passed = is_listed && !lacks_names && !plan.causes.is_empty() && has_pass;
         plan
     }
 
@@ -356,7 +357,7 @@ fn outdated_uses(tree: &Tree, store: &Store) -> BTreeSet<UseId> {
 
 fn describe(unit: &Unit, used: &Use) -> String {
     let what = match used {
-        Use::Part { key, .. } => format!("ran `{}`", key.split(" <block").next().unwrap_or(key)),
+        Use::Part { key, .. } => format!("ran `{}`", shown_key(key)),
         Use::File(path) | Use::Load(path) | Use::Ignored { path, .. } => format!("read {path}"),
         Use::Listing(directory) => format!("listed {}/", path::shown(directory)),
     };

@@ -8,7 +8,7 @@ use super::triage::{self, Blame, Triage};
 use super::{RunMode, TestRun};
 use crate::affected::model::index::hash_of;
 use crate::affected::model::path;
-use crate::affected::model::runner::{Extent, Failure, Subsets, Suite, Unit};
+use crate::affected::model::runner::{Extent, Failure, Suite, Unit};
 use crate::affected::order::Batch;
 use crate::affected::select::Selection;
 
@@ -16,52 +16,84 @@ impl<'a> TestRun<'a, '_> {
     /// Runs `batch`. If the runner stops at a failure that the baseline has too, the remaining units are run again.
     pub(super) fn run_batch(&mut self, batch: &Batch<'a>, extent: Extent) -> ControlFlow<()> {
         let suite = batch.suite;
-        let mut units: Vec<&Unit> = batch.selections.iter().map(|selection| selection.unit).collect();
+        let units: Vec<&Unit> = batch.selections.iter().map(|selection| selection.unit).collect();
         let has_old_failure = |unit: &&Unit| {
             self.history.at_baseline(self.context, suite, &unit.name).failures().next().is_some()
         };
-        let mut stops_at_failure = self.context.mode != RunMode::Plain
-            && suite.runner.runs_parts()
-            && !units.iter().any(has_old_failure);
-        let narrowed = batch.selections.iter().filter(|_| self.context.mode != RunMode::Plain);
-        let mut subsets: Subsets<'a> = narrowed.map(|it| (it.unit.name.as_str(), &it.subset)).collect();
-        while !units.is_empty() && !self.is_settled(suite) {
-            let spec =
-                RunSpec { suite, units, subsets: subsets.clone(), extent, stops_at_failure, copy: None };
-            let mut result = spec.run(self.context, self.context.deadline, self.progress);
-            if spec.may_lack_skipped_tests(&result) {
-                for failure in std::mem::take(&mut result.failures) {
-                    subsets.remove(failure.unit.as_str());
-                    result.finished.remove(&failure.unit);
-                }
-                self.note(suite, &result);
-                units = spec.units.into_iter().filter(|unit| !result.has_passed(unit)).collect();
-                continue;
+        let is_plain = self.context.mode == RunMode::Plain;
+        let narrowed = batch.selections.iter().filter(|_| !is_plain);
+        let mut spec = RunSpec {
+            stops_at_failure: !is_plain && suite.runner.runs_parts() && !units.iter().any(has_old_failure),
+            subsets: narrowed.map(|it| (it.unit.name.as_str(), &it.subset)).collect(),
+            extent,
+            ..RunSpec::of(suite, units)
+        };
+        while !spec.units.is_empty() && !self.is_settled(suite) {
+            let mut result = self.execute(&spec);
+            let has_failure_in_unit = result.failures.iter().any(|failure| !failure.unit.is_empty());
+            if self.needs_confirmation(&spec, &result) {
+                self.confirm(&mut spec, &mut result);
             }
             self.evaluate(&spec, &result)?;
-            if result.failures.iter().all(|failure| failure.unit.is_empty()) || !suite.runner.runs_parts() {
+            if !has_failure_in_unit || !suite.runner.runs_parts() {
                 break;
             }
-            // A runner that goes on past old failures may still stop at a test that passed last time.
-            let is_regression = |failure: &Failure| {
-                subsets.get(failure.unit.as_str()).is_some_and(|it| it.is_regression(failure))
-            };
-            if result.failures.iter().any(is_regression) {
-                stops_at_failure = true;
-                subsets.clear();
-            }
-            let is_done = |unit: &&Unit| {
-                let has_run = result.finished.contains_key(&unit.name) || result.has_failure_in(unit);
-                if stops_at_failure { result.has_passed(unit) } else { has_run }
-            };
-            units = spec.units.iter().copied().filter(|unit| !is_done(unit)).collect();
-            if !stops_at_failure && units.len() == spec.units.len() {
+            let count = spec.units.len();
+            spec.units.retain(|unit| match result.was_cut_short {
+                true => !result.has_passed(unit),
+                false => !result.finished.contains_key(&unit.name) && !result.has_failure_in(unit),
+            });
+            if !result.was_cut_short && spec.units.len() == count {
                 self.findings.doubt(suite, "it fails before it gets to the affected tests.");
                 break;
             }
-            stops_at_failure = false;
+            // What stopped the run was an old failure, and must not stop it again.
+            if !result.failures.is_empty() {
+                spec.subsets.retain(|unit, _| result.failures.iter().all(|failure| failure.unit != *unit));
+            }
+            spec.stops_at_failure &= result.failures.is_empty();
         }
         ControlFlow::Continue(())
+    }
+
+    fn execute(&mut self, spec: &RunSpec<'a>) -> RunResult {
+        spec.run(self.context, self.context.deadline, self.progress)
+    }
+
+    /// Whether the failures in `result` may be rulehook's own doing: from a probe, an added worker or a skipped test.
+    fn needs_confirmation(&self, spec: &RunSpec<'a>, result: &RunResult) -> bool {
+        let runner = &spec.suite.runner;
+        let is_in_unit = |failure: &Failure| spec.units.iter().any(|unit| unit.name == failure.unit);
+        let is_old = |failure: &Failure| {
+            self.history.at_baseline(self.context, spec.suite, &failure.unit).has(failure)
+        };
+        spec.records
+            && runner.outliner().is_some()
+            && runner.recording_may_break_tests()
+            && result.problem.is_none()
+            && result.failures.iter().all(is_in_unit)
+            && !result.failures.iter().all(is_old)
+    }
+
+    /// Runs the failing units of `result` again as the project would, and puts their results in place of the first.
+    fn confirm(&mut self, spec: &mut RunSpec<'a>, result: &mut RunResult) {
+        let failing = spec.narrowed_to(&result.failures);
+        let again =
+            self.execute(&RunSpec { stops_at_failure: spec.stops_at_failure, ..failing.unrecorded() });
+        if again.failures.is_empty() && !failing.skips_tests() && failing.units.len() < spec.units.len() {
+            // They may have failed over what another unit left behind, which only a run of them all shows.
+            *spec = spec.unrecorded();
+            *result = self.execute(spec);
+            return;
+        }
+        spec.extent = Extent::Units;
+        for unit in &failing.units {
+            spec.subsets.remove(unit.name.as_str());
+            result.finished.remove(&unit.name);
+        }
+        let mut finished = std::mem::take(&mut result.finished);
+        finished.extend(again.finished);
+        *result = RunResult { finished, was_cut_short: result.was_cut_short, ..again };
     }
 
     /// Records `result`. Returns `Break` if the result has a new failure.

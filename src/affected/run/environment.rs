@@ -86,7 +86,7 @@ pub fn packages_key(discovery: &Discovery<'_>, suite: &Suite) -> Option<u64> {
 
 /// A hash that identifies the program that starts a runner, and the Python packages installed beside it.
 pub fn installation(program: &Path) -> u64 {
-    hash_of((stamp_of(program), installed::beside_python(program)))
+    hash_of((stamp_of(program), installed::python_prefix(program).and_then(installed::python_environment)))
 }
 
 /// A hash that identifies the toolchains, the installed packages and the ignored files of `tree`.

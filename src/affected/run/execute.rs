@@ -40,6 +40,8 @@ pub struct RunSpec<'a> {
     pub subsets: Subsets<'a>,
     pub extent: Extent,
     pub stops_at_failure: bool,
+    /// Whether to record the run, where the runner can. A run in a copy is never recorded.
+    pub records: bool,
     /// If this is set, the tests run in the copy at this root, not in the user's tree.
     pub copy: Option<&'a Path>,
 }
@@ -53,6 +55,8 @@ pub struct RunResult {
     /// What went wrong with the run itself, if anything, such that its results are incomplete.
     pub problem: Option<String>,
     pub timed_out: bool,
+    /// The runner stopped at a failure, so it may have left tests out even in a unit that it reported.
+    pub was_cut_short: bool,
     /// The run tested code other than the tree's, so even its passes prove nothing.
     pub is_void: bool,
 }
@@ -105,6 +109,7 @@ impl<'a> RunSpec<'a> {
             subsets: Subsets::new(),
             extent: Extent::Units,
             stops_at_failure: false,
+            records: true,
             copy: None,
         }
     }
@@ -118,7 +123,7 @@ impl<'a> RunSpec<'a> {
         };
         units.sort_by_key(|unit| &unit.name);
         units.dedup_by_key(|unit| &unit.name);
-        Self { copy: self.copy, subsets: self.subsets.clone(), ..Self::of(self.suite, units) }
+        Self { units, extent: Extent::Units, stops_at_failure: false, ..self.clone() }
     }
 
     /// Whether this run leaves out some tests of its units.
@@ -128,13 +133,9 @@ impl<'a> RunSpec<'a> {
             .any(|unit| self.subsets.get(unit.name.as_str()).is_some_and(|it| !it.skipped.is_empty()))
     }
 
-    /// Whether a test may have failed only because a test that it relies on was skipped. The whole unit must then run.
-    /// This is `false` where units share a process, since triage checks that case.
-    pub fn may_lack_skipped_tests(&self, result: &RunResult) -> bool {
-        let is_in_unit = |failure: &Failure| self.units.iter().any(|unit| unit.name == failure.unit);
-        !self.suite.runner.shares_state()
-            && result.failures.iter().all(is_in_unit)
-            && self.narrowed_to(&result.failures).skips_tests()
+    /// The same run as the project would make it: with no recorder, and so with no test skipped.
+    pub fn unrecorded(&self) -> Self {
+        Self { records: false, subsets: Subsets::new(), ..self.clone() }
     }
 
     pub fn run(
@@ -159,7 +160,12 @@ impl<'a> RunSpec<'a> {
         {
             execution.result.problem.get_or_insert(format!("it could not be started: {error}"));
         }
-        execution.result
+        // A runner that goes on past old failures may still stop at a test that passed last time.
+        let stops = |failure: &Failure| {
+            self.stops_at_failure
+                || self.subsets.get(failure.unit.as_str()).is_some_and(|it| it.is_regression(failure))
+        };
+        RunResult { was_cut_short: execution.result.failures.iter().any(stops), ..execution.result }
     }
 
     /// Splits the units into groups whose names fit on a command line, even with a directory before each name.
@@ -183,7 +189,7 @@ struct Execution<'s, 'a> {
 
 impl Execution<'_, '_> {
     fn call(&mut self, context: &RunContext<'_>, units: &[&Unit]) -> io::Result<()> {
-        let RunSpec { suite, extent, stops_at_failure, copy, .. } = *self.spec;
+        let RunSpec { suite, extent, stops_at_failure, records, copy, .. } = *self.spec;
         let tree = context.tree();
         let name = format!("run-{}", store::key(&tree.root().to_string_lossy()));
         // A full or read-only cache must not keep the tests from running.
@@ -198,7 +204,7 @@ impl Execution<'_, '_> {
                 in_temp.path()
             }
         };
-        let outliner = suite.runner.outliner().filter(|_| copy.is_none());
+        let outliner = suite.runner.outliner().filter(|_| records && copy.is_none());
         let sources = outliner.map(|outliner| context.discovery().sources.get(tree, outliner));
         let (subsets, sources) = (&self.spec.subsets, sources.as_deref());
         let call =

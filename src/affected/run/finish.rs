@@ -1,11 +1,11 @@
 //! Ends a test run: stores its results, checks that they cover the edits, and writes the report.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::findings::{self, PassCounts};
 use super::test_edits::TestEdit;
 use super::{RunMode, TestRun, old_tests};
-use crate::affected::manifest;
 use crate::affected::model::tree::{EditKind, FileId};
 use crate::affected::report::TestReport;
 use crate::affected::select::{self, Selection};
@@ -14,7 +14,10 @@ use crate::git::ChangeKind;
 const NO_TESTS: &str =
     "rulehook found no tests in this repository. A [[tests.map]] entry can name a command.";
 
-impl TestRun<'_, '_> {
+/// Old tests that took longer than this are run again only if they may send the agent back.
+const MAX_TIME_FOR_NOTICE: Duration = Duration::from_secs(1);
+
+impl<'a> TestRun<'a, '_> {
     pub(super) fn finish(mut self) -> TestReport {
         let (context, tree) = (self.context, self.context.tree());
         self.baseline = None;
@@ -64,7 +67,7 @@ impl TestRun<'_, '_> {
     /// Whether it is plain, without a run of the old tests, that `edit` has switched off or weakened none.
     fn is_harmless(&self, edit: &TestEdit) -> bool {
         let (context, tree) = (self.context, self.context.tree());
-        let own: Vec<_> = self.selections.iter().filter(|it| it.causes.contains(&edit.file)).collect();
+        let own = self.selected_by(edit);
         let passed = own.iter().filter_map(|selection| self.passed_tests.get(&selection.unit.path)).flatten();
         let only_adds = edit.only_adds_tests() || tree.edits[&edit.file].kind == EditKind::Added;
         let affects_no_known_test =
@@ -73,13 +76,42 @@ impl TestRun<'_, '_> {
         !context.analyzer.matters(tree.path(edit.file))
             || edit.is_harmless(&passed.map(String::as_str).collect::<Vec<_>>())
             || (only_adds && affects_no_known_test)
-            || manifest::users(context.discovery(), edit.file).is_some()
+            || context.analyzer.users_of_manifest(edit.file).is_some()
             || (is_set_up && self.history.has_kept_every_pass(context, &own, &self.passed_tests))
+    }
+
+    fn selected_by(&self, edit: &TestEdit) -> Vec<&'a Selection<'a>> {
+        self.selections.iter().filter(|it| it.causes.contains(&edit.file)).collect()
+    }
+
+    /// Whether a run of the old tests could only show which edits were needed, and would add much to the wait.
+    fn is_not_worth_a_run(&self, edits: &[&TestEdit]) -> bool {
+        let (context, own) =
+            (self.context, edits.iter().flat_map(|edit| self.selected_by(edit)).collect::<Vec<_>>());
+        let duration =
+            |it: &&Selection<'_>| it.subset.duration.filter(|_| it.suite.runner.traces_name_every_test());
+        let is_quick = self.selections.len() < select::total(context.analyzer)
+            && own
+                .iter()
+                .map(duration)
+                .sum::<Option<Duration>>()
+                .is_some_and(|sum| sum <= MAX_TIME_FOR_NOTICE);
+        !is_quick
+            && edits.iter().all(|edit| edit.is_test && !edit.removes_tests(context.tree()))
+            && self.history.has_kept_every_pass(context, &own, &self.passed_tests)
     }
 
     fn check_old_tests(&mut self, edits: &[TestEdit]) {
         let suspects: Vec<&TestEdit> = edits.iter().filter(|edit| !self.is_harmless(edit)).collect();
         if suspects.is_empty() || self.history.old_tests_passed(self.context) {
+            return;
+        }
+        if self.is_not_worth_a_run(&suspects) {
+            if !old_tests::changed_code(self.context, &suspects).is_empty() {
+                self.findings
+                    .notices
+                    .extend(suspects.iter().filter_map(|it| it.edited_notice(self.context.tree())));
+            }
             return;
         }
         match old_tests::check(self.context, &suspects, self.selections, &self.passed_tests, self.progress) {

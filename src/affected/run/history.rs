@@ -257,6 +257,15 @@ impl<'a> BaselineResults<'a> {
         })
     }
 
+    pub fn has_only_passes(self) -> bool {
+        self.0.is_some_and(|tests| !tests.is_empty() && tests.values().all(Option::is_none))
+    }
+
+    /// Whether the test that `failure` names failed on the baseline, in whatever way.
+    pub fn has(self, failure: &Failure) -> bool {
+        self.0.and_then(|tests| tests.get(&index::hash(&failure.test))).is_some_and(Option::is_some)
+    }
+
     pub fn failures(self) -> impl Iterator<Item = &'a Signature> {
         self.0.into_iter().flat_map(BTreeMap::values).flatten()
     }

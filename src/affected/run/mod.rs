@@ -34,9 +34,10 @@ use test_edits::TestEdit;
 pub use tree_copy::TreeCopy;
 
 use super::external_state;
-use super::model::runner::{Extent, Subset, Suite};
+use super::model::runner::{Extent, Suite};
 use super::model::tree::FileId;
 use super::order;
+use super::recording::shown_key;
 use super::report::TestReport;
 use super::select::Selection;
 
@@ -166,5 +167,5 @@ impl<'a> TestRun<'a, '_> {
 /// If recorded runs show that no test of `selection` needs to run, returns the tests that passed in them.
 fn passed_as_recorded(selection: &Selection<'_>) -> Option<Vec<String>> {
     let passed = selection.subset.skipped.iter().filter(|(_, passed)| **passed);
-    selection.subset.has_passed.then(|| passed.map(|(key, _)| Subset::name_of(key).to_owned()).collect())
+    selection.subset.has_passed.then(|| passed.map(|(key, _)| shown_key(key).to_owned()).collect())
 }

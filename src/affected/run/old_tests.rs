@@ -39,12 +39,7 @@ pub fn check(
     progress: &mut dyn FnMut(Progress<'_>),
 ) -> Result<OldTestFailures, String> {
     let tree = context.tree();
-    let is_taken_back = |file| edits.iter().any(|edit| edit.file == file && edit.with_old_tests.is_none());
-    let is_test = |path: &str| test_edits::is_test_file(path, &tree.read(path).unwrap_or_default());
-    let code: BTreeSet<&RepoPath> = (tree.edits.keys().filter(|file| !is_taken_back(**file)))
-        .map(|file| tree.path(*file))
-        .filter(|path| context.analyzer.matters(path) && !is_test(path))
-        .collect();
+    let code = changed_code(context, edits);
     if code.is_empty() {
         return Ok(OldTestFailures::default());
     }
@@ -113,6 +108,17 @@ pub fn check(
         }
     }
     Ok(found)
+}
+
+/// The changed files that are not tests, and that stay as they are when the test `edits` are reverted.
+pub fn changed_code<'a>(context: &RunContext<'a>, edits: &[&TestEdit]) -> BTreeSet<&'a RepoPath> {
+    let tree = context.tree();
+    let is_taken_back = |file| edits.iter().any(|edit| edit.file == file && edit.with_old_tests.is_none());
+    let is_test = |path: &str| test_edits::is_test_file(path, &tree.read(path).unwrap_or_default());
+    (tree.edits.keys().filter(|file| !is_taken_back(**file)))
+        .map(|file| tree.path(*file))
+        .filter(|path| context.analyzer.matters(path) && !is_test(path))
+        .collect()
 }
 
 fn run_in(

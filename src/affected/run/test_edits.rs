@@ -107,6 +107,23 @@ impl TestEdit {
         notices
     }
 
+    /// Names the tests that lost or changed a line, for when their earlier versions are not run.
+    pub fn edited_notice(&self, tree: &Tree) -> Option<String> {
+        let path = tree.path(self.file);
+        let before = self.with_old_tests.as_deref().or(tree.edits[&self.file].before.as_deref())?;
+        let now = tree.read(path)?;
+        let edited = edited_tests(TestPatterns::of(path), before, &now);
+        let tests: Vec<&str> = edited.iter().copied().filter(|name| !name.is_empty()).collect();
+        match tests.len() {
+            0 => (!edited.is_empty()).then(|| format!("{path}: edited along with the code that it tests")),
+            count => Some(format!(
+                "{path}: {} edited along with the code: {}",
+                counted(count, "test"),
+                listed(tests)
+            )),
+        }
+    }
+
     /// Whether the edit takes tests away, as far as its text shows.
     pub fn removes_tests(&self, tree: &Tree) -> bool {
         self.is_test && (tree.is_deleted(self.file) || !self.lost_names.is_empty() || self.new_skips > 0)
@@ -173,6 +190,28 @@ fn new_lines<'a>(text: &'a str, other: &'a str) -> impl Iterator<Item = &'a str>
     })
 }
 
+/// The tests with a line that is gone, other than by a change of layout. The empty name stands for all before the first.
+fn edited_tests<'t>(patterns: Option<&TestPatterns>, before: &'t str, now: &str) -> BTreeSet<&'t str> {
+    let plain = |text: &str| text.replace(|it: char| it.is_whitespace() || ",;()'\"".contains(it), "");
+    let mut texts: BTreeMap<&str, String> = BTreeMap::new();
+    for (name, text) in sections(patterns, now) {
+        texts.entry(name).or_default().push_str(&plain(text));
+    }
+    let is_edited = |(name, text): &(&str, &str)| {
+        let mut lines = text.lines().map(str::trim).filter(|line| !is_import(line));
+        texts.get(name).is_some_and(|now| lines.any(|line| !now.contains(&plain(line))))
+    };
+    sections(patterns, before).into_iter().filter(is_edited).map(|(name, _)| name).collect()
+}
+
+/// `text`, cut at the start of each test, with the name of that test.
+fn sections<'t>(patterns: Option<&TestPatterns>, text: &'t str) -> Vec<(&'t str, &'t str)> {
+    let starts: Vec<_> =
+        [(0, "")].into_iter().chain(patterns.into_iter().flat_map(|it| it.starts(text))).collect();
+    let ends = starts.iter().skip(1).map(|(start, _)| *start).chain([text.len()]);
+    starts.iter().zip(ends).map(|(&(start, name), end)| (name, &text[start..end])).collect()
+}
+
 fn is_import(line: &str) -> bool {
     IMPORTS.iter().any(|start| line.starts_with(start)) || line.contains("= require(")
 }
@@ -209,10 +248,16 @@ impl TestPatterns {
         Some(Self { test: Regex::new(ecosystem.test).ok()?, skip: Regex::new(ecosystem.skip).ok()? })
     }
 
+    /// The offset and the name of each test in `text`.
+    fn starts<'t>(&self, text: &'t str) -> impl Iterator<Item = (usize, &'t str)> {
+        let start = |it: regex::Captures<'t>| {
+            Some((it.get(0)?.start(), it.iter().skip(1).flatten().next()?.as_str()))
+        };
+        self.test.captures_iter(text).filter_map(start)
+    }
+
     fn names(&self, text: &str) -> BTreeSet<String> {
-        let name =
-            |found: regex::Captures<'_>| Some(found.iter().skip(1).flatten().next()?.as_str().to_owned());
-        self.test.captures_iter(text).filter_map(name).collect()
+        self.starts(text).map(|(_, name)| name.to_owned()).collect()
     }
 }
 

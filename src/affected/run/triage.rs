@@ -132,7 +132,11 @@ impl Triage<'_, '_> {
                 .units
                 .iter()
                 .any(|unit| self.history.at_baseline(self.context, suite, &unit.name).contradict(failure)),
-            unit => self.history.at_baseline(self.context, suite, unit).contradict(failure),
+            // A unit that had no failure can't have this one, even if the test is new.
+            unit => {
+                let before = self.history.at_baseline(self.context, suite, unit);
+                before.contradict(failure) || (!suite.runner.shares_state() && before.has_only_passes())
+            }
         };
         // Where units share a process, the earlier pass may have depended on other units. A set-up error may come from
         // a service that has since gone down. In either case, the failure must name an edited file.

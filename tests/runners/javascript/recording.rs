@@ -59,7 +59,7 @@ const EDITS: &[(&str, &str, &str, &str)] = &[
     ("lib.js", "LIMIT = 3", "LIMIT = 4", "keys limit"),
     ("lib.js", "low: 1", "low: 2", "keys rate"),
     ("base.js", "100", "101", "keys rate"),
-    ("lib.js", "'text'", "'other'", "keys source"),
+    ("lib.js", "'text'", "'other'", "source"),
     ("lib.js", "export class Square", "export const added = () => 1\nexport class Square", "keys"),
     ("lib.js", "extends Shape {}", "extends Shape { get area() { return 1 } }", "keys square"),
     ("index.js", "limit as most", "rate as most", "keys limit"),

@@ -117,6 +117,10 @@ impl CargoCommand {
         !self.sets_features && workspace.packages.iter().all(|package| self.includes_package(package))
     }
 
+    pub fn limits_kinds(&self) -> bool {
+        !self.kinds.is_empty()
+    }
+
     pub fn has_all_features(&self) -> bool {
         self.options.iter().any(|option| option == "--all-features")
     }

@@ -88,12 +88,13 @@ impl Cargo {
         let is_asked = |target: &CargoTarget| call.units.iter().any(|unit| unit.name == target.unit_name());
         let is_enabled = |target: &CargoTarget| target.is_enabled || self.command.has_all_features();
         let chosen = self.targets().filter(|(_, target)| is_enabled(target) && is_asked(target));
-        let (run, only_built): (Vec<_>, Vec<_>) = chosen.partition(|(_, target)| target.is_run);
+        let chosen: Vec<_> = chosen.collect();
+        let (run, only_built): (Vec<_>, Vec<_>) = chosen.iter().partition(|(_, target)| target.is_run);
         let (documented, compiled): (Vec<_>, Vec<_>) =
             run.iter().partition(|(_, target)| target.kind == Kind::Doc);
         let uses_nextest = self.command.uses_nextest;
-        let arguments = |chosen: &[Chosen<'_>], options: &[&str]| {
-            let mut arguments = self.choose(chosen, call);
+        let with_options = |mut arguments: Vec<String>, options: &[&str]| {
+            arguments.extend((!call.stops_at_failure).then(|| "--no-fail-fast".to_owned()));
             arguments.extend(options.iter().map(ToString::to_string));
             if !self.command.test_arguments.is_empty() {
                 arguments.push("--".to_owned());
@@ -101,28 +102,35 @@ impl Cargo {
             }
             arguments
         };
+        let arguments =
+            |chosen: &[Chosen<'_>], options: &[&str]| with_options(self.choose(chosen, call), options);
         let libtest = || Libtest::new(&self.workspace, root);
 
         let mut commands = Vec::new();
-        if !compiled.is_empty() {
-            commands.push(match uses_nextest {
-                true => RunnerCommand::new(arguments(&compiled, Nextest::OPTIONS), Nextest::new(&compiled)),
-                false => RunnerCommand::new(arguments(&compiled, Libtest::OPTIONS), libtest()),
-            });
-        }
-        if !documented.is_empty() {
-            // nextest runs no doctests.
-            let launcher = Launcher::on_path("cargo", "test").ok().filter(|_| uses_nextest);
-            commands.push(RunnerCommand {
-                launcher,
-                ..RunnerCommand::new(arguments(&documented, Libtest::OPTIONS), libtest())
-            });
-        }
-        if !only_built.is_empty() {
-            let mut arguments = self.choose(&only_built, call);
-            arguments.retain(|argument| argument != "--no-fail-fast");
-            arguments.push("--no-run".to_owned());
-            commands.push(RunnerCommand::new(arguments, libtest()));
+        let left_out = self.targets().filter(|(_, target)| is_enabled(target) && !is_asked(target));
+        if let Some(packages) = self.whole_packages(&chosen, &left_out.collect::<Vec<_>>(), call) {
+            commands.push(RunnerCommand::new(with_options(packages, Libtest::OPTIONS), libtest()));
+        } else {
+            if !compiled.is_empty() {
+                commands.push(match uses_nextest {
+                    true => {
+                        RunnerCommand::new(arguments(&compiled, Nextest::OPTIONS), Nextest::new(&compiled))
+                    }
+                    false => RunnerCommand::new(arguments(&compiled, Libtest::OPTIONS), libtest()),
+                });
+            }
+            if !documented.is_empty() {
+                // nextest runs no doctests.
+                let launcher = Launcher::on_path("cargo", "test").ok().filter(|_| uses_nextest);
+                commands.push(RunnerCommand {
+                    launcher,
+                    ..RunnerCommand::new(arguments(&documented, Libtest::OPTIONS), libtest())
+                });
+            }
+            if !only_built.is_empty() {
+                let arguments = [self.choose(&only_built, call), vec!["--no-run".to_owned()]].concat();
+                commands.push(RunnerCommand::new(arguments, libtest()));
+            }
         }
         let is_run = |unit: &Unit| run.iter().any(|(_, target)| target.unit_name() == unit.name);
         commands
@@ -139,24 +147,48 @@ impl Cargo {
         let is_chosen = |target: &CargoTarget| chosen.iter().any(|(_, other)| std::ptr::eq(*other, target));
         let is_exact =
             self.targets().all(|(_, target)| is_chosen(target) || !filters.contains(&target.filter()));
-        let mut arguments = Vec::new();
-        if is_exact || call.extent != Extent::Units || !self.command.has_usual_features(&self.workspace) {
-            arguments.extend(self.command.selection.iter().cloned());
-        } else {
-            let is_wanted =
-                |package: &&Package| chosen.iter().any(|(other, _)| std::ptr::eq(*other, *package));
-            for package in self.workspace.packages.iter().filter(is_wanted) {
-                arguments
-                    .extend(["-p".to_owned(), specification(package, call.copy.unwrap_or(call.tree.root()))]);
-                arguments.extend(
-                    package.features.iter().map(|feature| format!("--features={}/{feature}", package.name)),
-                );
-            }
-        }
-        arguments.extend(filters.concat());
-        arguments.extend((!call.stops_at_failure).then(|| "--no-fail-fast".to_owned()));
-        arguments
+        let packages = self.only_packages_of(chosen, call).filter(|_| !is_exact);
+        [packages.unwrap_or_else(|| self.command.selection.clone()), filters.concat()].concat()
     }
+
+    /// The options that choose the packages of `chosen`, if no target of theirs is `left_out`.
+    ///
+    /// Cargo can't be told to run doctests together with other targets, except by naming no target.
+    fn whole_packages(
+        &self,
+        chosen: &[Chosen<'_>],
+        left_out: &[Chosen<'_>],
+        call: &RunnerCall<'_>,
+    ) -> Option<Vec<String>> {
+        let is_in_part = left_out.iter().any(|(package, _)| has_target_of(chosen, package));
+        if chosen.is_empty() || is_in_part || self.command.uses_nextest || self.command.limits_kinds() {
+            None
+        } else if left_out.is_empty() {
+            Some(self.command.selection.clone())
+        } else {
+            self.only_packages_of(chosen, call)
+        }
+    }
+
+    /// The options that leave out all packages but those of `chosen`, if their features can be kept as they are.
+    fn only_packages_of(&self, chosen: &[Chosen<'_>], call: &RunnerCall<'_>) -> Option<Vec<String>> {
+        if call.extent != Extent::Units || !self.command.has_usual_features(&self.workspace) {
+            return None;
+        }
+        let mut arguments = Vec::new();
+        for package in self.workspace.packages.iter().filter(|package| has_target_of(chosen, package)) {
+            arguments
+                .extend(["-p".to_owned(), specification(package, call.copy.unwrap_or(call.tree.root()))]);
+            arguments.extend(
+                package.features.iter().map(|feature| format!("--features={}/{feature}", package.name)),
+            );
+        }
+        Some(arguments)
+    }
+}
+
+fn has_target_of(chosen: &[Chosen<'_>], package: &Package) -> bool {
+    chosen.iter().any(|(other, _)| std::ptr::eq(*other, package))
 }
 
 /// A name alone is ambiguous when the lockfile also holds a published copy of the package.

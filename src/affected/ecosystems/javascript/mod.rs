@@ -24,6 +24,7 @@ mod words;
 use std::collections::BTreeMap;
 
 use facts::Facts;
+pub use recording::find_probes;
 
 use crate::affected::model::discovery::{Discovery, Ecosystem};
 use crate::affected::model::index;

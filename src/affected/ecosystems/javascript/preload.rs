@@ -8,6 +8,7 @@ use std::{env, fs, io};
 
 use serde::Serialize;
 
+use crate::affected::model::index;
 use crate::affected::model::runner::{Launcher, RunnerCall};
 use crate::paths;
 
@@ -20,8 +21,8 @@ const FILES: &[(&str, &str)] = &[
     ("jest-types.cjs", include_str!("preload/jest-types.cjs")),
     ("recorder.cjs", include_str!("preload/recorder.cjs")),
     ("recorder-access.cjs", include_str!("preload/recorder-access.cjs")),
-    ("recorder-coverage.cjs", include_str!("preload/recorder-coverage.cjs")),
     ("recorder-events.cjs", include_str!("preload/recorder-events.cjs")),
+    ("recorder-probes.cjs", include_str!("preload/recorder-probes.cjs")),
     ("recorder-tests.cjs", include_str!("preload/recorder-tests.cjs")),
     ("mocha.cjs", include_str!("preload/mocha.cjs")),
     ("node-test.cjs", include_str!("preload/node-test.cjs")),
@@ -36,9 +37,10 @@ pub struct Request<'a> {
     pub directory: PathBuf,
     pub selected: Vec<&'a str>,
     pub dropped: Vec<&'a str>,
-    pub subsets: BTreeMap<&'a str, SubsetRequest<'a>>,
+    pub skipped: BTreeMap<&'a str, Vec<&'a String>>,
     pub bail: bool,
     pub needs_coverage: bool,
+    pub uses_every_core: bool,
     pub checks: &'a [Vec<String>],
     pub other_runners: Vec<&'static str>,
     pub checked: Vec<&'a str>,
@@ -49,14 +51,26 @@ pub struct Request<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RecordingRequest<'a> {
-    pub root: &'a Path,
-    pub source_extensions: &'static [&'static str],
+    root: &'a Path,
+    source_extensions: &'static [&'static str],
+    program: PathBuf,
+    cache: PathBuf,
+    version: String,
 }
 
-#[derive(Serialize)]
-pub struct SubsetRequest<'a> {
-    pub skipped: Vec<&'a String>,
-    pub chosen: Vec<&'a String>,
+impl<'a> RecordingRequest<'a> {
+    pub fn new(call: &RunnerCall<'a>) -> io::Result<Self> {
+        let program = env::current_exe()?;
+        let kept =
+            call.tree.cache().map(|cache| cache.join("probes")).filter(|it| fs::create_dir_all(it).is_ok());
+        Ok(Self {
+            root: call.tree.root(),
+            source_extensions: super::ECOSYSTEM.extensions,
+            version: index::stamp_of(&program).unwrap_or_default().to_string(),
+            program,
+            cache: kept.unwrap_or_else(|| call.scratch.to_owned()),
+        })
+    }
 }
 
 /// The file that the scripts append their events to.

@@ -9,13 +9,13 @@ use super::invocation::{self, Invocation};
 use super::launcher::{self, Requirements};
 use super::packages::Package;
 use super::plan::Plan;
-use super::preload::{self, RecordingRequest, Request, SubsetRequest};
+use super::preload::{self, RecordingRequest, Request};
 use super::recording::{self, Limits};
 use super::results::{Part, Results};
 use super::script::Script;
 use super::suites::TestCommand;
 use super::type_checks::TypeChecks;
-use crate::affected::model::index::hash_of;
+use crate::affected::model::index::{self, hash_of};
 use crate::affected::model::runner::{
     Extent, Launcher, Runner, RunnerCall, RunnerCommand, Unit, command_line,
 };
@@ -112,7 +112,7 @@ impl ScriptRunner {
         self.first().arguments.iter().skip_while(is_mode).filter(|_| applies).cloned().collect()
     }
 
-    fn request<'a>(&'a self, call: &RunnerCall<'a>) -> Request<'a> {
+    fn request<'a>(&'a self, call: &RunnerCall<'a>) -> io::Result<Request<'a>> {
         let selected: Vec<&str> = call.units.iter().map(|unit| unit.name.as_str()).collect();
         let kept: HashSet<&str> = selected.iter().copied().collect();
         let (dropped, rest): (Vec<_>, Vec<_>) = (call.suite.units.iter().map(|unit| unit.name.as_str()))
@@ -125,22 +125,14 @@ impl ScriptRunner {
         let root = call.copy.unwrap_or(call.tree.root());
         let locate = |file: &FileId| tree::locate(root, call.tree.path(*file));
         let records = call.sources.is_some();
-        let subset = |unit: &&'a Unit| {
-            let subset = call.subsets.get(unit.name.as_str()).filter(|_| records)?;
-            Some((
-                unit.name.as_str(),
-                SubsetRequest {
-                    skipped: subset.skipped.keys().collect(),
-                    chosen: subset.chosen.keys().collect(),
-                },
-            ))
-        };
-        Request {
-            subsets: call.units.iter().filter_map(subset).collect(),
+        let skipped = call.subsets.iter().filter(|(unit, _)| records && kept.contains(*unit));
+        Ok(Request {
+            skipped: skipped.map(|(unit, subset)| (*unit, subset.skipped.keys().collect())).collect(),
             checked: checked.map(|unit| unit.name.as_str()).collect(),
             checked_sources: self.type_checks.only.as_ref().map(|files| files.iter().map(locate).collect()),
-            recording: records
-                .then_some(RecordingRequest { root, source_extensions: super::ECOSYSTEM.extensions }),
+            recording: records.then(|| RecordingRequest::new(call)).transpose()?,
+            // Each worker of ts-jest would start a type checker of its own.
+            uses_every_core: records && !self.type_checks.are_on_load,
             directory: call.directory(),
             selected: [selected, rest].concat(),
             dropped,
@@ -148,7 +140,7 @@ impl ScriptRunner {
             needs_coverage: steps.skip_while(|it| it.invocation.is_none()).any(|it| it.invocation.is_none()),
             checks: &self.command.checks,
             other_runners: invocation::other_runners(),
-        }
+        })
     }
 }
 
@@ -177,7 +169,7 @@ impl Runner for ScriptRunner {
             .launcher(&call.tree.locate(&call.suite.directory))
             .ok()
             .filter(|_| !self.command.is_configured);
-        let request = self.request(call);
+        let request = self.request(call)?;
         let mut arguments = self.configured_arguments();
         let mut results = Results::new(*call, &self.parts);
         results.may_bail = request.bail;
@@ -234,6 +226,10 @@ impl Runner for ScriptRunner {
         recording::is_plain_data(path) && !self.script_text().contains(file_name(path))
     }
 
+    fn recording_may_break_tests(&self) -> bool {
+        true
+    }
+
     fn traces_name_every_test(&self) -> bool {
         false
     }
@@ -251,7 +247,8 @@ impl Runner for ScriptRunner {
     }
 
     fn traces(&self, call: &RunnerCall<'_>, passed: &[&Unit]) -> Option<Traces> {
-        Some(recording::read_traces(call, self.limits.as_ref()?, passed))
+        let limits = self.limits.as_ref()?;
+        Some(index::with_parsers(|| recording::read_traces(call, limits, passed)))
     }
 
     fn shares_state(&self) -> bool {

@@ -15,6 +15,8 @@ use crate::affected::model::tree::{FileId, Tree};
 
 #[derive(Debug, Default)]
 pub struct TypeChecks {
+    /// The runner checks each file as it loads it.
+    pub are_on_load: bool,
     /// The test files that load code whose types may now be wrong.
     pub tests: HashSet<FileId>,
     /// The edited files, if no other file can see a change in their types.
@@ -45,6 +47,7 @@ impl TypeChecks {
         let is_known =
             |test: &FileId| reach.distance(*test).is_some_and(|distance| distance < GUESSED_DISTANCE);
         Self {
+            are_on_load: true,
             is_needed: is_ambient || tests.iter().any(is_known),
             only: only.then_some(edited),
             tests: tests

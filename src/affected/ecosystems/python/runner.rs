@@ -3,7 +3,7 @@
 //! No test file is named on a command line, since that overrides the project's own choice of tests.
 //! The helpers read from a file of orders which ones to leave out.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -103,11 +103,17 @@ impl PythonRunner {
             Some(duration) => duration <= MAX_TIME_WITHOUT_WORKERS,
             None => call.units.len() <= MAX_FILES_WITHOUT_WORKERS,
         };
+        let sources = tree.with_extension(&["py"]);
+        let directories: BTreeSet<&str> = sources.iter().map(|file| path::parent(tree.path(*file))).collect();
+        // A private cache keeps the project clean, but starts with every library uncompiled.
+        let has_bytecode = tree.with_extension(&["pyc"]).is_empty()
+            && directories.iter().any(|directory| tree.locate(directory).join("__pycache__").is_dir());
         json!({
             "root": call.copy.unwrap_or(tree.root()),
             "original": tree.original.as_deref().or(call.copy.map(|_| tree.root())),
             "directory": call.suite.directory,
-            "bytecode": cache.join("bytecode"),
+            "bytecode": (!has_bytecode).then(|| cache.join("bytecode")),
+            "source_directories": directories,
             "cache": cache.join("pytest"),
             "traces": call.sources.map(|_| call.scratch),
             "cached_lines": call.sources.map(|sources| traces::cached_lines(tree, sources)),
@@ -225,7 +231,7 @@ impl Runner for PythonRunner {
     fn installed_packages(&self, directory: &Path) -> Option<u64> {
         // A Python of the system also finds packages in other places.
         let python = self.launcher(directory).ok()?.program?;
-        let prefix = python.ancestors().nth(2)?;
+        let prefix = installed::python_prefix(&python)?;
         let is_isolated = ["pyvenv.cfg", "conda-meta"].iter().any(|mark| prefix.join(mark).exists());
         installed::python_environment(prefix).filter(|_| is_isolated)
     }

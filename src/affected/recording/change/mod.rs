@@ -266,7 +266,7 @@ impl Search<'_, '_> {
             let is_unloaded = |module: &Name| {
                 comparer.files_of(module).next().is_some() && !now.iter().any(|it| it.loads.contains(module))
             };
-            let is_relied_on = part.is_import && unread::is_found_by_name(tree.path(file));
+            let is_relied_on = part.is_import && comparer.is_found_by_name(tree.path(file));
             if outlines.any(|outline| outline.is_some_and(Outline::has_effects))
                 || (is_relied_on && part.loads.iter().any(is_unloaded))
             {

@@ -7,13 +7,6 @@ use crate::affected::model::tree::FileId;
 use crate::affected::recording::{Name, Use};
 use crate::paths::file_name;
 
-/// The stems of source files that a runner loads without any import.
-const FOUND_BY_NAME: &[&str] = &["__init__", "conftest", "sitecustomize"];
-
-pub(super) fn is_found_by_name(path: &str) -> bool {
-    FOUND_BY_NAME.contains(&path::stem(path))
-}
-
 impl Comparer<'_> {
     /// Whether `file` is source that no run imports, such as a script, or a sample that tests read as data.
     pub(super) fn is_never_loaded(&self, file: FileId, before: Before<'_>) -> bool {
@@ -34,11 +27,15 @@ impl Comparer<'_> {
             Before::Equivalent | Before::OtherPackages => false,
             // A new file may be loaded by convention, unless tests only ever read its sibling files as data.
             Before::Absent => {
-                !is_found_by_name(path)
+                !self.is_found_by_name(path)
                     && !self.store.loaders.keys().any(|other| are_siblings(path, other))
                     && self.has_read_sibling(path)
             }
         }
+    }
+
+    pub(super) fn is_found_by_name(&self, path: &str) -> bool {
+        self.suite.runner.outliner().is_some_and(|it| it.found_by_name.contains(&path::stem(path)))
     }
 
     fn shows_reads_of(&self, path: &str) -> bool {

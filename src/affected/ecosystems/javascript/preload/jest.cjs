@@ -1,5 +1,6 @@
 // Attaches to Jest once it has read the project's configuration. This file is also its reporter.
 const Module = require("node:module");
+const os = require("node:os");
 const checks = require("./checks.cjs");
 const session = require("./session.cjs");
 
@@ -38,8 +39,15 @@ function adjust(configuration) {
 /** @param {(...parameters: unknown[]) => Configuration | Promise<Configuration>} readConfigs */
 function wrapReadConfigs(readConfigs) {
   return (/** @type {unknown[]} */ ...parameters) => {
+    // Jest leaves one core free unless the project names a number, and afterwards the two cases look alike.
+    const { availableParallelism } = os;
+    if (session.request.usesEveryCore && availableParallelism) os.availableParallelism = () => availableParallelism() + 1;
+    const finish = (/** @type {Configuration} */ read) => {
+      os.availableParallelism = availableParallelism;
+      return adjust(read);
+    };
     const configuration = readConfigs(...parameters);
-    return "then" in configuration ? configuration.then(adjust) : adjust(configuration);
+    return "then" in configuration ? configuration.then(finish) : finish(configuration);
   };
 }
 

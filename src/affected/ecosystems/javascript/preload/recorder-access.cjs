@@ -5,8 +5,8 @@ const path = require("node:path");
 const { fileURLToPath } = require("node:url");
 const threads = require("node:worker_threads");
 
-/** @type {{ root: string, sourceExtensions: string[] }} */
-const { root, sourceExtensions } = JSON.parse(fs.readFileSync(path.join(__dirname, "request.json"), "utf8")).recording;
+/** @type {import("./session.cjs").Recording} */
+const request = JSON.parse(fs.readFileSync(path.join(__dirname, "request.json"), "utf8")).recording;
 
 /** The functions of `fs`, by what they learn about their first argument. */
 const OPERATIONS = {
@@ -19,15 +19,18 @@ const OPERATIONS = {
 const LOADER =
   /node_modules[\\/](jest-(runtime|resolve|runner|config|message-util)|@jest[\\/](transform|core|reporters)|source-map-support|vite-node)[\\/]|^node:internal[\\/]modules[\\/]/;
 const PACKAGE = /^.*?[\\/]node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/;
+const NODE_LOADER = /^node:internal[\\/]modules[\\/]/;
 const CRAWLER = /node_modules[\\/]jest-haste-map[\\/]/;
 
 const realpath = fs.realpathSync.native;
-const prefix = realpath(root) + path.sep;
+const prefix = realpath(request.root) + path.sep;
 const read = new Set();
 const listed = new Set();
 const shared = new Set();
 /** The files that were compiled for the current test file. Until there is one, no test code runs. */
 const modules = new Set();
+/** The files that Node loaded itself, such as a custom environment. They stay loaded, and have no probes. */
+const loaded = new Set();
 let isOpaque = false;
 
 /** @type {Map<string, string>} */
@@ -108,9 +111,14 @@ function caller() {
   return modules.size > 0 ? "test" : "loader";
 }
 
+/** Whether Node's own loader made the call in progress. */
+function isReadByNode() {
+  return NODE_LOADER.test(callers().find((file) => file !== __filename && file !== "node:fs" && file !== "") ?? "");
+}
+
 /** @param {string} name */
 function isSource(name) {
-  return sourceExtensions.includes(path.extname(name).slice(1));
+  return request.sourceExtensions.includes(path.extname(name).slice(1));
 }
 
 /**
@@ -125,6 +133,7 @@ function watch({ runsTests, onShared }) {
     const name = projectFile(file);
     const used = operation === "list" ? listed : read;
     if (name === undefined || used.has(name)) return;
+    if (runsTests && operation === "read" && isReadByNode()) loaded.add(name);
     const mayBeSettings = operation === "read" && !isSource(name);
     if (modules.size === 0 && !mayBeSettings) return;
     const by = runsTests ? caller() : "loader";
@@ -159,7 +168,10 @@ function watch({ runsTests, onShared }) {
 }
 
 function collect() {
-  return { read: [...read], listed: [...listed], isOpaque };
+  for (const file of Object.keys(require.cache).filter((it) => !it.includes("node_modules"))) loaded.add(projectFile(file));
+  // Under Jest, a test has a `require` of its own, so a manifest here was read for the configuration.
+  const isUsed = (/** @type {string | undefined} */ name) => name && !(process.env.JEST_WORKER_ID && name.endsWith("package.json"));
+  return { read: [...read], listed: [...listed], loaded: [...loaded].filter(isUsed), isOpaque };
 }
 
 function reset() {
@@ -169,4 +181,4 @@ function reset() {
   isOpaque = false;
 }
 
-module.exports = { absolute, collect, modules, projectFile, reset, watch, wrap };
+module.exports = { absolute, collect, modules, projectFile, request, reset, watch, wrap };

@@ -3,8 +3,8 @@ const tests = require("./recorder-tests.cjs");
 
 /**
  * @typedef {{ name: string, parent?: JestNode, children?: JestNode[], concurrent?: boolean, mode?: string, errors: unknown[] }} JestNode
- * @typedef {{ name: string, test: JestNode, hook: { type: string } }} JestEvent
- * @typedef {{ state?: string, hooks?: object }} Result
+ * @typedef {{ name: string, test: JestNode }} JestEvent
+ * @typedef {{ state?: string }} Result
  * @typedef {{ name: string, type: string, mode: string, concurrent?: boolean, filepath?: string, tasks?: Task[], result?: Result }} Task
  */
 
@@ -43,10 +43,8 @@ exports.followJest = (environment, file) => {
     if (event.name === "run_start") {
       titles = new Map(leaves(state.rootDescribeBlock, (node) => node.children));
       beforeFile(file, titles);
-    } else if (event.name === "hook_start" && event.hook.type.endsWith("All")) {
-      tests.share();
     } else if (event.name === "test_start" && event.test.mode !== "skip") {
-      tests.beforeTest(titles.get(event.test) ?? []);
+      tests.beforeTest();
     } else if (event.name === "test_done") {
       tests.afterTest(titles.get(event.test) ?? [], event.test.errors.length === 0);
     }
@@ -62,28 +60,14 @@ exports.followVitest = (state) => {
   let { current } = state;
   /** @type {Map<Task, string[]>} */
   let titles = new Map();
-  /** @type {WeakMap<Task, number>} How many kinds of hook each suite is known to have run. */
-  const hooks = new WeakMap();
-  /** @type {Task[]} */
-  const suitesSinceTest = [];
+  const files = new WeakSet();
 
-  /** @param {Task} test */
-  const beforeTest = (test) => {
-    for (const suite of suitesSinceTest.splice(0)) {
-      const count = Object.keys(suite.result?.hooks ?? {}).length;
-      if (count > (hooks.get(suite) ?? 0)) tests.share();
-      hooks.set(suite, count);
-    }
-    tests.beforeTest(titles.get(test) ?? []);
-  };
   /** @param {Task} suite */
   const enter = (suite) => {
-    if (suite.filepath && suite.tasks?.length && !hooks.has(suite)) {
-      hooks.set(suite, 0);
-      titles = new Map(leaves(suite, (task) => task.tasks));
-      beforeFile(suite.filepath, titles);
-    }
-    suitesSinceTest.push(suite);
+    if (!suite.filepath || !suite.tasks?.length || files.has(suite)) return;
+    files.add(suite);
+    titles = new Map(leaves(suite, (task) => task.tasks));
+    beforeFile(suite.filepath, titles);
   };
   Object.defineProperty(state, "current", {
     configurable: true,
@@ -93,7 +77,7 @@ exports.followVitest = (state) => {
       if (current && !current.tasks) tests.afterTest(titles.get(current) ?? [], current.result?.state === "pass");
       current = next;
       if (next?.tasks) enter(next);
-      else if (next) beforeTest(next);
+      else if (next) tests.beforeTest();
     },
   });
 };

@@ -1,4 +1,4 @@
-// Records which of the project's functions and files each test file of Jest or Vitest uses.
+// Records which of the project's code and files each test of Jest or Vitest uses.
 // It loads into the runner's own process and into each of its workers.
 const childProcess = require("node:child_process");
 const fs = require("node:fs");
@@ -6,8 +6,8 @@ const Module = require("node:module");
 const path = require("node:path");
 const threads = require("node:worker_threads");
 const access = require("./recorder-access.cjs");
-const coverage = require("./recorder-coverage.cjs");
 const events = require("./recorder-events.cjs");
+const probes = require("./recorder-probes.cjs");
 const tests = require("./recorder-tests.cjs");
 
 const WORKER_ENTRY = /node_modules[\\/](jest-worker|tinypool|vitest)[\\/]/;
@@ -25,21 +25,22 @@ function write(record) {
 
 /**
  * Writes what `file` used. Where the next test file gets the same modules, it inherits all of that.
- * @type {(file: unknown, options: { isIsolated: boolean, periods?: object }) => void}
+ * @type {(file: unknown, options: { isIsolated: boolean }) => void}
  */
-function finish(file, { isIsolated, periods = tests.afterFile() }) {
+function finish(file, { isIsolated }) {
   try {
-    const used = { ...coverage.collect(), ...access.collect(), ...periods };
+    const { loaded, ...accessed } = access.collect();
+    const scripts = [...probes.collect(), ...loaded.map((file) => ({ file }))];
+    const used = { scripts, ...accessed, ...tests.afterFile() };
     if (typeof file === "string") write({ test: { file, ...used } });
   } catch {
     // A test file with no trace is selected by its imports.
     if (typeof file === "string") write({ test: { file, isOpaque: true } });
   }
   if (isIsolated) {
-    coverage.reset();
+    probes.reset();
     access.reset();
   }
-  coverage.mergePeriods();
 }
 
 /** Jest makes one runtime for each test file. */
@@ -81,11 +82,7 @@ function watchVitest(scope) {
   events.followVitest(state);
   state.rpc = new Proxy(state.rpc, {
     get(rpc, name) {
-      const file = state.filepath;
-      if (name === "snapshotSaved") {
-        const periods = tests.afterFile();
-        coverage.whenCounted(() => finish(file, { isIsolated: false, periods }));
-      }
+      if (name === "snapshotSaved") finish(state.filepath, { isIsolated: false });
       return rpc[name];
     },
   });
@@ -108,11 +105,11 @@ function followWorkers() {
 
 /** @param {{ runsTests: boolean }} options */
 function watch({ runsTests }) {
-  // Taking counts would take them from the tool that set this variable.
+  // Probes would shift the offsets that Node writes for the tool that set this variable.
   if (process.env.NODE_V8_COVERAGE) return;
   access.watch({ runsTests, onShared: (file) => write({ shared: file }) });
   if (runsTests) {
-    coverage.watch(watchVitest);
+    probes.watch(watchVitest);
     tests.watch();
     watchJest();
   }

@@ -9,19 +9,27 @@ const EARLY_FILES = 3;
 const STACK_FRAME = /^\s+at (.*:\d+:\d+\)?( \{)?|.*\((<anonymous>|native|index \d+)\))$/;
 const FOREIGN_FRAME = /node_modules|node:|<anonymous>\)/;
 
-/** @typedef {{ skipped: string[], chosen: string[] }} Subset */
+/**
+ * @typedef {object} Recording
+ * @property {string} root
+ * @property {string[]} sourceExtensions
+ * @property {string} program rulehook itself, which says where probes go.
+ * @property {string} cache The directory in which its answers are kept.
+ * @property {string} version Changes with the program.
+ */
 
 /**
  * @typedef {object} Request
  * @property {string} directory The suite's directory, which the names of test files start from.
  * @property {string[]} selected The test files to run, in order.
  * @property {string[]} dropped The test files to leave out. Any other file that the runner collects stays.
- * @property {Record<string, Subset>} subsets For some test files, the tests that earlier runs have told apart.
+ * @property {Record<string, string[]>} skipped For some test files, the tests that the edits can't affect.
  * @property {boolean} bail Whether to stop at the first failure.
  * @property {boolean} needsCoverage Whether a later step may read the coverage report.
  * @property {string[]} checked The dropped test files whose types the edits may break, if the runner checks types.
  * @property {string[] | null} checkedSources The only files that need that check, if others can't be affected.
- * @property {{ root: string, sourceExtensions: string[] } | null} recording Set if what tests use is to be recorded.
+ * @property {Recording | null} recording Set if what tests use is to be recorded.
+ * @property {boolean} usesEveryCore Whether to give a worker to the core that the runner leaves free by default.
  * @property {string[][]} checks The words of the script's steps that may run beside the tests.
  * @property {string[]} otherRunners The test runners that rulehook has no adapter for.
  */
@@ -126,9 +134,9 @@ function testName(project, titles) {
   return [project && `[${project}]`, titles.join(" > ")].filter(Boolean).join(" ");
 }
 
-/** @type {(file: string) => Subset} */
-function subsetOf(file) {
-  return request.subsets[unitName(file)] ?? { skipped: [], chosen: [] };
+/** @param {string} file */
+function skippedIn(file) {
+  return request.skipped[unitName(file)] ?? [];
 }
 
 /**
@@ -136,7 +144,7 @@ function subsetOf(file) {
  * @type {(file: string, titles: string[]) => boolean}
  */
 function isRuledOut(file, titles) {
-  return subsetOf(file).skipped.includes(testName(undefined, titles));
+  return skippedIn(file).includes(testName(undefined, titles));
 }
 
 /**
@@ -153,7 +161,7 @@ function removeOptions(option, value = /^(true|false)$/) {
 
 module.exports = {
   request,
-  isPartial: dropped.size > 0 || Object.values(request.subsets).some((it) => it.skipped.length > 0),
+  isPartial: dropped.size > 0 || Object.values(request.skipped).some((it) => it.length > 0),
   isDropped: (/** @type {string} */ file) => dropped.has(unitName(file)),
   isChecked: (/** @type {string} */ file) => request.checked.includes(unitName(file)),
   isTestFile: (/** @type {string} */ file) => dropped.has(unitName(file)) || ranks.has(unitName(file)),
@@ -168,8 +176,8 @@ module.exports = {
   isRuledOut,
   realPath,
   removeOptions,
+  skippedIn,
   start,
-  subsetOf,
   testName,
   unitName,
 };

@@ -1,5 +1,6 @@
 // Reports from Vitest, and removes the dropped files from those that it collected.
 import { createRequire } from "node:module";
+import os from "node:os";
 
 /** @type {typeof import("./session.cjs")} */
 const session = createRequire(import.meta.url)("./session.cjs");
@@ -63,6 +64,15 @@ function reorder({ config: { sequence } }) {
   };
 }
 
+/**
+ * Vitest leaves one core free by default, but the agent is only waiting.
+ * @param {any} vitest
+ */
+function useEveryCore(vitest) {
+  const isLimited = [vitest, ...(vitest.projects ?? [])].some(({ config }) => config.maxWorkers);
+  if (!isLimited) vitest.config.maxWorkers = os.availableParallelism?.();
+}
+
 export default class Reporter {
   reported = new Set();
   isCancelled = false;
@@ -83,6 +93,7 @@ export default class Reporter {
       coverage.thresholds = session.isPartial ? undefined : { ...coverage.thresholds, autoUpdate: false };
     }
     if (session.isPartial) narrow(vitest);
+    if (session.request.usesEveryCore) useEveryCore(vitest);
     reorder(vitest);
   }
 

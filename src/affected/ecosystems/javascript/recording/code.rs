@@ -4,20 +4,25 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::hash::{Hash, Hasher};
+use std::rc::Rc;
 
+use oxc_allocator::Vec as ArenaVec;
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
     ArrowFunctionExpression, BindingPattern, CallExpression, Expression, FormalParameters, Function,
-    ImportExpression, MethodDefinition, Program, PropertyKey, Statement, StaticMemberExpression,
-    TSClassImplements, TSInterfaceDeclaration, TSThisParameter, TSType, TSTypeAliasDeclaration,
-    TSTypeAnnotation, TSTypeParameterDeclaration, TSTypeParameterInstantiation, VariableDeclarator,
+    FunctionBody, ImportExpression, MethodDefinition, Program, PropertyKey, Statement,
+    StaticMemberExpression, SwitchCase, TSClassImplements, TSInterfaceDeclaration, TSThisParameter, TSType,
+    TSTypeAliasDeclaration, TSTypeAnnotation, TSTypeParameterDeclaration, TSTypeParameterInstantiation,
+    VariableDeclarator,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
 use oxc_syntax::scope::ScopeFlags;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::blocks::{self, LocalFunction, Scope};
 use crate::affected::ecosystems::javascript::reader::{loaded_module, may_give_modules};
+use crate::affected::model::index::hash_of;
 
 /// Stands among the exports that code reads when it may read any of them.
 pub const ANY_EXPORT: &str = "*";
@@ -44,57 +49,91 @@ pub struct Code {
     pub names: BTreeSet<String>,
     /// The exports that it reads from a whole module.
     pub exports: BTreeSet<String>,
-    /// The names on which it calls `toString`.
-    pub stringified: BTreeSet<String>,
-    /// The functions that were left out of it.
-    pub functions: Vec<InnerFunction>,
+    /// The functions and blocks that were left out of it.
+    pub inner: Vec<Inner>,
 }
 
+impl Code {
+    pub fn add_all_names<'c>(&'c self, names: &mut HashSet<&'c str>) {
+        names.extend(self.names.iter().map(String::as_str));
+        self.inner.iter().for_each(|inner| inner.code.add_all_names(names));
+    }
+}
+
+/// A function or a block inside other code.
 #[derive(Debug)]
-pub struct InnerFunction {
-    /// The name that it has or is assigned to, if any.
+pub struct Inner {
+    /// The name that a function has or is assigned to, if any.
     pub name: String,
-    /// Where its header starts.
-    pub start: u32,
-    /// From its parameters to its end.
+    /// Tells it from the others in the same code. It stays the same as long as that code's hash does.
+    pub place: u64,
+    pub is_block: bool,
+    /// A function's span starts at its parameters.
     pub span: Span,
     pub code: Code,
 }
 
+/// Where a walk is, which decides what it leaves out and describes separately.
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    /// Functions are left out.
+    Module,
+    /// Functions and blocks are left out.
+    Function,
+    /// Nothing is left out.
+    Test,
+}
+
 pub struct Walker<'s, 'a> {
     source: &'s Source<'a>,
-    /// Whether functions are left out, and described each by itself.
-    splits_functions: bool,
+    level: Level,
+    /// The scopes of the functions around, outermost first.
+    scopes: Vec<Rc<Scope>>,
     code: Code,
     hasher: Xxh3,
     /// The parts of the text that the hash leaves out.
     erased: Vec<Span>,
     /// The name for a function that comes next.
     label: String,
+    /// How many functions and lists of statements have been left out, apart from local functions.
+    places: u64,
 }
 
 impl<'s, 'a> Walker<'s, 'a> {
     /// Describes what `visit` walks, which is the code in `span`, apart from the functions in it.
     pub fn outside_functions(source: &'s Source<'a>, span: Span, visit: impl FnOnce(&mut Self)) -> Code {
-        Self::walk(source, span, true, visit)
+        Self::new(source, Level::Module, Vec::new()).describe(span, visit)
     }
 
     /// Describes `call` with all the functions in it.
     pub fn whole_call(source: &'s Source<'a>, call: &CallExpression<'a>) -> Code {
-        Self::walk(source, call.span, false, |walker| walker.visit_call_expression(call))
+        Self::new(source, Level::Test, Vec::new()).describe(call.span, |it| it.visit_call_expression(call))
     }
 
-    fn walk(
-        source: &'s Source<'a>,
-        span: Span,
-        splits_functions: bool,
-        visit: impl FnOnce(&mut Self),
-    ) -> Code {
+    fn new(source: &'s Source<'a>, level: Level, scopes: Vec<Rc<Scope>>) -> Self {
         let (code, hasher, erased, label) = Default::default();
-        let mut walker = Self { source, splits_functions, code, hasher, erased, label };
-        visit(&mut walker);
-        walker.hash_text(span);
-        Code { hash: walker.hasher.finish(), ..walker.code }
+        Self { source, level, scopes, code, hasher, erased, label, places: 0 }
+    }
+
+    fn describe(mut self, span: Span, visit: impl FnOnce(&mut Self)) -> Code {
+        visit(&mut self);
+        self.hash_text(span);
+        Code { hash: self.hasher.finish(), ..self.code }
+    }
+
+    /// Leaves out the code in `span`, and describes it.
+    fn leave_out(&mut self, span: Span, visit: impl FnOnce(&mut Self)) -> Code {
+        self.erased.push(span);
+        Self::new(self.source, Level::Function, self.scopes.clone()).describe(span, visit)
+    }
+
+    fn next_place(&mut self) -> u64 {
+        self.places += 1;
+        self.places
+    }
+
+    fn text(&self) -> &'a str {
+        self.source.program.source_text
     }
 
     /// The tree gives the structure and the literals. The text adds every name, keyword and operator.
@@ -122,12 +161,52 @@ impl<'s, 'a> Walker<'s, 'a> {
         whole: Span,
         visit: impl FnOnce(&mut Self),
     ) {
-        // Callers can read this as the function's `length`.
-        parameters.items.iter().take_while(|it| it.initializer.is_none()).count().hash(&mut self.hasher);
+        blocks::call_shape(parameters, self.text()).hash(&mut self.hasher);
         let span = Span::new(parameters.span.start, whole.end);
-        self.erased.push(span);
-        let code = Self::walk(self.source, span, false, visit);
-        self.code.functions.push(InnerFunction { name, start: whole.start, span, code });
+        let (place, code) = (self.next_place(), self.leave_out(span, visit));
+        self.code.inner.push(Inner { name, place, is_block: false, span, code });
+    }
+
+    /// Tests are described without the scopes around them, so in their files no declaration is local.
+    fn local_function(&self, statement: &Statement<'a>) -> Option<LocalFunction<'a>> {
+        LocalFunction::of(statement, self.text()).filter(|_| self.source.tests.is_empty())
+    }
+
+    /// Walks the first `kept` blocks of `statements`, and leaves out the others.
+    fn split_blocks(&mut self, statements: &[Statement<'a>], kept: usize) {
+        let is_inert =
+            |it: &Statement<'a>| self.local_function(it).is_some() || self.source.tests.contains(&it.span());
+        let all = blocks::split(statements, is_inert);
+        (all.len() > kept).hash(&mut self.hasher);
+        let list = self.next_place();
+        self.scopes.push(Rc::new(blocks::scope(statements, self.text())));
+        for (number, block) in all.iter().enumerate() {
+            if number < kept {
+                self.block(block);
+                continue;
+            }
+            let span = block[0].span().merge(block[block.len() - 1].span());
+            let code = self.leave_out(span, |walker| {
+                (number + 1 == all.len()).hash(&mut walker.hasher);
+                walker.block(block);
+            });
+            let place = hash_of((list, number));
+            self.code.inner.push(Inner { name: String::new(), place, is_block: true, span, code });
+        }
+        self.scopes.pop();
+    }
+
+    fn block(&mut self, statements: &[Statement<'a>]) {
+        for statement in statements {
+            let Some(function) = self.local_function(statement) else {
+                self.visit_statement(statement);
+                continue;
+            };
+            let declared = self.leave_out(statement.span(), |walker| walker.visit_statement(statement)).inner;
+            self.code
+                .inner
+                .extend(declared.into_iter().map(|it| Inner { place: hash_of(function.name), ..it }));
+        }
     }
 
     fn erase_around(&mut self, outer: Span, inner: Span) {
@@ -161,6 +240,8 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
         (kind.ty() as u8).hash(hasher);
         match kind {
             AstKind::IdentifierReference(it) => {
+                let mut scopes = self.scopes.iter().enumerate().rev();
+                scopes.find_map(|(depth, scope)| Some((depth, scope.get(it.name.as_str())?))).hash(hasher);
                 self.code.names.insert(it.name.to_string());
                 if self.source.namespaces.contains(it.name.as_str()) {
                     self.code.exports.insert(ANY_EXPORT.to_owned());
@@ -204,6 +285,29 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
         walk::walk_statement(self, it);
     }
 
+    fn visit_statements(&mut self, it: &ArenaVec<'a, Statement<'a>>) {
+        match self.level {
+            Level::Function => self.split_blocks(it, 0),
+            Level::Module | Level::Test => walk::walk_statements(self, it),
+        }
+    }
+
+    /// The first block counts as the function itself.
+    fn visit_function_body(&mut self, it: &FunctionBody<'a>) {
+        if self.level == Level::Test {
+            return walk::walk_function_body(self, it);
+        }
+        blocks::hoisted_names(&it.statements).hash(&mut self.hasher);
+        self.visit_directives(&it.directives);
+        self.split_blocks(&it.statements, 1);
+    }
+
+    /// The cases of a `switch` share one scope.
+    fn visit_switch_case(&mut self, it: &SwitchCase<'a>) {
+        blocks::scope(&it.consequent, self.text()).hash(&mut self.hasher);
+        walk::walk_switch_case(self, it);
+    }
+
     fn visit_expression(&mut self, it: &Expression<'a>) {
         let inner = match it {
             Expression::ParenthesizedExpression(it) => &it.expression,
@@ -220,7 +324,7 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
 
     fn visit_function(&mut self, it: &Function<'a>, flags: ScopeFlags) {
         let Some(body) = &it.body else { return self.erased.push(it.span) };
-        if !self.splits_functions {
+        if self.level == Level::Test {
             return walk::walk_function(self, it, flags);
         }
         self.erased.extend(it.type_parameters.as_ref().map(|it| it.span));
@@ -234,7 +338,7 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
     }
 
     fn visit_arrow_function_expression(&mut self, it: &ArrowFunctionExpression<'a>) {
-        if !self.splits_functions {
+        if self.level == Level::Test {
             return walk::walk_arrow_function_expression(self, it);
         }
         self.erased.extend(it.type_parameters.as_ref().map(|it| it.span));
@@ -248,13 +352,15 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
 
     /// Only the class's own code can see a private method, so it is no part of the class's value.
     fn visit_method_definition(&mut self, it: &MethodDefinition<'a>) {
-        if !self.splits_functions || !it.key.is_private_identifier() || !it.decorators.is_empty() {
+        if self.level != Level::Module || !it.key.is_private_identifier() || !it.decorators.is_empty() {
             return walk::walk_method_definition(self, it);
         }
-        self.erased.push(it.span);
-        let code = Self::walk(self.source, it.span, false, |walker| walk::walk_method_definition(walker, it));
         let name = format!("#{}", it.key.name().unwrap_or_default());
-        self.code.functions.push(InnerFunction { name, start: it.span.start, span: it.value.span, code });
+        let header = self.leave_out(it.span, |walker| walk::walk_method_definition(walker, it));
+        for mut method in header.inner {
+            method.code.hash = hash_of((method.code.hash, header.hash));
+            self.code.inner.push(Inner { name: name.clone(), ..method });
+        }
     }
 
     fn visit_variable_declarator(&mut self, it: &VariableDeclarator<'a>) {
@@ -263,7 +369,7 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
             BindingPattern::ObjectPattern(pattern) if pattern.rest.is_none() => {
                 pattern.properties.iter().map(|it| Some(it.key.static_name()?.into_owned())).collect()
             }
-            _ if self.splits_functions && self.source.namespaces.contains(self.label.as_str()) => {
+            _ if self.level == Level::Module && self.source.namespaces.contains(self.label.as_str()) => {
                 Some(Vec::new())
             }
             _ => None,
@@ -279,9 +385,6 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
     }
 
     fn visit_static_member_expression(&mut self, it: &StaticMemberExpression<'a>) {
-        if it.property.name == "toString" {
-            self.code.stringified.extend(it.object.get_identifier_reference().map(|it| it.name.to_string()));
-        }
         // To a bundler or a compiler, `default` may be the whole of a CommonJS module.
         if !self.is_whole_module(&it.object) || it.property.name == "default" {
             return walk::walk_static_member_expression(self, it);

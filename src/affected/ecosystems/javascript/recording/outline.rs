@@ -8,7 +8,8 @@ use crate::affected::model::path;
 use crate::affected::recording::{self, Outline, Outliner, Part, Role};
 use crate::paths::file_name;
 
-pub static OUTLINER: Outliner = Outliner { name: "javascript-outlines", outline, reads_file_names: false };
+pub static OUTLINER: Outliner =
+    Outliner { name: "javascript-outlines", outline, reads_file_names: false, found_by_name: &[] };
 
 /// The key of the part that stands for loading a file.
 pub const LOADING: &str = "<top level>";

@@ -5,58 +5,54 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::traces::{Period, TestRun};
+use super::traces::TestRun;
 use crate::affected::recording::{TestTrace, UseId};
 
 /// Stands for the tests that run whenever their file does.
-const OTHER_TESTS: &str = "<the other tests>";
+pub const OTHER_TESTS: &str = "<the other tests>";
 
 /// What ran in each period of one run.
 #[derive(Debug)]
 pub struct Periods<'a> {
     run: &'a TestRun,
-    uses: Vec<BTreeSet<UseId>>,
+    uses: Vec<Vec<UseId>>,
     is_shared: Vec<bool>,
-    /// A period that wrote to an object, with the periods that may have made the object.
-    writes: Vec<(usize, BTreeSet<usize>)>,
+    /// The periods that wrote to an object, with those that may have made the object.
+    writes: Vec<(BTreeSet<usize>, BTreeSet<usize>)>,
 }
 
 impl<'a> Periods<'a> {
     pub fn new(run: &'a TestRun) -> Self {
-        let mut is_shared: Vec<bool> = run.periods.iter().map(|period| period.is_shared).collect();
+        let mut is_shared: Vec<bool> = run.periods.iter().map(|it| it.is_shared || !it.has_test).collect();
         is_shared.resize(is_shared.len().max(1), true);
-        Self { run, uses: vec![BTreeSet::new(); is_shared.len()], is_shared, writes: Vec::new() }
+        Self { run, uses: vec![Vec::new(); is_shared.len()], is_shared, writes: Vec::new() }
     }
 
     pub fn add_use(&mut self, period: usize, used: UseId) {
         let period = if period < self.uses.len() { period } else { 0 };
-        self.uses[period].insert(used);
+        self.uses[period].push(used);
     }
 
-    /// Notes a write in `period`, to something that was made in one of `made_in`.
-    pub fn add_write(&mut self, period: usize, made_in: BTreeSet<usize>) {
-        self.writes.push((period, made_in));
+    /// Notes a write in each of `written_in`, to something that was made in one of `made_in`.
+    pub fn add_write(&mut self, written_in: BTreeSet<usize>, made_in: BTreeSet<usize>) {
+        self.writes.push((written_in, made_in));
     }
 
     /// Marks the periods that wrote to something which outlives them.
     fn share_writes(&mut self) {
-        self.writes.sort();
-        for (period, made_in) in &self.writes {
-            if made_in.range(..period).any(|earlier| self.is_shared.get(*earlier) == Some(&true)) {
-                self.is_shared.get_mut(*period).into_iter().for_each(|is_shared| *is_shared = true);
-            }
+        for period in 0..self.is_shared.len() {
+            let outlives = |(written_in, made_in): &(BTreeSet<usize>, BTreeSet<usize>)| {
+                written_in.contains(&period)
+                    && made_in.range(..period).any(|earlier| self.is_shared[*earlier])
+            };
+            self.is_shared[period] = self.is_shared[period] || self.writes.iter().any(outlives);
         }
     }
 
-    /// What the tests of `period` may depend on.
-    fn uses_in(&self, period: usize) -> impl Iterator<Item = UseId> {
-        let has_no_tests = |it: &Period| it.slow_tests.is_empty() && it.other_tests == 0;
-        let counts = move |other: &usize| {
-            *other == period
-                || (*other < period && self.is_shared[*other])
-                || has_no_tests(&self.run.periods[*other])
-        };
-        (0..self.uses.len()).filter(counts).flat_map(|other| self.uses[other].iter().copied())
+    /// What ran outside every test, as on import or in a `beforeAll` hook.
+    fn uses_outside_tests(&self) -> impl Iterator<Item = UseId> {
+        let outside = self.run.periods.iter().zip(&self.uses).filter(|(period, _)| !period.has_test);
+        outside.flat_map(|(_, uses)| uses).copied()
     }
 }
 
@@ -70,22 +66,26 @@ pub fn tests(
     let mut has_others = false;
     runs.iter_mut().for_each(Periods::share_writes);
     for (number, periods) in runs.iter().enumerate() {
+        let mut inherited: BTreeSet<UseId> =
+            common.uses.iter().copied().chain(periods.uses_outside_tests()).collect();
         for (index, period) in periods.run.periods.iter().enumerate() {
-            has_others |= period.other_tests > 0;
-            for test in &period.slow_tests {
-                if common.is_opaque || !is_independent(&test.title) {
-                    has_others = true;
-                    continue;
+            let own = &periods.uses[index];
+            match period.slow_test.as_ref().filter(|test| !common.is_opaque && is_independent(&test.title)) {
+                Some(test) => {
+                    let (trace, seen_in) = slow.entry(&test.name).or_default();
+                    trace.uses.append(&mut inherited.iter().chain(own).copied().collect());
+                    trace.duration += Duration::try_from_secs_f64(test.seconds).unwrap_or_default();
+                    seen_in.insert(number);
                 }
-                let (trace, seen_in) =
-                    slow.entry(&test.name).or_insert_with(|| (common.clone(), BTreeSet::new()));
-                trace.uses.extend(periods.uses_in(index));
-                trace.duration += Duration::try_from_secs_f64(test.seconds).unwrap_or_default();
-                seen_in.insert(number);
+                None => has_others |= period.has_test,
+            }
+            if periods.is_shared[index] {
+                inherited.extend(own);
             }
         }
     }
     // Where one of the runner's projects ran it quickly, its trace is not whole.
+    has_others |= slow.values().any(|(_, seen_in)| seen_in.len() < runs.len());
     slow.retain(|_, (_, seen_in)| seen_in.len() == runs.len());
 
     let skipped = runs.iter().flat_map(|periods| &periods.run.skipped).map(|name| (name.clone(), None));

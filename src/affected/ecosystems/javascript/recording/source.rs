@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::coverage::{FunctionsRun, Nesting};
 use super::outline;
 use super::periods::Periods;
-use super::state::{self, Lifetime, Write};
+use super::state::{self, Lifetime, Place, Write};
 use super::statements::{self, Function};
-use super::traces::FunctionsRun;
 use crate::affected::ecosystems::javascript::parse;
 use crate::affected::model::tree::Tree;
 
@@ -23,12 +23,13 @@ impl Source {
         let (functions, writes) = parse::program(parse::source_type(file)?, &text, |program| {
             (statements::split(program, outline::kind_of(file)).functions, state::writes(program))
         })?;
+        let function_at = Nesting::new(functions.iter().map(|function| function.span));
         let in_function = |write: Write| {
-            let around = (0..functions.len()).filter(|index| {
-                let span = functions[*index].span;
-                (span.start..span.end).contains(&write.at)
-            });
-            Some((around.min_by_key(|index| functions[*index].span.size())?, write.lifetime))
+            let writer = match write.place {
+                Place::At(offset) => function_at.innermost(offset),
+                Place::ResultOf(span) => functions.iter().position(|it| span.contains_inclusive(it.span)),
+            };
+            Some((writer?, write.lifetime))
         };
         let writes = writes.into_iter().filter_map(in_function).collect();
         Some(Self { text, functions, writes })
@@ -51,7 +52,7 @@ impl Source {
                     makers.flat_map(|(_, periods)| periods).copied().collect()
                 }
             };
-            written_in.iter().for_each(|period| periods.add_write(*period, made_in.clone()));
+            periods.add_write(written_in.clone(), made_in);
         }
     }
 }

@@ -1,27 +1,16 @@
 //! Maps offsets in a compiled module back to the source file, by the module's inline source map.
 
-use std::ops::Range;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 
 const MARKER: &str = "sourceMappingURL=data:application/json";
 
-/// Offsets in compiled text count UTF-16 units, as V8's do.
-#[derive(Debug)]
-pub enum SourceMap {
-    /// The source was compiled as it is, inside a wrapper. This holds the offset of each of its bytes.
-    Verbatim(Vec<u32>),
-    /// The mappings are sorted by `compiled`, and the comment that held them starts at `code_end`.
-    Mappings { mappings: Vec<Mapping>, code_end: u32 },
-}
-
-#[derive(Debug, Clone, Copy)]
+/// Two byte offsets at which the same code starts.
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Mapping {
-    compiled: u32,
-    /// In bytes.
-    source: u32,
+    pub compiled: u32,
+    pub source: u32,
 }
 
 #[derive(Deserialize)]
@@ -33,66 +22,41 @@ struct Json {
     mappings: String,
 }
 
-impl SourceMap {
-    /// Gives `None` unless the map is known to lead to `source`.
-    pub fn new(compiled: &str, source: &str) -> Option<Self> {
-        let source_start = source.len() - source.trim_start_matches('\u{feff}').len();
-        let source = &source[source_start..];
-        if let Some(start) = compiled.find(source) {
-            let mut offset = utf16_length(&compiled[..start]);
-            let mut offsets = vec![offset; source_start];
-            for character in source.chars() {
-                offsets.extend(std::iter::repeat_n(offset, character.len_utf8()));
-                offset += character.len_utf16() as u32;
-            }
-            return Some(Self::Verbatim(offsets));
+/// Gives `None` unless the map is known to lead to `source`.
+pub fn read(compiled: &str, source: &str) -> Option<Vec<Mapping>> {
+    let text = source.trim_start_matches('\u{feff}');
+    let mut mappings = match compiled.find(text) {
+        // The source was compiled as it is, inside a wrapper.
+        Some(start) => {
+            let tokens = text.match_indices(|it: char| !it.is_alphanumeric()).map(|(at, it)| at + it.len());
+            tokens.map(|at| Mapping { compiled: (start + at) as u32, source: at as u32 }).collect()
         }
-
-        let (code, comment) = compiled.rsplit_once(MARKER)?;
-        let encoded = comment.split_once("base64,")?.1.lines().next()?.trim();
-        let json: Json = serde_json::from_slice(&STANDARD.decode(encoded).ok()?).ok()?;
-        let content = json.sources_content.first()?.as_deref()?;
-        if json.sources.len() != 1 || content.trim_start_matches('\u{feff}') != source {
-            return None;
-        }
-        let mut mappings = decode(&json.mappings, code, source)?;
-        for mapping in &mut mappings {
-            mapping.source += source_start as u32;
-        }
-        (!mappings.is_empty()).then_some(Self::Mappings { mappings, code_end: utf16_length(code) })
+        None => inline(compiled, text)?,
+    };
+    for mapping in &mut mappings {
+        mapping.source += (source.len() - text.len()) as u32;
     }
-
-    /// Whether a function that ends at `end` is a runner's wrapper around the whole module.
-    pub fn is_wrapper(&self, end: u32) -> bool {
-        matches!(self, Self::Mappings { code_end, .. } if end > *code_end)
-    }
-
-    /// The places in the source that the code in `range` came from.
-    pub fn sources_of(&self, range: Range<u32>) -> Vec<u32> {
-        match self {
-            Self::Verbatim(offsets) => {
-                let [start, end] = [range.start, range.end].map(|at| offsets.partition_point(|it| *it < at));
-                (start as u32..end as u32).collect()
-            }
-            Self::Mappings { mappings: all, .. } => {
-                let rest = &all[all.partition_point(|it| it.compiled < range.start)..];
-                rest.iter().take_while(|it| it.compiled < range.end).map(|it| it.source).collect()
-            }
-        }
-    }
+    Some(mappings)
 }
 
-fn utf16_length(text: &str) -> u32 {
-    text.encode_utf16().count() as u32
+fn inline(compiled: &str, source: &str) -> Option<Vec<Mapping>> {
+    let (code, comment) = compiled.rsplit_once(MARKER)?;
+    let encoded = comment.split_once("base64,")?.1.lines().next()?.trim();
+    let json: Json = serde_json::from_slice(&STANDARD.decode(encoded).ok()?).ok()?;
+    let content = json.sources_content.first()?.as_deref()?;
+    if json.sources.len() != 1 || content.trim_start_matches('\u{feff}') != source {
+        return None;
+    }
+    decode(&json.mappings, code, source)
 }
 
-/// How many units at the start of `line` are the wrapper that Jest or Vitest put around the mapped code.
-fn wrapper_length(line: &str) -> u32 {
+/// How many bytes at the start of `line` are the wrapper that Jest or Vitest put around the mapped code.
+fn wrapper_length(line: &str) -> usize {
     let end = [("({\"Object.<anonymous>\":function(", "){"), ("'use strict';async (", ")=>{{")]
         .iter()
         .filter(|(start, _)| line.starts_with(start))
         .find_map(|(_, end)| Some(line.find(end)? + end.len()));
-    utf16_length(&line[..end.unwrap_or(0)])
+    end.unwrap_or(0)
 }
 
 fn decode(encoded: &str, compiled: &str, source: &str) -> Option<Vec<Mapping>> {
@@ -100,17 +64,12 @@ fn decode(encoded: &str, compiled: &str, source: &str) -> Option<Vec<Mapping>> {
     if source.contains(['\u{2028}', '\u{2029}']) || source.replace("\r\n", "").contains('\r') {
         return None;
     }
-    let mut source_lines = Vec::new();
-    let mut source_offset = 0;
-    for line in source.split('\n') {
-        source_lines.push((source_offset, line));
-        source_offset += line.len() + 1;
-    }
-
+    let source_lines: Vec<Line> = lines(source, 0).collect();
     let mut mappings = Vec::new();
-    let (mut line_start, mut source_line, mut source_column) = (0, 0, 0);
-    for (segments, line) in encoded.split(';').zip(compiled.split('\n')) {
-        let mut column = i64::from(if line_start == 0 { wrapper_length(line) } else { 0 });
+    let (mut source_line, mut source_column) = (0, 0);
+    let wrapper = wrapper_length(compiled.lines().next()?);
+    for (segments, line) in encoded.split(';').zip(lines(&compiled[wrapper..], wrapper)) {
+        let mut column = 0;
         for segment in segments.split(',').filter(|it| !it.is_empty()) {
             let fields = decode_vlq(segment)?;
             column += fields.first()?;
@@ -118,31 +77,40 @@ fn decode(encoded: &str, compiled: &str, source: &str) -> Option<Vec<Mapping>> {
             source_line += line_step;
             source_column += column_step;
             // Istanbul maps its own helper to a line that a short file does not have.
-            let Some((start, text)) = source_lines.get(usize::try_from(source_line).ok()?) else { continue };
-            mappings.push(Mapping {
-                compiled: line_start + u32::try_from(column).ok()?,
-                source: (start + byte_offset(text, usize::try_from(source_column).ok()?)) as u32,
-            });
+            let Some(original) = source_lines.get(usize::try_from(source_line).ok()?) else { continue };
+            mappings
+                .push(Mapping { compiled: line.offset(column)?, source: original.offset(source_column)? });
         }
-        line_start += utf16_length(line) + 1;
     }
-    mappings.sort_by_key(|mapping| mapping.compiled);
     Some(mappings)
 }
 
-/// The byte of `line` at which its UTF-16 unit `column` starts.
-fn byte_offset(line: &str, column: usize) -> usize {
-    if line.is_ascii() {
-        return column.min(line.len());
+struct Line {
+    start: usize,
+    length: usize,
+    /// The byte at which each UTF-16 unit starts, unless the line is ASCII.
+    units: Vec<usize>,
+}
+
+impl Line {
+    /// The byte offset of `column`, which counts UTF-16 units.
+    fn offset(&self, column: i64) -> Option<u32> {
+        let column = usize::try_from(column).ok()?;
+        let byte =
+            if self.units.is_empty() { column } else { *self.units.get(column).unwrap_or(&self.length) };
+        u32::try_from(self.start + byte.min(self.length)).ok()
     }
-    let mut units = 0;
-    for (offset, character) in line.char_indices() {
-        if units >= column {
-            return offset;
-        }
-        units += character.len_utf16();
-    }
-    line.len()
+}
+
+/// The lines of `text`, which lies at the offset `start`.
+fn lines(text: &str, mut start: usize) -> impl Iterator<Item = Line> {
+    text.split('\n').map(move |text| {
+        let characters = (!text.is_ascii()).then(|| text.char_indices()).into_iter().flatten();
+        let units = characters.flat_map(|(at, it)| std::iter::repeat_n(at, it.len_utf16())).collect();
+        let line = Line { start, length: text.len(), units };
+        start += text.len() + 1;
+        line
+    })
 }
 
 fn decode_vlq(segment: &str) -> Option<Vec<i64>> {
@@ -174,15 +142,16 @@ mod tests {
     fn offsets_pass_the_wrapper_and_count_utf16() {
         let source = "'😀'; f<T>()\r\ng()";
         let text = compiled("'use strict';async (a)=>{{'😀'; f()\ng()", source, "AAAA,MAAM;AACN");
-        let map = SourceMap::new(&text, source).unwrap();
-        assert_eq!(map.sources_of(0..26), [0_u32; 0]);
-        assert_eq!(map.sources_of(32..33), [source.find('f').unwrap() as u32]);
-        assert_eq!(map.sources_of(36..39), [source.find('g').unwrap() as u32]);
+        let at = |word| Mapping {
+            compiled: text.find(word).unwrap() as u32,
+            source: source.find(word).unwrap() as u32,
+        };
+        assert_eq!(read(&text, source).unwrap(), ["'😀", "f", "g"].map(at));
     }
 
     #[test]
     fn a_map_of_other_text_is_refused() {
-        assert!(SourceMap::new(&compiled("f()", "\nf<T>()", "AACA"), "f<T>()").is_none());
-        assert!(SourceMap::new("f()", "f<T>()").is_none());
+        assert!(read(&compiled("f()", "\nf<T>()", "AACA"), "f<T>()").is_none());
+        assert!(read("f()", "f<T>()").is_none());
     }
 }

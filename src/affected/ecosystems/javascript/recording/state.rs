@@ -24,8 +24,15 @@ const HOOKS: &[&str] = &["afterAll", "afterEach", "beforeAll", "beforeEach"];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Write {
-    pub at: u32,
+    pub place: Place,
     pub lifetime: Lifetime,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Place {
+    At(u32),
+    /// A memoizer stores what the first function in this span returns.
+    ResultOf(Span),
 }
 
 /// How long a place that is written to lasts.
@@ -40,7 +47,7 @@ pub fn writes<'a>(program: &'a Program<'a>) -> Vec<Write> {
     let mut finder = Finder { text: program.source_text, ..Finder::default() };
     finder.visit_program(program);
     let memoized = finder.memoized.iter().filter_map(|name| finder.declarations.get(name));
-    let writes = memoized.map(|span| Write { at: span.end - 1, lifetime: Lifetime::Module });
+    let writes = memoized.map(|span| Write { place: Place::ResultOf(*span), lifetime: Lifetime::Module });
     writes.chain(finder.writes).collect()
 }
 
@@ -97,8 +104,8 @@ impl<'a> Finder<'a> {
         self.scopes[depth].variables[name].or(is_captured.then(|| Lifetime::MadeBy(self.scopes[0].span)))
     }
 
-    fn write(&mut self, at: u32, lifetime: Option<Lifetime>) {
-        self.writes.extend(lifetime.map(|lifetime| Write { at, lifetime }));
+    fn write(&mut self, place: Place, lifetime: Option<Lifetime>) {
+        self.writes.extend(lifetime.map(|lifetime| Write { place, lifetime }));
     }
 
     fn is_memoizer(&self, span: Span) -> bool {
@@ -150,7 +157,7 @@ impl<'a> Visit<'a> for Finder<'a> {
             }
             _ => it.get_expression().and_then(|place| self.lifetime_of(place)),
         };
-        self.write(it.span().start, lifetime);
+        self.write(Place::At(it.span().start), lifetime);
         walk::walk_simple_assignment_target(self, it);
     }
 
@@ -165,12 +172,15 @@ impl<'a> Visit<'a> for Finder<'a> {
             } else {
                 MUTATORS.contains(&name).then_some(owner)
             };
-            self.write(it.span.start, changed.and_then(|place| self.lifetime_of(place)));
+            self.write(Place::At(it.span.start), changed.and_then(|place| self.lifetime_of(place)));
         }
         if MEMOIZERS.iter().any(|part| name.to_lowercase().contains(part)) && !name.starts_with("mock") {
             for argument in it.arguments.iter().filter_map(Argument::as_expression) {
                 self.memoized.extend(argument.get_identifier_reference().map(|it| it.name.as_str()));
-                self.write(argument.span().end - 1, argument.is_function().then_some(Lifetime::Module));
+                self.write(
+                    Place::ResultOf(argument.span()),
+                    argument.is_function().then_some(Lifetime::Module),
+                );
             }
         }
         walk::walk_call_expression(self, it);
@@ -187,7 +197,7 @@ impl<'a> Visit<'a> for Finder<'a> {
 
     fn visit_method_definition(&mut self, it: &MethodDefinition<'a>) {
         if it.decorators.iter().any(|decorator| self.is_memoizer(decorator.span)) {
-            self.write(it.span.end - 1, Some(Lifetime::Module));
+            self.write(Place::ResultOf(it.value.span), Some(Lifetime::Module));
         }
         let method = match (it.kind.is_constructor(), it.r#static) {
             (true, _) => Method::Constructor,

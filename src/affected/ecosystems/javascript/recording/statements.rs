@@ -10,10 +10,11 @@ use oxc_ast_visit::Visit;
 use oxc_span::{GetSpan, Span};
 
 use super::cases::Cases;
-use super::code::{ANY_EXPORT, Code, JSX, Source, Walker};
+use super::code::{ANY_EXPORT, Code, Inner, JSX, Source, Walker};
 use super::loading::Loading;
 use crate::affected::ecosystems::javascript::reader::{declared, loaded_module};
 use crate::affected::model::index::hash_of;
+use crate::affected::recording;
 
 /// Comments that change how a file is compiled or run.
 const PRAGMAS: &[&str] = &["@jsx", "@jest-", "@vitest-", "@module-tag", "@flow"];
@@ -28,14 +29,15 @@ pub enum Name {
     Presence(String),
 }
 
+/// A function, or a block of one.
 #[derive(Debug)]
 pub struct Function {
     /// Unique in its file.
     pub key: String,
-    pub name: String,
-    /// Where its header starts.
-    pub start: u32,
-    /// From its parameters to its end.
+    /// The index of the function or block around it.
+    pub parent: Option<usize>,
+    pub is_block: bool,
+    /// A function's span starts at its parameters.
     pub span: Span,
     pub hash: u64,
     pub reads: BTreeSet<Name>,
@@ -104,7 +106,6 @@ struct Splitter<'a> {
     declared: HashSet<String>,
     /// The members and foreign names that values read. Either can be missing, as under a mock.
     risks: BTreeSet<&'a str>,
-    stringified: BTreeSet<String>,
 }
 
 pub fn split<'a>(program: &'a Program<'a>, kind: FileKind) -> Module {
@@ -112,11 +113,10 @@ pub fn split<'a>(program: &'a Program<'a>, kind: FileKind) -> Module {
     let source = Source { program, namespaces: namespaces(program), tests: cases.statements.clone() };
     let whole = Walker::outside_functions(&source, program.span, |walker| walker.visit_program(program));
     let tests: Vec<Code> = cases.all.iter().map(|case| Walker::whole_call(&source, case.call)).collect();
-    let all = || whole.functions.iter().map(|function| &function.code).chain([&whole]).chain(&tests);
-    let used: HashSet<&str> = all().flat_map(|code| &code.names).map(String::as_str).collect();
-    let stringified = all().flat_map(|code| code.stringified.iter().cloned()).collect();
+    let mut used = HashSet::new();
+    tests.iter().chain([&whole]).for_each(|code| code.add_all_names(&mut used));
     let (module, keys, declared, risks) = Default::default();
-    let mut splitter = Splitter { source, module, keys, declared, risks, stringified };
+    let mut splitter = Splitter { source, module, keys, declared, risks };
     for statement in program.body.iter().filter(|it| !cases.statements.contains(&it.span())) {
         splitter.statement(statement, &used);
     }
@@ -125,8 +125,8 @@ pub fn split<'a>(program: &'a Program<'a>, kind: FileKind) -> Module {
         let title = case.titles.last().copied().unwrap_or_default().to_owned();
         splitter.module.functions.push(Function {
             key,
-            name: String::new(),
-            start: case.span.start,
+            parent: None,
+            is_block: false,
             span: Span::new(case.parameters.span.start, case.span.end),
             hash: code.hash,
             reads: reads(code),
@@ -340,9 +340,6 @@ impl<'a> Splitter<'a> {
             hash = hash_of((hash, &loading.signatures));
             read.extend(loading.names.iter().map(|name| Name::Local((*name).to_owned())));
         }
-        if names.iter().any(|name| self.stringified.contains(name)) {
-            hash = hash_of(span.source_text(self.source.program.source_text));
-        }
         if names.is_empty() || loading.has_effect {
             self.module.effects.push(hash);
             self.module.effects_read.extend(read.clone());
@@ -362,22 +359,27 @@ impl<'a> Splitter<'a> {
             self.value(owner.clone(), hash, names.iter().cloned().map(Name::Local).collect(), read);
             self.declared.extend(names.iter().cloned());
         }
-        for function in code.functions {
+        for function in code.inner {
             let key = self.key(match (owner.as_str(), function.name.as_str()) {
                 ("", "") => "<anonymous>()".to_owned(),
                 ("", name) | (name, "") => format!("{name}()"),
                 (owner, name) if owner == name => format!("{name}()"),
                 (owner, name) => format!("{owner}.{name}()"),
             });
-            self.module.functions.push(Function {
-                key,
-                start: function.start,
-                span: function.span,
-                hash: function.code.hash,
-                reads: reads(&function.code),
-                name: function.name,
-                test: None,
-            });
+            self.function(key, function, None);
+        }
+    }
+
+    /// Adds `inner` with all that it holds.
+    fn function(&mut self, key: String, inner: Inner, parent: Option<usize>) {
+        let Inner { is_block, span, code, .. } = inner;
+        let (index, shown) = (self.module.functions.len(), recording::shown_key(&key).to_owned());
+        let (place, hash, reads) = (hash_of(&key), code.hash, reads(&code));
+        self.module.functions.push(Function { key, parent, is_block, span, hash, reads, test: None });
+        for inner in code.inner {
+            let shown = if inner.name.is_empty() { shown.clone() } else { format!("{}()", inner.name) };
+            let key = self.key(format!("{shown}\t{:x}", hash_of((place, inner.place))));
+            self.function(key, inner, Some(index));
         }
     }
 
@@ -400,6 +402,11 @@ mod tests {
     use super::*;
     use crate::affected::ecosystems::javascript::parse;
 
+    /// An inner function or a block is marked with a `+`.
+    fn shown(key: &str) -> String {
+        key.split_once('\t').map_or(key.to_owned(), |(name, _)| format!("+{name}"))
+    }
+
     /// The keys of what differs between two versions of a module.
     fn changed(before: &str, after: &str) -> String {
         let [before, after] = [before, after].map(|text| {
@@ -415,7 +422,7 @@ mod tests {
                 .chain([("effects".to_owned(), hash_of(module.effects))])
                 .collect::<BTreeSet<_>>()
         });
-        let keys: BTreeSet<_> = before.symmetric_difference(&after).map(|(key, _)| key.as_str()).collect();
+        let keys: BTreeSet<_> = before.symmetric_difference(&after).map(|(key, _)| shown(key)).collect();
         Vec::from_iter(keys).join(", ")
     }
 
@@ -468,8 +475,38 @@ mod tests {
             ),
             ("it('a', () => f())", "it.only('a', () => f())", "<anonymous>(), a, effects"),
             ("", "// @vitest-environment jsdom", "effects"),
+            ("const f = ({ a }) => a", "const f = ({ a, b = 1 }) => a", "f()"),
+            ("const f = ({ a }) => a", "const f = (a) => a", "f, f()"),
+            ("const f = (a = g()) => a", "const f = (a = h()) => a", "f, f()"),
         ] {
             assert_eq!(changed(before, after), expected, "{after}");
+        }
+    }
+
+    #[test]
+    fn an_edit_inside_a_function_changes_only_the_blocks_that_can_notice_it() {
+        for (before, after, expected) in [
+            ("if (a) { b() } c()", "if (a) { B() } c()", "+f()"),
+            ("if (a) return; c()", "if (a) return; C()", "+f()"),
+            ("if (a) { b() } c()", "if (A) { b() } c()", "f()"),
+            ("if (a) {}", "if (a) { b() }", "+f(), f()"),
+            ("if (a) return", "if (a) return; c()", "+f(), f()"),
+            ("use(() => 1)", "use(() => 2)", "+f()"),
+            ("const g = () => 1; return g", "const g = () => 2; return g", "+g()"),
+            ("const g = () => 1; return g", "function h() {} const g = () => 1; return g", "+h()"),
+            ("const g = () => 1; return g", "const g = async () => 1; return g", "f()"),
+            ("const g = () => 1; use(g)", "use(g); const g = () => 1", "f()"),
+            ("if (a) return g; b()", "if (a) return g; b(); function g() {}", "+g(), f()"),
+            ("if (a) return x; b()", "if (a) return x; const x = b()", "+f(), f()"),
+            ("if (a) { b() } return x", "if (a) { var x = b() } return x", "+f(), f()"),
+            (
+                "switch (a) { case 1: x(); case 2: b() }",
+                "switch (a) { case 1: x(); case 2: let x }",
+                "+f(), f()",
+            ),
+        ] {
+            let [before, after] = [before, after].map(|body| format!("function f() {{ {body} }}"));
+            assert_eq!(changed(&before, &after), expected, "{after}");
         }
     }
 }

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::Limits;
+use super::coverage::Witnesses;
 use super::outline::LOADING;
-use super::periods::{self, Periods};
+use super::periods::{self, OTHER_TESTS, Periods};
 use super::source::Source;
-use super::traces::{self, Mapper, Script, TestRun};
+use super::traces::{self, Script, TestRun};
 use crate::affected::ecosystems::javascript::{ECOSYSTEM, links, parse, preload, resolve};
 use crate::affected::model::runner::{RunnerCall, Unit};
 use crate::affected::model::tree::{FileId, Tree};
@@ -27,7 +28,9 @@ struct IgnoredCode {
 struct Reader<'a> {
     tree: &'a Tree,
     limits: &'a Limits,
-    mapper: Mapper<'a>,
+    scratch: &'a Path,
+    /// By the source file and the name of its compiled text, if a probe fired in that.
+    witnesses: HashMap<(FileId, Option<&'a str>), Witnesses>,
     sources: HashMap<FileId, Option<Source>>,
     ignored: HashMap<&'a str, Option<IgnoredCode>>,
     /// When the run began.
@@ -50,9 +53,9 @@ pub fn read(call: &RunnerCall<'_>, limits: &Limits, passed: &[&Unit]) -> Traces 
     let events = fs::read_to_string(preload::events_file(call)).unwrap_or_default();
     let all_runners_reported =
         limits.fixed_runners.is_some_and(|it| it <= events.matches(r#"{"started":"#).count());
-    let (sources, ignored, traces) = Default::default();
-    let (mapper, started) = (Mapper::new(call.scratch), modified(&preload::request_file(call)));
-    let mut reader = Reader { tree, limits, mapper, sources, ignored, started, traces };
+    let (witnesses, sources, ignored, traces) = Default::default();
+    let (scratch, started) = (call.scratch, modified(&preload::request_file(call)));
+    let mut reader = Reader { tree, limits, scratch, witnesses, sources, ignored, started, traces };
 
     for file in unseen.iter().flatten() {
         let id = reader.traces.uses.add(Use::File(tree.path(*file).to_string()));
@@ -62,10 +65,16 @@ pub fn read(call: &RunnerCall<'_>, limits: &Limits, passed: &[&Unit]) -> Traces 
         let place = tree.locate(&unit.path).canonicalize().ok();
         place.and_then(|place| recorded.runs.get(&place)).map_or(&[][..], Vec::as_slice)
     };
+    // A file may have failed for lack of a skipped test, so it runs whole next time.
+    let has_failed =
+        |unit: &&&Unit| !runs_of(unit).is_empty() && !passed.iter().any(|it| it.name == unit.name);
+    for unit in call.units.iter().filter(has_failed) {
+        reader.traces.units.insert(unit.name.clone(), [(OTHER_TESTS.to_owned(), None)].into());
+    }
     // The first unit to load a file is the one that is run when any loader will do.
     let mut passed = passed.to_vec();
     passed.sort_by_cached_key(|unit| {
-        runs_of(unit).iter().flat_map(|run| &run.scripts).map(Script::run_count).sum::<usize>()
+        runs_of(unit).iter().flat_map(|run| &run.scripts).map(|script| script.fired.len()).sum::<usize>()
     });
     for unit in passed {
         let runs = runs_of(unit);
@@ -150,7 +159,7 @@ impl<'a> Reader<'a> {
             return Some(IgnoredCode { hash, may_import: false });
         }
         let text = self.tree.read(file).filter(|text| index::is_parsable(text))?;
-        let facts = index::with_parsers(|| parse::facts(file, &text))?;
+        let facts = parse::facts(file, &text)?;
         let may_be_tracked = |specifier: &str| match path::follow(path::parent(file), specifier) {
             Some(target) if specifier.starts_with('.') => resolve::source_at(self.tree, &target).is_some(),
             _ => !specifier.starts_with("node:"),
@@ -180,7 +189,7 @@ impl<'a> Reader<'a> {
     ) {
         let (tree, path) = (self.tree, &script.file);
         // Jest loads its configuration in the process that may then run tests.
-        if script.run_count() == 0 && script.compiled.is_none() && self.limits.shared.contains(&file) {
+        if script.compiled.is_none() && self.limits.shared.contains(&file) {
             return;
         }
         trace.is_opaque |= self.limits.native_readers.contains(&file);
@@ -189,8 +198,14 @@ impl<'a> Reader<'a> {
         trace.uses.insert(part(LOADING));
         match self.sources.entry(file).or_insert_with(|| Source::read(tree, path)) {
             Some(source) => {
-                let run = self.mapper.functions_run(script, &source.text, &source.functions);
-                let run = run.unwrap_or_else(|| script.all_run(source.functions.len()));
+                let compiled = script.compiled.as_ref().filter(|_| !script.fired.is_empty());
+                let find = || {
+                    let text = fs::read_to_string(self.scratch.join(&compiled?.name)).ok()?;
+                    Witnesses::find(&text, compiled?.form, &source.text, &source.functions)
+                };
+                let witnesses = (self.witnesses.entry((file, compiled.map(|it| it.name.as_str()))))
+                    .or_insert_with(|| find().unwrap_or_else(|| Witnesses::none(&source.functions)));
+                let run = witnesses.functions_run(&script.fired, &source.functions);
                 for (index, ran_in) in &run {
                     let used = part(&source.functions[*index].key);
                     ran_in.iter().for_each(|period| periods.add_use(*period, used));

@@ -59,24 +59,21 @@ def load_env_files() -> None:
                     sys.path[1:1] = map(os.path.abspath, (literal or value).split(os.pathsep))
 
 
-def move_bytecode() -> None:
-    """Keeps bytecode out of the project, and drops what may be stale.
+def prepare_bytecode() -> None:
+    """Lets Python write bytecode where rulehook says, and drops what may be stale.
 
     Python checks bytecode by size and whole seconds, so it misses a quick edit of equal length.
     """
-    if sys.pycache_prefix == ORDERS["bytecode"]:
-        return
-    sys.pycache_prefix = os.environ["PYTHONPYCACHEPREFIX"] = ORDERS["bytecode"]
+    if ORDERS["bytecode"]:
+        sys.pycache_prefix = os.environ["PYTHONPYCACHEPREFIX"] = ORDERS["bytecode"]
     sys.dont_write_bytecode = False
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    mirror = os.path.dirname(importlib.util.cache_from_source(os.path.join(ROOT, "any.py")))
-    for directory, inner, names in os.walk(mirror):
-        inner[:] = [name for name in inner if name != "site-packages"]
-        for name in names:
-            compiled = os.path.join(directory, name)
-            source = os.path.join(ROOT + directory[len(mirror) :], name.split(".")[0] + ".py")
+    for directory in (os.path.join(ROOT, inner) for inner in ORDERS["source_directories"]):
+        cache = os.path.dirname(importlib.util.cache_from_source(os.path.join(directory, "any.py")))
+        for name in os.listdir(cache) if os.path.isdir(cache) else ():
+            compiled, source = os.path.join(cache, name), os.path.join(directory, name.split(".")[0] + ".py")
             try:
-                if os.stat(source).st_ctime_ns >= os.stat(compiled).st_mtime_ns:
+                if name.endswith(".pyc") and os.stat(source).st_ctime_ns >= os.stat(compiled).st_mtime_ns:
                     os.remove(compiled)
             except OSError:
                 continue

@@ -19,7 +19,7 @@ import pytest
 from _pytest.reports import CollectReport
 from _pytest.unittest import TestCaseFunction
 
-from rulehook_environment import ORDERS, ROOT, move_bytecode
+from rulehook_environment import ORDERS, ROOT, prepare_bytecode
 from rulehook_recorder import Place, Recorder, outcome_of
 from rulehook_report import SKIPPED, Failure, Report, is_in_fixture, is_wanted, subtest_label, unit_name
 
@@ -43,7 +43,7 @@ OPTIONAL_VALUES = (
     *("--numprocesses", "-n", "--dist"),
 )
 
-move_bytecode()
+prepare_bytecode()
 RECORDER = Recorder() if ORDERS["traces"] else None
 
 

@@ -14,7 +14,7 @@ def prepare() -> None:
     environment.load_env_files()
     environment.redirect_imports()
     if environment.UNITTEST_SWITCH in os.environ:
-        environment.move_bytecode()
+        environment.prepare_bytecode()
         import rulehook_unittest
 
         rulehook_unittest.install()

@@ -14,7 +14,7 @@ use super::{Splitter, docstring};
 use crate::affected::model::index::hash_of;
 use crate::affected::recording::{Name, Part, Role};
 
-const BLOCK_MARK: &str = " <block ";
+const BLOCK_MARK: &str = "\t<block ";
 
 /// Whether `part` is a block. A block belongs to the function that precedes it in the outline.
 pub fn is_block(part: &Part) -> bool {

@@ -27,7 +27,12 @@ use classes::{Ancestry, Class};
 use names::{File, Import, Symbol};
 use reads::Reads;
 
-pub static OUTLINER: Outliner = Outliner { name: "python-outlines", outline, reads_file_names: true };
+pub static OUTLINER: Outliner = Outliner {
+    name: "python-outlines",
+    outline,
+    reads_file_names: true,
+    found_by_name: &["__init__", "conftest", "sitecustomize"],
+};
 
 fn outline(path: &str, text: &str) -> Option<Outline> {
     let body = ruff_python_parser::parse_module(path.ends_with(".py").then_some(text)?).ok()?.into_suite();

@@ -1,0 +1,156 @@
+//! The rules by which a function's body is split into blocks that can change independently.
+//!
+//! A block is a run of simple statements, plus the headers of the compound statement that ends the run. If all the
+//! blocks that a test ran keep their keys and hashes, the test takes the same route as before.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use oxc_ast::AstKind;
+use oxc_ast::ast::{
+    ArrowFunctionExpression, BindingPattern, Expression, FormalParameters, Function, Statement,
+    VariableDeclaration,
+};
+use oxc_ast_visit::{Visit, walk};
+use oxc_span::GetSpan;
+use oxc_syntax::scope::ScopeFlags;
+
+use crate::affected::ecosystems::javascript::reader::declared;
+use crate::affected::model::index::hash_of;
+
+/// The names that one list of statements declares, each with a hash of what a reference to it relies on.
+pub type Scope = BTreeMap<String, u64>;
+
+pub fn is_compound(statement: &Statement<'_>) -> bool {
+    statement.is_iteration_statement()
+        || matches!(
+            statement,
+            Statement::BlockStatement(_)
+                | Statement::IfStatement(_)
+                | Statement::LabeledStatement(_)
+                | Statement::SwitchStatement(_)
+                | Statement::TryStatement(_)
+        )
+}
+
+/// Splits `statements` into blocks. Those that do nothing when they are reached start no block of their own.
+pub fn split<'s, 'a>(
+    statements: &'s [Statement<'a>],
+    is_inert: impl Fn(&Statement<'a>) -> bool,
+) -> Vec<&'s [Statement<'a>]> {
+    let active = statements.iter().rposition(|it| !is_inert(it)).unwrap_or(0);
+    let mut blocks = Vec::new();
+    let mut start = 0;
+    for (index, statement) in statements.iter().enumerate() {
+        if (is_compound(statement) && index < active) || index + 1 == statements.len() {
+            blocks.push(&statements[start..=index]);
+            start = index + 1;
+        }
+    }
+    blocks
+}
+
+/// A function that a statement only gives a name to. Adding one changes nothing until some code names it.
+pub struct LocalFunction<'a> {
+    pub name: &'a str,
+    /// A hash of all that can be noticed without running its body.
+    header: u64,
+}
+
+impl<'a> LocalFunction<'a> {
+    pub fn of(statement: &Statement<'a>, text: &str) -> Option<Self> {
+        let header = |it: &Function<'a>| {
+            hash_of((it.name().map(|it| it.as_str()), it.r#async, it.generator, call_shape(&it.params, text)))
+        };
+        match statement {
+            Statement::FunctionDeclaration(it) if it.body.is_some() => {
+                Some(Self { name: it.name()?.as_str(), header: header(it) })
+            }
+            Statement::VariableDeclaration(it) if it.kind.is_const() => {
+                let [variable] = &it.declarations[..] else { return None };
+                let header = match variable.init.as_ref()? {
+                    Expression::FunctionExpression(it) => hash_of(header(it)),
+                    Expression::ArrowFunctionExpression(it) => {
+                        hash_of((it.r#async, call_shape(&it.params, text)))
+                    }
+                    _ => return None,
+                };
+                Some(Self { name: variable.id.get_identifier_name()?.as_str(), header })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What `statements` declare. A declaration in a block that never runs still hides the outer name from earlier blocks.
+pub fn scope(statements: &[Statement<'_>], text: &str) -> Scope {
+    let (mut scope, mut earlier) = (Scope::new(), 0);
+    for statement in statements {
+        // A constant can be used only once the statements before it have run.
+        if let Some(function) = LocalFunction::of(statement, text) {
+            scope.insert(function.name.to_owned(), hash_of((function.header, earlier)));
+            continue;
+        }
+        scope.extend(statement.as_declaration().into_iter().flat_map(declared).map(|(name, _)| (name, 0)));
+        earlier += 1;
+    }
+    scope
+}
+
+/// The names that `var` declares anywhere in a function's `statements`.
+pub fn hoisted_names<'a>(statements: &[Statement<'a>]) -> BTreeSet<&'a str> {
+    struct Names<'a>(BTreeSet<&'a str>);
+    impl<'a> Visit<'a> for Names<'a> {
+        fn visit_variable_declaration(&mut self, it: &VariableDeclaration<'a>) {
+            let variables = it.declarations.iter().filter(|_| it.kind.is_var());
+            self.0
+                .extend(variables.flat_map(|it| it.id.get_binding_identifiers()).map(|it| it.name.as_str()));
+        }
+
+        fn visit_expression(&mut self, _: &Expression<'a>) {}
+
+        fn visit_function(&mut self, _: &Function<'a>, _: ScopeFlags) {}
+    }
+    let mut names = Names(BTreeSet::new());
+    statements.iter().for_each(|it| names.visit_statement(it));
+    names.0
+}
+
+/// A hash of a function's `length`, and of all in its parameters that may throw before the body's probe is reached.
+pub fn call_shape(parameters: &FormalParameters<'_>, text: &str) -> u64 {
+    let mut risks = Risks { text, found: Vec::new() };
+    for (place, parameter) in parameters.items.iter().enumerate() {
+        let is_pattern = !parameter.pattern.is_binding_identifier();
+        risks.found.extend(is_pattern.then(|| hash_of((place, parameter.initializer.is_some()))));
+        risks.visit_binding_pattern(&parameter.pattern);
+        parameter.initializer.iter().for_each(|it| risks.visit_expression(it));
+    }
+    hash_of((parameters.items.iter().take_while(|it| it.initializer.is_none()).count(), risks.found))
+}
+
+struct Risks<'t> {
+    text: &'t str,
+    found: Vec<u64>,
+}
+
+impl<'a> Visit<'a> for Risks<'_> {
+    fn enter_node(&mut self, kind: AstKind<'a>) {
+        let may_throw = match kind {
+            AstKind::BindingProperty(it) => it.value.get_binding_identifier().is_none(),
+            AstKind::CallExpression(_)
+            | AstKind::NewExpression(_)
+            | AstKind::StaticMemberExpression(_)
+            | AstKind::ComputedMemberExpression(_) => true,
+            _ => false,
+        };
+        self.found.extend(may_throw.then(|| hash_of(kind.span().source_text(self.text))));
+    }
+
+    fn visit_binding_pattern(&mut self, it: &BindingPattern<'a>) {
+        self.found.extend(it.is_array_pattern().then_some(0));
+        walk::walk_binding_pattern(self, it);
+    }
+
+    fn visit_function(&mut self, _: &Function<'a>, _: ScopeFlags) {}
+
+    fn visit_arrow_function_expression(&mut self, _: &ArrowFunctionExpression<'a>) {}
+}
