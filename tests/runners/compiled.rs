@@ -194,3 +194,34 @@ fn cargo_keeps_declared_features_and_builds_examples_without_running_them() {
         assert_says(&project.expect("failed")["for_model"], &["examples/e.rs:1"]);
     }
 }
+
+#[test]
+#[ignore = "needs go"]
+fn once_the_baseline_is_known_it_does_not_run_for_a_new_or_an_edited_test() {
+    let check = "if Total() != 10 { t.Fail() }";
+    let test = go_test(&format!(
+        "os.WriteFile(os.Getenv(\"HOME\") + \"/ran\", []byte(os.Getenv(\"PWD\")), 0o600)\n{check}"
+    ));
+    let project = Project::new(&[GO, &[("cart/cart_test.go", &test)]].concat());
+    let ran_in_place = || {
+        project
+            .sandbox
+            .read(project.sandbox.home.join("ran"))
+            .starts_with(project.sandbox.project.to_str().unwrap())
+    };
+    project.affected(&["--all", "--run"]);
+
+    project.replace(CART, "10", "11");
+    project.replace("cart/cart_test.go", "10", "11");
+    assert_says(&project.expect("passed")["for_user"], &["1 test edited along with the code: TestA"]);
+    assert!(ran_in_place());
+
+    let failing = "func TestB(t *testing.T) { t.Fail() }\n";
+    project.sandbox.write("cart/cart_test.go", project.sandbox.read("cart/cart_test.go") + failing);
+    assert_eq!(project.expect("failed")["failed"], json!(["cart::TestB"]));
+    assert!(ran_in_place());
+
+    // A test that no longer runs is still tried in its earlier version.
+    project.sandbox.write("cart/cart_test.go", test.replace("TestA", "TestC").replace(check, ""));
+    assert_says(&project.expect("weakened")["for_model"], &["TestA"]);
+}

@@ -107,7 +107,8 @@ fn each_edit_is_caught() {
         let tests = format!("def test_0(): pass\n{start}\ndef test_it(): {body}\n");
         let project = learned(NEW_PYTHON, &[*files, &[("test_a.py", tests.as_str())]].concat());
         project.replace(file, from, to);
-        assert_eq!(project.affected(&["--run"])["outcome"], "failed", "{name}");
+        let report = project.affected(&["--run"]);
+        assert_eq!(report["outcome"], "failed", "{name}: {report:#}");
     }
 }
 

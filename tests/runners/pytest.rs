@@ -294,3 +294,21 @@ fn the_plugin_and_the_benchmark_are_linted_and_typed() {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
     }
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn the_projects_own_bytecode_is_used_unless_it_may_be_stale() {
+    let test =
+        "import sys, cart\ndef test_it():\n    assert not sys.pycache_prefix\n    assert cart.TOTAL == 10\n";
+    let project =
+        Project::new(&[(".gitignore", "__pycache__"), ("cart.py", "TOTAL = 10"), ("test_cart.py", test)]);
+    project.sandbox.write("__pycache__/other.pyc", "");
+    assert_eq!(project.affected(&["--all", "--run"])["outcome"], "passed");
+
+    // Python takes bytecode to be fresh if the source has the same size and time.
+    let source = project.sandbox.project.join("cart.py");
+    let time = source.metadata().unwrap().modified().unwrap();
+    project.replace("cart.py", "10", "11");
+    std::fs::File::options().write(true).open(source).unwrap().set_modified(time).unwrap();
+    assert_says(&project.expect("failed")["for_model"], &["11 == 10"]);
+}

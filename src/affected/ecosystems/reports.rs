@@ -157,6 +157,7 @@ impl Reports {
             test: test_name(case),
             message,
             detail: excerpt(&detail),
+            ..Failure::default()
         })
     }
 }

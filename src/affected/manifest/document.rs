@@ -93,7 +93,8 @@ fn compare<'a>(
             Value::Null => Some(BTreeSet::new()),
             _ => Some(value.as_object()?.keys().map(String::as_str).collect()),
         };
-        let is_reordered = before == now;
+        let order = |value: &'a Value| value.as_object().into_iter().flat_map(Map::keys);
+        let is_reordered = before == now && !order(before).eq(order(now));
         for name in keys(before)?.union(&keys(now)?).filter(|_| !is_reordered) {
             key.push(name);
             compare(&before[name], &now[name], key, format, changes)?;

@@ -264,6 +264,13 @@ impl RunnerCall<'_> {
         tree::locate(self.copy.unwrap_or(self.tree.root()), &self.suite.directory)
     }
 
+    /// Whether the tests are likely to take less than `limit`. Where some have never run, their files are counted.
+    pub fn is_shorter_than(&self, limit: Duration) -> bool {
+        const MAX_UNKNOWN_UNITS: usize = 3;
+        let durations = self.units.iter().map(|unit| self.subsets.get(unit.name.as_str())?.duration);
+        durations.sum::<Option<Duration>>().map_or(self.units.len() <= MAX_UNKNOWN_UNITS, |sum| sum <= limit)
+    }
+
     /// Puts one of rulehook's own helpers where a runner can load it.
     pub fn supply(&self, name: &str, content: &str) -> io::Result<PathBuf> {
         let place = self.scratch.join(name);
@@ -325,6 +332,8 @@ pub struct Failure {
     pub message: String,
     /// The error with its stack and context, for the model. Its `path:line` pairs tell where the test failed.
     pub detail: String,
+    /// The failure comes from a step of the command other than the runner, or from a type check.
+    pub is_from_check: bool,
 }
 
 /// How far a failing test got. Only a test whose body ran can be excused for having failed before the change.

@@ -34,10 +34,9 @@ impl<'a> Imports<'a> {
         self.importers.get(module).map_or(&[], Vec::as_slice)
     }
 
-    /// The hashes, in order, of the imports in `parts` that may have side effects. `parts` belong to `file`.
-    pub fn with_effects(&self, file: FileId, parts: &[Part]) -> Vec<u64> {
-        let imports = parts.iter().filter(|part| part.role == Role::Import);
-        imports.filter(|import| self.has_effect(file, import)).map(|import| import.hash).collect()
+    /// The imports in `parts` that may have side effects, in order. `parts` belong to `file`.
+    pub fn with_effects<'p>(&self, file: FileId, parts: &'p [Part]) -> Vec<&'p Part> {
+        parts.iter().filter(|part| part.role == Role::Import && self.has_effect(file, part)).collect()
     }
 
     fn has_effect(&self, importer: FileId, import: &Part) -> bool {

@@ -18,7 +18,9 @@
 mod change;
 mod imports;
 mod outline;
+mod plan;
 mod sources;
+mod staleness;
 mod store;
 mod trace;
 mod verdict;

@@ -82,8 +82,12 @@ pub struct Part {
     pub loads: Vec<Name>,
     /// The imports run as the file loads, so in a cycle the result depends on which file loads first.
     pub is_import: bool,
+    /// The import names nothing, so it is there for what its module does, and its place may matter.
+    pub is_bare_import: bool,
     /// Editing this part may change which tests exist or can be imported, so every unit that may load it is started.
     pub affects_collection: bool,
+    /// The part stores something for later tests, so after an edit to it no test is skipped in a unit that it affects.
+    pub leaves_state: bool,
     /// The part's lines, if traces refer to the part by line.
     pub lines: Option<Lines>,
     /// The ranges of lines whose results the part caches for later callers.

@@ -7,24 +7,19 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::change::{Before, Change, Comparer};
-use super::outline::{Outline, shown_key};
+use super::outline::shown_key;
+use super::plan::Plan;
 use super::sources::Sources;
-use super::store::{Snapshot, SnapshotId, Store, TestRecord, UnitRecord};
+use super::staleness::{changed_files, outdated_uses};
+use super::store::{SnapshotId, Store, TestRecord, UnitRecord};
 use super::trace::{Outcome, Use, UseId};
 use crate::affected::impact::ImpactAnalyzer;
 use crate::affected::model::path;
 use crate::affected::model::runner::{Subset, Suite, Unit};
-use crate::affected::model::tree::{EditKind, FileId, Tree};
-use crate::affected::{ecosystems, manifest, run};
-
-/// With more files than this changed since a test ran, its trace is not used.
-const MAX_CHANGED_FILES: usize = 300;
-
-/// Tests that are quicker than this count as equally cheap, so that the choice among them is stable.
-const QUICK: Duration = Duration::from_millis(50);
+use crate::affected::model::tree::{EditKind, FileId};
+use crate::affected::{manifest, run};
 
 /// What earlier runs of a suite say about the tree as it is now.
 pub struct Recording<'a> {
@@ -173,6 +168,11 @@ impl<'a> Recording<'a> {
                 }
             }
         }
+        let leaves_state =
+            self.pending.iter().any(|it| it.leaves_state && plan.affected.contains_key(&it.file));
+        if leaves_state && !plan.chosen.is_empty() {
+            plan.chosen.extend(record.tests.keys());
+        }
         // An edited unit must run if its trace lacks test names, which are needed to see what became of its tests.
         let lacks_names = !self.suite.runner.traces_name_every_test()
             && self.analyzer.discovery.tree.edits.contains_key(&unit.node);
@@ -310,51 +310,6 @@ impl<'a> Recording<'a> {
     }
 }
 
-/// The files that differ from `snapshot`, each with its hash in the snapshot. `None` if the snapshot can't be used.
-fn changed_files(
-    analyzer: &ImpactAnalyzer<'_>,
-    sources: &Sources,
-    store: &Store,
-    snapshot: &Snapshot,
-) -> Option<BTreeMap<FileId, Option<u64>>> {
-    let tree = analyzer.discovery.tree;
-    // Give up if a settings or set-up file is gone. It has no node in the graph, so its tests can't be found.
-    let set_up_tests = |(path, hash): (&String, &u64)| {
-        let has_effects = || store.outlines.get(hash).is_some_and(Outline::has_effects);
-        let is_configuration = || ecosystems::ALL.iter().any(|it| it.is_configuration(path));
-        let is_set_up = || store.loaders.get(path).is_some_and(|it| it.unit.is_none() || has_effects());
-        tree.find(path).is_none() && analyzer.matters(path) && (is_configuration() || is_set_up())
-    };
-    if snapshot.files.iter().any(set_up_tests) {
-        return None;
-    }
-    let mut changed = BTreeMap::new();
-    for file in tree.below("") {
-        let recorded = snapshot.files.get(tree.path(file).as_str()).copied();
-        if recorded != (!tree.is_deleted(file)).then_some(sources.now[file].hash) {
-            changed.insert(file, recorded);
-        }
-    }
-    (changed.len() <= MAX_CHANGED_FILES).then_some(changed)
-}
-
-/// The uses of ignored code that has changed, and of files that were removed before the baseline.
-fn outdated_uses(tree: &Tree, store: &Store) -> BTreeSet<UseId> {
-    let is_gone = |path: &String| {
-        tree.find(path).is_none() && store.snapshots.iter().any(|it| it.files.contains_key(path))
-    };
-    let mut hashes = HashMap::new();
-    let mut is_outdated = |used: &Use| match used {
-        Use::Ignored { path, hash } => {
-            *hashes.entry(path.clone()).or_insert_with(|| Use::hash_of_file(&tree.locate(path)))
-                != Some(*hash)
-        }
-        Use::Part { path, .. } | Use::File(path) | Use::Load(path) => is_gone(path),
-        Use::Listing(_) => false,
-    };
-    (0..).zip(store.uses.all()).filter(|(_, used)| is_outdated(used)).map(|(id, _)| id).collect()
-}
-
 fn describe(unit: &Unit, used: &Use) -> String {
     let what = match used {
         Use::Part { key, .. } => format!("ran `{}`", shown_key(key)),
@@ -362,61 +317,4 @@ fn describe(unit: &Unit, used: &Use) -> String {
         Use::Listing(directory) => format!("listed {}/", path::shown(directory)),
     };
     format!("{} {what} in an earlier run", unit.path)
-}
-
-/// A [`Verdict`] that is still being worked out.
-struct Plan<'a, 'r> {
-    unit: &'a Unit,
-    record: &'r UnitRecord,
-    causes: BTreeMap<FileId, Option<String>>,
-    chosen: BTreeSet<&'r String>,
-    affected: BTreeMap<FileId, BTreeSet<String>>,
-    /// The unit has already loaded and passed with the edits, so only the `chosen` tests still have to run.
-    has_passed: bool,
-}
-
-impl<'r> Plan<'_, 'r> {
-    fn passing_tests(&self) -> impl Iterator<Item = (&'r String, &'r TestRecord)> + use<'r> {
-        let tests = self.record.tests.iter().filter_map(|(name, test)| Some((name, test.as_ref()?)));
-        tests.filter(|(_, test)| test.trace.outcome == Outcome::Passed)
-    }
-
-    fn has_passing_test(&self) -> bool {
-        self.passing_tests().next().is_some()
-    }
-
-    /// A measure of what starting the unit costs.
-    fn size(&self) -> Option<usize> {
-        self.passing_tests().map(|(_, test)| test.trace.uses.len()).min()
-    }
-
-    fn into_verdict(mut self) -> Verdict {
-        if self.causes.is_empty() {
-            return Verdict::default();
-        }
-        let has_passed = self.has_passed && self.chosen.is_empty();
-        let affected = std::mem::take(&mut self.affected);
-        let mut subset = Subset { duration: Some(Duration::ZERO), has_passed, affected, ..Subset::default() };
-        // A unit that is started runs at least one test, as evidence that it works.
-        if !has_passed && !self.passing_tests().any(|(name, _)| self.chosen.contains(name)) {
-            match self.passing_tests().min_by_key(|(_, test)| test.trace.duration.max(QUICK)) {
-                Some((name, _)) => {
-                    self.chosen.insert(name);
-                    subset.spare = Some(name.clone());
-                }
-                None => self.chosen.extend(self.record.tests.keys()),
-            }
-        }
-        for (name, test) in &self.record.tests {
-            let trace = test.as_ref().map(|test| &test.trace);
-            let passed = trace.is_some_and(|it| it.outcome == Outcome::Passed);
-            if self.chosen.contains(name) {
-                subset.chosen.insert(name.clone(), passed);
-                subset.duration = subset.duration.zip(trace).map(|(sum, trace)| sum + trace.duration);
-            } else {
-                subset.skipped.insert(name.clone(), passed);
-            }
-        }
-        Verdict { causes: self.causes, subset }
-    }
 }

@@ -21,7 +21,10 @@ impl<'a> TestRun<'a, '_> {
             self.history.at_baseline(self.context, suite, &unit.name).failures().next().is_some()
         };
         let is_plain = self.context.mode == RunMode::Plain;
-        let narrowed = batch.selections.iter().filter(|_| !is_plain);
+        let narrowed = batch
+            .selections
+            .iter()
+            .filter(|it| !is_plain && !self.history.needs_every_test(suite, &it.unit.name));
         let mut spec = RunSpec {
             stops_at_failure: !is_plain && suite.runner.runs_parts() && !units.iter().any(has_old_failure),
             subsets: narrowed.map(|it| (it.unit.name.as_str(), &it.subset)).collect(),
@@ -63,7 +66,6 @@ impl<'a> TestRun<'a, '_> {
     /// Whether the failures in `result` may be rulehook's own doing: from a probe, an added worker or a skipped test.
     fn needs_confirmation(&self, spec: &RunSpec<'a>, result: &RunResult) -> bool {
         let runner = &spec.suite.runner;
-        let is_in_unit = |failure: &Failure| spec.units.iter().any(|unit| unit.name == failure.unit);
         let is_old = |failure: &Failure| {
             self.history.at_baseline(self.context, spec.suite, &failure.unit).has(failure)
         };
@@ -71,7 +73,7 @@ impl<'a> TestRun<'a, '_> {
             && runner.outliner().is_some()
             && runner.recording_may_break_tests()
             && result.problem.is_none()
-            && result.failures.iter().all(is_in_unit)
+            && !result.failures.iter().any(|failure| failure.is_from_check)
             && !result.failures.iter().all(is_old)
     }
 
@@ -88,6 +90,9 @@ impl<'a> TestRun<'a, '_> {
         }
         spec.extent = Extent::Units;
         for unit in &failing.units {
+            if again.has_passed(unit) && !result.has_passed(unit) && failing.skips_tests() {
+                self.history.note_needs_every_test(spec.suite, &unit.name);
+            }
             spec.subsets.remove(unit.name.as_str());
             result.finished.remove(&unit.name);
         }

@@ -275,6 +275,7 @@ impl Execution<'_, '_> {
             self.result.failures.push(Failure {
                 message: format!("{output}It {ending}."),
                 detail,
+                is_from_check: true,
                 ..Failure::default()
             });
         }

@@ -90,7 +90,9 @@ impl<'a> TestRun<'a, '_> {
             (self.context, edits.iter().flat_map(|edit| self.selected_by(edit)).collect::<Vec<_>>());
         let duration =
             |it: &&Selection<'_>| it.subset.duration.filter(|_| it.suite.runner.traces_name_every_test());
-        let is_quick = self.selections.len() < select::total(context.analyzer)
+        let has_saved_time = self.selections.len() < select::total(context.analyzer)
+            || self.selections.iter().any(|it| !it.subset.skipped.is_empty());
+        let is_quick = has_saved_time
             && own
                 .iter()
                 .map(duration)

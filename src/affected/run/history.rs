@@ -35,6 +35,8 @@ pub struct RunHistory {
     pub reported: BTreeSet<u64>,
     /// The tests that have failed in a run of their whole suite. Running only part of the suite is not why they fail.
     pub fail_with_suite: BTreeSet<u64>,
+    /// The units that have failed only because some of their tests were skipped.
+    needs_every_test: BTreeSet<u64>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -113,6 +115,14 @@ impl RunHistory {
     pub fn note_failure(&mut self, tree: &Tree, suite: &Suite, unit: &str) {
         let edited = tree.edits.keys().map(|file| index::hash(tree.path(*file))).collect();
         self.failed.insert(unit_key(suite, unit), edited);
+    }
+
+    pub fn needs_every_test(&self, suite: &Suite, unit: &str) -> bool {
+        self.needs_every_test.contains(&unit_key(suite, unit))
+    }
+
+    pub fn note_needs_every_test(&mut self, suite: &Suite, unit: &str) {
+        self.needs_every_test.insert(unit_key(suite, unit));
     }
 
     /// The tests of `selection`, if they all passed with everything that they depend on as it is now.

@@ -193,23 +193,28 @@ fn new_lines<'a>(text: &'a str, other: &'a str) -> impl Iterator<Item = &'a str>
 /// The tests with a line that is gone, other than by a change of layout. The empty name stands for all before the first.
 fn edited_tests<'t>(patterns: Option<&TestPatterns>, before: &'t str, now: &str) -> BTreeSet<&'t str> {
     let plain = |text: &str| text.replace(|it: char| it.is_whitespace() || ",;()'\"".contains(it), "");
-    let mut texts: BTreeMap<&str, String> = BTreeMap::new();
-    for (name, text) in sections(patterns, now) {
-        texts.entry(name).or_default().push_str(&plain(text));
-    }
-    let is_edited = |(name, text): &(&str, &str)| {
-        let mut lines = text.lines().map(str::trim).filter(|line| !is_import(line));
-        texts.get(name).is_some_and(|now| lines.any(|line| !now.contains(&plain(line))))
+    let (before, now) = (sections(patterns, before), sections(patterns, now));
+    let is_edited = |name: &&str| {
+        let Some(new) = now.get(name) else { return false };
+        let (plain_old, plain_new) = (plain(&before[name]), plain(new));
+        let mut lost = new_lines(&before[name], new).filter(|line| !is_import(line)).map(plain);
+        lost.any(|line| {
+            !line.is_empty() && plain_new.matches(&line).count() < plain_old.matches(&line).count()
+        })
     };
-    sections(patterns, before).into_iter().filter(is_edited).map(|(name, _)| name).collect()
+    before.keys().copied().filter(is_edited).collect()
 }
 
-/// `text`, cut at the start of each test, with the name of that test.
-fn sections<'t>(patterns: Option<&TestPatterns>, text: &'t str) -> Vec<(&'t str, &'t str)> {
+/// The text from the start of each test to the next, by the test's name.
+fn sections<'t>(patterns: Option<&TestPatterns>, text: &'t str) -> BTreeMap<&'t str, String> {
     let starts: Vec<_> =
         [(0, "")].into_iter().chain(patterns.into_iter().flat_map(|it| it.starts(text))).collect();
     let ends = starts.iter().skip(1).map(|(start, _)| *start).chain([text.len()]);
-    starts.iter().zip(ends).map(|(&(start, name), end)| (name, &text[start..end])).collect()
+    let mut sections: BTreeMap<&str, String> = BTreeMap::new();
+    for (&(start, name), end) in starts.iter().zip(ends) {
+        sections.entry(name).or_default().push_str(&text[start..end]);
+    }
+    sections
 }
 
 fn is_import(line: &str) -> bool {
@@ -278,6 +283,21 @@ mod tests {
             let patterns = TestPatterns::new(ecosystem).unwrap();
             assert_eq!(listed(patterns.names(sample)).to_lowercase(), "test_one", "{}", ecosystem.name);
             assert!(patterns.skip.is_match(sample), "{}", ecosystem.name);
+        }
+    }
+
+    #[test]
+    fn a_test_is_edited_if_it_lost_more_than_layout() {
+        let before = "import a\nLIMIT = 1\ndef test_a():\n    assert f(1, 'x')\ndef test_b():\n    assert g()\n    assert g()\n";
+        for (from, to, expected) in [
+            ("f(1, 'x')", "f(\n1,\n\"x\",\n)", &[][..]),
+            ("import a", "import b", &[]),
+            ("assert g()", "assert g()\n    assert h()", &[]),
+            ("assert g()", "g()", &["test_b"]),
+            ("LIMIT = 1", "LIMIT = 2", &[""]),
+        ] {
+            let edited = edited_tests(TestPatterns::of("a.py"), before, &before.replacen(from, to, 1));
+            assert_eq!(Vec::from_iter(edited), expected, "{to}");
         }
     }
 

@@ -53,12 +53,13 @@ fn a_python_manifest_selects_what_uses_the_change() {
 
 #[test]
 fn a_javascript_manifest_selects_what_uses_the_change() {
-    let manifest = r#"{"name": "shop", "version": "1.0.0", "scripts": {"test": "prettier -c . && node --test"},
+    let manifest = r#"{"name": "shop", "version": "1.0.0", "files": ["dist"], "type": "commonjs",
+        "scripts": {"test": "prettier -c . && npm run types && node --test", "types": "tsc", "docs": "typedoc"},
         "exports": {"import": "./a.mjs", "default": "./a.js"},
         "dependencies": {"qs": "^2.0.0"}, "devDependencies": {"eslint": "^3.0.0", "prettier": "^4.0.0"}}"#;
     let lock = r#"{"packages": {"": {"version": "1.0.0"}, "node_modules/eslint": {}, "node_modules/side": {"version": "5.0.0"},
         "node_modules/qs": {"dependencies": {"side": "*"}}}}"#;
-    let all = "cart.test.js query.test.js version.test.js";
+    let all = "cart.test.js name.test.js query.test.js test/root.js version.test.js";
     check(
         &[
             ("package.json", manifest),
@@ -66,6 +67,9 @@ fn a_javascript_manifest_selects_what_uses_the_change() {
             ("query.test.js", "require('qs')"),
             ("version.test.js", "require('./package.json')"),
             ("cart.test.js", ""),
+            ("name.test.js", "require('shop')"),
+            ("test/root.js", "require('..')"),
+            ("a.js", ""),
         ],
         &[
             ("package.json", "1.0.0", "1.1.0", "version.test.js"),
@@ -76,8 +80,13 @@ fn a_javascript_manifest_selects_what_uses_the_change() {
                 "package.json",
                 r#""import": "./a.mjs", "default": "./a.js""#,
                 r#""default": "./a.js", "import": "./a.mjs""#,
-                all,
+                "name.test.js test/root.js version.test.js",
             ),
+            ("package.json", "dist", "lib", "version.test.js"),
+            ("package.json", "typedoc", "typedoc --out site", "version.test.js"),
+            ("package.json", "\"tsc\"", "\"tsc --strict\"", all),
+            ("package.json", "\"docs\"", "\"pretest\"", all),
+            ("package.json", "commonjs", "module", all),
             ("package-lock.json", "1.0.0", "1.1.0", ""),
             ("package-lock.json", "5.0.0", "5.1.0", "query.test.js"),
         ],

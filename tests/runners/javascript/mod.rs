@@ -1,5 +1,7 @@
 //! Vitest, Jest, Mocha, Bun and Node's own runner, each started by the project's own script.
 
+mod hidden_uses;
+mod probes;
 mod recording;
 mod scripts;
 mod single_tests;

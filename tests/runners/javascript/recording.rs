@@ -81,7 +81,7 @@ const HARMLESS: &[(&str, &str)] = &[
 ];
 
 /// The smallest test that loads the library. It runs after any edit, to show that the library still loads.
-const LOADER: (&str, &str) = ("_load.test.js", "import './lib.js'\ntest('loads', () => {})");
+pub const LOADER: (&str, &str) = ("_load.test.js", "import './lib.js'\ntest('loads', () => {})");
 
 pub fn learned(script: &str, files: Files<'_>) -> Project {
     let project = project(script, files);
@@ -110,7 +110,7 @@ fn library(script: &str) -> Project {
 }
 
 /// The tests that an edit selects, besides [`LOADER`]. The edit is then taken back.
-fn selected_by(project: &Project, file: &str, from: &str, to: &str) -> String {
+pub fn selected_by(project: &Project, file: &str, from: &str, to: &str) -> String {
     let before = project.sandbox.read(file);
     assert!(before.contains(from), "{from}");
     project.sandbox.write(file, before.replacen(from, to, 1));
@@ -136,7 +136,7 @@ fn an_edit_selects_the_files_that_ran_or_read_what_changed() {
     }
 }
 
-const PAIR: Files<'_> = &[
+pub const PAIR: Files<'_> = &[
     BABEL,
     LOADER,
     (

@@ -22,12 +22,15 @@ class Router {
 }
 export const router = new Router()
 export const setUp = () => 60
+const table = new Map()
+const fill = (map, make) => (map.has(1) ? map : map.set(1, make())).get(1)
+export const fromTable = () => fill(table, () => { return 70 })
 ";
 
-/// `slow` takes long enough to be told apart on a busy machine, and notes that its test ran.
+/// `slow` takes long enough to be worth skipping, and notes that its test ran.
 const HEADER: &str = "import fs from 'node:fs'
 import * as lib from './lib.js'
-const slow = (name) => new Promise((end) => setTimeout(end, 500)).then(() => fs.appendFileSync('dist', name + ' '))
+const slow = (name) => new Promise((end) => setTimeout(end, 20)).then(() => fs.appendFileSync('dist', name + ' '))
 ";
 
 fn test(name: &str, body: &str) -> String {
@@ -57,7 +60,7 @@ fn only_the_slow_tests_that_can_notice_an_edit_run() {
             test("two", "expect(lib.two()).toMatchInlineSnapshot(`2`)")
         ),
         test("three", "expect(lib.three()).toBe(3)"),
-        "test('quick', () => {})\n".to_owned(),
+        "test.each([1])('in a table', () => {})\n".to_owned(),
     ];
     for script in SCRIPTS {
         let project = with_tests(script, &tests, &[]);
@@ -66,14 +69,15 @@ fn only_the_slow_tests_that_can_notice_an_edit_run() {
         assert_eq!(ran(&project, "passed"), "two", "{script}");
         project.sandbox.commit_all();
 
+        // A new test may leave something behind for the others.
         project.replace("a.test.js", "test('two'", &format!("{}test('two'", test("new", "")));
-        assert_eq!(ran(&project, "passed"), "new", "{script}");
+        assert_eq!(ran(&project, "passed"), "one new two three", "{script}");
         project.sandbox.commit_all();
 
-        // The runner could not tell the two apart.
-        project.replace("a.test.js", "test('quick'", "test('one', () => lib.absent())\ntest('quick'");
-        project.expect("failed");
-        project.sandbox.git(&["checkout", "a.test.js"]);
+        // So may code that begins to store something.
+        project.replace("lib.js", "=> 1\n", "=> (kept = 1)\n");
+        assert_eq!(ran(&project, "passed"), "one new two three", "{script}");
+        project.sandbox.commit_all();
 
         project.replace("lib.js", "=> 3", "=> 4");
         assert_eq!(project.expect("failed")["failed"], json!(["a.test.js::three"]), "{script}");
@@ -94,6 +98,7 @@ fn what_an_earlier_test_or_a_hook_left_behind_counts() {
             "expect(fs.readFileSync('node_modules/left', 'utf8')).toBe('3')",
             "=> 3",
         ),
+        ("", "lib.fromTable()", "expect(lib.fromTable()).toBe(70)", "70"),
         (
             "beforeAll(() => { process.env.LEFT = lib.setUp() })\n",
             "",
@@ -129,5 +134,9 @@ fn a_test_that_needs_a_skipped_one_does_not_block() {
         let project = with_tests(script, &tests, &[]);
         project.replace("lib.js", "=> 1", "=> 2 - 1");
         assert_eq!(ran(&project, "passed"), "second first second", "{script}");
+        for sum in ["3 - 1 - 1", "4 - 2 - 1 - 1 + 1"] {
+            project.sandbox.write("lib.js", LIBRARY.replacen("=> 1", &format!("=> {sum}"), 1));
+            assert_eq!(ran(&project, "passed"), "first second", "{script}");
+        }
     }
 }

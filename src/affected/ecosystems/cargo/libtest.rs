@@ -199,5 +199,6 @@ pub fn failure(unit: &str, test: &str, output: &str) -> RunnerEvent {
         test: stable_name(test).to_owned(),
         message: error.collect::<Vec<_>>().join("\n"),
         detail,
+        ..Failure::default()
     })
 }

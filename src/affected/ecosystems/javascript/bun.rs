@@ -60,7 +60,14 @@ impl BunReport {
         // A test that failed with no error of its own never ran.
         let kind = if message.is_empty() { FailureKind::Setup } else { kind };
         let (unit, test) = (self.file.clone(), test.to_owned());
-        self.failures.push(Failure { kind, unit, test, message, detail: lines.join("\n") });
+        self.failures.push(Failure {
+            kind,
+            unit,
+            test,
+            message,
+            detail: lines.join("\n"),
+            ..Failure::default()
+        });
     }
 
     /// What the run showed, unless it wrote no report.

@@ -85,6 +85,8 @@ pub struct Plan {
     pub files: Vec<FileId>,
     pub settings: Vec<Setting>,
     pub tests: Vec<FileId>,
+    /// The configuration may get ts-jest from an import or a preset.
+    may_use_ts_jest: bool,
 }
 
 impl Plan {
@@ -93,16 +95,22 @@ impl Plan {
         for (option, key) in [("--testRegex", "testRegex"), ("--testMatch", "testMatch")] {
             settings.extend(invocation.values(&[option]).map(|value| Setting::new("", key, value)));
         }
-        Self { package, invocation, files: Vec::new(), settings, tests: Vec::new() }
+        Self { package, invocation, files: Vec::new(), settings, tests: Vec::new(), may_use_ts_jest: false }
+    }
+
+    /// Whether a file is compiled with what TypeScript knows of the others, such as their `const enum`s.
+    pub fn compiles_across_files(&self) -> bool {
+        let names_ts_jest = self.settings.iter().any(|it| it.value.starts_with("ts-jest"));
+        (names_ts_jest || self.may_use_ts_jest) && !self.has("isolatedModules", "true")
     }
 
     /// Whether each file is checked as it loads, so that a type error anywhere in it fails its importers.
     pub fn checks_types_on_load(&self) -> bool {
-        let has =
-            |key: &str, value: &str| self.settings.iter().any(|it| it.key() == key && it.value == value);
-        self.settings.iter().any(|it| it.value.starts_with("ts-jest"))
-            && !has("diagnostics", "false")
-            && !has("isolatedModules", "true")
+        self.compiles_across_files() && !self.has("diagnostics", "false")
+    }
+
+    fn has(&self, key: &str, value: &str) -> bool {
+        self.settings.iter().any(|it| it.key() == key && it.value == value)
     }
 
     /// The globs for the tests that Vitest gives to the type checker.
@@ -205,6 +213,13 @@ pub fn configure(plan: &mut Plan, tree: &Tree, package: &Package, sources: &Sour
         plan.settings.extend(settings::read(path, &tree.read(path).unwrap_or_default(), directory));
     }
     plan.settings.extend(embedded.iter().flat_map(|json| settings::read("package.json", json, directory)));
+    let mentions_ts_jest =
+        |file: &FileId| tree.read(tree.path(*file)).is_some_and(|text| text.contains("ts-jest"));
+    let has_preset = plan.settings.iter().any(|it| it.key() == "preset");
+    let presets =
+        path::upward(directory).flat_map(|it| files_named(tree, it, &["jest.preset.", "package.json"]));
+    plan.may_use_ts_jest |= plan.invocation.runner == RunnerName::Jest
+        && files.iter().copied().chain(presets.filter(|_| has_preset)).any(|file| mentions_ts_jest(&file));
     let reads_version = |file: &FileId| {
         tree.read(tree.path(*file))
             .is_some_and(|text| text.contains("package.json") && text.contains("version"))

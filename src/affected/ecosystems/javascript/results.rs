@@ -203,8 +203,7 @@ impl OutputReader for Results<'_> {
             events.push(RunnerEvent::Void("the checks in its test script did not run".to_owned()));
         }
         let has_crashed = self.explained_exits < self.starts.len();
-        if !succeeded && has_crashed && self.has_failure {
-            // With no other failure, the gate itself reports the command's output.
+        if !succeeded && has_crashed {
             let detail = self.output.text();
             events.push(RunnerEvent::Failed(Failure {
                 message: detail.clone(),

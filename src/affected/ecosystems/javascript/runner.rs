@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use super::bun::BunReport;
 use super::invocation::{self, Invocation};
@@ -112,6 +113,17 @@ impl ScriptRunner {
         self.first().arguments.iter().skip_while(is_mode).filter(|_| applies).cloned().collect()
     }
 
+    /// On less than this, another worker takes longer to start than it saves.
+    fn min_time_for_workers(&self) -> Duration {
+        Duration::from_secs(match self.first().runner {
+            // Vitest starts a worker for each file anyway.
+            RunnerName::Vitest => 0,
+            // Each worker of ts-jest starts a type checker of its own.
+            _ if self.type_checks.are_on_load => 8,
+            _ => 3,
+        })
+    }
+
     fn request<'a>(&'a self, call: &RunnerCall<'a>) -> io::Result<Request<'a>> {
         let selected: Vec<&str> = call.units.iter().map(|unit| unit.name.as_str()).collect();
         let kept: HashSet<&str> = selected.iter().copied().collect();
@@ -131,8 +143,7 @@ impl ScriptRunner {
             checked: checked.map(|unit| unit.name.as_str()).collect(),
             checked_sources: self.type_checks.only.as_ref().map(|files| files.iter().map(locate).collect()),
             recording: records.then(|| RecordingRequest::new(call)).transpose()?,
-            // Each worker of ts-jest would start a type checker of its own.
-            uses_every_core: records && !self.type_checks.are_on_load,
+            uses_every_core: records && !call.is_shorter_than(self.min_time_for_workers()),
             directory: call.directory(),
             selected: [selected, rest].concat(),
             dropped,

@@ -45,9 +45,8 @@ const BUILD_INPUTS: &str =
 /// Parts of the names of files that set up the environment before the recorder starts.
 const ENVIRONMENT_FILES: &[&str] = &[".env", "mise.toml", ".tool-versions"];
 
-/// Workers take longer to start than they save on less than this, or on this many files that have never run.
+/// Workers take longer to start than they save on less than this.
 const MAX_TIME_WITHOUT_WORKERS: Duration = Duration::from_secs(3);
-const MAX_FILES_WITHOUT_WORKERS: usize = 3;
 
 #[derive(Debug)]
 pub struct PythonRunner {
@@ -90,19 +89,17 @@ impl PythonRunner {
 
     fn orders(&self, call: &RunnerCall<'_>, cache: &Path) -> Value {
         let tree = call.tree;
-        let wanted: HashSet<&String> = call.units.iter().map(|unit| &unit.name).collect();
+        let wanted: HashSet<&str> = call.units.iter().map(|unit| unit.name.as_str()).collect();
         let is_narrowed = call.extent != Extent::Suite;
         let known = call.suite.units.iter().map(|unit| &unit.name);
         let edited = tree.edits.keys().map(|file| tree.path(*file)).filter(|path| path.ends_with(".py"));
-        let subsets = || call.units.iter().map(|unit| call.subsets.get(unit.name.as_str()));
-        let skipped =
-            call.units.iter().zip(subsets()).filter_map(|(unit, it)| Some((&unit.name, &it?.skipped)));
+        let skipped = call
+            .subsets
+            .iter()
+            .filter(|(unit, _)| wanted.contains(*unit))
+            .map(|(unit, it)| (unit, &it.skipped));
         let watched = call.subsets.iter().filter(|_| call.copy.is_none());
         let passed_before = watched.map(|(unit, it)| (unit, it.passed_before().collect::<Vec<_>>()));
-        let is_small = match subsets().map(|subset| subset?.duration).sum::<Option<Duration>>() {
-            Some(duration) => duration <= MAX_TIME_WITHOUT_WORKERS,
-            None => call.units.len() <= MAX_FILES_WITHOUT_WORKERS,
-        };
         let sources = tree.with_extension(&["py"]);
         let directories: BTreeSet<&str> = sources.iter().map(|file| path::parent(tree.path(*file))).collect();
         // A private cache keeps the project clean, but starts with every library uncompiled.
@@ -118,9 +115,9 @@ impl PythonRunner {
             "traces": call.sources.map(|_| call.scratch),
             "cached_lines": call.sources.map(|sources| traces::cached_lines(tree, sources)),
             "skip": skipped.collect::<BTreeMap<_, _>>(),
-            "is_small": is_narrowed && is_small,
+            "is_small": is_narrowed && call.is_shorter_than(MAX_TIME_WITHOUT_WORKERS),
             "order": call.units.iter().map(|unit| &unit.name).filter(|_| is_narrowed).collect::<Vec<_>>(),
-            "omit": known.filter(|name| is_narrowed && !wanted.contains(name)).collect::<Vec<_>>(),
+            "omit": known.filter(|name| is_narrowed && !wanted.contains(name.as_str())).collect::<Vec<_>>(),
             "only_listed": call.extent == Extent::Units,
             "edited": edited.collect::<Vec<_>>(),
             "passed_before": passed_before.collect::<BTreeMap<_, _>>(),

@@ -1,8 +1,11 @@
 //! Finds the recorded uses that a change to one file affects, by following the names that the file binds.
 
+mod loading;
 mod unread;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+
+use loading::Loading;
 
 use super::imports::Imports;
 use super::outline::{Name, Outline, Part, Role};
@@ -44,8 +47,10 @@ pub struct Change {
     edited: BTreeSet<UseId>,
     /// The `edited` uses, and the uses that depend on them.
     affected: BTreeSet<UseId>,
-    /// A test loaded the file only if it has one of these uses. `None` if traces do not show that.
-    loads: Option<BTreeSet<UseId>>,
+    /// Which tests loaded the file. `None` if traces do not show that.
+    loading: Option<Loading>,
+    /// The new code stores something that may change the result of tests which do not run it.
+    pub leaves_state: bool,
     /// The source files that may now fail to load.
     pub to_load: BTreeSet<FileId>,
     affects_collection: bool,
@@ -71,11 +76,11 @@ impl Change {
 
     pub fn may_be_loaded_by(&self, record: &UnitRecord) -> bool {
         let may_load = |test: &TestRecord| test.trace.is_opaque || self.is_loaded_in(&test.trace.uses);
-        self.loads.is_none() || record.tests.values().any(|test| test.as_ref().is_none_or(may_load))
+        self.loading.is_none() || record.tests.values().any(|test| test.as_ref().is_none_or(may_load))
     }
 
     fn is_loaded_in(&self, uses: &BTreeSet<UseId>) -> bool {
-        self.loads.as_ref().is_none_or(|loads| !loads.is_disjoint(uses))
+        self.loading.as_ref().is_none_or(|loading| loading.may_be_in(uses))
     }
 
     /// Finds a use that this change affects among `uses`, which belong to one test in `unit`.
@@ -84,7 +89,8 @@ impl Change {
         let by_name = || {
             self.affected.intersection(uses).next().filter(|_| self.reaches(unit) && self.is_loaded_in(uses))
         };
-        self.edited.intersection(uses).next().or_else(by_name).copied()
+        let by_loading = || self.loading.as_ref()?.affected_use(unit, uses);
+        self.edited.intersection(uses).next().or_else(by_name).copied().or_else(by_loading)
     }
 }
 
@@ -135,7 +141,8 @@ impl<'a> Comparer<'a> {
             reloaded: Vec::new(),
             edited: BTreeSet::new(),
             affected: BTreeSet::new(),
-            loads: None,
+            loading: None,
+            leaves_state: false,
             to_load: BTreeSet::new(),
             affects_collection: false,
             needs_install: matches!(before, Before::OtherPackages),
@@ -164,8 +171,8 @@ impl<'a> Comparer<'a> {
         let is_understood = match (before, self.sources.outline(file)) {
             _ if self.is_never_loaded(file, before) && (!is_added || was_listed) => true,
             (Before::Source(before), Some(now)) => {
+                search.change.loading = Loading::of(self, file);
                 search.compare_parts(&before.parts, &now.parts, has_changed);
-                search.change.loads = now.load().map(|_| self.loads_of(file));
                 true
             }
             (Before::Absent, Some(now)) => {
@@ -207,17 +214,6 @@ impl<'a> Comparer<'a> {
         let graph = &self.analyzer.discovery.graph;
         let is_dependency = move |other: &FileId| graph.reach([(*other, 0)]).distance(file).is_some();
         part.loads.iter().flat_map(|module| self.files_of(module)).filter(is_dependency)
-    }
-
-    /// The loading of `file` and of its importers. Older traces lack imports that had no effect when added.
-    fn loads_of(&self, file: FileId) -> BTreeSet<UseId> {
-        let (mut pending, mut seen, mut loads) = (vec![file], HashSet::new(), BTreeSet::new());
-        while let Some(file) = pending.pop() {
-            let Some(outline) = self.sources.outline(file).filter(|_| seen.insert(file)) else { continue };
-            pending.extend(self.imports.importers_of(&outline.module));
-            loads.extend(outline.load().and_then(|part| self.store.uses.find(&self.use_of(file, part))));
-        }
-        loads
     }
 
     fn use_of(&self, file: FileId, part: &Part) -> Use {
@@ -278,6 +274,8 @@ impl Search<'_, '_> {
                 continue;
             }
             self.edit_part(part);
+            self.change.leaves_state |=
+                part.leaves_state && !before.iter().any(|it| it.key == part.key && it.leaves_state);
             // A module that no run has loaded may do anything. A changed one with no effects is compared separately.
             let is_unseen = |other: FileId| {
                 let path = tree.path(other);
@@ -294,10 +292,7 @@ impl Search<'_, '_> {
         if !effects_in(before, now).eq(effects_in(now, before)) {
             self.reloaded.insert(file);
         }
-        if comparer.imports.with_effects(file, before) != comparer.imports.with_effects(file, now) {
-            let loading = now.iter().filter(|part| matches!(part.role, Role::Load | Role::Effect));
-            loading.for_each(|part| self.edit_part(part));
-        }
+        self.compare_imports(before, now, has_changed);
     }
 
     /// Notes that `used` has changed. Returns whether any recorded run used it.

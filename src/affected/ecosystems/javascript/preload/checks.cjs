@@ -41,7 +41,7 @@ function start() {
   process.on("exit", () => {
     Atomics.wait(state, 0, RUNNING);
     if (hasFailed()) {
-      session.failed({ kind: "setup", text: threads.receiveMessageOnPort(port1)?.message });
+      session.failed({ kind: "setup", text: threads.receiveMessageOnPort(port1)?.message, isFromCheck: true });
       process.exitCode = 1;
     }
     session.emit("checked");

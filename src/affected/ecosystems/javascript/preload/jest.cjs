@@ -41,7 +41,9 @@ function wrapReadConfigs(readConfigs) {
   return (/** @type {unknown[]} */ ...parameters) => {
     // Jest leaves one core free unless the project names a number, and afterwards the two cases look alike.
     const { availableParallelism } = os;
-    if (session.request.usesEveryCore && availableParallelism) os.availableParallelism = () => availableParallelism() + 1;
+    if (session.request.usesEveryCore && availableParallelism) {
+      os.availableParallelism = () => availableParallelism() + 1;
+    }
     const finish = (/** @type {Configuration} */ read) => {
       os.availableParallelism = availableParallelism;
       return adjust(read);
@@ -108,7 +110,8 @@ module.exports = class Reporter {
     const file = session.isDropped(testFilePath) ? undefined : testFilePath;
     const project = projectName(context.config);
     if (testExecError) {
-      session.failed({ kind: "setup", file, text: failureMessage || session.errorText(testExecError) });
+      const text = failureMessage || session.errorText(testExecError);
+      session.failed({ kind: "setup", file, text, isFromCheck: !file });
     }
     const passed = [];
     for (const { status, title, ancestorTitles, failureMessages, failing } of testResults) {

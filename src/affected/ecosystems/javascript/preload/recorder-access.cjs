@@ -17,11 +17,19 @@ const OPERATIONS = {
 
 /** The parts of a runner that find, compile and quote modules. What they read is not a test's data. */
 const LOADER =
-  /node_modules[\\/](jest-(runtime|resolve|runner|config|message-util)|@jest[\\/](transform|core|reporters)|source-map-support|vite-node)[\\/]|^node:internal[\\/]modules[\\/]/;
-const PACKAGE = /^.*?[\\/]node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/;
+  /node_modules[\\/](jest-(runtime|resolve|runner|config|message-util)|@jest[\\/](transform|core|reporters)|source-map-support|vite-node)[\\/]/;
 const NODE_LOADER = /^node:internal[\\/]modules[\\/]/;
+/** The frames through which a loader runs a module's own code. */
+const EXECUTOR = /_execModule|Module\._compile|ModuleJob\w*\.run/;
+const VITE = /node_modules[\\/](vite|vitest)[\\/]/;
+/** Vite runs the project's configuration from a temporary copy. */
+const VITE_CONFIGURATION = /\.timestamp-/;
+const PACKAGE = /^.*?[\\/]node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/;
 const CRAWLER = /node_modules[\\/]jest-haste-map[\\/]/;
 
+// Tests may replace any of these with a mock, which must not count the recorder's calls.
+const { cwd } = process;
+const { extname, resolve } = path;
 const realpath = fs.realpathSync.native;
 const prefix = realpath(request.root) + path.sep;
 const read = new Set();
@@ -29,7 +37,7 @@ const listed = new Set();
 const shared = new Set();
 /** The files that were compiled for the current test file. Until there is one, no test code runs. */
 const modules = new Set();
-/** The files that Node loaded itself, such as a custom environment. They stay loaded, and have no probes. */
+/** The files that Node loaded itself for a test. They stay loaded, and have no probes. */
 const loaded = new Set();
 let isOpaque = false;
 
@@ -57,7 +65,7 @@ function followPackageLink(file) {
 function absolute(file) {
   const text = typeof file === "number" || file === undefined ? "" : String(file);
   if (!text || text.startsWith("node:")) return undefined;
-  return text.startsWith("file:") ? fileURLToPath(text) : path.resolve(text);
+  return text.startsWith("file:") ? fileURLToPath(text) : resolve(cwd(), text);
 }
 
 /**
@@ -91,59 +99,75 @@ function wrap(owner, name, observe) {
   });
 }
 
-/** The files of the calls in progress, innermost first. */
-function callers() {
+/** The calls in progress outside the recorder and `fs`, innermost first. */
+function frames() {
   const { prepareStackTrace, stackTraceLimit } = Error;
   Error.stackTraceLimit = Infinity;
-  Error.prepareStackTrace = (_, frames) => frames.map((frame) => frame.getFileName() ?? "");
-  const files = /** @type {string[]} */ (/** @type {unknown} */ (new Error().stack));
+  Error.prepareStackTrace = (_, all) => all;
+  const all = /** @type {NodeJS.CallSite[]} */ (/** @type {unknown} */ (new Error().stack));
   Object.assign(Error, { prepareStackTrace, stackTraceLimit });
-  return files;
+  return all.filter((frame) => ![__filename, "node:fs", ""].includes(frame.getFileName() ?? ""));
 }
 
-/** @returns {"test" | "loader" | "crawler"} */
+/**
+ * On whose behalf the call in progress is made. A set-up is the project's own code outside the tests.
+ * @returns {"test" | "set-up" | "node" | "jest-runtime" | "loader" | "crawler"}
+ */
 function caller() {
-  for (const file of callers()) {
+  const isInTest = modules.size > 0;
+  const all = frames();
+  if (NODE_LOADER.test(all[0]?.getFileName() ?? "")) return "node";
+  for (const frame of all) {
+    const file = frame.getFileName() ?? "";
     if (CRAWLER.test(file)) return "crawler";
-    if (LOADER.test(file)) return "loader";
-    if (modules.has(file)) break;
+    if (LOADER.test(file) || NODE_LOADER.test(file)) {
+      if (isInTest && EXECUTOR.test(String(frame))) break;
+      return frame === all[0] && file.includes("jest-runtime") ? "jest-runtime" : "loader";
+    }
+    if (isInTest && modules.has(file)) break;
+    if (isInTest) continue;
+    if (VITE_CONFIGURATION.test(file) || projectFile(file)) return "set-up";
+    if (VITE.test(file)) break;
   }
-  return modules.size > 0 ? "test" : "loader";
-}
-
-/** Whether Node's own loader made the call in progress. */
-function isReadByNode() {
-  return NODE_LOADER.test(callers().find((file) => file !== __filename && file !== "node:fs" && file !== "") ?? "");
+  return isInTest ? "test" : "loader";
 }
 
 /** @param {string} name */
 function isSource(name) {
-  return request.sourceExtensions.includes(path.extname(name).slice(1));
+  return request.sourceExtensions.includes(extname(name).slice(1));
 }
 
 /**
  * @typedef {object} Options
  * @property {boolean} runsTests Whether tests run in this process.
- * @property {(name: string) => void} onShared Takes each data file that the runner reads for all tests.
+ * @property {(record: Record<string, string>) => void} onShared Takes each use of a file that is for all tests.
  * @param {Options} options
  */
 function watch({ runsTests, onShared }) {
+  /** @type {(kind: string, name: string) => void} */
+  const share = (kind, name) => {
+    if (!shared.has(kind + name)) onShared({ [kind]: name });
+    shared.add(kind + name);
+  };
   /** @type {(operation: string, file: unknown) => void} */
   const note = (operation, file) => {
     const name = projectFile(file);
     const used = operation === "list" ? listed : read;
     if (name === undefined || used.has(name)) return;
-    if (runsTests && operation === "read" && isReadByNode()) loaded.add(name);
-    const mayBeSettings = operation === "read" && !isSource(name);
-    if (modules.size === 0 && !mayBeSettings) return;
-    const by = runsTests ? caller() : "loader";
-    if (by === "test") {
-      used.add(name);
-    } else if (by === "loader" && mayBeSettings) {
+    const by = caller();
+    const isData = operation === "read" && !isSource(name);
+    if (by === "test" || (by === "jest-runtime" && isData)) {
       // Jest reads a JSON module anew for each test file, but keeps its settings for all of them.
-      if (runsTests && /jest-runtime/.test(callers().find((it) => /node_modules/.test(it)) ?? "")) read.add(name);
-      else if (!shared.has(name)) onShared(name);
-      if (!read.has(name)) shared.add(name);
+      used.add(name);
+    } else if (by === "set-up") {
+      share(operation === "list" ? "listedInSetUp" : "readInSetUp", name);
+    } else if (by === "node" && operation === "read") {
+      // Under Jest, a test has a `require` of its own, so a manifest here was read for the configuration.
+      const isSetUp = modules.size === 0 || (process.env.JEST_WORKER_ID && name.endsWith("package.json"));
+      if (isSetUp) share("readInSetUp", name);
+      else loaded.add(name);
+    } else if (by === "loader" && isData) {
+      share("readByRunner", name);
     }
   };
   for (const [operation, names] of Object.entries(OPERATIONS)) {
@@ -168,10 +192,7 @@ function watch({ runsTests, onShared }) {
 }
 
 function collect() {
-  for (const file of Object.keys(require.cache).filter((it) => !it.includes("node_modules"))) loaded.add(projectFile(file));
-  // Under Jest, a test has a `require` of its own, so a manifest here was read for the configuration.
-  const isUsed = (/** @type {string | undefined} */ name) => name && !(process.env.JEST_WORKER_ID && name.endsWith("package.json"));
-  return { read: [...read], listed: [...listed], loaded: [...loaded].filter(isUsed), isOpaque };
+  return { read: [...read], listed: [...listed], loaded: [...loaded], isOpaque };
 }
 
 function reset() {

@@ -4,7 +4,7 @@
 const { spawnSync } = require("node:child_process");
 const { createHash } = require("node:crypto");
 const fs = require("node:fs");
-const path = require("node:path");
+const { isAbsolute, join } = require("node:path");
 const threads = require("node:worker_threads");
 const vm = require("node:vm");
 const { modules, projectFile, request, wrap } = require("./recorder-access.cjs");
@@ -23,7 +23,9 @@ const { modules, projectFile, request, wrap } = require("./recorder-access.cjs")
 
 /** The global through which a module gets its flags. */
 const GLOBAL = "__rulehook";
-const INSERTED = /\/\*<rulehook\*\/.*?\/\*>\*\//gs;
+/** Stands before each insertion. */
+const MARK = "/*rulehook*/";
+const INSERTED = /\/\*rulehook\*\/(?:\)|;var .*?\}|.*?=1[;,])/g;
 const PROBE = /_rh(\w+)_\(\)\)\[(\d+)\]/;
 
 /**
@@ -31,7 +33,8 @@ const PROBE = /_rh(\w+)_\(\)\)\[(\d+)\]/;
  * @type {Record<"declaration" | "statement" | "open" | "close", (id: string, probe: string) => string>}
  */
 const SYNTAX = {
-  declaration: (id) => `;var _rh${id};function _rh${id}_(){return _rh${id}=typeof ${GLOBAL}=="function"?${GLOBAL}("${id}"):[]}`,
+  declaration: (id) =>
+    `;var _rh${id};function _rh${id}_(){return _rh${id}=typeof ${GLOBAL}=="function"?${GLOBAL}("${id}"):[]}`,
   statement: (_, probe) => `;${probe};`,
   open: (_, probe) => `(${probe},`,
   close: () => ")",
@@ -61,7 +64,7 @@ function save(place, text) {
  * @type {(script: Pick<Script, "file" | "compiled">, text: string) => Insertion[]}
  */
 function findInsertions({ file, compiled }, text) {
-  const place = path.join(request.cache, digest(file));
+  const place = join(request.cache, digest(file));
   const key = `${request.version} ${compiled.name}\n`;
   const kept = existsSync(place) ? readFileSync(place, "utf8") : "";
   if (kept.startsWith(key)) return parse(kept.slice(key.length));
@@ -75,7 +78,7 @@ function findInsertions({ file, compiled }, text) {
 /** @param {unknown} url */
 function sourceName(url) {
   const text = String(url ?? "").replace(/\?.*/, "");
-  return text.startsWith("file:") || path.isAbsolute(text) ? projectFile(text) : undefined;
+  return text.startsWith("file:") || isAbsolute(text) ? projectFile(text) : undefined;
 }
 
 /** @type {(text: string, url: unknown, form: Form) => string} */
@@ -85,7 +88,7 @@ function withProbes(text, url, form) {
   modules.add(url);
   const id = digest(file + form + text);
   const compiled = { name: `${id}.compiled`, form };
-  if (!existsSync(path.join(__dirname, compiled.name))) save(path.join(__dirname, compiled.name), text);
+  if (!existsSync(join(__dirname, compiled.name))) save(join(__dirname, compiled.name), text);
 
   const insertions = findInsertions({ file, compiled }, text);
   const inserted = [];
@@ -93,12 +96,13 @@ function withProbes(text, url, form) {
   for (const [offset, kind, probe] of insertions) {
     // The text may end in a comment.
     const newline = kind === "declaration" && offset === text.length ? "\n" : "";
-    const code = `${newline}/*<rulehook*/${SYNTAX[kind](id, `(_rh${id}||_rh${id}_())[${probe}]=1`)}/*>*/`;
+    const code = newline + MARK + SYNTAX[kind](id, `(_rh${id}||_rh${id}_())[${probe}]=1`);
     result += text.slice(start, offset) + code;
     inserted.push({ offset: result.length - code.length, length: code.length });
     start = offset;
   }
-  if (!scripts.has(id)) scripts.set(id, { file, compiled, flags: new Uint8Array(insertions.length), fired: {}, inserted });
+  const flags = new Uint8Array(insertions.length);
+  if (!scripts.has(id)) scripts.set(id, { file, compiled, flags, fired: {}, inserted });
   return result + text.slice(start);
 }
 
@@ -135,8 +139,9 @@ function restoreOffsets({ result }) {
     const restore = (/** @type {number} */ at) =>
       inserted.reduce((rest, { offset, length }) => rest - Math.min(Math.max(at - offset, 0), length), at);
     for (const entry of script.functions) {
-      const moved = entry.ranges.map((it) => ({ ...it, startOffset: restore(it.startOffset), endOffset: restore(it.endOffset) }));
-      entry.ranges = moved.filter((it) => it.startOffset < it.endOffset);
+      entry.ranges = entry.ranges
+        .map((it) => ({ ...it, startOffset: restore(it.startOffset), endOffset: restore(it.endOffset) }))
+        .filter((it) => it.startOffset < it.endOffset);
     }
     script.functions = script.functions.filter((entry) => entry.ranges.length > 0);
   }

@@ -3,7 +3,7 @@
 // A run of a file is divided into periods: one for each test, and one for what lies between two.
 const fs = require("node:fs");
 const net = require("node:net");
-const path = require("node:path");
+const { dirname } = require("node:path");
 const access = require("./recorder-access.cjs");
 const probes = require("./recorder-probes.cjs");
 const session = require("./session.cjs");
@@ -33,6 +33,7 @@ let skipped = [];
 let distinct = new Set();
 /** @type {Map<string, Set<Period>>} */
 const written = new Map();
+let fileStart = 0;
 let start = { time: 0, modules: 0 };
 
 const current = () => periods[periods.length - 1];
@@ -50,6 +51,7 @@ function startPeriod() {
 
 /** @type {(file: string, tests: Test[]) => void} */
 function beforeFile(file, tests) {
+  fileStart = uptime();
   const names = tests.map(({ titles }) => session.testName(undefined, titles));
   distinct = new Set(tests.some((test) => test.isConcurrent) ? [] : names);
   const seen = new Set();
@@ -93,7 +95,7 @@ function watch() {
   for (const [name, place] of Object.entries(WRITES)) {
     wrapAll(name, (parameters) => {
       const file = access.absolute(parameters[place]);
-      for (const changed of file ? [file, path.dirname(file)] : []) {
+      for (const changed of file ? [file, dirname(file)] : []) {
         written.set(changed, (written.get(changed) ?? new Set()).add(current()));
       }
     });
@@ -107,7 +109,7 @@ function watch() {
 
 /** Gives what is known of the file's tests, and makes ready for the next file. */
 function afterFile() {
-  const result = { periods, skipped };
+  const result = { periods, skipped, seconds: uptime() - fileStart };
   periods = [{ isShared: true, hasTest: false }];
   skipped = [];
   distinct = new Set();

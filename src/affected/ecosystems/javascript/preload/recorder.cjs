@@ -107,7 +107,7 @@ function followWorkers() {
 function watch({ runsTests }) {
   // Probes would shift the offsets that Node writes for the tool that set this variable.
   if (process.env.NODE_V8_COVERAGE) return;
-  access.watch({ runsTests, onShared: (file) => write({ shared: file }) });
+  access.watch({ runsTests, onShared: write });
   if (runsTests) {
     probes.watch(watchVitest);
     tests.watch();

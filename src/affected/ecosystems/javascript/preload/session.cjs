@@ -100,14 +100,15 @@ function start(runner, run = process.pid) {
 
 /**
  * Reports a failure. With no file it is the whole run's, and with no test the whole file's.
- * @param {{ kind: "test" | "setup", file?: string, test?: string, text: string }} failure
+ * @param {{ kind: "test" | "setup", file?: string, test?: string, text: string, isFromCheck?: boolean }} failure
  */
-function failed({ kind, file, test = "", text }) {
+function failed({ kind, file, test = "", text, isFromCheck = false }) {
   failures += 1;
   const lines = plain(text).split("\n");
   const message = lines.filter((line) => !STACK_FRAME.test(line)).join("\n").trim();
   const detail = lines.filter((line) => !(STACK_FRAME.test(line) && FOREIGN_FRAME.test(line))).join("\n");
-  emit({ result: { failed: { kind, unit: file ? unitName(file) : "", test: plain(test), message, detail } } });
+  const unit = file ? unitName(file) : "";
+  emit({ result: { failed: { kind, unit, test: plain(test), message, detail, is_from_check: isFromCheck } } });
 }
 
 /** @type {(file: string, passed: string[]) => void} */

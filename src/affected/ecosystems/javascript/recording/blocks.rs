@@ -32,12 +32,9 @@ pub fn is_compound(statement: &Statement<'_>) -> bool {
         )
 }
 
-/// Splits `statements` into blocks. Those that do nothing when they are reached start no block of their own.
-pub fn split<'s, 'a>(
-    statements: &'s [Statement<'a>],
-    is_inert: impl Fn(&Statement<'a>) -> bool,
-) -> Vec<&'s [Statement<'a>]> {
-    let active = statements.iter().rposition(|it| !is_inert(it)).unwrap_or(0);
+/// Splits `statements` into blocks. Local functions at the end start no block of their own.
+pub fn split<'s, 'a>(statements: &'s [Statement<'a>], text: &str) -> Vec<&'s [Statement<'a>]> {
+    let active = statements.iter().rposition(|it| LocalFunction::of(it, text).is_none()).unwrap_or(0);
     let mut blocks = Vec::new();
     let mut start = 0;
     for (index, statement) in statements.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! Finds the plain `test("title", () => …)` statements of a test file, so that each can change by itself.
+//! Finds the plain `test("title", () => …)` statements of a test file, and tells which of them may be skipped.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -7,25 +7,29 @@ use oxc_ast::ast::{
     VariableDeclaration,
 };
 use oxc_ast_visit::Visit;
-use oxc_span::{GetSpan, Span};
 
 use crate::affected::ecosystems::javascript::reader::loaded_module;
 
+/// The titles that belong only to tests which share nothing with the others in their file.
+pub fn independent_titles<'a>(program: &'a Program<'a>) -> HashSet<String> {
+    let cases = Cases::find(program);
+    let (independent, others): (Vec<_>, Vec<_>) =
+        cases.all.iter().partition(|case| cases.is_independent(case));
+    let titles =
+        |cases: Vec<&Case<'_>>| cases.iter().map(|case| case.title.to_owned()).collect::<HashSet<_>>();
+    &titles(independent) - &titles(others)
+}
+
 #[derive(Debug)]
-pub struct Case<'a> {
-    /// Those of its groups, and its own.
-    pub titles: Vec<&'a str>,
-    pub call: &'a CallExpression<'a>,
-    /// From its callback's start to its end.
-    pub span: Span,
-    pub parameters: &'a FormalParameters<'a>,
+struct Case<'a> {
+    title: &'a str,
+    call: &'a CallExpression<'a>,
+    parameters: &'a FormalParameters<'a>,
 }
 
 #[derive(Debug, Default)]
-pub struct Cases<'a> {
-    pub all: Vec<Case<'a>>,
-    /// The statements that are cases, or groups of nothing else.
-    pub statements: HashSet<Span>,
+struct Cases<'a> {
+    all: Vec<Case<'a>>,
     /// The variables and helpers through which one test can leave something to another.
     shared: HashSet<&'a str>,
     /// The variables that a `beforeEach` hook sets.
@@ -35,9 +39,9 @@ pub struct Cases<'a> {
 }
 
 impl<'a> Cases<'a> {
-    pub fn find(program: &'a Program<'a>) -> Self {
+    fn find(program: &'a Program<'a>) -> Self {
         let mut cases = Self::default();
-        cases.group(&program.body, &[]);
+        program.body.iter().for_each(|it| cases.statement(it));
         cases.shared.retain(|name| !cases.renewed.contains(name));
         while let Some(place) = cases.derived.iter().position(|(_, origins)| cases.is_any_shared(origins)) {
             cases.shared.insert(cases.derived.swap_remove(place).0);
@@ -46,7 +50,7 @@ impl<'a> Cases<'a> {
     }
 
     /// Whether `case` uses no variable that another test may have changed, nor a fixture that may outlive it.
-    pub fn is_independent(&self, case: &Case<'a>) -> bool {
+    fn is_independent(&self, case: &Case<'a>) -> bool {
         case.parameters.items.iter().all(|it| it.pattern.is_binding_identifier())
             && !self.is_any_shared(&names_in(|names| names.visit_call_expression(case.call)))
     }
@@ -55,23 +59,10 @@ impl<'a> Cases<'a> {
         names.iter().any(|name| self.shared.contains(name))
     }
 
-    /// Takes in the body of a `describe`, and tells whether it has nothing but cases.
-    fn group(&mut self, statements: &'a [Statement<'a>], titles: &[&'a str]) -> bool {
-        let mut has_only_cases = true;
-        for statement in statements {
-            if self.statement(statement, titles) {
-                self.statements.insert(statement.span());
-            } else {
-                has_only_cases = false;
-            }
-        }
-        has_only_cases
-    }
-
-    fn statement(&mut self, statement: &'a Statement<'a>, titles: &[&'a str]) -> bool {
+    fn statement(&mut self, statement: &'a Statement<'a>) {
         match statement {
             Statement::ExpressionStatement(it) => match &it.expression {
-                Expression::CallExpression(call) => return self.call(call, titles),
+                Expression::CallExpression(call) => self.call(call),
                 other => self.shared.extend(names_in(|names| names.visit_expression(other))),
             },
             Statement::VariableDeclaration(variables) => self.variables(variables),
@@ -82,31 +73,22 @@ impl<'a> Cases<'a> {
                 self.derived.extend(name.map(|id| (id.name.as_str(), origins)));
             }
         }
-        false
     }
 
-    fn call(&mut self, call: &'a CallExpression<'a>, titles: &[&'a str]) -> bool {
-        let Expression::Identifier(callee) = &call.callee else { return false };
+    fn call(&mut self, call: &'a CallExpression<'a>) {
+        let Expression::Identifier(callee) = &call.callee else { return };
+        let body_of = |callback| Callback::of(callback).and_then(|it| it.body).unwrap_or_default();
         match (callee.name.as_str(), &call.arguments[..]) {
-            ("beforeEach", [hook, ..]) => {
-                Callback::of(hook).into_iter().flat_map(|it| it.body).flatten().for_each(|it| self.renew(it));
-                false
-            }
-            (kind @ ("describe" | "it" | "test"), [title, callback, rest @ ..]) => {
-                let (Some(title), Some(body)) = (title_of(title), Callback::of(callback)) else {
-                    return false;
-                };
-                if !rest.iter().all(|it| matches!(it, Argument::NumericLiteral(_))) {
-                    return false;
+            ("beforeEach", [hook, ..]) => body_of(hook).iter().for_each(|it| self.renew(it)),
+            ("describe", [_, callback, ..]) => body_of(callback).iter().for_each(|it| self.statement(it)),
+            ("it" | "test", [title, callback, ..]) => {
+                if let (Some(title), Some(Callback { parameters, .. })) =
+                    (title_of(title), Callback::of(callback))
+                {
+                    self.all.push(Case { title, call, parameters });
                 }
-                let titles = [titles, &[title]].concat();
-                if kind == "describe" {
-                    return body.body.is_some_and(|statements| self.group(statements, &titles));
-                }
-                self.all.push(Case { titles, call, span: callback.span(), parameters: body.parameters });
-                true
             }
-            _ => false,
+            _ => {}
         }
     }
 
@@ -211,11 +193,8 @@ mod tests {
             ("const server = make(); let x; beforeEach(() => { x = connect(server) })", false),
         ] {
             let text = format!("{before}\ndescribe('group', () => {{ it('case', () => use(x)) }})");
-            let is_independent = parse::program(SourceType::ts(), &text, |program| {
-                let cases = Cases::find(program);
-                cases.is_independent(&cases.all[0])
-            });
-            assert_eq!(is_independent, Some(expected), "{before}");
+            let titles = parse::program(SourceType::ts(), &text, independent_titles).unwrap();
+            assert_eq!(titles.contains("case"), expected, "{before}");
         }
     }
 }

@@ -9,8 +9,8 @@ use std::rc::Rc;
 use oxc_allocator::Vec as ArenaVec;
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
-    ArrowFunctionExpression, BindingPattern, CallExpression, Expression, FormalParameters, Function,
-    FunctionBody, ImportExpression, MethodDefinition, Program, PropertyKey, Statement,
+    Argument, ArrowFunctionExpression, BindingPattern, CallExpression, Expression, FormalParameters,
+    Function, FunctionBody, ImportExpression, MethodDefinition, Program, PropertyKey, Statement,
     StaticMemberExpression, SwitchCase, TSClassImplements, TSInterfaceDeclaration, TSThisParameter, TSType,
     TSTypeAliasDeclaration, TSTypeAnnotation, TSTypeParameterDeclaration, TSTypeParameterInstantiation,
     VariableDeclarator,
@@ -38,8 +38,6 @@ pub struct Source<'a> {
     pub program: &'a Program<'a>,
     /// The top-level names that stand for a whole module.
     pub namespaces: HashSet<&'a str>,
-    /// The statements that define tests, which are described each by itself.
-    pub tests: HashSet<Span>,
 }
 
 #[derive(Debug, Default)]
@@ -73,20 +71,10 @@ pub struct Inner {
     pub code: Code,
 }
 
-/// Where a walk is, which decides what it leaves out and describes separately.
-#[derive(Clone, Copy, PartialEq)]
-enum Level {
-    /// Functions are left out.
-    Module,
-    /// Functions and blocks are left out.
-    Function,
-    /// Nothing is left out.
-    Test,
-}
-
 pub struct Walker<'s, 'a> {
     source: &'s Source<'a>,
-    level: Level,
+    /// Inside a function, blocks are left out as well as functions.
+    is_in_function: bool,
     /// The scopes of the functions around, outermost first.
     scopes: Vec<Rc<Scope>>,
     code: Code,
@@ -102,17 +90,12 @@ pub struct Walker<'s, 'a> {
 impl<'s, 'a> Walker<'s, 'a> {
     /// Describes what `visit` walks, which is the code in `span`, apart from the functions in it.
     pub fn outside_functions(source: &'s Source<'a>, span: Span, visit: impl FnOnce(&mut Self)) -> Code {
-        Self::new(source, Level::Module, Vec::new()).describe(span, visit)
+        Self::new(source, Vec::new()).describe(span, visit)
     }
 
-    /// Describes `call` with all the functions in it.
-    pub fn whole_call(source: &'s Source<'a>, call: &CallExpression<'a>) -> Code {
-        Self::new(source, Level::Test, Vec::new()).describe(call.span, |it| it.visit_call_expression(call))
-    }
-
-    fn new(source: &'s Source<'a>, level: Level, scopes: Vec<Rc<Scope>>) -> Self {
+    fn new(source: &'s Source<'a>, scopes: Vec<Rc<Scope>>) -> Self {
         let (code, hasher, erased, label) = Default::default();
-        Self { source, level, scopes, code, hasher, erased, label, places: 0 }
+        Self { source, is_in_function: false, scopes, code, hasher, erased, label, places: 0 }
     }
 
     fn describe(mut self, span: Span, visit: impl FnOnce(&mut Self)) -> Code {
@@ -124,7 +107,7 @@ impl<'s, 'a> Walker<'s, 'a> {
     /// Leaves out the code in `span`, and describes it.
     fn leave_out(&mut self, span: Span, visit: impl FnOnce(&mut Self)) -> Code {
         self.erased.push(span);
-        Self::new(self.source, Level::Function, self.scopes.clone()).describe(span, visit)
+        Self { is_in_function: true, ..Self::new(self.source, self.scopes.clone()) }.describe(span, visit)
     }
 
     fn next_place(&mut self) -> u64 {
@@ -167,16 +150,9 @@ impl<'s, 'a> Walker<'s, 'a> {
         self.code.inner.push(Inner { name, place, is_block: false, span, code });
     }
 
-    /// Tests are described without the scopes around them, so in their files no declaration is local.
-    fn local_function(&self, statement: &Statement<'a>) -> Option<LocalFunction<'a>> {
-        LocalFunction::of(statement, self.text()).filter(|_| self.source.tests.is_empty())
-    }
-
     /// Walks the first `kept` blocks of `statements`, and leaves out the others.
     fn split_blocks(&mut self, statements: &[Statement<'a>], kept: usize) {
-        let is_inert =
-            |it: &Statement<'a>| self.local_function(it).is_some() || self.source.tests.contains(&it.span());
-        let all = blocks::split(statements, is_inert);
+        let all = blocks::split(statements, self.text());
         (all.len() > kept).hash(&mut self.hasher);
         let list = self.next_place();
         self.scopes.push(Rc::new(blocks::scope(statements, self.text())));
@@ -198,7 +174,7 @@ impl<'s, 'a> Walker<'s, 'a> {
 
     fn block(&mut self, statements: &[Statement<'a>]) {
         for statement in statements {
-            let Some(function) = self.local_function(statement) else {
+            let Some(function) = LocalFunction::of(statement, self.text()) else {
                 self.visit_statement(statement);
                 continue;
             };
@@ -278,25 +254,12 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
         u8::MAX.hash(&mut self.hasher);
     }
 
-    fn visit_statement(&mut self, it: &Statement<'a>) {
-        if self.source.tests.contains(&it.span()) {
-            return self.erased.push(it.span());
-        }
-        walk::walk_statement(self, it);
-    }
-
     fn visit_statements(&mut self, it: &ArenaVec<'a, Statement<'a>>) {
-        match self.level {
-            Level::Function => self.split_blocks(it, 0),
-            Level::Module | Level::Test => walk::walk_statements(self, it),
-        }
+        if self.is_in_function { self.split_blocks(it, 0) } else { walk::walk_statements(self, it) }
     }
 
     /// The first block counts as the function itself.
     fn visit_function_body(&mut self, it: &FunctionBody<'a>) {
-        if self.level == Level::Test {
-            return walk::walk_function_body(self, it);
-        }
         blocks::hoisted_names(&it.statements).hash(&mut self.hasher);
         self.visit_directives(&it.directives);
         self.split_blocks(&it.statements, 1);
@@ -322,11 +285,8 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
         self.visit_expression(inner);
     }
 
-    fn visit_function(&mut self, it: &Function<'a>, flags: ScopeFlags) {
+    fn visit_function(&mut self, it: &Function<'a>, _: ScopeFlags) {
         let Some(body) = &it.body else { return self.erased.push(it.span) };
-        if self.level == Level::Test {
-            return walk::walk_function(self, it, flags);
-        }
         self.erased.extend(it.type_parameters.as_ref().map(|it| it.span));
         let label = std::mem::take(&mut self.label);
         self.split_off(it.name().map_or(label, |it| it.to_string()), &it.params, it.span, |walker| {
@@ -338,9 +298,6 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
     }
 
     fn visit_arrow_function_expression(&mut self, it: &ArrowFunctionExpression<'a>) {
-        if self.level == Level::Test {
-            return walk::walk_arrow_function_expression(self, it);
-        }
         self.erased.extend(it.type_parameters.as_ref().map(|it| it.span));
         let label = std::mem::take(&mut self.label);
         self.split_off(label, &it.params, it.span, |walker| {
@@ -352,7 +309,7 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
 
     /// Only the class's own code can see a private method, so it is no part of the class's value.
     fn visit_method_definition(&mut self, it: &MethodDefinition<'a>) {
-        if self.level != Level::Module || !it.key.is_private_identifier() || !it.decorators.is_empty() {
+        if self.is_in_function || !it.key.is_private_identifier() || !it.decorators.is_empty() {
             return walk::walk_method_definition(self, it);
         }
         let name = format!("#{}", it.key.name().unwrap_or_default());
@@ -369,7 +326,7 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
             BindingPattern::ObjectPattern(pattern) if pattern.rest.is_none() => {
                 pattern.properties.iter().map(|it| Some(it.key.static_name()?.into_owned())).collect()
             }
-            _ if self.level == Level::Module && self.source.namespaces.contains(self.label.as_str()) => {
+            _ if !self.is_in_function && self.source.namespaces.contains(self.label.as_str()) => {
                 Some(Vec::new())
             }
             _ => None,
@@ -396,6 +353,12 @@ impl<'a> Visit<'a> for Walker<'_, 'a> {
     fn visit_call_expression(&mut self, it: &CallExpression<'a>) {
         if may_give_modules(it) {
             self.code.exports.insert(ANY_EXPORT.to_owned());
+        }
+        // A test's function goes by its title.
+        if let [Argument::StringLiteral(title), _, ..] = &it.arguments[..]
+            && matches!(it.callee_name(), Some("it" | "test"))
+        {
+            self.label = title.value.to_string();
         }
         walk::walk_call_expression(self, it);
     }

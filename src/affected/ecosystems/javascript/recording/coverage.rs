@@ -12,13 +12,10 @@ use super::statements::Function;
 pub type FunctionsRun = BTreeMap<usize, BTreeSet<usize>>;
 
 /// For each function or block of a source, the probes that show whether it ran. With none, that can't be told.
+#[derive(Default)]
 pub struct Witnesses(Vec<BTreeSet<usize>>);
 
 impl Witnesses {
-    pub fn none(functions: &[Function]) -> Self {
-        Self(vec![BTreeSet::new(); functions.len()])
-    }
-
     pub fn find(compiled: &str, form: Form, source: &str, functions: &[Function]) -> Option<Self> {
         let mappings = source_map::read(compiled, source)?;
         let probe_at = Nesting::new(Probes::find(compiled, form)?.regions.into_iter());
@@ -44,9 +41,9 @@ impl Witnesses {
     pub fn functions_run(&self, fired: &BTreeMap<usize, Vec<usize>>, functions: &[Function]) -> FunctionsRun {
         let always: BTreeSet<usize> = fired.values().flatten().copied().chain([0]).collect();
         let mut run: Vec<BTreeSet<usize>> = Vec::new();
-        for (function, probes) in functions.iter().zip(&self.0) {
+        for (index, function) in functions.iter().enumerate() {
             let mut outer = std::iter::successors(function.parent, |it| functions[*it].parent);
-            run.push(if !probes.is_empty() {
+            run.push(if let Some(probes) = self.0.get(index).filter(|probes| !probes.is_empty()) {
                 probes.iter().filter_map(|it| fired.get(it)).flatten().copied().collect()
             } else if let Some(parent) = function.parent.filter(|_| function.is_block) {
                 run[parent].clone()
@@ -110,7 +107,7 @@ impl Nesting {
 mod tests {
     use oxc_span::SourceType;
 
-    use super::super::statements::{self, FileKind};
+    use super::super::statements;
     use super::*;
     use crate::affected::ecosystems::javascript::parse;
 
@@ -118,7 +115,7 @@ mod tests {
 
     /// The start of each part of [`SOURCE`] that ran, if the probes in `fired` did.
     fn ran(witnesses: impl Fn(&[Function]) -> Witnesses, fired: &[usize]) -> Vec<&'static str> {
-        let module = parse::program(SourceType::mjs(), SOURCE, |it| statements::split(it, FileKind::Other));
+        let module = parse::program(SourceType::mjs(), SOURCE, statements::split);
         let functions = module.unwrap().functions;
         let run =
             witnesses(&functions).functions_run(&fired.iter().map(|it| (*it, vec![1])).collect(), &functions);
@@ -132,6 +129,6 @@ mod tests {
         assert_eq!(ran(found, &[0]), [""; 0]);
         assert_eq!(ran(found, &[0, 1, 3]), ["(a)", "ret"]);
         assert_eq!(ran(found, &[0, 1, 2]), ["(a)", "con"]);
-        assert_eq!(ran(Witnesses::none, &[0]), ["(a)", "ret", "con", "() "]);
+        assert_eq!(ran(|_| Witnesses::default(), &[0]), ["(a)", "ret", "con", "() "]);
     }
 }

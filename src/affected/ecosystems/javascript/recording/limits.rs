@@ -42,8 +42,8 @@ pub fn is_plain_data(file: &str) -> bool {
 pub struct Limits {
     /// The code that runs outside any test, or is inlined by the compiler. Every test file uses all of it.
     pub shared: BTreeSet<FileId>,
-    /// Each file that the configuration names, with its imports.
-    named: Vec<NamedFile>,
+    /// `shared`, and the files that run unseen, as a global set-up does. `None` if those can be any file.
+    pub unseen: Option<BTreeSet<FileId>>,
     /// A test file that loads one of these can use any file unseen.
     pub native_readers: BTreeSet<FileId>,
     /// The script has a step that may write built files.
@@ -52,13 +52,6 @@ pub struct Limits {
     pub has_auto_imports: bool,
     /// How many runners the script starts, if each is recorded and always collects the same files.
     pub fixed_runners: Option<usize>,
-}
-
-#[derive(Debug)]
-struct NamedFile {
-    file: FileId,
-    with_imports: BTreeSet<FileId>,
-    may_run_anything: bool,
 }
 
 impl Limits {
@@ -89,25 +82,21 @@ impl Limits {
         let configuration = own.iter().flat_map(|plan| &plan.files).chain(preloaded).copied();
         let mut shared =
             resolved.with_imports(configuration.chain(sources.keys().copied().filter(is_configuration)));
-        if own.iter().any(Plan::checks_types_on_load) {
+        if own.iter().any(Plan::compiles_across_files) {
             shared.extend(sources.iter().filter(|(_, facts)| facts.has_const_enum).map(|(file, _)| file));
         }
-        let named = resolved.runner_setup[command.plans.clone()].iter().flatten().map(|&file| {
-            let with_imports = resolved.with_imports([file]);
-            let mut facts = with_imports.iter().filter_map(|file| sources.get(file));
-            let may_run_anything = facts.any(|it| {
-                it.starts_process || it.loads_anything || !it.dynamic_import_directories.is_empty()
-            });
-            NamedFile { file, with_imports, may_run_anything }
-        });
+        let named =
+            resolved.with_imports(resolved.runner_setup[command.plans.clone()].iter().flatten().copied());
+        let may_run_anything = (named.iter().filter_map(|file| sources.get(file)))
+            .any(|it| it.starts_process || it.loads_anything || !it.dynamic_import_directories.is_empty());
         let is_native =
             |specifier: &str| NATIVE_READERS.iter().any(|name| paths::below(specifier, name).is_some());
         let native_readers = sources.iter().filter(|(_, facts)| {
             facts.imports.iter().any(|it| !it.is_types_only && is_native(&it.specifier))
         });
         Some(Self {
+            unseen: (!may_run_anything).then(|| &shared | &named),
             shared,
-            named: named.collect(),
             native_readers: native_readers.map(|(file, _)| *file).collect(),
             may_build: command.may_build,
             has_auto_imports: own.iter().any(|plan| plan.has_auto_imports(sources)),
@@ -116,18 +105,5 @@ impl Limits {
                 .all(|plan| records(plan) && plan.has_fixed_tests())
                 .then_some(own.len()),
         })
-    }
-
-    /// The files that run unseen, as a global set-up does, given those that tests were seen to load.
-    /// Gives `None` if that can be any file.
-    pub fn unseen(&self, loaded: &BTreeSet<FileId>) -> Option<BTreeSet<FileId>> {
-        let mut files = self.shared.clone();
-        for named in self.named.iter().filter(|named| !loaded.contains(&named.file)) {
-            if named.may_run_anything {
-                return None;
-            }
-            files.extend(&named.with_imports);
-        }
-        Some(files)
     }
 }

@@ -43,8 +43,8 @@ pub struct Loading<'a> {
     pub may_throw: bool,
     /// The names that it evaluates.
     pub names: BTreeSet<&'a str>,
-    /// The text of each expression that reads a member.
-    pub members: BTreeSet<&'a str>,
+    /// The text of each expression that looks into a value.
+    pub risks: BTreeSet<&'a str>,
     pub has_decorator: bool,
     /// Its parameters and types. Decorators can be given them as metadata.
     pub signatures: Vec<&'a str>,
@@ -57,6 +57,11 @@ impl<'a> Loading<'a> {
 
     fn text_of(&self, span: Span) -> &'a str {
         span.source_text(self.text)
+    }
+
+    fn add_risk(&mut self, span: Span) {
+        self.may_throw = true;
+        self.risks.insert(self.text_of(span));
     }
 
     fn is_pure_call(&self, callee: &Expression<'_>, arguments: &[Argument<'_>]) -> bool {
@@ -80,12 +85,10 @@ impl<'a> Visit<'a> for Loading<'a> {
                 if STANDARD_GLOBALS.contains(&self.text_of(it.object.span())) => {}
             AstKind::StaticMemberExpression(_)
             | AstKind::ComputedMemberExpression(_)
-            | AstKind::PrivateFieldExpression(_) => {
-                self.may_throw = true;
-                self.members.insert(self.text_of(kind.span()));
-            }
-            AstKind::Class(it) => self.may_throw |= it.heritage.is_some(),
-            AstKind::SpreadElement(_) | AstKind::BinaryExpression(_) => self.may_throw = true,
+            | AstKind::PrivateFieldExpression(_)
+            | AstKind::SpreadElement(_) => self.add_risk(kind.span()),
+            AstKind::Class(it) => it.heritage.iter().for_each(|it| self.add_risk(it.expression.span())),
+            AstKind::BinaryExpression(_) => self.may_throw = true,
             AstKind::Decorator(_) => (self.has_effect, self.has_decorator) = (true, true),
             AstKind::UnaryExpression(it) => self.has_effect |= it.operator.is_delete(),
             AstKind::ObjectPattern(_)

@@ -1,7 +1,8 @@
 //! Describes a module in the terms that recordings of every language share.
 
 use super::code::ANY_EXPORT;
-use super::statements::{self, FileKind, Module, Name};
+use super::state::{self, Lifetime};
+use super::statements::{self, Module, Name, Purpose};
 use crate::affected::ecosystems::javascript::{ECOSYSTEM, parse};
 use crate::affected::model::index::{hash, hash_of};
 use crate::affected::model::path;
@@ -35,13 +36,15 @@ const OTHER_TOOLS: &[&str] = &[
 /// React Native's resolver prefers files with these in their names.
 const PLATFORMS: &[&str] = &[".android.", ".ios.", ".native.", ".web."];
 
-pub fn kind_of(file: &str) -> FileKind {
-    let is_named_so = [".test.", ".spec."].iter().any(|mark| file_name(file).contains(mark));
-    if is_named_so || path::is_among_tests(file) { FileKind::Tests } else { FileKind::Other }
-}
-
-fn split(file: &str, text: &str) -> Option<Module> {
-    parse::program(parse::source_type(file)?, text, |program| statements::split(program, kind_of(file)))
+/// The module, and the indexes of its functions that store something for as long as it is loaded.
+fn split(file: &str, text: &str) -> Option<(Module, Vec<usize>)> {
+    parse::program(parse::source_type(file)?, text, |program| {
+        let module = statements::split(program);
+        let writes = state::writes_by_function(program, &module.functions).into_iter();
+        let writers =
+            writes.filter(|(_, lifetime)| *lifetime == Lifetime::Module).map(|(index, _)| index).collect();
+        (module, writers)
+    })
 }
 
 fn outline(file: &str, text: &str) -> Option<Outline> {
@@ -49,10 +52,9 @@ fn outline(file: &str, text: &str) -> Option<Outline> {
         return None;
     }
     // A component, or a dialect that does not parse, may do anything as it loads.
-    let module = split(file, text).unwrap_or_else(|| Module {
-        effects: vec![hash(text)],
-        effects_read: [Name::Export(ANY_EXPORT.to_owned())].into(),
-        ..Module::default()
+    let (module, writers) = split(file, text).unwrap_or_else(|| {
+        let effects_read = [Name::Export(ANY_EXPORT.to_owned())].into();
+        (Module { effects: vec![hash(text)], effects_read, ..Module::default() }, Vec::new())
     });
     let name = |name: &Name| match name {
         Name::Local(_) => recording::Name::of((file, name)),
@@ -66,34 +68,39 @@ fn outline(file: &str, text: &str) -> Option<Outline> {
         reads: module.effects_read.iter().map(name).collect(),
         ..Part::default()
     }];
+    let stars = module.imports.iter().filter(|it| it.purpose == Purpose::Forwarding).map(|it| &it.key);
+    let exports = module.values.iter().filter(|it| it.binds.contains(&Name::Export(ANY_EXPORT.to_owned())));
+    let order = hash_of(Vec::from_iter(stars.chain(exports.map(|it| &it.key))));
     for import in module.imports {
         let target = path::follow(path::parent(file), &import.specifier);
         parts.push(Part {
             key: import.key,
             role: Role::Import,
             hash: import.hash,
-            binds: import
-                .forwards_all
+            is_bare_import: import.purpose == Purpose::Effects,
+            binds: (import.purpose == Purpose::Forwarding)
                 .then(|| name(&Name::Export(ANY_EXPORT.to_owned())))
                 .into_iter()
                 .collect(),
             loads: vec![match target.filter(|_| import.specifier.starts_with('.')) {
                 Some(target) => module_name(&target),
-                None => recording::Name::of(("not relative", &import.specifier)),
+                None => {
+                    recording::Name::of(("not relative", &import.specifier, import.purpose == Purpose::Types))
+                }
             }],
             ..Part::default()
         });
     }
-    // A new file is one more for a glob or a computed import to find.
+    // A new file is one more for a glob or a computed import to find. Code that lists exports sees their order.
     let binds = vec![name(&Name::Export(ANY_EXPORT.to_owned()))];
-    parts.push(Part { key: "<module>".to_owned(), role: Role::Value, binds, ..Part::default() });
-    for function in module.functions {
+    parts.push(Part { key: "<module>".to_owned(), role: Role::Value, hash: order, binds, ..Part::default() });
+    for (index, function) in module.functions.into_iter().enumerate() {
         let reads = function.reads.iter().map(name).collect();
         parts.push(Part {
             key: function.key,
             role: Role::Function,
             hash: function.hash,
-            affects_collection: function.test.is_some(),
+            leaves_state: writers.contains(&index),
             reads,
             ..Part::default()
         });
@@ -120,7 +127,7 @@ fn module_name(path: &str) -> recording::Name {
 }
 
 /// Whether a runner or one of its plugins may load `file` with no import, or in place of another.
-fn is_found_by_convention(file: &str) -> bool {
+pub fn is_found_by_convention(file: &str) -> bool {
     let name = file_name(file);
     let is_settings = name.starts_with('.') || name.contains(".config.");
     (is_settings && !OTHER_TOOLS.iter().any(|tool| name.trim_start_matches('.').starts_with(tool)))

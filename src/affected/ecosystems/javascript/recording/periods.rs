@@ -1,8 +1,9 @@
 //! Gives each slow test of a file a trace of its own, from the periods that the file's runs were divided into.
 //!
-//! A test uses what ran in its period, and in each earlier one that may have left something behind.
+//! A test uses what ran in its period, and in each earlier one that may have left something behind. Not every
+//! cache shows in the source. So a test that runs some code also uses all that first ran together with that code.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use super::traces::TestRun;
@@ -10,6 +11,9 @@ use crate::affected::recording::{TestTrace, UseId};
 
 /// Stands for the tests that run whenever their file does.
 pub const OTHER_TESTS: &str = "<the other tests>";
+
+/// A guess at how long a test file takes to load in a worker that is warm.
+const LOADING_TIME: Duration = Duration::from_millis(150);
 
 /// What ran in each period of one run.
 #[derive(Debug)]
@@ -68,12 +72,20 @@ pub fn tests(
     for (number, periods) in runs.iter().enumerate() {
         let mut inherited: BTreeSet<UseId> =
             common.uses.iter().copied().chain(periods.uses_outside_tests()).collect();
+        let (mut first_run, mut introduced) = (HashMap::new(), Vec::<Vec<UseId>>::new());
         for (index, period) in periods.run.periods.iter().enumerate() {
             let own = &periods.uses[index];
+            let fresh = own
+                .iter()
+                .filter(|used| period.has_test && *first_run.entry(**used).or_insert(index) == index);
+            introduced.push(fresh.copied().collect());
             match period.slow_test.as_ref().filter(|test| !common.is_opaque && is_independent(&test.title)) {
                 Some(test) => {
                     let (trace, seen_in) = slow.entry(&test.name).or_default();
-                    trace.uses.append(&mut inherited.iter().chain(own).copied().collect());
+                    let origins: BTreeSet<usize> =
+                        own.iter().filter_map(|used| first_run.get(used)).copied().collect();
+                    let related = origins.iter().flat_map(|origin| &introduced[*origin]);
+                    trace.uses.append(&mut inherited.iter().chain(related).copied().collect());
                     trace.duration += Duration::try_from_secs_f64(test.seconds).unwrap_or_default();
                     seen_in.insert(number);
                 }
@@ -90,9 +102,13 @@ pub fn tests(
 
     let skipped = runs.iter().flat_map(|periods| &periods.run.skipped).map(|name| (name.clone(), None));
     let mut tests: BTreeMap<_, _> = skipped.collect();
+    let in_slow_tests: Duration = slow.values().map(|(trace, _)| trace.duration).sum();
     tests.extend(slow.into_iter().map(|(name, (trace, _))| (name.to_owned(), Some(trace))));
     if has_others || tests.is_empty() {
-        let mut trace = common.clone();
+        let whole =
+            Duration::try_from_secs_f64(runs.iter().map(|it| it.run.seconds).sum()).unwrap_or_default();
+        let mut trace =
+            TestTrace { duration: whole.saturating_sub(in_slow_tests) + LOADING_TIME, ..common.clone() };
         trace.uses.extend(runs.iter().flat_map(|periods| &periods.uses).flatten());
         tests.insert(OTHER_TESTS.to_owned(), Some(trace));
     }

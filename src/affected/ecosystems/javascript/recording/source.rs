@@ -1,11 +1,11 @@
 //! A source file as traces are read against it: its functions, and what they store.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-use super::coverage::{FunctionsRun, Nesting};
-use super::outline;
+use super::cases;
+use super::coverage::FunctionsRun;
 use super::periods::Periods;
-use super::state::{self, Lifetime, Place, Write};
+use super::state::{self, Lifetime};
 use super::statements::{self, Function};
 use crate::affected::ecosystems::javascript::parse;
 use crate::affected::model::tree::Tree;
@@ -13,6 +13,8 @@ use crate::affected::model::tree::Tree;
 pub struct Source {
     pub text: String,
     pub functions: Vec<Function>,
+    /// The titles of the tests in it that may be skipped.
+    pub independent_tests: HashSet<String>,
     /// Each with the index of the function that makes it.
     writes: Vec<(usize, Lifetime)>,
 }
@@ -20,25 +22,16 @@ pub struct Source {
 impl Source {
     pub fn read(tree: &Tree, file: &str) -> Option<Self> {
         let text = tree.read(file)?;
-        let (functions, writes) = parse::program(parse::source_type(file)?, &text, |program| {
-            (statements::split(program, outline::kind_of(file)).functions, state::writes(program))
-        })?;
-        let function_at = Nesting::new(functions.iter().map(|function| function.span));
-        let in_function = |write: Write| {
-            let writer = match write.place {
-                Place::At(offset) => function_at.innermost(offset),
-                Place::ResultOf(span) => functions.iter().position(|it| span.contains_inclusive(it.span)),
-            };
-            Some((writer?, write.lifetime))
-        };
-        let writes = writes.into_iter().filter_map(in_function).collect();
-        Some(Self { text, functions, writes })
-    }
-
-    pub fn is_independent(&self, title: &str) -> bool {
-        let mut tests =
-            self.functions.iter().filter_map(|it| it.test.as_ref()).filter(|it| it.title == title).peekable();
-        tests.peek().is_some() && tests.all(|test| test.is_independent)
+        parse::program(parse::source_type(file)?, &text, |program| {
+            let functions = statements::split(program).functions;
+            let writes = state::writes_by_function(program, &functions);
+            Self {
+                text: text.clone(),
+                functions,
+                independent_tests: cases::independent_titles(program),
+                writes,
+            }
+        })
     }
 
     pub fn add_writes(&self, run: &FunctionsRun, periods: &mut Periods<'_>) {

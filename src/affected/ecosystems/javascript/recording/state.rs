@@ -10,8 +10,12 @@ use oxc_ast::ast::{
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
 
+use super::coverage::Nesting;
+use super::statements::Function;
+
 /// Methods that change the object that they are called on.
-const MUTATORS: &[&str] = &["add", "clear", "delete", "pop", "push", "set", "shift", "splice", "unshift"];
+const MUTATORS: &[&str] =
+    &["add", "clear", "delete", "pop", "push", "reverse", "set", "shift", "sort", "splice", "unshift"];
 
 /// Functions of `Object` and `Reflect` that change their first argument.
 const ASSIGNERS: &[&str] = &["assign", "defineProperties", "defineProperty", "set"];
@@ -23,13 +27,13 @@ const MEMOIZERS: &[&str] = &["cache", "createselector", "lazy", "memoi", "memoon
 const HOOKS: &[&str] = &["afterAll", "afterEach", "beforeAll", "beforeEach"];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Write {
-    pub place: Place,
-    pub lifetime: Lifetime,
+struct Write {
+    place: Place,
+    lifetime: Lifetime,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Place {
+enum Place {
     At(u32),
     /// A memoizer stores what the first function in this span returns.
     ResultOf(Span),
@@ -43,7 +47,20 @@ pub enum Lifetime {
     MadeBy(Span),
 }
 
-pub fn writes<'a>(program: &'a Program<'a>) -> Vec<Write> {
+/// What each of `functions` stores, by the function's index.
+pub fn writes_by_function<'a>(program: &'a Program<'a>, functions: &[Function]) -> Vec<(usize, Lifetime)> {
+    let function_at = Nesting::new(functions.iter().map(|function| function.span));
+    let in_function = |write: Write| {
+        let writer = match write.place {
+            Place::At(offset) => function_at.innermost(offset),
+            Place::ResultOf(span) => functions.iter().position(|it| span.contains_inclusive(it.span)),
+        };
+        Some((writer?, write.lifetime))
+    };
+    writes(program).into_iter().filter_map(in_function).collect()
+}
+
+fn writes<'a>(program: &'a Program<'a>) -> Vec<Write> {
     let mut finder = Finder { text: program.source_text, ..Finder::default() };
     finder.visit_program(program);
     let memoized = finder.memoized.iter().filter_map(|name| finder.declarations.get(name));
@@ -120,6 +137,11 @@ impl<'a> Visit<'a> for Finder<'a> {
             && let Some(id) = it.id.as_ref().filter(|_| self.scopes.is_empty())
         {
             self.declarations.insert(id.name.as_str(), it.span);
+        }
+        if let AstKind::UnaryExpression(it) = kind
+            && let Some(member) = it.argument.as_member_expression().filter(|_| it.operator.is_delete())
+        {
+            self.write(Place::At(it.span.start), self.lifetime_of(member.object()));
         }
         if kind.is_function_like() {
             self.scopes.push(Scope { span: kind.span(), variables: HashMap::new() });

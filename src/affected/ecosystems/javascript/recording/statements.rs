@@ -9,8 +9,7 @@ use oxc_ast::ast::{
 use oxc_ast_visit::Visit;
 use oxc_span::{GetSpan, Span};
 
-use super::cases::Cases;
-use super::code::{ANY_EXPORT, Code, Inner, JSX, Source, Walker};
+use super::code::{ANY_EXPORT, Code, Inner, JSX, JSX_FACTORIES, Source, Walker};
 use super::loading::Loading;
 use crate::affected::ecosystems::javascript::reader::{declared, loaded_module};
 use crate::affected::model::index::hash_of;
@@ -41,20 +40,6 @@ pub struct Function {
     pub span: Span,
     pub hash: u64,
     pub reads: BTreeSet<Name>,
-    /// Set if it is the body of a test.
-    pub test: Option<Test>,
-}
-
-#[derive(Debug)]
-pub struct Test {
-    pub title: String,
-    pub is_independent: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum FileKind {
-    Tests,
-    Other,
 }
 
 /// A declaration that only gives names their values.
@@ -74,8 +59,7 @@ pub struct Import {
     pub key: String,
     pub hash: u64,
     pub specifier: String,
-    /// It is an `export *`.
-    pub forwards_all: bool,
+    pub purpose: Purpose,
 }
 
 #[derive(Debug, Default)]
@@ -89,13 +73,22 @@ pub struct Module {
 }
 
 /// What a module is imported for.
-#[derive(Clone, Copy, PartialEq, Hash)]
-enum Purpose {
+#[derive(Debug, Clone, Copy, PartialEq, Hash)]
+pub enum Purpose {
     /// TypeScript drops such an import, so the first use as a value may load it.
     Types,
     Values,
     /// To export all its names.
     Forwarding,
+    /// For what it does as it loads.
+    Effects,
+}
+
+/// Something that a value reads as the module loads. It can be missing, as under a mock.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Risk<'a> {
+    ForeignName(&'a str),
+    Expression(&'a str),
 }
 
 struct Splitter<'a> {
@@ -104,37 +97,29 @@ struct Splitter<'a> {
     keys: HashMap<String, usize>,
     /// The names that have been given a value so far, imports aside.
     declared: HashSet<String>,
-    /// The members and foreign names that values read. Either can be missing, as under a mock.
-    risks: BTreeSet<&'a str>,
+    risks: BTreeSet<Risk<'a>>,
+    has_decorator: bool,
 }
 
-pub fn split<'a>(program: &'a Program<'a>, kind: FileKind) -> Module {
-    let cases = if kind == FileKind::Tests { Cases::find(program) } else { Cases::default() };
-    let source = Source { program, namespaces: namespaces(program), tests: cases.statements.clone() };
+pub fn split<'a>(program: &'a Program<'a>) -> Module {
+    let source = Source { program, namespaces: namespaces(program) };
     let whole = Walker::outside_functions(&source, program.span, |walker| walker.visit_program(program));
-    let tests: Vec<Code> = cases.all.iter().map(|case| Walker::whole_call(&source, case.call)).collect();
     let mut used = HashSet::new();
-    tests.iter().chain([&whole]).for_each(|code| code.add_all_names(&mut used));
+    whole.add_all_names(&mut used);
     let (module, keys, declared, risks) = Default::default();
-    let mut splitter = Splitter { source, module, keys, declared, risks };
-    for statement in program.body.iter().filter(|it| !cases.statements.contains(&it.span())) {
+    let mut splitter = Splitter { source, module, keys, declared, risks, has_decorator: false };
+    for statement in &program.body {
         splitter.statement(statement, &used);
     }
-    for (case, code) in cases.all.iter().zip(&tests) {
-        let key = splitter.key(case.titles.join(" > "));
-        let title = case.titles.last().copied().unwrap_or_default().to_owned();
-        splitter.module.functions.push(Function {
-            key,
-            parent: None,
-            is_block: false,
-            span: Span::new(case.parameters.span.start, case.span.end),
-            hash: code.hash,
-            reads: reads(code),
-            test: Some(Test { title, is_independent: cases.is_independent(case) }),
-        });
-    }
 
-    let Splitter { mut module, risks, .. } = splitter;
+    let Splitter { mut module, risks, has_decorator, .. } = splitter;
+    // A decorator can be given the values that types stand for.
+    if has_decorator {
+        let types = program.body.iter().filter(|it| may_give_types(it));
+        module
+            .effects
+            .push(hash_of(Vec::from_iter(types.map(|it| it.span().source_text(program.source_text)))));
+    }
     let comments = program.comments.iter().map(|comment| comment.span.source_text(program.source_text));
     let pragmas: Vec<_> = comments.filter(|text| PRAGMAS.iter().any(|it| text.contains(it))).collect();
     let directives: Vec<_> = program.directives.iter().map(|it| it.directive.as_str()).collect();
@@ -179,6 +164,14 @@ fn is_only_types(declaration: &Declaration<'_>) -> bool {
         Declaration::TSTypeAliasDeclaration(_) | Declaration::TSInterfaceDeclaration(_) => true,
         Declaration::FunctionDeclaration(function) => function.body.is_none(),
         other => other.declare(),
+    }
+}
+
+fn may_give_types(statement: &Statement<'_>) -> bool {
+    match statement {
+        Statement::ImportDeclaration(_) => true,
+        Statement::ExportDeclaration(export) => is_only_types(&export.declaration),
+        other => other.as_declaration().is_some_and(is_only_types),
     }
 }
 
@@ -250,7 +243,7 @@ impl<'a> Splitter<'a> {
         if import.import_kind.is_type() {
             return;
         }
-        let mut is_used = import.specifiers.is_none();
+        let mut purpose = if import.specifiers.is_none() { Purpose::Effects } else { Purpose::Types };
         for specifier in import.specifiers.iter().flatten() {
             let local = specifier.local().name.as_str();
             let imported = match specifier {
@@ -259,29 +252,35 @@ impl<'a> Splitter<'a> {
                 ImportDeclarationSpecifier::ImportDefaultSpecifier(_) => Some("default".to_owned()),
                 ImportDeclarationSpecifier::ImportNamespaceSpecifier(_) => None,
             };
-            is_used |= used.contains(local);
+            if used.contains(local) {
+                purpose = Purpose::Values;
+            }
             self.module.effects_read.extend(imported.clone().map(Name::Presence));
-            let mut binds = vec![Name::Local(local.to_owned())];
             // JSX calls a function that the code does not name.
-            binds.extend(super::code::JSX_FACTORIES.contains(&local).then(|| Name::Local(JSX.to_owned())));
+            let (is_jsx_factory, may_be_jsx_factory) =
+                (JSX_FACTORIES.contains(&local), !used.contains(local));
             let hash = hash_of((import.source.value.as_str(), &imported));
-            self.value(
-                format!("import {local}"),
+            self.module.values.push(Value {
+                key: format!("import {local}"),
                 hash,
-                binds,
-                imported.map(Name::Export).into_iter().collect(),
-            );
+                binds: [local]
+                    .into_iter()
+                    .chain(is_jsx_factory.then_some(JSX))
+                    .map(|it| Name::Local(it.to_owned()))
+                    .collect(),
+                exposes: may_be_jsx_factory.then(|| Name::Local(JSX.to_owned())),
+                reads: imported.map(Name::Export).into_iter().collect(),
+            });
         }
-        self.load(&import.source.value, if is_used { Purpose::Values } else { Purpose::Types });
+        self.load(&import.source.value, purpose);
     }
 
     fn load(&mut self, specifier: &str, purpose: Purpose) {
-        let forwards_all = purpose == Purpose::Forwarding;
-        if forwards_all || !specifier.starts_with("node:") {
+        if purpose == Purpose::Forwarding || !specifier.starts_with("node:") {
             // Some compilers leave an import where it stands among the effects.
             let hash = hash_of((specifier, purpose, self.module.effects.len()));
             let key = self.key(format!("load {specifier}"));
-            self.module.imports.push(Import { key, hash, specifier: specifier.to_owned(), forwards_all });
+            self.module.imports.push(Import { key, hash, specifier: specifier.to_owned(), purpose });
         }
     }
 
@@ -337,6 +336,7 @@ impl<'a> Splitter<'a> {
 
         let (mut hash, mut read) = (code.hash, reads(&code));
         if loading.has_decorator {
+            self.has_decorator = true;
             hash = hash_of((hash, &loading.signatures));
             read.extend(loading.names.iter().map(|name| Name::Local((*name).to_owned())));
         }
@@ -344,8 +344,9 @@ impl<'a> Splitter<'a> {
             self.module.effects.push(hash);
             self.module.effects_read.extend(read.clone());
         } else {
-            self.risks.extend(loading.names.iter().filter(|name| !self.declared.contains(**name)));
-            self.risks.extend(&loading.members);
+            let foreign = loading.names.iter().filter(|name| !self.declared.contains(**name));
+            self.risks.extend(foreign.map(|name| Risk::ForeignName(name)));
+            self.risks.extend(loading.risks.iter().map(|text| Risk::Expression(text)));
             if loading.may_throw {
                 self.module
                     .effects_read
@@ -375,7 +376,7 @@ impl<'a> Splitter<'a> {
         let Inner { is_block, span, code, .. } = inner;
         let (index, shown) = (self.module.functions.len(), recording::shown_key(&key).to_owned());
         let (place, hash, reads) = (hash_of(&key), code.hash, reads(&code));
-        self.module.functions.push(Function { key, parent, is_block, span, hash, reads, test: None });
+        self.module.functions.push(Function { key, parent, is_block, span, hash, reads });
         for inner in code.inner {
             let shown = if inner.name.is_empty() { shown.clone() } else { format!("{}()", inner.name) };
             let key = self.key(format!("{shown}\t{:x}", hash_of((place, inner.place))));
@@ -410,7 +411,7 @@ mod tests {
     /// The keys of what differs between two versions of a module.
     fn changed(before: &str, after: &str) -> String {
         let [before, after] = [before, after].map(|text| {
-            let module = parse::program(SourceType::tsx(), text, |it| split(it, FileKind::Tests)).unwrap();
+            let module = parse::program(SourceType::tsx(), text, split).unwrap();
             let functions = module.functions.into_iter().map(|it| (it.key, it.hash));
             let values = module.values.into_iter().map(|it| (it.key, it.hash));
             functions
@@ -467,13 +468,9 @@ mod tests {
             ("let a = 1; const b = a; a++", "let a = 1; a++; const b = a", "b"),
             ("import 'a'; import 'b'", "import 'b'; import 'a'", "imports"),
             ("", "import 'node:path'", ""),
-            ("it('a', () => f())", "describe('b', () => { it('c', () => {}) }); it('a', () => f())", "b > c"),
-            (
-                "describe('a', () => { f(); it('b', () => 1) })",
-                "describe('a', () => { f(); it('b', () => 2) })",
-                "a > b",
-            ),
-            ("it('a', () => f())", "it.only('a', () => f())", "<anonymous>(), a, effects"),
+            ("it('a', () => f())", "it('a', () => g())", "a()"),
+            ("const a = b", "const a = [...b]", "a, effects"),
+            ("type T = 1; @d class A {}", "type T = 2; @d class A {}", "effects"),
             ("", "// @vitest-environment jsdom", "effects"),
             ("const f = ({ a }) => a", "const f = ({ a, b = 1 }) => a", "f()"),
             ("const f = ({ a }) => a", "const f = (a) => a", "f, f()"),

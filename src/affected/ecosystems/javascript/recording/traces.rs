@@ -10,10 +10,12 @@ use super::probes::Form;
 
 /// One line of a worker's file.
 #[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "camelCase")]
 enum Record {
     Test(TestRun),
-    Shared(String),
+    ReadByRunner(String),
+    ReadInSetUp(String),
+    ListedInSetUp(String),
 }
 
 /// One run of a test file. Paths other than `file` start from the repository's root.
@@ -29,6 +31,8 @@ pub struct TestRun {
     pub periods: Vec<Period>,
     /// The tests that were left out, as rulehook asked.
     pub skipped: Vec<String>,
+    /// How long its tests took, without the loading of its modules.
+    pub seconds: f64,
 }
 
 /// A stretch of a run: one test, or what lies between two.
@@ -71,7 +75,10 @@ pub struct Recorded {
     /// By the test file's real path. A file runs once for each of the runner's projects that has it.
     pub runs: BTreeMap<PathBuf, Vec<TestRun>>,
     /// The data files that the runner read for itself.
-    pub shared: BTreeSet<String>,
+    pub read_by_runner: BTreeSet<String>,
+    /// What the project's own code used outside the tests, as its configuration or a global set-up does.
+    pub read_in_set_up: BTreeSet<String>,
+    pub listed_in_set_up: BTreeSet<String>,
 }
 
 pub fn read(scratch: &Path) -> Recorded {
@@ -83,7 +90,9 @@ pub fn read(scratch: &Path) -> Recorded {
                 Ok(Record::Test(run)) => {
                     recorded.runs.entry(run.file.canonicalize().unwrap_or_default()).or_default().push(run);
                 }
-                Ok(Record::Shared(file)) => drop(recorded.shared.insert(file)),
+                Ok(Record::ReadByRunner(file)) => drop(recorded.read_by_runner.insert(file)),
+                Ok(Record::ReadInSetUp(file)) => drop(recorded.read_in_set_up.insert(file)),
+                Ok(Record::ListedInSetUp(directory)) => drop(recorded.listed_in_set_up.insert(directory)),
                 // A worker was stopped as it wrote, and its test file lacks a run.
                 Err(_) => {}
             }

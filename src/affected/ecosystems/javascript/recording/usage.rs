@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use super::Limits;
 use super::coverage::Witnesses;
-use super::outline::LOADING;
+use super::outline::{LOADING, is_found_by_convention};
 use super::periods::{self, OTHER_TESTS, Periods};
 use super::source::Source;
 use super::traces::{self, Script, TestRun};
@@ -30,7 +30,7 @@ struct Reader<'a> {
     limits: &'a Limits,
     scratch: &'a Path,
     /// By the source file and the name of its compiled text, if a probe fired in that.
-    witnesses: HashMap<(FileId, Option<&'a str>), Witnesses>,
+    witnesses: HashMap<(FileId, Option<&'a str>), Option<Witnesses>>,
     sources: HashMap<FileId, Option<Source>>,
     ignored: HashMap<&'a str, Option<IgnoredCode>>,
     /// When the run began.
@@ -44,12 +44,15 @@ pub fn read(call: &RunnerCall<'_>, limits: &Limits, passed: &[&Unit]) -> Traces 
     let scripts = recorded.runs.values().flatten().flat_map(|run| &run.scripts);
     let compiled = scripts.filter(|script| script.compiled.is_some());
     let loaded: BTreeSet<FileId> = compiled.filter_map(|script| tree.find(&script.file)).collect();
-    let unseen = limits.unseen(&loaded);
+    let unseen = limits.unseen.as_ref();
     // Vite reads a JSON module for the tests that import it. Configuration selects by rules of its own.
-    let is_for_all = |file: &&String| {
-        let is_module = file.ends_with(".json") && tree.find(file).is_some_and(|it| loaded.contains(&it));
-        !is_module && !ECOSYSTEM.is_configuration(file)
-    };
+    let is_module =
+        |file: &str| file.ends_with(".json") && tree.find(file).is_some_and(|it| loaded.contains(&it));
+    let by_runner = recorded.read_by_runner.iter().filter(|file| !is_module(file));
+    let in_set_up =
+        recorded.read_in_set_up.iter().filter(|it| !ECOSYSTEM.is_source(it) || tree.find(it).is_some());
+    let shared: Vec<&String> =
+        by_runner.chain(in_set_up).filter(|file| !ECOSYSTEM.is_configuration(file)).collect();
     let events = fs::read_to_string(preload::events_file(call)).unwrap_or_default();
     let all_runners_reported =
         limits.fixed_runners.is_some_and(|it| it <= events.matches(r#"{"started":"#).count());
@@ -57,7 +60,7 @@ pub fn read(call: &RunnerCall<'_>, limits: &Limits, passed: &[&Unit]) -> Traces 
     let (scratch, started) = (call.scratch, modified(&preload::request_file(call)));
     let mut reader = Reader { tree, limits, scratch, witnesses, sources, ignored, started, traces };
 
-    for file in unseen.iter().flatten() {
+    for file in unseen.into_iter().flatten() {
         let id = reader.traces.uses.add(Use::File(tree.path(*file).to_string()));
         reader.traces.untracked.insert(id);
     }
@@ -89,11 +92,17 @@ pub fn read(call: &RunnerCall<'_>, limits: &Limits, passed: &[&Unit]) -> Traces 
         let is_complete = runs.len() >= reports.max(1);
         let mut trace = TestTrace { is_opaque: !is_complete || unseen.is_none(), ..TestTrace::default() };
         let runs = runs.iter().map(|run| reader.add_run(unit, run, &mut trace)).collect();
-        for file in recorded.shared.iter().filter(is_for_all) {
+        // A new or moved test may leave something behind for any other, so an edited file runs whole.
+        for file in shared.iter().copied().chain([&unit.path]) {
             reader.add_file(file, &mut trace);
         }
+        for directory in &recorded.listed_in_set_up {
+            reader.add_listing(directory, &mut trace);
+        }
         let source = reader.sources.get(&unit.node).and_then(Option::as_ref);
-        let tests = periods::tests(runs, &trace, |title| source.is_some_and(|it| it.is_independent(title)));
+        let tests = periods::tests(runs, &trace, |title| {
+            source.is_some_and(|it| it.independent_tests.contains(title))
+        });
         reader.traces.units.insert(unit.name.clone(), tests);
     }
     reader.traces
@@ -109,12 +118,7 @@ impl<'a> Reader<'a> {
         let mut periods = Periods::new(run);
         trace.is_opaque |= run.is_opaque;
         for directory in &run.listed {
-            // The listing may be recursive.
-            let below = self.tree.below(directory).map(|file| path::parent(self.tree.path(file)));
-            let directories: BTreeSet<&str> = below.chain([directory.as_str()]).collect();
-            trace
-                .uses
-                .extend(directories.iter().map(|it| self.traces.uses.add(Use::Listing((*it).to_owned()))));
+            self.add_listing(directory, trace);
         }
         for file in &run.read {
             self.add_file(file, trace);
@@ -170,6 +174,13 @@ impl<'a> Reader<'a> {
         Some(IgnoredCode { hash, may_import })
     }
 
+    fn add_listing(&mut self, directory: &str, trace: &mut TestTrace) {
+        // The listing may be recursive.
+        let below = self.tree.below(directory).map(|file| path::parent(self.tree.path(file)));
+        let directories: BTreeSet<&str> = below.chain([directory]).collect();
+        trace.uses.extend(directories.iter().map(|it| self.traces.uses.add(Use::Listing((*it).to_owned()))));
+    }
+
     fn add_file(&mut self, file: &str, trace: &mut TestTrace) {
         let target = self.tree.locate(file).canonicalize().ok().and_then(|place| self.tree.relative(&place));
         if let Some(target) = target {
@@ -196,23 +207,25 @@ impl<'a> Reader<'a> {
         let mut part =
             |key: &str| self.traces.uses.add(Use::Part { path: path.clone(), key: key.to_owned() });
         trace.uses.insert(part(LOADING));
-        match self.sources.entry(file).or_insert_with(|| Source::read(tree, path)) {
-            Some(source) => {
-                let compiled = script.compiled.as_ref().filter(|_| !script.fired.is_empty());
-                let find = || {
-                    let text = fs::read_to_string(self.scratch.join(&compiled?.name)).ok()?;
-                    Witnesses::find(&text, compiled?.form, &source.text, &source.functions)
-                };
-                let witnesses = (self.witnesses.entry((file, compiled.map(|it| it.name.as_str()))))
-                    .or_insert_with(|| find().unwrap_or_else(|| Witnesses::none(&source.functions)));
-                let run = witnesses.functions_run(&script.fired, &source.functions);
-                for (index, ran_in) in &run {
-                    let used = part(&source.functions[*index].key);
-                    ran_in.iter().for_each(|period| periods.add_use(*period, used));
-                }
-                source.add_writes(&run, periods);
+        let source = self.sources.entry(file).or_insert_with(|| Source::read(tree, path)).as_ref();
+        let compiled = script.compiled.as_ref().filter(|_| !script.fired.is_empty());
+        let witnesses =
+            self.witnesses.entry((file, compiled.map(|it| it.name.as_str()))).or_insert_with(|| {
+                let text = fs::read_to_string(self.scratch.join(&compiled?.name)).ok()?;
+                Witnesses::find(&text, compiled?.form, &source?.text, &source?.functions)
+            });
+        if let Some(source) = source {
+            let unknown = Witnesses::default();
+            let run = witnesses.as_ref().unwrap_or(&unknown).functions_run(&script.fired, &source.functions);
+            for (index, ran_in) in &run {
+                let used = part(&source.functions[*index].key);
+                ran_in.iter().for_each(|period| periods.add_use(*period, used));
             }
-            None => _ = trace.uses.insert(self.traces.uses.add(Use::File(path.clone()))),
+            source.add_writes(&run, periods);
+        }
+        // What was compiled may be anything that can be made from the file's text, or may stand in for another file.
+        if witnesses.is_none() || is_found_by_convention(path) {
+            trace.uses.insert(self.traces.uses.add(Use::File(path.clone())));
         }
         let loader = || Loader { unit: Some(unit.name.clone()), test: None };
         self.traces.loaders.entry(path.clone()).or_insert_with(loader);
