@@ -12,21 +12,26 @@ from pathlib import Path
 
 TEST_FILE = re.compile(r"(^|/)(tests?|__tests__|migrations)/|[._]test\.|\.d\.ts$")
 
-# The start of a function's body in JavaScript, TypeScript, Go or Rust.
+# The start of a function's body, and of a branch, in JavaScript, TypeScript, Go or Rust.
 FUNCTION = re.compile(
-    r"^(?:[^\n/*]*\bfunction\b|export const \w+ = \(|func | *(?:pub\S* )?fn )[^\n]*\)[^\n]* \{$", re.MULTILINE
+    r"^(?:[^\n/*]*\bfunction\b|export const \w+ = \(|func | *(?:pub\S* )?fn )[^\n]*\)[^\n]* \{$"
+    r"|^ +(?:const \w+ = (?:async )?\([^\n]*=>|(?!constructor)#?\w+\([^\n]*\)(?:: [\w<>]+)?) \{$",
+    re.MULTILINE,
 )
+BRANCH = re.compile(r"^[ \t]+(?:(?:\} else )?(?:if|for) [^\n]*|\} else) \{$", re.MULTILINE)
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 BRANCHES = (ast.If, ast.For, ast.While, ast.ExceptHandler)
 
-# A statement that fails, and one that does nothing. Compilers accept both at the start of any function.
-STATEMENTS = {
-    ".py": ("raise RuntimeError('injected')", "pass"),
-    ".go": ('if len("x") > 0 { panic("injected") }', "_ = 0"),
-    ".rs": ('assert!("x".is_empty(), "injected")', "let _ = 0"),
-    ".js": ("if (Date.now()) throw new Error('injected')", "void 0"),
+# Statements that compilers accept at the start of any body.
+RAISING = {
+    ".py": "raise RuntimeError('injected')",
+    ".go": 'if len("x") > 0 { panic("injected") }',
+    ".rs": 'assert!("x".is_empty(), "injected")',
+    ".js": "if (Date.now()) throw new Error('injected')",
 }
+HARMLESS = {".py": "pass", ".go": "_ = 0", ".rs": "let _ = 0", ".js": "void 0"}
+SHADOWING = {".py": "isinstance = len = None"}
 
 # For each kind of fault: the language, a regex, and what a match is replaced by.
 REPLACEMENTS = [
@@ -67,7 +72,7 @@ Maker = Callable[[str, str], Iterator[Fault]]
 
 
 def language(file: str) -> str:
-    return Path(file).suffix if Path(file).suffix in STATEMENTS else ".js"
+    return Path(file).suffix if Path(file).suffix in RAISING else ".js"
 
 
 def python_places(text: str, owners: tuple[type[ast.AST], ...]) -> Iterator[tuple[int, str]]:
@@ -84,23 +89,19 @@ def python_places(text: str, owners: tuple[type[ast.AST], ...]) -> Iterator[tupl
                 yield start, indent + "{}\n"
 
 
-def in_branches(kind: str, statement: str) -> Maker:
-    def make(file: str, text: str) -> Iterator[Fault]:
-        for offset, template in python_places(text, BRANCHES) if file.endswith(".py") else ():
-            yield Fault(kind, file, text[:offset] + template.format(statement) + text[offset:])
+def in_bodies(
+    kind: str, owners: tuple[type[ast.AST], ...], start: re.Pattern[str], statements: dict[str, str]
+) -> Maker:
+    """Adds a statement at the start of a body: that of one of `owners` in Python, or else after `start`."""
 
-    return make
-
-
-def in_functions(kind: str, statement: int) -> Maker:
     def make(file: str, text: str) -> Iterator[Fault]:
         bodies = (
-            python_places(text, FUNCTIONS)
+            python_places(text, owners)
             if file.endswith(".py")
-            else ((it.end(), " {};") for it in FUNCTION.finditer(text))
+            else ((it.end(), " {};") for it in start.finditer(text))
         )
-        for offset, template in bodies:
-            added = template.format(STATEMENTS[language(file)][statement])
+        for offset, template in bodies if language(file) in statements else ():
+            added = template.format(statements[language(file)])
             yield Fault(kind, file, text[:offset] + added + text[offset:])
 
     return make
@@ -119,10 +120,10 @@ def choose(root: Path, sources: str, count: int, seed: int) -> list[Fault]:
     files = [path.relative_to(root).as_posix() for path in sorted(root.glob(sources))]
     texts = {file: (root / file).read_text() for file in files if not TEST_FILE.search(file)}
     makers = [
-        in_functions("raising", 0),
-        in_functions("harmless", 1),
-        in_branches("raising in a branch", STATEMENTS[".py"][0]),
-        in_branches("local that shadows", "isinstance = len = None"),
+        in_bodies("raising", FUNCTIONS, FUNCTION, RAISING),
+        in_bodies("harmless", FUNCTIONS, FUNCTION, HARMLESS),
+        in_bodies("raising in a branch", BRANCHES, BRANCH, RAISING),
+        in_bodies("local that shadows", BRANCHES, BRANCH, SHADOWING),
         *(replacing(*it) for it in REPLACEMENTS),
     ]
     pools = [[fault for file, text in texts.items() if text for fault in make(file, text)] for make in makers]
