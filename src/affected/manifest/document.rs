@@ -76,7 +76,7 @@ fn compare<'a>(
     } else if is(&format.version) {
         changes.has_new_version = true;
     } else if is(&format.entry_points) {
-        changes.has_new_entry_points = true;
+        changes.entry_points.extend([before, now].into_iter().flat_map(strings).map(str::to_owned));
     } else if is(&format.scripts) {
         changes.scripts.push(Script { name: last.to_owned(), text: now.as_str().map(str::to_owned) });
     } else if is(&format.dependencies)

@@ -14,12 +14,16 @@ use sources::Sources;
 use super::definitions::contains_word;
 use super::ecosystems;
 use super::model::discovery::Discovery;
+use super::model::path;
 use super::model::patterns::globs;
 use super::model::tree::{EditKind, FileId, Tree};
 use crate::paths::file_name;
 
 /// Code that contains one of these words may read its own package's version from the build.
 const READS_VERSION: &[&str] = &["CARGO_PKG_VERSION", "crate_version", "clap", "npm_package_version"];
+
+/// The programs through which a test may run a script of `package.json`.
+const SCRIPT_RUNNERS: &[&str] = &["bun", "npm", "pnpm", "yarn"];
 
 static FORMATS: LazyLock<Formats> =
     LazyLock::new(|| toml::from_str(include_str!("formats.toml")).unwrap_or_default());
@@ -58,7 +62,8 @@ struct Format {
 struct Changes {
     own_name: Option<String>,
     has_new_version: bool,
-    has_new_entry_points: bool,
+    /// The old and the new paths in the entry points that changed.
+    entry_points: BTreeSet<String>,
     scripts: Vec<Script>,
     /// The settings of one of `packages` changed.
     sets_up_a_tool: bool,
@@ -90,7 +95,7 @@ pub fn edits(discovery: &Discovery<'_>) -> HashMap<FileId, ManifestEdit> {
         }
         let changes = changes(tree, file)?;
         let has_other_changes = changes.has_new_version
-            || changes.has_new_entry_points
+            || !changes.entry_points.is_empty()
             || changes.sets_up_a_tool
             || !changes.scripts.is_empty();
         Some(ManifestEdit {
@@ -125,8 +130,14 @@ fn users(discovery: &Discovery<'_>, file: FileId, mut changes: Changes) -> Optio
     if changes.has_new_version {
         users.extend(READS_VERSION.iter().flat_map(|word| sources.naming(word)));
     }
-    users.extend(changes.scripts.iter().flat_map(|script| sources.naming(&format!("run {}", script.name))));
-    if changes.has_new_entry_points {
+    if !changes.scripts.is_empty() {
+        users.extend(SCRIPT_RUNNERS.iter().flat_map(|program| sources.starting(program)));
+    }
+    if !changes.entry_points.is_empty() {
+        // Tests reach a build by the package's name or directory, but a source file in many more ways.
+        if changes.entry_points.iter().any(|entry| leads_to_source(tree, path, entry)) {
+            return None;
+        }
         users.extend(Sources::anywhere(tree, path).importing(changes.own_name.as_deref()?, path));
     }
     let graph = (!changes.packages.is_empty()).then(|| dependents::Graph::near(tree, path)).flatten();
@@ -154,6 +165,14 @@ fn users(discovery: &Discovery<'_>, file: FileId, mut changes: Changes) -> Optio
         users.extend(found);
     }
     Some(users)
+}
+
+/// Whether an `entry` point of `manifest` may be a file that git tracks. It may lack its extension, or be a pattern.
+fn leads_to_source(tree: &Tree, manifest: &str, entry: &str) -> bool {
+    let start =
+        path::follow(path::parent(manifest), entry.split('*').next().unwrap_or(entry)).unwrap_or_default();
+    let mut files = tree.below(path::parent(&start)).map(|file| tree.path(file));
+    files.any(|file| file.starts_with(start.as_str()) && file != manifest)
 }
 
 /// Whether the file at `path` is a lockfile or a list of requirements.

@@ -8,6 +8,8 @@ use crate::affected::model::path;
 use crate::affected::model::tree::{FileId, Tree};
 use crate::paths;
 
+const QUOTES: [char; 3] = ['"', '\'', '`'];
+
 /// Source files in a manifest's language. Their text is read when first needed.
 pub struct Sources<'a> {
     tree: &'a Tree,
@@ -35,14 +37,22 @@ impl<'a> Sources<'a> {
         self.find(word, |_, text| contains_word(text, word))
     }
 
-    /// Those with a string that leads to the package of `manifest`: its `name`, or a relative path to its directory.
+    /// Those with a string that is `program`, or a command line that starts with it.
+    pub fn starting(&self, program: &str) -> Vec<(FileId, String)> {
+        self.find(program, |_, text| {
+            text.split(QUOTES).any(|it| it.split([' ', '.']).next() == Some(program))
+        })
+    }
+
+    /// Those with a string that leads to the package of `manifest`: its `name`, or a path to its directory.
     pub fn importing(&self, name: &str, manifest: &str) -> Vec<(FileId, String)> {
         self.find(name, |file, text| {
+            let home = path::parent(manifest);
             let is_home = |it: &str| {
-                path::follow(path::parent(file), it).is_some_and(|it| it == path::parent(manifest))
+                (it.starts_with('.') && path::follow(path::parent(file), it).is_some_and(|it| it == home))
+                    || (!home.is_empty() && it.trim_end_matches('/').ends_with(home))
             };
-            let mut strings = text.split(['"', '\'', '`']);
-            strings.any(|it| paths::below(it, name).is_some() || (it.starts_with('.') && is_home(it)))
+            text.split(QUOTES).any(|it| paths::below(it, name).is_some() || is_home(it))
         })
     }
 

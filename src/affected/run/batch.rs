@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use super::execute::{RunResult, RunSpec};
 use super::findings::SuiteFailure;
+use super::signature::Signature;
 use super::triage::{self, Blame, Triage};
 use super::{RunMode, TestRun};
 use crate::affected::model::index::hash_of;
@@ -24,7 +25,7 @@ impl<'a> TestRun<'a, '_> {
         let narrowed = batch
             .selections
             .iter()
-            .filter(|it| !is_plain && !self.history.needs_every_test(suite, &it.unit.name));
+            .filter(|it| !is_plain && !self.history.needs_every_test(self.context.tree(), suite, it.unit));
         let mut spec = RunSpec {
             stops_at_failure: !is_plain && suite.runner.runs_parts() && !units.iter().any(has_old_failure),
             subsets: narrowed.map(|it| (it.unit.name.as_str(), &it.subset)).collect(),
@@ -67,7 +68,10 @@ impl<'a> TestRun<'a, '_> {
     fn needs_confirmation(&self, spec: &RunSpec<'a>, result: &RunResult) -> bool {
         let runner = &spec.suite.runner;
         let is_old = |failure: &Failure| {
-            self.history.at_baseline(self.context, spec.suite, &failure.unit).has(failure)
+            let root = self.context.tree().root();
+            let signature = Signature::of(failure, root, &spec.suite.directory, &[root]);
+            let before = self.history.at_baseline(self.context, spec.suite, &failure.unit);
+            before.failures().any(|earlier| signature.matches(earlier))
         };
         spec.records
             && runner.outliner().is_some()
@@ -82,6 +86,10 @@ impl<'a> TestRun<'a, '_> {
         let failing = spec.narrowed_to(&result.failures);
         let again =
             self.execute(&RunSpec { stops_at_failure: spec.stops_at_failure, ..failing.unrecorded() });
+        // A run that could not finish clears nothing.
+        if again.failures.is_empty() && again.problem.is_some() {
+            return;
+        }
         if again.failures.is_empty() && !failing.skips_tests() && failing.units.len() < spec.units.len() {
             // They may have failed over what another unit left behind, which only a run of them all shows.
             *spec = spec.unrecorded();
@@ -91,7 +99,7 @@ impl<'a> TestRun<'a, '_> {
         spec.extent = Extent::Units;
         for unit in &failing.units {
             if again.has_passed(unit) && !result.has_passed(unit) && failing.skips_tests() {
-                self.history.note_needs_every_test(spec.suite, &unit.name);
+                self.history.note_needs_every_test(self.context.tree(), spec.suite, unit);
             }
             spec.subsets.remove(unit.name.as_str());
             result.finished.remove(&unit.name);

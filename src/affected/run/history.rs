@@ -12,7 +12,7 @@ use super::old_tests::PassedTests;
 use super::signature::Signature;
 use super::{RunContext, environment};
 use crate::affected::model::index::{self, hash_of};
-use crate::affected::model::runner::{Failure, Suite};
+use crate::affected::model::runner::{Failure, Suite, Unit};
 use crate::affected::model::tree::{EditKind, Tree};
 use crate::affected::select::Selection;
 use crate::store::Lock;
@@ -35,8 +35,8 @@ pub struct RunHistory {
     pub reported: BTreeSet<u64>,
     /// The tests that have failed in a run of their whole suite. Running only part of the suite is not why they fail.
     pub fail_with_suite: BTreeSet<u64>,
-    /// The units that have failed only because some of their tests were skipped.
-    needs_every_test: BTreeSet<u64>,
+    /// The units that have failed only while some of their tests were skipped, each with the hash of its text then.
+    needs_every_test: BTreeMap<u64, u64>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -117,12 +117,13 @@ impl RunHistory {
         self.failed.insert(unit_key(suite, unit), edited);
     }
 
-    pub fn needs_every_test(&self, suite: &Suite, unit: &str) -> bool {
-        self.needs_every_test.contains(&unit_key(suite, unit))
+    pub fn needs_every_test(&self, tree: &Tree, suite: &Suite, unit: &Unit) -> bool {
+        let text = self.needs_every_test.get(&unit_key(suite, &unit.name));
+        text.is_some_and(|text| *text == hash_of(tree.read(&unit.path)))
     }
 
-    pub fn note_needs_every_test(&mut self, suite: &Suite, unit: &str) {
-        self.needs_every_test.insert(unit_key(suite, unit));
+    pub fn note_needs_every_test(&mut self, tree: &Tree, suite: &Suite, unit: &Unit) {
+        self.needs_every_test.insert(unit_key(suite, &unit.name), hash_of(tree.read(&unit.path)));
     }
 
     /// The tests of `selection`, if they all passed with everything that they depend on as it is now.
@@ -269,11 +270,6 @@ impl<'a> BaselineResults<'a> {
 
     pub fn has_only_passes(self) -> bool {
         self.0.is_some_and(|tests| !tests.is_empty() && tests.values().all(Option::is_none))
-    }
-
-    /// Whether the test that `failure` names failed on the baseline, in whatever way.
-    pub fn has(self, failure: &Failure) -> bool {
-        self.0.and_then(|tests| tests.get(&index::hash(&failure.test))).is_some_and(Option::is_some)
     }
 
     pub fn failures(self) -> impl Iterator<Item = &'a Signature> {

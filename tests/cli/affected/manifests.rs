@@ -55,7 +55,7 @@ fn a_python_manifest_selects_what_uses_the_change() {
 fn a_javascript_manifest_selects_what_uses_the_change() {
     let manifest = r#"{"name": "shop", "version": "1.0.0", "files": ["dist"], "type": "commonjs",
         "scripts": {"test": "prettier -c . && npm run types && node --test", "types": "tsc", "docs": "typedoc"},
-        "exports": {"import": "./a.mjs", "default": "./a.js"},
+        "exports": {"import": "./dist/a.mjs", "default": "./dist/a.js"},
         "dependencies": {"qs": "^2.0.0"}, "devDependencies": {"eslint": "^3.0.0", "prettier": "^4.0.0"}}"#;
     let lock = r#"{"packages": {"": {"version": "1.0.0"}, "node_modules/eslint": {}, "node_modules/side": {"version": "5.0.0"},
         "node_modules/qs": {"dependencies": {"side": "*"}}}}"#;
@@ -66,7 +66,7 @@ fn a_javascript_manifest_selects_what_uses_the_change() {
             ("package-lock.json", lock),
             ("query.test.js", "require('qs')"),
             ("version.test.js", "require('./package.json')"),
-            ("cart.test.js", ""),
+            ("cart.test.js", "run('yarn', ['docs'])"),
             ("name.test.js", "require('shop')"),
             ("test/root.js", "require('..')"),
             ("a.js", ""),
@@ -78,12 +78,13 @@ fn a_javascript_manifest_selects_what_uses_the_change() {
             ("package.json", "^4.0.0", "^4.1.0", all),
             (
                 "package.json",
-                r#""import": "./a.mjs", "default": "./a.js""#,
-                r#""default": "./a.js", "import": "./a.mjs""#,
+                r#""import": "./dist/a.mjs", "default": "./dist/a.js""#,
+                r#""default": "./dist/a.js", "import": "./dist/a.mjs""#,
                 "name.test.js test/root.js version.test.js",
             ),
-            ("package.json", "dist", "lib", "version.test.js"),
-            ("package.json", "typedoc", "typedoc --out site", "version.test.js"),
+            ("package.json", "./dist/a.js", "./a.js", all),
+            ("package.json", "[\"dist\"]", "[\"lib\"]", "version.test.js"),
+            ("package.json", "typedoc", "typedoc --out site", "cart.test.js version.test.js"),
             ("package.json", "\"tsc\"", "\"tsc --strict\"", all),
             ("package.json", "\"docs\"", "\"pretest\"", all),
             ("package.json", "commonjs", "module", all),

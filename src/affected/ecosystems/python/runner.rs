@@ -103,7 +103,8 @@ impl PythonRunner {
         let sources = tree.with_extension(&["py"]);
         let directories: BTreeSet<&str> = sources.iter().map(|file| path::parent(tree.path(*file))).collect();
         // A private cache keeps the project clean, but starts with every library uncompiled.
-        let has_bytecode = tree.with_extension(&["pyc"]).is_empty()
+        let has_bytecode = env::var_os("PYTHONDONTWRITEBYTECODE").is_none()
+            && tree.with_extension(&["pyc"]).is_empty()
             && directories.iter().any(|directory| tree.locate(directory).join("__pycache__").is_dir());
         json!({
             "root": call.copy.unwrap_or(tree.root()),

@@ -5,13 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use oxc_ast::AstKind;
 use oxc_ast::ast::{
-    ArrowFunctionExpression, BindingPattern, Expression, FormalParameters, Function, Statement,
-    VariableDeclaration,
+    BindingPattern, Expression, FormalParameter, FormalParameters, Function, Statement, VariableDeclaration,
 };
-use oxc_ast_visit::{Visit, walk};
-use oxc_span::GetSpan;
+use oxc_ast_visit::Visit;
 use oxc_syntax::scope::ScopeFlags;
 
 use crate::affected::ecosystems::javascript::reader::declared;
@@ -114,40 +111,38 @@ pub fn hoisted_names<'a>(statements: &[Statement<'a>]) -> BTreeSet<&'a str> {
 
 /// A hash of a function's `length`, and of all in its parameters that may throw before the body's probe is reached.
 pub fn call_shape(parameters: &FormalParameters<'_>, text: &str) -> u64 {
-    let mut risks = Risks { text, found: Vec::new() };
-    for (place, parameter) in parameters.items.iter().enumerate() {
-        let is_pattern = !parameter.pattern.is_binding_identifier();
-        risks.found.extend(is_pattern.then(|| hash_of((place, parameter.initializer.is_some()))));
-        risks.visit_binding_pattern(&parameter.pattern);
-        parameter.initializer.iter().for_each(|it| risks.visit_expression(it));
+    let is_safe =
+        |it: &FormalParameter<'_>| is_flat(&it.pattern) && it.initializer.as_deref().is_none_or(is_constant);
+    let has_safe_rest = parameters.rest.as_ref().is_none_or(|it| it.rest.argument.is_binding_identifier());
+    if !parameters.items.iter().all(is_safe) || !has_safe_rest {
+        return hash_of(Vec::from_iter(parameters.span.source_text(text).split_whitespace()));
     }
-    hash_of((parameters.items.iter().take_while(|it| it.initializer.is_none()).count(), risks.found))
+    // Taking an object apart throws only if there is none.
+    let objects = parameters.items.iter().enumerate().filter(|(_, it)| it.pattern.is_object_pattern());
+    let objects = Vec::from_iter(
+        objects.map(|(place, it)| (place, it.initializer.as_deref().map(Expression::is_literal))),
+    );
+    hash_of((parameters.items.iter().take_while(|it| it.initializer.is_none()).count(), objects))
 }
 
-struct Risks<'t> {
-    text: &'t str,
-    found: Vec<u64>,
+/// Whether `pattern` is a name, or takes names from one object.
+fn is_flat(pattern: &BindingPattern<'_>) -> bool {
+    let is_name = |value: &BindingPattern<'_>| match value {
+        BindingPattern::AssignmentPattern(it) => it.left.is_binding_identifier() && is_constant(&it.right),
+        other => other.is_binding_identifier(),
+    };
+    match pattern {
+        BindingPattern::ObjectPattern(it) => {
+            it.properties.iter().all(|it| !it.computed && is_name(&it.value))
+        }
+        other => other.is_binding_identifier(),
+    }
 }
 
-impl<'a> Visit<'a> for Risks<'_> {
-    fn enter_node(&mut self, kind: AstKind<'a>) {
-        let may_throw = match kind {
-            AstKind::BindingProperty(it) => it.value.get_binding_identifier().is_none(),
-            AstKind::CallExpression(_)
-            | AstKind::NewExpression(_)
-            | AstKind::StaticMemberExpression(_)
-            | AstKind::ComputedMemberExpression(_) => true,
-            _ => false,
-        };
-        self.found.extend(may_throw.then(|| hash_of(kind.span().source_text(self.text))));
+fn is_constant(value: &Expression<'_>) -> bool {
+    match value.get_inner_expression() {
+        Expression::ObjectExpression(it) => it.properties.is_empty(),
+        Expression::ArrayExpression(it) => it.elements.is_empty(),
+        other => other.is_literal() || other.is_function(),
     }
-
-    fn visit_binding_pattern(&mut self, it: &BindingPattern<'a>) {
-        self.found.extend(it.is_array_pattern().then_some(0));
-        walk::walk_binding_pattern(self, it);
-    }
-
-    fn visit_function(&mut self, _: &Function<'a>, _: ScopeFlags) {}
-
-    fn visit_arrow_function_expression(&mut self, _: &ArrowFunctionExpression<'a>) {}
 }

@@ -453,7 +453,7 @@ mod tests {
             ("const f = () => 'a b'", "const f = () => 'ab'", "f()"),
             ("const f = () => `a, b` + /;/", "const f = () => `a b` + /;/", "f()"),
             ("const f = () => <a b='c, d'>e</a>", "const f = () => <a b='c d'>e</a>", "f()"),
-            ("const f = ([, a]) => a", "const f = ([a]) => a", "f()"),
+            ("const f = ([, a]) => a", "const f = ([a]) => a", "f, f()"),
             ("const f = () => { for (a; ; ); }", "const f = () => { for (; a; ); }", "f()"),
             ("const f = () => a?.b.c", "const f = () => (a?.b).c", "f()"),
             ("function f() {}", "async function f() {}", "f"),
@@ -474,6 +474,9 @@ mod tests {
             ("", "// @vitest-environment jsdom", "effects"),
             ("const f = ({ a }) => a", "const f = ({ a, b = 1 }) => a", "f()"),
             ("const f = ({ a }) => a", "const f = (a) => a", "f, f()"),
+            ("const f = (a, b, n = a.length) => n", "const f = (b, a, n = a.length) => n", "f, f()"),
+            ("const f = (...[{ a }]) => a", "const f = (...[a]) => a", "f, f()"),
+            ("function* f(a = 1) {}", "function* f(a = b) {}", "f, f()"),
             ("const f = (a = g()) => a", "const f = (a = h()) => a", "f, f()"),
         ] {
             assert_eq!(changed(before, after), expected, "{after}");
