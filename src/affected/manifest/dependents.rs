@@ -22,13 +22,15 @@ impl Graph {
         let ecosystem = ecosystems::ALL.iter().find(|ecosystem| ecosystem.is_configuration(manifest))?;
         let mut graph = Self::default();
         for directory in path::ancestors(manifest) {
-            let locks = FORMATS.format.iter().filter(|format| format.packages.is_some());
+            let locks = FORMATS.format.iter().filter(|format| !format.packages.is_empty());
             for (format, name) in locks.flat_map(|format| format.names.iter().map(move |name| (format, name)))
             {
                 let path = path::child(directory, name);
                 let text = ecosystem.is_configuration(name).then(|| tree.read(&path)).flatten();
-                if let Some(lock) = text.and_then(|text| Document::parse(&path, &text, format)) {
-                    graph.dependencies.extend(lock.packages(format).map(|(name, used)| (name.clone(), used)));
+                if let Some(lock) = text.and_then(|text| Document::parse(&text, format)) {
+                    for (name, used) in lock.packages(format) {
+                        graph.dependencies.entry(name).or_default().extend(used);
+                    }
                 }
             }
             if ecosystem.is_source("any.py") {
@@ -89,7 +91,7 @@ pub fn own_packages(tree: &Tree) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for manifest in ["pyproject.toml", "package.json", "Cargo.toml"] {
         for path in tree.directories_with(&[manifest]).into_iter().map(|it| path::child(it, manifest)) {
-            let document = tree.read(&path).and_then(|text| Document::parse(&path, &text, format_of(&path)?));
+            let document = tree.read(&path).and_then(|text| Document::parse(&text, format_of(&path)?));
             names.extend(document.and_then(|document| package_name(document.own_name()?)));
         }
     }

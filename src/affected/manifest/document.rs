@@ -2,42 +2,68 @@
 
 use std::collections::BTreeSet;
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Changes, FORMATS, Format, Script};
-use crate::affected::model::path;
+use super::{Changes, FORMATS, Format, Script, lockfile};
 
 /// A `requirements.txt` is parsed as a table with this one key, which holds the file's lines.
 pub const LINES: &str = "lines";
+
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Syntax {
+    #[default]
+    Toml,
+    Json,
+    /// JSON with comments and trailing commas.
+    Jsonc,
+    Yaml,
+    /// YAML that is parsed as the value of the one key `packages`.
+    Yarn,
+    Lines,
+}
 
 #[derive(Debug)]
 pub struct Document(Value);
 
 impl Document {
-    pub fn parse(path: &str, text: &str, format: &Format) -> Option<Self> {
-        let mut value: Value = match path::extension(path) {
-            "json" => serde_json::from_str(text).ok()?,
-            "txt" => {
+    pub fn parse(text: &str, format: &Format) -> Option<Self> {
+        let mut value: Value = match format.syntax {
+            Syntax::Toml => serde_json::to_value(text.parse::<toml::Table>().ok()?).ok()?,
+            Syntax::Json => serde_json::from_str(text).ok()?,
+            Syntax::Jsonc => jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()?,
+            Syntax::Yaml => serde_saphyr::from_str(text).ok()?,
+            Syntax::Yarn => {
+                let packages: Value = serde_saphyr::from_str(text).ok()?;
+                // Yarn 1 writes no metadata. It leaves out peer dependencies, so what uses a package is not known.
+                packages.get("__metadata")?;
+                json!({"packages": packages})
+            }
+            Syntax::Lines => {
                 let lines = text.lines().filter_map(|line| line.split(" #").next()).map(str::trim);
                 json!({LINES: lines.filter(|line| !line.is_empty() && !line.starts_with('#')).collect::<Vec<_>>()})
             }
-            _ => serde_json::to_value(text.parse::<toml::Table>().ok()?).ok()?,
         };
-        if let Some(packages) = format.packages.as_ref().and_then(|key| value.get_mut(key)) {
-            *packages = by_name(packages.take()).into();
+        for key in &format.packages {
+            if let Some(packages) = value.get_mut(key) {
+                *packages = lockfile::by_name(packages.take(), format.keys);
+            }
         }
         Some(Self(value))
     }
 
-    /// Each package of a lockfile, with the names of its dependencies.
-    pub fn packages(&self, format: &Format) -> impl Iterator<Item = (&String, BTreeSet<String>)> {
-        let packages = format.packages.as_ref().and_then(|key| self.0[key].as_object()).into_iter().flatten();
-        packages.map(|(name, versions)| {
+    /// Each package of a lockfile, with the names of its dependencies. A package may come several times.
+    pub fn packages(&self, format: &Format) -> impl Iterator<Item = (String, Vec<String>)> {
+        let packages = format.packages.iter().filter_map(|key| self.0[key].as_object()).flatten();
+        let listed = packages.map(|(name, versions)| {
             let fields = versions.as_array().into_iter().flatten().filter_map(Value::as_object).flatten();
             let lists =
                 fields.filter(|(key, _)| key.to_lowercase().ends_with("dependencies") || *key == "extras");
-            (name, lists.flat_map(|(_, list)| dependency_names(list)).collect())
-        })
+            (name.clone(), lists.flat_map(|(_, list)| dependency_names(list)).collect())
+        });
+        let aliases = matches!(format.syntax, Syntax::Yaml).then(|| lockfile::aliases(&self.0));
+        listed.chain(aliases.into_iter().flatten().map(|(alias, real)| (alias, vec![real])))
     }
 
     /// The name of the package that a manifest describes.
@@ -103,30 +129,6 @@ fn compare<'a>(
         return (!is_reordered).then_some(());
     }
     Some(())
-}
-
-/// The packages of a lockfile by name, each with all its versions.
-fn by_name(packages: Value) -> Map<String, Value> {
-    let entries: Vec<(String, Value)> = match packages {
-        Value::Array(list) => {
-            list.into_iter().map(|it| (it["name"].as_str().unwrap_or_default().to_owned(), it)).collect()
-        }
-        // npm keys packages by directory. The project's own packages are not under `node_modules`, so are skipped.
-        Value::Object(map) => (map.into_iter())
-            .filter_map(|(directory, it)| Some((directory.rsplit_once("node_modules/")?.1.to_owned(), it)))
-            .collect(),
-        _ => Vec::new(),
-    };
-    let mut named = Map::new();
-    for (name, entry) in entries {
-        if let Some(versions) =
-            named.entry(package_name(&name).unwrap_or(name)).or_insert(json!([])).as_array_mut()
-        {
-            versions.push(entry);
-        }
-    }
-    named.sort_keys();
-    named
 }
 
 /// The package names in a lockfile's list or table of dependencies. A table may hold named groups of them.

@@ -2,12 +2,13 @@
 
 mod dependents;
 mod document;
+mod lockfile;
 mod sources;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
-use document::Document;
+use document::{Document, Syntax};
 use serde::Deserialize;
 use sources::Sources;
 
@@ -41,6 +42,7 @@ struct Formats {
 #[serde(default, deny_unknown_fields)]
 struct Format {
     names: Vec<String>,
+    syntax: Syntax,
     version: Vec<String>,
     metadata: Vec<String>,
     /// Keys whose last part names the tool that they set up.
@@ -53,8 +55,9 @@ struct Format {
     requirements: Vec<String>,
     /// Keys whose last part names a package.
     dependencies: Vec<String>,
-    /// The key of a lockfile's packages.
-    packages: Option<String>,
+    /// The keys of a lockfile's packages.
+    packages: Vec<String>,
+    keys: lockfile::Keys,
 }
 
 /// What an edit to a manifest changes. This exists only if every part of the edit was understood.
@@ -90,10 +93,10 @@ pub struct ManifestEdit {
 pub fn edits(discovery: &Discovery<'_>) -> HashMap<FileId, ManifestEdit> {
     let tree = discovery.tree;
     let read = |file: FileId| {
-        if is_other_lockfile(tree.path(file)) {
-            return Some(ManifestEdit { users: None, asks_only_for_packages: true });
-        }
-        let changes = changes(tree, file)?;
+        let Some(changes) = changes(tree, file) else {
+            return is_lockfile(tree.path(file))
+                .then_some(ManifestEdit { users: None, asks_only_for_packages: true });
+        };
         let has_other_changes = changes.has_new_version
             || !changes.entry_points.is_empty()
             || changes.sets_up_a_tool
@@ -177,26 +180,28 @@ fn leads_to_source(tree: &Tree, manifest: &str, entry: &str) -> bool {
 
 /// Whether the file at `path` is a lockfile or a list of requirements.
 pub fn lists_only_packages(path: &str) -> bool {
-    is_other_lockfile(path)
-        || format_of(path)
-            .is_some_and(|format| format.packages.is_some() || format.requirements == [document::LINES])
+    is_lockfile(path) || format_of(path).is_some_and(|format| matches!(format.syntax, Syntax::Lines))
 }
 
-fn is_other_lockfile(path: &str) -> bool {
+fn is_lockfile(path: &str) -> bool {
     FORMATS.other_lockfiles.iter().any(|name| name == file_name(path))
+        || format_of(path).is_some_and(|format| !format.packages.is_empty())
 }
 
 fn changes(tree: &Tree, file: FileId) -> Option<Changes> {
     let before = tree.edits.get(&file)?.before.as_deref()?;
     let path = tree.path(file);
     let format = format_of(path)?;
-    let [before, now] = [before, &tree.read(path)?].map(|text| Document::parse(path, text, format));
+    let [before, now] = [before, &tree.read(path)?].map(|text| Document::parse(text, format));
     before?.changes_to(&now?, format)
 }
 
 fn format_of(path: &str) -> Option<&'static Format> {
-    static REQUIREMENTS: LazyLock<Format> =
-        LazyLock::new(|| Format { requirements: vec![document::LINES.to_owned()], ..Format::default() });
+    static REQUIREMENTS: LazyLock<Format> = LazyLock::new(|| Format {
+        syntax: Syntax::Lines,
+        requirements: vec![document::LINES.to_owned()],
+        ..Format::default()
+    });
     let name = file_name(path);
     if name.starts_with("requirements") && name.ends_with(".txt") {
         return Some(&REQUIREMENTS);

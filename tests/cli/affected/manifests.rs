@@ -93,3 +93,83 @@ fn a_javascript_manifest_selects_what_uses_the_change() {
         ],
     );
 }
+
+/// Each has `odd`, which needs `@kit/number` 6, and `@kit/number` 7 under the name `num`, which needs `deep`.
+const LOCKFILES: &[(&str, &str)] = &[
+    (
+        "pnpm-lock.yaml",
+        "lockfileVersion: '9.0'\nimporters:\n  .:\n    dependencies:\n\
+         \x20     num: {specifier: 'npm:@kit/number@7', version: '@kit/number@7.0.0'}\n\
+         \x20     odd: {specifier: ^3, version: 3.0.0(peer@1.0.0)}\n\
+         packages:\n  '@kit/number@6.0.0': {}\n  '@kit/number@7.0.0': {}\n  odd@3.0.0: {}\n  jest@9.0.0: {}\n\
+         \x20 deep@8.0.0: {resolution: {integrity: sha512-old}}\n\
+         snapshots:\n  '@kit/number@7.0.0': {dependencies: {deep: 8.0.0}}\n\
+         \x20 odd@3.0.0(peer@1.0.0): {dependencies: {'@kit/number': 6.0.0}}\n",
+    ),
+    (
+        "pnpm-lock.yaml",
+        "lockfileVersion: '6.0'\ndependencies:\n\
+         \x20 num: {specifier: 'npm:@kit/number@7', version: /@kit/number@7.0.0}\n  odd: {specifier: ^3, version: 3.0.0}\n\
+         packages:\n  /@kit/number@6.0.0: {}\n  /@kit/number@7.0.0: {dependencies: {deep: 8.0.0}}\n  /jest@9.0.0: {}\n\
+         \x20 /deep@8.0.0: {resolution: {integrity: sha512-old}}\n\
+         \x20 /odd@3.0.0: {dependencies: {'@kit/number': 6.0.0}}\n",
+    ),
+    (
+        "yarn.lock",
+        "# Generated\n__metadata:\n  version: 8\n\"@kit/number@npm:^6, @kit/number@npm:6\":\n  version: 6.0.0\n\
+         \"deep@npm:^8\":\n  checksum: sha512-old\n\"jest@npm:^9\":\n  version: 9.0.0\n\
+         \"num@npm:@kit/number@7\":\n  dependencies:\n    deep: \"npm:^8\"\n\
+         \"odd@npm:^3\":\n  version: 3.0.0\n  dependencies:\n    \"@kit/number\": \"npm:^6\"\n",
+    ),
+    (
+        "bun.lock",
+        r#"{"workspaces": {"": {"dependencies": {"odd": "^3",},},}, "packages": {
+            "odd/@kit/number": ["@kit/number@6.0.0", "", {}, ""], "deep": ["deep@8.0.0", "", {}, "sha512-old"],
+            "jest": ["jest@9.0.0", "", {}, ""], "num": ["@kit/number@7.0.0", "", {"dependencies": {"deep": "^8"}}, ""],
+            "odd": ["odd@3.0.0", "", {"dependencies": {"@kit/number": "^6"}}, ""],},}"#,
+    ),
+];
+
+#[test]
+fn the_lockfile_of_any_javascript_package_manager_selects_what_uses_the_change() {
+    let all = "alias.test.js cart.test.js odd.test.js";
+    for (name, lock) in LOCKFILES {
+        let sandbox = Sandbox::with_files(&[
+            ("package.json", r#"{"name": "shop", "scripts": {"test": "node --test"}}"#),
+            (name, lock),
+            ("alias.test.js", "require('num')"),
+            ("cart.test.js", ""),
+            ("odd.test.js", "require('odd')"),
+        ]);
+        let selected_by = |from: &str, to: &str| {
+            sandbox.write(name, &lock.replace(from, to));
+            selected(&sandbox, &[])
+        };
+        assert_eq!(selected_by("3.0.0", "3.1.0"), "odd.test.js", "{lock}");
+        assert_eq!(selected_by("9.0.0", "9.1.0"), all, "{lock}");
+        assert_eq!(selected_by("sha512-old", "\"{["), all, "{lock}");
+        // pnpm's two versions of one package are not told apart.
+        for (from, to, test) in
+            [("6.0.0", "6.1.0", "odd.test.js"), ("sha512-old", "sha512-new", "alias.test.js")]
+        {
+            let expected = if name.starts_with("pnpm") { "alias.test.js odd.test.js" } else { test };
+            assert_eq!(selected_by(from, to), expected, "{lock}");
+        }
+    }
+}
+
+#[test]
+fn the_lockfile_of_yarn_1_selects_everything_since_it_omits_peers() {
+    check(
+        &[
+            ("package.json", r#"{"scripts": {"test": "node --test"}}"#),
+            (
+                "yarn.lock",
+                "# yarn lockfile v1\nhooks@1:\n  version \"1.0.0\"\nreact@2:\n  version \"2.0.0\"\n",
+            ),
+            ("hooks.test.js", "require('hooks')"),
+            ("react.test.js", "require('react')"),
+        ],
+        &[("yarn.lock", "2.0.0", "2.1.0", "hooks.test.js react.test.js")],
+    );
+}
