@@ -40,6 +40,8 @@ FINDERS = tuple(os.sep + os.path.join(*it) for it in (("_pytest", ""), ("unittes
 FINDERS += (os.sep + "traceback.py", os.sep + "warnings.py", os.path.join("importlib", "metadata", ""))
 # Above a frame of these modules, the stack holds only the runner.
 RUNNER_MODULES = ("_pytest.python", "_pytest.runner", "unittest.suite")
+# A process that one of these modules starts is not the doing of whatever called it.
+PROCESS_OWNERS = ("__main__", "django.test.runner")
 # These keep the templates that they read, but each use of one is seen.
 TEMPLATE_LOADERS = (os.path.join("django", "template", "loaders", ""), os.path.join("jinja2", "loaders.py"))
 # The functions through which Django renders a template, each with its file.
@@ -98,6 +100,8 @@ class Recorder:
         # Since the test began, a file has begun to load or a caching function has been called.
         self.may_be_kept = False
         self.is_writing = False
+        # Another process collected the tests.
+        self.is_worker = False
         for path in filter(None, (self.path_of(file) for _, file in loaded_files())):
             self.untracked.add(("file", path, 0))
         self.tracer = rulehook_tracer.start(self.is_of_interest, self.on_call)
@@ -258,7 +262,7 @@ class Recorder:
         """A process that a library starts while it is imported runs nothing of the project."""
         is_own = is_loading = False
         for caller in stack(frame):
-            if caller.f_globals.get("__name__") == "__main__":
+            if caller.f_globals.get("__name__") in PROCESS_OWNERS:
                 break
             is_own |= self.path_of(caller.f_code.co_filename) is not None
             is_loading = caller.f_code.co_name == "<module>"
@@ -357,12 +361,13 @@ class Recorder:
             "units": {unit: tests for unit, tests in units.items() if unit not in self.broken_units},
             "beneath": [numbered(pair) for pair in list(self.beneath)],
             "untracked": numbered(self.untracked),
-            "loaders": self.loaders,
+            "loaders": {path: it for path, it in self.loaders.items() if it["test"] or not self.is_worker},
             "places": list(self.numbers),
             "has_lines": self.tracer.has_lines,
         }
         with open(os.path.join(ORDERS["traces"], f"{os.getpid()}.trace"), "w", encoding="utf-8") as out:
             out.write(json.dumps(trace))
+        self.is_writing = False
 
 
 def outcome_of(error: BaseException | None, is_in_body: bool) -> str:

@@ -5,11 +5,13 @@ It hooks the loader and the outermost suite, so the project's own runner and res
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import unittest
 from collections import defaultdict
 from fnmatch import fnmatch
+from functools import partial
 from typing import Any, Callable, Iterator
 
 from rulehook_environment import ORDERS, UNITTEST_SWITCH
@@ -28,6 +30,8 @@ from rulehook_report import (
 
 # The attribute of a test that names the file from which it was loaded.
 UNIT = "_rulehook_unit"
+# The switch starts with this in Django's workers. The rest says what the main process could not follow.
+WORKER = "worker "
 
 
 def install() -> None:
@@ -72,16 +76,14 @@ def install() -> None:
             return run(self, result, *arguments, **options)
         # Inner suites, workers, and whatever the tests start are not reported a second time.
         switch = os.environ.pop(UNITTEST_SWITCH)
-        listener = Listener(self, result)
-        listener.report.add_skipped(skipped)
-        # The tests of Django's parallel suite run in other processes.
-        watcher = (
-            Watcher(recorder, listener, skipped) if recorder and not hasattr(self, "subsuites") else None
-        )
-        outcome = run(self, result, *arguments, **options)
-        listener.end()
-        if watcher:
-            watcher.recorder.write()
+        start = partial(run, self, result, *arguments, **options)
+        if recorder and switch.startswith(WORKER):
+            outcome = run_in_worker(recorder, self, result, start, switch)
+        else:
+            listener = Listener(self, result)
+            listener.report.add_skipped(skipped)
+            outcome = run_recorded(recorder, self, result, start, skipped) if recorder else start()
+            listener.end()
         os.environ[UNITTEST_SWITCH] = switch
         return outcome
 
@@ -89,6 +91,55 @@ def install() -> None:
     suite.__call__ = run_reported
     # rulehook counts the tests that ran, over all its calls.
     vars(sys.modules["unittest.main"])["_NO_TESTS_EXITCODE"] = 0
+
+
+def run_recorded(
+    recorder: Recorder, suite: Any, result: Any, start: Callable[[], Any], skipped: list[tuple[str, str]]
+) -> Any:
+    list_tests(recorder, suite)
+    for unit, name in skipped:
+        recorder.collected[unit].append(name)
+    if not hasattr(suite, "subsuites"):
+        outcome = Watcher(recorder, result).watch(start)
+        recorder.write()
+        return outcome
+    # A worker lists only the tests that it ran, so the full list has to be there first.
+    recorder.write()
+    unfollowed = [recorder.is_all_opaque, list(recorder.opaque_units)]
+    os.environ[UNITTEST_SWITCH] = WORKER + json.dumps(unfollowed)
+    return start()
+
+
+def run_in_worker(recorder: Recorder, suite: Any, result: Any, start: Callable[[], Any], switch: str) -> Any:
+    """Runs one class's tests. The worker may be a fork of the main process, or have started anew."""
+    if not recorder.is_worker:
+        from multiprocessing.util import Finalize
+
+        recorder.is_worker = True
+        is_all_opaque, opaque_units = json.loads(switch[len(WORKER) :])
+        recorder.is_all_opaque |= is_all_opaque
+        recorder.opaque_units.update(opaque_units)
+        # A worker runs no `atexit` function.
+        Finalize(None, recorder.write, exitpriority=0)
+    list_tests(recorder, suite)
+    return Watcher(recorder, result).watch(start)
+
+
+def list_tests(recorder: Recorder, suite: Any) -> None:
+    for test in cases(suite):
+        recorder.collected[unit_of(test)].append(name_of(test))
+        if type(test).__name__ in ("_FailedTest", "ModuleSkipped"):
+            recorder.broken_units.add(unit_of(test))
+
+
+def listen(result: Any, method: str, listener: Callable[..., None]) -> None:
+    original = getattr(result, method, None)
+
+    def both(*arguments: Any, **options: Any) -> Any:
+        listener(*arguments, *options.values())
+        return original and original(*arguments, **options)
+
+    setattr(result, method, both)
 
 
 def cases(suite: Any) -> Iterator[Any]:
@@ -134,7 +185,6 @@ class Listener:
 
     def __init__(self, suite: Any, result: Any) -> None:
         self.result = result
-        self.tests = [(unit_of(test), name_of(test)) for test in cases(suite)]
         self.report = Report()
         # By id, since a worker's results may come with copies of the tests.
         self.pending: dict[str, list[str]] = {}
@@ -144,21 +194,12 @@ class Listener:
         self.report.expect(unit for units in self.pending.values() for unit in units)
         # The report says when to stop.
         result.failfast = suite.failfast = False
-        self.listen("addSuccess", lambda test: self.report.add_pass(self.unit(test), name_of(test)))
-        self.listen("addFailure", self.on_error)
-        self.listen("addError", self.on_error)
-        self.listen("addSubTest", self.on_subtest)
-        self.listen("addUnexpectedSuccess", self.on_unexpected_success)
-        self.listen("stopTest", self.on_stop)
-
-    def listen(self, method: str, listener: Callable[..., None]) -> None:
-        original = getattr(self.result, method, None)
-
-        def both(*arguments: Any, **options: Any) -> Any:
-            listener(*arguments, *options.values())
-            return original and original(*arguments, **options)
-
-        setattr(self.result, method, both)
+        listen(result, "addSuccess", lambda test: self.report.add_pass(self.unit(test), name_of(test)))
+        listen(result, "addFailure", self.on_error)
+        listen(result, "addError", self.on_error)
+        listen(result, "addSubTest", self.on_subtest)
+        listen(result, "addUnexpectedSuccess", self.on_unexpected_success)
+        listen(result, "stopTest", self.on_stop)
 
     def unit(self, test: Any) -> str:
         waiting = self.pending.get(test.id())
@@ -212,22 +253,26 @@ class Watcher:
     What runs between two tests sets up or tears down a class or a module, and counts for all their tests.
     """
 
-    def __init__(self, recorder: Recorder, listener: Listener, skipped: list[tuple[str, str]]) -> None:
+    def __init__(self, recorder: Recorder, result: Any) -> None:
         self.recorder = recorder
         self.fixtures: defaultdict[object, set[Place]] = defaultdict(set)
         self.between: set[Place] = set()
         self.module = ""
-        for unit, name in listener.tests + skipped:
-            recorder.collected[unit].append(name)
-        recorder.credit(self.between)
-        listener.listen("startTest", self.on_start)
-        listener.listen("stopTest", self.on_stop)
-        listener.listen("addFailure", self.on_error)
-        listener.listen("addError", self.on_error)
-        listener.listen("addSubTest", lambda test, _, error: self.on_error(test, error))
-        listener.listen("addUnexpectedSuccess", lambda _: self.add_outcome("failed"))
+        listen(result, "startTest", self.on_start)
+        listen(result, "stopTest", self.on_stop)
+        listen(result, "addFailure", self.on_error)
+        listen(result, "addError", self.on_error)
+        listen(result, "addSubTest", lambda test, _, error: self.on_error(test, error))
+        listen(result, "addUnexpectedSuccess", lambda _: self.add_outcome("failed"))
         for method in ("addSkip", "addExpectedFailure"):
-            listener.listen(method, lambda *_: self.add_outcome("skipped"))
+            listen(result, method, lambda *_: self.add_outcome("skipped"))
+
+    def watch(self, start: Callable[[], Any]) -> Any:
+        self.recorder.credit(self.between)
+        outcome = start()
+        # This takes the lines of the last teardown.
+        self.recorder.credit()
+        return outcome
 
     def on_start(self, test: Any) -> None:
         module = type(test).__module__
@@ -239,8 +284,6 @@ class Watcher:
         record.shared += (self.fixtures[module], self.fixtures[type(test)], self.between)
         if module == "doctest":
             self.recorder.note_opaque()
-        elif type(test).__name__ in ("_FailedTest", "ModuleSkipped"):
-            self.recorder.broken_units.add(unit_of(test))
 
     def on_stop(self, _test: Any) -> None:
         self.recorder.end_test(self.between)
