@@ -82,12 +82,25 @@ fn a_stop_after_the_agents_own_green_run_starts_nothing() {
 #[ignore = "needs pytest"]
 fn an_old_failure_that_a_run_has_seen_costs_no_second_start() {
     let old = ("test_old.py", "import calc\n\n\ndef test_old():\n    assert calc.add(1, 1) == 3\n");
-    let project = Project::new(&[RULES, CALC, COUNTER, TEST, old]);
+    let project = Project::new(&[RULES, CALC, COUNTER, TEST, old, ("README.md", "")]);
     project.affected(&["--all", "--run"]);
     project.event("SessionStart", json!({"source": "startup"}));
     for (from, to) in [("a + b", "b + a"), ("b + a", "b + a + 0")] {
         project.edit(from, to);
         assert_eq!(project.stop(), (false, 1));
         project.sandbox.commit_all();
+
+        project.call("./edit", || {
+            project.sandbox.write("README.md", to);
+            ""
+        });
+        assert_eq!(project.stop(), (false, 0));
     }
+
+    // After a pull the new baseline has to show the failure, but the first run does not stop at it.
+    project.sandbox.write("README.md", "Pulled.");
+    project.sandbox.commit_all();
+    project.event("UserPromptSubmit", json!({"prompt": "go"}));
+    project.edit("b + a + 0", "a + b");
+    assert_eq!(project.stop(), (false, 2));
 }

@@ -18,9 +18,8 @@ impl<'a> TestRun<'a, '_> {
     pub(super) fn run_batch(&mut self, batch: &Batch<'a>, extent: Extent) -> ControlFlow<()> {
         let suite = batch.suite;
         let units: Vec<&Unit> = batch.selections.iter().map(|selection| selection.unit).collect();
-        let has_old_failure = |unit: &&Unit| {
-            self.history.at_baseline(self.context, suite, &unit.name).failures().next().is_some()
-        };
+        let has_old_failure =
+            |unit: &&Unit| self.history.expects_old_failure(self.context, suite, &unit.name);
         let is_plain = self.context.mode == RunMode::Plain;
         let narrowed = batch
             .selections
@@ -129,6 +128,9 @@ impl<'a> TestRun<'a, '_> {
         }
         for failure in &blame.new {
             self.history.note_failure(context.tree(), suite, &failure.unit);
+        }
+        for failure in if context.tree().edits.is_empty() { &blame.new } else { &blame.old } {
+            self.history.note_old_failure(suite, &failure.unit);
         }
         if !blame.new.is_empty() {
             self.history.reported = blame.new.iter().map(triage::test_key).collect();

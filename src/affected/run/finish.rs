@@ -23,7 +23,8 @@ impl<'a> TestRun<'a, '_> {
         self.baseline = None;
         let test_edits = std::mem::take(&mut self.test_edits);
         self.findings.notices.extend(test_edits.iter().flat_map(|edit| edit.notices(tree)));
-        if !self.results.is_empty() && context.mode != RunMode::Partial && self.tree_is_as_tested() {
+        // Even if no test ran, the baseline's results have to carry over to the tree that follows it.
+        if context.mode != RunMode::Partial && (self.results.is_empty() || self.tree_is_as_tested()) {
             self.remember(!test_edits.is_empty());
         }
         if self.findings.new.is_empty() {

@@ -31,6 +31,8 @@ pub struct RunHistory {
     results: CachedResults,
     /// The units that failed when they last ran, each with the files that were edited then.
     failed: BTreeMap<u64, BTreeSet<u64>>,
+    /// The units with a test that failed when it last ran, through no fault of an edit.
+    failed_without_edits: BTreeSet<u64>,
     /// The tests that failed in the last report.
     pub reported: BTreeSet<u64>,
     /// The tests that have failed in a run of their whole suite. Running only part of the suite is not why they fail.
@@ -117,6 +119,16 @@ impl RunHistory {
         self.failed.insert(unit_key(suite, unit), edited);
     }
 
+    /// Whether `unit` is likely to fail on the baseline. After a pull, only earlier trees can show that.
+    pub fn expects_old_failure(&self, context: &RunContext<'_>, suite: &Suite, unit: &str) -> bool {
+        self.failed_without_edits.contains(&unit_key(suite, unit))
+            || self.at_baseline(context, suite, unit).failures().next().is_some()
+    }
+
+    pub fn note_old_failure(&mut self, suite: &Suite, unit: &str) {
+        self.failed_without_edits.insert(unit_key(suite, unit));
+    }
+
     pub fn needs_every_test(&self, tree: &Tree, suite: &Suite, unit: &Unit) -> bool {
         let text = self.needs_every_test.get(&unit_key(suite, &unit.name));
         text.is_some_and(|text| *text == hash_of(tree.read(&unit.path)))
@@ -144,6 +156,9 @@ impl RunHistory {
     pub fn note_pass(&mut self, context: &RunContext<'_>, selection: &Selection<'_>, tests: Vec<String>) {
         let key = unit_key(selection.suite, &selection.unit.name);
         self.failed.remove(&key);
+        if selection.subset.skipped.values().all(|passed| *passed) {
+            self.failed_without_edits.remove(&key);
+        }
         let pass = Pass {
             command: context.command_key(selection.suite),
             inputs: context.content_with(&selection.causes),
