@@ -20,7 +20,7 @@ from _pytest.reports import CollectReport
 from _pytest.unittest import TestCaseFunction
 
 from rulehook_environment import ORDERS, ROOT, prepare_bytecode
-from rulehook_recorder import Place, Recorder, outcome_of
+from rulehook_recorder import Places, Recorder, outcome_of
 from rulehook_report import SKIPPED, Failure, Report, is_in_fixture, is_wanted, subtest_label, unit_name
 
 Wrapper = Generator[None, Any, None]
@@ -288,7 +288,7 @@ class Watcher:
         self.recorder = recorder
         self.names: Any = None
         # What each fixture used that outlives a test, by its name and by where it is defined.
-        self.fixtures: defaultdict[str, defaultdict[str, set[Place]]] = defaultdict(lambda: defaultdict(set))
+        self.fixtures: defaultdict[str, defaultdict[str, Places]] = defaultdict(lambda: defaultdict(set))
 
     def pytest_sessionstart(self, session: Any) -> None:
         self.names = Names(session.config)

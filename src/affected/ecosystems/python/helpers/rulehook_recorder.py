@@ -11,9 +11,11 @@ import sys
 from array import array
 from collections import Counter, defaultdict
 from contextlib import contextmanager
+from functools import lru_cache
+from itertools import count
 from time import perf_counter
 from types import CodeType, FrameType
-from typing import Any, Iterable, Iterator, Tuple
+from typing import Any, Callable, Iterable, Iterator, Set, Tuple
 
 import rulehook_tracer
 from rulehook_environment import ORDERS, PATHS, ROOT, loaded_files, project_path
@@ -21,6 +23,8 @@ from rulehook_tracer import IS_FUNCTION
 
 # A kind, a path from the project's root, and a line.
 Place = Tuple[str, str, int]
+# Places by their numbers, which are much quicker to add to a set.
+Places = Set[int]
 
 # Stands among the places for something that can't be followed.
 OPAQUE: Place = ("file", "", 0)
@@ -59,11 +63,11 @@ MAX_CALLS_AT_LOAD = 50
 class Test:
     def __init__(self, unit: str, name: str) -> None:
         self.unit, self.name = unit, name
-        self.places: set[Place] = set()
-        # The numbers of those places, which take less room once it has ended.
+        self.places: Places = set()
+        # The same once it has ended, in less room.
         self.numbers = array("I")
         # What was set up once, for this test among others.
-        self.shared: list[set[Place]] = []
+        self.shared: list[Places] = []
         self.outcome = "passed"
         self.started = perf_counter()
         self.seconds = 0.0
@@ -79,9 +83,16 @@ class Recorder:
         self.paths: dict[str, str | None] = {}
         self.cached: dict[str, list[list[int]]] = ORDERS["cached_lines"]
         self.cache_restarts = {(path, it[0]): 0 for path, spans in self.cached.items() for it in spans}
+        # For a path and a line, the start of each cache that the line helps to fill.
+        self.caches_at: dict[str, dict[int, list[int]]] = {}
+        for file, spans in self.cached.items():
+            for _, start, end in spans:
+                for line in range(start, end + 1):
+                    self.caches_at.setdefault(file, {}).setdefault(line, []).append(start)
         self.calls_at_load: Counter[Place] = Counter()
 
-        self.numbers: dict[Place, int] = {}
+        self.numbers: defaultdict[Place, int] = defaultdict(count().__next__)
+        self.line_numberers: dict[str, Callable[[int], int]] = {}
         self.collected: defaultdict[str, list[str]] = defaultdict(list)
         self.finished: list[Test] = []
         self.is_all_opaque = False
@@ -96,9 +107,9 @@ class Recorder:
         self.unit: str | None = None
         self.test: Test | None = None
         # The sets that what runs now is added to: the test's, and those of shared fixtures.
-        self.open_sets: list[set[Place]] = []
-        # Since the test began, a file has begun to load or a caching function has been called.
-        self.may_be_kept = False
+        self.open_sets: list[Places] = []
+        # Since the test began, a file has begun to load, and a caching function has been called.
+        self.may_be_loading = self.may_be_caching = False
         self.is_writing = False
         # Another process collected the tests.
         self.is_worker = False
@@ -155,7 +166,7 @@ class Recorder:
         line = code.co_firstlineno
         reports_again = self.note_use(("call", path, line), frame.f_back)
         if (path, line) in self.cache_restarts:
-            self.may_be_kept = True
+            self.may_be_caching = True
             self.cache_restarts[path, line] += 1
             if self.cache_restarts[path, line] <= MAX_CACHE_RESTARTS:
                 self.tracer.restart()
@@ -177,7 +188,7 @@ class Recorder:
                 self.beneath.add((("file", outer, 0), ("file", path, 0)))
 
     def note_load(self, path: str, frame: FrameType) -> None:
-        self.may_be_kept = True
+        self.may_be_loading = True
         self.tracer.restart()
         self.calls_at_load.clear()
         test = self.test
@@ -221,9 +232,10 @@ class Recorder:
     def note_use(self, place: Place, frame: FrameType | None) -> bool:
         """Credits `place` to all that will keep its result. Says whether its next use may differ in that."""
         for places in self.open_sets:
-            places.add(place)
+            places.add(self.numbers[place])
         # Walking the stack is slow, and finds nothing until a test imports a file or enters a cache.
-        if self.open_sets and not self.may_be_kept:
+        may_be_loading = self.may_be_loading or not self.open_sets
+        if not may_be_loading and not self.may_be_caching:
             return False
         class_line = 0
         for caller in stack(frame):
@@ -233,17 +245,19 @@ class Recorder:
                 if self.open_sets and caller.f_globals.get("__name__") in RUNNER_MODULES:
                     return False
                 continue
-            code, line = caller.f_code, caller.f_lineno or 0
+            caches = self.caches_at[path].get(caller.f_lineno, ()) if path in self.caches_at else ()
+            if not caches and not may_be_loading:
+                continue
+            code = caller.f_code
             # Code from `eval` shares the globals of a file, but not its lines.
             if code.co_filename.startswith("<"):
                 continue
             if code.co_name != "<module>":
-                class_line = 0 if code.co_flags & IS_FUNCTION else line
-                for _, start, end in self.cached.get(path, ()):
-                    if start <= line <= end:
-                        self.beneath.add((("call", path, start), place))
+                class_line = 0 if code.co_flags & IS_FUNCTION else caller.f_lineno or 0
+                for start in caches:
+                    self.beneath.add((("call", path, start), place))
             elif caller.f_globals.get("__name__") != "__main__":
-                return self.note_use_at_load(place, path, class_line or line)
+                return self.note_use_at_load(place, path, class_line or caller.f_lineno or 0)
         if not self.open_sets and place[0] == "call":
             self.beneath.add((("load", place[1], 0), place))
         elif not self.open_sets:
@@ -278,48 +292,53 @@ class Recorder:
     def note_opaque(self) -> None:
         self.opaque_units.add(self.unit)
         for places in self.open_sets:
-            places.add(OPAQUE)
+            places.add(self.numbers[OPAQUE])
 
     def collect(self, unit: str | None) -> None:
         """Says which unit is being collected."""
         self.unit = unit
 
-    def credit(self, *open_sets: set[Place]) -> None:
+    def credit(self, *open_sets: Places) -> None:
         """Adds what runs from now on to `open_sets`."""
         if not self.tracer.is_installed():
             self.note_opaque()
         for file, lines in self.tracer.take_lines().items():
             path = self.path_of(file)
             for places in self.open_sets if path else ():
-                places.update([("line", str(path), line) for line in lines])
+                places.update(map(self.line_numberer(str(path)), lines))
         self.open_sets = list(open_sets)
+
+    def line_numberer(self, path: str) -> Callable[[int], int]:
+        if path not in self.line_numberers:
+            self.line_numberers[path] = lru_cache(None)(lambda line: self.numbers["line", path, line])
+        return self.line_numberers[path]
 
     def start_test(self, unit: str, name: str, function: Any, kinds: Iterable[str] = ("call",)) -> Test:
         test = self.test = Test(unit, name)
-        self.may_be_kept = False
+        self.may_be_loading = self.may_be_caching = False
         self.credit(test.places)
         # A test that is skipped never calls its own function.
         for _ in range(100):
             code = getattr(function, "__code__", None)
             path = self.path_of(code.co_filename) if isinstance(code, CodeType) else None
             if code and path:
-                test.places.update((kind, path, code.co_firstlineno) for kind in kinds)
+                test.places.update(self.numbers[kind, path, code.co_firstlineno] for kind in kinds)
             function = getattr(function, "__wrapped__", None)
             if function is None:
                 break
         return test
 
-    def end_test(self, *open_sets: set[Place]) -> None:
+    def end_test(self, *open_sets: Places) -> None:
         self.credit(*open_sets)
         if self.test:
             self.test.seconds = perf_counter() - self.test.started
-            self.test.numbers.extend(self.numbered(self.test.places))
+            self.test.numbers.extend(list(self.test.places))
             self.test.places = set()
             self.finished.append(self.test)
         self.test = None
 
     @contextmanager
-    def shared(self, places: set[Place]) -> Iterator[None]:
+    def shared(self, places: Places) -> Iterator[None]:
         """Also adds what runs meanwhile to `places`."""
         outer = self.open_sets
         self.credit(*outer, places)
@@ -329,8 +348,7 @@ class Recorder:
             self.credit(*outer)
 
     def numbered(self, places: Iterable[Place]) -> list[int]:
-        numbers = self.numbers
-        return [numbers.setdefault(place, len(numbers)) for place in list(places)]
+        return [self.numbers[place] for place in list(places)]
 
     def write(self) -> None:
         # These check annotations as code runs, by rewriting it when it is imported.
@@ -351,7 +369,7 @@ class Recorder:
         # A decorator hides the later callers. Among the tests, such a process is likely to run the project.
         self.is_all_opaque |= any(first == start and "test" in path for path, first, start in filled)
         for test in self.finished:
-            places, tests = {*test.numbers, *numbered(set().union(*test.shared))}, units.get(test.unit, {})
+            places, tests = set(test.numbers).union(*test.shared), units.get(test.unit, {})
             # Two tests of one name can't be told apart.
             is_opaque = self.is_all_opaque or test.unit in self.opaque_units or not opaque.isdisjoint(places)
             is_opaque |= bool(tests.get(test.name))

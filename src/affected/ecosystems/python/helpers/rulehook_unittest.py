@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any, Callable, Iterator
 
 from rulehook_environment import ORDERS, UNITTEST_SWITCH
-from rulehook_recorder import Place, Recorder, outcome_of
+from rulehook_recorder import Places, Recorder, outcome_of
 from rulehook_report import (
     LISTED,
     OMITTED,
@@ -255,8 +255,8 @@ class Watcher:
 
     def __init__(self, recorder: Recorder, result: Any) -> None:
         self.recorder = recorder
-        self.fixtures: defaultdict[object, set[Place]] = defaultdict(set)
-        self.between: set[Place] = set()
+        self.fixtures: defaultdict[object, Places] = defaultdict(set)
+        self.between: Places = set()
         self.module = ""
         listen(result, "startTest", self.on_start)
         listen(result, "stopTest", self.on_stop)
