@@ -102,7 +102,7 @@ impl Sandbox {
         let path = std::env::join_paths([own].into_iter().chain(std::env::split_paths(&inherited)));
         let mut command = Command::new(program);
         for (name, _) in std::env::vars_os() {
-            let leaks = ["XDG_", "GIT_", "CLAUDE", "CURSOR_", "CODEX_", "GEMINI_", "COPILOT_"];
+            let leaks = ["XDG_", "GIT_", "CLAUDE", "CURSOR_", "CODEX_", "GEMINI_", "COPILOT_", "PYTHON"];
             if leaks.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 command.env_remove(name);
             }
