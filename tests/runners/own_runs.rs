@@ -104,3 +104,27 @@ fn an_old_failure_that_a_run_has_seen_costs_no_second_start() {
     project.edit("b + a + 0", "a + b");
     assert_eq!(project.stop(), (false, 2));
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn tests_that_were_deleted_earlier_cost_no_run_of_the_old_tests() {
+    let tests =
+        "import calc\ndef test_add(): assert calc.add(2, 3) == 5\ndef test_gone(): assert calc.add(0, 1)\n";
+    let project =
+        Project::new(&[RULES, CALC, COUNTER, (TEST.0, tests), ("test_gone.py", "def test_it(): pass")]);
+    project.affected(&["--all", "--run"]);
+    project.event("SessionStart", json!({"source": "startup"}));
+    project.call("./edit", || {
+        project.replace(TEST.0, "def test_gone(): assert calc.add(0, 1)", "");
+        project.sandbox.git(&["rm", "--quiet", "test_gone.py"]);
+        ""
+    });
+    assert!(!project.stop().0);
+
+    project.call("./edit", || {
+        project.replace(CALC.0, "a + b", "b + a");
+        project.replace(TEST.0, "(2, 3)", "(3, 2)");
+        ""
+    });
+    assert_eq!(project.stop(), (false, 1));
+}

@@ -55,14 +55,7 @@ impl<'a> TestRun<'a, '_> {
             let tests = self.passed_tests.get(&selection.unit.path).filter(|_| keeps_names);
             self.history.note_pass(self.context, selection, tests.cloned().unwrap_or_default());
         }
-        let results = std::mem::take(&mut self.results);
-        let is_unfinished = |selection: &&Selection<'_>| {
-            !results
-                .iter()
-                .any(|it| it.is_complete && it.suite.is(selection.suite) && it.unit == selection.unit.name)
-        };
-        let unfinished: Vec<_> = self.selections.iter().filter(is_unfinished).collect();
-        self.history.note_current(self.context, results, unfinished.into_iter());
+        self.history.note_current(self.context, std::mem::take(&mut self.results), self.selections);
     }
 
     /// Whether it is plain, without a run of the old tests, that `edit` has switched off or weakened none.

@@ -195,16 +195,26 @@ impl RunHistory {
 
     /// Adds the results for the current tree, which becomes the next stop's baseline if this stop passes.
     ///
-    /// Tests that the changes can't affect keep their results from the baseline. The `unfinished` units lose theirs.
-    pub fn note_current<'s>(
+    /// Only the tests that the changes can't affect keep their results from the baseline, so a deleted test is forgotten.
+    pub fn note_current(
         &mut self,
         context: &RunContext<'_>,
         results: Vec<UnitResults<'_>>,
-        unfinished: impl Iterator<Item = &'s Selection<'s>>,
+        selections: &[Selection<'_>],
     ) {
         let mut known = self.tree(context.content_with(&[])).cloned().unwrap_or_default();
-        for selection in unfinished {
-            known.remove(&results_key(context, selection.suite, &selection.unit.name));
+        let units = all_results_keys(context);
+        known.retain(|unit, _| units.contains(unit));
+        for Selection { suite, unit, subset, .. } in selections {
+            let key = results_key(context, suite, &unit.name);
+            let has_ended =
+                results.iter().any(|it| it.is_complete && it.suite.is(suite) && it.unit == unit.name);
+            if !has_ended || subset.skipped.is_empty() {
+                known.remove(&key);
+            } else if suite.runner.traces_name_every_test() {
+                // The run lists the skipped tests that passed, too.
+                known.entry(key).or_default().retain(|_, failure| failure.is_some());
+            }
         }
         known.extend(self.tree(context.tree().content.now()).cloned().unwrap_or_default());
         self.note_tree(context, context.tree().content.now(), known, results);
@@ -242,10 +252,7 @@ impl RunHistory {
         passed: &PassedTests,
     ) -> bool {
         let Some(before) = self.tree(context.content_with(&[])) else { return false };
-        let suites = context.discovery().suites.iter();
-        let units: BTreeSet<u64> = suites
-            .flat_map(|suite| suite.units.iter().map(|unit| results_key(context, suite, &unit.name)))
-            .collect();
+        let units = all_results_keys(context);
         let still_passes = |selection: &&Selection<'_>| {
             let now: BTreeSet<u64> =
                 passed.get(&selection.unit.path).into_iter().flatten().map(|it| index::hash(it)).collect();
@@ -306,4 +313,12 @@ fn unit_key(suite: &Suite, unit: &str) -> u64 {
 
 fn results_key(context: &RunContext<'_>, suite: &Suite, unit: &str) -> u64 {
     hash_of((unit_key(suite, unit), context.command_key(suite)))
+}
+
+/// The keys of the units that exist now.
+fn all_results_keys(context: &RunContext<'_>) -> BTreeSet<u64> {
+    let units =
+        context.discovery().suites.iter().flat_map(|suite| suite.units.iter().map(move |unit| (suite, unit)));
+    let existing = units.filter(|(_, unit)| !context.tree().is_deleted(unit.node));
+    existing.map(|(suite, unit)| results_key(context, suite, &unit.name)).collect()
 }
