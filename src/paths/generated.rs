@@ -10,6 +10,13 @@ const OUTPUT_SUFFIXES: &[&str] = &[
     "rules.schema.json",
 ];
 
+/// What tools keep for themselves, besides the directories that are marked as caches.
+#[rustfmt::skip]
+const CACHES: &[&str] = &[
+    ".DS_Store", ".coverage", ".dmypy.json", ".eslintcache", ".git", ".nx", ".stylelintcache", ".testmondata",
+    ".testmondata-shm", ".testmondata-wal",
+];
+
 /// Projects often ignore only these parts of a generated directory, as with `vendor/bundle`.
 const OUTPUT_SUBDIRECTORIES: &[&str] =
     &["Debug", "Release", "bundle", "cache", "classes", "debug", "release"];
@@ -62,7 +69,7 @@ pub fn is_in_tool_directory(path: &str) -> bool {
 
 /// Whether an ignored file or directory of this name holds only what tools keep for themselves.
 pub fn is_cache(name: &str) -> bool {
-    matches!(name, ".DS_Store" | ".coverage" | ".git" | ".nx") || has_mark(name, CACHE)
+    CACHES.contains(&name) || has_mark(name, CACHE)
 }
 
 /// Whether `path` or one of its parent directories is named like a tool's output. A directory's path ends in a slash.

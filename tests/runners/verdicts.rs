@@ -15,7 +15,7 @@ const TEST_ADD: (&str, &str) = (
 const TEST_ZERO: (&str, &str) =
     ("tests/test_zero.py", "import calc\n\n\ndef test_zero():\n    assert calc.add(0, 0) == 0\n");
 const SETTINGS: (&str, &str) = ("pyproject.toml", "[tool.pytest.ini_options]\npythonpath = ['.']\n");
-const IGNORED: (&str, &str) = (".gitignore", ".env\n.data/\n__pycache__/\n");
+const IGNORED: (&str, &str) = (".gitignore", ".env\n.testmondata\n.data/\n__pycache__/\n");
 
 fn calc(more: &[(&str, &str)]) -> Project {
     Project::new(&[&[CALC, TEST_ADD, TEST_ZERO, SETTINGS, IGNORED], more].concat())
@@ -157,6 +157,7 @@ fn a_pass_ends_when_an_ignored_input_changes() {
     let project = calc(&[("tests/test_env.py", test), (".env", "A=1")]);
     project.replace("calc.py", "a + b", "b + a");
     project.expect("passed");
+    project.sandbox.write(".testmondata", "another tool's cache");
     assert_eq!(project.expect("passed")["ran"], json!([]));
     project.sandbox.write(".env", "A=2");
     assert_ne!(project.affected(&["--run"])["ran"], json!([]));
