@@ -142,7 +142,7 @@ fn the_lockfile_of_any_javascript_package_manager_selects_what_uses_the_change()
             ("odd.test.js", "require('odd')"),
         ]);
         let selected_by = |from: &str, to: &str| {
-            sandbox.write(name, &lock.replace(from, to));
+            sandbox.write(name, lock.replace(from, to));
             selected(&sandbox, &[])
         };
         assert_eq!(selected_by("3.0.0", "3.1.0"), "odd.test.js", "{lock}");
