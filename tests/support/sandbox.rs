@@ -185,8 +185,13 @@ impl Sandbox {
 
 /// Runs `command` to its end with `input` on its standard input.
 pub fn finish(command: &mut Command, input: &[u8]) -> Ran {
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    const ERROR_INTERNAL_ERROR: i32 = 1359;
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = match command.spawn() {
+        // Wine now and then fails to start a process.
+        Err(error) if error.raw_os_error() == Some(ERROR_INTERNAL_ERROR) => command.spawn().unwrap(),
+        started => started.unwrap(),
+    };
     // A command that refuses its input may close the pipe early.
     let _ = child.stdin.take().unwrap().write_all(input);
     let output = child.wait_with_output().unwrap();
