@@ -24,7 +24,12 @@ impl<'a> TestRun<'a, '_> {
         let test_edits = std::mem::take(&mut self.test_edits);
         self.findings.notices.extend(test_edits.iter().flat_map(|edit| edit.notices(tree)));
         // Even if no test ran, the baseline's results have to carry over to the tree that follows it.
-        if context.mode != RunMode::Partial && (self.results.is_empty() || self.tree_is_as_tested()) {
+        let is_about_tree = match context.mode {
+            RunMode::Gate => self.results.is_empty() || self.tree_is_as_tested(),
+            RunMode::Plain => !self.results.is_empty() && self.tree_is_as_tested(),
+            RunMode::Partial => false,
+        };
+        if is_about_tree {
             self.remember(!test_edits.is_empty());
         }
         if self.findings.new.is_empty() {
