@@ -52,8 +52,8 @@ struct CachedResults {
     old_tests_passed_on: Option<u64>,
 }
 
-/// The results of single tests, by unit and by test. `None` is a pass.
-type TreeResults = BTreeMap<u64, BTreeMap<u64, Option<Signature>>>;
+/// The results of single tests, by unit and command, and by test. `None` is a pass.
+type TreeResults = BTreeMap<(u64, u64), BTreeMap<u64, Option<Signature>>>;
 
 /// What one run showed of one unit.
 #[derive(Debug)]
@@ -203,8 +203,16 @@ impl RunHistory {
         selections: &[Selection<'_>],
     ) {
         let mut known = self.tree(context.content_with(&[])).cloned().unwrap_or_default();
-        let units = all_results_keys(context);
-        known.retain(|unit, _| units.contains(unit));
+        // Finding a suite's command may start a process, so it is compared only for selected suites.
+        let is_selected = |suite: &Suite| selections.iter().any(|it| it.suite.is(suite));
+        let commands: BTreeMap<u64, Option<u64>> = existing_units(context)
+            .map(|(suite, unit)| {
+                (unit_key(suite, &unit.name), is_selected(suite).then(|| context.command_key(suite)))
+            })
+            .collect();
+        known.retain(|(unit, command), _| {
+            commands.get(unit).is_some_and(|now| now.is_none_or(|now| now == *command))
+        });
         for Selection { suite, unit, subset, .. } in selections {
             let key = results_key(context, suite, &unit.name);
             let has_ended =
@@ -252,7 +260,8 @@ impl RunHistory {
         passed: &PassedTests,
     ) -> bool {
         let Some(before) = self.tree(context.content_with(&[])) else { return false };
-        let units = all_results_keys(context);
+        let units: BTreeSet<_> =
+            existing_units(context).map(|(suite, unit)| results_key(context, suite, &unit.name)).collect();
         let still_passes = |selection: &&Selection<'_>| {
             let now: BTreeSet<u64> =
                 passed.get(&selection.unit.path).into_iter().flatten().map(|it| index::hash(it)).collect();
@@ -311,14 +320,12 @@ fn unit_key(suite: &Suite, unit: &str) -> u64 {
     hash_of((&suite.directory, suite.runner.name(), unit))
 }
 
-fn results_key(context: &RunContext<'_>, suite: &Suite, unit: &str) -> u64 {
-    hash_of((unit_key(suite, unit), context.command_key(suite)))
+fn results_key(context: &RunContext<'_>, suite: &Suite, unit: &str) -> (u64, u64) {
+    (unit_key(suite, unit), context.command_key(suite))
 }
 
-/// The keys of the units that exist now.
-fn all_results_keys(context: &RunContext<'_>) -> BTreeSet<u64> {
-    let units =
-        context.discovery().suites.iter().flat_map(|suite| suite.units.iter().map(move |unit| (suite, unit)));
-    let existing = units.filter(|(_, unit)| !context.tree().is_deleted(unit.node));
-    existing.map(|(suite, unit)| results_key(context, suite, &unit.name)).collect()
+fn existing_units<'a>(context: &RunContext<'a>) -> impl Iterator<Item = (&'a Suite, &'a Unit)> {
+    let (suites, tree) = (&context.discovery().suites, context.tree());
+    let units = suites.iter().flat_map(|suite| suite.units.iter().map(move |unit| (suite, unit)));
+    units.filter(|(_, unit)| !tree.is_deleted(unit.node))
 }
